@@ -1,0 +1,83 @@
+//! How a command ends.
+
+use std::fmt::Display;
+use std::io;
+
+use crate::terminal::warn;
+
+/// From best to worst, so that the greatest of several is their sum.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Exit {
+    Good,
+    CouldNotLook,
+    Bad,
+    Usage,
+}
+
+impl Exit {
+    pub fn code(self) -> i32 {
+        match self {
+            Self::Good => 0,
+            Self::Bad => 1,
+            Self::Usage => 2,
+            Self::CouldNotLook => 3,
+        }
+    }
+}
+
+impl From<Option<bool>> for Exit {
+    fn from(ok: Option<bool>) -> Self {
+        ok.map_or(Self::CouldNotLook, |ok| if ok { Self::Good } else { Self::Bad })
+    }
+}
+
+/// A command that stopped early.
+#[derive(Debug)]
+pub struct Failure {
+    exit: Exit,
+    message: Option<String>,
+}
+
+pub type Outcome = Result<Exit, Failure>;
+
+impl Failure {
+    pub fn usage(message: impl Display) -> Self {
+        Self { exit: Exit::Usage, message: Some(message.to_string()) }
+    }
+
+    pub fn could_not_look(message: impl Display) -> Self {
+        Self { exit: Exit::CouldNotLook, message: Some(message.to_string()) }
+    }
+
+    pub fn bad(message: impl Display) -> Self {
+        Self { exit: Exit::Bad, message: Some(message.to_string()) }
+    }
+}
+
+/// For errors in writing a command's output. A closed pipe ends the command quietly.
+impl From<io::Error> for Failure {
+    fn from(error: io::Error) -> Self {
+        match error.kind() {
+            io::ErrorKind::BrokenPipe => Self { exit: Exit::Good, message: None },
+            _ => Self::could_not_look(format_args!("cannot write the output: {error}")),
+        }
+    }
+}
+
+/// The verdict stands even if nobody read it to the end.
+pub fn printed(exit: Exit, written: io::Result<()>) -> Outcome {
+    match written {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Failure { exit: exit.max(Exit::CouldNotLook), ..error.into() })
+        }
+        _ => Ok(exit),
+    }
+}
+
+pub fn exit_code(outcome: Outcome) -> i32 {
+    let exit = outcome.unwrap_or_else(|failure| {
+        failure.message.inspect(|message| warn(message));
+        failure.exit
+    });
+    exit.code()
+}

@@ -1,0 +1,85 @@
+//! `selftest` and `demo`.
+
+use std::io::Write;
+
+use super::{Exit, Failure, Outcome, outcome, record};
+use crate::fault::Fault;
+use crate::selftest;
+use crate::terminal::{BAD, GOOD, Paint, counted, safe};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:\n  arcaeon-adapter selftest", disable_help_subcommand = true)]
+pub struct Args {
+    /// Print one JSON object for each check
+    #[arg(long)]
+    json: bool,
+    #[command(subcommand)]
+    part: Option<Part>,
+}
+
+/// The processes that the harness starts.
+#[derive(clap::Subcommand)]
+enum Part {
+    #[command(hide = true)]
+    Serve {
+        /// Ignored: they are there to be recorded.
+        #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
+        _arguments: Vec<std::ffi::OsString>,
+    },
+    #[command(hide = true)]
+    Echo,
+    #[command(hide = true)]
+    Record {
+        #[arg(long)]
+        fault: Fault,
+        #[command(flatten)]
+        record: Box<record::Args>,
+    },
+}
+
+pub fn run(args: Args) -> Outcome {
+    match args.part {
+        Some(Part::Serve { .. }) => std::process::exit(selftest::server::serve()?),
+        Some(Part::Echo) => selftest::server::echo().map(|()| Exit::Good).map_err(Failure::from),
+        Some(Part::Record { fault, record }) => {
+            let mut settings = record.recording.settings();
+            settings.observe.fault = Some(fault);
+            std::process::exit(crate::seam::stdio::record(&settings, &record.command))
+        }
+        None => harness(args.json),
+    }
+}
+
+fn harness(json: bool) -> Outcome {
+    let (mut out, mut written) = (anstream::stdout(), Ok(()));
+    let (mut checks, mut failed) = (0, 0);
+    let report = |check: selftest::Check| {
+        (checks, failed) = (checks + 1, failed + u64::from(!check.passed));
+        let verdict = if check.passed { Paint(GOOD, "PASS") } else { Paint(BAD, "FAIL") };
+        let phase = check.mutation.map_or("GREEN".into(), |mutation| format!("RED on {mutation}"));
+        let line = if json {
+            serde_json::json!(check).to_string()
+        } else {
+            format!("{verdict} {} {phase}: {}", check.case, safe(&check.detail))
+        };
+        written = writeln!(out, "{line}");
+    };
+    selftest::run(report).map_err(no_scratch)?;
+    if !json {
+        written = writeln!(out, "{}, {failed} failed", counted(checks, "check"));
+    }
+    outcome::printed(Some(failed == 0).into(), written)
+}
+
+pub fn demo() -> Outcome {
+    let mut text = String::new();
+    let as_expected = selftest::demo(&mut text).map_err(no_scratch)?;
+    outcome::printed(Some(as_expected).into(), anstream::stdout().write_all(text.as_bytes()))
+}
+
+fn no_scratch(error: std::io::Error) -> Failure {
+    Failure::could_not_look(format_args!(
+        "cannot run in {}: {error}; set TMPDIR to a writable folder",
+        std::env::temp_dir().display()
+    ))
+}

@@ -1,0 +1,41 @@
+//! Small input files as users save them.
+
+use std::io::Read;
+use std::path::Path;
+
+use super::Failure;
+use crate::json::{Canon, Digest, ScanError, Scanner};
+
+/// A file's bytes, or standard input's for `-`.
+pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+    let mut bytes = Vec::new();
+    let read = if path == Path::new("-") {
+        std::io::stdin().read_to_end(&mut bytes).map(|_| bytes)
+    } else {
+        std::fs::read(path)
+    };
+    read.map_err(|error| {
+        Failure::could_not_look(format_args!("cannot read {}: {error}; check the path", path.display()))
+    })
+}
+
+/// The digest of the one JSON value in a file.
+pub fn digest_of(path: &Path) -> Result<Digest, Failure> {
+    let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
+    let refuse = |cause: String| Failure::could_not_look(format_args!("{name} {cause}"));
+    let (_, text) = crate::json::encoding::decode(&read(path)?).map_err(|error| refuse(error.to_string()))?;
+    match Scanner::default().scan(&text) {
+        Ok(value) => Ok(Canon::default().digest(value)),
+        Err(ScanError::Syntax(_)) if text.trim_ascii().is_empty() => {
+            Err(refuse("is empty; give one JSON value".into()))
+        }
+        Err(ScanError::Syntax(at)) => {
+            let line = 1 + text[..at].iter().filter(|&&byte| byte == b'\n').count();
+            let column = at - memchr::memrchr(b'\n', &text[..at]).map_or(0, |start| start + 1) + 1;
+            Err(refuse(format!(
+                "is not valid JSON at line {line}, column {column}; give exactly one JSON value"
+            )))
+        }
+        Err(ScanError::TooLarge) => Err(refuse("is over 4 GiB, which no frame can be".into())),
+    }
+}

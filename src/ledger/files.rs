@@ -1,0 +1,88 @@
+//! File handling that ledgers, their sidecars and their evidence share.
+
+use std::ffi::OsString;
+use std::fs::{self, File, OpenOptions, TryLockError};
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+/// `path` with `suffix` added to its name.
+pub fn sidecar(path: &Path, suffix: &str) -> PathBuf {
+    let mut name = OsString::from(path);
+    name.push(suffix);
+    name.into()
+}
+
+/// The folder that holds `path`.
+pub fn folder(path: &Path) -> &Path {
+    path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+/// Options under which a new file is private to the user, and opening a FIFO does not hang.
+pub fn private() -> OpenOptions {
+    #[cfg_attr(not(unix), expect(unused_mut))]
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::OpenOptionsExt;
+        options.mode(0o600).custom_flags(libc::O_NONBLOCK);
+    }
+    options
+}
+
+/// Opens a file, first making any missing folders, private to the user.
+pub fn open_making_folders(options: &OpenOptions, path: &Path) -> io::Result<File> {
+    match options.open(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => {
+            let mut builder = fs::DirBuilder::new();
+            #[cfg(unix)]
+            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+            builder.recursive(true).create(folder(path))?;
+            options.open(path)
+        }
+        opened => opened,
+    }
+}
+
+/// Opens or makes a file that exists to be locked. Windows cannot lock through an append-only handle.
+pub fn open_lock(path: &Path) -> io::Result<File> {
+    open_making_folders(private().read(true).write(true).create(true), path)
+}
+
+/// Tries a lock until `patience` runs out. False if it stayed taken.
+pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockError>) -> io::Result<bool> {
+    let (start, mut pause) = (Instant::now(), Duration::from_micros(100));
+    loop {
+        match attempt() {
+            Ok(()) => return Ok(true),
+            Err(TryLockError::Error(error)) => return Err(error),
+            Err(TryLockError::WouldBlock) if start.elapsed() >= patience => return Ok(false),
+            Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
+        }
+        pause = (pause * 2).min(Duration::from_millis(4));
+    }
+}
+
+/// Whether `path` still names the file that was opened through it.
+pub fn still_named(file: &File, path: &Path) -> bool {
+    let opened = file.try_clone().and_then(same_file::Handle::from_file);
+    matches!((opened, same_file::Handle::from_path(path)), (Ok(opened), Ok(named)) if opened == named)
+}
+
+pub fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
+    file.seek(SeekFrom::Start(offset))?;
+    file.read_exact(buffer)
+}
+
+/// Puts a file's contents on disk, whoever wrote them.
+pub fn sync_file(path: &Path) -> io::Result<()> {
+    private().read(true).write(cfg!(windows)).open(path)?.sync_data()
+}
+
+/// Puts the name of a new or renamed file on disk, where the system offers that.
+pub fn sync_name(path: &Path) {
+    if cfg!(unix) {
+        // Some file systems refuse to sync a folder, and there is no other way to ask.
+        let _ = File::open(folder(path)).and_then(|folder| folder.sync_all());
+    }
+}

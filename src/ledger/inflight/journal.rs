@@ -1,0 +1,120 @@
+//! An in-flight file whose lock this process holds.
+
+use std::fs::{self, File};
+use std::io::{self, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::{Header, Records};
+use crate::ledger::files;
+
+/// A file is compacted once it is this much longer than twice its live part.
+const SLACK: u64 = 64 << 10;
+
+pub struct Journal {
+    file: File,
+    path: PathBuf,
+    /// The length of the whole lines in the file.
+    len: u64,
+    /// Bytes of a failed or interrupted write may follow `len`.
+    ragged: bool,
+    compact_at: u64,
+}
+
+impl Journal {
+    /// Locks the file at `path`, making it if `create`. `None` if it is absent, or stays locked.
+    pub fn take(path: &Path, create: bool, patience: Duration) -> io::Result<Option<Self>> {
+        loop {
+            let opened = if create {
+                files::open_lock(path)
+            } else {
+                files::private().read(true).write(true).open(path)
+            };
+            let file = match opened {
+                Err(error) if !create && error.kind() == io::ErrorKind::NotFound => return Ok(None),
+                opened => opened?,
+            };
+            if !files::lock_within(patience, || file.try_lock())? {
+                return Ok(None);
+            }
+            // The last holder may have removed or compacted the file between our open and our lock.
+            if files::still_named(&file, path) {
+                return Ok(Some(Self { file, path: path.into(), len: 0, ragged: false, compact_at: SLACK }));
+            }
+        }
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.len == 0
+    }
+
+    pub fn is_deleted(&self) -> bool {
+        !self.path.exists()
+    }
+
+    /// Goes on after the first `len` bytes, of which about `live` still matter.
+    pub fn continue_at(&mut self, len: u64, live: u64) {
+        (self.len, self.ragged, self.compact_at) = (len, true, 2 * live + SLACK);
+    }
+
+    /// Appends lines, after the header if they are the first. After an error, none of them count.
+    pub fn append(&mut self, header: &Header, write: impl FnOnce(&mut Records)) -> io::Result<()> {
+        if std::mem::replace(&mut self.ragged, true) {
+            self.file.set_len(self.len)?;
+            self.file.seek(SeekFrom::Start(self.len))?;
+        }
+        let mut records = Records::new(&self.file);
+        if self.len == 0 {
+            records.header(header);
+        }
+        write(&mut records);
+        // On a full disk, the space of half a batch is better given back at once.
+        self.len += records.finish().inspect_err(|_| drop(self.file.set_len(self.len)))?;
+        self.ragged = false;
+        Ok(())
+    }
+
+    pub fn is_bloated(&self) -> bool {
+        self.len >= self.compact_at
+    }
+
+    /// Replaces the file atomically by one that holds only the given lines. After an error the old one stands.
+    pub fn compact(&mut self, header: &Header, write: impl FnOnce(&mut Records)) -> io::Result<()> {
+        self.compact_at = 2 * self.len;
+        let temporary = self.temporary();
+        let replace = || {
+            let file =
+                files::private().read(true).write(true).create(true).truncate(true).open(&temporary)?;
+            file.try_lock()?;
+            let mut records = Records::new(&file);
+            records.header(header);
+            write(&mut records);
+            let len = records.finish()?;
+            if header.fail_closed {
+                file.sync_data()?;
+            }
+            fs::rename(&temporary, &self.path)?;
+            io::Result::Ok((file, len))
+        };
+        (self.file, self.len) = replace().inspect_err(|_| drop(fs::remove_file(&temporary)))?;
+        (self.ragged, self.compact_at) = (false, 2 * self.len + SLACK);
+        if header.fail_closed {
+            files::sync_name(&self.path);
+        }
+        Ok(())
+    }
+
+    /// Deletes the file. If that fails, the next recovery finds the session ended and tries again.
+    pub fn remove(self) {
+        let _ = fs::remove_file(self.temporary());
+        let _ = fs::remove_file(&self.path);
+    }
+
+    fn temporary(&self) -> PathBuf {
+        files::sidecar(&self.path, ".tmp")
+    }
+}

@@ -1,0 +1,138 @@
+//! The four kinds of line in an in-flight file.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Write};
+
+use serde::{Deserialize, Serialize};
+
+use crate::ledger::fields::Slice;
+use crate::ledger::rows::Head;
+use crate::ledger::writer::Progress;
+use crate::ledger::{Common, Gaps, Ticket};
+
+pub const VERSION: u32 = 1;
+
+/// What keeps a session open.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Keeper {
+    /// A recorder that holds the file's lock while it lives.
+    Process,
+    /// A harness whose hooks come and go.
+    Harness,
+}
+
+/// The first line.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Header {
+    pub(super) inflight: u32,
+    pub keeper: Keeper,
+    pub fail_closed: bool,
+    pub common: Common,
+}
+
+impl Header {
+    pub fn new(common: Common, keeper: Keeper, fail_closed: bool) -> Self {
+        Self { inflight: VERSION, keeper, fail_closed, common }
+    }
+
+    pub(super) fn read(file: &File) -> Option<Self> {
+        serde_json::from_slice(&BufReader::new(file).split(b'\n').next()?.ok()?).ok()
+    }
+}
+
+/// The session's counters at one place in the ledger. The last mark in a file is the one in force.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Mark {
+    pub progress: Progress,
+    pub gaps: Gaps,
+    /// Rows that were dropped because too many were waiting.
+    pub unlogged: u64,
+    /// How many of those no notice has declared yet.
+    pub undeclared: u64,
+    /// Open tickets that were settled since the mark before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub closed: Vec<Ticket>,
+    /// The ids of a hook session's latest finished calls, by which a repeated event is known.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub recent: Vec<String>,
+}
+
+/// Writes lines to a file, many to a `write`. After an error it writes nothing more.
+pub struct Records<'a> {
+    file: &'a File,
+    text: Vec<u8>,
+    written: io::Result<u64>,
+}
+
+impl<'a> Records<'a> {
+    pub(super) fn new(file: &'a File) -> Self {
+        Self { file, text: Vec::with_capacity(4096), written: Ok(0) }
+    }
+
+    pub(super) fn header(&mut self, header: &Header) {
+        self.line(|text| json(header, text));
+    }
+
+    /// A row that is owed, with the fields known so far.
+    pub fn open(&mut self, ticket: Ticket, fields: Slice) {
+        self.line(|text| {
+            text.extend_from_slice(b"{\"open\":");
+            json(&ticket, text);
+            with_fields(fields, text);
+        });
+    }
+
+    /// A finished row that waits for the ledger; `ordinal` rows are to be written before it.
+    pub fn row(&mut self, ordinal: u64, (head, fields): (Head, Slice)) {
+        self.line(|text| {
+            text.extend_from_slice(b"{\"row\":");
+            json(&ordinal, text);
+            text.extend_from_slice(b",\"head\":");
+            json(&head, text);
+            with_fields(fields, text);
+        });
+    }
+
+    pub fn mark(&mut self, mark: &Mark) {
+        self.line(|text| {
+            text.extend_from_slice(b"{\"mark\":");
+            json(mark, text);
+            text.push(b'}');
+        });
+    }
+
+    fn line(&mut self, write: impl FnOnce(&mut Vec<u8>)) {
+        if self.written.is_ok() {
+            write(&mut self.text);
+            self.text.push(b'\n');
+            if self.text.len() >= 64 << 10 {
+                self.flush();
+            }
+        }
+    }
+
+    fn flush(&mut self) {
+        if let Ok(before) = self.written {
+            self.written = self.file.write_all(&self.text).map(|()| before + self.text.len() as u64);
+        }
+        self.text.clear();
+    }
+
+    /// The number of bytes that reached the kernel, if all did.
+    pub(super) fn finish(mut self) -> io::Result<u64> {
+        self.flush();
+        self.written
+    }
+}
+
+fn json(value: &impl Serialize, text: &mut Vec<u8>) {
+    serde_json::to_writer(text, value).expect("plain structs with string keys always serialize");
+}
+
+fn with_fields(fields: Slice, text: &mut Vec<u8>) {
+    text.extend_from_slice(b",\"fields\":");
+    fields.write_object(text);
+    text.push(b'}');
+}

@@ -1,0 +1,122 @@
+//! Where a ledger lives: the per-user default, paths as users write them, and the files beside it.
+
+use std::ffi::OsString;
+use std::io;
+use std::path::{Path, PathBuf};
+
+use super::files::{self, sidecar};
+
+#[derive(Debug, thiserror::Error)]
+pub enum PathError {
+    #[error("no home folder is known; set HOME, or give the ledger's full path")]
+    NoHome,
+    #[error("the variable {0} is not set; set it, or give the ledger's full path")]
+    Unset(String),
+}
+
+/// The default ledger. It depends on the home folder alone, since GUI clients pass on little else.
+pub fn default_path() -> Result<PathBuf, PathError> {
+    let folders: &[&str] = match std::env::consts::OS {
+        "windows" => &["AppData", "Local"],
+        "macos" => &["Library", "Application Support"],
+        _ => &[".local", "state"],
+    };
+    let mut path = home()?;
+    path.extend(folders);
+    Ok(path.join("arcaeon-adapter").join("seam.log.jsonl"))
+}
+
+pub fn home() -> Result<PathBuf, PathError> {
+    std::env::home_dir().filter(|home| !home.as_os_str().is_empty()).ok_or(PathError::NoHome)
+}
+
+/// Expands what a shell would have, had one been there: a leading `~` or `$NAME`, `${NAME}` and `%NAME%`.
+pub fn expand(path: &Path) -> Result<PathBuf, PathError> {
+    let Some(mut rest) = path.to_str() else { return Ok(path.into()) };
+    let (mut expanded, mut windows_style) = (OsString::new(), false);
+    let (first, after) = rest.split_at(rest.find(['/', '\\']).unwrap_or(rest.len()));
+    if let Some(name) =
+        if first == "~" { Some("HOME") } else { first.strip_prefix('$').filter(|name| is_name(name)) }
+    {
+        (expanded, rest, windows_style) = (variable(name)?, after, after.starts_with('\\'));
+    }
+    while let Some(char) = rest.chars().next() {
+        let enclosed =
+            |open, close| rest.strip_prefix(open)?.split_once(close).filter(|(name, _)| is_name(name));
+        let reference =
+            enclosed("${env:", '}').or_else(|| enclosed("${", '}')).or_else(|| enclosed("%", '%'));
+        if let Some((name, after)) = reference {
+            expanded.push(variable(name)?);
+            (rest, windows_style) = (after, windows_style || char == '%');
+        } else {
+            let literal = if char == '\\' && windows_style { std::path::MAIN_SEPARATOR } else { char };
+            expanded.push(literal.encode_utf8(&mut [0; 4]));
+            rest = &rest[char.len_utf8()..];
+        }
+    }
+    Ok(expanded.into())
+}
+
+fn is_name(name: &str) -> bool {
+    name.starts_with(|char: char| char.is_ascii_alphabetic() || char == '_')
+        && name.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_')
+}
+
+fn variable(name: &str) -> Result<OsString, PathError> {
+    match std::env::var_os(name).filter(|value| !value.is_empty()) {
+        Some(value) => Ok(value),
+        None if matches!(name, "HOME" | "USERPROFILE" | "userHome") => Ok(home()?.into()),
+        None => Err(PathError::Unset(name.into())),
+    }
+}
+
+/// A ledger file and the locks that guard it.
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub path: PathBuf,
+    /// The file's own lock, then that of the symbolic link through which it was named, if any:
+    /// other writers may know it by either name.
+    pub(super) locks: Vec<PathBuf>,
+}
+
+impl Location {
+    pub fn new(given: &Path) -> Self {
+        let given = std::path::absolute(given).unwrap_or_else(|_| given.into());
+        let target = given
+            .read_link()
+            .ok()
+            .map(|link| given.canonicalize().unwrap_or_else(|_| files::folder(&given).join(link)));
+        let locks = target.iter().chain([&given]).map(|path| sidecar(path, ".lock")).collect();
+        Self { path: target.unwrap_or(given), locks }
+    }
+
+    /// A place that can never be written, for a session that has no usable path and must run all the same.
+    pub fn nowhere() -> Self {
+        let device = if cfg!(windows) { r"\\.\NUL" } else { "/dev/null" };
+        Self::new(&Path::new(device).join("no-home-folder"))
+    }
+
+    /// Opens the ledger for appending, making it if need be.
+    pub(super) fn open(&self) -> io::Result<(std::fs::File, u64)> {
+        let file =
+            files::open_making_folders(files::private().read(true).append(true).create(true), &self.path)?;
+        let metadata = file.metadata()?;
+        if !metadata.is_file() {
+            return Err(io::Error::other("it is not a regular file"));
+        }
+        Ok((file, metadata.len()))
+    }
+
+    /// Checks that rows could be appended here.
+    pub fn probe(&self) -> io::Result<()> {
+        let (file, len) = self.open()?;
+        let mut start = [0; 2];
+        if len >= 2 {
+            files::read_at(&file, 0, &mut start)?;
+        }
+        if matches!(start, [0x1f, 0x8b] | [0xff, 0xfe] | [0xfe, 0xff]) {
+            return Err(io::Error::other("it is compressed or UTF-16, not a plain UTF-8 ledger"));
+        }
+        self.locks.iter().try_for_each(|lock| files::open_lock(lock).map(drop))
+    }
+}

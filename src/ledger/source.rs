@@ -1,0 +1,124 @@
+//! Opens a ledger for reading, plain or gzipped, and cuts it into blocks of whole lines.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use super::inflight::{self, OpenSession};
+use super::{Location, files};
+use crate::json::BOM;
+
+/// No recorder writes a line this long, and a reader would have to hold all of it.
+const MAX_LINE: usize = 2 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("there is no such file; check the path")]
+    Missing,
+    #[error("it is saved as UTF-16, and a ledger is UTF-8; convert it, as with `iconv -f UTF-16 -t UTF-8`")]
+    Utf16,
+    #[error("it has a line of over 2 GiB, so it is no ledger; check the path")]
+    EndlessLine,
+    #[error("it cannot be read: {0}")]
+    Io(#[from] io::Error),
+}
+
+pub struct Source {
+    reader: Box<dyn Read + Send>,
+    /// The start of a line whose end has not been read yet.
+    carry: Vec<u8>,
+    /// The size of the file, if it has one.
+    pub len: Option<u64>,
+    /// How many of its bytes have been read.
+    pub position: Arc<AtomicU64>,
+    /// The sessions that had an in-flight file when the file had that size.
+    pub open_sessions: Vec<OpenSession>,
+    pub path: PathBuf,
+}
+
+struct Counted<R>(R, Arc<AtomicU64>);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&read| {
+            self.1.fetch_add(read as u64, Ordering::Relaxed);
+        })
+    }
+}
+
+impl Source {
+    /// Opens a file, or standard input for `-`. Of a live ledger, it reads what stood between two writers' turns.
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        if path == Path::new("-") {
+            return Self::from_reader(io::stdin(), path);
+        }
+        let file = File::open(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => ReadError::Missing,
+            _ => error.into(),
+        })?;
+        if !file.metadata()?.is_file() {
+            return Self::from_reader(file, path);
+        }
+        let location = Location::new(path);
+        let lock = location.locks.first().and_then(|lock| files::private().read(true).open(lock).ok());
+        if let Some(lock) = &lock {
+            // Whoever sits on the lock for this long is not in the middle of a write.
+            let _ = files::lock_within(Duration::from_secs(1), || lock.try_lock_shared());
+        }
+        let len = file.metadata()?.len();
+        let open_sessions = inflight::find(&location.path).iter().filter_map(inflight::Found::look).collect();
+        drop(lock);
+        Ok(Self { len: Some(len), open_sessions, ..Self::from_reader(file.take(len), path)? })
+    }
+
+    pub fn from_reader(reader: impl Read + Send + 'static, path: &Path) -> Result<Self, ReadError> {
+        let position = Arc::new(AtomicU64::new(0));
+        let mut reader: Box<dyn Read + Send> = Box::new(Counted(reader, position.clone()));
+        let mut carry = first_bytes(&mut reader)?;
+        if carry.starts_with(&[0x1f, 0x8b]) {
+            reader = Box::new(flate2::read::MultiGzDecoder::new(Cursor::new(carry).chain(reader)));
+            carry = first_bytes(&mut reader)?;
+        }
+        if matches!(carry[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, b'"'] | [0, b'{', 0]) {
+            return Err(ReadError::Utf16);
+        }
+        if carry == BOM {
+            carry.clear();
+        }
+        Ok(Self { reader, carry, len: None, position, open_sessions: Vec::new(), path: path.into() })
+    }
+
+    /// Reads the next whole lines, about `size` bytes of them, into `buffer`. Empty at the end.
+    pub fn next_block<'a>(&mut self, buffer: &'a mut Vec<u8>, size: usize) -> Result<&'a [u8], ReadError> {
+        let mut filled = self.carry.len();
+        buffer.resize(buffer.len().max(filled + size), 0);
+        buffer[..filled].copy_from_slice(&self.carry);
+        self.carry.clear();
+        loop {
+            if filled > MAX_LINE {
+                return Err(ReadError::EndlessLine);
+            }
+            buffer.resize(buffer.len().max(filled + size), 0);
+            let read = match self.reader.read(&mut buffer[filled..filled + size]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Ok(0) => return Ok(&buffer[..filled]),
+                read => read?,
+            };
+            let line_end = memchr::memrchr(b'\n', &buffer[filled..filled + read]).map(|at| filled + at + 1);
+            filled += read;
+            if let Some(end) = line_end {
+                self.carry.extend_from_slice(&buffer[end..filled]);
+                return Ok(&buffer[..end]);
+            }
+        }
+    }
+}
+
+fn first_bytes(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(BOM.len() as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,88 @@
+//! The closed sets of words that rows use as values.
+
+/// Defines an enum whose variants stand in rows, and in in-flight files, as the given words.
+macro_rules! words {
+    ($(#[$doc:meta])* $name:ident { $($variant:ident = $word:literal,)* }) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, serde::Serialize, serde::Deserialize)]
+        pub enum $name { $(#[serde(rename = $word)] $variant,)* }
+
+        impl $name {
+            #[inline]
+            pub fn word(self) -> &'static str {
+                match self { $(Self::$variant => $word,)* }
+            }
+
+            #[inline]
+            pub fn from_word(word: &[u8]) -> Option<Self> {
+                $(if word == $word.as_bytes() { return Some(Self::$variant); })*
+                None
+            }
+        }
+    };
+}
+
+words! {
+    /// What a row is about: its `evt`.
+    Event {
+        ToolCall = "tool_call",
+        SessionBegin = "session_begin",
+        McpInitialize = "mcp_initialize",
+        ToolsList = "tools_list",
+        ToolOutcome = "tool_outcome",
+        McpRequest = "mcp_request",
+        LedgerNotice = "ledger_notice",
+        SessionEnd = "session_end",
+    }
+}
+
+words! {
+    /// Where the traffic was met.
+    Seam {
+        Stdio = "mcp-stdio",
+        Http = "mcp-http",
+        Hook = "harness-hook",
+    }
+}
+
+words! {
+    /// How a request ended.
+    Status {
+        Ok = "ok",
+        Error = "error",
+        Unanswered = "unanswered",
+        Cancelled = "cancelled",
+        InputRequired = "input_required",
+        Task = "task",
+    }
+}
+
+words! {
+    /// The trouble that a `ledger_notice` declares: its `kind`.
+    Notice {
+        TornLine = "torn_line",
+        RowsUnlogged = "rows_unlogged",
+        LedgerReplaced = "ledger_replaced",
+    }
+}
+
+words! {
+    /// Why a session ended.
+    EndReason {
+        ChildExit = "child_exit",
+        SpawnFailed = "spawn_failed",
+        Signal = "signal",
+        RecorderKilled = "recorder_killed",
+        FailClosed = "fail_closed",
+        HarnessEnd = "harness_end",
+        HarnessRestart = "harness_restart",
+        Abandoned = "abandoned",
+    }
+}
+
+impl EndReason {
+    /// The `reason` of the requests that this end leaves unanswered.
+    pub fn for_unanswered(self) -> String {
+        format!("session_ended:{}", self.word())
+    }
+}

@@ -1,0 +1,168 @@
+//! Finds the JSON-RPC messages in a frame, as leniently as the most lenient mainstream SDK.
+
+use crate::json::{Kind, ScanError, Scanner, Value, is_space, strip_bom};
+
+pub enum Message<'a> {
+    /// A request or, without an id, a notification.
+    Asks(Ask<'a>),
+    Answers {
+        id: Option<Value<'a>>,
+        reply: Reply<'a>,
+    },
+}
+
+#[derive(Clone, Copy)]
+pub struct Ask<'a> {
+    pub id: Option<Value<'a>>,
+    pub method: Value<'a>,
+    pub params: Option<Value<'a>>,
+}
+
+#[derive(Clone, Copy)]
+pub enum Reply<'a> {
+    Result(Value<'a>),
+    Error(Value<'a>),
+}
+
+impl<'a> Ask<'a> {
+    pub fn param(self, name: &str) -> Option<Value<'a>> {
+        self.params?.get(name)?.non_null()
+    }
+}
+
+impl<'a> Reply<'a> {
+    pub fn payload(self) -> Value<'a> {
+        let (Self::Result(payload) | Self::Error(payload)) = self;
+        payload
+    }
+
+    pub fn result(self) -> Option<Value<'a>> {
+        if let Self::Result(result) = self { Some(result) } else { None }
+    }
+}
+
+impl<'a> Message<'a> {
+    /// Judges a value by its shape. The `jsonrpc` member is not required.
+    #[inline]
+    fn of(value: Value<'a>) -> Option<Self> {
+        let [mut id, mut method, mut params, mut result, mut error] = [None; 5];
+        for (key, value) in value.members() {
+            match key.bytes()?.as_ref() {
+                b"id" => id = value.non_null(),
+                b"method" => method = value.of_kind(Kind::String),
+                b"params" => params = value.non_null(),
+                b"result" => result = Some(value),
+                b"error" => error = value.non_null(),
+                _ => {}
+            }
+        }
+        match method {
+            Some(method) => Some(Self::Asks(Ask { id, method, params })),
+            None => Some(Self::Answers { id, reply: error.map(Reply::Error).or(result.map(Reply::Result))? }),
+        }
+    }
+}
+
+/// What of a frame could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unread {
+    Unparsed,
+    TooLarge,
+}
+
+/// Shows each message of a frame to `take`.
+///
+/// A bare CR is white space to most peers and a line break to Python's, so a frame with one is read both ways.
+pub fn split(scanner: &mut Scanner, frame: &[u8], take: &mut impl FnMut(Message)) -> Result<(), Unread> {
+    let frame = frame.strip_suffix(b"\r").unwrap_or(frame);
+    if memchr::memchr(b'\r', frame).is_none() {
+        return whole(scanner, frame, take);
+    }
+    let mut outcome = Ok(());
+    let mut rest = skip_padding(frame);
+    while !rest.is_empty() {
+        let Ok((len, all_messages)) = next(scanner, rest, take) else {
+            let pieces = rest.split(|&byte| byte == b'\r');
+            return pieces.map(|piece| whole(scanner, piece, take)).fold(outcome, Result::and);
+        };
+        if !all_messages {
+            outcome = Err(Unread::Unparsed);
+        }
+        // The elements of a batch have been taken already.
+        if rest[0] == b'{' && rest[..len].contains(&b'\r') {
+            let mut requests = |message: Message| {
+                if matches!(message, Message::Asks(_)) {
+                    take(message);
+                }
+            };
+            for piece in rest[..len].split(|&byte| byte == b'\r') {
+                let _ = whole(scanner, piece, &mut requests);
+            }
+        }
+        rest = skip_padding(&rest[len..]);
+    }
+    outcome
+}
+
+fn whole(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message)) -> Result<(), Unread> {
+    let (mut rest, mut outcome) = (skip_padding(text), Ok(()));
+    while !rest.is_empty() {
+        let (len, all_messages) = next(scanner, rest, take)?;
+        if !all_messages {
+            outcome = Err(Unread::Unparsed);
+        }
+        rest = skip_padding(&rest[len..]);
+    }
+    outcome
+}
+
+/// Takes the messages that an unfinished frame starts with, and returns their length.
+pub fn leading(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message)) -> usize {
+    let mut rest = text;
+    loop {
+        let start = skip_padding(rest);
+        let Ok(value) = scanner.scan_first(start) else { break };
+        let Some(message) = Message::of(value).filter(|_| !value.raw().contains(&b'\r')) else { break };
+        take(message);
+        rest = &start[value.span().end..];
+    }
+    text.len() - rest.len()
+}
+
+/// Takes the message or batch that `text` starts with. Returns its length, and whether it held only messages.
+#[inline]
+fn next(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message)) -> Result<(usize, bool), Unread> {
+    let value = scanner.scan_first(text).map_err(|error| match error {
+        ScanError::Syntax(_) => Unread::Unparsed,
+        ScanError::TooLarge => Unread::TooLarge,
+    })?;
+    let (len, after) = (value.span().end, &text[value.span().end..]);
+    let next = skip_padding(after);
+    let parted = matches!(next.first(), None | Some(b'{' | b'['))
+        || after[..after.len() - next.len()].contains(&b'\r');
+    let mut take_one = |value: Value| match Message::of(value) {
+        // With other text behind it, a request may still be run, but an answer is no sure success.
+        Some(message) if parted || matches!(message, Message::Asks(_)) => {
+            take(message);
+            true
+        }
+        _ => false,
+    };
+    let all_messages = match value.kind() {
+        Kind::Array => value.elements().map(&mut take_one).reduce(|a, b| a & b).unwrap_or(false),
+        Kind::Object => take_one(value),
+        _ => return Err(Unread::Unparsed),
+    };
+    Ok((len, all_messages))
+}
+
+#[inline]
+fn skip_padding(mut text: &[u8]) -> &[u8] {
+    loop {
+        match text {
+            [first, rest @ ..] if is_space(*first) => text = rest,
+            [0xef, ..] if strip_bom(text).len() < text.len() => text = strip_bom(text),
+            _ => return text,
+        }
+    }
+}

@@ -1,0 +1,125 @@
+//! Watches over the server from the main thread, which outlives it.
+
+use std::io;
+use std::process::ExitStatus;
+use std::sync::mpsc;
+use std::thread::Builder;
+use std::time::{Duration, Instant};
+
+use super::platform::{Server, Signals, Wire};
+use super::relay::Relay;
+use crate::observe::Side;
+
+/// How long a grandchild that holds the server's stdout is waited for.
+const GRACE: Duration = Duration::from_millis(500);
+/// The end of the server's output usually means that it is exiting. The client learns of it no later than
+/// this, and otherwise from our own exit, when the record is whole.
+const EXIT_FOLLOWS: Duration = Duration::from_millis(30);
+/// After a refused frame the server gets EOF, then this long, SIGTERM, this long again, and SIGKILL.
+const ESCALATION: Duration = Duration::from_secs(1);
+/// Work that need not compete with the server's start waits this long.
+const SETTLED: Duration = Duration::from_millis(20);
+
+pub enum Happening {
+    /// The server may have exited.
+    ServerChanged,
+    /// With whether it asks for an end.
+    Signal(i32, bool),
+    /// The server's output has all been delivered. Dropping the wire gives the client EOF.
+    OutputEnded(Wire),
+    Refused,
+}
+
+pub struct Outcome {
+    pub status: ExitStatus,
+    /// The first signal that asked the recorder to stop.
+    pub signal: Option<i32>,
+    pub refused: bool,
+    server: Server,
+    _output: Option<Wire>,
+}
+
+impl Outcome {
+    /// Ends as the server did, or returns the code to do that with.
+    pub fn mirror(self) -> i32 {
+        self.server.mirror(self.status)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Chore {
+    Settle,
+    CloseOutput,
+    Terminate,
+    Kill,
+    EndOutput,
+    GiveUp,
+}
+
+/// Starts the relays, and returns when the server has exited and its output is delivered.
+pub fn supervise(
+    mut server: Server,
+    [mut input, mut output]: [Wire; 2],
+    relay: Relay,
+    signals: Signals,
+) -> io::Result<Outcome> {
+    let (sender, happenings) = mpsc::channel();
+    let (up, up_sender, down_sender) = (relay.clone(), sender.clone(), sender.clone());
+    Builder::new().name("to-server".into()).spawn(move || {
+        // The refusal must be known before the server can exit on its EOF.
+        up.run(Side::Client, &mut input).or_else(|_| up_sender.send(Happening::Refused))
+    })?;
+    Builder::new().name("to-client".into()).spawn(move || {
+        let _ = relay.run(Side::Server, &mut output);
+        output.close_source();
+        down_sender.send(Happening::OutputEnded(output))
+    })?;
+    server.report_to(signals, sender)?;
+
+    let (mut status, mut signal, mut refused) = (None, None, false);
+    let (mut delivered, mut output) = (false, None);
+    let after = |delay, chore| (Instant::now() + delay, chore);
+    let mut chores = vec![after(SETTLED, Chore::Settle)];
+    loop {
+        if let Some(status) = status.filter(|_| delivered) {
+            return Ok(Outcome { status, signal, refused, server, _output: output });
+        }
+        chores.sort_unstable_by(|a, b| b.cmp(a));
+        let happening = match chores.last() {
+            Some((due, _)) => happenings.recv_timeout(due.saturating_duration_since(Instant::now())).ok(),
+            None => Some(happenings.recv().map_err(io::Error::other)?),
+        };
+        match happening {
+            Some(Happening::ServerChanged) if status.is_none() => {
+                status = server.try_wait()?;
+                chores.extend(status.map(|_| after(GRACE, Chore::EndOutput)));
+            }
+            Some(Happening::ServerChanged) => {}
+            Some(Happening::Signal(number, stops)) => {
+                signal = signal.or(stops.then_some(number));
+                match status {
+                    None => server.forward(number),
+                    // A client that asks for an end now may never read the rest.
+                    Some(_) => chores.extend(stops.then(|| after(GRACE, Chore::GiveUp))),
+                }
+            }
+            Some(Happening::OutputEnded(wire)) => {
+                (delivered, output) = (true, Some(wire));
+                chores.push(after(EXIT_FOLLOWS, Chore::CloseOutput));
+            }
+            Some(Happening::Refused) => {
+                refused = true;
+                chores.extend([after(ESCALATION, Chore::Terminate), after(2 * ESCALATION, Chore::Kill)]);
+            }
+            None => match chores.pop().map(|(_, chore)| chore) {
+                Some(Chore::Settle) if status.is_none() => server.settle(),
+                Some(Chore::CloseOutput) => output = None,
+                Some(Chore::Terminate) if status.is_none() => server.terminate(),
+                Some(Chore::Kill) if status.is_none() => server.kill(),
+                Some(Chore::EndOutput) => server.end_output(),
+                Some(Chore::GiveUp) => delivered = true,
+                _ => {}
+            },
+        }
+    }
+}

@@ -1,0 +1,86 @@
+//! The stdio seam: a server as a child process, with one relay thread for each direction.
+//!
+//! Client and server see what they would without it: the same bytes, EOFs, signals and exit status.
+
+mod child;
+#[cfg(unix)]
+#[path = "unix/mod.rs"]
+mod platform;
+#[cfg(windows)]
+#[path = "windows.rs"]
+mod platform;
+mod relay;
+
+use std::ffi::OsString;
+use std::io;
+
+pub use relay::{Chunk, StdioTap};
+
+use super::{EXIT_RECORDER_FAILED, Recorder, Settings};
+use crate::ledger::{End, EndReason, Seam};
+use crate::observe::label;
+use crate::terminal::warn;
+
+/// Records `command` and returns the exit code to end with. If a signal killed the server, this process dies
+/// of the same one instead.
+pub fn record(settings: &Settings, command: &[OsString]) -> i32 {
+    run(settings, command).unwrap_or_else(|error| {
+        warn(error);
+        EXIT_RECORDER_FAILED
+    })
+}
+
+fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
+    // From here on a signal waits to be passed on, and cannot cut the record short.
+    let signals = platform::Signals::hold();
+    let (words, subject) = settings.describe(command);
+    let header = settings.header(Seam::Stdio, label::for_command(&words));
+    let book = super::begin(settings, header, &subject).map_err(|unusable| {
+        io::Error::other(format!(
+            "{unusable}; with --fail-closed the server is not started. Give --ledger a writable file."
+        ))
+    })?;
+    let spawned = platform::Server::spawn(command, &signals);
+    let recorder = Recorder::start(book, settings, StdioTap::new(settings.max_frame))?;
+    let (server, wires) = match spawned {
+        Ok(spawned) => spawned,
+        Err(error) => {
+            let end = spawn_failure(words.first().map_or("", String::as_str), &error);
+            let code = end.exit_code.unwrap_or(EXIT_RECORDER_FAILED);
+            recorder.finish(end);
+            return Ok(code);
+        }
+    };
+    let relay = relay::Relay {
+        inlet: recorder.inlet.clone(),
+        fail_closed: settings.fail_closed,
+        fault: settings.observe.fault,
+    };
+    let outcome = child::supervise(server, wires, relay, signals)?;
+    let code = platform::exit_code(outcome.status);
+    let reason = match outcome {
+        child::Outcome { refused: true, .. } => EndReason::FailClosed,
+        child::Outcome { signal: Some(_), .. } => EndReason::Signal,
+        _ => EndReason::ChildExit,
+    };
+    recorder.finish(End { exit_code: Some(code), signal: outcome.signal, ..End::new(reason) });
+    Ok(if outcome.refused { EXIT_RECORDER_FAILED } else { outcome.mirror() })
+}
+
+fn spawn_failure(program: &str, error: &io::Error) -> End {
+    let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
+    let advice = if code == 126 {
+        "Check that it is a program, and that you may run it.".into()
+    } else if program.contains(std::path::is_separator) {
+        "Check the path, and the interpreter that its first line names.".into()
+    } else {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        format!(
+            "It is not on the PATH ({}); give its full path, or set PATH in the client's config.",
+            path.display()
+        )
+    };
+    let message = format!("cannot start '{program}': {error}");
+    warn(format_args!("{message}. {advice}"));
+    End { exit_code: Some(code), error: Some(message), ..End::new(EndReason::SpawnFailed) }
+}

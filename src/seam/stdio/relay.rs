@@ -1,0 +1,111 @@
+//! One direction of the pipe: read, stamp, write, then hand the copy to the observer.
+
+use std::sync::{Arc, mpsc};
+
+use super::platform::Wire;
+use crate::fault::Fault;
+use crate::observe::{Observer, Pipes, Side, Step};
+use crate::seam::queue::Inlet;
+use crate::seam::recorder::Tap;
+
+/// Bytes that one side sent; none at the end of its stream.
+pub struct Chunk {
+    pub from: Side,
+    pub bytes: Arc<[u8]>,
+}
+
+pub struct StdioTap(Pipes);
+
+impl StdioTap {
+    pub fn new(max_frame: usize) -> Self {
+        Self(Pipes::new(max_frame))
+    }
+}
+
+impl Tap for StdioTap {
+    type Traffic = Chunk;
+
+    fn apply(&mut self, chunk: Chunk, observer: &mut Observer, step: &mut Step) {
+        match *chunk.bytes {
+            [] => self.0.end_line(chunk.from, observer, step),
+            _ => self.0.feed(chunk.from, &chunk.bytes, observer, step),
+        }
+    }
+
+    fn finish(&mut self, observer: &mut Observer, step: &mut Step) {
+        self.0.end_line(Side::Client, observer, step);
+        self.0.end_line(Side::Server, observer, step);
+    }
+}
+
+#[derive(Clone)]
+pub struct Relay {
+    pub inlet: Inlet<Chunk>,
+    pub fail_closed: bool,
+    pub fault: Option<Fault>,
+}
+
+/// A frame could not be recorded, and so was not forwarded.
+pub struct Refused;
+
+impl Relay {
+    /// Relays until the sender closes or the receiver is gone.
+    pub fn run(&self, from: Side, wire: &mut Wire) -> Result<(), Refused> {
+        let mut buffer = vec![0; wire.chunk_size()];
+        if self.fail_closed && from == Side::Client {
+            return self.record_first(wire, &mut buffer);
+        }
+        let mut is_first = true;
+        loop {
+            self.inlet.wait_for_room();
+            let len = wire.read(&mut buffer);
+            let bytes = &buffer[..len];
+            self.inlet.park(from, Chunk { from, bytes: bytes.into() }, len);
+            let delivered = len > 0
+                && !self.inlet.is_finished()
+                && match self.fault {
+                    None => wire.write(bytes),
+                    Some(fault) => wire.write(&corrupt(fault, bytes, std::mem::take(&mut is_first))),
+                };
+            self.inlet.hand_over(from);
+            if !delivered {
+                return Ok(());
+            }
+        }
+    }
+
+    /// With `--fail-closed`: forwards each client frame only once it is whole and its record is on disk.
+    fn record_first(&self, wire: &mut Wire, buffer: &mut [u8]) -> Result<(), Refused> {
+        let mut held = Vec::new();
+        loop {
+            let len = wire.read(buffer);
+            let bytes = &buffer[..len];
+            let (sender, receiver) = mpsc::sync_channel(1);
+            let receipt = Box::new(move |recorded| _ = sender.send(recorded));
+            self.inlet.send(Chunk { from: Side::Client, bytes: bytes.into() }, len, Some(receipt));
+            if receiver.recv() != Ok(true) {
+                return Err(Refused);
+            }
+            let whole = if len == 0 { Some(0) } else { memchr::memrchr(b'\n', bytes).map(|at| at + 1) };
+            let whole = whole.map_or(0, |end| held.len() + end);
+            held.extend_from_slice(bytes);
+            if !wire.write(&held[..whole]) || len == 0 {
+                return Ok(());
+            }
+            held.drain(..whole);
+        }
+    }
+}
+
+/// What a relay with one of `selftest`'s defects would forward.
+fn corrupt(fault: Fault, bytes: &[u8], is_first: bool) -> Vec<u8> {
+    let reprint = |line: &[u8]| match serde_json::from_slice::<serde_json::Value>(line) {
+        Ok(value) if line.ends_with(b"\n") => format!("{value}\n").into_bytes(),
+        _ => line.into(),
+    };
+    match fault {
+        Fault::DropByte if is_first => bytes[1..].into(),
+        Fault::Reserialize => bytes.split_inclusive(|&byte| byte == b'\n').flat_map(reprint).collect(),
+        _ => bytes.into(),
+    }
+}

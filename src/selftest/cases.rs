@@ -1,0 +1,228 @@
+//! One case for each guarantee.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
+
+use serde_json::json;
+
+use super::lab::{self, Lab, Run, call, converse, request};
+use super::{Case, Mutation, Seen};
+use crate::fault::Fault;
+use crate::json::{Canon, Digest, Scanner};
+use crate::ledger::{End, EndReason, Fields, Seam};
+use crate::observe::{Options, Side, limits};
+use crate::seam::stdio::{Chunk, StdioTap};
+use crate::seam::{self, Recorder, Settings};
+use Mutation::Injected;
+
+pub const ALL: &[Case] = &[
+    Case {
+        name: "passthrough_fidelity",
+        mutations: &[("reserialize", Injected(Fault::Reserialize)), ("drop_byte", Injected(Fault::DropByte))],
+        run: passthrough,
+    },
+    Case {
+        name: "one_row_per_call",
+        mutations: &[("log_on_request", Injected(Fault::LogOnRequest))],
+        run: one_row,
+    },
+    Case {
+        name: "unanswered_call_logged",
+        mutations: &[("no_flush", Injected(Fault::NoFlush))],
+        run: unanswered,
+    },
+    Case {
+        name: "tamper_detected",
+        mutations: &[("edit_args_digest", Mutation::EditedArgsDigest)],
+        run: tamper,
+    },
+    Case {
+        name: "digest_recipe_frozen",
+        mutations: &[("unsorted_keys", Mutation::UnsortedKeys)],
+        run: frozen,
+    },
+    Case {
+        name: "answer_overtakes_request",
+        mutations: &[("arrival_order", Injected(Fault::ArrivalOrder))],
+        run: race,
+    },
+    Case { name: "kill_recovery", mutations: &[("no_inflight", Injected(Fault::NoInflight))], run: kill },
+    Case {
+        name: "secrets_redacted",
+        mutations: &[("no_redaction", Injected(Fault::NoRedaction))],
+        run: redaction,
+    },
+];
+
+fn fault(mutation: Option<Mutation>) -> Option<Fault> {
+    if let Some(Injected(fault)) = mutation { Some(fault) } else { None }
+}
+
+/// Judges a ledger by whether it verifies and holds exactly these calls, each as `tool status`.
+fn expect_calls(ledger: &Path, expected: &[&str], holds: &str) -> io::Result<Seen> {
+    let (verdict, rows) = lab::read(ledger)?;
+    let text = |value: &serde_json::Value| value.as_str().unwrap_or("?").to_owned();
+    let calls = rows.iter().filter(|row| row["evt"] == "tool_call");
+    let calls: Vec<_> = calls.map(|row| format!("{} {}", text(&row["tool"]), text(&row["status"]))).collect();
+    let judgement = match verdict.first_breaks.first() {
+        Some(found) => Err(found.clone()),
+        None if calls != expected => {
+            Err(format!("expected [{}], found [{}]", expected.join(", "), calls.join(", ")))
+        }
+        None => Ok(holds.into()),
+    };
+    Ok(Seen { evidence: calls.join("\n").into(), judgement })
+}
+
+fn passthrough(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let input = [
+        "{ \"method\": \"tools/call\", \"id\": 1, \"params\": {\"name\": \"é\\u00e9 🔒\", \"arguments\": {\"n\": 1.50}} }\r\n".as_bytes(),
+        call(2, "echo", json!({"text": "x".repeat(4 << 20)})).as_bytes(),
+        b"not JSON\n{\"cut\": \n\xff\xfe\0\n\n{\"jsonrpc\":\"2.0\",\"method\":\"notifications/initialized\"}\n",
+        request(3, "ping", json!({})).trim_end().as_bytes(),
+    ]
+    .concat();
+    let direct = converse(lab.command().args(["selftest", "echo"]).spawn()?, &input)?;
+    let (ledger, run) = (lab.fresh(), Run { fault: fault(mutation), echo: true, ..Run::default() });
+    let proxied = converse(lab.recorder(&ledger, &run).spawn()?, &input)?;
+    let same = direct.iter().zip(&proxied).take_while(|(a, b)| a == b).count();
+    let judgement = match direct == proxied && direct == input {
+        true => Ok(format!("{same} bytes went there and back exactly as without the recorder")),
+        false => Err(format!("the streams differ from byte {same}")),
+    };
+    Ok(Seen { evidence: proxied, judgement })
+}
+
+fn three_calls() -> Vec<u8> {
+    [call(1, "echo", json!({})), call(2, "refund", json!({"amount": 500})), call(3, "echo", json!({"n": 3}))]
+        .concat()
+        .into()
+}
+
+fn one_row(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let ledger = lab.record(&Run { fault: fault(mutation), ..Run::default() }, &three_calls())?;
+    expect_calls(
+        &ledger,
+        &["echo ok", "refund error", "echo ok"],
+        "3 calls gave 3 rows, each with its true status",
+    )
+}
+
+fn unanswered(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let ledger =
+        lab.record(&Run { fault: fault(mutation), ..Run::default() }, call(1, "hang", json!({})).as_bytes())?;
+    expect_calls(&ledger, &["hang unanswered"], "a call that was never answered has its row")
+}
+
+fn tamper(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let ledger = lab.record(&Run::default(), &three_calls())?;
+    if mutation.is_some() {
+        lab::tamper(&ledger, &ledger)?;
+    }
+    let (verdict, rows) = lab::read(&ledger)?;
+    let judgement = verdict
+        .first_breaks
+        .first()
+        .cloned()
+        .map_or_else(|| Ok(format!("{} untouched rows verify", verdict.rows)), Err);
+    Ok(Seen {
+        evidence: rows.iter().map(|row| row["args_digest"].to_string()).collect::<String>().into(),
+        judgement,
+    })
+}
+
+fn frozen(_: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    const VECTORS: [(&str, &str); 3] = [
+        (r#"{"b": 2, "a": 1}"#, "43258cff783fe7036d8a43033f830adfc60ec037382473548ac742b888292777"),
+        (
+            r#"{"claim": "X said Y", "unicode": "éü—🔒"}"#,
+            "03b6bc1350e72d1da527a6c729dd8bb3be1b0f8dd3e82000da68d32e21cc2cf6",
+        ),
+        (
+            r#"[1, "two", null, true, {"k": [3.5]}]"#,
+            "bc0d62567f92e63b16aa724fb3d17141713d486780f41458197d8f7d539f33d5",
+        ),
+    ];
+    let mut seen =
+        Seen { evidence: Vec::new(), judgement: Ok("the 3 frozen vectors give their digests".into()) };
+    for (json, expected) in VECTORS {
+        let digest = match mutation {
+            None => {
+                Canon::default().digest(Scanner::default().scan(json.as_bytes()).map_err(io::Error::other)?)
+            }
+            // For these vectors, this is the recipe in all but the sorting.
+            Some(_) => {
+                Digest::Json(*Digest::of_bytes(json.replace(", ", ",").replace(": ", ":").as_bytes()).hash())
+            }
+        };
+        digest.write(&mut seen.evidence);
+        if digest.to_string() != format!("sha256:json-c14n:v1:{expected}") {
+            seen.judgement = Err(format!("{json} gave {digest}"));
+        }
+    }
+    Ok(seen)
+}
+
+/// Plays the two relays by hand against the real observer thread, in the one order that loses the race.
+fn race(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let (ledger, observe) = (lab.fresh(), Options { fault: fault(mutation), ..Options::default() });
+    let settings = Settings { ledger: Some(ledger.clone()), observe, ..Settings::default() };
+    let book = seam::begin(&settings, settings.header(Seam::Stdio, "shop".into()), &Fields::default())
+        .map_err(io::Error::other)?;
+    let recorder = Recorder::start(book, &settings, StdioTap::new(limits::DEFAULT_MAX_FRAME))?;
+    let read = |from, text: &str| {
+        recorder.inlet.park(from, Chunk { from, bytes: text.as_bytes().into() }, text.len())
+    };
+    read(Side::Client, &call(1, "echo", json!({})));
+    read(Side::Server, "{\"id\":1,\"result\":{}}\n");
+    recorder.inlet.hand_over(Side::Server);
+    recorder.inlet.hand_over(Side::Client);
+    recorder.finish(End::new(EndReason::ChildExit));
+    expect_calls(
+        &ledger,
+        &["echo ok"],
+        "an answer that reached the observer before its request was paired with it",
+    )
+}
+
+fn kill(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let ledger = lab.fresh();
+    let mut recorder = lab
+        .recorder(&ledger, &Run { fault: fault(mutation), flags: &["--fail-closed"], ..Run::default() })
+        .spawn()?;
+    let (mut stdin, stdout) =
+        recorder.stdin.take().zip(recorder.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    // The answer to the ping shows that the call is with the server.
+    stdin.write_all([call(1, "hang", json!({})), request(2, "ping", json!({}))].concat().as_bytes())?;
+    let mut stdout = BufReader::new(stdout);
+    stdout.read_line(&mut String::new())?;
+    recorder.kill()?;
+    recorder.wait()?;
+    for _ in 0..2 {
+        converse(lab.recorder(&ledger, &Run::default()).spawn()?, b"")?;
+    }
+    expect_calls(
+        &ledger,
+        &["hang unanswered"],
+        "the call in flight at a kill has one row after two more recorders",
+    )
+}
+
+fn redaction(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let server_arguments =
+        &["--api-key", "swordfish", "DB_PASS=swordfish", "postgres://app:swordfish@db/shop"];
+    let ledger = lab.record(&Run { fault: fault(mutation), server_arguments, ..Run::default() }, b"")?;
+    let judgement = match std::fs::read_to_string(&ledger)?.matches("swordfish").count() {
+        0 => Ok("3 secrets in the command line are not in the ledger".into()),
+        found => Err(format!("the secret is in the ledger {found} times")),
+    };
+    Ok(Seen {
+        evidence: lab::read(&ledger)?
+            .1
+            .first()
+            .map(|row| row["command"].to_string())
+            .unwrap_or_default()
+            .into(),
+        judgement,
+    })
+}
