@@ -20,8 +20,14 @@ pub struct Args {
 /// The processes that the harness starts.
 #[derive(clap::Subcommand)]
 enum Part {
-    #[command(hide = true)]
+    #[command(hide = true, disable_help_flag = true)]
     Serve {
+        /// Answer no request
+        #[arg(long)]
+        mute: bool,
+        /// Live on after the end of the input
+        #[arg(long)]
+        linger: bool,
         /// Ignored: they are there to be recorded.
         #[arg(trailing_var_arg = true, allow_hyphen_values = true)]
         _arguments: Vec<std::ffi::OsString>,
@@ -39,7 +45,13 @@ enum Part {
 
 pub fn run(args: Args) -> Outcome {
     match args.part {
-        Some(Part::Serve { .. }) => std::process::exit(selftest::server::serve()?),
+        Some(Part::Serve { mute, linger, .. }) => {
+            let code = selftest::server::serve(mute)?;
+            if linger {
+                std::thread::sleep(std::time::Duration::from_secs(600));
+            }
+            std::process::exit(code)
+        }
         Some(Part::Echo) => selftest::server::echo().map(|()| Exit::Good).map_err(Failure::from),
         Some(Part::Record { fault, record }) => {
             let mut settings = record.recording.settings();

@@ -30,10 +30,12 @@ pub use fields::{Fields, Slice};
 pub use key::Key;
 pub use location::Location;
 pub use render::Common;
+#[cfg(fuzzing)]
+pub use render::{Counts, Renderer};
 pub use row::Row;
 pub use rows::{Gaps, Rows, Ticket};
 pub use source::{ReadError, Source};
-pub use verify::{Line, Scope, Verdict, walk};
+pub use verify::{Line, Scope, Verdict, Walk, walk};
 pub use words::{EndReason, Event, Notice, Seam, Status};
 
 /// What `seam_impl` holds and `--version` prints.

@@ -12,8 +12,8 @@ const TOOLS: [(&str, &str); 4] = [
 ];
 
 /// Answers until its input ends, and returns its exit code. Two notifications let a script steer it:
-/// `script/say` writes the bytes given in `hex`, and `script/exit` ends it with `code`.
-pub fn serve() -> io::Result<i32> {
+/// `script/say` writes the bytes given in `hex`, and `script/exit` ends it with `code`. If `mute`, that is all it does.
+pub fn serve(mute: bool) -> io::Result<i32> {
     let (mut input, mut output) =
         (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::new(io::stdout()));
     let mut line = Vec::new();
@@ -34,7 +34,7 @@ pub fn serve() -> io::Result<i32> {
             Some("script/exit") => {
                 return output.flush().map(|()| params["code"].as_i64().unwrap_or(0) as i32);
             }
-            Some(method) if !message["id"].is_null() => {
+            Some(method) if !mute && !message["id"].is_null() => {
                 if let Some((member, value)) = answer(method, params) {
                     writeln!(output, "{}", json!({"jsonrpc": "2.0", "id": message["id"], member: value}))?;
                 }

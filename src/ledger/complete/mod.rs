@@ -73,7 +73,9 @@ impl Audit {
             self.others.extend(std::mem::replace(&mut self.current, next));
         }
         // The original lets one id be given twice, and marks the second use only by beginning again.
-        if evt == Some(Event::SessionBegin) {
+        if evt == Some(Event::SessionBegin)
+            && self.current.as_ref().is_some_and(|(_, stretch)| !stretch.goes_on_at(seq))
+        {
             self.set_aside();
         }
         let (_, stretch) = self.current.get_or_insert_with(|| {

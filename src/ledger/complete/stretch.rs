@@ -72,7 +72,7 @@ impl Stretch {
 
     #[inline]
     fn follow(&mut self, seq: u64, place: Place) {
-        if seq != self.counts.seq.wrapping_add(1) {
+        if !self.goes_on_at(seq) {
             self.gap.get_or_insert((place, Cause::Gap { before: self.counts.seq, found: seq }));
         }
     }
@@ -87,6 +87,11 @@ impl Stretch {
             }
             _ => {}
         }
+    }
+
+    #[inline]
+    pub fn goes_on_at(&self, seq: u64) -> bool {
+        seq == self.counts.seq.wrapping_add(1)
     }
 
     pub fn first_seq(&self) -> u64 {

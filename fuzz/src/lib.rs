@@ -1,0 +1,11 @@
+//! The product has no library, so its lower layers are compiled here from their sources.
+#![allow(dead_code, unused_imports)]
+
+#[path = "../../src/fault.rs"]
+pub mod fault;
+#[path = "../../src/json/mod.rs"]
+pub mod json;
+#[path = "../../src/ledger/mod.rs"]
+pub mod ledger;
+#[path = "../../src/observe/mod.rs"]
+pub mod observe;

@@ -1,0 +1,208 @@
+//! `kill -9`, and `--fail-closed`.
+
+use std::fs;
+
+use crate::support::*;
+
+/// Leaves a killed session with one answered call and `open` calls in flight.
+fn killed(home: &Home, open: u64) {
+    let mut live = home.start(&["--fail-closed", "--server", "victim"]);
+    live.echo(0);
+    home.wait_for_calls(1);
+    live.send((1..=open).map(|n| call(n, "hang", json!({}))).collect::<String>());
+    live.ping();
+    live.kill();
+}
+
+fn assert_recovered_once(home: &Home, open: u64) {
+    let rows: Vec<_> = home.verified().into_iter().filter(|row| row["server"] == "victim").collect();
+    let unanswered = (2..open + 2).map(|n| format!("{n} unanswered session_ended:recorder_killed"));
+    assert_eq!(
+        pick(&rows, "tool_call", &["call", "status", "reason"]),
+        ["1 ok".into()].into_iter().chain(unanswered).collect::<Vec<_>>()
+    );
+    assert_eq!(pick(&rows, "session_end", &["reason", "calls"]), [format!("recorder_killed {}", open + 1)]);
+    assert!(home.inflight().is_empty());
+    home.complete().exits(0);
+}
+
+#[test]
+fn the_next_recorder_closes_a_killed_session_and_readers_change_nothing() {
+    let home = Home::new();
+    killed(&home, 3);
+    let before = (home.read(LEDGER), home.read(&home.inflight()[0]));
+    home.complete().exits(3).says(".inflight");
+    home.run(&["verify", LEDGER]).exits(0).says(".inflight");
+    assert_eq!(before, (home.read(LEDGER), home.read(&home.inflight()[0])));
+    home.record(&[], "");
+    assert_recovered_once(&home, 3);
+}
+
+#[test]
+fn recorders_that_race_to_recover_do_it_once() {
+    let home = Home::new();
+    killed(&home, 500);
+    std::thread::scope(|scope| (0..8).for_each(|_| drop(scope.spawn(|| home.record(&[], "")))));
+    home.record(&[], "");
+    assert_recovered_once(&home, 500);
+}
+
+#[test]
+fn a_recovery_that_is_cut_off_anywhere_is_finished_by_the_next() {
+    let home = Home::new();
+    killed(&home, 2);
+    let path = home.inflight().remove(0);
+    let (inflight, start) = (home.read(&path), home.read(LEDGER).len());
+    home.record(&[], "");
+    let mut rows = home.rows();
+    rows.retain(|row| row["server"] == "victim");
+    let whole = home.read(LEDGER);
+    // The recovered rows stand between the first and the last row of the recorder that wrote them.
+    let (first, last) =
+        (whole[start..].find('\n').unwrap() + start + 1, whole.trim_end().rfind('\n').unwrap() + 1);
+    let line_ends = whole.match_indices('\n').map(|(at, _)| at).filter(|at| (first..last).contains(at));
+    for cut in line_ends.flat_map(|at| [at - 100, at - 1, at, at + 1]) {
+        home.write(LEDGER, &whole.as_bytes()[..cut]);
+        home.write(&path, &inflight);
+        home.record(&[], "");
+        let mut again = home.verified();
+        again.retain(|row| row["server"] == "victim");
+        for evt in ["tool_call", "session_end"] {
+            assert_eq!(
+                pick(&again, evt, &["call", "status", "calls"]),
+                pick(&rows, evt, &["call", "status", "calls"]),
+                "cut at {cut}"
+            );
+        }
+        let found = home.run(&["verify", "--json", LEDGER]).json();
+        assert!(
+            found["findings"].as_array().unwrap().iter().all(|finding| finding["server"] != "victim")
+                && home.inflight().is_empty()
+        );
+    }
+}
+
+#[test]
+fn a_session_killed_after_a_rotation_is_closed_in_the_new_file() {
+    let home = Home::new();
+    killed(&home, 1);
+    fs::rename(home.path(LEDGER), home.path("old")).unwrap();
+    home.record(&[], "");
+    assert_eq!(pick(&home.verified(), "tool_call", &["call", "status"]), ["2 unanswered"]);
+    home.run(&["verify", "--complete", "old", LEDGER]).exits(0);
+}
+
+#[test]
+fn a_live_recorder_is_neither_recovered_nor_a_finding() {
+    let home = Home::new();
+    let mut live = home.start(&[]);
+    live.send(call(1, "hang", json!({})));
+    home.record(&[], "");
+    home.complete().exits(0).says("1 session still running");
+    live.finish().exits(0);
+    assert_eq!(pick(&home.verified(), "session_end", &["reason"]), ["child_exit"; 2]);
+}
+
+#[cfg(unix)]
+#[test]
+fn by_default_open_calls_and_waiting_rows_survive_a_kill() {
+    let home = Home::new();
+    let mut live = home.start(&["--raw"]);
+    // Enough saves to compact the file, with one call open all the while.
+    live.send(call(0, "hang", json!({"first": true})));
+    for n in 1..=40 {
+        live.send(call(n, "hang", json!({"pad": "x".repeat(4000)})));
+        home.wait_for_inflight(&format!("{{\"call\":{}}},\"fields\"", n + 1));
+        live.say(format!("{{\"id\":{n},\"result\":{{}}}}\n").as_bytes());
+    }
+    home.wait_for_calls(40);
+    assert!(home.read(&home.inflight()[0]).len() < 100_000);
+    let lock = home.lock();
+    live.echo(99);
+    home.wait_for_inflight("\"row\":");
+    live.kill();
+    drop(lock);
+    home.record(&[], "");
+    let rows = home.verified();
+    assert_eq!(
+        pick(&rows, "tool_call", &["status", "args"])[40..],
+        [r#"ok {"n":99}"#, r#"unanswered {"first":true}"#]
+    );
+    home.complete().exits(3).says("last moment");
+}
+
+#[test]
+fn a_damaged_or_newer_inflight_file_is_left_alone_and_named() {
+    for (text, cause) in [("{\"inflight\":99}\n", "a newer release"), ("junk\n", "damaged")] {
+        let home = Home::new();
+        home.write("seam.jsonl.x.inflight", text);
+        home.record(&[], "").says(cause).says("seam.jsonl.x.inflight");
+        assert_eq!(home.read("seam.jsonl.x.inflight"), text);
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn fail_closed_records_a_call_whose_first_act_kills_the_recorder() {
+    let home = Home::new();
+    for _ in 0..20 {
+        let mut command = home.command(&[
+            "--ledger",
+            LEDGER,
+            "--fail-closed",
+            "--",
+            "sh",
+            "-c",
+            "read call; kill -9 $PPID",
+        ]);
+        assert_eq!(run(&mut command, format!("{CALL}\n").as_bytes()).code, None);
+    }
+    home.record(&[], "");
+    assert_eq!(pick(&home.verified(), "tool_call", &["status"]), ["unanswered"; 20]);
+    home.complete().exits(0);
+}
+
+#[test]
+fn fail_closed_does_not_start_the_server_or_fall_back() {
+    let home = Home::new();
+    home.write("folder/x", "");
+    let ran = run(&mut home.recorder(&["--ledger", "folder", "--fail-closed"]), CALL.as_bytes())
+        .exits(125)
+        .says("folder");
+    assert!(ran.out.is_empty() && !home.default_ledger().exists());
+}
+
+#[test]
+fn fail_closed_stops_at_a_frame_that_it_cannot_record() {
+    let oversize = call(2, "echo", json!({"text": "x".repeat(2000)}));
+    for (frame, cause) in [("junk\n", "not JSON-RPC"), (&oversize, "--max-frame")] {
+        let home = Home::new();
+        let mut live = Live::spawn(&mut home.command(&[
+            "--ledger",
+            LEDGER,
+            "--fail-closed",
+            "--max-frame",
+            "999",
+            "--",
+            BIN,
+            "selftest",
+            "echo",
+        ]));
+        live.send(format!("{CALL}\n"));
+        assert_eq!(live.line().trim_end(), CALL);
+        live.send(frame);
+        assert_eq!(live.wait().1, b"");
+        live.finish().exits(125).says(cause);
+        assert_eq!(pick(&home.verified(), "session_end", &["reason"]), ["fail_closed"]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn fail_closed_stops_when_the_disk_is_full() {
+    let home = Home::new();
+    let mut live = home.start(&["--fail-closed"]);
+    limit_file_size(&live, 1);
+    live.send(call(1, "echo", json!({})));
+    assert_eq!(live.finish().exits(125).says("cannot record").out, "");
+}

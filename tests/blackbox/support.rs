@@ -1,0 +1,362 @@
+//! A scratch home for each test, and a recorder that a test can talk through.
+
+use std::ffi::OsStr;
+use std::fs::{self, File};
+use std::io::{BufRead, BufReader, Read, Write};
+use std::path::{Path, PathBuf};
+use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::time::{Duration, Instant};
+
+pub use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
+pub const LEDGER: &str = "seam.jsonl";
+pub const SERVER: [&str; 3] = [BIN, "selftest", "serve"];
+pub const CALL: &str =
+    r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","arguments":{}}}"#;
+pub const RES: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"content":[]}}"#;
+
+pub fn data(name: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
+}
+
+pub fn call(id: impl Into<Value>, tool: &str, arguments: Value) -> String {
+    let params = json!({"name": tool, "arguments": arguments});
+    format!("{}\n", json!({"jsonrpc": "2.0", "id": id.into(), "method": "tools/call", "params": params}))
+}
+
+/// The digest of a value whose canonical text is what `serde_json` prints.
+pub fn digest(value: &Value) -> String {
+    format!("sha256:json-c14n:v1:{}", hex::encode(Sha256::digest(value.to_string())))
+}
+
+pub fn byte_digest(bytes: &[u8]) -> String {
+    format!("sha256:raw-bytes:v1:{}", hex::encode(Sha256::digest(bytes)))
+}
+
+/// Waits for something that another process brings about. The limit is there only to end a failed test.
+pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
+    let start = Instant::now();
+    loop {
+        if let Some(found) = look() {
+            return found;
+        }
+        assert!(start.elapsed() < Duration::from_secs(120), "never happened: {what}");
+        std::thread::sleep(Duration::from_millis(2));
+    }
+}
+
+/// The rows of one kind.
+pub fn of<'a>(rows: &'a [Value], evt: &str) -> Vec<&'a Value> {
+    rows.iter().filter(|row| row["evt"] == evt).collect()
+}
+
+/// For each row of one kind, the given fields that it has, parted by spaces.
+pub fn pick(rows: &[Value], evt: &str, keys: &[&str]) -> Vec<String> {
+    let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
+    let line =
+        |row: &Value| keys.iter().filter_map(|key| row.get(key)).map(text).collect::<Vec<_>>().join(" ");
+    of(rows, evt).into_iter().map(line).collect()
+}
+
+/// Chains rows as a forger would, with no help from the binary.
+pub fn chained(rows: &[Value]) -> String {
+    fn spaced(value: &Value) -> String {
+        match value {
+            Value::Array(items) => format!("[{}]", items.iter().map(spaced).collect::<Vec<_>>().join(", ")),
+            Value::Object(members) => {
+                let members: Vec<_> =
+                    members.iter().map(|(key, value)| format!("{}: {}", json!(key), spaced(value))).collect();
+                format!("{{{}}}", members.join(", "))
+            }
+            scalar => scalar.to_string(),
+        }
+    }
+    let mut previous = "genesis".to_string();
+    let line = |row: &Value| {
+        let mut row = row.clone();
+        row.as_object_mut().unwrap().remove("chain");
+        previous = hex::encode(&Sha256::digest(format!("{previous}{}", spaced(&row)))[..16]);
+        row["chain"] = json!(previous);
+        spaced(&row) + "\n"
+    };
+    rows.iter().map(line).collect()
+}
+
+pub struct Ran {
+    pub code: Option<i32>,
+    pub bytes: Vec<u8>,
+    pub out: String,
+    pub err: String,
+}
+
+impl Ran {
+    #[track_caller]
+    pub fn exits(self, code: i32) -> Self {
+        assert_eq!(self.code, Some(code), "stdout: {:.2000}\nstderr: {}", self.out, self.err);
+        self
+    }
+
+    #[track_caller]
+    pub fn says(self, text: &str) -> Self {
+        assert!(
+            self.out.contains(text) || self.err.contains(text),
+            "no {text:?} in: {:.4000}{}",
+            self.out,
+            self.err
+        );
+        self
+    }
+
+    pub fn json(&self) -> Value {
+        serde_json::from_str(&self.out).unwrap()
+    }
+
+    pub fn lines(&self) -> Vec<Value> {
+        self.out.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+    }
+}
+
+/// Runs a command to its end with `input` on its stdin.
+pub fn run(command: &mut Command, input: &[u8]) -> Ran {
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut stdin = child.stdin.take().unwrap();
+    let output = std::thread::scope(|scope| {
+        scope.spawn(move || stdin.write_all(input));
+        child.wait_with_output().unwrap()
+    });
+    let text = |bytes: &[u8]| String::from_utf8_lossy(bytes).into_owned();
+    Ran {
+        code: output.status.code(),
+        out: text(&output.stdout),
+        err: text(&output.stderr),
+        bytes: output.stdout,
+    }
+}
+
+/// A folder that is both the home and the working directory of all that a test runs.
+pub struct Home(tempfile::TempDir);
+
+impl Home {
+    pub fn new() -> Self {
+        Self(tempfile::Builder::new().prefix("hôme ").tempdir().unwrap())
+    }
+
+    pub fn path(&self, name: impl AsRef<Path>) -> PathBuf {
+        self.0.path().join(name)
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, bytes: impl AsRef<[u8]>) {
+        fs::create_dir_all(self.path(&name).parent().unwrap()).unwrap();
+        fs::write(self.path(name), bytes).unwrap();
+    }
+
+    pub fn append(&self, name: &str, text: &str) {
+        File::options().append(true).open(self.path(name)).unwrap().write_all(text.as_bytes()).unwrap();
+    }
+
+    pub fn read(&self, name: impl AsRef<Path>) -> String {
+        String::from_utf8_lossy(&fs::read(self.path(name)).unwrap_or_default()).into_owned()
+    }
+
+    pub fn default_ledger(&self) -> PathBuf {
+        let folder = match std::env::consts::OS {
+            "windows" => "AppData/Local",
+            "macos" => "Library/Application Support",
+            _ => ".local/state",
+        };
+        self.path(folder).join("arcaeon-adapter/seam.log.jsonl")
+    }
+
+    pub fn program(&self, program: impl AsRef<OsStr>) -> Command {
+        let mut command = Command::new(program);
+        let kept = ["PATH", "PATHEXT", "SYSTEMROOT", "COMSPEC", "TEMP"]
+            .map(|name| Some((name, std::env::var_os(name)?)));
+        command.env_clear().envs(kept.into_iter().flatten()).env("TZ", "UTC").current_dir(self.0.path());
+        command.env("HOME", self.0.path()).env("USERPROFILE", self.0.path());
+        command
+    }
+
+    pub fn command(&self, arguments: &[&str]) -> Command {
+        let mut command = self.program(BIN);
+        command.args(arguments);
+        command
+    }
+
+    pub fn run(&self, arguments: &[&str]) -> Ran {
+        run(&mut self.command(arguments), b"")
+    }
+
+    /// The recorder around the built-in server, on `LEDGER` unless the flags name another.
+    pub fn recorder(&self, flags: &[&str]) -> Command {
+        let mut command = self.command(if flags.contains(&"--ledger") { &[] } else { &["--ledger", LEDGER] });
+        command.args(flags).arg("--").args(SERVER);
+        command
+    }
+
+    pub fn record(&self, flags: &[&str], input: impl AsRef<[u8]>) -> Ran {
+        run(&mut self.recorder(flags), input.as_ref()).exits(0)
+    }
+
+    pub fn start(&self, flags: &[&str]) -> Live {
+        let mut live = Live::spawn(&mut self.recorder(flags));
+        live.ping();
+        live
+    }
+
+    /// Plays frames through a recorder, each only once the one before has crossed, and returns the verified rows.
+    /// The client's start with `> ` and the server's with `< `.
+    pub fn play(&self, flags: &[&str], frames: &[impl AsRef<[u8]>]) -> Vec<Value> {
+        let mut live = Live::spawn(
+            &mut self.command(&[&["--ledger", LEDGER], flags, &["--"], &SERVER, &["--mute"]].concat()),
+        );
+        for frame in frames {
+            match frame.as_ref() {
+                [b'>', b' ', bytes @ ..] => live.send([bytes, b"\n"].concat()),
+                [b'<', b' ', bytes @ ..] => live.say(&[bytes, b"\n"].concat()),
+                other => panic!("no side for {other:?}"),
+            }
+        }
+        assert_eq!(live.finish().exits(0).err, "");
+        self.verified()
+    }
+
+    pub fn rows_of(&self, name: impl AsRef<Path>) -> Vec<Value> {
+        self.read(name).lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
+    }
+
+    pub fn rows(&self) -> Vec<Value> {
+        self.rows_of(LEDGER)
+    }
+
+    #[track_caller]
+    pub fn verified(&self) -> Vec<Value> {
+        self.run(&["verify", "--strict", LEDGER]).exits(0);
+        self.rows()
+    }
+
+    pub fn complete(&self) -> Ran {
+        self.run(&["verify", "--complete", LEDGER])
+    }
+
+    pub fn wait_for_calls(&self, count: usize) {
+        until("the calls' rows", || (of(&self.rows(), "tool_call").len() >= count).then_some(()));
+    }
+
+    pub fn inflight(&self) -> Vec<PathBuf> {
+        let paths = fs::read_dir(self.0.path()).unwrap().map(|entry| entry.unwrap().path());
+        paths.filter(|path| path.extension().is_some_and(|extension| extension == "inflight")).collect()
+    }
+
+    /// Waits until an in-flight file holds `text`. On Windows a live recorder's lock bars reading it.
+    #[cfg(unix)]
+    pub fn wait_for_inflight(&self, text: &str) {
+        until(text, || self.inflight().iter().any(|path| self.read(path).contains(text)).then_some(()));
+    }
+
+    /// Holds the ledger's lock until the result is dropped.
+    pub fn lock(&self) -> Lock {
+        let lock = File::create(self.path(format!("{LEDGER}.lock"))).unwrap();
+        lock.lock().unwrap();
+        Lock(lock)
+    }
+}
+
+pub struct Lock(File);
+
+impl Drop for Lock {
+    /// A process that another test is spawning may hold a copy of the handle.
+    fn drop(&mut self) {
+        self.0.unlock().unwrap();
+    }
+}
+
+/// A running process with the test for its client.
+pub struct Live {
+    pub child: Child,
+    pub stdin: Option<ChildStdin>,
+    pub stdout: Option<BufReader<ChildStdout>>,
+}
+
+impl Live {
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut child =
+            command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        Self { stdin: child.stdin.take(), stdout: child.stdout.take().map(BufReader::new), child }
+    }
+
+    pub fn send(&mut self, bytes: impl AsRef<[u8]>) {
+        self.stdin.as_mut().unwrap().write_all(bytes.as_ref()).unwrap();
+    }
+
+    pub fn line(&mut self) -> String {
+        let mut line = String::new();
+        self.stdout.as_mut().unwrap().read_line(&mut line).unwrap();
+        line
+    }
+
+    /// Returns once all that was sent has reached the built-in server.
+    pub fn ping(&mut self) {
+        self.send("{\"id\":\"sync\",\"method\":\"ping\"}\n");
+        while !self.line().contains("\"sync\"") {
+            assert!(self.child.try_wait().unwrap().is_none(), "the recorder has ended");
+        }
+    }
+
+    pub fn echo(&mut self, id: u64) {
+        self.send(call(id, "echo", json!({"n": id})));
+        assert!(self.line().contains("\"result\""));
+    }
+
+    /// Has the built-in server write `bytes`, and checks that they arrive.
+    pub fn say(&mut self, bytes: &[u8]) {
+        for part in bytes.chunks(8192) {
+            self.send(format!(
+                "{{\"method\":\"script/say\",\"params\":{{\"hex\":\"{}\"}}}}\n",
+                hex::encode(part)
+            ));
+            let mut arrived = vec![0; part.len()];
+            self.stdout.as_mut().unwrap().read_exact(&mut arrived).unwrap();
+            assert_eq!(arrived, part);
+        }
+    }
+
+    pub fn kill(mut self) {
+        self.child.kill().unwrap();
+        self.child.wait().unwrap();
+    }
+
+    /// Reads to the end of the output and waits for the exit, with stdin left as it is.
+    pub fn wait(&mut self) -> (ExitStatus, Vec<u8>) {
+        let mut rest = Vec::new();
+        self.stdout.as_mut().map(|stdout| stdout.read_to_end(&mut rest).unwrap());
+        (self.child.wait().unwrap(), rest)
+    }
+
+    pub fn finish(mut self) -> Ran {
+        self.stdin = None;
+        let ((status, bytes), mut err) = (self.wait(), String::new());
+        self.child.stderr.take().map(|mut stderr| stderr.read_to_string(&mut err).unwrap());
+        Ran { code: status.code(), out: String::from_utf8_lossy(&bytes).into_owned(), err, bytes }
+    }
+}
+
+impl Drop for Live {
+    fn drop(&mut self) {
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+/// A limit on file size cuts a write short and then fails it, as a full disk does.
+#[cfg(target_os = "linux")]
+pub fn limit_file_size(live: &Live, bytes: u64) {
+    let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the pointer is to a local, and the process is this test's own child.
+    assert_eq!(
+        unsafe { libc::prlimit(live.child.id() as i32, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) },
+        0
+    );
+}
