@@ -181,9 +181,9 @@ impl Book {
 
     /// Writes what it can to the ledger and the rest to the in-flight file. Never waits for the ledger's lock.
     pub fn commit(&mut self, open: &dyn OpenWork) -> Reach {
-        // The file comes first for a new session, so that no row of it is ever in the ledger without one.
+        // A new session has its file before it has a row in the ledger, and a hook saves each row first.
         let is_new = self.journal.as_ref().is_none_or(Journal::is_empty);
-        let early = (is_new || self.header.keeper == Keeper::Harness).then(|| self.save(open, !is_new));
+        let early = (is_new || self.header.keeper == Keeper::Harness).then(|| self.save(open));
         let mut ledger = self.write();
         if ledger.is_ok() && self.declare_unlogged(super::time::now()) {
             ledger = self.write();
@@ -191,7 +191,7 @@ impl Book {
         if self.writer.progress.ended {
             return Reach { ledger, inflight: early.unwrap_or(Ok(())) };
         }
-        Reach { ledger, inflight: self.save(open, true) }
+        Reach { ledger, inflight: self.save(open) }
     }
 
     /// Commits again and again until the rows are in the ledger, or `give_up` says so.
@@ -275,19 +275,20 @@ impl Book {
         }
     }
 
-    /// Brings the in-flight file up to date, with the finished rows too if `with_rows`.
-    fn save(&mut self, open: &dyn OpenWork, with_rows: bool) -> io::Result<()> {
+    /// Brings the in-flight file up to date.
+    fn save(&mut self, open: &dyn OpenWork) -> io::Result<()> {
         let started = Instant::now();
         if self.retry_at.is_some_and(|at| started < at) && !self.header.fail_closed && !self.is_ended() {
             return Err(io::Error::other("it could not be written a moment ago"));
         }
-        let saved = self.try_save(open, if with_rows { self.rows.len() } else { 0 });
+        let saved = self.try_save(open);
         let long = Some(started.elapsed()).filter(|&took| saved.is_err() && took > Duration::from_millis(2));
         self.retry_at = long.map(|took| Instant::now() + took * 10);
         saved
     }
 
-    fn try_save(&mut self, open: &dyn OpenWork, rows: usize) -> io::Result<()> {
+    fn try_save(&mut self, open: &dyn OpenWork) -> io::Result<()> {
+let rows = self.rows.len();
         let journal = match self.journal.take().filter(|journal| !journal.is_deleted()) {
             Some(journal) => journal,
             None => {
@@ -324,7 +325,7 @@ impl Book {
         })?;
         let must_last = durable && (is_new || !opened.is_empty() || rows > saved.rows);
         let mark = Mark { closed: Vec::new(), ..mark.clone() };
-        if journal.is_bloated() && rows == waiting.len() {
+        if journal.is_bloated() {
             // If this fails, the longer file says the same.
             let _ = journal.compact(&self.header, |records| {
                 open.visit(0, &mut |ticket, fields| records.open(ticket, fields));
@@ -333,7 +334,7 @@ impl Book {
             });
         }
         self.saved.open.extend(opened);
-        (self.saved.cursor, self.saved.rows) = (cursor, rows.max(self.saved.rows));
+        (self.saved.cursor, self.saved.rows) = (cursor, rows);
         self.mark.closed.clear();
         self.saved.mark = Some(mark);
         if must_last {

@@ -13,7 +13,7 @@ use super::{Book, End, EndReason, Fields, Location, Ticket};
 
 /// Long enough for a reader to finish its glance at a dead recorder's lock.
 const GLANCE: Duration = Duration::from_micros(300);
-/// A file with no header yet is somebody's first moment, until it is this old.
+/// A file with no session yet is somebody's first moment, until it is this old.
 const STILLBORN: Duration = Duration::from_secs(60);
 
 /// A session in this process's hands, and the rows that it owes.

@@ -123,7 +123,7 @@ impl Table {
         self.bytes += size(&address, &request);
         match self.by_address.entry(address.clone()) {
             Entry::Vacant(free) => {
-                drop(free.insert(Queue { first: serial, rest: VecDeque::new(), shared: false }))
+                _ = free.insert(Queue { first: serial, rest: VecDeque::new(), shared: false })
             }
             Entry::Occupied(mut taken) => {
                 taken.get_mut().rest.push_back(serial);

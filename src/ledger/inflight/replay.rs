@@ -35,7 +35,7 @@ fn decode<T: DeserializeOwned>(value: Option<Value>) -> Option<T> {
 }
 
 impl State {
-    /// Reads an in-flight file and its ledger, and changes neither. `None` if it has no whole header yet.
+    /// Reads an in-flight file and its ledger, and changes neither. `None` if its session never began.
     pub fn read(mut file: &File, ledger: &Path) -> io::Result<Option<Self>> {
         file.rewind()?;
         let (mut reader, mut line) = (BufReader::new(file), Vec::new());
@@ -72,7 +72,7 @@ impl State {
         for (head, fields) in rows.split_off(&state.mark.progress.written).into_values() {
             state.waiting.push(head.evt, head.time, head.ticket).extend(fields.all());
         }
-        Ok(Some(state))
+        Ok(Some(state).filter(|state| state.mark.progress.counts.seq > 0 || !state.waiting.is_empty()))
     }
 
     fn apply(&mut self, record: Value, rows: &mut BTreeMap<u64, (Head, Fields)>, canon: &mut Canon) {

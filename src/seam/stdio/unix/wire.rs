@@ -102,7 +102,7 @@ impl Wire {
                     return len;
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    drop(wait([(source.as_raw_fd(), POLLIN)]))
+                    _ = wait([(source.as_raw_fd(), POLLIN)])
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(_) => return 0,
@@ -116,7 +116,7 @@ impl Wire {
             match self.sink.write(bytes) {
                 Ok(len @ 1..) => bytes = &bytes[len..],
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    drop(wait([(self.sink.as_raw_fd(), POLLOUT)]))
+                    _ = wait([(self.sink.as_raw_fd(), POLLOUT)])
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 _ => return false,

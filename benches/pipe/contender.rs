@@ -1,0 +1,63 @@
+//! What can stand between the client and the server.
+
+use std::path::Path;
+use std::process::Command;
+
+use crate::{BIN, Bench};
+
+pub const FLOOR: &str = "floor";
+
+pub struct Contender {
+    pub name: String,
+    words: Vec<String>,
+    /// It is so slow that it gets this fraction of the calls. Rates are compared, not totals.
+    pub fewer: usize,
+}
+
+fn contender(name: &str, words: &[&str], fewer: usize) -> Contender {
+    Contender { name: name.into(), words: words.iter().map(|word| word.to_string()).collect(), fewer }
+}
+
+pub fn this_program() -> String {
+    std::env::current_exe().unwrap().display().to_string()
+}
+
+pub fn all(bench: &Bench) -> Vec<Contender> {
+    let mut all = vec![
+        contender("no proxy", &[], 1),
+        contender(FLOOR, &[&this_program(), "relay"], 1),
+        contender("default", &[BIN, "--ledger", "{ledger}", "--"], 1),
+        contender("fail-closed", &[BIN, "--ledger", "{ledger}", "--fail-closed", "--"], 10),
+    ];
+    let python = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/interop/original/bin/python");
+    if python.exists() {
+        all.push(contender("original", &[python.to_str().unwrap(), "-m", "arcaeon_adapter", "--ledger", "{ledger}", "--"], 40));
+    } else {
+        println!("The original is left out; tests/interop/install installs it.\n");
+    }
+    for wrapper in &bench.options.wrapper {
+        let (name, command) = wrapper.split_once('=').expect("--wrapper takes NAME=COMMAND");
+        all.push(contender(name, &command.split_whitespace().collect::<Vec<_>>(), 1));
+    }
+    let only = &bench.options.only;
+    all.retain(|contender| only.is_empty() || contender.name == FLOOR || only.contains(&contender.name));
+    all
+}
+
+impl Contender {
+    pub fn records(&self) -> bool {
+        self.words.iter().any(|word| word.contains("{ledger}"))
+    }
+
+    pub fn is_ours(&self) -> bool {
+        self.words.first().is_some_and(|program| program == BIN)
+    }
+
+    pub fn command(&self, bench: &Bench, ledger: &Path, result: &str) -> Command {
+        let words = self.words.iter().map(|word| word.replace("{ledger}", ledger.to_str().unwrap()));
+        let mut words = words.chain([this_program(), "serve".into(), result.into()]);
+        let mut command = bench.command(words.next().unwrap());
+        command.args(words);
+        command
+    }
+}

@@ -1,0 +1,69 @@
+//! One client and one server, through each contender in turn. `docs/performance.md` gives the method.
+
+mod client;
+mod contender;
+mod peers;
+mod table;
+mod tools;
+mod traffic;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
+
+#[derive(Parser)]
+pub struct Options {
+    /// Run only the rows whose key holds this text
+    filter: Option<String>,
+    /// Interleaved runs of each contender
+    #[arg(long, default_value_t = 9)]
+    rounds: usize,
+    /// Multiply the number of calls and rows by this
+    #[arg(long, default_value_t = 1)]
+    scale: usize,
+    /// Run only these contenders, beside the floor
+    #[arg(long)]
+    only: Vec<String>,
+    /// Another wrapper, as NAME=COMMAND; {ledger} stands for a fresh path, and the server's command is added
+    #[arg(long)]
+    wrapper: Vec<String>,
+    /// Cargo passes this
+    #[arg(long, hide = true)]
+    bench: bool,
+}
+
+pub struct Bench {
+    pub options: Options,
+    pub scratch: tempfile::TempDir,
+}
+
+impl Bench {
+    pub fn wants(&self, key: &str) -> bool {
+        self.options.filter.as_ref().is_none_or(|filter| key.contains(filter))
+    }
+
+    pub fn path(&self, name: &str) -> PathBuf {
+        self.scratch.path().join(name)
+    }
+
+    pub fn command(&self, program: impl AsRef<std::ffi::OsStr>) -> std::process::Command {
+        let mut command = std::process::Command::new(program);
+        command.env("HOME", self.scratch.path());
+        command
+    }
+}
+
+fn main() {
+    let arguments: Vec<String> = std::env::args().collect();
+    match arguments.get(1).map(String::as_str) {
+        Some("serve") => return peers::serve(&arguments[2]),
+        Some("relay") => return peers::relay(&arguments[2..]),
+        _ => {}
+    }
+    let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
+    let bench = Bench { options: Options::parse(), scratch };
+    traffic::run(&bench);
+    tools::run(&bench);
+}

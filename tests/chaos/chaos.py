@@ -1,0 +1,185 @@
+"""Kills recorders at random moments, and compares their ledger with the servers' own lists of what they ran.
+
+Each round has several recorders on one ledger, killed also while they recover one another, with the disk
+filling and the lock held at times. Odd rounds use --fail-closed. Linux only.
+"""
+
+import argparse
+import collections
+import contextlib
+import fcntl
+import json
+import random
+import resource
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+WINDOW = 0.050
+SERVER = [sys.executable, "-S", "-E", str(Path(__file__).with_name("server.py"))]
+
+
+class Round:
+    def __init__(self, options: argparse.Namespace, number: int, home: Path, disk: Path) -> None:
+        self.options, self.number, self.home, self.disk = options, number, home, disk
+        self.ledger = disk / "seam.jsonl"
+        self.fail_closed = number % 2 == 1
+        self.live: set[subprocess.Popen[bytes]] = set()
+        self.killed_at: dict[str, float] = {}
+        self.full: list[tuple[float, float]] = []
+        self.done = threading.Event()
+
+    def rng(self, purpose: str) -> random.Random:
+        return random.Random(f"{self.options.seed} {self.number} {purpose}")
+
+    def recorder(self, *words: str) -> subprocess.Popen[bytes]:
+        command = [self.options.binary, "--ledger", str(self.ledger), *words]
+        return subprocess.Popen(
+            command,
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            env={"HOME": str(self.home)},
+            bufsize=0,
+        )
+
+    def client(self, slot: int) -> None:
+        """Runs recorders one after another, so that each recovers the one before."""
+        rng = self.rng(f"client {slot}")
+        for life in range(3):
+            name = f"{slot}.{life}"
+            flags = ["--fail-closed"] if self.fail_closed else []
+            process = self.recorder(*flags, "--", *SERVER, str(self.home / "ran"))
+            self.live.add(process)
+            # The short lives end during start-up and recovery.
+            end = time.monotonic() + rng.choice([rng.uniform(0, 0.006), rng.uniform(0.02, 0.16)])
+            sent = 0
+            with contextlib.suppress(BrokenPipeError):
+                while time.monotonic() < end:
+                    for _ in range(rng.choice([1, 1, 1, 12]) if sent < 400 else 0):
+                        sent += 1
+                        tool = f"{name}-{sent}" + rng.choice(["", "", "-hang"])
+                        call = {"id": tool, "method": "tools/call", "params": {"name": tool}}
+                        process.stdin.write(json.dumps(call).encode() + b"\n")
+                    time.sleep(rng.uniform(0, 0.003))
+            self.live.discard(process)
+            self.killed_at[name] = time.monotonic()
+            process.kill()
+            process.wait()
+            process.stdin.close()
+
+    def hold_lock(self) -> None:
+        rng = self.rng("lock")
+        while not self.done.wait(rng.uniform(0, 0.2)):
+            with open(f"{self.ledger}.lock", "a") as lock:
+                fcntl.flock(lock, fcntl.LOCK_EX)
+                self.done.wait(rng.uniform(0, 0.1))
+
+    def fill_disk(self) -> None:
+        rng = self.rng("disk")
+        while not self.done.wait(rng.uniform(0, 0.5)):
+            start = time.monotonic()
+            with self.ballast() if self.options.small_disk else self.size_limit(rng):
+                self.done.wait(rng.uniform(0, 0.05))
+            self.full.append((start, time.monotonic()))
+
+    @contextlib.contextmanager
+    def ballast(self) -> Iterator[None]:
+        with tempfile.TemporaryFile(dir=self.disk, buffering=0) as file:
+            with contextlib.suppress(OSError):
+                while True:
+                    file.write(bytes(1 << 18))
+            yield
+
+    @contextlib.contextmanager
+    def size_limit(self, rng: random.Random) -> Iterator[None]:
+        def limit(size: int) -> None:
+            for process in limited:
+                with contextlib.suppress(ProcessLookupError):
+                    if process.returncode is None:
+                        resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
+
+        limited = list(self.live)
+        limit(rng.choice([1, self.ledger.stat().st_size + rng.randrange(2000)]))
+        yield
+        limit(resource.RLIM_INFINITY)
+
+    def play(self) -> None:
+        self.ledger.touch()
+        Path(f"{self.ledger}.lock").touch()
+        (self.home / "ran").touch()
+        clients = [threading.Thread(target=self.client, args=[slot]) for slot in range(3)]
+        troubles = [threading.Thread(target=self.hold_lock), threading.Thread(target=self.fill_disk)]
+        for thread in clients + troubles:
+            thread.start()
+        for thread in clients:
+            thread.join()
+        self.done.set()
+        for thread in troubles:
+            thread.join()
+        # A server killed between fork and exec holds its recorder's lock a moment longer.
+        while True:
+            self.recorder("--", "/bin/true").communicate()
+            if not any(path.read_bytes().count(b"\n") > 1 for path in self.disk.glob("*.inflight")):
+                return
+
+    def judge(self, totals: collections.Counter[str]) -> float:
+        """Returns the longest time that a call without a row had been with its server."""
+        verify = [self.options.binary, "verify", "--json", "--strict", str(self.ledger)]
+        verdict = json.loads(subprocess.run(verify, capture_output=True, env={"HOME": str(self.home)}).stdout)
+        assert verdict["ok"] is True, verdict
+        allowed = set() if self.fail_closed else {"recorder_killed"}
+        assert {finding["cause"] for finding in verdict["findings"]} <= allowed, verdict
+        rows = []
+        for line in self.ledger.read_bytes().splitlines():
+            with contextlib.suppress(ValueError):
+                rows.append(json.loads(line))
+        calls = [row for row in rows if row["evt"] == "tool_call"]
+        recorded = collections.Counter(row["tool"] for row in calls)
+        assert max(recorded.values(), default=1) == 1, f"two rows for {recorded.most_common(1)}"
+        ran = {name: float(at) for name, at in map(str.split, (self.home / "ran").read_text().splitlines())}
+        assert all(row["tool"] in ran for row in calls if row["status"] == "ok"), "a false success"
+        window = 0.0
+        for tool in ran.keys() - recorded.keys():
+            assert not self.fail_closed, f"{tool} ran and has no row"
+            killed = self.killed_at[tool.split("-")[0]]
+            if any(start < killed and ran[tool] - WINDOW < end for start, end in self.full):
+                totals["missed on a full disk"] += 1
+            else:
+                totals["missed in the window"] += 1
+                window = max(window, killed - ran[tool])
+        assert window < WINDOW, f"a call without a row had been with its server for {window * 1000:.1f} ms"
+        totals["calls run, fail-closed" if self.fail_closed else "calls run, default"] += len(ran)
+        totals["sessions recovered"] += sum(row.get("reason") == "recorder_killed" for row in rows)
+        totals["torn lines"] += verdict["torn_lines"]
+        return window
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("binary")
+    parser.add_argument("--rounds", type=int, default=20)
+    parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--small-disk", help="a folder on a file system of a few MB, to fill for real")
+    options = parser.parse_args()
+    totals: collections.Counter[str] = collections.Counter()
+    window = 0.0
+    for number in range(options.rounds):
+        with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory(dir=options.small_disk) as disk:
+            game = Round(options, number, Path(home), Path(disk))
+            game.play()
+            try:
+                window = max(window, game.judge(totals))
+            except AssertionError as error:
+                sys.exit(f"round {number} of seed {options.seed}: {error}")
+    assert totals["sessions recovered"] > 0, "no recorder was killed, so nothing was shown"
+    print(f"{options.rounds} rounds: {dict(sorted(totals.items()))}")
+    print(f"longest time with the server of a call without a row: {window * 1000:.1f} ms")
+
+
+if __name__ == "__main__":
+    main()

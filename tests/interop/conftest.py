@@ -1,0 +1,90 @@
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+HERE = Path(__file__).parent
+REPO = HERE.parent.parent
+INSTALLED = REPO / "target/interop"
+PEERS = HERE / "peers"
+BIN = str(REPO / "target/release/arcaeon-adapter")
+MODULES = INSTALLED / "node/node_modules"
+
+
+def program(environment, name="python"):
+    return str(INSTALLED / environment / "bin" / name)
+
+
+def npm_server(name):
+    return ["node", str(MODULES / f"@modelcontextprotocol/server-{name}/dist/index.js")]
+
+
+ORIGINAL = [program("original"), "-m", "arcaeon_adapter"]
+BUILT_IN = [BIN, "selftest", "serve"]
+CLIENTS = {
+    "python1": [program("mcp1"), str(PEERS / "client_2025.py")],
+    "python2": [program("mcp2"), str(PEERS / "client_2026.py")],
+    "typescript1": ["node", str(PEERS / "client_2025.cjs")],
+    "typescript2": ["node", str(PEERS / "client_2026.cjs")],
+}
+SHOP_2025 = [program("mcp1"), str(PEERS / "shop_2025.py")]
+SHOP_2026 = [program("mcp2"), str(PEERS / "shop_2026.py")]
+
+
+def call(number, tool, arguments=None):
+    params = {"name": tool, "arguments": arguments or {}}
+    return json.dumps({"jsonrpc": "2.0", "id": number, "method": "tools/call", "params": params}) + "\n"
+
+
+def pick(rows, evt, *keys):
+    return [" ".join(str(row[key]) for key in keys if key in row) for row in rows if row["evt"] == evt]
+
+
+class Home:
+    """A scratch folder that is the home and the working directory of all that a test runs."""
+
+    def __init__(self, path):
+        self.path = path
+        self.ledger = str(path / "seam.jsonl")
+        self.env = {"HOME": str(path), "PATH": os.environ["PATH"], "NODE_PATH": str(MODULES), "TZ": "UTC"}
+        self.started = []
+
+    def run(self, *command, stdin=b"", code=0, **options):
+        stdin = stdin.encode() if isinstance(stdin, str) else stdin
+        done = subprocess.run(
+            command, input=stdin, capture_output=True, env=self.env, cwd=self.path, timeout=300, **options
+        )
+        assert code is None or done.returncode == code, (done.stdout[-2000:], done.stderr[-3000:])
+        return done.stdout.decode(errors="replace")
+
+    def start(self, *command, **options):
+        self.started.append(subprocess.Popen(command, env=self.env, cwd=self.path, **options))
+        return self.started[-1]
+
+    def recorder(self, *flags, ledger=None):
+        return [BIN, "--ledger", ledger or self.ledger, *flags, "--"]
+
+    def client(self, name, plan, target):
+        """Has an official client follow a plan, and returns what it got at each step."""
+        return [json.loads(line) for line in self.run(*CLIENTS[name], json.dumps(plan), *target).splitlines()]
+
+    def rows(self, ledger=None):
+        return [json.loads(line) for line in Path(self.path, ledger or self.ledger).read_bytes().splitlines()]
+
+    def complete_rows(self, ledger=None):
+        self.run(BIN, "verify", "--strict", "--complete", ledger or self.ledger)
+        return self.rows(ledger)
+
+    def original_verdict(self, ledger=None):
+        return json.loads(self.run(program("original"), "-m", "arcaeon_ledger.cli", "verify", ledger or self.ledger))
+
+
+@pytest.fixture
+def home(tmp_path):
+    home = Home(tmp_path)
+    yield home
+    for process in home.started:
+        process.kill()
+        process.wait()

@@ -1,0 +1,9 @@
+const js = require("@eslint/js");
+const globals = require("globals");
+
+module.exports = [
+  { ignores: ["target/", "fuzz/"] },
+  js.configs.recommended,
+  { files: ["tests/**/*.cjs"], languageOptions: { globals: { ...globals.node, document: "readonly" } } },
+  { files: ["src/**/*.js"], languageOptions: { globals: globals.browser } },
+];
