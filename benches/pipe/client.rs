@@ -6,7 +6,9 @@ use std::process::{Child, ChildStdin, ChildStdout, Command, Stdio};
 use std::time::{Duration, Instant};
 
 pub fn request(id: usize) -> String {
-    format!("{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"tools/call\",\"params\":{{\"name\":\"read\",\"arguments\":{{\"path\":\"notes/{id}.txt\"}}}}}}\n")
+    format!(
+        "{{\"jsonrpc\":\"2.0\",\"id\":{id},\"method\":\"tools/call\",\"params\":{{\"name\":\"read\",\"arguments\":{{\"path\":\"notes/{id}.txt\"}}}}}}\n"
+    )
 }
 
 pub struct Client {
@@ -62,7 +64,9 @@ fn read_lines(stdout: &mut ChildStdout, buffer: &mut [u8], mut count: usize) {
 /// In MiB, so far. Only Linux tells.
 pub fn peak_memory(child: &Child) -> f64 {
     let status = std::fs::read_to_string(format!("/proc/{}/status", child.id())).unwrap_or_default();
-    let kib = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
+    let kib = status
+        .lines()
+        .find_map(|line| line.strip_prefix("VmHWM:")?.trim().strip_suffix(" kB")?.parse::<f64>().ok());
     kib.map_or(f64::NAN, |kib| kib / 1024.0)
 }
 
@@ -70,5 +74,9 @@ pub fn peak_memory(child: &Child) -> f64 {
 pub fn count_calls(ledger: &Path, offset: u64) -> usize {
     let Ok(mut file) = std::fs::File::open(ledger) else { return 0 };
     std::io::Seek::seek(&mut file, std::io::SeekFrom::Start(offset)).unwrap();
-    BufReader::new(file).lines().map(Result::unwrap).filter(|line| line.contains("\"tool_call\"") && line.contains("\"ok\"")).count()
+    BufReader::new(file)
+        .lines()
+        .map(Result::unwrap)
+        .filter(|line| line.contains("\"tool_call\"") && line.contains("\"ok\""))
+        .count()
 }

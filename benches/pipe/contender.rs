@@ -31,7 +31,11 @@ pub fn all(bench: &Bench) -> Vec<Contender> {
     ];
     let python = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/interop/original/bin/python");
     if python.exists() {
-        all.push(contender("original", &[python.to_str().unwrap(), "-m", "arcaeon_adapter", "--ledger", "{ledger}", "--"], 40));
+        all.push(contender(
+            "original",
+            &[python.to_str().unwrap(), "-m", "arcaeon_adapter", "--ledger", "{ledger}", "--"],
+            40,
+        ));
     } else {
         println!("The original is left out; tests/interop/install installs it.\n");
     }

@@ -34,7 +34,10 @@ pub fn result(kind: &str) -> String {
         "objects" => {
             let object = |id| {
                 let (price, stock) = (random.u32(100..99_999) as f64 / 100.0, random.bool());
-                format!(r#"{{"name":"item-{}","id":{id},"price":{price:?},"in_stock":{stock},"tags":["a","b"]}}"#, random.u32(..))
+                format!(
+                    r#"{{"name":"item-{}","id":{id},"price":{price:?},"in_stock":{stock},"tags":["a","b"]}}"#,
+                    random.u32(..)
+                )
             };
             let objects: Vec<_> = (0..12_200).map(object).collect();
             format!(r#"{{"content":[],"structuredContent":{{"rows":[{}]}}}}"#, objects.join(","))
@@ -46,7 +49,8 @@ pub fn result(kind: &str) -> String {
 /// Answers each line with the same result, under the line's id.
 pub fn serve(kind: &str) {
     let tail = format!(",\"result\":{}}}\n", result(kind));
-    let (mut input, mut output) = (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::with_capacity(1 << 16, raw_stdout()));
+    let (mut input, mut output) =
+        (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::with_capacity(1 << 16, raw_stdout()));
     let mut line = Vec::new();
     while input.read_until(b'\n', &mut line).unwrap() > 0 {
         let after_id = memchr::memchr_iter(b',', &line).nth(1).unwrap();
@@ -66,7 +70,12 @@ pub fn relay(command: &[String]) {
             to.write_all(&buffer[..len]).unwrap();
         }
     }
-    let mut child = Command::new(&command[0]).args(&command[1..]).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+    let mut child = Command::new(&command[0])
+        .args(&command[1..])
+        .stdin(Stdio::piped())
+        .stdout(Stdio::piped())
+        .spawn()
+        .unwrap();
     let (stdin, stdout) = (child.stdin.take().unwrap(), child.stdout.take().unwrap());
     #[cfg(target_os = "linux")]
     // SAFETY: takes only integers.

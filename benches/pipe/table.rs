@@ -35,10 +35,16 @@ impl Table<'_> {
             let index = turn % self.names.len();
             runs[index].push(run(index));
         }
-        let median = |index: usize, column: usize| quantile(&mut runs[index].iter().map(|run| run[column]).collect::<Vec<_>>(), 0.5);
+        let median = |index: usize, column: usize| {
+            quantile(&mut runs[index].iter().map(|run| run[column]).collect::<Vec<_>>(), 0.5)
+        };
         let baseline = self.names.iter().position(|name| *name == self.baseline).unwrap();
         println!("{} (median of {} runs; ratios against {})", self.title, self.rounds, self.baseline);
-        println!("  {:<14}{}", "", self.columns.iter().map(|column| format!("{:>22}", column.title)).collect::<String>());
+        println!(
+            "  {:<14}{}",
+            "",
+            self.columns.iter().map(|column| format!("{:>22}", column.title)).collect::<String>()
+        );
         for (index, name) in self.names.iter().enumerate() {
             let cell = |(at, column): (usize, &Column)| match median(index, at) {
                 value if value.is_nan() => format!("{:>22}", "-"),

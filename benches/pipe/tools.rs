@@ -42,10 +42,20 @@ fn time(command: &mut Command) -> Vec<f64> {
 
 fn compare(bench: &Bench, rows: usize, commands: &[(&str, &[&str])]) {
     let path = ledger(bench, rows * bench.options.scale);
-    let title = format!("Reading {} rows, {} MB", rows * bench.options.scale, path.metadata().unwrap().len() / 1_000_000);
+    let title = format!(
+        "Reading {} rows, {} MB",
+        rows * bench.options.scale,
+        path.metadata().unwrap().len() / 1_000_000
+    );
     let (names, rounds) = (commands.iter().map(|(name, _)| *name).collect(), bench.options.rounds);
-    Table { title: &title, columns: &[compared("ms"), plain("peak MiB")], names, baseline: commands[0].0, rounds }
-        .measure(|index| time(bench.command(commands[index].1[0]).args(&commands[index].1[1..]).arg(&path)));
+    Table {
+        title: &title,
+        columns: &[compared("ms"), plain("peak MiB")],
+        names,
+        baseline: commands[0].0,
+        rounds,
+    }
+    .measure(|index| time(bench.command(commands[index].1[0]).args(&commands[index].1[1..]).arg(&path)));
 }
 
 pub fn is_installed(program: &str) -> bool {
@@ -58,6 +68,10 @@ pub fn is_installed(program: &str) -> bool {
 
 pub fn run(bench: &Bench) {
     if bench.wants("verify") && is_installed("openssl") {
-        compare(bench, 500_000, &[("openssl", &["openssl", "dgst", "-sha256"]), ("verify", &[BIN, "verify"])]);
+        compare(
+            bench,
+            500_000,
+            &[("openssl", &["openssl", "dgst", "-sha256"]), ("verify", &[BIN, "verify"])],
+        );
     }
 }

@@ -25,11 +25,17 @@ enum Done {
 }
 
 impl Race<'_> {
-    fn run(&self, title: &str, figures: Vec<Column>, work: impl Fn(&mut Client, &Contender, Instant) -> Done) {
+    fn run(
+        &self,
+        title: &str,
+        figures: Vec<Column>,
+        work: impl Fn(&mut Client, &Contender, Instant) -> Done,
+    ) {
         let columns: Vec<_> = figures.into_iter().chain([plain("peak MiB"), plain("% recorded")]).collect();
         let names = self.contenders.iter().map(|contender| contender.name.as_str()).collect();
         Table { title, columns: &columns, names, baseline: FLOOR, rounds: self.rounds }.measure(|index| {
-            let (contender, folder) = (&self.contenders[index], tempfile::tempdir_in(self.bench.path("")).unwrap());
+            let (contender, folder) =
+                (&self.contenders[index], tempfile::tempdir_in(self.bench.path("")).unwrap());
             let ledger = self.ledger.clone().unwrap_or_else(|| folder.path().join("ledger.jsonl"));
             let offset = ledger.metadata().map_or(0, |metadata| metadata.len());
             let (command, spawned) = (contender.command(self.bench, &ledger, self.result), Instant::now());
@@ -66,21 +72,31 @@ pub fn run(bench: &Bench) {
     let mut race = Race { bench, contenders: contender::all(bench), ledger: None, result: "small", rounds };
     let latency = || vec![compared("median us"), compared("p99 us")];
     if bench.wants("small") {
-        race.run("Small call, back to back", latency(), |client, who, _| round_trips(client, 20_000 * scale / who.fewer, None));
+        race.run("Small call, back to back", latency(), |client, who, _| {
+            round_trips(client, 20_000 * scale / who.fewer, None)
+        });
     }
     if bench.wants("pause") {
-        race.run("Small call after a 1 ms pause", latency(), |client, _, _| round_trips(client, 500, Some(Duration::from_millis(1))));
+        race.run("Small call after a 1 ms pause", latency(), |client, _, _| {
+            round_trips(client, 500, Some(Duration::from_millis(1)))
+        });
     }
     if bench.wants("pipelined") {
         let requests: Vec<_> = (2..200_000 * scale + 2).map(request).collect();
-        race.run(&format!("{} pipelined calls", requests.len()), vec![compared("1000 calls/s")], |client, who, _| {
-            let count = requests.len() / who.fewer;
-            let (text, _, start) = (requests[..count].concat(), client.call(), Instant::now());
-            client.pipeline(&text, count);
-            Done::Amount(count as f64 / 1e3, start)
-        });
+        race.run(
+            &format!("{} pipelined calls", requests.len()),
+            vec![compared("1000 calls/s")],
+            |client, who, _| {
+                let count = requests.len() / who.fewer;
+                let (text, _, start) = (requests[..count].concat(), client.call(), Instant::now());
+                client.pipeline(&text, count);
+                Done::Amount(count as f64 / 1e3, start)
+            },
+        );
     }
-    for (kind, title, count) in [("source", "4 MB results of source text", 60), ("objects", "1 MB results of small objects", 120)] {
+    for (kind, title, count) in
+        [("source", "4 MB results of source text", 60), ("objects", "1 MB results of small objects", 120)]
+    {
         if bench.wants(kind) {
             let size = peers::result(kind).len();
             race.result = kind;

@@ -3,7 +3,6 @@
 #![no_main]
 
 use std::io::Cursor;
-use std::path::Path;
 
 use arcaeon_adapter_fuzz::ledger::{self, Common, Counts, Event, Gaps, Key, Renderer, Rows, Seam, Source};
 use arcaeon_adapter_fuzz::observe::{Moment, Observer, Options, Pipes, Side, Step};
@@ -34,12 +33,12 @@ fn record(transcript: &[u8], chunk: usize) -> (Vec<u8>, Gaps) {
 libfuzzer_sys::fuzz_target!(|transcript: &[u8]| {
     let (text, gaps) = record(transcript, usize::MAX);
     assert_eq!(record(transcript, 1 + transcript.len() % 97), (text.clone(), gaps));
-    let (mut source, mut calls) = (Source::from_reader(Cursor::new(text), Path::new("-")).unwrap(), Vec::new());
+    let (mut source, mut calls) = (Source::from_reader(Cursor::new(text), Default::default()).unwrap(), Vec::new());
     source.len = Some(0);
     let visit = |line: ledger::Line| {
         calls.extend(line.row.filter(|row| row.evt() == Some(Event::ToolCall)).map(|row| row.number(Key::Call).unwrap()));
     };
-    assert_eq!(ledger::walk(&mut source, true, visit).unwrap().breaks, 0);
+    assert_eq!(ledger::walk(&mut source, ledger::Walk::new(true), visit).unwrap().breaks, 0);
     calls.sort_unstable();
     assert!(calls.iter().copied().eq(1..=calls.len() as u64));
 });

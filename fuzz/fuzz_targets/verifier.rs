@@ -2,18 +2,17 @@
 #![no_main]
 
 use std::io::Cursor;
-use std::path::Path;
 
 use arcaeon_adapter_fuzz::json::strip_bom;
 use arcaeon_adapter_fuzz::ledger::complete::Audit;
 use arcaeon_adapter_fuzz::ledger::{self, Source, Walk};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
-    let Ok(mut source) = Source::from_reader(Cursor::new(text.to_vec()), Path::new("-")) else { return };
+    let Ok(mut source) = Source::from_reader(Cursor::new(text.to_vec()), Default::default()) else { return };
     source.len = Some(0);
     let mut audit = Audit::default();
     audit.begin_file(&[]);
-    let Ok(verdict) = ledger::walk(&mut source, false, |line| audit.visit(line)) else { return };
+    let Ok(verdict) = ledger::walk(&mut source, Walk::new(false), |line| audit.visit(line)) else { return };
     audit.end_file(Some(&verdict));
     audit.finish().findings.iter().for_each(|finding| assert!(!finding.to_string().is_empty()));
     if !text.starts_with(&[0x1f, 0x8b]) {

@@ -1,11 +1,26 @@
 //! The command line: its arguments, and one small file for each command.
 
+mod completions;
+mod configs;
 mod digest;
+mod export;
+mod hook;
+mod http;
+mod keygen;
+mod log;
 mod outcome;
+mod pin;
+mod prove;
+mod query;
 mod record;
+mod recording;
+mod report;
 mod selftest;
+mod status;
 mod text;
+mod trust;
 mod verify;
+mod wrap;
 
 use std::ffi::OsString;
 
@@ -20,6 +35,7 @@ use outcome::{Exit, Failure, Outcome};
     override_usage = "arcaeon-adapter [OPTIONS] -- <SERVER COMMAND>...\n       arcaeon-adapter <COMMAND> [ARGS]...",
     after_help = "Examples:
   arcaeon-adapter demo
+  arcaeon-adapter wrap
   arcaeon-adapter --ledger ~/seam.log.jsonl -- npx -y @modelcontextprotocol/server-filesystem ~/work
   arcaeon-adapter verify ~/seam.log.jsonl
 
@@ -39,29 +55,71 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
-    /// Check a ledger's chain, and whether its sessions are complete
+    /// Record a Streamable HTTP server, as a reverse proxy
+    Http(http::Args),
+    /// Record one event from a harness's hooks
+    Hook(hook::Args),
+    /// Put the recorder before every stdio server in your clients' configs
+    Wrap(wrap::WrapArgs),
+    /// Take the recorder out of your clients' configs
+    Unwrap(wrap::UnwrapArgs),
+    /// List the servers in your clients' configs, and whether each is recorded
+    Status(status::Args),
+    /// Show what the agent did, as a timeline
+    Log(log::Args),
+    /// Sum up many ledgers, for the terminal or as one HTML page
+    Report(report::Args),
+    /// Write calls as CSV or as OpenTelemetry spans
+    Export(export::Args),
+    /// Check a ledger's chain, sessions and evidence, or a proof
     Verify(verify::Args),
     /// Print the digest of a JSON value
     Digest(digest::Args),
+    /// Make a signing key for one ledger, and print its verifier key
+    Keygen(keygen::Args),
+    /// Vouch for a ledger as it stands, so that cutting or rewriting it shows
+    Pin(pin::Args),
+    /// Prove one row without disclosing the others
+    Prove(prove::Args),
     /// Show that each guarantee holds, and that its check fails when it is broken
     Selftest(selftest::Args),
     /// Record a scripted session, verify it, then tamper with a copy
     #[command(after_help = "Examples:\n  arcaeon-adapter demo")]
     Demo,
+    /// Print shell completions, or the man page
+    Completions(completions::Args),
 }
 
 /// Runs a command line and returns the exit code.
 pub fn run(arguments: Vec<OsString>) -> i32 {
+    let is_hook = arguments.get(1).is_some_and(|verb| verb == "hook");
+    let fail_closed = arguments.iter().any(|word| word == "--fail-closed");
     let cli = match parse(&arguments) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
-            return error.exit_code();
+            return if is_hook && error.use_stderr() {
+                hook::run(None, fail_closed)
+            } else {
+                error.exit_code()
+            };
         }
     };
     let outcome = match cli.verb {
         None => return record::run(cli.record, &arguments),
         Some(Verb::Verify(args)) => verify::run(args),
+        Some(Verb::Http(args)) => return http::run(args),
+        Some(Verb::Hook(args)) => return hook::run(Some(args), fail_closed),
+        Some(Verb::Wrap(args)) => wrap::wrap(args),
+        Some(Verb::Unwrap(args)) => wrap::unwrap(args),
+        Some(Verb::Status(args)) => status::run(args),
+        Some(Verb::Log(args)) => log::run(args),
+        Some(Verb::Report(args)) => report::run(args),
+        Some(Verb::Export(args)) => export::run(args),
+        Some(Verb::Keygen(args)) => keygen::run(args),
+        Some(Verb::Pin(args)) => pin::run(args),
+        Some(Verb::Prove(args)) => prove::run(args),
+        Some(Verb::Completions(args)) => completions::run(args),
         Some(Verb::Digest(args)) => digest::run(args),
         Some(Verb::Selftest(args)) => selftest::run(args),
         Some(Verb::Demo) => selftest::demo(),

@@ -41,6 +41,10 @@ pub struct Failure {
 pub type Outcome = Result<Exit, Failure>;
 
 impl Failure {
+    pub fn message(&self) -> Option<&str> {
+        self.message.as_deref()
+    }
+
     pub fn usage(message: impl Display) -> Self {
         Self { exit: Exit::Usage, message: Some(message.to_string()) }
     }

@@ -53,11 +53,7 @@ pub fn run(args: Args) -> Outcome {
             std::process::exit(code)
         }
         Some(Part::Echo) => selftest::server::echo().map(|()| Exit::Good).map_err(Failure::from),
-        Some(Part::Record { fault, record }) => {
-            let mut settings = record.recording.settings();
-            settings.observe.fault = Some(fault);
-            std::process::exit(crate::seam::stdio::record(&settings, &record.command))
-        }
+        Some(Part::Record { fault, record }) => std::process::exit(record::record(*record, Some(fault))),
         None => harness(args.json),
     }
 }

@@ -27,3 +27,17 @@ pub fn decode(bytes: &[u8]) -> Result<(Encoding, Vec<u8>), BadUtf16> {
     let text = String::from_utf16(&units).ok().filter(|_| odd.is_empty()).ok_or(BadUtf16)?;
     Ok((Encoding::Utf16 { big_endian, bom }, text.into_bytes()))
 }
+
+impl Encoding {
+    pub fn encode(self, text: &str) -> Vec<u8> {
+        let (Self::Utf8 { bom } | Self::Utf16 { bom, .. }) = self;
+        let text = [if bom { "\u{feff}" } else { "" }, text].concat();
+        match self {
+            Self::Utf8 { .. } => text.into_bytes(),
+            Self::Utf16 { big_endian, .. } => text
+                .encode_utf16()
+                .flat_map(if big_endian { u16::to_be_bytes } else { u16::to_le_bytes })
+                .collect(),
+        }
+    }
+}

@@ -8,8 +8,10 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::chain::GENESIS;
 use super::fields::Slice;
 use super::inflight::{Header, Journal, Keeper, Mark, Records, State};
+use super::render::Renderer;
 use super::time::UnixMs;
 use super::writer::Writer;
 use super::{Blocked, EndReason, Event, Fields, Gaps, Key, Location, Notice, Rows, Ticket, files};
@@ -44,12 +46,11 @@ pub struct End {
     /// The signal that asked the recorder to stop.
     pub signal: Option<i32>,
     pub error: Option<String>,
-    pub open_tasks: u64,
 }
 
 impl End {
     pub fn new(reason: EndReason) -> Self {
-        Self { reason, time: super::time::now(), exit_code: None, signal: None, error: None, open_tasks: 0 }
+        Self { reason, time: super::time::now(), exit_code: None, signal: None, error: None }
     }
 }
 
@@ -88,26 +89,29 @@ impl Book {
         Self { rows, header, writer, journal_path, journal: None, mark, saved, waited: 0, retry_at: None }
     }
 
-    /// Makes a new session use the empty in-flight file that the caller has locked.
+    /// Makes the session use the in-flight file that the caller has locked.
     pub(super) fn in_file(self, journal: Journal, journal_path: PathBuf) -> Self {
         Self { journal: Some(journal), journal_path, ..self }
     }
 
-    /// Takes over a session where its last keeper left it. Also returns what is open.
-    pub(super) fn resume(
-        location: Location,
-        mut journal: Journal,
-        path: PathBuf,
-        state: State,
-    ) -> (Self, BTreeMap<Ticket, Fields>) {
-        let live = state.waiting.size() + state.open.values().map(Fields::size).sum::<usize>();
-        journal.continue_at(state.len, 2 * live as u64);
-        let mut book = Self::new(location, state.header).in_file(journal, path);
+    /// A session where its last keeper left it, and what is open in it.
+    pub(super) fn from_state(location: Location, state: State) -> (Self, BTreeMap<Ticket, Fields>) {
+        let mut book = Self::new(location, state.header);
         book.writer.progress = state.mark.progress.clone();
         book.saved =
             Saved { open: state.open.keys().copied().collect(), rows: state.waiting.len(), ..book.saved };
         (book.waited, book.rows, book.mark) = (state.waiting.len(), state.waiting, state.mark);
         (book, state.open)
+    }
+
+    /// The waiting rows as lines, chained from `genesis`.
+    pub(super) fn preview(&self) -> Vec<u8> {
+        let (mut renderer, mut counts) = (Renderer::new(&self.header.common), self.writer.progress.counts);
+        let (mut text, mut previous) = (Vec::new(), GENESIS.to_vec());
+        for index in 0..self.rows.len() {
+            previous = renderer.render(self.rows.get(index), &previous, &mut counts, &mut text).into();
+        }
+        text
     }
 
     pub fn location(&self) -> &Location {
@@ -136,7 +140,7 @@ impl Book {
     /// The number of calls whose row is finished.
     pub fn finished_calls(&self) -> u64 {
         let waiting = (0..self.rows.len()).filter(|&index| self.rows.get(index).0.evt == Event::ToolCall);
-        self.writer.progress.counts.calls + waiting.count() as u64
+        self.writer.progress.counts.calls + waiting.count() as u64 + self.mark.unlogged
     }
 
     /// Whether `session_end` is written or waits to be.
@@ -176,20 +180,20 @@ impl Book {
             .count(Key::UnparsedServerFrames, gaps.unparsed_server_frames)
             .count(Key::RowsUnlogged, unlogged)
             .count(Key::Forgotten, gaps.forgotten)
-            .count(Key::OpenTasks, end.open_tasks);
+            .count(Key::OpenTasks, gaps.open_tasks);
     }
 
     /// Writes what it can to the ledger and the rest to the in-flight file. Never waits for the ledger's lock.
     pub fn commit(&mut self, open: &dyn OpenWork) -> Reach {
         // A new session has its file before it has a row in the ledger, and a hook saves each row first.
         let is_new = self.journal.as_ref().is_none_or(Journal::is_empty);
-        let early = (is_new || self.header.keeper == Keeper::Harness).then(|| self.save(open));
+        if is_new || self.header.keeper == Keeper::Harness {
+            // The save below reports any failure.
+            let _ = self.save(open);
+        }
         let mut ledger = self.write();
         if ledger.is_ok() && self.declare_unlogged(super::time::now()) {
             ledger = self.write();
-        }
-        if self.writer.progress.ended {
-            return Reach { ledger, inflight: early.unwrap_or(Ok(())) };
         }
         Reach { ledger, inflight: self.save(open) }
     }
@@ -218,6 +222,16 @@ impl Book {
             self.mark.undeclared += dropped;
         }
         self.waited = self.rows.len();
+    }
+
+    /// Gives up a session that could not begin: ends it if its first row landed, and otherwise leaves no trace.
+    pub fn withdraw(mut self) {
+        if self.writer.progress.written == 0 {
+            return self.journal.into_iter().for_each(Journal::remove);
+        }
+        self.end(&End::new(EndReason::FailClosed));
+        self.commit(&BTreeMap::new());
+        let _ = self.close();
     }
 
     /// Puts the ledger on disk and, if the session is wholly in it, removes the in-flight file.
@@ -288,7 +302,7 @@ impl Book {
     }
 
     fn try_save(&mut self, open: &dyn OpenWork) -> io::Result<()> {
-let rows = self.rows.len();
+        let rows = self.rows.len();
         let journal = match self.journal.take().filter(|journal| !journal.is_deleted()) {
             Some(journal) => journal,
             None => {

@@ -52,6 +52,13 @@ impl Fields {
         Slice(&self.0)
     }
 
+    /// The position after the field with this key, or the end.
+    pub fn end_of(&self, key: Key) -> usize {
+        let mut rest = self.all();
+        rest.find(|field| field.key == key);
+        self.size() - rest.0.len()
+    }
+
     /// The fields between two positions that [`Fields::size`] gave.
     #[inline]
     pub fn between(&self, start: usize, end: usize) -> Slice<'_> {

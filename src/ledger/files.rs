@@ -86,3 +86,28 @@ pub fn sync_name(path: &Path) {
         let _ = File::open(folder(path)).and_then(|folder| folder.sync_all());
     }
 }
+
+/// Replaces a file atomically, and has it on disk on return. It gets the mode and the owner of `like`, or
+/// else is private to the user.
+pub fn replace(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Result<()> {
+    let temporary = sidecar(path, &format!(".{}.tmp", uuid::Uuid::new_v4().simple()));
+    let write = || {
+        let mut file = open_making_folders(private().write(true).create_new(true), &temporary)?;
+        if let Some(like) = like {
+            #[cfg(unix)]
+            {
+                use std::os::unix::fs::{MetadataExt, fchown};
+                // Only root may give a file away, and only root needs to.
+                let _ = fchown(&file, Some(like.uid()), Some(like.gid()));
+            }
+            file.set_permissions(like.permissions())?;
+        }
+        io::Write::write_all(&mut file, bytes)?;
+        file.sync_all()?;
+        drop(file);
+        fs::rename(&temporary, path)
+    };
+    write().inspect_err(|_| drop(fs::remove_file(&temporary)))?;
+    sync_name(path);
+    Ok(())
+}

@@ -65,7 +65,6 @@ keys! {
     ToolUseId = "tool_use_id",
     Artefact = "artefact",
     AnswerMayBeUnlogged = "answer_may_be_unlogged",
-    HttpStatus = "http_status",
     RanArgsDigest = "ran_args_digest",
     InputResponsesDigest = "input_responses_digest",
     RequestStateDigest = "request_state_digest",

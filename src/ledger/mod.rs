@@ -24,7 +24,7 @@ mod verify;
 mod words;
 mod writer;
 
-pub use append::Blocked;
+pub use append::{Anchor, Blocked};
 pub use book::{Book, End, OpenWork, Reach};
 pub use fields::{Fields, Slice};
 pub use key::Key;

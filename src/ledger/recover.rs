@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::inflight::{self, Found, Header, Journal, Keeper, State};
+use super::inflight::{self, Found, Header, Journal, State};
 use super::{Book, End, EndReason, Fields, Location, Ticket};
 
 /// Long enough for a reader to finish its glance at a dead recorder's lock.
@@ -52,13 +52,15 @@ impl Claim {
 
     /// The session in the file or, if there is none, a new one with the header that `begin` gives.
     pub fn session(mut self, begin: impl FnOnce() -> Option<Header>) -> Option<Session> {
+        let live =
+            |state: &State| state.waiting.size() + state.open.values().map(Fields::size).sum::<usize>();
+        let (len, live) = self.state.as_ref().map_or((0, 0), |state| (state.len, live(state)));
+        self.journal.continue_at(len, 2 * live as u64);
         let (book, open) = match self.state {
-            Some(state) => Book::resume(self.location, self.journal, self.path, state),
-            None => {
-                self.journal.continue_at(0, 0);
-                (Book::new(self.location, begin()?).in_file(self.journal, self.path), BTreeMap::new())
-            }
+            Some(state) => Book::from_state(self.location, state),
+            None => (Book::new(self.location, begin()?), BTreeMap::new()),
         };
+        let book = book.in_file(self.journal, self.path);
         Some(Session { book, open })
     }
 }
@@ -104,10 +106,21 @@ fn close(location: &Location, found: &Found, give_up: &dyn Fn() -> bool) -> io::
         return Ok(());
     }
     let Some(mut session) = claim.session(|| None) else { return Ok(()) };
-    session.end(match session.book.header.keeper {
-        Keeper::Process => EndReason::RecorderKilled,
-        Keeper::Harness => EndReason::Abandoned,
-    });
+    session.end(session.book.header.keeper.end_when_gone());
     session.book.commit_until(&session.open, give_up);
     session.book.close()
+}
+
+/// The lines that recovery would add for a dead recorder, chained from `genesis`. Changes nothing.
+pub fn preview(ledger: &Path, inflight: &Path) -> io::Result<Vec<u8>> {
+    let file = std::fs::File::open(inflight)?;
+    let Some(state) = State::read(&file, ledger)? else { return Ok(Vec::new()) };
+    let last_sign_of_life = super::time::now() - inflight::idle_time(&file).as_millis() as i64;
+    let (mut book, open) = Book::from_state(Location::new(ledger), state);
+    if !book.is_ended() {
+        let end = End { time: last_sign_of_life, ..End::new(book.header.keeper.end_when_gone()) };
+        book.abandon(open, &end);
+        book.end(&end);
+    }
+    Ok(book.preview())
 }

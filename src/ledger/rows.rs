@@ -12,7 +12,7 @@ use super::{Event, Key, Status};
 pub enum Ticket {
     /// The `tool_call` with this `call`.
     Call(u64),
-    /// The `mcp_request` with this `request`.
+    /// The row with this `request`.
     Request(u64),
     /// The `tool_outcome` of the task of this `call`.
     Outcome(u64),
@@ -37,6 +37,8 @@ pub struct Gaps {
     pub unparsed_server_frames: u64,
     /// Requests and tasks that were given up because a limit was reached.
     pub forgotten: u64,
+    /// Tasks whose end has not been seen.
+    pub open_tasks: u64,
     /// Calls up to this number were made before a server frame that could not be read.
     pub doubted_calls: u64,
 }

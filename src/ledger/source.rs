@@ -1,8 +1,8 @@
 //! Opens a ledger for reading, plain or gzipped, and cuts it into blocks of whole lines.
 
 use std::fs::File;
-use std::io::{self, Cursor, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self, Cursor, Read, Seek};
+use std::path::Path;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Duration;
@@ -36,7 +36,6 @@ pub struct Source {
     pub position: Arc<AtomicU64>,
     /// The sessions that had an in-flight file when the file had that size.
     pub open_sessions: Vec<OpenSession>,
-    pub path: PathBuf,
 }
 
 struct Counted<R>(R, Arc<AtomicU64>);
@@ -52,30 +51,48 @@ impl<R: Read> Read for Counted<R> {
 impl Source {
     /// Opens a file, or standard input for `-`. Of a live ledger, it reads what stood between two writers' turns.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
+        Self::counting(path, Arc::default())
+    }
+
+    /// The same, adding the bytes read to `position`.
+    pub fn counting(path: &Path, position: Arc<AtomicU64>) -> Result<Self, ReadError> {
         if path == Path::new("-") {
-            return Self::from_reader(io::stdin(), path);
+            Self::from_reader(io::stdin(), position)
+        } else {
+            Self::file(path, 0, position)
         }
-        let file = File::open(path).map_err(|error| match error.kind() {
+    }
+
+    /// A file, from a place where a line ends.
+    pub fn from_offset(path: &Path, offset: u64) -> Result<Self, ReadError> {
+        Self::file(path, offset, Arc::default())
+    }
+
+    fn file(path: &Path, offset: u64, position: Arc<AtomicU64>) -> Result<Self, ReadError> {
+        let mut file = File::open(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => ReadError::Missing,
             _ => error.into(),
         })?;
         if !file.metadata()?.is_file() {
-            return Self::from_reader(file, path);
+            return Self::from_reader(file, position);
         }
         let location = Location::new(path);
         let lock = location.locks.first().and_then(|lock| files::private().read(true).open(lock).ok());
         if let Some(lock) = &lock {
             // Whoever sits on the lock for this long is not in the middle of a write.
-            let _ = files::lock_within(Duration::from_secs(1), || lock.try_lock_shared());
+            let _ = files::lock_within(Duration::from_millis(500), || lock.try_lock_shared());
         }
-        let len = file.metadata()?.len();
-        let open_sessions = inflight::find(&location.path).iter().filter_map(inflight::Found::look).collect();
+        let len = file.metadata()?.len().saturating_sub(offset);
+        let open_sessions = inflight::open_sessions(&location.path);
         drop(lock);
-        Ok(Self { len: Some(len), open_sessions, ..Self::from_reader(file.take(len), path)? })
+        file.seek(io::SeekFrom::Start(offset))?;
+        Ok(Self { len: Some(len), open_sessions, ..Self::from_reader(file.take(len), position)? })
     }
 
-    pub fn from_reader(reader: impl Read + Send + 'static, path: &Path) -> Result<Self, ReadError> {
-        let position = Arc::new(AtomicU64::new(0));
+    pub fn from_reader(
+        reader: impl Read + Send + 'static,
+        position: Arc<AtomicU64>,
+    ) -> Result<Self, ReadError> {
         let mut reader: Box<dyn Read + Send> = Box::new(Counted(reader, position.clone()));
         let mut carry = first_bytes(&mut reader)?;
         if carry.starts_with(&[0x1f, 0x8b]) {
@@ -88,7 +105,7 @@ impl Source {
         if carry == BOM {
             carry.clear();
         }
-        Ok(Self { reader, carry, len: None, position, open_sessions: Vec::new(), path: path.into() })
+        Ok(Self { reader, carry, len: None, position, open_sessions: Vec::new() })
     }
 
     /// Reads the next whole lines, about `size` bytes of them, into `buffer`. Empty at the end.

@@ -100,6 +100,11 @@ impl Walk {
         }
     }
 
+    /// Goes on after a row with this chain value. Line numbers and counts start anew.
+    pub fn after(chain: &str) -> Self {
+        Self { previous: chain.into(), ..Self::new(true) }
+    }
+
     /// Takes the next whole lines.
     pub fn feed(&mut self, text: &[u8], visit: &mut impl FnMut(Line)) {
         let mut block = std::mem::take(&mut self.scratch);
@@ -191,12 +196,12 @@ fn names(row: Row, run: &TornRun) -> bool {
 
 /// Walks a whole ledger in memory that does not grow with its length. Blocks are checked on all cores, and
 /// their lines visited one at a time, in order.
-pub fn walk(source: &mut Source, strict: bool, visit: impl FnMut(Line) + Send) -> Result<Verdict, ReadError> {
+pub fn walk(source: &mut Source, walk: Walk, visit: impl FnMut(Line) + Send) -> Result<Verdict, ReadError> {
     let blocks = source.len.map_or(usize::MAX, |len| (len / BLOCK_SIZE as u64) as usize + 1);
     let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks);
     // Each holds the number of the block whose turn it is there.
     let reading = Mutex::new((0u64, source, Ok(())));
-    let (judging, turn) = (Mutex::new((0u64, Walk::new(strict), visit)), Condvar::new());
+    let (judging, turn) = (Mutex::new((0u64, walk, visit)), Condvar::new());
     let work = || {
         let (mut buffer, mut checker, mut block) = (Vec::new(), Checker::default(), Block::default());
         loop {

@@ -42,7 +42,9 @@ impl Pipes {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             let line = &self.lines[from as usize];
             if line.bytes.is_empty() && !line.oversize && end <= self.max_frame {
-                self.release_early(from, observer, step);
+                if from == Side::Server {
+                    self.release_early(observer, step);
+                }
                 observer.frame(from.into(), &bytes[..end], step);
             } else {
                 self.hold(from, &bytes[..end], observer, step);
@@ -56,7 +58,9 @@ impl Pipes {
     /// Takes what is held as a whole frame: its LF has come, or its stream has ended.
     pub fn end_line(&mut self, from: Side, observer: &mut Observer, step: &mut Step) {
         if !self.lines[from as usize].bytes.is_empty() {
-            self.release_early(from, observer, step);
+            if from == Side::Server {
+                self.release_early(observer, step);
+            }
             observer.frame(from.into(), &self.lines[from as usize].bytes, step);
         }
         self.lines[from as usize].reset();
@@ -77,13 +81,13 @@ impl Pipes {
     }
 
     /// Some servers act on a message before its LF comes. So ahead of a frame from the server, which may be
-    /// the answer, the whole messages in the client's unfinished line are taken.
+    /// the answer, and when traffic pauses, the whole messages in the client's unfinished line are taken.
     #[inline]
-    fn release_early(&mut self, speaker: Side, observer: &mut Observer, step: &mut Step) {
+    pub fn release_early(&mut self, observer: &mut Observer, step: &mut Step) {
         let line = &mut self.lines[Side::Client as usize];
         // Searching a long line again only once it has doubled keeps the total time linear.
         let grown = line.bytes.len() > if line.searched > 4096 { 2 * line.searched } else { line.searched };
-        if speaker == Side::Server && grown && line.bytes.len() <= EARLY_LOOK {
+        if grown && line.bytes.len() <= EARLY_LOOK {
             let taken = observer.leading_messages(Side::Client.into(), &line.bytes, step);
             line.bytes.drain(..taken);
             line.searched = line.bytes.len();

@@ -91,8 +91,10 @@ impl Identities {
         identity.map(|identity| self.recorded.insert(identity, ()));
 
         let status = if own && result.is_none() { Status::Error } else { Status::Ok };
-        let row =
-            step.rows.push(Event::McpInitialize, step.at.unix_ms, None).text(Key::Status, status.word());
+        let row = step
+            .rows
+            .push(Event::McpInitialize, step.at.unix_ms, request.ticket.filter(|_| own))
+            .text(Key::Status, status.word());
         row.copy(&request.fields, &[Key::ClientInfo]);
         let member = |name| result?.get(name);
         if request.role == Role::Initialize {
@@ -104,7 +106,8 @@ impl Identities {
         }
         if let Some(payload) = answer.and_then(|answer| answer.payload).filter(|_| own) {
             row.digest(Key::ResultDigest, &canon.digest(payload));
-            row.embed(Key::SupportedVersions, member("supportedVersions"), canon);
+            row.embed(Key::SupportedVersions, member("supportedVersions"), canon)
+                .copy(&request.fields, &[Key::Request]);
         }
         own
     }

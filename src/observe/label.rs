@@ -17,6 +17,7 @@ const LAUNCHERS: &[&str] = &[
     "dotnet",
     "env",
     "exec",
+    "fastmcp",
     "go",
     "java",
     "nice",
@@ -49,69 +50,78 @@ const LAUNCHERS: &[&str] = &[
     "zsh",
 ];
 /// The launchers' own verbs and switches.
-const VERBS: &[&str] = &["run", "exec", "dlx", "x", "tool", "container", "/c", "/d", "/s", "/q"];
+const VERBS: &[&str] =
+    &["run", "exec", "dlx", "x", "tool", "container", "compose", "start", "/c", "/d", "/s", "/q"];
 /// The launchers' flags that take the next argument.
 const VALUED: &[&str] = &[
     "-e",
     "-p",
-    "-v",
     "-w",
-    "-u",
     "-r",
-    "-l",
-    "-h",
-    "-C",
-    "-X",
     "-W",
+    "-X",
     "-cp",
-    "--add-host",
-    "--cap-add",
-    "--cap-drop",
-    "--cpus",
-    "--cwd",
-    "--device",
-    "--directory",
-    "--dns",
-    "--entrypoint",
-    "--env",
+    "-ExecutionPolicy",
     "--env-file",
     "--extra",
     "--from",
     "--group",
-    "--hostname",
     "--import",
     "--index",
     "--index-url",
-    "--label",
     "--loader",
-    "--memory",
-    "--mount",
-    "--name",
-    "--net",
-    "--network",
     "--package",
-    "--platform",
-    "--prefix",
-    "--project",
-    "--publish",
-    "--pull",
     "--python",
     "--registry",
     "--require",
-    "--security-opt",
     "--spec",
-    "--tmpfs",
-    "--user",
-    "--volume",
     "--with",
     "--with-editable",
     "--with-requirements",
-    "--workdir",
+];
+/// Those that name the server's folder, which says more than a script called `server.py`.
+const FOLDERS: &[&str] = &["-C", "--cwd", "--directory", "--prefix", "--project"];
+/// A container runtime's flags that take no argument. All its others do.
+const CONTAINER_SWITCHES: &[&str] = &[
+    "-i",
+    "-t",
+    "-it",
+    "-ti",
+    "-d",
+    "-q",
+    "-T",
+    "-P",
+    "--init",
+    "--interactive",
+    "--no-deps",
+    "--privileged",
+    "--quiet",
+    "--read-only",
+    "--rm",
+    "--tty",
 ];
 /// File and folder names that say nothing of which server this is.
 const GENERIC: &[&str] = &[
-    "", ".", "..", "__main__", "app", "bin", "build", "cjs", "cli", "dist", "esm", "index", "lib", "main",
-    "out", "server", "src", "stdio",
+    "",
+    ".",
+    "..",
+    "__main__",
+    "app",
+    "bin",
+    "build",
+    "cjs",
+    "cli",
+    "dist",
+    "esm",
+    "index",
+    "lib",
+    "main",
+    "mcp",
+    "mcp-server",
+    "out",
+    "server",
+    "src",
+    "stdio",
 ];
 const EXTENSIONS: &[&str] =
     &["bat", "cjs", "cmd", "dll", "exe", "jar", "js", "mjs", "php", "pl", "ps1", "py", "rb", "sh", "ts"];
@@ -124,40 +134,53 @@ pub fn for_command(words: &[String]) -> String {
 }
 
 fn server<'a>(words: &[&'a str]) -> Option<&'a str> {
-    let (mut launcher, mut rest) = (String::new(), words.iter().copied().peekable());
+    let (mut launcher, mut folder, mut rest) = (String::new(), None, words.iter().copied().peekable());
     while let Some(word) = rest.next() {
         let program = file_name(word)
             .trim_end_matches(|char: char| char.is_ascii_digit() || char == '.')
             .to_ascii_lowercase();
-        let is_python = launcher.starts_with("py");
-        let in_container = matches!(launcher.as_str(), "docker" | "podman");
+        let (is_python, in_container) =
+            (launcher.starts_with("py"), matches!(launcher.as_str(), "docker" | "podman"));
+        let is_verb = VERBS.contains(&word.to_ascii_lowercase().as_str())
+            && (word != "x" || matches!(launcher.as_str(), "bun" | "npm"));
         match word {
+            _ if in_container && word.starts_with('-') => {
+                _ = rest.next_if(|_| !word.contains('=') && !CONTAINER_SWITCHES.contains(&word))
+            }
             "-m" if is_python || launcher == "uv" => return rest.next(),
             "-c" | "-e" if is_python || launcher.starts_with("node") => return None,
-            _ if is_script_flag(word)
-                && !in_container
-                && rest.peek().is_some_and(|next| next.contains(' ')) =>
-            {
-                let last = rest.next()?.rsplit([';', '&', '|']).find(|command| command.trim().len() > 1)?;
-                return server(
-                    &last.split_whitespace().map(|word| word.trim_matches(['"', '\''])).collect::<Vec<_>>(),
-                );
+            _ if is_script_flag(word) && rest.peek().is_some_and(|next| next.contains(' ')) => {
+                return script(rest.next()?);
             }
-            "-u" if is_python => {}
-            "-d" if launcher == "wsl" => drop(rest.next()),
-            "-m" if in_container => drop(rest.next()),
-            _ if VALUED.contains(&word) => drop(rest.next()),
+            "-d" if launcher == "wsl" => _ = rest.next(),
+            _ if FOLDERS.contains(&word) => folder = rest.next().map(name_of),
+            _ if VALUED.contains(&word) && (word != "-e" || launcher == "dotenv") => _ = rest.next(),
             _ if word.starts_with('-')
                 || (word.contains('=') && !word.contains("=="))
                 || word == REDACTED => {}
-            _ if !launcher.is_empty()
-                && VERBS.contains(&word.to_ascii_lowercase().as_str())
-                && (word != "x" || matches!(launcher.as_str(), "bun" | "npm")) => {}
+            _ if is_verb && !launcher.is_empty() => {}
             _ if LAUNCHERS.contains(&program.as_str()) => launcher = program,
-            _ => return Some(name_of(word)),
+            _ if GENERIC.contains(&name_of(word)) && folder.is_some() => break,
+            _ => return Some(name_of(word)).filter(|name| !name.starts_with('.')),
         }
     }
-    None
+    folder
+}
+
+/// The server in a shell script: the start of its last pipeline.
+fn script(text: &str) -> Option<&str> {
+    let last = text.rsplit([';', '&', '\n']).find(|command| {
+        command.contains(char::is_alphabetic)
+            && !command.trim_start().starts_with(|char: char| char.is_ascii_digit())
+    })?;
+    server(
+        &last
+            .split('|')
+            .next()?
+            .split_whitespace()
+            .map(|word| word.trim_matches(['"', '\'']))
+            .collect::<Vec<_>>(),
+    )
 }
 
 /// The telling part of a package, an image or a path.
@@ -206,6 +229,15 @@ mod tests {
             ("sh|-c|cd /srv && TOKEN=<redacted> exec npx -y pkg", "pkg"),
             ("java|-jar|/opt/tools.jar", "tools"),
             ("/opt/bin/github-mcp-server|stdio", "github-mcp-server"),
+            ("npx|-y|@playwright/mcp@latest", "playwright"),
+            ("bash|-l|-c|npx -y @scope/server-x /data 2>&1", "server-x"),
+            ("uv|--directory|/srv/weather|run|server.py", "weather"),
+            ("uv|run|fastmcp|run|weather.py", "weather"),
+            ("docker|run|--gpus|all|--shm-size|2g|-i|img", "img"),
+            ("docker|compose|run|--rm|svc", "svc"),
+            ("powershell|-ExecutionPolicy|Bypass|-File|foo.ps1", "foo"),
+            ("npm|--prefix|/a/foo|start", "foo"),
+            ("go|run|.", "go"),
             ("<redacted>", "server"),
             ("", "server"),
         ];

@@ -58,6 +58,8 @@ impl<'a> Message<'a> {
         }
         match method {
             Some(method) => Some(Self::Asks(Ask { id, method, params })),
+            // A log line may well have an `error`. A real one without an id has an object there.
+            None if id.is_none() && error.is_none_or(|error| error.get("code").is_none()) => None,
             None => Some(Self::Answers { id, reply: error.map(Reply::Error).or(result.map(Reply::Result))? }),
         }
     }

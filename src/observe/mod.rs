@@ -11,17 +11,21 @@ pub mod label;
 mod message;
 mod observer;
 mod pairing;
+mod protocol;
 mod recent;
 pub mod redact;
 mod request;
 mod rounds;
 mod scribe;
+pub mod sse;
 mod tasks;
 mod tools;
 
+pub use answer::{Answer, Ending};
 pub use frame::Pipes;
 pub use observer::Observer;
-pub use scribe::Options;
+pub use recent::Recent;
+pub use scribe::{Call, Options};
 
 use crate::ledger::time::UnixMs;
 use crate::ledger::{Gaps, Rows};
@@ -63,6 +67,11 @@ pub struct Moment {
 }
 
 impl Moment {
+    /// For processes that share no clock but the wall's.
+    pub fn at(unix_ms: UnixMs) -> Self {
+        Self { micros: unix_ms.unsigned_abs().saturating_mul(1000), unix_ms }
+    }
+
     pub fn ms_since(self, earlier: Self) -> u64 {
         self.micros.saturating_sub(earlier.micros) / 1000
     }

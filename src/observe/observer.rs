@@ -1,40 +1,26 @@
-//! One session's traffic, message by message.
+//! What a seam can tell the observer of one session.
 
-use super::answer::{Answer, Ending};
-use super::identity::Identities;
-use super::message::{self, Ask, Message, Reply, Unread};
-use super::pairing::{Address, Id, Pairing, Table};
+use std::collections::BTreeMap;
+
+use super::answer::Ending;
+use super::message::{self, Unread};
+use super::pairing::{Address, Id};
+use super::protocol::State;
 use super::request::{Request, Role};
-use super::rounds::Rounds;
-use super::scribe::{self, Call, Options, Scribe};
-use super::tasks::Tasks;
-use super::{Route, Side, Step, limits, tools};
+use super::scribe::{Call, Options};
+use super::{Moment, Route, Side, Step, limits};
 use crate::fault::Fault;
-use crate::json::{Scanner, Value};
-use crate::ledger::{Event, Fields, Key, OpenWork, Slice, Status, Ticket};
+use crate::json::{Scanner, Value, string};
+use crate::ledger::{Fields, Key, OpenWork, Slice, Ticket, time};
 
 pub struct Observer {
     scanner: Scanner,
     state: State,
 }
 
-struct State {
-    scribe: Scribe,
-    open: Table,
-    /// Cancelled calls, which may be answered all the same.
-    cancelled: Table,
-    identities: Identities,
-    rounds: Rounds,
-    tasks: Tasks,
-    /// Counts what has been opened, from 1, so that the in-flight file can ask for what is new.
-    serial: u64,
-}
-
 impl Observer {
     pub fn new(options: Options) -> Self {
-        let (open, cancelled, identities, rounds, tasks) = Default::default();
-        let state =
-            State { scribe: Scribe::new(options), open, cancelled, identities, rounds, tasks, serial: 0 };
+        let state = State::new(options);
         Self { scanner: Scanner::with_limit(limits::FRAME_VALUES), state }
     }
 
@@ -85,15 +71,20 @@ impl Observer {
         self.state.tasks.tick(step);
     }
 
-    /// Ends all that is open, and returns the number of tasks whose end was never seen.
-    pub fn finish(&mut self, reason: &str, step: &mut Step) -> u64 {
+    /// A number that grows whenever something is opened.
+    pub fn opened(&self) -> u64 {
+        self.state.serial
+    }
+
+    /// Ends all that is open.
+    pub fn finish(&mut self, reason: &str, step: &mut Step) {
         let state = &mut self.state;
         while let Some((_, request)) = state.open.take_oldest() {
             if state.scribe.options.fault != Some(Fault::NoFlush) {
                 state.end(&request, Ending::Unanswered(reason), step);
             }
         }
-        state.tasks.finish(step)
+        state.tasks.finish(step);
     }
 }
 
@@ -111,244 +102,90 @@ impl OpenWork for Observer {
     }
 }
 
-impl State {
-    #[inline]
-    fn message(&mut self, route: Route, message: Message, step: &mut Step) {
-        match message {
-            Message::Asks(ask) => self.ask(route, ask, step),
-            Message::Answers { id: Some(id), reply } => self.answer(route, id, reply, step),
-            Message::Answers { id: None, .. } => {}
-        }
+/// For HTTP, where an exchange can close without the answers that it owed.
+impl Observer {
+    /// Takes a body that may be something other than MCP, and so is no loss if it cannot be read.
+    pub fn possible_frame(&mut self, route: Route, frame: &[u8], step: &mut Step) {
+        let _ =
+            message::split(&mut self.scanner, frame, &mut |message| self.state.message(route, message, step));
     }
 
-    fn next_serial(&mut self) -> u64 {
-        self.serial += 1;
-        self.serial
+    pub fn has_open(&self, exchange: u64) -> bool {
+        self.state.has_open(exchange)
     }
 
-    fn ask(&mut self, route: Route, ask: Ask, step: &mut Step) {
-        let role = match (route.from, ask.method.bytes().unwrap_or_default().as_ref()) {
-            (Side::Client, b"tools/call") => Role::Call,
-            (_, b"notifications/cancelled") => return self.cancel(route, ask, step),
-            (Side::Server, b"notifications/tasks" | b"notifications/tasks/status") => {
-                return self.task_state(route, ask.params, step);
-            }
-            _ if ask.id.is_none() => return,
-            (Side::Client, b"initialize") => Role::Initialize,
-            (Side::Client, b"server/discover") => Role::Discover,
-            (Side::Client, b"tools/list") => Role::ListTools { first_page: ask.param("cursor").is_none() },
-            (Side::Client, b"tasks/get" | b"tasks/list") => Role::TaskPoll,
-            (Side::Client, b"tasks/result") => {
-                Role::TaskResult(ask.param("taskId").map(|id| self.scribe.canon.digest(id)))
-            }
-            (Side::Client, b"tasks/cancel") => Role::TaskCancel,
-            (_, b"ping" | b"tasks/get" | b"tasks/list" | b"tasks/result") => Role::Silent,
-            _ => Role::Other,
-        };
-        let id = ask.id.map(|id| Id::of(id, &mut self.scribe.canon));
-        let request = self.begin((role, route), id.as_ref(), ask, step);
-        if role == Role::Call && self.scribe.options.fault == Some(Fault::LogOnRequest) {
-            self.end(&request, Ending::Answered(Answer::plain(Status::Ok, None)), step);
-        }
-        match id {
-            Some(id) => self.open(Address::new(route.from, route, id), request, step),
-            // Servers do run such a call, and have no way to answer it.
-            None => self.end(&request, Ending::Unanswered("no_id"), step),
-        }
-    }
-
-    #[inline]
-    fn begin(
-        &mut self,
-        (role, route): (Role, Route),
-        id: Option<&Id>,
-        ask: Ask,
-        step: &Step,
-    ) -> Box<Request> {
-        let ([mut name, mut arguments, mut meta], mut is_retry) = ([None; 3], false);
-        for (key, value) in ask.params.into_iter().flat_map(Value::members) {
-            match key.bytes().as_deref() {
-                Some(b"name") => name = Some(value),
-                Some(b"arguments") => arguments = Some(value),
-                Some(b"_meta") => meta = Some(value),
-                Some(b"requestState" | b"inputResponses") => is_retry = true,
-                _ => {}
-            }
-        }
-        let mut request = match role {
-            Role::Call => self.scribe.call(id, Call { name, arguments }, step.at),
-            _ if role.is_recorded() => self.scribe.request(role, (route.from, id), ask, step.at),
-            _ => self.scribe.blank(role, None, step.at),
-        };
-        if let Some(meta) = meta {
-            context(meta, &mut request.fields);
-        }
-        if is_retry {
-            self.rounds.link(route.conversation, &mut request, ask, &mut self.scribe);
-        }
-        if route.from == Side::Client {
-            self.identities.note(&mut request, ask, meta, &mut self.scribe.canon);
-        }
-        request
-    }
-
-    fn open(&mut self, address: Address, mut request: Box<Request>, step: &mut Step) {
-        if self.cancelled.holds(&address) {
-            request.pairing = Pairing::Ambiguous;
-        }
-        let serial = self.next_serial();
-        self.open.insert(serial, address, request);
-        while self.open.len() > limits::OPEN_REQUESTS
-            || (self.open.bytes() > limits::OPEN_BYTES && self.open.len() > 1)
-        {
-            let Some((_, oldest)) = self.open.take_oldest() else { break };
-            step.gaps.forgotten += 1;
-            self.end(&oldest, Ending::Unanswered("limit:open_requests"), step);
-        }
-    }
-
-    /// Writes the rows for a request that has ended.
-    #[inline]
-    fn end(&mut self, request: &Request, ending: Ending, step: &mut Step) {
-        if !self.introduce(request, ending, step) && request.role.is_recorded() {
-            self.scribe.finish(request, ending, step);
-        }
-    }
-
-    /// Records the identity that a request claims. True if that was the request's own row.
-    #[inline]
-    fn introduce(&mut self, request: &Request, ending: Ending, step: &mut Step) -> bool {
-        let answer = if let Ending::Answered(answer) = ending { Some(answer) } else { None };
-        (request.introduction.is_some() || request.role == Role::Discover)
-            && self.identities.record(request, answer, &mut self.scribe.canon, step)
-    }
-
-    fn answer(&mut self, route: Route, id: Value, reply: Reply, step: &mut Step) {
-        let address = Address::new(route.from.other(), route, Id::of(id, &mut self.scribe.canon));
-        let ways: [fn(&mut Table, &Address) -> _; 3] =
-            [Table::take, Table::take_loosely, Table::take_from_any_exchange];
-        // Outside a session, another exchange belongs to another client.
-        for take in &ways[..if route.conversation == 0 { 2 } else { 3 }] {
-            if let Some((_, request)) = take(&mut self.open, &address) {
-                self.answered(route, &request, reply, step);
-                return self.scribe.recycle(request);
-            }
-            if let Some((_, request)) = take(&mut self.cancelled, &address) {
-                return self.answered_late(route, &request, reply, step);
-            }
-        }
-    }
-
-    #[inline]
-    fn answered(&mut self, route: Route, request: &Request, reply: Reply, step: &mut Step) {
-        let answer = Answer::of(reply);
-        if let Role::ListTools { first_page } = request.role {
-            self.introduce(request, Ending::Answered(answer), step);
-            return tools::record(reply, first_page, &mut self.scribe.canon, step);
-        }
-        self.end(request, Ending::Answered(answer), step);
-        match request.role {
-            Role::TaskPoll | Role::TaskCancel => {
-                let listed = reply
-                    .result()
-                    .and_then(|result| result.get("tasks"))
-                    .into_iter()
-                    .flat_map(Value::elements);
-                reply
-                    .result()
-                    .into_iter()
-                    .chain(listed)
-                    .for_each(|task| self.task_state(route, Some(task), step));
-            }
-            Role::TaskResult(Some(task)) => {
-                self.tasks.result((route.conversation, task), reply, &mut self.scribe, step)
-            }
-            _ => self.follow_up(route, request, answer, step),
-        }
-    }
-
-    fn answered_late(&mut self, route: Route, request: &Request, reply: Reply, step: &mut Step) {
-        let answer = Answer::of(reply);
-        let row = step.rows.push(Event::ToolOutcome, step.at.unix_ms, None);
-        row.copy(&request.fields, &[Key::Call]).copy(&request.fields, &[Key::Tool]);
-        self.scribe.outcome("late", answer, Some(step.at.ms_since(request.began)), row);
-        scribe::pairing(request.pairing, row);
-        self.follow_up(route, request, answer, step);
-    }
-
-    /// Remembers a request whose answer was not its real end.
-    #[inline]
-    fn follow_up(&mut self, route: Route, request: &Request, answer: Answer, step: &mut Step) {
-        if let Some(result) = answer.payload.filter(|_| answer.status == Status::InputRequired) {
-            let forgot =
-                self.rounds.expect_retry(route.conversation, request, result, &mut self.scribe.canon);
-            step.gaps.forgotten += u64::from(forgot);
-        }
-        if let Some(id) =
-            answer.task.and_then(|task| task.get("taskId")).filter(|_| request.role == Role::Call)
-        {
-            self.tasks.begin((route.conversation, self.scribe.canon.digest(id)), request, step);
-            self.task_state(route, answer.task, step);
-        }
-    }
-
-    fn task_state(&mut self, route: Route, state: Option<Value>, step: &mut Step) {
-        if let Some(state) = state {
-            let serial = self.next_serial();
-            self.tasks.state((route.conversation, serial), state, &mut self.scribe, step);
-        }
-    }
-
-    fn cancel(&mut self, route: Route, ask: Ask, step: &mut Step) {
-        let Some(id) = ask.param("requestId").map(|id| Id::of(id, &mut self.scribe.canon)) else { return };
-        let address = Address::new(route.from, route, id);
-        let mut found = self.open.take(&address).or_else(|| self.open.take_loosely(&address));
-        if found.is_none() && address.route.exchange != 0 {
-            found = self.open.take_from_any_exchange(&address);
-        }
-        if found.is_none() && route.from == Side::Server {
-            // From 2026-07-28, a server ends a subscription by naming the client's request.
-            let address = Address::new(Side::Client, route, address.id);
-            let is_listen =
-                |request: &Request| request.fields.all().word(Key::Method) == Some(b"subscriptions/listen");
-            if self.open.peek(&address).is_some_and(is_listen) {
-                found = self.open.take(&address);
-            }
-        }
-        if let Some((address, request)) = found {
-            self.cancelled(address, request, None, step);
-        }
-    }
-
-    fn cancelled(
-        &mut self,
-        address: Address,
-        mut request: Box<Request>,
-        reason: Option<&str>,
-        step: &mut Step,
-    ) {
-        self.end(&request, Ending::Cancelled(reason), step);
-        if request.role != Role::Call {
-            return;
-        }
-        let mut kept = Fields::default();
-        kept.copy(&request.fields, &[Key::Tool, Key::Call, Key::ArgsDigest]);
-        request.fields = kept;
-        let serial = self.next_serial();
-        self.cancelled.insert(serial, address, request);
-        while self.cancelled.len() > limits::REMEMBERED || self.cancelled.bytes() > limits::OPEN_BYTES {
-            self.cancelled.take_oldest();
-            step.gaps.forgotten += 1;
-        }
+    /// Ends the requests of an exchange that are still open.
+    pub fn close_exchange(&mut self, exchange: u64, ending: Ending, step: &mut Step) {
+        self.state.close_exchange(exchange, ending, step);
     }
 }
 
-/// Adds the ids in `_meta` that tie a request to the world outside the session.
-fn context(meta: Value, fields: &mut Fields) {
-    let id = |name, is_part: fn(&u8) -> bool| {
-        meta.get(name)
-            .filter(|value| value.bytes().is_some_and(|text| text.len() <= 256 && text.iter().all(is_part)))
-    };
-    fields.string(Key::Traceparent, id("traceparent", |byte| byte.is_ascii_hexdigit() || *byte == b'-'));
-    fields.string(Key::ToolUseId, id("claudecode/toolUseId", u8::is_ascii_graphic));
+/// For hooks, which report calls with no JSON-RPC around them, and whose process lives for one event.
+impl Observer {
+    /// An observer that goes on with the open calls of an in-flight file, after `finished` others.
+    pub fn resume(options: Options, finished: u64, open: BTreeMap<Ticket, Fields>) -> Self {
+        let mut observer = Self::new(options);
+        let state = &mut observer.state;
+        state.scribe.calls = finished + open.len() as u64;
+        for (ticket, fields) in open {
+            let id = Id::Text(string::decode(fields.all().word(Key::RpcId).unwrap_or_default()).into());
+            let began = Moment::at(fields.all().word(Key::Started).and_then(time::parse).unwrap_or(0));
+            let request = Request {
+                split: fields.end_of(Key::ArgsDigest),
+                ..Request::new(Role::Call, Some(ticket), began, fields)
+            };
+            state.serial += 1;
+            state.open.insert(
+                state.serial,
+                Address::new(Side::Client, Side::Client.into(), id),
+                Box::new(request),
+            );
+        }
+        observer
+    }
+
+    /// Opens a call, unless it is open already.
+    pub fn begin_call(&mut self, id: Value, call: Call, step: &mut Step) {
+        let address = Self::address(id);
+        if !self.state.open.holds(&address) {
+            let mut request = self.state.scribe.call(Some(&address.id), call, step.at);
+            request.fields.string(Key::ToolUseId, Some(id));
+            self.state.open(address, request, step);
+        }
+    }
+
+    /// Writes a call's row, whether or not its beginning was seen. `took` is the tool's own time, if known.
+    pub fn end_call(
+        &mut self,
+        (id, call): (Value, Call),
+        ending: Ending,
+        took: Option<u64>,
+        step: &mut Step,
+    ) {
+        let began = took.map(|ms| Moment::at(step.at.unix_ms.saturating_sub_unsigned(ms).max(0)));
+        self.begin_call(
+            id,
+            call,
+            &mut Step { at: began.unwrap_or(step.at), rows: step.rows, gaps: step.gaps },
+        );
+        let address = Self::address(id);
+        let Some((_, mut request)) = self.state.open.take(&address) else { return };
+        request.began = began.unwrap_or(request.began);
+        // Another hook may have rewritten the input after ours saw it.
+        let ran = call
+            .arguments
+            .and_then(Value::non_null)
+            .map(|arguments| self.state.scribe.canon.digest(arguments));
+        if let Some(ran) =
+            ran.filter(|ran| request.fields.all().word(Key::ArgsDigest) != Some(ran.to_string().as_bytes()))
+        {
+            request.fields.digest(Key::RanArgsDigest, &ran);
+        }
+        self.state.end(&request, ending, step);
+    }
+
+    fn address(id: Value) -> Address {
+        let id = Id::Text(string::visible(&id.bytes().unwrap_or_default()).as_bytes().into());
+        Address::new(Side::Client, Side::Client.into(), id)
+    }
 }

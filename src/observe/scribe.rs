@@ -90,7 +90,7 @@ impl Scribe {
         request
     }
 
-    /// Begins an `mcp_request`. Only one in the role `Other` or `TaskCancel` is sure to end as one.
+    /// Begins an `mcp_request`. A handshake or a listing that is answered ends as a row of its own kind instead.
     pub fn request(
         &mut self,
         role: Role,
@@ -98,9 +98,8 @@ impl Scribe {
         ask: Ask,
         at: Moment,
     ) -> Box<Request> {
-        let numbered = matches!(role, Role::Other | Role::TaskCancel);
-        self.requests += u64::from(numbered);
-        let mut request = self.blank(role, numbered.then_some(Ticket::Request(self.requests)), at);
+        self.requests += 1;
+        let mut request = self.blank(role, Some(Ticket::Request(self.requests)), at);
         let fields = request.fields.string(Key::Method, Some(ask.method)).text(Key::From, from.word());
         rpc_id(id, fields)
             .digest(Key::ParamsDigest, &self.canon.digest(ask.params.unwrap_or(Value::EMPTY_OBJECT)));
@@ -113,9 +112,7 @@ impl Scribe {
         }
         self.digest(Key::UriDigest, ask.param("uri"), fields);
         self.digest(Key::TaskDigest, ask.param("taskId"), fields);
-        if numbered {
-            fields.number(Key::Request, self.requests);
-        }
+        fields.number(Key::Request, self.requests);
         fields.with(Key::Started, |out| self.calendar.write_millis(at.unix_ms, out));
         request
     }

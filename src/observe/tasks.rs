@@ -42,6 +42,8 @@ pub struct Tasks {
     open: Recent<TaskKey, Task>,
     /// Tasks whose outcome is written, so that a later poll does not write it again.
     settled: Recent<TaskKey, ()>,
+    /// Tasks whose end came before any handle, with its status if no outcome could be written yet.
+    early: Recent<TaskKey, Option<Status>>,
     held: BTreeMap<u64, Held>,
     /// When each held failure is due, and its place in `held`.
     due: VecDeque<(u64, u64)>,
@@ -50,13 +52,23 @@ pub struct Tasks {
 impl Default for Tasks {
     fn default() -> Self {
         let (open, settled) = (Recent::new(limits::REMEMBERED), Recent::new(limits::REMEMBERED));
-        Self { open, settled, held: BTreeMap::new(), due: VecDeque::new() }
+        Self { open, settled, early: Recent::new(1024), held: BTreeMap::new(), due: VecDeque::new() }
     }
 }
 
 impl Tasks {
-    /// Notes that a call was answered with a handle.
-    pub fn begin(&mut self, key: TaskKey, request: &Request, step: &mut Step) {
+    /// Notes that a call was answered with a handle. `serial` is the observer's next one.
+    pub fn begin(
+        &mut self,
+        (key, serial): (TaskKey, u64),
+        request: &Request,
+        scribe: &mut Scribe,
+        step: &mut Step,
+    ) {
+        let early = self.early.remove(&key);
+        if early == Some(None) {
+            return;
+        }
         let Some(Ticket::Call(call)) = request.ticket else { return };
         let mut names = Fields::default();
         names.number(Key::Call, call).copy(&request.fields, &[Key::Tool]).digest(Key::TaskDigest, &key.1);
@@ -69,6 +81,14 @@ impl Tasks {
                 None => step.gaps.forgotten += 1,
             }
         }
+        if let Some(status) = early.flatten() {
+            self.end((key, serial), Answer::plain(status, None), scribe, step);
+        }
+        self.count(step);
+    }
+
+    fn count(&self, step: &mut Step) {
+        step.gaps.open_tasks = (self.open.len() - self.held.len()) as u64;
     }
 
     /// Takes a task's state from a poll, a notification or a handle. `serial` is the observer's next one.
@@ -88,7 +108,13 @@ impl Tasks {
             Some(b"cancelled") => Answer::plain(Status::Cancelled, None),
             _ => return,
         };
-        let key = (conversation, scribe.canon.digest(id));
+        self.end(((conversation, scribe.canon.digest(id)), serial), answer, scribe, step);
+    }
+
+    fn end(&mut self, (key, serial): (TaskKey, u64), answer: Answer, scribe: &mut Scribe, step: &mut Step) {
+        if self.open.get(&key).is_none() && self.settled.get(&key).is_none() {
+            self.early.insert(key, answer.payload.is_none().then_some(answer.status));
+        }
         if answer.payload.is_some() || answer.status == Status::Cancelled {
             return self.settle(key, answer, scribe, step);
         }
@@ -100,6 +126,7 @@ impl Tasks {
         if answer.status == Status::Error {
             self.due.push_back((step.at.micros + FAILURE_HELD_MICROS, serial));
         }
+        self.count(step);
     }
 
     /// Takes the answer to `tasks/result`.
@@ -137,6 +164,7 @@ impl Tasks {
             None => return,
         }
         self.settled.insert(key, ());
+        self.count(step);
     }
 
     /// When [`Tasks::tick`] next has something to do.
@@ -151,12 +179,11 @@ impl Tasks {
         }
     }
 
-    /// Writes every held outcome, and returns the number of tasks whose end was never seen.
-    pub fn finish(&mut self, step: &mut Step) -> u64 {
+    /// Writes every held outcome.
+    pub fn finish(&mut self, step: &mut Step) {
         while let Some(&serial) = self.held.keys().next() {
             self.release(serial, step);
         }
-        self.open.len() as u64
     }
 
     fn release(&mut self, serial: u64, step: &mut Step) {

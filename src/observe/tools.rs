@@ -4,11 +4,17 @@ use std::borrow::Cow;
 
 use super::Step;
 use super::message::Reply;
+use super::request::Request;
 use crate::json::{Canon, Kind, Value, string};
-use crate::ledger::{Event, Key, Status};
+use crate::ledger::{Event, Fields, Key, Status};
 
-pub fn record(reply: Reply, first_page: bool, canon: &mut Canon, step: &mut Step) {
-    let row = step.rows.push(Event::ToolsList, step.at.unix_ms, None);
+pub fn record(request: &Request, reply: Reply, first_page: bool, canon: &mut Canon, step: &mut Step) {
+    let row = step.rows.push(Event::ToolsList, step.at.unix_ms, request.ticket);
+    page(reply, first_page, canon, row);
+    row.copy(&request.fields, &[Key::Request]);
+}
+
+fn page(reply: Reply, first_page: bool, canon: &mut Canon, row: &mut Fields) {
     let Reply::Result(result) = reply else {
         row.text(Key::Status, Status::Error.word()).digest(Key::ResultDigest, &canon.digest(reply.payload()));
         return;

@@ -20,6 +20,7 @@ pub struct Settings {
     pub max_frame: usize,
     pub fail_closed: bool,
     pub authority: BTreeMap<String, String>,
+    pub auto_pin: Option<super::AutoPin>,
     pub observe: observe::Options,
 }
 
@@ -75,6 +76,31 @@ impl Settings {
         }
     }
 
+    fn asked(&self) -> Option<Location> {
+        self.ledger
+            .as_deref()
+            .map_or_else(location::default_path, location::expand)
+            .ok()
+            .map(|path| Location::new(&path))
+    }
+
+    /// The ledgers that [`Settings::choose_ledger`] may choose, untouched.
+    pub fn ledgers(&self) -> impl Iterator<Item = Location> {
+        self.asked().into_iter().chain(location::default_path().ok().map(|path| Location::new(&path)))
+    }
+
+    /// How to pin `location`. Keys and pins belong to the ledger that was asked for, so a fallback gets none.
+    pub fn auto_pin_for(&self, location: &Location) -> Option<super::AutoPin> {
+        let auto_pin = self.auto_pin.clone()?;
+        if self.asked().is_some_and(|asked| asked.path == location.path) {
+            return Some(auto_pin);
+        }
+        warn(
+            "--auto-pin is off for this session: its key and pins belong to the ledger that could not be used",
+        );
+        None
+    }
+
     /// The header of a new session, under `label` unless the user named the server.
     pub fn header(&self, seam: Seam, label: String) -> Header {
         let common = Common::new(seam, self.server.clone().unwrap_or(label), self.session.clone());
@@ -122,13 +148,9 @@ impl Settings {
 /// that cannot be written yet, and the observer thread says so.
 pub fn begin(settings: &Settings, header: Header, subject: &Fields) -> Result<Book, Unusable> {
     let chosen = match settings.choose_ledger() {
+        // A path that cannot be worked out must not be made as it is spelled.
         Err(_) if !settings.fail_closed => {
-            let path = settings.ledger.as_deref().map_or_else(location::default_path, location::expand);
-            // A path that cannot be worked out must not be made as it is spelled.
-            Chosen {
-                location: path.map_or_else(|_| Location::nowhere(), |path| Location::new(&path)),
-                fell_back: false,
-            }
+            Chosen { location: settings.asked().unwrap_or_else(Location::nowhere), fell_back: false }
         }
         chosen => chosen?,
     };
@@ -139,5 +161,7 @@ pub fn begin(settings: &Settings, header: Header, subject: &Fields) -> Result<Bo
         (Err(Blocked::Io(error)), _) | (_, Err(error)) if settings.fail_closed => error,
         _ => return Ok(book),
     };
-    Err(Unusable { path: book.location().path.clone(), cause: failure.to_string() })
+    let path = book.location().path.clone();
+    book.withdraw();
+    Err(Unusable { path, cause: failure.to_string() })
 }

@@ -5,6 +5,7 @@ use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 use super::Settings;
+use super::autopin::Pinner;
 use super::queue::{self, Inlet, Item, Outlet, Receipt};
 use super::upkeep::Upkeep;
 use crate::fault::Fault;
@@ -26,6 +27,14 @@ pub trait Tap: Send + 'static {
 
     fn apply(&mut self, traffic: Self::Traffic, observer: &mut Observer, step: &mut Step);
 
+    /// The time, in `Moment::micros`, by which [`Tap::idle`] is to be called.
+    fn next_due(&self) -> Option<u64> {
+        None
+    }
+
+    /// Called when traffic has paused.
+    fn idle(&mut self, _: &mut Observer, _: &mut Step) {}
+
     /// Takes whatever is still held, at the end of the session.
     fn finish(&mut self, observer: &mut Observer, step: &mut Step);
 }
@@ -38,11 +47,12 @@ pub struct Recorder<T> {
 impl<T: Send + 'static> Recorder<T> {
     pub fn start(book: Book, settings: &Settings, tap: impl Tap<Traffic = T>) -> io::Result<Self> {
         let (inlet, outlet) = queue::channel(settings.observe.fault != Some(Fault::ArrivalOrder));
-        let options = settings.observe;
+        let (options, auto_pin) = (settings.observe, settings.auto_pin_for(book.location()));
         let observe = move || {
             let (upkeep, observer) = (Upkeep::start(&book), Observer::new(options));
             let (receipts, trouble, committed) = (Vec::new(), Trouble::default(), Instant::now());
-            Session { book, observer, upkeep, receipts, trouble, committed }.run(outlet, tap);
+            let pinner = auto_pin.and_then(|auto_pin| auto_pin.start(book.location().path.clone()));
+            Session { book, observer, upkeep, pinner, receipts, trouble, committed }.run(outlet, tap);
         };
         Ok(Self { inlet, thread: std::thread::Builder::new().name("observer".into()).spawn(observe)? })
     }
@@ -58,6 +68,7 @@ struct Session {
     book: Book,
     observer: Observer,
     upkeep: Upkeep,
+    pinner: Option<Pinner>,
     /// Senders that wait for the next commit.
     receipts: Vec<Receipt>,
     trouble: Trouble,
@@ -87,15 +98,28 @@ impl Session {
                 }
             }
             let now = outlet.now();
-            self.observer.tick(&mut Step::new(now, self.book.outbox()));
-            if lively || self.trouble.since.is_some() || !self.book.rows.is_empty() {
+            let (opened, step) = (self.observer.opened(), &mut Step::new(now, self.book.outbox()));
+            self.observer.tick(step);
+            if !lively {
+                tap.idle(&mut self.observer, step);
+            }
+            if lively
+                || self.trouble.since.is_some()
+                || !self.book.rows.is_empty()
+                || self.observer.opened() > opened
+            {
                 self.commit();
             }
             if std::mem::take(&mut lively) {
                 outlet.rest(REST);
             } else {
-                let due =
-                    self.observer.next_due().map(|due| Duration::from_micros(due.saturating_sub(now.micros)));
+                let due = self
+                    .observer
+                    .next_due()
+                    .into_iter()
+                    .chain(tap.next_due())
+                    .min()
+                    .map(|due| Duration::from_micros(due.saturating_sub(now.micros)));
                 let retry = self
                     .trouble
                     .since
@@ -126,6 +150,9 @@ impl Session {
         let reach = self.book.commit(&self.observer);
         self.committed = Instant::now();
         self.upkeep.written();
+        if let Some(pinner) = &mut self.pinner {
+            pinner.written(self.book.rows_written());
+        }
         let recorded = reach.inflight.is_ok() && !self.book.is_full();
         if !recorded && !self.receipts.is_empty() {
             let cause = reach
@@ -161,12 +188,12 @@ impl Session {
         }
     }
 
-    fn finish(mut self, mut tap: impl Tap, at: Moment, mut end: End) {
+    fn finish(mut self, mut tap: impl Tap, at: Moment, end: End) {
         let deadline = Instant::now() + PATIENCE;
         self.book.shed();
         let mut step = Step::new(at, self.book.outbox());
         tap.finish(&mut self.observer, &mut step);
-        end.open_tasks = self.observer.finish(&end.reason.for_unanswered(), &mut step);
+        self.observer.finish(&end.reason.for_unanswered(), &mut step);
         // A kill often follows the request to stop, so this session's rows go before anyone else's.
         if !self.book.rows.is_empty() {
             self.book.commit(&self.observer);
@@ -188,5 +215,6 @@ impl Session {
             (.., Err(error)) => warn(format_args!("cannot put {ledger} on disk: {error}")),
             _ => {}
         }
+        self.pinner.into_iter().for_each(Pinner::finish);
     }
 }

@@ -7,10 +7,12 @@ use serde_json::json;
 
 use super::lab::{self, Lab, Run, call, converse, request};
 use super::{Case, Mutation, Seen};
+use crate::evidence::{Depth, Evidence, Pinning, Policy, Signer, Vouching};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner};
 use crate::ledger::{End, EndReason, Fields, Seam};
 use crate::observe::{Options, Side, limits};
+use crate::report::{Examined, Survey};
 use crate::seam::stdio::{Chunk, StdioTap};
 use crate::seam::{self, Recorder, Settings};
 use Mutation::Injected;
@@ -52,6 +54,8 @@ pub const ALL: &[Case] = &[
         mutations: &[("no_redaction", Injected(Fault::NoRedaction))],
         run: redaction,
     },
+    Case { name: "truncation_detected", mutations: &[("cut_tail", Mutation::CutTail)], run: vouched },
+    Case { name: "rechaining_detected", mutations: &[("rechain", Mutation::Rechain)], run: vouched },
 ];
 
 fn fault(mutation: Option<Mutation>) -> Option<Fault> {
@@ -222,6 +226,63 @@ fn redaction(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
             .first()
             .map(|row| row["command"].to_string())
             .unwrap_or_default()
+            .into(),
+        judgement,
+    })
+}
+
+/// Both defects leave a chain that holds, so only the pin and the checkpoint can show them, and each must.
+fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let (ledger, key, pin_file) = (lab.record(&Run::default(), &three_calls())?, lab.fresh(), lab.fresh());
+    let signer = Signer::generate("selftest")?;
+    std::fs::write(&key, signer.private_text())?;
+    let pinning = Pinning { pin_file: Some(pin_file.clone()), key: Some(key), ..Pinning::default() };
+    pinning
+        .seal(&ledger, Depth::Whole)
+        .and_then(|sealed| pinning.publish(&sealed))
+        .map_err(io::Error::other)?;
+    let text = std::fs::read_to_string(&ledger)?;
+    let (text, word) = match mutation {
+        None => (text, ""),
+        Some(Mutation::CutTail) => (text.split_inclusive('\n').take(2).collect(), "truncated"),
+        Some(_) => (lab::rechain(&text.replace("\"error\"", "\"ok\""))?, "rewritten"),
+    };
+    std::fs::write(&ledger, text)?;
+    let mut policy = Policy::default();
+    policy.add_log(signer.verifier).map_err(io::Error::other)?;
+    let examine = |evidence: Evidence| {
+        Survey { strict: true, evidence: Some(&evidence) }
+            .run(std::slice::from_ref(&ledger), |_, _| {})
+            .remove(0)
+    };
+    let found = [
+        Evidence { pin_file: Some(pin_file), ..Evidence::default() },
+        Evidence { policy: Some(policy), ..Evidence::default() },
+    ]
+    .map(examine);
+    let is_caught = |found: &Examined| {
+        found.chain_ok() == Some(true) && found.vouching.as_ref().and_then(Vouching::failure) == Some(word)
+    };
+    let judgement = match () {
+        () if found.iter().all(is_caught) => {
+            Err(format!("the chain holds, and the pin and the checkpoint both say {word}"))
+        }
+        () if found.iter().all(|found| found.ok(true) == Some(true)) => {
+            Ok("an untouched ledger matches its pin and its checkpoint".into())
+        }
+        () => {
+            return Err(io::Error::other(format!(
+                "unexpected verdicts: {:?}",
+                found.map(|found| found.headline(true))
+            )));
+        }
+    };
+    Ok(Seen {
+        evidence: lab::read(&ledger)?
+            .1
+            .iter()
+            .map(|row| row["status"].to_string())
+            .collect::<String>()
             .into(),
         judgement,
     })

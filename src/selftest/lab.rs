@@ -8,6 +8,7 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use crate::fault::Fault;
+use crate::json::{Canon, Digest, Scanner, Style};
 use crate::ledger::{self, Source, Verdict};
 
 pub struct Lab {
@@ -104,7 +105,8 @@ pub fn call(id: u64, tool: &str, arguments: Value) -> String {
 pub fn read(ledger: &Path) -> io::Result<(Verdict, Vec<Value>)> {
     let mut rows = Vec::new();
     let visit = |line: ledger::Line| rows.extend(serde_json::from_slice(line.text).ok());
-    let verdict = Source::open(ledger).and_then(|mut source| ledger::walk(&mut source, true, visit));
+    let verdict =
+        Source::open(ledger).and_then(|mut source| ledger::walk(&mut source, ledger::Walk::new(true), visit));
     Ok((verdict.map_err(io::Error::other)?, rows))
 }
 
@@ -117,4 +119,17 @@ pub fn tamper(ledger: &Path, copy: &Path) -> io::Result<usize> {
     text.replace_range(at..=at, other);
     std::fs::write(copy, &text)?;
     Ok(text[..at].lines().count())
+}
+
+/// Gives each row the chain value that fits it now, as anyone who can write the file could.
+pub fn rechain(text: &str) -> io::Result<String> {
+    let (mut previous, mut forged) = ("genesis".to_owned(), String::new());
+    for (body, _) in text.lines().filter_map(|line| line.rsplit_once(", \"chain\": ")) {
+        let (row, mut hashed, mut scanner) = (format!("{body}}}"), previous.into_bytes(), Scanner::default());
+        let row = scanner.scan(row.as_bytes()).map_err(io::Error::other)?;
+        Canon::default().write(row, Style::Chain, &mut hashed).map_err(|_| io::ErrorKind::InvalidData)?;
+        previous = hex::encode(&Digest::of_bytes(&hashed).hash()[..16]);
+        forged += &format!("{body}, \"chain\": \"{previous}\"}}\n");
+    }
+    Ok(forged)
 }

@@ -20,6 +20,8 @@ enum Mutation {
     Injected(Fault),
     EditedArgsDigest,
     UnsortedKeys,
+    CutTail,
+    Rechain,
 }
 
 /// What one run of a case saw.

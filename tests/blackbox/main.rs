@@ -1,16 +1,26 @@
 //! Tests of the built binary, through its command line and its files alone.
 
 mod complete;
+mod configs;
+mod evidence;
+mod export;
 mod frames;
+mod hooks;
+mod http;
 mod ledger_file;
 mod limits;
+mod log;
+mod manual;
 mod mcp;
+mod mock;
 #[cfg(unix)]
 mod process;
 mod recorder;
 mod recovery;
+mod report;
 mod stored;
 mod support;
 mod verify;
 #[cfg(windows)]
 mod windows;
+mod witnesses;

@@ -3,8 +3,8 @@
 use crate::support::*;
 
 fn transcript(name: &str) -> Vec<Value> {
-    let (home, text) = (Home::new(), std::fs::read_to_string(data(&format!("wire/{name}.txt"))).unwrap());
-    let rows = home.play(&[], &text.lines().collect::<Vec<_>>());
+    let home = Home::new();
+    let rows = home.transcript(name, &[]);
     home.complete().exits(0);
     for private in ["A-1", "billing://", "ec2bc4f7", "v1.qwQ", "card declined", "damaged"] {
         assert!(!home.read(LEDGER).contains(private), "{private}");
@@ -269,4 +269,40 @@ fn unknown_methods_have_rows_and_pings_have_none() {
         ["client vendor/wipe ok", "server vendor/ask unanswered"]
     );
     assert_eq!(pick(&rows, "tool_call", &["traceparent"]), [traceparent]);
+}
+
+#[test]
+fn a_task_that_ends_before_its_handle_comes_has_one_outcome() {
+    let (done, failed) = (
+        json!({"taskId": "t", "status": "completed", "result": {}}),
+        json!({"taskId": "t", "status": "failed"}),
+    );
+    let cases = [
+        (
+            "notifications/tasks",
+            done,
+            json!({"resultType": "task", "taskId": "t", "status": "working"}),
+            "ok",
+        ),
+        (
+            "notifications/tasks/status",
+            failed,
+            json!({"task": {"taskId": "t", "status": "working"}}),
+            "error",
+        ),
+    ];
+    for (method, end, handle, status) in cases {
+        let early = [
+            ask(1, "tools/call", json!({"name": "job"})),
+            ('<', json!({"method": method, "params": end})),
+            result(1, handle),
+        ];
+        for polls in [vec![], vec![ask(2, "tasks/get", json!({"taskId": "t"})), result(2, end)]] {
+            let rows = play(&[&early[..], &polls].concat());
+            assert_eq!(
+                (pick(&rows, "tool_outcome", &["status"]), rows.last().unwrap().get("open_tasks")),
+                (vec![status.into()], None)
+            );
+        }
+    }
 }

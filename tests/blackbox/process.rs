@@ -16,6 +16,14 @@ use crate::support::*;
 #[track_caller]
 fn both<T: PartialEq + Debug>(script: &str, client: impl Fn(&mut Command) -> T) -> (T, Vec<Value>) {
     let (script, home) = (script.replace("RES", &format!("'{RES}'")), Home::new());
+    // A test run that was started in the background, or under nohup, would pass on signals as ignored.
+    let heed = || {
+        // SAFETY: only sets dispositions.
+        let _ = [libc::SIGINT, libc::SIGHUP].map(|signal| unsafe { libc::signal(signal, libc::SIG_DFL) });
+        Ok(())
+    };
+    // SAFETY: `heed` makes only calls that are safe in a signal handler.
+    let client = |command: &mut Command| client(unsafe { command.pre_exec(heed) });
     let direct = client(Home::new().program("sh").args(["-c", &script]));
     let wrapped = client(&mut home.command(&["--ledger", LEDGER, "--", "sh", "-c", &script]));
     assert_eq!(wrapped, direct);
@@ -108,7 +116,7 @@ fn a_signal_to_the_whole_group_arrives_once() {
         live.line();
         let children = || std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children")).unwrap();
         let is_cat = |child: &str| {
-            std::fs::read_to_string(format!("/proc/{child}/comm")).is_ok_and(|name| name == "cat\n")
+            std::fs::read_to_string(format!("/proc/{child}/cmdline")).is_ok_and(|name| name == "cat\0")
         };
         until("the witness", || (!is_wrapped || children().split(' ').any(is_cat)).then_some(()));
         // With the recorder stopped, the server has had the signal before it could be passed on.
@@ -234,10 +242,8 @@ fn sockets_and_non_blocking_descriptors_work_and_keep_their_flags() {
             assert!(BufReader::new(&client).read_line(&mut String::new()).unwrap() > 3 << 20);
         }
         // SAFETY: only reads the flags of an open descriptor.
-        assert_eq!(
-            unsafe { libc::fcntl(theirs.as_raw_fd(), libc::F_GETFL) } & libc::O_NONBLOCK != 0,
-            non_blocking
-        );
+        let flags = unsafe { libc::fcntl(theirs.as_raw_fd(), libc::F_GETFL) };
+        assert_eq!(flags & libc::O_NONBLOCK != 0, non_blocking);
         drop(theirs);
         client.shutdown(std::net::Shutdown::Write).unwrap();
         assert!(client.read(&mut [0]).unwrap() == 0 && child.wait().unwrap().success());
@@ -274,4 +280,42 @@ fn a_hundred_thousand_open_calls_have_their_rows_after_sigterm() {
     assert_eq!(live.wait().0.signal(), Some(libc::SIGTERM));
     assert_eq!(home.read(LEDGER).matches("session_ended:signal").count(), 100_000);
     home.complete().exits(0);
+}
+
+#[test]
+fn a_signal_ends_the_recorder_though_the_client_has_stopped_reading() {
+    let script = "read call; echo RES; head -c 150000 /dev/zero & exec sleep 100";
+    let (seen, rows) = both(script, |command| {
+        let mut live = Live::spawn(command);
+        live.send(format!("{CALL}\n"));
+        live.line();
+        signal(live.child.id() as i32, libc::SIGTERM);
+        live.child.wait().unwrap().signal()
+    });
+    assert_eq!((seen, pick(&rows, "tool_call", &["status"])), (Some(libc::SIGTERM), vec!["ok".into()]));
+}
+
+#[test]
+fn an_answer_at_the_front_of_a_write_that_stays_blocked_is_recorded() {
+    let home = Home::new();
+    home.write("burst", format!("{RES}\n{}", "{\"method\":\"note\"}\n".repeat(10_000)));
+    let mut live = Live::spawn(&mut home.command(&[
+        "--ledger",
+        LEDGER,
+        "--",
+        "sh",
+        "-c",
+        "read call; cat burst; read end",
+    ]));
+    live.send(format!("{CALL}\n"));
+    home.wait_for_calls(1);
+    assert_eq!(pick(&home.rows(), "tool_call", &["status"]), ["ok"]);
+}
+
+#[test]
+fn a_further_descriptor_is_the_servers_to_close() {
+    let home = Home::new();
+    let wrapped = "exec \"$0\" --ledger seam.jsonl -- sh -c 'exec 3>&-; read end' 3>&1 >/dev/null";
+    let mut live = Live::spawn(home.program("sh").args(["-c", wrapped, BIN]));
+    assert_eq!((live.line().as_str(), live.child.try_wait().unwrap()), ("", None));
 }

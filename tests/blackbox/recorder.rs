@@ -215,6 +215,8 @@ fn selftest_shows_each_case_green_and_red() {
         "answer_overtakes_request RED on arrival_order",
         "kill_recovery RED on no_inflight",
         "secrets_redacted RED on no_redaction",
+        "truncation_detected RED on cut_tail",
+        "rechaining_detected RED on rechain",
     ];
     for case in cases {
         let name = case.split(' ').next().unwrap();

@@ -206,3 +206,39 @@ fn fail_closed_stops_when_the_disk_is_full() {
     live.send(call(1, "echo", json!({})));
     assert_eq!(live.finish().exits(125).says("cannot record").out, "");
 }
+
+#[test]
+fn a_kill_loses_no_other_request_and_no_open_task() {
+    let home = Home::new();
+    let mut live = Live::spawn(home.recorder(&["--fail-closed"]).arg("--mute"));
+    live.send(format!(
+        "{CALL}\n{{\"id\":2,\"method\":\"tools/list\"}}\n{{\"id\":3,\"method\":\"resources/read\"}}\n"
+    ));
+    live.say(b"{\"id\":1,\"result\":{\"resultType\":\"task\",\"taskId\":\"t\"}}\n");
+    live.say(b"\n");
+    live.kill();
+    home.record(&[], "");
+    let rows = home.verified();
+    assert_eq!(
+        pick(&rows, "mcp_request", &["method", "status"]),
+        ["tools/list unanswered", "resources/read unanswered"]
+    );
+    assert!(pick(&rows, "session_end", &["reason", "open_tasks"]).contains(&"recorder_killed 1".into()));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_fail_closed_start_that_is_refused_leaves_no_open_session() {
+    let (home, name) = (Home::new(), "x".repeat(220));
+    run(&mut home.recorder(&["--ledger", &name, "--fail-closed"]), b"").exits(125);
+    assert_eq!(pick(&home.rows_of(&name), "session_end", &["reason"]), ["fail_closed"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_call_without_its_newline_is_saved_once_traffic_pauses() {
+    let home = Home::new();
+    let mut live = home.start(&[]);
+    live.send(CALL);
+    home.wait_for_inflight("\"tool\": \"t\"");
+}

@@ -223,6 +223,11 @@ impl Home {
         self.verified()
     }
 
+    /// Records one of the SDK transcripts.
+    pub fn transcript(&self, name: &str, flags: &[&str]) -> Vec<Value> {
+        self.play(flags, &self.read(data(&format!("wire/{name}.txt"))).lines().collect::<Vec<_>>())
+    }
+
     pub fn rows_of(&self, name: impl AsRef<Path>) -> Vec<Value> {
         self.read(name).lines().filter_map(|line| serde_json::from_str(line).ok()).collect()
     }
@@ -355,8 +360,20 @@ impl Drop for Live {
 pub fn limit_file_size(live: &Live, bytes: u64) {
     let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
     // SAFETY: the pointer is to a local, and the process is this test's own child.
-    assert_eq!(
-        unsafe { libc::prlimit(live.child.id() as i32, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) },
-        0
-    );
+    let outcome =
+        unsafe { libc::prlimit(live.child.id() as i32, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) };
+    assert_eq!(outcome, 0);
+}
+
+pub fn gzip(bytes: &[u8]) -> Vec<u8> {
+    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
+    gzip.write_all(bytes).unwrap();
+    gzip.finish().unwrap()
+}
+
+/// A row as the original would write it, with no chain value yet.
+pub fn row(evt: &str, ts: &str, fields: Value) -> Value {
+    let mut row = json!({"evt": evt, "seam": "mcp-stdio", "session": "s", "server": "shop", "ts": ts});
+    row.as_object_mut().unwrap().extend(fields.as_object().unwrap().clone());
+    row
 }

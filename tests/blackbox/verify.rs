@@ -1,7 +1,5 @@
 //! `verify` on the chain, and `digest`.
 
-use std::io::Write;
-
 use crate::support::*;
 
 fn vectors(name: &str) -> Vec<Value> {
@@ -69,9 +67,7 @@ fn one_edit_anywhere_in_a_long_ledger_is_one_break() {
 #[test]
 fn a_ledger_reads_as_users_save_it() {
     let (home, clean) = (Home::new(), std::fs::read_to_string(data("ledgers/clean.jsonl")).unwrap());
-    let mut gzip = flate2::write::GzEncoder::new(Vec::new(), Default::default());
-    gzip.write_all(clean.as_bytes()).unwrap();
-    let gzip = gzip.finish().unwrap();
+    let gzip = gzip(clean.as_bytes());
     for bytes in [format!("\u{feff}{clean}").as_bytes(), clean.replace('\n', "\r\n \r\n").as_bytes(), &gzip] {
         home.write("déjà vu", bytes);
         assert_eq!(home.run(&["verify", "--json", "déjà vu"]).exits(0).json()["rows"], 5);

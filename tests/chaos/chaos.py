@@ -133,6 +133,8 @@ class Round:
         verdict = json.loads(subprocess.run(verify, capture_output=True, env={"HOME": str(self.home)}).stdout)
         assert verdict["ok"] is True, verdict
         allowed = set() if self.fail_closed else {"recorder_killed"}
+        # On a disk that is full from the start, a recorder has no in-flight file to be recovered from.
+        allowed |= {"no_end"} if self.full and self.options.small_disk else set()
         assert {finding["cause"] for finding in verdict["findings"]} <= allowed, verdict
         rows = []
         for line in self.ledger.read_bytes().splitlines():

@@ -64,6 +64,11 @@ pub struct OpenSession {
     pub path: PathBuf,
 }
 
+/// The sessions that have an in-flight file beside `ledger`. Changes nothing.
+pub fn open_sessions(ledger: &Path) -> Vec<OpenSession> {
+    find(ledger).iter().filter_map(Found::look).collect()
+}
+
 impl Found {
     fn is_hook(&self) -> bool {
         self.name.starts_with(HOOK_PREFIX)
@@ -74,8 +79,7 @@ impl Found {
         !self.is_hook() || idle_time(file) > HOOK_LIFETIME
     }
 
-    /// Looks at the file without changing it.
-    pub fn look(&self) -> Option<OpenSession> {
+    fn look(&self) -> Option<OpenSession> {
         let file = files::private().read(true).open(&self.path).ok()?;
         let free = file.try_lock_shared().is_ok();
         // A file that has just been compacted is free, and its successor is not.

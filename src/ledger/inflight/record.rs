@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use crate::ledger::fields::Slice;
 use crate::ledger::rows::Head;
 use crate::ledger::writer::Progress;
-use crate::ledger::{Common, Gaps, Ticket};
+use crate::ledger::{Common, EndReason, Gaps, Ticket};
 
 pub const VERSION: u32 = 1;
 
@@ -20,6 +20,13 @@ pub enum Keeper {
     Process,
     /// A harness whose hooks come and go.
     Harness,
+}
+
+impl Keeper {
+    /// How a session ends whose keeper has not come back.
+    pub fn end_when_gone(self) -> EndReason {
+        if self == Self::Process { EndReason::RecorderKilled } else { EndReason::Abandoned }
+    }
 }
 
 /// The first line.

@@ -131,7 +131,9 @@ impl State {
                 progress.counts.add_call(word(Key::Status).and_then(|status| Status::from_word(&status)));
                 Ticket::Call(number(Key::Call)?)
             }
-            Event::McpRequest => Ticket::Request(number(Key::Request)?),
+            Event::McpRequest | Event::McpInitialize | Event::ToolsList => {
+                Ticket::Request(number(Key::Request)?)
+            }
             Event::ToolOutcome if *word(Key::Via)? == *b"task" => Ticket::Outcome(number(Key::Call)?),
             evt => {
                 progress.ended = evt == Event::SessionEnd;

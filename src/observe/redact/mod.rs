@@ -19,22 +19,29 @@ pub struct Redacted {
 
 pub fn command(words: &[impl AsRef<str>]) -> Redacted {
     let mut redacted = Redacted { words: Vec::new(), count: 0 };
-    let mut previous = "";
+    let is_container = words.iter().any(|word| {
+        ["docker", "podman"].iter().any(|name| word.as_ref().trim_end_matches(".exe").ends_with(name))
+    });
+    let (mut earlier, mut previous) = ("", "");
     for word in words.iter().map(AsRef::as_ref) {
-        let follows_secret_flag =
-            previous.starts_with('-') && !previous.contains(['=', ' ']) && is_secret_name(previous);
-        let login =
-            word.split_once(':').filter(|(user, _)| user.parse::<u32>().is_err() && !word.contains("://"));
-        let secrets = match login {
-            _ if follows_secret_flag && !word.starts_with("--") && !is_harmless(word) => {
+        // Some programs take a header or a variable as two arguments: its name, then its value.
+        let is_pair = matches!(earlier, "-H" | "--header" | "--headers" | "-e" | "--env")
+            && !is_container
+            && !word.starts_with('-');
+        let is_named = (previous.starts_with('-') || is_pair)
+            && !previous.contains(['=', ' ', ':'])
+            && is_secret_name(previous);
+        let has_scheme = previous.eq_ignore_ascii_case("bearer") && !word.starts_with('-');
+        let secrets = match spans::login(word, 0).filter(|_| matches!(previous, "-u" | "--user")) {
+            _ if (is_named || has_scheme) && !word.starts_with("--") && !is_harmless(word) => {
                 vec![(0, word.len())]
             }
-            Some((user, _)) if matches!(previous, "-u" | "--user") => vec![(user.len() + 1, word.len())],
-            _ => spans::find(word, is_script_flag(previous)),
+            Some((start, _)) => vec![(start, word.len())],
+            None => spans::find(word, is_script_flag(previous)),
         };
         redacted.count += secrets.len() as u64;
         redacted.words.push(replace(word, &secrets));
-        previous = word;
+        (earlier, previous) = (previous, word);
     }
     redacted
 }

@@ -10,6 +10,7 @@ const SECRET_WORDS: &[&str] = &[
     "creds",
     "jwt",
     "key",
+    "keys",
     "pass",
     "passcode",
     "pat",
@@ -24,6 +25,11 @@ const SECRET_ENDINGS: &[&str] = &[
     "apikey",
     "authkey",
     "dbpass",
+    "pgpass",
+    "sshpass",
+    "passwords",
+    "secrets",
+    "tokens",
     "passphrase",
     "passwd",
     "password",
@@ -60,6 +66,9 @@ const TOKEN_PREFIXES: &[&str] = &[
     "xoxp-",
     "xoxa-",
     "xoxs-",
+    "xoxc-",
+    "xoxd-",
+    "xoxe-",
     "xapp-",
     "AIza",
     "ya29.",
@@ -82,8 +91,10 @@ const TOKEN_PREFIXES: &[&str] = &[
 /// The lower-case words of `API_KEY`, `--api-key` or `apiKey`.
 fn words(name: &str) -> Vec<String> {
     let (mut spaced, mut previous) = (String::new(), ' ');
-    for char in name.chars() {
-        if char.is_ascii_uppercase() && previous.is_ascii_lowercase() {
+    for (at, char) in name.char_indices() {
+        let ends_acronym = previous.is_ascii_uppercase()
+            && name[at..].chars().nth(1).is_some_and(|next| next.is_ascii_lowercase());
+        if char.is_ascii_uppercase() && (previous.is_ascii_lowercase() || ends_acronym) {
             spaced.push(' ');
         }
         spaced.push(if char.is_ascii_alphabetic() { char.to_ascii_lowercase() } else { ' ' });
@@ -102,7 +113,6 @@ pub fn is_secret_name(name: &str) -> bool {
     (is_session_id || words.iter().any(is_secret))
         && !is_in(ABOUT_WORDS, words.last())
         && !is_in(SWITCH_WORDS, words.first())
-        && name != "PWD"
 }
 
 /// Whether a value under a secret's name is a setting, or names a variable that a client will expand.

@@ -9,11 +9,16 @@ type Span = (usize, usize);
 pub fn find(text: &str, is_script: bool) -> Vec<Span> {
     let mut spans: Vec<Span> =
         text.match_indices("://").flat_map(|(at, _)| in_url(text, at + "://".len())).collect();
+    spans.extend(in_dsn(text).filter(|_| !is_script));
     let mut at = 0;
     while at < text.len() {
         let end = until(text, at, |char| !is_name_part(char));
-        let found =
-            if is_token(&text[at..end]) { Some((at, end)) } else { value_of(text, (at, end), is_script) };
+        let found = match &text[at..end] {
+            "-u" | "--user" => login(text, until(text, end, |char| !matches!(char, ' ' | '=' | '"' | '\''))),
+            "PWD" if text[end..].starts_with("=/") => None,
+            word if is_token(word) => Some((at, end)),
+            _ => value_of(text, (at, end), is_script),
+        };
         spans.extend(found.filter(|&(start, end)| !is_harmless(&text[start..end])));
         at = until(text, found.map_or(end, |found| found.1), is_name_part);
     }
@@ -39,6 +44,22 @@ fn until(text: &str, from: usize, stop: impl Fn(char) -> bool) -> usize {
     text[from..].find(stop).map_or(text.len(), |at| from + at)
 }
 
+/// The password in a `user:password` at `start`. A container's `1000:1000` is none.
+pub fn login(text: &str, start: usize) -> Option<Span> {
+    let end = until(text, start, |char| char.is_whitespace() || is_quote(char));
+    let (user, rest) = text[start..end].split_once(':')?;
+    (user.parse::<u32>().is_err() && !rest.starts_with("//")).then_some((start + user.len() + 1, end))
+}
+
+/// The password in a data source name with no `://`: Go's `u:p@tcp(h)/db`, or Oracle's `…:thin:u/p@h`.
+fn in_dsn(text: &str) -> Option<Span> {
+    if let Some(end) = text.rfind("@tcp(").or_else(|| text.rfind("@unix(")) {
+        return Some((text[..end].find(':')? + 1, end));
+    }
+    let (start, end) = (text.find("jdbc:oracle:")?, text.rfind('@')?);
+    Some((start + text.get(start..end)?.find('/')? + 1, end))
+}
+
 /// The login of the URL whose host starts at `start`, and the opaque parts after its host.
 fn in_url(text: &str, start: usize) -> Vec<Span> {
     let url = &text[start..until(text, start, |char| char.is_whitespace() || char == '"')];
@@ -47,9 +68,13 @@ fn in_url(text: &str, start: usize) -> Vec<Span> {
     let has_odd_port = authority
         .rsplit_once(':')
         .is_some_and(|(_, port)| port.parse::<u16>().is_err() && !port.ends_with(']'));
-    let login = authority.rfind('@').or_else(|| url.rfind('@').filter(|_| has_odd_port));
+
     let scheme = text[..start].to_ascii_lowercase();
     let is_web = ["http://", "https://", "ws://", "wss://"].iter().any(|web| scheme.ends_with(web));
+    let login = url
+        .rfind('@')
+        .filter(|_| has_odd_port || (!is_web && authority.contains(':')))
+        .or_else(|| authority.rfind('@'));
     let mut spans = Vec::new();
     match login.map(|at| (url[..at].find(':'), at)) {
         // On the web a token often stands where the user's name would.
@@ -67,21 +92,34 @@ fn in_url(text: &str, start: usize) -> Vec<Span> {
     spans
 }
 
+/// Skips white space, and a script's line continuations.
+fn skip_space(text: &str, from: usize) -> usize {
+    let mut rest = text[from..].trim_start();
+    while let Some(next) = rest.strip_prefix('\\').filter(|next| next.starts_with(['\r', '\n'])) {
+        rest = next.trim_start();
+    }
+    text.len() - rest.len()
+}
+
 /// If the word at `name` names a secret and a value follows it, that value.
 fn value_of(text: &str, name: Span, is_script: bool) -> Option<Span> {
     let (before, word) = (&text[..name.0], &text[name.0..name.1]);
     let is_scheme = word.eq_ignore_ascii_case("bearer");
-    if !is_secret_name(word) || before.ends_with('/') {
+    // `/password:x` is a switch on Windows, and `/a/key:/b` is a path.
+    if !is_secret_name(word) || (before.ends_with('/') && (before != "/" || text[name.1..].starts_with(":/")))
+    {
         return None;
     }
-    let mark = until(text, name.1, |char| !is_quote(char) && !matches!(char, '\\' | ' '));
-    let after = |at| until(text, at, |char| char != ' ');
+    let mark = until(text, name.1, |char| !is_quote(char) && !char.is_whitespace() && char != '\\');
+    let after = |at| skip_space(text, at);
     let (start, mark) = match text[mark..].chars().next()? {
         ':' if text[mark..].starts_with("://") => return None,
         ',' if word.starts_with('-') => (after(mark + 1), ','),
         '=' if text[mark..].starts_with("= ") && mark == name.1 => return None,
         mark_char @ (':' | '=') => (after(mark + 1), mark_char),
-        _ if (word.starts_with('-') || is_scheme) && text[name.1..].starts_with(' ') => (after(name.1), ' '),
+        _ if (word.starts_with('-') || is_scheme) && text[name.1..].starts_with(char::is_whitespace) => {
+            (after(name.1), ' ')
+        }
         _ => return None,
     };
     let rest = &text[start..];

@@ -23,7 +23,12 @@ const CASES: &[&str] = &[
     "sh|-c|TOKEN=§ x",
     "sh|-c|export API_KEY='§'; curl -H \"Authorization: §\" h",
     "x|Server=h;Password=§;Database=d",
-    "curl|-u|me:§",
+    "curl|-u|me:§|--user=me:§",
+    "x|Server=h;UID=sa;PWD=§|/password:§",
+    "x|--headers|X-API-Key|§|-e|API_TOKEN|§|--auth|bearer|§",
+    "x|root:§@tcp(h:3306)/db|jdbc:oracle:thin:scott/§@h",
+    r#"x|--api-keys|§|API_TOKENS=§|SECRETS=§|{"apiKeys":§}|PGPASS=§|--SSHKey|§"#,
+    "sh|-c|x --api-key \\\n  § --token\t§ -u admin:§ h",
     "x|--x|Bearer §",
 ];
 
@@ -50,6 +55,7 @@ fn a_secret_goes_whole_whatever_it_holds() {
         ("x|--header|Authorization: §", "Bearer abc def"),
         ("x|postgres://u:§@h/db", "p@ss"),
         ("x|postgres://u:§@h/db", "p/ss#1"),
+        ("x|postgres://u:§@h/db", "2024/a@b#c"),
         (r#"x|{"password":"§"}"#, r#"a\"b c"#),
         (r#"x|{"credentials":§,"n":1}"#, r#"{"a":["b"]}"#),
         ("x|https://h/s/§/mcp", "NjQ3YTk0ZDItMWI5Zi00ZjE4"),
@@ -90,8 +96,29 @@ fn what_only_speaks_of_secrets_stays_readable() {
 #[test]
 fn no_text_makes_it_panic() {
     let parts = [
-        "token", "--key", "://", "https", "@", ":", "=", "\"", "'", "\\", " ", "é", "{", "]", ",", "/", "?",
-        "Bearer", "-c",
+        "token",
+        "--key",
+        "://",
+        "https",
+        "@",
+        ":",
+        "=",
+        "\"",
+        "'",
+        "\\",
+        " ",
+        "é",
+        "{",
+        "]",
+        ",",
+        "/",
+        "?",
+        "Bearer",
+        "-c",
+        "-u",
+        "\n",
+        "@tcp(",
+        "jdbc:oracle:",
     ];
     let mut random = fastrand::Rng::with_seed(1);
     for _ in 0..20_000 {

@@ -17,6 +17,8 @@ const GRACE: Duration = Duration::from_millis(500);
 const EXIT_FOLLOWS: Duration = Duration::from_millis(30);
 /// After a refused frame the server gets EOF, then this long, SIGTERM, this long again, and SIGKILL.
 const ESCALATION: Duration = Duration::from_secs(1);
+/// An exit this soon after a signal to stop is put down to that signal.
+const OBEYS_WITHIN: Duration = Duration::from_secs(10);
 /// Work that need not compete with the server's start waits this long.
 const SETTLED: Duration = Duration::from_millis(20);
 
@@ -32,7 +34,7 @@ pub enum Happening {
 
 pub struct Outcome {
     pub status: ExitStatus,
-    /// The first signal that asked the recorder to stop.
+    /// The signal to stop that the server obeyed.
     pub signal: Option<i32>,
     pub refused: bool,
     server: Server,
@@ -76,13 +78,19 @@ pub fn supervise(
     })?;
     server.report_to(signals, sender)?;
 
-    let (mut status, mut signal, mut refused) = (None, None, false);
+    let (mut status, mut signal, mut refused) = (None, None::<(i32, Instant)>, false);
     let (mut delivered, mut output) = (false, None);
     let after = |delay, chore| (Instant::now() + delay, chore);
     let mut chores = vec![after(SETTLED, Chore::Settle)];
     loop {
         if let Some(status) = status.filter(|_| delivered) {
-            return Ok(Outcome { status, signal, refused, server, _output: output });
+            return Ok(Outcome {
+                status,
+                signal: signal.map(|(number, _)| number),
+                refused,
+                server,
+                _output: output,
+            });
         }
         chores.sort_unstable_by(|a, b| b.cmp(a));
         let happening = match chores.last() {
@@ -92,14 +100,18 @@ pub fn supervise(
         match happening {
             Some(Happening::ServerChanged) if status.is_none() => {
                 status = server.try_wait()?;
-                chores.extend(status.map(|_| after(GRACE, Chore::EndOutput)));
+                if status.is_some() {
+                    signal = signal.filter(|(_, at)| at.elapsed() < OBEYS_WITHIN);
+                    chores.push(after(GRACE, Chore::EndOutput));
+                    // A client that has asked for an end may never read the rest.
+                    chores.extend(signal.map(|_| after(2 * GRACE, Chore::GiveUp)));
+                }
             }
             Some(Happening::ServerChanged) => {}
             Some(Happening::Signal(number, stops)) => {
-                signal = signal.or(stops.then_some(number));
+                signal = stops.then(|| (number, Instant::now())).or(signal);
                 match status {
                     None => server.forward(number),
-                    // A client that asks for an end now may never read the rest.
                     Some(_) => chores.extend(stops.then(|| after(GRACE, Chore::GiveUp))),
                 }
             }

@@ -8,6 +8,9 @@ use crate::observe::{Observer, Pipes, Side, Step};
 use crate::seam::queue::Inlet;
 use crate::seam::recorder::Tap;
 
+/// A write of up to this many bytes to a pipe arrives whole or not at all.
+const ATOMIC_WRITE: usize = 4096;
+
 /// Bytes that one side sent; none at the end of its stream.
 pub struct Chunk {
     pub from: Side,
@@ -30,6 +33,10 @@ impl Tap for StdioTap {
             [] => self.0.end_line(chunk.from, observer, step),
             _ => self.0.feed(chunk.from, &chunk.bytes, observer, step),
         }
+    }
+
+    fn idle(&mut self, observer: &mut Observer, step: &mut Step) {
+        self.0.release_early(observer, step);
     }
 
     fn finish(&mut self, observer: &mut Observer, step: &mut Step) {
@@ -61,6 +68,10 @@ impl Relay {
             let len = wire.read(&mut buffer);
             let bytes = &buffer[..len];
             self.inlet.park(from, Chunk { from, bytes: bytes.into() }, len);
+            if from == Side::Server && len > ATOMIC_WRITE {
+                // The client may read an answer at the front of it and then leave this write blocked for good.
+                self.inlet.hand_over(from);
+            }
             let delivered = len > 0
                 && !self.inlet.is_finished()
                 && match self.fault {

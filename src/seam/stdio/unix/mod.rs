@@ -52,6 +52,7 @@ impl Server {
     }
 
     pub fn settle(&mut self) {
+        wire::close_inherited();
         self.witness.start();
     }
 

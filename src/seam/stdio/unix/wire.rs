@@ -33,6 +33,20 @@ pub fn take_stdio() -> io::Result<(OwnedFd, OwnedFd)> {
     Ok(taken)
 }
 
+/// Closes the further descriptors that the client passed, which are the server's to close now.
+pub fn close_inherited() {
+    let listed = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
+    let open: Vec<RawFd> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for fd in open.into_iter().filter(|&fd| fd > libc::STDERR_FILENO) {
+        // SAFETY: all that this process opens is close-on-exec, so one without the flag has no owner here.
+        unsafe {
+            if libc::fcntl(fd, libc::F_GETFD) == 0 {
+                libc::close(fd);
+            }
+        }
+    }
+}
+
 #[cfg(target_os = "linux")]
 fn capacity(pipe: &impl AsRawFd, enlarge: bool) -> usize {
     // SAFETY: both calls only take integers. If the first is refused, the pipe stays as it is.

@@ -5,6 +5,7 @@
 //! was addressed. So an idle `cat` joins the group with those signals blocked, and Linux shows which are
 //! pending for it. Where that cannot be had, every signal is passed on.
 
+use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
@@ -21,8 +22,11 @@ impl Witness {
         if !cfg!(target_os = "linux") {
             return;
         }
-        let mut builder = Command::new("/bin/cat");
+        // Run through a descriptor it is not called `cat`, so that `killall cat` leaves no stale signal with it.
+        let Ok(program) = std::fs::File::open("/bin/cat") else { return };
+        let mut builder = Command::new(format!("/proc/self/fd/{}", program.as_raw_fd()));
         builder
+            .arg0("cat")
             .env_clear()
             .current_dir("/")
             .stdin(Stdio::piped())

@@ -1,0 +1,43 @@
+//! Which config files `wrap`, `unwrap` and `status` look at.
+
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::clients::{Client, Place, Scope, Search};
+use crate::ledger::location;
+
+#[derive(clap::Args)]
+pub struct Configs {
+    /// Only these clients [default: all]
+    #[arg(value_name = "CLIENT")]
+    pub clients: Vec<Client>,
+    /// This file, instead of the clients' usual ones
+    #[arg(long, value_name = "FILE")]
+    pub config: Option<PathBuf>,
+    /// Only the user's configs, or only those of the project in the working directory
+    #[arg(long, conflicts_with = "config")]
+    scope: Option<Scope>,
+    /// Print one JSON object
+    #[arg(long)]
+    pub json: bool,
+}
+
+impl Configs {
+    pub fn places(&self, new_hooks: bool) -> Result<Vec<Place>, Failure> {
+        let (home, cwd) = (
+            location::home().map_err(Failure::could_not_look)?,
+            std::env::current_dir().map_err(Failure::could_not_look)?,
+        );
+        let search = Search { clients: self.clients.clone(), scope: self.scope, home, cwd };
+        Ok(self.config.as_ref().map_or_else(|| search.places(new_hooks), |path| vec![search.given(path)]))
+    }
+}
+
+/// A file, and whose it is.
+pub fn heading(place: &Place) -> String {
+    let scope = if place.scope == Scope::User { "user" } else { "project" };
+    place.client.map_or_else(
+        || place.path.display().to_string(),
+        |client| format!("{} ({}, {scope})", place.path.display(), client.name()),
+    )
+}

@@ -1,0 +1,115 @@
+//! `export`: calls and other requests, for a spreadsheet or a tracing system.
+
+use std::io::{self, IsTerminal, Write};
+
+use ureq::http::Uri;
+
+use super::query::{self, Filters, Paths};
+use super::{Exit, Failure, Outcome, outcome};
+use crate::report::csv::Csv;
+use crate::report::otlp::{Batch, Endpoint, SendError};
+use crate::report::{Entry, Merged, Outcomes, Progress, Standing};
+use crate::terminal::{counted, safe, warn};
+
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+enum Format {
+    Csv,
+    Otlp,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter export --format csv --since 7d > week.csv
+  arcaeon-adapter export --format otlp --endpoint http://localhost:4318 ledgers/")]
+pub struct Args {
+    #[command(flatten)]
+    paths: Paths,
+    /// CSV, or OTLP/JSON with one request a line
+    #[arg(long)]
+    format: Format,
+    /// Post the spans to this OTLP/HTTP receiver, with the headers in OTEL_EXPORTER_OTLP_HEADERS
+    #[arg(long, value_name = "URL", value_parser = crate::net::parse_url)]
+    endpoint: Option<Uri>,
+    #[command(flatten)]
+    filters: Filters,
+}
+
+pub fn run(args: Args) -> Outcome {
+    if args.endpoint.is_some() && args.format != Format::Otlp {
+        return Err(Failure::usage("--endpoint goes with --format otlp"));
+    }
+    let (ledgers, filter) = (args.paths.ledgers()?, args.filters.filter()?);
+    let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
+    let progress = if is_shown { Progress::default() } else { Progress::over(&ledgers) };
+    let (mut merged, mut outcomes, mut pending) =
+        (Merged::new(&ledgers, progress.read.clone()), Outcomes::new(false), 0);
+    let next = || loop {
+        if let Some(entry) = outcomes.pop(false) {
+            return Some(entry);
+        }
+        match merged.next() {
+            Some(entry) if entry.standing == Standing::Pending => pending += 1,
+            Some(entry) => outcomes.push(entry),
+            None => return outcomes.pop(true),
+        }
+    };
+    let entries = std::iter::from_fn(next).filter(|entry| entry.is_action() && filter.accepts(entry));
+    let (exit, written) = match (args.format, &args.endpoint) {
+        (Format::Csv, _) => (Exit::Good, csv(entries)),
+        (Format::Otlp, None) => (
+            Exit::Good,
+            batches(entries, true)
+                .try_for_each(|batch| writeln!(io::stdout(), "{}", safe(&batch.into_request()))),
+        ),
+        (Format::Otlp, Some(url)) => (send(entries, url)?, Ok(())),
+    };
+    drop(progress);
+    if pending > 0 {
+        warn(format_args!(
+            "{} of a killed recorder are not in the ledger yet, and were left out",
+            counted(pending, "row")
+        ));
+    }
+    outcome::printed(exit.max(query::judge(merged)), written)
+}
+
+fn csv(mut entries: impl Iterator<Item = Entry>) -> io::Result<()> {
+    let mut csv = Csv::new(io::stdout().lock())?;
+    entries.try_for_each(|entry| csv.push(&entry)).and_then(|()| csv.flush())
+}
+
+/// With `at_least_one`, no entries give one empty batch.
+fn batches(mut entries: impl Iterator<Item = Entry>, mut at_least_one: bool) -> impl Iterator<Item = Batch> {
+    std::iter::from_fn(move || {
+        let mut batch = Batch::default();
+        while let Some(entry) = (!batch.is_full()).then(|| entries.next()).flatten() {
+            batch.push(&entry);
+        }
+        (std::mem::take(&mut at_least_one) || batch.len > 0).then_some(batch)
+    })
+}
+
+fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> Outcome {
+    let (mut endpoint, mut sent) = (Endpoint::new(url).map_err(Failure::could_not_look)?, 0);
+    for batch in batches(entries, false) {
+        let len = batch.len as u64;
+        endpoint.send(&batch.into_request()).map_err(|error| {
+            let message = format!("after {}, {error}", counted(sent, "span"));
+            if matches!(error, SendError::Refused(..)) {
+                Failure::bad(message)
+            } else {
+                Failure::could_not_look(message)
+            }
+        })?;
+        sent += len;
+    }
+    if endpoint.rejected > 0 {
+        return Err(Failure::bad(format_args!(
+            "the receiver rejected {} of {}; see its own log",
+            endpoint.rejected,
+            counted(sent, "span")
+        )));
+    }
+    warn(format_args!("sent {}", counted(sent, "span")));
+    Ok(Exit::Good)
+}

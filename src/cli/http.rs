@@ -1,0 +1,48 @@
+//! `http`: record a Streamable HTTP server.
+
+use std::net::{Ipv4Addr, SocketAddr};
+
+use super::recording::Recording;
+use super::{Failure, outcome};
+use crate::seam;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter http --upstream https://mcp.example.com/mcp
+  arcaeon-adapter http --upstream http://localhost:3001/mcp --listen 8931 --server billing
+
+It prints the URL to give the client, and runs until SIGINT or SIGTERM.")]
+pub struct Args {
+    /// The server's MCP endpoint
+    #[arg(long, value_name = "URL")]
+    upstream: String,
+    /// A port on loopback, or an address and a port [default: a loopback port that depends on the upstream]
+    #[arg(long, value_name = "ADDR", value_parser = address)]
+    listen: Option<SocketAddr>,
+    /// Also admit this name in Host and Origin; may be repeated
+    #[arg(long, value_name = "NAME")]
+    allow_host: Vec<String>,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+fn address(text: &str) -> Result<SocketAddr, &'static str> {
+    let port =
+        text.strip_prefix("localhost:").or_else(|| text.strip_prefix(':')).unwrap_or(text).parse::<u16>();
+    port.map(|port| (Ipv4Addr::LOCALHOST, port).into())
+        .or_else(|_| text.parse())
+        .map_err(|_| "give a port, or an address such as 127.0.0.1:8931")
+}
+
+pub fn run(args: Args) -> i32 {
+    // Parsed here so that the message does not repeat a URL that may hold a secret.
+    let upstream = crate::net::parse_url(&args.upstream)
+        .map_err(|error| Failure::usage(format_args!("--upstream: {error}")));
+    match upstream.and_then(|upstream| Ok((upstream, args.recording.settings()?))) {
+        Ok((upstream, settings)) => seam::http::record(
+            &settings,
+            seam::http::Options { upstream, listen: args.listen, hosts: args.allow_host },
+        ),
+        Err(failure) => outcome::exit_code(Err(failure)),
+    }
+}

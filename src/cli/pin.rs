@@ -1,0 +1,129 @@
+//! `pin`, and its flags, which `--auto-pin` shares.
+
+use std::io::Write;
+use std::path::PathBuf;
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::{Exit, Failure, Outcome, outcome};
+use crate::evidence::{self, Depth, PinError, Pinning};
+use crate::ledger::location;
+use crate::terminal::{counted, safe, warn};
+
+#[derive(clap::Args, Clone, Default)]
+#[command(next_help_heading = "Pinning", group = clap::ArgGroup::new("means").multiple(true))]
+pub struct Means {
+    /// Append the head to this pin file, which the agent must not be able to write
+    #[arg(long, value_name = "FILE", group = "means")]
+    pub witness: Option<PathBuf>,
+    /// The ledger's name in the pin file [default: its file name]
+    #[arg(long, value_name = "NAME", requires = "witness")]
+    pub ns: Option<String>,
+    /// Sign <ledger>.checkpoint with this private key
+    #[arg(long, value_name = "FILE", group = "means")]
+    pub key: Option<PathBuf>,
+    /// Have the witnesses in this C2SP policy cosign the checkpoint
+    #[arg(long, value_name = "FILE", requires = "key")]
+    pub trust: Option<PathBuf>,
+}
+
+impl Means {
+    pub fn pinning(self, patience: Duration) -> Pinning {
+        // A path that cannot be expanded is tried as it is, and named in the error.
+        let expand = |path: PathBuf| location::expand(&path).unwrap_or(path);
+        let [pin_file, key, policy] = [self.witness, self.key, self.trust].map(|path| path.map(expand));
+        Pinning { pin_file, namespace: self.ns, key, policy, patience }
+    }
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter pin seam.log.jsonl --witness /mnt/audit/pins.jsonl --ns agent-7
+  arcaeon-adapter pin seam.log.jsonl --key agent.key
+  arcaeon-adapter pin seam.log.jsonl --key agent.key --trust policy.txt")]
+pub struct Args {
+    /// The ledger [default: your per-user ledger]
+    ledger: Option<PathBuf>,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    means: Means,
+}
+
+pub fn ledger_or_default(given: Option<PathBuf>) -> Result<PathBuf, Failure> {
+    given.map_or_else(location::default_path, Ok).map_err(Failure::could_not_look)
+}
+
+impl From<PinError> for Failure {
+    fn from(error: PinError) -> Self {
+        if error.is_finding() { Self::bad(error) } else { Self::could_not_look(error) }
+    }
+}
+
+pub fn run(args: Args) -> Outcome {
+    let json = args.json;
+    let outcome = pin(args);
+    if let Some(message) = outcome.as_ref().err().and_then(Failure::message).filter(|_| json) {
+        let _ = writeln!(std::io::stdout(), "{}", safe(&json!({"ok": false, "error": message}).to_string()));
+    }
+    outcome
+}
+
+fn pin(args: Args) -> Outcome {
+    if args.means.witness.is_none() && args.means.key.is_none() {
+        return Err(Failure::usage("give --witness FILE, --key FILE or both"));
+    }
+    let (ledger, pinning) = (ledger_or_default(args.ledger)?, args.means.pinning(Duration::from_secs(30)));
+    let mut sealed = pinning.seal(&ledger, Depth::Whole)?;
+    let cosigned = pinning.cosign(&mut sealed)?;
+    if let Some((name, divergence)) = cosigned.as_ref().and_then(|cosigned| cosigned.refused.first()) {
+        return Err(Failure::bad(format_args!(
+            "nothing was pinned: compared with witness {name}, the ledger was {divergence}; run verify --trust"
+        )));
+    }
+    pinning.publish(&sealed)?;
+
+    let missed = cosigned.as_ref().map_or(&[][..], |cosigned| &cosigned.missed);
+    missed.iter().for_each(|(name, why)| {
+        warn(format_args!("witness {name} did not cosign: {why}; run pin again to ask it again"))
+    });
+    let is_whole = missed.is_empty() && cosigned.as_ref().is_none_or(|cosigned| cosigned.has_quorum);
+    let checkpoint = pinning.key.as_ref().map(|_| evidence::checkpoint_path(&ledger).display().to_string());
+    let pinned =
+        pinning.pin_file.as_ref().map(|path| (path.display().to_string(), pinning.namespace(&ledger)));
+    let line = if args.json {
+        let (pin_file, namespace) = pinned.unzip();
+        json!({
+            "ok": is_whole.then_some(true),
+            "rows": sealed.rows(),
+            "chain": sealed.chain(),
+            "pin_file": pin_file,
+            "namespace": namespace,
+            "checkpoint": checkpoint,
+            "cosigned_by": cosigned.as_ref().map(|cosigned| &cosigned.by),
+            "quorum": cosigned.as_ref().map(|cosigned| cosigned.has_quorum),
+        })
+        .to_string()
+    } else {
+        let parts = [
+            pinned.map(|(path, namespace)| format!("pinned in {path} as '{namespace}'")),
+            checkpoint.map(|path| format!("signed in {path}")),
+            cosigned
+                .as_ref()
+                .filter(|cosigned| !cosigned.by.is_empty())
+                .map(|cosigned| format!("cosigned by {}", cosigned.by.join(", "))),
+            cosigned.filter(|cosigned| !cosigned.has_quorum).map(|_| "the quorum is NOT met".into()),
+        ];
+        format!(
+            "{}: {}",
+            counted(sealed.rows(), "row"),
+            parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
+        )
+    };
+    outcome::printed(
+        if is_whole { Exit::Good } else { Exit::CouldNotLook },
+        writeln!(std::io::stdout(), "{}", safe(&line)),
+    )
+}

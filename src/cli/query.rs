@@ -1,0 +1,95 @@
+//! The paths and filters that `log` and `export` share.
+
+use std::path::PathBuf;
+
+use super::{Exit, Failure, text};
+use crate::ledger::Status;
+use crate::report::when::{self, Period};
+use crate::report::{Filter, Merged, inputs};
+use crate::terminal::{counted, warn};
+
+#[derive(clap::Args)]
+pub struct Paths {
+    /// Ledgers, plain or gzipped, or folders of them; - is standard input [default: your per-user ledger]
+    #[arg(value_name = "PATH")]
+    pub paths: Vec<PathBuf>,
+}
+
+impl Paths {
+    pub fn ledgers(&self) -> Result<Vec<PathBuf>, Failure> {
+        inputs::expand(&self.paths).map_err(Failure::could_not_look)
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Filters {
+    /// From this time on: a date, a time, an age such as 2h, today, yesterday or a weekday
+    #[arg(long, value_name = "WHEN", value_parser = when::parse)]
+    since: Option<Period>,
+    /// Up to this time; a date includes that whole local day
+    #[arg(long, value_name = "WHEN", value_parser = when::parse)]
+    until: Option<Period>,
+    /// Only this server; may be repeated
+    #[arg(long, value_name = "NAME")]
+    server: Vec<String>,
+    /// Only calls of this tool; may be repeated
+    #[arg(long, value_name = "NAME")]
+    tool: Vec<String>,
+    /// Only this outcome: ok, error, unanswered, cancelled, input_required or task; may be repeated
+    #[arg(long, value_delimiter = ',', value_parser = status)]
+    status: Vec<Status>,
+    /// Only this session, by its id or the first 8 digits of a UUID; may be repeated
+    #[arg(long, value_name = "ID")]
+    session: Vec<String>,
+    /// Only rows whose arguments or result are the JSON in this file
+    #[arg(long, value_name = "FILE")]
+    payload: Option<PathBuf>,
+}
+
+fn status(word: &str) -> Result<Status, &'static str> {
+    Status::from_word(word.as_bytes()).ok_or("give ok, error, unanswered, cancelled, input_required or task")
+}
+
+impl Filters {
+    pub fn filter(self) -> Result<Filter, Failure> {
+        Ok(Filter {
+            since: self.since.map(|period| period.first),
+            until: self.until.map(|period| period.last),
+            servers: self.server,
+            tools: self.tool,
+            statuses: self.status,
+            sessions: self.session,
+            payload: self
+                .payload
+                .map(|path| text::digest_of(&path))
+                .transpose()?
+                .map(|digest| digest.to_string()),
+        })
+    }
+}
+
+/// Says on stderr what is wrong with the ledgers that were read, and returns the worst of it.
+pub fn judge(merged: Merged) -> Exit {
+    let mut exit = Exit::Good;
+    for (path, verdict) in merged.verdicts() {
+        let path = path.display();
+        match &verdict {
+            Err(error) => warn(format_args!("{path}: {error}")),
+            Ok(found) if found.breaks > 0 => {
+                warn(format_args!(
+                    "{path} is BROKEN ({}; {} in all), so its rows cannot be trusted",
+                    found.first_breaks[0],
+                    counted(found.breaks, "break")
+                ));
+            }
+            Ok(found) if found.rows == 0 => warn(format_args!("{path} is empty")),
+            Ok(found) if found.prechain > 0 => {
+                warn(format_args!("{path}: no chain covers the first {}", counted(found.prechain, "row")))
+            }
+            Ok(_) => {}
+        }
+        exit = exit.max(verdict.ok().and_then(|verdict| verdict.ok()).into());
+    }
+    exit
+}

@@ -1,0 +1,51 @@
+//! `report`: coverage across many ledgers.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::query::Paths;
+use super::trust::Trust;
+use super::{Failure, Outcome, outcome};
+use crate::report::summary::Summary;
+use crate::report::{Survey, html, text};
+use crate::terminal::{safe, warn};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter report
+  arcaeon-adapter report --html report.html ledgers/
+  arcaeon-adapter report --json --trust policy.txt seam.log.jsonl")]
+pub struct Args {
+    #[command(flatten)]
+    paths: Paths,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    /// Also write one self-contained page
+    #[arg(long, value_name = "FILE")]
+    html: Option<PathBuf>,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+pub fn run(args: Args) -> Outcome {
+    let (ledgers, evidence) = (args.paths.ledgers()?, args.trust.evidence()?);
+    if let Some(page) = &args.html {
+        super::text::refuse_to_overwrite(page, b"<")?;
+    }
+    let summary = Summary::read(&Survey { strict: false, evidence: evidence.as_ref() }, &ledgers);
+    if let Some(page) = &args.html {
+        let written =
+            html::render(&summary).map_err(std::io::Error::other).and_then(|text| std::fs::write(page, text));
+        written.map_err(|error| {
+            Failure::could_not_look(format_args!("cannot write {}: {error}; check the path", page.display()))
+        })?;
+        warn(format_args!("wrote {}", page.display()));
+    }
+    let text = if args.json {
+        format!("{}\n", safe(&summary.to_json().to_string()))
+    } else {
+        text::report(&summary)
+    };
+    outcome::printed(summary.ok().into(), anstream::stdout().write_all(text.as_bytes()))
+}

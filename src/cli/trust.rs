@@ -1,0 +1,58 @@
+//! The evidence flags that `verify` and `report` share.
+
+use std::path::PathBuf;
+
+use super::Failure;
+use crate::evidence::{self, Evidence, Policy, Verifier};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Evidence", group = clap::ArgGroup::new("keys").multiple(true))]
+pub struct Trust {
+    /// Check the pins in this pin file
+    #[arg(long, value_name = "FILE")]
+    witness: Option<PathBuf>,
+    /// The ledger's name in the pin file [default: the only one there, else the ledger's file name]
+    #[arg(long, value_name = "NAME", requires = "witness")]
+    ns: Option<String>,
+    /// Check the checkpoint's signature with this verifier key; may be repeated
+    #[arg(long, group = "keys")]
+    vkey: Vec<String>,
+    /// Check it against this C2SP policy, and ask its witnesses for anything newer
+    #[arg(long, value_name = "FILE", group = "keys")]
+    trust: Option<PathBuf>,
+    /// The checkpoint [default: <ledger>.checkpoint]
+    #[arg(long, value_name = "FILE", requires = "keys")]
+    checkpoint: Option<PathBuf>,
+    /// Count the cosignatures, but ask no witness
+    #[arg(long, requires = "keys")]
+    offline: bool,
+}
+
+impl Trust {
+    pub fn evidence(self) -> Result<Option<Evidence>, Failure> {
+        let read = |path: &PathBuf| {
+            let text = evidence::read_text(path).map_err(|error| {
+                Failure::could_not_look(format_args!("cannot read {}: {error}", path.display()))
+            })?;
+            text.parse::<Policy>()
+                .map_err(|error| Failure::usage(format_args!("{} is no policy: {error}", path.display())))
+        };
+        let mut policy = self.trust.as_ref().map(read).transpose()?;
+        for text in &self.vkey {
+            // The value is not echoed, since it may be the private key by mistake.
+            let added = text.parse::<Verifier>().and_then(|key| policy.get_or_insert_default().add_log(key));
+            added.map_err(|error| Failure::usage(format_args!("--vkey: {error}")))?;
+        }
+        if policy.as_ref().is_some_and(|policy| policy.logs.is_empty()) {
+            return Err(Failure::usage("the policy names no log; add a line 'log VKEY', or give --vkey"));
+        }
+        let evidence = Evidence {
+            pin_file: self.witness,
+            namespace: self.ns,
+            policy,
+            checkpoint: self.checkpoint,
+            offline: self.offline,
+        };
+        Ok(Some(evidence).filter(|evidence| evidence.pin_file.is_some() || evidence.policy.is_some()))
+    }
+}

@@ -1,0 +1,172 @@
+//! `wrap` and `unwrap`: put the recorder into client configs, and take it out.
+
+use std::fmt::Write as _;
+use std::io::Write;
+
+use serde_json::{Value, json};
+
+use super::configs::{Configs, heading};
+use super::recording::Recording;
+use super::{Exit, Failure, Outcome, outcome};
+use crate::clients::{self, Action, Change, Client, Config, ConfigError, Flags, Place, Request, shell_line};
+use crate::observe::redact;
+use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, counted, safe, warn};
+
+#[derive(clap::Args)]
+pub struct Selection {
+    #[command(flatten)]
+    configs: Configs,
+    /// Only the server of this name; may be repeated
+    #[arg(long, value_name = "NAME")]
+    only: Vec<String>,
+    /// Show what would change, and change nothing
+    #[arg(long)]
+    dry_run: bool,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter wrap --dry-run
+  arcaeon-adapter wrap claude-code codex --hooks
+  arcaeon-adapter wrap cursor --only github --ledger ~/github.jsonl --fail-closed")]
+pub struct WrapArgs {
+    #[command(flatten)]
+    selection: Selection,
+    /// Also record the built-in tools of claude-code and codex, through their hooks
+    #[arg(long)]
+    hooks: bool,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter unwrap
+  arcaeon-adapter unwrap cursor --only github")]
+pub struct UnwrapArgs {
+    #[command(flatten)]
+    selection: Selection,
+}
+
+type Rewrite = fn(&Config, &Request) -> Result<Vec<Change>, ConfigError>;
+
+pub fn wrap(args: WrapArgs) -> Outcome {
+    rewrite(args.selection, args.recording.flags()?, args.hooks, ("wrapped", clients::wrap))
+}
+
+pub fn unwrap(args: UnwrapArgs) -> Outcome {
+    rewrite(args.selection, Flags::default(), false, ("unwrapped", clients::unwrap))
+}
+
+fn rewrite(selection: Selection, flags: Flags, hooks: bool, (verb, rewrite): (&str, Rewrite)) -> Outcome {
+    let program = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
+    let program = program.ok_or_else(|| {
+        Failure::could_not_look("this program's own path is unknown or not UTF-8; install it elsewhere")
+    })?;
+    let request = Request { program, flags, only: selection.only, hooks, dry_run: selection.dry_run };
+    let places = selection.configs.places(hooks)?;
+    if hooks && places.iter().all(|place| place.harness.is_none()) {
+        return Err(Failure::usage(
+            "--hooks found no file for hooks; name claude-code or codex, or give --config their settings.json or hooks.json",
+        ));
+    }
+    let (mut exit, mut files) = (Exit::Good, Vec::new());
+    for place in places {
+        let may_be_new = hooks && place.harness.is_some();
+        match Config::read(place.clone(), may_be_new).and_then(|config| rewrite(&config, &request)) {
+            Ok(changes) => files.push((place, changes)),
+            Err(error) => {
+                warn(format_args!("{} {error}", place.path.display()));
+                exit = exit.max(Exit::CouldNotLook);
+            }
+        }
+    }
+    let changes = || files.iter().flat_map(|(_, changes)| changes);
+    for name in
+        request.only.iter().filter(|name| changes().all(|change| change.server.as_ref() != Some(name)))
+    {
+        warn(format_args!("no server is called '{name}'; status lists them"));
+        exit = exit.max(Exit::Bad);
+    }
+    if changes().any(|change| matches!(change.action, Action::Skipped(_))) {
+        exit = exit.max(Exit::Bad);
+    }
+    let text = match selection.configs.json {
+        true => {
+            safe(&json!({"dry_run": request.dry_run, "changes": to_json(&files, verb)}).to_string())
+                .into_owned()
+                + "\n"
+        }
+        false => describe(&files, verb, request.dry_run),
+    };
+    outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
+}
+
+fn hidden(words: &[String]) -> Vec<String> {
+    redact::command(words).words
+}
+
+fn to_json(files: &[(Place, Vec<Change>)], verb: &str) -> Vec<Value> {
+    let one = |place: &Place, change: &Change| {
+        let mut object = json!({"file": place.path.to_string_lossy(), "client": place.client.map(Client::name), "server": change.server});
+        object["action"] = match &change.action {
+            Action::Changed { before, after } => {
+                (object["before"], object["after"]) = (json!(hidden(before)), json!(hidden(after)));
+                verb
+            }
+            Action::Unchanged => "unchanged",
+            Action::Remote => "remote",
+            Action::Skipped(reason) => {
+                object["reason"] = json!(reason);
+                "skipped"
+            }
+        }
+        .into();
+        object
+    };
+    files.iter().flat_map(|(place, changes)| changes.iter().map(move |change| one(place, change))).collect()
+}
+
+fn describe(files: &[(Place, Vec<Change>)], verb: &str, dry_run: bool) -> String {
+    let (mut out, mut changed) = (String::new(), 0);
+    for (place, changes) in files.iter().filter(|(_, changes)| !changes.is_empty()) {
+        let _ = writeln!(out, "{}", Paint(BOLD, safe(&heading(place))));
+        for change in changes {
+            let name = safe(change.server.as_deref().unwrap_or("(hooks)"));
+            let _ = match &change.action {
+                Action::Unchanged => writeln!(out, "  {name}: {}", Paint(DIM, "unchanged")),
+                Action::Remote => writeln!(
+                    out,
+                    "  {name}: {}",
+                    Paint(DIM, "remote, not covered; see `arcaeon-adapter http --help`")
+                ),
+                Action::Skipped(reason) => {
+                    writeln!(out, "  {name}: {}", Paint(UNSURE, format_args!("skipped: {reason}")))
+                }
+                Action::Changed { before, after } => {
+                    changed += 1;
+                    let line = |style, sign, words: &[String]| {
+                        let shown = format!(
+                            "    {}\n",
+                            Paint(style, format_args!("{sign} {}", safe(&shell_line(&hidden(words)))))
+                        );
+                        if words.is_empty() { String::new() } else { shown }
+                    };
+                    write!(out, "  {name}:\n{}{}", line(BAD, '-', before), line(GOOD, '+', after))
+                }
+            };
+        }
+    }
+    let entries = counted(changed, "change");
+    out + &match (changed, dry_run) {
+        (0, _) if files.iter().all(|(_, changes)| changes.is_empty()) => {
+            "No server was found. Run this in your project, or give --config FILE.\n".into()
+        }
+        (0, _) => "Nothing to change.\n".into(),
+        (_, true) => format!("Dry run: {entries} not made.\n"),
+        _ if verb == "wrapped" => format!(
+            "{entries} made; each file's backup is beside it, as *.arcaeon-backup. Restart the clients, then run `arcaeon-adapter status`.\n"
+        ),
+        _ => format!("{entries} made. Restart the clients.\n"),
+    }
+}

@@ -1,0 +1,101 @@
+//! A config file on disk: read in its own encoding, backed up, and replaced atomically.
+
+use std::path::{Path, PathBuf};
+use std::{fs, io};
+
+use super::Place;
+use super::document::{Node, Syntax, SyntaxError, line_of};
+use super::entry::{self, Entry};
+use super::hooks::{self, BadHooks, Handler};
+use crate::json::encoding::{self, BadUtf16, Encoding};
+use crate::ledger::files;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ConfigError {
+    #[error("cannot be read: {0}; check the path")]
+    Read(io::Error),
+    #[error(transparent)]
+    Utf16(#[from] BadUtf16),
+    #[error("is left alone, since it cannot be parsed at {0}. Mend that and try again")]
+    Syntax(#[from] SyntaxError),
+    #[error("is left alone, since {0}. Mend that and try again")]
+    Hooks(#[from] BadHooks),
+    #[error("is unchanged, since it cannot be replaced: {0}; check the permissions of its folder")]
+    Write(io::Error),
+    #[error("is unchanged, since something else wrote it just now; quit the client and try again")]
+    Raced,
+}
+
+pub struct Config {
+    pub place: Place,
+    pub text: String,
+    pub entries: Vec<Entry>,
+    encoding: Encoding,
+    /// As read; `None` for a file of hooks that is yet to be made.
+    bytes: Option<Vec<u8>>,
+}
+
+impl Config {
+    /// Reads a file. With `may_be_new`, a missing one reads as an empty object.
+    pub fn read(place: Place, may_be_new: bool) -> Result<Self, ConfigError> {
+        match fs::read(&place.path) {
+            Err(error) if may_be_new && error.kind() == io::ErrorKind::NotFound => Self::decode(place, None),
+            read => Self::decode(place, Some(read.map_err(ConfigError::Read)?)),
+        }
+    }
+
+    fn decode(place: Place, bytes: Option<Vec<u8>>) -> Result<Self, ConfigError> {
+        let (encoding, text) = encoding::decode(bytes.as_deref().unwrap_or(b"{}\n"))?;
+        let text = String::from_utf8(text).map_err(|error| SyntaxError {
+            line: line_of(error.as_bytes(), error.utf8_error().valid_up_to()),
+            message: "it is not UTF-8".into(),
+        })?;
+        let entries = Self::entries_of(&place, &text)?;
+        Ok(Self { place, text, entries, encoding, bytes })
+    }
+
+    pub(super) fn entries_of(place: &Place, text: &str) -> Result<Vec<Entry>, SyntaxError> {
+        let is_toml = place.path.extension().is_some_and(|extension| extension == "toml");
+        Ok(entry::find(
+            &Node::parse(text, if is_toml { Syntax::Toml } else { Syntax::Json })?,
+            text,
+            &place.keys,
+        ))
+    }
+
+    pub fn hook(&self) -> Option<Handler> {
+        self.place.harness.and_then(|_| hooks::installed(&self.text))
+    }
+
+    pub fn backup_path(&self) -> PathBuf {
+        files::sidecar(&self.place.path, ".arcaeon-backup")
+    }
+
+    /// The file as it was before `wrap`, or as if it were new when there is no backup.
+    pub(super) fn backup(&self) -> Option<Self> {
+        Self::decode(self.place.clone(), fs::read(self.backup_path()).ok()).ok()
+    }
+
+    pub fn exists(&self) -> bool {
+        self.bytes.is_some()
+    }
+
+    pub(super) fn keep_backup(&self) -> Result<(), ConfigError> {
+        let Some(bytes) = &self.bytes else { return Ok(()) };
+        files::replace(&self.backup_path(), bytes, None).map_err(ConfigError::Write)
+    }
+
+    /// Writes through any symbolic link, with the file's own encoding, mode and owner.
+    pub(super) fn replace(&self, text: &str) -> Result<(), ConfigError> {
+        let target = self.place.path.canonicalize().unwrap_or_else(|_| self.place.path.clone());
+        if fs::read(&target).ok() != self.bytes {
+            return Err(ConfigError::Raced);
+        }
+        files::replace(&target, &self.encoding.encode(text), target.metadata().ok())
+            .map_err(ConfigError::Write)
+    }
+}
+
+pub(super) fn remove(path: &Path) -> Result<(), ConfigError> {
+    fs::remove_file(path).map_err(ConfigError::Write)
+}

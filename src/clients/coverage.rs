@@ -1,0 +1,91 @@
+//! Whether each server in a config goes through a recorder, and to which ledger.
+
+use std::path::{Path, PathBuf};
+
+use super::entry::Entry;
+use super::{Config, Flags, Prefix, Transport};
+use crate::ledger::location;
+use crate::observe::{label, redact};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum State {
+    Recorded,
+    /// By the Python package.
+    Original,
+    WrapperMissing,
+    Unrecorded,
+    Remote,
+    Elsewhere,
+    Disabled,
+}
+
+pub struct Coverage {
+    pub name: String,
+    pub is_hook: bool,
+    pub state: State,
+    pub wrapper: Option<String>,
+    pub ledger: Option<PathBuf>,
+    /// The `server` of its rows.
+    pub label: String,
+}
+
+/// Whether a program is where a client would look for it. One behind a client's own variable is taken on trust.
+fn exists(program: &str) -> bool {
+    let Ok(path) = location::expand(Path::new(program)) else { return true };
+    let is_there =
+        |path: PathBuf| path.is_file() || path.with_extension(std::env::consts::EXE_EXTENSION).is_file();
+    match program.contains(std::path::is_separator) {
+        true => is_there(path),
+        false => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+            .any(|folder| is_there(folder.join(&path))),
+    }
+}
+
+impl Coverage {
+    pub fn of(config: &Config) -> Vec<Self> {
+        let hook = config.hook().zip(config.place.harness).map(|(hook, harness)| Self {
+            is_hook: true,
+            ..Self::behind("(hooks)".into(), &hook.program, &hook.flags, harness.name().into())
+        });
+        config.entries.iter().map(Self::of_entry).chain(hook).collect()
+    }
+
+    fn of_entry(entry: &Entry) -> Self {
+        // A server of one project, in a file of the user's.
+        let name = match &entry.path[..] {
+            [projects, project, _, name] if projects == "projects" => format!("{name} (in {project})"),
+            _ => entry.name().into(),
+        };
+        let state = match (entry.transport, Prefix::of(&entry.words)) {
+            _ if !entry.enabled => State::Disabled,
+            (Transport::Remote, _) => State::Remote,
+            (Transport::Elsewhere, _) => State::Elsewhere,
+            (Transport::Stdio, Ok(Some(prefix))) => {
+                let label = label::for_command(&redact::command(&entry.words[prefix.len..]).words);
+                let found = Self::behind(name, &prefix.program, &prefix.flags, label);
+                return if prefix.is_original && found.state == State::Recorded {
+                    Self { state: State::Original, ..found }
+                } else {
+                    found
+                };
+            }
+            (Transport::Stdio, _) => State::Unrecorded,
+        };
+        Self { name, is_hook: false, state, wrapper: None, ledger: None, label: String::new() }
+    }
+
+    fn behind(name: String, program: &str, flags: &Flags, label: String) -> Self {
+        let given = flags
+            .get("--ledger")
+            .map(|path| location::expand(Path::new(path)).unwrap_or_else(|_| path.into()));
+        Self {
+            name,
+            is_hook: false,
+            state: if exists(program) { State::Recorded } else { State::WrapperMissing },
+            wrapper: Some(program.into()),
+            ledger: given.or_else(|| location::default_path().ok()),
+            label: flags.get("--server").map_or(label, String::from),
+        }
+    }
+}

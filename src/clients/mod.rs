@@ -1,0 +1,21 @@
+//! Finds MCP clients' configs, and puts the recorder into them and takes it out.
+//!
+//! Edits are splices into the file's own text, so all that they do not touch survives byte for byte.
+
+mod config;
+mod coverage;
+mod document;
+mod entry;
+mod hooks;
+mod prefix;
+mod rewrite;
+mod table;
+
+pub use config::{Config, ConfigError};
+pub use coverage::{Coverage, State};
+use entry::Transport;
+pub use hooks::{Harness, shell_line};
+pub use prefix::Flags;
+use prefix::Prefix;
+pub use rewrite::{Action, Change, Request, unwrap, wrap};
+pub use table::{Client, Place, Scope, Search};

@@ -1,0 +1,205 @@
+//! What `wrap` and `unwrap` do to one file.
+//!
+//! Both work on the file as it is now, so the user's edits stay. If wrapping the backup in the same way gives
+//! exactly the present file, nothing else has changed, and `unwrap` starts from the backup instead.
+
+use super::config::{self, Config, ConfigError};
+use super::document::spliced;
+use super::entry::Entry;
+use super::{Client, Flags, Place, Prefix, Transport, hooks};
+use crate::terminal::warn;
+
+pub struct Request {
+    /// This binary's absolute path.
+    pub program: String,
+    pub flags: Flags,
+    /// The servers to touch; empty for all.
+    pub only: Vec<String>,
+    pub hooks: bool,
+    pub dry_run: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Action {
+    Changed { before: Vec<String>, after: Vec<String> },
+    Unchanged,
+    Remote,
+    Skipped(String),
+}
+
+pub struct Change {
+    /// `None` for the hooks.
+    pub server: Option<String>,
+    pub action: Action,
+}
+
+impl Request {
+    fn selects(&self, entry: &Entry) -> bool {
+        self.only.is_empty() || self.only.iter().any(|name| name == entry.name())
+    }
+
+    /// How many words go, and which come.
+    fn new_front(&self, entry: &Entry) -> Result<(usize, Vec<String>), String> {
+        let prefix = Prefix::of(&entry.words).map_err(|error| error.to_string())?;
+        let program = &entry.words[0];
+        let is_path = program.split(' ').next().is_some_and(|first| first.contains(['/', '\\']))
+            && !program.contains(" -");
+        if !entry.is_editable() {
+            return Err("its \"args\" is not a list; make it one".into());
+        }
+        if program.contains(' ') && !is_path {
+            return Err("its \"command\" holds arguments; move them to \"args\"".into());
+        }
+        let mut flags = prefix.as_ref().map(|prefix| prefix.flags.clone()).unwrap_or_default();
+        if flags.get("--server").is_none() {
+            flags.0.insert(0, ("--server".into(), Some(entry.name().into())));
+        }
+        let flags = flags.updated(&self.flags);
+        let front = [self.program.clone()].into_iter().chain(flags.words()).chain(["--".into()]).collect();
+        Ok((prefix.map_or(0, |prefix| prefix.len), front))
+    }
+}
+
+pub fn wrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigError> {
+    let (mut splices, mut skipped) = (Vec::new(), Vec::new());
+    for entry in
+        config.entries.iter().filter(|entry| entry.transport == Transport::Stdio && request.selects(entry))
+    {
+        match request.new_front(entry) {
+            Ok((old, front)) if entry.words[..old] == front => {}
+            Ok((old, front)) => splices.extend(entry.replace_front(&config.text, old, &front, false)),
+            Err(reason) => skipped.push((&entry.path, reason)),
+        }
+    }
+    let mut text = spliced(&config.text, splices);
+    if let Some(harness) = config.place.harness.filter(|_| request.hooks) {
+        let flags = config.hook().map(|found| found.flags).unwrap_or_default().updated(&request.flags);
+        text = hooks::install(&text, harness, &request.program, &flags)?;
+    }
+    let changes = compare(config, &text, request, &skipped)?;
+    if text != config.text {
+        caution(&config.place, request);
+    }
+    if text != config.text && !request.dry_run {
+        if untouched_backup(config).is_none() {
+            config.keep_backup()?;
+        }
+        config.replace(&text)?;
+    }
+    Ok(changes)
+}
+
+fn caution(place: &Place, request: &Request) {
+    let path = place.path.display();
+    if place.is_shared() {
+        warn(format_args!(
+            "warning: {path} is a project file that a team may share, and gets a personal path ({}); do not commit it, or use --scope user",
+            request.program
+        ));
+    }
+    if place.client == Some(Client::Gemini) && request.program.contains('$') {
+        warn(format_args!(
+            "warning: Gemini CLI expands the $ in {}; install this program elsewhere",
+            request.program
+        ));
+    }
+}
+
+pub fn unwrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigError> {
+    let is_all = request.only.is_empty();
+    let (backup, original) = (config.backup(), untouched_backup(config).filter(|_| is_all));
+    let start = original.as_ref().unwrap_or(config);
+    // A recorder that the user had put in by hand, before `wrap`, is part of what is restored.
+    let goes = |program: &str| original.is_none() || program == request.program;
+    let mut splices = Vec::new();
+    for entry in start.entries.iter().filter(|entry| request.selects(entry)) {
+        if let Some(prefix) = Prefix::of(&entry.words)
+            .ok()
+            .flatten()
+            .filter(|prefix| !prefix.is_original && goes(&prefix.program))
+        {
+            let had_no_list = backup
+                .iter()
+                .flat_map(|backup| &backup.entries)
+                .any(|old| old.path == entry.path && !old.has_list());
+            splices.extend(entry.replace_front(&start.text, prefix.len, &[], had_no_list));
+        }
+    }
+    let mut text = spliced(&start.text, splices);
+    if is_all && start.hook().is_some_and(|found| goes(&found.program)) {
+        text = hooks::remove(&text);
+    }
+    let changes = compare(config, &text, request, &[])?;
+    if text != config.text && !request.dry_run {
+        match &original {
+            Some(original) if !original.exists() => config::remove(&config.place.path)?,
+            Some(_) => config.replace(&text).and_then(|()| config::remove(&config.backup_path()))?,
+            None => config.replace(&text)?,
+        }
+    }
+    Ok(changes)
+}
+
+/// The backup, if the file differs from it, and by nothing but what `wrap` did.
+fn untouched_backup(config: &Config) -> Option<Config> {
+    let backup = config.backup().filter(|backup| backup.text != config.text)?;
+    let mut splices = Vec::new();
+    for old in &backup.entries {
+        let now = config.entries.iter().find(|entry| entry.path == old.path)?;
+        if now.words != old.words {
+            let (before, after) = (Prefix::of(&old.words).ok()?, Prefix::of(&now.words).ok()??);
+            let front = &now.words[..after.len];
+            splices.extend(old.is_editable().then(|| {
+                old.replace_front(&backup.text, before.map_or(0, |prefix| prefix.len), front, false)
+            })?);
+        }
+    }
+    let mut text = spliced(&backup.text, splices);
+    if let Some((harness, hook)) =
+        config.place.harness.zip(config.hook()).filter(|_| config.hook() != backup.hook())
+    {
+        text = hooks::install(&text, harness, &hook.program, &hook.flags).ok()?;
+    }
+    (text == config.text).then_some(backup)
+}
+
+/// What `text` changes, read back from `text` itself. So nothing that does not parse is ever written.
+fn compare(
+    config: &Config,
+    text: &str,
+    request: &Request,
+    skipped: &[(&Vec<String>, String)],
+) -> Result<Vec<Change>, ConfigError> {
+    let changed = |before: Vec<String>, after: Vec<String>| {
+        if before == after { Action::Unchanged } else { Action::Changed { before, after } }
+    };
+    let mut changes = Vec::new();
+    for (old, new) in config
+        .entries
+        .iter()
+        .zip(Config::entries_of(&config.place, text)?)
+        .filter(|(old, _)| request.selects(old))
+    {
+        let action = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
+            (Transport::Elsewhere, _) => continue,
+            (Transport::Remote, _) => Action::Remote,
+            (_, Some((_, reason))) => Action::Skipped(reason.clone()),
+            _ => changed(old.words.clone(), new.words),
+        };
+        changes.push(Change { server: Some(old.name().into()), action });
+    }
+    if let Some(harness) = config.place.harness {
+        let words = |hook: hooks::Handler| {
+            [hook.program, "hook".into(), harness.name().into()]
+                .into_iter()
+                .chain(hook.flags.words())
+                .collect()
+        };
+        let [before, after] =
+            [config.hook(), hooks::installed(text)].map(|hook| hook.map(words).unwrap_or_default());
+        if before != after || request.hooks {
+            changes.push(Change { server: None, action: changed(before, after) });
+        }
+    }
+    Ok(changes)
+}

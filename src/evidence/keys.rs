@@ -1,0 +1,141 @@
+//! Ed25519 keys in the text forms of C2SP signed notes.
+
+use std::fmt;
+use std::str::FromStr;
+
+use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
+use sha2::{Digest, Sha256};
+
+use super::{Malformed, decode, encode, malformed};
+
+/// What a key signs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Purpose {
+    Log = 1,
+    Witness = 4,
+}
+
+/// A public key with its name: a vkey.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Verifier {
+    pub name: String,
+    pub purpose: Purpose,
+    pub(super) key: VerifyingKey,
+}
+
+pub struct Signer {
+    pub verifier: Verifier,
+    key: SigningKey,
+}
+
+pub(super) fn check_name(name: &str) -> Result<(), Malformed> {
+    let is_bad = name.is_empty()
+        || name.contains(|char: char| char == '+' || char.is_whitespace() || char.is_control());
+    if is_bad {
+        Err(malformed("a key's name has no spaces and no +, as in example.com/agent-7"))
+    } else {
+        Ok(())
+    }
+}
+
+/// The name, the id, the type and the key of `name+id+base64`.
+fn parts(text: &str) -> Option<(&str, &str, u8, [u8; 32])> {
+    let (name, rest) = text.split_once('+').filter(|(name, _)| check_name(name).is_ok())?;
+    let (id, key) = rest.split_once('+')?;
+    let key = decode(key)?;
+    Some((name, id, *key.first()?, key[1..].try_into().ok()?))
+}
+
+impl Verifier {
+    pub fn id(&self) -> [u8; 4] {
+        let hash = Sha256::new_with_prefix(&self.name)
+            .chain_update([b'\n', self.purpose as u8])
+            .chain_update(self.key)
+            .finalize();
+        [hash[0], hash[1], hash[2], hash[3]]
+    }
+
+    pub(super) fn accepts(&self, message: &[u8], signature: &[u8]) -> bool {
+        Signature::from_slice(signature)
+            .is_ok_and(|signature| self.key.verify_strict(message, &signature).is_ok())
+    }
+
+    fn spell(&self, key: &[u8; 32]) -> String {
+        format!(
+            "{}+{}+{}",
+            self.name,
+            hex::encode(self.id()),
+            encode([&[self.purpose as u8][..], key].concat())
+        )
+    }
+
+    fn has_id(self, id: &str) -> Result<Self, Malformed> {
+        if hex::encode(self.id()) == id {
+            Ok(self)
+        } else {
+            Err(malformed("the key's id does not match its name and value; copy it again"))
+        }
+    }
+}
+
+impl FromStr for Verifier {
+    type Err = Malformed;
+
+    fn from_str(text: &str) -> Result<Self, Malformed> {
+        let unlike = || malformed("a verifier key is NAME+ID+KEY, as keygen prints it");
+        let (name, id, kind, key) = parts(text.trim()).ok_or_else(unlike)?;
+        let purpose = [Purpose::Log, Purpose::Witness].into_iter().find(|&purpose| purpose as u8 == kind);
+        let purpose =
+            purpose.ok_or_else(|| malformed("only Ed25519 keys (types 01 and 04) are supported"))?;
+        Self { name: name.into(), purpose, key: VerifyingKey::from_bytes(&key).map_err(|_| unlike())? }
+            .has_id(id)
+    }
+}
+
+impl fmt::Display for Verifier {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.spell(self.key.as_bytes()))
+    }
+}
+
+impl Signer {
+    pub fn generate(origin: &str) -> std::io::Result<Self> {
+        let mut seed = [0; 32];
+        getrandom::fill(&mut seed).map_err(|error| std::io::Error::other(error.to_string()))?;
+        Self::from_seed(origin, &seed).map_err(std::io::Error::other)
+    }
+
+    pub(super) fn from_seed(origin: &str, seed: &[u8; 32]) -> Result<Self, Malformed> {
+        check_name(origin)?;
+        let key = SigningKey::from_bytes(seed);
+        Ok(Self {
+            verifier: Verifier { name: origin.into(), purpose: Purpose::Log, key: key.verifying_key() },
+            key,
+        })
+    }
+
+    /// The form that Go's `note` package reads.
+    pub fn private_text(&self) -> String {
+        format!("PRIVATE+KEY+{}", self.verifier.spell(self.key.as_bytes()))
+    }
+
+    pub(super) fn sign(&self, message: &[u8]) -> [u8; 64] {
+        self.key.sign(message).to_bytes()
+    }
+}
+
+impl FromStr for Signer {
+    type Err = Malformed;
+
+    fn from_str(text: &str) -> Result<Self, Malformed> {
+        let found = text
+            .trim()
+            .strip_prefix("PRIVATE+KEY+")
+            .and_then(parts)
+            .filter(|parts| parts.2 == Purpose::Log as u8);
+        let (name, id, _, seed) =
+            found.ok_or_else(|| malformed("it is no private key; make one with keygen"))?;
+        let signer = Self::from_seed(name, &seed)?;
+        signer.verifier.clone().has_id(id).map(|_| signer)
+    }
+}

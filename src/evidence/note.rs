@@ -1,0 +1,137 @@
+//! A checkpoint: a tree's size and root under a log's name, in a C2SP signed note.
+
+use std::fmt;
+use std::str::FromStr;
+
+use super::keys::{Purpose, check_name};
+use super::merkle::{Edge, Hash};
+use super::{Malformed, Signer, Verifier, decimal, decode, decode_hash, encode, malformed};
+
+const MAX_SIGNATURES: usize = 100;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Checkpoint {
+    pub origin: String,
+    pub size: u64,
+    pub root: Hash,
+    /// What is signed: those three lines, and any that another log adds.
+    text: String,
+    signatures: Vec<SignatureLine>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SignatureLine {
+    name: String,
+    /// The key's id, then the signature.
+    bytes: Vec<u8>,
+}
+
+/// What a checkpoint holds from one key.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Signed {
+    No,
+    /// A line claims the key and does not verify, which sinks the whole note.
+    Forged,
+    /// With the time of a cosignature, in seconds since 1970.
+    Yes(u64),
+}
+
+impl SignatureLine {
+    pub fn parse(line: &str) -> Option<Self> {
+        let (name, bytes) =
+            line.strip_prefix("— ")?.split_once(' ').filter(|(name, _)| check_name(name).is_ok())?;
+        Some(Self { name: name.into(), bytes: decode(bytes).filter(|bytes| bytes.len() > 4)? })
+    }
+
+    pub fn claims(&self, key: &Verifier) -> bool {
+        self.name == key.name && self.bytes[..4] == key.id()
+    }
+}
+
+impl Checkpoint {
+    pub fn sign(tree: &Edge, signer: &Signer) -> Self {
+        let (origin, size, root) = (signer.verifier.name.clone(), tree.size(), tree.root());
+        let text = format!("{origin}\n{size}\n{}\n", encode(root));
+        let line = SignatureLine {
+            name: origin.clone(),
+            bytes: [&signer.verifier.id()[..], &signer.sign(text.as_bytes())].concat(),
+        };
+        Self { origin, size, root, text, signatures: vec![line] }
+    }
+
+    pub fn signed_by(&self, key: &Verifier) -> Signed {
+        let checked: Option<Vec<_>> = self
+            .signatures
+            .iter()
+            .filter(|line| line.claims(key))
+            .map(|line| self.check(line, key))
+            .collect();
+        checked.map_or(Signed::Forged, |times| times.into_iter().max().map_or(Signed::No, Signed::Yes))
+    }
+
+    /// The time in a line, or 0 for a log's own, if it verifies.
+    pub fn check(&self, line: &SignatureLine, key: &Verifier) -> Option<u64> {
+        let signature = &line.bytes[4..];
+        if key.purpose == Purpose::Log {
+            return key.accepts(self.text.as_bytes(), signature).then_some(0);
+        }
+        let (time, signature) = signature.split_first_chunk()?;
+        let time = Some(u64::from_be_bytes(*time)).filter(|&time| time <= i64::MAX as u64)?;
+        key.accepts(format!("cosignature/v1\ntime {time}\n{}", self.text).as_bytes(), signature)
+            .then_some(time)
+    }
+
+    /// Adds a signature, in place of any by the same key.
+    pub fn add(&mut self, line: SignatureLine) {
+        self.signatures.retain(|other| other.name != line.name || other.bytes[..4] != line.bytes[..4]);
+        self.signatures.push(line);
+    }
+
+    /// Keeps the signatures of an earlier note of the same text too.
+    pub fn with_signatures_of(&self, earlier: Option<Self>) -> Self {
+        let mut merged = earlier.filter(|earlier| earlier.text == self.text).unwrap_or_else(|| self.clone());
+        self.signatures.iter().for_each(|line| merged.add(line.clone()));
+        merged
+    }
+
+    /// With no signature but `key`'s, as a witness is to be shown it.
+    pub fn only(&self, key: &Verifier) -> Self {
+        Self {
+            signatures: self.signatures.iter().filter(|line| line.claims(key)).cloned().collect(),
+            ..self.clone()
+        }
+    }
+}
+
+impl FromStr for Checkpoint {
+    type Err = Malformed;
+
+    fn from_str(note: &str) -> Result<Self, Malformed> {
+        if note.contains(|char: char| char < ' ' && char != '\n') {
+            return Err(malformed("it holds a control character"));
+        }
+        let (text, lines) = note
+            .trim_end_matches('\n')
+            .rsplit_once("\n\n")
+            .ok_or_else(|| malformed("it has no signature"))?;
+        let signatures: Option<Vec<_>> = lines.split('\n').map(SignatureLine::parse).collect();
+        let signatures = signatures
+            .filter(|all| all.len() <= MAX_SIGNATURES)
+            .ok_or_else(|| malformed("a signature line is damaged"))?;
+        let head = || match text.split('\n').collect::<Vec<_>>()[..] {
+            ref lines if lines.contains(&"") => None,
+            [origin, size, root, ..] => Some((origin.into(), decimal(size)?, decode_hash(root)?)),
+            _ => None,
+        };
+        let (origin, size, root) =
+            head().ok_or_else(|| malformed("its first lines are not an origin, a size and a root"))?;
+        Ok(Self { origin, size, root, text: format!("{text}\n"), signatures })
+    }
+}
+
+impl fmt::Display for Checkpoint {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{}", self.text)?;
+        self.signatures.iter().try_for_each(|line| writeln!(f, "— {} {}", line.name, encode(&line.bytes)))
+    }
+}

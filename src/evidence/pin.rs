@@ -1,0 +1,261 @@
+//! Pinning a ledger's head: check that it extends all that was pinned before, sign it, and publish.
+//!
+//! It works under locks of its own, never the ledger's, and vouches only for rows that are on disk.
+
+use std::fs::File;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::merkle::Edge;
+use super::note::Checkpoint;
+use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
+use super::state::{Position, State};
+use super::tracker::{Divergence, Tracker};
+use super::{Policy, Signer, checkpoint_path, read_text};
+use crate::ledger::{self, Anchor, ReadError, Source, Walk, files};
+
+/// What to pin with.
+#[derive(Clone, Debug, Default)]
+pub struct Pinning {
+    pub pin_file: Option<PathBuf>,
+    pub namespace: Option<String>,
+    pub key: Option<PathBuf>,
+    pub policy: Option<PathBuf>,
+    /// How long to wait for another process that is pinning.
+    pub patience: Duration,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Depth {
+    /// Check every row.
+    Whole,
+    /// Check only the rows since the last pin, if its last row is still in place.
+    NewRows,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PinError {
+    #[error("the ledger is broken ({0}), so nothing was pinned; run verify for details")]
+    Broken(String),
+    #[error("the ledger has no chained row to pin")]
+    Empty,
+    #[error(
+        "nothing was pinned: compared with {}, the ledger is {divergence}. If it was rotated, keep the old file with its \
+         .checkpoint, and give the new one a new key (keygen, with a new --origin) and a new --ns",
+        by.display()
+    )]
+    Diverged { by: PathBuf, divergence: Divergence },
+    #[error("nothing was pinned: {} is broken ({cause}); keep it as evidence, and move it away to go on", path.display())]
+    BrokenEvidence { path: PathBuf, cause: String },
+    #[error("cannot pin the ledger: {0}")]
+    Unreadable(#[from] ReadError),
+    #[error("cannot use {}: {cause}", path.display())]
+    File { path: PathBuf, cause: String },
+}
+
+impl PinError {
+    /// Whether something is wrong with the record, rather than with the attempt.
+    pub fn is_finding(&self) -> bool {
+        !matches!(self, Self::Unreadable(_) | Self::File { .. })
+    }
+}
+
+pub(super) fn about<E: ToString>(path: &Path) -> impl Fn(E) -> PinError {
+    move |error| PinError::File { path: path.into(), cause: error.to_string() }
+}
+
+/// A head that has been checked and, with a key, signed.
+#[derive(Clone)]
+pub struct Sealed {
+    pub ledger: PathBuf,
+    pub(super) position: Position,
+    pub(super) checkpoint: Option<Checkpoint>,
+    depth: Depth,
+}
+
+impl Sealed {
+    pub fn rows(&self) -> u64 {
+        self.position.rows
+    }
+
+    pub fn chain(&self) -> &str {
+        &self.position.anchor.chain
+    }
+}
+
+impl Pinning {
+    pub fn namespace(&self, ledger: &Path) -> String {
+        self.namespace.clone().unwrap_or_else(|| default_namespace(ledger))
+    }
+
+    /// Beside the key, whatever link it is named through; without one, beside the ledger.
+    pub(super) fn state_path(&self, ledger: &Path) -> PathBuf {
+        let beside_key =
+            |key: &PathBuf| files::sidecar(&key.canonicalize().unwrap_or_else(|_| key.clone()), ".state");
+        self.key.as_ref().map_or_else(|| files::sidecar(ledger, ".edge"), beside_key)
+    }
+
+    pub(super) fn lock(&self, guarded: &Path) -> Result<File, PinError> {
+        let path = files::sidecar(guarded, ".lock");
+        let lock = files::open_lock(&path).map_err(about(&path))?;
+        match files::lock_within(self.patience, || lock.try_lock()).map_err(about(&path))? {
+            true => Ok(lock),
+            false => Err(about(&path)("another process holds it; try again")),
+        }
+    }
+
+    pub(super) fn read_policy(&self) -> Result<Option<Policy>, PinError> {
+        self.policy
+            .as_ref()
+            .map(|path| read_text(path).map_err(about(path))?.parse().map_err(about(path)))
+            .transpose()
+    }
+
+    fn read_pins(&self) -> Result<PinFile, PinError> {
+        let Some(path) = &self.pin_file else { return Ok(PinFile::empty()) };
+        match PinFile::read(path) {
+            Ok(file) => Ok(file),
+            Err(PinFileError::Io(error)) if error.kind() == io::ErrorKind::NotFound => Ok(PinFile::empty()),
+            Err(PinFileError::Io(error)) => Err(about(path)(error)),
+            Err(broken) => Err(PinError::BrokenEvidence { path: path.clone(), cause: broken.to_string() }),
+        }
+    }
+
+    /// Checks the ledger and signs its head. Only the key's memory changes on disk; [`Pinning::publish`] does the rest.
+    pub fn seal(&self, ledger: &Path, depth: Depth) -> Result<Sealed, PinError> {
+        let signer = self
+            .key
+            .as_ref()
+            .map(|path| read_text(path).map_err(about(path))?.parse::<Signer>().map_err(about(path)))
+            .transpose()?;
+        self.read_policy()?;
+        let (state_path, vkey) =
+            (self.state_path(ledger), signer.as_ref().map(|signer| signer.verifier.to_string()));
+        let _lock = signer.as_ref().map(|_| self.lock(&state_path)).transpose()?;
+        let state = match State::read(&state_path) {
+            // Without a key the file only saves time.
+            Err(_) if signer.is_none() => None,
+            read => read.map_err(about(&state_path))?.filter(|state| state.vkey == vkey),
+        };
+        let mut trees = Vec::new();
+        if signer.is_some() {
+            trees.extend(
+                state
+                    .as_ref()
+                    .map(|state| state.position.tree())
+                    .map(|tree| (state_path.clone(), tree.size(), tree.root())),
+            );
+            trees.extend(published(ledger)?.map(|last| (checkpoint_path(ledger), last.size, last.root)));
+        }
+        let start = state
+            .as_ref()
+            .map(|state| &state.position)
+            .filter(|start| depth == Depth::NewRows && start.is_in(ledger));
+        let position = self.read_head(ledger, start, &trees)?;
+        files::sync_file(ledger).map_err(about(ledger))?;
+
+        let witnesses = state.map(|state| state.witnesses).unwrap_or_default();
+        let saved = (signer.is_some() || depth == Depth::NewRows)
+            .then(|| State::new(vkey, position.clone(), witnesses).write(&state_path));
+        saved.filter(|_| signer.is_some()).transpose().map_err(about(&state_path))?;
+        Ok(Sealed {
+            ledger: ledger.into(),
+            checkpoint: signer.map(|signer| Checkpoint::sign(&position.tree(), &signer)),
+            position,
+            depth,
+        })
+    }
+
+    /// Reads to the end, from `start` or else the beginning, comparing with the pins and with `trees`.
+    fn read_head(
+        &self,
+        ledger: &Path,
+        start: Option<&Position>,
+        trees: &[(PathBuf, u64, [u8; 32])],
+    ) -> Result<Position, PinError> {
+        let pins = self
+            .pin_file
+            .as_ref()
+            .map(|path| self.lock(path))
+            .transpose()
+            .and_then(|_lock| self.read_pins())?;
+        let pins = pins.pins.get(&self.namespace(ledger)).map_or(&[][..], Vec::as_slice);
+        let (rows, tree) = start.map_or((0, Edge::default()), |start| (start.rows, start.tree()));
+        let trees: Vec<_> = trees.iter().filter(|(_, size, _)| *size >= tree.size()).collect();
+        let mut tracker = Tracker::new(rows, Some(tree), trees.iter().map(|(_, size, _)| *size), pins);
+        let (mut source, walk) = open_at(ledger, start)?;
+        let verdict = ledger::walk(&mut source, walk, |line| tracker.visit(line))?;
+        if let Some(found) = verdict.first_breaks.first() {
+            return Err(PinError::Broken(if start.is_some() {
+                format!("since the last pin, {found}")
+            } else {
+                found.clone()
+            }));
+        }
+        let diverged = |by: &Path| {
+            let by = by.to_owned();
+            move |divergence| PinError::Diverged { by, divergence }
+        };
+        for (by, size, root) in trees {
+            tracker.against_tree(*size, root).map_err(diverged(by))?;
+        }
+        self.pin_file.as_deref().map(|by| tracker.against_pins().map_err(diverged(by))).transpose()?;
+        let chain =
+            verdict.head.or_else(|| start.map(|start| start.anchor.chain.clone())).ok_or(PinError::Empty)?;
+        let end = start.map_or(0, |start| start.anchor.offset) + source.position.load(Relaxed);
+        Ok(Position::new(
+            tracker.rows,
+            Anchor { offset: end.saturating_sub(1), chain },
+            &tracker.tree.unwrap_or_default(),
+        ))
+    }
+
+    /// Writes the checkpoint and appends the pin, unless another process has published a later head meanwhile.
+    pub fn publish(&self, sealed: &Sealed) -> Result<(), PinError> {
+        if let Some(checkpoint) = &sealed.checkpoint {
+            let (_lock, path) =
+                (self.lock(&self.state_path(&sealed.ledger))?, checkpoint_path(&sealed.ledger));
+            let last = published(&sealed.ledger)?;
+            // After a rotation, a late cosignature must not put the old file's checkpoint beside the new one.
+            let is_in_place = sealed.depth == Depth::Whole || sealed.position.is_in(&sealed.ledger);
+            if is_in_place && last.as_ref().is_none_or(|last| last.size <= checkpoint.size) {
+                let like = sealed.ledger.metadata().ok();
+                files::replace(&path, checkpoint.with_signatures_of(last).to_string().as_bytes(), like)
+                    .map_err(about(&path))?;
+            }
+        }
+        if let Some(path) = &self.pin_file {
+            let (_lock, file, namespace) =
+                (self.lock(path)?, self.read_pins()?, self.namespace(&sealed.ledger));
+            // Asked for by hand, an unchanged head is pinned again, with today's date.
+            let is_news = |last: &Pin| {
+                last.rows < sealed.rows() || (last.rows == sealed.rows() && sealed.depth == Depth::Whole)
+            };
+            if file.pins.get(&namespace).and_then(|pins| pins.last()).is_none_or(is_news) {
+                file.append(path, &namespace, &Pin { rows: sealed.rows(), chain: sealed.chain().into() })
+                    .map_err(about(path))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+/// A ledger's lines after `start`, or all of them.
+pub(super) fn open_at(ledger: &Path, start: Option<&Position>) -> Result<(Source, Walk), ReadError> {
+    let source = Source::from_offset(ledger, start.map_or(0, |start| start.anchor.offset))?;
+    Ok((source, start.map_or_else(|| Walk::new(false), |start| Walk::after(&start.anchor.chain))))
+}
+
+fn published(ledger: &Path) -> Result<Option<Checkpoint>, PinError> {
+    let path = checkpoint_path(ledger);
+    match read_text(&path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => {
+            read.map_err(about(&path))?.parse().map(Some).map_err(|cause: super::Malformed| {
+                PinError::BrokenEvidence { path, cause: cause.to_string() }
+            })
+        }
+    }
+}

@@ -1,0 +1,123 @@
+//! The pin file: a chained list of ledger heads, in the format of the Python package `arcaeon`.
+
+use std::collections::BTreeMap;
+use std::io::{self, Write};
+use std::path::Path;
+
+use serde_json::{Map, Value, json};
+
+use super::{Malformed, malformed, read_text};
+use crate::json::{Canon, Digest, Scanner, Style};
+use crate::ledger::{files, time};
+
+const GENESIS: &str = "witness-genesis";
+
+/// The chain value of a ledger's row number `rows`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Pin {
+    pub rows: u64,
+    pub chain: String,
+}
+
+pub struct PinFile {
+    /// By namespace, fewest rows first.
+    pub pins: BTreeMap<String, Vec<Pin>>,
+    last_digest: String,
+    ends_line: bool,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum PinFileError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error(transparent)]
+    Broken(#[from] Malformed),
+}
+
+/// The namespace that a ledger has unless one is given.
+pub fn default_namespace(ledger: &Path) -> String {
+    ledger.file_name().unwrap_or_default().to_string_lossy().into()
+}
+
+fn digest(pin: &Map<String, Value>) -> String {
+    let (json, mut text) = (json!(pin).to_string(), Vec::new());
+    let _ = Scanner::default()
+        .scan(json.as_bytes())
+        .map(|pin| Canon::default().write(pin, Style::Chain, &mut text));
+    hex::encode(&Digest::of_bytes(&text).hash()[..16])
+}
+
+impl PinFile {
+    pub fn empty() -> Self {
+        Self { pins: BTreeMap::new(), last_digest: GENESIS.into(), ends_line: true }
+    }
+
+    /// Reads a pin file and checks its own chain.
+    pub fn read(path: &Path) -> Result<Self, PinFileError> {
+        let text = read_text(path)?;
+        let (mut file, mut chained) =
+            (Self { ends_line: text.is_empty() || text.ends_with('\n'), ..Self::empty() }, false);
+        for (line, number) in text.split('\n').zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
+            let broken = |what| malformed(format!("line {number} {what}"));
+            let mut pin: Map<String, Value> = serde_json::from_str(line).map_err(|_| broken("is no pin"))?;
+            let (links, own) = ((pin.remove("prev"), pin.remove("self")), digest(&pin));
+            match links {
+                // Older tools wrote no links, and such pins may open a file.
+                (None, None) if !chained => {}
+                (_, claimed) if claimed != Some(json!(own)) => return Err(broken("was changed").into()),
+                (previous, _) if previous != Some(json!(file.last_digest)) => {
+                    return Err(broken("does not follow the pin before it").into());
+                }
+                _ => chained = true,
+            }
+            let text = |key| pin.get(key).and_then(Value::as_str).map(String::from);
+            let rows = pin.get("rows").and_then(Value::as_u64);
+            let (namespace, rows) = text("namespace").zip(rows).ok_or_else(|| broken("is no pin"))?;
+            if rows > 0 {
+                file.pins
+                    .entry(namespace)
+                    .or_default()
+                    .push(Pin { rows, chain: text("chain").ok_or_else(|| broken("is no pin"))? });
+            }
+            file.last_digest = own;
+        }
+        file.pins.values_mut().for_each(|pins| pins.sort());
+        Ok(file)
+    }
+
+    /// Appends a pin to the file that was read as `self`, whose lock the caller holds. It is on disk on return.
+    pub fn append(&self, path: &Path, namespace: &str, pin: &Pin) -> io::Result<()> {
+        let as_of = time::utc(time::now());
+        let fields = [
+            ("namespace", json!(namespace)),
+            ("rows", json!(pin.rows)),
+            ("chain", json!(pin.chain)),
+            ("as_of", json!(as_of)),
+            ("received_at", Value::Null),
+        ];
+        let own = digest(&fields.iter().map(|(key, value)| (key.to_string(), value.clone())).collect());
+        let links = [("prev", json!(self.last_digest)), ("self", json!(own))];
+        let members: Vec<_> =
+            fields.iter().chain(&links).map(|(key, value)| format!("\"{key}\": {value}")).collect();
+        let ascii =
+            |unit: u16| if unit < 0x80 { char::from(unit as u8).into() } else { format!("\\u{unit:04x}") };
+        let line: String = format!("{}{{{}}}\n", if self.ends_line { "" } else { "\n" }, members.join(", "))
+            .encode_utf16()
+            .map(ascii)
+            .collect();
+        let mut file =
+            files::open_making_folders(files::private().read(true).append(true).create(true), path)?;
+        let (len, mut start) = (file.metadata()?.len(), [0; 2]);
+        if files::read_at(&file, 0, &mut start).is_ok()
+            && matches!(start, [0xff, 0xfe] | [0xfe, 0xff] | [_, 0])
+        {
+            return Err(io::Error::other("it is saved as UTF-16; convert it to UTF-8"));
+        }
+        // Half a pin would break the file for good.
+        file.write_all(line.as_bytes())
+            .and_then(|()| file.sync_data())
+            .inspect_err(|_| drop(file.set_len(len)))?;
+        files::sync_name(path);
+        Ok(())
+    }
+}

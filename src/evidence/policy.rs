@@ -1,0 +1,169 @@
+//! A C2SP policy: the logs and witnesses that somebody trusts, and how many of the witnesses must agree.
+
+use std::str::FromStr;
+
+use ureq::http::Uri;
+
+use super::keys::Purpose;
+use super::note::{Checkpoint, Signed};
+use super::{Malformed, Verifier, decimal, malformed};
+
+#[derive(Clone, Debug, Default)]
+pub struct Policy {
+    pub logs: Vec<Verifier>,
+    pub witnesses: Vec<Witness>,
+    /// Witnesses and groups, each after its members.
+    names: Vec<(String, Rule)>,
+    /// The index of the name that must be satisfied.
+    quorum: Option<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Witness {
+    pub name: String,
+    pub key: Verifier,
+    pub url: Option<Uri>,
+}
+
+#[derive(Clone, Debug)]
+enum Rule {
+    Witness(usize),
+    Group { needed: usize, members: Vec<usize> },
+}
+
+impl Policy {
+    pub fn add_log(&mut self, key: Verifier) -> Result<(), Malformed> {
+        if key.purpose != Purpose::Log {
+            return Err(malformed("that is a witness's key, not a log's"));
+        }
+        self.logs.push(key);
+        Ok(())
+    }
+
+    /// The trusted key that signed a checkpoint under its own name.
+    pub fn signer_of(&self, checkpoint: &Checkpoint) -> Option<&Verifier> {
+        let known = self.logs.iter().chain(self.witnesses.iter().map(|witness| &witness.key));
+        let is_forged = known.into_iter().any(|key| checkpoint.signed_by(key) == Signed::Forged);
+        self.logs.iter().find(|key| {
+            !is_forged && key.name == checkpoint.origin && checkpoint.signed_by(key) != Signed::No
+        })
+    }
+
+    pub fn cosigners(&self, checkpoint: &Checkpoint) -> Vec<String> {
+        let has_signed = |witness: &&Witness| matches!(checkpoint.signed_by(&witness.key), Signed::Yes(_));
+        self.witnesses.iter().filter(has_signed).map(|witness| witness.name.clone()).collect()
+    }
+
+    pub fn has_quorum(&self, checkpoint: &Checkpoint) -> bool {
+        let (cosigners, mut met) = (self.cosigners(checkpoint), Vec::<bool>::new());
+        for (_, rule) in &self.names {
+            met.push(match rule {
+                Rule::Witness(index) => cosigners.contains(&self.witnesses[*index].name),
+                Rule::Group { needed, members } => {
+                    members.iter().filter(|&&member| met[member]).count() >= *needed
+                }
+            });
+        }
+        self.quorum.is_none_or(|quorum| met[quorum])
+    }
+
+    fn index(&self, name: &str) -> Result<usize, Malformed> {
+        self.names
+            .iter()
+            .position(|(known, _)| known == name)
+            .ok_or_else(|| malformed(format!("'{name}' is not defined above")))
+    }
+
+    fn define(&mut self, name: &str, rule: Rule) -> Result<(), Malformed> {
+        if name == "none" || self.index(name).is_ok() {
+            return Err(malformed(format!("the name '{name}' is taken")));
+        }
+        self.names.push((name.into(), rule));
+        Ok(())
+    }
+
+    fn log(&mut self, key: Verifier) -> Result<(), Malformed> {
+        if self.logs.iter().any(|other| other.key == key.key) {
+            Err(malformed("two logs share a key"))
+        } else {
+            self.add_log(key)
+        }
+    }
+
+    fn witness(&mut self, name: &str, key: Verifier, url: Option<&str>) -> Result<(), Malformed> {
+        if key.purpose != Purpose::Witness {
+            return Err(malformed("a witness needs a cosigning key (type 04)"));
+        }
+        if self.witnesses.iter().any(|other| other.key.key == key.key) {
+            return Err(malformed("two witnesses share a key"));
+        }
+        self.define(name, Rule::Witness(self.witnesses.len()))?;
+        self.witnesses.push(Witness {
+            name: name.into(),
+            key,
+            url: url.map(crate::net::parse_url).transpose().map_err(malformed)?,
+        });
+        Ok(())
+    }
+
+    fn group(&mut self, name: &str, needed: &str, names: &[&str]) -> Result<(), Malformed> {
+        let mut members = Vec::new();
+        for member in names {
+            let index = self.index(member)?;
+            let has_it = |(_, rule): &(_, Rule)| matches!(rule, Rule::Group { members, .. } if members.contains(&index));
+            if members.contains(&index) || self.names.iter().any(has_it) {
+                return Err(malformed(format!("'{member}' is in a group already")));
+            }
+            members.push(index);
+        }
+        let needed = match needed {
+            "any" => Some(1),
+            "all" => Some(members.len()),
+            number => decimal(number).and_then(|number| usize::try_from(number).ok()),
+        };
+        let needed = needed.filter(|needed| (1..=members.len()).contains(needed));
+        self.define(
+            name,
+            Rule::Group {
+                needed: needed
+                    .ok_or_else(|| malformed("a group needs any, all, or from 1 to all of its members"))?,
+                members,
+            },
+        )
+    }
+}
+
+impl FromStr for Policy {
+    type Err = Malformed;
+
+    fn from_str(text: &str) -> Result<Self, Malformed> {
+        let (mut policy, mut has_quorum) = (Self::default(), false);
+        for (line, number) in text.lines().zip(1..) {
+            let outcome = match line.split([' ', '\t']).filter(|field| !field.is_empty()).collect::<Vec<_>>()
+                [..]
+            {
+                [] => Ok(()),
+                [first, ..] if first.starts_with('#') => Ok(()),
+                ["log", key] | ["log", key, _] => key.parse().and_then(|key| policy.log(key)),
+                ["witness", name, key, ref url @ ..] if url.len() < 2 => {
+                    key.parse().and_then(|key| policy.witness(name, key, url.first().copied()))
+                }
+                ["group", name, needed, ref members @ ..] => policy.group(name, needed, members),
+                ["quorum", _] if std::mem::replace(&mut has_quorum, true) => {
+                    Err(malformed("there is a quorum already"))
+                }
+                ["quorum", "none"] => Ok(()),
+                ["quorum", name] => policy.index(name).map(|index| policy.quorum = Some(index)),
+                _ => Err(malformed(
+                    "expected 'log VKEY', 'witness NAME VKEY [URL]', 'group NAME K MEMBER…' or 'quorum NAME'",
+                )),
+            };
+            outcome.map_err(|error| malformed(format!("line {number}: {error}")))?;
+        }
+        if has_quorum {
+            Ok(policy)
+        } else {
+            Err(malformed("it has no quorum line; add 'quorum NAME' or 'quorum none'"))
+        }
+    }
+}

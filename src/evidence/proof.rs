@@ -1,0 +1,133 @@
+//! A C2SP tlog-proof: one row, and the hashes that lead from it to a signed checkpoint.
+
+use std::fmt;
+use std::path::Path;
+use std::str::FromStr;
+
+use super::merkle::{self, Hash, Prover};
+use super::note::Checkpoint;
+use super::{Malformed, Policy, decimal, decode, decode_hash, encode, malformed, read_text};
+use crate::ledger::{self, ReadError, Source, Walk};
+
+const HEADER: &str = "c2sp.org/tlog-proof@v1";
+
+#[derive(Debug)]
+pub struct Proof {
+    /// The `extra` data. Nothing signs it as such: it is believed only because it hashes to the leaf.
+    pub row: Option<Vec<u8>>,
+    /// Of the leaf, from 0.
+    pub index: u64,
+    pub(super) hashes: Vec<Hash>,
+    pub checkpoint: Checkpoint,
+}
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProveError {
+    #[error("cannot read the checkpoint: {0}; run pin --key first")]
+    NoCheckpoint(std::io::Error),
+    #[error("the checkpoint is damaged: {0}")]
+    BadCheckpoint(Malformed),
+    #[error("cannot read the ledger: {0}")]
+    Unreadable(#[from] ReadError),
+    #[error("line {0} holds no row; lines count from 1")]
+    NoRow(u64),
+    #[error("the checkpoint covers only the first {0} rows; run pin again")]
+    NotCovered(u64),
+    #[error("the ledger is not the one that the checkpoint was made of; run verify for details")]
+    Diverged,
+}
+
+impl Proof {
+    /// Whether a file starts as a proof does.
+    pub fn is_one(path: &Path) -> bool {
+        let mut start = Vec::new();
+        let read =
+            |file: std::fs::File| std::io::Read::read_to_end(&mut std::io::Read::take(file, 64), &mut start);
+        path.is_file()
+            && std::fs::File::open(path).and_then(read).is_ok()
+            && crate::json::encoding::decode(&start)
+                .is_ok_and(|(_, text)| text.starts_with(b"c2sp.org/tlog-proof"))
+    }
+
+    /// Proves the row on a line, in two passes and little memory.
+    pub fn make(ledger: &Path, number: u64, checkpoint: &Path) -> Result<Self, ProveError> {
+        let checkpoint: Checkpoint = read_text(checkpoint)
+            .map_err(ProveError::NoCheckpoint)?
+            .parse()
+            .map_err(ProveError::BadCheckpoint)?;
+        let (mut index, mut row) = (0, None);
+        let find = |line: ledger::Line| {
+            index += u64::from(line.number < number);
+            row = row
+                .take()
+                .or_else(|| (line.number == number && line.row.is_some()).then(|| line.text.to_vec()));
+        };
+        ledger::walk(&mut Source::open(ledger)?, Walk::new(false), find)?;
+        row.as_ref().ok_or(ProveError::NoRow(number))?;
+        if index >= checkpoint.size {
+            return Err(ProveError::NotCovered(checkpoint.size));
+        }
+        let mut prover = Prover::inclusion(index, checkpoint.size);
+        ledger::walk(&mut Source::open(ledger)?, Walk::new(false), |line| {
+            prover.push(merkle::leaf(line.text))
+        })?;
+        let proof = prover.finish().map(|hashes| Self { row, index, hashes, checkpoint });
+        proof
+            .filter(|proof| proof.row.as_ref().is_some_and(|row| proof.includes(row)))
+            .ok_or(ProveError::Diverged)
+    }
+
+    fn includes(&self, row: &[u8]) -> bool {
+        merkle::includes(
+            merkle::leaf(row),
+            self.index,
+            &self.hashes,
+            (self.checkpoint.size, &self.checkpoint.root),
+        )
+    }
+
+    /// Checks the row against the checkpoint, and the checkpoint against the policy. Says why not, if not.
+    pub fn check(&self, row: &[u8], policy: &Policy) -> Result<(), &'static str> {
+        if policy.signer_of(&self.checkpoint).is_none() {
+            Err("its checkpoint is not signed by the given key, or a signature in it is forged")
+        } else if !policy.has_quorum(&self.checkpoint) {
+            Err("its checkpoint lacks the quorum of cosignatures that the policy asks for")
+        } else if !self.includes(row) {
+            Err("its row is not in the tree that was signed")
+        } else {
+            Ok(())
+        }
+    }
+}
+
+impl FromStr for Proof {
+    type Err = Malformed;
+
+    fn from_str(text: &str) -> Result<Self, Malformed> {
+        let (head, note) = text.split_once("\n\n").ok_or_else(|| malformed("it has no checkpoint"))?;
+        let mut lines = head.split('\n').peekable();
+        lines.next_if_eq(&HEADER).ok_or_else(|| malformed(format!("its first line is not {HEADER}")))?;
+        let extra =
+            lines.next_if(|line| line.starts_with("extra ")).map(|line| decode(&line["extra ".len()..]));
+        let row = extra.map(|row| row.ok_or_else(|| malformed("its extra line is damaged"))).transpose()?;
+        let index = lines
+            .next()
+            .and_then(|line| decimal(line.strip_prefix("index ")?))
+            .ok_or_else(|| malformed("it has no index"))?;
+        let hashes = lines
+            .map(decode_hash)
+            .collect::<Option<_>>()
+            .ok_or_else(|| malformed("one of its hashes is damaged"))?;
+        Ok(Self { row, index, hashes, checkpoint: note.parse()? })
+    }
+}
+
+impl fmt::Display for Proof {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        writeln!(f, "{HEADER}")?;
+        self.row.iter().try_for_each(|row| writeln!(f, "extra {}", encode(row)))?;
+        writeln!(f, "index {}", self.index)?;
+        self.hashes.iter().try_for_each(|hash| writeln!(f, "{}", encode(hash)))?;
+        write!(f, "\n{}", self.checkpoint)
+    }
+}

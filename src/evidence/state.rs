@@ -1,0 +1,81 @@
+//! What pinning remembers: how far it has read and, beside a key, what that key last signed.
+//!
+//! Each new checkpoint is built on the remembered right edge of the one before, so a key cannot sign two
+//! that no consistency proof joins.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::Path;
+
+use serde::{Deserialize, Serialize};
+
+use super::merkle::Edge;
+use super::{decode_hash, encode};
+use crate::ledger::{Anchor, files};
+
+const VERSION: u32 = 1;
+
+/// A place in a ledger from which it can be read on.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Position {
+    pub rows: u64,
+    /// Its last row.
+    pub anchor: Anchor,
+    size: u64,
+    edge: Vec<String>,
+}
+
+impl Position {
+    pub fn new(rows: u64, anchor: Anchor, tree: &Edge) -> Self {
+        Self { rows, anchor, size: tree.size(), edge: tree.nodes().iter().map(encode).collect() }
+    }
+
+    /// `State::read` has checked that there is one.
+    pub fn tree(&self) -> Edge {
+        self.parse_tree().unwrap_or_default()
+    }
+
+    fn parse_tree(&self) -> Option<Edge> {
+        Edge::from_parts(self.size, self.edge.iter().map(|node| decode_hash(node)).collect::<Option<_>>()?)
+    }
+
+    pub fn is_in(&self, ledger: &Path) -> bool {
+        std::fs::File::open(ledger).is_ok_and(|file| self.anchor.holds_in(&file))
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct State {
+    version: u32,
+    /// The key that this is the memory of, if any.
+    pub vkey: Option<String>,
+    pub position: Position,
+    /// What each witness, by its key, last cosigned.
+    pub witnesses: BTreeMap<String, Position>,
+}
+
+impl State {
+    pub fn new(vkey: Option<String>, position: Position, witnesses: BTreeMap<String, Position>) -> Self {
+        Self { version: VERSION, vkey, position, witnesses }
+    }
+
+    /// `None` if there is no file.
+    pub fn read(path: &Path) -> io::Result<Option<Self>> {
+        let bytes = match std::fs::read(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            read => read?,
+        };
+        let is_whole = |state: &Self| {
+            state.witnesses.values().chain([&state.position]).all(|position| position.parse_tree().is_some())
+        };
+        let state = serde_json::from_slice(&bytes)
+            .ok()
+            .filter(|state: &Self| state.version <= VERSION && is_whole(state));
+        state.map(Some).ok_or_else(|| io::Error::other("it is damaged, or from a newer release"))
+    }
+
+    /// On disk on return.
+    pub fn write(&self, path: &Path) -> io::Result<()> {
+        files::replace(path, format!("{}\n", serde_json::json!(self)).as_bytes(), None)
+    }
+}

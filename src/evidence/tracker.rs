@@ -1,0 +1,89 @@
+//! Follows a ledger line by line, and compares it with what pins and checkpoints say it once was.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use super::merkle::{self, Edge, Hash};
+use super::pinfile::Pin;
+use crate::ledger::{Key, Line};
+
+/// How a ledger differs from what was vouched for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Divergence {
+    #[error("truncated: it has {has} rows, and had {had}")]
+    Truncated { has: u64, had: u64 },
+    #[error("rewritten: its first {0} rows are not what they were")]
+    Rewritten(u64),
+}
+
+#[derive(Default)]
+pub struct Tracker {
+    pub rows: u64,
+    /// `None` when nothing needs the tree.
+    pub tree: Option<Edge>,
+    /// The root, and the number of rows, at each size that was asked for.
+    marks: BTreeMap<u64, Option<(Hash, u64)>>,
+    pins: VecDeque<Pin>,
+    wrong_pin: Option<u64>,
+}
+
+impl Tracker {
+    /// Starts after `rows` rows, whose tree is `tree`.
+    pub fn new(rows: u64, tree: Option<Edge>, sizes: impl IntoIterator<Item = u64>, pins: &[Pin]) -> Self {
+        let pins = pins.iter().filter(|pin| pin.rows > rows).cloned().collect();
+        let mut tracker = Self {
+            rows,
+            tree,
+            marks: sizes.into_iter().map(|size| (size, None)).collect(),
+            pins,
+            wrong_pin: None,
+        };
+        tracker.mark();
+        tracker
+    }
+
+    pub fn visit(&mut self, line: Line) {
+        if let Some(row) = line.row {
+            self.rows += 1;
+            while self.pins.front().is_some_and(|pin| pin.rows == self.rows) {
+                let holds = self
+                    .pins
+                    .pop_front()
+                    .is_some_and(|pin| row.text(Key::Chain).is_some_and(|chain| chain == pin.chain));
+                self.wrong_pin = self.wrong_pin.or((!holds).then_some(self.rows));
+            }
+        }
+        if let Some(tree) = &mut self.tree {
+            tree.push(merkle::leaf(line.text));
+            self.mark();
+        }
+    }
+
+    fn mark(&mut self) {
+        if let Some((tree, mark)) =
+            self.tree.as_ref().and_then(|tree| Some((tree, self.marks.get_mut(&tree.size())?)))
+        {
+            *mark = Some((tree.root(), self.rows));
+        }
+    }
+
+    pub fn leaves(&self) -> u64 {
+        self.tree.as_ref().map_or(0, Edge::size)
+    }
+
+    pub fn against_pins(&self) -> Result<(), Divergence> {
+        match (self.wrong_pin, self.pins.back()) {
+            (Some(rows), _) => Err(Divergence::Rewritten(rows)),
+            (None, Some(pin)) => Err(Divergence::Truncated { has: self.rows, had: pin.rows }),
+            (None, None) => Ok(()),
+        }
+    }
+
+    /// The number of rows that a tree covers, if the ledger starts with it.
+    pub fn against_tree(&self, size: u64, root: &Hash) -> Result<u64, Divergence> {
+        match self.marks.get(&size).copied().flatten() {
+            Some((found, rows)) if found == *root => Ok(rows),
+            Some(_) => Err(Divergence::Rewritten(size)),
+            None => Err(Divergence::Truncated { has: self.leaves(), had: size }),
+        }
+    }
+}

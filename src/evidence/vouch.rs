@@ -1,0 +1,283 @@
+//! How far pins, a checkpoint and its witnesses vouch for a ledger.
+
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::merkle::Edge;
+use super::note::Checkpoint;
+use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
+use super::tracker::{Divergence, Tracker};
+use super::witness::{self, Reply};
+use super::{Policy, checkpoint_path, read_text};
+use crate::ledger::{Line, time};
+use crate::terminal::counted;
+
+/// A witness's answer counts as its newest word if its clock is within this many seconds of ours.
+const FRESH: u64 = 600;
+
+/// What the person who verifies has given.
+#[derive(Debug, Default)]
+pub struct Evidence {
+    pub pin_file: Option<PathBuf>,
+    pub namespace: Option<String>,
+    pub policy: Option<Policy>,
+    pub checkpoint: Option<PathBuf>,
+    pub offline: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Note,
+    Unsure,
+    /// With the word for it.
+    Failed(&'static str),
+}
+
+#[derive(Debug, Default)]
+pub struct Vouching {
+    remarks: Vec<(Level, String)>,
+    rows: u64,
+    /// How many rows, from the first, a pin, a signature and the quorum of witnesses vouch for.
+    pinned: u64,
+    signed: u64,
+    witnessed: u64,
+}
+
+/// The evidence for one ledger, to be compared with its lines.
+pub struct Check {
+    tracker: Tracker,
+    vouching: Vouching,
+    /// The namespace, the rows of its last pin, and the number of its pins.
+    pins: Option<(String, u64, usize)>,
+    checkpoint: Option<Checkpoint>,
+    cosigners: Option<Vec<String>>,
+    /// Witnesses that have seen a larger tree, with its size.
+    ahead: Vec<(String, u64)>,
+}
+
+impl Evidence {
+    /// Reads the evidence, and asks the witnesses.
+    pub fn begin(&self, ledger: &Path) -> Check {
+        let path = self.checkpoint.clone().unwrap_or_else(|| checkpoint_path(ledger));
+        let mut tries = 0;
+        loop {
+            let (tracker, vouching) = Default::default();
+            let mut check =
+                Check { tracker, vouching, pins: None, checkpoint: None, cosigners: None, ahead: Vec::new() };
+            let (pins, note) = (self.pins(ledger, &mut check), read_text(&path));
+            if let Some(policy) = &self.policy {
+                check.read_checkpoint(policy, &path, &note);
+                check.consult(policy, self.offline);
+            }
+            tries += 1;
+            // A recorder may have pinned again between our reading and our asking.
+            if check.ahead.is_empty() || tries == 5 || read_text(&path).ok() == note.ok() {
+                let size = check.checkpoint.as_ref().map(|checkpoint| checkpoint.size);
+                return Check {
+                    tracker: Tracker::new(0, size.map(|_| Edge::default()), size, &pins),
+                    ..check
+                };
+            }
+        }
+    }
+
+    fn pins(&self, ledger: &Path, check: &mut Check) -> Vec<Pin> {
+        let Some(path) = &self.pin_file else { return Vec::new() };
+        let (level, problem) = match PinFile::read(path) {
+            Ok(mut file) => {
+                let only = file.pins.keys().next().filter(|_| file.pins.len() == 1).cloned();
+                let namespace = self.namespace.clone().or(only).unwrap_or_else(|| default_namespace(ledger));
+                if let Some(pins) = file.pins.remove(&namespace) {
+                    check.pins = Some((namespace, pins.last().map_or(0, |pin| pin.rows), pins.len()));
+                    return pins;
+                }
+                let others: Vec<_> = file.pins.into_keys().collect();
+                (
+                    Level::Unsure,
+                    format!("has no pin for '{namespace}'; give --ns one of [{}]", others.join(", ")),
+                )
+            }
+            Err(PinFileError::Io(error)) => (Level::Unsure, format!("cannot be read: {error}")),
+            Err(broken) => (Level::Failed("the pin file is broken"), format!("is broken: {broken}")),
+        };
+        check.vouching.say(level, format!("the pin file {} {problem}", path.display()));
+        Vec::new()
+    }
+}
+
+impl Check {
+    fn read_checkpoint(&mut self, policy: &Policy, path: &Path, note: &std::io::Result<String>) {
+        let unsigned = Level::Failed("the checkpoint is not signed by the given key");
+        let (level, problem) = match note.as_ref().map(|note| note.parse::<Checkpoint>()) {
+            Ok(Ok(checkpoint)) if policy.signer_of(&checkpoint).is_some() => {
+                return self.checkpoint = Some(checkpoint);
+            }
+            Ok(Ok(checkpoint)) => (
+                unsigned,
+                format!(
+                    "of '{}' has no valid signature by the given key, or holds a forged one",
+                    checkpoint.origin
+                ),
+            ),
+            Ok(Err(error)) => (unsigned, format!("is damaged: {error}")),
+            Err(error) => {
+                (Level::Unsure, format!("cannot be read: {error}; run pin --key, or give --checkpoint"))
+            }
+        };
+        self.vouching.say(level, format!("the checkpoint {} {problem}", path.display()));
+    }
+
+    /// Asks each witness whether the checkpoint is the newest that it has seen, and counts the cosignatures.
+    fn consult(&mut self, policy: &Policy, offline: bool) {
+        let Some(checkpoint) = self.checkpoint.as_mut().filter(|_| !policy.witnesses.is_empty()) else {
+            return;
+        };
+        let shown =
+            policy.signer_of(checkpoint).map_or_else(|| checkpoint.clone(), |key| checkpoint.only(key));
+        let asked = if offline { &[][..] } else { &policy.witnesses };
+        for (witness, reply) in
+            witness::ask_all(asked, |witness| witness::submit(witness, shown.size, &[], &shown))
+        {
+            let (level, what) = match reply {
+                Reply::Cosigned(line, time) if time.abs_diff((time::now() / 1000) as u64) <= FRESH => {
+                    checkpoint.add(line);
+                    (Level::Note, "confirms that it has seen nothing newer".into())
+                }
+                Reply::Cosigned(..) => (
+                    Level::Unsure,
+                    "answered with an old cosignature, or one of the two clocks is wrong".into(),
+                ),
+                Reply::HasSize(size) if size > shown.size => {
+                    self.ahead.push((witness.name.clone(), size));
+                    continue;
+                }
+                Reply::HasSize(size) => {
+                    (Level::Unsure, format!("has seen only {}; run pin again", counted(size, "row")))
+                }
+                Reply::Inconsistent => (
+                    Level::Failed("rewritten"),
+                    format!("has seen other rows: the ledger was {}", Divergence::Rewritten(shown.size)),
+                ),
+                Reply::NoAnswer(why) => {
+                    (Level::Unsure, format!("could not be asked: {why}; --offline skips the asking"))
+                }
+            };
+            self.vouching.say(level, format!("witness {} {what}", witness.name));
+        }
+        if offline {
+            self.vouching.say(
+                Level::Note,
+                "offline: no witness was asked, so an old ledger put back with its old checkpoint would pass"
+                    .into(),
+            );
+        }
+        let cosigners = policy.cosigners(checkpoint);
+        if policy.has_quorum(checkpoint) {
+            self.cosigners = Some(cosigners).filter(|cosigners| !cosigners.is_empty());
+        } else {
+            let problem = format!(
+                "the policy's quorum is not met: the checkpoint is cosigned by [{}]",
+                cosigners.join(", ")
+            );
+            self.vouching.say(Level::Failed("the quorum of witnesses is not met"), problem);
+        }
+    }
+
+    pub fn visit(&mut self, line: Line) {
+        self.tracker.visit(line);
+    }
+
+    pub fn finish(self) -> Vouching {
+        let Self { tracker, mut vouching, .. } = self;
+        vouching.rows = tracker.rows;
+        if let Some((namespace, rows, count)) = self.pins {
+            let by = format!("{} of '{namespace}'", counted(count as u64, "pin"));
+            vouching.pinned = vouching.judge(&by, tracker.against_pins().map(|()| rows));
+        }
+        if let Some(checkpoint) = &self.checkpoint {
+            let by = format!("the checkpoint signed by {}", checkpoint.origin);
+            let by = self
+                .cosigners
+                .as_ref()
+                .map_or_else(|| by.clone(), |names| format!("{by} and cosigned by {}", names.join(", ")));
+            vouching.signed = vouching.judge(&by, tracker.against_tree(checkpoint.size, &checkpoint.root));
+            vouching.witnessed = if self.cosigners.is_some() { vouching.signed } else { 0 };
+        }
+        for (name, had) in self.ahead {
+            if had > tracker.leaves() {
+                vouching.judge(
+                    &format!("witness {name}"),
+                    Err(Divergence::Truncated { has: tracker.leaves(), had }),
+                );
+            } else {
+                let problem = format!(
+                    "witness {name} has seen a newer checkpoint, of {had} rows: this one was put back, and the rows after it may be rewritten"
+                );
+                vouching.say(Level::Failed("the checkpoint was rolled back"), problem);
+            }
+        }
+        vouching
+    }
+}
+
+impl Vouching {
+    fn say(&mut self, level: Level, text: String) {
+        self.remarks.push((level, text));
+    }
+
+    /// Returns the number of rows vouched for.
+    fn judge(&mut self, by: &str, outcome: Result<u64, Divergence>) -> u64 {
+        match outcome {
+            Ok(rows) => self.say(Level::Note, format!("rows 1 to {rows} match {by}")),
+            Err(divergence) => {
+                let word = if matches!(divergence, Divergence::Truncated { .. }) {
+                    "truncated"
+                } else {
+                    "rewritten"
+                };
+                self.say(Level::Failed(word), format!("compared with {by}, the ledger was {divergence}"));
+            }
+        }
+        outcome.unwrap_or(0)
+    }
+
+    fn worst(&self) -> Level {
+        // A missing quorum must not hide what was done to the ledger.
+        let rank = |level: &Level| (matches!(level, Level::Failed("truncated" | "rewritten")), *level);
+        self.remarks.iter().map(|(level, _)| *level).max_by_key(rank).unwrap_or(Level::Note)
+    }
+
+    pub fn ok(&self) -> Option<bool> {
+        (self.worst() != Level::Unsure).then(|| self.worst() == Level::Note)
+    }
+
+    /// The worst failure, in a word or a few.
+    pub fn failure(&self) -> Option<&'static str> {
+        if let Level::Failed(word) = self.worst() { Some(word) } else { None }
+    }
+
+    fn unvouched(&self) -> u64 {
+        self.rows - self.pinned.max(self.signed)
+    }
+
+    pub fn lines(&self) -> Vec<String> {
+        let rest = self
+            .failure()
+            .is_none()
+            .then(|| format!("{} at the end that nothing vouches for yet", counted(self.unvouched(), "row")));
+        self.remarks.iter().map(|(_, text)| text.clone()).chain(rest).collect()
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        json!({
+            "ok": self.ok(),
+            "failure": self.failure(),
+            "pinned_rows": self.pinned,
+            "signed_rows": self.signed,
+            "witnessed_rows": self.witnessed,
+            "unvouched_rows": self.unvouched(),
+            "messages": self.lines(),
+        })
+    }
+}

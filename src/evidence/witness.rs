@@ -1,0 +1,71 @@
+//! One request of the C2SP tlog-witness protocol.
+
+use std::time::Duration;
+
+use super::merkle::Hash;
+use super::note::{Checkpoint, SignatureLine};
+use super::policy::Witness;
+use super::{decimal, encode};
+use crate::net;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+
+#[derive(Debug)]
+pub enum Reply {
+    /// A cosignature that verifies, and its time in seconds since 1970.
+    Cosigned(SignatureLine, u64),
+    /// The newest tree that it has seen has this other size.
+    HasSize(u64),
+    /// What it has seen does not lead to this tree.
+    Inconsistent,
+    /// Why nothing was learned.
+    NoAnswer(String),
+}
+
+/// Asks a witness to cosign a checkpoint that `proof` joins to its tree of `old` leaves. With the checkpoint's
+/// own size for `old`, this moves nothing and only asks whether that is still its newest.
+pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoint) -> Reply {
+    let Some(url) = &witness.url else { return Reply::NoAnswer("the policy gives no URL for it".into()) };
+    let hashes: String = proof.iter().map(|hash| encode(hash) + "\n").collect();
+    let post = || {
+        let route = format!("{}/add-checkpoint", url.to_string().trim_end_matches('/'));
+        let mut response =
+            net::agent(url, TIMEOUT)?.post(route).send(format!("old {old}\n{hashes}\n{checkpoint}"))?;
+        let body = response.body_mut().with_config().limit(1 << 20).read_to_vec()?;
+        Ok::<_, ureq::Error>((response.status().as_u16(), String::from_utf8_lossy(&body).into_owned()))
+    };
+    let no_answer = |why: &str| Reply::NoAnswer(why.into());
+    match post() {
+        Err(error) => Reply::NoAnswer(format!("it is out of reach ({error})")),
+        Ok((200, body)) => {
+            let mut own =
+                body.lines().filter_map(SignatureLine::parse).filter(|line| line.claims(&witness.key));
+            let valid = own.find_map(|line| {
+                Some((checkpoint.check(&line, &witness.key).filter(|&time| time > 0)?, line))
+            });
+            valid.map_or_else(
+                || no_answer("its reply is not signed by the key in the policy"),
+                |(time, line)| Reply::Cosigned(line, time),
+            )
+        }
+        Ok((409, body)) => match decimal(body.trim_end()) {
+            // Before 422 was defined for it, this was how a witness said "same size, other root".
+            Some(size) if size == old => Reply::Inconsistent,
+            Some(size) => Reply::HasSize(size),
+            None => no_answer("its 409 names no size"),
+        },
+        Ok((422, _)) => Reply::Inconsistent,
+        Ok((status @ (403 | 404), _)) => {
+            Reply::NoAnswer(format!("it answered {status}; have its operator register this origin and key"))
+        }
+        Ok((status, _)) => Reply::NoAnswer(format!("it answered {status}")),
+    }
+}
+
+/// Runs `ask` for each witness, all at once, so that a slow one delays no other.
+pub fn ask_all<T: Send>(witnesses: &[Witness], ask: impl Fn(&Witness) -> T + Sync) -> Vec<(&Witness, T)> {
+    std::thread::scope(|scope| {
+        let asked: Vec<_> = witnesses.iter().map(|witness| (witness, scope.spawn(|| ask(witness)))).collect();
+        asked.into_iter().filter_map(|(witness, thread)| Some((witness, thread.join().ok()?))).collect()
+    })
+}

@@ -1,0 +1,119 @@
+//! Cuts a stream of server-sent events into events, by the WHATWG rules, wherever its chunks are split.
+
+use crate::json::BOM;
+
+pub struct SseEvent<'a> {
+    /// The id that this very event set.
+    pub id: Option<&'a [u8]>,
+    pub data: SseData<'a>,
+}
+
+pub enum SseData<'a> {
+    Message(&'a [u8]),
+    Oversize,
+    /// No data, or an event of another type than `message`.
+    Nothing,
+}
+
+/// Room for a field's name beside a value of the largest size.
+const NAME_ROOM: usize = 16;
+
+#[derive(Default)]
+pub struct Sse {
+    max_data: usize,
+    line: Vec<u8>,
+    data: Vec<u8>,
+    id: Option<Vec<u8>>,
+    is_other_type: bool,
+    is_oversize: bool,
+    /// The last byte was a CR, so an LF next is part of the same line ending.
+    after_cr: bool,
+    has_begun: bool,
+}
+
+impl Sse {
+    pub fn new(max_data: usize) -> Self {
+        Self { max_data, ..Self::default() }
+    }
+
+    pub fn feed(&mut self, mut bytes: &[u8], take: &mut impl FnMut(SseEvent)) {
+        while !bytes.is_empty() {
+            if std::mem::take(&mut self.after_cr) && bytes[0] == b'\n' {
+                bytes = &bytes[1..];
+                continue;
+            }
+            let end = memchr::memchr2(b'\r', b'\n', bytes);
+            // Of a line that is too long, enough is kept to tell its field and that it is too long.
+            let room = self.max_data.saturating_add(NAME_ROOM).saturating_sub(self.line.len());
+            self.line.extend_from_slice(&bytes[..end.unwrap_or(bytes.len()).min(room)]);
+            let Some(end) = end else { return };
+            (self.after_cr, bytes) = (bytes[end] == b'\r', &bytes[end + 1..]);
+            self.end_line(take);
+        }
+    }
+
+    fn end_line(&mut self, take: &mut impl FnMut(SseEvent)) {
+        let is_first = !std::mem::replace(&mut self.has_begun, true);
+        let line = self.line.strip_prefix(BOM).filter(|_| is_first).unwrap_or(&self.line);
+        let (name, value) =
+            memchr::memchr(b':', line).map_or((line, &[][..]), |at| (&line[..at], &line[at + 1..]));
+        let value = value.strip_prefix(b" ").unwrap_or(value);
+        match name {
+            _ if line.is_empty() => self.dispatch(take),
+            b"data" if self.is_oversize || self.data.len() + value.len() > self.max_data => {
+                (self.is_oversize, self.data) = (true, Vec::new())
+            }
+            b"data" => self.data.extend(value.iter().chain(b"\n")),
+            b"event" => self.is_other_type = !matches!(value, b"" | b"message"),
+            b"id" if !value.contains(&0) => self.id = Some(value.into()),
+            _ => {}
+        }
+        self.line.clear();
+        self.line.shrink_to(64 << 10);
+    }
+
+    fn dispatch(&mut self, take: &mut impl FnMut(SseEvent)) {
+        let (id, data) = (self.id.take(), std::mem::take(&mut self.data));
+        let data = match (std::mem::take(&mut self.is_other_type), std::mem::take(&mut self.is_oversize)) {
+            (false, true) => SseData::Oversize,
+            (false, false) if data.len() > 1 => SseData::Message(&data[..data.len() - 1]),
+            _ => SseData::Nothing,
+        };
+        take(SseEvent { id: id.as_deref(), data });
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn events<'a>(chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<String> {
+        let (mut sse, mut seen) = (Sse::new(20), Vec::new());
+        let mut take = |event: SseEvent| {
+            let data = match event.data {
+                SseData::Message(data) => String::from_utf8_lossy(data),
+                SseData::Oversize => "(oversize)".into(),
+                SseData::Nothing => "-".into(),
+            };
+            seen.push(format!("{} {data}", String::from_utf8_lossy(event.id.unwrap_or(b"-"))));
+        };
+        chunks.into_iter().for_each(|chunk| sse.feed(chunk, &mut take));
+        seen
+    }
+
+    #[test]
+    fn a_stream_split_anywhere_gives_the_same_events() {
+        let long = "x".repeat(60);
+        let stream = format!(
+            "\u{feff}id: 1\ndata\n\n:{long}\r\nevent: message\r\ndata:é\r\ndata:  b\r\n\r\nevent: ping\rdata: c\r\r\
+             data: {long}\n\nid: a\0\nData: no\ndata: d\n\ndata: unfinished\n"
+        );
+        let (stream, expected) = (stream.as_bytes(), ["1 -", "- é\n b", "- -", "- (oversize)", "- d"]);
+        assert_eq!(events(stream.chunks(1)), expected);
+        for (first, second) in
+            (0..stream.len()).flat_map(|second| (0..=second).map(move |first| (first, second)))
+        {
+            assert_eq!(events([&stream[..first], &stream[first..second], &stream[second..]]), expected);
+        }
+    }
+}

@@ -1,0 +1,59 @@
+//! A progress bar on stderr, which appears only on a terminal and only if the work takes a while.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::thread::JoinHandle;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressStyle};
+
+#[derive(Default)]
+pub struct Progress {
+    /// The bytes read so far, from all files.
+    pub read: Arc<AtomicU64>,
+    drawing: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
+}
+
+impl Progress {
+    pub fn over(paths: &[PathBuf]) -> Self {
+        let mut progress = Self::default();
+        if std::io::stderr().is_terminal() {
+            let total = paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum();
+            let (read, (sender, done)) = (progress.read.clone(), mpsc::channel());
+            let thread = std::thread::Builder::new().spawn(move || draw(total, &read, &done));
+            progress.drawing = thread.ok().map(|thread| (sender, thread));
+        }
+        progress
+    }
+}
+
+fn draw(total: u64, read: &AtomicU64, done: &mpsc::Receiver<()>) {
+    let goes_on = |millis| done.recv_timeout(Duration::from_millis(millis)) == Err(RecvTimeoutError::Timeout);
+    if !goes_on(400) {
+        return;
+    }
+    let template = if total == 0 {
+        "reading {decimal_bytes}"
+    } else {
+        "reading {wide_bar} {decimal_bytes} of {decimal_total_bytes}"
+    };
+    let bar = ProgressBar::new(total)
+        .with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
+    bar.set_position(read.load(Relaxed));
+    while goes_on(100) {
+        bar.set_position(read.load(Relaxed));
+    }
+    bar.finish_and_clear();
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        if let Some((sender, thread)) = self.drawing.take() {
+            drop(sender);
+            let _ = thread.join();
+        }
+    }
+}

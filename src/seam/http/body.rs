@@ -1,0 +1,133 @@
+//! Bodies on their way through: a request's, which is read first, and a response's, which is copied as it goes.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use bytes::Bytes;
+use http_body_util::BodyExt;
+use hyper::body::{Body, Frame, Incoming, SizeHint};
+use tokio::time::Sleep;
+
+use super::tap::{Closed, Step, Traffic};
+use crate::seam::queue::{Inlet, Receipt};
+
+/// How often a stream looks whether the observer has caught up.
+pub const ROOM_POLL: Duration = Duration::from_millis(1);
+
+/// A request's body: what has been read of it and, if it is oversize, the rest.
+pub struct Outgoing {
+    pub start: Bytes,
+    pub rest: Option<Incoming>,
+}
+
+impl Outgoing {
+    /// Reads a whole body, or just over `limit` bytes of it.
+    pub async fn read(mut body: Incoming, limit: usize) -> Result<Self, hyper::Error> {
+        let mut start = Vec::new();
+        while start.len() <= limit {
+            let Some(frame) = body.frame().await else { return Ok(Self { start: start.into(), rest: None }) };
+            start.extend_from_slice(frame?.data_ref().map_or(&[], |data| data));
+        }
+        Ok(Self { start: start.into(), rest: Some(body) })
+    }
+}
+
+impl Body for Outgoing {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        if !self.start.is_empty() {
+            return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.start)))));
+        }
+        self.rest.as_mut().map_or(Poll::Ready(None), |rest| Pin::new(rest).poll_frame(context))
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.start.is_empty() && self.rest.is_none()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        if self.rest.is_some() { SizeHint::default() } else { SizeHint::with_exact(self.start.len() as u64) }
+    }
+}
+
+/// The observer's view of one exchange. Dropping it tells the observer how the exchange closed, which is by
+/// the client's leaving unless something else is known.
+pub struct Watch {
+    pub inlet: Inlet<Traffic>,
+    pub exchange: u64,
+    pub closed: Closed,
+}
+
+impl Watch {
+    pub fn tell(&self, step: Step, bytes: usize, receipt: Option<Receipt>) {
+        self.inlet.send(Traffic { exchange: self.exchange, step }, bytes, receipt);
+    }
+}
+
+impl Drop for Watch {
+    fn drop(&mut self) {
+        self.tell(Step::Closed(self.closed), 0, None);
+    }
+}
+
+/// A response's body. Each piece is passed on as it comes.
+pub struct Tee {
+    body: Incoming,
+    watch: Watch,
+    pause: Option<Pin<Box<Sleep>>>,
+}
+
+impl Tee {
+    pub fn new(body: Incoming, mut watch: Watch) -> Self {
+        if body.is_end_stream() {
+            watch.closed = Closed::Whole;
+        }
+        Self { body, watch, pause: None }
+    }
+}
+
+impl Body for Tee {
+    type Data = Bytes;
+    type Error = hyper::Error;
+
+    fn poll_frame(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+    ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
+        while self.watch.inlet.is_full() {
+            ready!(
+                self.pause
+                    .get_or_insert_with(|| Box::pin(tokio::time::sleep(ROOM_POLL)))
+                    .as_mut()
+                    .poll(context)
+            );
+            self.pause = None;
+        }
+        let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
+        if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
+            // A copy, since the original would keep the connection's whole buffer alive in the queue.
+            self.watch.tell(Step::Body(data.to_vec()), data.len(), None);
+        }
+        self.watch.closed = match &frame {
+            Some(Err(_)) => Closed::Broken,
+            Some(Ok(_)) if !self.body.is_end_stream() => Closed::ClientLeft,
+            _ => Closed::Whole,
+        };
+        Poll::Ready(frame)
+    }
+
+    fn is_end_stream(&self) -> bool {
+        self.body.is_end_stream()
+    }
+
+    fn size_hint(&self) -> SizeHint {
+        self.body.size_hint()
+    }
+}

@@ -1,0 +1,144 @@
+//! Decompresses the observer's copy of a body, piece by piece and in bounded memory.
+
+use std::io::{self, Read, Write};
+
+use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
+
+/// Input is taken in pieces this small, so that no ordinary one grows past the limit at once.
+const PIECE: usize = 1024;
+const LEAST_LIMIT: usize = 4 << 20;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Coding {
+    Identity,
+    Gzip,
+    Deflate,
+    Brotli,
+    Zstd,
+    Unknown,
+}
+
+impl Coding {
+    pub fn of(header: Option<&[u8]>) -> Self {
+        match header.unwrap_or_default().trim_ascii().to_ascii_lowercase().as_slice() {
+            b"" | b"identity" => Self::Identity,
+            b"gzip" | b"x-gzip" => Self::Gzip,
+            b"deflate" => Self::Deflate,
+            b"br" => Self::Brotli,
+            b"zstd" => Self::Zstd,
+            _ => Self::Unknown,
+        }
+    }
+}
+
+/// Why a body cannot be read on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Undecodable {
+    Damaged,
+    TooLarge,
+}
+
+/// Output that refuses to grow past a limit.
+struct Capped {
+    bytes: Vec<u8>,
+    limit: usize,
+    overflowed: bool,
+}
+
+impl Write for Capped {
+    fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
+        self.overflowed |= self.bytes.len() + bytes.len() > self.limit;
+        if self.overflowed { Err(io::ErrorKind::OutOfMemory.into()) } else { self.bytes.write(bytes) }
+    }
+
+    fn flush(&mut self) -> io::Result<()> {
+        Ok(())
+    }
+}
+
+trait Inflate: Write + Send {
+    fn output(&mut self) -> &mut Capped;
+}
+
+macro_rules! inflate {
+    ($($decoder:ty),*) => {$(
+        impl Inflate for $decoder {
+            fn output(&mut self) -> &mut Capped {
+                self.get_mut()
+            }
+        }
+    )*};
+}
+inflate!(
+    MultiGzDecoder<Capped>,
+    ZlibDecoder<Capped>,
+    DeflateDecoder<Capped>,
+    brotli_decompressor::DecompressorWriter<Capped>
+);
+
+pub struct Decoder {
+    coding: Coding,
+    limit: usize,
+    inflate: Option<Box<dyn Inflate>>,
+    /// Zstandard's decoder gives nothing out before a frame ends, so its input waits for the body's end.
+    held: Vec<u8>,
+}
+
+impl Decoder {
+    pub fn new(coding: Coding, max_frame: usize) -> Self {
+        Self { coding, limit: max_frame.max(LEAST_LIMIT), inflate: None, held: Vec::new() }
+    }
+
+    pub fn feed(&mut self, bytes: &[u8], take: &mut dyn FnMut(&[u8])) -> Result<(), Undecodable> {
+        let (Some(first), output) =
+            (bytes.first(), Capped { bytes: Vec::new(), limit: self.limit, overflowed: false })
+        else {
+            return Ok(());
+        };
+        let inflate = match (&mut self.inflate, self.coding) {
+            (Some(inflate), _) => inflate,
+            (_, Coding::Identity) => {
+                take(bytes);
+                return Ok(());
+            }
+            (_, Coding::Zstd) => {
+                self.held.extend_from_slice(bytes);
+                return if self.held.len() > self.limit { Err(Undecodable::TooLarge) } else { Ok(()) };
+            }
+            (_, Coding::Unknown) => return Err(Undecodable::Damaged),
+            (none, Coding::Gzip) => none.insert(Box::new(MultiGzDecoder::new(output))),
+            (none, Coding::Brotli) => {
+                none.insert(Box::new(brotli_decompressor::DecompressorWriter::new(output, 16 << 10)))
+            }
+            // Servers disagree on whether `deflate` has zlib's header.
+            (none, Coding::Deflate) if first & 0x0f == 8 => none.insert(Box::new(ZlibDecoder::new(output))),
+            (none, Coding::Deflate) => none.insert(Box::new(DeflateDecoder::new(output))),
+        };
+        for piece in bytes.chunks(PIECE) {
+            let outcome = inflate.write_all(piece).and_then(|()| inflate.flush());
+            let output = inflate.output();
+            take(&std::mem::take(&mut output.bytes));
+            outcome
+                .map_err(|_| if output.overflowed { Undecodable::TooLarge } else { Undecodable::Damaged })?;
+        }
+        Ok(())
+    }
+
+    pub fn finish(&mut self, take: &mut dyn FnMut(&[u8])) -> Result<(), Undecodable> {
+        let (held, mut total) = (std::mem::take(&mut self.held), 0);
+        let mut rest = held.as_slice();
+        while !rest.is_empty() {
+            let (frame, mut text) = (ruzstd::decoding::StreamingDecoder::new(&mut rest), Vec::new());
+            let outcome = frame
+                .map_err(|_| Undecodable::Damaged)?
+                .take((self.limit - total) as u64 + 1)
+                .read_to_end(&mut text);
+            take(&text);
+            total += outcome.map_err(|_| Undecodable::Damaged)?;
+            if total > self.limit {
+                return Err(Undecodable::TooLarge);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,196 @@
+//! One request, from the client to the upstream and back.
+
+use std::error::Error;
+use std::net::IpAddr;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+
+use bytes::Bytes;
+use http_body_util::{Either, Full};
+use hyper::body::Incoming;
+use hyper::header::{self, HeaderMap};
+use hyper::http::request::Parts;
+use hyper::{Method, Request, Response, StatusCode};
+use tokio::sync::{mpsc, oneshot};
+
+use super::body::{Outgoing, ROOM_POLL, Tee, Watch};
+use super::decode::Coding;
+use super::tap::{Asked, Closed, Content, Step, Traffic};
+use super::upstream::Upstream;
+use super::{Stop, guard};
+use crate::json::Digest;
+use crate::seam::Settings;
+use crate::seam::queue::Inlet;
+use crate::terminal::warn;
+
+const HOP_BY_HOP: [&str; 8] = [
+    "connection",
+    "keep-alive",
+    "proxy-authenticate",
+    "proxy-authorization",
+    "proxy-connection",
+    "te",
+    "transfer-encoding",
+    "upgrade",
+];
+/// From this revision on there are no sessions, and a client cancels by disconnecting.
+const STATELESS_SINCE: &[u8] = b"2026-07-28";
+
+type Reply = Response<Either<Tee, Full<Bytes>>>;
+
+pub struct Proxy {
+    upstream: Upstream,
+    hosts: Vec<String>,
+    inlet: Inlet<Traffic>,
+    stop: mpsc::UnboundedSender<Stop>,
+    max_frame: usize,
+    fail_closed: bool,
+    exchanges: AtomicU64,
+    is_down: AtomicBool,
+}
+
+impl Proxy {
+    pub fn new(
+        upstream: Upstream,
+        hosts: Vec<String>,
+        (inlet, stop): (Inlet<Traffic>, mpsc::UnboundedSender<Stop>),
+        settings: &Settings,
+    ) -> Self {
+        let (max_frame, fail_closed) = (settings.max_frame, settings.fail_closed);
+        Self {
+            upstream,
+            hosts,
+            inlet,
+            stop,
+            max_frame,
+            fail_closed,
+            exchanges: AtomicU64::new(1),
+            is_down: AtomicBool::new(false),
+        }
+    }
+
+    /// If the client leaves, this future is dropped, and with it the connection to the upstream.
+    pub async fn serve(
+        self: Arc<Self>,
+        request: Request<Incoming>,
+        local: Option<IpAddr>,
+    ) -> Result<Reply, hyper::Error> {
+        let (mut head, body) = request.into_parts();
+        if !guard::admits(&head, local, &self.hosts) {
+            return Ok(own_reply(StatusCode::FORBIDDEN, "foreign Host or Origin; --allow-host admits one"));
+        }
+        if head.method == Method::CONNECT || self.upstream.address(&mut head).is_err() {
+            return Ok(own_reply(StatusCode::BAD_REQUEST, "only plain requests are forwarded"));
+        }
+        while self.inlet.is_full() {
+            tokio::time::sleep(ROOM_POLL).await;
+        }
+        let body = Outgoing::read(body, self.max_frame).await?;
+        let mut watch = Watch {
+            inlet: self.inlet.clone(),
+            exchange: self.exchanges.fetch_add(1, Relaxed),
+            closed: Closed::ClientLeft,
+        };
+        if !self.record(&watch, &head, &body).await {
+            watch.closed = Closed::NotForwarded;
+            let _ = self.stop.send(Stop::Refused);
+            return Ok(own_reply(
+                StatusCode::SERVICE_UNAVAILABLE,
+                "this request could not be recorded, and --fail-closed ends the session",
+            ));
+        }
+        strip_hop_by_hop(&mut head.headers);
+        // The body is here already.
+        head.headers.remove(header::EXPECT);
+        let (mut head, body) = match self.upstream.client.request(Request::from_parts(head, body)).await {
+            Ok(response) => response.into_parts(),
+            Err(error) => {
+                watch.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
+                return Ok(self.bad_gateway(&error));
+            }
+        };
+        self.is_down.store(false, Relaxed);
+        let (status, coding) = (head.status.as_u16(), Coding::of(value(&head.headers, "content-encoding")));
+        watch.tell(
+            Step::Answered { status, content: Content::of(value(&head.headers, "content-type")), coding },
+            0,
+            None,
+        );
+        strip_hop_by_hop(&mut head.headers);
+        head.version = hyper::Version::HTTP_11;
+        Ok(Response::from_parts(head, Either::Left(Tee::new(body, watch))))
+    }
+
+    /// Shows a request to the observer. False if it must not be forwarded.
+    async fn record(&self, watch: &Watch, head: &Parts, body: &Outgoing) -> bool {
+        let value = |name| value(&head.headers, name);
+        let is_stateless = match value("mcp-protocol-version") {
+            Some(version) => version >= STATELESS_SINCE,
+            None => memchr::memmem::find(&body.start, b"io.modelcontextprotocol/protocolVersion").is_some(),
+        };
+        // A session id is a secret, so a hash stands for it. 0 is for none.
+        let number = |id: &[u8]| {
+            Digest::of_bytes(id).hash().first_chunk().map_or(1, |bytes| u64::from_le_bytes(*bytes) | 1)
+        };
+        let asked = Asked {
+            method: head.method.clone(),
+            is_endpoint: self.upstream.is_endpoint(head.uri.path()),
+            is_stateless,
+            conversation: value("mcp-session-id").filter(|_| !is_stateless).map_or(0, number),
+            resumes: value("last-event-id").map(Digest::of_bytes),
+            coding: Coding::of(value("content-encoding")),
+            body: body.start.clone(),
+        };
+        if !self.fail_closed {
+            watch.tell(Step::Asked(asked), body.start.len(), None);
+            return true;
+        }
+        let (sender, receipt) = oneshot::channel();
+        watch.tell(
+            Step::Asked(asked),
+            body.start.len(),
+            Some(Box::new(|recorded| _ = sender.send(recorded))),
+        );
+        receipt.await == Ok(true)
+    }
+
+    fn bad_gateway(&self, error: &(dyn Error + 'static)) -> Reply {
+        let cause = std::iter::successors(Some(error), |error| Error::source(*error)).last().unwrap_or(error);
+        let message = format!(
+            "no answer from {}: {cause}; check --upstream, and for a private certificate SSL_CERT_FILE",
+            self.upstream.label()
+        );
+        if !self.is_down.swap(true, Relaxed) {
+            warn(&message);
+        }
+        own_reply(StatusCode::BAD_GATEWAY, &message)
+    }
+}
+
+fn value<'a>(headers: &'a HeaderMap, name: &'static str) -> Option<&'a [u8]> {
+    headers.get(name).map(|value| value.as_bytes())
+}
+
+fn strip_hop_by_hop(headers: &mut HeaderMap) {
+    let listed = headers
+        .get_all(header::CONNECTION)
+        .into_iter()
+        .flat_map(|value| value.to_str().unwrap_or_default().split(','));
+    let listed: Vec<_> = listed.map(str::trim).collect();
+    let is_hop = |name: &&header::HeaderName| {
+        HOP_BY_HOP.contains(&name.as_str())
+            || listed.iter().any(|hop| hop.eq_ignore_ascii_case(name.as_str()))
+    };
+    for name in headers.keys().filter(is_hop).cloned().collect::<Vec<_>>() {
+        headers.remove(name);
+    }
+}
+
+fn own_reply(status: StatusCode, message: &str) -> Reply {
+    let mut reply = Response::new(Either::Right(Full::from(format!("arcaeon-adapter: {message}\n"))));
+    *reply.status_mut() = status;
+    reply
+        .headers_mut()
+        .insert(header::CONTENT_TYPE, header::HeaderValue::from_static("text/plain; charset=utf-8"));
+    reply
+}
