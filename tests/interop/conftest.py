@@ -1,6 +1,8 @@
 import json
 import os
+import socket
 import subprocess
+import time
 from pathlib import Path
 
 import pytest
@@ -42,6 +44,28 @@ def pick(rows, evt, *keys):
     return [" ".join(str(row[key]) for key in keys if key in row) for row in rows if row["evt"] == evt]
 
 
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        return listener.getsockname()[1]
+
+
+def until(look):
+    """Waits for something that another process brings about. The limit is there only to end a failed test."""
+    deadline = time.monotonic() + 120
+    while not (found := look()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return found
+
+
+def wait_for_port(port):
+    def is_open():
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", port)) == 0
+
+    until(is_open)
+
+
 class Home:
     """A scratch folder that is the home and the working directory of all that a test runs."""
 
@@ -69,6 +93,16 @@ class Home:
     def client(self, name, plan, target):
         """Has an official client follow a plan, and returns what it got at each step."""
         return [json.loads(line) for line in self.run(*CLIENTS[name], json.dumps(plan), *target).splitlines()]
+
+    def transcript(self, name, *flags, ledger=None):
+        """Plays one of the SDK transcripts through a recorder."""
+        command = [*self.recorder(*flags, ledger=ledger), *BUILT_IN, "--mute"]
+        process = self.start(*command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
+        for line in (REPO / f"tests/data/wire/{name}.txt").read_bytes().splitlines(keepends=True):
+            say = json.dumps({"method": "script/say", "params": {"hex": line[2:].hex()}}).encode() + b"\n"
+            process.stdin.write(line[2:] if line.startswith(b">") else say)
+            assert line.startswith(b">") or process.stdout.readline() == line[2:]
+        process.communicate()
 
     def rows(self, ledger=None):
         return [json.loads(line) for line in Path(self.path, ledger or self.ledger).read_bytes().splitlines()]

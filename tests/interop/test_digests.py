@@ -8,7 +8,24 @@ import struct
 from conftest import BUILT_IN
 
 TEXTS = 120_000
-PIECES = ["a", "b", "Z", " ", "/", "é", "\x7f", "\u2028", "\uffff", "😀", "abcdefgh", "\\n", '\\"', "\\\\", "\\/", "\\b"]
+PIECES = [
+    "a",
+    "b",
+    "Z",
+    " ",
+    "/",
+    "é",
+    "\x7f",
+    "\u2028",
+    "\uffff",
+    "😀",
+    "abcdefgh",
+    "\\n",
+    '\\"',
+    "\\\\",
+    "\\/",
+    "\\b",
+]
 PIECES += ["\\u0061", "\\u0000", "\\u001F", "\\u0022", "\\u00E9", "\\uffff", "\\ud83d\\uDE00", "x" * 17]
 
 
