@@ -27,6 +27,11 @@ pub fn all(bench: &Bench) -> Vec<Contender> {
         contender("no proxy", &[], 1),
         contender(FLOOR, &[&this_program(), "relay"], 1),
         contender("default", &[BIN, "--ledger", "{ledger}", "--"], 1),
+        contender(
+            "auto-pin",
+            &[BIN, "--ledger", "{ledger}", "--auto-pin", "1000", "--key", "{ledger}.key", "--"],
+            1,
+        ),
         contender("fail-closed", &[BIN, "--ledger", "{ledger}", "--fail-closed", "--"], 10),
     ];
     let python = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/interop/original/bin/python");
@@ -58,6 +63,18 @@ impl Contender {
     }
 
     pub fn command(&self, bench: &Bench, ledger: &Path, result: &str) -> Command {
+        let key = format!("{}.key", ledger.display());
+        if self.name == "auto-pin" && !Path::new(&key).exists() {
+            assert!(
+                bench
+                    .command(BIN)
+                    .args(["keygen", "--origin", "bench", "--out", &key])
+                    .output()
+                    .unwrap()
+                    .status
+                    .success()
+            );
+        }
         let words = self.words.iter().map(|word| word.replace("{ledger}", ledger.to_str().unwrap()));
         let mut words = words.chain([this_program(), "serve".into(), result.into()]);
         let mut command = bench.command(words.next().unwrap());

@@ -3,6 +3,7 @@
 mod client;
 mod contender;
 mod peers;
+mod seams;
 mod table;
 mod tools;
 mod traffic;
@@ -15,8 +16,8 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Run only the rows whose key holds this text
-    filter: Option<String>,
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, hook, verify, report
+    rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
     rounds: usize,
@@ -41,7 +42,7 @@ pub struct Bench {
 
 impl Bench {
     pub fn wants(&self, key: &str) -> bool {
-        self.options.filter.as_ref().is_none_or(|filter| key.contains(filter))
+        self.options.rows.is_empty() || self.options.rows.iter().any(|row| row == key)
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
@@ -65,5 +66,6 @@ fn main() {
     let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();
     let bench = Bench { options: Options::parse(), scratch };
     traffic::run(&bench);
+    seams::run(&bench);
     tools::run(&bench);
 }

@@ -31,7 +31,7 @@ pub fn gigabyte_ledger(bench: &Bench) -> PathBuf {
 /// Milliseconds, and peak MiB as last seen before the exit.
 fn time(command: &mut Command) -> Vec<f64> {
     let (start, mut peak) = (Instant::now(), f64::NAN);
-    let mut child = command.stdout(Stdio::null()).spawn().unwrap();
+    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     while child.try_wait().unwrap().is_none() {
         peak = peak.max(peak_memory(&child));
         std::thread::sleep(Duration::from_millis(1));
@@ -72,6 +72,18 @@ pub fn run(bench: &Bench) {
             bench,
             500_000,
             &[("openssl", &["openssl", "dgst", "-sha256"]), ("verify", &[BIN, "verify"])],
+        );
+    }
+    if bench.wants("report") {
+        let page = bench.path("page.html").display().to_string();
+        compare(
+            bench,
+            1_000_000,
+            &[
+                ("verify", &[BIN, "verify"]),
+                ("report", &[BIN, "report"]),
+                ("report --html", &[BIN, "report", "--html", &page]),
+            ],
         );
     }
 }

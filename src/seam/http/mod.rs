@@ -28,6 +28,9 @@ use crate::terminal::warn;
 /// Lets the answer to a refused request reach its client before the exit.
 const LAST_WORDS: Duration = Duration::from_millis(100);
 
+/// The most that each connection buffers in each direction, and so also the largest head of a message.
+const BUFFER: usize = 64 << 10;
+
 pub struct Options {
     pub upstream: Uri,
     pub listen: Option<SocketAddr>,
@@ -121,7 +124,7 @@ fn listen_for_signals(stop: &mpsc::UnboundedSender<Stop>) -> io::Result<()> {
 
 async fn accept(listener: tokio::net::TcpListener, proxy: Arc<Proxy>) {
     let mut server = hyper::server::conn::http1::Builder::new();
-    server.auto_date_header(false).preserve_header_case(true);
+    server.auto_date_header(false).preserve_header_case(true).max_buf_size(BUFFER);
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // Out of descriptors, most likely, until a stream ends.

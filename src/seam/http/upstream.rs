@@ -45,7 +45,10 @@ impl Upstream {
             .https_or_http()
             .enable_http1()
             .wrap_connector(tcp);
-        let client = Client::builder(TokioExecutor::new()).http1_preserve_header_case(true).build(connector);
+        let client = Client::builder(TokioExecutor::new())
+            .http1_preserve_header_case(true)
+            .http1_max_buf_size(super::BUFFER)
+            .build(connector);
 
         let given = url.authority().map_or("", Authority::as_str);
         let (login, host) = given.rsplit_once('@').map_or((None, given), |(login, host)| (Some(login), host));
