@@ -59,5 +59,5 @@ pub fn agent(url: &Uri, timeout: Duration) -> io::Result<ureq::Agent> {
         let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots));
         config = config.tls_config(tls.unversioned_rustls_crypto_provider(crypto()?).build());
     }
-    Ok(config.user_agent(crate::ledger::IMPLEMENTATION).build().into())
+    Ok(config.user_agent(concat!("arcaeon-adapter/", env!("CARGO_PKG_VERSION"))).build().into())
 }

@@ -128,5 +128,13 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
 }
 
 fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
+    // A client waits for a recorder's start, and building every command's definition would slow it.
+    if arguments.get(1).is_some_and(|first| first.as_encoded_bytes().starts_with(b"--")) {
+        let matches = <record::Args as clap::Args>::augment_args(clap::Command::new("arcaeon-adapter"))
+            .try_get_matches_from(arguments);
+        if let Ok(record) = matches.and_then(|matches| record::Args::from_arg_matches(&matches)) {
+            return Ok(Cli { verb: None, record });
+        }
+    }
     Cli::from_arg_matches(&Cli::command().try_get_matches_from(arguments)?)
 }

@@ -1,11 +1,12 @@
-//! How a command ends.
+//! How a command ends, and what may stop its output.
 
 use std::fmt::Display;
-use std::io;
+use std::io::{self, Read};
+use std::path::Path;
 
 use crate::terminal::warn;
 
-/// From best to worst, so that the greatest of several is their sum.
+/// From best to worst, so that `max` combines several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Exit {
     Good,
@@ -84,4 +85,20 @@ pub fn exit_code(outcome: Outcome) -> i32 {
         failure.exit
     });
     exit.code()
+}
+
+/// Guards against a slip that would put output in place of a ledger or a key. A file that starts with
+/// `own_start` is an earlier output.
+pub fn refuse_to_overwrite(path: &Path, own_start: &[u8]) -> Result<(), Failure> {
+    let mut start = Vec::new();
+    let _ = path.is_file().then(|| {
+        std::fs::File::open(path).and_then(|file| file.take(own_start.len() as u64).read_to_end(&mut start))
+    });
+    if start.is_empty() || start == own_start {
+        return Ok(());
+    }
+    Err(Failure::usage(format_args!(
+        "{} holds something else, and would be lost; name another file",
+        path.display()
+    )))
 }

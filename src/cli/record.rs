@@ -41,7 +41,12 @@ pub fn run(args: Args, arguments: &[OsString]) -> i32 {
             "'{}' is a command and goes first; to record a program of that name, put -- before it",
             verb.display()
         );
-        return outcome::exit_code(Err(Failure::usage(advice)));
+        // To a harness, 2 would mean "block the tool".
+        return outcome::exit_code(Err(if verb == "hook" {
+            Failure::bad(advice)
+        } else {
+            Failure::usage(advice)
+        }));
     }
     record(args, None)
 }

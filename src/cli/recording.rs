@@ -110,3 +110,26 @@ impl Recording {
         Ok(Flags(all.map(|(name, value)| (name.into(), value)).collect()))
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use clap::{Args, FromArgMatches};
+
+    use super::*;
+
+    /// `unwrap` would not know an entry with a flag that `Flags` cannot read.
+    #[test]
+    fn every_flag_is_written_into_configs_and_read_back() {
+        let command = Recording::augment_args(clap::Command::new("test"));
+        let words = |flag: &clap::Arg| {
+            let value = if flag.get_id() == "authority" { "principal=x" } else { "1" };
+            [format!("--{}", flag.get_long().unwrap())]
+                .into_iter()
+                .chain(flag.get_action().takes_values().then(|| value.into()))
+        };
+        let given: Vec<String> = command.get_arguments().flat_map(words).collect();
+        let matches = command.clone().no_binary_name(true).get_matches_from(&given);
+        let flags = Recording::from_arg_matches(&matches).unwrap().flags().unwrap();
+        assert_eq!(Flags::parse(&flags.words().collect::<Vec<_>>()), (flags, given.len()));
+    }
+}

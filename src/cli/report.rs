@@ -31,7 +31,7 @@ pub struct Args {
 pub fn run(args: Args) -> Outcome {
     let (ledgers, evidence) = (args.paths.ledgers()?, args.trust.evidence()?);
     if let Some(page) = &args.html {
-        super::text::refuse_to_overwrite(page, b"<")?;
+        outcome::refuse_to_overwrite(page, b"<")?;
     }
     let summary = Summary::read(&Survey { strict: false, evidence: evidence.as_ref() }, &ledgers);
     if let Some(page) = &args.html {

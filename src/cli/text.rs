@@ -39,19 +39,3 @@ pub fn digest_of(path: &Path) -> Result<Digest, Failure> {
         Err(ScanError::TooLarge) => Err(refuse("is over 4 GiB, which no frame can be".into())),
     }
 }
-
-/// Guards against a slip that would put output in place of a ledger or a key. A file that starts with
-/// `own_start` is an earlier output.
-pub fn refuse_to_overwrite(path: &Path, own_start: &[u8]) -> Result<(), Failure> {
-    let mut start = Vec::new();
-    let _ = path.is_file().then(|| {
-        std::fs::File::open(path).and_then(|file| file.take(own_start.len() as u64).read_to_end(&mut start))
-    });
-    if start.is_empty() || start == own_start {
-        return Ok(());
-    }
-    Err(Failure::usage(format_args!(
-        "{} holds something else, and would be lost; name another file",
-        path.display()
-    )))
-}

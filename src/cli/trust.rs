@@ -11,7 +11,7 @@ pub struct Trust {
     /// Check the pins in this pin file
     #[arg(long, value_name = "FILE")]
     witness: Option<PathBuf>,
-    /// The ledger's name in the pin file [default: the only one there, else the ledger's file name]
+    /// The ledger's name in the pin file [default: its file name, or for one ledger the only name there]
     #[arg(long, value_name = "NAME", requires = "witness")]
     ns: Option<String>,
     /// Check the checkpoint's signature with this verifier key; may be repeated

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::query::Paths;
 use super::trust::Trust;
-use super::{Exit, Failure, Outcome, outcome, prove, text};
+use super::{Exit, Failure, Outcome, outcome, text};
 use crate::evidence::Proof;
 use crate::report::{self, Survey};
 use crate::terminal::safe;
@@ -49,8 +49,11 @@ pub fn run(args: Args) -> Outcome {
     let line = |json: serde_json::Value| format!("{}\n", safe(&json.to_string()));
     let (mut exit, mut out) = (Exit::Good, String::new());
     for path in &proofs {
-        let checked =
-            prove::check(path, evidence.as_ref().and_then(|evidence| evidence.policy.as_ref()), payload);
+        let checked = report::proof::check(
+            path,
+            evidence.as_ref().and_then(|evidence| evidence.policy.as_ref()),
+            payload,
+        );
         exit = exit.max(checked.ok.into());
         out += &if args.json { line(serde_json::json!(checked)) } else { checked.to_string() };
     }

@@ -8,7 +8,7 @@ use serde_json::{Value, json};
 use super::configs::{Configs, heading};
 use super::recording::Recording;
 use super::{Exit, Failure, Outcome, outcome};
-use crate::clients::{self, Action, Change, Client, Config, ConfigError, Flags, Place, Request, shell_line};
+use crate::clients::{self, Action, Change, Client, Config, Flags, Place, Request, shell_line};
 use crate::observe::redact;
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, counted, safe, warn};
 
@@ -48,17 +48,21 @@ pub struct UnwrapArgs {
     selection: Selection,
 }
 
-type Rewrite = fn(&Config, &Request) -> Result<Vec<Change>, ConfigError>;
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Wrap,
+    Unwrap,
+}
 
 pub fn wrap(args: WrapArgs) -> Outcome {
-    rewrite(args.selection, args.recording.flags()?, args.hooks, ("wrapped", clients::wrap))
+    rewrite(args.selection, args.recording.flags()?, args.hooks, Direction::Wrap)
 }
 
 pub fn unwrap(args: UnwrapArgs) -> Outcome {
-    rewrite(args.selection, Flags::default(), false, ("unwrapped", clients::unwrap))
+    rewrite(args.selection, Flags::default(), false, Direction::Unwrap)
 }
 
-fn rewrite(selection: Selection, flags: Flags, hooks: bool, (verb, rewrite): (&str, Rewrite)) -> Outcome {
+fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction) -> Outcome {
     let program = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
     let program = program.ok_or_else(|| {
         Failure::could_not_look("this program's own path is unknown or not UTF-8; install it elsewhere")
@@ -70,6 +74,7 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, (verb, rewrite): (&s
             "--hooks found no file for hooks; name claude-code or codex, or give --config their settings.json or hooks.json",
         ));
     }
+    let rewrite = if direction == Direction::Wrap { clients::wrap } else { clients::unwrap };
     let (mut exit, mut files) = (Exit::Good, Vec::new());
     for place in places {
         let may_be_new = hooks && place.harness.is_some();
@@ -93,11 +98,11 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, (verb, rewrite): (&s
     }
     let text = match selection.configs.json {
         true => {
-            safe(&json!({"dry_run": request.dry_run, "changes": to_json(&files, verb)}).to_string())
+            safe(&json!({"dry_run": request.dry_run, "changes": to_json(&files, direction)}).to_string())
                 .into_owned()
                 + "\n"
         }
-        false => describe(&files, verb, request.dry_run),
+        false => describe(&files, direction, request.dry_run),
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
@@ -106,13 +111,13 @@ fn hidden(words: &[String]) -> Vec<String> {
     redact::command(words).words
 }
 
-fn to_json(files: &[(Place, Vec<Change>)], verb: &str) -> Vec<Value> {
+fn to_json(files: &[(Place, Vec<Change>)], direction: Direction) -> Vec<Value> {
     let one = |place: &Place, change: &Change| {
         let mut object = json!({"file": place.path.to_string_lossy(), "client": place.client.map(Client::name), "server": change.server});
         object["action"] = match &change.action {
             Action::Changed { before, after } => {
                 (object["before"], object["after"]) = (json!(hidden(before)), json!(hidden(after)));
-                verb
+                if direction == Direction::Wrap { "wrapped" } else { "unwrapped" }
             }
             Action::Unchanged => "unchanged",
             Action::Remote => "remote",
@@ -127,7 +132,7 @@ fn to_json(files: &[(Place, Vec<Change>)], verb: &str) -> Vec<Value> {
     files.iter().flat_map(|(place, changes)| changes.iter().map(move |change| one(place, change))).collect()
 }
 
-fn describe(files: &[(Place, Vec<Change>)], verb: &str, dry_run: bool) -> String {
+fn describe(files: &[(Place, Vec<Change>)], direction: Direction, dry_run: bool) -> String {
     let (mut out, mut changed) = (String::new(), 0);
     for (place, changes) in files.iter().filter(|(_, changes)| !changes.is_empty()) {
         let _ = writeln!(out, "{}", Paint(BOLD, safe(&heading(place))));
@@ -164,7 +169,7 @@ fn describe(files: &[(Place, Vec<Change>)], verb: &str, dry_run: bool) -> String
         }
         (0, _) => "Nothing to change.\n".into(),
         (_, true) => format!("Dry run: {entries} not made.\n"),
-        _ if verb == "wrapped" => format!(
+        _ if direction == Direction::Wrap => format!(
             "{entries} made; each file's backup is beside it, as *.arcaeon-backup. Restart the clients, then run `arcaeon-adapter status`.\n"
         ),
         _ => format!("{entries} made. Restart the clients.\n"),

@@ -80,9 +80,11 @@ impl Config {
         self.bytes.is_some()
     }
 
-    pub(super) fn keep_backup(&self) -> Result<(), ConfigError> {
-        let Some(bytes) = &self.bytes else { return Ok(()) };
-        files::replace(&self.backup_path(), bytes, None).map_err(ConfigError::Write)
+    pub(super) fn keep_backup(&self, text: &str) -> Result<(), ConfigError> {
+        if !self.exists() {
+            return Ok(());
+        }
+        files::replace(&self.backup_path(), &self.encoding.encode(text), None).map_err(ConfigError::Write)
     }
 
     /// Writes through any symbolic link, with the file's own encoding, mode and owner.

@@ -44,9 +44,10 @@ fn exists(program: &str) -> bool {
 
 impl Coverage {
     pub fn of(config: &Config) -> Vec<Self> {
-        let hook = config.hook().zip(config.place.harness).map(|(hook, harness)| Self {
-            is_hook: true,
-            ..Self::behind("(hooks)".into(), &hook.program, &hook.flags, harness.name().into())
+        let hook = config.hook().zip(config.place.harness).map(|(hook, harness)| {
+            let found = Self::behind("(hooks)".into(), &hook.program, &hook.flags, harness.name().into());
+            let is_on = hook.is_enabled && hook.covers(harness);
+            Self { is_hook: true, state: if is_on { found.state } else { State::Unrecorded }, ..found }
         });
         config.entries.iter().map(Self::of_entry).chain(hook).collect()
     }

@@ -39,7 +39,15 @@ pub struct Handler {
     pub program: String,
     pub flags: Flags,
     /// The events that it is installed for.
-    pub events: Vec<String>,
+    events: Vec<String>,
+    /// The same file does not switch all hooks off.
+    pub is_enabled: bool,
+}
+
+impl Handler {
+    pub fn covers(&self, harness: Harness) -> bool {
+        harness.events().iter().all(|event| self.events.iter().any(|has| has == event))
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -66,16 +74,26 @@ fn our_words(handler: &CstNode) -> Option<Vec<String>> {
     (words.len() >= 3 && is_recorder(&words[0]) && words[1] == "hook").then_some(words)
 }
 
-/// Each of our handlers, with its event, its group and its words.
-fn ours(hooks: &CstObject) -> Vec<(String, CstNode, CstNode, Vec<String>)> {
+/// One of our handlers, and where it stands.
+struct Found {
+    event: String,
+    group: CstNode,
+    handler: CstNode,
+    words: Vec<String>,
+}
+
+fn ours(hooks: &CstObject) -> Vec<Found> {
     let mut found = Vec::new();
     for event in hooks.properties() {
         let name = event.name().and_then(|name| name.decoded_value().ok()).unwrap_or_default();
         for group in event.array_value().map(|groups| groups.elements()).unwrap_or_default() {
             for handler in handlers(&group) {
-                found.extend(
-                    our_words(&handler).map(|words| (name.clone(), group.clone(), handler.clone(), words)),
-                );
+                found.extend(our_words(&handler).map(|words| Found {
+                    event: name.clone(),
+                    group: group.clone(),
+                    handler: handler.clone(),
+                    words,
+                }));
             }
         }
     }
@@ -97,23 +115,23 @@ fn parse(text: &str) -> Option<(CstRootNode, CstObject)> {
 }
 
 pub fn installed(text: &str) -> Option<Handler> {
-    let (_root, hooks) = parse(text)?;
+    let (root, hooks) = parse(text)?;
+    let switch =
+        root.object_value()?.get("disableAllHooks").and_then(|switch| switch.value()?.as_boolean_lit());
     let found = ours(&hooks);
-    let words = &found.first()?.3;
+    let words = &found.first()?.words;
     Some(Handler {
+        is_enabled: switch.is_none_or(|off| !off.value()),
         program: words[0].clone(),
         flags: Flags::parse(&words[3..]).0,
-        events: found.iter().map(|found| found.0.clone()).collect(),
+        events: found.iter().map(|found| found.event.clone()).collect(),
     })
 }
 
 /// Adds our handler for each event, after the user's own, in place of any that we had there.
 pub fn install(text: &str, harness: Harness, program: &str, flags: &Flags) -> Result<String, BadHooks> {
-    let is_there = |found: Handler| {
-        found.program == program
-            && found.flags == *flags
-            && harness.events().iter().all(|event| found.events.iter().any(|has| has == event))
-    };
+    let is_there =
+        |found: Handler| found.program == program && found.flags == *flags && found.covers(harness);
     if installed(text).is_some_and(is_there) {
         return Ok(text.into());
     }
@@ -138,7 +156,7 @@ pub fn install(text: &str, harness: Harness, program: &str, flags: &Flags) -> Re
 pub fn remove(text: &str) -> String {
     let Some((root, hooks)) = parse(text) else { return text.into() };
     let found = ours(&hooks);
-    for (event, group, handler, _) in &found {
+    for Found { event, group, handler, .. } in &found {
         if handlers(group).len() == 1 { group } else { handler }.clone().remove();
         if let Some(event) = hooks
             .get(event)

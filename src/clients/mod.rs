@@ -11,7 +11,7 @@ mod prefix;
 mod rewrite;
 mod table;
 
-pub use config::{Config, ConfigError};
+pub use config::Config;
 pub use coverage::{Coverage, State};
 use entry::Transport;
 pub use hooks::{Harness, shell_line};

@@ -95,11 +95,14 @@ impl Prefix {
             "proxy" => *at > 0 && matches!(file_name(&words[at - 1]), "arcaeon" | "arcaeon.exe"),
             word => matches!(word, "arcaeon_adapter" | "arcaeon_adapter.proxy") || is_recorder(word),
         };
-        let is_package = |at: &usize| {
-            *at > 0 && matches!(words[at - 1].as_str(), "--from" | "--with" | "--spec" | "--directory")
+        // After a launcher, a recorder is a bare name with its flags behind it. A path there is an argument.
+        let is_run = |&at: &usize| {
+            let has_flags =
+                Flags::parse(&words[at + 1..]).1 > 0 || words.get(at + 1).is_some_and(|next| next == "--");
+            at == 0 || (has_flags && (at == 1 || file_name(&words[at]) == words[at]))
         };
         let reach = if is_python || file_name(program).starts_with("arcaeon") { words.len() } else { 1 };
-        let Some(last) = (0..reach).filter(|at| !is_package(at)).find(ends_launcher) else { return Ok(None) };
+        let Some(last) = (0..reach).filter(is_run).find(ends_launcher) else { return Ok(None) };
         // The built-in server is a server like any other.
         if words.get(last + 1).is_none_or(|next| next == "selftest") {
             return Ok(None);

@@ -1,7 +1,7 @@
 //! What `wrap` and `unwrap` do to one file.
 //!
 //! Both work on the file as it is now, so the user's edits stay. If wrapping the backup in the same way gives
-//! exactly the present file, nothing else has changed, and `unwrap` starts from the backup instead.
+//! exactly the present file, nothing else has changed, and `unwrap` restores the backup instead.
 
 use super::config::{self, Config, ConfigError};
 use super::document::spliced;
@@ -33,17 +33,18 @@ pub struct Change {
     pub action: Action,
 }
 
-impl Request {
-    fn selects(&self, entry: &Entry) -> bool {
-        self.only.is_empty() || self.only.iter().any(|name| name == entry.name())
-    }
+fn selects(only: &[String], entry: &Entry) -> bool {
+    only.is_empty() || only.iter().any(|name| name == entry.name())
+}
 
+impl Request {
     /// How many words go, and which come.
     fn new_front(&self, entry: &Entry) -> Result<(usize, Vec<String>), String> {
         let prefix = Prefix::of(&entry.words).map_err(|error| error.to_string())?;
         let program = &entry.words[0];
         let is_path = program.split(' ').next().is_some_and(|first| first.contains(['/', '\\']))
-            && !program.contains(" -");
+            && !program.contains(" -")
+            && !program.split(' ').next().is_some_and(|first| std::path::Path::new(first).is_file());
         if !entry.is_editable() {
             return Err("its \"args\" is not a list; make it one".into());
         }
@@ -62,8 +63,10 @@ impl Request {
 
 pub fn wrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigError> {
     let (mut splices, mut skipped) = (Vec::new(), Vec::new());
-    for entry in
-        config.entries.iter().filter(|entry| entry.transport == Transport::Stdio && request.selects(entry))
+    for entry in config
+        .entries
+        .iter()
+        .filter(|entry| entry.transport == Transport::Stdio && selects(&request.only, entry))
     {
         match request.new_front(entry) {
             Ok((old, front)) if entry.words[..old] == front => {}
@@ -82,7 +85,11 @@ pub fn wrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigErr
     }
     if text != config.text && !request.dry_run {
         if untouched_backup(config).is_none() {
-            config.keep_backup()?;
+            // After an earlier `wrap` and some edits, the text to go back to is the edited one without the recorder.
+            let earlier = config.backup().filter(Config::exists);
+            config.keep_backup(
+                &earlier.map_or_else(|| config.text.clone(), |earlier| stripped(config, Some(&earlier), &[])),
+            )?;
         }
         config.replace(&text)?;
     }
@@ -105,30 +112,28 @@ fn caution(place: &Place, request: &Request) {
     }
 }
 
-pub fn unwrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigError> {
-    let is_all = request.only.is_empty();
-    let (backup, original) = (config.backup(), untouched_backup(config).filter(|_| is_all));
-    let start = original.as_ref().unwrap_or(config);
-    // A recorder that the user had put in by hand, before `wrap`, is part of what is restored.
-    let goes = |program: &str| original.is_none() || program == request.program;
+/// The file's text without our recorder before the servers in `only`, or else before all and in the hooks.
+fn stripped(config: &Config, backup: Option<&Config>, only: &[String]) -> String {
     let mut splices = Vec::new();
-    for entry in start.entries.iter().filter(|entry| request.selects(entry)) {
-        if let Some(prefix) = Prefix::of(&entry.words)
-            .ok()
-            .flatten()
-            .filter(|prefix| !prefix.is_original && goes(&prefix.program))
-        {
+    for entry in config.entries.iter().filter(|entry| selects(only, entry)) {
+        if let Some(prefix) = Prefix::of(&entry.words).ok().flatten().filter(|prefix| !prefix.is_original) {
             let had_no_list = backup
                 .iter()
                 .flat_map(|backup| &backup.entries)
                 .any(|old| old.path == entry.path && !old.has_list());
-            splices.extend(entry.replace_front(&start.text, prefix.len, &[], had_no_list));
+            splices.extend(entry.replace_front(&config.text, prefix.len, &[], had_no_list));
         }
     }
-    let mut text = spliced(&start.text, splices);
-    if is_all && start.hook().is_some_and(|found| goes(&found.program)) {
-        text = hooks::remove(&text);
-    }
+    let text = spliced(&config.text, splices);
+    if only.is_empty() && config.hook().is_some() { hooks::remove(&text) } else { text }
+}
+
+pub fn unwrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigError> {
+    let original = untouched_backup(config).filter(|_| request.only.is_empty());
+    let text = original.as_ref().map_or_else(
+        || stripped(config, config.backup().as_ref(), &request.only),
+        |original| original.text.clone(),
+    );
     let changes = compare(config, &text, request, &[])?;
     if text != config.text && !request.dry_run {
         match &original {
@@ -178,7 +183,7 @@ fn compare(
         .entries
         .iter()
         .zip(Config::entries_of(&config.place, text)?)
-        .filter(|(old, _)| request.selects(old))
+        .filter(|(old, _)| selects(&request.only, old))
     {
         let action = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
             (Transport::Elsewhere, _) => continue,

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::merkle::Edge;
+use super::merkle::{Edge, Hash};
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
 use super::state::{Position, State};
@@ -64,6 +64,13 @@ impl PinError {
 
 pub(super) fn about<E: ToString>(path: &Path) -> impl Fn(E) -> PinError {
     move |error| PinError::File { path: path.into(), cause: error.to_string() }
+}
+
+/// A tree that was signed before, and the file that says so.
+struct SignedTree {
+    by: PathBuf,
+    size: u64,
+    root: Hash,
 }
 
 /// A head that has been checked and, with a key, signed.
@@ -141,13 +148,16 @@ impl Pinning {
         };
         let mut trees = Vec::new();
         if signer.is_some() {
-            trees.extend(
-                state
-                    .as_ref()
-                    .map(|state| state.position.tree())
-                    .map(|tree| (state_path.clone(), tree.size(), tree.root())),
-            );
-            trees.extend(published(ledger)?.map(|last| (checkpoint_path(ledger), last.size, last.root)));
+            trees.extend(state.as_ref().map(|state| state.position.tree()).map(|tree| SignedTree {
+                by: state_path.clone(),
+                size: tree.size(),
+                root: tree.root(),
+            }));
+            trees.extend(published(ledger)?.map(|last| SignedTree {
+                by: checkpoint_path(ledger),
+                size: last.size,
+                root: last.root,
+            }));
         }
         let start = state
             .as_ref()
@@ -173,7 +183,7 @@ impl Pinning {
         &self,
         ledger: &Path,
         start: Option<&Position>,
-        trees: &[(PathBuf, u64, [u8; 32])],
+        trees: &[SignedTree],
     ) -> Result<Position, PinError> {
         let pins = self
             .pin_file
@@ -183,22 +193,22 @@ impl Pinning {
             .and_then(|_lock| self.read_pins())?;
         let pins = pins.pins.get(&self.namespace(ledger)).map_or(&[][..], Vec::as_slice);
         let (rows, tree) = start.map_or((0, Edge::default()), |start| (start.rows, start.tree()));
-        let trees: Vec<_> = trees.iter().filter(|(_, size, _)| *size >= tree.size()).collect();
-        let mut tracker = Tracker::new(rows, Some(tree), trees.iter().map(|(_, size, _)| *size), pins);
+        let trees: Vec<_> = trees.iter().filter(|signed| signed.size >= tree.size()).collect();
+        let mut tracker = Tracker::new(rows, Some(tree), trees.iter().map(|signed| signed.size), pins);
         let (mut source, walk) = open_at(ledger, start)?;
         let verdict = ledger::walk(&mut source, walk, |line| tracker.visit(line))?;
         if let Some(found) = verdict.first_breaks.first() {
             return Err(PinError::Broken(if start.is_some() {
                 format!("since the last pin, {found}")
             } else {
-                found.clone()
+                found.to_string()
             }));
         }
         let diverged = |by: &Path| {
             let by = by.to_owned();
             move |divergence| PinError::Diverged { by, divergence }
         };
-        for (by, size, root) in trees {
+        for SignedTree { by, size, root } in trees {
             tracker.against_tree(*size, root).map_err(diverged(by))?;
         }
         self.pin_file.as_deref().map(|by| tracker.against_pins().map_err(diverged(by))).transpose()?;

@@ -107,10 +107,8 @@ impl PinFile {
             .collect();
         let mut file =
             files::open_making_folders(files::private().read(true).append(true).create(true), path)?;
-        let (len, mut start) = (file.metadata()?.len(), [0; 2]);
-        if files::read_at(&file, 0, &mut start).is_ok()
-            && matches!(start, [0xff, 0xfe] | [0xfe, 0xff] | [_, 0])
-        {
+        let (len, mut start) = (file.metadata()?.len(), [0; 3]);
+        if files::read_at(&file, 0, &mut start).is_ok() && crate::json::encoding::is_utf16(&start) {
             return Err(io::Error::other("it is saved as UTF-16; convert it to UTF-8"));
         }
         // Half a pin would break the file for good.

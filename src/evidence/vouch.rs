@@ -30,8 +30,31 @@ pub struct Evidence {
 enum Level {
     Note,
     Unsure,
-    /// With the word for it.
-    Failed(&'static str),
+    Failed(Failure),
+}
+
+/// The most telling last, so that a missing quorum does not hide what was done to the ledger.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+enum Failure {
+    NoQuorum,
+    Unsigned,
+    BrokenPins,
+    RolledBack,
+    Rewritten,
+    Truncated,
+}
+
+impl Failure {
+    fn words(self) -> &'static str {
+        match self {
+            Self::NoQuorum => "the quorum of witnesses is not met",
+            Self::Unsigned => "the checkpoint is not signed by the given key",
+            Self::BrokenPins => "the pin file is broken",
+            Self::RolledBack => "the checkpoint was rolled back",
+            Self::Rewritten => "rewritten",
+            Self::Truncated => "truncated",
+        }
+    }
 }
 
 #[derive(Debug, Default)]
@@ -57,15 +80,20 @@ pub struct Check {
 }
 
 impl Evidence {
-    /// Reads the evidence, and asks the witnesses.
-    pub fn begin(&self, ledger: &Path) -> Check {
+    /// Reads the evidence, and asks the witnesses. A ledger that `is_alone` needs no `--ns` if the pin file has one name.
+    pub fn begin(&self, ledger: &Path, is_alone: bool) -> Check {
         let path = self.checkpoint.clone().unwrap_or_else(|| checkpoint_path(ledger));
         let mut tries = 0;
         loop {
-            let (tracker, vouching) = Default::default();
-            let mut check =
-                Check { tracker, vouching, pins: None, checkpoint: None, cosigners: None, ahead: Vec::new() };
-            let (pins, note) = (self.pins(ledger, &mut check), read_text(&path));
+            let mut check = Check {
+                tracker: Default::default(),
+                vouching: Default::default(),
+                pins: None,
+                checkpoint: None,
+                cosigners: None,
+                ahead: Vec::new(),
+            };
+            let (pins, note) = (self.pins(ledger, is_alone, &mut check), read_text(&path));
             if let Some(policy) = &self.policy {
                 check.read_checkpoint(policy, &path, &note);
                 check.consult(policy, self.offline);
@@ -82,11 +110,11 @@ impl Evidence {
         }
     }
 
-    fn pins(&self, ledger: &Path, check: &mut Check) -> Vec<Pin> {
+    fn pins(&self, ledger: &Path, is_alone: bool, check: &mut Check) -> Vec<Pin> {
         let Some(path) = &self.pin_file else { return Vec::new() };
         let (level, problem) = match PinFile::read(path) {
             Ok(mut file) => {
-                let only = file.pins.keys().next().filter(|_| file.pins.len() == 1).cloned();
+                let only = file.pins.keys().next().filter(|_| is_alone && file.pins.len() == 1).cloned();
                 let namespace = self.namespace.clone().or(only).unwrap_or_else(|| default_namespace(ledger));
                 if let Some(pins) = file.pins.remove(&namespace) {
                     check.pins = Some((namespace, pins.last().map_or(0, |pin| pin.rows), pins.len()));
@@ -99,7 +127,7 @@ impl Evidence {
                 )
             }
             Err(PinFileError::Io(error)) => (Level::Unsure, format!("cannot be read: {error}")),
-            Err(broken) => (Level::Failed("the pin file is broken"), format!("is broken: {broken}")),
+            Err(broken) => (Level::Failed(Failure::BrokenPins), format!("is broken: {broken}")),
         };
         check.vouching.say(level, format!("the pin file {} {problem}", path.display()));
         Vec::new()
@@ -108,10 +136,11 @@ impl Evidence {
 
 impl Check {
     fn read_checkpoint(&mut self, policy: &Policy, path: &Path, note: &std::io::Result<String>) {
-        let unsigned = Level::Failed("the checkpoint is not signed by the given key");
+        let unsigned = Level::Failed(Failure::Unsigned);
         let (level, problem) = match note.as_ref().map(|note| note.parse::<Checkpoint>()) {
             Ok(Ok(checkpoint)) if policy.signer_of(&checkpoint).is_some() => {
-                return self.checkpoint = Some(checkpoint);
+                self.checkpoint = Some(checkpoint);
+                return;
             }
             Ok(Ok(checkpoint)) => (
                 unsigned,
@@ -156,7 +185,7 @@ impl Check {
                     (Level::Unsure, format!("has seen only {}; run pin again", counted(size, "row")))
                 }
                 Reply::Inconsistent => (
-                    Level::Failed("rewritten"),
+                    Level::Failed(Failure::Rewritten),
                     format!("has seen other rows: the ledger was {}", Divergence::Rewritten(shown.size)),
                 ),
                 Reply::NoAnswer(why) => {
@@ -180,7 +209,7 @@ impl Check {
                 "the policy's quorum is not met: the checkpoint is cosigned by [{}]",
                 cosigners.join(", ")
             );
-            self.vouching.say(Level::Failed("the quorum of witnesses is not met"), problem);
+            self.vouching.say(Level::Failed(Failure::NoQuorum), problem);
         }
     }
 
@@ -214,7 +243,7 @@ impl Check {
                 let problem = format!(
                     "witness {name} has seen a newer checkpoint, of {had} rows: this one was put back, and the rows after it may be rewritten"
                 );
-                vouching.say(Level::Failed("the checkpoint was rolled back"), problem);
+                vouching.say(Level::Failed(Failure::RolledBack), problem);
             }
         }
         vouching
@@ -231,21 +260,19 @@ impl Vouching {
         match outcome {
             Ok(rows) => self.say(Level::Note, format!("rows 1 to {rows} match {by}")),
             Err(divergence) => {
-                let word = if matches!(divergence, Divergence::Truncated { .. }) {
-                    "truncated"
+                let failure = if matches!(divergence, Divergence::Truncated { .. }) {
+                    Failure::Truncated
                 } else {
-                    "rewritten"
+                    Failure::Rewritten
                 };
-                self.say(Level::Failed(word), format!("compared with {by}, the ledger was {divergence}"));
+                self.say(Level::Failed(failure), format!("compared with {by}, the ledger was {divergence}"));
             }
         }
         outcome.unwrap_or(0)
     }
 
     fn worst(&self) -> Level {
-        // A missing quorum must not hide what was done to the ledger.
-        let rank = |level: &Level| (matches!(level, Level::Failed("truncated" | "rewritten")), *level);
-        self.remarks.iter().map(|(level, _)| *level).max_by_key(rank).unwrap_or(Level::Note)
+        self.remarks.iter().map(|(level, _)| *level).max().unwrap_or(Level::Note)
     }
 
     pub fn ok(&self) -> Option<bool> {
@@ -254,7 +281,7 @@ impl Vouching {
 
     /// The worst failure, in a word or a few.
     pub fn failure(&self) -> Option<&'static str> {
-        if let Level::Failed(word) = self.worst() { Some(word) } else { None }
+        if let Level::Failed(failure) = self.worst() { Some(failure.words()) } else { None }
     }
 
     fn unvouched(&self) -> u64 {

@@ -12,6 +12,11 @@ pub enum Encoding {
 #[error("is damaged UTF-16; save it again as UTF-8")]
 pub struct BadUtf16;
 
+/// Whether a text that starts with these bytes is UTF-16, with or without a byte order mark.
+pub fn is_utf16(start: &[u8]) -> bool {
+    matches!(start, [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, b'"', ..] | [0, b'{', 0, ..])
+}
+
 /// A file's encoding, and its text as UTF-8 without a byte order mark. UTF-8 itself is not checked.
 pub fn decode(bytes: &[u8]) -> Result<(Encoding, Vec<u8>), BadUtf16> {
     let (big_endian, bom) = match bytes {

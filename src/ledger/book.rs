@@ -3,10 +3,12 @@
 //! After [`Book::commit`], each finished row and each open request is in the kernel, in one file or the
 //! other, unless the result says otherwise. With `fail_closed` it is on disk.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
 
 use super::chain::GENESIS;
 use super::fields::Slice;
@@ -22,6 +24,7 @@ pub const MAX_WAITING: usize = 64 << 20;
 /// The rows that a session owes and cannot write yet.
 pub trait OpenWork {
     /// Visits what was opened since `cursor`, or everything for 0, and returns the cursor for next time.
+    /// What it leaves out for now, it must visit from that cursor.
     fn visit(&self, cursor: u64, visit: &mut dyn FnMut(Ticket, Slice)) -> u64;
 }
 
@@ -85,8 +88,17 @@ impl Book {
     pub fn new(location: Location, header: Header) -> Self {
         let journal_path = super::inflight::path(&location.path, header.common.id());
         let writer = Writer::new(location, &header.common, Default::default());
-        let (rows, mark, saved) = Default::default();
-        Self { rows, header, writer, journal_path, journal: None, mark, saved, waited: 0, retry_at: None }
+        Self {
+            rows: Default::default(),
+            header,
+            writer,
+            journal_path,
+            journal: None,
+            mark: Default::default(),
+            saved: Default::default(),
+            waited: 0,
+            retry_at: None,
+        }
     }
 
     /// Makes the session use the in-flight file that the caller has locked.
@@ -137,6 +149,11 @@ impl Book {
         self.writer.progress.counts.seq
     }
 
+    /// Where in the ledger the last of them ends.
+    pub fn offset(&self) -> u64 {
+        self.writer.progress.anchor.as_ref().map_or(0, |anchor| anchor.offset)
+    }
+
     /// The number of calls whose row is finished.
     pub fn finished_calls(&self) -> u64 {
         let waiting = (0..self.rows.len()).filter(|&index| self.rows.get(index).0.evt == Event::ToolCall);
@@ -170,10 +187,17 @@ impl Book {
         self.declare_unlogged(end.time);
         let Mark { gaps, unlogged, .. } = self.mark;
         let row = self.rows.push(Event::SessionEnd, end.time, None).text(Key::Reason, end.reason.word());
-        end.exit_code.map(|code| row.number(Key::ExitCode, code));
-        end.signal.map(|signal| row.number(Key::Signal, signal));
+        if let Some(code) = end.exit_code {
+            row.number(Key::ExitCode, code);
+        }
+        if let Some(signal) = end.signal {
+            row.number(Key::Signal, signal);
+        }
+        // The zeros hold the places of counts that the renderer fills in, as it writes the row.
         row.number(Key::RowsBeforeEnd, 0).number(Key::Calls, 0);
-        end.error.as_ref().map(|error| row.text(Key::Error, error));
+        if let Some(error) = &end.error {
+            row.text(Key::Error, error);
+        }
         row.number(Key::Unanswered, 0)
             .count(Key::OversizeFramesUnlogged, gaps.oversize_frames)
             .count(Key::UnparsedClientFrames, gaps.unparsed_client_frames)
@@ -339,15 +363,19 @@ impl Book {
         })?;
         let must_last = durable && (is_new || !opened.is_empty() || rows > saved.rows);
         let mark = Mark { closed: Vec::new(), ..mark.clone() };
+        self.saved.open.extend(opened);
         if journal.is_bloated() {
             // If this fails, the longer file says the same.
             let _ = journal.compact(&self.header, |records| {
-                open.visit(0, &mut |ticket, fields| records.open(ticket, fields));
+                open.visit(0, &mut |ticket, fields| {
+                    if self.saved.open.contains(&ticket) {
+                        records.open(ticket, fields);
+                    }
+                });
                 write_rows(records, 0);
                 records.mark(&mark);
             });
         }
-        self.saved.open.extend(opened);
         (self.saved.cursor, self.saved.rows) = (cursor, rows);
         self.mark.closed.clear();
         self.saved.mark = Some(mark);

@@ -110,11 +110,11 @@ impl Location {
     /// Checks that rows could be appended here.
     pub fn probe(&self) -> io::Result<()> {
         let (file, len) = self.open()?;
-        let mut start = [0; 2];
-        if len >= 2 {
+        let mut start = [0; 3];
+        if len >= 3 {
             files::read_at(&file, 0, &mut start)?;
         }
-        if matches!(start, [0x1f, 0x8b] | [0xff, 0xfe] | [0xfe, 0xff]) {
+        if start.starts_with(super::source::GZIP) || crate::json::encoding::is_utf16(&start) {
             return Err(io::Error::other("it is compressed or UTF-16, not a plain UTF-8 ledger"));
         }
         self.locks.iter().try_for_each(|lock| files::open_lock(lock).map(drop))

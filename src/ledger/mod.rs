@@ -13,6 +13,7 @@ pub mod files;
 pub mod inflight;
 mod key;
 pub mod location;
+mod parallel;
 pub mod recover;
 mod render;
 mod row;
@@ -29,14 +30,15 @@ pub use book::{Book, End, OpenWork, Reach};
 pub use fields::{Fields, Slice};
 pub use key::Key;
 pub use location::Location;
+pub use parallel::walk;
 pub use render::Common;
 #[cfg(fuzzing)]
 pub use render::{Counts, Renderer};
 pub use row::Row;
 pub use rows::{Gaps, Rows, Ticket};
 pub use source::{ReadError, Source};
-pub use verify::{Line, Scope, Verdict, Walk, walk};
-pub use words::{EndReason, Event, Notice, Seam, Status};
+pub use verify::{Break, BreakKind, Line, Scope, Verdict, Walk};
+pub use words::{EndReason, Event, Notice, Seam, Status, Via};
 
 /// What `seam_impl` holds and `--version` prints.
 pub const IMPLEMENTATION: &str = concat!("arcaeon-adapter/", env!("CARGO_PKG_VERSION"));

@@ -110,8 +110,14 @@ impl Renderer {
         if !common.authority.is_empty() {
             authority.json(Key::Authority, &serde_json::json!(common.authority), false);
         }
-        let (calendar, members, chain_text) = Default::default();
-        Self { before_seq, after_seq, authority, calendar, members, chain_text }
+        Self {
+            before_seq,
+            after_seq,
+            authority,
+            calendar: Default::default(),
+            members: Default::default(),
+            chain_text: Default::default(),
+        }
     }
 
     /// Appends a row's line, counts the row, and returns its chain value.

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::time::{self, UnixMs};
-use super::{Event, Key, Status};
+use super::{Event, Key, Status, Via};
 use crate::json::string;
 
 /// Where the value of a known field stands in its line.
@@ -73,6 +73,10 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn status(self) -> Option<Status> {
         Status::from_word(self.word(Key::Status)?)
+    }
+
+    pub fn via(self) -> Option<Via> {
+        Via::from_word(self.word(Key::Via)?)
     }
 
     /// What the row's session is counted by: its `run`, or else its `session`.

@@ -11,6 +11,7 @@ use super::inflight::{self, OpenSession};
 use super::{Location, files};
 use crate::json::BOM;
 
+pub(super) const GZIP: &[u8] = &[0x1f, 0x8b];
 /// No recorder writes a line this long, and a reader would have to hold all of it.
 const MAX_LINE: usize = 2 << 30;
 
@@ -95,11 +96,11 @@ impl Source {
     ) -> Result<Self, ReadError> {
         let mut reader: Box<dyn Read + Send> = Box::new(Counted(reader, position.clone()));
         let mut carry = first_bytes(&mut reader)?;
-        if carry.starts_with(&[0x1f, 0x8b]) {
+        if carry.starts_with(GZIP) {
             reader = Box::new(flate2::read::MultiGzDecoder::new(Cursor::new(carry).chain(reader)));
             carry = first_bytes(&mut reader)?;
         }
-        if matches!(carry[..], [0xff, 0xfe, ..] | [0xfe, 0xff, ..] | [b'{', 0, b'"'] | [0, b'{', 0]) {
+        if crate::json::encoding::is_utf16(&carry) {
             return Err(ReadError::Utf16);
         }
         if carry == BOM {

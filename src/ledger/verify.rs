@@ -2,17 +2,13 @@
 //!
 //! After a mismatch the walk goes on from the value that the row claims, so one edit is one break.
 
-use std::sync::{Condvar, Mutex, PoisonError};
-
 use serde::Serialize;
 
 use super::chain::{GENESIS, TornRun};
 use super::check::{Block, Checked, Checker, Link};
-use super::{Event, Key, Notice, ReadError, Row, Source};
+use super::{Event, Key, Notice, Row};
 use crate::json::{Scanner, string};
 
-const BLOCK_SIZE: usize = 512 << 10;
-const MAX_THREADS: usize = 8;
 /// Breaks and torn lines past this many are counted, not listed.
 const LISTED: usize = 10;
 
@@ -25,14 +21,40 @@ pub enum Scope {
     Unreadable,
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {kind}")]
+pub struct Break {
+    pub line: u64,
+    pub kind: BreakKind,
+}
+
+/// These words are part of the format.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BreakKind {
+    #[error("chain mismatch")]
+    Mismatch,
+    #[error("unparseable")]
+    Unparseable,
+    #[error("not a JSON object")]
+    NotAnObject,
+    #[error("duplicate key '{0}'")]
+    DuplicateKey(String),
+    #[error("non-string chain value")]
+    NonString,
+    #[error("unchained row after chain began")]
+    Unchained,
+    #[error("unchained (prechain) row rejected in strict mode")]
+    Prechain,
+}
+
 #[derive(Clone, Debug, Default)]
 pub struct Verdict {
     pub rows: u64,
     pub chained: u64,
     pub prechain: u64,
     pub breaks: u64,
-    /// The first few, each as `line N: what`.
-    pub first_breaks: Vec<String>,
+    /// The first few.
+    pub first_breaks: Vec<Break>,
     /// Torn lines that a notice names.
     pub torn: u64,
     /// Where the first few runs of those begin.
@@ -56,10 +78,10 @@ impl Verdict {
         if self.breaks > 0 { Some(false) } else { (self.scope() == Scope::Full).then_some(true) }
     }
 
-    fn add_break(&mut self, line: u64, what: &str) {
+    fn add_break(&mut self, line: u64, kind: BreakKind) {
         self.breaks += 1;
         if self.first_breaks.len() < LISTED {
-            self.first_breaks.push(format!("line {line}: {what}"));
+            self.first_breaks.push(Break { line, kind });
         }
     }
 }
@@ -81,10 +103,17 @@ pub struct Walk {
     verdict: Verdict,
     lines: u64,
     previous: Vec<u8>,
-    /// Lines that are no rows since the last row, and the verdict as it stood before them.
-    torn: Option<(TornRun, u64, Verdict)>,
+    torn: Option<Torn>,
     checker: Checker,
     scratch: Block,
+}
+
+/// The lines since the last row, which a notice may yet excuse.
+struct Torn {
+    run: TornRun,
+    first_line: u64,
+    /// The verdict as it stood before them.
+    before: Verdict,
 }
 
 impl Walk {
@@ -118,7 +147,8 @@ impl Walk {
         Verdict { head, ..self.verdict.clone() }
     }
 
-    fn absorb(&mut self, text: &[u8], block: &Block, visit: &mut impl FnMut(Line)) {
+    /// Takes whole lines that have been checked elsewhere.
+    pub(super) fn absorb(&mut self, text: &[u8], block: &Block, visit: &mut impl FnMut(Line)) {
         for checked in &block.lines {
             let (number, text) = (self.lines + checked.index + 1, &text[checked.span.clone()]);
             let row = Row { line: text, fields: &block.fields[checked.fields.clone()] };
@@ -142,12 +172,12 @@ impl Walk {
     fn judge(&mut self, line: Line, checked: &Checked) -> bool {
         let mut link = checked.link;
         let Some(row) = line.row else {
-            let (run, ..) =
-                self.torn.get_or_insert_with(|| (TornRun::default(), line.number, self.verdict.clone()));
-            run.push(line.text);
+            let begin =
+                || Torn { run: TornRun::default(), first_line: line.number, before: self.verdict.clone() };
+            self.torn.get_or_insert_with(begin).run.push(line.text);
             self.verdict.add_break(
                 line.number,
-                if link == Link::NotAnObject { "not a JSON object" } else { "unparseable" },
+                if link == Link::NotAnObject { BreakKind::NotAnObject } else { BreakKind::Unparseable },
             );
             return false;
         };
@@ -155,12 +185,12 @@ impl Walk {
             self.checker.check(line.text, Some(&self.previous), &mut self.scratch);
             link = self.scratch.lines.first().map_or(Link::Mismatch, |again| again.link);
         }
-        if let Some((run, first, before)) =
-            self.torn.take().filter(|(run, ..)| link == Link::Holds && names(row, run))
+        if let Some(Torn { run, first_line, before }) =
+            self.torn.take().filter(|torn| link == Link::Holds && names(row, &torn.run))
         {
             self.verdict = before;
             self.verdict.torn += run.lines;
-            self.verdict.first_torn.extend((self.verdict.first_torn.len() < LISTED).then_some(first));
+            self.verdict.first_torn.extend((self.verdict.first_torn.len() < LISTED).then_some(first_line));
         }
         let verdict = &mut self.verdict;
         verdict.rows += 1;
@@ -168,20 +198,22 @@ impl Walk {
             let key = Scanner::default().scan(line.text).ok().and_then(|row| row.duplicate_key());
             verdict.add_break(
                 line.number,
-                &format!("duplicate key '{}'", string::visible(&key.unwrap_or_default())),
+                BreakKind::DuplicateKey(string::visible(&key.unwrap_or_default()).into()),
             );
         }
         let fault = match link {
-            Link::Unchained if verdict.chained > 0 => Some("unchained row after chain began"),
+            Link::Unchained if verdict.chained > 0 => Some(BreakKind::Unchained),
             Link::Unchained => {
                 verdict.prechain += 1;
-                verdict.strict.then_some("unchained (prechain) row rejected in strict mode")
+                verdict.strict.then_some(BreakKind::Prechain)
             }
-            Link::NonString => Some("non-string chain value"),
-            _ => (link != Link::Holds).then_some("chain mismatch"),
+            Link::NonString => Some(BreakKind::NonString),
+            _ => (link != Link::Holds).then_some(BreakKind::Mismatch),
         };
         verdict.chained += u64::from(link != Link::Unchained);
-        fault.inspect(|fault| verdict.add_break(line.number, fault));
+        if let Some(kind) = fault {
+            verdict.add_break(line.number, kind);
+        }
         link == Link::Holds && !checked.duplicate_key
     }
 }
@@ -192,42 +224,4 @@ fn names(row: Row, run: &TornRun) -> bool {
         && row.word(Key::Kind).and_then(Notice::from_word) == Some(Notice::TornLine)
         && row.number(Key::Length) == Some(run.length)
         && row.word(Key::Digest) == Some(run.digest().to_string().as_bytes())
-}
-
-/// Walks a whole ledger in memory that does not grow with its length. Blocks are checked on all cores, and
-/// their lines visited one at a time, in order.
-pub fn walk(source: &mut Source, walk: Walk, visit: impl FnMut(Line) + Send) -> Result<Verdict, ReadError> {
-    let blocks = source.len.map_or(usize::MAX, |len| (len / BLOCK_SIZE as u64) as usize + 1);
-    let threads = std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks);
-    // Each holds the number of the block whose turn it is there.
-    let reading = Mutex::new((0u64, source, Ok(())));
-    let (judging, turn) = (Mutex::new((0u64, walk, visit)), Condvar::new());
-    let work = || {
-        let (mut buffer, mut checker, mut block) = (Vec::new(), Checker::default(), Block::default());
-        loop {
-            let (number, text) = {
-                let (next, source, outcome) = &mut *reading.lock().unwrap_or_else(PoisonError::into_inner);
-                match outcome.is_ok().then(|| source.next_block(&mut buffer, BLOCK_SIZE)) {
-                    None | Some(Ok([])) => return,
-                    Some(Err(error)) => return *outcome = Err(error),
-                    Some(Ok(text)) => (std::mem::replace(next, *next + 1), text),
-                }
-            };
-            checker.check(text, None, &mut block);
-            let waiting = judging.lock().unwrap_or_else(PoisonError::into_inner);
-            let mut guard = turn
-                .wait_while(waiting, |(next, ..)| *next != number)
-                .unwrap_or_else(PoisonError::into_inner);
-            let (next, walk, visit) = &mut *guard;
-            *next += 1;
-            turn.notify_all();
-            walk.absorb(text, &block, visit);
-        }
-    };
-    std::thread::scope(|scope| {
-        (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
-        work();
-    });
-    reading.into_inner().unwrap_or_else(PoisonError::into_inner).2?;
-    Ok(judging.into_inner().unwrap_or_else(PoisonError::into_inner).1.verdict())
 }

@@ -8,6 +8,9 @@ macro_rules! words {
         pub enum $name { $(#[serde(rename = $word)] $variant,)* }
 
         impl $name {
+            #[allow(dead_code, reason = "not every set is counted")]
+            pub const COUNT: usize = [$($word),*].len();
+
             #[inline]
             pub fn word(self) -> &'static str {
                 match self { $(Self::$variant => $word,)* }
@@ -63,6 +66,14 @@ words! {
         TornLine = "torn_line",
         RowsUnlogged = "rows_unlogged",
         LedgerReplaced = "ledger_replaced",
+    }
+}
+
+words! {
+    /// How a call came to have a `tool_outcome`.
+    Via {
+        Task = "task",
+        Late = "late",
     }
 }
 

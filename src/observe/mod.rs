@@ -23,7 +23,7 @@ mod tools;
 
 pub use answer::{Answer, Ending};
 pub use frame::Pipes;
-pub use observer::Observer;
+pub use observer::{Observer, OpenUntil};
 pub use recent::Recent;
 pub use scribe::{Call, Options};
 

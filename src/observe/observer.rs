@@ -88,17 +88,33 @@ impl Observer {
     }
 }
 
-impl OpenWork for Observer {
+/// The open work of an observer, without requests made after `until`, in `Moment::micros`.
+pub struct OpenUntil<'a> {
+    pub observer: &'a Observer,
+    pub until: u64,
+}
+
+impl OpenWork for OpenUntil<'_> {
     fn visit(&self, cursor: u64, visit: &mut dyn FnMut(Ticket, Slice)) -> u64 {
-        let state = &self.state;
-        if state.scribe.options.fault != Some(Fault::NoInflight) {
-            let requests = state
-                .open
-                .since(cursor)
-                .filter_map(|(_, _, request)| Some((request.ticket?, request.fields.all())));
-            requests.chain(state.tasks.held_since(cursor)).for_each(|(ticket, fields)| visit(ticket, fields));
+        let state = &self.observer.state;
+        state.tasks.held_since(cursor).for_each(|(ticket, fields)| visit(ticket, fields));
+        for (serial, _, request) in state.open.since(cursor) {
+            if cursor > 0 && request.began.micros > self.until {
+                return serial;
+            }
+            if let Some(ticket) =
+                request.ticket.filter(|_| state.scribe.options.fault != Some(Fault::NoInflight))
+            {
+                visit(ticket, request.fields.all());
+            }
         }
         state.serial + 1
+    }
+}
+
+impl OpenWork for Observer {
+    fn visit(&self, cursor: u64, visit: &mut dyn FnMut(Ticket, Slice)) -> u64 {
+        OpenUntil { observer: self, until: u64::MAX }.visit(cursor, visit)
     }
 }
 
@@ -155,13 +171,7 @@ impl Observer {
     }
 
     /// Writes a call's row, whether or not its beginning was seen. `took` is the tool's own time, if known.
-    pub fn end_call(
-        &mut self,
-        (id, call): (Value, Call),
-        ending: Ending,
-        took: Option<u64>,
-        step: &mut Step,
-    ) {
+    pub fn end_call(&mut self, id: Value, call: Call, ending: Ending, took: Option<u64>, step: &mut Step) {
         let began = took.map(|ms| Moment::at(step.at.unix_ms.saturating_sub_unsigned(ms).max(0)));
         self.begin_call(
             id,

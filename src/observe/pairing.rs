@@ -4,7 +4,9 @@
 //! first, and none is ever overwritten.
 
 use std::collections::hash_map::Entry;
-use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::collections::{BTreeMap, VecDeque};
+
+use foldhash::HashMap;
 
 use super::request::Request;
 use super::{Route, Side};

@@ -9,11 +9,11 @@ use super::pairing::{Address, Id, Pairing, Table};
 use super::request::{Request, Role};
 use super::rounds::Rounds;
 use super::scribe::{self, Call, Options, Scribe};
-use super::tasks::Tasks;
+use super::tasks::{TaskKey, Tasks};
 use super::{Route, Side, Step, limits, tools};
 use crate::fault::Fault;
 use crate::json::Value;
-use crate::ledger::{Event, Fields, Key, Status};
+use crate::ledger::{Event, Fields, Key, Status, Via};
 
 pub struct State {
     pub scribe: Scribe,
@@ -31,15 +31,14 @@ pub struct State {
 
 impl State {
     pub fn new(options: Options) -> Self {
-        let (open, cancelled, exchanges, identities, rounds, tasks) = Default::default();
         Self {
             scribe: Scribe::new(options),
-            open,
-            cancelled,
-            exchanges,
-            identities,
-            rounds,
-            tasks,
+            open: Default::default(),
+            cancelled: Default::default(),
+            exchanges: Default::default(),
+            identities: Default::default(),
+            rounds: Default::default(),
+            tasks: Default::default(),
             serial: 0,
         }
     }
@@ -92,7 +91,7 @@ impl State {
             _ => Role::Other,
         };
         let id = ask.id.map(|id| Id::of(id, &mut self.scribe.canon));
-        let request = self.begin((role, route), id.as_ref(), ask, step);
+        let request = self.begin(role, route, id.as_ref(), ask, step);
         if role == Role::Call && self.scribe.options.fault == Some(Fault::LogOnRequest) {
             self.end(&request, Ending::Answered(Answer::plain(Status::Ok, None)), step);
         }
@@ -104,13 +103,7 @@ impl State {
     }
 
     #[inline]
-    fn begin(
-        &mut self,
-        (role, route): (Role, Route),
-        id: Option<&Id>,
-        ask: Ask,
-        step: &Step,
-    ) -> Box<Request> {
+    fn begin(&mut self, role: Role, route: Route, id: Option<&Id>, ask: Ask, step: &Step) -> Box<Request> {
         let ([mut name, mut arguments, mut meta], mut is_retry) = ([None; 3], false);
         for (key, value) in ask.params.into_iter().flat_map(Value::members) {
             match key.bytes().as_deref() {
@@ -123,7 +116,7 @@ impl State {
         }
         let mut request = match role {
             Role::Call => self.scribe.call(id, Call { name, arguments }, step.at),
-            _ if role.is_recorded() => self.scribe.request(role, (route.from, id), ask, step.at),
+            _ if role.is_recorded() => self.scribe.request(role, route.from, id, ask, step.at),
             _ => self.scribe.blank(role, None, step.at),
         };
         if let Some(meta) = meta {
@@ -209,9 +202,12 @@ impl State {
                     .chain(listed)
                     .for_each(|task| self.task_state(route, Some(task), step));
             }
-            Role::TaskResult(Some(task)) => {
-                self.tasks.result((route.conversation, task), reply, &mut self.scribe, step)
-            }
+            Role::TaskResult(Some(task)) => self.tasks.result(
+                TaskKey { conversation: route.conversation, id: task },
+                reply,
+                &mut self.scribe,
+                step,
+            ),
             _ => self.follow_up(route, request, answer, step),
         }
     }
@@ -220,7 +216,7 @@ impl State {
         let answer = Answer::of(reply);
         let row = step.rows.push(Event::ToolOutcome, step.at.unix_ms, None);
         row.copy(&request.fields, &[Key::Call]).copy(&request.fields, &[Key::Tool]);
-        self.scribe.outcome("late", answer, Some(step.at.ms_since(request.began)), row);
+        self.scribe.outcome(Via::Late, answer, Some(step.at.ms_since(request.began)), row);
         scribe::pairing(request.pairing, row);
         self.follow_up(route, request, answer, step);
     }
@@ -236,8 +232,9 @@ impl State {
         if let Some(id) =
             answer.task.and_then(|task| task.get("taskId")).filter(|_| request.role == Role::Call)
         {
-            let (key, serial) = ((route.conversation, self.scribe.canon.digest(id)), self.next_serial());
-            self.tasks.begin((key, serial), request, &mut self.scribe, step);
+            let key = TaskKey { conversation: route.conversation, id: self.scribe.canon.digest(id) };
+            let serial = self.next_serial();
+            self.tasks.begin(key, serial, request, &mut self.scribe, step);
             self.task_state(route, answer.task, step);
         }
     }
@@ -245,7 +242,7 @@ impl State {
     fn task_state(&mut self, route: Route, state: Option<Value>, step: &mut Step) {
         if let Some(state) = state {
             let serial = self.next_serial();
-            self.tasks.state((route.conversation, serial), state, &mut self.scribe, step);
+            self.tasks.state(route, serial, state, &mut self.scribe, step);
         }
     }
 

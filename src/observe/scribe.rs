@@ -10,7 +10,7 @@ use super::{Moment, Side, Step};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Value, string};
 use crate::ledger::time::{self, Calendar};
-use crate::ledger::{Event, Fields, Key, Status, Ticket};
+use crate::ledger::{Event, Fields, Key, Status, Ticket, Via};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -91,13 +91,7 @@ impl Scribe {
     }
 
     /// Begins an `mcp_request`. A handshake or a listing that is answered ends as a row of its own kind instead.
-    pub fn request(
-        &mut self,
-        role: Role,
-        (from, id): (Side, Option<&Id>),
-        ask: Ask,
-        at: Moment,
-    ) -> Box<Request> {
+    pub fn request(&mut self, role: Role, from: Side, id: Option<&Id>, ask: Ask, at: Moment) -> Box<Request> {
         self.requests += 1;
         let mut request = self.blank(role, Some(Ticket::Request(self.requests)), at);
         let fields = request.fields.string(Key::Method, Some(ask.method)).text(Key::From, from.word());
@@ -147,7 +141,9 @@ impl Scribe {
             }
             Ending::Cancelled(reason) => {
                 row.text(Key::Status, Status::Cancelled.word());
-                reason.map(|reason| row.text(Key::Reason, reason));
+                if let Some(reason) = reason {
+                    row.text(Key::Reason, reason);
+                }
             }
             Ending::Unanswered(reason) => step.gaps.unanswered(request.ticket, reason, row),
             Ending::Refused(status) => {
@@ -167,10 +163,12 @@ impl Scribe {
     }
 
     /// Adds the fields of a `tool_outcome`, after those that name its call.
-    pub fn outcome(&mut self, via: &str, answer: Answer, ms: Option<u64>, row: &mut Fields) {
-        row.text(Key::Via, via).text(Key::Status, answer.status.word());
+    pub fn outcome(&mut self, via: Via, answer: Answer, ms: Option<u64>, row: &mut Fields) {
+        row.text(Key::Via, via.word()).text(Key::Status, answer.status.word());
         self.digest(Key::ResultDigest, answer.payload, row);
-        ms.map(|ms| row.number(Key::Ms, ms));
+        if let Some(ms) = ms {
+            row.number(Key::Ms, ms);
+        }
         self.payload(answer, row);
     }
 

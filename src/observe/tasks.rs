@@ -11,15 +11,26 @@ use super::message::Reply;
 use super::recent::Recent;
 use super::request::Request;
 use super::scribe::Scribe;
-use super::{Moment, Step, limits};
+use super::{Moment, Route, Step, limits};
 use crate::json::{Digest, Value};
-use crate::ledger::{Event, Fields, Key, Slice, Status, Ticket};
+use crate::ledger::{Event, Fields, Key, Slice, Status, Ticket, Via};
 
 /// Clients seldom fetch the result of a failed task, and its failure should not wait for the session's end.
 const FAILURE_HELD_MICROS: u64 = 5_000_000;
 
-/// The conversation, and the digest of the task's id.
-pub type TaskKey = (u64, Digest);
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct TaskKey {
+    pub conversation: u64,
+    pub id: Digest,
+}
+
+/// The end of a task that came before any handle.
+#[derive(Clone, Copy)]
+enum Early {
+    /// With its result, so its outcome has been written.
+    Written,
+    Bare(Status),
+}
 
 struct Task {
     call: u64,
@@ -42,8 +53,7 @@ pub struct Tasks {
     open: Recent<TaskKey, Task>,
     /// Tasks whose outcome is written, so that a later poll does not write it again.
     settled: Recent<TaskKey, ()>,
-    /// Tasks whose end came before any handle, with its status if no outcome could be written yet.
-    early: Recent<TaskKey, Option<Status>>,
+    early: Recent<TaskKey, Early>,
     held: BTreeMap<u64, Held>,
     /// When each held failure is due, and its place in `held`.
     due: VecDeque<(u64, u64)>,
@@ -60,18 +70,19 @@ impl Tasks {
     /// Notes that a call was answered with a handle. `serial` is the observer's next one.
     pub fn begin(
         &mut self,
-        (key, serial): (TaskKey, u64),
+        key: TaskKey,
+        serial: u64,
         request: &Request,
         scribe: &mut Scribe,
         step: &mut Step,
     ) {
         let early = self.early.remove(&key);
-        if early == Some(None) {
+        if matches!(early, Some(Early::Written)) {
             return;
         }
         let Some(Ticket::Call(call)) = request.ticket else { return };
         let mut names = Fields::default();
-        names.number(Key::Call, call).copy(&request.fields, &[Key::Tool]).digest(Key::TaskDigest, &key.1);
+        names.number(Key::Call, call).copy(&request.fields, &[Key::Tool]).digest(Key::TaskDigest, &key.id);
         self.settled.remove(&key);
         let displaced = self.open.remove(&key);
         let evicted = self.open.insert(key, Task { call, names, began: request.began, held: None });
@@ -81,8 +92,8 @@ impl Tasks {
                 None => step.gaps.forgotten += 1,
             }
         }
-        if let Some(status) = early.flatten() {
-            self.end((key, serial), Answer::plain(status, None), scribe, step);
+        if let Some(Early::Bare(status)) = early {
+            self.end(key, serial, Answer::plain(status, None), scribe, step);
         }
         self.count(step);
     }
@@ -92,13 +103,7 @@ impl Tasks {
     }
 
     /// Takes a task's state from a poll, a notification or a handle. `serial` is the observer's next one.
-    pub fn state(
-        &mut self,
-        (conversation, serial): (u64, u64),
-        state: Value,
-        scribe: &mut Scribe,
-        step: &mut Step,
-    ) {
+    pub fn state(&mut self, route: Route, serial: u64, state: Value, scribe: &mut Scribe, step: &mut Step) {
         let Some(id) = state.get("taskId") else { return };
         let member = |name| state.get(name).and_then(Value::non_null);
         let answer = match state.get("status").and_then(Value::bytes).as_deref() {
@@ -108,19 +113,25 @@ impl Tasks {
             Some(b"cancelled") => Answer::plain(Status::Cancelled, None),
             _ => return,
         };
-        self.end(((conversation, scribe.canon.digest(id)), serial), answer, scribe, step);
+        self.end(
+            TaskKey { conversation: route.conversation, id: scribe.canon.digest(id) },
+            serial,
+            answer,
+            scribe,
+            step,
+        );
     }
 
-    fn end(&mut self, (key, serial): (TaskKey, u64), answer: Answer, scribe: &mut Scribe, step: &mut Step) {
+    fn end(&mut self, key: TaskKey, serial: u64, answer: Answer, scribe: &mut Scribe, step: &mut Step) {
         if self.open.get(&key).is_none() && self.settled.get(&key).is_none() {
-            self.early.insert(key, answer.payload.is_none().then_some(answer.status));
+            self.early.insert(key, answer.payload.map_or(Early::Bare(answer.status), |_| Early::Written));
         }
         if answer.payload.is_some() || answer.status == Status::Cancelled {
             return self.settle(key, answer, scribe, step);
         }
         let Some(task) = self.open.get_mut(&key).filter(|task| task.held.is_none()) else { return };
         let mut row = task.names.clone();
-        scribe.outcome("task", answer, Some(step.at.ms_since(task.began)), &mut row);
+        scribe.outcome(Via::Task, answer, Some(step.at.ms_since(task.began)), &mut row);
         task.held = Some(serial);
         self.held.insert(serial, Held { key, call: task.call, status: answer.status, row });
         if answer.status == Status::Error {
@@ -146,11 +157,13 @@ impl Tasks {
         let answer = Answer { task: None, ..answer };
         match self.open.remove(&key) {
             Some(task) => {
-                task.held.map(|serial| self.held.remove(&serial));
+                if let Some(serial) = task.held {
+                    self.held.remove(&serial);
+                }
                 let row =
                     step.rows.push(Event::ToolOutcome, step.at.unix_ms, Some(Ticket::Outcome(task.call)));
                 scribe.outcome(
-                    "task",
+                    Via::Task,
                     answer,
                     Some(step.at.ms_since(task.began)),
                     row.extend(task.names.all()),
@@ -159,7 +172,7 @@ impl Tasks {
             // The task was begun through another process. Its `task_digest` joins the two rows.
             None if answer.payload.is_some() && self.settled.get(&key).is_none() => {
                 let row = step.rows.push(Event::ToolOutcome, step.at.unix_ms, None);
-                scribe.outcome("task", answer, None, row.digest(Key::TaskDigest, &key.1));
+                scribe.outcome(Via::Task, answer, None, row.digest(Key::TaskDigest, &key.id));
             }
             None => return,
         }

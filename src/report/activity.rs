@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::ledger::Status;
 use crate::ledger::time::UnixMs;
 
 const MINUTE: i64 = 60;
@@ -39,7 +40,12 @@ impl Activity {
         STEPS[self.step]
     }
 
-    pub fn add(&mut self, time: UnixMs, class: usize) {
+    pub fn add(&mut self, time: UnixMs, status: Option<Status>) {
+        let class = match status {
+            Some(Status::Ok) => 0,
+            Some(Status::Error) => 1,
+            _ => 2,
+        };
         let (second, width) = (time.div_euclid(1000), self.seconds_per_bucket());
         let bucket = self.buckets.entry(second - second.rem_euclid(width)).or_default();
         let is_new = *bucket == [0; 3];

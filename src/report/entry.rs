@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::ledger::time::UnixMs;
-use crate::ledger::{Event, Key, Line, Row, Seam, Status};
+use crate::ledger::{Event, Key, Line, Row, Seam, Status, Via};
 use crate::terminal::counted;
 
 /// How far a row can be trusted, from best to worst.
@@ -93,7 +93,7 @@ impl Entry {
                 seq: row.number(Key::Seq),
                 call: row.number(Key::Call),
                 previous_call: row.number(Key::PreviousCall),
-                is_late: row.word(Key::Via) == Some(b"late"),
+                is_late: row.via() == Some(Via::Late),
                 rpc_id: text(Key::RpcId),
                 tool_use_id: text(Key::ToolUseId),
                 traceparent: text(Key::Traceparent),
@@ -141,7 +141,7 @@ fn describe(row: Row, evt: Option<Event>) -> (String, Vec<String>) {
             )
         }
         Some(Event::ToolOutcome) => {
-            let what = if row.word(Key::Via) == Some(b"late") { "late answer" } else { "end of a task" };
+            let what = if row.via() == Some(Via::Late) { "late answer" } else { "end of a task" };
             (tool(), vec![Some(what.into()), row.number(Key::Call).map(|call| format!("call {call}"))])
         }
         Some(Event::McpRequest) => {

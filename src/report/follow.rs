@@ -54,7 +54,7 @@ impl Follower {
         self.carry.drain(..whole);
         let verdict = self.walk.verdict();
         if verdict.breaks > std::mem::replace(&mut self.breaks, verdict.breaks) {
-            warn(format_args!("{} is BROKEN ({})", self.path.display(), verdict.first_breaks.join("; ")));
+            warn(format_args!("{} is BROKEN ({})", self.path.display(), verdict.first_breaks[0]));
         }
         Ok(true)
     }

@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
-use crate::ledger::Source;
 use crate::ledger::location::{self, PathError};
+use crate::ledger::{Source, files};
 use crate::terminal::warn;
 
 const SIDECARS: &[&str] = &["lock", "inflight", "tmp", "checkpoint", "edge", "state", "tlog-proof"];
@@ -67,9 +67,10 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) {
 
 /// Whether a file is plainly something else, such as a pin file or a script of requests.
 fn is_other_data(path: &Path) -> bool {
-    let has_no_rows = |start: &[u8]| {
-        memchr::memmem::find(start, b"\"evt\"").is_none() && start.iter().all(|&byte| byte != 0)
-    };
-    let Ok(mut source) = Source::open(path) else { return false };
-    source.open_sessions.is_empty() && source.next_block(&mut Vec::new(), 64 << 10).is_ok_and(has_no_rows)
+    let (Ok(mut source), mut buffer) = (Source::open(path), Vec::new()) else { return false };
+    let Ok(start) = source.next_block(&mut buffer, 64 << 10) else { return false };
+    let has = |word: &str| memchr::memmem::find(start, word.as_bytes()).is_some();
+    // What a recorder has touched is a ledger, however it looks now.
+    let was_recorded = [".lock", ".checkpoint"].iter().any(|suffix| files::sidecar(path, suffix).exists());
+    !has("\"evt\"") && (has("\"namespace\"") || !(start.is_empty() || has("\"chain\"") || was_recorded))
 }

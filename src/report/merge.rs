@@ -82,9 +82,14 @@ impl Merged {
         Self { ledgers: paths.iter().map(|path| Ledger::new(path)).collect(), next, read, buffer }
     }
 
-    /// What was found of each ledger that has been read to its end.
+    /// What was found of each ledger that has been read to its end, or to a break.
     pub fn verdicts(self) -> impl Iterator<Item = (PathBuf, Result<Verdict, ReadError>)> {
-        self.ledgers.into_iter().filter_map(|ledger| Some((ledger.path, ledger.outcome?)))
+        let found = |ledger: Ledger| {
+            let so_far =
+                ledger.reading.map(|reading| reading.1.verdict()).filter(|verdict| verdict.breaks > 0);
+            Some((ledger.path, ledger.outcome.or(so_far.map(Ok))?))
+        };
+        self.ledgers.into_iter().filter_map(found)
     }
 }
 

@@ -1,6 +1,7 @@
 //! Reading ledgers: queries, summaries, the terminal, HTML and exports.
 //!
-//! Every reader checks the chain as it goes and streams, so its memory does not grow with a ledger's length.
+//! Every reader checks the chain as it goes, and streams. What `report` keeps for each row is only the 16-byte
+//! stand-in of an id that may join it to another: a hook's call id, or a task's.
 
 mod activity;
 mod changes;
@@ -14,6 +15,7 @@ mod merge;
 pub mod otlp;
 mod outcomes;
 mod progress;
+pub mod proof;
 pub mod summary;
 mod survey;
 mod tally;
@@ -28,3 +30,8 @@ pub use merge::Merged;
 pub use outcomes::Outcomes;
 pub use progress::Progress;
 pub use survey::{Examined, Survey};
+
+/// Whether a harness's name for a tool is that of an MCP server's, whose call a proxy may have seen too.
+fn is_mcp_tool(name: &str) -> bool {
+    name.starts_with("mcp__")
+}

@@ -94,7 +94,7 @@ impl Outcomes {
                 .ids
                 .tool_use_id
                 .clone()
-                .filter(|_| entry.name.starts_with("mcp__"))
+                .filter(|_| super::is_mcp_tool(&entry.name))
                 .map(Awaited::Proxy);
         }
         let goes_on = match (entry.evt?, entry.status?) {

@@ -10,6 +10,7 @@ use super::changes::{Changes, ToolChange};
 use super::survey::worst;
 use super::tally::{Call, Tallied, Tally, Tool};
 use super::{Examined, Survey};
+use crate::ledger::complete::Cause;
 use crate::ledger::time::{self, UnixMs};
 use crate::ledger::{EndReason, Event, Key, Line, Row, Seam, Status};
 
@@ -89,7 +90,7 @@ impl Builder {
         match evt {
             Event::ToolCall => {
                 session.calls += 1;
-                self.tally.call(row, time, (file, line.number), line.sound);
+                self.tally.call(row, time, file, line);
             }
             Event::ToolOutcome => self.tally.outcome(row),
             Event::ToolsList => self.changes.page(row),
@@ -206,11 +207,15 @@ impl Summary {
     /// What was left open or unseen, in words.
     pub fn loose_ends(&self) -> Vec<String> {
         let declared = self.declared;
+        let findings = self.ledgers.iter().flat_map(|ledger| &ledger.findings);
+        let waiting =
+            findings.filter(|finding| matches!(finding.cause, Cause::AwaitingRecovery(_))).count() as u64;
         let counts = [
             (self.total(Some(Status::Unanswered)), "call", "left unanswered"),
             (self.total(Some(Status::Cancelled)), "call", "cancelled"),
             (self.total(Some(Status::Task)), "task", "whose end was never seen"),
             (declared.killed_sessions, "session", "whose recorder was killed"),
+            (waiting, "session", "with rows that await recovery, which `log` shows and these figures lack"),
             (declared.oversize_frames_unlogged, "oversize frame", "unlogged"),
             (declared.unparsed_client_frames, "client frame", "not understood"),
             (declared.unparsed_server_frames, "line", "from servers that held no message"),
@@ -248,9 +253,8 @@ impl Summary {
             json!({"server": key.0, "seam": key.1, "sessions": coverage.sessions, "calls": self.calls_of(key), "first": first, "last": last})
         };
         let call = |call: &Call| {
-            let (tool, file) =
-                (&self.calls.tools[call.tool], self.ledgers[call.place.0].path.to_string_lossy());
-            json!({"server": tool.server, "tool": tool.name, "ts": time::utc(call.time), "file": file, "line": call.place.1})
+            let (tool, file) = (&self.calls.tools[call.tool], self.ledgers[call.file].path.to_string_lossy());
+            json!({"server": tool.server, "tool": tool.name, "ts": time::utc(call.time), "file": file, "line": call.line})
         };
         let report = json!({
             "ok": self.ok(),

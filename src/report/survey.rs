@@ -29,7 +29,7 @@ impl Survey<'_> {
         let (mut audit, progress) = (Audit::default(), Progress::over(paths));
         let mut examine = |(index, path): (usize, &PathBuf)| {
             // Evidence is read first, so that a live ledger cannot be behind it.
-            let mut check = self.evidence.map(|evidence| evidence.begin(path));
+            let mut check = self.evidence.map(|evidence| evidence.begin(path, paths.len() == 1));
             let source = Source::counting(path, progress.read.clone());
             // After a rotation, a recorder that has had nothing to write yet has an in-flight file and no ledger.
             let open = source.as_ref().map_or_else(
@@ -64,7 +64,8 @@ impl Survey<'_> {
 
 /// The worst of several judgements: false, else unknown, else true.
 pub fn worst(all: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    all.into_iter().min_by_key(|ok| ok.map_or(1, |ok| 2 * u8::from(ok))).unwrap_or(Some(true))
+    let all: Vec<_> = all.into_iter().collect();
+    [Some(false), None].into_iter().find(|bad| all.contains(bad)).unwrap_or(Some(true))
 }
 
 impl Examined {
@@ -92,7 +93,7 @@ impl Examined {
             "rows": verdict.rows,
             "chained": verdict.chained,
             "prechain": verdict.prechain,
-            "first_break": verdict.first_breaks.first(),
+            "first_break": verdict.first_breaks.first().map(ToString::to_string),
             "breaks": verdict.breaks,
             "verified_scope": if self.verdict.is_ok() { verdict.scope() } else { Scope::Unreadable },
             "error": self.verdict.as_ref().err().map(ReadError::to_string),
@@ -134,11 +135,11 @@ impl Examined {
     /// What was found, a line for each thing, with no more than `most` about sessions.
     pub fn details(&self, most: usize) -> Vec<String> {
         let Ok(verdict) = &self.verdict else { return Vec::new() };
-        let explain = |found: &String| match found.ends_with("chain mismatch") {
+        let explain = |found: &ledger::Break| match found.kind == ledger::BreakKind::Mismatch {
             true => {
                 format!("{found} (this row was changed, or a row just before it was removed, added or moved)")
             }
-            false => found.clone(),
+            false => found.to_string(),
         };
         let mut details: Vec<_> = verdict.first_breaks.iter().map(explain).collect();
         let unlisted = verdict.breaks - details.len() as u64;

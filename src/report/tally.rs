@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::activity::Activity;
 use crate::json::{Digest, string};
 use crate::ledger::time::UnixMs;
-use crate::ledger::{Key, Row, Seam, Status};
+use crate::ledger::{Key, Line, Row, Seam, Status, Via};
 
 /// Tools past this many are counted together.
 const MOST_TOOLS: usize = 20_000;
@@ -15,8 +15,9 @@ const LISTED_UNANSWERED: usize = 200;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Call {
     pub time: UnixMs,
-    /// The index of its ledger, and its line there.
-    pub place: (usize, u64),
+    /// The index of its ledger.
+    pub file: usize,
+    pub line: u64,
     /// The index of its tool.
     pub tool: usize,
     pub status: Option<Status>,
@@ -30,7 +31,7 @@ pub struct Tool {
     pub name: String,
     pub seam: Option<Seam>,
     pub calls: u64,
-    by_status: [u64; 6],
+    by_status: [u64; Status::COUNT],
     /// How many answered calls took each number of milliseconds.
     times: BTreeMap<u64, u64>,
 }
@@ -132,13 +133,20 @@ impl Tally {
 
     /// Takes a `tool_call` row.
     #[inline]
-    pub fn call(&mut self, row: Row, time: UnixMs, place: (usize, u64), sound: bool) {
-        let call =
-            Call { time, place, tool: self.tool(row), status: row.status(), ms: row.number(Key::Ms), sound };
+    pub fn call(&mut self, row: Row, time: UnixMs, file: usize, line: Line) {
+        let call = Call {
+            time,
+            file,
+            line: line.number,
+            tool: self.tool(row),
+            status: row.status(),
+            ms: row.number(Key::Ms),
+            sound: line.sound,
+        };
         let tool = &self.tools[call.tool];
         match row.word(Key::ToolUseId) {
             Some(shared) if tool.seam != Some(Seam::Hook) => _ = self.proxied.insert(id(&[shared])),
-            Some(shared) if tool.name.starts_with("mcp__") => {
+            Some(shared) if super::is_mcp_tool(&tool.name) => {
                 return self
                     .hooked
                     .insert(id(&[shared]), call)
@@ -168,7 +176,7 @@ impl Tally {
         );
         match self.tasks.remove(&key) {
             Some((call, _)) => self.count_ended(call, end),
-            None if row.word(Key::Via) == Some(b"task") => _ = self.ends.insert(key, end),
+            None if row.via() == Some(Via::Task) => _ = self.ends.insert(key, end),
             None => {}
         }
     }
@@ -182,17 +190,12 @@ impl Tally {
         let tool = &mut self.tools[call.tool];
         tool.calls += 1;
         call.status.inspect(|&status| tool.by_status[status as usize] += 1);
-        let class = match call.status {
-            Some(Status::Ok) => 0,
-            Some(Status::Error) => 1,
-            _ => 2,
-        };
-        if let Some(ms) = call.ms.filter(|_| class < 2) {
+        if let Some(ms) = call.ms.filter(|_| matches!(call.status, Some(Status::Ok | Status::Error))) {
             // Four significant digits keep the number of distinct times small.
             let unit = 10u64.pow(ms.checked_ilog10().unwrap_or(0).saturating_sub(3));
             *tool.times.entry(ms - ms % unit).or_default() += 1;
         }
-        self.activity.add(call.time, class);
+        self.activity.add(call.time, call.status);
         self.latest.push(call, LISTED_CALLS);
         if call.status == Some(Status::Unanswered) {
             self.unanswered.push(call, LISTED_UNANSWERED);

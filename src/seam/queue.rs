@@ -19,6 +19,8 @@ use crate::observe::{Moment, Side};
 const MAX_QUEUED: usize = 4 << 20;
 /// A resting observer is woken for this many.
 const WAKE_AT: usize = 128 << 10;
+/// A client's bytes count this many times. A call in the queue is in no file yet, so few may wait there.
+const CLIENT_WEIGHT: usize = 8;
 /// What an item costs beyond its bytes.
 const OVERHEAD: usize = 128;
 
@@ -84,16 +86,15 @@ pub struct Outlet<T> {
 
 /// `in_order` is false only to show, in `selftest`, what goes wrong without the stamps.
 pub fn channel<T>(in_order: bool) -> (Inlet<T>, Outlet<T>) {
-    let (stamps, parked, queued, room, observer, finished, observer_gone) = Default::default();
     let shared = Arc::new(Shared {
         start: Instant::now(),
-        stamps,
-        parked,
-        queued,
-        room,
-        observer,
-        finished,
-        observer_gone,
+        stamps: Default::default(),
+        parked: Default::default(),
+        queued: Default::default(),
+        room: Default::default(),
+        observer: Default::default(),
+        finished: Default::default(),
+        observer_gone: Default::default(),
     });
     let (sender, receiver) = mpsc::channel();
     (
@@ -113,7 +114,8 @@ impl<T> Inlet<T> {
     pub fn park(&self, from: Side, traffic: T, bytes: usize) {
         // Stamping under the lock means that a stamp which has been given out can be found.
         let mut slot = lock(&self.shared.parked[from as usize]);
-        *slot = Some(self.shared.stamp(Item::Traffic(traffic, None), bytes));
+        let weight = if from == Side::Client { bytes * CLIENT_WEIGHT } else { bytes };
+        *slot = Some(self.shared.stamp(Item::Traffic(traffic, None), weight));
     }
 
     /// Sends what was parked, unless the observer has fetched it.

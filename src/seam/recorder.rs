@@ -10,11 +10,17 @@ use super::queue::{self, Inlet, Item, Outlet, Receipt};
 use super::upkeep::Upkeep;
 use crate::fault::Fault;
 use crate::ledger::{Blocked, Book, End, Reach};
-use crate::observe::{Moment, Observer, Step};
+use crate::observe::{Moment, Observer, OpenUntil, Step};
 use crate::terminal::{counted, warn};
 
 /// While traffic is lively, the observer looks for more after this long instead of being woken for each chunk.
 const REST: Duration = Duration::from_millis(3);
+/// A longer rest once this many chunks come in each, since every commit takes a core from one round trip.
+const LONG_REST: Duration = Duration::from_millis(20);
+const DENSE: usize = 16;
+/// With more traffic queued, a request younger than this is left out of the in-flight file: its answer is
+/// most likely in the queue.
+const YOUNG_MICROS: u64 = 25_000;
 /// Under load, rows are committed when there are this many bytes of them, or this long after the last commit.
 const BATCH_BYTES: usize = 512 << 10;
 const BATCH_TIME: Duration = Duration::from_millis(10);
@@ -85,15 +91,20 @@ impl Session {
     fn run<T: Tap>(mut self, mut outlet: Outlet<T::Traffic>, mut tap: T) {
         let mut lively = true;
         loop {
-            let mut backlog = self.book.rows.size();
+            let (mut backlog, mut chunks) = (self.book.rows.size(), 0);
             while let Some(stamped) = outlet.poll() {
-                lively = true;
+                (lively, chunks) = (true, chunks + 1);
                 match stamped.item {
-                    Item::Traffic(traffic, receipt) => self.apply(&mut tap, (traffic, stamped.at), receipt),
+                    Item::Traffic(traffic, receipt) => self.apply(&mut tap, traffic, stamped.at, receipt),
                     Item::Finish(end) => return self.finish(tap, stamped.at, end),
                 }
                 if self.book.rows.size() > backlog + BATCH_BYTES || self.committed.elapsed() > BATCH_TIME {
-                    self.commit();
+                    let is_awaited = !self.receipts.is_empty();
+                    self.commit(if is_awaited {
+                        u64::MAX
+                    } else {
+                        outlet.now().micros.saturating_sub(YOUNG_MICROS)
+                    });
                     backlog = self.book.rows.size();
                 }
             }
@@ -108,10 +119,11 @@ impl Session {
                 || !self.book.rows.is_empty()
                 || self.observer.opened() > opened
             {
-                self.commit();
+                self.commit(u64::MAX);
             }
             if std::mem::take(&mut lively) {
-                outlet.rest(REST);
+                outlet.rest(if chunks < DENSE { REST } else { LONG_REST });
+                self.committed = Instant::now();
             } else {
                 let due = self
                     .observer
@@ -129,7 +141,7 @@ impl Session {
         }
     }
 
-    fn apply<T: Tap>(&mut self, tap: &mut T, (traffic, at): (T::Traffic, Moment), receipt: Option<Receipt>) {
+    fn apply<T: Tap>(&mut self, tap: &mut T, traffic: T::Traffic, at: Moment, receipt: Option<Receipt>) {
         let mut step = Step::new(at, self.book.outbox());
         let before = *step.gaps;
         tap.apply(traffic, &mut self.observer, &mut step);
@@ -145,11 +157,12 @@ impl Session {
         receipt(false);
     }
 
-    fn commit(&mut self) {
+    /// Requests made after `until` may stay out of the in-flight file for now.
+    fn commit(&mut self, until: u64) {
         self.book.shed();
-        let reach = self.book.commit(&self.observer);
+        let reach = self.book.commit(&OpenUntil { observer: &self.observer, until });
         self.committed = Instant::now();
-        self.upkeep.written();
+        self.upkeep.written(self.book.offset());
         if let Some(pinner) = &mut self.pinner {
             pinner.written(self.book.rows_written());
         }
@@ -173,7 +186,10 @@ impl Session {
     fn note(&mut self, reach: &Reach) {
         let ledger = self.book.location().path.display();
         let problem = match (&reach.ledger, &reach.inflight) {
-            (Ok(()), Ok(())) => return self.trouble.since = None,
+            (Ok(()), Ok(())) => {
+                self.trouble.since = None;
+                return;
+            }
             (Err(blocked), _) => format!(
                 "cannot write to {ledger}: {blocked}; traffic flows, and rows wait until it can be written"
             ),

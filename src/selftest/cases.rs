@@ -69,7 +69,7 @@ fn expect_calls(ledger: &Path, expected: &[&str], holds: &str) -> io::Result<See
     let calls = rows.iter().filter(|row| row["evt"] == "tool_call");
     let calls: Vec<_> = calls.map(|row| format!("{} {}", text(&row["tool"]), text(&row["status"]))).collect();
     let judgement = match verdict.first_breaks.first() {
-        Some(found) => Err(found.clone()),
+        Some(found) => Err(found.to_string()),
         None if calls != expected => {
             Err(format!("expected [{}], found [{}]", expected.join(", "), calls.join(", ")))
         }
@@ -127,7 +127,7 @@ fn tamper(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let judgement = verdict
         .first_breaks
         .first()
-        .cloned()
+        .map(ToString::to_string)
         .map_or_else(|| Ok(format!("{} untouched rows verify", verdict.rows)), Err);
     Ok(Seen {
         evidence: rows.iter().map(|row| row["args_digest"].to_string()).collect::<String>().into(),

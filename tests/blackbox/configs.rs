@@ -278,3 +278,43 @@ fn hooks_go_beside_the_users_own_and_come_out_again() {
     home.run(&["unwrap"]).exits(0);
     assert_eq!(home.read(path), own.replace("mine", "edited"));
 }
+
+#[test]
+fn an_argument_that_only_names_this_program_is_no_recorder() {
+    let home = Home::new();
+    let args =
+        json!(["run", "--project", "/src/arcaeon-adapter", "server.py", "/src/arcaeon-adapter", "--raw"]);
+    home.write("c.json", json!({"mcpServers": {"a": {"command": "uv", "args": args}}}).to_string());
+    home.run(&["wrap", "--config", "c.json"]).exits(0);
+    assert_eq!(
+        home.rows_of("c.json")[0]["mcpServers"]["a"]["args"].as_array().unwrap()[4..],
+        args.as_array().unwrap()[..]
+    );
+}
+
+#[test]
+fn after_an_edit_and_an_upgrade_unwrap_brings_back_no_dead_wrapper() {
+    let home = Home::new();
+    home.write("c.json", PLAIN);
+    let program = home.run(&["wrap", "--config", "c.json", "--json"]).exits(0).json()["changes"][0]["after"]
+        [0]
+    .to_string();
+    home.write("c.json", home.read("c.json").replace(&program, "\"/gone/arcaeon-adapter\"") + "// later");
+    for verb in ["wrap", "unwrap"] {
+        home.run(&[verb, "--config", "c.json"]).exits(0);
+    }
+    assert_eq!(home.read("c.json"), format!("{PLAIN}// later"));
+}
+
+#[test]
+fn hooks_that_cannot_record_are_not_called_recorded() {
+    let home = Home::new();
+    home.run(&["wrap", "claude-code", "--hooks"]).exits(0);
+    let settings = home.read(".claude/settings.json");
+    for crippled in
+        [settings.replace("PreToolUse", "Stop"), settings.replacen('{', "{\"disableAllHooks\": true,", 1)]
+    {
+        home.write(".claude/settings.json", crippled);
+        home.run(&["status"]).exits(1).says("NOT RECORDED");
+    }
+}

@@ -230,3 +230,25 @@ fn a_closed_pipe_ends_each_reader_quietly() {
         assert_eq!((output.status.code(), output.stderr), (Some(0), vec![]), "{reader:?}");
     }
 }
+
+#[test]
+fn a_break_that_was_read_counts_even_if_the_pipe_closes() {
+    let home = Home::new();
+    home.record(&[], call(1, "echo", json!({})).repeat(3000));
+    home.write(LEDGER, home.read(LEDGER).replacen("echo", "edit", 1));
+    let (_, closed) = std::io::pipe().unwrap();
+    assert_eq!(
+        home.command(&["log", "--json", LEDGER]).stdout(closed).output().unwrap().status.code(),
+        Some(1)
+    );
+}
+
+#[test]
+fn a_wrecked_ledger_in_a_folder_is_not_passed_over() {
+    let home = Home::new();
+    ["all/a.jsonl", "all/b.jsonl"].iter().for_each(|ledger| drop(home.record(&["--ledger", ledger], "")));
+    for (text, code) in [("", 3), ("junk\n", 1)] {
+        home.write("all/b.jsonl", text);
+        home.run(&["verify", "all"]).exits(code).says("b.jsonl");
+    }
+}

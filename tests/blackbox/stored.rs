@@ -27,3 +27,42 @@ fn a_ledger_and_inflight_file_of_1_0_0() {
         ]
     );
 }
+
+#[test]
+fn the_key_pins_checkpoint_and_proof_of_1_0_0() {
+    let home = home_with("1.0.0");
+    let vkey = home.read("sample.vkey");
+    let verify =
+        ["verify", "pinned.jsonl", "call.tlog-proof", "--vkey", vkey.trim(), "--witness", "pins.txt"];
+    home.run(&verify).exits(0).says("rows 1 to 6 match 1 pin").says("this is row 4 of 6");
+    // The key's memory refuses a ledger that does not extend what it signed, and goes on with one that does.
+    home.run(&["pin", "killed.jsonl", "--key", "sample.key"]).exits(1).says("sample.key.state");
+    for means in [["--key", "sample.key"], ["--witness", "pins.txt"]] {
+        assert_eq!(
+            home.record(&[&["--ledger", "pinned.jsonl", "--auto-pin", "9"], &means[..]].concat(), "").err,
+            ""
+        );
+    }
+    home.run(&verify).exits(0).says("rows 1 to 8 match the checkpoint").says("rows 1 to 10 match 2 pins");
+}
+
+#[test]
+fn a_hook_session_of_1_0_0() {
+    let home = home_with("1.0.0");
+    // A copy keeps no date, so the session is not yet a day old.
+    for name in ["PostToolUse", "SessionEnd"] {
+        let event = json!({"session_id": "s", "hook_event_name": name, "tool_use_id": "a"});
+        run(&mut home.command(&["hook", "codex", "--ledger", "hooked.jsonl"]), event.to_string().as_bytes())
+            .exits(0);
+    }
+    assert_eq!(pick(&home.rows_of("hooked.jsonl"), "tool_call", &["tool", "status"]), ["Bash ok"]);
+    home.run(&["verify", "--complete", "hooked.jsonl"]).exits(0).says("1 session,");
+}
+
+#[test]
+fn a_config_and_backup_of_1_0_0() {
+    let home = home_with("1.0.0");
+    let before = home.read("config.json.arcaeon-backup");
+    home.run(&["unwrap", "--config", "config.json"]).exits(0).says("1 change");
+    assert_eq!(home.read("config.json"), before);
+}

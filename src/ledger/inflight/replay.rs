@@ -13,7 +13,7 @@ use super::{Header, Keeper, Mark};
 use crate::json::{Canon, Scanner, Value};
 use crate::ledger::append::Anchor;
 use crate::ledger::rows::Head;
-use crate::ledger::{Event, Fields, Key, Notice, Rows, Status, Ticket, files};
+use crate::ledger::{Event, Fields, Key, Notice, Rows, Status, Ticket, Via, files};
 
 pub struct State {
     pub header: Header,
@@ -49,8 +49,13 @@ impl State {
             return Err(damaged("a newer release wrote it"));
         }
         let header = serde_json::from_slice(&line).map_err(|_| damaged("its first line is damaged"))?;
-        let (open, waiting, mark) = Default::default();
-        let mut state = Self { header, open, waiting, mark, len: line.len() as u64 };
+        let mut state = Self {
+            header,
+            open: Default::default(),
+            waiting: Default::default(),
+            mark: Default::default(),
+            len: line.len() as u64,
+        };
         let mut rows = BTreeMap::new();
         loop {
             line.clear();
@@ -134,7 +139,9 @@ impl State {
             Event::McpRequest | Event::McpInitialize | Event::ToolsList => {
                 Ticket::Request(number(Key::Request)?)
             }
-            Event::ToolOutcome if *word(Key::Via)? == *b"task" => Ticket::Outcome(number(Key::Call)?),
+            Event::ToolOutcome if Via::from_word(&word(Key::Via)?) == Some(Via::Task) => {
+                Ticket::Outcome(number(Key::Call)?)
+            }
             evt => {
                 progress.ended = evt == Event::SessionEnd;
                 return None;

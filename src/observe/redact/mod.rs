@@ -46,6 +46,18 @@ pub fn command(words: &[impl AsRef<str>]) -> Redacted {
     redacted
 }
 
+/// A URL's path with only its short lower-case words and versions left, and none that follows a secret's name.
+pub fn path(path: &str) -> String {
+    let is_word =
+        |part: &str| part.len() <= 12 && part.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
+    let is_version = |part: &str| part.strip_prefix('v').is_some_and(|number| number.parse::<u8>().is_ok());
+    let parts = path.split('/').zip([""].into_iter().chain(path.split('/')));
+    let shown = parts.map(|(part, before)| {
+        if (is_word(part) || is_version(part)) && !is_secret_name(before) { part } else { REDACTED }
+    });
+    shown.collect::<Vec<_>>().join("/")
+}
+
 /// Whether the next argument is a script for a shell.
 pub(super) fn is_script_flag(word: &str) -> bool {
     ["-c", "-lc", "-ic", "-ec", "-lic", "/c", "-command"].contains(&word.to_ascii_lowercase().as_str())

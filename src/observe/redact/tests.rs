@@ -128,3 +128,12 @@ fn no_text_makes_it_panic() {
         assert_eq!(command(&words).words.len(), 2);
     }
 }
+
+#[test]
+fn of_a_path_only_plain_words_stay() {
+    for (case, secret) in
+        [("/api/v1/§/mcp/", "id1:Ab3"), ("/token/§/mcp", "swordfish"), ("/§", "abcdefghijklmnop")]
+    {
+        assert_eq!(path(&case.replace('§', secret)), case.replace('§', REDACTED));
+    }
+}

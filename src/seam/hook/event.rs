@@ -11,8 +11,10 @@ pub struct Event<'a> {
 
 #[derive(Clone, Copy)]
 pub enum What<'a> {
-    /// With whether it begins another run of the harness's session.
-    Start(bool),
+    Start {
+        /// It begins another run of the harness's session.
+        restarts: bool,
+    },
     Before(Value<'a>, Call<'a>),
     /// With the time that the tool itself took, if the harness says.
     After(Value<'a>, Call<'a>, Ending<'a>, Option<u64>),
@@ -38,9 +40,9 @@ impl<'a> Event<'a> {
         let took = event.get("duration_ms").and_then(Value::integer).and_then(|ms| u64::try_from(ms).ok());
         let after = |ending| Ok(What::After(text("tool_use_id")?, call, ending, took));
         let what = match text("hook_event_name")?.bytes().unwrap_or_default().as_ref() {
-            b"SessionStart" => {
-                What::Start(text("source").is_ok_and(|source| !source.is("compact") && !source.is("startup")))
-            }
+            b"SessionStart" => What::Start {
+                restarts: text("source").is_ok_and(|source| !source.is("compact") && !source.is("startup")),
+            },
             b"PreToolUse" => What::Before(text("tool_use_id")?, call),
             b"PostToolUse" => {
                 let response = event.get("tool_response");

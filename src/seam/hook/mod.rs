@@ -68,7 +68,8 @@ pub fn record(settings: &Settings, harness: &str, input: &[u8]) -> Result<(), Ho
     let (location, deadline) = (&hook.chosen.location, Instant::now() + 3 * LEDGER_PATIENCE);
     upkeep::report(recover::sweep(location, &inflight::path(&location.path, &hook.name), &|| Some(deadline)));
     let is_due = |auto_pin: &super::AutoPin| {
-        matches!(event.what, What::End) || after / auto_pin.every != before / auto_pin.every
+        matches!(event.what, What::End | What::Start { restarts: true })
+            || after / auto_pin.every != before / auto_pin.every
     };
     if let Some(pinner) = settings
         .auto_pin_for(location)
@@ -91,7 +92,7 @@ struct Hook<'a> {
 impl Hook<'_> {
     /// Returns the number of the session's rows in the ledger before the event, and after it.
     fn apply(&self, what: What, is_oversize: bool) -> io::Result<(u64, u64)> {
-        let mut is_restart = matches!(what, What::Start(true));
+        let mut is_restart = matches!(what, What::Start { restarts: true });
         loop {
             let Some((mut session, is_new)) = self.take(!matches!(what, What::End))? else {
                 return Ok((0, 0));
@@ -119,8 +120,8 @@ impl Hook<'_> {
                 What::Before(..) if is_oversize => observer.oversize(Side::Client, step),
                 What::After(..) if is_oversize => observer.oversize(Side::Server, step),
                 What::Before(id, call) => observer.begin_call(id, call, step),
-                What::After(id, call, ending, took) => observer.end_call((id, call), ending, took, step),
-                What::Start(_) | What::End => {}
+                What::After(id, call, ending, took) => observer.end_call(id, call, ending, took, step),
+                What::Start { .. } | What::End => {}
             }
             let deadline = Instant::now() + LEDGER_PATIENCE;
             let reach = book.commit_until(&observer, || Instant::now() >= deadline);

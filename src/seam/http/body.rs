@@ -10,7 +10,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::Sleep;
 
-use super::tap::{Closed, Step, Traffic};
+use super::tap::{Closed, Phase, Traffic};
 use crate::seam::queue::{Inlet, Receipt};
 
 /// How often a stream looks whether the observer has caught up.
@@ -66,14 +66,14 @@ pub struct Watch {
 }
 
 impl Watch {
-    pub fn tell(&self, step: Step, bytes: usize, receipt: Option<Receipt>) {
-        self.inlet.send(Traffic { exchange: self.exchange, step }, bytes, receipt);
+    pub fn tell(&self, phase: Phase, bytes: usize, receipt: Option<Receipt>) {
+        self.inlet.send(Traffic { exchange: self.exchange, phase }, bytes, receipt);
     }
 }
 
 impl Drop for Watch {
     fn drop(&mut self) {
-        self.tell(Step::Closed(self.closed), 0, None);
+        self.tell(Phase::Closed(self.closed), 0, None);
     }
 }
 
@@ -113,7 +113,7 @@ impl Body for Tee {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
         if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
             // A copy, since the original would keep the connection's whole buffer alive in the queue.
-            self.watch.tell(Step::Body(data.to_vec()), data.len(), None);
+            self.watch.tell(Phase::Body(data.to_vec()), data.len(), None);
         }
         self.watch.closed = match &frame {
             Some(Err(_)) => Closed::Broken,

@@ -15,7 +15,7 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::body::{Outgoing, ROOM_POLL, Tee, Watch};
 use super::decode::Coding;
-use super::tap::{Asked, Closed, Content, Step, Traffic};
+use super::tap::{Asked, Closed, Content, Phase, Traffic};
 use super::upstream::Upstream;
 use super::{Stop, guard};
 use crate::json::Digest;
@@ -47,13 +47,15 @@ pub struct Proxy {
     fail_closed: bool,
     exchanges: AtomicU64,
     is_down: AtomicBool,
+    has_redirected: AtomicBool,
 }
 
 impl Proxy {
     pub fn new(
         upstream: Upstream,
         hosts: Vec<String>,
-        (inlet, stop): (Inlet<Traffic>, mpsc::UnboundedSender<Stop>),
+        inlet: Inlet<Traffic>,
+        stop: mpsc::UnboundedSender<Stop>,
         settings: &Settings,
     ) -> Self {
         let (max_frame, fail_closed) = (settings.max_frame, settings.fail_closed);
@@ -66,6 +68,7 @@ impl Proxy {
             fail_closed,
             exchanges: AtomicU64::new(1),
             is_down: AtomicBool::new(false),
+            has_redirected: AtomicBool::new(false),
         }
     }
 
@@ -110,9 +113,17 @@ impl Proxy {
             }
         };
         self.is_down.store(false, Relaxed);
+        if head.status.is_redirection()
+            && head.headers.contains_key(header::LOCATION)
+            && !self.has_redirected.swap(true, Relaxed)
+        {
+            warn(
+                "the upstream redirects, and a client that follows it there is not recorded; give --upstream the final URL",
+            );
+        }
         let (status, coding) = (head.status.as_u16(), Coding::of(value(&head.headers, "content-encoding")));
         watch.tell(
-            Step::Answered { status, content: Content::of(value(&head.headers, "content-type")), coding },
+            Phase::Answered { status, content: Content::of(value(&head.headers, "content-type")), coding },
             0,
             None,
         );
@@ -142,12 +153,12 @@ impl Proxy {
             body: body.start.clone(),
         };
         if !self.fail_closed {
-            watch.tell(Step::Asked(asked), body.start.len(), None);
+            watch.tell(Phase::Asked(asked), body.start.len(), None);
             return true;
         }
         let (sender, receipt) = oneshot::channel();
         watch.tell(
-            Step::Asked(asked),
+            Phase::Asked(asked),
             body.start.len(),
             Some(Box::new(|recorded| _ = sender.send(recorded))),
         );

@@ -76,7 +76,7 @@ fn run(settings: &Settings, options: Options) -> io::Result<i32> {
     // Whoever started us may not be reading.
     let _ = writeln!(io::stdout(), "http://{address}{}", options.upstream.path());
 
-    let proxy = Proxy::new(upstream, options.hosts, (recorder.inlet.clone(), stop), settings);
+    let proxy = Proxy::new(upstream, options.hosts, recorder.inlet.clone(), stop, settings);
     runtime.spawn(accept(tokio::net::TcpListener::from_std(listener)?, Arc::new(proxy)));
     let (end, code) = match runtime.block_on(stops.recv()) {
         Some(Stop::Signal(number)) => (End { signal: Some(number), ..End::new(EndReason::Signal) }, 0),

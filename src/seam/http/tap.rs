@@ -9,7 +9,7 @@ use hyper::Method;
 use super::decode::{Coding, Decoder, Undecodable};
 use crate::json::Digest;
 use crate::observe::sse::{Sse, SseData, SseEvent};
-use crate::observe::{self, Ending, Observer, Recent, Route, Side, limits};
+use crate::observe::{Ending, Observer, Recent, Route, Side, Step, limits};
 use crate::seam::recorder::Tap;
 
 /// How long the requests of a broken stream stay open, up to 2025-11-25: for a resumed stream to bring their
@@ -19,10 +19,10 @@ const UNRESUMABLE_MICROS: u64 = 2_000_000;
 
 pub struct Traffic {
     pub exchange: u64,
-    pub step: Step,
+    pub phase: Phase,
 }
 
-pub enum Step {
+pub enum Phase {
     Asked(Asked),
     Answered { status: u16, content: Content, coding: Coding },
     Body(Vec<u8>),
@@ -79,14 +79,22 @@ struct Reader {
     /// For a stream of events; otherwise the body gathers in `whole`.
     events: Option<Sse>,
     whole: Vec<u8>,
+    limit: usize,
 }
 
 pub struct HttpTap {
     max_frame: usize,
     exchanges: HashMap<u64, Exchange>,
     events: Events,
-    /// Exchanges that closed with requests open, by when to give up on them: the conversation, and the reason.
-    suspended: BTreeMap<(u64, u64), (u64, &'static str)>,
+    /// By when to give up on each, and then by its number.
+    suspended: BTreeMap<(u64, u64), Suspended>,
+}
+
+/// An exchange that closed with requests open.
+struct Suspended {
+    due: u64,
+    conversation: u64,
+    reason: &'static str,
 }
 
 /// The events that had ids, by conversation and the digest of the id.
@@ -104,7 +112,7 @@ impl HttpTap {
         Self { max_frame, exchanges: HashMap::new(), events, suspended: BTreeMap::new() }
     }
 
-    fn asked(&mut self, number: u64, mut asked: Asked, observer: &mut Observer, step: &mut observe::Step) {
+    fn asked(&mut self, number: u64, mut asked: Asked, observer: &mut Observer, step: &mut Step) {
         let (route, body) = (
             Route { from: Side::Client, conversation: asked.conversation, exchange: number },
             std::mem::take(&mut asked.body),
@@ -113,12 +121,7 @@ impl HttpTap {
         let mut gather = |bytes: &[u8]| gather(&mut text, bytes, self.max_frame);
         let decoded = decoder.feed(&body, &mut gather).and_then(|()| decoder.finish(&mut gather));
         let too_large = (body.len().max(text.len()) > self.max_frame).then_some(Undecodable::TooLarge);
-        whole_body(
-            too_large.map_or(decoded.map(|()| &*text), Err),
-            (route, asked.is_endpoint),
-            observer,
-            step,
-        );
+        whole_body(too_large.map_or(decoded.map(|()| &*text), Err), route, asked.is_endpoint, observer, step);
 
         let origin = asked.resumes.and_then(|id| self.events.origins.get(&(asked.conversation, id)));
         let exchange = if asked.method == Method::GET { origin.copied().unwrap_or(0) } else { number };
@@ -129,13 +132,13 @@ impl HttpTap {
         );
     }
 
-    fn closed(&mut self, number: u64, closed: Closed, observer: &mut Observer, step: &mut observe::Step) {
+    fn closed(&mut self, number: u64, closed: Closed, observer: &mut Observer, step: &mut Step) {
         let Some(mut exchange) = self.exchanges.remove(&number) else { return };
-        exchange.read(None, (&mut self.events, self.max_frame), observer, step);
+        exchange.read(None, &mut self.events, observer, step);
         if let Some(reader) =
             exchange.reader.take().filter(|reader| reader.events.is_none() && closed == Closed::Whole)
         {
-            whole_body(Ok(&reader.whole), (exchange.route, exchange.is_counted()), observer, step);
+            whole_body(Ok(&reader.whole), exchange.route, exchange.is_counted(), observer, step);
         }
         let (asked, status) = (&exchange.asked, exchange.status.unwrap_or(200));
         let reason = match closed {
@@ -155,7 +158,8 @@ impl HttpTap {
             _ if may_go_on && observer.has_open(number) => {
                 let due = step.at.micros
                     + if exchange.is_resumable { RESUMABLE_MICROS } else { UNRESUMABLE_MICROS };
-                self.suspended.insert((due, number), (asked.conversation, reason));
+                self.suspended
+                    .insert((due, number), Suspended { due, conversation: asked.conversation, reason });
             }
             _ => observer.close_exchange(number, Ending::Unanswered(reason), step),
         }
@@ -163,15 +167,15 @@ impl HttpTap {
             && (status == 404
                 || (asked.method == Method::DELETE && exchange.status.is_some() && status < 300));
         if has_ended && asked.is_endpoint {
-            self.give_up(|_, conversation| conversation == asked.conversation, observer, step);
+            self.give_up(|suspended| suspended.conversation == asked.conversation, observer, step);
         }
     }
 
-    fn give_up(&mut self, on: impl Fn(u64, u64) -> bool, observer: &mut Observer, step: &mut observe::Step) {
-        self.suspended.retain(|&(due, number), &mut (conversation, reason)| {
-            let gives_up = on(due, conversation);
+    fn give_up(&mut self, on: impl Fn(&Suspended) -> bool, observer: &mut Observer, step: &mut Step) {
+        self.suspended.retain(|&(_, number), suspended| {
+            let gives_up = on(suspended);
             if gives_up {
-                observer.close_exchange(number, Ending::Unanswered(reason), step);
+                observer.close_exchange(number, Ending::Unanswered(suspended.reason), step);
             }
             !gives_up
         });
@@ -186,9 +190,10 @@ fn gather(text: &mut Vec<u8>, bytes: &[u8], limit: usize) {
 /// Takes a body that is one frame. Unless `is_counted`, it may well be something other than MCP.
 fn whole_body(
     body: Result<&[u8], Undecodable>,
-    (route, is_counted): (Route, bool),
+    route: Route,
+    is_counted: bool,
     observer: &mut Observer,
-    step: &mut observe::Step,
+    step: &mut Step,
 ) {
     match body {
         Ok(text) if is_counted => observer.frame(route, text, step),
@@ -208,14 +213,9 @@ impl Exchange {
     }
 
     /// Takes the next bytes of the response or, with `None`, its end.
-    fn read(
-        &mut self,
-        bytes: Option<&[u8]>,
-        (events, limit): (&mut Events, usize),
-        observer: &mut Observer,
-        step: &mut observe::Step,
-    ) {
+    fn read(&mut self, bytes: Option<&[u8]>, events: &mut Events, observer: &mut Observer, step: &mut Step) {
         let Some(mut reader) = self.reader.take() else { return };
+        let limit = reader.limit;
         let mut take = |bytes: &[u8]| match &mut reader.events {
             Some(sse) => sse.feed(bytes, &mut |event| self.event(event, events, observer, step)),
             None => gather(&mut reader.whole, bytes, limit),
@@ -226,17 +226,11 @@ impl Exchange {
         };
         match if reader.whole.len() > limit { Err(Undecodable::TooLarge) } else { outcome } {
             Ok(()) => self.reader = Some(reader),
-            Err(why) => whole_body(Err(why), (self.route, self.is_counted()), observer, step),
+            Err(why) => whole_body(Err(why), self.route, self.is_counted(), observer, step),
         }
     }
 
-    fn event(
-        &mut self,
-        event: SseEvent,
-        events: &mut Events,
-        observer: &mut Observer,
-        step: &mut observe::Step,
-    ) {
+    fn event(&mut self, event: SseEvent, events: &mut Events, observer: &mut Observer, step: &mut Step) {
         let Route { conversation, exchange, .. } = self.route;
         let id = event.id.filter(|id| !id.is_empty() && !self.asked.is_stateless).map(Digest::of_bytes);
         if let Some(id) = id {
@@ -258,7 +252,7 @@ impl Exchange {
                 let may_replay =
                     self.asked.method == Method::GET && (conversation != 0 || self.asked.resumes.is_some());
                 if !(may_replay && key.is_some_and(|key| events.seen.get(&key).is_some())) {
-                    whole_body(Ok(data), (self.route, self.is_counted()), observer, step);
+                    whole_body(Ok(data), self.route, self.is_counted(), observer, step);
                 }
                 key.map(|key| events.seen.insert(key, ()));
             }
@@ -271,26 +265,26 @@ impl Tap for HttpTap {
 
     fn apply(
         &mut self,
-        Traffic { exchange: number, step: traffic }: Traffic,
+        Traffic { exchange: number, phase }: Traffic,
         observer: &mut Observer,
-        step: &mut observe::Step,
+        step: &mut Step,
     ) {
         self.idle(observer, step);
-        match (traffic, self.exchanges.get_mut(&number)) {
-            (Step::Asked(asked), _) => self.asked(number, asked, observer, step),
-            (Step::Answered { status, content, coding }, Some(exchange)) => {
+        match (phase, self.exchanges.get_mut(&number)) {
+            (Phase::Asked(asked), _) => self.asked(number, asked, observer, step),
+            (Phase::Answered { status, content, coding }, Some(exchange)) => {
                 (exchange.status, exchange.is_stream) = (Some(status), content == Content::Events);
                 let (decoder, events) = (
                     Decoder::new(coding, self.max_frame),
                     exchange.is_stream.then(|| Sse::new(self.max_frame)),
                 );
                 exchange.reader = (exchange.is_stream || exchange.asked.method == Method::POST)
-                    .then_some(Reader { decoder, events, whole: Vec::new() });
+                    .then_some(Reader { decoder, events, whole: Vec::new(), limit: self.max_frame });
             }
-            (Step::Body(bytes), Some(exchange)) => {
-                exchange.read(Some(&bytes), (&mut self.events, self.max_frame), observer, step)
+            (Phase::Body(bytes), Some(exchange)) => {
+                exchange.read(Some(&bytes), &mut self.events, observer, step)
             }
-            (Step::Closed(closed), _) => self.closed(number, closed, observer, step),
+            (Phase::Closed(closed), _) => self.closed(number, closed, observer, step),
             (_, None) => {}
         }
     }
@@ -299,17 +293,17 @@ impl Tap for HttpTap {
         self.suspended.keys().next().map(|&(due, _)| due)
     }
 
-    fn idle(&mut self, observer: &mut Observer, step: &mut observe::Step) {
+    fn idle(&mut self, observer: &mut Observer, step: &mut Step) {
         let now = step.at.micros;
         if self.next_due().is_some_and(|due| due <= now) {
-            self.give_up(|due, _| due <= now, observer, step);
+            self.give_up(|suspended| suspended.due <= now, observer, step);
         }
     }
 
-    fn finish(&mut self, observer: &mut Observer, step: &mut observe::Step) {
+    fn finish(&mut self, observer: &mut Observer, step: &mut Step) {
         self.exchanges
             .values_mut()
-            .for_each(|exchange| exchange.read(None, (&mut self.events, self.max_frame), observer, step));
-        self.give_up(|_, _| true, observer, step);
+            .for_each(|exchange| exchange.read(None, &mut self.events, observer, step));
+        self.give_up(|_| true, observer, step);
     }
 }

@@ -64,18 +64,15 @@ impl Upstream {
         Ok(Self { client, url: url.clone(), authority, host, login: login.and_then(basic) })
     }
 
-    /// The URL as it may be recorded: with no login, no query, and no part of its path that looks like a key.
+    /// The URL as it may be recorded: with no login, no query, and of its path only what is plainly a word.
     pub fn shown(&self) -> String {
         let query = if self.url.query().is_some() { format!("?{}", redact::REDACTED) } else { String::new() };
-        redact::command(&[format!(
-            "{}://{}{}",
+        format!(
+            "{}://{}{}{query}",
             self.url.scheme_str().unwrap_or("http"),
             self.authority,
-            self.url.path()
-        )])
-        .words
-        .concat()
-            + &query
+            redact::path(self.url.path())
+        )
     }
 
     pub fn label(&self) -> String {

@@ -33,6 +33,8 @@ pub fn record(settings: &Settings, command: &[OsString]) -> i32 {
 fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
     // From here on a signal waits to be passed on, and cannot cut the record short.
     let signals = platform::Signals::hold();
+    // The ledger is opened while the server starts up, unless the server must not start without it.
+    let early = (!settings.fail_closed).then(|| platform::Server::spawn(command, &signals));
     let (words, subject) = settings.describe(command);
     let header = settings.header(Seam::Stdio, label::for_command(&words));
     let book = super::begin(settings, header, &subject).map_err(|unusable| {
@@ -40,7 +42,7 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
             "{unusable}; with --fail-closed the server is not started. Give --ledger a writable file."
         ))
     })?;
-    let spawned = platform::Server::spawn(command, &signals);
+    let spawned = early.unwrap_or_else(|| platform::Server::spawn(command, &signals));
     let recorder = Recorder::start(book, settings, StdioTap::new(settings.max_frame))?;
     let (server, wires) = match spawned {
         Ok(spawned) => spawned,

@@ -88,7 +88,9 @@ impl Server {
 
     pub fn mirror(self, status: ExitStatus) -> i32 {
         drop(self);
-        status.signal().inspect(|&signal| signals::die_of(signal));
+        if let Some(signal) = status.signal() {
+            signals::die_of(signal);
+        }
         status.code().unwrap_or_else(|| 128 - exit_code(status))
     }
 }

@@ -1,0 +1,71 @@
+//! Walks a whole ledger on all cores, in memory that does not grow with its length.
+//!
+//! Each thread reads a block, checks it alone, and then waits its turn to have it judged and visited. So lines
+//! are visited one at a time and in order, by the thread that has them in its cache.
+
+use std::sync::{Condvar, Mutex, PoisonError};
+
+use super::check::{Block, Checker};
+use super::{Line, ReadError, Source, Verdict, Walk};
+
+const BLOCK_SIZE: usize = 512 << 10;
+const MAX_THREADS: usize = 8;
+
+struct Reading<'a> {
+    next_block: u64,
+    source: &'a mut Source,
+    failure: Option<ReadError>,
+}
+
+struct Judging<V> {
+    next_block: u64,
+    walk: Walk,
+    visit: V,
+}
+
+impl Reading<'_> {
+    /// The next block and its number; `None` at the end, and after a failure.
+    fn read<'b>(&mut self, buffer: &'b mut Vec<u8>) -> Option<(u64, &'b [u8])> {
+        if self.failure.is_some() {
+            return None;
+        }
+        let text =
+            self.source.next_block(buffer, BLOCK_SIZE).map_err(|error| self.failure = Some(error)).ok()?;
+        self.next_block += 1;
+        (!text.is_empty()).then_some((self.next_block - 1, text))
+    }
+}
+
+pub fn walk(source: &mut Source, walk: Walk, visit: impl FnMut(Line) + Send) -> Result<Verdict, ReadError> {
+    let blocks = source.len.map_or(usize::MAX, |len| (len / BLOCK_SIZE as u64) as usize + 1);
+    let threads = if blocks == 1 {
+        1
+    } else {
+        std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks)
+    };
+    let reading = Mutex::new(Reading { next_block: 0, source, failure: None });
+    let (judging, turn) = (Mutex::new(Judging { next_block: 0, walk, visit }), Condvar::new());
+    let work = || {
+        let (mut buffer, mut checker, mut block) = (Vec::new(), Checker::default(), Block::default());
+        loop {
+            let next = reading.lock().unwrap_or_else(PoisonError::into_inner).read(&mut buffer);
+            let Some((number, text)) = next else { return };
+            checker.check(text, None, &mut block);
+            let waiting = judging.lock().unwrap_or_else(PoisonError::into_inner);
+            let mut guard = turn
+                .wait_while(waiting, |judging| judging.next_block != number)
+                .unwrap_or_else(PoisonError::into_inner);
+            let Judging { next_block, walk, visit } = &mut *guard;
+            *next_block += 1;
+            turn.notify_all();
+            walk.absorb(text, &block, visit);
+        }
+    };
+    std::thread::scope(|scope| {
+        // With fewer threads than asked for, it is only slower.
+        (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+        work();
+    });
+    let verdict = judging.into_inner().unwrap_or_else(PoisonError::into_inner).walk.verdict();
+    reading.into_inner().unwrap_or_else(PoisonError::into_inner).failure.map_or(Ok(verdict), Err)
+}
