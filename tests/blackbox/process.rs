@@ -35,6 +35,7 @@ fn signal(pid: i32, signal: i32) -> bool {
     unsafe { libc::kill(pid, signal) == 0 }
 }
 
+#[cfg(target_os = "linux")]
 fn is_running(pid: &str) -> bool {
     let state = Command::new("ps").args(["-o", "stat=", "-p", pid.trim()]).output().unwrap().stdout;
     !state.is_empty() && !state.contains(&b'Z')
