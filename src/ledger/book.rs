@@ -60,6 +60,8 @@ impl End {
 pub struct Book {
     /// Finished rows that are not in the ledger yet.
     pub rows: Rows,
+    /// Where new rows go while `rows` are being written. Empty otherwise.
+    next_rows: Rows,
     pub header: Header,
     writer: Writer,
     journal_path: PathBuf,
@@ -90,6 +92,7 @@ impl Book {
         let writer = Writer::new(location, &header.common, Default::default());
         Self {
             rows: Default::default(),
+            next_rows: Default::default(),
             header,
             writer,
             journal_path,
@@ -222,6 +225,32 @@ impl Book {
         Reach { ledger, inflight: self.save(open) }
     }
 
+    /// Whether there is a batch of rows that may go to the ledger before the next commit.
+    pub fn can_write_ahead(&self) -> bool {
+        let has_file = self.journal.as_ref().is_some_and(|journal| !journal.is_empty());
+        has_file && self.waited == 0 && self.rows.size() >= Rows::BATCH
+    }
+
+    /// Lets `observe` add rows, while another thread writes the batch before them if there is one.
+    ///
+    /// The in-flight file is left as it is: recovery finds these rows by reading on from its last mark.
+    pub fn write_during<R>(&mut self, observe: impl FnOnce((&mut Rows, &mut Gaps)) -> R) -> R {
+        if !self.can_write_ahead() {
+            return observe(self.outbox());
+        }
+        let before = self.writer.progress.written;
+        let observed = std::thread::scope(|scope| {
+            // Rows that do not land, for whatever reason, are left to a commit, which reports it.
+            let write = || drop(self.writer.append(&self.rows));
+            let _ = std::thread::Builder::new().name("writer".into()).spawn_scoped(scope, write);
+            observe((&mut self.next_rows, &mut self.mark.gaps))
+        });
+        self.drop_landed(before);
+        self.waited = self.rows.len();
+        self.rows.append(&mut self.next_rows);
+        observed
+    }
+
     /// Commits again and again until the rows are in the ledger, or `give_up` says so.
     pub fn commit_until(&mut self, open: &dyn OpenWork, give_up: impl Fn() -> bool) -> Reach {
         let mut pause = Duration::from_micros(200);
@@ -292,6 +321,12 @@ impl Book {
         }
         let before = self.writer.progress.written;
         let outcome = self.writer.append(&self.rows);
+        self.drop_landed(before);
+        outcome
+    }
+
+    /// Lets go of the rows that have been written since `progress.written` was `before`.
+    fn drop_landed(&mut self, before: u64) {
         let landed = (self.writer.progress.written - before) as usize;
         if landed > 0 {
             self.settle(0..landed);
@@ -299,7 +334,6 @@ impl Book {
             self.saved.rows = self.saved.rows.saturating_sub(landed);
             self.waited = self.waited.saturating_sub(landed);
         }
-        outcome
     }
 
     /// Notes that these rows are owed no longer.

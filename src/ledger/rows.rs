@@ -70,6 +70,9 @@ pub struct Rows {
 }
 
 impl Rows {
+    /// The size from which rows are worth a thread of their own to write them.
+    pub const BATCH: usize = 128 << 10;
+
     /// Starts a row. The fields added to the result, until the next row starts, are its own.
     #[inline]
     pub fn push(&mut self, evt: Event, time: UnixMs, ticket: Option<Ticket>) -> &mut Fields {
@@ -103,6 +106,17 @@ impl Rows {
     #[inline]
     fn start(&self, index: usize) -> usize {
         self.heads.get(index).map_or(self.fields.size(), |&(_, start)| start)
+    }
+
+    /// Moves all of `later` to the end.
+    pub fn append(&mut self, later: &mut Self) {
+        if self.is_empty() {
+            return std::mem::swap(self, later);
+        }
+        for (head, fields) in (0..later.len()).map(|index| later.get(index)) {
+            self.push(head.evt, head.time, head.ticket).extend(fields);
+        }
+        later.truncate(0);
     }
 
     pub fn drop_first(&mut self, count: usize) {

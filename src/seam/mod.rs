@@ -4,6 +4,7 @@ mod autopin;
 mod begin;
 pub mod hook;
 pub mod http;
+mod intake;
 mod queue;
 mod recorder;
 pub mod stdio;

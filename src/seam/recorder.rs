@@ -6,7 +6,8 @@ use std::time::{Duration, Instant};
 
 use super::Settings;
 use super::autopin::Pinner;
-use super::queue::{self, Inlet, Item, Outlet, Receipt};
+use super::intake::{Intake, Stop, Tap};
+use super::queue::{self, Inlet};
 use super::upkeep::Upkeep;
 use crate::fault::Fault;
 use crate::ledger::{Blocked, Book, End, Reach};
@@ -21,29 +22,12 @@ const DENSE: usize = 16;
 /// With more traffic queued, a request younger than this is left out of the in-flight file: its answer is
 /// most likely in the queue.
 const YOUNG_MICROS: u64 = 25_000;
-/// Under load, rows are committed when there are this many bytes of them, or this long after the last commit.
-const BATCH_BYTES: usize = 512 << 10;
+/// Under load, a commit follows the last one by this long.
 const BATCH_TIME: Duration = Duration::from_millis(10);
+/// The longest pause between tries at a ledger that cannot be written.
+const LONGEST_RETRY: Duration = Duration::from_millis(200);
 /// How long the lock may stay taken before that is worth a warning, and how long the exit waits for it.
 const PATIENCE: Duration = Duration::from_millis(900);
-
-/// What a seam's traffic means.
-pub trait Tap: Send + 'static {
-    type Traffic: Send + 'static;
-
-    fn apply(&mut self, traffic: Self::Traffic, observer: &mut Observer, step: &mut Step);
-
-    /// The time, in `Moment::micros`, by which [`Tap::idle`] is to be called.
-    fn next_due(&self) -> Option<u64> {
-        None
-    }
-
-    /// Called when traffic has paused.
-    fn idle(&mut self, _: &mut Observer, _: &mut Step) {}
-
-    /// Takes whatever is still held, at the end of the session.
-    fn finish(&mut self, observer: &mut Observer, step: &mut Step);
-}
 
 pub struct Recorder<T> {
     pub inlet: Inlet<T>,
@@ -55,10 +39,10 @@ impl<T: Send + 'static> Recorder<T> {
         let (inlet, outlet) = queue::channel(settings.observe.fault != Some(Fault::ArrivalOrder));
         let (options, auto_pin) = (settings.observe, settings.auto_pin_for(book.location()));
         let observe = move || {
-            let (upkeep, observer) = (Upkeep::start(&book), Observer::new(options));
-            let (receipts, trouble, committed) = (Vec::new(), Trouble::default(), Instant::now());
+            let (upkeep, intake) = (Upkeep::start(&book), Intake::new(outlet, tap, Observer::new(options)));
+            let (trouble, committed) = (Trouble::default(), Instant::now());
             let pinner = auto_pin.and_then(|auto_pin| auto_pin.start(book.location().path.clone()));
-            Session { book, observer, upkeep, pinner, receipts, trouble, committed }.run(outlet, tap);
+            Session { book, intake, upkeep, pinner, trouble, committed }.run();
         };
         Ok(Self { inlet, thread: std::thread::Builder::new().name("observer".into()).spawn(observe)? })
     }
@@ -70,13 +54,12 @@ impl<T: Send + 'static> Recorder<T> {
     }
 }
 
-struct Session {
+struct Session<T: Tap> {
     book: Book,
-    observer: Observer,
+    intake: Intake<T>,
     upkeep: Upkeep,
     pinner: Option<Pinner>,
-    /// Senders that wait for the next commit.
-    receipts: Vec<Receipt>,
+
     trouble: Trouble,
     committed: Instant,
 }
@@ -87,87 +70,69 @@ struct Trouble {
     warned: bool,
 }
 
-impl Session {
-    fn run<T: Tap>(mut self, mut outlet: Outlet<T::Traffic>, mut tap: T) {
-        let mut lively = true;
+impl<T: Tap> Session<T> {
+    fn run(mut self) {
+        let mut is_first = true;
         loop {
-            let (mut backlog, mut chunks) = (self.book.rows.size(), 0);
-            while let Some(stamped) = outlet.poll() {
-                (lively, chunks) = (true, chunks + 1);
-                match stamped.item {
-                    Item::Traffic(traffic, receipt) => self.apply(&mut tap, traffic, stamped.at, receipt),
-                    Item::Finish(end) => return self.finish(tap, stamped.at, end),
-                }
-                if self.book.rows.size() > backlog + BATCH_BYTES || self.committed.elapsed() > BATCH_TIME {
-                    let is_awaited = !self.receipts.is_empty();
-                    self.commit(if is_awaited {
-                        u64::MAX
-                    } else {
-                        outlet.now().micros.saturating_sub(YOUNG_MICROS)
-                    });
-                    backlog = self.book.rows.size();
-                }
+            if let Some((at, end)) = self.drain() {
+                return self.finish(at, end);
             }
-            let now = outlet.now();
-            let (opened, step) = (self.observer.opened(), &mut Step::new(now, self.book.outbox()));
-            self.observer.tick(step);
+            let items = std::mem::take(&mut self.intake.items);
+            let lively = std::mem::take(&mut is_first) || items > 0;
+            let Intake { outlet, tap, observer, .. } = &mut self.intake;
+            let (opened, step) = (observer.opened(), &mut Step::new(outlet.now(), self.book.outbox()));
+            observer.tick(step);
             if !lively {
-                tap.idle(&mut self.observer, step);
+                tap.idle(observer, step);
             }
-            if lively
-                || self.trouble.since.is_some()
-                || !self.book.rows.is_empty()
-                || self.observer.opened() > opened
-            {
+            if lively || self.trouble.since.is_some() || !step.rows.is_empty() || observer.opened() > opened {
                 self.commit(u64::MAX);
             }
-            if std::mem::take(&mut lively) {
-                outlet.rest(if chunks < DENSE { REST } else { LONG_REST });
+            if lively {
+                self.intake.outlet.rest(if items < DENSE { REST } else { LONG_REST });
                 self.committed = Instant::now();
             } else {
-                let due = self
-                    .observer
-                    .next_due()
-                    .into_iter()
-                    .chain(tap.next_due())
-                    .min()
-                    .map(|due| Duration::from_micros(due.saturating_sub(now.micros)));
-                let retry = self
-                    .trouble
-                    .since
-                    .map(|since| (since.elapsed() / 8).clamp(REST, Duration::from_millis(200)));
-                outlet.wait(due.into_iter().chain(retry).min());
+                self.sleep();
             }
         }
     }
 
-    fn apply<T: Tap>(&mut self, tap: &mut T, traffic: T::Traffic, at: Moment, receipt: Option<Receipt>) {
-        let mut step = Step::new(at, self.book.outbox());
-        let before = *step.gaps;
-        tap.apply(traffic, &mut self.observer, &mut step);
-        let Some(receipt) = receipt else { return };
-        let cause = match *step.gaps {
-            gaps if gaps.oversize_frames > before.oversize_frames => "is over --max-frame; raise that limit",
-            gaps if gaps.unparsed_client_frames > before.unparsed_client_frames => {
-                "is not JSON-RPC; check what the client sends"
+    /// Reads until the queue is empty, committing on the way. Returns the session's end if that came first.
+    fn drain(&mut self) -> Option<(Moment, End)> {
+        loop {
+            let due = self.committed + BATCH_TIME;
+            match self.book.write_during(|outbox| self.intake.read(outbox, due)) {
+                Stop::Empty => return None,
+                Stop::Finish(at, end) => return Some((at, end)),
+                Stop::Batch if !self.intake.receipts.is_empty() => self.commit(u64::MAX),
+                Stop::Batch if Instant::now() > due || !self.book.can_write_ahead() => {
+                    self.commit(self.intake.outlet.now().micros.saturating_sub(YOUNG_MICROS))
+                }
+                Stop::Batch => {}
             }
-            _ => return self.receipts.push(receipt),
-        };
-        warn(format_args!("--fail-closed ends the session: a client frame {cause}"));
-        receipt(false);
+        }
+    }
+
+    /// Blocks until traffic comes, or something falls due.
+    fn sleep(&mut self) {
+        let Intake { outlet, tap, observer, .. } = &mut self.intake;
+        let due = observer.next_due().into_iter().chain(tap.next_due()).min();
+        let due = due.map(|due| Duration::from_micros(due.saturating_sub(outlet.now().micros)));
+        let retry = self.trouble.since.map(|since| (since.elapsed() / 8).clamp(REST, LONGEST_RETRY));
+        outlet.wait(due.into_iter().chain(retry).min());
     }
 
     /// Requests made after `until` may stay out of the in-flight file for now.
     fn commit(&mut self, until: u64) {
         self.book.shed();
-        let reach = self.book.commit(&OpenUntil { observer: &self.observer, until });
+        let reach = self.book.commit(&OpenUntil { observer: &self.intake.observer, until });
         self.committed = Instant::now();
         self.upkeep.written(self.book.offset());
         if let Some(pinner) = &mut self.pinner {
             pinner.written(self.book.rows_written());
         }
         let recorded = reach.inflight.is_ok() && !self.book.is_full();
-        if !recorded && !self.receipts.is_empty() {
+        if !recorded && !self.intake.receipts.is_empty() {
             let cause = reach
                 .inflight
                 .as_ref()
@@ -178,7 +143,7 @@ impl Session {
             ));
             self.trouble.warned = true;
         }
-        self.receipts.drain(..).for_each(|receipt| receipt(recorded));
+        self.intake.receipts.drain(..).for_each(|receipt| receipt(recorded));
         self.note(&reach);
     }
 
@@ -204,19 +169,19 @@ impl Session {
         }
     }
 
-    fn finish(mut self, mut tap: impl Tap, at: Moment, end: End) {
+    fn finish(mut self, at: Moment, end: End) {
         let deadline = Instant::now() + PATIENCE;
         self.book.shed();
         let mut step = Step::new(at, self.book.outbox());
-        tap.finish(&mut self.observer, &mut step);
-        self.observer.finish(&end.reason.for_unanswered(), &mut step);
+        self.intake.tap.finish(&mut self.intake.observer, &mut step);
+        self.intake.observer.finish(&end.reason.for_unanswered(), &mut step);
         // A kill often follows the request to stop, so this session's rows go before anyone else's.
         if !self.book.rows.is_empty() {
-            self.book.commit(&self.observer);
+            self.book.commit(&self.intake.observer);
         }
         self.upkeep.finish_recovery(deadline);
         self.book.end(&end);
-        let reach = self.book.commit_until(&self.observer, || Instant::now() >= deadline);
+        let reach = self.book.commit_until(&self.intake.observer, || Instant::now() >= deadline);
         let (ledger, left) =
             (self.book.location().path.display().to_string(), counted(self.book.rows.len() as u64, "row"));
         let closed = self.book.close();

@@ -163,6 +163,20 @@ fn a_disk_that_fills_at_any_byte_of_a_row_and_then_frees_loses_nothing() {
     home.complete().exits(0).says("torn");
 }
 
+#[cfg(target_os = "linux")]
+#[test]
+fn a_disk_that_fills_in_a_flood_of_calls_loses_nothing() {
+    let home = Home::new();
+    let mut live = home.start(&[]);
+    limit_file_size(&live, 12_000_000);
+    live.flood(30_000, 30_000);
+    live.finish().exits(0).says("cannot write");
+    until("recovery", || home.record(&[], "").code.filter(|_| home.inflight().is_empty()));
+    let expected: Vec<_> = (0..30_000).map(|id| format!("{id} ok")).collect();
+    assert!(pick(&home.verified(), "tool_call", &["rpc_id", "status"]) == expected);
+    home.complete().exits(0);
+}
+
 #[test]
 fn a_replaced_ledger_starts_with_a_notice_of_the_old_ones_last_chain_value() {
     let ways: [fn(&Home); 3] = [

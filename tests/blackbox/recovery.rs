@@ -1,5 +1,6 @@
 //! `kill -9`, and `--fail-closed`.
 
+use std::collections::BTreeSet;
 use std::fs;
 
 use crate::support::*;
@@ -128,6 +129,20 @@ fn by_default_open_calls_and_waiting_rows_survive_a_kill() {
         pick(&rows, "tool_call", &["status", "args"])[40..],
         [r#"ok {"n":99}"#, r#"unanswered {"first":true}"#]
     );
+    home.complete().exits(3).says("last moment");
+}
+
+#[test]
+fn a_kill_in_a_flood_of_calls_gives_none_of_them_two_rows() {
+    let home = Home::new();
+    let mut live = home.start(&[]);
+    live.flood(u64::MAX, 30_000);
+    live.kill();
+    home.record(&[], "");
+    let ids = pick(&home.verified(), "tool_call", &["rpc_id"]);
+    assert_eq!(ids.iter().collect::<BTreeSet<_>>().len(), ids.len());
+    // The queue and the two batches being read and written cannot hold all the rest.
+    assert!(ids.len() > 10_000, "{} rows", ids.len());
     home.complete().exits(3).says("last moment");
 }
 

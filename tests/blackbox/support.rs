@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -313,6 +313,15 @@ impl Live {
     pub fn echo(&mut self, id: u64) {
         self.send(call(id, "echo", json!({"n": id})));
         assert!(self.line().contains("\"result\""));
+    }
+
+    /// Sends `calls` calls as fast as they are taken, then closes stdin. Returns after `answers` answers.
+    pub fn flood(&mut self, calls: u64, answers: u64) {
+        let mut stdin = BufWriter::with_capacity(1 << 16, self.stdin.take().unwrap());
+        std::thread::spawn(move || {
+            (0..calls).try_for_each(|id| stdin.write_all(call(id, "echo", json!({})).as_bytes()))
+        });
+        (0..answers).for_each(|_| assert!(self.line().contains("\"result\"")));
     }
 
     /// Has the built-in server write `bytes`, and checks that they arrive.

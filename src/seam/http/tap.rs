@@ -10,7 +10,7 @@ use super::decode::{Coding, Decoder, Undecodable};
 use crate::json::Digest;
 use crate::observe::sse::{Sse, SseData, SseEvent};
 use crate::observe::{Ending, Observer, Recent, Route, Side, Step, limits};
-use crate::seam::recorder::Tap;
+use crate::seam::intake::Tap;
 
 /// How long the requests of a broken stream stay open, up to 2025-11-25: for a resumed stream to bring their
 /// answers if it had event ids, and otherwise only for a cancellation that is on its way.

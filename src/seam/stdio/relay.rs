@@ -5,8 +5,8 @@ use std::sync::{Arc, mpsc};
 use super::platform::Wire;
 use crate::fault::Fault;
 use crate::observe::{Observer, Pipes, Side, Step};
+use crate::seam::intake::Tap;
 use crate::seam::queue::Inlet;
-use crate::seam::recorder::Tap;
 
 /// A write of up to this many bytes to a pipe arrives whole or not at all.
 const ATOMIC_WRITE: usize = 4096;

@@ -158,10 +158,8 @@ impl Server {
         // A read that begins just after one cancellation needs another.
         let cancel = move || {
             // SAFETY: the handle is open while it stands in `pipe`, whose lock is held.
-            while stop
-                .with_pipe(|pipe| pipe.map(|pipe| unsafe { CancelIoEx(pipe as HANDLE, null()) }))
-                .is_some()
-            {
+            let interrupt = |pipe: usize| unsafe { CancelIoEx(pipe as HANDLE, null()) };
+            while stop.with_pipe(|pipe| pipe.map(interrupt)).is_some() {
                 std::thread::sleep(std::time::Duration::from_millis(20));
             }
         };
