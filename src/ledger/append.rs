@@ -84,15 +84,13 @@ impl Turn {
 
     /// Gives the lock back and keeps the file.
     pub fn finish(self) -> File {
-        // A process being spawned may hold a copy of the handle, so closing it is not enough.
-        self.locks.iter().for_each(|lock| drop(lock.unlock()));
+        self.locks.iter().for_each(files::unlock);
         self.file
     }
 }
 
-/// The last chain value of a ledger that has been replaced: read from the old file if it is still whole.
-pub fn last_chain_of(old: Option<&File>, anchor: &Anchor) -> Vec<u8> {
-    let old = old.filter(|file| anchor.holds_in(file));
-    let tail = old.and_then(|file| tail::read(file, file.metadata().ok()?.len()).ok());
-    tail.map_or_else(|| anchor.chain.clone().into_bytes(), |tail| tail.chain)
+/// The last chain value of a file that may have lost the ledger's name, if it is still whole.
+pub fn last_chain_of(old: &File, anchor: &Anchor) -> Option<Vec<u8>> {
+    let len = old.metadata().ok().filter(|_| anchor.holds_in(old))?.len();
+    Some(tail::read(old, len).ok()?.chain)
 }

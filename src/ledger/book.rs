@@ -297,7 +297,7 @@ impl Book {
             }
             Some(journal) => {
                 // Parallel hooks need not wait for the disk.
-                journal.file().unlock()?;
+                files::unlock(journal.file());
                 journal.file().sync_data()?;
                 files::sync_file(&self.location().path)?;
             }

@@ -63,6 +63,12 @@ pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockE
     }
 }
 
+/// Gives a lock back now. Closing the file may not: a process being spawned can hold a copy of the handle.
+pub fn unlock(file: &File) {
+    // Wine reports an error after it has unlocked, and after a real one the lock goes with the handle.
+    let _ = file.unlock();
+}
+
 /// Whether `path` still names the file that was opened through it.
 pub fn still_named(file: &File, path: &Path) -> bool {
     let opened = file.try_clone().and_then(same_file::Handle::from_file);

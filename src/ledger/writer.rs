@@ -30,6 +30,8 @@ pub struct Writer {
     renderer: Renderer,
     /// The file of the last turn, which may have been renamed or deleted since.
     last_file: Option<File>,
+    /// The last chain value of that file, if it has had to be closed.
+    last_chain: Option<Vec<u8>>,
     /// The last chain value of a replaced ledger, until a notice of it has landed.
     replaced: Option<Vec<u8>>,
     text: Vec<u8>,
@@ -52,6 +54,7 @@ impl Writer {
             progress,
             renderer,
             last_file: None,
+            last_chain: None,
             replaced: None,
             text: Vec::new(),
             lines: Vec::new(),
@@ -60,26 +63,35 @@ impl Writer {
 
     /// Writes `rows` in one turn. `progress.written` grows by the number that reached the kernel whole.
     pub fn append(&mut self, rows: &Rows) -> Result<(), Blocked> {
-        let mut turn = Turn::try_take(&self.location, self.progress.anchor.as_ref())?;
+        let taken = Turn::try_take(&self.location, self.progress.anchor.as_ref());
+        if cfg!(windows) && matches!(taken, Err(Blocked::Io(_))) {
+            // There a deleted file can keep its name from being used for as long as it is open.
+            self.close_last_file();
+        }
+        let mut turn = taken?;
         let outcome = self.declare(&mut turn).and_then(|()| {
             let (landed, outcome) = self.write(&mut turn, rows);
             self.progress.written = self.progress.written.saturating_add(landed as u64);
             outcome
         });
-        self.last_file = Some(turn.finish());
+        (self.last_file, self.last_chain) = (Some(turn.finish()), None);
         Ok(outcome?)
+    }
+
+    fn close_last_file(&mut self) {
+        if let Some((file, anchor)) = self.last_file.take().zip(self.progress.anchor.as_ref()) {
+            self.last_chain = last_chain_of(&file, anchor);
+            // The periodic sync goes by name, and so may no longer reach this file.
+            let _ = file.sync_data();
+        }
     }
 
     /// Writes the notices that the state of the file calls for.
     fn declare(&mut self, turn: &mut Turn) -> std::io::Result<()> {
-        if let Some(anchor) =
-            self.progress.anchor.as_ref().filter(|_| turn.replaced && self.replaced.is_none())
-        {
-            self.replaced = Some(last_chain_of(self.last_file.as_ref(), anchor));
-            if let Some(old) = &self.last_file {
-                // The periodic sync goes by name, and so no longer reaches this file.
-                let _ = old.sync_data();
-            }
+        if turn.replaced && self.replaced.is_none() {
+            self.close_last_file();
+            let own = self.progress.anchor.as_ref().map(|anchor| anchor.chain.clone().into_bytes());
+            self.replaced = self.last_chain.take().or(own);
         }
         let mut notices = Rows::default();
         if let Some(torn) = turn.take_torn() {

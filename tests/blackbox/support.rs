@@ -18,7 +18,8 @@ pub const CALL: &str =
 pub const RES: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"content":[]}}"#;
 
 pub fn data(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("tests/data").join(name)
+    // Built on Linux for Wine, the folder's path lacks a drive.
+    std::path::absolute(env!("CARGO_MANIFEST_DIR")).unwrap().join("tests/data").join(name)
 }
 
 pub fn call(id: impl Into<Value>, tool: &str, arguments: Value) -> String {
@@ -272,9 +273,9 @@ impl Home {
 pub struct Lock(File);
 
 impl Drop for Lock {
-    /// A process that another test is spawning may hold a copy of the handle.
+    /// A process that another test is spawning may hold a copy of the handle. Wine unlocks, and reports an error.
     fn drop(&mut self) {
-        self.0.unlock().unwrap();
+        let _ = self.0.unlock();
     }
 }
 
