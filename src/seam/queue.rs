@@ -15,12 +15,16 @@ use std::time::{Duration, Instant};
 use crate::ledger::{End, time};
 use crate::observe::{Moment, Side};
 
-/// Relays wait once this many bytes are queued, until half are gone.
-const MAX_QUEUED: usize = 4 << 20;
+/// A relay waits once this many of its bytes are queued, until half are gone. A call in the queue is in no
+/// file yet, so the client gets less. Traffic that is sent without being parked counts as the server's.
+const fn max_queued(lane: Side) -> usize {
+    match lane {
+        Side::Client => 512 << 10,
+        Side::Server => 4 << 20,
+    }
+}
 /// A resting observer is woken for this many.
-const WAKE_AT: usize = 128 << 10;
-/// A client's bytes count this many times. A call in the queue is in no file yet, so few may wait there.
-const CLIENT_WEIGHT: usize = 8;
+const WAKE_AT: usize = 64 << 10;
 /// What an item costs beyond its bytes.
 const OVERHEAD: usize = 128;
 
@@ -34,6 +38,7 @@ pub enum Item<T> {
 
 pub struct Stamped<T> {
     order: u64,
+    lane: Side,
     weight: usize,
     pub at: Moment,
     pub item: Item<T>,
@@ -43,7 +48,7 @@ struct Shared<T> {
     start: Instant,
     stamps: AtomicU64,
     parked: [Mutex<Option<Stamped<T>>>; 2],
-    queued: AtomicUsize,
+    queued: [AtomicUsize; 2],
     room: (Mutex<()>, Condvar),
     observer: OnceLock<Thread>,
     /// The session has ended, and nothing more may cross.
@@ -60,9 +65,14 @@ impl<T> Shared<T> {
         Moment { micros: self.start.elapsed().as_micros() as u64, unix_ms: time::now() }
     }
 
-    fn stamp(&self, item: Item<T>, bytes: usize) -> Stamped<T> {
-        self.queued.fetch_add(bytes + OVERHEAD, SeqCst);
-        Stamped { order: self.stamps.fetch_add(1, SeqCst), weight: bytes + OVERHEAD, at: self.now(), item }
+    fn stamp(&self, lane: Side, item: Item<T>, bytes: usize) -> Stamped<T> {
+        let weight = bytes + OVERHEAD;
+        self.queued[lane as usize].fetch_add(weight, SeqCst);
+        Stamped { order: self.stamps.fetch_add(1, SeqCst), lane, weight, at: self.now(), item }
+    }
+
+    fn queued(&self, lane: Side) -> usize {
+        self.queued[lane as usize].load(SeqCst)
     }
 
     fn make_room(&self) {
@@ -114,8 +124,7 @@ impl<T> Inlet<T> {
     pub fn park(&self, from: Side, traffic: T, bytes: usize) {
         // Stamping under the lock means that a stamp which has been given out can be found.
         let mut slot = lock(&self.shared.parked[from as usize]);
-        let weight = if from == Side::Client { bytes * CLIENT_WEIGHT } else { bytes };
-        *slot = Some(self.shared.stamp(Item::Traffic(traffic, None), weight));
+        *slot = Some(self.shared.stamp(from, Item::Traffic(traffic, None), bytes));
     }
 
     /// Sends what was parked, unless the observer has fetched it.
@@ -126,13 +135,13 @@ impl<T> Inlet<T> {
 
     /// Stamps traffic and sends it at once. A receipt that is dropped uncalled means "not recorded".
     pub fn send(&self, traffic: T, bytes: usize, receipt: Option<Receipt>) {
-        self.deliver(self.shared.stamp(Item::Traffic(traffic, receipt), bytes));
+        self.deliver(self.shared.stamp(Side::Server, Item::Traffic(traffic, receipt), bytes));
     }
 
     /// Ends the session, after everything that has been stamped.
     pub fn finish(&self, end: End) {
         self.shared.finished.store(true, SeqCst);
-        self.deliver(self.shared.stamp(Item::Finish(end), 0));
+        self.deliver(self.shared.stamp(Side::Server, Item::Finish(end), 0));
     }
 
     /// If this is false after traffic was stamped, that traffic will be observed.
@@ -141,24 +150,23 @@ impl<T> Inlet<T> {
     }
 
     fn deliver(&self, stamped: Stamped<T>) {
-        let is_awaited = !matches!(stamped.item, Item::Traffic(_, None));
+        let (lane, is_awaited) = (stamped.lane, !matches!(stamped.item, Item::Traffic(_, None)));
         // Without an observer, traffic still flows.
         let _ = self.sender.send(stamped);
-        if is_awaited || self.shared.queued.load(SeqCst) > WAKE_AT {
+        if is_awaited || self.shared.queued(lane) > WAKE_AT {
             self.shared.observer.get().inspect(|observer| observer.unpark());
         }
     }
 
     pub fn is_full(&self) -> bool {
-        self.shared.queued.load(SeqCst) > MAX_QUEUED
+        self.shared.queued(Side::Server) > max_queued(Side::Server)
     }
 
-    pub fn wait_for_room(&self) {
-        let shared = &self.shared;
-        if self.is_full() {
-            let is_behind = |_: &mut ()| {
-                shared.queued.load(SeqCst) > MAX_QUEUED / 2 && !shared.observer_gone.load(SeqCst)
-            };
+    pub fn wait_for_room(&self, from: Side) {
+        let (shared, limit) = (&self.shared, max_queued(from));
+        if shared.queued(from) > limit {
+            let is_behind =
+                |_: &mut ()| shared.queued(from) > limit / 2 && !shared.observer_gone.load(SeqCst);
             drop(shared.room.1.wait_while(lock(&shared.room.0), is_behind));
         }
     }
@@ -194,8 +202,8 @@ impl<T> Outlet<T> {
 
     fn release(&mut self, stamped: Stamped<T>) -> Stamped<T> {
         self.next += 1;
-        let before = self.shared.queued.fetch_sub(stamped.weight, SeqCst);
-        if before > MAX_QUEUED / 2 && before - stamped.weight <= MAX_QUEUED / 2 {
+        let before = self.shared.queued[stamped.lane as usize].fetch_sub(stamped.weight, SeqCst);
+        if (before - stamped.weight..before).contains(&(max_queued(stamped.lane) / 2)) {
             self.shared.make_room();
         }
         stamped
@@ -256,7 +264,7 @@ mod tests {
                 }
             }
             assert_eq!(seen, [0, 1, 2, 3, 4, 5], "schedule {schedule:012b}");
-            assert_eq!(inlet.shared.queued.load(SeqCst), 0);
+            assert_eq!([Side::Client, Side::Server].map(|lane| inlet.shared.queued(lane)), [0, 0]);
         }
     }
 
@@ -275,9 +283,9 @@ mod tests {
     #[test]
     fn a_relay_does_not_wait_for_an_observer_that_is_gone() {
         let (inlet, outlet) = channel(true);
-        inlet.send((), 2 * MAX_QUEUED, None);
+        inlet.send((), 2 * max_queued(Side::Server), None);
         assert!(inlet.is_full());
-        let relay = std::thread::spawn(move || inlet.wait_for_room());
+        let relay = std::thread::spawn(move || inlet.wait_for_room(Side::Server));
         drop(outlet);
         relay.join().unwrap();
     }

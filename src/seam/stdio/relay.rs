@@ -64,7 +64,7 @@ impl Relay {
         }
         let mut is_first = true;
         loop {
-            self.inlet.wait_for_room();
+            self.inlet.wait_for_room(from);
             let len = wire.read(&mut buffer);
             let bytes = &buffer[..len];
             self.inlet.park(from, Chunk { from, bytes: bytes.into() }, len);
