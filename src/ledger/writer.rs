@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::append::{Anchor, Blocked, Turn, last_chain_of};
 use super::chain::ChainValue;
 use super::render::{Common, Counts, Renderer};
-use super::{Event, Key, Location, Notice, Rows, time};
+use super::{Event, Key, Location, Notice, Rows, files, time};
 
 /// Lines are gathered up to this size for one `write`.
 const WRITE_SIZE: usize = 256 << 10;
@@ -63,12 +63,11 @@ impl Writer {
 
     /// Writes `rows` in one turn. `progress.written` grows by the number that reached the kernel whole.
     pub fn append(&mut self, rows: &Rows) -> Result<(), Blocked> {
-        let taken = Turn::try_take(&self.location, self.progress.anchor.as_ref());
-        if cfg!(windows) && matches!(taken, Err(Blocked::Io(_))) {
-            // There a deleted file can keep its name from being used for as long as it is open.
+        if cfg!(windows) {
+            // There a deleted file can keep its name for as long as it is open.
             self.close_last_file();
         }
-        let mut turn = taken?;
+        let mut turn = Turn::try_take(&self.location, self.progress.anchor.as_ref())?;
         let outcome = self.declare(&mut turn).and_then(|()| {
             let (landed, outcome) = self.write(&mut turn, rows);
             self.progress.written = self.progress.written.saturating_add(landed as u64);
@@ -81,8 +80,10 @@ impl Writer {
     fn close_last_file(&mut self) {
         if let Some((file, anchor)) = self.last_file.take().zip(self.progress.anchor.as_ref()) {
             self.last_chain = last_chain_of(&file, anchor);
-            // The periodic sync goes by name, and so may no longer reach this file.
-            let _ = file.sync_data();
+            if !files::still_named(&file, &self.location.path) {
+                // The periodic sync goes by name, and so no longer reaches this file.
+                let _ = file.sync_data();
+            }
         }
     }
 
