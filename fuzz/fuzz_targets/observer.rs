@@ -22,7 +22,8 @@ fn record(transcript: &[u8], chunk: usize) -> (Vec<u8>, Gaps) {
     pipes.end_line(Side::Server, &mut observer, step);
     observer.finish("end", step);
 
-    let mut renderer = Renderer::new(&Common { session: "s".into(), ..Common::new(Seam::Stdio, "s".into(), None) });
+    let mut renderer =
+        Renderer::new(&Common { session: "s".into(), ..Common::new(Seam::Stdio, "s".into(), None) });
     let (mut text, mut previous, mut counts) = (Vec::new(), b"genesis".to_vec(), Counts::default());
     for index in 0..rows.len() {
         previous = renderer.render(rows.get(index), &previous, &mut counts, &mut text).into();
@@ -33,10 +34,15 @@ fn record(transcript: &[u8], chunk: usize) -> (Vec<u8>, Gaps) {
 libfuzzer_sys::fuzz_target!(|transcript: &[u8]| {
     let (text, gaps) = record(transcript, usize::MAX);
     assert_eq!(record(transcript, 1 + transcript.len() % 97), (text.clone(), gaps));
-    let (mut source, mut calls) = (Source::from_reader(Cursor::new(text), Default::default()).unwrap(), Vec::new());
+    let (mut source, mut calls) =
+        (Source::from_reader(Cursor::new(text), Default::default()).unwrap(), Vec::new());
     source.len = Some(0);
     let visit = |line: ledger::Line| {
-        calls.extend(line.row.filter(|row| row.evt() == Some(Event::ToolCall)).map(|row| row.number(Key::Call).unwrap()));
+        calls.extend(
+            line.row
+                .filter(|row| row.evt() == Some(Event::ToolCall))
+                .map(|row| row.number(Key::Call).unwrap()),
+        );
     };
     assert_eq!(ledger::walk(&mut source, ledger::Walk::new(true), visit).unwrap().breaks, 0);
     calls.sort_unstable();

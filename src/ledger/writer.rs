@@ -30,8 +30,6 @@ pub struct Writer {
     renderer: Renderer,
     /// The file of the last turn, which may have been renamed or deleted since.
     last_file: Option<File>,
-    /// The last chain value of that file, if it has had to be closed.
-    last_chain: Option<Vec<u8>>,
     /// The last chain value of a replaced ledger, until a notice of it has landed.
     replaced: Option<Vec<u8>>,
     text: Vec<u8>,
@@ -54,7 +52,6 @@ impl Writer {
             progress,
             renderer,
             last_file: None,
-            last_chain: None,
             replaced: None,
             text: Vec::new(),
             lines: Vec::new(),
@@ -63,37 +60,34 @@ impl Writer {
 
     /// Writes `rows` in one turn. `progress.written` grows by the number that reached the kernel whole.
     pub fn append(&mut self, rows: &Rows) -> Result<(), Blocked> {
-        if cfg!(windows) {
-            // There a deleted file can keep its name for as long as it is open.
-            self.close_last_file();
-        }
+        // On Windows a deleted file can keep its name for as long as it is open.
+        let closed = if cfg!(windows) { self.close_last_file() } else { None };
         let mut turn = Turn::try_take(&self.location, self.progress.anchor.as_ref())?;
+        if turn.replaced && self.replaced.is_none() {
+            let own = self.progress.anchor.as_ref().map(|anchor| anchor.chain.clone().into_bytes());
+            self.replaced = closed.or_else(|| self.close_last_file()).or(own);
+        }
         let outcome = self.declare(&mut turn).and_then(|()| {
             let (landed, outcome) = self.write(&mut turn, rows);
             self.progress.written = self.progress.written.saturating_add(landed as u64);
             outcome
         });
-        (self.last_file, self.last_chain) = (Some(turn.finish()), None);
+        self.last_file = Some(turn.finish());
         Ok(outcome?)
     }
 
-    fn close_last_file(&mut self) {
-        if let Some((file, anchor)) = self.last_file.take().zip(self.progress.anchor.as_ref()) {
-            self.last_chain = last_chain_of(&file, anchor);
-            if !files::still_named(&file, &self.location.path) {
-                // The periodic sync goes by name, and so no longer reaches this file.
-                let _ = file.sync_data();
-            }
+    /// Closes the file of the last turn, and returns its last chain value if it is still whole.
+    fn close_last_file(&mut self) -> Option<Vec<u8>> {
+        let file = self.last_file.take()?;
+        if !files::still_named(&file, &self.location.path) {
+            // The periodic sync goes by name, and so no longer reaches this file.
+            let _ = file.sync_data();
         }
+        last_chain_of(&file, self.progress.anchor.as_ref()?)
     }
 
     /// Writes the notices that the state of the file calls for.
     fn declare(&mut self, turn: &mut Turn) -> std::io::Result<()> {
-        if turn.replaced && self.replaced.is_none() {
-            self.close_last_file();
-            let own = self.progress.anchor.as_ref().map(|anchor| anchor.chain.clone().into_bytes());
-            self.replaced = self.last_chain.take().or(own);
-        }
         let mut notices = Rows::default();
         if let Some(torn) = turn.take_torn() {
             let notice = notices.push(Event::LedgerNotice, time::now(), None);

@@ -51,6 +51,8 @@ struct Shared<T> {
     queued: [AtomicUsize; 2],
     room: (Mutex<()>, Condvar),
     observer: OnceLock<Thread>,
+    /// The observer is not to rest. Unparking it is not enough: waiting for another thread uses that up.
+    called: AtomicBool,
     /// The session has ended, and nothing more may cross.
     finished: AtomicBool,
     observer_gone: AtomicBool,
@@ -103,6 +105,7 @@ pub fn channel<T>(in_order: bool) -> (Inlet<T>, Outlet<T>) {
         queued: Default::default(),
         room: Default::default(),
         observer: Default::default(),
+        called: Default::default(),
         finished: Default::default(),
         observer_gone: Default::default(),
     });
@@ -154,6 +157,7 @@ impl<T> Inlet<T> {
         // Without an observer, traffic still flows.
         let _ = self.sender.send(stamped);
         if is_awaited || self.shared.queued(lane) > WAKE_AT {
+            self.shared.called.store(true, SeqCst);
             self.shared.observer.get().inspect(|observer| observer.unpark());
         }
     }
@@ -212,7 +216,10 @@ impl<T> Outlet<T> {
     /// Sleeps without asking to be woken for each item, which would cost a relay a system call each time.
     pub fn rest(&self, time: Duration) {
         self.shared.observer.get_or_init(std::thread::current);
-        std::thread::park_timeout(time);
+        if !self.shared.called.load(SeqCst) {
+            std::thread::park_timeout(time);
+        }
+        self.shared.called.store(false, SeqCst);
     }
 
     /// Sleeps until something arrives, or `limit` has passed.
@@ -278,6 +285,16 @@ mod tests {
         assert!(matches!(outlet.poll().unwrap().item, Item::Traffic("answer", _)));
         inlet.hand_over(Side::Client);
         assert!(outlet.poll().is_none());
+    }
+
+    #[test]
+    fn an_observer_that_was_called_while_it_waited_for_something_else_does_not_rest() {
+        let (inlet, outlet) = channel::<()>(true);
+        outlet.rest(Duration::ZERO);
+        inlet.finish(End::new(crate::ledger::EndReason::ChildExit));
+        std::thread::park();
+        outlet.rest(Duration::from_secs(3600));
+        assert!(!inlet.shared.called.load(SeqCst));
     }
 
     #[test]

@@ -57,14 +57,15 @@ class Round:
             self.live.add(process)
             # The short lives end during start-up and recovery.
             end = time.monotonic() + rng.choice([rng.uniform(0, 0.006), rng.uniform(0.02, 0.16)])
-            sent = 0
+            # A flood makes the recorder write one batch of rows while it reads the next.
+            sent, (bursts, most) = 0, rng.choice([([1, 1, 1, 12], 400)] * 8 + [([1, 1000], 3000)])
             with contextlib.suppress(BrokenPipeError):
                 while time.monotonic() < end:
-                    for _ in range(rng.choice([1, 1, 1, 12]) if sent < 400 else 0):
-                        sent += 1
-                        tool = f"{name}-{sent}" + rng.choice(["", "", "-hang"])
-                        call = {"id": tool, "method": "tools/call", "params": {"name": tool}}
-                        process.stdin.write(json.dumps(call).encode() + b"\n")
+                    numbers = range(sent, sent + (rng.choice(bursts) if sent < most else 0))
+                    tools = [f"{name}-{number}" + rng.choice(["", "", "-hang"]) for number in numbers]
+                    calls = [{"id": tool, "method": "tools/call", "params": {"name": tool}} for tool in tools]
+                    process.stdin.write("".join(json.dumps(call) + "\n" for call in calls).encode())
+                    sent += len(calls)
                     time.sleep(rng.uniform(0, 0.003))
             self.live.discard(process)
             self.killed_at[name] = time.monotonic()
@@ -166,7 +167,7 @@ def main() -> None:
     parser.add_argument("binary")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--small-disk", help="a folder on a file system of a few MB, to fill for real")
+    parser.add_argument("--small-disk", help="a folder on a file system of some 20 MB, to fill for real")
     options = parser.parse_args()
     totals: collections.Counter[str] = collections.Counter()
     window = 0.0
