@@ -173,7 +173,7 @@ fn race(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let settings = Settings { ledger: Some(ledger.clone()), observe, ..Settings::default() };
     let book = seam::begin(&settings, settings.header(Seam::Stdio, "shop".into()), &Fields::default())
         .map_err(io::Error::other)?;
-    let recorder = Recorder::start(book, &settings, StdioTap::new(limits::DEFAULT_MAX_FRAME))?;
+    let recorder = Recorder::start(book, &settings, StdioTap::new(limits::DEFAULT_MAX_FRAME, false))?;
     let read = |from, text: &str| {
         recorder.inlet.park(from, Chunk { from, bytes: text.as_bytes().into() }, text.len())
     };

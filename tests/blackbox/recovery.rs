@@ -177,6 +177,20 @@ fn fail_closed_records_a_call_whose_first_act_kills_the_recorder() {
     home.complete().exits(0);
 }
 
+#[cfg(unix)]
+#[test]
+fn half_a_frame_at_the_end_is_a_hole_only_if_it_was_forwarded() {
+    for (flags, code) in [(&[][..], 1), (&["--fail-closed"], 0)] {
+        let home = Home::new();
+        let mut live = Live::spawn(
+            &mut home.command(&[&["--ledger", LEDGER], flags, &["--", "sh", "-c", "read call"]].concat()),
+        );
+        live.send(format!("{CALL}\n{}", &CALL[..20]));
+        assert!(live.wait().0.success());
+        home.complete().exits(code);
+    }
+}
+
 #[test]
 fn fail_closed_does_not_start_the_server_or_fall_back() {
     let home = Home::new();

@@ -43,7 +43,7 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
         ))
     })?;
     let spawned = early.unwrap_or_else(|| platform::Server::spawn(command, &signals));
-    let recorder = Recorder::start(book, settings, StdioTap::new(settings.max_frame))?;
+    let recorder = Recorder::start(book, settings, StdioTap::new(settings.max_frame, settings.fail_closed))?;
     let (server, wires) = match spawned {
         Ok(spawned) => spawned,
         Err(error) => {

@@ -17,11 +17,14 @@ pub struct Chunk {
     pub bytes: Arc<[u8]>,
 }
 
-pub struct StdioTap(Pipes);
+pub struct StdioTap {
+    pipes: Pipes,
+    fail_closed: bool,
+}
 
 impl StdioTap {
-    pub fn new(max_frame: usize) -> Self {
-        Self(Pipes::new(max_frame))
+    pub fn new(max_frame: usize, fail_closed: bool) -> Self {
+        Self { pipes: Pipes::new(max_frame), fail_closed }
     }
 }
 
@@ -30,18 +33,21 @@ impl Tap for StdioTap {
 
     fn apply(&mut self, chunk: Chunk, observer: &mut Observer, step: &mut Step) {
         match *chunk.bytes {
-            [] => self.0.end_line(chunk.from, observer, step),
-            _ => self.0.feed(chunk.from, &chunk.bytes, observer, step),
+            [] => self.pipes.end_line(chunk.from, observer, step),
+            _ => self.pipes.feed(chunk.from, &chunk.bytes, observer, step),
         }
     }
 
     fn idle(&mut self, observer: &mut Observer, step: &mut Step) {
-        self.0.release_early(observer, step);
+        self.pipes.release_early(observer, step);
     }
 
     fn finish(&mut self, observer: &mut Observer, step: &mut Step) {
-        self.0.end_line(Side::Client, observer, step);
-        self.0.end_line(Side::Server, observer, step);
+        // With `--fail-closed`, a client's unfinished frame has been held back, and so never crossed.
+        if !self.fail_closed {
+            self.pipes.end_line(Side::Client, observer, step);
+        }
+        self.pipes.end_line(Side::Server, observer, step);
     }
 }
 
