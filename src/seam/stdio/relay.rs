@@ -96,6 +96,10 @@ impl Relay {
         let mut held = Vec::new();
         loop {
             let len = wire.read(buffer);
+            if wire.is_receiver_gone() {
+                // This is no end of the client's frame, so what is held of it is not judged.
+                return Ok(());
+            }
             let bytes = &buffer[..len];
             let (sender, receiver) = mpsc::sync_channel(1);
             let receipt = Box::new(move |recorded| _ = sender.send(recorded));

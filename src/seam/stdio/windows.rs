@@ -213,6 +213,11 @@ impl Wire {
         }
     }
 
+    /// Only a write can tell here.
+    pub fn is_receiver_gone(&self) -> bool {
+        false
+    }
+
     /// Writes all of `bytes`, however long the receiver takes. False if it is gone.
     pub fn write(&mut self, bytes: &[u8]) -> bool {
         self.sink.write_all(bytes).is_ok()

@@ -19,6 +19,7 @@ pub struct Wire {
     stop: Option<PipeReader>,
     /// How much of that is left.
     left: Option<usize>,
+    receiver_gone: bool,
 }
 
 /// Moves standard input and output to descriptors of their own, so that dropping one closes it.
@@ -74,6 +75,7 @@ impl Wire {
             chunk_size,
             stop: None,
             left: None,
+            receiver_gone: false,
         }
     }
 
@@ -85,6 +87,7 @@ impl Wire {
             chunk_size,
             stop: Some(stop),
             left: None,
+            receiver_gone: false,
         }
     }
 
@@ -105,7 +108,10 @@ impl Wire {
                 let stop = self.stop.as_ref().map_or(-1, AsRawFd::as_raw_fd);
                 match wait([(source.as_raw_fd(), POLLIN), (self.sink.as_raw_fd(), 0), (stop, POLLIN)]) {
                     [_, _, stop] if stop != 0 => self.left = Some(available(source)),
-                    [0, sink, _] if sink & (POLLERR | POLLHUP) != 0 => return 0,
+                    [0, sink, _] if sink & (POLLERR | POLLHUP) != 0 => {
+                        self.receiver_gone = true;
+                        return 0;
+                    }
                     _ => {}
                 }
             }
@@ -122,6 +128,11 @@ impl Wire {
                 Err(_) => return 0,
             }
         }
+    }
+
+    /// Tells which of the two a `read` of 0 meant.
+    pub fn is_receiver_gone(&self) -> bool {
+        self.receiver_gone
     }
 
     /// Writes all of `bytes`, however long the receiver takes. False if it is gone.
