@@ -213,8 +213,7 @@ impl Book {
     /// Writes what it can to the ledger and the rest to the in-flight file. Never waits for the ledger's lock.
     pub fn commit(&mut self, open: &dyn OpenWork) -> Reach {
         // A new session has its file before it has a row in the ledger, and a hook saves each row first.
-        let is_new = self.journal.as_ref().is_none_or(Journal::is_empty);
-        if is_new || self.header.keeper == Keeper::Harness {
+        if self.is_new() || self.header.keeper == Keeper::Harness {
             // The save below reports any failure.
             let _ = self.save(open);
         }
@@ -227,8 +226,7 @@ impl Book {
 
     /// Whether there is a batch of rows that may go to the ledger before the next commit.
     pub fn can_write_ahead(&self) -> bool {
-        let has_file = self.journal.as_ref().is_some_and(|journal| !journal.is_empty());
-        has_file && self.waited == 0 && self.rows.size() >= Rows::BATCH
+        !self.is_new() && self.waited == 0 && self.rows.size() >= Rows::BATCH
     }
 
     /// Lets `observe` add rows, while another thread writes the batch before them if there is one.
@@ -304,6 +302,11 @@ impl Book {
             None => files::sync_file(&self.location().path)?,
         }
         Ok(())
+    }
+
+    /// Whether the session has nothing in an in-flight file yet.
+    fn is_new(&self) -> bool {
+        self.journal.as_ref().is_none_or(Journal::is_empty)
     }
 
     fn declare_unlogged(&mut self, time: UnixMs) -> bool {

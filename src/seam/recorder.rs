@@ -59,7 +59,6 @@ struct Session<T: Tap> {
     intake: Intake<T>,
     upkeep: Upkeep,
     pinner: Option<Pinner>,
-
     trouble: Trouble,
     committed: Instant,
 }
