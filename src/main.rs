@@ -2,13 +2,19 @@
 
 mod cli;
 mod clients;
+mod command;
+mod english;
 mod evidence;
 mod fault;
+mod format;
 mod json;
 mod ledger;
 mod net;
-mod observe;
-mod report;
+mod os;
+mod output;
+mod protocol;
+mod query;
+mod recorder;
 mod seam;
 mod selftest;
 mod terminal;

@@ -44,8 +44,3 @@ pub fn warn(message: impl Display) {
     let line = format!("arcaeon-adapter: {}\n", safe(&message.to_string()));
     let _ = std::io::stderr().write_all(line.as_bytes());
 }
-
-/// `1 row`, `2 rows`.
-pub fn counted(count: u64, noun: &str) -> String {
-    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
-}

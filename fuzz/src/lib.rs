@@ -3,9 +3,13 @@
 
 #[path = "../../src/fault.rs"]
 pub mod fault;
+#[path = "../../src/format/mod.rs"]
+pub mod format;
 #[path = "../../src/json/mod.rs"]
 pub mod json;
 #[path = "../../src/ledger/mod.rs"]
 pub mod ledger;
-#[path = "../../src/observe/mod.rs"]
-pub mod observe;
+#[path = "../../src/os/mod.rs"]
+pub mod os;
+#[path = "../../src/protocol/mod.rs"]
+pub mod protocol;

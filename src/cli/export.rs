@@ -6,10 +6,12 @@ use ureq::http::Uri;
 
 use super::query::{self, Filters, Paths};
 use super::{Exit, Failure, Outcome, outcome};
-use crate::report::csv::Csv;
-use crate::report::otlp::{Batch, Endpoint, SendError};
-use crate::report::{Entry, Merged, Outcomes, Progress, Standing};
-use crate::terminal::{counted, safe, warn};
+use crate::english::counted;
+use crate::output::Progress;
+use crate::output::csv::Csv;
+use crate::output::otlp::{Batch, Endpoint, SendError};
+use crate::query::{Entry, Merged, Outcomes, Standing};
+use crate::terminal::{safe, warn};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {

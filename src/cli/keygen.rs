@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{Exit, Failure, Outcome};
 use crate::evidence::Signer;
-use crate::ledger::files;
+use crate::os::files;
 
 #[derive(clap::Args)]
 #[command(

@@ -6,9 +6,11 @@ use std::time::Duration;
 
 use super::query::{self, Filters, Paths};
 use super::{Failure, Outcome, outcome};
-use crate::report::timeline::Timeline;
-use crate::report::{Entry, Filter, Follower, Merged, Outcomes, Progress, Standing};
-use crate::terminal::{counted, safe, warn};
+use crate::english::counted;
+use crate::output::Progress;
+use crate::output::timeline::Timeline;
+use crate::query::{Entry, Filter, Follower, Merged, Outcomes, Standing};
+use crate::terminal::{safe, warn};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 

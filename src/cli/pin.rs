@@ -7,9 +7,10 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::{Exit, Failure, Outcome, outcome};
+use crate::english::counted;
 use crate::evidence::{self, Depth, PinError, Pinning};
 use crate::ledger::location;
-use crate::terminal::{counted, safe, warn};
+use crate::terminal::{safe, warn};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Pinning", group = clap::ArgGroup::new("means").multiple(true))]

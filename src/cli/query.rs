@@ -3,10 +3,11 @@
 use std::path::PathBuf;
 
 use super::{Exit, Failure, text};
-use crate::ledger::Status;
-use crate::report::when::{self, Period};
-use crate::report::{Filter, Merged, inputs};
-use crate::terminal::{counted, warn};
+use crate::english::counted;
+use crate::format::Status;
+use crate::query::when::{self, Period};
+use crate::query::{Filter, Merged, inputs};
+use crate::terminal::warn;
 
 #[derive(clap::Args)]
 pub struct Paths {

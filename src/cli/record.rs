@@ -27,7 +27,7 @@ pub fn run(args: Args, arguments: &[OsString]) -> i32 {
     if args.version {
         return outcome::exit_code(outcome::printed(
             Exit::Good,
-            writeln!(std::io::stdout(), "{}", crate::ledger::IMPLEMENTATION),
+            writeln!(std::io::stdout(), "{}", crate::format::IMPLEMENTATION),
         ));
     }
     let after_dashes =

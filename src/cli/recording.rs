@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use super::Failure;
 use super::pin::Means;
 use crate::clients::Flags;
-use crate::observe::{self, limits};
-use crate::seam::{self, AutoPin, Settings};
+use crate::protocol::{self, limits};
+use crate::recorder::{AutoPin, Settings};
 
 #[derive(clap::Args, Clone, Default)]
 #[command(next_help_heading = "Recording")]
@@ -76,8 +76,8 @@ impl Recording {
             authority,
             auto_pin: self
                 .auto_pin
-                .map(|every| AutoPin { every, pinning: self.means.pinning(seam::PIN_PATIENCE) }),
-            observe: observe::Options { raw: self.raw, bind_inputs: self.bind_inputs, fault: None },
+                .map(|every| AutoPin { every, pinning: self.means.pinning(crate::recorder::PIN_PATIENCE) }),
+            observe: protocol::Options { raw: self.raw, bind_inputs: self.bind_inputs, fault: None },
         })
     }
 

@@ -6,8 +6,9 @@ use std::path::PathBuf;
 use super::query::Paths;
 use super::trust::Trust;
 use super::{Failure, Outcome, outcome};
-use crate::report::summary::Summary;
-use crate::report::{Survey, html, text};
+use crate::output::{html, text};
+use crate::query::Survey;
+use crate::query::summary::Summary;
 use crate::terminal::{safe, warn};
 
 #[derive(clap::Args)]

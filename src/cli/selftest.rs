@@ -3,9 +3,10 @@
 use std::io::Write;
 
 use super::{Exit, Failure, Outcome, outcome, record};
+use crate::english::counted;
 use crate::fault::Fault;
 use crate::selftest;
-use crate::terminal::{BAD, GOOD, Paint, counted, safe};
+use crate::terminal::{BAD, GOOD, Paint, safe};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  arcaeon-adapter selftest", disable_help_subcommand = true)]

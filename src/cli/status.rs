@@ -7,11 +7,13 @@ use std::path::{Path, PathBuf};
 use super::configs::{Configs, heading};
 use super::{Exit, Outcome, outcome};
 use crate::clients::{Config, Coverage, State};
-use crate::ledger::time::{self, UnixMs};
-use crate::ledger::{Key, Line};
-use crate::report::text::{plain, table};
-use crate::report::{Survey, when};
-use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, counted, safe, warn};
+use crate::english::counted;
+use crate::format::Key;
+use crate::format::time::{self, UnixMs};
+use crate::ledger::read::Line;
+use crate::output::text::{plain, table};
+use crate::query::{Survey, when};
+use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe, warn};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -7,7 +7,8 @@ use super::query::Paths;
 use super::trust::Trust;
 use super::{Exit, Failure, Outcome, outcome, text};
 use crate::evidence::Proof;
-use crate::report::{self, Survey};
+use crate::output;
+use crate::query::Survey;
 use crate::terminal::safe;
 
 #[derive(clap::Args)]
@@ -49,7 +50,7 @@ pub fn run(args: Args) -> Outcome {
     let line = |json: serde_json::Value| format!("{}\n", safe(&json.to_string()));
     let (mut exit, mut out) = (Exit::Good, String::new());
     for path in &proofs {
-        let checked = report::proof::check(
+        let checked = output::proof::check(
             path,
             evidence.as_ref().and_then(|evidence| evidence.policy.as_ref()),
             payload,
@@ -63,11 +64,11 @@ pub fn run(args: Args) -> Outcome {
         out += &if args.json {
             line(ledger.to_json(args.complete))
         } else {
-            report::text::verdict(ledger, args.complete)
+            output::text::verdict(ledger, args.complete)
         };
     }
     if !args.json {
-        out += &report::text::caveat(&ledgers);
+        out += &output::text::caveat(&ledgers);
     }
     outcome::printed(exit, anstream::stdout().write_all(out.as_bytes()))
 }

@@ -9,8 +9,9 @@ use super::configs::{Configs, heading};
 use super::recording::Recording;
 use super::{Exit, Failure, Outcome, outcome};
 use crate::clients::{self, Action, Change, Client, Config, Flags, Place, Request, shell_line};
-use crate::observe::redact;
-use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, counted, safe, warn};
+use crate::command::redact;
+use crate::english::counted;
+use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe, warn};
 
 #[derive(clap::Args)]
 pub struct Selection {

@@ -8,7 +8,7 @@ use super::document::{Node, Syntax, SyntaxError, line_of};
 use super::entry::{self, Entry};
 use super::hooks::{self, BadHooks, Handler};
 use crate::json::encoding::{self, BadUtf16, Encoding};
-use crate::ledger::files;
+use crate::os::files;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {

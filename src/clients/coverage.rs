@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::entry::Entry;
 use super::{Config, Flags, Prefix, Transport};
+use crate::command::{label, redact};
 use crate::ledger::location;
-use crate::observe::{label, redact};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]

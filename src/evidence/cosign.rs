@@ -10,7 +10,7 @@ use super::state::{Position, State};
 use super::tracker::Divergence;
 use super::witness::{self, Reply};
 use super::{PinError, Pinning, Sealed};
-use crate::ledger;
+use crate::ledger::read;
 
 /// A witness's size can move between two requests, when several recorders share a key.
 const ATTEMPTS: usize = 4;
@@ -99,7 +99,7 @@ fn consistency(ledger: &Path, start: Option<&Position>, old: u64, size: u64) -> 
     let mut prover = Prover::consistency(old, size, start.map(Position::tree).unwrap_or_default());
     if (1..size).contains(&old) {
         let (mut source, walk) = open_at(ledger, start).ok()?;
-        ledger::walk(&mut source, walk, |line| prover.push(merkle::leaf(line.text))).ok()?;
+        read::walk(&mut source, walk, |line| prover.push(merkle::leaf(line.text))).ok()?;
     }
     prover.finish()
 }

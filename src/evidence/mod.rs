@@ -28,7 +28,8 @@ use std::path::{Path, PathBuf};
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use crate::ledger::{Location, files};
+use crate::ledger::Location;
+use crate::os::files;
 
 /// Text that is not in the format expected, and what is wrong with it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

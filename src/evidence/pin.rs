@@ -14,7 +14,9 @@ use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
 use super::state::{Position, State};
 use super::tracker::{Divergence, Tracker};
 use super::{Policy, Signer, checkpoint_path, read_text};
-use crate::ledger::{self, Anchor, ReadError, Source, Walk, files};
+use crate::ledger::Anchor;
+use crate::ledger::read::{self, ReadError, Source, Walk};
+use crate::os::files;
 
 /// What to pin with.
 #[derive(Clone, Debug, Default)]
@@ -196,7 +198,7 @@ impl Pinning {
         let trees: Vec<_> = trees.iter().filter(|signed| signed.size >= tree.size()).collect();
         let mut tracker = Tracker::new(rows, Some(tree), trees.iter().map(|signed| signed.size), pins);
         let (mut source, walk) = open_at(ledger, start)?;
-        let verdict = ledger::walk(&mut source, walk, |line| tracker.visit(line))?;
+        let verdict = read::walk(&mut source, walk, |line| tracker.visit(line))?;
         if let Some(found) = verdict.first_breaks.first() {
             return Err(PinError::Broken(if start.is_some() {
                 format!("since the last pin, {found}")

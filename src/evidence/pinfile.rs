@@ -7,8 +7,9 @@ use std::path::Path;
 use serde_json::{Map, Value, json};
 
 use super::{Malformed, malformed, read_text};
+use crate::format::time;
 use crate::json::{Canon, Digest, Scanner, Style};
-use crate::ledger::{files, time};
+use crate::os::{clock, files};
 
 const GENESIS: &str = "witness-genesis";
 
@@ -87,7 +88,7 @@ impl PinFile {
 
     /// Appends a pin to the file that was read as `self`, whose lock the caller holds. It is on disk on return.
     pub fn append(&self, path: &Path, namespace: &str, pin: &Pin) -> io::Result<()> {
-        let as_of = time::utc(time::now());
+        let as_of = time::utc(clock::now());
         let fields = [
             ("namespace", json!(namespace)),
             ("rows", json!(pin.rows)),

@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::merkle::{self, Hash, Prover};
 use super::note::Checkpoint;
 use super::{Malformed, Policy, decimal, decode, decode_hash, encode, malformed, read_text};
-use crate::ledger::{self, ReadError, Source, Walk};
+use crate::ledger::read::{self, ReadError, Source, Walk};
 
 const HEADER: &str = "c2sp.org/tlog-proof@v1";
 
@@ -56,19 +56,19 @@ impl Proof {
             .parse()
             .map_err(ProveError::BadCheckpoint)?;
         let (mut index, mut row) = (0, None);
-        let find = |line: ledger::Line| {
+        let find = |line: read::Line| {
             index += u64::from(line.number < number);
             row = row
                 .take()
                 .or_else(|| (line.number == number && line.row.is_some()).then(|| line.text.to_vec()));
         };
-        ledger::walk(&mut Source::open(ledger)?, Walk::new(false), find)?;
+        read::walk(&mut Source::open(ledger)?, Walk::new(false), find)?;
         row.as_ref().ok_or(ProveError::NoRow(number))?;
         if index >= checkpoint.size {
             return Err(ProveError::NotCovered(checkpoint.size));
         }
         let mut prover = Prover::inclusion(index, checkpoint.size);
-        ledger::walk(&mut Source::open(ledger)?, Walk::new(false), |line| {
+        read::walk(&mut Source::open(ledger)?, Walk::new(false), |line| {
             prover.push(merkle::leaf(line.text))
         })?;
         let proof = prover.finish().map(|hashes| Self { row, index, hashes, checkpoint });

@@ -11,7 +11,8 @@ use serde::{Deserialize, Serialize};
 
 use super::merkle::Edge;
 use super::{decode_hash, encode};
-use crate::ledger::{Anchor, files};
+use crate::ledger::Anchor;
+use crate::os::files;
 
 const VERSION: u32 = 1;
 

@@ -4,7 +4,8 @@ use std::collections::{BTreeMap, VecDeque};
 
 use super::merkle::{self, Edge, Hash};
 use super::pinfile::Pin;
-use crate::ledger::{Key, Line};
+use crate::format::Key;
+use crate::ledger::read::Line;
 
 /// How a ledger differs from what was vouched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

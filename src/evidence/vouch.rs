@@ -10,8 +10,9 @@ use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
 use super::tracker::{Divergence, Tracker};
 use super::witness::{self, Reply};
 use super::{Policy, checkpoint_path, read_text};
-use crate::ledger::{Line, time};
-use crate::terminal::counted;
+use crate::english::counted;
+use crate::ledger::read::Line;
+use crate::os::clock;
 
 /// A witness's answer counts as its newest word if its clock is within this many seconds of ours.
 const FRESH: u64 = 600;
@@ -169,7 +170,7 @@ impl Check {
             witness::ask_all(asked, |witness| witness::submit(witness, shown.size, &[], &shown))
         {
             let (level, what) = match reply {
-                Reply::Cosigned(line, time) if time.abs_diff((time::now() / 1000) as u64) <= FRESH => {
+                Reply::Cosigned(line, time) if time.abs_diff((clock::now() / 1000) as u64) <= FRESH => {
                     checkpoint.add(line);
                     (Level::Note, "confirms that it has seen nothing newer".into())
                 }

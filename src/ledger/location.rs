@@ -4,7 +4,10 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::files::{self, sidecar};
+use crate::os::files::{self, sidecar};
+
+/// The first bytes of a gzipped file.
+pub(super) const GZIP: &[u8] = &[0x1f, 0x8b];
 
 #[derive(Debug, thiserror::Error)]
 pub enum PathError {
@@ -114,7 +117,7 @@ impl Location {
         if len >= 3 {
             files::read_at(&file, 0, &mut start)?;
         }
-        if start.starts_with(super::source::GZIP) || crate::json::encoding::is_utf16(&start) {
+        if start.starts_with(GZIP) || crate::json::encoding::is_utf16(&start) {
             return Err(io::Error::other("it is compressed or UTF-16, not a plain UTF-8 ledger"));
         }
         self.locks.iter().try_for_each(|lock| files::open_lock(lock).map(drop))

@@ -1,18 +1,8 @@
-//! Where traffic is met, and the observer thread that all seams share.
+//! Where traffic is met. A seam does I/O only: what the traffic means is for `protocol/` to say.
 
-mod autopin;
-mod begin;
 pub mod hook;
 pub mod http;
-mod intake;
-mod queue;
-mod recorder;
 pub mod stdio;
-mod upkeep;
-
-pub use autopin::{AutoPin, PATIENCE as PIN_PATIENCE};
-pub use begin::{Settings, begin};
-pub use recorder::Recorder;
 
 /// The exit code of a recorder that failed itself.
 pub const EXIT_RECORDER_FAILED: i32 = 125;

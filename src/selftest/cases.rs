@@ -1,20 +1,17 @@
 //! One case for each guarantee.
 
 use std::io::{self, BufRead, BufReader, Write};
-use std::path::Path;
 
 use serde_json::json;
 
+use super::lab::expect_calls;
 use super::lab::{self, Lab, Run, call, converse, request};
-use super::{Case, Mutation, Seen};
+use super::race::race;
+use super::{Case, Mutation, Seen, fault};
 use crate::evidence::{Depth, Evidence, Pinning, Policy, Signer, Vouching};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner};
-use crate::ledger::{End, EndReason, Fields, Seam};
-use crate::observe::{Options, Side, limits};
-use crate::report::{Examined, Survey};
-use crate::seam::stdio::{Chunk, StdioTap};
-use crate::seam::{self, Recorder, Settings};
+use crate::query::{Examined, Survey};
 use Mutation::Injected;
 
 pub const ALL: &[Case] = &[
@@ -57,26 +54,6 @@ pub const ALL: &[Case] = &[
     Case { name: "truncation_detected", mutations: &[("cut_tail", Mutation::CutTail)], run: vouched },
     Case { name: "rechaining_detected", mutations: &[("rechain", Mutation::Rechain)], run: vouched },
 ];
-
-fn fault(mutation: Option<Mutation>) -> Option<Fault> {
-    if let Some(Injected(fault)) = mutation { Some(fault) } else { None }
-}
-
-/// Judges a ledger by whether it verifies and holds exactly these calls, each as `tool status`.
-fn expect_calls(ledger: &Path, expected: &[&str], holds: &str) -> io::Result<Seen> {
-    let (verdict, rows) = lab::read(ledger)?;
-    let text = |value: &serde_json::Value| value.as_str().unwrap_or("?").to_owned();
-    let calls = rows.iter().filter(|row| row["evt"] == "tool_call");
-    let calls: Vec<_> = calls.map(|row| format!("{} {}", text(&row["tool"]), text(&row["status"]))).collect();
-    let judgement = match verdict.first_breaks.first() {
-        Some(found) => Err(found.to_string()),
-        None if calls != expected => {
-            Err(format!("expected [{}], found [{}]", expected.join(", "), calls.join(", ")))
-        }
-        None => Ok(holds.into()),
-    };
-    Ok(Seen { evidence: calls.join("\n").into(), judgement })
-}
 
 fn passthrough(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let input = [
@@ -165,28 +142,6 @@ fn frozen(_: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         }
     }
     Ok(seen)
-}
-
-/// Plays the two relays by hand against the real observer thread, in the one order that loses the race.
-fn race(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
-    let (ledger, observe) = (lab.fresh(), Options { fault: fault(mutation), ..Options::default() });
-    let settings = Settings { ledger: Some(ledger.clone()), observe, ..Settings::default() };
-    let book = seam::begin(&settings, settings.header(Seam::Stdio, "shop".into()), &Fields::default())
-        .map_err(io::Error::other)?;
-    let recorder = Recorder::start(book, &settings, StdioTap::new(limits::DEFAULT_MAX_FRAME, false))?;
-    let read = |from, text: &str| {
-        recorder.inlet.park(from, Chunk { from, bytes: text.as_bytes().into() }, text.len())
-    };
-    read(Side::Client, &call(1, "echo", json!({})));
-    read(Side::Server, "{\"id\":1,\"result\":{}}\n");
-    recorder.inlet.hand_over(Side::Server);
-    recorder.inlet.hand_over(Side::Client);
-    recorder.finish(End::new(EndReason::ChildExit));
-    expect_calls(
-        &ledger,
-        &["echo ok"],
-        "an answer that reached the observer before its request was paired with it",
-    )
 }
 
 fn kill(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {

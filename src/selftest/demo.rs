@@ -6,7 +6,7 @@ use std::io;
 use serde_json::{Value, json};
 
 use super::lab::{self, Lab, Run, call, request};
-use crate::ledger::{Break, BreakKind, Verdict};
+use crate::ledger::read::{Break, BreakKind, Verdict};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint};
 
 /// Tells the story into `out`. False if the ledger did not verify, or the edit was not caught.

@@ -7,9 +7,10 @@ use std::process::{Child, Command, Stdio};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
+use super::Seen;
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner, Style};
-use crate::ledger::{self, Source, Verdict};
+use crate::ledger::read::{self, Source, Verdict};
 
 pub struct Lab {
     folder: PathBuf,
@@ -104,9 +105,9 @@ pub fn call(id: u64, tool: &str, arguments: Value) -> String {
 /// A ledger's verdict and rows.
 pub fn read(ledger: &Path) -> io::Result<(Verdict, Vec<Value>)> {
     let mut rows = Vec::new();
-    let visit = |line: ledger::Line| rows.extend(serde_json::from_slice(line.text).ok());
+    let visit = |line: read::Line| rows.extend(serde_json::from_slice(line.text).ok());
     let verdict =
-        Source::open(ledger).and_then(|mut source| ledger::walk(&mut source, ledger::Walk::new(true), visit));
+        Source::open(ledger).and_then(|mut source| read::walk(&mut source, read::Walk::new(true), visit));
     Ok((verdict.map_err(io::Error::other)?, rows))
 }
 
@@ -132,4 +133,20 @@ pub fn rechain(text: &str) -> io::Result<String> {
         forged += &format!("{body}, \"chain\": \"{previous}\"}}\n");
     }
     Ok(forged)
+}
+
+/// Judges a ledger by whether it verifies and holds exactly these calls, each as `tool status`.
+pub fn expect_calls(ledger: &Path, expected: &[&str], holds: &str) -> io::Result<Seen> {
+    let (verdict, rows) = read(ledger)?;
+    let text = |value: &Value| value.as_str().unwrap_or("?").to_owned();
+    let calls = rows.iter().filter(|row| row["evt"] == "tool_call");
+    let calls: Vec<_> = calls.map(|row| format!("{} {}", text(&row["tool"]), text(&row["status"]))).collect();
+    let judgement = match verdict.first_breaks.first() {
+        Some(found) => Err(found.to_string()),
+        None if calls != expected => {
+            Err(format!("expected [{}], found [{}]", expected.join(", "), calls.join(", ")))
+        }
+        None => Ok(holds.into()),
+    };
+    Ok(Seen { evidence: calls.join("\n").into(), judgement })
 }

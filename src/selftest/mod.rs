@@ -4,6 +4,7 @@
 mod cases;
 mod demo;
 mod lab;
+mod race;
 pub mod server;
 
 use std::io;
@@ -15,7 +16,7 @@ use crate::fault::Fault;
 
 /// A defect that a case must notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Mutation {
+pub enum Mutation {
     /// In the running recorder.
     Injected(Fault),
     EditedArgsDigest,
@@ -24,8 +25,12 @@ enum Mutation {
     Rechain,
 }
 
+fn fault(mutation: Option<Mutation>) -> Option<Fault> {
+    if let Some(Mutation::Injected(fault)) = mutation { Some(fault) } else { None }
+}
+
 /// What one run of a case saw.
-struct Seen {
+pub struct Seen {
     /// What the judgement rests on, without ids and times, to tell whether a mutation changed anything.
     evidence: Vec<u8>,
     /// Why the guarantee holds, or why it does not.

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::{Header, Records};
-use crate::ledger::files;
+use crate::os::files;
 
 /// A file is compacted once it is this much longer than twice its live part.
 const SLACK: u64 = 64 << 10;

@@ -16,7 +16,7 @@ pub use record::{Header, Keeper};
 pub(super) use record::{Mark, Records};
 pub use replay::State;
 
-use super::files;
+use crate::os::files;
 
 const SUFFIX: &str = ".inflight";
 const HOOK_PREFIX: &str = "hook-";

@@ -5,10 +5,8 @@ use std::io::{self, BufRead, BufReader, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::ledger::fields::Slice;
-use crate::ledger::rows::Head;
-use crate::ledger::writer::Progress;
-use crate::ledger::{Common, EndReason, Gaps, Ticket};
+use crate::format::{Common, EndReason, Gaps, Head, Slice, Ticket};
+use crate::ledger::Progress;
 
 pub const VERSION: u32 = 1;
 

@@ -10,10 +10,10 @@ use serde::de::DeserializeOwned;
 
 use super::record::VERSION;
 use super::{Header, Keeper, Mark};
+use crate::format::{Event, Fields, Head, Key, Notice, Rows, Status, Ticket, Via};
 use crate::json::{Canon, Scanner, Value};
-use crate::ledger::append::Anchor;
-use crate::ledger::rows::Head;
-use crate::ledger::{Event, Fields, Key, Notice, Rows, Status, Ticket, Via, files};
+use crate::ledger::Anchor;
+use crate::os::files;
 
 pub struct State {
     pub header: Header,

@@ -10,8 +10,8 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::Sleep;
 
-use super::tap::{Closed, Phase, Traffic};
-use crate::seam::queue::{Inlet, Receipt};
+use crate::protocol::mcp::http::exchanges::{Closed, Phase, Traffic};
+use crate::recorder::queue::{Inlet, Receipt};
 
 /// How often a stream looks whether the observer has caught up.
 pub const ROOM_POLL: Duration = Duration::from_millis(1);

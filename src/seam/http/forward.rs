@@ -14,13 +14,13 @@ use hyper::{Method, Request, Response, StatusCode};
 use tokio::sync::{mpsc, oneshot};
 
 use super::body::{Outgoing, ROOM_POLL, Tee, Watch};
-use super::decode::Coding;
-use super::tap::{Asked, Closed, Content, Phase, Traffic};
 use super::upstream::Upstream;
 use super::{Stop, guard};
 use crate::json::Digest;
-use crate::seam::Settings;
-use crate::seam::queue::Inlet;
+use crate::protocol::mcp::http::decode::Coding;
+use crate::protocol::mcp::http::exchanges::{Asked, Closed, Content, Phase, Traffic};
+use crate::recorder::Settings;
+use crate::recorder::queue::Inlet;
 use crate::terminal::warn;
 
 const HOP_BY_HOP: [&str; 8] = [

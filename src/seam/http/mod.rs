@@ -4,10 +4,8 @@
 //! sent each request before the upstream is, so cause comes before effect here too.
 
 mod body;
-mod decode;
 mod forward;
 mod guard;
-mod tap;
 mod upstream;
 
 use std::io::{self, Write};
@@ -21,8 +19,10 @@ use hyper_util::rt::TokioIo;
 use tokio::sync::mpsc;
 use upstream::Upstream;
 
-use super::{EXIT_RECORDER_FAILED, Recorder, Settings};
-use crate::ledger::{End, EndReason, Fields, Key, Seam};
+use super::EXIT_RECORDER_FAILED;
+use crate::format::{EndReason, Fields, Key, Seam};
+use crate::ledger::write::End;
+use crate::recorder::{Recorder, Settings};
 use crate::terminal::warn;
 
 /// Lets the answer to a refused request reach its client before the exit.
@@ -69,10 +69,14 @@ fn run(settings: &Settings, options: Options) -> io::Result<i32> {
 
     let mut subject = Fields::default();
     subject.text(Key::Upstream, &upstream.shown());
-    let book = super::begin(settings, settings.header(Seam::Http, upstream.label()), &subject);
+    let book = crate::recorder::begin(settings, settings.header(Seam::Http, upstream.label()), &subject);
     let book =
         book.map_err(|unusable| io::Error::other(format!("{unusable}; give --ledger a writable file")))?;
-    let recorder = Recorder::start(book, settings, tap::HttpTap::new(settings.max_frame))?;
+    let recorder = Recorder::start(
+        book,
+        settings,
+        crate::protocol::mcp::http::exchanges::HttpTap::new(settings.max_frame),
+    )?;
     // Whoever started us may not be reading.
     let _ = writeln!(io::stdout(), "http://{address}{}", options.upstream.path());
 

@@ -14,8 +14,8 @@ use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 
 use super::body::Outgoing;
+use crate::command::redact;
 use crate::net;
-use crate::observe::redact;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 

@@ -8,7 +8,7 @@ use std::time::{Duration, Instant};
 
 use super::platform::{Server, Signals, Wire};
 use super::relay::Relay;
-use crate::observe::Side;
+use crate::protocol::Side;
 
 /// How long a grandchild that holds the server's stdout is waited for.
 const GRACE: Duration = Duration::from_millis(500);

@@ -16,9 +16,11 @@ use std::io;
 
 pub use relay::{Chunk, StdioTap};
 
-use super::{EXIT_RECORDER_FAILED, Recorder, Settings};
-use crate::ledger::{End, EndReason, Seam};
-use crate::observe::label;
+use super::EXIT_RECORDER_FAILED;
+use crate::command::label;
+use crate::format::{EndReason, Seam};
+use crate::ledger::write::End;
+use crate::recorder::{Recorder, Settings};
 use crate::terminal::warn;
 
 /// Records `command` and returns the exit code to end with. If a signal killed the server, this process dies
@@ -37,7 +39,7 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
     let early = (!settings.fail_closed).then(|| platform::Server::spawn(command, &signals));
     let (words, subject) = settings.describe(command);
     let header = settings.header(Seam::Stdio, label::for_command(&words));
-    let book = super::begin(settings, header, &subject).map_err(|unusable| {
+    let book = crate::recorder::begin(settings, header, &subject).map_err(|unusable| {
         io::Error::other(format!(
             "{unusable}; with --fail-closed the server is not started. Give --ledger a writable file."
         ))

@@ -4,9 +4,10 @@ use std::sync::{Arc, mpsc};
 
 use super::platform::Wire;
 use crate::fault::Fault;
-use crate::observe::{Observer, Pipes, Side, Step};
-use crate::seam::intake::Tap;
-use crate::seam::queue::Inlet;
+use crate::protocol::mcp::{Observer, Pipes};
+use crate::protocol::{Side, Step};
+use crate::recorder::intake::Tap;
+use crate::recorder::queue::Inlet;
 
 /// A write of up to this many bytes to a pipe arrives whole or not at all.
 const ATOMIC_WRITE: usize = 4096;

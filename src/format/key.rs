@@ -1,0 +1,179 @@
+//! The names of a row's fields.
+
+/// Defines `Key` from one list, so that a name is spelled once.
+macro_rules! keys {
+    ($($variant:ident = $name:literal,)*) => {
+        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[repr(u8)]
+        pub enum Key { $($variant,)* }
+
+        impl Key {
+            pub const ALL: &[Key] = &[$(Key::$variant,)*];
+            const NAMES: [&str; Key::COUNT] = [$($name,)*];
+            const LABELS: [&str; Key::COUNT] = [$(concat!(", \"", $name, "\": "),)*];
+        }
+    };
+}
+
+keys! {
+    Evt = "evt",
+    Seam = "seam",
+    SeamImpl = "seam_impl",
+    Session = "session",
+    Run = "run",
+    Seq = "seq",
+    Server = "server",
+    Authority = "authority",
+    Ts = "ts",
+    Chain = "chain",
+    RecordRepair = "record_repair",
+    AdapterVersion = "adapter_version",
+    LedgerBackend = "ledger_backend",
+    Command = "command",
+    CommandDigest = "command_digest",
+    CommandRedactions = "command_redactions",
+    Cwd = "cwd",
+    Pid = "pid",
+    RawPayloads = "raw_payloads",
+    FailClosed = "fail_closed",
+    LedgerRequested = "ledger_requested",
+    Upstream = "upstream",
+    HarnessSessionDigest = "harness_session_digest",
+    Status = "status",
+    ClientInfo = "client_info",
+    ServerInfo = "server_info",
+    ProtocolVersion = "protocol_version",
+    SupportedVersions = "supported_versions",
+    ResultDigest = "result_digest",
+    Tools = "tools",
+    ToolCount = "tool_count",
+    ToolsDigest = "tools_digest",
+    ToolDigests = "tool_digests",
+    FirstPage = "first_page",
+    LastPage = "last_page",
+    Tool = "tool",
+    RpcId = "rpc_id",
+    ArgsDigest = "args_digest",
+    Reason = "reason",
+    Ms = "ms",
+    Args = "args",
+    Result = "result",
+    Call = "call",
+    Started = "started",
+    Pairing = "pairing",
+    Traceparent = "traceparent",
+    ToolUseId = "tool_use_id",
+    Artefact = "artefact",
+    AnswerMayBeUnlogged = "answer_may_be_unlogged",
+    RanArgsDigest = "ran_args_digest",
+    InputResponsesDigest = "input_responses_digest",
+    RequestStateDigest = "request_state_digest",
+    Round = "round",
+    PreviousCall = "previous_call",
+    PreviousRequest = "previous_request",
+    Link = "link",
+    TaskDigest = "task_digest",
+    Via = "via",
+    Method = "method",
+    From = "from",
+    Request = "request",
+    Name = "name",
+    UriDigest = "uri_digest",
+    ParamsDigest = "params_digest",
+    Params = "params",
+    Kind = "kind",
+    Length = "length",
+    Lines = "lines",
+    Digest = "digest",
+    PreviousChain = "previous_chain",
+    Count = "count",
+    ExitCode = "exit_code",
+    Signal = "signal",
+    RowsBeforeEnd = "rows_before_end",
+    Calls = "calls",
+    Error = "error",
+    Unanswered = "unanswered",
+    OpenTasks = "open_tasks",
+    OversizeFramesUnlogged = "oversize_frames_unlogged",
+    UnparsedClientFrames = "unparsed_client_frames",
+    UnparsedServerFrames = "unparsed_server_frames",
+    RowsUnlogged = "rows_unlogged",
+    Forgotten = "forgotten",
+}
+
+impl Key {
+    pub const COUNT: usize = Key::ALL.len();
+
+    /// Each key's place in the sorted order that the chain recipe uses.
+    const RANKS: [u8; Key::COUNT] = {
+        let (mut ranks, mut pair) = ([0; Key::COUNT], 0);
+        while pair < Key::COUNT * Key::COUNT {
+            let (key, other) = (pair / Key::COUNT, pair % Key::COUNT);
+            ranks[key] += sorts_before(Key::NAMES[other].as_bytes(), Key::NAMES[key].as_bytes()) as u8;
+            pair += 1;
+        }
+        ranks
+    };
+
+    /// An open-addressed table of the names.
+    const TABLE: [Option<Key>; SLOTS] = {
+        let (mut table, mut index) = ([None; SLOTS], 0);
+        while index < Key::COUNT {
+            let mut at = slot(Key::NAMES[index].as_bytes());
+            while table[at].is_some() {
+                at = (at + 1) % SLOTS;
+            }
+            table[at] = Some(Key::ALL[index]);
+            index += 1;
+        }
+        table
+    };
+
+    #[inline]
+    pub fn name(self) -> &'static str {
+        Key::NAMES[self as usize]
+    }
+
+    /// What stands before the value in a line: `, "name": `.
+    #[inline]
+    pub fn label(self) -> &'static [u8] {
+        Key::LABELS[self as usize].as_bytes()
+    }
+
+    #[inline]
+    pub fn rank(self) -> usize {
+        Key::RANKS[self as usize].into()
+    }
+
+    #[inline]
+    pub fn from_name(name: &[u8]) -> Option<Key> {
+        if name.is_empty() {
+            return None;
+        }
+        let mut at = slot(name);
+        loop {
+            let key = Key::TABLE[at]?;
+            if key.name().as_bytes() == name {
+                return Some(key);
+            }
+            at = (at + 1) % SLOTS;
+        }
+    }
+}
+
+const SLOTS: usize = 1024;
+// `Members` has 128 places, and `Fields` keeps a key in seven bits.
+const _: () = assert!(Key::COUNT <= 128);
+
+#[inline]
+const fn slot(name: &[u8]) -> usize {
+    (name[0] as usize * 131 + name[name.len() - 1] as usize * 29 + name.len() * 7) % SLOTS
+}
+
+const fn sorts_before(a: &[u8], b: &[u8]) -> bool {
+    let mut at = 0;
+    while at < a.len() && at < b.len() && a[at] == b[at] {
+        at += 1;
+    }
+    if at < a.len() && at < b.len() { a[at] < b[at] } else { a.len() < b.len() }
+}

@@ -1,0 +1,177 @@
+//! Turns a session's rows into chained lines.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use super::chain::{ChainValue, Members, chain_value};
+use super::time::Calendar;
+use super::{Event, Fields, Head, IMPLEMENTATION, Key, Seam, Slice, Status};
+
+/// The fields that every row of a session shares.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Common {
+    pub seam: Seam,
+    pub seam_impl: String,
+    pub session: String,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub run: Option<String>,
+    pub server: String,
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub authority: BTreeMap<String, String>,
+}
+
+impl Common {
+    /// A new session. One with a given id gets a `run` too, since that id may be given again.
+    pub fn new(seam: Seam, server: String, session: Option<String>) -> Self {
+        let fresh = uuid::Uuid::new_v4().to_string();
+        let run = session.is_some().then(|| fresh.clone());
+        let session = session.unwrap_or(fresh);
+        Self { seam, seam_impl: IMPLEMENTATION.into(), session, run, server, authority: BTreeMap::new() }
+    }
+
+    /// The UUID that no other session has.
+    pub fn id(&self) -> &str {
+        self.run.as_deref().unwrap_or(&self.session)
+    }
+}
+
+/// What a session's rows add up to so far.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Counts {
+    pub seq: u64,
+    pub calls: u64,
+    pub unanswered: u64,
+}
+
+impl Counts {
+    #[inline]
+    pub fn add_call(&mut self, status: Option<Status>) {
+        self.calls = self.calls.saturating_add(1);
+        self.unanswered = self.unanswered.saturating_add((status == Some(Status::Unanswered)).into());
+    }
+}
+
+pub struct Renderer {
+    before_seq: Fields,
+    after_seq: Fields,
+    authority: Fields,
+    calendar: Calendar,
+    members: Members,
+    chain_text: Vec<u8>,
+}
+
+/// A line being written at the end of a buffer.
+struct Draft<'a> {
+    out: &'a mut Vec<u8>,
+    members: &'a mut Members,
+}
+
+impl Draft<'_> {
+    #[inline(always)]
+    fn member(&mut self, key: Key, write: impl FnOnce(&mut Vec<u8>)) {
+        let start = self.out.len();
+        self.out.extend_from_slice(key.label());
+        write(self.out);
+        // Only a damaged in-flight file can bring a key twice, and that must not break the chain.
+        if !self.members.insert(key, start + ", ".len()..self.out.len()) {
+            self.out.truncate(start);
+        }
+    }
+
+    #[inline(always)]
+    fn copy(&mut self, key: Key, value: &[u8]) {
+        self.member(key, |out| out.extend_from_slice(value));
+    }
+
+    #[inline(always)]
+    fn all(&mut self, fields: &Fields) {
+        fields.all().for_each(|field| self.copy(field.key, field.value));
+    }
+
+    #[inline(always)]
+    fn number(&mut self, key: Key, number: u64) {
+        self.copy(key, itoa::Buffer::new().format(number).as_bytes());
+    }
+}
+
+impl Renderer {
+    pub fn new(common: &Common) -> Self {
+        let [mut before_seq, mut after_seq, mut authority] = <[Fields; 3]>::default();
+        before_seq.text(Key::Seam, common.seam.word()).text(Key::SeamImpl, &common.seam_impl);
+        before_seq.text(Key::Session, &common.session);
+        if let Some(run) = &common.run {
+            before_seq.text(Key::Run, run);
+        }
+        after_seq.text(Key::Server, &common.server);
+        if !common.authority.is_empty() {
+            authority.json(Key::Authority, &serde_json::json!(common.authority), false);
+        }
+        Self {
+            before_seq,
+            after_seq,
+            authority,
+            calendar: Default::default(),
+            members: Default::default(),
+            chain_text: Default::default(),
+        }
+    }
+
+    /// Appends a row's line, counts the row, and returns its chain value.
+    pub fn render(
+        &mut self,
+        row: (Head, Slice),
+        previous: &[u8],
+        counts: &mut Counts,
+        out: &mut Vec<u8>,
+    ) -> ChainValue {
+        let (head, fields) = row;
+        let before = *counts;
+        counts.seq = counts.seq.saturating_add(1);
+        self.members.clear();
+        let start = out.len() + 1;
+        out.extend_from_slice(b"{\"evt\": \"");
+        out.extend_from_slice(head.evt.word().as_bytes());
+        out.push(b'"');
+        self.members.insert(Key::Evt, start..out.len());
+        let mut draft = Draft { out, members: &mut self.members };
+        draft.all(&self.before_seq);
+        draft.number(Key::Seq, counts.seq);
+        draft.all(&self.after_seq);
+        let (mut repaired, mut status) = (false, None);
+        for field in fields {
+            repaired |= field.repaired;
+            // A `session_end` holds zeros for the counts that are known only now.
+            match field.key {
+                Key::RowsBeforeEnd => draft.number(field.key, before.seq),
+                Key::Calls => draft.number(field.key, before.calls),
+                Key::Unanswered if before.unanswered > 0 => draft.number(field.key, before.unanswered),
+                Key::Unanswered | Key::Chain => {}
+                Key::Status => {
+                    status = field.value.get(1..field.value.len() - 1).and_then(Status::from_word);
+                    draft.copy(field.key, field.value);
+                }
+                _ => draft.copy(field.key, field.value),
+            }
+        }
+        if head.evt == Event::ToolCall {
+            counts.add_call(status);
+        }
+        if repaired {
+            draft.copy(Key::RecordRepair, &fields.repairs());
+        }
+        draft.all(&self.authority);
+        draft.member(Key::Ts, |out| self.calendar.write_seconds(head.time, out));
+
+        self.chain_text.clear();
+        self.chain_text.shrink_to(1 << 20);
+        self.chain_text.extend_from_slice(previous);
+        self.members.write(out, &mut self.chain_text);
+        let chain = chain_value(&self.chain_text);
+        out.extend_from_slice(b", \"chain\": \"");
+        out.extend_from_slice(&chain);
+        out.extend_from_slice(b"\"}\n");
+        chain
+    }
+}

@@ -1,0 +1,87 @@
+//! A reader's view of one row.
+
+use std::borrow::Cow;
+
+use super::time::{self, UnixMs};
+use super::{Event, Key, Status, Via};
+use crate::json::string;
+
+/// Where the value of a known field stands in its line.
+#[derive(Clone, Copy, Debug)]
+pub struct FieldSpan {
+    pub key: Key,
+    pub start: u32,
+    pub end: u32,
+}
+
+/// A line that is a JSON object in valid UTF-8. Anybody may have written it, so any field may be missing or
+/// of the wrong type, and then reads as `None`.
+#[derive(Clone, Copy)]
+pub struct Row<'a> {
+    pub line: &'a [u8],
+    pub fields: &'a [FieldSpan],
+}
+
+impl<'a> Row<'a> {
+    /// A field's JSON text.
+    #[inline]
+    pub fn raw(self, key: Key) -> Option<&'a [u8]> {
+        let field = self.fields.iter().find(|field| field.key == key)?;
+        self.line.get(field.start as usize..field.end as usize)
+    }
+
+    /// A string field as it is spelled between its quotes: enough to compare it with a plain word.
+    #[inline]
+    pub fn word(self, key: Key) -> Option<&'a [u8]> {
+        self.raw(key)?.strip_prefix(b"\"")?.strip_suffix(b"\"")
+    }
+
+    #[inline]
+    pub fn text(self, key: Key) -> Option<Cow<'a, str>> {
+        let word = self.word(key)?;
+        Some(match word.contains(&b'\\') {
+            true => string::visible(&string::decode(word)).into_owned().into(),
+            false => string::visible(word),
+        })
+    }
+
+    /// A field that is an integer from zero up.
+    #[inline]
+    pub fn number(self, key: Key) -> Option<u64> {
+        self.raw(key)?.iter().try_fold(0u64, |number, &digit| {
+            number.checked_mul(10)?.checked_add(digit.is_ascii_digit().then(|| digit - b'0')?.into())
+        })
+    }
+
+    pub fn flag(self, key: Key) -> Option<bool> {
+        self.parse(key)
+    }
+
+    pub fn parse<T: serde::de::DeserializeOwned>(self, key: Key) -> Option<T> {
+        serde_json::from_slice(self.raw(key)?).ok()
+    }
+
+    pub fn time(self, key: Key) -> Option<UnixMs> {
+        time::parse(self.word(key)?)
+    }
+
+    #[inline]
+    pub fn evt(self) -> Option<Event> {
+        Event::from_word(self.word(Key::Evt)?)
+    }
+
+    #[inline]
+    pub fn status(self) -> Option<Status> {
+        Status::from_word(self.word(Key::Status)?)
+    }
+
+    pub fn via(self) -> Option<Via> {
+        Via::from_word(self.word(Key::Via)?)
+    }
+
+    /// What the row's session is counted by: its `run`, or else its `session`.
+    #[inline]
+    pub fn session_id(self) -> Option<&'a [u8]> {
+        self.word(Key::Run).or_else(|| self.word(Key::Session))
+    }
+}

@@ -1,0 +1,140 @@
+//! Checks a block of whole lines with no knowledge of the blocks before it, so that any core can do it.
+
+use std::ops::Range;
+
+use crate::format::chain::{Members, chain_value, content};
+use crate::format::{FieldSpan, Key};
+use crate::json::{Canon, Kind, Scanner, Style, Value};
+
+/// How a line stands to the chain.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Link {
+    Unparseable,
+    NotAnObject,
+    Unchained,
+    NonString,
+    Holds,
+    Mismatch,
+    /// The block's first chained row: its predecessor is in another block.
+    Unknown,
+}
+
+/// A line that is not blank.
+pub struct Checked {
+    /// Its place among the block's lines, from zero.
+    pub index: u64,
+    pub span: Range<usize>,
+    pub fields: Range<usize>,
+    pub link: Link,
+    pub duplicate_key: bool,
+}
+
+/// The findings for one block, in buffers that the next block reuses.
+#[derive(Default)]
+pub struct Block {
+    pub lines: Vec<Checked>,
+    pub fields: Vec<FieldSpan>,
+    /// The number of lines, blank ones too.
+    pub line_count: u64,
+    /// The value that the last chained row claims.
+    pub last_chain: Option<Vec<u8>>,
+}
+
+#[derive(Default)]
+pub struct Checker {
+    scanner: Scanner,
+    canon: Canon,
+    members: Members,
+    text: Vec<u8>,
+}
+
+impl Checker {
+    /// Checks `text`, whose first row follows `previous` if that is known.
+    pub fn check(&mut self, text: &[u8], previous: Option<&[u8]>, block: &mut Block) {
+        block.lines.clear();
+        block.fields.clear();
+        (block.line_count, block.last_chain) = (0, previous.map(Vec::from));
+        let mut start = 0;
+        while start < text.len() {
+            let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |at| start + at);
+            if let Some(line) = content(&text[start..end]) {
+                let first_field = block.fields.len();
+                let (link, duplicate_key) = self.line(line, block);
+                let (span, fields) = (start..start + line.len(), first_field..block.fields.len());
+                block.lines.push(Checked { index: block.line_count, span, fields, link, duplicate_key });
+            }
+            block.line_count += 1;
+            start = end + 1;
+        }
+    }
+
+    #[inline]
+    fn line(&mut self, line: &[u8], block: &mut Block) -> (Link, bool) {
+        let row = match self.scanner.scan(line) {
+            Ok(row) if row.kind() == Kind::Object => row,
+            Ok(other) if other.is_utf8() => return (Link::NotAnObject, false),
+            _ => return (Link::Unparseable, false),
+        };
+        let first_field = block.fields.len();
+        let (claimed, flat) = index(row, &mut self.members, &mut block.fields);
+        self.text.clear();
+        self.text.extend_from_slice(block.last_chain.as_deref().unwrap_or_default());
+        let mut duplicate_key = false;
+        if flat {
+            self.members.write(line, &mut self.text);
+        } else {
+            let printed =
+                self.canon.write_without(row, Some(Key::Chain.name()), Style::Chain, &mut self.text);
+            if printed.is_err() || !row.is_utf8() {
+                block.fields.truncate(first_field);
+                return (Link::Unparseable, false);
+            }
+            duplicate_key = self.canon.saw_duplicate();
+            // Of equal keys the last wins, and a reader takes the first that it finds.
+            block.fields[first_field..].reverse();
+        }
+        let Some(claimed) = claimed.and_then(Value::non_null) else {
+            return (Link::Unchained, duplicate_key);
+        };
+        let Some(claimed) = claimed.bytes() else {
+            block.last_chain = Some(Vec::new());
+            return (Link::NonString, duplicate_key);
+        };
+        let link = match block.last_chain {
+            None => Link::Unknown,
+            Some(_) if chain_value(&self.text) == *claimed => Link::Holds,
+            Some(_) => Link::Mismatch,
+        };
+        claimed.as_ref().clone_into(block.last_chain.get_or_insert_default());
+        (link, duplicate_key)
+    }
+}
+
+/// Notes where a row's known fields stand. Returns its `chain`, and whether `members` now holds all the rest
+/// as canonical text: true for most rows that a recorder wrote.
+#[inline]
+fn index<'a>(
+    row: Value<'a>,
+    members: &mut Members,
+    fields: &mut Vec<FieldSpan>,
+) -> (Option<Value<'a>>, bool) {
+    let (mut chain, mut flat) = (None, true);
+    members.clear();
+    for (name, value) in row.members() {
+        let Some(key) = name.bytes().and_then(|name| Key::from_name(&name)) else {
+            flat = false;
+            continue;
+        };
+        let span = value.span();
+        fields.push(FieldSpan { key, start: span.start as u32, end: span.end as u32 });
+        flat &= name.is_canonical()
+            && value.is_canonical()
+            && !matches!(value.kind(), Kind::Array | Kind::Object);
+        if key == Key::Chain {
+            flat &= chain.replace(value).is_none();
+        } else {
+            flat &= value.is_spaced_from(name) && members.insert(key, name.span().start..span.end);
+        }
+    }
+    (chain, flat)
+}

@@ -1,0 +1,94 @@
+//! What can be wrong with a session, in words and for programs.
+
+use std::path::PathBuf;
+
+use crate::format::Key;
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum Cause {
+    #[error("a gap in seq: {found} follows {before}")]
+    Gap { before: u64, found: u64 },
+    #[error("it has no session_begin")]
+    NoBegin,
+    #[error("it has no session_end, and no recorder of it is running")]
+    NoEnd,
+    #[error("its counts disagree: session_end says {} = {claimed}, and there are {found}", key.name())]
+    Counts { key: Key, claimed: u64, found: u64 },
+    #[error("it declares {count} {} ({})", unlogged(*key), key.name())]
+    Unlogged { key: Key, count: u64 },
+    #[error("the ledger was replaced (ledger_replaced); give the earlier file too, to join them")]
+    Replaced,
+    #[error("its recorder was killed (recorder_killed) and may have missed its last moment")]
+    Killed,
+    #[error("its harness never reported an end, so its last events may be missing")]
+    Abandoned,
+    #[error("its recorder was killed or could not write, and its last rows wait in {}; the next recorder on this ledger writes them", .0.display())]
+    AwaitingRecovery(PathBuf),
+}
+
+fn unlogged(key: Key) -> &'static str {
+    match key {
+        Key::OversizeFramesUnlogged => "oversize frame(s) not recorded",
+        Key::UnparsedClientFrames => "unparsed client frame(s)",
+        Key::Forgotten => "request(s) or task(s) given up at a limit",
+        _ => "unlogged row(s)",
+    }
+}
+
+impl Cause {
+    /// Whether something is known to be missing, rather than only possibly so.
+    pub fn is_certain(&self) -> bool {
+        !matches!(self, Self::Killed | Self::Abandoned | Self::AwaitingRecovery(_))
+    }
+
+    /// The word that JSON output uses.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Gap { .. } => "seq_gap",
+            Self::NoBegin => "no_begin",
+            Self::NoEnd => "no_end",
+            Self::Counts { .. } => "counts_disagree",
+            Self::Unlogged { key, .. } => key.name(),
+            Self::Replaced => "ledger_replaced",
+            Self::Killed => "recorder_killed",
+            Self::Abandoned => "abandoned",
+            Self::AwaitingRecovery(_) => "awaiting_recovery",
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    /// The index of the file, in the order read.
+    pub file: usize,
+    pub line: Option<u64>,
+    pub session: String,
+    pub server: Option<String>,
+    pub cause: Cause,
+}
+
+impl Finding {
+    pub fn to_json(&self) -> serde_json::Value {
+        serde_json::json!({
+            "session": self.session,
+            "server": self.server,
+            "line": self.line,
+            "cause": self.cause.code(),
+            "certain": self.cause.is_certain(),
+            "message": self.cause.to_string(),
+        })
+    }
+}
+
+impl std::fmt::Display for Finding {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(f, "session {}", self.session)?;
+        if let Some(server) = &self.server {
+            write!(f, " ({server})")?;
+        }
+        if let Some(line) = self.line {
+            write!(f, ", line {line}")?;
+        }
+        write!(f, ": {}", self.cause)
+    }
+}

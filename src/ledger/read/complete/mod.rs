@@ -1,0 +1,148 @@
+//! Judges whether the sessions in a set of ledgers are complete.
+//!
+//! A session that begins and ends within one file is judged at its end and forgotten. The others are kept
+//! until all files have been read, so that rotated files can be joined in whatever order they were given.
+
+mod finding;
+mod stretch;
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+pub use finding::{Cause, Finding};
+use stretch::Stretch;
+
+use super::{Line, Verdict};
+use crate::format::{Event, Key};
+use crate::ledger::inflight::OpenSession;
+
+/// Findings past this many are counted, not listed.
+const LISTED: usize = 1000;
+
+#[derive(Default)]
+pub struct Audit {
+    /// The session of the last row, which most rows share with the row before.
+    current: Option<(Vec<u8>, Stretch)>,
+    others: HashMap<Vec<u8>, Stretch>,
+    /// Stretches that may go on in another file.
+    loose: BTreeMap<Vec<u8>, Vec<Stretch>>,
+    /// In-flight files by session, with the index of their ledger.
+    open: BTreeMap<Vec<u8>, (usize, OpenSession)>,
+    heads: HashSet<String>,
+    file: usize,
+    outcome: Completeness,
+}
+
+#[derive(Debug, Default)]
+pub struct Completeness {
+    pub findings: Vec<Finding>,
+    /// By the index of the file.
+    pub files: Vec<FileTally>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+pub struct FileTally {
+    pub sessions: u64,
+    pub running: u64,
+    /// Findings that show something to be missing.
+    pub incomplete: u64,
+    /// Findings that leave it open.
+    pub unsure: u64,
+}
+
+impl FileTally {
+    pub fn complete(&self) -> Option<bool> {
+        if self.incomplete > 0 { Some(false) } else { (self.unsure == 0).then_some(true) }
+    }
+}
+
+impl Audit {
+    pub fn begin_file(&mut self, open: &[OpenSession]) {
+        self.file = self.outcome.files.len();
+        self.outcome.files.push(FileTally::default());
+        self.open.extend(
+            open.iter().map(|session| (session.id.clone().into_bytes(), (self.file, session.clone()))),
+        );
+    }
+
+    #[inline]
+    pub fn visit(&mut self, line: Line) {
+        let Some((row, id)) = line.row.and_then(|row| Some((row, row.session_id()?))) else { return };
+        let (Some(evt), Some(seq)) = (row.word(Key::Evt), row.number(Key::Seq)) else { return };
+        let evt = Event::from_word(evt);
+        if self.current.as_ref().is_none_or(|(current, _)| current != id) {
+            let next = self.others.remove_entry(id);
+            self.others.extend(std::mem::replace(&mut self.current, next));
+        }
+        // The original lets one id be given twice, and marks the second use only by beginning again.
+        if evt == Some(Event::SessionBegin)
+            && self.current.as_ref().is_some_and(|(_, stretch)| !stretch.goes_on_at(seq))
+        {
+            self.set_aside();
+        }
+        let (_, stretch) = self.current.get_or_insert_with(|| {
+            self.outcome.files[self.file].sessions += 1;
+            (id.into(), Stretch::new(row, self.file, line.number, seq))
+        });
+        stretch.add(row, evt, line.number, seq);
+        if evt == Some(Event::SessionEnd) {
+            self.open.remove(id);
+            self.set_aside();
+        }
+    }
+
+    fn set_aside(&mut self) {
+        match self.current.take() {
+            Some((_, stretch)) if stretch.stands_alone() => self.judge(&stretch, None),
+            Some((id, stretch)) => self.loose.entry(id).or_default().push(stretch),
+            None => {}
+        }
+    }
+
+    pub fn end_file(&mut self, verdict: Option<&Verdict>) {
+        for (id, stretch) in self.current.take().into_iter().chain(self.others.drain()) {
+            self.loose.entry(id).or_default().push(stretch);
+        }
+        self.heads.extend(verdict.and_then(|verdict| verdict.head.clone()));
+    }
+
+    pub fn finish(mut self) -> Completeness {
+        for (id, mut stretches) in std::mem::take(&mut self.loose) {
+            stretches.sort_by_key(Stretch::first_seq);
+            let mut sessions: Vec<Stretch> = Vec::new();
+            for stretch in stretches {
+                match sessions.last_mut() {
+                    Some(session) if session.may_go_on_with(&stretch) => session.join(stretch),
+                    _ => sessions.push(stretch),
+                }
+            }
+            let open = self.open.remove(&id).map(|(_, open)| open);
+            sessions.iter().for_each(|session| self.judge(session, open.as_ref()));
+        }
+        for (file, open) in std::mem::take(&mut self.open).into_values() {
+            if open.running {
+                self.outcome.files[file].running += 1;
+            } else {
+                let cause = Cause::AwaitingRecovery(open.path);
+                self.add(Finding { file, line: None, session: open.id, server: None, cause });
+            }
+        }
+        self.outcome.findings.sort_by_key(|finding| (finding.file, finding.line));
+        self.outcome
+    }
+
+    fn judge(&mut self, session: &Stretch, open: Option<&OpenSession>) {
+        if open.is_some_and(|open| open.running) && !session.is_ended() {
+            self.outcome.files[session.last_file()].running += 1;
+        }
+        session.findings(open, &self.heads).into_iter().for_each(|finding| self.add(finding));
+    }
+
+    fn add(&mut self, finding: Finding) {
+        let tally = &mut self.outcome.files[finding.file];
+        let count = if finding.cause.is_certain() { &mut tally.incomplete } else { &mut tally.unsure };
+        *count += 1;
+        if *count <= LISTED as u64 {
+            self.outcome.findings.push(finding);
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! The rows of one session in one file, boiled down to what completeness depends on.
+
+use std::collections::HashSet;
+
+use super::{Cause, Finding};
+use crate::format::{Counts, EndReason, Event, Key, Notice, Row};
+use crate::ledger::inflight::OpenSession;
+
+/// A file's index and a line number in it.
+type Place = (usize, u64);
+
+pub struct Stretch {
+    session: String,
+    server: Option<String>,
+    first: Place,
+    last: Place,
+    first_seq: u64,
+    counts: Counts,
+    rows: u64,
+    last_chain: Vec<u8>,
+    /// Whether the session was fail-closed, if its beginning is here.
+    begin: Option<bool>,
+    end: Option<Claims>,
+    gap: Option<(Place, Cause)>,
+    unlogged: u64,
+    /// Notices of a replaced ledger whose chain value is not that of the row before them.
+    replaced: Vec<(Place, String)>,
+}
+
+/// What `session_end` says.
+struct Claims {
+    reason: Option<EndReason>,
+    counts: [(Key, Option<u64>); 3],
+    unlogged: [(Key, u64); 4],
+}
+
+impl Stretch {
+    pub fn new(row: Row, file: usize, line: u64, seq: u64) -> Self {
+        Self {
+            session: row.text(Key::Session).unwrap_or_default().into(),
+            server: row.text(Key::Server).map(String::from),
+            first: (file, line),
+            last: (file, line),
+            first_seq: seq,
+            counts: Counts { seq: seq.wrapping_sub(1), ..Counts::default() },
+            rows: 0,
+            last_chain: Vec::new(),
+            begin: None,
+            end: None,
+            gap: None,
+            unlogged: 0,
+            replaced: Vec::new(),
+        }
+    }
+
+    #[inline]
+    pub fn add(&mut self, row: Row, evt: Option<Event>, line: u64, seq: u64) {
+        self.last.1 = line;
+        self.follow(seq, self.last);
+        self.counts.seq = seq;
+        self.rows += 1;
+        match evt {
+            Some(Event::ToolCall) => self.counts.add_call(row.status()),
+            Some(Event::SessionBegin) => self.begin = Some(row.flag(Key::FailClosed) == Some(true)),
+            Some(Event::SessionEnd) => self.end = Some(Claims::of(row)),
+            Some(Event::LedgerNotice) => self.notice(row),
+            _ => {}
+        }
+        row.word(Key::Chain).unwrap_or_default().clone_into(&mut self.last_chain);
+    }
+
+    #[inline]
+    fn follow(&mut self, seq: u64, place: Place) {
+        if !self.goes_on_at(seq) {
+            self.gap.get_or_insert((place, Cause::Gap { before: self.counts.seq, found: seq }));
+        }
+    }
+
+    fn notice(&mut self, row: Row) {
+        match row.word(Key::Kind).and_then(Notice::from_word) {
+            Some(Notice::RowsUnlogged) => {
+                self.unlogged = self.unlogged.saturating_add(row.number(Key::Count).unwrap_or(1))
+            }
+            Some(Notice::LedgerReplaced) if row.word(Key::PreviousChain) != Some(&self.last_chain) => {
+                self.replaced.push((self.last, row.text(Key::PreviousChain).unwrap_or_default().into()));
+            }
+            _ => {}
+        }
+    }
+
+    #[inline]
+    pub fn goes_on_at(&self, seq: u64) -> bool {
+        seq == self.counts.seq.wrapping_add(1)
+    }
+
+    pub fn first_seq(&self) -> u64 {
+        self.first_seq
+    }
+
+    pub fn last_file(&self) -> usize {
+        self.last.0
+    }
+
+    pub fn is_ended(&self) -> bool {
+        self.end.is_some()
+    }
+
+    /// Whether no other file can bear on it.
+    pub fn stands_alone(&self) -> bool {
+        self.begin.is_some() && self.is_ended() && self.replaced.is_empty()
+    }
+
+    pub fn may_go_on_with(&self, next: &Self) -> bool {
+        !self.is_ended() && next.begin.is_none()
+    }
+
+    pub fn join(&mut self, mut next: Self) {
+        self.follow(next.first_seq, next.first);
+        self.gap = self.gap.take().or(next.gap);
+        next.replaced.retain(|(_, chain)| chain.as_bytes() != self.last_chain);
+        self.replaced.append(&mut next.replaced);
+        let (calls, unanswered) =
+            (self.counts.calls + next.counts.calls, self.counts.unanswered + next.counts.unanswered);
+        self.counts = Counts { seq: next.counts.seq, calls, unanswered };
+        self.rows += next.rows;
+        self.unlogged = self.unlogged.saturating_add(next.unlogged);
+        (self.last, self.last_chain, self.end) = (next.last, next.last_chain, next.end);
+    }
+
+    /// `heads` holds the last chain value of each file that was read.
+    pub fn findings(&self, open: Option<&OpenSession>, heads: &HashSet<String>) -> Vec<Finding> {
+        let unjoined = self.replaced.iter().filter(|(_, chain)| !heads.contains(chain));
+        let mut causes: Vec<_> = unjoined.map(|(place, _)| (*place, Cause::Replaced)).collect();
+        if self.begin.is_none() {
+            causes.push((self.first, Cause::NoBegin));
+        } else if self.first_seq != 1 {
+            causes.push((self.first, Cause::Gap { before: 0, found: self.first_seq }));
+        }
+        causes.extend(self.gap.clone());
+        let at_end = match (&self.end, open) {
+            (Some(claims), _) => self.against(claims),
+            (None, Some(open)) if open.running => Vec::new(),
+            (None, Some(open)) => vec![Cause::AwaitingRecovery(open.path.clone())],
+            (None, None) => vec![Cause::NoEnd],
+        };
+        let declared =
+            at_end.iter().any(|cause| matches!(cause, Cause::Unlogged { key: Key::RowsUnlogged, .. }));
+        if self.unlogged > 0 && !declared {
+            causes.push((self.last, Cause::Unlogged { key: Key::RowsUnlogged, count: self.unlogged }));
+        }
+        causes.extend(at_end.into_iter().map(|cause| (self.last, cause)));
+        let finding = |((file, line), cause)| Finding {
+            file,
+            line: Some(line),
+            session: self.session.clone(),
+            server: self.server.clone(),
+            cause,
+        };
+        causes.into_iter().map(finding).collect()
+    }
+
+    fn against(&self, claims: &Claims) -> Vec<Cause> {
+        let mut causes = Vec::new();
+        // Where rows are known to be missing, counts that disagree would only say so again.
+        if self.begin.is_some() && self.gap.is_none() {
+            let found = [self.rows - 1, self.counts.calls, self.counts.unanswered];
+            for ((key, claimed), found) in claims.counts.into_iter().zip(found) {
+                causes.extend(claimed.filter(|&claimed| claimed != found).map(|claimed| Cause::Counts {
+                    key,
+                    claimed,
+                    found,
+                }));
+            }
+        }
+        let unlogged = claims.unlogged.into_iter().filter(|&(_, count)| count > 0);
+        causes.extend(unlogged.map(|(key, count)| Cause::Unlogged { key, count }));
+        match claims.reason {
+            Some(EndReason::RecorderKilled) if self.begin != Some(true) => causes.push(Cause::Killed),
+            Some(EndReason::Abandoned) => causes.push(Cause::Abandoned),
+            _ => {}
+        }
+        causes
+    }
+}
+
+impl Claims {
+    fn of(row: Row) -> Self {
+        let count = |key| (key, row.number(key).unwrap_or(0));
+        Self {
+            reason: row.word(Key::Reason).and_then(EndReason::from_word),
+            counts: [
+                (Key::RowsBeforeEnd, row.number(Key::RowsBeforeEnd)),
+                (Key::Calls, row.number(Key::Calls)),
+                (Key::Unanswered, Some(count(Key::Unanswered).1)),
+            ],
+            unlogged: [
+                Key::OversizeFramesUnlogged,
+                Key::UnparsedClientFrames,
+                Key::RowsUnlogged,
+                Key::Forgotten,
+            ]
+            .map(count),
+        }
+    }
+}

@@ -1,0 +1,11 @@
+//! Reads ledgers, and judges their chains and their sessions. It changes no file.
+
+mod check;
+pub mod complete;
+mod parallel;
+mod source;
+mod verify;
+
+pub use parallel::walk;
+pub use source::{ReadError, Source};
+pub use verify::{Break, BreakKind, Line, Scope, Verdict, Walk};

@@ -1,0 +1,143 @@
+//! Opens a ledger for reading, plain or gzipped, and cuts it into blocks of whole lines.
+
+use std::fs::File;
+use std::io::{self, Cursor, Read, Seek};
+use std::path::Path;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
+
+use crate::json::BOM;
+use crate::ledger::Location;
+use crate::ledger::inflight::{self, OpenSession};
+use crate::ledger::location::GZIP;
+use crate::os::files;
+
+/// No recorder writes a line this long, and a reader would have to hold all of it.
+const MAX_LINE: usize = 2 << 30;
+
+#[derive(Debug, thiserror::Error)]
+pub enum ReadError {
+    #[error("there is no such file; check the path")]
+    Missing,
+    #[error("it is saved as UTF-16, and a ledger is UTF-8; convert it, as with `iconv -f UTF-16 -t UTF-8`")]
+    Utf16,
+    #[error("it has a line of over 2 GiB, so it is no ledger; check the path")]
+    EndlessLine,
+    #[error("it cannot be read: {0}")]
+    Io(#[from] io::Error),
+}
+
+pub struct Source {
+    reader: Box<dyn Read + Send>,
+    /// The start of a line whose end has not been read yet.
+    carry: Vec<u8>,
+    /// The size of the file, if it has one.
+    pub len: Option<u64>,
+    /// How many of its bytes have been read.
+    pub position: Arc<AtomicU64>,
+    /// The sessions that had an in-flight file when the file had that size.
+    pub open_sessions: Vec<OpenSession>,
+}
+
+struct Counted<R>(R, Arc<AtomicU64>);
+
+impl<R: Read> Read for Counted<R> {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        self.0.read(buffer).inspect(|&read| {
+            self.1.fetch_add(read as u64, Ordering::Relaxed);
+        })
+    }
+}
+
+impl Source {
+    /// Opens a file, or standard input for `-`. Of a live ledger, it reads what stood between two writers' turns.
+    pub fn open(path: &Path) -> Result<Self, ReadError> {
+        Self::counting(path, Arc::default())
+    }
+
+    /// The same, adding the bytes read to `position`.
+    pub fn counting(path: &Path, position: Arc<AtomicU64>) -> Result<Self, ReadError> {
+        if path == Path::new("-") {
+            Self::from_reader(io::stdin(), position)
+        } else {
+            Self::file(path, 0, position)
+        }
+    }
+
+    /// A file, from a place where a line ends.
+    pub fn from_offset(path: &Path, offset: u64) -> Result<Self, ReadError> {
+        Self::file(path, offset, Arc::default())
+    }
+
+    fn file(path: &Path, offset: u64, position: Arc<AtomicU64>) -> Result<Self, ReadError> {
+        let mut file = File::open(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => ReadError::Missing,
+            _ => error.into(),
+        })?;
+        if !file.metadata()?.is_file() {
+            return Self::from_reader(file, position);
+        }
+        let location = Location::new(path);
+        let lock = location.locks.first().and_then(|lock| files::private().read(true).open(lock).ok());
+        if let Some(lock) = &lock {
+            // Whoever sits on the lock for this long is not in the middle of a write.
+            let _ = files::lock_within(Duration::from_millis(500), || lock.try_lock_shared());
+        }
+        let len = file.metadata()?.len().saturating_sub(offset);
+        let open_sessions = inflight::open_sessions(&location.path);
+        drop(lock);
+        file.seek(io::SeekFrom::Start(offset))?;
+        Ok(Self { len: Some(len), open_sessions, ..Self::from_reader(file.take(len), position)? })
+    }
+
+    pub fn from_reader(
+        reader: impl Read + Send + 'static,
+        position: Arc<AtomicU64>,
+    ) -> Result<Self, ReadError> {
+        let mut reader: Box<dyn Read + Send> = Box::new(Counted(reader, position.clone()));
+        let mut carry = first_bytes(&mut reader)?;
+        if carry.starts_with(GZIP) {
+            reader = Box::new(flate2::read::MultiGzDecoder::new(Cursor::new(carry).chain(reader)));
+            carry = first_bytes(&mut reader)?;
+        }
+        if crate::json::encoding::is_utf16(&carry) {
+            return Err(ReadError::Utf16);
+        }
+        if carry == BOM {
+            carry.clear();
+        }
+        Ok(Self { reader, carry, len: None, position, open_sessions: Vec::new() })
+    }
+
+    /// Reads the next whole lines, about `size` bytes of them, into `buffer`. Empty at the end.
+    pub fn next_block<'a>(&mut self, buffer: &'a mut Vec<u8>, size: usize) -> Result<&'a [u8], ReadError> {
+        let mut filled = self.carry.len();
+        buffer.resize(buffer.len().max(filled + size), 0);
+        buffer[..filled].copy_from_slice(&self.carry);
+        self.carry.clear();
+        loop {
+            if filled > MAX_LINE {
+                return Err(ReadError::EndlessLine);
+            }
+            buffer.resize(buffer.len().max(filled + size), 0);
+            let read = match self.reader.read(&mut buffer[filled..filled + size]) {
+                Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
+                Ok(0) => return Ok(&buffer[..filled]),
+                read => read?,
+            };
+            let line_end = memchr::memrchr(b'\n', &buffer[filled..filled + read]).map(|at| filled + at + 1);
+            filled += read;
+            if let Some(end) = line_end {
+                self.carry.extend_from_slice(&buffer[end..filled]);
+                return Ok(&buffer[..end]);
+            }
+        }
+    }
+}
+
+fn first_bytes(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    reader.take(BOM.len() as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,227 @@
+//! Walks a ledger's lines in order, judges its chain, and shows each line to a visitor.
+//!
+//! After a mismatch the walk goes on from the value that the row claims, so one edit is one break.
+
+use serde::Serialize;
+
+use super::check::{Block, Checked, Checker, Link};
+use crate::format::chain::{GENESIS, TornRun};
+use crate::format::{Event, Key, Notice, Row};
+use crate::json::{Scanner, string};
+
+/// Breaks and torn lines past this many are counted, not listed.
+const LISTED: usize = 10;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Scope {
+    Full,
+    Empty,
+    BoundedPrechainSkipped,
+    Unreadable,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("line {line}: {kind}")]
+pub struct Break {
+    pub line: u64,
+    pub kind: BreakKind,
+}
+
+/// These words are part of the format.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+pub enum BreakKind {
+    #[error("chain mismatch")]
+    Mismatch,
+    #[error("unparseable")]
+    Unparseable,
+    #[error("not a JSON object")]
+    NotAnObject,
+    #[error("duplicate key '{0}'")]
+    DuplicateKey(String),
+    #[error("non-string chain value")]
+    NonString,
+    #[error("unchained row after chain began")]
+    Unchained,
+    #[error("unchained (prechain) row rejected in strict mode")]
+    Prechain,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Verdict {
+    pub rows: u64,
+    pub chained: u64,
+    pub prechain: u64,
+    pub breaks: u64,
+    /// The first few.
+    pub first_breaks: Vec<Break>,
+    /// Torn lines that a notice names.
+    pub torn: u64,
+    /// Where the first few runs of those begin.
+    pub first_torn: Vec<u64>,
+    /// The value that the last chained row claims.
+    pub head: Option<String>,
+    strict: bool,
+}
+
+impl Verdict {
+    pub fn scope(&self) -> Scope {
+        match self {
+            Self { rows: 0, breaks: 0, .. } => Scope::Empty,
+            Self { prechain: 1.., strict: false, .. } => Scope::BoundedPrechainSkipped,
+            _ => Scope::Full,
+        }
+    }
+
+    /// Whether the chain holds; `None` if nothing is broken but not everything could be checked.
+    pub fn ok(&self) -> Option<bool> {
+        if self.breaks > 0 { Some(false) } else { (self.scope() == Scope::Full).then_some(true) }
+    }
+
+    fn add_break(&mut self, line: u64, kind: BreakKind) {
+        self.breaks += 1;
+        if self.first_breaks.len() < LISTED {
+            self.first_breaks.push(Break { line, kind });
+        }
+    }
+}
+
+/// A line that is not blank.
+#[derive(Clone, Copy)]
+pub struct Line<'a> {
+    /// From 1, counting blank lines too.
+    pub number: u64,
+    /// Without its line ending.
+    pub text: &'a [u8],
+    pub row: Option<Row<'a>>,
+    /// It is a row, and its chain value holds.
+    pub sound: bool,
+}
+
+/// The judgement so far.
+pub struct Walk {
+    verdict: Verdict,
+    lines: u64,
+    previous: Vec<u8>,
+    torn: Option<Torn>,
+    checker: Checker,
+    scratch: Block,
+}
+
+/// The lines since the last row, which a notice may yet excuse.
+struct Torn {
+    run: TornRun,
+    first_line: u64,
+    /// The verdict as it stood before them.
+    before: Verdict,
+}
+
+impl Walk {
+    pub fn new(strict: bool) -> Self {
+        let (verdict, previous) = (Verdict { strict, ..Verdict::default() }, GENESIS.into());
+        Self {
+            verdict,
+            lines: 0,
+            previous,
+            torn: None,
+            checker: Checker::default(),
+            scratch: Block::default(),
+        }
+    }
+
+    /// Goes on after a row with this chain value. Line numbers and counts start anew.
+    pub fn after(chain: &str) -> Self {
+        Self { previous: chain.into(), ..Self::new(true) }
+    }
+
+    /// Takes the next whole lines.
+    pub fn feed(&mut self, text: &[u8], visit: &mut impl FnMut(Line)) {
+        let mut block = std::mem::take(&mut self.scratch);
+        self.checker.check(text, Some(&self.previous), &mut block);
+        self.absorb(text, &block, visit);
+        self.scratch = block;
+    }
+
+    pub fn verdict(&self) -> Verdict {
+        let head = (self.verdict.chained > 0).then(|| string::visible(&self.previous).into_owned());
+        Verdict { head, ..self.verdict.clone() }
+    }
+
+    /// Takes whole lines that have been checked elsewhere.
+    pub(super) fn absorb(&mut self, text: &[u8], block: &Block, visit: &mut impl FnMut(Line)) {
+        for checked in &block.lines {
+            let (number, text) = (self.lines + checked.index + 1, &text[checked.span.clone()]);
+            let row = Row { line: text, fields: &block.fields[checked.fields.clone()] };
+            let is_row = !matches!(checked.link, Link::Unparseable | Link::NotAnObject);
+            let mut line = Line { number, text, row: is_row.then_some(row), sound: true };
+            if checked.link == Link::Holds && !checked.duplicate_key && self.torn.is_none() {
+                self.verdict.rows += 1;
+                self.verdict.chained += 1;
+            } else {
+                line.sound = self.judge(line, checked);
+            }
+            visit(line);
+        }
+        self.lines += block.line_count;
+        if let Some(chain) = &block.last_chain {
+            self.previous.clone_from(chain);
+        }
+    }
+
+    /// Everything but a sound row in the middle of a block. Returns whether the line is sound.
+    fn judge(&mut self, line: Line, checked: &Checked) -> bool {
+        let mut link = checked.link;
+        let Some(row) = line.row else {
+            let begin =
+                || Torn { run: TornRun::default(), first_line: line.number, before: self.verdict.clone() };
+            self.torn.get_or_insert_with(begin).run.push(line.text);
+            self.verdict.add_break(
+                line.number,
+                if link == Link::NotAnObject { BreakKind::NotAnObject } else { BreakKind::Unparseable },
+            );
+            return false;
+        };
+        if link == Link::Unknown {
+            self.checker.check(line.text, Some(&self.previous), &mut self.scratch);
+            link = self.scratch.lines.first().map_or(Link::Mismatch, |again| again.link);
+        }
+        if let Some(Torn { run, first_line, before }) =
+            self.torn.take().filter(|torn| link == Link::Holds && names(row, &torn.run))
+        {
+            self.verdict = before;
+            self.verdict.torn += run.lines;
+            self.verdict.first_torn.extend((self.verdict.first_torn.len() < LISTED).then_some(first_line));
+        }
+        let verdict = &mut self.verdict;
+        verdict.rows += 1;
+        if checked.duplicate_key {
+            let key = Scanner::default().scan(line.text).ok().and_then(|row| row.duplicate_key());
+            verdict.add_break(
+                line.number,
+                BreakKind::DuplicateKey(string::visible(&key.unwrap_or_default()).into()),
+            );
+        }
+        let fault = match link {
+            Link::Unchained if verdict.chained > 0 => Some(BreakKind::Unchained),
+            Link::Unchained => {
+                verdict.prechain += 1;
+                verdict.strict.then_some(BreakKind::Prechain)
+            }
+            Link::NonString => Some(BreakKind::NonString),
+            _ => (link != Link::Holds).then_some(BreakKind::Mismatch),
+        };
+        verdict.chained += u64::from(link != Link::Unchained);
+        if let Some(kind) = fault {
+            verdict.add_break(line.number, kind);
+        }
+        link == Link::Holds && !checked.duplicate_key
+    }
+}
+
+/// Whether `row` is the notice of exactly this run of torn lines.
+fn names(row: Row, run: &TornRun) -> bool {
+    row.evt() == Some(Event::LedgerNotice)
+        && row.word(Key::Kind).and_then(Notice::from_word) == Some(Notice::TornLine)
+        && row.number(Key::Length) == Some(run.length)
+        && row.word(Key::Digest) == Some(run.digest().to_string().as_bytes())
+}

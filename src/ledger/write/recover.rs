@@ -1,0 +1,128 @@
+//! Takes over sessions through their in-flight files, and closes those that nobody will come back to.
+//!
+//! Recovery writes as any recorder does, under the dead session's own file lock. If it is killed or raced,
+//! the next one reads what landed and goes on from there, so each row is written exactly once.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
+
+use super::{Book, End};
+use crate::format::{EndReason, Fields, Ticket};
+use crate::ledger::Location;
+use crate::ledger::inflight::{self, Found, Header, Journal, State};
+
+/// Long enough for a reader to finish its glance at a dead recorder's lock.
+const GLANCE: Duration = Duration::from_micros(300);
+/// A file with no session yet is somebody's first moment, until it is this old.
+const STILLBORN: Duration = Duration::from_secs(60);
+
+/// A session in this process's hands, and the rows that it owes.
+pub struct Session {
+    pub book: Book,
+    pub open: BTreeMap<Ticket, Fields>,
+}
+
+/// A locked in-flight file.
+pub struct Claim {
+    location: Location,
+    journal: Journal,
+    path: PathBuf,
+    state: Option<State>,
+}
+
+impl Claim {
+    /// Locks and reads the file at `path`, making it if `create`. `None` if it is absent or stays locked.
+    pub fn take(
+        location: &Location,
+        path: &Path,
+        create: bool,
+        patience: Duration,
+    ) -> io::Result<Option<Self>> {
+        Journal::take(path, create, patience)?.map(|journal| Self::read(location, journal, path)).transpose()
+    }
+
+    fn read(location: &Location, journal: Journal, path: &Path) -> io::Result<Self> {
+        let state = State::read(journal.file(), &location.path)?;
+        Ok(Self { location: location.clone(), journal, path: path.into(), state })
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.state.is_none()
+    }
+
+    /// The session in the file or, if there is none, a new one with the header that `begin` gives.
+    pub fn session(mut self, begin: impl FnOnce() -> Option<Header>) -> Option<Session> {
+        let live =
+            |state: &State| state.waiting.size() + state.open.values().map(Fields::size).sum::<usize>();
+        let (len, live) = self.state.as_ref().map_or((0, 0), |state| (state.len, live(state)));
+        self.journal.continue_at(len, 2 * live as u64);
+        let (book, open) = match self.state {
+            Some(state) => Book::from_state(self.location, state),
+            None => (Book::new(self.location, begin()?), BTreeMap::new()),
+        };
+        let book = book.in_file(self.journal, self.path);
+        Some(Session { book, open })
+    }
+}
+
+impl Session {
+    /// Adds the rows that end the session, unless its keeper got that far.
+    pub fn end(&mut self, reason: EndReason) {
+        if !self.book.is_ended() {
+            let end = End::new(reason);
+            self.book.abandon(std::mem::take(&mut self.open), &end);
+            self.book.end(&end);
+        }
+    }
+}
+
+/// Closes each abandoned session of a ledger, waiting for the ledger until the time that `deadline` gives.
+/// Returns the files that could not be used.
+pub fn sweep(
+    location: &Location,
+    own: &Path,
+    deadline: &dyn Fn() -> Option<Instant>,
+) -> Vec<(PathBuf, io::Error)> {
+    let give_up = || deadline().is_some_and(|deadline| Instant::now() >= deadline);
+    let others = inflight::find(&location.path).into_iter().filter(|found| found.path != own);
+    let failure = |found: Found| close(location, &found, &give_up).err().map(|error| (found.path, error));
+    others.take_while(|_| !give_up()).filter_map(failure).collect()
+}
+
+fn close(location: &Location, found: &Found, give_up: &dyn Fn() -> bool) -> io::Result<()> {
+    let journal = match Journal::take(&found.path, false, GLANCE) {
+        // Another user's session is theirs to close.
+        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
+        taken => taken?,
+    };
+    let Some(journal) = journal.filter(|journal| found.abandoned_if_free(journal.file())) else {
+        return Ok(());
+    };
+    let claim = Claim::read(location, journal, &found.path)?;
+    if claim.is_empty() {
+        if inflight::idle_time(claim.journal.file()) > STILLBORN {
+            claim.journal.remove();
+        }
+        return Ok(());
+    }
+    let Some(mut session) = claim.session(|| None) else { return Ok(()) };
+    session.end(session.book.header.keeper.end_when_gone());
+    session.book.commit_until(&session.open, give_up);
+    session.book.close()
+}
+
+/// The lines that recovery would add for a dead recorder, chained from `genesis`. Changes nothing.
+pub fn preview(ledger: &Path, inflight: &Path) -> io::Result<Vec<u8>> {
+    let file = std::fs::File::open(inflight)?;
+    let Some(state) = State::read(&file, ledger)? else { return Ok(Vec::new()) };
+    let last_sign_of_life = crate::os::clock::now() - inflight::idle_time(&file).as_millis() as i64;
+    let (mut book, open) = Book::from_state(Location::new(ledger), state);
+    if !book.is_ended() {
+        let end = End { time: last_sign_of_life, ..End::new(book.header.keeper.end_when_gone()) };
+        book.abandon(open, &end);
+        book.end(&end);
+    }
+    Ok(book.preview())
+}

@@ -1,0 +1,428 @@
+//! One session's record: its rows on their way to the ledger, and its in-flight file kept in step.
+//!
+//! After [`Book::commit`], each finished row and each open request is in the kernel, in one file or the
+//! other, unless the result says otherwise. With `fail_closed` it is on disk.
+
+use std::collections::BTreeMap;
+use std::io;
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use foldhash::HashSet;
+
+use super::Blocked;
+use super::writer::Writer;
+use crate::format::chain::GENESIS;
+use crate::format::time::UnixMs;
+use crate::format::{EndReason, Event, Fields, Gaps, Key, Notice, Renderer, Rows, Slice, Ticket};
+use crate::ledger::Location;
+use crate::ledger::inflight::{Header, Journal, Keeper, Mark, Records, State};
+use crate::os::files;
+
+/// While the ledger is blocked, rows wait up to this many bytes. Later ones are counted and dropped.
+pub const MAX_WAITING: usize = 64 << 20;
+
+/// The rows that a session owes and cannot write yet.
+pub trait OpenWork {
+    /// Visits what was opened since `cursor`, or everything for 0, and returns the cursor for next time.
+    /// What it leaves out for now, it must visit from that cursor.
+    fn visit(&self, cursor: u64, visit: &mut dyn FnMut(Ticket, Slice)) -> u64;
+}
+
+impl OpenWork for BTreeMap<Ticket, Fields> {
+    fn visit(&self, _: u64, visit: &mut dyn FnMut(Ticket, Slice)) -> u64 {
+        self.iter().for_each(|(&ticket, fields)| visit(ticket, fields.all()));
+        0
+    }
+}
+
+/// How far a commit got.
+pub struct Reach {
+    pub ledger: Result<(), Blocked>,
+    pub inflight: io::Result<()>,
+}
+
+/// How a session ended.
+pub struct End {
+    pub reason: EndReason,
+    pub time: UnixMs,
+    pub exit_code: Option<i32>,
+    /// The signal that asked the recorder to stop.
+    pub signal: Option<i32>,
+    pub error: Option<String>,
+}
+
+impl End {
+    pub fn new(reason: EndReason) -> Self {
+        Self { reason, time: crate::os::clock::now(), exit_code: None, signal: None, error: None }
+    }
+}
+
+pub struct Book {
+    /// Finished rows that are not in the ledger yet.
+    pub rows: Rows,
+    /// Where new rows go while `rows` are being written. Empty otherwise.
+    next_rows: Rows,
+    pub header: Header,
+    writer: Writer,
+    journal_path: PathBuf,
+    journal: Option<Journal>,
+    /// The next mark; its `progress` is that of the last one.
+    mark: Mark,
+    saved: Saved,
+    /// How many of `rows` have waited through a commit.
+    waited: usize,
+    /// Before this time, a save that has just failed at length is not tried again.
+    retry_at: Option<Instant>,
+}
+
+/// What the in-flight file holds already.
+#[derive(Default)]
+struct Saved {
+    open: HashSet<Ticket>,
+    cursor: u64,
+    /// The number of rows at the front of `rows`.
+    rows: usize,
+    mark: Option<Mark>,
+}
+
+impl Book {
+    /// A new session. Nothing is written before the first commit.
+    pub fn new(location: Location, header: Header) -> Self {
+        let journal_path = crate::ledger::inflight::path(&location.path, header.common.id());
+        let writer = Writer::new(location, &header.common, Default::default());
+        Self {
+            rows: Default::default(),
+            next_rows: Default::default(),
+            header,
+            writer,
+            journal_path,
+            journal: None,
+            mark: Default::default(),
+            saved: Default::default(),
+            waited: 0,
+            retry_at: None,
+        }
+    }
+
+    /// Makes the session use the in-flight file that the caller has locked.
+    pub(super) fn in_file(self, journal: Journal, journal_path: PathBuf) -> Self {
+        Self { journal: Some(journal), journal_path, ..self }
+    }
+
+    /// A session where its last keeper left it, and what is open in it.
+    pub(super) fn from_state(location: Location, state: State) -> (Self, BTreeMap<Ticket, Fields>) {
+        let mut book = Self::new(location, state.header);
+        book.writer.progress = state.mark.progress.clone();
+        book.saved =
+            Saved { open: state.open.keys().copied().collect(), rows: state.waiting.len(), ..book.saved };
+        (book.waited, book.rows, book.mark) = (state.waiting.len(), state.waiting, state.mark);
+        (book, state.open)
+    }
+
+    /// The waiting rows as lines, chained from `genesis`.
+    pub(super) fn preview(&self) -> Vec<u8> {
+        let (mut renderer, mut counts) = (Renderer::new(&self.header.common), self.writer.progress.counts);
+        let (mut text, mut previous) = (Vec::new(), GENESIS.to_vec());
+        for index in 0..self.rows.len() {
+            previous = renderer.render(self.rows.get(index), &previous, &mut counts, &mut text).into();
+        }
+        text
+    }
+
+    pub fn location(&self) -> &Location {
+        &self.writer.location
+    }
+
+    pub fn inflight_path(&self) -> &PathBuf {
+        &self.journal_path
+    }
+
+    /// Where an observer puts its rows, and its count of what it missed.
+    pub fn outbox(&mut self) -> (&mut Rows, &mut Gaps) {
+        (&mut self.rows, &mut self.mark.gaps)
+    }
+
+    /// The ids that a hook session remembers from one event to the next.
+    pub fn recent(&mut self) -> &mut Vec<String> {
+        &mut self.mark.recent
+    }
+
+    /// The number of rows in the ledger.
+    pub fn rows_written(&self) -> u64 {
+        self.writer.progress.counts.seq
+    }
+
+    /// Where in the ledger the last of them ends.
+    pub fn offset(&self) -> u64 {
+        self.writer.progress.anchor.as_ref().map_or(0, |anchor| anchor.offset)
+    }
+
+    /// The number of calls whose row is finished.
+    pub fn finished_calls(&self) -> u64 {
+        let waiting = (0..self.rows.len()).filter(|&index| self.rows.get(index).0.evt == Event::ToolCall);
+        self.writer.progress.counts.calls + waiting.count() as u64 + self.mark.unlogged
+    }
+
+    /// Whether `session_end` is written or waits to be.
+    pub fn is_ended(&self) -> bool {
+        let last = self.rows.len().checked_sub(1).map(|index| self.rows.get(index).0.evt);
+        self.writer.progress.ended || last == Some(Event::SessionEnd)
+    }
+
+    /// Whether rows can wait no longer.
+    pub fn is_full(&self) -> bool {
+        self.rows.size() >= MAX_WAITING
+    }
+
+    /// Gives each open row the end that the session's end leaves it with.
+    pub fn abandon(&mut self, open: BTreeMap<Ticket, Fields>, end: &End) {
+        let reason = end.reason.for_unanswered();
+        for (ticket, known) in open {
+            let fields = self.rows.push(ticket.event(), end.time, Some(ticket)).extend(known.all());
+            if !matches!(ticket, Ticket::Outcome(_)) {
+                self.mark.gaps.unanswered(Some(ticket), &reason, fields);
+            }
+        }
+    }
+
+    /// Adds `session_end`.
+    pub fn end(&mut self, end: &End) {
+        self.declare_unlogged(end.time);
+        let Mark { gaps, unlogged, .. } = self.mark;
+        let row = self.rows.push(Event::SessionEnd, end.time, None).text(Key::Reason, end.reason.word());
+        if let Some(code) = end.exit_code {
+            row.number(Key::ExitCode, code);
+        }
+        if let Some(signal) = end.signal {
+            row.number(Key::Signal, signal);
+        }
+        // The zeros hold the places of counts that the renderer fills in, as it writes the row.
+        row.number(Key::RowsBeforeEnd, 0).number(Key::Calls, 0);
+        if let Some(error) = &end.error {
+            row.text(Key::Error, error);
+        }
+        row.number(Key::Unanswered, 0)
+            .count(Key::OversizeFramesUnlogged, gaps.oversize_frames)
+            .count(Key::UnparsedClientFrames, gaps.unparsed_client_frames)
+            .count(Key::UnparsedServerFrames, gaps.unparsed_server_frames)
+            .count(Key::RowsUnlogged, unlogged)
+            .count(Key::Forgotten, gaps.forgotten)
+            .count(Key::OpenTasks, gaps.open_tasks);
+    }
+
+    /// Writes what it can to the ledger and the rest to the in-flight file. Never waits for the ledger's lock.
+    pub fn commit(&mut self, open: &dyn OpenWork) -> Reach {
+        // A new session has its file before it has a row in the ledger, and a hook saves each row first.
+        if self.is_new() || self.header.keeper == Keeper::Harness {
+            // The save below reports any failure.
+            let _ = self.save(open);
+        }
+        let mut ledger = self.write();
+        if ledger.is_ok() && self.declare_unlogged(crate::os::clock::now()) {
+            ledger = self.write();
+        }
+        Reach { ledger, inflight: self.save(open) }
+    }
+
+    /// Whether there is a batch of rows that may go to the ledger before the next commit.
+    pub fn can_write_ahead(&self) -> bool {
+        !self.is_new() && self.waited == 0 && self.rows.size() >= Rows::BATCH
+    }
+
+    /// Lets `observe` add rows, while another thread writes the batch before them if there is one.
+    ///
+    /// The in-flight file is left as it is: recovery finds these rows by reading on from its last mark.
+    pub fn write_during<R>(&mut self, observe: impl FnOnce((&mut Rows, &mut Gaps)) -> R) -> R {
+        if !self.can_write_ahead() {
+            return observe(self.outbox());
+        }
+        let before = self.writer.progress.written;
+        let observed = std::thread::scope(|scope| {
+            // Rows that do not land, for whatever reason, are left to a commit, which reports it.
+            let write = || drop(self.writer.append(&self.rows));
+            let _ = std::thread::Builder::new().name("writer".into()).spawn_scoped(scope, write);
+            observe((&mut self.next_rows, &mut self.mark.gaps))
+        });
+        self.drop_landed(before);
+        self.waited = self.rows.len();
+        self.rows.append(&mut self.next_rows);
+        observed
+    }
+
+    /// Commits again and again until the rows are in the ledger, or `give_up` says so.
+    pub fn commit_until(&mut self, open: &dyn OpenWork, give_up: impl Fn() -> bool) -> Reach {
+        let mut pause = Duration::from_micros(200);
+        loop {
+            let reach = self.commit(open);
+            if reach.ledger.is_ok() || give_up() {
+                return reach;
+            }
+            std::thread::sleep(pause);
+            pause = (pause * 2).min(Duration::from_millis(20));
+        }
+    }
+
+    /// Drops, and counts, the rows added since the last call if the limit had been reached by then.
+    pub fn shed(&mut self) {
+        if self.waited > 0 && self.rows.size_of_first(self.waited) >= MAX_WAITING {
+            let keep = self.waited.max(self.saved.rows);
+            let dropped = (self.rows.len() - keep) as u64;
+            self.settle(keep..self.rows.len());
+            self.rows.truncate(keep);
+            self.mark.unlogged += dropped;
+            self.mark.undeclared += dropped;
+        }
+        self.waited = self.rows.len();
+    }
+
+    /// Gives up a session that could not begin: ends it if its first row landed, and otherwise leaves no trace.
+    pub fn withdraw(mut self) {
+        if self.writer.progress.written == 0 {
+            return self.journal.into_iter().for_each(Journal::remove);
+        }
+        self.end(&End::new(EndReason::FailClosed));
+        self.commit(&BTreeMap::new());
+        let _ = self.close();
+    }
+
+    /// Puts the ledger on disk and, if the session is wholly in it, removes the in-flight file.
+    pub fn close(mut self) -> io::Result<()> {
+        let journal = self.journal.take();
+        match journal {
+            Some(journal) if self.writer.progress.ended => {
+                files::sync_file(&self.location().path)?;
+                journal.remove();
+            }
+            Some(journal) => {
+                // Parallel hooks need not wait for the disk.
+                files::unlock(journal.file());
+                journal.file().sync_data()?;
+                files::sync_file(&self.location().path)?;
+            }
+            None => files::sync_file(&self.location().path)?,
+        }
+        Ok(())
+    }
+
+    /// Whether the session has nothing in an in-flight file yet.
+    fn is_new(&self) -> bool {
+        self.journal.as_ref().is_none_or(Journal::is_empty)
+    }
+
+    fn declare_unlogged(&mut self, time: UnixMs) -> bool {
+        let count = std::mem::take(&mut self.mark.undeclared);
+        if count > 0 {
+            let notice = self.rows.push(Event::LedgerNotice, time, None);
+            notice.text(Key::Kind, Notice::RowsUnlogged.word()).number(Key::Count, count);
+        }
+        count > 0
+    }
+
+    fn write(&mut self) -> Result<(), Blocked> {
+        if self.rows.is_empty() {
+            return Ok(());
+        }
+        let before = self.writer.progress.written;
+        let outcome = self.writer.append(&self.rows);
+        self.drop_landed(before);
+        outcome
+    }
+
+    /// Lets go of the rows that have been written since `progress.written` was `before`.
+    fn drop_landed(&mut self, before: u64) {
+        let landed = (self.writer.progress.written - before) as usize;
+        if landed > 0 {
+            self.settle(0..landed);
+            self.rows.drop_first(landed);
+            self.saved.rows = self.saved.rows.saturating_sub(landed);
+            self.waited = self.waited.saturating_sub(landed);
+        }
+    }
+
+    /// Notes that these rows are owed no longer.
+    fn settle(&mut self, rows: std::ops::Range<usize>) {
+        for index in rows {
+            if self.saved.open.is_empty() {
+                break;
+            }
+            let ticket = self.rows.get(index).0.ticket;
+            self.mark.closed.extend(ticket.filter(|ticket| self.saved.open.remove(ticket)));
+        }
+    }
+
+    /// Brings the in-flight file up to date.
+    fn save(&mut self, open: &dyn OpenWork) -> io::Result<()> {
+        let started = Instant::now();
+        if self.retry_at.is_some_and(|at| started < at) && !self.header.fail_closed && !self.is_ended() {
+            return Err(io::Error::other("it could not be written a moment ago"));
+        }
+        let saved = self.try_save(open);
+        let long = Some(started.elapsed()).filter(|&took| saved.is_err() && took > Duration::from_millis(2));
+        self.retry_at = long.map(|took| Instant::now() + took * 10);
+        saved
+    }
+
+    fn try_save(&mut self, open: &dyn OpenWork) -> io::Result<()> {
+        let rows = self.rows.len();
+        let journal = match self.journal.take().filter(|journal| !journal.is_deleted()) {
+            Some(journal) => journal,
+            None => {
+                self.saved = Saved::default();
+                let taken = Journal::take(&self.journal_path, true, Duration::from_secs(1))?;
+                taken.ok_or_else(|| io::Error::other("another process holds its lock"))?
+            }
+        };
+        let journal = self.journal.insert(journal);
+        let (durable, is_new) = (self.header.fail_closed, journal.is_empty());
+        if durable && self.mark.progress != self.writer.progress {
+            // A mark on disk must not speak of rows that are not.
+            files::sync_file(&self.writer.location.path)?;
+        }
+        self.mark.progress.clone_from(&self.writer.progress);
+
+        let (mut opened, mut cursor) = (Vec::new(), 0);
+        let (saved, mark, waiting) = (&self.saved, &self.mark, &self.rows);
+        let write_rows = |records: &mut Records, from: usize| {
+            (from..rows)
+                .for_each(|index| records.row(mark.progress.written + index as u64, waiting.get(index)));
+        };
+        journal.append(&self.header, |records| {
+            cursor = open.visit(saved.cursor, &mut |ticket, fields| {
+                if !saved.open.contains(&ticket) {
+                    records.open(ticket, fields);
+                    opened.push(ticket);
+                }
+            });
+            write_rows(records, saved.rows);
+            if saved.mark.as_ref() != Some(mark) {
+                records.mark(mark);
+            }
+        })?;
+        let must_last = durable && (is_new || !opened.is_empty() || rows > saved.rows);
+        let mark = Mark { closed: Vec::new(), ..mark.clone() };
+        self.saved.open.extend(opened);
+        if journal.is_bloated() {
+            // If this fails, the longer file says the same.
+            let _ = journal.compact(&self.header, |records| {
+                open.visit(0, &mut |ticket, fields| {
+                    if self.saved.open.contains(&ticket) {
+                        records.open(ticket, fields);
+                    }
+                });
+                write_rows(records, 0);
+                records.mark(&mark);
+            });
+        }
+        (self.saved.cursor, self.saved.rows) = (cursor, rows);
+        self.mark.closed.clear();
+        self.saved.mark = Some(mark);
+        if must_last {
+            journal.file().sync_data()?;
+            if is_new {
+                files::sync_name(&self.journal_path);
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,60 @@
+//! Reads what a writer must know from the end of a ledger, and no more of it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+
+use crate::format::Key;
+use crate::format::chain::{GENESIS, TornRun, content};
+use crate::json::{Kind, Scanner, Value, strip_bom};
+use crate::os::files;
+
+pub struct Tail {
+    /// The chain value of the last line that parses as an object.
+    pub chain: Vec<u8>,
+    /// The lines after that one.
+    pub torn: TornRun,
+    /// The file ends in the middle of a line.
+    pub unfinished: bool,
+}
+
+/// Reads the tail of the first `len` bytes of `file`.
+pub fn read(mut file: &File, len: u64) -> io::Result<Tail> {
+    let mut tail = Tail { chain: GENESIS.into(), torn: TornRun::default(), unfinished: false };
+    let mut scanner = Scanner::default();
+    // `window` holds the bytes from `start` up to the lines already judged.
+    let (mut start, mut window, mut torn_from) = (len, Vec::new(), None);
+    loop {
+        let line_start = match memchr::memrchr(b'\n', &window) {
+            Some(at) => at + 1,
+            None if start == 0 => 0,
+            None => {
+                let mut more = vec![0; start.min(window.len().max(4096) as u64) as usize];
+                files::read_at(file, start - more.len() as u64, &mut more)?;
+                tail.unfinished |= start == len && more.last() != Some(&b'\n');
+                start -= more.len() as u64;
+                more.append(&mut window);
+                window = more;
+                continue;
+            }
+        };
+        let line = if line_start == 0 { strip_bom(&window) } else { &window[line_start..] };
+        if let Some(row) = scanner.scan(line).ok().filter(|row| row.kind() == Kind::Object && row.is_utf8()) {
+            tail.chain = row.get(Key::Chain.name()).and_then(Value::bytes).map_or(tail.chain, Vec::from);
+            break;
+        }
+        if content(line).is_some() {
+            torn_from = Some(start + (window.len() - line.len()) as u64);
+        }
+        if line_start == 0 {
+            break;
+        }
+        window.truncate(line_start - 1);
+    }
+    if let Some(from) = torn_from {
+        file.seek(SeekFrom::Start(from))?;
+        for line in BufReader::new(file.take(len - from)).split(b'\n') {
+            content(&line?).into_iter().for_each(|line| tail.torn.push(line));
+        }
+    }
+    Ok(tail)
+}

@@ -1,0 +1,4 @@
+//! What this program asks of the operating system.
+
+pub mod clock;
+pub mod files;

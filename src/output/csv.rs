@@ -1,0 +1,75 @@
+//! `export --format csv`: one record for each call or other request, with its final outcome.
+
+use std::borrow::Cow;
+use std::io::{self, Write};
+
+use chrono::{DateTime, SecondsFormat};
+
+use crate::format::{Event, Seam, Status};
+use crate::query::{Entry, Standing};
+use crate::terminal::safe;
+
+const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,session,seq,rpc_id,args_digest,result_digest,chain,verified";
+
+pub struct Csv<W: Write>(::csv::Writer<W>);
+
+/// Text that a spreadsheet will not take for a formula, and a terminal not for a command.
+fn inert(text: &str) -> Cow<'_, str> {
+    let text = safe(text);
+    if text.trim_start().starts_with(['=', '+', '-', '@', '＝', '＋', '－', '＠']) {
+        format!("'{text}").into()
+    } else {
+        text
+    }
+}
+
+/// Keeps the kind of an I/O error, so that a closed pipe is still known as one.
+fn as_io(error: ::csv::Error) -> io::Error {
+    match error.into_kind() {
+        ::csv::ErrorKind::Io(error) => error,
+        other => io::Error::other(format!("{other:?}")),
+    }
+}
+
+impl<W: Write> Csv<W> {
+    pub fn new(out: W) -> io::Result<Self> {
+        let mut writer = ::csv::Writer::from_writer(out);
+        writer.write_record(COLUMNS.split(',')).map_err(as_io)?;
+        Ok(Self(writer))
+    }
+
+    pub fn push(&mut self, entry: &Entry) -> io::Result<()> {
+        let number = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
+        let started = DateTime::from_timestamp_millis(entry.time)
+            .unwrap_or_default()
+            .to_rfc3339_opts(SecondsFormat::Millis, true);
+        let (tool, method) =
+            if entry.is_tool() { (entry.name.as_str(), "tools/call") } else { ("", entry.name.as_str()) };
+        let ids = &entry.ids;
+        let [rpc_id, args, result, chain] = [&ids.rpc_id, &ids.args_digest, &ids.result_digest, &ids.chain]
+            .map(|id| id.as_deref().unwrap_or(""));
+        let record = [
+            started.as_str(),
+            entry.evt.map_or("", Event::word),
+            entry.seam.map_or("", Seam::word),
+            &entry.server,
+            tool,
+            method,
+            entry.status.map_or("", Status::word),
+            &number(entry.ms),
+            &entry.notes.join("; "),
+            &entry.session,
+            &number(ids.seq),
+            rpc_id,
+            args,
+            result,
+            chain,
+            if entry.standing == Standing::Sound { "true" } else { "false" },
+        ];
+        self.0.write_record(record.map(|cell| inert(cell).into_owned())).map_err(as_io)
+    }
+
+    pub fn flush(&mut self) -> io::Result<()> {
+        self.0.flush()
+    }
+}

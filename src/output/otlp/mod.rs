@@ -1,0 +1,123 @@
+//! `export --format otlp`: OpenTelemetry spans in OTLP/JSON, by the semantic conventions for MCP.
+//!
+//! Ids are hashes of the row's place in its session, so a second export sends the same spans again.
+
+mod send;
+
+pub use send::{Endpoint, SendError};
+use serde_json::{Value, json};
+use sha2::{Digest, Sha256};
+
+use crate::format::{Seam, Status};
+use crate::query::{Entry, Standing};
+
+const MAX_SPANS: usize = 1000;
+const MAX_BYTES: usize = 2 << 20;
+const KIND_CLIENT: u8 = 3;
+const KIND_INTERNAL: u8 = 1;
+const STATUS_ERROR: u8 = 2;
+
+/// The spans of the next request.
+#[derive(Default)]
+pub struct Batch {
+    spans: String,
+    pub len: usize,
+}
+
+impl Batch {
+    pub fn push(&mut self, entry: &Entry) {
+        self.spans += if self.len == 0 { "" } else { "," };
+        self.spans += &span(entry).to_string();
+        self.len += 1;
+    }
+
+    pub fn is_full(&self) -> bool {
+        self.len >= MAX_SPANS || self.spans.len() >= MAX_BYTES
+    }
+
+    /// An `ExportTraceServiceRequest`.
+    pub fn into_request(self) -> String {
+        let resource = json!({"attributes": [text("service.name", Some("arcaeon-adapter"))]});
+        let scope = json!({"name": "arcaeon-adapter", "version": env!("CARGO_PKG_VERSION")});
+        format!(
+            r#"{{"resourceSpans":[{{"resource":{resource},"scopeSpans":[{{"scope":{scope},"spans":[{}]}}]}}]}}"#,
+            self.spans
+        )
+    }
+}
+
+fn text(key: &str, value: Option<&str>) -> Option<Value> {
+    Some(json!({"key": key, "value": {"stringValue": value?}}))
+}
+
+/// The trace and the parent span that a valid `traceparent` names.
+fn parent(traceparent: &str) -> Option<(&str, &str)> {
+    let is_id = |id: &str, len| {
+        id.len() == len
+            && id.bytes().all(|byte| matches!(byte, b'0'..=b'9' | b'a'..=b'f'))
+            && id.contains(|digit| digit != '0')
+    };
+    let mut parts = traceparent.split('-').skip(1);
+    parts.next().zip(parts.next()).filter(|&(trace, span)| is_id(trace, 32) && is_id(span, 16))
+}
+
+fn span(entry: &Entry) -> Value {
+    let ids = &entry.ids;
+    let hash = |text: String| hex::encode(Sha256::digest(text));
+    let (own_trace, span_id) = (
+        hash(format!("trace {}", entry.run)),
+        hash(format!("span {} {:?} {}", entry.run, ids.seq, entry.written)),
+    );
+    let parent = ids.traceparent.as_deref().and_then(parent);
+    let (is_mcp, tool) = (entry.seam != Some(Seam::Hook), entry.is_tool().then_some(entry.name.as_str()));
+    let method = match tool {
+        Some(_) if is_mcp => "tools/call",
+        Some(_) => "execute_tool",
+        None => &entry.name,
+    };
+    let error = match entry.status {
+        // A row does not say whether an error was the tool's or the protocol's, nor its code.
+        Some(Status::Error) => Some(if tool.is_some() { "tool_error" } else { "_OTHER" }),
+        Some(status @ (Status::Unanswered | Status::Cancelled)) => Some(status.word()),
+        _ => None,
+    };
+    let transport = entry.seam.filter(|_| is_mcp).map(|seam| if seam == Seam::Http { "tcp" } else { "pipe" });
+    let attributes = [
+        text("mcp.method.name", is_mcp.then_some(method)),
+        text("gen_ai.operation.name", tool.map(|_| "execute_tool")),
+        text("gen_ai.tool.name", tool),
+        text("gen_ai.tool.call.id", ids.tool_use_id.as_deref()),
+        text("gen_ai.prompt.name", ids.prompt.as_deref()),
+        text("jsonrpc.request.id", ids.rpc_id.as_deref().filter(|_| is_mcp)),
+        text("error.type", error),
+        text("mcp.protocol.version", ids.protocol_version.as_deref()),
+        text("network.transport", transport),
+        text("arcaeon.server", Some(&entry.server)),
+        text("arcaeon.seam", entry.seam.map(Seam::word)),
+        text("arcaeon.session", Some(&entry.session)),
+        text("arcaeon.status", entry.status.map(Status::word)),
+        text("arcaeon.args_digest", ids.args_digest.as_deref()),
+        text("arcaeon.result_digest", ids.result_digest.as_deref()),
+        text("arcaeon.chain", ids.chain.as_deref()),
+        ids.seq.map(
+            |seq| json!({"key": "arcaeon.seq", "value": {"intValue": seq.min(i64::MAX as u64).to_string()}}),
+        ),
+        Some(json!({"key": "arcaeon.verified", "value": {"boolValue": entry.standing == Standing::Sound}})),
+    ];
+    let start = u64::try_from(entry.time).unwrap_or(0);
+    let nanos = |ms: u64| ms.saturating_mul(1_000_000).to_string();
+    let mut span = json!({
+        "traceId": parent.map_or(&own_trace[..32], |(trace, _)| trace),
+        "spanId": span_id[..16],
+        "name": tool.or(ids.prompt.as_deref()).map_or_else(|| method.into(), |target| format!("{method} {target}")),
+        "kind": if is_mcp { KIND_CLIENT } else { KIND_INTERNAL },
+        "startTimeUnixNano": nanos(start),
+        "endTimeUnixNano": nanos(start.saturating_add(entry.ms.unwrap_or(0))),
+        "attributes": attributes.into_iter().flatten().collect::<Vec<_>>(),
+        "status": error.map_or(json!({}), |_| json!({"code": STATUS_ERROR})),
+    });
+    if let Some((_, parent)) = parent {
+        span["parentSpanId"] = parent.into();
+    }
+    span
+}

@@ -1,0 +1,112 @@
+//! Posts batches to an OTLP/HTTP receiver, and retries only what the protocol allows.
+
+use std::time::Duration;
+
+use serde_json::Value;
+use ureq::http::{Response, Uri};
+
+use crate::net;
+use crate::os::clock;
+use crate::terminal::warn;
+
+const TIMEOUT: Duration = Duration::from_secs(10);
+const ATTEMPTS: u32 = 6;
+const FIRST_PAUSE: Duration = Duration::from_millis(250);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+#[derive(Debug, thiserror::Error)]
+pub enum SendError {
+    #[error(
+        "the receiver is out of reach ({0}); check --endpoint and export again, which adds no duplicates"
+    )]
+    Unreachable(String),
+    #[error("the receiver answered {0}: {1}; check --endpoint and OTEL_EXPORTER_OTLP_HEADERS")]
+    Refused(u16, String),
+}
+
+pub struct Endpoint {
+    agent: ureq::Agent,
+    url: String,
+    headers: Vec<(String, String)>,
+    /// Spans that the receiver said it dropped.
+    pub rejected: u64,
+}
+
+impl Endpoint {
+    /// A URL without a path gets `/v1/traces`.
+    pub fn new(url: &Uri) -> std::io::Result<Self> {
+        let listed = std::env::var("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
+        let decode =
+            |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
+        let headers = listed
+            .split(',')
+            .filter_map(|pair| pair.split_once('='))
+            .map(|(name, value)| (decode(name), decode(value)));
+        let path = if url.path() == "/" && url.query().is_none() { "v1/traces" } else { "" };
+        Ok(Self {
+            agent: net::agent(url, TIMEOUT)?,
+            url: format!("{url}{path}"),
+            headers: headers.collect(),
+            rejected: 0,
+        })
+    }
+
+    pub fn send(&mut self, request: &str) -> Result<(), SendError> {
+        let mut attempt = 1;
+        loop {
+            let post = self
+                .headers
+                .iter()
+                .fold(self.agent.post(&self.url), |post, (name, value)| post.header(name, value));
+            let (cause, asked) = match post.content_type("application/json").send(request) {
+                Ok(response) if matches!(response.status().as_u16(), 429 | 502 | 503 | 504) => {
+                    (response.status().to_string(), retry_after(&response))
+                }
+                Ok(response) => return self.conclude(response),
+                Err(error @ (ureq::Error::Http(_) | ureq::Error::Rustls(_))) => {
+                    return Err(SendError::Unreachable(error.to_string()));
+                }
+                Err(error) => (error.to_string(), None),
+            };
+            let jitter = 0.75 + f64::from(uuid::Uuid::new_v4().as_bytes()[0]) / 512.0;
+            let pause = asked.unwrap_or_else(|| (FIRST_PAUSE * (1 << (attempt - 1))).mul_f64(jitter));
+            if attempt == ATTEMPTS || pause > LONGEST_PAUSE {
+                return Err(SendError::Unreachable(cause));
+            }
+            std::thread::sleep(pause);
+            attempt += 1;
+        }
+    }
+
+    fn conclude(&mut self, mut response: Response<ureq::Body>) -> Result<(), SendError> {
+        let body = response.body_mut().with_config().limit(4 << 20).read_to_vec().unwrap_or_default();
+        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
+        if !response.status().is_success() {
+            let message =
+                reply["message"].as_str().or(response.status().canonical_reason()).unwrap_or_default();
+            return Err(SendError::Refused(response.status().as_u16(), format!("{message:.300}")));
+        }
+        let (count, message) =
+            (&reply["partialSuccess"]["rejectedSpans"], &reply["partialSuccess"]["errorMessage"]);
+        self.rejected = self
+            .rejected
+            .saturating_add(count.as_u64().or_else(|| count.as_str()?.parse().ok()).unwrap_or(0));
+        if let Some(message) = message.as_str().filter(|message| !message.is_empty()) {
+            warn(format_args!("the receiver says: {message:.300}"));
+        }
+        Ok(())
+    }
+}
+
+/// `Retry-After`, in seconds or as a date.
+fn retry_after<T>(response: &Response<T>) -> Option<Duration> {
+    let value = response.headers().get("retry-after")?.to_str().ok()?.trim();
+    let until = |date: chrono::DateTime<_>| {
+        Duration::from_millis((date.timestamp_millis() - clock::now()).max(0) as u64)
+    };
+    value
+        .parse()
+        .map(Duration::from_secs)
+        .ok()
+        .or_else(|| chrono::DateTime::parse_from_rfc2822(value).ok().map(until))
+}

@@ -1,0 +1,103 @@
+//! What `verify` says of a proof.
+
+use std::fmt;
+use std::path::Path;
+
+use super::text::verdict_style;
+use crate::evidence::{self, Policy, Proof};
+use crate::format::Key;
+use crate::json::{Digest, Scanner};
+use crate::terminal::{Paint, safe};
+
+/// What a payload was to the proven call.
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+enum Role {
+    Arguments,
+    Result,
+    Both,
+    Neither,
+}
+
+#[derive(serde::Serialize)]
+pub struct Checked {
+    file: String,
+    pub ok: Option<bool>,
+    message: String,
+    /// The line's text, once it is proven.
+    row: Option<String>,
+    payload: Option<Role>,
+}
+
+pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> Checked {
+    let (ok, message, row) = match proven_row(path, policy) {
+        Ok((message, row)) => (Some(true), message, Some(row)),
+        Err((ok, message)) => (ok, message, None),
+    };
+    let payload = payload.zip(row.as_ref()).map(|(payload, row)| role_of(payload, row));
+    let ok = if payload == Some(Role::Neither) { Some(false) } else { ok };
+    Checked {
+        file: path.display().to_string(),
+        ok,
+        message,
+        row: row.map(|row| String::from_utf8_lossy(&row).into()),
+        payload,
+    }
+}
+
+fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>), (Option<bool>, String)> {
+    let policy = policy
+        .ok_or((None, "it is a proof, and needs a key that you trust; give --vkey or --trust".into()))?;
+    let text = evidence::read_text(path).map_err(|error| (None, format!("it cannot be read: {error}")))?;
+    let proof: Proof = text.parse().map_err(|error| (Some(false), format!("it is damaged: {error}")))?;
+    let row =
+        proof.row.clone().ok_or((None, "it carries no row as its extra data; make it with prove".into()))?;
+    proof.check(&row, policy).map_err(|why| (Some(false), why.into()))?;
+    let (checkpoint, cosigners) = (&proof.checkpoint, policy.cosigners(&proof.checkpoint).join(", "));
+    let cosigned = if cosigners.is_empty() { cosigners } else { format!(" and cosigned by {cosigners}") };
+    Ok((
+        format!(
+            "this is row {} of {}, signed by {}{cosigned}",
+            proof.index + 1,
+            checkpoint.size,
+            checkpoint.origin
+        ),
+        row,
+    ))
+}
+
+fn role_of(payload: Digest, row: &[u8]) -> Role {
+    let mut scanner = Scanner::default();
+    let row = scanner.scan(row).ok();
+    let has = |key: Key| {
+        row.and_then(|row| row.get(key.name())).is_some_and(|digest| digest.is(&payload.to_string()))
+    };
+    let is_arguments = [Key::ArgsDigest, Key::RanArgsDigest, Key::ParamsDigest].into_iter().any(has);
+    match (is_arguments, has(Key::ResultDigest)) {
+        (true, true) => Role::Both,
+        (true, false) => Role::Arguments,
+        (false, true) => Role::Result,
+        (false, false) => Role::Neither,
+    }
+}
+
+impl fmt::Display for Checked {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let word = match (self.ok, &self.row) {
+            (Some(true), _) => "OK",
+            (Some(false), Some(_)) => "NO MATCH",
+            (Some(false), None) => "BROKEN",
+            (None, _) => "COULD NOT VOUCH",
+        };
+        writeln!(f, "{} {}: {}", Paint(verdict_style(self.ok), word), safe(&self.file), safe(&self.message))?;
+        self.row.iter().try_for_each(|row| writeln!(f, "  {}", safe(row)))?;
+        let was = match self.payload {
+            Some(Role::Arguments) => "its arguments",
+            Some(Role::Result) => "its result",
+            Some(Role::Both) => "both its arguments and its result",
+            Some(Role::Neither) => "neither its arguments nor its result",
+            None => return Ok(()),
+        };
+        writeln!(f, "  the payload was {was}")
+    }
+}

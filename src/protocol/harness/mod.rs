@@ -1,0 +1,3 @@
+//! What the hooks of an agent's harness report.
+
+pub mod event;

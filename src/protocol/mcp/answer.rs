@@ -1,0 +1,56 @@
+//! What an answer says of the request that it ends.
+
+use super::message::Reply;
+use crate::format::Status;
+use crate::json::{Kind, Value};
+
+/// How a request ended.
+#[derive(Clone, Copy)]
+pub enum Ending<'a> {
+    Answered(Answer<'a>),
+    /// With a reason, if the sender did not say so in a notification.
+    Cancelled(Option<&'a str>),
+    Unanswered(&'a str),
+    /// An HTTP status came instead of an answer.
+    Refused(u16),
+}
+
+#[derive(Clone, Copy)]
+pub struct Answer<'a> {
+    pub status: Status,
+    /// The error if there is one, else the result.
+    pub payload: Option<Value<'a>>,
+    /// The object that describes the task, if the answer is a handle.
+    pub task: Option<Value<'a>>,
+}
+
+impl<'a> Answer<'a> {
+    pub fn plain(status: Status, payload: Option<Value<'a>>) -> Self {
+        Self { status, payload, task: None }
+    }
+
+    #[inline]
+    pub fn of(reply: Reply<'a>) -> Self {
+        let Reply::Result(result) = reply else { return Self::plain(Status::Error, Some(reply.payload())) };
+        let [mut is_error, mut result_type, mut nested] = [None; 3];
+        for (key, value) in result.members() {
+            match key.bytes().as_deref() {
+                Some(b"isError") => is_error = Some(value),
+                Some(b"resultType") => result_type = Some(value),
+                Some(b"task") => nested = Some(value),
+                _ => {}
+            }
+        }
+        let is_type = |name| result_type.is_some_and(|found| found.is(name));
+        // A server may ignore a request for a task or start one unasked, so only the shape counts.
+        let nested = nested.filter(|task| task.get("taskId").is_some() && result_type.is_none());
+        let task = if is_type("task") { Some(result) } else { nested };
+        let status = match () {
+            () if is_error.is_some_and(|flag| flag.kind() == Kind::True) => Status::Error,
+            () if task.is_some() => Status::Task,
+            () if is_type("input_required") => Status::InputRequired,
+            () => Status::Ok,
+        };
+        Self { status, payload: Some(result), task: task.filter(|_| status == Status::Task) }
+    }
+}

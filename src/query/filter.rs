@@ -1,0 +1,40 @@
+//! Which entries a query wants. Several values of one filter are alternatives; different filters all apply.
+
+use super::Entry;
+use crate::format::Status;
+use crate::format::time::UnixMs;
+
+#[derive(Clone, Debug, Default)]
+pub struct Filter {
+    pub since: Option<UnixMs>,
+    pub until: Option<UnixMs>,
+    pub servers: Vec<String>,
+    pub tools: Vec<String>,
+    pub statuses: Vec<Status>,
+    /// Whole ids, or their beginnings.
+    pub sessions: Vec<String>,
+    /// The digest of a payload.
+    pub payload: Option<String>,
+}
+
+/// A UUID may be given by its first eight digits or more, as `log` shows it. Any other id must match whole.
+fn names(given: &str, id: &str) -> bool {
+    id == given || (given.len() >= 8 && id.starts_with(given) && uuid::Uuid::try_parse(id).is_ok())
+}
+
+impl Filter {
+    pub fn accepts(&self, entry: &Entry) -> bool {
+        fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
+            wanted.is_empty() || wanted.iter().any(test)
+        }
+        self.since.is_none_or(|since| entry.time >= since)
+            && self.until.is_none_or(|until| entry.time <= until)
+            && any(&self.servers, |server| *server == entry.server)
+            && any(&self.tools, |tool| entry.is_tool() && *tool == entry.name)
+            && any(&self.statuses, |status| {
+                entry.status == Some(*status) && (entry.is_action() || *status != Status::Ok)
+            })
+            && any(&self.sessions, |session| names(session, &entry.session) || names(session, &entry.run))
+            && self.payload.as_ref().is_none_or(|payload| entry.digests.contains(payload))
+    }
+}

@@ -1,0 +1,77 @@
+//! Turns the paths that a user gave into the ledgers to read.
+
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
+
+use crate::ledger::location::{self, PathError};
+use crate::ledger::read::Source;
+use crate::os::files;
+use crate::terminal::warn;
+
+const SIDECARS: &[&str] = &["lock", "inflight", "tmp", "checkpoint", "edge", "state", "tlog-proof"];
+
+#[derive(Debug, thiserror::Error)]
+pub enum InputError {
+    #[error(transparent)]
+    Path(#[from] PathError),
+    #[error("no ledger (a file with .jsonl in its name) is in {}; check the path", .0.display())]
+    NoLedgers(PathBuf),
+}
+
+/// The default ledger for no paths, and for a folder all the ledgers below it. No file comes twice.
+pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
+    let mut found = if paths.is_empty() { vec![location::default_path()?] } else { Vec::new() };
+    for path in paths {
+        let before = found.len();
+        if path.is_dir() {
+            search(path, &mut found);
+        } else if !(paths.len() > 1
+            && is_sidecar(path)
+            && path.extension().is_some_and(|extension| extension != "tlog-proof"))
+        {
+            // A glob such as `seam.log.jsonl*` brings the sidecars along.
+            found.push(path.clone());
+        }
+        if path.is_dir() && found.len() == before {
+            return Err(InputError::NoLedgers(path.clone()));
+        }
+    }
+    let mut seen = HashSet::new();
+    found.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+    if found.is_empty() { Err(InputError::NoLedgers(paths[0].clone())) } else { Ok(found) }
+}
+
+fn is_sidecar(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| SIDECARS.iter().any(|sidecar| extension == *sidecar))
+}
+
+fn search(folder: &Path, found: &mut Vec<PathBuf>) {
+    // A folder that cannot be listed is passed on, and so reported as unreadable.
+    let Ok(entries) = std::fs::read_dir(folder) else { return found.push(folder.into()) };
+    let mut entries: Vec<_> = entries.flatten().collect();
+    entries.sort_by_key(std::fs::DirEntry::file_name);
+    for entry in entries {
+        let path = entry.path();
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            search(&path, found);
+        } else if entry.file_name().to_string_lossy().contains(".jsonl")
+            && !is_sidecar(&path)
+            && path.is_file()
+        {
+            match is_other_data(&path) {
+                true => warn(format_args!("{} has no ledger rows, and is left out", path.display())),
+                false => found.push(path),
+            }
+        }
+    }
+}
+
+/// Whether a file is plainly something else, such as a pin file or a script of requests.
+fn is_other_data(path: &Path) -> bool {
+    let (Ok(mut source), mut buffer) = (Source::open(path), Vec::new()) else { return false };
+    let Ok(start) = source.next_block(&mut buffer, 64 << 10) else { return false };
+    let has = |word: &str| memchr::memmem::find(start, word.as_bytes()).is_some();
+    // What a recorder has touched is a ledger, however it looks now.
+    let was_recorded = [".lock", ".checkpoint"].iter().any(|suffix| files::sidecar(path, suffix).exists());
+    !has("\"evt\"") && (has("\"namespace\"") || !(start.is_empty() || has("\"chain\"") || was_recorded))
+}

@@ -1,0 +1,275 @@
+//! `report`: what a set of ledgers covers, as data that the terminal, JSON and HTML all show.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::PathBuf;
+
+use serde::Serialize;
+use serde_json::json;
+
+use super::changes::{Changes, ToolChange};
+use super::survey::worst;
+use super::tally::{Call, Tallied, Tally, Tool};
+use super::{Examined, Survey};
+use crate::format::time::{self, UnixMs};
+use crate::format::{EndReason, Event, Key, Row, Seam, Status};
+use crate::ledger::read::Line;
+use crate::ledger::read::complete::Cause;
+
+pub const LISTED_SESSIONS: usize = 500;
+
+#[derive(Clone, Debug)]
+pub struct Session {
+    pub id: String,
+    pub server: String,
+    pub seam: Option<Seam>,
+    pub client: Option<String>,
+    pub first: UnixMs,
+    pub last: UnixMs,
+    pub calls: u64,
+    /// `None` while there is no `session_end`.
+    pub end: Option<String>,
+    has_begun: bool,
+}
+
+/// One server, through one seam.
+#[derive(Clone, Copy, Debug)]
+pub struct Coverage {
+    pub sessions: u64,
+    pub first: UnixMs,
+    pub last: UnixMs,
+}
+
+/// What sessions declared of themselves.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Declared {
+    pub killed_sessions: u64,
+    pub oversize_frames_unlogged: u64,
+    pub unparsed_client_frames: u64,
+    pub unparsed_server_frames: u64,
+    pub rows_unlogged: u64,
+}
+
+pub struct Summary {
+    pub ledgers: Vec<Examined>,
+    pub servers: BTreeMap<(String, Option<Seam>), Coverage>,
+    /// The latest, newest first.
+    pub sessions: Vec<Session>,
+    pub calls: Tallied,
+    pub declared: Declared,
+    pub tool_changes: Vec<ToolChange>,
+}
+
+#[derive(Default)]
+struct Builder {
+    /// The session of the last row, and the others that have not ended.
+    current: Option<(Vec<u8>, Session)>,
+    open: HashMap<Vec<u8>, Session>,
+    sessions: Vec<Session>,
+    servers: BTreeMap<(String, Option<Seam>), Coverage>,
+    tally: Tally,
+    changes: Changes,
+    declared: Declared,
+    /// The last `ts`, which most rows share with the row before.
+    clock: (Vec<u8>, UnixMs),
+}
+
+impl Builder {
+    #[inline]
+    fn visit(&mut self, file: usize, line: Line) {
+        let Some((row, evt)) = line.row.and_then(|row| Some((row, row.evt()?))) else { return };
+        let (id, ts) = (row.session_id().unwrap_or_default(), row.word(Key::Ts).unwrap_or_default());
+        if self.clock.0 != ts {
+            self.clock = (ts.into(), time::parse(ts).unwrap_or(self.clock.1));
+        }
+        let time = self.clock.1;
+        if self.current.as_ref().is_none_or(|(current, _)| current != id) {
+            let next = self.open.remove_entry(id);
+            self.open.extend(std::mem::replace(&mut self.current, next));
+        }
+        let (_, session) = self.current.get_or_insert_with(|| (id.into(), Session::new(row, time)));
+        (session.first, session.last) = (session.first.min(time), session.last.max(time));
+        match evt {
+            Event::ToolCall => {
+                session.calls += 1;
+                self.tally.call(row, time, file, line);
+            }
+            Event::ToolOutcome => self.tally.outcome(row),
+            Event::ToolsList => self.changes.page(row),
+            Event::McpInitialize => {
+                let name = |info: serde_json::Value| info["name"].as_str().map(String::from);
+                session.client = session.client.take().or_else(|| row.parse(Key::ClientInfo).and_then(name));
+            }
+            Event::SessionEnd => self.end(row, id),
+            Event::SessionBegin | Event::McpRequest | Event::LedgerNotice => {}
+        }
+    }
+
+    fn end(&mut self, row: Row, id: &[u8]) {
+        let (declared, reason) = (&mut self.declared, row.text(Key::Reason).unwrap_or_default());
+        declared.killed_sessions += u64::from(reason == EndReason::RecorderKilled.word());
+        let sums = [
+            (&mut declared.oversize_frames_unlogged, Key::OversizeFramesUnlogged),
+            (&mut declared.unparsed_client_frames, Key::UnparsedClientFrames),
+            (&mut declared.unparsed_server_frames, Key::UnparsedServerFrames),
+            (&mut declared.rows_unlogged, Key::RowsUnlogged),
+        ];
+        sums.into_iter().for_each(|(sum, key)| *sum = sum.saturating_add(row.number(key).unwrap_or(0)));
+        self.changes.end(id);
+        let Some((_, session)) = &mut self.current else { return };
+        session.end = Some(reason.into());
+        // If its beginning is in a file yet to be read, it stays open to meet that.
+        if row.number(Key::Calls).is_none_or(|calls| calls <= session.calls) && session.has_begun {
+            self.current.take().into_iter().for_each(|(_, session)| self.close(session));
+        }
+    }
+
+    fn close(&mut self, session: Session) {
+        let fresh = Coverage { sessions: 0, first: session.first, last: session.last };
+        let coverage = self.servers.entry((session.server.clone(), session.seam)).or_insert(fresh);
+        *coverage = Coverage {
+            sessions: coverage.sessions + 1,
+            first: coverage.first.min(session.first),
+            last: coverage.last.max(session.last),
+        };
+        self.sessions.push(session);
+        if self.sessions.len() >= 4 * LISTED_SESSIONS {
+            self.keep_latest();
+        }
+    }
+
+    fn keep_latest(&mut self) {
+        self.sessions.sort_by(|a, b| b.first.cmp(&a.first).then_with(|| a.id.cmp(&b.id)));
+        self.sessions.truncate(LISTED_SESSIONS);
+    }
+}
+
+impl Session {
+    fn new(row: Row, time: UnixMs) -> Self {
+        let text = |key| row.text(key).unwrap_or_default().into_owned();
+        let seam = row.word(Key::Seam).and_then(Seam::from_word);
+        let (id, server, has_begun) =
+            (text(Key::Session), text(Key::Server), row.number(Key::Seq) == Some(1));
+        Self { id, server, seam, client: None, first: time, last: time, calls: 0, end: None, has_begun }
+    }
+}
+
+impl Summary {
+    pub fn read(survey: &Survey, paths: &[PathBuf]) -> Self {
+        let mut builder = Builder::default();
+        let ledgers = survey.run(paths, |file, line| builder.visit(file, line));
+        let open: Vec<_> = builder.current.take().into_iter().chain(builder.open.drain()).collect();
+        open.into_iter().for_each(|(_, session)| builder.close(session));
+        builder.keep_latest();
+        let Builder { servers, sessions, tally, changes, declared, .. } = builder;
+        Self { ledgers, servers, sessions, calls: tally.finish(), declared, tool_changes: changes.finish() }
+    }
+
+    /// Whether every chain is intact, and all the evidence that was asked for holds.
+    pub fn ok(&self) -> Option<bool> {
+        worst(self.ledgers.iter().map(|ledger| ledger.ok(false)))
+    }
+
+    pub fn complete(&self) -> Option<bool> {
+        worst(self.ledgers.iter().map(|ledger| ledger.tally.complete().filter(|_| ledger.verdict.is_ok())))
+    }
+
+    /// The tools that were called, by server, the most called first.
+    pub fn tools(&self) -> Vec<&Tool> {
+        let mut tools: Vec<_> = self.calls.tools.iter().filter(|tool| tool.calls > 0).collect();
+        tools.sort_by_key(|tool| (&tool.server, tool.seam, std::cmp::Reverse(tool.calls), &tool.name));
+        tools
+    }
+
+    /// The number of calls with a status, or of all.
+    pub fn total(&self, status: Option<Status>) -> u64 {
+        self.calls.tools.iter().map(|tool| status.map_or(tool.calls, |status| tool.count(status))).sum()
+    }
+
+    pub fn calls_of(&self, (server, seam): &(String, Option<Seam>)) -> u64 {
+        self.calls
+            .tools
+            .iter()
+            .filter(|tool| tool.server == *server && tool.seam == *seam)
+            .map(|tool| tool.calls)
+            .sum()
+    }
+
+    pub fn session_count(&self) -> u64 {
+        self.servers.values().map(|coverage| coverage.sessions).sum()
+    }
+
+    pub fn period(&self) -> Option<(UnixMs, UnixMs)> {
+        self.servers
+            .values()
+            .map(|coverage| (coverage.first, coverage.last))
+            .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
+    }
+
+    /// What was left open or unseen, in words.
+    pub fn loose_ends(&self) -> Vec<String> {
+        let declared = self.declared;
+        let findings = self.ledgers.iter().flat_map(|ledger| &ledger.findings);
+        let waiting =
+            findings.filter(|finding| matches!(finding.cause, Cause::AwaitingRecovery(_))).count() as u64;
+        let counts = [
+            (self.total(Some(Status::Unanswered)), "call", "left unanswered"),
+            (self.total(Some(Status::Cancelled)), "call", "cancelled"),
+            (self.total(Some(Status::Task)), "task", "whose end was never seen"),
+            (declared.killed_sessions, "session", "whose recorder was killed"),
+            (waiting, "session", "with rows that await recovery, which `log` shows and these figures lack"),
+            (declared.oversize_frames_unlogged, "oversize frame", "unlogged"),
+            (declared.unparsed_client_frames, "client frame", "not understood"),
+            (declared.unparsed_server_frames, "line", "from servers that held no message"),
+            (declared.rows_unlogged, "row", "unlogged"),
+        ];
+        let words = |(count, noun, what)| format!("{} {what}", crate::english::counted(count, noun));
+        counts.into_iter().filter(|&(count, ..)| count > 0).map(words).collect()
+    }
+
+    pub fn to_json(&self) -> serde_json::Value {
+        let counts = |mut object: serde_json::Value, count: &dyn Fn(Status) -> u64| {
+            let statuses = [
+                ("errors", Status::Error),
+                ("unanswered", Status::Unanswered),
+                ("cancelled", Status::Cancelled),
+            ];
+            let interim = [
+                ("succeeded", Status::Ok),
+                ("input_required", Status::InputRequired),
+                ("open_tasks", Status::Task),
+            ];
+            statuses
+                .into_iter()
+                .chain(interim)
+                .for_each(|(name, status)| object[name] = count(status).into());
+            object
+        };
+        let tool = |tool: &Tool| {
+            let (p50, p95) = (tool.percentile(50), tool.percentile(95));
+            let named = json!({"server": tool.server, "seam": tool.seam, "tool": tool.name, "calls": tool.calls, "p50_ms": p50, "p95_ms": p95});
+            counts(named, &|status| tool.count(status))
+        };
+        let server = |(key, coverage): (&(String, Option<Seam>), &Coverage)| {
+            let (first, last) = (time::utc(coverage.first), time::utc(coverage.last));
+            json!({"server": key.0, "seam": key.1, "sessions": coverage.sessions, "calls": self.calls_of(key), "first": first, "last": last})
+        };
+        let call = |call: &Call| {
+            let (tool, file) = (&self.calls.tools[call.tool], self.ledgers[call.file].path.to_string_lossy());
+            json!({"server": tool.server, "tool": tool.name, "ts": time::utc(call.time), "file": file, "line": call.line})
+        };
+        let report = json!({
+            "ok": self.ok(),
+            "complete": self.complete(),
+            "calls": self.total(None),
+            "sessions": self.session_count(),
+            "seen_by_hook_and_proxy": self.calls.seen_twice,
+            "declared": self.declared,
+            "ledgers": self.ledgers.iter().map(|ledger| ledger.to_json(false)).collect::<Vec<_>>(),
+            "servers": self.servers.iter().map(server).collect::<Vec<_>>(),
+            "tools": self.tools().into_iter().map(tool).collect::<Vec<_>>(),
+            "latest_unanswered": self.calls.unanswered.iter().map(call).collect::<Vec<_>>(),
+            "tool_changes": self.tool_changes,
+        });
+        counts(report, &|status| self.total(Some(status)))
+    }
+}

@@ -1,0 +1,130 @@
+//! Times as people type and read them.
+
+use chrono::{DateTime, Datelike, Days, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Weekday};
+
+use crate::format::time::UnixMs;
+
+/// The first and the last millisecond that some words cover: a whole day for a date, a whole minute for `14:30`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Period {
+    pub first: UnixMs,
+    pub last: UnixMs,
+}
+
+pub fn parse(text: &str) -> Result<Period, String> {
+    parse_at(text, &Local::now()).ok_or_else(|| {
+        "give a date (2026-08-19), a time (14:30, \"2026-08-19 14:30\", 2026-08-19T14:30:00Z), an age (30m, 2h, 7d), \
+         today, yesterday or a weekday"
+            .into()
+    })
+}
+
+fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> {
+    let lasting = |first: UnixMs, millis: i64| Some(Period { first, last: first + millis - 1 });
+    // A time that a change of the clocks skips is taken an hour later.
+    let local = |time: NaiveDateTime| {
+        let at = |time| now.timezone().from_local_datetime(&time).earliest();
+        Some(at(time).or_else(|| at(time + chrono::Duration::hours(1)))?.timestamp_millis())
+    };
+    let day = |date: NaiveDate| {
+        Some(Period { first: local(date.into())?, last: local(date.succ_opt()?.into())? - 1 })
+    };
+    let (text, today) = (text.trim(), now.date_naive());
+    let word = text.to_ascii_lowercase();
+    if let Ok(time) = DateTime::parse_from_rfc3339(text) {
+        return lasting(time.timestamp_millis(), if text.contains('.') { 1 } else { 1000 });
+    }
+    if let Ok(date) = NaiveDate::parse_from_str(text, "%Y-%m-%d") {
+        return day(date).filter(|_| date.year() >= 1000);
+    }
+    for (format, millis) in [("%H:%M:%S", 1000), ("%H:%M", 60_000)] {
+        let dated = NaiveDateTime::parse_from_str(
+            word.replace('t', " ").trim_end_matches('z'),
+            &format!("%Y-%m-%d {format}"),
+        );
+        if let Ok(time) =
+            dated.or_else(|_| NaiveTime::parse_from_str(text, format).map(|time| today.and_time(time)))
+        {
+            return lasting(
+                if word.ends_with('z') { time.and_utc().timestamp_millis() } else { local(time)? },
+                millis,
+            );
+        }
+    }
+    match word.strip_prefix("last ").unwrap_or(&word).parse::<Weekday>() {
+        // The latest such day before today.
+        Ok(weekday) => day(today - Days::new(1 + u64::from(today.weekday().pred().days_since(weekday)))),
+        _ if word == "today" => day(today),
+        _ if word == "yesterday" => day(today.pred_opt()?),
+        _ if word == "now" => lasting(now.timestamp_millis(), 1),
+        _ => lasting(now.timestamp_millis().checked_sub(age(&word)?)?, 1),
+    }
+}
+
+fn age(text: &str) -> Option<i64> {
+    let (number, unit) = text.split_at(text.find(|char: char| !char.is_ascii_digit())?);
+    let seconds = match unit.trim_end_matches("ago").trim() {
+        "s" | "sec" | "second" | "seconds" => 1,
+        "m" | "min" | "minute" | "minutes" => 60,
+        "h" | "hour" | "hours" => 3600,
+        "d" | "day" | "days" => 86_400,
+        "w" | "week" | "weeks" => 604_800,
+        _ => return None,
+    };
+    number.parse::<i64>().ok()?.checked_mul(seconds * 1000)
+}
+
+/// `2026-08-19 14:18:08`, on this machine's clock.
+pub fn local(time: UnixMs) -> String {
+    DateTime::from_timestamp_millis(time)
+        .unwrap_or_default()
+        .with_timezone(&Local)
+        .format("%Y-%m-%d %H:%M:%S")
+        .to_string()
+}
+
+/// `12 ms`, `3.4 s`, `2 min`.
+pub fn duration(ms: u64) -> String {
+    match ms {
+        ..1000 => format!("{ms} ms"),
+        1000..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
+        60_000..3_600_000 => format!("{} min", ms / 60_000),
+        _ => format!("{}.{} h", ms / 3_600_000, ms % 3_600_000 / 360_000),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::time;
+
+    #[test]
+    fn words_cover_the_period_that_a_person_means() {
+        let now = DateTime::parse_from_rfc3339("2026-08-19T01:30:00+09:00").unwrap();
+        let cases = [
+            ("2026-08-18", "2026-08-17T15:00:00Z", 86_400_000),
+            ("yesterday", "2026-08-17T15:00:00Z", 86_400_000),
+            ("last Tuesday", "2026-08-17T15:00:00Z", 86_400_000),
+            ("wednesday", "2026-08-11T15:00:00Z", 86_400_000),
+            ("today", "2026-08-18T15:00:00Z", 86_400_000),
+            ("00:45", "2026-08-18T15:45:00Z", 60_000),
+            ("2026-08-01 09:00:05", "2026-08-01T00:00:05Z", 1000),
+            ("2026-08-01T09:00", "2026-08-01T00:00:00Z", 60_000),
+            ("2026-08-01T09:00Z", "2026-08-01T09:00:00Z", 60_000),
+            ("2026-08-01T09:00:00-02:00", "2026-08-01T11:00:00Z", 1000),
+            ("2h", "2026-08-18T14:30:00Z", 1),
+            ("3 days ago", "2026-08-15T16:30:00Z", 1),
+        ];
+        for (text, first, millis) in cases {
+            let period = parse_at(text, &now).unwrap();
+            assert_eq!(
+                (time::utc(period.first).as_str(), period.last - period.first + 1),
+                (first, millis),
+                "{text}"
+            );
+        }
+        for text in ["01/02/2026", "01-02-03", "2026-13-01", "2", "h", "99999999999999999w", ""] {
+            assert_eq!(parse_at(text, &now), None, "{text}");
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! The observer thread: takes traffic in stamp order, and commits rows whenever it has nothing else to read.
+
+use std::io;
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
+
+use super::Settings;
+use super::autopin::Pinner;
+use super::intake::{Intake, Stop, Tap};
+use super::queue::{self, Inlet};
+use super::upkeep::Upkeep;
+use crate::english::counted;
+use crate::fault::Fault;
+use crate::ledger::write::{Blocked, Book, End, Reach};
+use crate::protocol::mcp::{Observer, OpenUntil};
+use crate::protocol::{Moment, Step};
+use crate::terminal::warn;
+
+/// While traffic is lively, the observer looks for more after this long instead of being woken for each chunk.
+const REST: Duration = Duration::from_millis(3);
+/// A longer rest once this many chunks come in each, since every commit takes a core from one round trip.
+const LONG_REST: Duration = Duration::from_millis(20);
+const DENSE: usize = 16;
+/// With more traffic queued, a request younger than this is left out of the in-flight file: its answer is
+/// most likely in the queue.
+const YOUNG_MICROS: u64 = 25_000;
+/// Under load, a commit follows the last one by this long.
+const BATCH_TIME: Duration = Duration::from_millis(10);
+/// The longest pause between tries at a ledger that cannot be written.
+const LONGEST_RETRY: Duration = Duration::from_millis(200);
+/// How long the lock may stay taken before that is worth a warning, and how long the exit waits for it.
+const PATIENCE: Duration = Duration::from_millis(900);
+
+pub struct Recorder<T> {
+    pub inlet: Inlet<T>,
+    thread: JoinHandle<()>,
+}
+
+impl<T: Send + 'static> Recorder<T> {
+    pub fn start(book: Book, settings: &Settings, tap: impl Tap<Traffic = T>) -> io::Result<Self> {
+        let (inlet, outlet) = queue::channel(settings.observe.fault != Some(Fault::ArrivalOrder));
+        let (options, auto_pin) = (settings.observe, settings.auto_pin_for(book.location()));
+        let observe = move || {
+            let (upkeep, intake) = (Upkeep::start(&book), Intake::new(outlet, tap, Observer::new(options)));
+            let (trouble, committed) = (Trouble::default(), Instant::now());
+            let pinner = auto_pin.and_then(|auto_pin| auto_pin.start(book.location().path.clone()));
+            Session { book, intake, upkeep, pinner, trouble, committed }.run();
+        };
+        Ok(Self { inlet, thread: std::thread::Builder::new().name("observer".into()).spawn(observe)? })
+    }
+
+    /// Ends the session. On return its rows are on disk, in the ledger or else in the in-flight file.
+    pub fn finish(self, end: End) {
+        self.inlet.finish(end);
+        let _ = self.thread.join();
+    }
+}
+
+struct Session<T: Tap> {
+    book: Book,
+    intake: Intake<T>,
+    upkeep: Upkeep,
+    pinner: Option<Pinner>,
+    trouble: Trouble,
+    committed: Instant,
+}
+
+#[derive(Default)]
+struct Trouble {
+    since: Option<Instant>,
+    warned: bool,
+}
+
+impl<T: Tap> Session<T> {
+    fn run(mut self) {
+        let mut is_first = true;
+        loop {
+            if let Some((at, end)) = self.drain() {
+                return self.finish(at, end);
+            }
+            let items = std::mem::take(&mut self.intake.items);
+            let lively = std::mem::take(&mut is_first) || items > 0;
+            let Intake { outlet, tap, observer, .. } = &mut self.intake;
+            let (opened, step) = (observer.opened(), &mut Step::new(outlet.now(), self.book.outbox()));
+            observer.tick(step);
+            if !lively {
+                tap.idle(observer, step);
+            }
+            if lively || self.trouble.since.is_some() || !step.rows.is_empty() || observer.opened() > opened {
+                self.commit(u64::MAX);
+            }
+            if lively {
+                self.intake.outlet.rest(if items < DENSE { REST } else { LONG_REST });
+                self.committed = Instant::now();
+            } else {
+                self.sleep();
+            }
+        }
+    }
+
+    /// Reads until the queue is empty, committing on the way. Returns the session's end if that came first.
+    fn drain(&mut self) -> Option<(Moment, End)> {
+        loop {
+            let due = self.committed + BATCH_TIME;
+            match self.book.write_during(|outbox| self.intake.read(outbox, due)) {
+                Stop::Empty => return None,
+                Stop::Finish(at, end) => return Some((at, end)),
+                Stop::Batch if !self.intake.receipts.is_empty() => self.commit(u64::MAX),
+                Stop::Batch if Instant::now() > due || !self.book.can_write_ahead() => {
+                    self.commit(self.intake.outlet.now().micros.saturating_sub(YOUNG_MICROS))
+                }
+                Stop::Batch => {}
+            }
+        }
+    }
+
+    /// Blocks until traffic comes, or something falls due.
+    fn sleep(&mut self) {
+        let Intake { outlet, tap, observer, .. } = &mut self.intake;
+        let due = observer.next_due().into_iter().chain(tap.next_due()).min();
+        let due = due.map(|due| Duration::from_micros(due.saturating_sub(outlet.now().micros)));
+        let retry = self.trouble.since.map(|since| (since.elapsed() / 8).clamp(REST, LONGEST_RETRY));
+        outlet.wait(due.into_iter().chain(retry).min());
+    }
+
+    /// Requests made after `until` may stay out of the in-flight file for now.
+    fn commit(&mut self, until: u64) {
+        self.book.shed();
+        let reach = self.book.commit(&OpenUntil { observer: &self.intake.observer, until });
+        self.committed = Instant::now();
+        self.upkeep.written(self.book.offset());
+        if let Some(pinner) = &mut self.pinner {
+            pinner.written(self.book.rows_written());
+        }
+        let recorded = reach.inflight.is_ok() && !self.book.is_full();
+        if !recorded && !self.intake.receipts.is_empty() {
+            let cause = reach
+                .inflight
+                .as_ref()
+                .map_or_else(|error| error.to_string(), |()| "too many rows are waiting".into());
+            warn(format_args!(
+                "--fail-closed ends the session: cannot record beside {}: {cause}",
+                self.book.location().path.display()
+            ));
+            self.trouble.warned = true;
+        }
+        self.intake.receipts.drain(..).for_each(|receipt| receipt(recorded));
+        self.note(&reach);
+    }
+
+    /// Keeps track of trouble, and warns of it once.
+    fn note(&mut self, reach: &Reach) {
+        let ledger = self.book.location().path.display();
+        let problem = match (&reach.ledger, &reach.inflight) {
+            (Ok(()), Ok(())) => {
+                self.trouble.since = None;
+                return;
+            }
+            (Err(blocked), _) => format!(
+                "cannot write to {ledger}: {blocked}; traffic flows, and rows wait until it can be written"
+            ),
+            (_, Err(error)) => format!(
+                "cannot write the in-flight file beside {ledger}: {error}; a kill would lose the open calls"
+            ),
+        };
+        let since = *self.trouble.since.get_or_insert_with(Instant::now);
+        let is_brief = matches!(reach.ledger, Err(Blocked::Locked)) && since.elapsed() < PATIENCE;
+        if !is_brief && !std::mem::replace(&mut self.trouble.warned, true) {
+            warn(problem);
+        }
+    }
+
+    fn finish(mut self, at: Moment, end: End) {
+        let deadline = Instant::now() + PATIENCE;
+        self.book.shed();
+        let mut step = Step::new(at, self.book.outbox());
+        self.intake.tap.finish(&mut self.intake.observer, &mut step);
+        self.intake.observer.finish(&end.reason.for_unanswered(), &mut step);
+        // A kill often follows the request to stop, so this session's rows go before anyone else's.
+        if !self.book.rows.is_empty() {
+            self.book.commit(&self.intake.observer);
+        }
+        self.upkeep.finish_recovery(deadline);
+        self.book.end(&end);
+        let reach = self.book.commit_until(&self.intake.observer, || Instant::now() >= deadline);
+        let (ledger, left) =
+            (self.book.location().path.display().to_string(), counted(self.book.rows.len() as u64, "row"));
+        let closed = self.book.close();
+        match (reach.ledger, reach.inflight, closed) {
+            (Err(blocked), Err(_), _) => {
+                warn(format_args!("{left} could not be written to {ledger}: {blocked}"))
+            }
+            (Err(_), ..) if self.trouble.warned => {}
+            (Err(blocked), ..) => warn(format_args!(
+                "cannot write to {ledger}: {blocked}; the next recorder there writes the {left} left"
+            )),
+            (.., Err(error)) => warn(format_args!("cannot put {ledger} on disk: {error}")),
+            _ => {}
+        }
+        self.pinner.into_iter().for_each(Pinner::finish);
+    }
+}
