@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use clap::CommandFactory;
 use clap_mangen::Man;
 
-use super::{Cli, Exit, Outcome};
+use super::{Cli, CommandResult, Exit};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -20,7 +20,7 @@ pub struct Args {
     man: bool,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let mut text = Vec::new();
     match args.shell {
         Some(shell) => clap_complete::generate(shell, &mut Cli::command(), "arcaeon-adapter", &mut text),

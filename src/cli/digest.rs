@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::{Exit, Outcome, text};
+use super::{CommandResult, Exit, text};
 use crate::json::Digest;
 use crate::terminal::warn;
 
@@ -20,7 +20,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let digest = text::digest_of(&args.file)?;
     if matches!(digest, Digest::Bytes(_)) {
         warn(

@@ -5,12 +5,12 @@ use std::io::{self, IsTerminal, Write};
 use ureq::http::Uri;
 
 use super::query::{self, Filters, Paths};
-use super::{Exit, Failure, Outcome, outcome};
+use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
-use crate::output::Progress;
+use crate::output::ReadProgress;
 use crate::output::csv::Csv;
 use crate::output::otlp::{Batch, Endpoint, SendError};
-use crate::query::{Entry, Merged, Outcomes, Standing};
+use crate::query::{Entry, Merged, Outcomes, RowTrust};
 use crate::terminal::{safe, warn};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -36,13 +36,13 @@ pub struct Args {
     filters: Filters,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     if args.endpoint.is_some() && args.format != Format::Otlp {
         return Err(Failure::usage("--endpoint goes with --format otlp"));
     }
     let (ledgers, filter) = (args.paths.ledgers()?, args.filters.filter()?);
     let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
-    let progress = if is_shown { Progress::default() } else { Progress::over(&ledgers) };
+    let progress = if is_shown { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
     let (mut merged, mut outcomes, mut pending) =
         (Merged::new(&ledgers, progress.read.clone()), Outcomes::new(false), 0);
     let next = || loop {
@@ -50,7 +50,7 @@ pub fn run(args: Args) -> Outcome {
             return Some(entry);
         }
         match merged.next() {
-            Some(entry) if entry.standing == Standing::Pending => pending += 1,
+            Some(entry) if entry.trust == RowTrust::Pending => pending += 1,
             Some(entry) => outcomes.push(entry),
             None => return outcomes.pop(true),
         }
@@ -91,7 +91,7 @@ fn batches(mut entries: impl Iterator<Item = Entry>, mut at_least_one: bool) -> 
     })
 }
 
-fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> Outcome {
+fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> CommandResult {
     let (mut endpoint, mut sent) = (Endpoint::new(url).map_err(Failure::could_not_look)?, 0);
     for batch in batches(entries, false) {
         let len = batch.len as u64;

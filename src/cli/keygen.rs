@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 use std::path::PathBuf;
 
-use super::{Exit, Failure, Outcome};
+use super::{CommandResult, Exit, Failure};
 use crate::evidence::Signer;
 use crate::os::files;
 
@@ -23,7 +23,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let signer =
         Signer::generate(&args.origin).map_err(|error| Failure::usage(format_args!("--origin: {error}")))?;
     let out = args.out.display();

@@ -5,11 +5,11 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::query::{self, Filters, Paths};
-use super::{Failure, Outcome, outcome};
+use super::{CommandResult, Failure, outcome};
 use crate::english::counted;
-use crate::output::Progress;
+use crate::output::ReadProgress;
 use crate::output::timeline::Timeline;
-use crate::query::{Entry, Filter, Follower, Merged, Outcomes, Standing};
+use crate::query::{Entry, Filter, Follower, Merged, Outcomes, RowTrust};
 use crate::terminal::{safe, warn};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -52,7 +52,7 @@ impl Printer {
         match (&mut self.form, entry) {
             (Form::Rows(out), None) => out.flush(),
             (Form::Rows(_), Some(entry)) if !self.filter.accepts(&entry) => Ok(()),
-            (Form::Rows(_), Some(entry)) if entry.standing == Standing::Pending => {
+            (Form::Rows(_), Some(entry)) if entry.trust == RowTrust::Pending => {
                 self.pending += 1;
                 Ok(())
             }
@@ -73,7 +73,7 @@ impl Printer {
     }
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let form = match args.json {
         true => Form::Rows(BufWriter::new(io::stdout())),
         false => Form::Timeline(Box::new(Outcomes::new(true)), Timeline::new(anstream::stdout())),
@@ -84,7 +84,8 @@ pub fn run(args: Args) -> Outcome {
         return follow(ledgers, printer);
     }
     // On a terminal the lines themselves show the progress, and a bar would garble them.
-    let progress = if io::stdout().is_terminal() { Progress::default() } else { Progress::over(&ledgers) };
+    let progress =
+        if io::stdout().is_terminal() { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
     let mut merged = Merged::new(&ledgers, progress.read.clone());
     let written = merged.by_ref().map(Some).chain([None]).try_for_each(|entry| printer.take(entry));
     drop(progress);
@@ -101,7 +102,7 @@ pub fn run(args: Args) -> Outcome {
     outcome::printed(exit, written)
 }
 
-fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> Outcome {
+fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
     if ledgers
         .iter()
         .any(|path| path.as_os_str() == "-" || path.extension().is_some_and(|extension| extension == "gz"))

@@ -26,7 +26,7 @@ use std::ffi::OsString;
 
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
-use outcome::{Exit, Failure, Outcome};
+use outcome::{CommandResult, Exit, Failure};
 
 #[derive(Parser)]
 #[command(

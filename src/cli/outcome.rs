@@ -39,7 +39,7 @@ pub struct Failure {
     message: Option<String>,
 }
 
-pub type Outcome = Result<Exit, Failure>;
+pub type CommandResult = Result<Exit, Failure>;
 
 impl Failure {
     pub fn message(&self) -> Option<&str> {
@@ -70,7 +70,7 @@ impl From<io::Error> for Failure {
 }
 
 /// The verdict stands even if nobody read it to the end.
-pub fn printed(exit: Exit, written: io::Result<()>) -> Outcome {
+pub fn printed(exit: Exit, written: io::Result<()>) -> CommandResult {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
             Err(Failure { exit: exit.max(Exit::CouldNotLook), ..error.into() })
@@ -79,7 +79,7 @@ pub fn printed(exit: Exit, written: io::Result<()>) -> Outcome {
     }
 }
 
-pub fn exit_code(outcome: Outcome) -> i32 {
+pub fn exit_code(outcome: CommandResult) -> i32 {
     let exit = outcome.unwrap_or_else(|failure| {
         failure.message.inspect(|message| warn(message));
         failure.exit

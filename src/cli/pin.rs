@@ -6,30 +6,30 @@ use std::time::Duration;
 
 use serde_json::json;
 
-use super::{Exit, Failure, Outcome, outcome};
+use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
 use crate::evidence::{self, Depth, PinError, Pinning};
 use crate::ledger::location;
 use crate::terminal::{safe, warn};
 
 #[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Pinning", group = clap::ArgGroup::new("means").multiple(true))]
-pub struct Means {
+#[command(next_help_heading = "Pinning", group = clap::ArgGroup::new("pin_target").multiple(true))]
+pub struct PinArgs {
     /// Append the head to this pin file, which the agent must not be able to write
-    #[arg(long, value_name = "FILE", group = "means")]
+    #[arg(long, value_name = "FILE", group = "pin_target")]
     pub witness: Option<PathBuf>,
     /// The ledger's name in the pin file [default: its file name]
     #[arg(long, value_name = "NAME", requires = "witness")]
     pub ns: Option<String>,
     /// Sign <ledger>.checkpoint with this private key
-    #[arg(long, value_name = "FILE", group = "means")]
+    #[arg(long, value_name = "FILE", group = "pin_target")]
     pub key: Option<PathBuf>,
     /// Have the witnesses in this C2SP policy cosign the checkpoint
     #[arg(long, value_name = "FILE", requires = "key")]
     pub trust: Option<PathBuf>,
 }
 
-impl Means {
+impl PinArgs {
     pub fn pinning(self, patience: Duration) -> Pinning {
         // A path that cannot be expanded is tried as it is, and named in the error.
         let expand = |path: PathBuf| location::expand(&path).unwrap_or(path);
@@ -50,7 +50,7 @@ pub struct Args {
     #[arg(long)]
     json: bool,
     #[command(flatten)]
-    means: Means,
+    pin_args: PinArgs,
 }
 
 pub fn ledger_or_default(given: Option<PathBuf>) -> Result<PathBuf, Failure> {
@@ -63,7 +63,7 @@ impl From<PinError> for Failure {
     }
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let json = args.json;
     let outcome = pin(args);
     if let Some(message) = outcome.as_ref().err().and_then(Failure::message).filter(|_| json) {
@@ -72,19 +72,19 @@ pub fn run(args: Args) -> Outcome {
     outcome
 }
 
-fn pin(args: Args) -> Outcome {
-    if args.means.witness.is_none() && args.means.key.is_none() {
+fn pin(args: Args) -> CommandResult {
+    if args.pin_args.witness.is_none() && args.pin_args.key.is_none() {
         return Err(Failure::usage("give --witness FILE, --key FILE or both"));
     }
-    let (ledger, pinning) = (ledger_or_default(args.ledger)?, args.means.pinning(Duration::from_secs(30)));
-    let mut sealed = pinning.seal(&ledger, Depth::Whole)?;
-    let cosigned = pinning.cosign(&mut sealed)?;
+    let (ledger, pinning) = (ledger_or_default(args.ledger)?, args.pin_args.pinning(Duration::from_secs(30)));
+    let mut head = pinning.check_and_sign(&ledger, Depth::Whole)?;
+    let cosigned = pinning.cosign(&mut head)?;
     if let Some((name, divergence)) = cosigned.as_ref().and_then(|cosigned| cosigned.refused.first()) {
         return Err(Failure::bad(format_args!(
             "nothing was pinned: compared with witness {name}, the ledger was {divergence}; run verify --trust"
         )));
     }
-    pinning.publish(&sealed)?;
+    pinning.publish(&head)?;
 
     let missed = cosigned.as_ref().map_or(&[][..], |cosigned| &cosigned.missed);
     missed.iter().for_each(|(name, why)| {
@@ -98,8 +98,8 @@ fn pin(args: Args) -> Outcome {
         let (pin_file, namespace) = pinned.unzip();
         json!({
             "ok": is_whole.then_some(true),
-            "rows": sealed.rows(),
-            "chain": sealed.chain(),
+            "rows": head.rows(),
+            "chain": head.chain(),
             "pin_file": pin_file,
             "namespace": namespace,
             "checkpoint": checkpoint,
@@ -119,7 +119,7 @@ fn pin(args: Args) -> Outcome {
         ];
         format!(
             "{}: {}",
-            counted(sealed.rows(), "row"),
+            counted(head.rows(), "row"),
             parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
         )
     };

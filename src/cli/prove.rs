@@ -3,7 +3,7 @@
 use std::io::Write;
 use std::path::PathBuf;
 
-use super::{Exit, Failure, Outcome, outcome};
+use super::{CommandResult, Exit, Failure, outcome};
 use crate::evidence::{self, Proof, ProveError};
 use crate::terminal::safe;
 
@@ -28,7 +28,7 @@ pub struct Args {
     json: bool,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let ledger = super::pin::ledger_or_default(args.ledger)?;
     outcome::refuse_to_overwrite(&args.out, b"c2sp.org/tlog-proof")?;
     let checkpoint = args.checkpoint.unwrap_or_else(|| evidence::checkpoint_path(&ledger));

@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use super::pin::Means;
+use super::pin::PinArgs;
 use crate::clients::Flags;
 use crate::protocol::{self, limits};
 use crate::recorder::{AutoPin, Settings};
@@ -36,10 +36,10 @@ pub struct Recording {
     #[arg(long)]
     bind_inputs: bool,
     /// Pin every N rows, within a minute of any row, and at exit
-    #[arg(long, value_name = "N", requires = "means", value_parser = clap::value_parser!(u64).range(1..))]
+    #[arg(long, value_name = "N", requires = "pin_target", value_parser = clap::value_parser!(u64).range(1..))]
     auto_pin: Option<u64>,
     #[command(flatten)]
-    means: Means,
+    pin_args: PinArgs,
 }
 
 fn authority(text: &str) -> Result<(String, String), &'static str> {
@@ -53,7 +53,7 @@ fn authority(text: &str) -> Result<(String, String), &'static str> {
 
 impl Recording {
     pub fn settings(self) -> Result<Settings, Failure> {
-        if self.auto_pin.is_none() && (self.means.witness.is_some() || self.means.key.is_some()) {
+        if self.auto_pin.is_none() && (self.pin_args.witness.is_some() || self.pin_args.key.is_some()) {
             return Err(Failure::usage("--witness and --key go with --auto-pin N"));
         }
         let mut authority: std::collections::BTreeMap<_, _> = self.authority.into_iter().collect();
@@ -74,9 +74,10 @@ impl Recording {
             max_frame: max_frame.unwrap_or(limits::DEFAULT_MAX_FRAME),
             fail_closed: self.fail_closed,
             authority,
-            auto_pin: self
-                .auto_pin
-                .map(|every| AutoPin { every, pinning: self.means.pinning(crate::recorder::PIN_PATIENCE) }),
+            auto_pin: self.auto_pin.map(|every| AutoPin {
+                every,
+                pinning: self.pin_args.pinning(crate::recorder::PIN_PATIENCE),
+            }),
             observe: protocol::Options { raw: self.raw, bind_inputs: self.bind_inputs, fault: None },
         })
     }
@@ -96,10 +97,10 @@ impl Recording {
             ("--session", self.session),
             ("--max-frame", number(self.max_frame)),
             ("--auto-pin", number(self.auto_pin)),
-            ("--witness", self.means.witness.map(absolute)),
-            ("--ns", self.means.ns),
-            ("--key", self.means.key.map(absolute)),
-            ("--trust", self.means.trust.map(absolute)),
+            ("--witness", self.pin_args.witness.map(absolute)),
+            ("--ns", self.pin_args.ns),
+            ("--key", self.pin_args.key.map(absolute)),
+            ("--trust", self.pin_args.trust.map(absolute)),
         ];
         let authority =
             self.authority.into_iter().map(|(key, value)| ("--authority", Some(format!("{key}={value}"))));

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::query::Paths;
 use super::trust::Trust;
-use super::{Failure, Outcome, outcome};
+use super::{CommandResult, Failure, outcome};
 use crate::output::{html, text};
 use crate::query::Survey;
 use crate::query::summary::Summary;
@@ -29,7 +29,7 @@ pub struct Args {
     trust: Trust,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let (ledgers, evidence) = (args.paths.ledgers()?, args.trust.evidence()?);
     if let Some(page) = &args.html {
         outcome::refuse_to_overwrite(page, b"<")?;

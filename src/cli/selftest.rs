@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::{Exit, Failure, Outcome, outcome, record};
+use super::{CommandResult, Exit, Failure, outcome, record};
 use crate::english::counted;
 use crate::fault::Fault;
 use crate::selftest;
@@ -44,7 +44,7 @@ enum Part {
     },
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     match args.part {
         Some(Part::Serve { mute, linger, .. }) => {
             let code = selftest::server::serve(mute)?;
@@ -59,7 +59,7 @@ pub fn run(args: Args) -> Outcome {
     }
 }
 
-fn harness(json: bool) -> Outcome {
+fn harness(json: bool) -> CommandResult {
     let (mut out, mut written) = (anstream::stdout(), Ok(()));
     let (mut checks, mut failed) = (0, 0);
     let report = |check: selftest::Check| {
@@ -80,7 +80,7 @@ fn harness(json: bool) -> Outcome {
     outcome::printed(Some(failed == 0).into(), written)
 }
 
-pub fn demo() -> Outcome {
+pub fn demo() -> CommandResult {
     let mut text = String::new();
     let as_expected = selftest::demo(&mut text).map_err(no_scratch)?;
     outcome::printed(Some(as_expected).into(), anstream::stdout().write_all(text.as_bytes()))

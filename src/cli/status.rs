@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::configs::{Configs, heading};
-use super::{Exit, Outcome, outcome};
-use crate::clients::{Config, Coverage, State};
+use super::{CommandResult, Exit, outcome};
+use crate::clients::{Config, Coverage, CoverageState};
 use crate::english::counted;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
@@ -59,7 +59,7 @@ impl Seen {
     }
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let (mut exit, mut seen) = (Exit::Good, Seen::default());
     let (mut text, mut objects, mut states) = (String::new(), Vec::new(), Vec::new());
     for place in args.configs.places(false)? {
@@ -76,11 +76,11 @@ pub fn run(args: Args) -> Outcome {
                 "server": found.name,
                 "hooks": found.is_hook,
                 "state": found.state,
-                "recorded": matches!(found.state, State::Recorded | State::Original),
+                "recorded": matches!(found.state, CoverageState::Recorded | CoverageState::Original),
                 "ledger": found.ledger.as_ref().map(|ledger| ledger.to_string_lossy()),
                 "last_seen": last.map(time::utc),
                 "wrapper": found.wrapper,
-                "wrapper_exists": found.wrapper.as_ref().map(|_| found.state != State::WrapperMissing),
+                "wrapper_exists": found.wrapper.as_ref().map(|_| found.state != CoverageState::WrapperMissing),
             }));
             rows.push(row(&found, last));
             states.push(found.state);
@@ -93,9 +93,10 @@ pub fn run(args: Args) -> Outcome {
             );
         }
     }
-    let unrecorded =
-        states.iter().filter(|state| matches!(state, State::Unrecorded | State::WrapperMissing)).count()
-            as u64;
+    let unrecorded = states
+        .iter()
+        .filter(|state| matches!(state, CoverageState::Unrecorded | CoverageState::WrapperMissing))
+        .count() as u64;
     text += &match unrecorded {
         _ if states.is_empty() => {
             "No server was found. Run this in your project, or give --config FILE.\n".into()
@@ -115,17 +116,19 @@ pub fn run(args: Args) -> Outcome {
 
 fn row(found: &Coverage, last: Option<UnixMs>) -> [(clap::builder::styling::Style, String); 4] {
     let (style, state) = match found.state {
-        State::Recorded => (GOOD, "recorded"),
-        State::Original => (GOOD, "recorded by the Python original"),
-        State::WrapperMissing => (BAD, "NOT RECORDED: wrapper is missing"),
-        State::Unrecorded => (BAD, "NOT RECORDED"),
-        State::Remote => (UNSURE, "remote, not covered"),
-        State::Elsewhere => (UNSURE, "no command here, not covered"),
-        State::Disabled => (DIM, "disabled"),
+        CoverageState::Recorded => (GOOD, "recorded"),
+        CoverageState::Original => (GOOD, "recorded by the Python original"),
+        CoverageState::WrapperMissing => (BAD, "NOT RECORDED: wrapper is missing"),
+        CoverageState::Unrecorded => (BAD, "NOT RECORDED"),
+        CoverageState::Remote => (UNSURE, "remote, not covered"),
+        CoverageState::Elsewhere => (UNSURE, "no command here, not covered"),
+        CoverageState::Disabled => (DIM, "disabled"),
     };
     let last = found.ledger.as_ref().map(|_| last.map_or("never".into(), when::local));
     let place = match (&found.wrapper, &found.ledger) {
-        (Some(wrapper), _) if found.state == State::WrapperMissing => format!("({wrapper} does not exist)"),
+        (Some(wrapper), _) if found.state == CoverageState::WrapperMissing => {
+            format!("({wrapper} does not exist)")
+        }
         (_, ledger) => ledger.as_ref().map(|ledger| ledger.display().to_string()).unwrap_or_default(),
     };
     [plain(&found.name), (style, state.into()), plain(last.unwrap_or_default()), plain(place)]

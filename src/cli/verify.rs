@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::query::Paths;
 use super::trust::Trust;
-use super::{Exit, Failure, Outcome, outcome, text};
+use super::{CommandResult, Exit, Failure, outcome, text};
 use crate::evidence::Proof;
 use crate::output;
 use crate::query::Survey;
@@ -37,7 +37,7 @@ pub struct Args {
     trust: Trust,
 }
 
-pub fn run(args: Args) -> Outcome {
+pub fn run(args: Args) -> CommandResult {
     let (proofs, ledgers): (Vec<_>, Vec<_>) =
         args.paths.ledgers()?.into_iter().partition(|path| Proof::is_one(path));
     if args.payload.is_some() && !ledgers.is_empty() {

@@ -7,8 +7,8 @@ use serde_json::{Value, json};
 
 use super::configs::{Configs, heading};
 use super::recording::Recording;
-use super::{Exit, Failure, Outcome, outcome};
-use crate::clients::{self, Action, Change, Client, Config, Flags, Place, Request, shell_line};
+use super::{CommandResult, Exit, Failure, outcome};
+use crate::clients::{self, Change, Client, Config, Edit, Flags, Place, WrapRequest, shell_line};
 use crate::command::redact;
 use crate::english::counted;
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe, warn};
@@ -55,20 +55,20 @@ enum Direction {
     Unwrap,
 }
 
-pub fn wrap(args: WrapArgs) -> Outcome {
+pub fn wrap(args: WrapArgs) -> CommandResult {
     rewrite(args.selection, args.recording.flags()?, args.hooks, Direction::Wrap)
 }
 
-pub fn unwrap(args: UnwrapArgs) -> Outcome {
+pub fn unwrap(args: UnwrapArgs) -> CommandResult {
     rewrite(args.selection, Flags::default(), false, Direction::Unwrap)
 }
 
-fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction) -> Outcome {
+fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction) -> CommandResult {
     let program = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
     let program = program.ok_or_else(|| {
         Failure::could_not_look("this program's own path is unknown or not UTF-8; install it elsewhere")
     })?;
-    let request = Request { program, flags, only: selection.only, hooks, dry_run: selection.dry_run };
+    let request = WrapRequest { program, flags, only: selection.only, hooks, dry_run: selection.dry_run };
     let places = selection.configs.places(hooks)?;
     if hooks && places.iter().all(|place| place.harness.is_none()) {
         return Err(Failure::usage(
@@ -94,7 +94,7 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         warn(format_args!("no server is called '{name}'; status lists them"));
         exit = exit.max(Exit::Bad);
     }
-    if changes().any(|change| matches!(change.action, Action::Skipped(_))) {
+    if changes().any(|change| matches!(change.action, Edit::Skipped(_))) {
         exit = exit.max(Exit::Bad);
     }
     let text = match selection.configs.json {
@@ -116,13 +116,13 @@ fn to_json(files: &[(Place, Vec<Change>)], direction: Direction) -> Vec<Value> {
     let one = |place: &Place, change: &Change| {
         let mut object = json!({"file": place.path.to_string_lossy(), "client": place.client.map(Client::name), "server": change.server});
         object["action"] = match &change.action {
-            Action::Changed { before, after } => {
+            Edit::Changed { before, after } => {
                 (object["before"], object["after"]) = (json!(hidden(before)), json!(hidden(after)));
                 if direction == Direction::Wrap { "wrapped" } else { "unwrapped" }
             }
-            Action::Unchanged => "unchanged",
-            Action::Remote => "remote",
-            Action::Skipped(reason) => {
+            Edit::Unchanged => "unchanged",
+            Edit::Remote => "remote",
+            Edit::Skipped(reason) => {
                 object["reason"] = json!(reason);
                 "skipped"
             }
@@ -140,16 +140,16 @@ fn describe(files: &[(Place, Vec<Change>)], direction: Direction, dry_run: bool)
         for change in changes {
             let name = safe(change.server.as_deref().unwrap_or("(hooks)"));
             let _ = match &change.action {
-                Action::Unchanged => writeln!(out, "  {name}: {}", Paint(DIM, "unchanged")),
-                Action::Remote => writeln!(
+                Edit::Unchanged => writeln!(out, "  {name}: {}", Paint(DIM, "unchanged")),
+                Edit::Remote => writeln!(
                     out,
                     "  {name}: {}",
                     Paint(DIM, "remote, not covered; see `arcaeon-adapter http --help`")
                 ),
-                Action::Skipped(reason) => {
+                Edit::Skipped(reason) => {
                     writeln!(out, "  {name}: {}", Paint(UNSURE, format_args!("skipped: {reason}")))
                 }
-                Action::Changed { before, after } => {
+                Edit::Changed { before, after } => {
                     changed += 1;
                     let line = |style, sign, words: &[String]| {
                         let shown = format!(

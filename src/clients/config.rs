@@ -5,7 +5,7 @@ use std::{fs, io};
 
 use super::Place;
 use super::document::{Node, Syntax, SyntaxError, line_of};
-use super::entry::{self, Entry};
+use super::entry::{self, ServerEntry};
 use super::hooks::{self, BadHooks, Handler};
 use crate::json::encoding::{self, BadUtf16, Encoding};
 use crate::os::files;
@@ -29,7 +29,7 @@ pub enum ConfigError {
 pub struct Config {
     pub place: Place,
     pub text: String,
-    pub entries: Vec<Entry>,
+    pub entries: Vec<ServerEntry>,
     encoding: Encoding,
     /// As read; `None` for a file of hooks that is yet to be made.
     bytes: Option<Vec<u8>>,
@@ -54,7 +54,7 @@ impl Config {
         Ok(Self { place, text, entries, encoding, bytes })
     }
 
-    pub(super) fn entries_of(place: &Place, text: &str) -> Result<Vec<Entry>, SyntaxError> {
+    pub(super) fn entries_of(place: &Place, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
         let is_toml = place.path.extension().is_some_and(|extension| extension == "toml");
         Ok(entry::find(
             &Node::parse(text, if is_toml { Syntax::Toml } else { Syntax::Json })?,

@@ -2,14 +2,14 @@
 
 use std::path::{Path, PathBuf};
 
-use super::entry::Entry;
+use super::entry::ServerEntry;
 use super::{Config, Flags, Prefix, Transport};
 use crate::command::{label, redact};
 use crate::ledger::location;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum State {
+pub enum CoverageState {
     Recorded,
     /// By the Python package.
     Original,
@@ -23,7 +23,7 @@ pub enum State {
 pub struct Coverage {
     pub name: String,
     pub is_hook: bool,
-    pub state: State,
+    pub state: CoverageState,
     pub wrapper: Option<String>,
     pub ledger: Option<PathBuf>,
     /// The `server` of its rows.
@@ -47,31 +47,35 @@ impl Coverage {
         let hook = config.hook().zip(config.place.harness).map(|(hook, harness)| {
             let found = Self::behind("(hooks)".into(), &hook.program, &hook.flags, harness.name().into());
             let is_on = hook.is_enabled && hook.covers(harness);
-            Self { is_hook: true, state: if is_on { found.state } else { State::Unrecorded }, ..found }
+            Self {
+                is_hook: true,
+                state: if is_on { found.state } else { CoverageState::Unrecorded },
+                ..found
+            }
         });
         config.entries.iter().map(Self::of_entry).chain(hook).collect()
     }
 
-    fn of_entry(entry: &Entry) -> Self {
+    fn of_entry(entry: &ServerEntry) -> Self {
         // A server of one project, in a file of the user's.
         let name = match &entry.path[..] {
             [projects, project, _, name] if projects == "projects" => format!("{name} (in {project})"),
             _ => entry.name().into(),
         };
         let state = match (entry.transport, Prefix::of(&entry.words)) {
-            _ if !entry.enabled => State::Disabled,
-            (Transport::Remote, _) => State::Remote,
-            (Transport::Elsewhere, _) => State::Elsewhere,
+            _ if !entry.enabled => CoverageState::Disabled,
+            (Transport::Remote, _) => CoverageState::Remote,
+            (Transport::Elsewhere, _) => CoverageState::Elsewhere,
             (Transport::Stdio, Ok(Some(prefix))) => {
                 let label = label::for_command(&redact::command(&entry.words[prefix.len..]).words);
                 let found = Self::behind(name, &prefix.program, &prefix.flags, label);
-                return if prefix.is_original && found.state == State::Recorded {
-                    Self { state: State::Original, ..found }
+                return if prefix.is_original && found.state == CoverageState::Recorded {
+                    Self { state: CoverageState::Original, ..found }
                 } else {
                     found
                 };
             }
-            (Transport::Stdio, _) => State::Unrecorded,
+            (Transport::Stdio, _) => CoverageState::Unrecorded,
         };
         Self { name, is_hook: false, state, wrapper: None, ledger: None, label: String::new() }
     }
@@ -83,7 +87,7 @@ impl Coverage {
         Self {
             name,
             is_hook: false,
-            state: if exists(program) { State::Recorded } else { State::WrapperMissing },
+            state: if exists(program) { CoverageState::Recorded } else { CoverageState::WrapperMissing },
             wrapper: Some(program.into()),
             ledger: given.or_else(|| location::default_path().ok()),
             label: flags.get("--server").map_or(label, String::from),

@@ -10,7 +10,7 @@ pub enum Transport {
     Elsewhere,
 }
 
-pub struct Entry {
+pub struct ServerEntry {
     /// The keys that lead to it, its name last.
     pub path: Vec<String>,
     pub transport: Transport,
@@ -23,8 +23,8 @@ pub struct Entry {
 }
 
 /// The entries under each of the key paths.
-pub fn find(root: &Node, text: &str, keys: &[&str]) -> Vec<Entry> {
-    let mut entries: Vec<Entry> = Vec::new();
+pub fn find(root: &Node, text: &str, keys: &[&str]) -> Vec<ServerEntry> {
+    let mut entries: Vec<ServerEntry> = Vec::new();
     for pattern in keys {
         let mut found = vec![(Vec::new(), root)];
         for part in pattern.split('/').chain(["*"]) {
@@ -48,14 +48,14 @@ pub fn find(root: &Node, text: &str, keys: &[&str]) -> Vec<Entry> {
                 && !is_map_of_servers
                 && entries.iter().all(|entry| entry.path != path)
             {
-                entries.push(Entry::new(path, node, text));
+                entries.push(ServerEntry::new(path, node, text));
             }
         }
     }
     entries
 }
 
-impl Entry {
+impl ServerEntry {
     fn new(path: Vec<String>, node: &Node, text: &str) -> Self {
         let apart = |table: &Node, name| {
             let program = table

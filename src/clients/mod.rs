@@ -12,10 +12,10 @@ mod rewrite;
 mod table;
 
 pub use config::Config;
-pub use coverage::{Coverage, State};
+pub use coverage::{Coverage, CoverageState};
 use entry::Transport;
 pub use hooks::{Harness, shell_line};
 pub use prefix::Flags;
 use prefix::Prefix;
-pub use rewrite::{Action, Change, Request, unwrap, wrap};
+pub use rewrite::{Change, Edit, WrapRequest, unwrap, wrap};
 pub use table::{Client, Place, Scope, Search};

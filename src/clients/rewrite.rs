@@ -5,11 +5,11 @@
 
 use super::config::{self, Config, ConfigError};
 use super::document::spliced;
-use super::entry::Entry;
+use super::entry::ServerEntry;
 use super::{Client, Flags, Place, Prefix, Transport, hooks};
 use crate::terminal::warn;
 
-pub struct Request {
+pub struct WrapRequest {
     /// This binary's absolute path.
     pub program: String,
     pub flags: Flags,
@@ -20,7 +20,7 @@ pub struct Request {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub enum Action {
+pub enum Edit {
     Changed { before: Vec<String>, after: Vec<String> },
     Unchanged,
     Remote,
@@ -30,16 +30,16 @@ pub enum Action {
 pub struct Change {
     /// `None` for the hooks.
     pub server: Option<String>,
-    pub action: Action,
+    pub action: Edit,
 }
 
-fn selects(only: &[String], entry: &Entry) -> bool {
+fn selects(only: &[String], entry: &ServerEntry) -> bool {
     only.is_empty() || only.iter().any(|name| name == entry.name())
 }
 
-impl Request {
+impl WrapRequest {
     /// How many words go, and which come.
-    fn new_front(&self, entry: &Entry) -> Result<(usize, Vec<String>), String> {
+    fn new_front(&self, entry: &ServerEntry) -> Result<(usize, Vec<String>), String> {
         let prefix = Prefix::of(&entry.words).map_err(|error| error.to_string())?;
         let program = &entry.words[0];
         let is_path = program.split(' ').next().is_some_and(|first| first.contains(['/', '\\']))
@@ -61,7 +61,7 @@ impl Request {
     }
 }
 
-pub fn wrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigError> {
+pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, ConfigError> {
     let (mut splices, mut skipped) = (Vec::new(), Vec::new());
     for entry in config
         .entries
@@ -96,7 +96,7 @@ pub fn wrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigErr
     Ok(changes)
 }
 
-fn caution(place: &Place, request: &Request) {
+fn caution(place: &Place, request: &WrapRequest) {
     let path = place.path.display();
     if place.is_shared() {
         warn(format_args!(
@@ -128,7 +128,7 @@ fn stripped(config: &Config, backup: Option<&Config>, only: &[String]) -> String
     if only.is_empty() && config.hook().is_some() { hooks::remove(&text) } else { text }
 }
 
-pub fn unwrap(config: &Config, request: &Request) -> Result<Vec<Change>, ConfigError> {
+pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, ConfigError> {
     let original = untouched_backup(config).filter(|_| request.only.is_empty());
     let text = original.as_ref().map_or_else(
         || stripped(config, config.backup().as_ref(), &request.only),
@@ -172,11 +172,11 @@ fn untouched_backup(config: &Config) -> Option<Config> {
 fn compare(
     config: &Config,
     text: &str,
-    request: &Request,
+    request: &WrapRequest,
     skipped: &[(&Vec<String>, String)],
 ) -> Result<Vec<Change>, ConfigError> {
     let changed = |before: Vec<String>, after: Vec<String>| {
-        if before == after { Action::Unchanged } else { Action::Changed { before, after } }
+        if before == after { Edit::Unchanged } else { Edit::Changed { before, after } }
     };
     let mut changes = Vec::new();
     for (old, new) in config
@@ -187,8 +187,8 @@ fn compare(
     {
         let action = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
             (Transport::Elsewhere, _) => continue,
-            (Transport::Remote, _) => Action::Remote,
-            (_, Some((_, reason))) => Action::Skipped(reason.clone()),
+            (Transport::Remote, _) => Edit::Remote,
+            (_, Some((_, reason))) => Edit::Skipped(reason.clone()),
             _ => changed(old.words.clone(), new.words),
         };
         changes.push(Change { server: Some(old.name().into()), action });

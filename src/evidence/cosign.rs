@@ -6,10 +6,10 @@ use super::merkle::{self, Hash, Prover};
 use super::note::{Checkpoint, SignatureLine};
 use super::pin::{about, open_at};
 use super::policy::Witness;
-use super::state::{Position, State};
+use super::state::{PinState, Position};
 use super::tracker::Divergence;
-use super::witness::{self, Reply};
-use super::{PinError, Pinning, Sealed};
+use super::witness::{self, WitnessReply};
+use super::{PinError, Pinning, SignedHead};
 use crate::ledger::read;
 
 /// A witness's size can move between two requests, when several recorders share a key.
@@ -26,7 +26,7 @@ pub struct Cosigned {
     pub has_quorum: bool,
 }
 
-enum Outcome {
+enum CosignResult {
     Cosigned(SignatureLine),
     /// Another process has shown it a later checkpoint of ours.
     Overtaken,
@@ -36,29 +36,31 @@ enum Outcome {
 
 impl Pinning {
     /// Adds to `sealed` the cosignatures that can be had. `None` without a policy. No lock is held meanwhile.
-    pub fn cosign(&self, sealed: &mut Sealed) -> Result<Option<Cosigned>, PinError> {
-        let Some((policy, checkpoint)) = self.read_policy()?.zip(sealed.checkpoint.as_mut()) else {
+    pub fn cosign(&self, head: &mut SignedHead) -> Result<Option<Cosigned>, PinError> {
+        let Some((policy, checkpoint)) = self.read_policy()?.zip(head.checkpoint.as_mut()) else {
             return Ok(None);
         };
-        let state_path = self.state_path(&sealed.ledger);
+        let state_path = self.state_path(&head.ledger);
         let (mut cosigned, mut keys) = (Cosigned::default(), Vec::new());
-        for (witness, outcome) in witness::ask_all(&policy.witnesses, |witness| {
-            ask(witness, checkpoint, &sealed.ledger, &state_path)
-        }) {
+        for (witness, outcome) in
+            witness::ask_all(&policy.witnesses, |witness| ask(witness, checkpoint, &head.ledger, &state_path))
+        {
             match outcome {
-                Outcome::Cosigned(line) => {
+                CosignResult::Cosigned(line) => {
                     checkpoint.add(line);
                     keys.push(witness.key.to_string());
                 }
-                Outcome::Overtaken => {}
-                Outcome::Missed(why) => cosigned.missed.push((witness.name.clone(), why)),
-                Outcome::Refused(divergence) => cosigned.refused.push((witness.name.clone(), divergence)),
+                CosignResult::Overtaken => {}
+                CosignResult::Missed(why) => cosigned.missed.push((witness.name.clone(), why)),
+                CosignResult::Refused(divergence) => {
+                    cosigned.refused.push((witness.name.clone(), divergence))
+                }
             }
         }
         if !keys.is_empty() {
             let _lock = self.lock(&state_path)?;
-            if let Some(mut state) = State::read(&state_path).map_err(about(&state_path))? {
-                state.witnesses.extend(keys.into_iter().map(|key| (key, sealed.position.clone())));
+            if let Some(mut state) = PinState::read(&state_path).map_err(about(&state_path))? {
+                state.witnesses.extend(keys.into_iter().map(|key| (key, head.position.clone())));
                 state.write(&state_path).map_err(about(&state_path))?;
             }
         }
@@ -70,29 +72,31 @@ impl Pinning {
     }
 }
 
-fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &Path) -> Outcome {
-    let state = || State::read(state_path).ok().flatten();
+fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &Path) -> CosignResult {
+    let state = || PinState::read(state_path).ok().flatten();
     let known = state().and_then(|mut state| state.witnesses.remove(&witness.key.to_string()));
     let mut old = known.as_ref().map_or(0, |known| known.tree().size().min(checkpoint.size));
     for _ in 0..ATTEMPTS {
         let start = known.as_ref().filter(|known| known.tree().size() <= old && known.is_in(ledger));
         let Some(proof) = consistency(ledger, start, old, checkpoint.size) else {
-            return Outcome::Missed("the ledger could not be read again for a proof".into());
+            return CosignResult::Missed("the ledger could not be read again for a proof".into());
         };
         match witness::submit(witness, old, &proof, checkpoint) {
-            Reply::Cosigned(line, _) => return Outcome::Cosigned(line),
-            Reply::HasSize(size) if size <= checkpoint.size => old = size,
-            Reply::HasSize(size) if state().is_some_and(|state| size <= state.position.tree().size()) => {
-                return Outcome::Overtaken;
+            WitnessReply::Cosigned(line, _) => return CosignResult::Cosigned(line),
+            WitnessReply::HasSize(size) if size <= checkpoint.size => old = size,
+            WitnessReply::HasSize(size)
+                if state().is_some_and(|state| size <= state.position.tree().size()) =>
+            {
+                return CosignResult::Overtaken;
             }
-            Reply::HasSize(had) => {
-                return Outcome::Refused(Divergence::Truncated { has: checkpoint.size, had });
+            WitnessReply::HasSize(had) => {
+                return CosignResult::Refused(Divergence::Truncated { has: checkpoint.size, had });
             }
-            Reply::Inconsistent => return Outcome::Refused(Divergence::Rewritten(old)),
-            Reply::NoAnswer(why) => return Outcome::Missed(why),
+            WitnessReply::Inconsistent => return CosignResult::Refused(Divergence::Rewritten(old)),
+            WitnessReply::NoAnswer(why) => return CosignResult::Missed(why),
         }
     }
-    Outcome::Missed("its size kept changing".into())
+    CosignResult::Missed("its size kept changing".into())
 }
 
 fn consistency(ledger: &Path, start: Option<&Position>, old: u64, size: u64) -> Option<Vec<Hash>> {

@@ -18,10 +18,10 @@ mod vouch;
 mod witness;
 
 pub use keys::{Signer, Verifier};
-pub use pin::{Depth, PinError, Pinning, Sealed};
+pub use pin::{Depth, PinError, Pinning, SignedHead};
 pub use policy::Policy;
 pub use proof::{Proof, ProveError};
-pub use vouch::{Evidence, Vouching};
+pub use vouch::{Evidence, EvidenceReport};
 
 use std::path::{Path, PathBuf};
 

@@ -11,11 +11,11 @@ use std::time::Duration;
 use super::merkle::{Edge, Hash};
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
-use super::state::{Position, State};
+use super::state::{PinState, Position};
 use super::tracker::{Divergence, Tracker};
 use super::{Policy, Signer, checkpoint_path, read_text};
 use crate::ledger::Anchor;
-use crate::ledger::read::{self, ReadError, Source, Walk};
+use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 use crate::os::files;
 
 /// What to pin with.
@@ -77,14 +77,14 @@ struct SignedTree {
 
 /// A head that has been checked and, with a key, signed.
 #[derive(Clone)]
-pub struct Sealed {
+pub struct SignedHead {
     pub ledger: PathBuf,
     pub(super) position: Position,
     pub(super) checkpoint: Option<Checkpoint>,
     depth: Depth,
 }
 
-impl Sealed {
+impl SignedHead {
     pub fn rows(&self) -> u64 {
         self.position.rows
     }
@@ -133,7 +133,7 @@ impl Pinning {
     }
 
     /// Checks the ledger and signs its head. Only the key's memory changes on disk; [`Pinning::publish`] does the rest.
-    pub fn seal(&self, ledger: &Path, depth: Depth) -> Result<Sealed, PinError> {
+    pub fn check_and_sign(&self, ledger: &Path, depth: Depth) -> Result<SignedHead, PinError> {
         let signer = self
             .key
             .as_ref()
@@ -143,7 +143,7 @@ impl Pinning {
         let (state_path, vkey) =
             (self.state_path(ledger), signer.as_ref().map(|signer| signer.verifier.to_string()));
         let _lock = signer.as_ref().map(|_| self.lock(&state_path)).transpose()?;
-        let state = match State::read(&state_path) {
+        let state = match PinState::read(&state_path) {
             // Without a key the file only saves time.
             Err(_) if signer.is_none() => None,
             read => read.map_err(about(&state_path))?.filter(|state| state.vkey == vkey),
@@ -170,9 +170,9 @@ impl Pinning {
 
         let witnesses = state.map(|state| state.witnesses).unwrap_or_default();
         let saved = (signer.is_some() || depth == Depth::NewRows)
-            .then(|| State::new(vkey, position.clone(), witnesses).write(&state_path));
+            .then(|| PinState::new(vkey, position.clone(), witnesses).write(&state_path));
         saved.filter(|_| signer.is_some()).transpose().map_err(about(&state_path))?;
-        Ok(Sealed {
+        Ok(SignedHead {
             ledger: ledger.into(),
             checkpoint: signer.map(|signer| Checkpoint::sign(&position.tree(), &signer)),
             position,
@@ -225,28 +225,27 @@ impl Pinning {
     }
 
     /// Writes the checkpoint and appends the pin, unless another process has published a later head meanwhile.
-    pub fn publish(&self, sealed: &Sealed) -> Result<(), PinError> {
-        if let Some(checkpoint) = &sealed.checkpoint {
-            let (_lock, path) =
-                (self.lock(&self.state_path(&sealed.ledger))?, checkpoint_path(&sealed.ledger));
-            let last = published(&sealed.ledger)?;
+    pub fn publish(&self, head: &SignedHead) -> Result<(), PinError> {
+        if let Some(checkpoint) = &head.checkpoint {
+            let (_lock, path) = (self.lock(&self.state_path(&head.ledger))?, checkpoint_path(&head.ledger));
+            let last = published(&head.ledger)?;
             // After a rotation, a late cosignature must not put the old file's checkpoint beside the new one.
-            let is_in_place = sealed.depth == Depth::Whole || sealed.position.is_in(&sealed.ledger);
+            let is_in_place = head.depth == Depth::Whole || head.position.is_in(&head.ledger);
             if is_in_place && last.as_ref().is_none_or(|last| last.size <= checkpoint.size) {
-                let like = sealed.ledger.metadata().ok();
+                let like = head.ledger.metadata().ok();
                 files::replace(&path, checkpoint.with_signatures_of(last).to_string().as_bytes(), like)
                     .map_err(about(&path))?;
             }
         }
         if let Some(path) = &self.pin_file {
             let (_lock, file, namespace) =
-                (self.lock(path)?, self.read_pins()?, self.namespace(&sealed.ledger));
+                (self.lock(path)?, self.read_pins()?, self.namespace(&head.ledger));
             // Asked for by hand, an unchanged head is pinned again, with today's date.
             let is_news = |last: &Pin| {
-                last.rows < sealed.rows() || (last.rows == sealed.rows() && sealed.depth == Depth::Whole)
+                last.rows < head.rows() || (last.rows == head.rows() && head.depth == Depth::Whole)
             };
             if file.pins.get(&namespace).and_then(|pins| pins.last()).is_none_or(is_news) {
-                file.append(path, &namespace, &Pin { rows: sealed.rows(), chain: sealed.chain().into() })
+                file.append(path, &namespace, &Pin { rows: head.rows(), chain: head.chain().into() })
                     .map_err(about(path))?;
             }
         }
@@ -255,9 +254,9 @@ impl Pinning {
 }
 
 /// A ledger's lines after `start`, or all of them.
-pub(super) fn open_at(ledger: &Path, start: Option<&Position>) -> Result<(Source, Walk), ReadError> {
+pub(super) fn open_at(ledger: &Path, start: Option<&Position>) -> Result<(Source, ChainWalk), ReadError> {
     let source = Source::from_offset(ledger, start.map_or(0, |start| start.anchor.offset))?;
-    Ok((source, start.map_or_else(|| Walk::new(false), |start| Walk::after(&start.anchor.chain))))
+    Ok((source, start.map_or_else(|| ChainWalk::new(false), |start| ChainWalk::after(&start.anchor.chain))))
 }
 
 fn published(ledger: &Path) -> Result<Option<Checkpoint>, PinError> {

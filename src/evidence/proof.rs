@@ -7,7 +7,7 @@ use std::str::FromStr;
 use super::merkle::{self, Hash, Prover};
 use super::note::Checkpoint;
 use super::{Malformed, Policy, decimal, decode, decode_hash, encode, malformed, read_text};
-use crate::ledger::read::{self, ReadError, Source, Walk};
+use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 
 const HEADER: &str = "c2sp.org/tlog-proof@v1";
 
@@ -62,13 +62,13 @@ impl Proof {
                 .take()
                 .or_else(|| (line.number == number && line.row.is_some()).then(|| line.text.to_vec()));
         };
-        read::walk(&mut Source::open(ledger)?, Walk::new(false), find)?;
+        read::walk(&mut Source::open(ledger)?, ChainWalk::new(false), find)?;
         row.as_ref().ok_or(ProveError::NoRow(number))?;
         if index >= checkpoint.size {
             return Err(ProveError::NotCovered(checkpoint.size));
         }
         let mut prover = Prover::inclusion(index, checkpoint.size);
-        read::walk(&mut Source::open(ledger)?, Walk::new(false), |line| {
+        read::walk(&mut Source::open(ledger)?, ChainWalk::new(false), |line| {
             prover.push(merkle::leaf(line.text))
         })?;
         let proof = prover.finish().map(|hashes| Self { row, index, hashes, checkpoint });

@@ -31,7 +31,7 @@ impl Position {
         Self { rows, anchor, size: tree.size(), edge: tree.nodes().iter().map(encode).collect() }
     }
 
-    /// `State::read` has checked that there is one.
+    /// `PinState::read` has checked that there is one.
     pub fn tree(&self) -> Edge {
         self.parse_tree().unwrap_or_default()
     }
@@ -46,7 +46,7 @@ impl Position {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct State {
+pub struct PinState {
     version: u32,
     /// The key that this is the memory of, if any.
     pub vkey: Option<String>,
@@ -55,7 +55,7 @@ pub struct State {
     pub witnesses: BTreeMap<String, Position>,
 }
 
-impl State {
+impl PinState {
     pub fn new(vkey: Option<String>, position: Position, witnesses: BTreeMap<String, Position>) -> Self {
         Self { version: VERSION, vkey, position, witnesses }
     }

@@ -8,7 +8,7 @@ use super::merkle::Edge;
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
 use super::tracker::{Divergence, Tracker};
-use super::witness::{self, Reply};
+use super::witness::{self, WitnessReply};
 use super::{Policy, checkpoint_path, read_text};
 use crate::english::counted;
 use crate::ledger::read::Line;
@@ -59,7 +59,7 @@ impl Failure {
 }
 
 #[derive(Debug, Default)]
-pub struct Vouching {
+pub struct EvidenceReport {
     remarks: Vec<(Level, String)>,
     rows: u64,
     /// How many rows, from the first, a pin, a signature and the quorum of witnesses vouch for.
@@ -71,7 +71,7 @@ pub struct Vouching {
 /// The evidence for one ledger, to be compared with its lines.
 pub struct Check {
     tracker: Tracker,
-    vouching: Vouching,
+    evidence: EvidenceReport,
     /// The namespace, the rows of its last pin, and the number of its pins.
     pins: Option<(String, u64, usize)>,
     checkpoint: Option<Checkpoint>,
@@ -88,7 +88,7 @@ impl Evidence {
         loop {
             let mut check = Check {
                 tracker: Default::default(),
-                vouching: Default::default(),
+                evidence: Default::default(),
                 pins: None,
                 checkpoint: None,
                 cosigners: None,
@@ -130,7 +130,7 @@ impl Evidence {
             Err(PinFileError::Io(error)) => (Level::Unsure, format!("cannot be read: {error}")),
             Err(broken) => (Level::Failed(Failure::BrokenPins), format!("is broken: {broken}")),
         };
-        check.vouching.say(level, format!("the pin file {} {problem}", path.display()));
+        check.evidence.say(level, format!("the pin file {} {problem}", path.display()));
         Vec::new()
     }
 }
@@ -155,7 +155,7 @@ impl Check {
                 (Level::Unsure, format!("cannot be read: {error}; run pin --key, or give --checkpoint"))
             }
         };
-        self.vouching.say(level, format!("the checkpoint {} {problem}", path.display()));
+        self.evidence.say(level, format!("the checkpoint {} {problem}", path.display()));
     }
 
     /// Asks each witness whether the checkpoint is the newest that it has seen, and counts the cosignatures.
@@ -170,33 +170,35 @@ impl Check {
             witness::ask_all(asked, |witness| witness::submit(witness, shown.size, &[], &shown))
         {
             let (level, what) = match reply {
-                Reply::Cosigned(line, time) if time.abs_diff((clock::now() / 1000) as u64) <= FRESH => {
+                WitnessReply::Cosigned(line, time)
+                    if time.abs_diff((clock::now() / 1000) as u64) <= FRESH =>
+                {
                     checkpoint.add(line);
                     (Level::Note, "confirms that it has seen nothing newer".into())
                 }
-                Reply::Cosigned(..) => (
+                WitnessReply::Cosigned(..) => (
                     Level::Unsure,
                     "answered with an old cosignature, or one of the two clocks is wrong".into(),
                 ),
-                Reply::HasSize(size) if size > shown.size => {
+                WitnessReply::HasSize(size) if size > shown.size => {
                     self.ahead.push((witness.name.clone(), size));
                     continue;
                 }
-                Reply::HasSize(size) => {
+                WitnessReply::HasSize(size) => {
                     (Level::Unsure, format!("has seen only {}; run pin again", counted(size, "row")))
                 }
-                Reply::Inconsistent => (
+                WitnessReply::Inconsistent => (
                     Level::Failed(Failure::Rewritten),
                     format!("has seen other rows: the ledger was {}", Divergence::Rewritten(shown.size)),
                 ),
-                Reply::NoAnswer(why) => {
+                WitnessReply::NoAnswer(why) => {
                     (Level::Unsure, format!("could not be asked: {why}; --offline skips the asking"))
                 }
             };
-            self.vouching.say(level, format!("witness {} {what}", witness.name));
+            self.evidence.say(level, format!("witness {} {what}", witness.name));
         }
         if offline {
-            self.vouching.say(
+            self.evidence.say(
                 Level::Note,
                 "offline: no witness was asked, so an old ledger put back with its old checkpoint would pass"
                     .into(),
@@ -210,7 +212,7 @@ impl Check {
                 "the policy's quorum is not met: the checkpoint is cosigned by [{}]",
                 cosigners.join(", ")
             );
-            self.vouching.say(Level::Failed(Failure::NoQuorum), problem);
+            self.evidence.say(Level::Failed(Failure::NoQuorum), problem);
         }
     }
 
@@ -218,12 +220,12 @@ impl Check {
         self.tracker.visit(line);
     }
 
-    pub fn finish(self) -> Vouching {
-        let Self { tracker, mut vouching, .. } = self;
-        vouching.rows = tracker.rows;
+    pub fn finish(self) -> EvidenceReport {
+        let Self { tracker, mut evidence, .. } = self;
+        evidence.rows = tracker.rows;
         if let Some((namespace, rows, count)) = self.pins {
             let by = format!("{} of '{namespace}'", counted(count as u64, "pin"));
-            vouching.pinned = vouching.judge(&by, tracker.against_pins().map(|()| rows));
+            evidence.pinned = evidence.judge(&by, tracker.against_pins().map(|()| rows));
         }
         if let Some(checkpoint) = &self.checkpoint {
             let by = format!("the checkpoint signed by {}", checkpoint.origin);
@@ -231,12 +233,12 @@ impl Check {
                 .cosigners
                 .as_ref()
                 .map_or_else(|| by.clone(), |names| format!("{by} and cosigned by {}", names.join(", ")));
-            vouching.signed = vouching.judge(&by, tracker.against_tree(checkpoint.size, &checkpoint.root));
-            vouching.witnessed = if self.cosigners.is_some() { vouching.signed } else { 0 };
+            evidence.signed = evidence.judge(&by, tracker.against_tree(checkpoint.size, &checkpoint.root));
+            evidence.witnessed = if self.cosigners.is_some() { evidence.signed } else { 0 };
         }
         for (name, had) in self.ahead {
             if had > tracker.leaves() {
-                vouching.judge(
+                evidence.judge(
                     &format!("witness {name}"),
                     Err(Divergence::Truncated { has: tracker.leaves(), had }),
                 );
@@ -244,14 +246,14 @@ impl Check {
                 let problem = format!(
                     "witness {name} has seen a newer checkpoint, of {had} rows: this one was put back, and the rows after it may be rewritten"
                 );
-                vouching.say(Level::Failed(Failure::RolledBack), problem);
+                evidence.say(Level::Failed(Failure::RolledBack), problem);
             }
         }
-        vouching
+        evidence
     }
 }
 
-impl Vouching {
+impl EvidenceReport {
     fn say(&mut self, level: Level, text: String) {
         self.remarks.push((level, text));
     }

@@ -11,7 +11,7 @@ use crate::net;
 const TIMEOUT: Duration = Duration::from_secs(10);
 
 #[derive(Debug)]
-pub enum Reply {
+pub enum WitnessReply {
     /// A cosignature that verifies, and its time in seconds since 1970.
     Cosigned(SignatureLine, u64),
     /// The newest tree that it has seen has this other size.
@@ -24,8 +24,10 @@ pub enum Reply {
 
 /// Asks a witness to cosign a checkpoint that `proof` joins to its tree of `old` leaves. With the checkpoint's
 /// own size for `old`, this moves nothing and only asks whether that is still its newest.
-pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoint) -> Reply {
-    let Some(url) = &witness.url else { return Reply::NoAnswer("the policy gives no URL for it".into()) };
+pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoint) -> WitnessReply {
+    let Some(url) = &witness.url else {
+        return WitnessReply::NoAnswer("the policy gives no URL for it".into());
+    };
     let hashes: String = proof.iter().map(|hash| encode(hash) + "\n").collect();
     let post = || {
         let route = format!("{}/add-checkpoint", url.to_string().trim_end_matches('/'));
@@ -34,9 +36,9 @@ pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoi
         let body = response.body_mut().with_config().limit(1 << 20).read_to_vec()?;
         Ok::<_, ureq::Error>((response.status().as_u16(), String::from_utf8_lossy(&body).into_owned()))
     };
-    let no_answer = |why: &str| Reply::NoAnswer(why.into());
+    let no_answer = |why: &str| WitnessReply::NoAnswer(why.into());
     match post() {
-        Err(error) => Reply::NoAnswer(format!("it is out of reach ({error})")),
+        Err(error) => WitnessReply::NoAnswer(format!("it is out of reach ({error})")),
         Ok((200, body)) => {
             let mut own =
                 body.lines().filter_map(SignatureLine::parse).filter(|line| line.claims(&witness.key));
@@ -45,20 +47,20 @@ pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoi
             });
             valid.map_or_else(
                 || no_answer("its reply is not signed by the key in the policy"),
-                |(time, line)| Reply::Cosigned(line, time),
+                |(time, line)| WitnessReply::Cosigned(line, time),
             )
         }
         Ok((409, body)) => match decimal(body.trim_end()) {
             // Before 422 was defined for it, this was how a witness said "same size, other root".
-            Some(size) if size == old => Reply::Inconsistent,
-            Some(size) => Reply::HasSize(size),
+            Some(size) if size == old => WitnessReply::Inconsistent,
+            Some(size) => WitnessReply::HasSize(size),
             None => no_answer("its 409 names no size"),
         },
-        Ok((422, _)) => Reply::Inconsistent,
-        Ok((status @ (403 | 404), _)) => {
-            Reply::NoAnswer(format!("it answered {status}; have its operator register this origin and key"))
-        }
-        Ok((status, _)) => Reply::NoAnswer(format!("it answered {status}")),
+        Ok((422, _)) => WitnessReply::Inconsistent,
+        Ok((status @ (403 | 404), _)) => WitnessReply::NoAnswer(format!(
+            "it answered {status}; have its operator register this origin and key"
+        )),
+        Ok((status, _)) => WitnessReply::NoAnswer(format!("it answered {status}")),
     }
 }
 

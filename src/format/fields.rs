@@ -14,7 +14,7 @@ pub struct Fields(Vec<u8>);
 
 /// A run of whole fields in a [`Fields`].
 #[derive(Clone, Copy)]
-pub struct Slice<'a>(&'a [u8]);
+pub struct FieldSlice<'a>(&'a [u8]);
 
 pub struct Field<'a> {
     pub key: Key,
@@ -48,8 +48,8 @@ impl Fields {
     }
 
     #[inline]
-    pub fn all(&self) -> Slice<'_> {
-        Slice(&self.0)
+    pub fn all(&self) -> FieldSlice<'_> {
+        FieldSlice(&self.0)
     }
 
     /// The position after the field with this key, or the end.
@@ -61,12 +61,12 @@ impl Fields {
 
     /// The fields between two positions that [`Fields::size`] gave.
     #[inline]
-    pub fn between(&self, start: usize, end: usize) -> Slice<'_> {
-        Slice(&self.0[start..end])
+    pub fn between(&self, start: usize, end: usize) -> FieldSlice<'_> {
+        FieldSlice(&self.0[start..end])
     }
 
     #[inline]
-    pub fn extend(&mut self, fields: Slice) -> &mut Self {
+    pub fn extend(&mut self, fields: FieldSlice) -> &mut Self {
         self.0.extend_from_slice(fields.0);
         self
     }
@@ -161,7 +161,7 @@ impl Fields {
         self
     }
 
-    /// Reads back an object that [`Slice::write_object`] wrote.
+    /// Reads back an object that [`FieldSlice::write_object`] wrote.
     pub fn from_object(object: Value, canon: &mut Canon) -> Self {
         let repairs = object.get(Key::RecordRepair.name());
         let (mut fields, mut seen) = (Self::default(), [false; Key::COUNT]);
@@ -181,7 +181,7 @@ impl Fields {
     }
 }
 
-impl<'a> Iterator for Slice<'a> {
+impl<'a> Iterator for FieldSlice<'a> {
     type Item = Field<'a>;
 
     #[inline(always)]
@@ -193,7 +193,7 @@ impl<'a> Iterator for Slice<'a> {
     }
 }
 
-impl<'a> Slice<'a> {
+impl<'a> FieldSlice<'a> {
     /// A field's JSON text.
     pub fn get(mut self, key: Key) -> Option<&'a [u8]> {
         self.find(|field| field.key == key).map(|field| field.value)

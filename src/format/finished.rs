@@ -3,12 +3,12 @@
 use serde::{Deserialize, Serialize};
 
 use super::time::UnixMs;
-use super::{Event, Fields, Key, Slice, Status};
+use super::{Event, FieldSlice, Fields, Key, Status};
 
 /// Names a row that a session owes, so that recovery can tell whether it has been written.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Ticket {
+pub enum RowId {
     /// The `tool_call` with this `call`.
     Call(u64),
     /// The row with this `request`.
@@ -17,7 +17,7 @@ pub enum Ticket {
     Outcome(u64),
 }
 
-impl Ticket {
+impl RowId {
     pub fn event(self) -> Event {
         match self {
             Self::Call(_) => Event::ToolCall,
@@ -44,28 +44,28 @@ pub struct Gaps {
 
 impl Gaps {
     /// Adds the fields that say that no answer was seen.
-    pub fn unanswered(&self, ticket: Option<Ticket>, reason: &str, fields: &mut Fields) {
+    pub fn unanswered(&self, row_id: Option<RowId>, reason: &str, fields: &mut Fields) {
         fields.text(Key::Status, Status::Unanswered.word()).text(Key::Reason, reason);
-        if matches!(ticket, Some(Ticket::Call(call)) if call <= self.doubted_calls) {
+        if matches!(row_id, Some(RowId::Call(call)) if call <= self.doubted_calls) {
             fields.flag(Key::AnswerMayBeUnlogged, true);
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct Head {
+pub struct RowHead {
     pub evt: Event,
     #[serde(rename = "unix_ms")]
     pub time: UnixMs,
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub ticket: Option<Ticket>,
+    #[serde(rename = "ticket", default, skip_serializing_if = "Option::is_none")]
+    pub row_id: Option<RowId>,
 }
 
 #[derive(Default)]
 pub struct Rows {
     fields: Fields,
     /// Each row's head, and where its fields start.
-    heads: Vec<(Head, usize)>,
+    heads: Vec<(RowHead, usize)>,
 }
 
 impl Rows {
@@ -74,8 +74,8 @@ impl Rows {
 
     /// Starts a row. The fields added to the result, until the next row starts, are its own.
     #[inline]
-    pub fn push(&mut self, evt: Event, time: UnixMs, ticket: Option<Ticket>) -> &mut Fields {
-        self.heads.push((Head { evt, time, ticket }, self.fields.size()));
+    pub fn push(&mut self, evt: Event, time: UnixMs, row_id: Option<RowId>) -> &mut Fields {
+        self.heads.push((RowHead { evt, time, row_id }, self.fields.size()));
         &mut self.fields
     }
 
@@ -93,11 +93,11 @@ impl Rows {
     }
 
     pub fn size_of_first(&self, count: usize) -> usize {
-        self.start(count) + count * size_of::<(Head, usize)>()
+        self.start(count) + count * size_of::<(RowHead, usize)>()
     }
 
     #[inline]
-    pub fn get(&self, index: usize) -> (Head, Slice<'_>) {
+    pub fn get(&self, index: usize) -> (RowHead, FieldSlice<'_>) {
         let (head, start) = self.heads[index];
         (head, self.fields.between(start, self.start(index + 1)))
     }
@@ -113,7 +113,7 @@ impl Rows {
             return std::mem::swap(self, later);
         }
         for (head, fields) in (0..later.len()).map(|index| later.get(index)) {
-            self.push(head.evt, head.time, head.ticket).extend(fields);
+            self.push(head.evt, head.time, head.row_id).extend(fields);
         }
         later.truncate(0);
     }

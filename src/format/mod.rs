@@ -11,8 +11,8 @@ mod row;
 pub mod time;
 mod words;
 
-pub use fields::{Fields, Slice};
-pub use finished::{Gaps, Head, Rows, Ticket};
+pub use fields::{FieldSlice, Fields};
+pub use finished::{Gaps, RowHead, RowId, Rows};
 pub use key::Key;
 pub use render::{Common, Counts, Renderer};
 pub use row::{FieldSpan, Row};

@@ -5,8 +5,8 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::chain::{ChainValue, Members, chain_value};
-use super::time::Calendar;
-use super::{Event, Fields, Head, IMPLEMENTATION, Key, Seam, Slice, Status};
+use super::time::TimeFormatter;
+use super::{Event, FieldSlice, Fields, IMPLEMENTATION, Key, RowHead, Seam, Status};
 
 /// The fields that every row of a session shares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -57,7 +57,7 @@ pub struct Renderer {
     before_seq: Fields,
     after_seq: Fields,
     authority: Fields,
-    calendar: Calendar,
+    calendar: TimeFormatter,
     members: Members,
     chain_text: Vec<u8>,
 }
@@ -121,7 +121,7 @@ impl Renderer {
     /// Appends a row's line, counts the row, and returns its chain value.
     pub fn render(
         &mut self,
-        row: (Head, Slice),
+        row: (RowHead, FieldSlice),
         previous: &[u8],
         counts: &mut Counts,
         out: &mut Vec<u8>,

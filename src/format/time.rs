@@ -17,13 +17,13 @@ pub fn utc(time: UnixMs) -> String {
 
 /// Spells times as JSON strings, working out the date only when the second changes.
 #[derive(Default)]
-pub struct Calendar {
+pub struct TimeFormatter {
     second: Option<i64>,
     /// The opening quote and the time to the second, without its `Z`.
     stem: Vec<u8>,
 }
 
-impl Calendar {
+impl TimeFormatter {
     #[inline]
     pub fn write_seconds(&mut self, time: UnixMs, out: &mut Vec<u8>) {
         out.extend_from_slice(self.stem(time));

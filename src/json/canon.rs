@@ -32,12 +32,12 @@ const HASH_BATCH: usize = 8 << 10;
 /// Prints one value after another, reusing its buffers.
 #[derive(Default)]
 pub struct Canon {
-    walk: Walk,
+    walk: ChainWalk,
     buffer: Vec<u8>,
 }
 
 #[derive(Default)]
-struct Walk {
+struct ChainWalk {
     stack: Vec<Open>,
     /// The members still to print of every open object, the next one last.
     members: Vec<Member>,
@@ -115,7 +115,7 @@ impl Canon {
     }
 }
 
-impl Walk {
+impl ChainWalk {
     fn print(&mut self, root: Value, mut omit: Option<&str>, out: &mut Out) -> Result<(), NoText> {
         let (text, nodes, compact) = (root.text, root.nodes, out.style == Style::Compact);
         self.stack.clear();

@@ -6,7 +6,7 @@ use std::io::{self, Write};
 use chrono::{DateTime, SecondsFormat};
 
 use crate::format::{Event, Seam, Status};
-use crate::query::{Entry, Standing};
+use crate::query::{Entry, RowTrust};
 use crate::terminal::safe;
 
 const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,session,seq,rpc_id,args_digest,result_digest,chain,verified";
@@ -64,7 +64,7 @@ impl<W: Write> Csv<W> {
             args,
             result,
             chain,
-            if entry.standing == Standing::Sound { "true" } else { "false" },
+            if entry.trust == RowTrust::Sound { "true" } else { "false" },
         ];
         self.0.write_record(record.map(|cell| inert(cell).into_owned())).map_err(as_io)
     }

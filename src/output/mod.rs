@@ -8,4 +8,4 @@ pub mod proof;
 pub mod text;
 pub mod timeline;
 
-pub use progress::Progress;
+pub use progress::ReadProgress;

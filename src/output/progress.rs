@@ -11,13 +11,13 @@ use std::time::Duration;
 use indicatif::{ProgressBar, ProgressStyle};
 
 #[derive(Default)]
-pub struct Progress {
+pub struct ReadProgress {
     /// The bytes read so far, from all files.
     pub read: Arc<AtomicU64>,
     drawing: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
 
-impl Progress {
+impl ReadProgress {
     pub fn over(paths: &[PathBuf]) -> Self {
         let mut progress = Self::default();
         if std::io::stderr().is_terminal() {
@@ -49,7 +49,7 @@ fn draw(total: u64, read: &AtomicU64, done: &mpsc::Receiver<()>) {
     bar.finish_and_clear();
 }
 
-impl Drop for Progress {
+impl Drop for ReadProgress {
     fn drop(&mut self) {
         if let Some((sender, thread)) = self.drawing.take() {
             drop(sender);

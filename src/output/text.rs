@@ -8,7 +8,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 use crate::english::counted;
 use crate::format::{Seam, Status};
 use crate::query::summary::Summary;
-use crate::query::{Examined, when};
+use crate::query::{LedgerReport, when};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 
 /// Lists longer than this are cut, and say so. `--json` has more.
@@ -73,10 +73,10 @@ pub fn plain(text: impl ToString) -> (Style, String) {
 }
 
 /// One ledger's verdict, and under it all that was found.
-pub fn verdict(ledger: &Examined, complete: bool) -> String {
+pub fn verdict(ledger: &LedgerReport, complete: bool) -> String {
     let (word, summary) = ledger.headline(complete);
     let mut details = ledger.details(SHOWN);
-    details.extend(ledger.vouching.iter().flat_map(|vouching| vouching.lines()));
+    details.extend(ledger.evidence.iter().flat_map(|evidence| evidence.lines()));
     if complete && ledger.findings.is_empty() && ledger.chain_ok() == Some(true) {
         details.push(format!("{}, nothing missing", counted(ledger.tally.sessions, "session")));
     }
@@ -94,8 +94,8 @@ pub fn verdict(ledger: &Examined, complete: bool) -> String {
 }
 
 /// What a reader must not take for proven, if any ledger passed on its chain alone.
-pub fn caveat(ledgers: &[Examined]) -> String {
-    let unvouched = ledgers.iter().any(|ledger| ledger.chain_ok() == Some(true) && ledger.vouching.is_none());
+pub fn caveat(ledgers: &[LedgerReport]) -> String {
+    let unvouched = ledgers.iter().any(|ledger| ledger.chain_ok() == Some(true) && ledger.evidence.is_none());
     if unvouched {
         format!("{}\n", Paint(DIM, format_args!("{CHAIN_ALONE} `pin` closes that.")))
     } else {
@@ -112,7 +112,7 @@ pub fn report(summary: &Summary) -> String {
     let seam = |seam: Option<Seam>| plain(seam.map_or("", Seam::word));
     let trouble = |count: u64| (if count > 0 { BAD } else { DIM }, count.to_string());
 
-    let server = |(key, found): (&(String, _), &crate::query::summary::Coverage)| {
+    let server = |(key, found): (&(String, _), &crate::query::summary::ServerSummary)| {
         let (first, last) = (when::local(found.first), when::local(found.last));
         [
             plain(&key.0),

@@ -6,7 +6,7 @@ use clap::builder::styling::Style;
 
 use super::text::{pad, shorten, width};
 use crate::format::{Seam, Status};
-use crate::query::{Entry, Standing, when};
+use crate::query::{Entry, RowTrust, when};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 
 /// Columns are measured over this many entries at a time, and only ever grow.
@@ -75,10 +75,10 @@ impl<W: Write> Timeline<W> {
             Paint(DIM, pad(tier(entry.seam), 5)),
             Paint(plain, server)
         );
-        match entry.standing {
-            Standing::Sound => {}
-            Standing::Pending => line += &format!("  {}", Paint(UNSURE, "not in the ledger yet")),
-            Standing::Unsound => {
+        match entry.trust {
+            RowTrust::Sound => {}
+            RowTrust::Pending => line += &format!("  {}", Paint(UNSURE, "not in the ledger yet")),
+            RowTrust::Unsound => {
                 line += &format!("  {}", Paint(BAD, format_args!("NOT VERIFIED (line {})", entry.line)))
             }
         }

@@ -79,13 +79,13 @@ impl From<Side> for Route {
 }
 
 /// The time of what is being observed, and where its rows go.
-pub struct Step<'a> {
+pub struct Output<'a> {
     pub at: Moment,
     pub rows: &'a mut Rows,
     pub gaps: &'a mut Gaps,
 }
 
-impl<'a> Step<'a> {
+impl<'a> Output<'a> {
     pub fn new(at: Moment, (rows, gaps): (&'a mut Rows, &'a mut Gaps)) -> Self {
         Self { at, rows, gaps }
     }

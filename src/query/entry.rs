@@ -9,7 +9,7 @@ use crate::ledger::read::Line;
 
 /// How far a row can be trusted, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Standing {
+pub enum RowTrust {
     Sound,
     /// It waits in the in-flight file of a recorder that is gone.
     Pending,
@@ -22,7 +22,7 @@ pub struct Entry {
     /// The line as the ledger has it.
     pub text: String,
     pub line: u64,
-    pub standing: Standing,
+    pub trust: RowTrust,
     pub evt: Option<Event>,
     /// When it began.
     pub time: UnixMs,
@@ -77,7 +77,7 @@ impl Entry {
         Some(Self {
             text: String::from_utf8_lossy(line.text).into(),
             line: line.number,
-            standing: if line.sound { Standing::Sound } else { Standing::Unsound },
+            trust: if line.sound { RowTrust::Sound } else { RowTrust::Unsound },
             evt,
             time: row.time(Key::Started).unwrap_or(written),
             written,

@@ -6,7 +6,7 @@ use std::path::PathBuf;
 
 use super::Entry;
 use crate::json::strip_bom;
-use crate::ledger::read::Walk;
+use crate::ledger::read::ChainWalk;
 use crate::os::files;
 use crate::terminal::warn;
 
@@ -15,7 +15,7 @@ const BLOCK_SIZE: u64 = 256 << 10;
 pub struct Follower {
     path: PathBuf,
     file: Option<File>,
-    walk: Walk,
+    walk: ChainWalk,
     /// The start of a line whose end has not been written yet.
     carry: Vec<u8>,
     /// The last bytes read, which are still in their place unless the file was emptied.
@@ -25,7 +25,14 @@ pub struct Follower {
 
 impl Follower {
     pub fn new(path: PathBuf) -> Self {
-        Self { path, file: None, walk: Walk::new(false), carry: Vec::new(), recent: Vec::new(), breaks: 0 }
+        Self {
+            path,
+            file: None,
+            walk: ChainWalk::new(false),
+            carry: Vec::new(),
+            recent: Vec::new(),
+            breaks: 0,
+        }
     }
 
     /// Reads some of what is new. False if there was nothing.

@@ -7,9 +7,9 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::{Entry, Standing};
+use super::{Entry, RowTrust};
 use crate::format::time::UnixMs;
-use crate::ledger::read::{ReadError, Source, Verdict, Walk};
+use crate::ledger::read::{ChainWalk, ReadError, Source, Verdict};
 use crate::ledger::write::recover;
 
 const BLOCK_SIZE: usize = 32 << 10;
@@ -24,7 +24,7 @@ pub struct Merged {
 
 struct Ledger {
     path: PathBuf,
-    reading: Option<Box<(Source, Walk)>>,
+    reading: Option<Box<(Source, ChainWalk)>>,
     entries: VecDeque<Entry>,
     outcome: Option<Result<Verdict, ReadError>>,
 }
@@ -53,7 +53,7 @@ impl Ledger {
         let (source, walk) = match &mut self.reading {
             Some(reading) => &mut **reading,
             closed => &mut **closed
-                .insert(Box::new((Source::counting(&self.path, read.clone())?, Walk::new(false)))),
+                .insert(Box::new((Source::counting(&self.path, read.clone())?, ChainWalk::new(false)))),
         };
         let block = source.next_block(buffer, BLOCK_SIZE)?;
         if !block.is_empty() {
@@ -61,9 +61,9 @@ impl Ledger {
             return Ok(None);
         }
         for session in source.open_sessions.iter().filter(|session| !session.running) {
-            let pending = |entry| Entry { standing: Standing::Pending, line: 0, ..entry };
+            let pending = |entry| Entry { trust: RowTrust::Pending, line: 0, ..entry };
             let rows = recover::preview(&self.path, &session.path).unwrap_or_default();
-            Walk::new(false).feed(&rows, &mut |line| self.entries.extend(Entry::of(line).map(pending)));
+            ChainWalk::new(false).feed(&rows, &mut |line| self.entries.extend(Entry::of(line).map(pending)));
         }
         Ok(Some(walk.verdict()))
     }

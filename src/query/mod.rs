@@ -16,12 +16,12 @@ mod survey;
 pub mod tally;
 pub mod when;
 
-pub use entry::{Entry, Standing};
+pub use entry::{Entry, RowTrust};
 pub use filter::Filter;
 pub use follow::Follower;
 pub use merge::Merged;
 pub use outcomes::Outcomes;
-pub use survey::{Examined, Survey};
+pub use survey::{LedgerReport, Survey};
 
 /// Whether a harness's name for a tool is that of an MCP server's, whose call a proxy may have seen too.
 fn is_mcp_tool(name: &str) -> bool {

@@ -131,7 +131,7 @@ impl Outcomes {
 impl Held {
     fn absorb(&mut self, mut later: Entry) {
         let Some(entry) = &mut self.entry else { return };
-        entry.standing = entry.standing.max(later.standing);
+        entry.trust = entry.trust.max(later.trust);
         entry.digests.append(&mut later.digests);
         if later.evt == Some(Event::ToolCall) {
             self.rounds += 1;

@@ -9,7 +9,7 @@ use serde_json::json;
 use super::changes::{Changes, ToolChange};
 use super::survey::worst;
 use super::tally::{Call, Tallied, Tally, Tool};
-use super::{Examined, Survey};
+use super::{LedgerReport, Survey};
 use crate::format::time::{self, UnixMs};
 use crate::format::{EndReason, Event, Key, Row, Seam, Status};
 use crate::ledger::read::Line;
@@ -18,7 +18,7 @@ use crate::ledger::read::complete::Cause;
 pub const LISTED_SESSIONS: usize = 500;
 
 #[derive(Clone, Debug)]
-pub struct Session {
+pub struct SessionSummary {
     pub id: String,
     pub server: String,
     pub seam: Option<Seam>,
@@ -33,7 +33,7 @@ pub struct Session {
 
 /// One server, through one seam.
 #[derive(Clone, Copy, Debug)]
-pub struct Coverage {
+pub struct ServerSummary {
     pub sessions: u64,
     pub first: UnixMs,
     pub last: UnixMs,
@@ -50,10 +50,10 @@ pub struct Declared {
 }
 
 pub struct Summary {
-    pub ledgers: Vec<Examined>,
-    pub servers: BTreeMap<(String, Option<Seam>), Coverage>,
+    pub ledgers: Vec<LedgerReport>,
+    pub servers: BTreeMap<(String, Option<Seam>), ServerSummary>,
     /// The latest, newest first.
-    pub sessions: Vec<Session>,
+    pub sessions: Vec<SessionSummary>,
     pub calls: Tallied,
     pub declared: Declared,
     pub tool_changes: Vec<ToolChange>,
@@ -62,10 +62,10 @@ pub struct Summary {
 #[derive(Default)]
 struct Builder {
     /// The session of the last row, and the others that have not ended.
-    current: Option<(Vec<u8>, Session)>,
-    open: HashMap<Vec<u8>, Session>,
-    sessions: Vec<Session>,
-    servers: BTreeMap<(String, Option<Seam>), Coverage>,
+    current: Option<(Vec<u8>, SessionSummary)>,
+    open: HashMap<Vec<u8>, SessionSummary>,
+    sessions: Vec<SessionSummary>,
+    servers: BTreeMap<(String, Option<Seam>), ServerSummary>,
     tally: Tally,
     changes: Changes,
     declared: Declared,
@@ -86,7 +86,7 @@ impl Builder {
             let next = self.open.remove_entry(id);
             self.open.extend(std::mem::replace(&mut self.current, next));
         }
-        let (_, session) = self.current.get_or_insert_with(|| (id.into(), Session::new(row, time)));
+        let (_, session) = self.current.get_or_insert_with(|| (id.into(), SessionSummary::new(row, time)));
         (session.first, session.last) = (session.first.min(time), session.last.max(time));
         match evt {
             Event::ToolCall => {
@@ -123,10 +123,10 @@ impl Builder {
         }
     }
 
-    fn close(&mut self, session: Session) {
-        let fresh = Coverage { sessions: 0, first: session.first, last: session.last };
+    fn close(&mut self, session: SessionSummary) {
+        let fresh = ServerSummary { sessions: 0, first: session.first, last: session.last };
         let coverage = self.servers.entry((session.server.clone(), session.seam)).or_insert(fresh);
-        *coverage = Coverage {
+        *coverage = ServerSummary {
             sessions: coverage.sessions + 1,
             first: coverage.first.min(session.first),
             last: coverage.last.max(session.last),
@@ -143,7 +143,7 @@ impl Builder {
     }
 }
 
-impl Session {
+impl SessionSummary {
     fn new(row: Row, time: UnixMs) -> Self {
         let text = |key| row.text(key).unwrap_or_default().into_owned();
         let seam = row.word(Key::Seam).and_then(Seam::from_word);
@@ -249,7 +249,7 @@ impl Summary {
             let named = json!({"server": tool.server, "seam": tool.seam, "tool": tool.name, "calls": tool.calls, "p50_ms": p50, "p95_ms": p95});
             counts(named, &|status| tool.count(status))
         };
-        let server = |(key, coverage): (&(String, Option<Seam>), &Coverage)| {
+        let server = |(key, coverage): (&(String, Option<Seam>), &ServerSummary)| {
             let (first, last) = (time::utc(coverage.first), time::utc(coverage.last));
             json!({"server": key.0, "seam": key.1, "sessions": coverage.sessions, "calls": self.calls_of(key), "first": first, "last": last})
         };

@@ -4,10 +4,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use crate::evidence::{Evidence, Vouching};
+use crate::evidence::{Evidence, EvidenceReport};
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
-use crate::ledger::read::{self, Line, ReadError, Scope, Source, Verdict};
-use crate::output::Progress;
+use crate::ledger::read::{self, Line, ReadError, Source, Verdict, VerifiedScope};
+use crate::output::ReadProgress;
 
 pub struct Survey<'a> {
     pub strict: bool,
@@ -15,18 +15,18 @@ pub struct Survey<'a> {
 }
 
 /// All that was found of one ledger.
-pub struct Examined {
+pub struct LedgerReport {
     pub path: PathBuf,
     pub verdict: Result<Verdict, ReadError>,
     pub tally: FileTally,
     pub findings: Vec<Finding>,
-    pub vouching: Option<Vouching>,
+    pub evidence: Option<EvidenceReport>,
 }
 
 impl Survey<'_> {
     /// Shows each line, with the index of its file, to `visit`.
-    pub fn run(&self, paths: &[PathBuf], mut visit: impl FnMut(usize, Line) + Send) -> Vec<Examined> {
-        let (mut audit, progress) = (Audit::default(), Progress::over(paths));
+    pub fn run(&self, paths: &[PathBuf], mut visit: impl FnMut(usize, Line) + Send) -> Vec<LedgerReport> {
+        let (mut audit, progress) = (Audit::default(), ReadProgress::over(paths));
         let mut examine = |(index, path): (usize, &PathBuf)| {
             // Evidence is read first, so that a live ledger cannot be behind it.
             let mut check = self.evidence.map(|evidence| evidence.begin(path, paths.len() == 1));
@@ -42,16 +42,16 @@ impl Survey<'_> {
                 check.iter_mut().for_each(|check| check.visit(line));
                 visit(index, line);
             };
-            let verdict =
-                source.and_then(|mut source| read::walk(&mut source, read::Walk::new(self.strict), each));
+            let verdict = source
+                .and_then(|mut source| read::walk(&mut source, read::ChainWalk::new(self.strict), each));
             audit.end_file(verdict.as_ref().ok());
-            let vouching = check.filter(|_| verdict.is_ok()).map(|check| check.finish());
-            Examined {
+            let evidence = check.filter(|_| verdict.is_ok()).map(|check| check.finish());
+            LedgerReport {
                 path: path.clone(),
                 verdict,
                 tally: FileTally::default(),
                 findings: Vec::new(),
-                vouching,
+                evidence,
             }
         };
         let mut all: Vec<_> = paths.iter().enumerate().map(&mut examine).collect();
@@ -68,7 +68,7 @@ pub fn worst(all: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
     [Some(false), None].into_iter().find(|bad| all.contains(bad)).unwrap_or(Some(true))
 }
 
-impl Examined {
+impl LedgerReport {
     pub fn name(&self) -> String {
         if self.path == Path::new("-") { "standard input".into() } else { self.path.display().to_string() }
     }
@@ -79,7 +79,7 @@ impl Examined {
 
     /// The chain and the evidence together and, if asked for, completeness.
     pub fn ok(&self, complete: bool) -> Option<bool> {
-        let vouched = self.vouching.as_ref().map(Vouching::ok);
+        let vouched = self.evidence.as_ref().map(EvidenceReport::ok);
         worst([self.chain_ok()].into_iter().chain(vouched).chain(complete.then(|| self.tally.complete())))
     }
 
@@ -95,7 +95,7 @@ impl Examined {
             "prechain": verdict.prechain,
             "first_break": verdict.first_breaks.first().map(ToString::to_string),
             "breaks": verdict.breaks,
-            "verified_scope": if self.verdict.is_ok() { verdict.scope() } else { Scope::Unreadable },
+            "verified_scope": if self.verdict.is_ok() { verdict.scope() } else { VerifiedScope::Unreadable },
             "error": self.verdict.as_ref().err().map(ReadError::to_string),
             "head": verdict.head,
             "torn_lines": verdict.torn,
@@ -103,7 +103,7 @@ impl Examined {
             "running": self.tally.running,
             "complete": self.tally.complete().filter(|_| self.verdict.is_ok()),
             "findings": self.findings.iter().map(Finding::to_json).collect::<Vec<_>>(),
-            "evidence": self.vouching.as_ref().map(Vouching::to_json),
+            "evidence": self.evidence.as_ref().map(EvidenceReport::to_json),
         })
     }
 
@@ -115,7 +115,7 @@ impl Examined {
             Err(error) => return ("COULD NOT LOOK", error.to_string()),
         };
         let rows = counted(verdict.rows, "row");
-        let failed = self.vouching.as_ref().and_then(Vouching::failure);
+        let failed = self.evidence.as_ref().and_then(EvidenceReport::failure);
         match (verdict.ok(), failed, self.ok(complete)) {
             (Some(false), ..) => ("BROKEN", format!("{} in {rows}", counted(verdict.breaks, "break"))),
             (_, Some(failed), _) => ("BROKEN", format!("{rows}, {failed}")),

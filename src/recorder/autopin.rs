@@ -9,7 +9,7 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::evidence::{Depth, PinError, Pinning, Sealed};
+use crate::evidence::{Depth, PinError, Pinning, SignedHead};
 use crate::terminal::warn;
 
 /// Leaves time, within the minute, for the pin itself.
@@ -81,15 +81,14 @@ impl Pinner {
 
 fn sign(pinning: &Pinning, ledger: &std::path::Path, cues: &mpsc::Receiver<Cue>) {
     let (complaints, mut due) = (Complaints::default(), None::<Instant>);
-    let ((to_witnesses, sealed), (running, stopped)) = (mpsc::channel(), mpsc::channel::<()>());
+    let ((to_witnesses, head), (running, stopped)) = (mpsc::channel(), mpsc::channel::<()>());
     if pinning.policy.is_some() {
         // The pin itself is in the file by the time that the witnesses have answered.
         let (pinning, complaints) = (Pinning { pin_file: None, ..pinning.clone() }, complaints.clone());
-        let _ = Builder::new()
-            .name("cosign".into())
-            .spawn(move || cosign(&pinning, &sealed, &complaints, running));
+        let _ =
+            Builder::new().name("cosign".into()).spawn(move || cosign(&pinning, &head, &complaints, running));
     } else {
-        drop((sealed, running));
+        drop((head, running));
     }
     loop {
         let cue = match due {
@@ -104,11 +103,12 @@ fn sign(pinning: &Pinning, ledger: &std::path::Path, cues: &mpsc::Receiver<Cue>)
         // This pin covers all that has been written by now. If the session has ended, it is the last.
         let is_last = std::iter::repeat_with(|| cues.try_recv()).find_map(Result::err)
             == Some(mpsc::TryRecvError::Disconnected);
-        let pinned =
-            pinning.seal(ledger, Depth::NewRows).and_then(|sealed| pinning.publish(&sealed).map(|()| sealed));
+        let pinned = pinning
+            .check_and_sign(ledger, Depth::NewRows)
+            .and_then(|head| pinning.publish(&head).map(|()| head));
         due = pinned.as_ref().err().map(|_| later);
         match pinned {
-            Ok(sealed) => drop(to_witnesses.send(sealed)),
+            Ok(head) => drop(to_witnesses.send(head)),
             Err(error) => complaints.of(&error),
         }
         if is_last {
@@ -123,12 +123,12 @@ fn sign(pinning: &Pinning, ledger: &std::path::Path, cues: &mpsc::Receiver<Cue>)
 
 fn cosign(
     pinning: &Pinning,
-    sealed: &mpsc::Receiver<Sealed>,
+    head: &mpsc::Receiver<SignedHead>,
     complaints: &Complaints,
     _running: mpsc::Sender<()>,
 ) {
-    while let Ok(first) = sealed.recv() {
-        let mut newest = sealed.try_iter().last().unwrap_or(first);
+    while let Ok(first) = head.recv() {
+        let mut newest = head.try_iter().last().unwrap_or(first);
         let outcome =
             pinning.cosign(&mut newest).and_then(|cosigned| pinning.publish(&newest).map(|()| cosigned));
         let cosigned = outcome.inspect_err(|error| complaints.of(error)).ok().flatten().unwrap_or_default();

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 
 use crate::command::redact;
 use crate::fault::Fault;
-use crate::format::{Common, Event, Fields, Key, Seam, Ticket};
+use crate::format::{Common, Event, Fields, Key, RowId, Seam};
 use crate::json::{Canon, Scanner, string};
-use crate::ledger::inflight::{Header, Keeper};
-use crate::ledger::write::{Blocked, Book};
+use crate::ledger::inflight::{Header, SessionOwner};
+use crate::ledger::write::{Blocked, SessionLog};
 use crate::ledger::{Location, location};
 use crate::os::clock;
 use crate::protocol;
@@ -108,13 +108,13 @@ impl Settings {
     /// The header of a new session, under `label` unless the user named the server.
     pub fn header(&self, seam: Seam, label: String) -> Header {
         let common = Common::new(seam, self.server.clone().unwrap_or(label), self.session.clone());
-        let keeper = if seam == Seam::Hook { Keeper::Harness } else { Keeper::Process };
-        Header::new(Common { authority: self.authority.clone(), ..common }, keeper, self.fail_closed)
+        let owner = if seam == Seam::Hook { SessionOwner::Harness } else { SessionOwner::Process };
+        Header::new(Common { authority: self.authority.clone(), ..common }, owner, self.fail_closed)
     }
 
     /// Adds `session_begin`, with the seam's own fields in `subject`.
-    pub fn push_begin(&self, book: &mut Book, subject: &Fields, fell_back: bool) {
-        let row = book.rows.push(Event::SessionBegin, clock::now(), None);
+    pub fn push_begin(&self, log: &mut SessionLog, subject: &Fields, fell_back: bool) {
+        let row = log.rows.push(Event::SessionBegin, clock::now(), None);
         row.text(Key::AdapterVersion, env!("CARGO_PKG_VERSION")).text(Key::LedgerBackend, "rust-native/1");
         row.extend(subject.all());
         if let Ok(cwd) = std::env::current_dir() {
@@ -150,7 +150,7 @@ impl Settings {
 
 /// Opens a session and writes its first row. Fails only with `fail_closed`: otherwise rows wait for a ledger
 /// that cannot be written yet, and the observer thread says so.
-pub fn begin(settings: &Settings, header: Header, subject: &Fields) -> Result<Book, Unusable> {
+pub fn begin(settings: &Settings, header: Header, subject: &Fields) -> Result<SessionLog, Unusable> {
     let chosen = match settings.choose_ledger() {
         // A path that cannot be worked out must not be made as it is spelled.
         Err(_) if !settings.fail_closed => {
@@ -158,14 +158,14 @@ pub fn begin(settings: &Settings, header: Header, subject: &Fields) -> Result<Bo
         }
         chosen => chosen?,
     };
-    let mut book = Book::new(chosen.location, header);
-    settings.push_begin(&mut book, subject, chosen.fell_back);
-    let reach = book.commit(&BTreeMap::<Ticket, Fields>::new());
+    let mut log = SessionLog::new(chosen.location, header);
+    settings.push_begin(&mut log, subject, chosen.fell_back);
+    let reach = log.commit(&BTreeMap::<RowId, Fields>::new());
     let failure = match (reach.ledger, reach.inflight) {
         (Err(Blocked::Io(error)), _) | (_, Err(error)) if settings.fail_closed => error,
-        _ => return Ok(book),
+        _ => return Ok(log),
     };
-    let path = book.location().path.clone();
-    book.withdraw();
+    let path = log.location().path.clone();
+    log.withdraw();
     Err(Unusable { path, cause: failure.to_string() })
 }

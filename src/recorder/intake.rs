@@ -2,18 +2,18 @@
 
 use std::time::Instant;
 
-use super::queue::{Item, Outlet, Receipt};
+use super::queue::{Item, QueueReceiver, Receipt};
 use crate::format::{Gaps, Rows};
 use crate::ledger::write::End;
 use crate::protocol::mcp::Observer;
-use crate::protocol::{Moment, Step};
+use crate::protocol::{Moment, Output};
 use crate::terminal::warn;
 
 /// What a seam's traffic means.
 pub trait Tap: Send + 'static {
     type Traffic: Send + 'static;
 
-    fn apply(&mut self, traffic: Self::Traffic, observer: &mut Observer, step: &mut Step);
+    fn apply(&mut self, traffic: Self::Traffic, observer: &mut Observer, out: &mut Output);
 
     /// The time, in `Moment::micros`, by which [`Tap::idle`] is to be called.
     fn next_due(&self) -> Option<u64> {
@@ -21,14 +21,14 @@ pub trait Tap: Send + 'static {
     }
 
     /// Called when traffic has paused.
-    fn idle(&mut self, _: &mut Observer, _: &mut Step) {}
+    fn idle(&mut self, _: &mut Observer, _: &mut Output) {}
 
     /// Takes whatever is still held, at the end of the session.
-    fn finish(&mut self, observer: &mut Observer, step: &mut Step);
+    fn finish(&mut self, observer: &mut Observer, out: &mut Output);
 }
 
 pub struct Intake<T: Tap> {
-    pub outlet: Outlet<T::Traffic>,
+    pub outlet: QueueReceiver<T::Traffic>,
     pub tap: T,
     pub observer: Observer,
     /// Senders that wait for the next commit.
@@ -46,7 +46,7 @@ pub enum Stop {
 }
 
 impl<T: Tap> Intake<T> {
-    pub fn new(outlet: Outlet<T::Traffic>, tap: T, observer: Observer) -> Self {
+    pub fn new(outlet: QueueReceiver<T::Traffic>, tap: T, observer: Observer) -> Self {
         Self { outlet, tap, observer, receipts: Vec::new(), items: 0 }
     }
 
@@ -57,7 +57,7 @@ impl<T: Tap> Intake<T> {
             self.items += 1;
             match stamped.item {
                 Item::Traffic(traffic, receipt) => {
-                    self.apply(traffic, receipt, &mut Step::new(stamped.at, (rows, gaps)))
+                    self.apply(traffic, receipt, &mut Output::new(stamped.at, (rows, gaps)))
                 }
                 Item::Finish(end) => return Stop::Finish(stamped.at, end),
             }
@@ -68,11 +68,11 @@ impl<T: Tap> Intake<T> {
         Stop::Empty
     }
 
-    fn apply(&mut self, traffic: T::Traffic, receipt: Option<Receipt>, step: &mut Step) {
-        let before = *step.gaps;
-        self.tap.apply(traffic, &mut self.observer, step);
+    fn apply(&mut self, traffic: T::Traffic, receipt: Option<Receipt>, out: &mut Output) {
+        let before = *out.gaps;
+        self.tap.apply(traffic, &mut self.observer, out);
         let Some(receipt) = receipt else { return };
-        let cause = match *step.gaps {
+        let cause = match *out.gaps {
             gaps if gaps.oversize_frames > before.oversize_frames => "is over --max-frame; raise that limit",
             gaps if gaps.unparsed_client_frames > before.unparsed_client_frames => {
                 "is not JSON-RPC; check what the client sends"

@@ -7,13 +7,13 @@ use std::time::{Duration, Instant};
 use super::Settings;
 use super::autopin::Pinner;
 use super::intake::{Intake, Stop, Tap};
-use super::queue::{self, Inlet};
+use super::queue::{self, QueueSender};
 use super::upkeep::Upkeep;
 use crate::english::counted;
 use crate::fault::Fault;
-use crate::ledger::write::{Blocked, Book, End, Reach};
+use crate::ledger::write::{Blocked, CommitResult, End, SessionLog};
 use crate::protocol::mcp::{Observer, OpenUntil};
-use crate::protocol::{Moment, Step};
+use crate::protocol::{Moment, Output};
 use crate::terminal::warn;
 
 /// While traffic is lively, the observer looks for more after this long instead of being woken for each chunk.
@@ -32,32 +32,32 @@ const LONGEST_RETRY: Duration = Duration::from_millis(200);
 const PATIENCE: Duration = Duration::from_millis(900);
 
 pub struct Recorder<T> {
-    pub inlet: Inlet<T>,
+    pub queue: QueueSender<T>,
     thread: JoinHandle<()>,
 }
 
 impl<T: Send + 'static> Recorder<T> {
-    pub fn start(book: Book, settings: &Settings, tap: impl Tap<Traffic = T>) -> io::Result<Self> {
-        let (inlet, outlet) = queue::channel(settings.observe.fault != Some(Fault::ArrivalOrder));
-        let (options, auto_pin) = (settings.observe, settings.auto_pin_for(book.location()));
+    pub fn start(log: SessionLog, settings: &Settings, tap: impl Tap<Traffic = T>) -> io::Result<Self> {
+        let (queue, outlet) = queue::channel(settings.observe.fault != Some(Fault::ArrivalOrder));
+        let (options, auto_pin) = (settings.observe, settings.auto_pin_for(log.location()));
         let observe = move || {
-            let (upkeep, intake) = (Upkeep::start(&book), Intake::new(outlet, tap, Observer::new(options)));
+            let (upkeep, intake) = (Upkeep::start(&log), Intake::new(outlet, tap, Observer::new(options)));
             let (trouble, committed) = (Trouble::default(), Instant::now());
-            let pinner = auto_pin.and_then(|auto_pin| auto_pin.start(book.location().path.clone()));
-            Session { book, intake, upkeep, pinner, trouble, committed }.run();
+            let pinner = auto_pin.and_then(|auto_pin| auto_pin.start(log.location().path.clone()));
+            ObserverThread { log, intake, upkeep, pinner, trouble, committed }.run();
         };
-        Ok(Self { inlet, thread: std::thread::Builder::new().name("observer".into()).spawn(observe)? })
+        Ok(Self { queue, thread: std::thread::Builder::new().name("observer".into()).spawn(observe)? })
     }
 
     /// Ends the session. On return its rows are on disk, in the ledger or else in the in-flight file.
     pub fn finish(self, end: End) {
-        self.inlet.finish(end);
+        self.queue.finish(end);
         let _ = self.thread.join();
     }
 }
 
-struct Session<T: Tap> {
-    book: Book,
+struct ObserverThread<T: Tap> {
+    log: SessionLog,
     intake: Intake<T>,
     upkeep: Upkeep,
     pinner: Option<Pinner>,
@@ -71,7 +71,7 @@ struct Trouble {
     warned: bool,
 }
 
-impl<T: Tap> Session<T> {
+impl<T: Tap> ObserverThread<T> {
     fn run(mut self) {
         let mut is_first = true;
         loop {
@@ -81,12 +81,12 @@ impl<T: Tap> Session<T> {
             let items = std::mem::take(&mut self.intake.items);
             let lively = std::mem::take(&mut is_first) || items > 0;
             let Intake { outlet, tap, observer, .. } = &mut self.intake;
-            let (opened, step) = (observer.opened(), &mut Step::new(outlet.now(), self.book.outbox()));
-            observer.tick(step);
+            let (opened, out) = (observer.opened(), &mut Output::new(outlet.now(), self.log.outbox()));
+            observer.tick(out);
             if !lively {
-                tap.idle(observer, step);
+                tap.idle(observer, out);
             }
-            if lively || self.trouble.since.is_some() || !step.rows.is_empty() || observer.opened() > opened {
+            if lively || self.trouble.since.is_some() || !out.rows.is_empty() || observer.opened() > opened {
                 self.commit(u64::MAX);
             }
             if lively {
@@ -102,11 +102,11 @@ impl<T: Tap> Session<T> {
     fn drain(&mut self) -> Option<(Moment, End)> {
         loop {
             let due = self.committed + BATCH_TIME;
-            match self.book.write_during(|outbox| self.intake.read(outbox, due)) {
+            match self.log.write_during(|outbox| self.intake.read(outbox, due)) {
                 Stop::Empty => return None,
                 Stop::Finish(at, end) => return Some((at, end)),
                 Stop::Batch if !self.intake.receipts.is_empty() => self.commit(u64::MAX),
-                Stop::Batch if Instant::now() > due || !self.book.can_write_ahead() => {
+                Stop::Batch if Instant::now() > due || !self.log.can_write_ahead() => {
                     self.commit(self.intake.outlet.now().micros.saturating_sub(YOUNG_MICROS))
                 }
                 Stop::Batch => {}
@@ -125,14 +125,14 @@ impl<T: Tap> Session<T> {
 
     /// Requests made after `until` may stay out of the in-flight file for now.
     fn commit(&mut self, until: u64) {
-        self.book.shed();
-        let reach = self.book.commit(&OpenUntil { observer: &self.intake.observer, until });
+        self.log.shed();
+        let reach = self.log.commit(&OpenUntil { observer: &self.intake.observer, until });
         self.committed = Instant::now();
-        self.upkeep.written(self.book.offset());
+        self.upkeep.written(self.log.offset());
         if let Some(pinner) = &mut self.pinner {
-            pinner.written(self.book.rows_written());
+            pinner.written(self.log.rows_written());
         }
-        let recorded = reach.inflight.is_ok() && !self.book.is_full();
+        let recorded = reach.inflight.is_ok() && !self.log.is_full();
         if !recorded && !self.intake.receipts.is_empty() {
             let cause = reach
                 .inflight
@@ -140,7 +140,7 @@ impl<T: Tap> Session<T> {
                 .map_or_else(|error| error.to_string(), |()| "too many rows are waiting".into());
             warn(format_args!(
                 "--fail-closed ends the session: cannot record beside {}: {cause}",
-                self.book.location().path.display()
+                self.log.location().path.display()
             ));
             self.trouble.warned = true;
         }
@@ -149,8 +149,8 @@ impl<T: Tap> Session<T> {
     }
 
     /// Keeps track of trouble, and warns of it once.
-    fn note(&mut self, reach: &Reach) {
-        let ledger = self.book.location().path.display();
+    fn note(&mut self, reach: &CommitResult) {
+        let ledger = self.log.location().path.display();
         let problem = match (&reach.ledger, &reach.inflight) {
             (Ok(()), Ok(())) => {
                 self.trouble.since = None;
@@ -172,20 +172,20 @@ impl<T: Tap> Session<T> {
 
     fn finish(mut self, at: Moment, end: End) {
         let deadline = Instant::now() + PATIENCE;
-        self.book.shed();
-        let mut step = Step::new(at, self.book.outbox());
-        self.intake.tap.finish(&mut self.intake.observer, &mut step);
-        self.intake.observer.finish(&end.reason.for_unanswered(), &mut step);
+        self.log.shed();
+        let mut out = Output::new(at, self.log.outbox());
+        self.intake.tap.finish(&mut self.intake.observer, &mut out);
+        self.intake.observer.finish(&end.reason.for_unanswered(), &mut out);
         // A kill often follows the request to stop, so this session's rows go before anyone else's.
-        if !self.book.rows.is_empty() {
-            self.book.commit(&self.intake.observer);
+        if !self.log.rows.is_empty() {
+            self.log.commit(&self.intake.observer);
         }
         self.upkeep.finish_recovery(deadline);
-        self.book.end(&end);
-        let reach = self.book.commit_until(&self.intake.observer, || Instant::now() >= deadline);
+        self.log.end(&end);
+        let reach = self.log.commit_until(&self.intake.observer, || Instant::now() >= deadline);
         let (ledger, left) =
-            (self.book.location().path.display().to_string(), counted(self.book.rows.len() as u64, "row"));
-        let closed = self.book.close();
+            (self.log.location().path.display().to_string(), counted(self.log.rows.len() as u64, "row"));
+        let closed = self.log.close();
         match (reach.ledger, reach.inflight, closed) {
             (Err(blocked), Err(_), _) => {
                 warn(format_args!("{left} could not be written to {ledger}: {blocked}"))

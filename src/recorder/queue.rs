@@ -84,12 +84,12 @@ impl<T> Shared<T> {
     }
 }
 
-pub struct Inlet<T> {
+pub struct QueueSender<T> {
     shared: Arc<Shared<T>>,
     sender: mpsc::Sender<Stamped<T>>,
 }
 
-pub struct Outlet<T> {
+pub struct QueueReceiver<T> {
     shared: Arc<Shared<T>>,
     receiver: mpsc::Receiver<Stamped<T>>,
     next: u64,
@@ -98,7 +98,7 @@ pub struct Outlet<T> {
 }
 
 /// `in_order` is false only to show, in `selftest`, what goes wrong without the stamps.
-pub fn channel<T>(in_order: bool) -> (Inlet<T>, Outlet<T>) {
+pub fn channel<T>(in_order: bool) -> (QueueSender<T>, QueueReceiver<T>) {
     let shared = Arc::new(Shared {
         start: Instant::now(),
         stamps: Default::default(),
@@ -112,18 +112,18 @@ pub fn channel<T>(in_order: bool) -> (Inlet<T>, Outlet<T>) {
     });
     let (sender, receiver) = mpsc::channel();
     (
-        Inlet { shared: shared.clone(), sender },
-        Outlet { shared, receiver, next: 0, early: BTreeMap::new(), in_order },
+        QueueSender { shared: shared.clone(), sender },
+        QueueReceiver { shared, receiver, next: 0, early: BTreeMap::new(), in_order },
     )
 }
 
-impl<T> Clone for Inlet<T> {
+impl<T> Clone for QueueSender<T> {
     fn clone(&self) -> Self {
         Self { shared: self.shared.clone(), sender: self.sender.clone() }
     }
 }
 
-impl<T> Inlet<T> {
+impl<T> QueueSender<T> {
     /// Stamps traffic that is about to be forwarded, and leaves it where the observer can fetch it.
     pub fn park(&self, from: Side, traffic: T, bytes: usize) {
         // Stamping under the lock means that a stamp which has been given out can be found.
@@ -177,7 +177,7 @@ impl<T> Inlet<T> {
     }
 }
 
-impl<T> Outlet<T> {
+impl<T> QueueReceiver<T> {
     pub fn now(&self) -> Moment {
         self.shared.now()
     }
@@ -235,7 +235,7 @@ impl<T> Outlet<T> {
     }
 }
 
-impl<T> Drop for Outlet<T> {
+impl<T> Drop for QueueReceiver<T> {
     fn drop(&mut self) {
         self.shared.observer_gone.store(true, SeqCst);
         self.shared.make_room();
@@ -253,16 +253,16 @@ mod tests {
         for (schedule, polls) in
             schedules.flat_map(|schedule| [0, 0x555, 0xaaa, 0x924, 0xfff].map(|polls| (schedule, polls)))
         {
-            let (inlet, mut outlet) = channel::<u32>(true);
+            let (queue, mut outlet) = channel::<u32>(true);
             let (mut parked, mut stamped, mut seen) = ([false; 2], 0, Vec::new());
             for step in 0..12 {
                 let side = if schedule >> step & 1 == 0 { Side::Client } else { Side::Server };
                 parked[side as usize] ^= true;
                 if parked[side as usize] {
-                    inlet.park(side, stamped, 1);
+                    queue.park(side, stamped, 1);
                     stamped += 1;
                 } else {
-                    inlet.hand_over(side);
+                    queue.hand_over(side);
                 }
                 if polls >> step & 1 == 1 || step == 11 {
                     seen.extend(std::iter::from_fn(|| outlet.poll()).map(|stamped| match stamped.item {
@@ -272,38 +272,38 @@ mod tests {
                 }
             }
             assert_eq!(seen, [0, 1, 2, 3, 4, 5], "schedule {schedule:012b}");
-            assert_eq!([Side::Client, Side::Server].map(|lane| inlet.shared.queued(lane)), [0, 0]);
+            assert_eq!([Side::Client, Side::Server].map(|lane| queue.shared.queued(lane)), [0, 0]);
         }
     }
 
     #[test]
     fn a_blocked_write_holds_nothing_up() {
-        let (inlet, mut outlet) = channel(true);
-        inlet.park(Side::Client, "request", 1);
+        let (queue, mut outlet) = channel(true);
+        queue.park(Side::Client, "request", 1);
         assert!(outlet.poll().is_none());
-        inlet.send("answer", 1, None);
+        queue.send("answer", 1, None);
         assert!(matches!(outlet.poll().unwrap().item, Item::Traffic("request", _)));
         assert!(matches!(outlet.poll().unwrap().item, Item::Traffic("answer", _)));
-        inlet.hand_over(Side::Client);
+        queue.hand_over(Side::Client);
         assert!(outlet.poll().is_none());
     }
 
     #[test]
     fn an_observer_that_was_called_while_it_waited_for_something_else_does_not_rest() {
-        let (inlet, outlet) = channel::<()>(true);
+        let (queue, outlet) = channel::<()>(true);
         outlet.rest(Duration::ZERO);
-        inlet.finish(End::new(crate::format::EndReason::ChildExit));
+        queue.finish(End::new(crate::format::EndReason::ChildExit));
         std::thread::park();
         outlet.rest(Duration::from_secs(3600));
-        assert!(!inlet.shared.called.load(SeqCst));
+        assert!(!queue.shared.called.load(SeqCst));
     }
 
     #[test]
     fn a_relay_does_not_wait_for_an_observer_that_is_gone() {
-        let (inlet, outlet) = channel(true);
-        inlet.send((), 2 * max_queued(Side::Server), None);
-        assert!(inlet.is_full());
-        let relay = std::thread::spawn(move || inlet.wait_for_room(Side::Server));
+        let (queue, outlet) = channel(true);
+        queue.send((), 2 * max_queued(Side::Server), None);
+        assert!(queue.is_full());
+        let relay = std::thread::spawn(move || queue.wait_for_room(Side::Server));
         drop(outlet);
         relay.join().unwrap();
     }

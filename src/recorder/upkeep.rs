@@ -5,7 +5,7 @@ use std::sync::{Arc, OnceLock, mpsc};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use crate::ledger::write::{Book, recover};
+use crate::ledger::write::{SessionLog, recover};
 use crate::ledger::{Location, inflight};
 use crate::os::files;
 use crate::terminal::warn;
@@ -34,13 +34,13 @@ enum Haste {
 
 impl Upkeep {
     /// Starts to close the sessions of dead recorders, if there may be any.
-    pub fn start(book: &Book) -> Self {
-        let (location, own) = (book.location().clone(), book.inflight_path().clone());
+    pub fn start(log: &SessionLog) -> Self {
+        let (location, own) = (log.location().clone(), log.inflight_path().clone());
         let mut upkeep = Self {
             location,
             own,
             dirty: None,
-            hurried_at: book.offset(),
+            hurried_at: log.offset(),
             recovery: None,
             deadline: Arc::default(),
         };

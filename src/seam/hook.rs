@@ -10,11 +10,11 @@ use crate::format::{EndReason, Fields, Key, Seam};
 use crate::json::{Canon, Digest, ScanError, Scanner, strip_bom};
 use crate::ledger::inflight;
 use crate::ledger::write::Blocked;
-use crate::ledger::write::recover::{self, Claim, Session};
+use crate::ledger::write::recover::{self, Claim, ResumedSession};
 use crate::os::clock;
-use crate::protocol::harness::event::{Event, Lacks, What};
+use crate::protocol::harness::event::{HookEvent, MissingField, What};
 use crate::protocol::mcp::Observer;
-use crate::protocol::{Moment, Side, Step};
+use crate::protocol::{Moment, Output, Side};
 use crate::recorder::begin::{Chosen, Unusable};
 use crate::recorder::{Settings, upkeep};
 
@@ -33,7 +33,7 @@ pub enum HookError {
     )]
     NotJson(#[from] ScanError),
     #[error(transparent)]
-    Lacks(#[from] Lacks),
+    MissingField(#[from] MissingField),
     #[error("{0}; give --ledger a writable file")]
     Unusable(#[from] Unusable),
     #[error("the event was not recorded: {0}; check the ledger's folder and disk")]
@@ -53,7 +53,7 @@ pub fn announces_call(input: &[u8]) -> bool {
 pub fn record(settings: &Settings, harness: &str, input: &[u8]) -> Result<(), HookError> {
     super::survive_size_limit();
     let mut scanner = Scanner::default();
-    let Some(event) = Event::of(scanner.scan(strip_bom(input))?)? else { return Ok(()) };
+    let Some(event) = HookEvent::of(scanner.scan(strip_bom(input))?)? else { return Ok(()) };
     let harness_session = Canon::default().digest(event.session);
     let name = inflight::hook_name(&Digest::of_bytes(format!("{harness} {harness_session}").as_bytes()));
     // An end with no session open must not so much as make the ledger.
@@ -98,36 +98,36 @@ impl Hook<'_> {
             let Some((mut session, is_new)) = self.take(!matches!(what, What::End))? else {
                 return Ok((0, 0));
             };
-            let before = session.book.rows_written();
+            let before = session.log.rows_written();
             if matches!(what, What::End) {
                 return finish(session, EndReason::HarnessEnd).map(|after| (before, after));
             }
-            if session.book.is_ended() || (std::mem::take(&mut is_restart) && !is_new) {
+            if session.log.is_ended() || (std::mem::take(&mut is_restart) && !is_new) {
                 finish(session, EndReason::HarnessRestart)?;
                 continue;
             }
-            session.book.shed();
-            let (mut book, now) = (session.book, clock::now());
-            let mut observer = Observer::resume(self.settings.observe, book.finished_calls(), session.open);
+            session.log.shed();
+            let (mut log, now) = (session.log, clock::now());
+            let mut observer = Observer::resume(self.settings.observe, log.finished_calls(), session.open);
             let is_repeat = match what {
                 What::Before(id, ..) | What::After(id, ..) => {
-                    remember(book.recent(), Canon::default().digest(id), matches!(what, What::After(..)))
+                    remember(log.recent(), Canon::default().digest(id), matches!(what, What::After(..)))
                 }
                 _ => false,
             };
-            let step = &mut Step::new(Moment::at(now), book.outbox());
+            let out = &mut Output::new(Moment::at(now), log.outbox());
             match what {
                 _ if is_repeat => {}
-                What::Before(..) if is_oversize => observer.oversize(Side::Client, step),
-                What::After(..) if is_oversize => observer.oversize(Side::Server, step),
-                What::Before(id, call) => observer.begin_call(id, call, step),
-                What::After(id, call, ending, took) => observer.end_call(id, call, ending, took, step),
+                What::Before(..) if is_oversize => observer.oversize(Side::Client, out),
+                What::After(..) if is_oversize => observer.oversize(Side::Server, out),
+                What::Before(id, call) => observer.begin_call(id, call, out),
+                What::After(id, call, ending, took) => observer.end_call(id, call, ending, took, out),
                 What::Start { .. } | What::End => {}
             }
             let deadline = Instant::now() + LEDGER_PATIENCE;
-            let reach = book.commit_until(&observer, || Instant::now() >= deadline);
-            let (after, is_full) = (book.rows_written(), book.is_full());
-            reach.inflight.and_then(|()| book.close())?;
+            let reach = log.commit_until(&observer, || Instant::now() >= deadline);
+            let (after, is_full) = (log.rows_written(), log.is_full());
+            reach.inflight.and_then(|()| log.close())?;
             return match reach.ledger {
                 _ if is_full => Err(io::Error::other("too many rows are waiting for the ledger")),
                 Err(Blocked::Io(error)) if self.settings.fail_closed => Err(error),
@@ -137,7 +137,7 @@ impl Hook<'_> {
     }
 
     /// Takes the session over, beginning one if there is none and `begin`. Also says whether it is new.
-    fn take(&self, begin: bool) -> io::Result<Option<(Session, bool)>> {
+    fn take(&self, begin: bool) -> io::Result<Option<(ResumedSession, bool)>> {
         let location = &self.chosen.location;
         let path = inflight::path(&location.path, &self.name);
         let Some(claim) = Claim::take(location, &path, begin, TURN_PATIENCE)? else {
@@ -153,7 +153,7 @@ impl Hook<'_> {
         if let Some(session) = session.as_mut().filter(|_| is_new) {
             let mut subject = Fields::default();
             subject.digest(Key::HarnessSessionDigest, &self.harness_session);
-            self.settings.push_begin(&mut session.book, &subject, self.chosen.fell_back);
+            self.settings.push_begin(&mut session.log, &subject, self.chosen.fell_back);
         }
         Ok(session.map(|session| (session, is_new)))
     }
@@ -171,15 +171,15 @@ fn remember(recent: &mut Vec<String>, id: Digest, finishes: bool) -> bool {
 }
 
 /// Ends a session, and returns the number of its rows in the ledger.
-fn finish(mut session: Session, reason: EndReason) -> io::Result<u64> {
+fn finish(mut session: ResumedSession, reason: EndReason) -> io::Result<u64> {
     session.end(reason);
     let deadline = Instant::now() + LAST_PATIENCE;
-    let reach = session.book.commit_until(&session.open, || Instant::now() >= deadline);
-    let rows = session.book.rows_written();
+    let reach = session.log.commit_until(&session.open, || Instant::now() >= deadline);
+    let rows = session.log.rows_written();
     if reach.ledger.is_err() {
         // Under the session's own id, the file is anybody's to recover, and its name is free for the next run.
-        let own = inflight::path(&session.book.location().path, session.book.header.common.id());
-        reach.inflight.and_then(|()| std::fs::rename(session.book.inflight_path(), own))?;
+        let own = inflight::path(&session.log.location().path, session.log.header.common.id());
+        reach.inflight.and_then(|()| std::fs::rename(session.log.inflight_path(), own))?;
     }
-    session.book.close().map(|()| rows)
+    session.log.close().map(|()| rows)
 }

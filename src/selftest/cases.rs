@@ -8,10 +8,10 @@ use super::lab::expect_calls;
 use super::lab::{self, Lab, Run, call, converse, request};
 use super::race::race;
 use super::{Case, Mutation, Seen, fault};
-use crate::evidence::{Depth, Evidence, Pinning, Policy, Signer, Vouching};
+use crate::evidence::{Depth, Evidence, EvidenceReport, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner};
-use crate::query::{Examined, Survey};
+use crate::query::{LedgerReport, Survey};
 use Mutation::Injected;
 
 pub const ALL: &[Case] = &[
@@ -193,8 +193,8 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     std::fs::write(&key, signer.private_text())?;
     let pinning = Pinning { pin_file: Some(pin_file.clone()), key: Some(key), ..Pinning::default() };
     pinning
-        .seal(&ledger, Depth::Whole)
-        .and_then(|sealed| pinning.publish(&sealed))
+        .check_and_sign(&ledger, Depth::Whole)
+        .and_then(|head| pinning.publish(&head))
         .map_err(io::Error::other)?;
     let text = std::fs::read_to_string(&ledger)?;
     let (text, word) = match mutation {
@@ -215,8 +215,9 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         Evidence { policy: Some(policy), ..Evidence::default() },
     ]
     .map(examine);
-    let is_caught = |found: &Examined| {
-        found.chain_ok() == Some(true) && found.vouching.as_ref().and_then(Vouching::failure) == Some(word)
+    let is_caught = |found: &LedgerReport| {
+        found.chain_ok() == Some(true)
+            && found.evidence.as_ref().and_then(EvidenceReport::failure) == Some(word)
     };
     let judgement = match () {
         () if found.iter().all(is_caught) => {

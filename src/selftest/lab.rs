@@ -106,8 +106,8 @@ pub fn call(id: u64, tool: &str, arguments: Value) -> String {
 pub fn read(ledger: &Path) -> io::Result<(Verdict, Vec<Value>)> {
     let mut rows = Vec::new();
     let visit = |line: read::Line| rows.extend(serde_json::from_slice(line.text).ok());
-    let verdict =
-        Source::open(ledger).and_then(|mut source| read::walk(&mut source, read::Walk::new(true), visit));
+    let verdict = Source::open(ledger)
+        .and_then(|mut source| read::walk(&mut source, read::ChainWalk::new(true), visit));
     Ok((verdict.map_err(io::Error::other)?, rows))
 }
 

@@ -16,16 +16,16 @@ use crate::seam::stdio::{Chunk, StdioTap};
 pub fn race(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let (ledger, observe) = (lab.fresh(), Options { fault: fault(mutation), ..Options::default() });
     let settings = Settings { ledger: Some(ledger.clone()), observe, ..Settings::default() };
-    let book = recorder::begin(&settings, settings.header(Seam::Stdio, "shop".into()), &Fields::default())
+    let log = recorder::begin(&settings, settings.header(Seam::Stdio, "shop".into()), &Fields::default())
         .map_err(io::Error::other)?;
-    let recorder = Recorder::start(book, &settings, StdioTap::new(limits::DEFAULT_MAX_FRAME, false))?;
+    let recorder = Recorder::start(log, &settings, StdioTap::new(limits::DEFAULT_MAX_FRAME, false))?;
     let read = |from, text: &str| {
-        recorder.inlet.park(from, Chunk { from, bytes: text.as_bytes().into() }, text.len())
+        recorder.queue.park(from, Chunk { from, bytes: text.as_bytes().into() }, text.len())
     };
     read(Side::Client, &call(1, "echo", json!({})));
     read(Side::Server, "{\"id\":1,\"result\":{}}\n");
-    recorder.inlet.hand_over(Side::Server);
-    recorder.inlet.hand_over(Side::Client);
+    recorder.queue.hand_over(Side::Server);
+    recorder.queue.hand_over(Side::Client);
     recorder.finish(End::new(EndReason::ChildExit));
     expect_calls(
         &ledger,

@@ -3,7 +3,7 @@
 //! One stands beside the ledger for each open session, as `<ledger>.<name>.inflight`. Whoever holds its lock
 //! is the only one who may write that session's rows. `docs/inflight-format.md` is the specification.
 
-mod journal;
+mod file;
 mod record;
 mod replay;
 
@@ -11,10 +11,10 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-pub(super) use journal::Journal;
-pub use record::{Header, Keeper};
-pub(super) use record::{Mark, Records};
-pub use replay::State;
+pub(super) use file::InflightFile;
+pub use record::{Header, SessionOwner};
+pub(super) use record::{Records, SavedProgress};
+pub use replay::SavedSession;
 
 use crate::os::files;
 

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Common, EndReason, Gaps, Head, Slice, Ticket};
+use crate::format::{Common, EndReason, FieldSlice, Gaps, RowHead, RowId};
 use crate::ledger::Progress;
 
 pub const VERSION: u32 = 1;
@@ -13,14 +13,14 @@ pub const VERSION: u32 = 1;
 /// What keeps a session open.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Keeper {
+pub enum SessionOwner {
     /// A recorder that holds the file's lock while it lives.
     Process,
     /// A harness whose hooks come and go.
     Harness,
 }
 
-impl Keeper {
+impl SessionOwner {
     /// How a session ends whose keeper has not come back.
     pub fn end_when_gone(self) -> EndReason {
         if self == Self::Process { EndReason::RecorderKilled } else { EndReason::Abandoned }
@@ -31,14 +31,15 @@ impl Keeper {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
     pub(super) inflight: u32,
-    pub keeper: Keeper,
+    #[serde(rename = "keeper")]
+    pub owner: SessionOwner,
     pub fail_closed: bool,
     pub common: Common,
 }
 
 impl Header {
-    pub fn new(common: Common, keeper: Keeper, fail_closed: bool) -> Self {
-        Self { inflight: VERSION, keeper, fail_closed, common }
+    pub fn new(common: Common, owner: SessionOwner, fail_closed: bool) -> Self {
+        Self { inflight: VERSION, owner, fail_closed, common }
     }
 
     pub(super) fn read(file: &File) -> Option<Self> {
@@ -49,7 +50,7 @@ impl Header {
 /// The session's counters at one place in the ledger. The last mark in a file is the one in force.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
-pub struct Mark {
+pub struct SavedProgress {
     pub progress: Progress,
     pub gaps: Gaps,
     /// Rows that were dropped because too many were waiting.
@@ -58,7 +59,7 @@ pub struct Mark {
     pub undeclared: u64,
     /// Open tickets that were settled since the mark before.
     #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub closed: Vec<Ticket>,
+    pub closed: Vec<RowId>,
     /// The ids of a hook session's latest finished calls, by which a repeated event is known.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub recent: Vec<String>,
@@ -81,16 +82,16 @@ impl<'a> Records<'a> {
     }
 
     /// A row that is owed, with the fields known so far.
-    pub fn open(&mut self, ticket: Ticket, fields: Slice) {
+    pub fn open(&mut self, row_id: RowId, fields: FieldSlice) {
         self.line(|text| {
             text.extend_from_slice(b"{\"open\":");
-            json(&ticket, text);
+            json(&row_id, text);
             with_fields(fields, text);
         });
     }
 
     /// A finished row that waits for the ledger; `ordinal` rows are to be written before it.
-    pub fn row(&mut self, ordinal: u64, (head, fields): (Head, Slice)) {
+    pub fn row(&mut self, ordinal: u64, (head, fields): (RowHead, FieldSlice)) {
         self.line(|text| {
             text.extend_from_slice(b"{\"row\":");
             json(&ordinal, text);
@@ -100,7 +101,7 @@ impl<'a> Records<'a> {
         });
     }
 
-    pub fn mark(&mut self, mark: &Mark) {
+    pub fn mark(&mut self, mark: &SavedProgress) {
         self.line(|text| {
             text.extend_from_slice(b"{\"mark\":");
             json(mark, text);
@@ -136,7 +137,7 @@ fn json(value: &impl Serialize, text: &mut Vec<u8>) {
     serde_json::to_writer(text, value).expect("plain structs with string keys always serialize");
 }
 
-fn with_fields(fields: Slice, text: &mut Vec<u8>) {
+fn with_fields(fields: FieldSlice, text: &mut Vec<u8>) {
     text.extend_from_slice(b",\"fields\":");
     fields.write_object(text);
     text.push(b'}');

@@ -9,19 +9,19 @@ use memchr::memmem::Finder;
 use serde::de::DeserializeOwned;
 
 use super::record::VERSION;
-use super::{Header, Keeper, Mark};
-use crate::format::{Event, Fields, Head, Key, Notice, Rows, Status, Ticket, Via};
+use super::{Header, SavedProgress, SessionOwner};
+use crate::format::{Event, Fields, Key, Notice, RowHead, RowId, Rows, Status, Via};
 use crate::json::{Canon, Scanner, Value};
 use crate::ledger::Anchor;
 use crate::os::files;
 
-pub struct State {
+pub struct SavedSession {
     pub header: Header,
     /// Rows that are owed, with the fields known so far.
-    pub open: BTreeMap<Ticket, Fields>,
+    pub open: BTreeMap<RowId, Fields>,
     /// Finished rows that are not in the ledger.
     pub waiting: Rows,
-    pub(in crate::ledger) mark: Mark,
+    pub(in crate::ledger) mark: SavedProgress,
     /// The length of the file's whole lines.
     pub(in crate::ledger) len: u64,
 }
@@ -34,7 +34,7 @@ fn decode<T: DeserializeOwned>(value: Option<Value>) -> Option<T> {
     serde_json::from_slice(value?.raw()).ok()
 }
 
-impl State {
+impl SavedSession {
     /// Reads an in-flight file and its ledger, and changes neither. `None` if its session never began.
     pub fn read(mut file: &File, ledger: &Path) -> io::Result<Option<Self>> {
         file.rewind()?;
@@ -71,27 +71,27 @@ impl State {
         }
         state.mark.closed.clear();
         // A hook saves each row before it writes it, so with none waiting, none can have landed unseen.
-        if state.header.keeper == Keeper::Process || !rows.is_empty() {
+        if state.header.owner == SessionOwner::Process || !rows.is_empty() {
             state.catch_up(ledger)?;
         }
         for (head, fields) in rows.split_off(&state.mark.progress.written).into_values() {
-            state.waiting.push(head.evt, head.time, head.ticket).extend(fields.all());
+            state.waiting.push(head.evt, head.time, head.row_id).extend(fields.all());
         }
         Ok(Some(state).filter(|state| state.mark.progress.counts.seq > 0 || !state.waiting.is_empty()))
     }
 
-    fn apply(&mut self, record: Value, rows: &mut BTreeMap<u64, (Head, Fields)>, canon: &mut Canon) {
+    fn apply(&mut self, record: Value, rows: &mut BTreeMap<u64, (RowHead, Fields)>, canon: &mut Canon) {
         let mut fields =
             || record.get("fields").map(|object| Fields::from_object(object, canon)).unwrap_or_default();
-        if let Some(ticket) = decode(record.get("open")) {
-            self.open.insert(ticket, fields());
+        if let Some(row_id) = decode(record.get("open")) {
+            self.open.insert(row_id, fields());
         } else if let (Some(ordinal), Some(head)) =
-            (decode(record.get("row")), decode::<Head>(record.get("head")))
+            (decode(record.get("row")), decode::<RowHead>(record.get("head")))
         {
-            head.ticket.and_then(|ticket| self.open.remove(&ticket));
+            head.row_id.and_then(|row_id| self.open.remove(&row_id));
             rows.insert(ordinal, (head, fields()));
-        } else if let Some(mark) = decode::<Mark>(record.get("mark")) {
-            mark.closed.iter().for_each(|ticket| drop(self.open.remove(ticket)));
+        } else if let Some(mark) = decode::<SavedProgress>(record.get("mark")) {
+            mark.closed.iter().for_each(|row_id| drop(self.open.remove(row_id)));
             *rows = rows.split_off(&mark.progress.written);
             self.mark = mark;
         }
@@ -131,24 +131,24 @@ impl State {
         if !matches!(notice, Some(Notice::TornLine | Notice::LedgerReplaced)) {
             progress.written = progress.written.saturating_add(1);
         }
-        let ticket = match Event::from_word(&word(Key::Evt)?)? {
+        let row_id = match Event::from_word(&word(Key::Evt)?)? {
             Event::ToolCall => {
                 progress.counts.add_call(word(Key::Status).and_then(|status| Status::from_word(&status)));
-                Ticket::Call(number(Key::Call)?)
+                RowId::Call(number(Key::Call)?)
             }
             Event::McpRequest | Event::McpInitialize | Event::ToolsList => {
-                Ticket::Request(number(Key::Request)?)
+                RowId::Request(number(Key::Request)?)
             }
             Event::ToolOutcome if Via::from_word(&word(Key::Via)?) == Some(Via::Task) => {
-                Ticket::Outcome(number(Key::Call)?)
+                RowId::Outcome(number(Key::Call)?)
             }
             evt => {
                 progress.ended = evt == Event::SessionEnd;
                 return None;
             }
         };
-        self.open.remove(&ticket)?;
-        self.mark.closed.push(ticket);
+        self.open.remove(&row_id)?;
+        self.mark.closed.push(row_id);
         Some(())
     }
 }

@@ -8,4 +8,4 @@ mod verify;
 
 pub use parallel::walk;
 pub use source::{ReadError, Source};
-pub use verify::{Break, BreakKind, Line, Scope, Verdict, Walk};
+pub use verify::{Break, BreakKind, ChainWalk, Line, Verdict, VerifiedScope};

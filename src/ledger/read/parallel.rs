@@ -6,7 +6,7 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::check::{Block, Checker};
-use super::{Line, ReadError, Source, Verdict, Walk};
+use super::{ChainWalk, Line, ReadError, Source, Verdict};
 
 const BLOCK_SIZE: usize = 512 << 10;
 const MAX_THREADS: usize = 8;
@@ -19,7 +19,7 @@ struct Reading<'a> {
 
 struct Judging<V> {
     next_block: u64,
-    walk: Walk,
+    walk: ChainWalk,
     visit: V,
 }
 
@@ -36,7 +36,11 @@ impl Reading<'_> {
     }
 }
 
-pub fn walk(source: &mut Source, walk: Walk, visit: impl FnMut(Line) + Send) -> Result<Verdict, ReadError> {
+pub fn walk(
+    source: &mut Source,
+    walk: ChainWalk,
+    visit: impl FnMut(Line) + Send,
+) -> Result<Verdict, ReadError> {
     let blocks = source.len.map_or(usize::MAX, |len| (len / BLOCK_SIZE as u64) as usize + 1);
     let threads = if blocks == 1 {
         1

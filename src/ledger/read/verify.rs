@@ -14,7 +14,7 @@ const LISTED: usize = 10;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Scope {
+pub enum VerifiedScope {
     Full,
     Empty,
     BoundedPrechainSkipped,
@@ -65,17 +65,17 @@ pub struct Verdict {
 }
 
 impl Verdict {
-    pub fn scope(&self) -> Scope {
+    pub fn scope(&self) -> VerifiedScope {
         match self {
-            Self { rows: 0, breaks: 0, .. } => Scope::Empty,
-            Self { prechain: 1.., strict: false, .. } => Scope::BoundedPrechainSkipped,
-            _ => Scope::Full,
+            Self { rows: 0, breaks: 0, .. } => VerifiedScope::Empty,
+            Self { prechain: 1.., strict: false, .. } => VerifiedScope::BoundedPrechainSkipped,
+            _ => VerifiedScope::Full,
         }
     }
 
     /// Whether the chain holds; `None` if nothing is broken but not everything could be checked.
     pub fn ok(&self) -> Option<bool> {
-        if self.breaks > 0 { Some(false) } else { (self.scope() == Scope::Full).then_some(true) }
+        if self.breaks > 0 { Some(false) } else { (self.scope() == VerifiedScope::Full).then_some(true) }
     }
 
     fn add_break(&mut self, line: u64, kind: BreakKind) {
@@ -99,7 +99,7 @@ pub struct Line<'a> {
 }
 
 /// The judgement so far.
-pub struct Walk {
+pub struct ChainWalk {
     verdict: Verdict,
     lines: u64,
     previous: Vec<u8>,
@@ -116,7 +116,7 @@ struct Torn {
     before: Verdict,
 }
 
-impl Walk {
+impl ChainWalk {
     pub fn new(strict: bool) -> Self {
         let (verdict, previous) = (Verdict { strict, ..Verdict::default() }, GENESIS.into());
         Self {

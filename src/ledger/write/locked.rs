@@ -21,7 +21,7 @@ pub enum Blocked {
     Io(#[from] io::Error),
 }
 
-pub struct Turn {
+pub struct LockedLedger {
     locks: Vec<File>,
     file: File,
     pub len: u64,
@@ -30,7 +30,7 @@ pub struct Turn {
     pub replaced: bool,
 }
 
-impl Turn {
+impl LockedLedger {
     /// Takes the lock if it is free. Never waits for it.
     pub fn try_take(location: &Location, anchor: Option<&Anchor>) -> Result<Self, Blocked> {
         let lock = |path: &std::path::PathBuf| {

@@ -8,10 +8,10 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use super::{Book, End};
-use crate::format::{EndReason, Fields, Ticket};
+use super::{End, SessionLog};
+use crate::format::{EndReason, Fields, RowId};
 use crate::ledger::Location;
-use crate::ledger::inflight::{self, Found, Header, Journal, State};
+use crate::ledger::inflight::{self, Found, Header, InflightFile, SavedSession};
 
 /// Long enough for a reader to finish its glance at a dead recorder's lock.
 const GLANCE: Duration = Duration::from_micros(300);
@@ -19,17 +19,17 @@ const GLANCE: Duration = Duration::from_micros(300);
 const STILLBORN: Duration = Duration::from_secs(60);
 
 /// A session in this process's hands, and the rows that it owes.
-pub struct Session {
-    pub book: Book,
-    pub open: BTreeMap<Ticket, Fields>,
+pub struct ResumedSession {
+    pub log: SessionLog,
+    pub open: BTreeMap<RowId, Fields>,
 }
 
 /// A locked in-flight file.
 pub struct Claim {
     location: Location,
-    journal: Journal,
+    journal: InflightFile,
     path: PathBuf,
-    state: Option<State>,
+    state: Option<SavedSession>,
 }
 
 impl Claim {
@@ -40,11 +40,13 @@ impl Claim {
         create: bool,
         patience: Duration,
     ) -> io::Result<Option<Self>> {
-        Journal::take(path, create, patience)?.map(|journal| Self::read(location, journal, path)).transpose()
+        InflightFile::take(path, create, patience)?
+            .map(|journal| Self::read(location, journal, path))
+            .transpose()
     }
 
-    fn read(location: &Location, journal: Journal, path: &Path) -> io::Result<Self> {
-        let state = State::read(journal.file(), &location.path)?;
+    fn read(location: &Location, journal: InflightFile, path: &Path) -> io::Result<Self> {
+        let state = SavedSession::read(journal.file(), &location.path)?;
         Ok(Self { location: location.clone(), journal, path: path.into(), state })
     }
 
@@ -53,27 +55,28 @@ impl Claim {
     }
 
     /// The session in the file or, if there is none, a new one with the header that `begin` gives.
-    pub fn session(mut self, begin: impl FnOnce() -> Option<Header>) -> Option<Session> {
-        let live =
-            |state: &State| state.waiting.size() + state.open.values().map(Fields::size).sum::<usize>();
+    pub fn session(mut self, begin: impl FnOnce() -> Option<Header>) -> Option<ResumedSession> {
+        let live = |state: &SavedSession| {
+            state.waiting.size() + state.open.values().map(Fields::size).sum::<usize>()
+        };
         let (len, live) = self.state.as_ref().map_or((0, 0), |state| (state.len, live(state)));
         self.journal.continue_at(len, 2 * live as u64);
-        let (book, open) = match self.state {
-            Some(state) => Book::from_state(self.location, state),
-            None => (Book::new(self.location, begin()?), BTreeMap::new()),
+        let (log, open) = match self.state {
+            Some(state) => SessionLog::from_state(self.location, state),
+            None => (SessionLog::new(self.location, begin()?), BTreeMap::new()),
         };
-        let book = book.in_file(self.journal, self.path);
-        Some(Session { book, open })
+        let log = log.in_file(self.journal, self.path);
+        Some(ResumedSession { log, open })
     }
 }
 
-impl Session {
+impl ResumedSession {
     /// Adds the rows that end the session, unless its keeper got that far.
     pub fn end(&mut self, reason: EndReason) {
-        if !self.book.is_ended() {
+        if !self.log.is_ended() {
             let end = End::new(reason);
-            self.book.abandon(std::mem::take(&mut self.open), &end);
-            self.book.end(&end);
+            self.log.abandon(std::mem::take(&mut self.open), &end);
+            self.log.end(&end);
         }
     }
 }
@@ -92,7 +95,7 @@ pub fn sweep(
 }
 
 fn close(location: &Location, found: &Found, give_up: &dyn Fn() -> bool) -> io::Result<()> {
-    let journal = match Journal::take(&found.path, false, GLANCE) {
+    let journal = match InflightFile::take(&found.path, false, GLANCE) {
         // Another user's session is theirs to close.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
         taken => taken?,
@@ -108,21 +111,21 @@ fn close(location: &Location, found: &Found, give_up: &dyn Fn() -> bool) -> io::
         return Ok(());
     }
     let Some(mut session) = claim.session(|| None) else { return Ok(()) };
-    session.end(session.book.header.keeper.end_when_gone());
-    session.book.commit_until(&session.open, give_up);
-    session.book.close()
+    session.end(session.log.header.owner.end_when_gone());
+    session.log.commit_until(&session.open, give_up);
+    session.log.close()
 }
 
 /// The lines that recovery would add for a dead recorder, chained from `genesis`. Changes nothing.
 pub fn preview(ledger: &Path, inflight: &Path) -> io::Result<Vec<u8>> {
     let file = std::fs::File::open(inflight)?;
-    let Some(state) = State::read(&file, ledger)? else { return Ok(Vec::new()) };
+    let Some(state) = SavedSession::read(&file, ledger)? else { return Ok(Vec::new()) };
     let last_sign_of_life = crate::os::clock::now() - inflight::idle_time(&file).as_millis() as i64;
-    let (mut book, open) = Book::from_state(Location::new(ledger), state);
-    if !book.is_ended() {
-        let end = End { time: last_sign_of_life, ..End::new(book.header.keeper.end_when_gone()) };
-        book.abandon(open, &end);
-        book.end(&end);
+    let (mut log, open) = SessionLog::from_state(Location::new(ledger), state);
+    if !log.is_ended() {
+        let end = End { time: last_sign_of_life, ..End::new(log.header.owner.end_when_gone()) };
+        log.abandon(open, &end);
+        log.end(&end);
     }
-    Ok(book.preview())
+    Ok(log.preview())
 }

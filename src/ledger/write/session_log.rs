@@ -1,6 +1,6 @@
 //! One session's record: its rows on their way to the ledger, and its in-flight file kept in step.
 //!
-//! After [`Book::commit`], each finished row and each open request is in the kernel, in one file or the
+//! After [`SessionLog::commit`], each finished row and each open request is in the kernel, in one file or the
 //! other, unless the result says otherwise. With `fail_closed` it is on disk.
 
 use std::collections::BTreeMap;
@@ -14,9 +14,9 @@ use super::Blocked;
 use super::writer::Writer;
 use crate::format::chain::GENESIS;
 use crate::format::time::UnixMs;
-use crate::format::{EndReason, Event, Fields, Gaps, Key, Notice, Renderer, Rows, Slice, Ticket};
+use crate::format::{EndReason, Event, FieldSlice, Fields, Gaps, Key, Notice, Renderer, RowId, Rows};
 use crate::ledger::Location;
-use crate::ledger::inflight::{Header, Journal, Keeper, Mark, Records, State};
+use crate::ledger::inflight::{Header, InflightFile, Records, SavedProgress, SavedSession, SessionOwner};
 use crate::os::files;
 
 /// While the ledger is blocked, rows wait up to this many bytes. Later ones are counted and dropped.
@@ -26,18 +26,18 @@ pub const MAX_WAITING: usize = 64 << 20;
 pub trait OpenWork {
     /// Visits what was opened since `cursor`, or everything for 0, and returns the cursor for next time.
     /// What it leaves out for now, it must visit from that cursor.
-    fn visit(&self, cursor: u64, visit: &mut dyn FnMut(Ticket, Slice)) -> u64;
+    fn visit(&self, cursor: u64, visit: &mut dyn FnMut(RowId, FieldSlice)) -> u64;
 }
 
-impl OpenWork for BTreeMap<Ticket, Fields> {
-    fn visit(&self, _: u64, visit: &mut dyn FnMut(Ticket, Slice)) -> u64 {
-        self.iter().for_each(|(&ticket, fields)| visit(ticket, fields.all()));
+impl OpenWork for BTreeMap<RowId, Fields> {
+    fn visit(&self, _: u64, visit: &mut dyn FnMut(RowId, FieldSlice)) -> u64 {
+        self.iter().for_each(|(&row_id, fields)| visit(row_id, fields.all()));
         0
     }
 }
 
 /// How far a commit got.
-pub struct Reach {
+pub struct CommitResult {
     pub ledger: Result<(), Blocked>,
     pub inflight: io::Result<()>,
 }
@@ -58,7 +58,7 @@ impl End {
     }
 }
 
-pub struct Book {
+pub struct SessionLog {
     /// Finished rows that are not in the ledger yet.
     pub rows: Rows,
     /// Where new rows go while `rows` are being written. Empty otherwise.
@@ -66,9 +66,9 @@ pub struct Book {
     pub header: Header,
     writer: Writer,
     journal_path: PathBuf,
-    journal: Option<Journal>,
+    journal: Option<InflightFile>,
     /// The next mark; its `progress` is that of the last one.
-    mark: Mark,
+    mark: SavedProgress,
     saved: Saved,
     /// How many of `rows` have waited through a commit.
     waited: usize,
@@ -79,14 +79,14 @@ pub struct Book {
 /// What the in-flight file holds already.
 #[derive(Default)]
 struct Saved {
-    open: HashSet<Ticket>,
+    open: HashSet<RowId>,
     cursor: u64,
     /// The number of rows at the front of `rows`.
     rows: usize,
-    mark: Option<Mark>,
+    mark: Option<SavedProgress>,
 }
 
-impl Book {
+impl SessionLog {
     /// A new session. Nothing is written before the first commit.
     pub fn new(location: Location, header: Header) -> Self {
         let journal_path = crate::ledger::inflight::path(&location.path, header.common.id());
@@ -106,18 +106,18 @@ impl Book {
     }
 
     /// Makes the session use the in-flight file that the caller has locked.
-    pub(super) fn in_file(self, journal: Journal, journal_path: PathBuf) -> Self {
+    pub(super) fn in_file(self, journal: InflightFile, journal_path: PathBuf) -> Self {
         Self { journal: Some(journal), journal_path, ..self }
     }
 
     /// A session where its last keeper left it, and what is open in it.
-    pub(super) fn from_state(location: Location, state: State) -> (Self, BTreeMap<Ticket, Fields>) {
-        let mut book = Self::new(location, state.header);
-        book.writer.progress = state.mark.progress.clone();
-        book.saved =
-            Saved { open: state.open.keys().copied().collect(), rows: state.waiting.len(), ..book.saved };
-        (book.waited, book.rows, book.mark) = (state.waiting.len(), state.waiting, state.mark);
-        (book, state.open)
+    pub(super) fn from_state(location: Location, state: SavedSession) -> (Self, BTreeMap<RowId, Fields>) {
+        let mut log = Self::new(location, state.header);
+        log.writer.progress = state.mark.progress.clone();
+        log.saved =
+            Saved { open: state.open.keys().copied().collect(), rows: state.waiting.len(), ..log.saved };
+        (log.waited, log.rows, log.mark) = (state.waiting.len(), state.waiting, state.mark);
+        (log, state.open)
     }
 
     /// The waiting rows as lines, chained from `genesis`.
@@ -176,12 +176,12 @@ impl Book {
     }
 
     /// Gives each open row the end that the session's end leaves it with.
-    pub fn abandon(&mut self, open: BTreeMap<Ticket, Fields>, end: &End) {
+    pub fn abandon(&mut self, open: BTreeMap<RowId, Fields>, end: &End) {
         let reason = end.reason.for_unanswered();
-        for (ticket, known) in open {
-            let fields = self.rows.push(ticket.event(), end.time, Some(ticket)).extend(known.all());
-            if !matches!(ticket, Ticket::Outcome(_)) {
-                self.mark.gaps.unanswered(Some(ticket), &reason, fields);
+        for (row_id, known) in open {
+            let fields = self.rows.push(row_id.event(), end.time, Some(row_id)).extend(known.all());
+            if !matches!(row_id, RowId::Outcome(_)) {
+                self.mark.gaps.unanswered(Some(row_id), &reason, fields);
             }
         }
     }
@@ -189,7 +189,7 @@ impl Book {
     /// Adds `session_end`.
     pub fn end(&mut self, end: &End) {
         self.declare_unlogged(end.time);
-        let Mark { gaps, unlogged, .. } = self.mark;
+        let SavedProgress { gaps, unlogged, .. } = self.mark;
         let row = self.rows.push(Event::SessionEnd, end.time, None).text(Key::Reason, end.reason.word());
         if let Some(code) = end.exit_code {
             row.number(Key::ExitCode, code);
@@ -212,9 +212,9 @@ impl Book {
     }
 
     /// Writes what it can to the ledger and the rest to the in-flight file. Never waits for the ledger's lock.
-    pub fn commit(&mut self, open: &dyn OpenWork) -> Reach {
+    pub fn commit(&mut self, open: &dyn OpenWork) -> CommitResult {
         // A new session has its file before it has a row in the ledger, and a hook saves each row first.
-        if self.is_new() || self.header.keeper == Keeper::Harness {
+        if self.is_new() || self.header.owner == SessionOwner::Harness {
             // The save below reports any failure.
             let _ = self.save(open);
         }
@@ -222,7 +222,7 @@ impl Book {
         if ledger.is_ok() && self.declare_unlogged(crate::os::clock::now()) {
             ledger = self.write();
         }
-        Reach { ledger, inflight: self.save(open) }
+        CommitResult { ledger, inflight: self.save(open) }
     }
 
     /// Whether there is a batch of rows that may go to the ledger before the next commit.
@@ -251,7 +251,7 @@ impl Book {
     }
 
     /// Commits again and again until the rows are in the ledger, or `give_up` says so.
-    pub fn commit_until(&mut self, open: &dyn OpenWork, give_up: impl Fn() -> bool) -> Reach {
+    pub fn commit_until(&mut self, open: &dyn OpenWork, give_up: impl Fn() -> bool) -> CommitResult {
         let mut pause = Duration::from_micros(200);
         loop {
             let reach = self.commit(open);
@@ -279,7 +279,7 @@ impl Book {
     /// Gives up a session that could not begin: ends it if its first row landed, and otherwise leaves no trace.
     pub fn withdraw(mut self) {
         if self.writer.progress.written == 0 {
-            return self.journal.into_iter().for_each(Journal::remove);
+            return self.journal.into_iter().for_each(InflightFile::remove);
         }
         self.end(&End::new(EndReason::FailClosed));
         self.commit(&BTreeMap::new());
@@ -307,7 +307,7 @@ impl Book {
 
     /// Whether the session has nothing in an in-flight file yet.
     fn is_new(&self) -> bool {
-        self.journal.as_ref().is_none_or(Journal::is_empty)
+        self.journal.as_ref().is_none_or(InflightFile::is_empty)
     }
 
     fn declare_unlogged(&mut self, time: UnixMs) -> bool {
@@ -346,8 +346,8 @@ impl Book {
             if self.saved.open.is_empty() {
                 break;
             }
-            let ticket = self.rows.get(index).0.ticket;
-            self.mark.closed.extend(ticket.filter(|ticket| self.saved.open.remove(ticket)));
+            let row_id = self.rows.get(index).0.row_id;
+            self.mark.closed.extend(row_id.filter(|row_id| self.saved.open.remove(row_id)));
         }
     }
 
@@ -369,7 +369,7 @@ impl Book {
             Some(journal) => journal,
             None => {
                 self.saved = Saved::default();
-                let taken = Journal::take(&self.journal_path, true, Duration::from_secs(1))?;
+                let taken = InflightFile::take(&self.journal_path, true, Duration::from_secs(1))?;
                 taken.ok_or_else(|| io::Error::other("another process holds its lock"))?
             }
         };
@@ -388,10 +388,10 @@ impl Book {
                 .for_each(|index| records.row(mark.progress.written + index as u64, waiting.get(index)));
         };
         journal.append(&self.header, |records| {
-            cursor = open.visit(saved.cursor, &mut |ticket, fields| {
-                if !saved.open.contains(&ticket) {
-                    records.open(ticket, fields);
-                    opened.push(ticket);
+            cursor = open.visit(saved.cursor, &mut |row_id, fields| {
+                if !saved.open.contains(&row_id) {
+                    records.open(row_id, fields);
+                    opened.push(row_id);
                 }
             });
             write_rows(records, saved.rows);
@@ -400,14 +400,14 @@ impl Book {
             }
         })?;
         let must_last = durable && (is_new || !opened.is_empty() || rows > saved.rows);
-        let mark = Mark { closed: Vec::new(), ..mark.clone() };
+        let mark = SavedProgress { closed: Vec::new(), ..mark.clone() };
         self.saved.open.extend(opened);
         if journal.is_bloated() {
             // If this fails, the longer file says the same.
             let _ = journal.compact(&self.header, |records| {
-                open.visit(0, &mut |ticket, fields| {
-                    if self.saved.open.contains(&ticket) {
-                        records.open(ticket, fields);
+                open.visit(0, &mut |row_id, fields| {
+                    if self.saved.open.contains(&row_id) {
+                        records.open(row_id, fields);
                     }
                 });
                 write_rows(records, 0);

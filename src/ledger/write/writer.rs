@@ -2,7 +2,7 @@
 
 use std::fs::File;
 
-use super::locked::{Blocked, Turn, last_chain_of};
+use super::locked::{Blocked, LockedLedger, last_chain_of};
 use crate::format::chain::ChainValue;
 use crate::format::{Common, Counts, Event, Key, Notice, Renderer, Rows};
 use crate::ledger::Progress;
@@ -50,7 +50,7 @@ impl Writer {
     pub fn append(&mut self, rows: &Rows) -> Result<(), Blocked> {
         // On Windows a deleted file can keep its name for as long as it is open.
         let closed = if cfg!(windows) { self.close_last_file() } else { None };
-        let mut turn = Turn::try_take(&self.location, self.progress.anchor.as_ref())?;
+        let mut turn = LockedLedger::try_take(&self.location, self.progress.anchor.as_ref())?;
         if turn.replaced && self.replaced.is_none() {
             let own = self.progress.anchor.as_ref().map(|anchor| anchor.chain.clone().into_bytes());
             self.replaced = closed.or_else(|| self.close_last_file()).or(own);
@@ -75,7 +75,7 @@ impl Writer {
     }
 
     /// Writes the notices that the state of the file calls for.
-    fn declare(&mut self, turn: &mut Turn) -> std::io::Result<()> {
+    fn declare(&mut self, turn: &mut LockedLedger) -> std::io::Result<()> {
         let mut notices = Rows::default();
         if let Some(torn) = turn.take_torn() {
             let notice = notices.push(Event::LedgerNotice, clock::now(), None);
@@ -94,7 +94,7 @@ impl Writer {
     }
 
     /// Returns how many of `rows` landed, and why the rest did not.
-    fn write(&mut self, turn: &mut Turn, rows: &Rows) -> (usize, std::io::Result<()>) {
+    fn write(&mut self, turn: &mut LockedLedger, rows: &Rows) -> (usize, std::io::Result<()>) {
         let mut done = 0;
         while done < rows.len() {
             self.render(turn, rows, done);
@@ -119,7 +119,7 @@ impl Writer {
     }
 
     /// Fills `text` with about one write's worth of rows, from `first` on.
-    fn render(&mut self, turn: &mut Turn, rows: &Rows, first: usize) {
+    fn render(&mut self, turn: &mut LockedLedger, rows: &Rows, first: usize) {
         self.text.clear();
         self.lines.clear();
         if std::mem::take(&mut turn.tail.unfinished) {

@@ -131,7 +131,7 @@ impl Page<'_> {
 
     /// Each finding, with the name of its ledger.
     fn findings(&self) -> Vec<(String, String)> {
-        let of = |ledger: &crate::query::Examined| {
+        let of = |ledger: &crate::query::LedgerReport| {
             ledger.details(100).into_iter().map(|detail| (ledger.name(), detail)).collect::<Vec<_>>()
         };
         self.summary.ledgers.iter().flat_map(of).collect()
@@ -145,6 +145,6 @@ impl Page<'_> {
     }
 
     fn is_unvouched(&self) -> bool {
-        self.summary.ledgers.iter().any(|ledger| ledger.vouching.is_none())
+        self.summary.ledgers.iter().any(|ledger| ledger.evidence.is_none())
     }
 }

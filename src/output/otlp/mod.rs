@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::format::{Seam, Status};
-use crate::query::{Entry, Standing};
+use crate::query::{Entry, RowTrust};
 
 const MAX_SPANS: usize = 1000;
 const MAX_BYTES: usize = 2 << 20;
@@ -102,7 +102,7 @@ fn span(entry: &Entry) -> Value {
         ids.seq.map(
             |seq| json!({"key": "arcaeon.seq", "value": {"intValue": seq.min(i64::MAX as u64).to_string()}}),
         ),
-        Some(json!({"key": "arcaeon.verified", "value": {"boolValue": entry.standing == Standing::Sound}})),
+        Some(json!({"key": "arcaeon.verified", "value": {"boolValue": entry.trust == RowTrust::Sound}})),
     ];
     let start = u64::try_from(entry.time).unwrap_or(0);
     let nanos = |ms: u64| ms.saturating_mul(1_000_000).to_string();

@@ -5,7 +5,7 @@ use crate::json::{Kind, Value};
 use crate::protocol::Call;
 use crate::protocol::mcp::{Answer, Ending};
 
-pub struct Event<'a> {
+pub struct HookEvent<'a> {
     pub session: Value<'a>,
     pub what: What<'a>,
 }
@@ -26,16 +26,17 @@ pub enum What<'a> {
 #[error(
     "the event on standard input has no {0}; this command is for a harness's hooks, which `wrap --hooks` installs"
 )]
-pub struct Lacks(&'static str);
+pub struct MissingField(&'static str);
 
-impl<'a> Event<'a> {
+impl<'a> HookEvent<'a> {
     /// `None` for an event that is none of our business.
-    pub fn of(event: Value<'a>) -> Result<Option<Self>, Lacks> {
+    pub fn of(event: Value<'a>) -> Result<Option<Self>, MissingField> {
         // Cursor runs Claude Code's hooks too, with other fields and no word of failures.
         if event.get("cursor_version").is_some() {
             return Ok(None);
         }
-        let text = |name| event.get(name).and_then(|value| value.of_kind(Kind::String)).ok_or(Lacks(name));
+        let text =
+            |name| event.get(name).and_then(|value| value.of_kind(Kind::String)).ok_or(MissingField(name));
         let is_true = |flag: Option<Value>| flag.is_some_and(|flag| flag.kind() == Kind::True);
         let call = Call { name: event.get("tool_name"), arguments: event.get("tool_input") };
         let took = event.get("duration_ms").and_then(Value::integer).and_then(|ms| u64::try_from(ms).ok());

@@ -1,7 +1,7 @@
 //! Cuts the two byte streams of stdio into frames at each LF.
 
 use super::Observer;
-use crate::protocol::{Side, Step};
+use crate::protocol::{Output, Side};
 
 /// A buffer larger than this is freed after its frame.
 const KEPT: usize = 16 << 20;
@@ -39,35 +39,35 @@ impl Pipes {
     }
 
     /// Takes the next bytes from one side.
-    pub fn feed(&mut self, from: Side, mut bytes: &[u8], observer: &mut Observer, step: &mut Step) {
+    pub fn feed(&mut self, from: Side, mut bytes: &[u8], observer: &mut Observer, out: &mut Output) {
         while let Some(end) = memchr::memchr(b'\n', bytes) {
             let line = &self.lines[from as usize];
             if line.bytes.is_empty() && !line.oversize && end <= self.max_frame {
                 if from == Side::Server {
-                    self.release_early(observer, step);
+                    self.release_early(observer, out);
                 }
-                observer.frame(from.into(), &bytes[..end], step);
+                observer.frame(from.into(), &bytes[..end], out);
             } else {
-                self.hold(from, &bytes[..end], observer, step);
-                self.end_line(from, observer, step);
+                self.hold(from, &bytes[..end], observer, out);
+                self.end_line(from, observer, out);
             }
             bytes = &bytes[end + 1..];
         }
-        self.hold(from, bytes, observer, step);
+        self.hold(from, bytes, observer, out);
     }
 
     /// Takes what is held as a whole frame: its LF has come, or its stream has ended.
-    pub fn end_line(&mut self, from: Side, observer: &mut Observer, step: &mut Step) {
+    pub fn end_line(&mut self, from: Side, observer: &mut Observer, out: &mut Output) {
         if !self.lines[from as usize].bytes.is_empty() {
             if from == Side::Server {
-                self.release_early(observer, step);
+                self.release_early(observer, out);
             }
-            observer.frame(from.into(), &self.lines[from as usize].bytes, step);
+            observer.frame(from.into(), &self.lines[from as usize].bytes, out);
         }
         self.lines[from as usize].reset();
     }
 
-    fn hold(&mut self, from: Side, bytes: &[u8], observer: &mut Observer, step: &mut Step) {
+    fn hold(&mut self, from: Side, bytes: &[u8], observer: &mut Observer, out: &mut Output) {
         let line = &mut self.lines[from as usize];
         if line.oversize {
             return;
@@ -75,7 +75,7 @@ impl Pipes {
         if line.bytes.len() + bytes.len() > self.max_frame {
             line.reset();
             line.oversize = true;
-            observer.oversize(from, step);
+            observer.oversize(from, out);
         } else {
             line.bytes.extend_from_slice(bytes);
         }
@@ -84,12 +84,12 @@ impl Pipes {
     /// Some servers act on a message before its LF comes. So ahead of a frame from the server, which may be
     /// the answer, and when traffic pauses, the whole messages in the client's unfinished line are taken.
     #[inline]
-    pub fn release_early(&mut self, observer: &mut Observer, step: &mut Step) {
+    pub fn release_early(&mut self, observer: &mut Observer, out: &mut Output) {
         let line = &mut self.lines[Side::Client as usize];
         // Searching a long line again only once it has doubled keeps the total time linear.
         let grown = line.bytes.len() > if line.searched > 4096 { 2 * line.searched } else { line.searched };
         if grown && line.bytes.len() <= EARLY_LOOK {
-            let taken = observer.leading_messages(Side::Client.into(), &line.bytes, step);
+            let taken = observer.leading_messages(Side::Client.into(), &line.bytes, out);
             line.bytes.drain(..taken);
             line.searched = line.bytes.len();
         }

@@ -8,7 +8,7 @@ use super::message::Ask;
 use super::request::{Request, Role};
 use crate::format::{Event, Key, Status};
 use crate::json::{Canon, Digest, Value};
-use crate::protocol::Step;
+use crate::protocol::Output;
 use crate::protocol::recent::Recent;
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
@@ -71,7 +71,7 @@ impl Identities {
         request: &Request,
         answer: Option<Answer>,
         canon: &mut Canon,
-        step: &mut Step,
+        out: &mut Output,
     ) -> bool {
         let result = answer.filter(|answer| answer.status != Status::Error).and_then(|answer| answer.payload);
         let own = match request.role {
@@ -91,9 +91,9 @@ impl Identities {
         identity.map(|identity| self.recorded.insert(identity, ()));
 
         let status = if own && result.is_none() { Status::Error } else { Status::Ok };
-        let row = step
+        let row = out
             .rows
-            .push(Event::McpInitialize, step.at.unix_ms, request.ticket.filter(|_| own))
+            .push(Event::McpInitialize, out.at.unix_ms, request.row_id.filter(|_| own))
             .text(Key::Status, status.word());
         row.copy(&request.fields, &[Key::ClientInfo]);
         let member = |name| result?.get(name);

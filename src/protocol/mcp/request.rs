@@ -2,7 +2,7 @@
 
 use super::identity::Introduction;
 use super::pairing::Pairing;
-use crate::format::{Fields, Ticket};
+use crate::format::{Fields, RowId};
 use crate::json::Digest;
 use crate::protocol::Moment;
 
@@ -34,7 +34,7 @@ impl Role {
 
 pub struct Request {
     pub role: Role,
-    pub ticket: Option<Ticket>,
+    pub row_id: Option<RowId>,
     pub began: Moment,
     /// What its row can say already.
     pub fields: Fields,
@@ -48,7 +48,7 @@ pub struct Request {
 }
 
 impl Request {
-    pub fn new(role: Role, ticket: Option<Ticket>, began: Moment, fields: Fields) -> Self {
-        Self { role, ticket, began, fields, split: 0, pairing: Pairing::Exact, round: 1, introduction: None }
+    pub fn new(role: Role, row_id: Option<RowId>, began: Moment, fields: Fields) -> Self {
+        Self { role, row_id, began, fields, split: 0, pairing: Pairing::Exact, round: 1, introduction: None }
     }
 }

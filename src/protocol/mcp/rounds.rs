@@ -10,7 +10,7 @@ use sha2::{Digest as _, Sha256};
 use super::message::Ask;
 use super::request::Request;
 use super::scribe::Scribe;
-use crate::format::{Key, Ticket};
+use crate::format::{Key, RowId};
 use crate::json::{Canon, Value};
 use crate::protocol::limits;
 
@@ -20,7 +20,7 @@ type Mark = (Hash, Hash, u64);
 
 #[derive(Default)]
 pub struct Rounds {
-    waiting: BTreeMap<Mark, (Ticket, u64)>,
+    waiting: BTreeMap<Mark, (RowId, u64)>,
     by_age: BTreeMap<u64, Mark>,
     count: u64,
 }
@@ -34,11 +34,11 @@ impl Rounds {
         result: Value,
         canon: &mut Canon,
     ) -> bool {
-        let Some(ticket) = request.ticket else { return false };
+        let Some(row_id) = request.row_id else { return false };
         let state = result.get("requestState").and_then(Value::non_null);
         let (subject, arguments) = marks(conversation, request, (state, result.get("inputRequests")), canon);
         self.count += 1;
-        self.waiting.insert((subject, arguments, self.count), (ticket, request.round));
+        self.waiting.insert((subject, arguments, self.count), (row_id, request.round));
         self.by_age.insert(self.count, (subject, arguments, self.count));
         let full = self.by_age.len() > limits::REMEMBERED;
         full && self.by_age.pop_first().is_some_and(|(_, oldest)| self.waiting.remove(&oldest).is_some())
@@ -64,13 +64,13 @@ impl Rounds {
         if found.is_empty() && state.is_some() {
             found = first_two([0; 32], [0xff; 32]);
         }
-        let Some((ticket, round)) = found.first().and_then(|mark| self.waiting.remove(mark)) else { return };
+        let Some((row_id, round)) = found.first().and_then(|mark| self.waiting.remove(mark)) else { return };
         self.by_age.remove(&found[0].2);
         request.round = round + 1;
         let fields = request.fields.number(Key::Round, request.round);
-        match ticket {
-            Ticket::Request(number) => fields.number(Key::PreviousRequest, number),
-            Ticket::Call(number) | Ticket::Outcome(number) => fields.number(Key::PreviousCall, number),
+        match row_id {
+            RowId::Request(number) => fields.number(Key::PreviousRequest, number),
+            RowId::Call(number) | RowId::Outcome(number) => fields.number(Key::PreviousCall, number),
         };
         fields.text(Key::Link, if state.is_some() && found.len() == 1 { "state" } else { "inferred" });
     }

@@ -7,10 +7,10 @@ use super::message::Ask;
 use super::pairing::{Id, Pairing};
 use super::request::{Request, Role};
 use crate::fault::Fault;
-use crate::format::time::{self, Calendar};
-use crate::format::{Event, Fields, Key, Status, Ticket, Via};
+use crate::format::time::{self, TimeFormatter};
+use crate::format::{Event, Fields, Key, RowId, Status, Via};
 use crate::json::{Canon, Digest, Value, string};
-use crate::protocol::{Moment, Side, Step};
+use crate::protocol::{Moment, Output, Side};
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Options {
@@ -34,7 +34,7 @@ pub struct Scribe {
     /// The number of calls so far.
     pub calls: u64,
     requests: u64,
-    calendar: Calendar,
+    calendar: TimeFormatter,
     /// Ended requests, kept for their memory.
     #[expect(clippy::vec_box, reason = "the boxes are what is reused")]
     spare: Vec<Box<Request>>,
@@ -47,18 +47,18 @@ impl Scribe {
             canon: Canon::default(),
             calls: 0,
             requests: 0,
-            calendar: Calendar::default(),
+            calendar: TimeFormatter::default(),
             spare: Vec::new(),
         }
     }
 
     #[inline]
-    pub fn blank(&mut self, role: Role, ticket: Option<Ticket>, at: Moment) -> Box<Request> {
+    pub fn blank(&mut self, role: Role, row_id: Option<RowId>, at: Moment) -> Box<Request> {
         let Some(mut request) = self.spare.pop() else {
-            return Box::new(Request::new(role, ticket, at, Fields::default()));
+            return Box::new(Request::new(role, row_id, at, Fields::default()));
         };
         request.fields.clear();
-        *request = Request::new(role, ticket, at, std::mem::take(&mut request.fields));
+        *request = Request::new(role, row_id, at, std::mem::take(&mut request.fields));
         request
     }
 
@@ -73,7 +73,7 @@ impl Scribe {
     #[inline]
     pub fn call(&mut self, id: Option<&Id>, call: Call, at: Moment) -> Box<Request> {
         self.calls += 1;
-        let mut request = self.blank(Role::Call, Some(Ticket::Call(self.calls)), at);
+        let mut request = self.blank(Role::Call, Some(RowId::Call(self.calls)), at);
         let arguments = call.arguments.and_then(Value::non_null).unwrap_or(Value::EMPTY_OBJECT);
         let (digest, len) = self.canon.measure(arguments);
         let fields = request.fields.string(Key::Tool, call.name);
@@ -93,7 +93,7 @@ impl Scribe {
     /// Begins an `mcp_request`. A handshake or a listing that is answered ends as a row of its own kind instead.
     pub fn request(&mut self, role: Role, from: Side, id: Option<&Id>, ask: Ask, at: Moment) -> Box<Request> {
         self.requests += 1;
-        let mut request = self.blank(role, Some(Ticket::Request(self.requests)), at);
+        let mut request = self.blank(role, Some(RowId::Request(self.requests)), at);
         let fields = request.fields.string(Key::Method, Some(ask.method)).text(Key::From, from.word());
         rpc_id(id, fields)
             .digest(Key::ParamsDigest, &self.canon.digest(ask.params.unwrap_or(Value::EMPTY_OBJECT)));
@@ -128,11 +128,11 @@ impl Scribe {
 
     /// Writes a request's `tool_call` or `mcp_request` row.
     #[inline]
-    pub fn finish<'s>(&mut self, request: &Request, ending: Ending, step: &'s mut Step) -> &'s mut Fields {
+    pub fn finish<'s>(&mut self, request: &Request, ending: Ending, out: &'s mut Output) -> &'s mut Fields {
         let evt = if request.role == Role::Call { Event::ToolCall } else { Event::McpRequest };
-        let row = step
+        let row = out
             .rows
-            .push(evt, step.at.unix_ms, request.ticket)
+            .push(evt, out.at.unix_ms, request.row_id)
             .extend(request.fields.between(0, request.split));
         match ending {
             Ending::Answered(answer) => {
@@ -145,13 +145,13 @@ impl Scribe {
                     row.text(Key::Reason, reason);
                 }
             }
-            Ending::Unanswered(reason) => step.gaps.unanswered(request.ticket, reason, row),
+            Ending::Unanswered(reason) => out.gaps.unanswered(request.row_id, reason, row),
             Ending::Refused(status) => {
                 row.text(Key::Status, Status::Error.word())
                     .text(Key::Reason, &format!("http_status:{status}"));
             }
         }
-        row.number(Key::Ms, step.at.ms_since(request.began));
+        row.number(Key::Ms, out.at.ms_since(request.began));
         // Fields of an introduction stand last, and only for the in-flight file.
         let end =
             request.introduction.as_ref().map_or(request.fields.size(), |introduction| introduction.start);

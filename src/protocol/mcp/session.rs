@@ -14,9 +14,9 @@ use super::tools;
 use crate::fault::Fault;
 use crate::format::{Event, Fields, Key, Status, Via};
 use crate::json::Value;
-use crate::protocol::{Route, Side, Step, limits};
+use crate::protocol::{Output, Route, Side, limits};
 
-pub struct State {
+pub struct McpSession {
     pub scribe: Scribe,
     pub open: Table,
     /// Cancelled calls, which may be answered all the same.
@@ -30,7 +30,7 @@ pub struct State {
     pub serial: u64,
 }
 
-impl State {
+impl McpSession {
     pub fn new(options: Options) -> Self {
         Self {
             scribe: Scribe::new(options),
@@ -50,19 +50,19 @@ impl State {
             .is_some_and(|addresses| addresses.iter().any(|address| self.open.holds(address)))
     }
 
-    pub fn close_exchange(&mut self, exchange: u64, ending: Ending, step: &mut Step) {
+    pub fn close_exchange(&mut self, exchange: u64, ending: Ending, out: &mut Output) {
         for address in self.exchanges.remove(&exchange).unwrap_or_default() {
             if let Some((_, request)) = self.open.take(&address) {
-                self.end(&request, ending, step);
+                self.end(&request, ending, out);
             }
         }
     }
 
     #[inline]
-    pub fn message(&mut self, route: Route, message: Message, step: &mut Step) {
+    pub fn message(&mut self, route: Route, message: Message, out: &mut Output) {
         match message {
-            Message::Asks(ask) => self.ask(route, ask, step),
-            Message::Answers { id: Some(id), reply } => self.answer(route, id, reply, step),
+            Message::Asks(ask) => self.ask(route, ask, out),
+            Message::Answers { id: Some(id), reply } => self.answer(route, id, reply, out),
             Message::Answers { id: None, .. } => {}
         }
     }
@@ -72,12 +72,12 @@ impl State {
         self.serial
     }
 
-    fn ask(&mut self, route: Route, ask: Ask, step: &mut Step) {
+    fn ask(&mut self, route: Route, ask: Ask, out: &mut Output) {
         let role = match (route.from, ask.method.bytes().unwrap_or_default().as_ref()) {
             (Side::Client, b"tools/call") => Role::Call,
-            (_, b"notifications/cancelled") => return self.cancel(route, ask, step),
+            (_, b"notifications/cancelled") => return self.cancel(route, ask, out),
             (Side::Server, b"notifications/tasks" | b"notifications/tasks/status") => {
-                return self.task_state(route, ask.params, step);
+                return self.task_state(route, ask.params, out);
             }
             _ if ask.id.is_none() => return,
             (Side::Client, b"initialize") => Role::Initialize,
@@ -92,19 +92,19 @@ impl State {
             _ => Role::Other,
         };
         let id = ask.id.map(|id| Id::of(id, &mut self.scribe.canon));
-        let request = self.begin(role, route, id.as_ref(), ask, step);
+        let request = self.begin(role, route, id.as_ref(), ask, out);
         if role == Role::Call && self.scribe.options.fault == Some(Fault::LogOnRequest) {
-            self.end(&request, Ending::Answered(Answer::plain(Status::Ok, None)), step);
+            self.end(&request, Ending::Answered(Answer::plain(Status::Ok, None)), out);
         }
         match id {
-            Some(id) => self.open(Address::new(route.from, route, id), request, step),
+            Some(id) => self.open(Address::new(route.from, route, id), request, out),
             // Servers do run such a call, and have no way to answer it.
-            None => self.end(&request, Ending::Unanswered("no_id"), step),
+            None => self.end(&request, Ending::Unanswered("no_id"), out),
         }
     }
 
     #[inline]
-    fn begin(&mut self, role: Role, route: Route, id: Option<&Id>, ask: Ask, step: &Step) -> Box<Request> {
+    fn begin(&mut self, role: Role, route: Route, id: Option<&Id>, ask: Ask, out: &Output) -> Box<Request> {
         let ([mut name, mut arguments, mut meta], mut is_retry) = ([None; 3], false);
         for (key, value) in ask.params.into_iter().flat_map(Value::members) {
             match key.bytes().as_deref() {
@@ -116,9 +116,9 @@ impl State {
             }
         }
         let mut request = match role {
-            Role::Call => self.scribe.call(id, Call { name, arguments }, step.at),
-            _ if role.is_recorded() => self.scribe.request(role, route.from, id, ask, step.at),
-            _ => self.scribe.blank(role, None, step.at),
+            Role::Call => self.scribe.call(id, Call { name, arguments }, out.at),
+            _ if role.is_recorded() => self.scribe.request(role, route.from, id, ask, out.at),
+            _ => self.scribe.blank(role, None, out.at),
         };
         if let Some(meta) = meta {
             context(meta, &mut request.fields);
@@ -132,7 +132,7 @@ impl State {
         request
     }
 
-    pub fn open(&mut self, address: Address, mut request: Box<Request>, step: &mut Step) {
+    pub fn open(&mut self, address: Address, mut request: Box<Request>, out: &mut Output) {
         if self.cancelled.holds(&address) {
             request.pairing = Pairing::Ambiguous;
         }
@@ -145,51 +145,51 @@ impl State {
             || (self.open.bytes() > limits::OPEN_BYTES && self.open.len() > 1)
         {
             let Some((_, oldest)) = self.open.take_oldest() else { break };
-            step.gaps.forgotten += 1;
-            self.end(&oldest, Ending::Unanswered("limit:open_requests"), step);
+            out.gaps.forgotten += 1;
+            self.end(&oldest, Ending::Unanswered("limit:open_requests"), out);
         }
     }
 
     /// Writes the rows for a request that has ended.
     #[inline]
-    pub fn end(&mut self, request: &Request, ending: Ending, step: &mut Step) {
-        if !self.introduce(request, ending, step) && request.role.is_recorded() {
-            self.scribe.finish(request, ending, step);
+    pub fn end(&mut self, request: &Request, ending: Ending, out: &mut Output) {
+        if !self.introduce(request, ending, out) && request.role.is_recorded() {
+            self.scribe.finish(request, ending, out);
         }
     }
 
     /// Records the identity that a request claims. True if that was the request's own row.
     #[inline]
-    fn introduce(&mut self, request: &Request, ending: Ending, step: &mut Step) -> bool {
+    fn introduce(&mut self, request: &Request, ending: Ending, out: &mut Output) -> bool {
         let answer = if let Ending::Answered(answer) = ending { Some(answer) } else { None };
         (request.introduction.is_some() || request.role == Role::Discover)
-            && self.identities.record(request, answer, &mut self.scribe.canon, step)
+            && self.identities.record(request, answer, &mut self.scribe.canon, out)
     }
 
-    fn answer(&mut self, route: Route, id: Value, reply: Reply, step: &mut Step) {
+    fn answer(&mut self, route: Route, id: Value, reply: Reply, out: &mut Output) {
         let address = Address::new(route.from.other(), route, Id::of(id, &mut self.scribe.canon));
         let ways: [fn(&mut Table, &Address) -> _; 3] =
             [Table::take, Table::take_loosely, Table::take_from_any_exchange];
         // Outside a session, another exchange belongs to another client.
         for take in &ways[..if route.conversation == 0 { 2 } else { 3 }] {
             if let Some((_, request)) = take(&mut self.open, &address) {
-                self.answered(route, &request, reply, step);
+                self.answered(route, &request, reply, out);
                 return self.scribe.recycle(request);
             }
             if let Some((_, request)) = take(&mut self.cancelled, &address) {
-                return self.answered_late(route, &request, reply, step);
+                return self.answered_late(route, &request, reply, out);
             }
         }
     }
 
     #[inline]
-    fn answered(&mut self, route: Route, request: &Request, reply: Reply, step: &mut Step) {
+    fn answered(&mut self, route: Route, request: &Request, reply: Reply, out: &mut Output) {
         let answer = Answer::of(reply);
         if let Role::ListTools { first_page } = request.role {
-            self.introduce(request, Ending::Answered(answer), step);
-            return tools::record(request, reply, first_page, &mut self.scribe.canon, step);
+            self.introduce(request, Ending::Answered(answer), out);
+            return tools::record(request, reply, first_page, &mut self.scribe.canon, out);
         }
-        self.end(request, Ending::Answered(answer), step);
+        self.end(request, Ending::Answered(answer), out);
         match request.role {
             Role::TaskPoll | Role::TaskCancel => {
                 let listed = reply
@@ -201,53 +201,53 @@ impl State {
                     .result()
                     .into_iter()
                     .chain(listed)
-                    .for_each(|task| self.task_state(route, Some(task), step));
+                    .for_each(|task| self.task_state(route, Some(task), out));
             }
             Role::TaskResult(Some(task)) => self.tasks.result(
                 TaskKey { conversation: route.conversation, id: task },
                 reply,
                 &mut self.scribe,
-                step,
+                out,
             ),
-            _ => self.follow_up(route, request, answer, step),
+            _ => self.follow_up(route, request, answer, out),
         }
     }
 
-    fn answered_late(&mut self, route: Route, request: &Request, reply: Reply, step: &mut Step) {
+    fn answered_late(&mut self, route: Route, request: &Request, reply: Reply, out: &mut Output) {
         let answer = Answer::of(reply);
-        let row = step.rows.push(Event::ToolOutcome, step.at.unix_ms, None);
+        let row = out.rows.push(Event::ToolOutcome, out.at.unix_ms, None);
         row.copy(&request.fields, &[Key::Call]).copy(&request.fields, &[Key::Tool]);
-        self.scribe.outcome(Via::Late, answer, Some(step.at.ms_since(request.began)), row);
+        self.scribe.outcome(Via::Late, answer, Some(out.at.ms_since(request.began)), row);
         scribe::pairing(request.pairing, row);
-        self.follow_up(route, request, answer, step);
+        self.follow_up(route, request, answer, out);
     }
 
     /// Remembers a request whose answer was not its real end.
     #[inline]
-    fn follow_up(&mut self, route: Route, request: &Request, answer: Answer, step: &mut Step) {
+    fn follow_up(&mut self, route: Route, request: &Request, answer: Answer, out: &mut Output) {
         if let Some(result) = answer.payload.filter(|_| answer.status == Status::InputRequired) {
             let forgot =
                 self.rounds.expect_retry(route.conversation, request, result, &mut self.scribe.canon);
-            step.gaps.forgotten += u64::from(forgot);
+            out.gaps.forgotten += u64::from(forgot);
         }
         if let Some(id) =
             answer.task.and_then(|task| task.get("taskId")).filter(|_| request.role == Role::Call)
         {
             let key = TaskKey { conversation: route.conversation, id: self.scribe.canon.digest(id) };
             let serial = self.next_serial();
-            self.tasks.begin(key, serial, request, &mut self.scribe, step);
-            self.task_state(route, answer.task, step);
+            self.tasks.begin(key, serial, request, &mut self.scribe, out);
+            self.task_state(route, answer.task, out);
         }
     }
 
-    fn task_state(&mut self, route: Route, state: Option<Value>, step: &mut Step) {
+    fn task_state(&mut self, route: Route, state: Option<Value>, out: &mut Output) {
         if let Some(state) = state {
             let serial = self.next_serial();
-            self.tasks.state(route, serial, state, &mut self.scribe, step);
+            self.tasks.state(route, serial, state, &mut self.scribe, out);
         }
     }
 
-    fn cancel(&mut self, route: Route, ask: Ask, step: &mut Step) {
+    fn cancel(&mut self, route: Route, ask: Ask, out: &mut Output) {
         let Some(id) = ask.param("requestId").map(|id| Id::of(id, &mut self.scribe.canon)) else { return };
         let address = Address::new(route.from, route, id);
         let mut found = self.open.take(&address).or_else(|| self.open.take_loosely(&address));
@@ -269,12 +269,12 @@ impl State {
             }
         }
         if let Some((address, request)) = found {
-            self.cancelled(address, request, step);
+            self.cancelled(address, request, out);
         }
     }
 
-    fn cancelled(&mut self, address: Address, mut request: Box<Request>, step: &mut Step) {
-        self.end(&request, Ending::Cancelled(None), step);
+    fn cancelled(&mut self, address: Address, mut request: Box<Request>, out: &mut Output) {
+        self.end(&request, Ending::Cancelled(None), out);
         if request.role != Role::Call {
             return;
         }
@@ -285,7 +285,7 @@ impl State {
         self.cancelled.insert(serial, address, request);
         while self.cancelled.len() > limits::REMEMBERED || self.cancelled.bytes() > limits::OPEN_BYTES {
             self.cancelled.take_oldest();
-            step.gaps.forgotten += 1;
+            out.gaps.forgotten += 1;
         }
     }
 }

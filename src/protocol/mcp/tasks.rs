@@ -10,10 +10,10 @@ use super::answer::Answer;
 use super::message::Reply;
 use super::request::Request;
 use super::scribe::Scribe;
-use crate::format::{Event, Fields, Key, Slice, Status, Ticket, Via};
+use crate::format::{Event, FieldSlice, Fields, Key, RowId, Status, Via};
 use crate::json::{Digest, Value};
 use crate::protocol::recent::Recent;
-use crate::protocol::{Moment, Route, Step, limits};
+use crate::protocol::{Moment, Output, Route, limits};
 
 /// Clients seldom fetch the result of a failed task, and its failure should not wait for the session's end.
 const FAILURE_HELD_MICROS: u64 = 5_000_000;
@@ -74,13 +74,13 @@ impl Tasks {
         serial: u64,
         request: &Request,
         scribe: &mut Scribe,
-        step: &mut Step,
+        out: &mut Output,
     ) {
         let early = self.early.remove(&key);
         if matches!(early, Some(Early::Written)) {
             return;
         }
-        let Some(Ticket::Call(call)) = request.ticket else { return };
+        let Some(RowId::Call(call)) = request.row_id else { return };
         let mut names = Fields::default();
         names.number(Key::Call, call).copy(&request.fields, &[Key::Tool]).digest(Key::TaskDigest, &key.id);
         self.settled.remove(&key);
@@ -88,22 +88,22 @@ impl Tasks {
         let evicted = self.open.insert(key, Task { call, names, began: request.began, held: None });
         for task in displaced.into_iter().chain(evicted.map(|(_, task)| task)) {
             match task.held.and_then(|serial| self.held.remove(&serial)) {
-                Some(held) => write_held(&held, step),
-                None => step.gaps.forgotten += 1,
+                Some(held) => write_held(&held, out),
+                None => out.gaps.forgotten += 1,
             }
         }
         if let Some(Early::Bare(status)) = early {
-            self.end(key, serial, Answer::plain(status, None), scribe, step);
+            self.end(key, serial, Answer::plain(status, None), scribe, out);
         }
-        self.count(step);
+        self.count(out);
     }
 
-    fn count(&self, step: &mut Step) {
-        step.gaps.open_tasks = (self.open.len() - self.held.len()) as u64;
+    fn count(&self, out: &mut Output) {
+        out.gaps.open_tasks = (self.open.len() - self.held.len()) as u64;
     }
 
     /// Takes a task's state from a poll, a notification or a handle. `serial` is the observer's next one.
-    pub fn state(&mut self, route: Route, serial: u64, state: Value, scribe: &mut Scribe, step: &mut Step) {
+    pub fn state(&mut self, route: Route, serial: u64, state: Value, scribe: &mut Scribe, out: &mut Output) {
         let Some(id) = state.get("taskId") else { return };
         let member = |name| state.get(name).and_then(Value::non_null);
         let answer = match state.get("status").and_then(Value::bytes).as_deref() {
@@ -118,30 +118,30 @@ impl Tasks {
             serial,
             answer,
             scribe,
-            step,
+            out,
         );
     }
 
-    fn end(&mut self, key: TaskKey, serial: u64, answer: Answer, scribe: &mut Scribe, step: &mut Step) {
+    fn end(&mut self, key: TaskKey, serial: u64, answer: Answer, scribe: &mut Scribe, out: &mut Output) {
         if self.open.get(&key).is_none() && self.settled.get(&key).is_none() {
             self.early.insert(key, answer.payload.map_or(Early::Bare(answer.status), |_| Early::Written));
         }
         if answer.payload.is_some() || answer.status == Status::Cancelled {
-            return self.settle(key, answer, scribe, step);
+            return self.settle(key, answer, scribe, out);
         }
         let Some(task) = self.open.get_mut(&key).filter(|task| task.held.is_none()) else { return };
         let mut row = task.names.clone();
-        scribe.outcome(Via::Task, answer, Some(step.at.ms_since(task.began)), &mut row);
+        scribe.outcome(Via::Task, answer, Some(out.at.ms_since(task.began)), &mut row);
         task.held = Some(serial);
         self.held.insert(serial, Held { key, call: task.call, status: answer.status, row });
         if answer.status == Status::Error {
-            self.due.push_back((step.at.micros + FAILURE_HELD_MICROS, serial));
+            self.due.push_back((out.at.micros + FAILURE_HELD_MICROS, serial));
         }
-        self.count(step);
+        self.count(out);
     }
 
     /// Takes the answer to `tasks/result`.
-    pub fn result(&mut self, key: TaskKey, reply: Reply, scribe: &mut Scribe, step: &mut Step) {
+    pub fn result(&mut self, key: TaskKey, reply: Reply, scribe: &mut Scribe, out: &mut Output) {
         let task = self.open.get(&key);
         let known = task.and_then(|task| self.held.get(&task.held?)).map(|held| held.status);
         // An error about a task that is unknown here, or known to have succeeded, is about the poll.
@@ -150,34 +150,33 @@ impl Tasks {
         }
         let answer = Answer::of(reply);
         let status = known.filter(|&known| known == Status::Error).unwrap_or(answer.status);
-        self.settle(key, Answer::plain(status, answer.payload), scribe, step);
+        self.settle(key, Answer::plain(status, answer.payload), scribe, out);
     }
 
-    fn settle(&mut self, key: TaskKey, answer: Answer, scribe: &mut Scribe, step: &mut Step) {
+    fn settle(&mut self, key: TaskKey, answer: Answer, scribe: &mut Scribe, out: &mut Output) {
         let answer = Answer { task: None, ..answer };
         match self.open.remove(&key) {
             Some(task) => {
                 if let Some(serial) = task.held {
                     self.held.remove(&serial);
                 }
-                let row =
-                    step.rows.push(Event::ToolOutcome, step.at.unix_ms, Some(Ticket::Outcome(task.call)));
+                let row = out.rows.push(Event::ToolOutcome, out.at.unix_ms, Some(RowId::Outcome(task.call)));
                 scribe.outcome(
                     Via::Task,
                     answer,
-                    Some(step.at.ms_since(task.began)),
+                    Some(out.at.ms_since(task.began)),
                     row.extend(task.names.all()),
                 );
             }
             // The task was begun through another process. Its `task_digest` joins the two rows.
             None if answer.payload.is_some() && self.settled.get(&key).is_none() => {
-                let row = step.rows.push(Event::ToolOutcome, step.at.unix_ms, None);
+                let row = out.rows.push(Event::ToolOutcome, out.at.unix_ms, None);
                 scribe.outcome(Via::Task, answer, None, row.digest(Key::TaskDigest, &key.id));
             }
             None => return,
         }
         self.settled.insert(key, ());
-        self.count(step);
+        self.count(out);
     }
 
     /// When [`Tasks::tick`] next has something to do.
@@ -185,35 +184,33 @@ impl Tasks {
         self.due.front().map(|&(due, _)| due)
     }
 
-    pub fn tick(&mut self, step: &mut Step) {
-        while let Some(&(_, serial)) = self.due.front().filter(|(due, _)| *due <= step.at.micros) {
+    pub fn tick(&mut self, out: &mut Output) {
+        while let Some(&(_, serial)) = self.due.front().filter(|(due, _)| *due <= out.at.micros) {
             self.due.pop_front();
-            self.release(serial, step);
+            self.release(serial, out);
         }
     }
 
     /// Writes every held outcome.
-    pub fn finish(&mut self, step: &mut Step) {
+    pub fn finish(&mut self, out: &mut Output) {
         while let Some(&serial) = self.held.keys().next() {
-            self.release(serial, step);
+            self.release(serial, out);
         }
     }
 
-    fn release(&mut self, serial: u64, step: &mut Step) {
+    fn release(&mut self, serial: u64, out: &mut Output) {
         let Some(held) = self.held.remove(&serial) else { return };
         self.open.remove(&held.key);
         self.settled.insert(held.key, ());
-        write_held(&held, step);
+        write_held(&held, out);
     }
 
     /// The outcomes held since `serial`, for the in-flight file.
-    pub fn held_since(&self, serial: u64) -> impl Iterator<Item = (Ticket, Slice<'_>)> {
-        self.held.range(serial..).map(|(_, held)| (Ticket::Outcome(held.call), held.row.all()))
+    pub fn held_since(&self, serial: u64) -> impl Iterator<Item = (RowId, FieldSlice<'_>)> {
+        self.held.range(serial..).map(|(_, held)| (RowId::Outcome(held.call), held.row.all()))
     }
 }
 
-fn write_held(held: &Held, step: &mut Step) {
-    step.rows
-        .push(Event::ToolOutcome, step.at.unix_ms, Some(Ticket::Outcome(held.call)))
-        .extend(held.row.all());
+fn write_held(held: &Held, out: &mut Output) {
+    out.rows.push(Event::ToolOutcome, out.at.unix_ms, Some(RowId::Outcome(held.call))).extend(held.row.all());
 }

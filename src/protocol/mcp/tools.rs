@@ -6,10 +6,10 @@ use super::message::Reply;
 use super::request::Request;
 use crate::format::{Event, Fields, Key, Status};
 use crate::json::{Canon, Kind, Value, string};
-use crate::protocol::Step;
+use crate::protocol::Output;
 
-pub fn record(request: &Request, reply: Reply, first_page: bool, canon: &mut Canon, step: &mut Step) {
-    let row = step.rows.push(Event::ToolsList, step.at.unix_ms, request.ticket);
+pub fn record(request: &Request, reply: Reply, first_page: bool, canon: &mut Canon, out: &mut Output) {
+    let row = out.rows.push(Event::ToolsList, out.at.unix_ms, request.row_id);
     page(reply, first_page, canon, row);
     row.copy(&request.fields, &[Key::Request]);
 }

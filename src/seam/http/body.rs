@@ -11,7 +11,7 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::Sleep;
 
 use crate::protocol::mcp::http::exchanges::{Closed, Phase, Traffic};
-use crate::recorder::queue::{Inlet, Receipt};
+use crate::recorder::queue::{QueueSender, Receipt};
 
 /// How often a stream looks whether the observer has caught up.
 pub const ROOM_POLL: Duration = Duration::from_millis(1);
@@ -60,14 +60,14 @@ impl Body for Outgoing {
 /// The observer's view of one exchange. Dropping it tells the observer how the exchange closed, which is by
 /// the client's leaving unless something else is known.
 pub struct Watch {
-    pub inlet: Inlet<Traffic>,
+    pub queue: QueueSender<Traffic>,
     pub exchange: u64,
     pub closed: Closed,
 }
 
 impl Watch {
     pub fn tell(&self, phase: Phase, bytes: usize, receipt: Option<Receipt>) {
-        self.inlet.send(Traffic { exchange: self.exchange, phase }, bytes, receipt);
+        self.queue.send(Traffic { exchange: self.exchange, phase }, bytes, receipt);
     }
 }
 
@@ -101,7 +101,7 @@ impl Body for Tee {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
-        while self.watch.inlet.is_full() {
+        while self.watch.queue.is_full() {
             ready!(
                 self.pause
                     .get_or_insert_with(|| Box::pin(tokio::time::sleep(ROOM_POLL)))

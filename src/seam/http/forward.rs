@@ -15,12 +15,12 @@ use tokio::sync::{mpsc, oneshot};
 
 use super::body::{Outgoing, ROOM_POLL, Tee, Watch};
 use super::upstream::Upstream;
-use super::{Stop, guard};
+use super::{Shutdown, guard};
 use crate::json::Digest;
 use crate::protocol::mcp::http::decode::Coding;
 use crate::protocol::mcp::http::exchanges::{Asked, Closed, Content, Phase, Traffic};
 use crate::recorder::Settings;
-use crate::recorder::queue::Inlet;
+use crate::recorder::queue::QueueSender;
 use crate::terminal::warn;
 
 const HOP_BY_HOP: [&str; 8] = [
@@ -36,13 +36,13 @@ const HOP_BY_HOP: [&str; 8] = [
 /// From this revision on there are no sessions, and a client cancels by disconnecting.
 const STATELESS_SINCE: &[u8] = b"2026-07-28";
 
-type Reply = Response<Either<Tee, Full<Bytes>>>;
+type ProxyResponse = Response<Either<Tee, Full<Bytes>>>;
 
 pub struct Proxy {
     upstream: Upstream,
     hosts: Vec<String>,
-    inlet: Inlet<Traffic>,
-    stop: mpsc::UnboundedSender<Stop>,
+    queue: QueueSender<Traffic>,
+    stop: mpsc::UnboundedSender<Shutdown>,
     max_frame: usize,
     fail_closed: bool,
     exchanges: AtomicU64,
@@ -54,15 +54,15 @@ impl Proxy {
     pub fn new(
         upstream: Upstream,
         hosts: Vec<String>,
-        inlet: Inlet<Traffic>,
-        stop: mpsc::UnboundedSender<Stop>,
+        queue: QueueSender<Traffic>,
+        stop: mpsc::UnboundedSender<Shutdown>,
         settings: &Settings,
     ) -> Self {
         let (max_frame, fail_closed) = (settings.max_frame, settings.fail_closed);
         Self {
             upstream,
             hosts,
-            inlet,
+            queue,
             stop,
             max_frame,
             fail_closed,
@@ -77,7 +77,7 @@ impl Proxy {
         self: Arc<Self>,
         request: Request<Incoming>,
         local: Option<IpAddr>,
-    ) -> Result<Reply, hyper::Error> {
+    ) -> Result<ProxyResponse, hyper::Error> {
         let (mut head, body) = request.into_parts();
         if !guard::admits(&head, local, &self.hosts) {
             return Ok(own_reply(StatusCode::FORBIDDEN, "foreign Host or Origin; --allow-host admits one"));
@@ -85,18 +85,18 @@ impl Proxy {
         if head.method == Method::CONNECT || self.upstream.address(&mut head).is_err() {
             return Ok(own_reply(StatusCode::BAD_REQUEST, "only plain requests are forwarded"));
         }
-        while self.inlet.is_full() {
+        while self.queue.is_full() {
             tokio::time::sleep(ROOM_POLL).await;
         }
         let body = Outgoing::read(body, self.max_frame).await?;
         let mut watch = Watch {
-            inlet: self.inlet.clone(),
+            queue: self.queue.clone(),
             exchange: self.exchanges.fetch_add(1, Relaxed),
             closed: Closed::ClientLeft,
         };
         if !self.record(&watch, &head, &body).await {
             watch.closed = Closed::NotForwarded;
-            let _ = self.stop.send(Stop::Refused);
+            let _ = self.stop.send(Shutdown::Refused);
             return Ok(own_reply(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "this request could not be recorded, and --fail-closed ends the session",
@@ -165,7 +165,7 @@ impl Proxy {
         receipt.await == Ok(true)
     }
 
-    fn bad_gateway(&self, error: &(dyn Error + 'static)) -> Reply {
+    fn bad_gateway(&self, error: &(dyn Error + 'static)) -> ProxyResponse {
         let cause = std::iter::successors(Some(error), |error| Error::source(*error)).last().unwrap_or(error);
         let message = format!(
             "no answer from {}: {cause}; check --upstream, and for a private certificate SSL_CERT_FILE",
@@ -197,7 +197,7 @@ fn strip_hop_by_hop(headers: &mut HeaderMap) {
     }
 }
 
-fn own_reply(status: StatusCode, message: &str) -> Reply {
+fn own_reply(status: StatusCode, message: &str) -> ProxyResponse {
     let mut reply = Response::new(Either::Right(Full::from(format!("arcaeon-adapter: {message}\n"))));
     *reply.status_mut() = status;
     reply

@@ -39,7 +39,7 @@ pub struct Options {
 }
 
 /// Why the proxy stops.
-enum Stop {
+enum Shutdown {
     Signal(i32),
     Refused,
 }
@@ -69,21 +69,21 @@ fn run(settings: &Settings, options: Options) -> io::Result<i32> {
 
     let mut subject = Fields::default();
     subject.text(Key::Upstream, &upstream.shown());
-    let book = crate::recorder::begin(settings, settings.header(Seam::Http, upstream.label()), &subject);
-    let book =
-        book.map_err(|unusable| io::Error::other(format!("{unusable}; give --ledger a writable file")))?;
+    let log = crate::recorder::begin(settings, settings.header(Seam::Http, upstream.label()), &subject);
+    let log =
+        log.map_err(|unusable| io::Error::other(format!("{unusable}; give --ledger a writable file")))?;
     let recorder = Recorder::start(
-        book,
+        log,
         settings,
         crate::protocol::mcp::http::exchanges::HttpTap::new(settings.max_frame),
     )?;
     // Whoever started us may not be reading.
     let _ = writeln!(io::stdout(), "http://{address}{}", options.upstream.path());
 
-    let proxy = Proxy::new(upstream, options.hosts, recorder.inlet.clone(), stop, settings);
+    let proxy = Proxy::new(upstream, options.hosts, recorder.queue.clone(), stop, settings);
     runtime.spawn(accept(tokio::net::TcpListener::from_std(listener)?, Arc::new(proxy)));
     let (end, code) = match runtime.block_on(stops.recv()) {
-        Some(Stop::Signal(number)) => (End { signal: Some(number), ..End::new(EndReason::Signal) }, 0),
+        Some(Shutdown::Signal(number)) => (End { signal: Some(number), ..End::new(EndReason::Signal) }, 0),
         _ => {
             runtime.block_on(tokio::time::sleep(LAST_WORDS));
             (End::new(EndReason::FailClosed), EXIT_RECORDER_FAILED)
@@ -113,7 +113,7 @@ fn bind(address: Option<SocketAddr>, upstream: &Upstream) -> io::Result<TcpListe
     listener.set_nonblocking(true).map(|()| listener)
 }
 
-fn listen_for_signals(stop: &mpsc::UnboundedSender<Stop>) -> io::Result<()> {
+fn listen_for_signals(stop: &mpsc::UnboundedSender<Shutdown>) -> io::Result<()> {
     #[cfg(unix)]
     let sources =
         [libc::SIGINT, libc::SIGTERM].map(|number| (number, tokio::signal::unix::signal(number.into())));
@@ -121,7 +121,7 @@ fn listen_for_signals(stop: &mpsc::UnboundedSender<Stop>) -> io::Result<()> {
     let sources = [(2, tokio::signal::windows::ctrl_c())];
     for (number, source) in sources {
         let (mut source, stop) = (source?, stop.clone());
-        tokio::spawn(async move { source.recv().await.map(|()| stop.send(Stop::Signal(number))) });
+        tokio::spawn(async move { source.recv().await.map(|()| stop.send(Shutdown::Signal(number))) });
     }
     Ok(())
 }

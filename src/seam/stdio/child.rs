@@ -22,7 +22,7 @@ const OBEYS_WITHIN: Duration = Duration::from_secs(10);
 /// Work that need not compete with the server's start waits this long.
 const SETTLED: Duration = Duration::from_millis(20);
 
-pub enum Happening {
+pub enum ServerEvent {
     /// The server may have exited.
     ServerChanged,
     /// With whether it asks for an end.
@@ -32,7 +32,7 @@ pub enum Happening {
     Refused,
 }
 
-pub struct Outcome {
+pub struct ServerExit {
     pub status: ExitStatus,
     /// The signal to stop that the server obeyed.
     pub signal: Option<i32>,
@@ -41,7 +41,7 @@ pub struct Outcome {
     _output: Option<Wire>,
 }
 
-impl Outcome {
+impl ServerExit {
     /// Ends as the server did, or returns the code to do that with.
     pub fn mirror(self) -> i32 {
         self.server.mirror(self.status)
@@ -49,7 +49,7 @@ impl Outcome {
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Chore {
+enum Timer {
     Settle,
     CloseOutput,
     Terminate,
@@ -64,27 +64,27 @@ pub fn supervise(
     [mut input, mut output]: [Wire; 2],
     relay: Relay,
     signals: Signals,
-) -> io::Result<Outcome> {
-    let (sender, happenings) = mpsc::channel();
+) -> io::Result<ServerExit> {
+    let (sender, events) = mpsc::channel();
     let (up, up_sender, down_sender) = (relay.clone(), sender.clone(), sender.clone());
     Builder::new().name("to-server".into()).spawn(move || {
         // The refusal must be known before the server can exit on its EOF.
-        up.run(Side::Client, &mut input).or_else(|_| up_sender.send(Happening::Refused))
+        up.run(Side::Client, &mut input).or_else(|_| up_sender.send(ServerEvent::Refused))
     })?;
     Builder::new().name("to-client".into()).spawn(move || {
         let _ = relay.run(Side::Server, &mut output);
         output.close_source();
-        down_sender.send(Happening::OutputEnded(output))
+        down_sender.send(ServerEvent::OutputEnded(output))
     })?;
     server.report_to(signals, sender)?;
 
     let (mut status, mut signal, mut refused) = (None, None::<(i32, Instant)>, false);
     let (mut delivered, mut output) = (false, None);
-    let after = |delay, chore| (Instant::now() + delay, chore);
-    let mut chores = vec![after(SETTLED, Chore::Settle)];
+    let after = |delay, timer| (Instant::now() + delay, timer);
+    let mut timers = vec![after(SETTLED, Timer::Settle)];
     loop {
         if let Some(status) = status.filter(|_| delivered) {
-            return Ok(Outcome {
+            return Ok(ServerExit {
                 status,
                 signal: signal.map(|(number, _)| number),
                 refused,
@@ -92,44 +92,44 @@ pub fn supervise(
                 _output: output,
             });
         }
-        chores.sort_unstable_by(|a, b| b.cmp(a));
-        let happening = match chores.last() {
-            Some((due, _)) => happenings.recv_timeout(due.saturating_duration_since(Instant::now())).ok(),
-            None => Some(happenings.recv().map_err(io::Error::other)?),
+        timers.sort_unstable_by(|a, b| b.cmp(a));
+        let event = match timers.last() {
+            Some((due, _)) => events.recv_timeout(due.saturating_duration_since(Instant::now())).ok(),
+            None => Some(events.recv().map_err(io::Error::other)?),
         };
-        match happening {
-            Some(Happening::ServerChanged) if status.is_none() => {
+        match event {
+            Some(ServerEvent::ServerChanged) if status.is_none() => {
                 status = server.try_wait()?;
                 if status.is_some() {
                     signal = signal.filter(|(_, at)| at.elapsed() < OBEYS_WITHIN);
-                    chores.push(after(GRACE, Chore::EndOutput));
+                    timers.push(after(GRACE, Timer::EndOutput));
                     // A client that has asked for an end may never read the rest.
-                    chores.extend(signal.map(|_| after(2 * GRACE, Chore::GiveUp)));
+                    timers.extend(signal.map(|_| after(2 * GRACE, Timer::GiveUp)));
                 }
             }
-            Some(Happening::ServerChanged) => {}
-            Some(Happening::Signal(number, stops)) => {
+            Some(ServerEvent::ServerChanged) => {}
+            Some(ServerEvent::Signal(number, stops)) => {
                 signal = stops.then(|| (number, Instant::now())).or(signal);
                 match status {
                     None => server.forward(number),
-                    Some(_) => chores.extend(stops.then(|| after(GRACE, Chore::GiveUp))),
+                    Some(_) => timers.extend(stops.then(|| after(GRACE, Timer::GiveUp))),
                 }
             }
-            Some(Happening::OutputEnded(wire)) => {
+            Some(ServerEvent::OutputEnded(wire)) => {
                 (delivered, output) = (true, Some(wire));
-                chores.push(after(EXIT_FOLLOWS, Chore::CloseOutput));
+                timers.push(after(EXIT_FOLLOWS, Timer::CloseOutput));
             }
-            Some(Happening::Refused) => {
+            Some(ServerEvent::Refused) => {
                 refused = true;
-                chores.extend([after(ESCALATION, Chore::Terminate), after(2 * ESCALATION, Chore::Kill)]);
+                timers.extend([after(ESCALATION, Timer::Terminate), after(2 * ESCALATION, Timer::Kill)]);
             }
-            None => match chores.pop().map(|(_, chore)| chore) {
-                Some(Chore::Settle) if status.is_none() => server.settle(),
-                Some(Chore::CloseOutput) => output = None,
-                Some(Chore::Terminate) if status.is_none() => server.terminate(),
-                Some(Chore::Kill) if status.is_none() => server.kill(),
-                Some(Chore::EndOutput) => server.end_output(),
-                Some(Chore::GiveUp) => delivered = true,
+            None => match timers.pop().map(|(_, timer)| timer) {
+                Some(Timer::Settle) if status.is_none() => server.settle(),
+                Some(Timer::CloseOutput) => output = None,
+                Some(Timer::Terminate) if status.is_none() => server.terminate(),
+                Some(Timer::Kill) if status.is_none() => server.kill(),
+                Some(Timer::EndOutput) => server.end_output(),
+                Some(Timer::GiveUp) => delivered = true,
                 _ => {}
             },
         }

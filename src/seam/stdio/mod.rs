@@ -39,13 +39,13 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
     let early = (!settings.fail_closed).then(|| platform::Server::spawn(command, &signals));
     let (words, subject) = settings.describe(command);
     let header = settings.header(Seam::Stdio, label::for_command(&words));
-    let book = crate::recorder::begin(settings, header, &subject).map_err(|unusable| {
+    let log = crate::recorder::begin(settings, header, &subject).map_err(|unusable| {
         io::Error::other(format!(
             "{unusable}; with --fail-closed the server is not started. Give --ledger a writable file."
         ))
     })?;
     let spawned = early.unwrap_or_else(|| platform::Server::spawn(command, &signals));
-    let recorder = Recorder::start(book, settings, StdioTap::new(settings.max_frame, settings.fail_closed))?;
+    let recorder = Recorder::start(log, settings, StdioTap::new(settings.max_frame, settings.fail_closed))?;
     let (server, wires) = match spawned {
         Ok(spawned) => spawned,
         Err(error) => {
@@ -56,15 +56,15 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
         }
     };
     let relay = relay::Relay {
-        inlet: recorder.inlet.clone(),
+        queue: recorder.queue.clone(),
         fail_closed: settings.fail_closed,
         fault: settings.observe.fault,
     };
     let outcome = child::supervise(server, wires, relay, signals)?;
     let code = platform::exit_code(outcome.status);
     let reason = match outcome {
-        child::Outcome { refused: true, .. } => EndReason::FailClosed,
-        child::Outcome { signal: Some(_), .. } => EndReason::Signal,
+        child::ServerExit { refused: true, .. } => EndReason::FailClosed,
+        child::ServerExit { signal: Some(_), .. } => EndReason::Signal,
         _ => EndReason::ChildExit,
     };
     recorder.finish(End { exit_code: Some(code), signal: outcome.signal, ..End::new(reason) });

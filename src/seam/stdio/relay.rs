@@ -5,9 +5,9 @@ use std::sync::{Arc, mpsc};
 use super::platform::Wire;
 use crate::fault::Fault;
 use crate::protocol::mcp::{Observer, Pipes};
-use crate::protocol::{Side, Step};
+use crate::protocol::{Output, Side};
 use crate::recorder::intake::Tap;
-use crate::recorder::queue::Inlet;
+use crate::recorder::queue::QueueSender;
 
 /// A write of up to this many bytes to a pipe arrives whole or not at all.
 const ATOMIC_WRITE: usize = 4096;
@@ -32,29 +32,29 @@ impl StdioTap {
 impl Tap for StdioTap {
     type Traffic = Chunk;
 
-    fn apply(&mut self, chunk: Chunk, observer: &mut Observer, step: &mut Step) {
+    fn apply(&mut self, chunk: Chunk, observer: &mut Observer, out: &mut Output) {
         match *chunk.bytes {
-            [] => self.pipes.end_line(chunk.from, observer, step),
-            _ => self.pipes.feed(chunk.from, &chunk.bytes, observer, step),
+            [] => self.pipes.end_line(chunk.from, observer, out),
+            _ => self.pipes.feed(chunk.from, &chunk.bytes, observer, out),
         }
     }
 
-    fn idle(&mut self, observer: &mut Observer, step: &mut Step) {
-        self.pipes.release_early(observer, step);
+    fn idle(&mut self, observer: &mut Observer, out: &mut Output) {
+        self.pipes.release_early(observer, out);
     }
 
-    fn finish(&mut self, observer: &mut Observer, step: &mut Step) {
+    fn finish(&mut self, observer: &mut Observer, out: &mut Output) {
         // With `--fail-closed`, a client's unfinished frame has been held back, and so never crossed.
         if !self.fail_closed {
-            self.pipes.end_line(Side::Client, observer, step);
+            self.pipes.end_line(Side::Client, observer, out);
         }
-        self.pipes.end_line(Side::Server, observer, step);
+        self.pipes.end_line(Side::Server, observer, out);
     }
 }
 
 #[derive(Clone)]
 pub struct Relay {
-    pub inlet: Inlet<Chunk>,
+    pub queue: QueueSender<Chunk>,
     pub fail_closed: bool,
     pub fault: Option<Fault>,
 }
@@ -71,21 +71,21 @@ impl Relay {
         }
         let mut is_first = true;
         loop {
-            self.inlet.wait_for_room(from);
+            self.queue.wait_for_room(from);
             let len = wire.read(&mut buffer);
             let bytes = &buffer[..len];
-            self.inlet.park(from, Chunk { from, bytes: bytes.into() }, len);
+            self.queue.park(from, Chunk { from, bytes: bytes.into() }, len);
             if from == Side::Server && len > ATOMIC_WRITE {
                 // The client may read an answer at the front of it and then leave this write blocked for good.
-                self.inlet.hand_over(from);
+                self.queue.hand_over(from);
             }
             let delivered = len > 0
-                && !self.inlet.is_finished()
+                && !self.queue.is_finished()
                 && match self.fault {
                     None => wire.write(bytes),
                     Some(fault) => wire.write(&corrupt(fault, bytes, std::mem::take(&mut is_first))),
                 };
-            self.inlet.hand_over(from);
+            self.queue.hand_over(from);
             if !delivered {
                 return Ok(());
             }
@@ -104,7 +104,7 @@ impl Relay {
             let bytes = &buffer[..len];
             let (sender, receiver) = mpsc::sync_channel(1);
             let receipt = Box::new(move |recorded| _ = sender.send(recorded));
-            self.inlet.send(Chunk { from: Side::Client, bytes: bytes.into() }, len, Some(receipt));
+            self.queue.send(Chunk { from: Side::Client, bytes: bytes.into() }, len, Some(receipt));
             if receiver.recv() != Ok(true) {
                 return Err(Refused);
             }

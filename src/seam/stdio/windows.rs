@@ -23,19 +23,19 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, INFINITE, WaitForSingleObject};
 
-use super::child::Happening;
+use super::child::ServerEvent;
 
 /// No larger than the pipes that the standard library makes.
 const CHUNK_SIZE: usize = 64 << 10;
 const SIGINT: i32 = 2;
 
-static LISTENER: OnceLock<Sender<Happening>> = OnceLock::new();
+static LISTENER: OnceLock<Sender<ServerEvent>> = OnceLock::new();
 
 /// Console events reach every process of the console, so the server has them without our help.
 pub struct Signals;
 
 extern "system" fn on_console_event(_: u32) -> i32 {
-    LISTENER.get().map(|listener| listener.send(Happening::Signal(SIGINT, true)));
+    LISTENER.get().map(|listener| listener.send(ServerEvent::Signal(SIGINT, true)));
     1
 }
 
@@ -71,13 +71,13 @@ impl Job {
 
 /// Lets the main thread interrupt a read of the server's output.
 #[derive(Default)]
-struct Stop {
+struct ReadInterrupt {
     asked: AtomicBool,
     /// The pipe's handle, while it is open.
     pipe: Mutex<Option<usize>>,
 }
 
-impl Stop {
+impl ReadInterrupt {
     fn with_pipe<T>(&self, work: impl FnOnce(&mut Option<usize>) -> T) -> T {
         work(&mut self.pipe.lock().unwrap_or_else(PoisonError::into_inner))
     }
@@ -86,7 +86,7 @@ impl Stop {
 pub struct Server {
     child: Child,
     job: Job,
-    stop: Arc<Stop>,
+    stop: Arc<ReadInterrupt>,
 }
 
 /// Takes a standard handle over, so that dropping it closes it and the server does not inherit it.
@@ -117,8 +117,10 @@ impl Server {
             Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
         let (to_server, from_server) =
             child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
-        let stop =
-            Arc::new(Stop { pipe: Some(from_server.as_raw_handle() as usize).into(), ..Stop::default() });
+        let stop = Arc::new(ReadInterrupt {
+            pipe: Some(from_server.as_raw_handle() as usize).into(),
+            ..ReadInterrupt::default()
+        });
         let wires = [
             Wire { source: Box::new(stdin), sink: Box::new(to_server), stop: Arc::default(), left: None },
             Wire { source: Box::new(from_server), sink: Box::new(stdout), stop: stop.clone(), left: None },
@@ -126,13 +128,13 @@ impl Server {
         Ok((Self { child, job, stop }, wires))
     }
 
-    pub fn report_to(&self, _: Signals, happenings: Sender<Happening>) -> io::Result<()> {
-        let _ = LISTENER.set(happenings.clone());
+    pub fn report_to(&self, _: Signals, events: Sender<ServerEvent>) -> io::Result<()> {
+        let _ = LISTENER.set(events.clone());
         let process: OwnedHandle = self.child.as_handle().try_clone_to_owned()?;
         let wait = move || {
             // SAFETY: the handle is open for as long as `process` lives.
             unsafe { WaitForSingleObject(process.as_raw_handle(), INFINITE) };
-            happenings.send(Happening::ServerChanged)
+            events.send(ServerEvent::ServerChanged)
         };
         std::thread::Builder::new().name("wait".into()).spawn(wait).map(drop)
     }
@@ -180,7 +182,7 @@ pub fn exit_code(status: ExitStatus) -> i32 {
 pub struct Wire {
     source: Box<dyn Read + Send>,
     sink: Box<dyn Write + Send>,
-    stop: Arc<Stop>,
+    stop: Arc<ReadInterrupt>,
     /// After a stop, how much of what the source held then is still to be relayed.
     left: Option<usize>,
 }

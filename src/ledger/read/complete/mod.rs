@@ -4,12 +4,12 @@
 //! until all files have been read, so that rotated files can be joined in whatever order they were given.
 
 mod finding;
-mod stretch;
+mod session_part;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use finding::{Cause, Finding};
-use stretch::Stretch;
+use session_part::SessionPart;
 
 use super::{Line, Verdict};
 use crate::format::{Event, Key};
@@ -21,10 +21,10 @@ const LISTED: usize = 1000;
 #[derive(Default)]
 pub struct Audit {
     /// The session of the last row, which most rows share with the row before.
-    current: Option<(Vec<u8>, Stretch)>,
-    others: HashMap<Vec<u8>, Stretch>,
-    /// Stretches that may go on in another file.
-    loose: BTreeMap<Vec<u8>, Vec<Stretch>>,
+    current: Option<(Vec<u8>, SessionPart)>,
+    others: HashMap<Vec<u8>, SessionPart>,
+    /// Parts of sessions that may go on in another file.
+    loose: BTreeMap<Vec<u8>, Vec<SessionPart>>,
     /// In-flight files by session, with the index of their ledger.
     open: BTreeMap<Vec<u8>, (usize, OpenSession)>,
     heads: HashSet<String>,
@@ -75,15 +75,15 @@ impl Audit {
         }
         // The original lets one id be given twice, and marks the second use only by beginning again.
         if evt == Some(Event::SessionBegin)
-            && self.current.as_ref().is_some_and(|(_, stretch)| !stretch.goes_on_at(seq))
+            && self.current.as_ref().is_some_and(|(_, part)| !part.goes_on_at(seq))
         {
             self.set_aside();
         }
-        let (_, stretch) = self.current.get_or_insert_with(|| {
+        let (_, part) = self.current.get_or_insert_with(|| {
             self.outcome.files[self.file].sessions += 1;
-            (id.into(), Stretch::new(row, self.file, line.number, seq))
+            (id.into(), SessionPart::new(row, self.file, line.number, seq))
         });
-        stretch.add(row, evt, line.number, seq);
+        part.add(row, evt, line.number, seq);
         if evt == Some(Event::SessionEnd) {
             self.open.remove(id);
             self.set_aside();
@@ -92,27 +92,27 @@ impl Audit {
 
     fn set_aside(&mut self) {
         match self.current.take() {
-            Some((_, stretch)) if stretch.stands_alone() => self.judge(&stretch, None),
-            Some((id, stretch)) => self.loose.entry(id).or_default().push(stretch),
+            Some((_, part)) if part.stands_alone() => self.judge(&part, None),
+            Some((id, part)) => self.loose.entry(id).or_default().push(part),
             None => {}
         }
     }
 
     pub fn end_file(&mut self, verdict: Option<&Verdict>) {
-        for (id, stretch) in self.current.take().into_iter().chain(self.others.drain()) {
-            self.loose.entry(id).or_default().push(stretch);
+        for (id, part) in self.current.take().into_iter().chain(self.others.drain()) {
+            self.loose.entry(id).or_default().push(part);
         }
         self.heads.extend(verdict.and_then(|verdict| verdict.head.clone()));
     }
 
     pub fn finish(mut self) -> Completeness {
-        for (id, mut stretches) in std::mem::take(&mut self.loose) {
-            stretches.sort_by_key(Stretch::first_seq);
-            let mut sessions: Vec<Stretch> = Vec::new();
-            for stretch in stretches {
+        for (id, mut parts) in std::mem::take(&mut self.loose) {
+            parts.sort_by_key(SessionPart::first_seq);
+            let mut sessions: Vec<SessionPart> = Vec::new();
+            for part in parts {
                 match sessions.last_mut() {
-                    Some(session) if session.may_go_on_with(&stretch) => session.join(stretch),
-                    _ => sessions.push(stretch),
+                    Some(session) if session.may_go_on_with(&part) => session.join(part),
+                    _ => sessions.push(part),
                 }
             }
             let open = self.open.remove(&id).map(|(_, open)| open);
@@ -130,7 +130,7 @@ impl Audit {
         self.outcome
     }
 
-    fn judge(&mut self, session: &Stretch, open: Option<&OpenSession>) {
+    fn judge(&mut self, session: &SessionPart, open: Option<&OpenSession>) {
         if open.is_some_and(|open| open.running) && !session.is_ended() {
             self.outcome.files[session.last_file()].running += 1;
         }

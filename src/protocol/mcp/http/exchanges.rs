@@ -10,7 +10,7 @@ use super::decode::{Coding, Decoder, Undecodable};
 use crate::json::Digest;
 use crate::protocol::mcp::{Ending, Observer};
 use crate::protocol::sse::{Sse, SseData, SseEvent};
-use crate::protocol::{Recent, Route, Side, Step, limits};
+use crate::protocol::{Output, Recent, Route, Side, limits};
 use crate::recorder::intake::Tap;
 
 /// How long the requests of a broken stream stay open, up to 2025-11-25: for a resumed stream to bring their
@@ -113,7 +113,7 @@ impl HttpTap {
         Self { max_frame, exchanges: HashMap::new(), events, suspended: BTreeMap::new() }
     }
 
-    fn asked(&mut self, number: u64, mut asked: Asked, observer: &mut Observer, step: &mut Step) {
+    fn asked(&mut self, number: u64, mut asked: Asked, observer: &mut Observer, out: &mut Output) {
         let (route, body) = (
             Route { from: Side::Client, conversation: asked.conversation, exchange: number },
             std::mem::take(&mut asked.body),
@@ -122,7 +122,7 @@ impl HttpTap {
         let mut gather = |bytes: &[u8]| gather(&mut text, bytes, self.max_frame);
         let decoded = decoder.feed(&body, &mut gather).and_then(|()| decoder.finish(&mut gather));
         let too_large = (body.len().max(text.len()) > self.max_frame).then_some(Undecodable::TooLarge);
-        whole_body(too_large.map_or(decoded.map(|()| &*text), Err), route, asked.is_endpoint, observer, step);
+        whole_body(too_large.map_or(decoded.map(|()| &*text), Err), route, asked.is_endpoint, observer, out);
 
         let origin = asked.resumes.and_then(|id| self.events.origins.get(&(asked.conversation, id)));
         let exchange = if asked.method == Method::GET { origin.copied().unwrap_or(0) } else { number };
@@ -133,13 +133,13 @@ impl HttpTap {
         );
     }
 
-    fn closed(&mut self, number: u64, closed: Closed, observer: &mut Observer, step: &mut Step) {
+    fn closed(&mut self, number: u64, closed: Closed, observer: &mut Observer, out: &mut Output) {
         let Some(mut exchange) = self.exchanges.remove(&number) else { return };
-        exchange.read(None, &mut self.events, observer, step);
+        exchange.read(None, &mut self.events, observer, out);
         if let Some(reader) =
             exchange.reader.take().filter(|reader| reader.events.is_none() && closed == Closed::Whole)
         {
-            whole_body(Ok(&reader.whole), exchange.route, exchange.is_counted(), observer, step);
+            whole_body(Ok(&reader.whole), exchange.route, exchange.is_counted(), observer, out);
         }
         let (asked, status) = (&exchange.asked, exchange.status.unwrap_or(200));
         let reason = match closed {
@@ -152,31 +152,31 @@ impl HttpTap {
         };
         let may_go_on = !asked.is_stateless && (closed == Closed::ClientLeft || exchange.is_resumable);
         match closed {
-            _ if status >= 300 => observer.close_exchange(number, Ending::Refused(status), step),
+            _ if status >= 300 => observer.close_exchange(number, Ending::Refused(status), out),
             Closed::ClientLeft if asked.is_stateless => {
-                observer.close_exchange(number, Ending::Cancelled(Some(reason)), step)
+                observer.close_exchange(number, Ending::Cancelled(Some(reason)), out)
             }
             _ if may_go_on && observer.has_open(number) => {
-                let due = step.at.micros
-                    + if exchange.is_resumable { RESUMABLE_MICROS } else { UNRESUMABLE_MICROS };
+                let due =
+                    out.at.micros + if exchange.is_resumable { RESUMABLE_MICROS } else { UNRESUMABLE_MICROS };
                 self.suspended
                     .insert((due, number), Suspended { due, conversation: asked.conversation, reason });
             }
-            _ => observer.close_exchange(number, Ending::Unanswered(reason), step),
+            _ => observer.close_exchange(number, Ending::Unanswered(reason), out),
         }
         let has_ended = asked.conversation != 0
             && (status == 404
                 || (asked.method == Method::DELETE && exchange.status.is_some() && status < 300));
         if has_ended && asked.is_endpoint {
-            self.give_up(|suspended| suspended.conversation == asked.conversation, observer, step);
+            self.give_up(|suspended| suspended.conversation == asked.conversation, observer, out);
         }
     }
 
-    fn give_up(&mut self, on: impl Fn(&Suspended) -> bool, observer: &mut Observer, step: &mut Step) {
+    fn give_up(&mut self, on: impl Fn(&Suspended) -> bool, observer: &mut Observer, out: &mut Output) {
         self.suspended.retain(|&(_, number), suspended| {
             let gives_up = on(suspended);
             if gives_up {
-                observer.close_exchange(number, Ending::Unanswered(suspended.reason), step);
+                observer.close_exchange(number, Ending::Unanswered(suspended.reason), out);
             }
             !gives_up
         });
@@ -194,15 +194,15 @@ fn whole_body(
     route: Route,
     is_counted: bool,
     observer: &mut Observer,
-    step: &mut Step,
+    out: &mut Output,
 ) {
     match body {
-        Ok(text) if is_counted => observer.frame(route, text, step),
-        Ok(text) => observer.possible_frame(route, text, step),
+        Ok(text) if is_counted => observer.frame(route, text, out),
+        Ok(text) => observer.possible_frame(route, text, out),
         Err(Undecodable::TooLarge) if is_counted || route.from == Side::Client => {
-            observer.oversize(route.from, step)
+            observer.oversize(route.from, out)
         }
-        Err(Undecodable::Damaged) if is_counted => observer.unparsed(route.from, step),
+        Err(Undecodable::Damaged) if is_counted => observer.unparsed(route.from, out),
         Err(_) => {}
     }
 }
@@ -214,11 +214,11 @@ impl Exchange {
     }
 
     /// Takes the next bytes of the response or, with `None`, its end.
-    fn read(&mut self, bytes: Option<&[u8]>, events: &mut Events, observer: &mut Observer, step: &mut Step) {
+    fn read(&mut self, bytes: Option<&[u8]>, events: &mut Events, observer: &mut Observer, out: &mut Output) {
         let Some(mut reader) = self.reader.take() else { return };
         let limit = reader.limit;
         let mut take = |bytes: &[u8]| match &mut reader.events {
-            Some(sse) => sse.feed(bytes, &mut |event| self.event(event, events, observer, step)),
+            Some(sse) => sse.feed(bytes, &mut |event| self.event(event, events, observer, out)),
             None => gather(&mut reader.whole, bytes, limit),
         };
         let outcome = match bytes {
@@ -227,11 +227,11 @@ impl Exchange {
         };
         match if reader.whole.len() > limit { Err(Undecodable::TooLarge) } else { outcome } {
             Ok(()) => self.reader = Some(reader),
-            Err(why) => whole_body(Err(why), self.route, self.is_counted(), observer, step),
+            Err(why) => whole_body(Err(why), self.route, self.is_counted(), observer, out),
         }
     }
 
-    fn event(&mut self, event: SseEvent, events: &mut Events, observer: &mut Observer, step: &mut Step) {
+    fn event(&mut self, event: SseEvent, events: &mut Events, observer: &mut Observer, out: &mut Output) {
         let Route { conversation, exchange, .. } = self.route;
         let id = event.id.filter(|id| !id.is_empty() && !self.asked.is_stateless).map(Digest::of_bytes);
         if let Some(id) = id {
@@ -247,13 +247,13 @@ impl Exchange {
         }
         match event.data {
             SseData::Nothing => {}
-            SseData::Oversize => observer.oversize(Side::Server, step),
+            SseData::Oversize => observer.oversize(Side::Server, out),
             SseData::Message(data) => {
                 let key = id.map(|id| (conversation, id, Digest::of_bytes(data)));
                 let may_replay =
                     self.asked.method == Method::GET && (conversation != 0 || self.asked.resumes.is_some());
                 if !(may_replay && key.is_some_and(|key| events.seen.get(&key).is_some())) {
-                    whole_body(Ok(data), self.route, self.is_counted(), observer, step);
+                    whole_body(Ok(data), self.route, self.is_counted(), observer, out);
                 }
                 key.map(|key| events.seen.insert(key, ()));
             }
@@ -268,11 +268,11 @@ impl Tap for HttpTap {
         &mut self,
         Traffic { exchange: number, phase }: Traffic,
         observer: &mut Observer,
-        step: &mut Step,
+        out: &mut Output,
     ) {
-        self.idle(observer, step);
+        self.idle(observer, out);
         match (phase, self.exchanges.get_mut(&number)) {
-            (Phase::Asked(asked), _) => self.asked(number, asked, observer, step),
+            (Phase::Asked(asked), _) => self.asked(number, asked, observer, out),
             (Phase::Answered { status, content, coding }, Some(exchange)) => {
                 (exchange.status, exchange.is_stream) = (Some(status), content == Content::Events);
                 let (decoder, events) = (
@@ -283,9 +283,9 @@ impl Tap for HttpTap {
                     .then_some(Reader { decoder, events, whole: Vec::new(), limit: self.max_frame });
             }
             (Phase::Body(bytes), Some(exchange)) => {
-                exchange.read(Some(&bytes), &mut self.events, observer, step)
+                exchange.read(Some(&bytes), &mut self.events, observer, out)
             }
-            (Phase::Closed(closed), _) => self.closed(number, closed, observer, step),
+            (Phase::Closed(closed), _) => self.closed(number, closed, observer, out),
             (_, None) => {}
         }
     }
@@ -294,17 +294,15 @@ impl Tap for HttpTap {
         self.suspended.keys().next().map(|&(due, _)| due)
     }
 
-    fn idle(&mut self, observer: &mut Observer, step: &mut Step) {
-        let now = step.at.micros;
+    fn idle(&mut self, observer: &mut Observer, out: &mut Output) {
+        let now = out.at.micros;
         if self.next_due().is_some_and(|due| due <= now) {
-            self.give_up(|suspended| suspended.due <= now, observer, step);
+            self.give_up(|suspended| suspended.due <= now, observer, out);
         }
     }
 
-    fn finish(&mut self, observer: &mut Observer, step: &mut Step) {
-        self.exchanges
-            .values_mut()
-            .for_each(|exchange| exchange.read(None, &mut self.events, observer, step));
-        self.give_up(|_| true, observer, step);
+    fn finish(&mut self, observer: &mut Observer, out: &mut Output) {
+        self.exchanges.values_mut().for_each(|exchange| exchange.read(None, &mut self.events, observer, out));
+        self.give_up(|_| true, observer, out);
     }
 }

@@ -1,8 +1,8 @@
 //! The server process on Linux and macOS.
 
+mod group_probe;
 mod signals;
 mod wire;
-mod witness;
 
 use std::ffi::OsString;
 use std::io::{self, PipeWriter};
@@ -10,17 +10,17 @@ use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 use std::sync::mpsc::Sender;
 
+use group_probe::GroupProbe;
 pub use signals::Signals;
 pub use wire::Wire;
-use witness::Witness;
 
-use super::child::Happening;
+use super::child::ServerEvent;
 
 pub struct Server {
     child: Child,
     /// Dropping this tells the output's relay to deliver what is left and stop.
     keep_reading: Option<PipeWriter>,
-    witness: Witness,
+    group_probe: GroupProbe,
 }
 
 impl Server {
@@ -44,16 +44,16 @@ impl Server {
             .stdin(server_in)
             .stdout(server_out)
             .spawn()?;
-        Ok((Self { child, keep_reading: Some(keep_reading), witness: Witness::default() }, wires))
+        Ok((Self { child, keep_reading: Some(keep_reading), group_probe: GroupProbe::default() }, wires))
     }
 
-    pub fn report_to(&self, signals: Signals, happenings: Sender<Happening>) -> io::Result<()> {
-        signals.listen(happenings)
+    pub fn report_to(&self, signals: Signals, events: Sender<ServerEvent>) -> io::Result<()> {
+        signals.listen(events)
     }
 
     pub fn settle(&mut self) {
         wire::close_inherited();
-        self.witness.start();
+        self.group_probe.start();
     }
 
     pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
@@ -64,7 +64,7 @@ impl Server {
     pub fn forward(&mut self, signal: i32) {
         // SAFETY: neither call touches memory.
         let in_our_group = unsafe { libc::getpgid(self.child.id() as libc::pid_t) == libc::getpgrp() };
-        if !(self.witness.saw(signal) && in_our_group) {
+        if !(self.group_probe.saw(signal) && in_our_group) {
             self.signal(signal);
         }
     }

@@ -6,7 +6,7 @@ use std::sync::mpsc::Sender;
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ, c_int, sigset_t};
 
-use crate::seam::stdio::child::Happening;
+use crate::seam::stdio::child::ServerEvent;
 
 const STOPPING: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 const OTHERS: [c_int; 3] = [SIGUSR1, SIGUSR2, SIGALRM];
@@ -67,17 +67,17 @@ impl Signals {
         mask(libc::SIG_SETMASK, &self.mask);
     }
 
-    pub fn listen(self, happenings: Sender<Happening>) -> io::Result<()> {
+    pub fn listen(self, events: Sender<ServerEvent>) -> io::Result<()> {
         let wait = move || {
             let (set, mut signal) = (set_of(forwarded().chain([SIGCHLD])), 0);
             loop {
                 // SAFETY: both pointers are to initialized locals.
-                let happening = match (unsafe { libc::sigwait(&set, &mut signal) }, signal) {
-                    (0, SIGCHLD) => Happening::ServerChanged,
-                    (0, signal) => Happening::Signal(signal, STOPPING.contains(&signal)),
+                let event = match (unsafe { libc::sigwait(&set, &mut signal) }, signal) {
+                    (0, SIGCHLD) => ServerEvent::ServerChanged,
+                    (0, signal) => ServerEvent::Signal(signal, STOPPING.contains(&signal)),
                     _ => continue,
                 };
-                if happenings.send(happening).is_err() {
+                if events.send(event).is_err() {
                     return;
                 }
             }

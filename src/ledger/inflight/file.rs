@@ -11,7 +11,7 @@ use crate::os::files;
 /// A file is compacted once it is this much longer than twice its live part.
 const SLACK: u64 = 64 << 10;
 
-pub struct Journal {
+pub struct InflightFile {
     file: File,
     path: PathBuf,
     /// The length of the whole lines in the file.
@@ -21,7 +21,7 @@ pub struct Journal {
     compact_at: u64,
 }
 
-impl Journal {
+impl InflightFile {
     /// Locks the file at `path`, making it if `create`. `None` if it is absent, or stays locked.
     pub fn take(path: &Path, create: bool, patience: Duration) -> io::Result<Option<Self>> {
         loop {

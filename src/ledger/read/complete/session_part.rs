@@ -9,7 +9,7 @@ use crate::ledger::inflight::OpenSession;
 /// A file's index and a line number in it.
 type Place = (usize, u64);
 
-pub struct Stretch {
+pub struct SessionPart {
     session: String,
     server: Option<String>,
     first: Place,
@@ -34,7 +34,7 @@ struct Claims {
     unlogged: [(Key, u64); 4],
 }
 
-impl Stretch {
+impl SessionPart {
     pub fn new(row: Row, file: usize, line: u64, seq: u64) -> Self {
         Self {
             session: row.text(Key::Session).unwrap_or_default().into(),

@@ -10,14 +10,14 @@ use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
 
 #[derive(Default)]
-pub struct Witness {
+pub struct GroupProbe {
     /// It reads a pipe that only we hold, and so ends when we do.
     cat: Option<Child>,
-    /// Signals that a witness has had and we have not been asked about, a bit for each.
+    /// Signals that a probe has had and we have not been asked about, a bit for each.
     seen: u64,
 }
 
-impl Witness {
+impl GroupProbe {
     pub fn start(&mut self) {
         if !cfg!(target_os = "linux") {
             return;
@@ -67,7 +67,7 @@ impl Witness {
     }
 }
 
-impl Drop for Witness {
+impl Drop for GroupProbe {
     fn drop(&mut self) {
         self.stop();
     }
