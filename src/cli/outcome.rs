@@ -4,6 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
 
+use crate::ledger::read::Judgement;
 use crate::terminal::warn;
 
 /// From best to worst, so that `max` combines several.
@@ -26,9 +27,13 @@ impl Exit {
     }
 }
 
-impl From<Option<bool>> for Exit {
-    fn from(ok: Option<bool>) -> Self {
-        ok.map_or(Self::CouldNotLook, |ok| if ok { Self::Good } else { Self::Bad })
+impl From<Judgement> for Exit {
+    fn from(judgement: Judgement) -> Self {
+        match judgement {
+            Judgement::Good => Self::Good,
+            Judgement::Unsure => Self::CouldNotLook,
+            Judgement::Bad => Self::Bad,
+        }
     }
 }
 

@@ -90,7 +90,7 @@ pub fn judge(merged: Merged) -> Exit {
             }
             Ok(_) => {}
         }
-        exit = exit.max(verdict.ok().and_then(|verdict| verdict.ok()).into());
+        exit = exit.max(verdict.map_or(Exit::CouldNotLook, |verdict| verdict.judgement().into()));
     }
     exit
 }

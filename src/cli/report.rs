@@ -48,5 +48,5 @@ pub fn run(args: Args) -> CommandResult {
     } else {
         text::report(&summary)
     };
-    outcome::printed(summary.ok().into(), anstream::stdout().write_all(text.as_bytes()))
+    outcome::printed(summary.judgement().into(), anstream::stdout().write_all(text.as_bytes()))
 }

@@ -77,13 +77,14 @@ fn harness(json: bool) -> CommandResult {
     if !json {
         written = writeln!(out, "{}, {failed} failed", counted(checks, "check"));
     }
-    outcome::printed(Some(failed == 0).into(), written)
+    outcome::printed(if failed == 0 { Exit::Good } else { Exit::Bad }, written)
 }
 
 pub fn demo() -> CommandResult {
     let mut text = String::new();
     let as_expected = selftest::demo(&mut text).map_err(no_scratch)?;
-    outcome::printed(Some(as_expected).into(), anstream::stdout().write_all(text.as_bytes()))
+    let exit = if as_expected { Exit::Good } else { Exit::Bad };
+    outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
 
 fn no_scratch(error: std::io::Error) -> Failure {

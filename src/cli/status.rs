@@ -10,7 +10,7 @@ use crate::clients::{Config, Coverage, CoverageState};
 use crate::english::counted;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
-use crate::ledger::read::Line;
+use crate::ledger::read::{Judgement, Line};
 use crate::output::text::{plain, table};
 use crate::query::{Survey, when};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe, warn};
@@ -48,7 +48,7 @@ impl Seen {
             if (Survey { strict: false, evidence: None })
                 .run(&[ledger.into()], visit)
                 .iter()
-                .any(|found| found.chain_ok() == Some(false))
+                .any(|found| found.chain() == Judgement::Bad)
             {
                 warn(format_args!("{} is BROKEN; run verify for details", ledger.display()));
                 self.any_broken = true;

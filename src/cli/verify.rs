@@ -60,7 +60,7 @@ pub fn run(args: Args) -> CommandResult {
     }
     let ledgers = Survey { strict: args.strict, evidence: evidence.as_ref() }.run(&ledgers, |_, _| {});
     for ledger in &ledgers {
-        exit = exit.max(ledger.ok(args.complete).into());
+        exit = exit.max(ledger.judgement(args.complete).into());
         out += &if args.json {
             line(ledger.to_json(args.complete))
         } else {

@@ -11,7 +11,7 @@ use super::tracker::{Divergence, Tracker};
 use super::witness::{self, WitnessReply};
 use super::{Policy, checkpoint_path, read_text};
 use crate::english::counted;
-use crate::ledger::read::Line;
+use crate::ledger::read::{Judgement, Line};
 use crate::os::clock;
 
 /// A witness's answer counts as its newest word if its clock is within this many seconds of ours.
@@ -278,8 +278,12 @@ impl EvidenceReport {
         self.remarks.iter().map(|(level, _)| *level).max().unwrap_or(Level::Note)
     }
 
-    pub fn ok(&self) -> Option<bool> {
-        (self.worst() != Level::Unsure).then(|| self.worst() == Level::Note)
+    pub fn judgement(&self) -> Judgement {
+        match self.worst() {
+            Level::Note => Judgement::Good,
+            Level::Unsure => Judgement::Unsure,
+            Level::Failed(_) => Judgement::Bad,
+        }
     }
 
     /// The worst failure, in a word or a few.
@@ -301,7 +305,7 @@ impl EvidenceReport {
 
     pub fn to_json(&self) -> serde_json::Value {
         json!({
-            "ok": self.ok(),
+            "ok": self.judgement(),
             "failure": self.failure(),
             "pinned_rows": self.pinned,
             "signed_rows": self.signed,

@@ -7,6 +7,7 @@ use super::text::verdict_style;
 use crate::evidence::{self, Policy, Proof};
 use crate::format::Key;
 use crate::json::{Digest, Scanner};
+use crate::ledger::read::Judgement;
 use crate::terminal::{Paint, safe};
 
 /// What a payload was to the proven call.
@@ -22,7 +23,7 @@ enum Role {
 #[derive(serde::Serialize)]
 pub struct Checked {
     file: String,
-    pub ok: Option<bool>,
+    pub ok: Judgement,
     message: String,
     /// The line's text, once it is proven.
     row: Option<String>,
@@ -31,11 +32,11 @@ pub struct Checked {
 
 pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> Checked {
     let (ok, message, row) = match proven_row(path, policy) {
-        Ok((message, row)) => (Some(true), message, Some(row)),
+        Ok((message, row)) => (Judgement::Good, message, Some(row)),
         Err((ok, message)) => (ok, message, None),
     };
     let payload = payload.zip(row.as_ref()).map(|(payload, row)| role_of(payload, row));
-    let ok = if payload == Some(Role::Neither) { Some(false) } else { ok };
+    let ok = if payload == Some(Role::Neither) { Judgement::Bad } else { ok };
     Checked {
         file: path.display().to_string(),
         ok,
@@ -45,14 +46,19 @@ pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> C
     }
 }
 
-fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>), (Option<bool>, String)> {
-    let policy = policy
-        .ok_or((None, "it is a proof, and needs a key that you trust; give --vkey or --trust".into()))?;
-    let text = evidence::read_text(path).map_err(|error| (None, format!("it cannot be read: {error}")))?;
-    let proof: Proof = text.parse().map_err(|error| (Some(false), format!("it is damaged: {error}")))?;
-    let row =
-        proof.row.clone().ok_or((None, "it carries no row as its extra data; make it with prove".into()))?;
-    proof.check(&row, policy).map_err(|why| (Some(false), why.into()))?;
+fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>), (Judgement, String)> {
+    let policy = policy.ok_or((
+        Judgement::Unsure,
+        "it is a proof, and needs a key that you trust; give --vkey or --trust".into(),
+    ))?;
+    let text = evidence::read_text(path)
+        .map_err(|error| (Judgement::Unsure, format!("it cannot be read: {error}")))?;
+    let proof: Proof = text.parse().map_err(|error| (Judgement::Bad, format!("it is damaged: {error}")))?;
+    let row = proof
+        .row
+        .clone()
+        .ok_or((Judgement::Unsure, "it carries no row as its extra data; make it with prove".into()))?;
+    proof.check(&row, policy).map_err(|why| (Judgement::Bad, why.into()))?;
     let (checkpoint, cosigners) = (&proof.checkpoint, policy.cosigners(&proof.checkpoint).join(", "));
     let cosigned = if cosigners.is_empty() { cosigners } else { format!(" and cosigned by {cosigners}") };
     Ok((
@@ -84,10 +90,10 @@ fn role_of(payload: Digest, row: &[u8]) -> Role {
 impl fmt::Display for Checked {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let word = match (self.ok, &self.row) {
-            (Some(true), _) => "OK",
-            (Some(false), Some(_)) => "NO MATCH",
-            (Some(false), None) => "BROKEN",
-            (None, _) => "COULD NOT VOUCH",
+            (Judgement::Good, _) => "OK",
+            (Judgement::Bad, Some(_)) => "NO MATCH",
+            (Judgement::Bad, None) => "BROKEN",
+            (Judgement::Unsure, _) => "COULD NOT VOUCH",
         };
         writeln!(f, "{} {}: {}", Paint(verdict_style(self.ok), word), safe(&self.file), safe(&self.message))?;
         self.row.iter().try_for_each(|row| writeln!(f, "  {}", safe(row)))?;

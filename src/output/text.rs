@@ -7,6 +7,7 @@ use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
 use crate::english::counted;
 use crate::format::{Seam, Status};
+use crate::ledger::read::Judgement;
 use crate::query::summary::Summary;
 use crate::query::{LedgerReport, when};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
@@ -42,8 +43,12 @@ pub fn pad(text: &str, columns: usize) -> String {
     text + &" ".repeat(spaces)
 }
 
-pub fn verdict_style(ok: Option<bool>) -> Style {
-    ok.map_or(UNSURE, |ok| if ok { GOOD } else { BAD })
+pub fn verdict_style(judgement: Judgement) -> Style {
+    match judgement {
+        Judgement::Good => GOOD,
+        Judgement::Unsure => UNSURE,
+        Judgement::Bad => BAD,
+    }
 }
 
 /// An indented table. A heading that starts with `>` is that of a column of numbers.
@@ -77,7 +82,7 @@ pub fn verdict(ledger: &LedgerReport, complete: bool) -> String {
     let (word, summary) = ledger.headline(complete);
     let mut details = ledger.details(SHOWN);
     details.extend(ledger.evidence.iter().flat_map(|evidence| evidence.lines()));
-    if complete && ledger.findings.is_empty() && ledger.chain_ok() == Some(true) {
+    if complete && ledger.findings.is_empty() && ledger.chain() == Judgement::Good {
         details.push(format!("{}, nothing missing", counted(ledger.tally.sessions, "session")));
     }
     details.extend(
@@ -87,7 +92,7 @@ pub fn verdict(ledger: &LedgerReport, complete: bool) -> String {
     let details: String = details.iter().map(|detail| format!("  {}\n", safe(detail))).collect();
     format!(
         "{} {}: {}\n{details}",
-        Paint(verdict_style(ledger.ok(complete)), word),
+        Paint(verdict_style(ledger.judgement(complete)), word),
         safe(&ledger.name()),
         safe(&summary)
     )
@@ -95,7 +100,8 @@ pub fn verdict(ledger: &LedgerReport, complete: bool) -> String {
 
 /// What a reader must not take for proven, if any ledger passed on its chain alone.
 pub fn caveat(ledgers: &[LedgerReport]) -> String {
-    let unvouched = ledgers.iter().any(|ledger| ledger.chain_ok() == Some(true) && ledger.evidence.is_none());
+    let unvouched =
+        ledgers.iter().any(|ledger| ledger.chain() == Judgement::Good && ledger.evidence.is_none());
     if unvouched {
         format!("{}\n", Paint(DIM, format_args!("{CHAIN_ALONE} `pin` closes that.")))
     } else {

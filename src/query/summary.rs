@@ -7,13 +7,12 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::changes::{Changes, ToolChange};
-use super::survey::worst;
 use super::tally::{Call, Tallied, Tally, Tool};
 use super::{LedgerReport, Survey};
 use crate::format::time::{self, UnixMs};
 use crate::format::{EndReason, Event, Key, Row, Seam, Status};
-use crate::ledger::read::Line;
 use crate::ledger::read::complete::Cause;
+use crate::ledger::read::{Judgement, Line};
 
 pub const LISTED_SESSIONS: usize = 500;
 
@@ -165,12 +164,12 @@ impl Summary {
     }
 
     /// Whether every chain is intact, and all the evidence that was asked for holds.
-    pub fn ok(&self) -> Option<bool> {
-        worst(self.ledgers.iter().map(|ledger| ledger.ok(false)))
+    pub fn judgement(&self) -> Judgement {
+        Judgement::worst(self.ledgers.iter().map(|ledger| ledger.judgement(false)))
     }
 
-    pub fn complete(&self) -> Option<bool> {
-        worst(self.ledgers.iter().map(|ledger| ledger.tally.complete().filter(|_| ledger.verdict.is_ok())))
+    pub fn completeness(&self) -> Judgement {
+        Judgement::worst(self.ledgers.iter().map(LedgerReport::completeness))
     }
 
     /// The tools that were called, by server, the most called first.
@@ -258,8 +257,8 @@ impl Summary {
             json!({"server": tool.server, "tool": tool.name, "ts": time::utc(call.time), "file": file, "line": call.line})
         };
         let report = json!({
-            "ok": self.ok(),
-            "complete": self.complete(),
+            "ok": self.judgement(),
+            "complete": self.completeness(),
             "calls": self.total(None),
             "sessions": self.session_count(),
             "seen_by_hook_and_proxy": self.calls.seen_twice,

@@ -6,7 +6,7 @@ use serde_json::json;
 
 use crate::evidence::{Evidence, EvidenceReport};
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
-use crate::ledger::read::{self, Line, ReadError, Source, Verdict, VerifiedScope};
+use crate::ledger::read::{self, Judgement, Line, ReadError, Source, Verdict, VerifiedScope};
 use crate::output::ReadProgress;
 
 pub struct Survey<'a> {
@@ -62,25 +62,26 @@ impl Survey<'_> {
     }
 }
 
-/// The worst of several judgements: false, else unknown, else true.
-pub fn worst(all: impl IntoIterator<Item = Option<bool>>) -> Option<bool> {
-    let all: Vec<_> = all.into_iter().collect();
-    [Some(false), None].into_iter().find(|bad| all.contains(bad)).unwrap_or(Some(true))
-}
-
 impl LedgerReport {
     pub fn name(&self) -> String {
         if self.path == Path::new("-") { "standard input".into() } else { self.path.display().to_string() }
     }
 
-    pub fn chain_ok(&self) -> Option<bool> {
-        self.verdict.as_ref().ok().and_then(Verdict::ok)
+    /// Whether the chain holds.
+    pub fn chain(&self) -> Judgement {
+        self.verdict.as_ref().map_or(Judgement::Unsure, Verdict::judgement)
     }
 
-    /// The chain and the evidence together and, if asked for, completeness.
-    pub fn ok(&self, complete: bool) -> Option<bool> {
-        let vouched = self.evidence.as_ref().map(EvidenceReport::ok);
-        worst([self.chain_ok()].into_iter().chain(vouched).chain(complete.then(|| self.tally.complete())))
+    /// Whether its sessions are complete.
+    pub fn completeness(&self) -> Judgement {
+        if self.verdict.is_ok() { self.tally.judgement() } else { Judgement::Unsure }
+    }
+
+    /// The worst of the chain, the evidence and, if `complete`, the sessions.
+    pub fn judgement(&self, complete: bool) -> Judgement {
+        let evidence = self.evidence.as_ref().map_or(Judgement::Good, EvidenceReport::judgement);
+        let sessions = if complete { self.tally.judgement() } else { Judgement::Good };
+        Judgement::worst([self.chain(), evidence, sessions])
     }
 
     pub fn to_json(&self, complete: bool) -> serde_json::Value {
@@ -88,8 +89,8 @@ impl LedgerReport {
         let verdict = self.verdict.as_ref().unwrap_or(&unread);
         json!({
             "file": self.path.to_string_lossy(),
-            "ok": self.ok(complete),
-            "chain_ok": self.chain_ok(),
+            "ok": self.judgement(complete),
+            "chain_ok": self.chain(),
             "rows": verdict.rows,
             "chained": verdict.chained,
             "prechain": verdict.prechain,
@@ -101,7 +102,7 @@ impl LedgerReport {
             "torn_lines": verdict.torn,
             "sessions": self.tally.sessions,
             "running": self.tally.running,
-            "complete": self.tally.complete().filter(|_| self.verdict.is_ok()),
+            "complete": self.completeness(),
             "findings": self.findings.iter().map(Finding::to_json).collect::<Vec<_>>(),
             "evidence": self.evidence.as_ref().map(EvidenceReport::to_json),
         })
@@ -116,16 +117,18 @@ impl LedgerReport {
         };
         let rows = counted(verdict.rows, "row");
         let failed = self.evidence.as_ref().and_then(EvidenceReport::failure);
-        match (verdict.ok(), failed, self.ok(complete)) {
-            (Some(false), ..) => ("BROKEN", format!("{} in {rows}", counted(verdict.breaks, "break"))),
+        match (verdict.judgement(), failed, self.judgement(complete)) {
+            (Judgement::Bad, ..) => ("BROKEN", format!("{} in {rows}", counted(verdict.breaks, "break"))),
             (_, Some(failed), _) => ("BROKEN", format!("{rows}, {failed}")),
-            (_, _, Some(false)) => ("INCOMPLETE", format!("{rows}, chain intact, but something is missing")),
-            (None, ..) if verdict.rows == 0 => ("COULD NOT VOUCH", "it is empty".into()),
-            (None, ..) => {
+            (_, _, Judgement::Bad) => {
+                ("INCOMPLETE", format!("{rows}, chain intact, but something is missing"))
+            }
+            (Judgement::Unsure, ..) if verdict.rows == 0 => ("COULD NOT VOUCH", "it is empty".into()),
+            (Judgement::Unsure, ..) => {
                 let (unchained, rest) = (counted(verdict.prechain, "row"), verdict.chained);
                 ("COULD NOT VOUCH", format!("no chain covers the first {unchained}; the other {rest} hold"))
             }
-            (_, _, None) => {
+            (_, _, Judgement::Unsure) => {
                 ("COULD NOT VOUCH", format!("{rows}, chain intact, but not all could be confirmed"))
             }
             _ => ("OK", format!("{rows}, chain intact")),

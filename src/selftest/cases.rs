@@ -11,6 +11,7 @@ use super::{Case, Mutation, Seen, fault};
 use crate::evidence::{Depth, Evidence, EvidenceReport, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner};
+use crate::ledger::read::Judgement;
 use crate::query::{LedgerReport, Survey};
 use Mutation::Injected;
 
@@ -216,14 +217,14 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     ]
     .map(examine);
     let is_caught = |found: &LedgerReport| {
-        found.chain_ok() == Some(true)
+        found.chain() == Judgement::Good
             && found.evidence.as_ref().and_then(EvidenceReport::failure) == Some(word)
     };
     let judgement = match () {
         () if found.iter().all(is_caught) => {
             Err(format!("the chain holds, and the pin and the checkpoint both say {word}"))
         }
-        () if found.iter().all(|found| found.ok(true) == Some(true)) => {
+        () if found.iter().all(|found| found.judgement(true) == Judgement::Good) => {
             Ok("an untouched ledger matches its pin and its checkpoint".into())
         }
         () => {

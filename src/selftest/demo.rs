@@ -6,7 +6,7 @@ use std::io;
 use serde_json::{Value, json};
 
 use super::lab::{self, Lab, Run, call, request};
-use crate::ledger::read::{Break, BreakKind, Verdict};
+use crate::ledger::read::{Break, BreakKind, Judgement, Verdict};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint};
 
 /// Tells the story into `out`. False if the ledger did not verify, or the edit was not caught.
@@ -50,7 +50,7 @@ pub fn demo(out: &mut String) -> io::Result<bool> {
     let (style, line) = judgement(&tampered);
     say(style, &line);
     say(plain, "\nTo record a server of your own, put `arcaeon-adapter --` before its command.");
-    Ok(verdict.ok() == Some(true)
+    Ok(verdict.judgement() == Judgement::Good
         && tampered.first_breaks == [Break { line: edited as u64, kind: BreakKind::Mismatch }])
 }
 

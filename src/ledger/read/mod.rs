@@ -2,10 +2,12 @@
 
 mod check;
 pub mod complete;
+mod judgement;
 mod parallel;
 mod source;
 mod verify;
 
+pub use judgement::Judgement;
 pub use parallel::walk;
 pub use source::{ReadError, Source};
 pub use verify::{Break, BreakKind, ChainWalk, Line, Verdict, VerifiedScope};

@@ -5,6 +5,7 @@
 use serde::Serialize;
 
 use super::check::{Block, Checked, Checker, Link};
+use super::judgement::Judgement;
 use crate::format::chain::{GENESIS, TornRun};
 use crate::format::{Event, Key, Notice, Row};
 use crate::json::{Scanner, string};
@@ -73,9 +74,15 @@ impl Verdict {
         }
     }
 
-    /// Whether the chain holds; `None` if nothing is broken but not everything could be checked.
-    pub fn ok(&self) -> Option<bool> {
-        if self.breaks > 0 { Some(false) } else { (self.scope() == VerifiedScope::Full).then_some(true) }
+    /// Whether the chain holds. An empty ledger, or one that begins with unchained rows, is `Unsure`.
+    pub fn judgement(&self) -> Judgement {
+        if self.breaks > 0 {
+            Judgement::Bad
+        } else if self.scope() == VerifiedScope::Full {
+            Judgement::Good
+        } else {
+            Judgement::Unsure
+        }
     }
 
     fn add_break(&mut self, line: u64, kind: BreakKind) {

@@ -6,6 +6,7 @@ use super::text;
 use crate::english::counted;
 use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};
+use crate::ledger::read::Judgement;
 use crate::os::clock;
 use crate::query::summary::Summary;
 use crate::query::when;
@@ -50,27 +51,27 @@ pub fn render(summary: &Summary) -> Result<String, askama::Error> {
 fn verdict(summary: &Summary) -> Verdict {
     let rows = summary.ledgers.iter().filter_map(|ledger| Some(ledger.verdict.as_ref().ok()?.rows)).sum();
     let checked = format!("{} in {}", counted(rows, "row"), counted(summary.ledgers.len() as u64, "ledger"));
-    let (class, title, detail) = match (summary.ok(), summary.complete()) {
-        (Some(false), _) => (
+    let (class, title, detail) = match (summary.judgement(), summary.completeness()) {
+        (Judgement::Bad, _) => (
             "bad",
             "Broken: this record cannot be trusted",
             format!(
                 "Of {checked}, not all are as they were written. The figures below include rows that failed the check."
             ),
         ),
-        (None, _) => (
+        (Judgement::Unsure, _) => (
             "unsure",
             "Could not vouch for this record",
             format!("{checked} were read and no break was found, but not everything could be checked."),
         ),
-        (_, Some(false)) => (
+        (_, Judgement::Bad) => (
             "unsure",
             "Intact, but incomplete",
             format!(
                 "The chain holds for all {checked}, but something is known to be missing from the record."
             ),
         ),
-        (_, None) => (
+        (_, Judgement::Unsure) => (
             "unsure",
             "Intact, but possibly incomplete",
             format!("The chain holds for all {checked}, but a recorder did not end cleanly."),
@@ -112,8 +113,12 @@ impl Page<'_> {
         groups.join(",")
     }
 
-    fn class(&self, ok: Option<bool>) -> &'static str {
-        ok.map_or("unsure", |ok| if ok { "good" } else { "bad" })
+    fn class(&self, judgement: Judgement) -> &'static str {
+        match judgement {
+            Judgement::Good => "good",
+            Judgement::Unsure => "unsure",
+            Judgement::Bad => "bad",
+        }
     }
 
     fn status(&self, status: &Option<Status>) -> &'static str {

@@ -11,7 +11,8 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 pub use finding::{Cause, Finding};
 use session_part::SessionPart;
 
-use super::{Line, Verdict};
+use super::judgement::Judgement;
+use super::verify::{Line, Verdict};
 use crate::format::{Event, Key};
 use crate::ledger::inflight::OpenSession;
 
@@ -50,8 +51,15 @@ pub struct FileTally {
 }
 
 impl FileTally {
-    pub fn complete(&self) -> Option<bool> {
-        if self.incomplete > 0 { Some(false) } else { (self.unsure == 0).then_some(true) }
+    /// Whether the file's sessions are complete.
+    pub fn judgement(&self) -> Judgement {
+        if self.incomplete > 0 {
+            Judgement::Bad
+        } else if self.unsure > 0 {
+            Judgement::Unsure
+        } else {
+            Judgement::Good
+        }
     }
 }
 
