@@ -4,10 +4,10 @@ use std::io::{self, IsTerminal, Write};
 
 use ureq::http::Uri;
 
+use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
-use crate::output::ReadProgress;
 use crate::output::csv::Csv;
 use crate::output::otlp::{Batch, Endpoint, SendError};
 use crate::query::{Entry, Merged, Outcomes, RowTrust};

@@ -4,10 +4,10 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
 use super::{CommandResult, Failure, outcome};
 use crate::english::counted;
-use crate::output::ReadProgress;
 use crate::output::timeline::Timeline;
 use crate::query::{Entry, Filter, Follower, Merged, Outcomes, RowTrust};
 use crate::terminal::{safe, warn};

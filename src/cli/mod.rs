@@ -10,6 +10,7 @@ mod keygen;
 mod log;
 mod outcome;
 mod pin;
+mod progress;
 mod prove;
 mod query;
 mod record;

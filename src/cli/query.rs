@@ -26,10 +26,10 @@ impl Paths {
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
     /// From this time on: a date, a time, an age such as 2h, today, yesterday or a weekday
-    #[arg(long, value_name = "WHEN", value_parser = when::parse)]
+    #[arg(long, value_name = "WHEN", value_parser = period)]
     since: Option<Period>,
     /// Up to this time; a date includes that whole local day
-    #[arg(long, value_name = "WHEN", value_parser = when::parse)]
+    #[arg(long, value_name = "WHEN", value_parser = period)]
     until: Option<Period>,
     /// Only this server; may be repeated
     #[arg(long, value_name = "NAME")]
@@ -46,6 +46,13 @@ pub struct Filters {
     /// Only rows whose arguments or result are the JSON in this file
     #[arg(long, value_name = "FILE")]
     payload: Option<PathBuf>,
+}
+
+fn period(text: &str) -> Result<Period, &'static str> {
+    when::parse(text).ok_or(
+        "give a date (2026-08-19), a time (14:30, \"2026-08-19 14:30\", 2026-08-19T14:30:00Z), an age (30m, 2h, 7d), \
+         today, yesterday or a weekday",
+    )
 }
 
 fn status(word: &str) -> Result<Status, &'static str> {

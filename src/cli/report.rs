@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use super::progress::ReadProgress;
 use super::query::Paths;
 use super::trust::Trust;
 use super::{CommandResult, Failure, outcome};
-use crate::output::{html, text};
+use crate::output::{html, json, report};
 use crate::query::Survey;
 use crate::query::summary::Summary;
 use crate::terminal::{safe, warn};
@@ -34,7 +35,10 @@ pub fn run(args: Args) -> CommandResult {
     if let Some(page) = &args.html {
         outcome::refuse_to_overwrite(page, b"<")?;
     }
-    let summary = Summary::read(&Survey { strict: false, evidence: evidence.as_ref() }, &ledgers);
+    let progress = ReadProgress::over(&ledgers);
+    let survey = Survey { strict: false, evidence: evidence.as_ref(), bytes_read: progress.read.clone() };
+    let summary = Summary::read(&survey, &ledgers);
+    drop(progress);
     if let Some(page) = &args.html {
         let written =
             html::render(&summary).map_err(std::io::Error::other).and_then(|text| std::fs::write(page, text));
@@ -44,9 +48,9 @@ pub fn run(args: Args) -> CommandResult {
         warn(format_args!("wrote {}", page.display()));
     }
     let text = if args.json {
-        format!("{}\n", safe(&summary.to_json().to_string()))
+        format!("{}\n", safe(&json::report(&summary).to_string()))
     } else {
-        text::report(&summary)
+        report::text(&summary)
     };
     outcome::printed(summary.judgement().into(), anstream::stdout().write_all(text.as_bytes()))
 }

@@ -5,14 +5,16 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::configs::{Configs, heading};
+use super::progress::ReadProgress;
 use super::{CommandResult, Exit, outcome};
 use crate::clients::{Config, Coverage, CoverageState};
 use crate::english::counted;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::ledger::read::{Judgement, Line};
-use crate::output::text::{plain, table};
-use crate::query::{Survey, when};
+use crate::output::table::{plain, table};
+use crate::output::time::local;
+use crate::query::Survey;
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe, warn};
 
 #[derive(clap::Args)]
@@ -45,11 +47,11 @@ impl Seen {
                     }
                 }
             };
-            if (Survey { strict: false, evidence: None })
-                .run(&[ledger.into()], visit)
-                .iter()
-                .any(|found| found.chain() == Judgement::Bad)
-            {
+            let paths = [ledger.into()];
+            let progress = ReadProgress::over(&paths);
+            let found = Survey { bytes_read: progress.read.clone(), ..Survey::default() }.run(&paths, visit);
+            drop(progress);
+            if found.iter().any(|found| found.chain() == Judgement::Bad) {
                 warn(format_args!("{} is BROKEN; run verify for details", ledger.display()));
                 self.any_broken = true;
             }
@@ -124,7 +126,7 @@ fn row(found: &Coverage, last: Option<UnixMs>) -> [(clap::builder::styling::Styl
         CoverageState::Elsewhere => (UNSURE, "no command here, not covered"),
         CoverageState::Disabled => (DIM, "disabled"),
     };
-    let last = found.ledger.as_ref().map(|_| last.map_or("never".into(), when::local));
+    let last = found.ledger.as_ref().map(|_| last.map_or("never".into(), local));
     let place = match (&found.wrapper, &found.ledger) {
         (Some(wrapper), _) if found.state == CoverageState::WrapperMissing => {
             format!("({wrapper} does not exist)")

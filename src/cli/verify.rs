@@ -3,12 +3,13 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use super::progress::ReadProgress;
 use super::query::Paths;
 use super::trust::Trust;
 use super::{CommandResult, Exit, Failure, outcome, text};
 use crate::evidence::Proof;
 use crate::output;
-use crate::query::Survey;
+use crate::query::{Survey, proof};
 use crate::terminal::safe;
 
 #[derive(clap::Args)]
@@ -50,25 +51,26 @@ pub fn run(args: Args) -> CommandResult {
     let line = |json: serde_json::Value| format!("{}\n", safe(&json.to_string()));
     let (mut exit, mut out) = (Exit::Good, String::new());
     for path in &proofs {
-        let checked = output::proof::check(
-            path,
-            evidence.as_ref().and_then(|evidence| evidence.policy.as_ref()),
-            payload,
-        );
+        let checked =
+            proof::check(path, evidence.as_ref().and_then(|evidence| evidence.policy.as_ref()), payload);
         exit = exit.max(checked.ok.into());
-        out += &if args.json { line(serde_json::json!(checked)) } else { checked.to_string() };
+        out += &if args.json { line(serde_json::json!(checked)) } else { output::proof::text(&checked) };
     }
-    let ledgers = Survey { strict: args.strict, evidence: evidence.as_ref() }.run(&ledgers, |_, _| {});
+    let progress = ReadProgress::over(&ledgers);
+    let survey =
+        Survey { strict: args.strict, evidence: evidence.as_ref(), bytes_read: progress.read.clone() };
+    let ledgers = survey.run(&ledgers, |_, _| {});
+    drop(progress);
     for ledger in &ledgers {
         exit = exit.max(ledger.judgement(args.complete).into());
         out += &if args.json {
-            line(ledger.to_json(args.complete))
+            line(output::json::ledger(ledger, args.complete))
         } else {
-            output::text::verdict(ledger, args.complete)
+            output::verdict::text(ledger, args.complete)
         };
     }
     if !args.json {
-        out += &output::text::caveat(&ledgers);
+        out += &output::verdict::caveat(&ledgers);
     }
     outcome::printed(exit, anstream::stdout().write_all(out.as_bytes()))
 }

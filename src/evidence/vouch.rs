@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde_json::json;
-
 use super::merkle::Edge;
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
@@ -63,13 +61,13 @@ pub struct EvidenceReport {
     remarks: Vec<(Level, String)>,
     rows: u64,
     /// How many rows, from the first, a pin, a signature and the quorum of witnesses vouch for.
-    pinned: u64,
-    signed: u64,
-    witnessed: u64,
+    pub pinned: u64,
+    pub signed: u64,
+    pub witnessed: u64,
 }
 
 /// The evidence for one ledger, to be compared with its lines.
-pub struct Check {
+pub struct EvidenceCheck {
     tracker: Tracker,
     evidence: EvidenceReport,
     /// The namespace, the rows of its last pin, and the number of its pins.
@@ -82,11 +80,11 @@ pub struct Check {
 
 impl Evidence {
     /// Reads the evidence, and asks the witnesses. A ledger that `is_alone` needs no `--ns` if the pin file has one name.
-    pub fn begin(&self, ledger: &Path, is_alone: bool) -> Check {
+    pub fn begin(&self, ledger: &Path, is_alone: bool) -> EvidenceCheck {
         let path = self.checkpoint.clone().unwrap_or_else(|| checkpoint_path(ledger));
         let mut tries = 0;
         loop {
-            let mut check = Check {
+            let mut check = EvidenceCheck {
                 tracker: Default::default(),
                 evidence: Default::default(),
                 pins: None,
@@ -103,7 +101,7 @@ impl Evidence {
             // A recorder may have pinned again between our reading and our asking.
             if check.ahead.is_empty() || tries == 5 || read_text(&path).ok() == note.ok() {
                 let size = check.checkpoint.as_ref().map(|checkpoint| checkpoint.size);
-                return Check {
+                return EvidenceCheck {
                     tracker: Tracker::new(0, size.map(|_| Edge::default()), size, &pins),
                     ..check
                 };
@@ -111,7 +109,7 @@ impl Evidence {
         }
     }
 
-    fn pins(&self, ledger: &Path, is_alone: bool, check: &mut Check) -> Vec<Pin> {
+    fn pins(&self, ledger: &Path, is_alone: bool, check: &mut EvidenceCheck) -> Vec<Pin> {
         let Some(path) = &self.pin_file else { return Vec::new() };
         let (level, problem) = match PinFile::read(path) {
             Ok(mut file) => {
@@ -135,7 +133,7 @@ impl Evidence {
     }
 }
 
-impl Check {
+impl EvidenceCheck {
     fn read_checkpoint(&mut self, policy: &Policy, path: &Path, note: &std::io::Result<String>) {
         let unsigned = Level::Failed(Failure::Unsigned);
         let (level, problem) = match note.as_ref().map(|note| note.parse::<Checkpoint>()) {
@@ -291,7 +289,7 @@ impl EvidenceReport {
         if let Level::Failed(failure) = self.worst() { Some(failure.words()) } else { None }
     }
 
-    fn unvouched(&self) -> u64 {
+    pub fn unvouched(&self) -> u64 {
         self.rows - self.pinned.max(self.signed)
     }
 
@@ -301,17 +299,5 @@ impl EvidenceReport {
             .is_none()
             .then(|| format!("{} at the end that nothing vouches for yet", counted(self.unvouched(), "row")));
         self.remarks.iter().map(|(_, text)| text.clone()).chain(rest).collect()
-    }
-
-    pub fn to_json(&self) -> serde_json::Value {
-        json!({
-            "ok": self.judgement(),
-            "failure": self.failure(),
-            "pinned_rows": self.pinned,
-            "signed_rows": self.signed,
-            "witnessed_rows": self.witnessed,
-            "unvouched_rows": self.unvouched(),
-            "messages": self.lines(),
-        })
     }
 }

@@ -2,10 +2,11 @@
 
 pub mod csv;
 pub mod html;
+pub mod json;
 pub mod otlp;
-mod progress;
 pub mod proof;
-pub mod text;
+pub mod report;
+pub mod table;
+pub mod time;
 pub mod timeline;
-
-pub use progress::ReadProgress;
+pub mod verdict;

@@ -1,109 +1,30 @@
 //! What `verify` says of a proof.
 
-use std::fmt;
-use std::path::Path;
-
-use super::text::verdict_style;
-use crate::evidence::{self, Policy, Proof};
-use crate::format::Key;
-use crate::json::{Digest, Scanner};
+use super::verdict;
 use crate::ledger::read::Judgement;
+use crate::query::proof::{ProofReport, Role};
 use crate::terminal::{Paint, safe};
 
-/// What a payload was to the proven call.
-#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
-#[serde(rename_all = "snake_case")]
-enum Role {
-    Arguments,
-    Result,
-    Both,
-    Neither,
-}
-
-#[derive(serde::Serialize)]
-pub struct Checked {
-    file: String,
-    pub ok: Judgement,
-    message: String,
-    /// The line's text, once it is proven.
-    row: Option<String>,
-    payload: Option<Role>,
-}
-
-pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> Checked {
-    let (ok, message, row) = match proven_row(path, policy) {
-        Ok((message, row)) => (Judgement::Good, message, Some(row)),
-        Err((ok, message)) => (ok, message, None),
+pub fn text(proof: &ProofReport) -> String {
+    let word = match (proof.ok, &proof.row) {
+        (Judgement::Good, _) => "OK",
+        (Judgement::Bad, Some(_)) => "NO MATCH",
+        (Judgement::Bad, None) => "BROKEN",
+        (Judgement::Unsure, _) => "COULD NOT VOUCH",
     };
-    let payload = payload.zip(row.as_ref()).map(|(payload, row)| role_of(payload, row));
-    let ok = if payload == Some(Role::Neither) { Judgement::Bad } else { ok };
-    Checked {
-        file: path.display().to_string(),
-        ok,
-        message,
-        row: row.map(|row| String::from_utf8_lossy(&row).into()),
-        payload,
+    let word = Paint(verdict::style(proof.ok), word);
+    let mut out = format!("{word} {}: {}\n", safe(&proof.file), safe(&proof.message));
+    if let Some(row) = &proof.row {
+        out += &format!("  {}\n", safe(row));
     }
-}
-
-fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>), (Judgement, String)> {
-    let policy = policy.ok_or((
-        Judgement::Unsure,
-        "it is a proof, and needs a key that you trust; give --vkey or --trust".into(),
-    ))?;
-    let text = evidence::read_text(path)
-        .map_err(|error| (Judgement::Unsure, format!("it cannot be read: {error}")))?;
-    let proof: Proof = text.parse().map_err(|error| (Judgement::Bad, format!("it is damaged: {error}")))?;
-    let row = proof
-        .row
-        .clone()
-        .ok_or((Judgement::Unsure, "it carries no row as its extra data; make it with prove".into()))?;
-    proof.check(&row, policy).map_err(|why| (Judgement::Bad, why.into()))?;
-    let (checkpoint, cosigners) = (&proof.checkpoint, policy.cosigners(&proof.checkpoint).join(", "));
-    let cosigned = if cosigners.is_empty() { cosigners } else { format!(" and cosigned by {cosigners}") };
-    Ok((
-        format!(
-            "this is row {} of {}, signed by {}{cosigned}",
-            proof.index + 1,
-            checkpoint.size,
-            checkpoint.origin
-        ),
-        row,
-    ))
-}
-
-fn role_of(payload: Digest, row: &[u8]) -> Role {
-    let mut scanner = Scanner::default();
-    let row = scanner.scan(row).ok();
-    let has = |key: Key| {
-        row.and_then(|row| row.get(key.name())).is_some_and(|digest| digest.is(&payload.to_string()))
-    };
-    let is_arguments = [Key::ArgsDigest, Key::RanArgsDigest, Key::ParamsDigest].into_iter().any(has);
-    match (is_arguments, has(Key::ResultDigest)) {
-        (true, true) => Role::Both,
-        (true, false) => Role::Arguments,
-        (false, true) => Role::Result,
-        (false, false) => Role::Neither,
-    }
-}
-
-impl fmt::Display for Checked {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let word = match (self.ok, &self.row) {
-            (Judgement::Good, _) => "OK",
-            (Judgement::Bad, Some(_)) => "NO MATCH",
-            (Judgement::Bad, None) => "BROKEN",
-            (Judgement::Unsure, _) => "COULD NOT VOUCH",
+    if let Some(role) = proof.payload {
+        let was = match role {
+            Role::Arguments => "its arguments",
+            Role::Result => "its result",
+            Role::Both => "both its arguments and its result",
+            Role::Neither => "neither its arguments nor its result",
         };
-        writeln!(f, "{} {}: {}", Paint(verdict_style(self.ok), word), safe(&self.file), safe(&self.message))?;
-        self.row.iter().try_for_each(|row| writeln!(f, "  {}", safe(row)))?;
-        let was = match self.payload {
-            Some(Role::Arguments) => "its arguments",
-            Some(Role::Result) => "its result",
-            Some(Role::Both) => "both its arguments and its result",
-            Some(Role::Neither) => "neither its arguments nor its result",
-            None => return Ok(()),
-        };
-        writeln!(f, "  the payload was {was}")
+        out += &format!("  the payload was {was}\n");
     }
+    out
 }

@@ -4,9 +4,10 @@ use std::io::{self, Write};
 
 use clap::builder::styling::Style;
 
-use super::text::{pad, shorten, width};
+use super::table::{pad, shorten, width};
+use super::time;
 use crate::format::{Seam, Status};
-use crate::query::{Entry, RowTrust, when};
+use crate::query::{Entry, RowTrust};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 
 /// Columns are measured over this many entries at a time, and only ever grow.
@@ -68,10 +69,10 @@ impl<W: Write> Timeline<W> {
         let plain = if entry.is_action() { Style::new() } else { DIM };
         let name = Paint(if entry.is_tool() { BOLD } else { plain }, name);
         let status = Paint(entry.status.map_or(plain, status_style), status);
-        let ms = format!("{:>7}", entry.ms.map(when::duration).unwrap_or_default());
+        let ms = format!("{:>7}", entry.ms.map(time::duration).unwrap_or_default());
         let mut line = format!(
             "{}  {}  {}  {name}  {status}  {ms}",
-            Paint(DIM, when::local(entry.time)),
+            Paint(DIM, time::local(entry.time)),
             Paint(DIM, pad(tier(entry.seam), 5)),
             Paint(plain, server)
         );

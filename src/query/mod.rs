@@ -11,6 +11,7 @@ mod follow;
 pub mod inputs;
 mod merge;
 mod outcomes;
+pub mod proof;
 pub mod summary;
 mod survey;
 pub mod tally;

@@ -4,14 +4,12 @@ use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use serde::Serialize;
-use serde_json::json;
 
 use super::changes::{Changes, ToolChange};
-use super::tally::{Call, Tallied, Tally, Tool};
-use super::{LedgerReport, Survey};
+use super::survey::{LedgerReport, Survey};
+use super::tally::{Tallied, Tally, Tool};
 use crate::format::time::{self, UnixMs};
 use crate::format::{EndReason, Event, Key, Row, Seam, Status};
-use crate::ledger::read::complete::Cause;
 use crate::ledger::read::{Judgement, Line};
 
 pub const LISTED_SESSIONS: usize = 500;
@@ -202,73 +200,5 @@ impl Summary {
             .values()
             .map(|coverage| (coverage.first, coverage.last))
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
-    }
-
-    /// What was left open or unseen, in words.
-    pub fn loose_ends(&self) -> Vec<String> {
-        let declared = self.declared;
-        let findings = self.ledgers.iter().flat_map(|ledger| &ledger.findings);
-        let waiting =
-            findings.filter(|finding| matches!(finding.cause, Cause::AwaitingRecovery(_))).count() as u64;
-        let counts = [
-            (self.total(Some(Status::Unanswered)), "call", "left unanswered"),
-            (self.total(Some(Status::Cancelled)), "call", "cancelled"),
-            (self.total(Some(Status::Task)), "task", "whose end was never seen"),
-            (declared.killed_sessions, "session", "whose recorder was killed"),
-            (waiting, "session", "with rows that await recovery, which `log` shows and these figures lack"),
-            (declared.oversize_frames_unlogged, "oversize frame", "unlogged"),
-            (declared.unparsed_client_frames, "client frame", "not understood"),
-            (declared.unparsed_server_frames, "line", "from servers that held no message"),
-            (declared.rows_unlogged, "row", "unlogged"),
-        ];
-        let words = |(count, noun, what)| format!("{} {what}", crate::english::counted(count, noun));
-        counts.into_iter().filter(|&(count, ..)| count > 0).map(words).collect()
-    }
-
-    pub fn to_json(&self) -> serde_json::Value {
-        let counts = |mut object: serde_json::Value, count: &dyn Fn(Status) -> u64| {
-            let statuses = [
-                ("errors", Status::Error),
-                ("unanswered", Status::Unanswered),
-                ("cancelled", Status::Cancelled),
-            ];
-            let interim = [
-                ("succeeded", Status::Ok),
-                ("input_required", Status::InputRequired),
-                ("open_tasks", Status::Task),
-            ];
-            statuses
-                .into_iter()
-                .chain(interim)
-                .for_each(|(name, status)| object[name] = count(status).into());
-            object
-        };
-        let tool = |tool: &Tool| {
-            let (p50, p95) = (tool.percentile(50), tool.percentile(95));
-            let named = json!({"server": tool.server, "seam": tool.seam, "tool": tool.name, "calls": tool.calls, "p50_ms": p50, "p95_ms": p95});
-            counts(named, &|status| tool.count(status))
-        };
-        let server = |(key, coverage): (&(String, Option<Seam>), &ServerSummary)| {
-            let (first, last) = (time::utc(coverage.first), time::utc(coverage.last));
-            json!({"server": key.0, "seam": key.1, "sessions": coverage.sessions, "calls": self.calls_of(key), "first": first, "last": last})
-        };
-        let call = |call: &Call| {
-            let (tool, file) = (&self.calls.tools[call.tool], self.ledgers[call.file].path.to_string_lossy());
-            json!({"server": tool.server, "tool": tool.name, "ts": time::utc(call.time), "file": file, "line": call.line})
-        };
-        let report = json!({
-            "ok": self.judgement(),
-            "complete": self.completeness(),
-            "calls": self.total(None),
-            "sessions": self.session_count(),
-            "seen_by_hook_and_proxy": self.calls.seen_twice,
-            "declared": self.declared,
-            "ledgers": self.ledgers.iter().map(|ledger| ledger.to_json(false)).collect::<Vec<_>>(),
-            "servers": self.servers.iter().map(server).collect::<Vec<_>>(),
-            "tools": self.tools().into_iter().map(tool).collect::<Vec<_>>(),
-            "latest_unanswered": self.calls.unanswered.iter().map(call).collect::<Vec<_>>(),
-            "tool_changes": self.tool_changes,
-        });
-        counts(report, &|status| self.total(Some(status)))
     }
 }

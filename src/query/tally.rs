@@ -14,7 +14,7 @@ pub const LISTED_CALLS: usize = 2000;
 const LISTED_UNANSWERED: usize = 200;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Call {
+pub struct CountedCall {
     pub time: UnixMs,
     /// The index of its ledger.
     pub file: usize,
@@ -55,10 +55,10 @@ impl Tool {
 
 /// The latest so many calls.
 #[derive(Default)]
-struct Latest(Vec<Call>);
+struct Latest(Vec<CountedCall>);
 
 impl Latest {
-    fn push(&mut self, call: Call, most: usize) {
+    fn push(&mut self, call: CountedCall, most: usize) {
         self.0.push(call);
         if self.0.len() >= 4 * most {
             self.0.select_nth_unstable_by(most, |a, b| b.cmp(a));
@@ -67,7 +67,7 @@ impl Latest {
     }
 
     /// Newest first.
-    fn into_sorted(mut self, most: usize) -> Vec<Call> {
+    fn into_sorted(mut self, most: usize) -> Vec<CountedCall> {
         self.0.sort_unstable_by(|a, b| b.cmp(a));
         self.0.truncate(most);
         self.0
@@ -90,18 +90,18 @@ pub struct Tally {
     latest: Latest,
     unanswered: Latest,
     /// Calls that became tasks, and ends of tasks, until the two meet.
-    tasks: HashMap<Id, (Call, Id)>,
+    tasks: HashMap<Id, (CountedCall, Id)>,
     ends: HashMap<Id, (Option<Status>, Option<u64>)>,
     /// Calls that a hook saw and a proxy may have seen, and the ids that proxies saw.
-    hooked: HashMap<Id, Call>,
+    hooked: HashMap<Id, CountedCall>,
     proxied: HashSet<Id>,
 }
 
 pub struct Tallied {
     pub tools: Vec<Tool>,
     pub activity: Activity,
-    pub latest: Vec<Call>,
-    pub unanswered: Vec<Call>,
+    pub latest: Vec<CountedCall>,
+    pub unanswered: Vec<CountedCall>,
     /// Calls that both a hook and a proxy saw. Each is counted as the proxy's.
     pub seen_twice: u64,
 }
@@ -135,7 +135,7 @@ impl Tally {
     /// Takes a `tool_call` row.
     #[inline]
     pub fn call(&mut self, row: Row, time: UnixMs, file: usize, line: Line) {
-        let call = Call {
+        let call = CountedCall {
             time,
             file,
             line: line.number,
@@ -182,12 +182,12 @@ impl Tally {
         }
     }
 
-    fn count_ended(&mut self, call: Call, (status, ms): (Option<Status>, Option<u64>)) {
-        self.count(Call { status, ms, ..call });
+    fn count_ended(&mut self, call: CountedCall, (status, ms): (Option<Status>, Option<u64>)) {
+        self.count(CountedCall { status, ms, ..call });
     }
 
     #[inline]
-    fn count(&mut self, call: Call) {
+    fn count(&mut self, call: CountedCall) {
         let tool = &mut self.tools[call.tool];
         tool.calls += 1;
         call.status.inspect(|&status| tool.by_status[status as usize] += 1);

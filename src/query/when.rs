@@ -1,4 +1,4 @@
-//! Times as people type and read them.
+//! Times as people type them.
 
 use chrono::{DateTime, Datelike, Days, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Weekday};
 
@@ -11,12 +11,8 @@ pub struct Period {
     pub last: UnixMs,
 }
 
-pub fn parse(text: &str) -> Result<Period, String> {
-    parse_at(text, &Local::now()).ok_or_else(|| {
-        "give a date (2026-08-19), a time (14:30, \"2026-08-19 14:30\", 2026-08-19T14:30:00Z), an age (30m, 2h, 7d), \
-         today, yesterday or a weekday"
-            .into()
-    })
+pub fn parse(text: &str) -> Option<Period> {
+    parse_at(text, &Local::now())
 }
 
 fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> {
@@ -72,25 +68,6 @@ fn age(text: &str) -> Option<i64> {
         _ => return None,
     };
     number.parse::<i64>().ok()?.checked_mul(seconds * 1000)
-}
-
-/// `2026-08-19 14:18:08`, on this machine's clock.
-pub fn local(time: UnixMs) -> String {
-    DateTime::from_timestamp_millis(time)
-        .unwrap_or_default()
-        .with_timezone(&Local)
-        .format("%Y-%m-%d %H:%M:%S")
-        .to_string()
-}
-
-/// `12 ms`, `3.4 s`, `2 min`.
-pub fn duration(ms: u64) -> String {
-    match ms {
-        ..1000 => format!("{ms} ms"),
-        1000..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
-        60_000..3_600_000 => format!("{} min", ms / 60_000),
-        _ => format!("{}.{} h", ms / 3_600_000, ms % 3_600_000 / 360_000),
-    }
 }
 
 #[cfg(test)]

@@ -12,6 +12,7 @@ use crate::evidence::{Depth, Evidence, EvidenceReport, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner};
 use crate::ledger::read::Judgement;
+use crate::output::verdict;
 use crate::query::{LedgerReport, Survey};
 use Mutation::Injected;
 
@@ -207,7 +208,7 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let mut policy = Policy::default();
     policy.add_log(signer.verifier).map_err(io::Error::other)?;
     let examine = |evidence: Evidence| {
-        Survey { strict: true, evidence: Some(&evidence) }
+        Survey { strict: true, evidence: Some(&evidence), ..Survey::default() }
             .run(std::slice::from_ref(&ledger), |_, _| {})
             .remove(0)
     };
@@ -230,7 +231,7 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         () => {
             return Err(io::Error::other(format!(
                 "unexpected verdicts: {:?}",
-                found.map(|found| found.headline(true))
+                found.map(|found| verdict::headline(&found, true))
             )));
         }
     };

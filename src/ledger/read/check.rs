@@ -20,7 +20,7 @@ pub enum Link {
 }
 
 /// A line that is not blank.
-pub struct Checked {
+pub struct CheckedLine {
     /// Its place among the block's lines, from zero.
     pub index: u64,
     pub span: Range<usize>,
@@ -32,7 +32,7 @@ pub struct Checked {
 /// The findings for one block, in buffers that the next block reuses.
 #[derive(Default)]
 pub struct Block {
-    pub lines: Vec<Checked>,
+    pub lines: Vec<CheckedLine>,
     pub fields: Vec<FieldSpan>,
     /// The number of lines, blank ones too.
     pub line_count: u64,
@@ -61,7 +61,7 @@ impl Checker {
                 let first_field = block.fields.len();
                 let (link, duplicate_key) = self.line(line, block);
                 let (span, fields) = (start..start + line.len(), first_field..block.fields.len());
-                block.lines.push(Checked { index: block.line_count, span, fields, link, duplicate_key });
+                block.lines.push(CheckedLine { index: block.line_count, span, fields, link, duplicate_key });
             }
             block.line_count += 1;
             start = end + 1;

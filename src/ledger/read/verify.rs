@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::check::{Block, Checked, Checker, Link};
+use super::check::{Block, CheckedLine, Checker, Link};
 use super::judgement::Judgement;
 use crate::format::chain::{GENESIS, TornRun};
 use crate::format::{Event, Key, Notice, Row};
@@ -176,7 +176,7 @@ impl ChainWalk {
     }
 
     /// Everything but a sound row in the middle of a block. Returns whether the line is sound.
-    fn judge(&mut self, line: Line, checked: &Checked) -> bool {
+    fn judge(&mut self, line: Line, checked: &CheckedLine) -> bool {
         let mut link = checked.link;
         let Some(row) = line.row else {
             let begin =

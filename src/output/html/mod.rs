@@ -2,27 +2,28 @@
 
 use askama::Template;
 
-use super::text;
+use super::time::duration;
+use super::{report, table, verdict};
 use crate::english::counted;
 use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};
 use crate::ledger::read::Judgement;
 use crate::os::clock;
 use crate::query::summary::Summary;
-use crate::query::when;
 use crate::terminal::safe;
 
 #[derive(Template)]
 #[template(path = "page.html")]
 struct Page<'a> {
     summary: &'a Summary,
-    verdict: Verdict,
+    banner: Banner,
     bars: Vec<Bar>,
     tallest: u64,
     made: UnixMs,
 }
 
-struct Verdict {
+/// The judgement at the top of the page.
+struct Banner {
     class: &'static str,
     title: &'static str,
     detail: String,
@@ -45,10 +46,10 @@ pub fn render(summary: &Summary) -> Result<String, askama::Error> {
         .into_iter()
         .map(|(start, counts)| Bar { label: utc(start), counts, heights: counts.map(height) })
         .collect();
-    Page { summary, verdict: verdict(summary), bars, tallest, made: clock::now() }.render()
+    Page { summary, banner: banner(summary), bars, tallest, made: clock::now() }.render()
 }
 
-fn verdict(summary: &Summary) -> Verdict {
+fn banner(summary: &Summary) -> Banner {
     let rows = summary.ledgers.iter().filter_map(|ledger| Some(ledger.verdict.as_ref().ok()?.rows)).sum();
     let checked = format!("{} in {}", counted(rows, "row"), counted(summary.ledgers.len() as u64, "ledger"));
     let (class, title, detail) = match (summary.judgement(), summary.completeness()) {
@@ -82,7 +83,7 @@ fn verdict(summary: &Summary) -> Verdict {
             format!("The chain holds for all {checked}, and no session has a hole."),
         ),
     };
-    Verdict { class, title, detail }
+    Banner { class, title, detail }
 }
 
 fn utc(time: UnixMs) -> String {
@@ -96,7 +97,7 @@ impl Page<'_> {
     }
 
     fn shown(&self, text: &str) -> String {
-        text::shorten(&safe(text), 300)
+        table::shorten(&safe(text), 300)
     }
 
     fn seam(&self, seam: &Option<Seam>) -> &'static str {
@@ -104,7 +105,7 @@ impl Page<'_> {
     }
 
     fn took(&self, ms: impl std::borrow::Borrow<Option<u64>>) -> String {
-        ms.borrow().map_or("–".into(), when::duration)
+        ms.borrow().map_or("–".into(), duration)
     }
 
     fn number(&self, number: impl std::borrow::Borrow<u64>) -> String {
@@ -137,7 +138,10 @@ impl Page<'_> {
     /// Each finding, with the name of its ledger.
     fn findings(&self) -> Vec<(String, String)> {
         let of = |ledger: &crate::query::LedgerReport| {
-            ledger.details(100).into_iter().map(|detail| (ledger.name(), detail)).collect::<Vec<_>>()
+            verdict::details(ledger, 100)
+                .into_iter()
+                .map(|detail| (verdict::name(ledger), detail))
+                .collect::<Vec<_>>()
         };
         self.summary.ledgers.iter().flat_map(of).collect()
     }

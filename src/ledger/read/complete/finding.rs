@@ -67,19 +67,6 @@ pub struct Finding {
     pub cause: Cause,
 }
 
-impl Finding {
-    pub fn to_json(&self) -> serde_json::Value {
-        serde_json::json!({
-            "session": self.session,
-            "server": self.server,
-            "line": self.line,
-            "cause": self.cause.code(),
-            "certain": self.cause.is_certain(),
-            "message": self.cause.to_string(),
-        })
-    }
-}
-
 impl std::fmt::Display for Finding {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "session {}", self.session)?;

@@ -1,0 +1,24 @@
+//! Times and durations as people read them.
+
+use chrono::{DateTime, Local};
+
+use crate::format::time::UnixMs;
+
+/// `2026-08-19 14:18:08`, on this machine's clock.
+pub fn local(time: UnixMs) -> String {
+    DateTime::from_timestamp_millis(time)
+        .unwrap_or_default()
+        .with_timezone(&Local)
+        .format("%Y-%m-%d %H:%M:%S")
+        .to_string()
+}
+
+/// `12 ms`, `3.4 s`, `2 min`.
+pub fn duration(ms: u64) -> String {
+    match ms {
+        ..1000 => format!("{ms} ms"),
+        1000..60_000 => format!("{}.{} s", ms / 1000, ms % 1000 / 100),
+        60_000..3_600_000 => format!("{} min", ms / 60_000),
+        _ => format!("{}.{} h", ms / 3_600_000, ms % 3_600_000 / 360_000),
+    }
+}
