@@ -95,7 +95,7 @@ fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> CommandResult {
     let (mut endpoint, mut sent) = (Endpoint::new(url).map_err(Failure::could_not_look)?, 0);
     for batch in batches(entries, false) {
         let len = batch.len as u64;
-        endpoint.send(&batch.into_request()).map_err(|error| {
+        let remark = endpoint.send(&batch.into_request()).map_err(|error| {
             let message = format!("after {}, {error}", counted(sent, "span"));
             if matches!(error, SendError::Refused(..)) {
                 Failure::bad(message)
@@ -103,6 +103,9 @@ fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> CommandResult {
                 Failure::could_not_look(message)
             }
         })?;
+        if let Some(remark) = remark {
+            warn(format_args!("the receiver says: {remark}"));
+        }
         sent += len;
     }
     if endpoint.rejected > 0 {

@@ -9,7 +9,7 @@ use super::query::{self, Filters, Paths};
 use super::{CommandResult, Failure, outcome};
 use crate::english::counted;
 use crate::output::timeline::Timeline;
-use crate::query::{Entry, Filter, Follower, Merged, Outcomes, RowTrust};
+use crate::query::{Entry, Filter, Follower, Merged, Outcomes, Polled, RowTrust};
 use crate::terminal::{safe, warn};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -119,9 +119,16 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
     loop {
         let (mut entries, mut is_behind) = (Vec::new(), false);
         for follower in &mut followers {
-            is_behind |= follower
+            let polled = follower
                 .poll(&mut entries)
                 .map_err(|error| Failure::could_not_look(format_args!("cannot follow: {error}")))?;
+            is_behind |= matches!(polled, Polled::NewLines | Polled::NewBreak(_));
+            let path = follower.path().display();
+            match polled {
+                Polled::Replaced => warn(format_args!("{path} was replaced; following the new file")),
+                Polled::NewBreak(first) => warn(format_args!("{path} is BROKEN ({first})")),
+                Polled::NothingNew | Polled::NewLines => {}
+            }
         }
         if followers.len() > 1 {
             entries.sort_by_key(|entry| entry.written);

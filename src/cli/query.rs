@@ -18,7 +18,12 @@ pub struct Paths {
 
 impl Paths {
     pub fn ledgers(&self) -> Result<Vec<PathBuf>, Failure> {
-        inputs::expand(&self.paths).map_err(Failure::could_not_look)
+        let mut left_out = Vec::new();
+        let ledgers = inputs::expand(&self.paths, &mut left_out);
+        for path in left_out {
+            warn(format_args!("{} has no ledger rows, and is left out", path.display()));
+        }
+        ledgers.map_err(Failure::could_not_look)
     }
 }
 

@@ -2,15 +2,24 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use super::Entry;
+use super::entry::Entry;
 use crate::json::strip_bom;
-use crate::ledger::read::ChainWalk;
+use crate::ledger::read::{Break, ChainWalk};
 use crate::os::files;
-use crate::terminal::warn;
 
 const BLOCK_SIZE: u64 = 256 << 10;
+
+/// What one look at the file found.
+pub enum Polled {
+    NothingNew,
+    /// The file was rotated or emptied. The next look reads the new one from its start.
+    Replaced,
+    NewLines,
+    /// The new lines hold a break. This is the file's first, which may be an earlier one.
+    NewBreak(Break),
+}
 
 pub struct Follower {
     path: PathBuf,
@@ -18,7 +27,7 @@ pub struct Follower {
     walk: ChainWalk,
     /// The start of a line whose end has not been written yet.
     carry: Vec<u8>,
-    /// The last bytes read, which are still in their place unless the file was emptied.
+    /// The last bytes that were read. If they are no longer in their place, the file was emptied.
     recent: Vec<u8>,
     breaks: u64,
 }
@@ -35,24 +44,30 @@ impl Follower {
         }
     }
 
-    /// Reads some of what is new. False if there was nothing.
-    pub fn poll(&mut self, entries: &mut Vec<Entry>) -> io::Result<bool> {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// Reads up to one block of what is new, and adds its rows to `entries`.
+    pub fn poll(&mut self, entries: &mut Vec<Entry>) -> io::Result<Polled> {
         let mut file = match (&self.file, File::open(&self.path)) {
             (Some(file), _) => file,
-            (None, Err(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            (None, Err(error)) if error.kind() == io::ErrorKind::NotFound => return Ok(Polled::NothingNew),
             (None, opened) => self.file.insert(opened?),
         };
+        // Asked before reading, so that a rotated file is read to its end before it is left.
         let is_current = files::still_named(file, &self.path);
-        let (offset, mut found) = (file.stream_position()?, vec![0; self.recent.len()]);
+        let offset = file.stream_position()?;
+        let mut found = vec![0; self.recent.len()];
         let is_whole =
             files::read_at(file, offset - found.len() as u64, &mut found).is_ok() && found == self.recent;
         let read = if is_whole { file.take(BLOCK_SIZE).read_to_end(&mut self.carry)? } else { 0 };
         if read == 0 {
-            if !(is_current && is_whole) {
-                warn(format_args!("{} was replaced; following the new file", self.path.display()));
-                *self = Self::new(std::mem::take(&mut self.path));
+            if is_current && is_whole {
+                return Ok(Polled::NothingNew);
             }
-            return Ok(false);
+            *self = Self::new(std::mem::take(&mut self.path));
+            return Ok(Polled::Replaced);
         }
         self.recent = self.carry[self.carry.len() - read.min(64)..].into();
         let whole = memchr::memrchr(b'\n', &self.carry).map_or(0, |at| at + 1);
@@ -61,9 +76,11 @@ impl Follower {
         self.walk.feed(lines, &mut |line| entries.extend(Entry::of(line)));
         self.carry.drain(..whole);
         let verdict = self.walk.verdict();
-        if verdict.breaks > std::mem::replace(&mut self.breaks, verdict.breaks) {
-            warn(format_args!("{} is BROKEN ({})", self.path.display(), verdict.first_breaks[0]));
-        }
-        Ok(true)
+        let has_new_break = verdict.breaks > self.breaks;
+        self.breaks = verdict.breaks;
+        Ok(match verdict.first_breaks.into_iter().next() {
+            Some(first) if has_new_break => Polled::NewBreak(first),
+            _ => Polled::NewLines,
+        })
     }
 }

@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use crate::ledger::location::{self, PathError};
 use crate::ledger::read::Source;
 use crate::os::files;
-use crate::terminal::warn;
 
 const SIDECARS: &[&str] = &["lock", "inflight", "tmp", "checkpoint", "edge", "state", "tlog-proof"];
 
@@ -19,12 +18,13 @@ pub enum InputError {
 }
 
 /// The default ledger for no paths, and for a folder all the ledgers below it. No file comes twice.
-pub fn expand(paths: &[PathBuf]) -> Result<Vec<PathBuf>, InputError> {
+/// A file in a folder that is named like a ledger but holds other data is added to `left_out`.
+pub fn expand(paths: &[PathBuf], left_out: &mut Vec<PathBuf>) -> Result<Vec<PathBuf>, InputError> {
     let mut found = if paths.is_empty() { vec![location::default_path()?] } else { Vec::new() };
     for path in paths {
         let before = found.len();
         if path.is_dir() {
-            search(path, &mut found);
+            search(path, &mut found, left_out);
         } else if !(paths.len() > 1
             && is_sidecar(path)
             && path.extension().is_some_and(|extension| extension != "tlog-proof"))
@@ -45,7 +45,7 @@ fn is_sidecar(path: &Path) -> bool {
     path.extension().is_some_and(|extension| SIDECARS.iter().any(|sidecar| extension == *sidecar))
 }
 
-fn search(folder: &Path, found: &mut Vec<PathBuf>) {
+fn search(folder: &Path, found: &mut Vec<PathBuf>, left_out: &mut Vec<PathBuf>) {
     // A folder that cannot be listed is passed on, and so reported as unreadable.
     let Ok(entries) = std::fs::read_dir(folder) else { return found.push(folder.into()) };
     let mut entries: Vec<_> = entries.flatten().collect();
@@ -53,14 +53,15 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>) {
     for entry in entries {
         let path = entry.path();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            search(&path, found);
+            search(&path, found, left_out);
         } else if entry.file_name().to_string_lossy().contains(".jsonl")
             && !is_sidecar(&path)
             && path.is_file()
         {
-            match is_other_data(&path) {
-                true => warn(format_args!("{} has no ledger rows, and is left out", path.display())),
-                false => found.push(path),
+            if is_other_data(&path) {
+                left_out.push(path);
+            } else {
+                found.push(path);
             }
         }
     }

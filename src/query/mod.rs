@@ -19,7 +19,7 @@ pub mod when;
 
 pub use entry::{Entry, RowTrust};
 pub use filter::Filter;
-pub use follow::Follower;
+pub use follow::{Follower, Polled};
 pub use merge::Merged;
 pub use outcomes::Outcomes;
 pub use survey::{LedgerReport, Survey};

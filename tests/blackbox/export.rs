@@ -87,6 +87,7 @@ fn batches_are_posted_and_only_the_right_failures_retried() {
     let replies = [
         (500, r#"{"message":"no room"}"#, 1, "no room"),
         (200, r#"{"partialSuccess":{"rejectedSpans":"2"}}"#, 3, "rejected 6 of 2500"),
+        (200, r#"{"partialSuccess":{"rejectedSpans":1,"errorMessage":"too old"}}"#, 3, "says: too old"),
     ];
     for (status, body, requests, message) in replies {
         let mock = Mock::start(move |_, _, stream| respond(stream, status, "", body));

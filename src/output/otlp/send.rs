@@ -7,7 +7,6 @@ use ureq::http::{Response, Uri};
 
 use crate::net;
 use crate::os::clock;
-use crate::terminal::warn;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPTS: u32 = 6;
@@ -51,7 +50,8 @@ impl Endpoint {
         })
     }
 
-    pub fn send(&mut self, request: &str) -> Result<(), SendError> {
+    /// Posts one request. Returns the receiver's remark about it, if it made one.
+    pub fn send(&mut self, request: &str) -> Result<Option<String>, SendError> {
         let mut attempt = 1;
         loop {
             let post = self
@@ -78,7 +78,7 @@ impl Endpoint {
         }
     }
 
-    fn conclude(&mut self, mut response: Response<ureq::Body>) -> Result<(), SendError> {
+    fn conclude(&mut self, mut response: Response<ureq::Body>) -> Result<Option<String>, SendError> {
         let body = response.body_mut().with_config().limit(4 << 20).read_to_vec().unwrap_or_default();
         let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
         if !response.status().is_success() {
@@ -86,15 +86,13 @@ impl Endpoint {
                 reply["message"].as_str().or(response.status().canonical_reason()).unwrap_or_default();
             return Err(SendError::Refused(response.status().as_u16(), format!("{message:.300}")));
         }
-        let (count, message) =
-            (&reply["partialSuccess"]["rejectedSpans"], &reply["partialSuccess"]["errorMessage"]);
-        self.rejected = self
-            .rejected
-            .saturating_add(count.as_u64().or_else(|| count.as_str()?.parse().ok()).unwrap_or(0));
-        if let Some(message) = message.as_str().filter(|message| !message.is_empty()) {
-            warn(format_args!("the receiver says: {message:.300}"));
-        }
-        Ok(())
+        let partial = &reply["partialSuccess"];
+        // OTLP/JSON may spell a 64-bit number as a string.
+        let rejected = &partial["rejectedSpans"];
+        let rejected = rejected.as_u64().or_else(|| rejected.as_str()?.parse().ok()).unwrap_or(0);
+        self.rejected = self.rejected.saturating_add(rejected);
+        let remark = partial["errorMessage"].as_str().filter(|remark| !remark.is_empty());
+        Ok(remark.map(|remark| format!("{remark:.300}")))
     }
 }
 
