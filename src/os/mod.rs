@@ -2,3 +2,5 @@
 
 pub mod clock;
 pub mod files;
+pub mod process;
+pub mod signal;

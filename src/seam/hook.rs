@@ -51,7 +51,7 @@ pub fn announces_call(input: &[u8]) -> bool {
 }
 
 pub fn record(settings: &Settings, harness: &str, input: &[u8]) -> Result<(), HookError> {
-    super::survive_size_limit();
+    crate::os::signal::survive_size_limit();
     let mut scanner = Scanner::default();
     let Some(event) = HookEvent::of(scanner.scan(strip_bom(input))?)? else { return Ok(()) };
     let harness_session = Canon::default().digest(event.session);

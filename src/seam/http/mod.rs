@@ -53,7 +53,7 @@ pub fn record(settings: &Settings, options: Options) -> i32 {
 }
 
 fn run(settings: &Settings, options: Options) -> io::Result<i32> {
-    super::survive_size_limit();
+    crate::os::signal::survive_size_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
     let (stop, mut stops) = mpsc::unbounded_channel();
@@ -115,10 +115,10 @@ fn bind(address: Option<SocketAddr>, upstream: &Upstream) -> io::Result<TcpListe
 
 fn listen_for_signals(stop: &mpsc::UnboundedSender<Shutdown>) -> io::Result<()> {
     #[cfg(unix)]
-    let sources =
-        [libc::SIGINT, libc::SIGTERM].map(|number| (number, tokio::signal::unix::signal(number.into())));
+    let sources = [crate::os::signal::SIGINT, crate::os::signal::SIGTERM]
+        .map(|number| (number, tokio::signal::unix::signal(number.into())));
     #[cfg(windows)]
-    let sources = [(2, tokio::signal::windows::ctrl_c())];
+    let sources = [(crate::os::signal::SIGINT, tokio::signal::windows::ctrl_c())];
     for (number, source) in sources {
         let (mut source, stop) = (source?, stop.clone());
         tokio::spawn(async move { source.recv().await.map(|()| stop.send(Shutdown::Signal(number))) });

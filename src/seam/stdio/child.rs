@@ -6,8 +6,8 @@ use std::sync::mpsc;
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
-use super::platform::{Server, Signals, Wire};
 use super::relay::Relay;
+use crate::os::process::{ProcessEvent, Server, Signals, Wire};
 use crate::protocol::Side;
 
 /// How long a grandchild that holds the server's stdout is waited for.
@@ -22,11 +22,8 @@ const OBEYS_WITHIN: Duration = Duration::from_secs(10);
 /// Work that need not compete with the server's start waits this long.
 const SETTLED: Duration = Duration::from_millis(20);
 
-pub enum ServerEvent {
-    /// The server may have exited.
-    ServerChanged,
-    /// With whether it asks for an end.
-    Signal(i32, bool),
+enum ServerEvent {
+    Process(ProcessEvent),
     /// The server's output has all been delivered. Dropping the wire gives the client EOF.
     OutputEnded(Wire),
     Refused,
@@ -76,7 +73,7 @@ pub fn supervise(
         output.close_source();
         down_sender.send(ServerEvent::OutputEnded(output))
     })?;
-    server.report_to(signals, sender)?;
+    server.report_to(signals, move |event| _ = sender.send(ServerEvent::Process(event)))?;
 
     let (mut status, mut signal, mut refused) = (None, None::<(i32, Instant)>, false);
     let (mut delivered, mut output) = (false, None);
@@ -98,7 +95,7 @@ pub fn supervise(
             None => Some(events.recv().map_err(io::Error::other)?),
         };
         match event {
-            Some(ServerEvent::ServerChanged) if status.is_none() => {
+            Some(ServerEvent::Process(ProcessEvent::ServerChanged)) if status.is_none() => {
                 status = server.try_wait()?;
                 if status.is_some() {
                     signal = signal.filter(|(_, at)| at.elapsed() < OBEYS_WITHIN);
@@ -107,8 +104,8 @@ pub fn supervise(
                     timers.extend(signal.map(|_| after(2 * GRACE, Timer::GiveUp)));
                 }
             }
-            Some(ServerEvent::ServerChanged) => {}
-            Some(ServerEvent::Signal(number, stops)) => {
+            Some(ServerEvent::Process(ProcessEvent::ServerChanged)) => {}
+            Some(ServerEvent::Process(ProcessEvent::Signal { number, asks_to_stop: stops })) => {
                 signal = stops.then(|| (number, Instant::now())).or(signal);
                 match status {
                     None => server.forward(number),

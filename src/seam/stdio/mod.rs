@@ -3,12 +3,6 @@
 //! Client and server see what they would without it: the same bytes, EOFs, signals and exit status.
 
 mod child;
-#[cfg(unix)]
-#[path = "unix/mod.rs"]
-mod platform;
-#[cfg(windows)]
-#[path = "windows.rs"]
-mod platform;
 mod relay;
 
 use std::ffi::OsString;
@@ -20,6 +14,7 @@ use super::EXIT_RECORDER_FAILED;
 use crate::command::label;
 use crate::format::{EndReason, Seam};
 use crate::ledger::write::End;
+use crate::os::process as platform;
 use crate::recorder::{Recorder, Settings};
 use crate::terminal::warn;
 

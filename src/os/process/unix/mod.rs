@@ -8,13 +8,12 @@ use std::ffi::OsString;
 use std::io::{self, PipeWriter};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
-use std::sync::mpsc::Sender;
 
 use group_probe::GroupProbe;
 pub use signals::Signals;
 pub use wire::Wire;
 
-use super::child::ServerEvent;
+use super::event::ProcessEvent;
 
 pub struct Server {
     child: Child,
@@ -47,8 +46,12 @@ impl Server {
         Ok((Self { child, keep_reading: Some(keep_reading), group_probe: GroupProbe::default() }, wires))
     }
 
-    pub fn report_to(&self, signals: Signals, events: Sender<ServerEvent>) -> io::Result<()> {
-        signals.listen(events)
+    pub fn report_to(
+        &self,
+        signals: Signals,
+        report: impl Fn(ProcessEvent) + Send + 'static,
+    ) -> io::Result<()> {
+        signals.listen(report)
     }
 
     pub fn settle(&mut self) {

@@ -2,11 +2,10 @@
 
 use std::io;
 use std::mem::MaybeUninit;
-use std::sync::mpsc::Sender;
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ, c_int, sigset_t};
 
-use crate::seam::stdio::child::ServerEvent;
+use crate::os::process::event::ProcessEvent;
 
 const STOPPING: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 const OTHERS: [c_int; 3] = [SIGUSR1, SIGUSR2, SIGALRM];
@@ -67,19 +66,17 @@ impl Signals {
         mask(libc::SIG_SETMASK, &self.mask);
     }
 
-    pub fn listen(self, events: Sender<ServerEvent>) -> io::Result<()> {
+    pub fn listen(self, report: impl Fn(ProcessEvent) + Send + 'static) -> io::Result<()> {
         let wait = move || {
             let (set, mut signal) = (set_of(forwarded().chain([SIGCHLD])), 0);
             loop {
                 // SAFETY: both pointers are to initialized locals.
                 let event = match (unsafe { libc::sigwait(&set, &mut signal) }, signal) {
-                    (0, SIGCHLD) => ServerEvent::ServerChanged,
-                    (0, signal) => ServerEvent::Signal(signal, STOPPING.contains(&signal)),
+                    (0, SIGCHLD) => ProcessEvent::ServerChanged,
+                    (0, number) => ProcessEvent::Signal { number, asks_to_stop: STOPPING.contains(&number) },
                     _ => continue,
                 };
-                if events.send(event).is_err() {
-                    return;
-                }
+                report(event);
             }
         };
         std::thread::Builder::new().name("signals".into()).spawn(wait).map(drop)

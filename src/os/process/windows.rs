@@ -7,7 +7,6 @@ use std::os::windows::io::{AsHandle, AsRawHandle, FromRawHandle, OwnedHandle};
 use std::process::{Child, Command, ExitStatus, Stdio};
 use std::ptr::{null, null_mut};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::mpsc::Sender;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use windows_sys::Win32::Foundation::{HANDLE, HANDLE_FLAG_INHERIT, SetHandleInformation};
@@ -23,19 +22,21 @@ use windows_sys::Win32::System::JobObjects::{
 use windows_sys::Win32::System::Pipes::PeekNamedPipe;
 use windows_sys::Win32::System::Threading::{GetCurrentProcess, INFINITE, WaitForSingleObject};
 
-use super::child::ServerEvent;
+use super::event::ProcessEvent;
+use crate::os::signal::SIGINT;
 
 /// No larger than the pipes that the standard library makes.
 const CHUNK_SIZE: usize = 64 << 10;
-const SIGINT: i32 = 2;
 
-static LISTENER: OnceLock<Sender<ServerEvent>> = OnceLock::new();
+static LISTENER: OnceLock<Box<dyn Fn(ProcessEvent) + Send + Sync>> = OnceLock::new();
 
 /// Console events reach every process of the console, so the server has them without our help.
 pub struct Signals;
 
 extern "system" fn on_console_event(_: u32) -> i32 {
-    LISTENER.get().map(|listener| listener.send(ServerEvent::Signal(SIGINT, true)));
+    if let Some(report) = LISTENER.get() {
+        report(ProcessEvent::Signal { number: SIGINT, asks_to_stop: true });
+    }
     1
 }
 
@@ -128,13 +129,17 @@ impl Server {
         Ok((Self { child, job, stop }, wires))
     }
 
-    pub fn report_to(&self, _: Signals, events: Sender<ServerEvent>) -> io::Result<()> {
-        let _ = LISTENER.set(events.clone());
+    pub fn report_to(
+        &self,
+        _: Signals,
+        report: impl Fn(ProcessEvent) + Clone + Send + Sync + 'static,
+    ) -> io::Result<()> {
+        let _ = LISTENER.set(Box::new(report.clone()));
         let process: OwnedHandle = self.child.as_handle().try_clone_to_owned()?;
         let wait = move || {
             // SAFETY: the handle is open for as long as `process` lives.
             unsafe { WaitForSingleObject(process.as_raw_handle(), INFINITE) };
-            events.send(ServerEvent::ServerChanged)
+            report(ProcessEvent::ServerChanged);
         };
         std::thread::Builder::new().name("wait".into()).spawn(wait).map(drop)
     }
