@@ -1,5 +1,8 @@
 //! Records an AI agent's tool calls in a hash-chained ledger. `docs/architecture.md` is the map.
 
+// Only `os` and `json::search` lift this.
+#![deny(unsafe_code)]
+
 mod cli;
 mod clients;
 mod command;

@@ -29,6 +29,7 @@ const BLOCK: usize = if cfg!(target_arch = "x86_64") { 16 } else { 8 };
 
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
+#[allow(unsafe_code)]
 fn search_block(block: &[u8; 16]) -> (usize, bool) {
     use std::arch::x86_64::*;
     // SAFETY: SSE2 is part of x86-64, and the unaligned load reads exactly the 16 bytes of `block`.

@@ -25,7 +25,7 @@ pub fn private() -> OpenOptions {
     #[cfg(unix)]
     {
         use std::os::unix::fs::OpenOptionsExt;
-        options.mode(0o600).custom_flags(libc::O_NONBLOCK);
+        options.mode(0o600).custom_flags(rustix::fs::OFlags::NONBLOCK.bits().cast_signed());
     }
     options
 }
@@ -51,7 +51,8 @@ pub fn open_lock(path: &Path) -> io::Result<File> {
 
 /// Tries a lock until `patience` runs out. False if it stayed taken.
 pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockError>) -> io::Result<bool> {
-    let (start, mut pause) = (Instant::now(), Duration::from_micros(100));
+    let start = Instant::now();
+    let mut pause = Duration::from_micros(100);
     loop {
         match attempt() {
             Ok(()) => return Ok(true),
@@ -63,9 +64,11 @@ pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockE
     }
 }
 
-/// Gives a lock back now. Closing the file may not: a process being spawned can hold a copy of the handle.
+/// Releases a lock now. Closing the file is not enough: a child that another thread has just forked holds a copy of
+/// the handle until it calls `exec`, and the lock would last until then.
 pub fn unlock(file: &File) {
-    // Wine reports an error after it has unlocked, and after a real one the lock goes with the handle.
+    // The error is ignored. Wine reports one although it has unlocked, and after a real failure the lock is still
+    // released when the file is closed.
     let _ = file.unlock();
 }
 
@@ -80,12 +83,12 @@ pub fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()
     file.read_exact(buffer)
 }
 
-/// Puts a file's contents on disk, whoever wrote them.
+/// Fsyncs a file's contents, including what other processes wrote.
 pub fn sync_file(path: &Path) -> io::Result<()> {
     private().read(true).write(cfg!(windows)).open(path)?.sync_data()
 }
 
-/// Puts the name of a new or renamed file on disk, where the system offers that.
+/// Fsyncs the folder of a new or renamed file, so that its name survives a power cut. Windows has no such call.
 pub fn sync_name(path: &Path) {
     if cfg!(unix) {
         // Some file systems refuse to sync a folder, and there is no other way to ask.

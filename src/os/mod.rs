@@ -1,4 +1,9 @@
 //! What this program asks of the operating system.
+//!
+//! On Unix a system call goes through the standard library or else `rustix`. `libc` is kept for what `rustix` has no
+//! stable API for: signal masks and dispositions, `sigwait` and `raise`. It also reads process groups, for the reason
+//! given at `is_in_our_group`.
+#![allow(unsafe_code)]
 
 pub mod clock;
 pub mod files;

@@ -3,7 +3,7 @@
 /// Windows has no signals. There Ctrl+C is recorded under this number, as its C runtime does.
 pub const SIGINT: i32 = 2;
 #[cfg(unix)]
-pub const SIGTERM: i32 = libc::SIGTERM;
+pub const SIGTERM: i32 = rustix::process::Signal::TERM.as_raw();
 
 /// Makes a limit on file size an error from `write`, like a full disk, instead of the end of the process.
 /// The stdio seam blocks the signal instead, since its server must not inherit this.

@@ -48,7 +48,8 @@ impl Signals {
     }
 }
 
-/// A job that holds this process and all that it starts. Its one handle is ours, and closes when we die.
+/// A job object that holds this process and all that it starts. Its only handle closes when this process dies, and
+/// Windows then kills the rest.
 struct Job(HANDLE);
 
 impl Job {
@@ -64,7 +65,8 @@ impl Job {
     fn limit(&self, flags: u32) {
         let mut limits = JOBOBJECT_EXTENDED_LIMIT_INFORMATION::default();
         limits.BasicLimitInformation.LimitFlags = flags | JOB_OBJECT_LIMIT_BREAKAWAY_OK;
-        let (pointer, size) = (std::ptr::from_ref(&limits).cast(), size_of_val(&limits) as u32);
+        let pointer = std::ptr::from_ref(&limits).cast();
+        let size = size_of_val(&limits) as u32;
         // SAFETY: the pointer and the size are those of `limits`.
         unsafe { SetInformationJobObject(self.0, JobObjectExtendedLimitInformation, pointer, size) };
     }
@@ -112,12 +114,13 @@ impl Server {
     pub fn spawn(command: &[OsString], _: &Signals) -> io::Result<(Self, [Wire; 2])> {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
         let program = which::which(program).map_or_else(|_| program.clone(), OsString::from);
-        let (stdin, stdout) = (take_standard(STD_INPUT_HANDLE)?, take_standard(STD_OUTPUT_HANDLE)?);
+        let stdin = take_standard(STD_INPUT_HANDLE)?;
+        let stdout = take_standard(STD_OUTPUT_HANDLE)?;
         let job = Job::enter();
         let mut child =
             Command::new(program).args(arguments).stdin(Stdio::piped()).stdout(Stdio::piped()).spawn()?;
-        let (to_server, from_server) =
-            child.stdin.take().zip(child.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+        let to_server = child.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+        let from_server = child.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
         let stop = Arc::new(ReadInterrupt {
             pipe: Some(from_server.as_raw_handle() as usize).into(),
             ..ReadInterrupt::default()
@@ -141,15 +144,18 @@ impl Server {
             unsafe { WaitForSingleObject(process.as_raw_handle(), INFINITE) };
             report(ProcessEvent::ServerChanged);
         };
-        std::thread::Builder::new().name("wait".into()).spawn(wait).map(drop)
+        std::thread::Builder::new().name("wait".into()).spawn(wait)?;
+        Ok(())
     }
 
+    /// There is no set-up to do later.
     pub fn settle(&mut self) {}
 
     pub fn try_wait(&mut self) -> io::Result<Option<ExitStatus>> {
         self.child.try_wait()
     }
 
+    /// The server gets console events directly.
     pub fn forward(&mut self, _: i32) {}
 
     /// Windows has no gentler way than `kill`.
@@ -162,7 +168,8 @@ impl Server {
     pub fn end_output(&mut self) {
         self.stop.asked.store(true, SeqCst);
         let stop = self.stop.clone();
-        // A read that begins just after one cancellation needs another.
+        // The relay may check `asked` just before it is set, and begin its read just after a cancellation. So the
+        // cancellation is repeated until the relay has taken the pipe.
         let cancel = move || {
             // SAFETY: the handle is open while it stands in `pipe`, whose lock is held.
             let interrupt = |pipe: usize| unsafe { CancelIoEx(pipe as HANDLE, null()) };
@@ -174,7 +181,7 @@ impl Server {
     }
 
     pub fn mirror(self, status: ExitStatus) -> i32 {
-        // What a server leaves running on purpose would have outlived it without us too.
+        // Lift "kill on close". Processes that the server left running would have outlived it without us too.
         self.job.limit(0);
         exit_code(status)
     }
@@ -209,18 +216,22 @@ impl Wire {
                 self.left = Some(self.stop.with_pipe(Option::take).map_or(0, available));
             }
             let limit = self.left.map_or(buffer.len(), |left| left.min(buffer.len()));
-            match if limit == 0 { Ok(0) } else { self.source.read(&mut buffer[..limit]) } {
+            if limit == 0 {
+                return 0;
+            }
+            match self.source.read(&mut buffer[..limit]) {
                 Ok(len) => {
                     self.left = self.left.map(|left| left - len);
                     return len;
                 }
+                // The read was cancelled by `end_output`.
                 Err(_) if self.left.is_none() && self.stop.asked.load(SeqCst) => {}
                 Err(_) => return 0,
             }
         }
     }
 
-    /// Only a write can tell here.
+    /// Always false: Windows reports a closed pipe only to a write.
     pub fn is_receiver_gone(&self) -> bool {
         false
     }

@@ -11,18 +11,20 @@ use std::process::{Child, Command, Stdio};
 
 #[derive(Default)]
 pub struct GroupProbe {
-    /// It reads a pipe that only we hold, and so ends when we do.
+    /// The idle process. It reads a pipe that only we hold, and so ends when we do.
     cat: Option<Child>,
-    /// Signals that a probe has had and we have not been asked about, a bit for each.
+    /// One bit for each signal that was found pending for a `cat`, until `saw` is asked about that signal.
     seen: u64,
 }
 
 impl GroupProbe {
+    /// Starts a fresh `cat`, in place of any that is running.
     pub fn start(&mut self) {
         if !cfg!(target_os = "linux") {
             return;
         }
-        // Run through a descriptor it is not called `cat`, so that `killall cat` leaves no stale signal with it.
+        // Started through a descriptor, the process is named by a number. Were it named `cat`, a `killall cat` would
+        // leave a signal pending for it, and we would then fail to pass on our own next one.
         let Ok(program) = std::fs::File::open("/bin/cat") else { return };
         let mut builder = Command::new(format!("/proc/self/fd/{}", program.as_raw_fd()));
         builder
@@ -38,6 +40,7 @@ impl GroupProbe {
         };
         // SAFETY: between fork and exec, `block` only sets the signal mask.
         let fresh = unsafe { builder.pre_exec(block) }.spawn().ok();
+        // The old one stops only now, so that no signal to the group falls between the two.
         self.stop();
         self.cat = fresh;
     }
@@ -49,7 +52,7 @@ impl GroupProbe {
             u64::from_str_radix(status.lines().find_map(|line| line.strip_prefix("ShdPnd:"))?.trim(), 16).ok()
         });
         if let Some(pending @ 1..) = pending {
-            // A pending signal cannot be cleared from outside.
+            // A pending signal cannot be cleared from outside, so the next one needs a fresh `cat`.
             self.seen |= pending;
             self.start();
         }

@@ -9,6 +9,8 @@ use std::io::{self, PipeWriter};
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, ExitStatus};
 
+use rustix::process::{Pid, Signal};
+
 use group_probe::GroupProbe;
 pub use signals::Signals;
 pub use wire::Wire;
@@ -23,15 +25,18 @@ pub struct Server {
 }
 
 impl Server {
-    /// Starts the server, and returns it with the wires to it and from it. Call this on the main thread:
-    /// the parent-death signal follows the thread that spawned.
+    /// Starts the server, and returns it with the wires to it and from it.
+    ///
+    /// Call this on the main thread. Linux kills the server when the *thread* that spawned it ends.
     pub fn spawn(command: &[OsString], signals: &Signals) -> io::Result<(Self, [Wire; 2])> {
         let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
-        let ((server_in, to_server), (from_server, server_out)) = (io::pipe()?, io::pipe()?);
+        let (server_in, to_server) = io::pipe()?;
+        let (from_server, server_out) = io::pipe()?;
         let (stop_reading, keep_reading) = io::pipe()?;
         let (stdin, stdout) = wire::take_stdio()?;
         let wires = [Wire::to_server(stdin, to_server), Wire::to_client(from_server, stdout, stop_reading)];
-        let (signals, parent) = (*signals, std::process::id());
+        let signals = *signals;
+        let parent = std::process::id();
         let prepare = move || {
             signals.restore();
             die_with(parent)
@@ -46,6 +51,7 @@ impl Server {
         Ok((Self { child, keep_reading: Some(keep_reading), group_probe: GroupProbe::default() }, wires))
     }
 
+    /// Starts a thread that calls `report` for each signal, and whenever the server may have exited.
     pub fn report_to(
         &self,
         signals: Signals,
@@ -54,6 +60,7 @@ impl Server {
         signals.listen(report)
     }
 
+    /// Does the set-up that can wait until the server has started.
     pub fn settle(&mut self) {
         wire::close_inherited();
         self.group_probe.start();
@@ -64,31 +71,35 @@ impl Server {
     }
 
     /// Passes a signal on, unless the server has had it already as a member of our process group.
-    pub fn forward(&mut self, signal: i32) {
-        // SAFETY: neither call touches memory.
-        let in_our_group = unsafe { libc::getpgid(self.child.id() as libc::pid_t) == libc::getpgrp() };
-        if !(self.group_probe.saw(signal) && in_our_group) {
-            self.signal(signal);
+    pub fn forward(&mut self, number: i32) {
+        let has_had_it = self.group_probe.saw(number) && is_in_our_group(Pid::from_child(&self.child));
+        if let Some(signal) = Signal::from_named_raw(number)
+            && !has_had_it
+        {
+            self.send(signal);
         }
     }
 
     pub fn terminate(&mut self) {
-        self.signal(libc::SIGTERM);
+        self.send(Signal::TERM);
     }
 
     pub fn kill(&mut self) {
-        self.signal(libc::SIGKILL);
+        self.send(Signal::KILL);
     }
 
-    fn signal(&self, signal: i32) {
-        // SAFETY: touches no memory. The server has not been reaped, so the id is still its own.
-        unsafe { libc::kill(self.child.id() as libc::pid_t, signal) };
+    /// Not to be called once `try_wait` has returned a status: from then on another process may have the server's id.
+    fn send(&self, signal: Signal) {
+        let _ = rustix::process::kill_process(Pid::from_child(&self.child), signal);
     }
 
+    /// Makes the wire from the server deliver what its pipe holds now and then end, even if a grandchild keeps the
+    /// pipe open.
     pub fn end_output(&mut self) {
         self.keep_reading = None;
     }
 
+    /// Dies of the signal that killed the server, or else returns the server's exit code.
     pub fn mirror(self, status: ExitStatus) -> i32 {
         drop(self);
         if let Some(signal) = status.signal() {
@@ -103,16 +114,20 @@ pub fn exit_code(status: ExitStatus) -> i32 {
     status.code().unwrap_or_else(|| -status.signal().unwrap_or(0))
 }
 
+/// This asks `libc`, since `rustix` takes a group's id to be above 0. In a PID namespace, as sandboxes make, it is 0
+/// when the group's leader is outside.
+fn is_in_our_group(process: Pid) -> bool {
+    // SAFETY: neither call touches memory.
+    unsafe { libc::getpgid(process.as_raw_pid()) == libc::getpgrp() }
+}
+
 /// Has the kernel kill this process when `parent` dies. Only Linux offers that.
 fn die_with(parent: u32) -> io::Result<()> {
     #[cfg(target_os = "linux")]
-    // SAFETY: touches no memory.
-    unsafe {
-        libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL as libc::c_ulong)
-    };
-    if std::os::unix::process::parent_id() == parent {
-        Ok(())
-    } else {
-        Err(io::ErrorKind::Interrupted.into())
+    let _ = rustix::process::set_parent_process_death_signal(Some(Signal::KILL));
+    // If the parent died between the fork and the line above, no signal will ever come.
+    if std::os::unix::process::parent_id() != parent {
+        return Err(io::ErrorKind::Interrupted.into());
     }
+    Ok(())
 }

@@ -1,16 +1,20 @@
-//! Signals are blocked and waited for, not handled, so that the server inherits the dispositions that we did.
+//! Receives the signals that are passed on to the server.
+//!
+//! They are blocked and collected with `sigwait`, not caught by handlers. A handler would replace an inherited
+//! SIG_IGN (from `nohup`, say), and the server would no longer inherit that.
 
 use std::io;
 use std::mem::MaybeUninit;
 
 use libc::{SIGALRM, SIGCHLD, SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGXFSZ, c_int, sigset_t};
+use rustix::process::{Resource, Rlimit};
 
 use crate::os::process::event::ProcessEvent;
 
 const STOPPING: [c_int; 4] = [SIGHUP, SIGINT, SIGQUIT, SIGTERM];
 const OTHERS: [c_int; 3] = [SIGUSR1, SIGUSR2, SIGALRM];
 
-/// What this process inherited.
+/// The signal mask and the disposition of SIGCHLD that this process inherited, kept for the server.
 #[derive(Clone, Copy)]
 pub struct Signals {
     mask: sigset_t,
@@ -53,8 +57,9 @@ impl Signals {
     /// size is an error from `write`, like a full disk.
     pub fn hold() -> Self {
         let mask = mask(libc::SIG_BLOCK, &set_of(forwarded().chain([SIGCHLD, SIGXFSZ])));
-        // SAFETY: the handler does nothing. Without one, macOS drops the signal, and so may an inherited
-        // SIG_IGN drop the server's exit status.
+        // SIGCHLD does need a handler. Without one macOS discards the signal before `sigwait` sees it, and under an
+        // inherited SIG_IGN the kernel discards the server's exit status.
+        // SAFETY: the handler does nothing.
         let on_child = unsafe { libc::signal(SIGCHLD, do_nothing as *const () as libc::sighandler_t) };
         Self { mask, on_child }
     }
@@ -66,30 +71,39 @@ impl Signals {
         mask(libc::SIG_SETMASK, &self.mask);
     }
 
+    /// Starts the thread that waits for signals. Those that came since `hold` are still pending, so none is lost.
     pub fn listen(self, report: impl Fn(ProcessEvent) + Send + 'static) -> io::Result<()> {
         let wait = move || {
-            let (set, mut signal) = (set_of(forwarded().chain([SIGCHLD])), 0);
+            let set = set_of(forwarded().chain([SIGCHLD]));
             loop {
-                // SAFETY: both pointers are to initialized locals.
-                let event = match (unsafe { libc::sigwait(&set, &mut signal) }, signal) {
-                    (0, SIGCHLD) => ProcessEvent::ServerChanged,
-                    (0, number) => ProcessEvent::Signal { number, asks_to_stop: STOPPING.contains(&number) },
-                    _ => continue,
-                };
-                report(event);
+                match wait_for(&set) {
+                    Some(SIGCHLD) => report(ProcessEvent::ServerChanged),
+                    Some(number) => {
+                        report(ProcessEvent::Signal { number, asks_to_stop: STOPPING.contains(&number) })
+                    }
+                    None => {}
+                }
             }
         };
-        std::thread::Builder::new().name("signals".into()).spawn(wait).map(drop)
+        std::thread::Builder::new().name("signals".into()).spawn(wait)?;
+        Ok(())
     }
+}
+
+fn wait_for(set: &sigset_t) -> Option<c_int> {
+    let mut signal = 0;
+    // SAFETY: both pointers are to initialized values.
+    let error = unsafe { libc::sigwait(set, &mut signal) };
+    (error == 0).then_some(signal)
 }
 
 /// Ends this process by `signal`, with no core dump to overwrite the server's.
 pub fn die_of(signal: c_int) {
-    // SAFETY: the limit is a valid struct, and the other calls touch no memory.
-    unsafe {
-        libc::setrlimit(libc::RLIMIT_CORE, &libc::rlimit { rlim_cur: 0, rlim_max: 0 });
-        libc::signal(signal, libc::SIG_DFL);
-        mask(libc::SIG_UNBLOCK, &set_of([signal]));
-        libc::raise(signal);
-    }
+    let _ = rustix::process::setrlimit(Resource::Core, Rlimit { current: Some(0), maximum: Some(0) });
+    // SAFETY: only sets a disposition.
+    unsafe { libc::signal(signal, libc::SIG_DFL) };
+    mask(libc::SIG_UNBLOCK, &set_of([signal]));
+    // `raise` aims at this thread. With `kill`, the thread in `sigwait` could take the signal first.
+    // SAFETY: touches no memory.
+    unsafe { libc::raise(signal) };
 }

@@ -1,91 +1,102 @@
-//! Plain `read` and `write` on the two descriptors of one direction, be they pipes, sockets or files, and
-//! blocking or not. Flags that the client shares with us are left alone.
+//! One direction of the pipe: plain `read` and `write` on two descriptors.
+//!
+//! The client's descriptors may be pipes, sockets or files, blocking or not. Their flags are shared with the client,
+//! so they are never changed here.
 
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
-use std::os::fd::{AsFd, AsRawFd, OwnedFd, RawFd};
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
 
-use libc::{POLLERR, POLLHUP, POLLIN, POLLOUT, pollfd};
-
-/// The size asked for the pipe from the server, which lets a large result cross in fewer steps.
-#[cfg(target_os = "linux")]
-const LARGE_PIPE: libc::c_int = 256 << 10;
+use rustix::event::{PollFd, PollFlags};
+use rustix::io::Errno;
 
 pub struct Wire {
     source: Option<File>,
     sink: File,
     chunk_size: usize,
-    /// Becomes readable when only what the source holds by then is still to be relayed.
+    /// Becomes readable when the relay is to deliver what the source holds at that moment, and then stop.
     stop: Option<PipeReader>,
-    /// How much of that is left.
+    /// After that moment, the number of those bytes that are still to be read.
     left: Option<usize>,
     receiver_gone: bool,
 }
 
-/// Moves standard input and output to descriptors of their own, so that dropping one closes it.
-pub fn take_stdio() -> io::Result<(OwnedFd, OwnedFd)> {
-    let taken = (io::stdin().as_fd().try_clone_to_owned()?, io::stdout().as_fd().try_clone_to_owned()?);
-    // Something must hold the numbers 0 and 1, and a sandbox may have no /dev/null.
-    let (nothing, _) = io::pipe()?;
-    for standard in [libc::STDIN_FILENO, libc::STDOUT_FILENO] {
-        // SAFETY: both descriptors are open, and nothing else in a recorder uses these two.
-        unsafe { libc::dup2(nothing.as_raw_fd(), standard) };
-    }
-    Ok(taken)
+/// What ended a wait for bytes.
+enum Wakeup {
+    Readable,
+    ReceiverGone,
+    Stop,
 }
 
-/// Closes the further descriptors that the client passed, which are the server's to close now.
+/// Moves standard input and output to descriptors of their own, so that dropping one closes it.
+pub fn take_stdio() -> io::Result<(OwnedFd, OwnedFd)> {
+    let stdin = io::stdin().as_fd().try_clone_to_owned()?;
+    let stdout = io::stdout().as_fd().try_clone_to_owned()?;
+    // If 0 and 1 were left free, the next file to be opened, such as the ledger, would become standard output. A
+    // closed pipe holds them, since a sandbox may have no /dev/null.
+    let (placeholder, _) = io::pipe()?;
+    let _ = rustix::stdio::dup2_stdin(&placeholder);
+    let _ = rustix::stdio::dup2_stdout(&placeholder);
+    Ok((stdin, stdout))
+}
+
+/// Closes our copies of any descriptors above 2 that the client passed down. The server has inherited them, and the
+/// client must see EOF when the server closes its own copies.
 pub fn close_inherited() {
-    let listed = std::fs::read_dir("/dev/fd").into_iter().flatten().flatten();
-    let open: Vec<RawFd> = listed.filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
-    for fd in open.into_iter().filter(|&fd| fd > libc::STDERR_FILENO) {
-        // SAFETY: all that this process opens is close-on-exec, so one without the flag has no owner here.
-        unsafe {
-            if libc::fcntl(fd, libc::F_GETFD) == 0 {
-                libc::close(fd);
-            }
+    let Ok(entries) = std::fs::read_dir("/dev/fd") else { return };
+    let open: Vec<RawFd> =
+        entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok()).collect();
+    for fd in open.into_iter().filter(|&fd| fd > rustix::stdio::raw_stderr()) {
+        // SAFETY: the borrow only reads flags. If the descriptor was closed after it was listed, that fails.
+        let flags = rustix::io::fcntl_getfd(unsafe { BorrowedFd::borrow_raw(fd) });
+        if flags.is_ok_and(|flags| flags.is_empty()) {
+            // SAFETY: all that this process opens is close-on-exec, so one without the flag has no owner here.
+            unsafe { rustix::io::close(fd) };
         }
     }
+}
+
+/// Asks for a larger pipe, through which a large result crosses in fewer steps.
+#[cfg(target_os = "linux")]
+fn enlarge(pipe: impl AsFd) {
+    // If the system refuses, the pipe works as it is.
+    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 256 << 10);
 }
 
 #[cfg(target_os = "linux")]
-fn capacity(pipe: &impl AsRawFd, enlarge: bool) -> usize {
-    // SAFETY: both calls only take integers. If the first is refused, the pipe stays as it is.
-    let size = unsafe {
-        if enlarge {
-            libc::fcntl(pipe.as_raw_fd(), libc::F_SETPIPE_SZ, LARGE_PIPE);
-        }
-        libc::fcntl(pipe.as_raw_fd(), libc::F_GETPIPE_SZ)
-    };
-    usize::try_from(size).unwrap_or(4096)
+fn capacity(pipe: impl AsFd) -> usize {
+    rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(4096)
 }
 
 #[cfg(not(target_os = "linux"))]
-fn capacity(_: &impl AsRawFd, _: bool) -> usize {
+fn enlarge(_: impl AsFd) {}
+
+/// Only Linux can be asked. This is the least that macOS gives a pipe.
+#[cfg(not(target_os = "linux"))]
+fn capacity(_: impl AsFd) -> usize {
     16 << 10
 }
 
 impl Wire {
     pub fn to_server(stdin: OwnedFd, pipe: PipeWriter) -> Self {
-        // With chunks no larger than the pipe, the server cannot be running a call whose write still blocks.
-        let chunk_size = capacity(&pipe, false);
-        Self {
-            source: Some(stdin.into()),
-            sink: OwnedFd::from(pipe).into(),
-            chunk_size,
-            stop: None,
-            left: None,
-            receiver_gone: false,
-        }
+        // A chunk is handed to the observer after its write returns. If it were larger than the pipe, the server
+        // could be running a call from its front while the write of its end still blocks.
+        let chunk_size = capacity(&pipe);
+        Self::new(stdin, pipe.into(), chunk_size, None)
     }
 
     pub fn to_client(pipe: PipeReader, stdout: OwnedFd, stop: PipeReader) -> Self {
-        let chunk_size = capacity(&pipe, true);
+        enlarge(&pipe);
+        let chunk_size = capacity(&pipe);
+        Self::new(pipe.into(), stdout, chunk_size, Some(stop))
+    }
+
+    fn new(source: OwnedFd, sink: OwnedFd, chunk_size: usize, stop: Option<PipeReader>) -> Self {
         Self {
-            source: Some(OwnedFd::from(pipe).into()),
-            sink: stdout.into(),
+            source: Some(source.into()),
+            sink: sink.into(),
             chunk_size,
-            stop: Some(stop),
+            stop,
             left: None,
             receiver_gone: false,
         }
@@ -105,24 +116,26 @@ impl Wire {
         let Some(mut source) = self.source.as_ref() else { return 0 };
         loop {
             if self.left.is_none() {
-                let stop = self.stop.as_ref().map_or(-1, AsRawFd::as_raw_fd);
-                match wait([(source.as_raw_fd(), POLLIN), (self.sink.as_raw_fd(), 0), (stop, POLLIN)]) {
-                    [_, _, stop] if stop != 0 => self.left = Some(available(source)),
-                    [0, sink, _] if sink & (POLLERR | POLLHUP) != 0 => {
+                match self.wait_for_bytes(source) {
+                    Wakeup::Readable => {}
+                    Wakeup::Stop => self.left = Some(available(source)),
+                    Wakeup::ReceiverGone => {
                         self.receiver_gone = true;
                         return 0;
                     }
-                    _ => {}
                 }
             }
             let limit = self.left.map_or(buffer.len(), |left| left.min(buffer.len()));
-            match if limit == 0 { Ok(0) } else { source.read(&mut buffer[..limit]) } {
+            if limit == 0 {
+                return 0;
+            }
+            match source.read(&mut buffer[..limit]) {
                 Ok(len) => {
                     self.left = self.left.map(|left| left - len);
                     return len;
                 }
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    _ = wait([(source.as_raw_fd(), POLLIN)])
+                    wait(&mut [PollFd::new(source, PollFlags::IN)]);
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 Err(_) => return 0,
@@ -130,7 +143,29 @@ impl Wire {
         }
     }
 
-    /// Tells which of the two a `read` of 0 meant.
+    fn wait_for_bytes(&self, source: &File) -> Wakeup {
+        let bytes = PollFd::new(source, PollFlags::IN);
+        // `poll` reports errors and hang-ups even when no event is asked for.
+        let hang_up = PollFd::new(&self.sink, PollFlags::empty());
+        let watched: &mut [PollFd] = match &self.stop {
+            Some(stop) => &mut [bytes, hang_up, PollFd::new(stop, PollFlags::IN)],
+            None => &mut [bytes, hang_up],
+        };
+        wait(watched);
+        let is_stopped = watched.get(2).is_some_and(|stop| !stop.revents().is_empty());
+        let has_bytes = !watched[0].revents().is_empty();
+        let has_hung_up = watched[1].revents().intersects(PollFlags::ERR | PollFlags::HUP);
+        if is_stopped {
+            Wakeup::Stop
+        } else if has_hung_up && !has_bytes {
+            // Bytes that were sent before the hang-up are read first, so that they are still recorded.
+            Wakeup::ReceiverGone
+        } else {
+            Wakeup::Readable
+        }
+    }
+
+    /// After a `read` of 0: true if the receiver has gone, and false if the sender has closed.
     pub fn is_receiver_gone(&self) -> bool {
         self.receiver_gone
     }
@@ -141,7 +176,7 @@ impl Wire {
             match self.sink.write(bytes) {
                 Ok(len @ 1..) => bytes = &bytes[len..],
                 Err(error) if error.kind() == ErrorKind::WouldBlock => {
-                    _ = wait([(self.sink.as_raw_fd(), POLLOUT)])
+                    wait(&mut [PollFd::new(&self.sink, PollFlags::OUT)]);
                 }
                 Err(error) if error.kind() == ErrorKind::Interrupted => {}
                 _ => return false,
@@ -151,21 +186,13 @@ impl Wire {
     }
 }
 
-/// Sleeps until one of the descriptors has something to report, and returns each one's events.
-fn wait<const N: usize>(wanted: [(RawFd, i16); N]) -> [i16; N] {
-    let mut fds = wanted.map(|(fd, events)| pollfd { fd, events, revents: 0 });
-    // SAFETY: the pointer and the length are those of `fds`.
-    while unsafe { libc::poll(fds.as_mut_ptr(), N as libc::nfds_t, -1) } < 0 {
-        if io::Error::last_os_error().kind() != ErrorKind::Interrupted {
-            break;
-        }
-    }
-    fds.map(|fd| fd.revents)
+/// Sleeps until one of the descriptors has something to report. If `poll` itself fails, the caller's next `read` or
+/// `write` does the waiting.
+fn wait(watched: &mut [PollFd]) {
+    while rustix::event::poll(watched, None) == Err(Errno::INTR) {}
 }
 
+/// The number of bytes that a pipe holds now.
 fn available(pipe: &File) -> usize {
-    let mut bytes: libc::c_int = 0;
-    // SAFETY: FIONREAD writes one `int` through the pointer.
-    unsafe { libc::ioctl(pipe.as_raw_fd(), libc::FIONREAD, &mut bytes) };
-    usize::try_from(bytes).unwrap_or(0)
+    rustix::io::ioctl_fionread(pipe).map_or(0, |bytes| bytes as usize)
 }
