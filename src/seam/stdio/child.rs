@@ -1,8 +1,13 @@
-//! Watches over the server from the main thread, which outlives it.
+//! Watches over the server from the main thread, until it has exited and its output is delivered.
+//!
+//! The relay threads and the thread that waits for signals send [`Event`]s here. The [`Supervisor`] has one method for
+//! each of them, and one for each [`Timer`].
 
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::io;
 use std::process::ExitStatus;
-use std::sync::mpsc;
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::thread::Builder;
 use std::time::{Duration, Instant};
 
@@ -10,39 +15,41 @@ use super::relay::Relay;
 use crate::os::process::{ProcessEvent, Server, Signals, Wire};
 use crate::protocol::Side;
 
-/// How long a grandchild that holds the server's stdout is waited for.
+/// Set-up that would compete with the server's own start waits this long.
+const SETTLE_DELAY: Duration = Duration::from_millis(20);
+/// The longest that the server's EOF is kept from the client.
+const EOF_DELAY: Duration = Duration::from_millis(30);
+/// After the server's exit, how long to wait for a grandchild that holds its stdout, or for a client to read the rest.
 const GRACE: Duration = Duration::from_millis(500);
-/// The end of the server's output usually means that it is exiting. The client learns of it no later than
-/// this, and otherwise from our own exit, when the record is whole.
-const EXIT_FOLLOWS: Duration = Duration::from_millis(30);
 /// After a refused frame the server gets EOF, then this long, SIGTERM, this long again, and SIGKILL.
 const ESCALATION: Duration = Duration::from_secs(1);
 /// An exit this soon after a signal to stop is put down to that signal.
 const OBEYS_WITHIN: Duration = Duration::from_secs(10);
-/// Work that need not compete with the server's start waits this long.
-const SETTLED: Duration = Duration::from_millis(20);
-
-enum ServerEvent {
-    Process(ProcessEvent),
-    /// The server's output has all been delivered. Dropping the wire gives the client EOF.
-    OutputEnded(Wire),
-    Refused,
-}
 
 pub struct ServerExit {
     pub status: ExitStatus,
     /// The signal to stop that the server obeyed.
     pub signal: Option<i32>,
+    /// `--fail-closed` refused a frame, and that ended the session.
     pub refused: bool,
     server: Server,
+    /// Keeps the client's EOF back while the session's last rows are written.
     _output: Option<Wire>,
 }
 
 impl ServerExit {
-    /// Ends as the server did, or returns the code to do that with.
+    /// Dies of the signal that killed the server, or else returns the server's exit code.
     pub fn mirror(self) -> i32 {
         self.server.mirror(self.status)
     }
+}
+
+enum Event {
+    Process(ProcessEvent),
+    /// The server's output has all been delivered. Dropping the wire gives the client EOF.
+    OutputEnded(Wire),
+    /// With `--fail-closed`, a client's frame could not be recorded.
+    Refused,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -56,79 +63,191 @@ enum Timer {
 }
 
 /// Starts the relays, and returns when the server has exited and its output is delivered.
-pub fn supervise(
-    mut server: Server,
-    [mut input, mut output]: [Wire; 2],
-    relay: Relay,
-    signals: Signals,
-) -> io::Result<ServerExit> {
+pub fn supervise(server: Server, wires: [Wire; 2], relay: Relay, signals: Signals) -> io::Result<ServerExit> {
     let (sender, events) = mpsc::channel();
-    let (up, up_sender, down_sender) = (relay.clone(), sender.clone(), sender.clone());
+    start_relays(wires, relay, &sender)?;
+    server.report_to(signals, move |event| _ = sender.send(Event::Process(event)))?;
+    Supervisor::new(server).run(&events)
+}
+
+fn start_relays([mut input, mut output]: [Wire; 2], relay: Relay, events: &Sender<Event>) -> io::Result<()> {
+    let to_server = relay.clone();
+    let sender = events.clone();
     Builder::new().name("to-server".into()).spawn(move || {
-        // The refusal must be known before the server can exit on its EOF.
-        up.run(Side::Client, &mut input).or_else(|_| up_sender.send(ServerEvent::Refused))
+        if to_server.run(Side::Client, &mut input).is_err() {
+            let _ = sender.send(Event::Refused);
+        }
+        // Only now does the server get EOF. Any earlier, its exit could be handled before the refusal, and the
+        // session would seem to have ended well.
+        drop(input);
     })?;
+    let sender = events.clone();
     Builder::new().name("to-client".into()).spawn(move || {
         let _ = relay.run(Side::Server, &mut output);
+        // If the client has gone, the server's next write must fail as it would have without us.
         output.close_source();
-        down_sender.send(ServerEvent::OutputEnded(output))
+        let _ = sender.send(Event::OutputEnded(output));
     })?;
-    server.report_to(signals, move |event| _ = sender.send(ServerEvent::Process(event)))?;
+    Ok(())
+}
 
-    let (mut status, mut signal, mut refused) = (None, None::<(i32, Instant)>, false);
-    let (mut delivered, mut output) = (false, None);
-    let after = |delay, timer| (Instant::now() + delay, timer);
-    let mut timers = vec![after(SETTLED, Timer::Settle)];
-    loop {
-        if let Some(status) = status.filter(|_| delivered) {
-            return Ok(ServerExit {
-                status,
-                signal: signal.map(|(number, _)| number),
-                refused,
-                server,
-                _output: output,
-            });
+struct Supervisor {
+    server: Server,
+    /// Set once the server has been reaped. It must get no signal after that, as its id may have been reused.
+    status: Option<ExitStatus>,
+    /// The last signal that asked this process to stop, and when it came.
+    stop_signal: Option<(i32, Instant)>,
+    refused: bool,
+    /// The server's output has been delivered, or given up on.
+    output_done: bool,
+    /// The wire to the client after the server's EOF, while that EOF is kept back.
+    held_output: Option<Wire>,
+    /// The earliest is on top.
+    timers: BinaryHeap<Reverse<(Instant, Timer)>>,
+}
+
+impl Supervisor {
+    fn new(server: Server) -> Self {
+        Self {
+            server,
+            status: None,
+            stop_signal: None,
+            refused: false,
+            output_done: false,
+            held_output: None,
+            timers: BinaryHeap::new(),
         }
-        timers.sort_unstable_by(|a, b| b.cmp(a));
-        let event = match timers.last() {
-            Some((due, _)) => events.recv_timeout(due.saturating_duration_since(Instant::now())).ok(),
-            None => Some(events.recv().map_err(io::Error::other)?),
-        };
+    }
+
+    fn run(mut self, events: &Receiver<Event>) -> io::Result<ServerExit> {
+        self.set_timer(SETTLE_DELAY, Timer::Settle);
+        loop {
+            if let Some(status) = self.status
+                && self.output_done
+            {
+                return Ok(ServerExit {
+                    status,
+                    signal: self.stop_signal.map(|(number, _)| number),
+                    refused: self.refused,
+                    server: self.server,
+                    _output: self.held_output,
+                });
+            }
+            let Some(&Reverse((due, timer))) = self.timers.peek() else {
+                self.handle_event(events.recv().map_err(io::Error::other)?)?;
+                continue;
+            };
+            if let Ok(event) = events.recv_timeout(due.saturating_duration_since(Instant::now())) {
+                self.handle_event(event)?;
+            } else {
+                self.timers.pop();
+                self.handle_timer(timer);
+            }
+        }
+    }
+
+    fn set_timer(&mut self, delay: Duration, timer: Timer) {
+        self.timers.push(Reverse((Instant::now() + delay, timer)));
+    }
+
+    /// The server, unless it has been reaped.
+    fn running_server(&mut self) -> Option<&mut Server> {
+        self.status.is_none().then_some(&mut self.server)
+    }
+
+    fn handle_event(&mut self, event: Event) -> io::Result<()> {
         match event {
-            Some(ServerEvent::Process(ProcessEvent::ServerChanged)) if status.is_none() => {
-                status = server.try_wait()?;
-                if status.is_some() {
-                    signal = signal.filter(|(_, at)| at.elapsed() < OBEYS_WITHIN);
-                    timers.push(after(GRACE, Timer::EndOutput));
-                    // A client that has asked for an end may never read the rest.
-                    timers.extend(signal.map(|_| after(2 * GRACE, Timer::GiveUp)));
-                }
+            Event::Process(ProcessEvent::ServerChanged) => self.on_server_changed()?,
+            Event::Process(ProcessEvent::Signal { number, asks_to_stop }) => {
+                self.on_signal(number, asks_to_stop)
             }
-            Some(ServerEvent::Process(ProcessEvent::ServerChanged)) => {}
-            Some(ServerEvent::Process(ProcessEvent::Signal { number, asks_to_stop: stops })) => {
-                signal = stops.then(|| (number, Instant::now())).or(signal);
-                match status {
-                    None => server.forward(number),
-                    Some(_) => timers.extend(stops.then(|| after(GRACE, Timer::GiveUp))),
-                }
-            }
-            Some(ServerEvent::OutputEnded(wire)) => {
-                (delivered, output) = (true, Some(wire));
-                timers.push(after(EXIT_FOLLOWS, Timer::CloseOutput));
-            }
-            Some(ServerEvent::Refused) => {
-                refused = true;
-                timers.extend([after(ESCALATION, Timer::Terminate), after(2 * ESCALATION, Timer::Kill)]);
-            }
-            None => match timers.pop().map(|(_, timer)| timer) {
-                Some(Timer::Settle) if status.is_none() => server.settle(),
-                Some(Timer::CloseOutput) => output = None,
-                Some(Timer::Terminate) if status.is_none() => server.terminate(),
-                Some(Timer::Kill) if status.is_none() => server.kill(),
-                Some(Timer::EndOutput) => server.end_output(),
-                Some(Timer::GiveUp) => delivered = true,
-                _ => {}
-            },
+            Event::OutputEnded(wire) => self.on_output_ended(wire),
+            Event::Refused => self.on_refused(),
         }
+        Ok(())
+    }
+
+    fn on_server_changed(&mut self) -> io::Result<()> {
+        let Some(server) = self.running_server() else { return Ok(()) };
+        let Some(status) = server.try_wait()? else { return Ok(()) };
+        self.status = Some(status);
+        self.stop_signal = self.stop_signal.filter(|(_, at)| at.elapsed() < OBEYS_WITHIN);
+        self.set_timer(GRACE, Timer::EndOutput);
+        if self.stop_signal.is_some() {
+            self.set_timer(2 * GRACE, Timer::GiveUp);
+        }
+        Ok(())
+    }
+
+    fn on_signal(&mut self, number: i32, asks_to_stop: bool) {
+        if asks_to_stop {
+            self.stop_signal = Some((number, Instant::now()));
+        }
+        if let Some(server) = self.running_server() {
+            server.forward(number);
+        } else if asks_to_stop {
+            self.set_timer(GRACE, Timer::GiveUp);
+        }
+    }
+
+    /// EOF from a server usually means that it is exiting. A client that sees EOF may kill us at once, before the last
+    /// rows are written. So the EOF is kept back for a moment, in the hope that our own exit delivers it.
+    fn on_output_ended(&mut self, wire: Wire) {
+        self.output_done = true;
+        self.held_output = Some(wire);
+        self.set_timer(EOF_DELAY, Timer::CloseOutput);
+    }
+
+    fn on_refused(&mut self) {
+        self.refused = true;
+        self.set_timer(ESCALATION, Timer::Terminate);
+        self.set_timer(2 * ESCALATION, Timer::Kill);
+    }
+
+    fn handle_timer(&mut self, timer: Timer) {
+        match timer {
+            Timer::Settle => self.settle(),
+            Timer::CloseOutput => self.close_output(),
+            Timer::Terminate => self.terminate(),
+            Timer::Kill => self.kill(),
+            Timer::EndOutput => self.end_output(),
+            Timer::GiveUp => self.give_up(),
+        }
+    }
+
+    /// The server has had time to start.
+    fn settle(&mut self) {
+        if let Some(server) = self.running_server() {
+            server.settle();
+        }
+    }
+
+    /// The server closed its output and lives on, so the client gets its EOF now.
+    fn close_output(&mut self) {
+        self.held_output = None;
+    }
+
+    /// The server did not exit on the EOF that followed a refused frame.
+    fn terminate(&mut self) {
+        if let Some(server) = self.running_server() {
+            server.terminate();
+        }
+    }
+
+    /// The server did not exit on SIGTERM either.
+    fn kill(&mut self) {
+        if let Some(server) = self.running_server() {
+            server.kill();
+        }
+    }
+
+    /// The server has exited, but its output has not ended: a grandchild may hold it open for ever.
+    fn end_output(&mut self) {
+        self.server.end_output();
+    }
+
+    /// The client asked us to stop and is not reading. The relay's last write could block for ever.
+    fn give_up(&mut self) {
+        self.output_done = true;
     }
 }
