@@ -1,4 +1,4 @@
-//! `pin`, and its flags, which `--auto-pin` shares.
+//! `pin`: vouch for a ledger as it stands.
 
 use std::io::Write;
 use std::path::PathBuf;
@@ -8,35 +8,10 @@ use serde_json::json;
 
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
-use crate::evidence::{self, Depth, PinError, Pinning};
+use crate::evidence::{self, Depth, PinError};
 use crate::ledger::location;
+use crate::recorder::flags::PinArgs;
 use crate::terminal::{safe, warn};
-
-#[derive(clap::Args, Clone, Default)]
-#[command(next_help_heading = "Pinning", group = clap::ArgGroup::new("pin_target").multiple(true))]
-pub struct PinArgs {
-    /// Append the head to this pin file, which the agent must not be able to write
-    #[arg(long, value_name = "FILE", group = "pin_target")]
-    pub witness: Option<PathBuf>,
-    /// The ledger's name in the pin file [default: its file name]
-    #[arg(long, value_name = "NAME", requires = "witness")]
-    pub ns: Option<String>,
-    /// Sign <ledger>.checkpoint with this private key
-    #[arg(long, value_name = "FILE", group = "pin_target")]
-    pub key: Option<PathBuf>,
-    /// Have the witnesses in this C2SP policy cosign the checkpoint
-    #[arg(long, value_name = "FILE", requires = "key")]
-    pub trust: Option<PathBuf>,
-}
-
-impl PinArgs {
-    pub fn pinning(self, patience: Duration) -> Pinning {
-        // A path that cannot be expanded is tried as it is, and named in the error.
-        let expand = |path: PathBuf| location::expand(&path).unwrap_or(path);
-        let [pin_file, key, policy] = [self.witness, self.key, self.trust].map(|path| path.map(expand));
-        Pinning { pin_file, namespace: self.ns, key, policy, patience }
-    }
-}
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

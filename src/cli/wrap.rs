@@ -6,7 +6,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::configs::{Configs, heading};
-use super::recording::Recording;
+use super::recording::RecordingForConfig;
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::clients::{self, Change, Client, Config, Edit, Flags, Place, WrapRequest, shell_line};
 use crate::command::redact;
@@ -37,7 +37,7 @@ pub struct WrapArgs {
     #[arg(long)]
     hooks: bool,
     #[command(flatten)]
-    recording: Recording,
+    recording: RecordingForConfig,
 }
 
 #[derive(clap::Args)]

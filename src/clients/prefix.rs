@@ -1,65 +1,6 @@
 //! The words that put a recorder before a server's command: ours, or the original's.
 
-const SWITCHES: &[&str] = &["--raw", "--fail-closed", "--bind-inputs"];
-const VALUED: &[&str] = &[
-    "--ledger",
-    "--server",
-    "--session",
-    "--max-frame",
-    "--authority",
-    "--auto-pin",
-    "--witness",
-    "--ns",
-    "--key",
-    "--trust",
-];
-
-/// Recording flags, in order.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
-pub struct Flags(pub Vec<(String, Option<String>)>);
-
-impl Flags {
-    /// Reads flags up to the first word that is none, and returns how many words they took.
-    pub fn parse(words: &[String]) -> (Self, usize) {
-        let (mut flags, mut at) = (Vec::new(), 0);
-        while let Some(word) = words.get(at) {
-            let (name, value) =
-                word.split_once('=').map_or((word.as_str(), None), |(name, value)| (name, Some(value)));
-            let takes_next = value.is_none() && VALUED.contains(&name);
-            if !(SWITCHES.contains(&word.as_str()) || VALUED.contains(&name))
-                || (takes_next && at + 1 == words.len())
-            {
-                break;
-            }
-            flags.push((
-                name.into(),
-                if takes_next { Some(words[at + 1].clone()) } else { value.map(String::from) },
-            ));
-            at += 1 + usize::from(takes_next);
-        }
-        (Self(flags), at)
-    }
-
-    pub fn get(&self, name: &str) -> Option<&str> {
-        self.0.iter().rfind(|(found, _)| found == name)?.1.as_deref()
-    }
-
-    /// These flags, with those of `newer` in place of any of the same name.
-    pub fn updated(&self, newer: &Self) -> Self {
-        let is_replaced = |name: &String| newer.0.iter().any(|(other, _)| other == name);
-        if newer.0.iter().all(|flag| self.0.contains(flag)) {
-            return self.clone();
-        }
-        Self(self.0.iter().filter(|(name, _)| !is_replaced(name)).chain(&newer.0).cloned().collect())
-    }
-
-    pub fn words(&self) -> impl Iterator<Item = String> {
-        self.0.iter().flat_map(|(name, value)| match value {
-            Some(value) if value.starts_with('-') => vec![format!("{name}={value}")],
-            _ => [name].into_iter().chain(value).cloned().collect(),
-        })
-    }
-}
+use super::flags::Flags;
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Prefix {

@@ -2,6 +2,7 @@
 
 mod autopin;
 pub mod begin;
+pub mod flags;
 pub mod intake;
 mod observer;
 pub mod queue;
