@@ -1,10 +1,11 @@
-//! Small input files as users save them.
+//! Reads a payload that the user gives as a file or on standard input.
 
 use std::io::Read;
 use std::path::Path;
 
 use super::Failure;
-use crate::json::{Canon, Digest, ScanError, Scanner};
+use crate::json::{Canon, Digest, ScanError, Scanner, strip_bom};
+use crate::os::text;
 
 /// A file's bytes, or standard input's for `-`.
 pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
@@ -23,8 +24,11 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 pub fn digest_of(path: &Path) -> Result<Digest, Failure> {
     let name = if path == Path::new("-") { "standard input".into() } else { path.display().to_string() };
     let refuse = |cause: String| Failure::could_not_look(format_args!("{name} {cause}"));
-    let (_, text) = crate::json::encoding::decode(&read(path)?).map_err(|error| refuse(error.to_string()))?;
-    match Scanner::default().scan(&text) {
+    let bytes = read(path)?;
+    let file = text::decode(&bytes).map_err(|error| refuse(error.to_string()))?;
+    // A recorder digests a payload with invalid UTF-8 by its exact bytes, so the same must happen here.
+    let text = if file.invalid_utf8_at.is_some() { strip_bom(&bytes) } else { file.text.as_bytes() };
+    match Scanner::default().scan(text) {
         Ok(value) => Ok(Canon::default().digest(value)),
         Err(ScanError::Syntax(_)) if text.trim_ascii().is_empty() => {
             Err(refuse("is empty; give one JSON value".into()))

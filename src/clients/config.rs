@@ -7,8 +7,8 @@ use super::Place;
 use super::document::{Node, Syntax, SyntaxError, line_of};
 use super::entry::{self, ServerEntry};
 use super::hooks::{self, BadHooks, Handler};
-use crate::json::encoding::{self, BadUtf16, Encoding};
 use crate::os::files;
+use crate::os::text::{self, BadUtf16, FileEncoding, TextFile};
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -30,7 +30,7 @@ pub struct Config {
     pub place: Place,
     pub text: String,
     pub entries: Vec<ServerEntry>,
-    encoding: Encoding,
+    encoding: FileEncoding,
     /// As read; `None` for a file of hooks that is yet to be made.
     bytes: Option<Vec<u8>>,
 }
@@ -45,11 +45,12 @@ impl Config {
     }
 
     fn decode(place: Place, bytes: Option<Vec<u8>>) -> Result<Self, ConfigError> {
-        let (encoding, text) = encoding::decode(bytes.as_deref().unwrap_or(b"{}\n"))?;
-        let text = String::from_utf8(text).map_err(|error| SyntaxError {
-            line: line_of(error.as_bytes(), error.utf8_error().valid_up_to()),
-            message: "it is not UTF-8".into(),
-        })?;
+        let saved = bytes.as_deref().unwrap_or(b"{}\n");
+        let TextFile { text, invalid_utf8_at, encoding } = text::decode(saved)?;
+        // Writing such a text back would destroy the bytes that could not be read.
+        if let Some(at) = invalid_utf8_at {
+            return Err(SyntaxError { line: line_of(saved, at), message: "it is not UTF-8".into() }.into());
+        }
         let entries = Self::entries_of(&place, &text)?;
         Ok(Self { place, text, entries, encoding, bytes })
     }

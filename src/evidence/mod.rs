@@ -29,7 +29,7 @@ use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
 use crate::ledger::Location;
-use crate::os::files;
+use crate::os::{files, text};
 
 /// Text that is not in the format expected, and what is wrong with it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
@@ -66,8 +66,8 @@ fn decimal(text: &str) -> Option<u64> {
 /// A small text file, in whatever encoding and line endings it was saved with. What is signed is its text
 /// with LF, so a copy that went through Windows or an e-mail still verifies.
 pub fn read_text(path: &Path) -> std::io::Result<String> {
-    let (_, text) = crate::json::encoding::decode(&std::fs::read(path)?).map_err(std::io::Error::other)?;
-    Ok(String::from_utf8_lossy(&text).replace("\r\n", "\n"))
+    let file = text::decode(&std::fs::read(path)?).map_err(std::io::Error::other)?;
+    Ok(file.text.replace("\r\n", "\n"))
 }
 
 #[cfg(test)]

@@ -9,6 +9,7 @@ use serde_json::{Map, Value, json};
 use super::{Malformed, malformed, read_text};
 use crate::format::time;
 use crate::json::{Canon, Digest, Scanner, Style};
+use crate::os::text::FileEncoding;
 use crate::os::{clock, files};
 
 const GENESIS: &str = "witness-genesis";
@@ -109,7 +110,7 @@ impl PinFile {
         let mut file =
             files::open_making_folders(files::private().read(true).append(true).create(true), path)?;
         let (len, mut start) = (file.metadata()?.len(), [0; 3]);
-        if files::read_at(&file, 0, &mut start).is_ok() && crate::json::encoding::is_utf16(&start) {
+        if files::read_at(&file, 0, &mut start).is_ok() && FileEncoding::of(&start).is_utf16() {
             return Err(io::Error::other("it is saved as UTF-16; convert it to UTF-8"));
         }
         // Half a pin would break the file for good.

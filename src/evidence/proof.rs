@@ -8,6 +8,7 @@ use super::merkle::{self, Hash, Prover};
 use super::note::Checkpoint;
 use super::{Malformed, Policy, decimal, decode, decode_hash, encode, malformed, read_text};
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
+use crate::os::text;
 
 const HEADER: &str = "c2sp.org/tlog-proof@v1";
 
@@ -45,8 +46,7 @@ impl Proof {
             |file: std::fs::File| std::io::Read::read_to_end(&mut std::io::Read::take(file, 64), &mut start);
         path.is_file()
             && std::fs::File::open(path).and_then(read).is_ok()
-            && crate::json::encoding::decode(&start)
-                .is_ok_and(|(_, text)| text.starts_with(b"c2sp.org/tlog-proof"))
+            && text::decode(&start).is_ok_and(|file| file.text.starts_with("c2sp.org/tlog-proof"))
     }
 
     /// Proves the row on a line, in two passes and little memory.

@@ -6,7 +6,6 @@
 
 mod canon;
 mod digest;
-pub mod encoding;
 mod number;
 mod scan;
 mod search;

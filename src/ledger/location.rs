@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use crate::os::files::{self, sidecar};
+use crate::os::text::FileEncoding;
 
 /// The first bytes of a gzipped file.
 pub(super) const GZIP: &[u8] = &[0x1f, 0x8b];
@@ -117,7 +118,7 @@ impl Location {
         if len >= 3 {
             files::read_at(&file, 0, &mut start)?;
         }
-        if start.starts_with(GZIP) || crate::json::encoding::is_utf16(&start) {
+        if start.starts_with(GZIP) || FileEncoding::of(&start).is_utf16() {
             return Err(io::Error::other("it is compressed or UTF-16, not a plain UTF-8 ledger"));
         }
         self.locks.iter().try_for_each(|lock| files::open_lock(lock).map(drop))

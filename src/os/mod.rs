@@ -9,3 +9,4 @@ pub mod clock;
 pub mod files;
 pub mod process;
 pub mod signal;
+pub mod text;

@@ -202,10 +202,12 @@ fn a_missing_wrapper_is_shown_and_mended() {
 
 #[test]
 fn what_cannot_be_parsed_or_wrapped_is_left_alone_and_named() {
-    let cases: [(_, &[u8], _, _); 5] = [
+    let cases: [(_, &[u8], _, _); 7] = [
         ("c.json", b"{\n\"mcpServers\": {\n\"a\" 1}}", 3, "line 3"),
         ("c.toml", b"a = 1\n[mcp_servers.a\n", 3, "line 2"),
         ("c.json", b"{\n\"caf\xe9\": 1}", 3, "line 2: it is not UTF-8"),
+        ("c.json", b"\xff\xfe\"\0\x00\xd8\"\0", 3, "damaged UTF-16"),
+        ("c.json", b"{\0}\0", 3, "line 1"),
         ("c.json", br#"{"mcpServers": {"a": {"command": "npx -y a"}}}"#, 1, "holds arguments"),
         ("c.json", br#"{"mcpServers": {"a": {"command": "a", "args": "-y"}}}"#, 1, "not a list"),
     ];
@@ -219,13 +221,15 @@ fn what_cannot_be_parsed_or_wrapped_is_left_alone_and_named() {
 
 #[test]
 fn a_utf16_config_stays_utf16() {
-    let home = Home::new();
-    let wide: Vec<u8> = format!("\u{feff}{PLAIN}").encode_utf16().flat_map(u16::to_le_bytes).collect();
-    home.write("c.json", &wide);
-    home.run(&["wrap", "--config", "c.json"]).exits(0).says("3 changes");
-    assert!(std::fs::read(home.path("c.json")).unwrap().starts_with(&wide[..20]));
-    home.run(&["unwrap", "--config", "c.json"]).exits(0);
-    assert_eq!(std::fs::read(home.path("c.json")).unwrap(), wide);
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let home = Home::new();
+        let wide: Vec<u8> = format!("\u{feff}{PLAIN}").encode_utf16().flat_map(order).collect();
+        home.write("c.json", &wide);
+        home.run(&["wrap", "--config", "c.json"]).exits(0).says("3 changes");
+        assert!(std::fs::read(home.path("c.json")).unwrap().starts_with(&wide[..20]));
+        home.run(&["unwrap", "--config", "c.json"]).exits(0);
+        assert_eq!(std::fs::read(home.path("c.json")).unwrap(), wide);
+    }
 }
 
 #[test]

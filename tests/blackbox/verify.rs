@@ -83,6 +83,23 @@ fn a_ledger_reads_as_users_save_it() {
 }
 
 #[test]
+fn nothing_is_appended_to_a_utf16_ledger_or_pin_file() {
+    let home = Home::new();
+    home.record(&[], call(1, "echo", json!({})));
+    home.run(&["pin", LEDGER, "--witness", "pins"]).exits(0);
+    for order in [u16::to_le_bytes, u16::to_be_bytes] {
+        let wide =
+            |name| format!("\u{feff}{}", home.read(name)).encode_utf16().flat_map(order).collect::<Vec<_>>();
+        home.write("wide-ledger", wide(LEDGER));
+        run(&mut home.recorder(&["--ledger", "wide-ledger", "--fail-closed"]), b"").exits(125).says("UTF-16");
+        assert_eq!(std::fs::read(home.path("wide-ledger")).unwrap(), wide(LEDGER));
+        home.write("wide-pins", wide("pins"));
+        home.run(&["pin", LEDGER, "--witness", "wide-pins"]).exits(3).says("UTF-16");
+        assert_eq!(std::fs::read(home.path("wide-pins")).unwrap(), wide("pins"));
+    }
+}
+
+#[test]
 fn odd_rows_are_named_and_their_text_stays_text() {
     let home = Home::new();
     let cases: [(&[u8], &str); 4] = [
@@ -118,14 +135,20 @@ fn digest_gives_each_vector() {
 fn digest_reads_files_as_users_save_them() {
     let (home, text) = (Home::new(), "\u{feff}{\r\n \"é\": 1\r\n}\r\n\r\n");
     let wide = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
-    for bytes in
-        [text.into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes), wide(u16::to_le_bytes)[2..].into()]
-    {
+    for bytes in [text.into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
         home.write("päyload", bytes);
         assert_eq!(
             home.run(&["digest", "--json", "päyload"]).exits(0).json()["digest"],
             digest(&json!({"é": 1}))
         );
+    }
+    home.write("unmarked", &wide(u16::to_le_bytes)[2..]);
+    home.run(&["digest", "unmarked"]).exits(3).says("not valid JSON at line 1");
+    home.write("cut", &wide(u16::to_le_bytes)[..7]);
+    home.run(&["digest", "cut"]).exits(3).says("damaged UTF-16");
+    for mark in [&b""[..], b"\xef\xbb\xbf"] {
+        home.write("latin", [mark, b"\"caf\xe9\"\n"].concat());
+        assert_eq!(home.run(&["digest", "latin"]).exits(0).out.trim_end(), byte_digest(b"\"caf\xe9\""));
     }
     home.write("bad", "{\n  \"a\": 1,\n}");
     home.run(&["digest", "bad"]).exits(3).says("line 3, column 1");

@@ -12,6 +12,7 @@ use crate::ledger::Location;
 use crate::ledger::inflight::{self, OpenSession};
 use crate::ledger::location::GZIP;
 use crate::os::files;
+use crate::os::text::FileEncoding;
 
 /// No recorder writes a line this long, and a reader would have to hold all of it.
 const MAX_LINE: usize = 2 << 30;
@@ -101,7 +102,7 @@ impl Source {
             reader = Box::new(flate2::read::MultiGzDecoder::new(Cursor::new(carry).chain(reader)));
             carry = first_bytes(&mut reader)?;
         }
-        if crate::json::encoding::is_utf16(&carry) {
+        if FileEncoding::of(&carry).is_utf16() {
             return Err(ReadError::Utf16);
         }
         if carry == BOM {
