@@ -5,6 +5,7 @@ use std::io::{self, Write};
 
 use chrono::{DateTime, SecondsFormat};
 
+use super::wording;
 use crate::format::{Event, Seam, Status};
 use crate::query::{Entry, RowTrust};
 use crate::terminal::safe;
@@ -43,8 +44,8 @@ impl<W: Write> Csv<W> {
         let started = DateTime::from_timestamp_millis(entry.time)
             .unwrap_or_default()
             .to_rfc3339_opts(SecondsFormat::Millis, true);
-        let (tool, method) =
-            if entry.is_tool() { (entry.name.as_str(), "tools/call") } else { ("", entry.name.as_str()) };
+        let name = wording::name(entry);
+        let (tool, method) = if entry.is_tool() { (name, "tools/call") } else { ("", name) };
         let ids = &entry.ids;
         let [rpc_id, args, result, chain] = [&ids.rpc_id, &ids.args_digest, &ids.result_digest, &ids.chain]
             .map(|id| id.as_deref().unwrap_or(""));
@@ -57,7 +58,7 @@ impl<W: Write> Csv<W> {
             method,
             entry.status.map_or("", Status::word),
             &number(entry.ms),
-            &entry.notes.join("; "),
+            &wording::notes(entry, "; "),
             &entry.session,
             &number(ids.seq),
             rpc_id,

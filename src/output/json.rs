@@ -2,13 +2,25 @@
 
 use serde_json::{Value, json};
 
+use super::wording;
 use crate::evidence::EvidenceReport;
 use crate::format::{Seam, Status, time};
 use crate::ledger::read::complete::Finding;
 use crate::ledger::read::{ReadError, Verdict, VerifiedScope};
 use crate::query::LedgerReport;
+use crate::query::changes::ToolChange;
 use crate::query::summary::{ServerSummary, Summary};
 use crate::query::tally::{CountedCall, Tool};
+
+/// The field that counts the calls of each status, for each tool and in all.
+const COUNTS: [(&str, Status); Status::COUNT] = [
+    ("errors", Status::Error),
+    ("unanswered", Status::Unanswered),
+    ("cancelled", Status::Cancelled),
+    ("succeeded", Status::Ok),
+    ("input_required", Status::InputRequired),
+    ("open_tasks", Status::Task),
+];
 
 pub fn ledger(ledger: &LedgerReport, complete: bool) -> Value {
     let unread = Verdict::default();
@@ -58,43 +70,69 @@ fn evidence(evidence: &EvidenceReport) -> Value {
 }
 
 pub fn report(summary: &Summary) -> Value {
-    let counts = |mut object: Value, count: &dyn Fn(Status) -> u64| {
-        let statuses =
-            [("errors", Status::Error), ("unanswered", Status::Unanswered), ("cancelled", Status::Cancelled)];
-        let interim = [
-            ("succeeded", Status::Ok),
-            ("input_required", Status::InputRequired),
-            ("open_tasks", Status::Task),
-        ];
-        statuses.into_iter().chain(interim).for_each(|(name, status)| object[name] = count(status).into());
-        object
-    };
-    let tool = |tool: &Tool| {
-        let (p50, p95) = (tool.percentile(50), tool.percentile(95));
-        let named = json!({"server": tool.server, "seam": tool.seam, "tool": tool.name, "calls": tool.calls, "p50_ms": p50, "p95_ms": p95});
-        counts(named, &|status| tool.count(status))
-    };
-    let server = |(key, coverage): (&(String, Option<Seam>), &ServerSummary)| {
-        let (first, last) = (time::utc(coverage.first), time::utc(coverage.last));
-        json!({"server": key.0, "seam": key.1, "sessions": coverage.sessions, "calls": summary.calls_of(key), "first": first, "last": last})
-    };
-    let call = |call: &CountedCall| {
-        let (tool, file) =
-            (&summary.calls.tools[call.tool], summary.ledgers[call.file].path.to_string_lossy());
-        json!({"server": tool.server, "tool": tool.name, "ts": time::utc(call.time), "file": file, "line": call.line})
-    };
-    let report = json!({
+    let mut report = json!({
         "ok": summary.judgement(),
         "complete": summary.completeness(),
         "calls": summary.total(None),
         "sessions": summary.session_count(),
         "seen_by_hook_and_proxy": summary.calls.seen_twice,
         "declared": summary.declared,
-        "ledgers": summary.ledgers.iter().map(|found| ledger(found, false)).collect::<Vec<_>>(),
-        "servers": summary.servers.iter().map(server).collect::<Vec<_>>(),
-        "tools": summary.tools().into_iter().map(tool).collect::<Vec<_>>(),
-        "latest_unanswered": summary.calls.unanswered.iter().map(call).collect::<Vec<_>>(),
-        "tool_changes": summary.tool_changes,
+        "ledgers": Value::from_iter(summary.ledgers.iter().map(|found| ledger(found, false))),
+        "servers": Value::from_iter(summary.servers.iter().map(|(key, found)| server(summary, key, found))),
+        "tools": Value::from_iter(summary.tools().into_iter().map(tool)),
+        "latest_unanswered": Value::from_iter(summary.calls.unanswered.iter().map(|found| call(summary, found))),
+        "tool_changes": Value::from_iter(summary.tool_changes.iter().map(tool_change)),
     });
-    counts(report, &|status| summary.total(Some(status)))
+    for (name, status) in COUNTS {
+        report[name] = summary.total(Some(status)).into();
+    }
+    report
+}
+
+fn server(summary: &Summary, key: &(String, Option<Seam>), server: &ServerSummary) -> Value {
+    json!({
+        "server": key.0,
+        "seam": key.1,
+        "sessions": server.sessions,
+        "calls": summary.calls_of(key),
+        "first": time::utc(server.first),
+        "last": time::utc(server.last),
+    })
+}
+
+fn tool(tool: &Tool) -> Value {
+    let mut object = json!({
+        "server": tool.server,
+        "seam": tool.seam,
+        "tool": tool.name,
+        "calls": tool.calls,
+        "p50_ms": tool.percentile(50),
+        "p95_ms": tool.percentile(95),
+    });
+    for (name, status) in COUNTS {
+        object[name] = tool.count(status).into();
+    }
+    object
+}
+
+fn call(summary: &Summary, call: &CountedCall) -> Value {
+    let tool = &summary.calls.tools[call.tool];
+    json!({
+        "server": tool.server,
+        "tool": tool.name,
+        "ts": time::utc(call.time),
+        "file": summary.ledgers[call.file].path.to_string_lossy(),
+        "line": call.line,
+    })
+}
+
+fn tool_change(change: &ToolChange) -> Value {
+    json!({
+        "server": change.server,
+        "tool": change.tool,
+        "change": wording::change(change.change),
+        "ts": time::utc(change.time),
+        "digest_before": change.digest_before,
+        "digest_after": change.digest_after,
+    })
 }

@@ -10,3 +10,4 @@ pub mod table;
 pub mod time;
 pub mod timeline;
 pub mod verdict;
+mod wording;

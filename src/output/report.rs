@@ -3,7 +3,7 @@
 use std::fmt::Write;
 
 use super::table::{plain, table};
-use super::{time, verdict};
+use super::{time, verdict, wording};
 use crate::english::counted;
 use crate::format::{Seam, Status};
 use crate::ledger::read::complete::Cause;
@@ -46,7 +46,7 @@ pub fn text(summary: &Summary) -> String {
             [Status::Error, Status::Unanswered].map(|status| trouble(tool.count(status)));
         [
             plain(&tool.server),
-            plain(super::timeline::tier(tool.seam)),
+            plain(wording::short_seam(tool.seam)),
             plain(&tool.name),
             plain(tool.calls),
             errors,
@@ -70,8 +70,12 @@ pub fn text(summary: &Summary) -> String {
     section("Left open or unlogged", ends.is_empty(), ends.iter().map(|end| format!("  {end}\n")).collect());
 
     let change = |change: &ToolChange| {
-        let time = crate::format::time::parse(change.ts.as_bytes()).unwrap_or(0);
-        [plain(time::local(time)), plain(&change.server), (UNSURE, change.change.into()), plain(&change.tool)]
+        [
+            plain(time::local(change.time)),
+            plain(&change.server),
+            (UNSURE, wording::change(change.change).into()),
+            plain(&change.tool),
+        ]
     };
     let rows: Vec<_> = summary.tool_changes.iter().map(change).collect();
     section(

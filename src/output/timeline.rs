@@ -5,8 +5,8 @@ use std::io::{self, Write};
 use clap::builder::styling::Style;
 
 use super::table::{pad, shorten, width};
-use super::time;
-use crate::format::{Seam, Status};
+use super::{time, wording};
+use crate::format::Status;
 use crate::query::{Entry, RowTrust};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 
@@ -29,19 +29,9 @@ pub fn status_style(status: Status) -> Style {
     }
 }
 
-/// The word for a seam where a column has little room.
-pub fn tier(seam: Option<Seam>) -> &'static str {
-    match seam {
-        Some(Seam::Stdio) => "stdio",
-        Some(Seam::Http) => "http",
-        Some(Seam::Hook) => "hook",
-        None => "",
-    }
-}
-
 fn cells(entry: &Entry) -> [&str; 3] {
     let shows_status = |status: &Status| entry.is_action() || *status != Status::Ok;
-    [&entry.server, &entry.name, entry.status.filter(shows_status).map_or("", Status::word)]
+    [&entry.server, wording::name(entry), entry.status.filter(shows_status).map_or("", Status::word)]
 }
 
 impl<W: Write> Timeline<W> {
@@ -73,18 +63,18 @@ impl<W: Write> Timeline<W> {
         let mut line = format!(
             "{}  {}  {}  {name}  {status}  {ms}",
             Paint(DIM, time::local(entry.time)),
-            Paint(DIM, pad(tier(entry.seam), 5)),
+            Paint(DIM, pad(wording::short_seam(entry.seam), 5)),
             Paint(plain, server)
         );
         match entry.trust {
             RowTrust::Sound => {}
             RowTrust::Pending => line += &format!("  {}", Paint(UNSURE, "not in the ledger yet")),
-            RowTrust::Unsound => {
-                line += &format!("  {}", Paint(BAD, format_args!("NOT VERIFIED (line {})", entry.line)))
+            RowTrust::Unsound { line: number } => {
+                line += &format!("  {}", Paint(BAD, format_args!("NOT VERIFIED (line {number})")))
             }
         }
         if !entry.notes.is_empty() {
-            line += &format!("  {}", Paint(DIM, shorten(&safe(&entry.notes.join(", ")), 100)));
+            line += &format!("  {}", Paint(DIM, shorten(&safe(&wording::notes(entry, ", ")), 100)));
         }
         line.trim_end().to_owned() + "\n"
     }

@@ -7,20 +7,25 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
-use serde::Serialize;
-
-use crate::format::time::{self, UnixMs};
+use crate::format::time::UnixMs;
 use crate::format::{Key, Row};
 
-/// Each tool's digest, where known.
+/// Tools by name, each with the digest of its definition where that is known.
 type Tools = BTreeMap<String, Option<String>>;
 
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Change {
+    Added,
+    Removed,
+    Changed,
+}
+
+#[derive(Clone, Debug)]
 pub struct ToolChange {
     pub server: String,
     pub tool: String,
-    pub change: &'static str,
-    pub ts: String,
+    pub change: Change,
+    pub time: UnixMs,
     pub digest_before: Option<String>,
     pub digest_after: Option<String>,
 }
@@ -28,6 +33,7 @@ pub struct ToolChange {
 struct Listing<T> {
     server: String,
     time: UnixMs,
+    /// True if every page was seen, from the first to the last.
     is_whole: bool,
     tools: T,
 }
@@ -50,30 +56,30 @@ impl Changes {
         let digests: BTreeMap<String, String> = row.parse(Key::ToolDigests).unwrap_or_default();
         let is_first = row.flag(Key::FirstPage) != Some(false);
         if is_first {
-            self.end(session);
+            self.cut_short(session);
         }
-        let listing = self.unfinished.entry(session.into()).or_insert_with(|| {
-            let (server, time) =
-                (row.text(Key::Server).unwrap_or_default().into(), row.time(Key::Ts).unwrap_or(0));
-            Listing { server, time, is_whole: is_first, tools: Tools::new() }
+        let listing = self.unfinished.entry(session.into()).or_insert_with(|| Listing {
+            server: row.text(Key::Server).unwrap_or_default().into(),
+            time: row.time(Key::Ts).unwrap_or(0),
+            is_whole: is_first,
+            tools: Tools::new(),
         });
-        listing.tools.extend(
-            names
-                .into_iter()
-                .map(|name| (digests.get(&name).cloned(), name))
-                .map(|(digest, name)| (name, digest)),
-        );
-        if row.flag(Key::LastPage) != Some(false) {
-            self.unfinished.remove(session).into_iter().for_each(|listing| self.keep(listing));
+        for name in names {
+            let digest = digests.get(&name).cloned();
+            listing.tools.insert(name, digest);
+        }
+        if row.flag(Key::LastPage) != Some(false)
+            && let Some(listing) = self.unfinished.remove(session)
+        {
+            self.keep(listing);
         }
     }
 
-    /// Ends a session's listing short of its last page.
-    pub fn end(&mut self, session: &[u8]) {
-        self.unfinished
-            .remove(session)
-            .into_iter()
-            .for_each(|listing| self.keep(Listing { is_whole: false, ..listing }));
+    /// Ends the listing that a session has begun, if any, without its last page.
+    pub fn cut_short(&mut self, session: &[u8]) {
+        if let Some(listing) = self.unfinished.remove(session) {
+            self.keep(Listing { is_whole: false, ..listing });
+        }
     }
 
     fn keep(&mut self, Listing { server, time, is_whole, tools }: Listing<Tools>) {
@@ -82,41 +88,59 @@ impl Changes {
         self.finished.push(Listing { server, time, is_whole, tools });
     }
 
+    /// Compares each server's listings in the order of their times.
     pub fn finish(mut self) -> Vec<ToolChange> {
-        self.unfinished.keys().cloned().collect::<BTreeSet<_>>().iter().for_each(|session| self.end(session));
+        for session in self.unfinished.keys().cloned().collect::<BTreeSet<_>>() {
+            self.cut_short(&session);
+        }
         self.finished.sort_by_key(|listing| listing.time);
-        // For each server: its tools, and whether those are all of them.
-        let (mut known, mut changes) = (HashMap::<&str, (Tools, bool)>::new(), Vec::new());
+        let mut servers = HashMap::<&str, KnownTools>::new();
+        let mut changes = Vec::new();
         for listing in &self.finished {
-            let (tools, is_whole) = known.entry(&listing.server).or_default();
-            let mut note = |tool: &str, change, digest_before, digest_after| {
-                let (server, ts) = (listing.server.clone(), time::utc(listing.time));
-                changes.push(ToolChange {
-                    server,
-                    tool: tool.into(),
-                    change,
-                    ts,
-                    digest_before,
-                    digest_after,
-                });
-            };
-            for (tool, digest) in listing.tools.iter() {
-                match (tools.get(tool), digest) {
-                    (Some(before), after) if before == after || after.is_none() => continue,
-                    (Some(before @ Some(_)), after) => note(tool, "changed", before.clone(), after.clone()),
-                    (None, after) if *is_whole => note(tool, "added", None, after.clone()),
-                    _ => {}
-                }
-                tools.insert(tool.clone(), digest.clone());
-            }
-            if listing.is_whole {
-                let (kept, gone): (Tools, Tools) =
-                    std::mem::take(tools).into_iter().partition(|(tool, _)| listing.tools.contains_key(tool));
-                *tools = kept;
-                gone.into_iter().for_each(|(tool, digest)| note(&tool, "removed", digest, None));
-                *is_whole = true;
-            }
+            servers.entry(&listing.server).or_default().update(listing, &mut changes);
         }
         changes
+    }
+}
+
+/// What the listings so far say of one server.
+#[derive(Default)]
+struct KnownTools {
+    tools: Tools,
+    /// True once a whole listing was seen. Until then, an unknown tool may have been there all along.
+    are_all: bool,
+}
+
+impl KnownTools {
+    fn update(&mut self, listing: &Listing<Arc<Tools>>, changes: &mut Vec<ToolChange>) {
+        let mut note = |tool: &str, change, digest_before, digest_after| {
+            changes.push(ToolChange {
+                server: listing.server.clone(),
+                tool: tool.into(),
+                change,
+                time: listing.time,
+                digest_before,
+                digest_after,
+            });
+        };
+        for (tool, digest) in listing.tools.iter() {
+            match (self.tools.get(tool), digest) {
+                (Some(before), after) if before == after || after.is_none() => continue,
+                (Some(before @ Some(_)), after) => note(tool, Change::Changed, before.clone(), after.clone()),
+                (None, after) if self.are_all => note(tool, Change::Added, None, after.clone()),
+                _ => {}
+            }
+            self.tools.insert(tool.clone(), digest.clone());
+        }
+        if listing.is_whole {
+            self.are_all = true;
+            self.tools.retain(|tool, digest| {
+                let is_listed = listing.tools.contains_key(tool);
+                if !is_listed {
+                    note(tool, Change::Removed, digest.take(), None);
+                }
+                is_listed
+            });
+        }
     }
 }

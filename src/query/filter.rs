@@ -1,6 +1,6 @@
 //! Which entries a query wants. Several values of one filter are alternatives; different filters all apply.
 
-use super::Entry;
+use super::entry::Entry;
 use crate::format::Status;
 use crate::format::time::UnixMs;
 
@@ -30,7 +30,7 @@ impl Filter {
         self.since.is_none_or(|since| entry.time >= since)
             && self.until.is_none_or(|until| entry.time <= until)
             && any(&self.servers, |server| *server == entry.server)
-            && any(&self.tools, |tool| entry.is_tool() && *tool == entry.name)
+            && any(&self.tools, |tool| entry.is_tool() && entry.name.as_ref() == Some(tool))
             && any(&self.statuses, |status| {
                 entry.status == Some(*status) && (entry.is_action() || *status != Status::Ok)
             })

@@ -7,7 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::{Entry, RowTrust};
+use super::entry::{Entry, RowTrust};
 use crate::format::time::UnixMs;
 use crate::ledger::read::{ChainWalk, ReadError, Source, Verdict};
 use crate::ledger::write::recover;
@@ -61,7 +61,7 @@ impl Ledger {
             return Ok(None);
         }
         for session in source.open_sessions.iter().filter(|session| !session.running) {
-            let pending = |entry| Entry { trust: RowTrust::Pending, line: 0, ..entry };
+            let pending = |entry| Entry { trust: RowTrust::Pending, ..entry };
             let rows = recover::preview(&self.path, &session.path).unwrap_or_default();
             ChainWalk::new(false).feed(&rows, &mut |line| self.entries.extend(Entry::of(line).map(pending)));
         }

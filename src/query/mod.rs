@@ -10,6 +10,7 @@ mod filter;
 mod follow;
 pub mod inputs;
 mod merge;
+mod note;
 mod outcomes;
 pub mod proof;
 pub mod summary;
@@ -21,6 +22,7 @@ pub use entry::{Entry, RowTrust};
 pub use filter::Filter;
 pub use follow::{Follower, Polled};
 pub use merge::Merged;
+pub use note::Note;
 pub use outcomes::Outcomes;
 pub use survey::{LedgerReport, Survey};
 

@@ -2,7 +2,8 @@
 
 use std::collections::{HashMap, VecDeque};
 
-use super::Entry;
+use super::entry::Entry;
+use super::note::Note;
 use crate::format::{Event, Seam, Status};
 use crate::protocol::Recent;
 
@@ -94,7 +95,7 @@ impl Outcomes {
                 .ids
                 .tool_use_id
                 .clone()
-                .filter(|_| super::is_mcp_tool(&entry.name))
+                .filter(|_| entry.name.as_deref().is_some_and(super::is_mcp_tool))
                 .map(Awaited::Proxy);
         }
         let goes_on = match (entry.evt?, entry.status?) {
@@ -120,7 +121,7 @@ impl Outcomes {
             self.released += 1;
             held.awaits.take().map(|key| self.waiting.remove(&key));
             if let Some(mut entry) = held.entry {
-                entry.notes.splice(..0, (held.rounds > 1).then(|| format!("{} rounds", held.rounds)));
+                entry.notes.splice(..0, (held.rounds > 1).then_some(Note::Rounds(held.rounds)));
                 return Some(entry);
             }
         }
@@ -139,14 +140,14 @@ impl Held {
             (entry.status, entry.notes) = (later.status, later.notes);
         } else if entry.status == Some(Status::Cancelled) {
             // The client had given up, so this is no success, but the tool did run.
-            let what = if later.ids.is_late { "answered late" } else { "its task ended" };
-            entry.notes.push(format!("{what}: {}", later.status.map_or("", Status::word)));
+            let note = if later.ids.is_late { Note::AnsweredAfterCancel } else { Note::TaskEndedAfterCancel };
+            entry.notes.push(note(later.status));
         } else {
             (entry.status, entry.ms) = (
                 later.status,
                 if self.rounds == 1 { later.ms } else { Some(later.written.abs_diff(entry.time)) },
             );
-            entry.notes.push("task".into());
+            entry.notes.push(Note::RanAsTask);
         }
         entry.ids.result_digest = later.ids.result_digest;
     }
@@ -155,8 +156,8 @@ impl Held {
     fn conclude(&mut self) {
         let Some(entry) = &mut self.entry else { return };
         entry.notes.extend(match entry.status {
-            Some(Status::Task) => Some("its end was never seen".into()),
-            Some(Status::InputRequired) => Some("never resumed".into()),
+            Some(Status::Task) => Some(Note::TaskEndNeverSeen),
+            Some(Status::InputRequired) => Some(Note::NeverResumed),
             _ => None,
         });
     }

@@ -111,7 +111,7 @@ impl Builder {
             (&mut declared.rows_unlogged, Key::RowsUnlogged),
         ];
         sums.into_iter().for_each(|(sum, key)| *sum = sum.saturating_add(row.number(key).unwrap_or(0)));
-        self.changes.end(id);
+        self.changes.cut_short(id);
         let Some((_, session)) = &mut self.current else { return };
         session.end = Some(reason.into());
         // If its beginning is in a file yet to be read, it stays open to meet that.

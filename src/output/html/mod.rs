@@ -3,7 +3,7 @@
 use askama::Template;
 
 use super::time::duration;
-use super::{report, table, verdict};
+use super::{report, table, verdict, wording};
 use crate::english::counted;
 use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};

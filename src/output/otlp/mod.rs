@@ -8,6 +8,7 @@ pub use send::{Endpoint, SendError};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::wording;
 use crate::format::{Seam, Status};
 use crate::query::{Entry, RowTrust};
 
@@ -69,11 +70,13 @@ fn span(entry: &Entry) -> Value {
         hash(format!("span {} {:?} {}", entry.run, ids.seq, entry.written)),
     );
     let parent = ids.traceparent.as_deref().and_then(parent);
-    let (is_mcp, tool) = (entry.seam != Some(Seam::Hook), entry.is_tool().then_some(entry.name.as_str()));
+    let is_mcp = entry.seam != Some(Seam::Hook);
+    let name = wording::name(entry);
+    let tool = entry.is_tool().then_some(name);
     let method = match tool {
         Some(_) if is_mcp => "tools/call",
         Some(_) => "execute_tool",
-        None => &entry.name,
+        None => name,
     };
     let error = match entry.status {
         // A row does not say whether an error was the tool's or the protocol's, nor its code.

@@ -1,0 +1,69 @@
+//! Words that several formats share.
+
+use crate::english::counted;
+use crate::format::{Event, Seam, Status};
+use crate::query::changes::Change;
+use crate::query::{Entry, Note};
+
+/// The tool, the method, or else what kind of row it is.
+pub fn name(entry: &Entry) -> &str {
+    let or = |otherwise| entry.name.as_deref().unwrap_or(otherwise);
+    match entry.evt {
+        Some(Event::ToolCall | Event::ToolOutcome) => or("(no name)"),
+        Some(Event::McpRequest) => or(""),
+        Some(Event::SessionBegin) => "session begins",
+        Some(Event::McpInitialize) => "handshake",
+        Some(Event::ToolsList) => "tools/list",
+        Some(Event::LedgerNotice) => "ledger notice",
+        Some(Event::SessionEnd) => "session ends",
+        None => or("(another program's row)"),
+    }
+}
+
+pub fn notes(entry: &Entry, separator: &str) -> String {
+    entry.notes.iter().map(note).collect::<Vec<_>>().join(separator)
+}
+
+fn note(note: &Note) -> String {
+    let word = |status: &Option<Status>| status.map_or("", Status::word);
+    match note {
+        Note::Verbatim(text) => text.clone(),
+        Note::Pairing(pairing) => format!("{pairing} pairing"),
+        Note::AnswerMayBeUnlogged => "its answer may be in a frame that was not read".into(),
+        Note::AskedByServer => "asked by the server".into(),
+        Note::SessionId(id) => format!("session {id:.8}"),
+        Note::Parties(parties) => parties.join(" → "),
+        Note::ExitCode(code) => format!("exit code {code}"),
+        Note::ToolCount(count) => counted(*count, "tool"),
+        Note::RowCount(count) => counted(*count, "row"),
+        Note::CallCount(count) => counted(*count, "call"),
+        Note::Unlogged(key, count) => format!("{} {count}", key.name()),
+        Note::IsLateAnswer => "late answer".into(),
+        Note::IsTaskEnd => "end of a task".into(),
+        Note::OfCall(number) => format!("call {number}"),
+        Note::Rounds(count) => format!("{count} rounds"),
+        Note::NeverResumed => "never resumed".into(),
+        Note::RanAsTask => "task".into(),
+        Note::TaskEndNeverSeen => "its end was never seen".into(),
+        Note::AnsweredAfterCancel(status) => format!("answered late: {}", word(status)),
+        Note::TaskEndedAfterCancel(status) => format!("its task ended: {}", word(status)),
+    }
+}
+
+/// The word for a seam where a column has little room.
+pub fn short_seam(seam: Option<Seam>) -> &'static str {
+    match seam {
+        Some(Seam::Stdio) => "stdio",
+        Some(Seam::Http) => "http",
+        Some(Seam::Hook) => "hook",
+        None => "",
+    }
+}
+
+pub fn change(change: Change) -> &'static str {
+    match change {
+        Change::Added => "added",
+        Change::Removed => "removed",
+        Change::Changed => "changed",
+    }
+}

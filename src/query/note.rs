@@ -1,0 +1,95 @@
+//! What a timeline says about a row beyond its name, status and duration. `output/` puts it into words.
+
+use serde_json::Value;
+
+use crate::command::redact;
+use crate::format::{Event, Key, Row, Status, Via};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub enum Note {
+    /// Text from the row that needs no explaining, such as a `reason` or a server's command.
+    Verbatim(String),
+    /// The row's `pairing`.
+    Pairing(String),
+    AnswerMayBeUnlogged,
+    AskedByServer,
+    SessionId(String),
+    /// The name and version of the client and of the server, as far as they gave them.
+    Parties(Vec<String>),
+    ExitCode(i64),
+    ToolCount(u64),
+    RowCount(u64),
+    CallCount(u64),
+    /// One of `session_end`'s counts of what was not recorded.
+    Unlogged(Key, u64),
+
+    // About a `tool_outcome` row that is shown without its call.
+    IsLateAnswer,
+    IsTaskEnd,
+    OfCall(u64),
+
+    // About a call, from the rows that came after it.
+    Rounds(u64),
+    NeverResumed,
+    RanAsTask,
+    TaskEndNeverSeen,
+    AnsweredAfterCancel(Option<Status>),
+    TaskEndedAfterCancel(Option<Status>),
+}
+
+/// The notes that a row gives by itself.
+pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
+    let text = |key| row.text(key).map(String::from);
+    let verbatim = |key| text(key).map(Note::Verbatim);
+    let unlogged = |key| row.number(key).map(|count| Note::Unlogged(key, count));
+    let notes = match evt {
+        Event::ToolCall => vec![
+            verbatim(Key::Reason),
+            text(Key::Pairing).map(Note::Pairing),
+            row.raw(Key::AnswerMayBeUnlogged).map(|_| Note::AnswerMayBeUnlogged),
+        ],
+        Event::ToolOutcome => vec![
+            Some(if row.via() == Some(Via::Late) { Note::IsLateAnswer } else { Note::IsTaskEnd }),
+            row.number(Key::Call).map(Note::OfCall),
+        ],
+        Event::McpRequest => vec![
+            verbatim(Key::Name),
+            (row.word(Key::From) == Some(b"server")).then_some(Note::AskedByServer),
+            verbatim(Key::Reason),
+        ],
+        Event::SessionBegin => vec![
+            text(Key::Session).map(Note::SessionId),
+            command(row).map(Note::Verbatim).or_else(|| verbatim(Key::Upstream)),
+        ],
+        Event::McpInitialize => vec![parties(row), verbatim(Key::ProtocolVersion)],
+        Event::ToolsList => vec![row.number(Key::ToolCount).map(Note::ToolCount)],
+        Event::LedgerNotice => vec![verbatim(Key::Kind), row.number(Key::Count).map(Note::RowCount)],
+        Event::SessionEnd => vec![
+            verbatim(Key::Reason),
+            row.parse(Key::ExitCode).filter(|&code| code != 0).map(Note::ExitCode),
+            row.number(Key::Calls).map(Note::CallCount),
+            unlogged(Key::OversizeFramesUnlogged),
+            unlogged(Key::UnparsedClientFrames),
+            unlogged(Key::RowsUnlogged),
+            unlogged(Key::Forgotten),
+        ],
+    };
+    notes.into_iter().flatten().collect()
+}
+
+/// The server's command line. It is redacted here too, because the Python original records secrets in it.
+fn command(row: Row) -> Option<String> {
+    let words: Vec<String> = row.parse(Key::Command)?;
+    Some(redact::command(&words).words.join(" "))
+}
+
+fn parties(row: Row) -> Option<Note> {
+    let name_and_version = |info: Value| {
+        let parts: Vec<_> = ["name", "version"].iter().filter_map(|part| info[part].as_str()).collect();
+        parts.join(" ")
+    };
+    let infos = [Key::ClientInfo, Key::ServerInfo].into_iter().filter_map(|key| row.parse(key));
+    let parties: Vec<_> = infos.map(name_and_version).collect();
+    let says_nothing = parties.len() < 2 && parties.iter().all(String::is_empty);
+    (!says_nothing).then_some(Note::Parties(parties))
+}
