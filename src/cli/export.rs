@@ -4,13 +4,13 @@ use std::io::{self, IsTerminal, Write};
 
 use ureq::http::Uri;
 
+use super::outcome::{self, CommandResult, Exit, Failure};
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
-use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
 use crate::output::csv::Csv;
 use crate::output::otlp::{Batch, Endpoint, SendError};
-use crate::query::{Entry, Merged, Outcomes, RowTrust};
+use crate::query::{Entry, Merged, RoundsAs, RowTrust, Timeline};
 use crate::terminal::{safe, warn};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
@@ -40,22 +40,28 @@ pub fn run(args: Args) -> CommandResult {
     if args.endpoint.is_some() && args.format != Format::Otlp {
         return Err(Failure::usage("--endpoint goes with --format otlp"));
     }
-    let (ledgers, filter) = (args.paths.ledgers()?, args.filters.filter()?);
+    let ledgers = args.paths.ledgers()?;
+    let filter = args.filters.filter()?;
+    // On a terminal the output itself shows the progress, and a bar would garble it.
     let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
     let progress = if is_shown { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
-    let (mut merged, mut outcomes, mut pending) =
-        (Merged::new(&ledgers, progress.read.clone()), Outcomes::new(false), 0);
+    let mut merged = Merged::new(&ledgers, progress.read.clone());
+    let mut timeline = Timeline::new(RoundsAs::SeparateCalls);
+    let mut pending = 0;
     let next = || loop {
-        if let Some(entry) = outcomes.pop(false) {
+        if let Some(entry) = timeline.pop() {
             return Some(entry);
         }
         match merged.next() {
             Some(entry) if entry.trust == RowTrust::Pending => pending += 1,
-            Some(entry) => outcomes.push(entry),
-            None => return outcomes.pop(true),
+            Some(entry) => timeline.push(entry),
+            None => {
+                timeline.flush();
+                return timeline.pop();
+            }
         }
     };
-    let entries = std::iter::from_fn(next).filter(|entry| entry.is_action() && filter.accepts(entry));
+    let entries = std::iter::from_fn(next).filter(|entry| entry.is_request() && filter.accepts(entry));
     let (exit, written) = match (args.format, &args.endpoint) {
         (Format::Csv, _) => (Exit::Good, csv(entries)),
         (Format::Otlp, None) => (
@@ -84,7 +90,9 @@ fn csv(mut entries: impl Iterator<Item = Entry>) -> io::Result<()> {
 fn batches(mut entries: impl Iterator<Item = Entry>, mut at_least_one: bool) -> impl Iterator<Item = Batch> {
     std::iter::from_fn(move || {
         let mut batch = Batch::default();
-        while let Some(entry) = (!batch.is_full()).then(|| entries.next()).flatten() {
+        while !batch.is_full()
+            && let Some(entry) = entries.next()
+        {
             batch.push(&entry);
         }
         (std::mem::take(&mut at_least_one) || batch.len > 0).then_some(batch)
@@ -92,7 +100,8 @@ fn batches(mut entries: impl Iterator<Item = Entry>, mut at_least_one: bool) -> 
 }
 
 fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> CommandResult {
-    let (mut endpoint, mut sent) = (Endpoint::new(url).map_err(Failure::could_not_look)?, 0);
+    let mut endpoint = Endpoint::new(url).map_err(Failure::could_not_look)?;
+    let mut sent = 0;
     for batch in batches(entries, false) {
         let len = batch.len as u64;
         let remark = endpoint.send(&batch.into_request()).map_err(|error| {

@@ -4,12 +4,12 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::outcome::{self, CommandResult, Exit, Failure};
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
-use super::{CommandResult, Failure, outcome};
 use crate::english::counted;
-use crate::output::timeline::Timeline;
-use crate::query::{Entry, Filter, Follower, Merged, Outcomes, Polled, RowTrust};
+use crate::output::timeline::TimelineWriter;
+use crate::query::{Entry, Filter, Follower, Merged, Polled, RoundsAs, RowTrust, Timeline};
 use crate::terminal::{safe, warn};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -43,43 +43,60 @@ struct Printer {
 
 enum Form {
     Rows(BufWriter<io::Stdout>),
-    Timeline(Box<Outcomes>, Timeline<anstream::Stdout>),
+    Lines(Box<Timeline>, TimelineWriter<anstream::Stdout>),
 }
 
 impl Printer {
-    /// Takes the next entry or, with `None`, prints all that is held.
-    fn take(&mut self, entry: Option<Entry>) -> io::Result<()> {
-        match (&mut self.form, entry) {
-            (Form::Rows(out), None) => out.flush(),
-            (Form::Rows(_), Some(entry)) if !self.filter.accepts(&entry) => Ok(()),
-            (Form::Rows(_), Some(entry)) if entry.trust == RowTrust::Pending => {
-                self.pending += 1;
-                Ok(())
+    fn push(&mut self, entry: Entry) -> io::Result<()> {
+        match &mut self.form {
+            Form::Rows(_) if !self.filter.accepts(&entry) => {}
+            Form::Rows(_) if entry.trust == RowTrust::Pending => self.pending += 1,
+            Form::Rows(out) => writeln!(out, "{}", safe(&entry.text.replace(['\t', '\r'], " ")))?,
+            Form::Lines(timeline, writer) => {
+                timeline.push(entry);
+                self.shown += write_ready(timeline, &self.filter, writer)?;
             }
-            (Form::Rows(out), Some(entry)) => {
-                writeln!(out, "{}", safe(&entry.text.replace(['\t', '\r'], " ")))
-            }
-            (Form::Timeline(outcomes, timeline), entry) => {
-                let flush = entry.map(|entry| outcomes.push(entry)).is_none();
-                for entry in
-                    std::iter::from_fn(|| outcomes.pop(flush)).filter(|entry| self.filter.accepts(entry))
-                {
-                    self.shown += 1;
-                    timeline.push(entry)?;
-                }
-                if flush { timeline.flush() } else { Ok(()) }
+        }
+        Ok(())
+    }
+
+    /// Prints all that is held back.
+    fn flush(&mut self) -> io::Result<()> {
+        match &mut self.form {
+            Form::Rows(out) => out.flush(),
+            Form::Lines(timeline, writer) => {
+                timeline.flush();
+                self.shown += write_ready(timeline, &self.filter, writer)?;
+                writer.flush()
             }
         }
     }
 }
 
+/// Returns the number of lines written.
+fn write_ready(
+    timeline: &mut Timeline,
+    filter: &Filter,
+    writer: &mut TimelineWriter<impl Write>,
+) -> io::Result<u64> {
+    let mut written = 0;
+    while let Some(entry) = timeline.pop() {
+        if filter.accepts(&entry) {
+            writer.push(entry)?;
+            written += 1;
+        }
+    }
+    Ok(written)
+}
+
 pub fn run(args: Args) -> CommandResult {
-    let form = match args.json {
-        true => Form::Rows(BufWriter::new(io::stdout())),
-        false => Form::Timeline(Box::new(Outcomes::new(true)), Timeline::new(anstream::stdout())),
+    let form = if args.json {
+        Form::Rows(BufWriter::new(io::stdout()))
+    } else {
+        Form::Lines(Box::new(Timeline::new(RoundsAs::OneEntry)), TimelineWriter::new(anstream::stdout()))
     };
-    let (ledgers, mut printer) =
-        (args.paths.ledgers()?, Printer { filter: args.filters.filter()?, form, shown: 0, pending: 0 });
+    let ledgers = args.paths.ledgers()?;
+    let mut printer = Printer { filter: args.filters.filter()?, form, shown: 0, pending: 0 };
     if args.follow {
         return follow(ledgers, printer);
     }
@@ -87,7 +104,7 @@ pub fn run(args: Args) -> CommandResult {
     let progress =
         if io::stdout().is_terminal() { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
     let mut merged = Merged::new(&ledgers, progress.read.clone());
-    let written = merged.by_ref().map(Some).chain([None]).try_for_each(|entry| printer.take(entry));
+    let written = merged.try_for_each(|entry| printer.push(entry)).and_then(|()| printer.flush());
     drop(progress);
     if printer.pending > 0 {
         warn(format_args!(
@@ -96,7 +113,7 @@ pub fn run(args: Args) -> CommandResult {
         ));
     }
     let exit = query::judge(merged);
-    if printer.shown == 0 && !args.json && exit == super::Exit::Good {
+    if printer.shown == 0 && !args.json && exit == Exit::Good && written.is_ok() {
         warn("nothing matches");
     }
     outcome::printed(exit, written)
@@ -111,13 +128,13 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
             "-f follows plain files; leave it out for standard input and gzipped ledgers",
         ));
     }
-    ledgers
-        .iter()
-        .filter(|path| !path.exists())
-        .for_each(|path| warn(format_args!("waiting for {}", path.display())));
+    for path in ledgers.iter().filter(|path| !path.exists()) {
+        warn(format_args!("waiting for {}", path.display()));
+    }
     let mut followers: Vec<_> = ledgers.into_iter().map(Follower::new).collect();
     loop {
-        let (mut entries, mut is_behind) = (Vec::new(), false);
+        let mut entries = Vec::new();
+        let mut is_behind = false;
         for follower in &mut followers {
             let polled = follower
                 .poll(&mut entries)
@@ -133,9 +150,11 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
         if followers.len() > 1 {
             entries.sort_by_key(|entry| entry.written);
         }
-        entries.into_iter().try_for_each(|entry| printer.take(Some(entry)))?;
+        for entry in entries {
+            printer.push(entry)?;
+        }
         if !is_behind {
-            printer.take(None)?;
+            printer.flush()?;
             std::thread::sleep(FOLLOW_INTERVAL);
         }
     }

@@ -14,7 +14,7 @@ use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 const BATCH: usize = 2000;
 const LONGEST: [usize; 3] = [28, 44, 14];
 
-pub struct Timeline<W> {
+pub struct TimelineWriter<W> {
     out: W,
     batch: Vec<Entry>,
     /// Of the server, the name and the status.
@@ -30,11 +30,11 @@ pub fn status_style(status: Status) -> Style {
 }
 
 fn cells(entry: &Entry) -> [&str; 3] {
-    let shows_status = |status: &Status| entry.is_action() || *status != Status::Ok;
+    let shows_status = |status: &Status| entry.is_traffic() || *status != Status::Ok;
     [&entry.server, wording::name(entry), entry.status.filter(shows_status).map_or("", Status::word)]
 }
 
-impl<W: Write> Timeline<W> {
+impl<W: Write> TimelineWriter<W> {
     pub fn new(out: W) -> Self {
         Self { out, batch: Vec::new(), widths: [0, 0, 2] }
     }
@@ -56,7 +56,7 @@ impl<W: Write> Timeline<W> {
     fn line(&self, entry: &Entry) -> String {
         let [server, name, status] =
             std::array::from_fn(|column| pad(&safe(cells(entry)[column]), self.widths[column]));
-        let plain = if entry.is_action() { Style::new() } else { DIM };
+        let plain = if entry.is_traffic() { Style::new() } else { DIM };
         let name = Paint(if entry.is_tool() { BOLD } else { plain }, name);
         let status = Paint(entry.status.map_or(plain, status_style), status);
         let ms = format!("{:>7}", entry.ms.map(time::duration).unwrap_or_default());

@@ -1,5 +1,6 @@
 //! One line of a timeline: a row, with what later rows add to it.
 
+use super::join::Links;
 use super::note::{self, Note};
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Seam, Status, Via};
@@ -8,13 +9,12 @@ use crate::ledger::read::Line;
 /// How far a row can be trusted, from best to worst.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum RowTrust {
+    /// Its chain value holds.
     Sound,
     /// It waits in the in-flight file of a recorder that is gone.
     Pending,
     /// The chain value on this line of its ledger is missing or wrong.
-    Unsound {
-        line: u64,
-    },
+    Unsound { line: u64 },
 }
 
 #[derive(Clone, Debug)]
@@ -30,17 +30,19 @@ pub struct Entry {
     pub seam: Option<Seam>,
     pub server: String,
     pub session: String,
-    /// What its session is counted by.
+    /// Its session's `run`, or else its `session`: the id that does not repeat.
     pub run: String,
     /// The tool, the method, or the `evt` of a kind of row that is unknown here.
     pub name: Option<String>,
-    /// The final one, once [`super::Outcomes`] has seen it.
+    /// The row's own at first, and the action's final one after the join.
     pub status: Option<Status>,
     pub ms: Option<u64>,
     pub notes: Vec<Note>,
-    /// Of its arguments and results, in all rounds.
+    /// The digests of its arguments and results, in all the rows that it was joined from.
     pub digests: Vec<String>,
     pub ids: Ids,
+    /// What can join it to other rows, until the join takes it.
+    pub links: Option<Links>,
 }
 
 /// What ties an entry to others, in the ledger and outside it.
@@ -49,7 +51,7 @@ pub struct Ids {
     pub seq: Option<u64>,
     pub call: Option<u64>,
     pub previous_call: Option<u64>,
-    pub is_late: bool,
+    pub via: Option<Via>,
     pub rpc_id: Option<String>,
     pub tool_use_id: Option<String>,
     pub traceparent: Option<String>,
@@ -94,11 +96,12 @@ impl Entry {
             ms: row.number(Key::Ms),
             notes: evt.map(|evt| note::of_row(row, evt)).unwrap_or_default(),
             digests: digests.into_iter().filter_map(text).collect(),
+            links: evt.and_then(|evt| Links::of(row, evt)),
             ids: Ids {
                 seq: row.number(Key::Seq),
                 call: row.number(Key::Call),
                 previous_call: row.number(Key::PreviousCall),
-                is_late: row.via() == Some(Via::Late),
+                via: row.via(),
                 rpc_id: text(Key::RpcId),
                 tool_use_id: text(Key::ToolUseId),
                 traceparent: text(Key::Traceparent),
@@ -115,8 +118,47 @@ impl Entry {
         matches!(self.evt, Some(Event::ToolCall | Event::ToolOutcome))
     }
 
-    /// Whether it is something that was asked for, rather than the record's own housekeeping.
-    pub fn is_action(&self) -> bool {
+    /// Whether it is about a request that crossed the seam, rather than about a session or the ledger.
+    pub fn is_traffic(&self) -> bool {
         self.is_tool() || self.evt == Some(Event::McpRequest)
+    }
+
+    /// Whether it is a tool call or another request. An outcome that stands without its call is neither.
+    pub fn is_request(&self) -> bool {
+        matches!(self.evt, Some(Event::ToolCall | Event::McpRequest))
+    }
+
+    pub fn is_open_task(&self) -> bool {
+        self.evt == Some(Event::ToolCall) && self.status == Some(Status::Task)
+    }
+
+    pub fn add_task_end(&mut self, mut end: Self) {
+        self.status = end.status;
+        self.ms = end.ms;
+        self.notes.push(Note::RanAsTask);
+        self.take_evidence(&mut end);
+    }
+
+    pub fn add_outcome_after_cancel(&mut self, mut outcome: Self) {
+        self.notes.push(match outcome.ids.via {
+            Some(Via::Late) => Note::AnsweredAfterCancel(outcome.status),
+            _ => Note::TaskEndedAfterCancel(outcome.status),
+        });
+        self.take_evidence(&mut outcome);
+    }
+
+    /// Extends the entry to the end of its next round.
+    pub fn add_round(&mut self, mut round: Self) {
+        self.status = round.status;
+        self.ms = round.ms.map(|ms| ms.saturating_add(round.time.abs_diff(self.time)));
+        self.notes = std::mem::take(&mut round.notes);
+        self.take_evidence(&mut round);
+    }
+
+    /// Takes over a later row's digests. The entry can then be trusted no more than that row.
+    fn take_evidence(&mut self, later: &mut Self) {
+        self.trust = self.trust.max(later.trust);
+        self.digests.append(&mut later.digests);
+        self.ids.result_digest = later.ids.result_digest.take();
     }
 }

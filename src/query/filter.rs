@@ -32,7 +32,7 @@ impl Filter {
             && any(&self.servers, |server| *server == entry.server)
             && any(&self.tools, |tool| entry.is_tool() && entry.name.as_ref() == Some(tool))
             && any(&self.statuses, |status| {
-                entry.status == Some(*status) && (entry.is_action() || *status != Status::Ok)
+                entry.status == Some(*status) && (entry.is_traffic() || *status != Status::Ok)
             })
             && any(&self.sessions, |session| names(session, &entry.session) || names(session, &entry.run))
             && self.payload.as_ref().is_none_or(|payload| entry.digests.contains(payload))

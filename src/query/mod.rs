@@ -1,7 +1,12 @@
-//! Questions about ledgers: reading many as one, filtering, and summing up.
+//! Questions about ledgers: reading many as one, joining their rows into actions, filtering, and summing up.
 //!
-//! Every reader checks the chain as it goes, and streams. What `report` keeps for each row is only the 16-byte
-//! stand-in of an id that may join it to another: a hook's call id, or a task's.
+//! Every reader checks the chain as it goes, and streams. Nothing here prints, or knows a format of output.
+//!
+//! | Command | Reads with | Then |
+//! |---|---|---|
+//! | `verify` | `survey`: file after file, on all cores | |
+//! | `report` | `survey` | `summary`, whose `tally` counts what the `join` yields |
+//! | `log`, `export` | `merge`, or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields, and `filter` |
 
 mod activity;
 pub mod changes;
@@ -9,13 +14,16 @@ mod entry;
 mod filter;
 mod follow;
 pub mod inputs;
+mod join;
 mod merge;
 mod note;
-mod outcomes;
 pub mod proof;
+mod rounds;
 pub mod summary;
 mod survey;
 pub mod tally;
+mod timeline;
+mod waiting;
 pub mod when;
 
 pub use entry::{Entry, RowTrust};
@@ -23,10 +31,5 @@ pub use filter::Filter;
 pub use follow::{Follower, Polled};
 pub use merge::Merged;
 pub use note::Note;
-pub use outcomes::Outcomes;
 pub use survey::{LedgerReport, Survey};
-
-/// Whether a harness's name for a tool is that of an MCP server's, whose call a proxy may have seen too.
-fn is_mcp_tool(name: &str) -> bool {
-    name.starts_with("mcp__")
-}
+pub use timeline::{RoundsAs, Timeline};

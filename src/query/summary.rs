@@ -88,9 +88,9 @@ impl Builder {
         match evt {
             Event::ToolCall => {
                 session.calls += 1;
-                self.tally.call(row, time, file, line);
+                self.tally.add(row, evt, time, file, line);
             }
-            Event::ToolOutcome => self.tally.outcome(row),
+            Event::ToolOutcome => self.tally.add(row, evt, time, file, line),
             Event::ToolsList => self.changes.page(row),
             Event::McpInitialize => {
                 let name = |info: serde_json::Value| info["name"].as_str().map(String::from);

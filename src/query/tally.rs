@@ -1,20 +1,27 @@
 //! Counts calls by tool, each once and under its final status.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
 
 use super::activity::Activity;
+use super::join::{Action, Join, Joined, Links};
+use super::waiting::Place;
 use crate::format::time::UnixMs;
-use crate::format::{Key, Row, Seam, Status, Via};
-use crate::json::{Digest, string};
+use crate::format::{Event, Key, Row, Seam, Status};
+use crate::json::string;
 use crate::ledger::read::Line;
 
 /// Tools past this many are counted together.
 const MOST_TOOLS: usize = 20_000;
-pub const LISTED_CALLS: usize = 2000;
+const OTHER_TOOLS: &[u8] = b"(all other tools)";
+/// The limit of the join. Only hook rows of MCP tools, cancelled calls, tasks and calls with a harness's id count.
+const MOST_WAITING: usize = 1_000_000;
+const LISTED_CALLS: usize = 2000;
 const LISTED_UNANSWERED: usize = 200;
 
+/// What `report` keeps of a row. It is small and allocates nothing, and sorts by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CountedCall {
+    /// When the row was made.
     pub time: UnixMs,
     /// The index of its ledger.
     pub file: usize,
@@ -23,6 +30,7 @@ pub struct CountedCall {
     pub tool: usize,
     pub status: Option<Status>,
     pub ms: Option<u64>,
+    /// True if its chain value holds, and that of each row that was joined to it.
     pub sound: bool,
 }
 
@@ -42,59 +50,71 @@ impl Tool {
         self.by_status[status as usize]
     }
 
-    /// By nearest rank, among the calls that were answered.
+    /// A percentile of the answered calls' durations, by nearest rank.
     pub fn percentile(&self, percent: u64) -> Option<u64> {
-        let (rank, mut seen) = ((self.times.values().sum::<u64>() * percent).div_ceil(100), 0);
-        let reaches = |(_, count): &(&u64, &u64)| {
-            seen += *count;
-            seen >= rank
-        };
-        self.times.iter().find(reaches).map(|(&ms, _)| ms)
+        let rank = (self.times.values().sum::<u64>() * percent).div_ceil(100);
+        let mut seen = 0;
+        for (&ms, count) in &self.times {
+            seen += count;
+            if seen >= rank {
+                return Some(ms);
+            }
+        }
+        None
+    }
+
+    #[inline]
+    fn add(&mut self, call: &CountedCall) {
+        self.calls += 1;
+        if let Some(status) = call.status {
+            self.by_status[status as usize] += 1;
+        }
+        if let (Some(Status::Ok | Status::Error), Some(ms)) = (call.status, call.ms) {
+            // Four significant digits keep the number of distinct times small.
+            let unit = 10u64.pow(ms.checked_ilog10().unwrap_or(0).saturating_sub(3));
+            *self.times.entry(ms - ms % unit).or_default() += 1;
+        }
     }
 }
 
-/// The latest so many calls.
+/// Keeps the latest `MOST` of the calls that it is given.
 #[derive(Default)]
-struct Latest(Vec<CountedCall>);
+struct Latest<const MOST: usize>(Vec<CountedCall>);
 
-impl Latest {
-    fn push(&mut self, call: CountedCall, most: usize) {
+impl<const MOST: usize> Latest<MOST> {
+    fn push(&mut self, call: CountedCall) {
         self.0.push(call);
-        if self.0.len() >= 4 * most {
-            self.0.select_nth_unstable_by(most, |a, b| b.cmp(a));
-            self.0.truncate(most);
+        if self.0.len() >= 4 * MOST {
+            self.0.select_nth_unstable_by(MOST, |a, b| b.cmp(a));
+            self.0.truncate(MOST);
         }
     }
 
     /// Newest first.
-    fn into_sorted(mut self, most: usize) -> Vec<CountedCall> {
+    fn into_sorted(mut self) -> Vec<CountedCall> {
         self.0.sort_unstable_by(|a, b| b.cmp(a));
-        self.0.truncate(most);
+        self.0.truncate(MOST);
         self.0
     }
 }
 
-/// The first half of the hash of an id, which stands in for it.
-type Id = u128;
-
-fn id(parts: &[&[u8]]) -> Id {
-    Id::from_le_bytes(Digest::of_bytes(&parts.join(&b'\n')).hash().first_chunk().copied().unwrap_or_default())
+pub struct Tally {
+    join: Join<CountedCall>,
+    next_place: Place,
+    counts: Counters,
 }
 
 #[derive(Default)]
-pub struct Tally {
+struct Counters {
     tools: Vec<Tool>,
+    /// Each tool's index, by its server, seam and name as rows spell them.
     index: HashMap<Vec<u8>, usize>,
+    /// A buffer for a key of `index`.
     key: Vec<u8>,
     activity: Activity,
-    latest: Latest,
-    unanswered: Latest,
-    /// Calls that became tasks, and ends of tasks, until the two meet.
-    tasks: HashMap<Id, (CountedCall, Id)>,
-    ends: HashMap<Id, (Option<Status>, Option<u64>)>,
-    /// Calls that a hook saw and a proxy may have seen, and the ids that proxies saw.
-    hooked: HashMap<Id, CountedCall>,
-    proxied: HashSet<Id>,
+    latest: Latest<LISTED_CALLS>,
+    unanswered: Latest<LISTED_UNANSWERED>,
+    seen_twice: u64,
 }
 
 pub struct Tallied {
@@ -106,125 +126,98 @@ pub struct Tallied {
     pub seen_twice: u64,
 }
 
-impl Tally {
-    #[inline]
-    fn tool(&mut self, row: Row) -> usize {
-        let mut names = [Key::Server, Key::Seam, Key::Tool].map(|key| row.word(key).unwrap_or_default());
-        loop {
-            self.key.clear();
-            names.iter().for_each(|name| self.key.extend(name.iter().chain(b"\n")));
-            if let Some(&index) = self.index.get(&self.key) {
-                return index;
-            }
-            if self.tools.len() < MOST_TOOLS || names[2] == b"(all other tools)" {
-                break;
-            }
-            names[2] = b"(all other tools)";
-        }
-        let text = |word| string::visible(&string::decode(word)).into_owned();
-        self.tools.push(Tool {
-            server: text(names[0]),
-            name: text(names[2]),
-            seam: Seam::from_word(names[1]),
-            ..Tool::default()
-        });
-        self.index.insert(self.key.clone(), self.tools.len() - 1);
-        self.tools.len() - 1
+impl Default for Tally {
+    fn default() -> Self {
+        Self { join: Join::new(MOST_WAITING), next_place: 0, counts: Counters::default() }
     }
+}
 
-    /// Takes a `tool_call` row.
+impl Tally {
+    /// Takes a `tool_call` or `tool_outcome` row, which was made at `time` and stands on `line` of ledger `file`.
     #[inline]
-    pub fn call(&mut self, row: Row, time: UnixMs, file: usize, line: Line) {
-        let call = CountedCall {
+    pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize, line: Line) {
+        let Some(links) = Links::of(row, evt) else { return };
+        let kept = CountedCall {
             time,
             file,
             line: line.number,
-            tool: self.tool(row),
+            tool: self.counts.tool_index(row),
             status: row.status(),
             ms: row.number(Key::Ms),
             sound: line.sound,
         };
-        let tool = &self.tools[call.tool];
-        match row.word(Key::ToolUseId) {
-            Some(shared) if tool.seam != Some(Seam::Hook) => _ = self.proxied.insert(id(&[shared])),
-            Some(shared) if super::is_mcp_tool(&tool.name) => {
-                return self
-                    .hooked
-                    .insert(id(&[shared]), call)
-                    .into_iter()
-                    .for_each(|earlier| self.count(earlier));
-            }
-            _ => {}
-        }
-        if call.status != Some(Status::Task) {
-            return self.count(call);
-        }
-        match self.ends.remove(&by_call(row)) {
-            Some(end) => self.count_ended(call, end),
-            None => self
-                .tasks
-                .insert(by_call(row), (call, by_task(row)))
-                .into_iter()
-                .for_each(|(earlier, _)| self.count(earlier)),
-        }
-    }
-
-    /// Takes a `tool_outcome` row.
-    pub fn outcome(&mut self, row: Row) {
-        let (key, end) = (
-            if row.raw(Key::Call).is_some() { by_call(row) } else { by_task(row) },
-            (row.status(), row.number(Key::Ms)),
-        );
-        match self.tasks.remove(&key) {
-            Some((call, _)) => self.count_ended(call, end),
-            None if row.via() == Some(Via::Task) => _ = self.ends.insert(key, end),
-            None => {}
-        }
-    }
-
-    fn count_ended(&mut self, call: CountedCall, (status, ms): (Option<Status>, Option<u64>)) {
-        self.count(CountedCall { status, ms, ..call });
-    }
-
-    #[inline]
-    fn count(&mut self, call: CountedCall) {
-        let tool = &mut self.tools[call.tool];
-        tool.calls += 1;
-        call.status.inspect(|&status| tool.by_status[status as usize] += 1);
-        if let Some(ms) = call.ms.filter(|_| matches!(call.status, Some(Status::Ok | Status::Error))) {
-            // Four significant digits keep the number of distinct times small.
-            let unit = 10u64.pow(ms.checked_ilog10().unwrap_or(0).saturating_sub(3));
-            *tool.times.entry(ms - ms % unit).or_default() += 1;
-        }
-        self.activity.add(call.time, call.status);
-        self.latest.push(call, LISTED_CALLS);
-        if call.status == Some(Status::Unanswered) {
-            self.unanswered.push(call, LISTED_UNANSWERED);
-        }
+        self.join.add(self.next_place, links, kept, &mut |joined| self.counts.take(joined));
+        self.next_place += 1;
     }
 
     pub fn finish(mut self) -> Tallied {
-        for (call, task) in std::mem::take(&mut self.tasks).into_values() {
-            let end = self.ends.remove(&task).unwrap_or((call.status, call.ms));
-            self.count_ended(call, end);
-        }
-        let (twice, once): (Vec<_>, Vec<_>) =
-            self.hooked.drain().partition(|(id, _)| self.proxied.contains(id));
-        once.into_iter().for_each(|(_, call)| self.count(call));
+        self.join.flush(&mut |joined| self.counts.take(joined));
+        let Counters { tools, activity, latest, unanswered, seen_twice, .. } = self.counts;
         Tallied {
-            tools: self.tools,
-            activity: self.activity,
-            latest: self.latest.into_sorted(LISTED_CALLS),
-            unanswered: self.unanswered.into_sorted(LISTED_UNANSWERED),
-            seen_twice: twice.len() as u64,
+            tools,
+            activity,
+            latest: latest.into_sorted(),
+            unanswered: unanswered.into_sorted(),
+            seen_twice,
         }
     }
 }
 
-fn by_call(row: Row) -> Id {
-    id(&[row.session_id().unwrap_or_default(), row.raw(Key::Call).unwrap_or_default()])
-}
+impl Counters {
+    #[inline]
+    fn tool_index(&mut self, row: Row) -> usize {
+        let [server, seam, name] =
+            [Key::Server, Key::Seam, Key::Tool].map(|key| row.word(key).unwrap_or_default());
+        self.index_of(server, seam, name)
+    }
 
-fn by_task(row: Row) -> Id {
-    id(&[Key::Server, Key::TaskDigest].map(|key| row.word(key).unwrap_or_default()))
+    #[inline]
+    fn index_of(&mut self, server: &[u8], seam: &[u8], name: &[u8]) -> usize {
+        self.key.clear();
+        for part in [server, seam, name] {
+            self.key.extend_from_slice(part);
+            self.key.push(b'\n');
+        }
+        if let Some(&index) = self.index.get(&self.key) {
+            return index;
+        }
+        if self.tools.len() >= MOST_TOOLS && name != OTHER_TOOLS {
+            return self.index_of(server, seam, OTHER_TOOLS);
+        }
+        let text = |word| string::visible(&string::decode(word)).into_owned();
+        let index = self.tools.len();
+        self.tools.push(Tool {
+            server: text(server),
+            name: text(name),
+            seam: Seam::from_word(seam),
+            ..Tool::default()
+        });
+        self.index.insert(self.key.clone(), index);
+        index
+    }
+
+    #[inline]
+    fn take(&mut self, joined: Joined<CountedCall>) {
+        match joined {
+            Joined::Action(action) => self.count(action),
+            Joined::SeenByProxy(_) => self.seen_twice += 1,
+            Joined::LoneOutcome(_) => {}
+        }
+    }
+
+    #[inline]
+    fn count(&mut self, action: Action<CountedCall>) {
+        let mut call = action.call;
+        if let Some(end) = action.task_end {
+            call.status = end.status;
+            call.ms = end.ms;
+        }
+        call.sound &= action.task_end.iter().chain(&action.after_cancel).all(|outcome| outcome.sound);
+        self.tools[call.tool].add(&call);
+        self.activity.add(call.time, call.status);
+        self.latest.push(call);
+        if call.status == Some(Status::Unanswered) {
+            self.unanswered.push(call);
+        }
+    }
 }

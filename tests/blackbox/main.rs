@@ -7,6 +7,7 @@ mod export;
 mod frames;
 mod hooks;
 mod http;
+mod join;
 mod ledger_file;
 mod limits;
 mod log;

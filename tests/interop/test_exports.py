@@ -1,6 +1,7 @@
 """Other people's programs read our exports and our ledgers."""
 
 import base64
+import hashlib
 import json
 import re
 
@@ -32,6 +33,52 @@ def fleet(home, monkeypatch):
     return json.loads(home.run(BIN, "report", "--json", "fleet"))
 
 
+@pytest.fixture
+def tangled(home, monkeypatch):
+    """Rows whose ids repeat, and tasks that end elsewhere. Each case has a server of its own."""
+    monkeypatch.chdir(home.path)
+    rows = []
+
+    def add(server, second, evt="tool_call", **fields):
+        ts = f"2026-01-01T00:00:{second:02}Z"
+        rows.append({"evt": evt, "seam": "mcp-stdio", "session": server, "server": server, "ts": ts} | fields)
+
+    def task(server, second, number):
+        add(server, second, tool=f"t{number}", call=number, status="task", task_digest="t")
+
+    def foreign_end(server, second):
+        add(server, second, "tool_outcome", session="other", via="task", status="error", task_digest="t")
+
+    def hooked_and_proxied(server, hooks, proxies):
+        for second, tool in hooks:
+            add(server + "-hook", second, seam="harness-hook", tool=tool, status="ok", tool_use_id=server)
+        for second, tool in proxies:
+            add(server, second, tool=tool, status="ok", tool_use_id=server)
+
+    for second, number in [(10, 1), (20, 2), (30, 3)]:
+        task("reused", second, number)
+    foreign_end("reused", 25)
+    task("own-end", 0, 1)
+    add("own-end", 1, "tool_outcome", call=1, via="task", status="ok")
+    foreign_end("own-end", 2)
+    add("late", 0, tool="t", call=1, status="cancelled")
+    add("late", 1, "tool_outcome", call=1, via="late", status="task", task_digest="t")
+    add("late", 2, "tool_outcome", call=1, via="task", status="error")
+    hooked_and_proxied("other-tool", [(0, "Bash"), (0, "mcp__s__forget")], [(0, "get")])
+    hooked_and_proxied("other-time", [(0, "mcp__s__get"), (26, "mcp__s__get")], [(20, "get")])
+    hooked_and_proxied("one-for-two", [(0, "mcp__s__get"), (1, "mcp__s__get")], [(0, "get")])
+    hooked_and_proxied("each-turn", [(n, "mcp__s__get") for n in range(20)], [(n, "get") for n in range(20)])
+    hooked_and_proxied("renamed", [(0, "mcp__s__a_b"), (30, "mcp__s__" + "x" * 56)], [(0, "a.b"), (30, "x" * 90)])
+
+    (home.path / "fleet/host").mkdir(parents=True)
+    chain = "genesis"
+    with open("fleet/host/seam.log.jsonl", "w") as ledger:
+        for row in rows:
+            chain = hashlib.sha256((chain + json.dumps(row, sort_keys=True)).encode()).hexdigest()[:32]
+            print(json.dumps(row | {"chain": chain}), file=ledger)
+    return json.loads(home.run(BIN, "report", "--json", "fleet"))
+
+
 def documented(engine):
     """The queries under an engine's heading in the docs."""
     section = (REPO / "docs/fleets.md").read_text().split(f"## {engine}\n")[1].split("\n## ")[0]
@@ -42,16 +89,31 @@ def by_tool(report):
     return sorted((tool["server"], tool["tool"], tool["calls"], tool["errors"]) for tool in report["tools"])
 
 
+def by_tool_in_duckdb():
+    (query,) = documented("DuckDB")
+    return duckdb.connect(config={"autoinstall_known_extensions": False}).sql(query).fetchall()
+
+
+def by_tool_in_clickhouse():
+    (query,) = documented("ClickHouse")
+    rows = json.loads(chdb.query(query, "JSONCompact").bytes())["data"]
+    return [(server, tool, int(calls), int(errors)) for server, tool, calls, errors in rows]
+
+
 def test_duckdb_counts_the_same_calls_as_report(fleet):
     assert fleet["calls"] == 5 + 8 + 4 + 2 + 1
-    (query,) = documented("DuckDB")
-    assert duckdb.connect(config={"autoinstall_known_extensions": False}).sql(query).fetchall() == by_tool(fleet)
+    assert by_tool_in_duckdb() == by_tool(fleet)
 
 
 def test_clickhouse_counts_the_same_calls_as_report(fleet):
-    (query,) = documented("ClickHouse")
-    rows = json.loads(chdb.query(query, "JSONCompact").bytes())["data"]
-    assert [(server, tool, int(calls), int(errors)) for server, tool, calls, errors in rows] == by_tool(fleet)
+    assert by_tool_in_clickhouse() == by_tool(fleet)
+
+
+@pytest.mark.parametrize("engine", [by_tool_in_duckdb, by_tool_in_clickhouse])
+def test_the_engines_join_as_report_does_where_ids_repeat(tangled, engine):
+    assert [tool for tool in by_tool(tangled) if tool[3]] == [("reused", "t2", 1, 1)]
+    assert tangled["seen_by_hook_and_proxy"] == 1 + 20 + 2
+    assert engine() == by_tool(tangled)
 
 
 def test_the_protocols_own_schema_decodes_the_spans(home, fleet):

@@ -1,0 +1,71 @@
+//! The one join: it turns the rows about tool calls into [`Action`]s, for `log`, `export` and `report` alike.
+//!
+//! It does no I/O and reads no clock. Rows may be added in any order, and give the same actions, provided that the
+//! reader does not hurry them and that no more wait at once than its limit allows.
+//!
+//! `links.rs` reads from a row what can tie it to another. Each way to join has a file of its own, which keeps the
+//! rows that wait: `ends.rs` joins a call to its outcomes, and `hooks.rs` a hook's row to a proxy's. A new way is a
+//! new variant or field of [`Links`], a file beside those two, and a line in each method here.
+
+mod action;
+mod ends;
+mod hooks;
+mod links;
+
+pub use action::{Action, Joined};
+use ends::Ends;
+use hooks::Hooks;
+pub use links::Links;
+
+use super::waiting::Place;
+
+/// `T` is whatever the reader keeps of a row. Each method hands to `emit` the rows that it has finished with.
+pub struct Join<T> {
+    ends: Ends<T>,
+    hooks: Hooks<T>,
+    limit: usize,
+}
+
+impl<T> Join<T> {
+    /// Once more than `limit` rows wait for one way to join, the oldest is decided by what has been read.
+    pub fn new(limit: usize) -> Self {
+        Self { ends: Ends::new(), hooks: Hooks::new(), limit }
+    }
+
+    /// Takes a row. Its `place` must be greater than that of each row before.
+    #[inline]
+    pub fn add(&mut self, place: Place, links: Links, row: T, emit: &mut impl FnMut(Joined<T>)) {
+        match links {
+            Links::Call { awaits, proxied } => {
+                if let Some(proxied) = proxied {
+                    self.hooks.add_proxied(place, proxied);
+                }
+                match awaits {
+                    Some(awaited) => self.ends.add_call(place, row, awaited, emit),
+                    None => emit(Joined::Action(Action::new(row))),
+                }
+            }
+            Links::HookedCall(call) => self.hooks.add_hooked(place, row, call),
+            Links::Outcome(outcome) => self.ends.add_outcome(place, row, outcome, emit),
+            Links::ForeignEnd(end) => self.ends.add_foreign_end(place, row, end),
+        }
+        self.ends.shrink_to(self.limit, emit);
+        self.hooks.shrink_to(self.limit, emit);
+    }
+
+    /// Decides about one waiting row now, for a reader that goes by time and is far past it. A task without its
+    /// end goes on waiting, as does an end without its task, since the call's true status depends on them.
+    pub fn hurry(&mut self, place: Place, emit: &mut impl FnMut(Joined<T>)) {
+        self.ends.hurry(place, emit);
+        self.hooks.decide(place, emit);
+    }
+
+    /// Decides about every waiting row. More rows may be added afterwards.
+    pub fn flush(&mut self, emit: &mut impl FnMut(Joined<T>)) {
+        self.ends.flush(emit);
+        self.hooks.flush(emit);
+    }
+}
+
+#[cfg(test)]
+mod tests;

@@ -1,0 +1,154 @@
+//! Runs entries through the join and puts them back in order, for `log` and `export`.
+//!
+//! An action belongs where its call stands, but is known only once its last row has been read. So the entries
+//! after it are held back, up to [`WINDOW`] of them. A task whose end is further away than that leaves the order,
+//! and comes out when its end does.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::entry::Entry;
+use super::join::{Join, Joined};
+use super::note::Note;
+use super::rounds::Rounds;
+use super::waiting::Place;
+use crate::format::Event;
+use crate::protocol::Recent;
+
+/// The most entries that are held back, and the most sessions that are remembered.
+const WINDOW: usize = 20_000;
+/// The join's limit. It is lower than `report`'s, because an entry takes about a kilobyte.
+const MOST_WAITING: usize = 100_000;
+
+/// How the rounds of one request come out.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum RoundsAs {
+    OneEntry,
+    SeparateCalls,
+}
+
+pub struct Timeline {
+    join: Join<(Place, Box<Entry>)>,
+    held: Held,
+    rounds_as: RoundsAs,
+    next_place: Place,
+    /// The entries before this place wait for nothing any more.
+    flushed: Place,
+    /// By session. Only a handshake's row has the version, and each span of an export needs it.
+    protocol_versions: Recent<String, String>,
+    ended_sessions: Recent<String, ()>,
+}
+
+#[derive(Default)]
+struct Held {
+    /// The entries that the join has finished with.
+    ready: BTreeMap<Place, Box<Entry>>,
+    /// The entries that are in the join, and hold up those after them.
+    in_join: BTreeSet<Place>,
+    rounds: Rounds,
+}
+
+impl Held {
+    fn take(&mut self, joined: Joined<(Place, Box<Entry>)>) {
+        let (place, entry) = match joined {
+            Joined::Action(action) => {
+                let (place, mut entry) = action.call;
+                if let Some((end_place, end)) = action.task_end {
+                    self.leave_out(end_place);
+                    entry.add_task_end(*end);
+                }
+                for (outcome_place, outcome) in action.after_cancel {
+                    self.leave_out(outcome_place);
+                    entry.add_outcome_after_cancel(*outcome);
+                }
+                (place, entry)
+            }
+            Joined::LoneOutcome(outcome) => outcome,
+            Joined::SeenByProxy((place, _)) => return self.leave_out(place),
+        };
+        self.in_join.remove(&place);
+        self.ready.insert(place, entry);
+    }
+
+    fn leave_out(&mut self, place: Place) {
+        self.in_join.remove(&place);
+        self.rounds.forget(place);
+    }
+}
+
+impl Timeline {
+    pub fn new(rounds_as: RoundsAs) -> Self {
+        Self {
+            join: Join::new(MOST_WAITING),
+            held: Held::default(),
+            rounds_as,
+            next_place: 0,
+            flushed: 0,
+            protocol_versions: Recent::new(WINDOW),
+            ended_sessions: Recent::new(WINDOW),
+        }
+    }
+
+    /// Takes the next entry in order of time.
+    pub fn push(&mut self, entry: Entry) {
+        let mut entry = Box::new(entry);
+        let place = self.next_place;
+        self.next_place += 1;
+        self.track_session(&mut entry);
+        if self.rounds_as == RoundsAs::OneEntry {
+            self.held.rounds.add(place, &entry);
+        }
+        if let Some(links) = entry.links.take() {
+            self.held.in_join.insert(place);
+            self.join.add(place, links, (place, entry), &mut |joined| self.held.take(joined));
+        } else {
+            self.held.ready.insert(place, entry);
+        }
+    }
+
+    fn track_session(&mut self, entry: &mut Entry) {
+        if let Some(version) = &entry.ids.protocol_version {
+            self.protocol_versions.insert(entry.run.clone(), version.clone());
+        } else {
+            entry.ids.protocol_version = self.protocol_versions.get(&entry.run).cloned();
+        }
+        if entry.evt == Some(Event::SessionEnd) {
+            self.ended_sessions.insert(entry.run.clone(), ());
+        }
+    }
+
+    /// Stops waiting, so that [`Timeline::pop`] gives all that was pushed so far.
+    pub fn flush(&mut self) {
+        self.join.flush(&mut |joined| self.held.take(joined));
+        self.flushed = self.next_place;
+    }
+
+    /// The next entry, unless it must wait for rows that have not been pushed yet.
+    pub fn pop(&mut self) -> Option<Entry> {
+        while let Some(&place) = self.held.in_join.first()
+            && self.is_overdue(place)
+        {
+            self.held.in_join.remove(&place);
+            self.join.hurry(place, &mut |joined| self.held.take(joined));
+        }
+        let (&place, first) = self.held.ready.first_key_value()?;
+        let is_round = self.held.rounds.contains(place);
+        let is_held_up = self.held.in_join.first().is_some_and(|&waiting| waiting < place);
+        if is_held_up || (is_round && !self.is_overdue(place)) {
+            return None;
+        }
+        let session_has_ended = self.ended_sessions.get(&first.run).is_some();
+        let mut entry = if is_round {
+            self.held.rounds.fold(place, &mut self.held.ready, session_has_ended)?
+        } else {
+            self.held.ready.remove(&place)?
+        };
+        if session_has_ended && entry.is_open_task() {
+            entry.notes.push(Note::TaskEndNeverSeen);
+        }
+        Some(*entry)
+    }
+
+    fn is_overdue(&self, place: Place) -> bool {
+        place < self.flushed || self.next_place - place > WINDOW as u64
+    }
+}
