@@ -32,12 +32,12 @@ const HASH_BATCH: usize = 8 << 10;
 /// Prints one value after another, reusing its buffers.
 #[derive(Default)]
 pub struct Canon {
-    walk: ChainWalk,
+    printer: Printer,
     buffer: Vec<u8>,
 }
 
 #[derive(Default)]
-struct ChainWalk {
+struct Printer {
     stack: Vec<Open>,
     /// The members still to print of every open object, the next one last.
     members: Vec<Member>,
@@ -83,7 +83,7 @@ impl Canon {
         let mut hash = Sha256::new();
         self.buffer.clear();
         let mut out = Out { text: &mut self.buffer, hash: Some(&mut hash), hashed: 0, style: Style::Compact };
-        if self.walk.print(value, None, &mut out).is_err() {
+        if self.printer.print(value, None, &mut out).is_err() {
             return (Digest::of_bytes(raw), raw.len() as u64);
         }
         out.drain(&[]);
@@ -105,17 +105,17 @@ impl Canon {
         text: &mut Vec<u8>,
     ) -> Result<(), NoText> {
         let len = text.len();
-        let printed = self.walk.print(value, omit, &mut Out { text, hash: None, hashed: 0, style });
+        let printed = self.printer.print(value, omit, &mut Out { text, hash: None, hashed: 0, style });
         printed.inspect_err(|_| text.truncate(len))
     }
 
     /// Whether the value last written in a spaced style held the same key twice.
     pub fn saw_duplicate(&self) -> bool {
-        self.walk.saw_duplicate
+        self.printer.saw_duplicate
     }
 }
 
-impl ChainWalk {
+impl Printer {
     fn print(&mut self, root: Value, mut omit: Option<&str>, out: &mut Out) -> Result<(), NoText> {
         let (text, nodes, compact) = (root.text, root.nodes, out.style == Style::Compact);
         self.stack.clear();
