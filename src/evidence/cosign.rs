@@ -4,12 +4,11 @@ use std::path::Path;
 
 use super::merkle::{self, Hash, Prover};
 use super::note::{Checkpoint, SignatureLine};
-use super::pin::{about, open_at};
+use super::pin::{PinError, Pinning, SignedHead, about, open_at};
 use super::policy::Witness;
 use super::state::{PinState, Position};
 use super::tracker::Divergence;
 use super::witness::{self, WitnessReply};
-use super::{PinError, Pinning, SignedHead};
 use crate::ledger::read;
 
 /// A witness's size can move between two requests, when several recorders share a key.

@@ -6,7 +6,7 @@ use std::str::FromStr;
 use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
 use sha2::{Digest, Sha256};
 
-use super::{Malformed, decode, encode, malformed};
+use super::syntax::{Malformed, decode, encode, malformed};
 
 /// What a key signs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

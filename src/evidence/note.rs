@@ -3,9 +3,9 @@
 use std::fmt;
 use std::str::FromStr;
 
-use super::keys::{Purpose, check_name};
+use super::keys::{Purpose, Signer, Verifier, check_name};
 use super::merkle::{Edge, Hash};
-use super::{Malformed, Signer, Verifier, decimal, decode, decode_hash, encode, malformed};
+use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
 
 const MAX_SIGNATURES: usize = 100;
 

@@ -8,12 +8,15 @@ use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::keys::Signer;
 use super::merkle::{Edge, Hash};
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
+use super::policy::Policy;
 use super::state::{PinState, Position};
+use super::stored::{checkpoint_path, read_text};
+use super::syntax::Malformed;
 use super::tracker::{Divergence, Tracker};
-use super::{Policy, Signer, checkpoint_path, read_text};
 use crate::ledger::Anchor;
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 use crate::os::files;
@@ -263,10 +266,10 @@ fn published(ledger: &Path) -> Result<Option<Checkpoint>, PinError> {
     let path = checkpoint_path(ledger);
     match read_text(&path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => {
-            read.map_err(about(&path))?.parse().map(Some).map_err(|cause: super::Malformed| {
-                PinError::BrokenEvidence { path, cause: cause.to_string() }
-            })
-        }
+        read => read
+            .map_err(about(&path))?
+            .parse()
+            .map(Some)
+            .map_err(|cause: Malformed| PinError::BrokenEvidence { path, cause: cause.to_string() }),
     }
 }

@@ -6,7 +6,8 @@ use std::path::Path;
 
 use serde_json::{Map, Value, json};
 
-use super::{Malformed, malformed, read_text};
+use super::stored::read_text;
+use super::syntax::{Malformed, malformed};
 use crate::format::time;
 use crate::json::{Canon, Digest, Scanner, Style};
 use crate::os::text::FileEncoding;

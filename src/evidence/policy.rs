@@ -4,9 +4,9 @@ use std::str::FromStr;
 
 use ureq::http::Uri;
 
-use super::keys::Purpose;
+use super::keys::{Purpose, Verifier};
 use super::note::{Checkpoint, Signed};
-use super::{Malformed, Verifier, decimal, malformed};
+use super::syntax::{Malformed, decimal, malformed};
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {

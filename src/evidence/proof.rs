@@ -6,7 +6,9 @@ use std::str::FromStr;
 
 use super::merkle::{self, Hash, Prover};
 use super::note::Checkpoint;
-use super::{Malformed, Policy, decimal, decode, decode_hash, encode, malformed, read_text};
+use super::policy::Policy;
+use super::stored::read_text;
+use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 use crate::os::text;
 

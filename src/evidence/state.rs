@@ -10,7 +10,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::merkle::Edge;
-use super::{decode_hash, encode};
+use super::syntax::{decode_hash, encode};
 use crate::ledger::Anchor;
 use crate::os::files;
 

@@ -1,5 +1,6 @@
 use super::merkle::{Edge, Hash, Prover, includes, leaf, node};
 use super::note::{Checkpoint, Signed};
+use super::syntax::{decode_hash, encode};
 use super::*;
 
 const PRIVATE: &str = "PRIVATE+KEY+example.com/ledger+3481d542+AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";

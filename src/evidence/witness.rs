@@ -5,7 +5,7 @@ use std::time::Duration;
 use super::merkle::Hash;
 use super::note::{Checkpoint, SignatureLine};
 use super::policy::Witness;
-use super::{decimal, encode};
+use super::syntax::{decimal, encode};
 use crate::net;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
