@@ -98,11 +98,19 @@ impl fmt::Display for Verifier {
     }
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum KeygenError {
+    #[error(transparent)]
+    BadName(#[from] Malformed),
+    #[error("{0}")]
+    NoRandomness(getrandom::Error),
+}
+
 impl Signer {
-    pub fn generate(origin: &str) -> std::io::Result<Self> {
+    pub fn generate(origin: &str) -> Result<Self, KeygenError> {
         let mut seed = [0; 32];
-        getrandom::fill(&mut seed).map_err(|error| std::io::Error::other(error.to_string()))?;
-        Self::from_seed(origin, &seed).map_err(std::io::Error::other)
+        getrandom::fill(&mut seed).map_err(KeygenError::NoRandomness)?;
+        Ok(Self::from_seed(origin, &seed)?)
     }
 
     pub(super) fn from_seed(origin: &str, seed: &[u8; 32]) -> Result<Self, Malformed> {

@@ -37,6 +37,14 @@ pub enum PinFileError {
     Broken(#[from] Malformed),
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum AppendError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is saved as UTF-16; convert it to UTF-8")]
+    Utf16,
+}
+
 /// The namespace that a ledger has unless one is given.
 pub fn default_namespace(ledger: &Path) -> String {
     ledger.file_name().unwrap_or_default().to_string_lossy().into()
@@ -89,7 +97,7 @@ impl PinFile {
     }
 
     /// Appends a pin to the file that was read as `self`, whose lock the caller holds. It is on disk on return.
-    pub fn append(&self, path: &Path, namespace: &str, pin: &Pin) -> io::Result<()> {
+    pub fn append(&self, path: &Path, namespace: &str, pin: &Pin) -> Result<(), AppendError> {
         let as_of = time::utc(clock::now());
         let fields = [
             ("namespace", json!(namespace)),
@@ -112,7 +120,7 @@ impl PinFile {
             files::open_making_folders(files::private().read(true).append(true).create(true), path)?;
         let (len, mut start) = (file.metadata()?.len(), [0; 3]);
         if files::read_at(&file, 0, &mut start).is_ok() && FileEncoding::of(&start).is_utf16() {
-            return Err(io::Error::other("it is saved as UTF-16; convert it to UTF-8"));
+            return Err(AppendError::Utf16);
         }
         // Half a pin would break the file for good.
         file.write_all(line.as_bytes())

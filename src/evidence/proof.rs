@@ -40,6 +40,17 @@ pub enum ProveError {
     Diverged,
 }
 
+/// Why a proof does not hold.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+pub enum ProofFailure {
+    #[error("its checkpoint is not signed by the given key, or a signature in it is forged")]
+    NotSigned,
+    #[error("its checkpoint lacks the quorum of cosignatures that the policy asks for")]
+    NoQuorum,
+    #[error("its row is not in the tree that was signed")]
+    NotIncluded,
+}
+
 impl Proof {
     /// Whether a file starts as a proof does.
     pub fn is_one(path: &Path) -> bool {
@@ -88,14 +99,14 @@ impl Proof {
         )
     }
 
-    /// Checks the row against the checkpoint, and the checkpoint against the policy. Says why not, if not.
-    pub fn check(&self, row: &[u8], policy: &Policy) -> Result<(), &'static str> {
+    /// Checks the row against the checkpoint, and the checkpoint against the policy.
+    pub fn check(&self, row: &[u8], policy: &Policy) -> Result<(), ProofFailure> {
         if policy.signer_of(&self.checkpoint).is_none() {
-            Err("its checkpoint is not signed by the given key, or a signature in it is forged")
+            Err(ProofFailure::NotSigned)
         } else if !policy.has_quorum(&self.checkpoint) {
-            Err("its checkpoint lacks the quorum of cosignatures that the policy asks for")
+            Err(ProofFailure::NoQuorum)
         } else if !self.includes(row) {
-            Err("its row is not in the tree that was signed")
+            Err(ProofFailure::NotIncluded)
         } else {
             Ok(())
         }

@@ -55,13 +55,21 @@ pub struct PinState {
     pub witnesses: BTreeMap<String, Position>,
 }
 
+#[derive(Debug, thiserror::Error)]
+pub enum StateError {
+    #[error(transparent)]
+    Io(#[from] io::Error),
+    #[error("it is damaged, or from a newer release")]
+    NotUnderstood,
+}
+
 impl PinState {
     pub fn new(vkey: Option<String>, position: Position, witnesses: BTreeMap<String, Position>) -> Self {
         Self { version: VERSION, vkey, position, witnesses }
     }
 
     /// `None` if there is no file.
-    pub fn read(path: &Path) -> io::Result<Option<Self>> {
+    pub fn read(path: &Path) -> Result<Option<Self>, StateError> {
         let bytes = match std::fs::read(path) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read?,
@@ -72,7 +80,7 @@ impl PinState {
         let state = serde_json::from_slice(&bytes)
             .ok()
             .filter(|state: &Self| state.version <= VERSION && is_whole(state));
-        state.map(Some).ok_or_else(|| io::Error::other("it is damaged, or from a newer release"))
+        state.map(Some).ok_or(StateError::NotUnderstood)
     }
 
     /// On disk on return.

@@ -18,6 +18,21 @@ pub enum PathError {
     Unset(String),
 }
 
+/// Why rows cannot be appended to a file that exists.
+#[derive(Debug, thiserror::Error)]
+enum NotALedger {
+    #[error("it is not a regular file")]
+    NotRegular,
+    #[error("it is compressed or UTF-16, not a plain UTF-8 ledger")]
+    NotPlainText,
+}
+
+impl From<NotALedger> for io::Error {
+    fn from(cause: NotALedger) -> Self {
+        Self::new(io::ErrorKind::InvalidData, cause)
+    }
+}
+
 /// The default ledger. It depends on the home folder alone, since GUI clients pass on little else.
 pub fn default_path() -> Result<PathBuf, PathError> {
     let folders: &[&str] = match std::env::consts::OS {
@@ -106,7 +121,7 @@ impl Location {
             files::open_making_folders(files::private().read(true).append(true).create(true), &self.path)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            return Err(io::Error::other("it is not a regular file"));
+            return Err(NotALedger::NotRegular.into());
         }
         Ok((file, metadata.len()))
     }
@@ -119,7 +134,7 @@ impl Location {
             files::read_at(&file, 0, &mut start)?;
         }
         if start.starts_with(GZIP) || FileEncoding::of(&start).is_utf16() {
-            return Err(io::Error::other("it is compressed or UTF-16, not a plain UTF-8 ledger"));
+            return Err(NotALedger::NotPlainText.into());
         }
         self.locks.iter().try_for_each(|lock| files::open_lock(lock).map(drop))
     }

@@ -55,7 +55,7 @@ fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>),
         .row
         .clone()
         .ok_or((Judgement::Unsure, "it carries no row as its extra data; make it with prove".into()))?;
-    proof.check(&row, policy).map_err(|why| (Judgement::Bad, why.into()))?;
+    proof.check(&row, policy).map_err(|why| (Judgement::Bad, why.to_string()))?;
     let (checkpoint, cosigners) = (&proof.checkpoint, policy.cosigners(&proof.checkpoint).join(", "));
     let cosigned = if cosigners.is_empty() { cosigners } else { format!(" and cosigned by {cosigners}") };
     Ok((

@@ -191,7 +191,7 @@ fn redaction(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
 /// Both defects leave a chain that holds, so only the pin and the checkpoint can show them, and each must.
 fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let (ledger, key, pin_file) = (lab.record(&Run::default(), &three_calls())?, lab.fresh(), lab.fresh());
-    let signer = Signer::generate("selftest")?;
+    let signer = Signer::generate("selftest").map_err(std::io::Error::other)?;
     std::fs::write(&key, signer.private_text())?;
     let pinning = Pinning { pin_file: Some(pin_file.clone()), key: Some(key), ..Pinning::default() };
     pinning
