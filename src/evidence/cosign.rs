@@ -11,36 +11,40 @@ use super::tracker::Divergence;
 use super::witness::{self, WitnessReply};
 use crate::ledger::read;
 
-/// A witness's size can move between two requests, when several recorders share a key.
+/// How often a witness is asked. When several recorders share a key, the size that it has seen can grow between two
+/// of our requests, and the consistency proof must then be made again.
 const ATTEMPTS: usize = 4;
 
 /// What the witnesses said.
 #[derive(Debug, Default)]
 pub struct Cosigned {
+    /// The names of the witnesses whose cosignature the checkpoint has.
     pub by: Vec<String>,
-    /// Those that gave nothing, each with the reason.
+    /// The witnesses that gave no cosignature, each with the reason.
     pub missed: Vec<(String, String)>,
-    /// Those that have seen another ledger under this key.
+    /// The witnesses that have seen another ledger under this key.
     pub refused: Vec<(String, Divergence)>,
     pub has_quorum: bool,
 }
 
 enum CosignResult {
     Cosigned(SignatureLine),
-    /// Another process has shown it a later checkpoint of ours.
+    /// Another process with our key has already shown the witness a later checkpoint. That is no fault.
     Overtaken,
     Missed(String),
     Refused(Divergence),
 }
 
 impl Pinning {
-    /// Adds to `sealed` the cosignatures that can be had. `None` without a policy. No lock is held meanwhile.
+    /// Asks each witness of the policy to cosign `head`'s checkpoint, and adds their cosignatures to it. `None` without
+    /// a policy. No lock is held while the witnesses are asked, so a slow one delays no other process.
     pub fn cosign(&self, head: &mut SignedHead) -> Result<Option<Cosigned>, PinError> {
         let Some((policy, checkpoint)) = self.read_policy()?.zip(head.checkpoint.as_mut()) else {
             return Ok(None);
         };
         let state_path = self.state_path(&head.ledger);
-        let (mut cosigned, mut keys) = (Cosigned::default(), Vec::new());
+        let mut cosigned = Cosigned::default();
+        let mut keys = Vec::new();
         for (witness, outcome) in
             witness::ask_all(&policy.witnesses, |witness| ask(witness, checkpoint, &head.ledger, &state_path))
         {
@@ -71,6 +75,7 @@ impl Pinning {
     }
 }
 
+/// Asks one witness. It needs a proof from the tree that it saw last, and names that size if we guess wrong.
 fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &Path) -> CosignResult {
     let state = || PinState::read(state_path).ok().flatten();
     let known = state().and_then(|mut state| state.witnesses.remove(&witness.key.to_string()));
@@ -98,6 +103,7 @@ fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &P
     CosignResult::Missed("its size kept changing".into())
 }
 
+/// The proof that the tree of `size` leaves extends that of `old`. Reading begins at `start`, if there is one.
 fn consistency(ledger: &Path, start: Option<&Position>, old: u64, size: u64) -> Option<Vec<Hash>> {
     let mut prover = Prover::consistency(old, size, start.map(Position::tree).unwrap_or_default());
     if (1..size).contains(&old) {

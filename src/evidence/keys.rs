@@ -8,7 +8,7 @@ use sha2::{Digest, Sha256};
 
 use super::syntax::{Malformed, decode, encode, malformed};
 
-/// What a key signs.
+/// What a key signs. The number is the type byte in the key's text.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Purpose {
     Log = 1,
@@ -60,6 +60,7 @@ impl Verifier {
             .is_ok_and(|signature| self.key.verify_strict(message, &signature).is_ok())
     }
 
+    /// `NAME+ID+KEY`, for the public key or the private one.
     fn spell(&self, key: &[u8; 32]) -> String {
         format!(
             "{}+{}+{}",
@@ -69,9 +70,9 @@ impl Verifier {
         )
     }
 
-    fn has_id(self, id: &str) -> Result<Self, Malformed> {
+    fn check_id(&self, id: &str) -> Result<(), Malformed> {
         if hex::encode(self.id()) == id {
-            Ok(self)
+            Ok(())
         } else {
             Err(malformed("the key's id does not match its name and value; copy it again"))
         }
@@ -87,8 +88,10 @@ impl FromStr for Verifier {
         let purpose = [Purpose::Log, Purpose::Witness].into_iter().find(|&purpose| purpose as u8 == kind);
         let purpose =
             purpose.ok_or_else(|| malformed("only Ed25519 keys (types 01 and 04) are supported"))?;
-        Self { name: name.into(), purpose, key: VerifyingKey::from_bytes(&key).map_err(|_| unlike())? }
-            .has_id(id)
+        let key = VerifyingKey::from_bytes(&key).map_err(|_| unlike())?;
+        let verifier = Self { name: name.into(), purpose, key };
+        verifier.check_id(id)?;
+        Ok(verifier)
     }
 }
 
@@ -144,6 +147,7 @@ impl FromStr for Signer {
         let (name, id, _, seed) =
             found.ok_or_else(|| malformed("it is no private key; make one with keygen"))?;
         let signer = Self::from_seed(name, &seed)?;
-        signer.verifier.clone().has_id(id).map(|_| signer)
+        signer.verifier.check_id(id)?;
+        Ok(signer)
     }
 }

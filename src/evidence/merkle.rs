@@ -51,12 +51,19 @@ impl Edge {
     }
 }
 
-/// Builds one proof as the leaves go by. Subtrees left of the pivot are on the edge of the tree up to there.
+/// Builds one proof from a stream of leaves.
+///
+/// A proof is a list of the roots of subtrees. Each of those that lie left of the pivot is a node on the right edge of
+/// the tree that ends at the pivot, so a saved edge spares reading those leaves again. The others are built as their
+/// leaves come.
 pub struct Prover {
     /// The subtrees whose roots make up the proof, deepest first.
     parts: Vec<(Range<u64>, Edge)>,
+    /// The index of the leaf that is proved, or the size of the older tree.
     pivot: u64,
+    /// The tree of the leaves before the pivot.
     before: Edge,
+    /// The index of the next leaf to come.
     next: u64,
 }
 
@@ -66,22 +73,28 @@ fn middle(range: &Range<u64>) -> u64 {
 }
 
 impl Prover {
-    /// That the leaf at `index` is in the tree of `size` leaves.
+    /// Proves that the leaf at `index` is in the tree of `size` leaves.
     pub fn inclusion(index: u64, size: u64) -> Self {
-        let (mut parts, mut range) = (Vec::new(), 0..size);
+        let mut parts = Vec::new();
+        let mut range = 0..size;
         while range.end - range.start > 1 {
             parts.push(descend(&mut range, index));
         }
         Self::new(parts, index, Edge::default())
     }
 
-    /// That the tree of `size` leaves extends that of `old`. The leaves given begin after `known`, of `old` or fewer.
+    /// Proves that the tree of `size` leaves extends that of `old`. `known` is the tree of the first leaves, at most
+    /// `old` of them, and only those after it are to be pushed.
     pub fn consistency(old: u64, size: u64, known: Edge) -> Self {
-        let (mut parts, mut range) = (Vec::new(), 0..size);
+        let mut parts = Vec::new();
+        let mut range = 0..size;
         while (1..range.end).contains(&old) {
             parts.push(descend(&mut range, old - 1));
         }
-        parts.extend((range.start > 0).then_some(range));
+        // If the older tree is one complete subtree, the verifier has its root already.
+        if range.start > 0 {
+            parts.push(range);
+        }
         Self::new(parts, old, known)
     }
 
@@ -107,22 +120,25 @@ impl Prover {
 
     /// `None` if too few leaves came.
     pub fn finish(self) -> Option<Vec<Hash>> {
-        let root = |(range, subtree): &(Range<u64>, Edge)| match range.end <= self.pivot {
-            true => self
-                .before
-                .nodes
-                .get(range.start.count_ones() as usize)
-                .copied()
-                .filter(|_| self.before.size == self.pivot),
-            false => (subtree.size == range.end - range.start).then(|| subtree.root()),
-        };
-        self.parts.iter().map(root).collect()
+        self.parts.iter().map(|(range, subtree)| self.root_of(range, subtree)).collect()
+    }
+
+    fn root_of(&self, range: &Range<u64>, subtree: &Edge) -> Option<Hash> {
+        if range.end > self.pivot {
+            return (subtree.size == range.end - range.start).then(|| subtree.root());
+        }
+        if self.before.size != self.pivot {
+            return None;
+        }
+        // The edge has one node for each set bit of its size, so this counts the nodes to the left of `range`.
+        self.before.nodes.get(range.start.count_ones() as usize).copied()
     }
 }
 
 /// Narrows `range` to the half that holds `index`, and returns the other half.
 fn descend(range: &mut Range<u64>, index: u64) -> Range<u64> {
-    let (left, right) = (range.start..middle(range), middle(range)..range.end);
+    let left = range.start..middle(range);
+    let right = middle(range)..range.end;
     let (kept, other) = if left.contains(&index) { (left, right) } else { (right, left) };
     *range = kept;
     other

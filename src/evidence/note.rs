@@ -30,7 +30,7 @@ pub struct SignatureLine {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Signed {
     No,
-    /// A line claims the key and does not verify, which sinks the whole note.
+    /// A line names the key and does not verify. The format then has the whole note rejected.
     Forged,
     /// With the time of a cosignature, in seconds since 1970.
     Yes(u64),
@@ -43,6 +43,7 @@ impl SignatureLine {
         Some(Self { name: name.into(), bytes: decode(bytes).filter(|bytes| bytes.len() > 4)? })
     }
 
+    /// Whether the line names this key. That does not yet say that it verifies.
     pub fn claims(&self, key: &Verifier) -> bool {
         self.name == key.name && self.bytes[..4] == key.id()
     }
@@ -50,7 +51,9 @@ impl SignatureLine {
 
 impl Checkpoint {
     pub fn sign(tree: &Edge, signer: &Signer) -> Self {
-        let (origin, size, root) = (signer.verifier.name.clone(), tree.size(), tree.root());
+        let origin = signer.verifier.name.clone();
+        let size = tree.size();
+        let root = tree.root();
         let text = format!("{origin}\n{size}\n{}\n", encode(root));
         let line = SignatureLine {
             name: origin.clone(),
@@ -69,7 +72,7 @@ impl Checkpoint {
         checked.map_or(Signed::Forged, |times| times.into_iter().max().map_or(Signed::No, Signed::Yes))
     }
 
-    /// The time in a line, or 0 for a log's own, if it verifies.
+    /// Verifies a signature line. Returns the time of a cosignature, 0 for a log's own signature, and `None` if it fails.
     pub fn check(&self, line: &SignatureLine, key: &Verifier) -> Option<u64> {
         let signature = &line.bytes[4..];
         if key.purpose == Purpose::Log {
@@ -90,11 +93,13 @@ impl Checkpoint {
     /// Keeps the signatures of an earlier note of the same text too.
     pub fn with_signatures_of(&self, earlier: Option<Self>) -> Self {
         let mut merged = earlier.filter(|earlier| earlier.text == self.text).unwrap_or_else(|| self.clone());
-        self.signatures.iter().for_each(|line| merged.add(line.clone()));
+        for line in &self.signatures {
+            merged.add(line.clone());
+        }
         merged
     }
 
-    /// With no signature but `key`'s, as a witness is to be shown it.
+    /// A copy with only `key`'s signatures, to send to a witness.
     pub fn only(&self, key: &Verifier) -> Self {
         Self {
             signatures: self.signatures.iter().filter(|line| line.claims(key)).cloned().collect(),
@@ -132,6 +137,9 @@ impl FromStr for Checkpoint {
 impl fmt::Display for Checkpoint {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{}", self.text)?;
-        self.signatures.iter().try_for_each(|line| writeln!(f, "— {} {}", line.name, encode(&line.bytes)))
+        for line in &self.signatures {
+            writeln!(f, "— {} {}", line.name, encode(&line.bytes))?;
+        }
+        Ok(())
     }
 }

@@ -1,6 +1,7 @@
 //! Pinning a ledger's head: check that it extends all that was pinned before, sign it, and publish.
 //!
-//! It works under locks of its own, never the ledger's, and vouches only for rows that are on disk.
+//! Pinning has lock files of its own, so it never holds up a recorder's writes. It fsyncs the ledger before it signs:
+//! otherwise a power cut could lose signed rows, which would look like tampering.
 
 use std::fs::File;
 use std::io;
@@ -67,6 +68,7 @@ impl PinError {
     }
 }
 
+/// For `map_err`: turns an error into one that names the file at `path`.
 pub(super) fn about<E: ToString>(path: &Path) -> impl Fn(E) -> PinError {
     move |error| PinError::File { path: path.into(), cause: error.to_string() }
 }
@@ -102,7 +104,8 @@ impl Pinning {
         self.namespace.clone().unwrap_or_else(|| default_namespace(ledger))
     }
 
-    /// Beside the key, whatever link it is named through; without one, beside the ledger.
+    /// Where the [`PinState`] is kept. With a key, it is beside the key's real file, so that a symbolic link to the key
+    /// shares its state. Without one, it is beside the ledger.
     pub(super) fn state_path(&self, ledger: &Path) -> PathBuf {
         let beside_key =
             |key: &PathBuf| files::sidecar(&key.canonicalize().unwrap_or_else(|_| key.clone()), ".state");
@@ -112,10 +115,10 @@ impl Pinning {
     pub(super) fn lock(&self, guarded: &Path) -> Result<File, PinError> {
         let path = files::sidecar(guarded, ".lock");
         let lock = files::open_lock(&path).map_err(about(&path))?;
-        match files::lock_within(self.patience, || lock.try_lock()).map_err(about(&path))? {
-            true => Ok(lock),
-            false => Err(about(&path)("another process holds it; try again")),
+        if !files::lock_within(self.patience, || lock.try_lock()).map_err(about(&path))? {
+            return Err(about(&path)("another process holds it; try again"));
         }
+        Ok(lock)
     }
 
     pub(super) fn read_policy(&self) -> Result<Option<Policy>, PinError> {
@@ -135,34 +138,32 @@ impl Pinning {
         }
     }
 
-    /// Checks the ledger and signs its head. Only the key's memory changes on disk; [`Pinning::publish`] does the rest.
+    /// Checks the ledger and signs its head. Only the state file changes on disk; [`Pinning::publish`] does the rest.
     pub fn check_and_sign(&self, ledger: &Path, depth: Depth) -> Result<SignedHead, PinError> {
         let signer = self
             .key
             .as_ref()
             .map(|path| read_text(path).map_err(about(path))?.parse::<Signer>().map_err(about(path)))
             .transpose()?;
+        // A bad policy must be found before the key commits to this head.
         self.read_policy()?;
-        let (state_path, vkey) =
-            (self.state_path(ledger), signer.as_ref().map(|signer| signer.verifier.to_string()));
+        let state_path = self.state_path(ledger);
+        let vkey = signer.as_ref().map(|signer| signer.verifier.to_string());
         let _lock = signer.as_ref().map(|_| self.lock(&state_path)).transpose()?;
         let state = match PinState::read(&state_path) {
-            // Without a key the file only saves time.
+            // Without a key the state only saves reading the ledger again, so a bad one can be ignored.
             Err(_) if signer.is_none() => None,
             read => read.map_err(about(&state_path))?.filter(|state| state.vkey == vkey),
         };
         let mut trees = Vec::new();
         if signer.is_some() {
-            trees.extend(state.as_ref().map(|state| state.position.tree()).map(|tree| SignedTree {
-                by: state_path.clone(),
-                size: tree.size(),
-                root: tree.root(),
-            }));
-            trees.extend(published(ledger)?.map(|last| SignedTree {
-                by: checkpoint_path(ledger),
-                size: last.size,
-                root: last.root,
-            }));
+            if let Some(state) = &state {
+                let tree = state.position.tree();
+                trees.push(SignedTree { by: state_path.clone(), size: tree.size(), root: tree.root() });
+            }
+            if let Some(last) = published(ledger)? {
+                trees.push(SignedTree { by: checkpoint_path(ledger), size: last.size, root: last.root });
+            }
         }
         let start = state
             .as_ref()
@@ -172,9 +173,13 @@ impl Pinning {
         files::sync_file(ledger).map_err(about(ledger))?;
 
         let witnesses = state.map(|state| state.witnesses).unwrap_or_default();
-        let saved = (signer.is_some() || depth == Depth::NewRows)
-            .then(|| PinState::new(vkey, position.clone(), witnesses).write(&state_path));
-        saved.filter(|_| signer.is_some()).transpose().map_err(about(&state_path))?;
+        let state = PinState::new(vkey, position.clone(), witnesses);
+        if signer.is_some() {
+            // The key must remember a head before it signs it, or after a crash it could sign a conflicting one.
+            state.write(&state_path).map_err(about(&state_path))?;
+        } else if depth == Depth::NewRows {
+            let _ = state.write(&state_path);
+        }
         Ok(SignedHead {
             ledger: ledger.into(),
             checkpoint: signer.map(|signer| Checkpoint::sign(&position.tree(), &signer)),
@@ -190,12 +195,10 @@ impl Pinning {
         start: Option<&Position>,
         trees: &[SignedTree],
     ) -> Result<Position, PinError> {
-        let pins = self
-            .pin_file
-            .as_ref()
-            .map(|path| self.lock(path))
-            .transpose()
-            .and_then(|_lock| self.read_pins())?;
+        // Under the lock, so that a pin which another process is appending is not read in half.
+        let lock = self.pin_file.as_ref().map(|path| self.lock(path)).transpose()?;
+        let pins = self.read_pins()?;
+        drop(lock);
         let pins = pins.pins.get(&self.namespace(ledger)).map_or(&[][..], Vec::as_slice);
         let (rows, tree) = start.map_or((0, Edge::default()), |start| (start.rows, start.tree()));
         let trees: Vec<_> = trees.iter().filter(|signed| signed.size >= tree.size()).collect();
@@ -216,7 +219,9 @@ impl Pinning {
         for SignedTree { by, size, root } in trees {
             tracker.against_tree(*size, root).map_err(diverged(by))?;
         }
-        self.pin_file.as_deref().map(|by| tracker.against_pins().map_err(diverged(by))).transpose()?;
+        if let Some(by) = &self.pin_file {
+            tracker.against_pins().map_err(diverged(by))?;
+        }
         let chain =
             verdict.head.or_else(|| start.map(|start| start.anchor.chain.clone())).ok_or(PinError::Empty)?;
         let end = start.map_or(0, |start| start.anchor.offset) + source.position.load(Relaxed);
@@ -230,7 +235,8 @@ impl Pinning {
     /// Writes the checkpoint and appends the pin, unless another process has published a later head meanwhile.
     pub fn publish(&self, head: &SignedHead) -> Result<(), PinError> {
         if let Some(checkpoint) = &head.checkpoint {
-            let (_lock, path) = (self.lock(&self.state_path(&head.ledger))?, checkpoint_path(&head.ledger));
+            let _lock = self.lock(&self.state_path(&head.ledger))?;
+            let path = checkpoint_path(&head.ledger);
             let last = published(&head.ledger)?;
             // After a rotation, a late cosignature must not put the old file's checkpoint beside the new one.
             let is_in_place = head.depth == Depth::Whole || head.position.is_in(&head.ledger);
@@ -241,9 +247,10 @@ impl Pinning {
             }
         }
         if let Some(path) = &self.pin_file {
-            let (_lock, file, namespace) =
-                (self.lock(path)?, self.read_pins()?, self.namespace(&head.ledger));
-            // Asked for by hand, an unchanged head is pinned again, with today's date.
+            let _lock = self.lock(path)?;
+            let file = self.read_pins()?;
+            let namespace = self.namespace(&head.ledger);
+            // The `pin` command pins an unchanged head again, to show that it still stood today. `--auto-pin` does not.
             let is_news = |last: &Pin| {
                 last.rows < head.rows() || (last.rows == head.rows() && head.depth == Depth::Whole)
             };
@@ -262,6 +269,7 @@ pub(super) fn open_at(ledger: &Path, start: Option<&Position>) -> Result<(Source
     Ok((source, start.map_or_else(|| ChainWalk::new(false), |start| ChainWalk::after(&start.anchor.chain))))
 }
 
+/// The checkpoint that stands beside a ledger, if any.
 fn published(ledger: &Path) -> Result<Option<Checkpoint>, PinError> {
     let path = checkpoint_path(ledger);
     match read_text(&path) {

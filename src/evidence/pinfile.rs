@@ -25,7 +25,9 @@ pub struct Pin {
 pub struct PinFile {
     /// By namespace, fewest rows first.
     pub pins: BTreeMap<String, Vec<Pin>>,
+    /// The `self` of the last pin, which is the `prev` of the next.
     last_digest: String,
+    /// False if the last line lacks its line feed.
     ends_line: bool,
 }
 
@@ -50,11 +52,14 @@ pub fn default_namespace(ledger: &Path) -> String {
     ledger.file_name().unwrap_or_default().to_string_lossy().into()
 }
 
+/// A pin's `self`: the digest of its fields other than `prev` and `self`.
 fn digest(pin: &Map<String, Value>) -> String {
-    let (json, mut text) = (json!(pin).to_string(), Vec::new());
-    let _ = Scanner::default()
-        .scan(json.as_bytes())
-        .map(|pin| Canon::default().write(pin, Style::Chain, &mut text));
+    let json = json!(pin).to_string();
+    let mut text = Vec::new();
+    // Neither step can fail on what `serde_json` printed.
+    if let Ok(pin) = Scanner::default().scan(json.as_bytes()) {
+        let _ = Canon::default().write(pin, Style::Chain, &mut text);
+    }
     hex::encode(&Digest::of_bytes(&text).hash()[..16])
 }
 
@@ -66,14 +71,15 @@ impl PinFile {
     /// Reads a pin file and checks its own chain.
     pub fn read(path: &Path) -> Result<Self, PinFileError> {
         let text = read_text(path)?;
-        let (mut file, mut chained) =
-            (Self { ends_line: text.is_empty() || text.ends_with('\n'), ..Self::empty() }, false);
+        let mut file = Self { ends_line: text.is_empty() || text.ends_with('\n'), ..Self::empty() };
+        let mut chained = false;
         for (line, number) in text.split('\n').zip(1..).filter(|(line, _)| !line.trim().is_empty()) {
             let broken = |what| malformed(format!("line {number} {what}"));
             let mut pin: Map<String, Value> = serde_json::from_str(line).map_err(|_| broken("is no pin"))?;
-            let (links, own) = ((pin.remove("prev"), pin.remove("self")), digest(&pin));
+            let links = (pin.remove("prev"), pin.remove("self"));
+            let own = digest(&pin);
             match links {
-                // Older tools wrote no links, and such pins may open a file.
+                // Older tools wrote neither `prev` nor `self`. Such pins are accepted only before the first that has them.
                 (None, None) if !chained => {}
                 (_, claimed) if claimed != Some(json!(own)) => return Err(broken("was changed").into()),
                 (previous, _) if previous != Some(json!(file.last_digest)) => {
@@ -92,7 +98,9 @@ impl PinFile {
             }
             file.last_digest = own;
         }
-        file.pins.values_mut().for_each(|pins| pins.sort());
+        for pins in file.pins.values_mut() {
+            pins.sort();
+        }
         Ok(file)
     }
 
@@ -110,6 +118,7 @@ impl PinFile {
         let links = [("prev", json!(self.last_digest)), ("self", json!(own))];
         let members: Vec<_> =
             fields.iter().chain(&links).map(|(key, value)| format!("\"{key}\": {value}")).collect();
+        // As Python's `json.dumps` does by default.
         let ascii =
             |unit: u16| if unit < 0x80 { char::from(unit as u8).into() } else { format!("\\u{unit:04x}") };
         let line: String = format!("{}{{{}}}\n", if self.ends_line { "" } else { "\n" }, members.join(", "))
@@ -118,14 +127,16 @@ impl PinFile {
             .collect();
         let mut file =
             files::open_making_folders(files::private().read(true).append(true).create(true), path)?;
-        let (len, mut start) = (file.metadata()?.len(), [0; 3]);
+        let len = file.metadata()?.len();
+        let mut start = [0; 3];
         if files::read_at(&file, 0, &mut start).is_ok() && FileEncoding::of(&start).is_utf16() {
             return Err(AppendError::Utf16);
         }
-        // Half a pin would break the file for good.
-        file.write_all(line.as_bytes())
-            .and_then(|()| file.sync_data())
-            .inspect_err(|_| drop(file.set_len(len)))?;
+        if let Err(error) = file.write_all(line.as_bytes()).and_then(|()| file.sync_data()) {
+            // Half a pin would break the file's chain for good, so it is cut off again.
+            let _ = file.set_len(len);
+            return Err(error.into());
+        }
         files::sync_name(path);
         Ok(())
     }

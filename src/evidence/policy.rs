@@ -12,7 +12,7 @@ use super::syntax::{Malformed, decimal, malformed};
 pub struct Policy {
     pub logs: Vec<Verifier>,
     pub witnesses: Vec<Witness>,
-    /// Witnesses and groups, each after its members.
+    /// The named witnesses and groups. A group comes after its members, and refers to them by their index here.
     names: Vec<(String, Rule)>,
     /// The index of the name that must be satisfied.
     quorum: Option<usize>,
@@ -40,7 +40,8 @@ impl Policy {
         Ok(())
     }
 
-    /// The trusted key that signed a checkpoint under its own name.
+    /// The trusted key that signed a checkpoint and whose name is the checkpoint's origin. `None` also if a signature
+    /// by any key that the policy knows is forged.
     pub fn signer_of(&self, checkpoint: &Checkpoint) -> Option<&Verifier> {
         let known = self.logs.iter().chain(self.witnesses.iter().map(|witness| &witness.key));
         let is_forged = known.into_iter().any(|key| checkpoint.signed_by(key) == Signed::Forged);
@@ -55,7 +56,8 @@ impl Policy {
     }
 
     pub fn has_quorum(&self, checkpoint: &Checkpoint) -> bool {
-        let (cosigners, mut met) = (self.cosigners(checkpoint), Vec::<bool>::new());
+        let cosigners = self.cosigners(checkpoint);
+        let mut met = Vec::<bool>::new();
         for (_, rule) in &self.names {
             met.push(match rule {
                 Rule::Witness(index) => cosigners.contains(&self.witnesses[*index].name),
@@ -106,6 +108,13 @@ impl Policy {
         Ok(())
     }
 
+    fn set_quorum(&mut self, name: &str) -> Result<(), Malformed> {
+        if name != "none" {
+            self.quorum = Some(self.index(name)?);
+        }
+        Ok(())
+    }
+
     fn group(&mut self, name: &str, needed: &str, names: &[&str]) -> Result<(), Malformed> {
         let mut members = Vec::new();
         for member in names {
@@ -137,11 +146,11 @@ impl FromStr for Policy {
     type Err = Malformed;
 
     fn from_str(text: &str) -> Result<Self, Malformed> {
-        let (mut policy, mut has_quorum) = (Self::default(), false);
+        let mut policy = Self::default();
+        let mut has_quorum = false;
         for (line, number) in text.lines().zip(1..) {
-            let outcome = match line.split([' ', '\t']).filter(|field| !field.is_empty()).collect::<Vec<_>>()
-                [..]
-            {
+            let fields: Vec<_> = line.split([' ', '\t']).filter(|field| !field.is_empty()).collect();
+            let outcome = match fields[..] {
                 [] => Ok(()),
                 [first, ..] if first.starts_with('#') => Ok(()),
                 ["log", key] | ["log", key, _] => key.parse().and_then(|key| policy.log(key)),
@@ -149,11 +158,11 @@ impl FromStr for Policy {
                     key.parse().and_then(|key| policy.witness(name, key, url.first().copied()))
                 }
                 ["group", name, needed, ref members @ ..] => policy.group(name, needed, members),
-                ["quorum", _] if std::mem::replace(&mut has_quorum, true) => {
-                    Err(malformed("there is a quorum already"))
+                ["quorum", _] if has_quorum => Err(malformed("there is a quorum already")),
+                ["quorum", name] => {
+                    has_quorum = true;
+                    policy.set_quorum(name)
                 }
-                ["quorum", "none"] => Ok(()),
-                ["quorum", name] => policy.index(name).map(|index| policy.quorum = Some(index)),
                 _ => Err(malformed(
                     "expected 'log VKEY', 'witness NAME VKEY [URL]', 'group NAME K MEMBER…' or 'quorum NAME'",
                 )),

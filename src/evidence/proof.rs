@@ -1,6 +1,8 @@
 //! A C2SP tlog-proof: one row, and the hashes that lead from it to a signed checkpoint.
 
 use std::fmt;
+use std::fs::File;
+use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 
@@ -16,9 +18,9 @@ const HEADER: &str = "c2sp.org/tlog-proof@v1";
 
 #[derive(Debug)]
 pub struct Proof {
-    /// The `extra` data. Nothing signs it as such: it is believed only because it hashes to the leaf.
+    /// The row's text, from the `extra` line. No signature covers that line; it is believed because it hashes to the leaf.
     pub row: Option<Vec<u8>>,
-    /// Of the leaf, from 0.
+    /// The row's place among the tree's leaves, from 0.
     pub index: u64,
     pub(super) hashes: Vec<Hash>,
     pub checkpoint: Checkpoint,
@@ -54,12 +56,13 @@ pub enum ProofFailure {
 impl Proof {
     /// Whether a file starts as a proof does.
     pub fn is_one(path: &Path) -> bool {
+        // A pipe must not be read here, since what is read from it would be gone.
+        if !path.is_file() {
+            return false;
+        }
         let mut start = Vec::new();
-        let read =
-            |file: std::fs::File| std::io::Read::read_to_end(&mut std::io::Read::take(file, 64), &mut start);
-        path.is_file()
-            && std::fs::File::open(path).and_then(read).is_ok()
-            && text::decode(&start).is_ok_and(|file| file.text.starts_with("c2sp.org/tlog-proof"))
+        let read = File::open(path).and_then(|file| file.take(64).read_to_end(&mut start));
+        read.is_ok() && text::decode(&start).is_ok_and(|file| file.text.starts_with("c2sp.org/tlog-proof"))
     }
 
     /// Proves the row on a line, in two passes and little memory.
@@ -68,15 +71,18 @@ impl Proof {
             .map_err(ProveError::NoCheckpoint)?
             .parse()
             .map_err(ProveError::BadCheckpoint)?;
-        let (mut index, mut row) = (0, None);
+        let mut index = 0;
+        let mut row = None;
         let find = |line: read::Line| {
             index += u64::from(line.number < number);
-            row = row
-                .take()
-                .or_else(|| (line.number == number && line.row.is_some()).then(|| line.text.to_vec()));
+            if line.number == number && line.row.is_some() {
+                row = Some(line.text.to_vec());
+            }
         };
         read::walk(&mut Source::open(ledger)?, ChainWalk::new(false), find)?;
-        row.as_ref().ok_or(ProveError::NoRow(number))?;
+        if row.is_none() {
+            return Err(ProveError::NoRow(number));
+        }
         if index >= checkpoint.size {
             return Err(ProveError::NotCovered(checkpoint.size));
         }
@@ -138,9 +144,13 @@ impl FromStr for Proof {
 impl fmt::Display for Proof {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{HEADER}")?;
-        self.row.iter().try_for_each(|row| writeln!(f, "extra {}", encode(row)))?;
+        if let Some(row) = &self.row {
+            writeln!(f, "extra {}", encode(row))?;
+        }
         writeln!(f, "index {}", self.index)?;
-        self.hashes.iter().try_for_each(|hash| writeln!(f, "{}", encode(hash)))?;
+        for hash in &self.hashes {
+            writeln!(f, "{}", encode(hash))?;
+        }
         write!(f, "\n{}", self.checkpoint)
     }
 }

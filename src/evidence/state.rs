@@ -16,13 +16,15 @@ use crate::os::files;
 
 const VERSION: u32 = 1;
 
-/// A place in a ledger from which it can be read on.
+/// A place in a ledger, with all that is needed to go on reading from there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub rows: u64,
-    /// Its last row.
+    /// The last row before this place.
     pub anchor: Anchor,
+    /// The number of leaves in the Merkle tree so far.
     size: u64,
+    /// That tree's right edge, in base64.
     edge: Vec<String>,
 }
 
@@ -31,7 +33,7 @@ impl Position {
         Self { rows, anchor, size: tree.size(), edge: tree.nodes().iter().map(encode).collect() }
     }
 
-    /// `PinState::read` has checked that there is one.
+    /// The tree up to this place. `PinState::read` refuses a file in which it does not parse.
     pub fn tree(&self) -> Edge {
         self.parse_tree().unwrap_or_default()
     }
@@ -40,6 +42,7 @@ impl Position {
         Edge::from_parts(self.size, self.edge.iter().map(|node| decode_hash(node)).collect::<Option<_>>()?)
     }
 
+    /// Whether the ledger still has the same last row at this place.
     pub fn is_in(&self, ledger: &Path) -> bool {
         std::fs::File::open(ledger).is_ok_and(|file| self.anchor.holds_in(&file))
     }
@@ -48,7 +51,7 @@ impl Position {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct PinState {
     version: u32,
-    /// The key that this is the memory of, if any.
+    /// The verifier key of the key that signed `position`, if any.
     pub vkey: Option<String>,
     pub position: Position,
     /// What each witness, by its key, last cosigned.
@@ -83,7 +86,7 @@ impl PinState {
         state.map(Some).ok_or(StateError::NotUnderstood)
     }
 
-    /// On disk on return.
+    /// Replaces the file atomically, and fsyncs it.
     pub fn write(&self, path: &Path) -> io::Result<()> {
         files::replace(path, format!("{}\n", serde_json::json!(self)).as_bytes(), None)
     }

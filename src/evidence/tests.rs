@@ -14,12 +14,16 @@ fn nth(index: u64) -> Hash {
 
 fn tree(size: u64) -> Edge {
     let mut edge = Edge::default();
-    (0..size).for_each(|index| edge.push(nth(index)));
+    for index in 0..size {
+        edge.push(nth(index));
+    }
     edge
 }
 
 fn prove(mut prover: Prover, leaves: std::ops::Range<u64>) -> Vec<Hash> {
-    leaves.for_each(|index| prover.push(nth(index)));
+    for index in leaves {
+        prover.push(nth(index));
+    }
     prover.finish().unwrap()
 }
 
@@ -31,7 +35,10 @@ fn extends(proof: &[Hash], (old, old_root): (u64, Hash), (size, root): (u64, Has
     let mut hashes = old.is_power_of_two().then_some(old_root).into_iter().chain(proof.iter().copied());
     let Some(first) = hashes.next().filter(|_| !proof.is_empty()) else { return false };
     let shift = (old - 1).trailing_ones();
-    let (mut a, mut b, mut x, mut y) = ((old - 1) >> shift, (size - 1) >> shift, first, first);
+    let mut a = (old - 1) >> shift;
+    let mut b = (size - 1) >> shift;
+    let mut x = first;
+    let mut y = first;
     for hash in hashes {
         if b == 0 {
             return false;
@@ -72,7 +79,9 @@ fn roots_and_proofs_match_the_vectors() {
         (4, "d1W88exKgLl4pvH+fwX3lVMj79Y/6mDie+UZrNoDTxA="),
         (7, "w5FqaE+qOm+jt1fbWpEVNt+o+ZdO2QXTbNAeH/mB5hY="),
     ];
-    roots.iter().for_each(|(size, root)| assert_eq!(encode(tree(*size).root()), *root));
+    for (size, root) in roots {
+        assert_eq!(encode(tree(size).root()), root);
+    }
     let [two, three, sub45, sub456] = [
         "r4lMRd5kC5Y7nn4laoX58ROOJkAri7VHsp4kmHSs+jM=",
         "XxvMlXWFfuiLUcX5fvPD3UB0lucOkXwONPS7Bc7cgkg=",
@@ -123,7 +132,9 @@ fn every_consistency_proof_up_to_100_holds_and_fails_when_changed() {
 #[test]
 fn too_few_leaves_give_no_proof() {
     let mut prover = Prover::inclusion(2, 7);
-    (0..6).for_each(|index| prover.push(nth(index)));
+    for index in 0..6 {
+        prover.push(nth(index));
+    }
     assert!(prover.finish().is_none());
 }
 

@@ -23,12 +23,14 @@ pub struct Tracker {
     pub tree: Option<Edge>,
     /// The root, and the number of rows, at each size that was asked for.
     marks: BTreeMap<u64, Option<(Hash, u64)>>,
+    /// The pins whose row has not been reached yet.
     pins: VecDeque<Pin>,
+    /// The first row whose chain value differs from its pin.
     wrong_pin: Option<u64>,
 }
 
 impl Tracker {
-    /// Starts after `rows` rows, whose tree is `tree`.
+    /// Starts after `rows` rows, whose tree is `tree`. `sizes` are those that `against_tree` will be asked about.
     pub fn new(rows: u64, tree: Option<Edge>, sizes: impl IntoIterator<Item = u64>, pins: &[Pin]) -> Self {
         let pins = pins.iter().filter(|pin| pin.rows > rows).cloned().collect();
         let mut tracker = Self {
@@ -45,12 +47,11 @@ impl Tracker {
     pub fn visit(&mut self, line: Line) {
         if let Some(row) = line.row {
             self.rows += 1;
-            while self.pins.front().is_some_and(|pin| pin.rows == self.rows) {
-                let holds = self
-                    .pins
-                    .pop_front()
-                    .is_some_and(|pin| row.text(Key::Chain).is_some_and(|chain| chain == pin.chain));
-                self.wrong_pin = self.wrong_pin.or((!holds).then_some(self.rows));
+            while let Some(pin) = self.pins.front().filter(|pin| pin.rows == self.rows) {
+                if row.text(Key::Chain).is_none_or(|chain| chain != pin.chain) {
+                    self.wrong_pin.get_or_insert(self.rows);
+                }
+                self.pins.pop_front();
             }
         }
         if let Some(tree) = &mut self.tree {
@@ -59,9 +60,10 @@ impl Tracker {
         }
     }
 
+    /// Notes the root, if the tree has just reached a size that was asked for.
     fn mark(&mut self) {
-        if let Some((tree, mark)) =
-            self.tree.as_ref().and_then(|tree| Some((tree, self.marks.get_mut(&tree.size())?)))
+        if let Some(tree) = &self.tree
+            && let Some(mark) = self.marks.get_mut(&tree.size())
         {
             *mark = Some((tree.root(), self.rows));
         }

@@ -14,16 +14,18 @@ const TIMEOUT: Duration = Duration::from_secs(10);
 pub enum WitnessReply {
     /// A cosignature that verifies, and its time in seconds since 1970.
     Cosigned(SignatureLine, u64),
-    /// The newest tree that it has seen has this other size.
+    /// The newest tree that the witness has seen has this size, not the one that our proof starts from.
     HasSize(u64),
-    /// What it has seen does not lead to this tree.
+    /// Our tree does not extend the one that the witness has seen.
     Inconsistent,
-    /// Why nothing was learned.
+    /// No usable reply came, for this reason.
     NoAnswer(String),
 }
 
-/// Asks a witness to cosign a checkpoint that `proof` joins to its tree of `old` leaves. With the checkpoint's
-/// own size for `old`, this moves nothing and only asks whether that is still its newest.
+/// Asks a witness to cosign a checkpoint. `proof` shows that it extends the witness's tree of `old` leaves.
+///
+/// If `old` is the checkpoint's own size, the witness learns nothing new. A verifier uses that to ask whether the
+/// checkpoint is still the newest.
 pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoint) -> WitnessReply {
     let Some(url) = &witness.url else {
         return WitnessReply::NoAnswer("the policy gives no URL for it".into());
