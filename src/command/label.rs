@@ -79,7 +79,7 @@ const VALUED: &[&str] = &[
     "--with-editable",
     "--with-requirements",
 ];
-/// Those that name the server's folder, which says more than a script called `server.py`.
+/// The launchers' flags that name the server's folder, which says more than a script called `server.py`.
 const FOLDERS: &[&str] = &["-C", "--cwd", "--directory", "--prefix", "--project"];
 /// A container runtime's flags that take no argument. All its others do.
 const CONTAINER_SWITCHES: &[&str] = &[
@@ -133,19 +133,25 @@ pub fn for_command(words: &[String]) -> String {
     named.filter(|name| !name.is_empty() && !name.contains(REDACTED)).unwrap_or("server").into()
 }
 
+/// Skips launchers with their flags and verbs, and names the first word that is left. `None` if there is none, as
+/// in `python -c CODE`.
 fn server<'a>(words: &[&'a str]) -> Option<&'a str> {
-    let (mut launcher, mut folder, mut rest) = (String::new(), None, words.iter().copied().peekable());
+    let mut launcher = String::new();
+    let mut folder = None;
+    let mut rest = words.iter().copied().peekable();
     while let Some(word) = rest.next() {
         let program = file_name(word)
             .trim_end_matches(|char: char| char.is_ascii_digit() || char == '.')
             .to_ascii_lowercase();
-        let (is_python, in_container) =
-            (launcher.starts_with("py"), matches!(launcher.as_str(), "docker" | "podman"));
+        let is_python = launcher.starts_with("py");
+        let in_container = matches!(launcher.as_str(), "docker" | "podman");
         let is_verb = VERBS.contains(&word.to_ascii_lowercase().as_str())
             && (word != "x" || matches!(launcher.as_str(), "bun" | "npm"));
         match word {
             _ if in_container && word.starts_with('-') => {
-                _ = rest.next_if(|_| !word.contains('=') && !CONTAINER_SWITCHES.contains(&word))
+                if !word.contains('=') && !CONTAINER_SWITCHES.contains(&word) {
+                    rest.next();
+                }
             }
             "-m" if is_python || launcher == "uv" => return rest.next(),
             "-c" | "-e" if is_python || launcher.starts_with("node") => return None,
@@ -167,7 +173,7 @@ fn server<'a>(words: &[&'a str]) -> Option<&'a str> {
     folder
 }
 
-/// The server in a shell script: the start of its last pipeline.
+/// The server in a shell script: the start of its last pipeline. The `1` that `2>&1` leaves is no pipeline.
 fn script(text: &str) -> Option<&str> {
     let last = text.rsplit([';', '&', '\n']).find(|command| {
         command.contains(char::is_alphabetic)
@@ -183,7 +189,7 @@ fn script(text: &str) -> Option<&str> {
     )
 }
 
-/// The telling part of a package, an image or a path.
+/// The last part of a package, an image or a path that is not generic: `x` for `dir/x/dist/index.js`.
 fn name_of(word: &str) -> &str {
     let word = word.split("@sha256:").next().unwrap_or(word);
     let mut parts = word.rsplit(['/', '\\']).map(without_version).map(file_name);

@@ -16,7 +16,7 @@ pub enum Style {
     Compact,
     /// A value that goes into a row: spaced, and refused if Python could not read it back.
     Embedded,
-    /// The chain recipe on anybody's row: spaced, with `NaN`, `Infinity` and lone surrogates let through.
+    /// The chain recipe, for a row from any writer: spaced, with `NaN`, `Infinity` and lone surrogates let through.
     Chain,
 }
 
@@ -46,9 +46,12 @@ struct Printer {
     saw_duplicate: bool,
 }
 
+/// A container that has been begun and not yet closed.
 #[derive(Clone, Copy)]
 enum Open {
+    /// The node of the next element to print, and the first node after the array.
     Array { next: u32, end: u32 },
+    /// The object's members are those from `floor` up in `Printer::members`.
     Object { floor: u32 },
 }
 
@@ -61,8 +64,9 @@ struct Member {
 
 struct Out<'a> {
     text: &'a mut Vec<u8>,
-    /// Where the text goes from time to time, if it is not wanted itself.
+    /// Set if only a digest is wanted. `text` is then a buffer that is emptied into the hash as it fills.
     hash: Option<&'a mut Sha256>,
+    /// The number of bytes that the hash has had.
     hashed: u64,
     style: Style,
 }
@@ -117,7 +121,9 @@ impl Canon {
 
 impl Printer {
     fn print(&mut self, root: Value, mut omit: Option<&str>, out: &mut Out) -> Result<(), NoText> {
-        let (text, nodes, compact) = (root.text, root.nodes, out.style == Style::Compact);
+        let text = root.text;
+        let nodes = root.nodes;
+        let compact = out.style == Style::Compact;
         self.stack.clear();
         self.members.clear();
         self.saw_duplicate = false;
@@ -131,6 +137,7 @@ impl Printer {
             } else {
                 out.leaf(text, node)?;
             }
+            // Find the next value that needs the outer loop, closing each container that has none left.
             index = loop {
                 let (next, key) = match self.stack.last_mut() {
                     None => return Ok(()),
@@ -153,6 +160,7 @@ impl Printer {
                 }
                 let Some(key) = key else { break next };
                 let value = &nodes[next];
+                // A member that is canonical on the wire, from its key to its value, is copied in one piece.
                 if compact && (key.flags | value.flags) & REWRITE == 0 && key.end + 1 == value.start {
                     out.copy(&text[key.start as usize..value.end as usize]);
                     continue;
@@ -205,6 +213,7 @@ impl Printer {
                 return;
             }
         }
+        // Some key has an escape or comes twice, so the keys must be compared by their decoded text.
         self.members.truncate(floor);
         self.sort_decoded(object);
     }
@@ -290,6 +299,7 @@ impl Out<'_> {
                 number::write_float(value, self.text);
             }
         }
+        // Copying nothing still hashes the buffer if it has filled.
         self.copy(&[]);
         Ok(())
     }

@@ -6,9 +6,9 @@ use sha2::{Digest as _, Sha256};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Digest {
-    /// Of a value's canonical text.
+    /// The hash of a value's canonical text.
     Json([u8; 32]),
-    /// Of bytes as they are.
+    /// The hash of bytes as they are.
     Bytes([u8; 32]),
 }
 
@@ -46,11 +46,12 @@ impl fmt::Display for Digest {
     }
 }
 
-/// Lower-case hex, by arithmetic that the compiler turns into vector code: each row takes three of these.
+/// Lower-case hex, by arithmetic that the compiler turns into vector code: a row has two digests and a chain value.
 #[inline(always)]
 pub fn write_hex(bytes: &[u8], digits: &mut [u8]) {
     let digit = |nibble: u8| nibble + if nibble < 10 { b'0' } else { b'a' - 10 };
     for (pair, byte) in digits.chunks_exact_mut(2).zip(bytes) {
-        (pair[0], pair[1]) = (digit(byte >> 4), digit(byte & 15));
+        pair[0] = digit(byte >> 4);
+        pair[1] = digit(byte & 15);
     }
 }

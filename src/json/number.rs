@@ -27,7 +27,8 @@ pub fn scan(text: &[u8]) -> Option<(Kind, usize, bool)> {
     if end == whole {
         return Some((Kind::Integer, end, !text.starts_with(b"-0")));
     }
-    // Up to 15 digits always read back as themselves, so only the layout can differ.
+    // A decimal of up to 15 digits survives a trip through a double, so Python would print the same digits. It would
+    // only drop trailing zeros, and use an exponent below 0.0001.
     let trimmed = text[end - 1] != b'0' || end == whole + 2;
     Some((Kind::Float, end, end - sign <= 16 && trimmed && !text[sign..end].starts_with(b"0.0000")))
 }

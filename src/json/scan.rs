@@ -74,11 +74,16 @@ struct Pass<'a> {
 const NONE: u32 = u32::MAX;
 
 impl Pass<'_> {
-    /// While a container is open, its node holds the state of the one around it (`next` is that one's index,
-    /// `end` its last key, `flags` its flags), so that nesting needs no stack.
+    /// Scans one value, however deep. `open` is the index of the innermost open container, and `last_key` that of its
+    /// latest key.
+    ///
+    /// Nesting needs no stack. A container's `next`, `end` and `flags` are not known until it closes, so until then
+    /// they save the outer container's `open`, `last_key` and flags.
     #[inline(always)]
     fn run(mut self, max_nodes: usize) -> Result<(), ScanError> {
-        let (mut open, mut last_key, mut in_object) = (NONE, NONE, false);
+        let mut open = NONE;
+        let mut last_key = NONE;
+        let mut in_object = false;
         loop {
             if self.nodes.len() >= max_nodes {
                 return Err(ScanError::TooLarge);
@@ -93,7 +98,9 @@ impl Pass<'_> {
                     let kind = if in_object { Kind::Object } else { Kind::Array };
                     let node =
                         Node { start: self.at as u32, end: last_key, next: open, kind, flags: self.flags };
-                    (open, last_key, self.flags) = (self.nodes.len() as u32, NONE, 0);
+                    open = self.nodes.len() as u32;
+                    last_key = NONE;
+                    self.flags = 0;
                     self.nodes.push(node);
                     self.at += 1;
                     if self.peek()? != closer(in_object) {
@@ -102,6 +109,7 @@ impl Pass<'_> {
                 }
                 first => self.atom(first)?,
             }
+            // A value has ended. Close containers until a comma announces the next one.
             loop {
                 if open == NONE {
                     return Ok(());
@@ -117,20 +125,27 @@ impl Pass<'_> {
                 let next = self.nodes.len() as u32;
                 let node = &mut self.nodes[open as usize];
                 let outer = *node;
-                (node.end, node.next, node.flags) = (self.at as u32, next, self.flags);
-                (open, last_key, self.flags) = (outer.next, outer.end, outer.flags | self.flags);
+                node.end = self.at as u32;
+                node.next = next;
+                node.flags = self.flags;
+                open = outer.next;
+                last_key = outer.end;
+                self.flags |= outer.flags;
                 in_object = self.nodes.get(open as usize).is_some_and(|node| node.kind == Kind::Object);
             }
         }
     }
 
-    /// The next byte that is not white space.
+    /// Skips white space, which canonical text has none of, and returns the next byte without taking it.
     #[inline(always)]
     fn peek(&mut self) -> Result<u8, ScanError> {
         loop {
             match self.text.get(self.at) {
                 Some(&byte) if byte > b' ' => return Ok(byte),
-                Some(&byte) if is_space(byte) => (self.at, self.flags) = (self.at + 1, REWRITE),
+                Some(&byte) if is_space(byte) => {
+                    self.at += 1;
+                    self.flags = REWRITE;
+                }
                 _ => return Err(ScanError::Syntax(self.at)),
             }
         }
@@ -152,8 +167,10 @@ impl Pass<'_> {
         }
         let index = self.nodes.len();
         self.string()?;
+        // An object is canonical only if its keys ascend. Keys with escapes are not compared here, but sorted later.
         if self.flags == 0 && previous != NONE {
-            let (before, key) = (&self.nodes[previous as usize], &self.nodes[index]);
+            let before = &self.nodes[previous as usize];
+            let key = &self.nodes[index];
             let plain = (before.flags | key.flags) & ESCAPED == 0;
             if !(plain && self.text[before.inner()].iter().lt(&self.text[key.inner()])) {
                 self.flags = REWRITE;
@@ -199,18 +216,24 @@ fn closer(object: bool) -> u8 {
     if object { b'}' } else { b']' }
 }
 
-/// Scans on from `at` in the string that opens at `start`, and returns its end and flags.
+/// The slow path for a string with escapes or bytes outside ASCII (`wide`). Scans on from `at` in the string that
+/// opens at `start`, and returns its end and flags.
 fn finish_string(text: &[u8], start: usize, mut at: usize, mut wide: bool) -> Result<(usize, u8), ScanError> {
     let mut flags = 0;
     loop {
         match text.get(at..) {
             Some([b'"', ..]) => break,
             Some([b'\\', letter, ..]) if string::KEPT_ESCAPE[usize::from(*letter)] => {
-                (at, flags) = (at + 2, flags | ESCAPED);
+                at += 2;
+                flags |= ESCAPED;
             }
-            Some([b'\\', b'/', ..]) => (at, flags) = (at + 2, flags | ESCAPED | REWRITE),
+            Some([b'\\', b'/', ..]) => {
+                at += 2;
+                flags |= ESCAPED | REWRITE;
+            }
             Some([b'\\', b'u', digits @ ..]) if string::code_unit(digits).is_some() => {
-                (at, flags) = (at + 6, flags | ESCAPED | REWRITE);
+                at += 6;
+                flags |= ESCAPED | REWRITE;
             }
             _ => return Err(ScanError::Syntax(at)),
         }

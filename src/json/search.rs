@@ -1,7 +1,7 @@
 //! Vector search for the next byte that interrupts a string.
 //!
 //! `memchr` finds up to three given bytes. A string also ends at any of 32 control bytes and must notice
-//! bytes outside ASCII, so one pass of our own does what would take three of its.
+//! bytes outside ASCII, so it would need several passes where this needs one.
 
 /// The position, from `at` on, of the first quote, backslash or control byte; `text.len()` if there is none.
 /// Sets `wide` if a byte outside ASCII was passed, and may set it for one shortly after the position.
@@ -27,6 +27,7 @@ pub fn next_special(text: &[u8], mut at: usize, wide: &mut bool) -> usize {
 
 const BLOCK: usize = if cfg!(target_arch = "x86_64") { 16 } else { 8 };
 
+/// The position of the first special byte (`BLOCK` or more if there is none), and whether any byte is outside ASCII.
 #[cfg(target_arch = "x86_64")]
 #[inline(always)]
 #[allow(unsafe_code)]
@@ -46,7 +47,8 @@ fn search_block(block: &[u8; 16]) -> (usize, bool) {
 #[cfg(not(target_arch = "x86_64"))]
 use search_word as search_block;
 
-/// The same search on a machine word. A borrow can mark bytes after a true hit, never before one.
+/// The same search without vector instructions, on the eight bytes of a `u64`. A borrow in the subtraction can wrongly
+/// mark bytes after a true hit, but never before one, and only the first hit is used.
 #[cfg(any(test, not(target_arch = "x86_64")))]
 #[inline(always)]
 fn search_word(block: &[u8; 8]) -> (usize, bool) {

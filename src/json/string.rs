@@ -7,7 +7,9 @@ use super::search::next_special;
 
 /// The letters after a backslash that the canonical text spells the same way.
 pub(super) const KEPT_ESCAPE: [bool; 256] = {
-    let (mut table, letters, mut index) = ([false; 256], b"\"\\bfnrt", 0);
+    let mut table = [false; 256];
+    let letters = b"\"\\bfnrt";
+    let mut index = 0;
     while index < letters.len() {
         table[letters[index] as usize] = true;
         index += 1;
@@ -86,7 +88,8 @@ pub(super) fn push_canonical(point: u32, out: &mut Vec<u8>) {
 
 /// Appends `text` as a canonical JSON string.
 pub fn quote(text: &str, out: &mut Vec<u8>) {
-    let (bytes, mut from) = (text.as_bytes(), 0);
+    let bytes = text.as_bytes();
+    let mut from = 0;
     out.push(b'"');
     loop {
         let at = next_special(bytes, from, &mut false);

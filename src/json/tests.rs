@@ -65,7 +65,8 @@ fn what_python_rejects_is_rejected() {
 fn a_million_levels_need_no_stack() {
     let nest =
         |open: &str, close: &str| [open.repeat(1_000_000), "0".into(), close.repeat(1_000_000)].concat();
-    let (wire, canonical) = (nest("{\"b\": [", "], \"a\": 1}"), nest("{\"a\":1,\"b\":[", "]}"));
+    let wire = nest("{\"b\": [", "], \"a\": 1}");
+    let canonical = nest("{\"a\":1,\"b\":[", "]}");
     assert_eq!(digest(wire.as_bytes()).hash(), Digest::of_bytes(canonical.as_bytes()).hash());
 }
 

@@ -25,7 +25,7 @@ pub(super) const ESCAPED: u8 = 2;
 /// A string that is not valid UTF-8.
 pub(super) const INVALID: u8 = 4;
 
-/// One value or key. A container is followed by its contents; an object's alternate key and value.
+/// One value or key. A container's node is followed by those of its contents: for an object, key and value in turn.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Node {
     pub start: u32,
@@ -101,7 +101,7 @@ impl<'a> Value<'a> {
         self.node().flags & REWRITE == 0
     }
 
-    /// Whether exactly a colon and a space part this value from its key.
+    /// Whether the text between `key` and this value is exactly a colon and one space.
     #[inline]
     pub fn is_spaced_from(self, key: Self) -> bool {
         self.text[key.span().end..self.span().start] == *b": "
@@ -124,7 +124,7 @@ impl<'a> Value<'a> {
         self.bytes().is_some_and(|bytes| *bytes == *text.as_bytes())
     }
 
-    /// An integer that fits.
+    /// The value, if it is an integer that fits in an `i64`.
     pub fn integer(self) -> Option<i64> {
         (self.kind() == Kind::Integer).then(|| std::str::from_utf8(self.raw()).ok()?.parse().ok())?
     }
@@ -179,6 +179,7 @@ impl<'a> Value<'a> {
         all.filter_map(repeated).min_by_key(|(end, _)| *end).map(|(_, key)| key.into_owned())
     }
 
+    /// The first node inside this container and the first after it. The range is empty for a value of another kind.
     #[inline(always)]
     fn contents(self, kind: Kind) -> (usize, usize) {
         let node = self.node();

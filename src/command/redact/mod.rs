@@ -22,7 +22,9 @@ pub fn command(words: &[impl AsRef<str>]) -> Redacted {
     let is_container = words.iter().any(|word| {
         ["docker", "podman"].iter().any(|name| word.as_ref().trim_end_matches(".exe").ends_with(name))
     });
-    let (mut earlier, mut previous) = ("", "");
+    // The word before this one, and the word before that.
+    let mut previous = "";
+    let mut earlier = "";
     for word in words.iter().map(AsRef::as_ref) {
         // Some programs take a header or a variable as two arguments: its name, then its value.
         let is_pair = matches!(earlier, "-H" | "--header" | "--headers" | "-e" | "--env")
@@ -41,12 +43,14 @@ pub fn command(words: &[impl AsRef<str>]) -> Redacted {
         };
         redacted.count += secrets.len() as u64;
         redacted.words.push(replace(word, &secrets));
-        (earlier, previous) = (previous, word);
+        earlier = previous;
+        previous = word;
     }
     redacted
 }
 
-/// A URL's path with only its short lower-case words and versions left, and none that follows a secret's name.
+/// Redacts each part of a URL's path, unless it is a short lower-case word or a version such as `v1`. A part that
+/// follows a secret's name, as in `/token/abc`, is always redacted.
 pub fn path(path: &str) -> String {
     let is_word =
         |part: &str| part.len() <= 12 && part.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
@@ -64,7 +68,8 @@ pub(super) fn is_script_flag(word: &str) -> bool {
 }
 
 fn replace(word: &str, secrets: &[(usize, usize)]) -> String {
-    let (mut out, mut copied) = (String::new(), 0);
+    let mut out = String::new();
+    let mut copied = 0;
     for &(start, end) in secrets {
         out += &word[copied..start];
         out += REDACTED;

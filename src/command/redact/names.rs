@@ -1,5 +1,6 @@
 //! Which names and shapes give a secret away.
 
+/// A name with one of these words in it holds a secret.
 const SECRET_WORDS: &[&str] = &[
     "auth",
     "authorization",
@@ -39,16 +40,17 @@ const SECRET_ENDINGS: &[&str] = &[
     "sessionid",
     "token",
 ];
-/// A name that ends in one of these speaks of a secret and does not hold it.
+/// A name that ends in one of these, such as `--token-file`, is about a secret and does not hold one.
 const ABOUT_WORDS: &[&str] = &[
     "budget", "cache", "cmd", "command", "count", "dir", "disabled", "domain", "enabled", "endpoint", "env",
     "expiry", "file", "flow", "format", "helper", "host", "length", "limit", "method", "mode", "name",
     "path", "port", "prefix", "provider", "required", "scheme", "scope", "scopes", "server", "size",
     "source", "stdin", "store", "through", "timeout", "ttl", "type", "uri", "url", "user", "username", "var",
 ];
-/// A name that starts with one of these is a switch or a limit.
+/// A name that starts with one of these is a switch or a limit, such as `--no-auth` or `--max-tokens`.
 const SWITCH_WORDS: &[&str] = &["allow", "disable", "enable", "max", "no", "require", "skip", "use"];
 
+/// How the tokens of well-known services begin.
 const TOKEN_PREFIXES: &[&str] = &[
     "sk-",
     "sk_live_",
@@ -90,7 +92,8 @@ const TOKEN_PREFIXES: &[&str] = &[
 
 /// The lower-case words of `API_KEY`, `--api-key` or `apiKey`.
 fn words(name: &str) -> Vec<String> {
-    let (mut spaced, mut previous) = (String::new(), ' ');
+    let mut spaced = String::new();
+    let mut previous = ' ';
     for (at, char) in name.char_indices() {
         let ends_acronym = previous.is_ascii_uppercase()
             && name[at..].chars().nth(1).is_some_and(|next| next.is_ascii_lowercase());
@@ -139,7 +142,8 @@ pub fn is_token(word: &str) -> bool {
     is_aws || is_jwt || TOKEN_PREFIXES.iter().any(|prefix| word.strip_prefix(prefix).is_some_and(is_random))
 }
 
-/// Whether a part of a URL's path or query looks made by a random generator, as in links that are their own key.
+/// Whether a part of a URL's path or query looks made by a random generator, as in a webhook's URL, which is itself
+/// the credential.
 pub fn is_opaque(part: &str) -> bool {
     let count = |test: fn(&u8) -> bool| part.bytes().filter(test).count();
     let is_mixed = count(u8::is_ascii_digit) >= 3 || count(u8::is_ascii_uppercase) >= 6;

@@ -15,6 +15,7 @@ pub fn find(text: &str, is_script: bool) -> Vec<Span> {
         let end = until(text, at, |char| !is_name_part(char));
         let found = match &text[at..end] {
             "-u" | "--user" => login(text, until(text, end, |char| !matches!(char, ' ' | '=' | '"' | '\''))),
+            // This is the working directory, not a password.
             "PWD" if text[end..].starts_with("=/") => None,
             word if is_token(word) => Some((at, end)),
             _ => value_of(text, (at, end), is_script),
@@ -25,7 +26,9 @@ pub fn find(text: &str, is_script: bool) -> Vec<Span> {
     spans.sort_unstable();
     spans.dedup_by(|next, kept| {
         let overlaps = next.0 <= kept.1;
-        kept.1 = if overlaps { kept.1.max(next.1) } else { kept.1 };
+        if overlaps {
+            kept.1 = kept.1.max(next.1);
+        }
         overlaps
     });
     spans
@@ -44,7 +47,7 @@ fn until(text: &str, from: usize, stop: impl Fn(char) -> bool) -> usize {
     text[from..].find(stop).map_or(text.len(), |at| from + at)
 }
 
-/// The password in a `user:password` at `start`. A container's `1000:1000` is none.
+/// The password in a `user:password` at `start`. A container's `--user 1000:1000` is a user and a group, and has none.
 pub fn login(text: &str, start: usize) -> Option<Span> {
     let end = until(text, start, |char| char.is_whitespace() || is_quote(char));
     let (user, rest) = text[start..end].split_once(':')?;
@@ -56,7 +59,8 @@ fn in_dsn(text: &str) -> Option<Span> {
     if let Some(end) = text.rfind("@tcp(").or_else(|| text.rfind("@unix(")) {
         return Some((text[..end].find(':')? + 1, end));
     }
-    let (start, end) = (text.find("jdbc:oracle:")?, text.rfind('@')?);
+    let start = text.find("jdbc:oracle:")?;
+    let end = text.rfind('@')?;
     Some((start + text.get(start..end)?.find('/')? + 1, end))
 }
 
@@ -64,7 +68,7 @@ fn in_dsn(text: &str) -> Option<Span> {
 fn in_url(text: &str, start: usize) -> Vec<Span> {
     let url = &text[start..until(text, start, |char| char.is_whitespace() || char == '"')];
     let authority = &url[..until(url, 0, |char| matches!(char, '/' | '?' | '#'))];
-    // A password may hold a slash, and then what follows the colon is no port.
+    // In `user:pa/ss@host` the authority seems to end at the slash. It shows in that `pa` is no port.
     let has_odd_port = authority
         .rsplit_once(':')
         .is_some_and(|(_, port)| port.parse::<u16>().is_err() && !port.ends_with(']'));
@@ -77,7 +81,7 @@ fn in_url(text: &str, start: usize) -> Vec<Span> {
         .or_else(|| authority.rfind('@'));
     let mut spans = Vec::new();
     match login.map(|at| (url[..at].find(':'), at)) {
-        // On the web a token often stands where the user's name would.
+        // The user's name stays, unless it is long and in a web URL: there a token often stands in its place.
         Some((Some(colon), at)) if !is_web || colon < 16 => spans.push((start + colon + 1, start + at)),
         Some((_, at)) if !scheme.ends_with("ssh://") => spans.push((start, start + at)),
         _ => {}
@@ -103,13 +107,15 @@ fn skip_space(text: &str, from: usize) -> usize {
 
 /// If the word at `name` names a secret and a value follows it, that value.
 fn value_of(text: &str, name: Span, is_script: bool) -> Option<Span> {
-    let (before, word) = (&text[..name.0], &text[name.0..name.1]);
+    let before = &text[..name.0];
+    let word = &text[name.0..name.1];
     let is_scheme = word.eq_ignore_ascii_case("bearer");
     // `/password:x` is a switch on Windows, and `/a/key:/b` is a path.
     if !is_secret_name(word) || (before.ends_with('/') && (before != "/" || text[name.1..].starts_with(":/")))
     {
         return None;
     }
+    // What separates the name from the value: `:`, `=`, a comma in a list of arguments, or only white space.
     let mark = until(text, name.1, |char| !is_quote(char) && !char.is_whitespace() && char != '\\');
     let after = |at| skip_space(text, at);
     let (start, mark) = match text[mark..].chars().next()? {
@@ -130,6 +136,7 @@ fn value_of(text: &str, name: Span, is_script: bool) -> Option<Span> {
     let opening_quote = before.chars().next_back().filter(|&char| is_quote(char));
     let name_is_quoted = text[name.1..].starts_with(['"', '\'', '\\']);
     let is_whole_argument = !is_script && !before.contains([' ', '?', '&', ';', '{']);
+    // An unquoted value ends where the syntax around it says: JSON, a header, a connection string or a script.
     let end = match mark {
         ' ' | ',' if rest.starts_with("--") => return None,
         ':' if rest.starts_with(['{', '[']) => closing_bracket(text, start),
@@ -157,6 +164,7 @@ fn quoted(text: &str, start: usize) -> Option<Span> {
     let inside = start + escapes + 1;
     let closes = |&(at, _): &(usize, &str)| {
         let before = text[inside..inside + at].bytes().rev().take_while(|&byte| byte == b'\\').count();
+        // A quote inside the string has its own backslash too, so count those before it to find the closing one.
         before % (2 * escapes + 2) == escapes
     };
     Some((
