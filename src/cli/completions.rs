@@ -34,13 +34,14 @@ pub fn run(args: Args) -> CommandResult {
 fn man_page() -> io::Result<String> {
     let mut root = Cli::command().disable_help_subcommand(true);
     root.build();
-    let (mut page, man) =
-        (Vec::new(), Man::new(root.clone()).source(concat!("arcaeon-adapter ", env!("CARGO_PKG_VERSION"))));
+    let mut page = Vec::new();
+    let man = Man::new(root.clone()).source(concat!("arcaeon-adapter ", env!("CARGO_PKG_VERSION")));
     man.render_title(&mut page)?;
     man.render_name_section(&mut page)?;
     let mut page = String::from_utf8_lossy(&page).into_owned();
     for command in [&root].into_iter().chain(root.get_subcommands()) {
-        let (mut options, is_root) = (Vec::new(), command.get_name() == root.get_name());
+        let mut options = Vec::new();
+        let is_root = command.get_name() == root.get_name();
         Man::new(command.clone()).render_options_section(&mut options)?;
         let usage =
             command.clone().render_usage().to_string().replace("Usage: ", "").replace("\n       ", "\n");
@@ -53,6 +54,7 @@ fn man_page() -> io::Result<String> {
     Ok(page)
 }
 
+/// Text as a roff block that keeps its lines and its ASCII punctuation.
 fn verbatim(text: &str) -> String {
     format!(".nf\n{}\n.fi\n", text.replace('\\', "\\e").replace('-', "\\-").replace('\'', "\\(aq"))
 }

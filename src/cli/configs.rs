@@ -23,17 +23,16 @@ pub struct Configs {
 }
 
 impl Configs {
+    /// The files to look at. With `new_hooks`, also the files for hooks that do not exist yet.
     pub fn places(&self, new_hooks: bool) -> Result<Vec<Place>, Failure> {
-        let (home, cwd) = (
-            location::home().map_err(Failure::could_not_look)?,
-            std::env::current_dir().map_err(Failure::could_not_look)?,
-        );
+        let home = location::home().map_err(Failure::could_not_look)?;
+        let cwd = std::env::current_dir().map_err(Failure::could_not_look)?;
         let search = Search { clients: self.clients.clone(), scope: self.scope, home, cwd };
         Ok(self.config.as_ref().map_or_else(|| search.places(new_hooks), |path| vec![search.given(path)]))
     }
 }
 
-/// A file, and whose it is.
+/// A file's path, with its client and scope where they are known.
 pub fn heading(place: &Place) -> String {
     let scope = if place.scope == Scope::User { "user" } else { "project" };
     place.client.map_or_else(

@@ -37,13 +37,14 @@ pub fn run(args: Args) -> CommandResult {
         .map_err(unwritable)?;
     let written =
         file.write_all(format!("{}\n", signer.private_text()).as_bytes()).and_then(|()| file.sync_all());
-    written.inspect_err(|_| drop(std::fs::remove_file(&args.out))).map_err(unwritable)?;
+    if let Err(error) = written {
+        // Half a key is useless, and would stand in the way of the next attempt.
+        let _ = std::fs::remove_file(&args.out);
+        return Err(unwritable(error));
+    }
     files::sync_name(&args.out);
     let vkey = signer.verifier.to_string();
-    writeln!(
-        io::stdout(),
-        "{}",
-        if args.json { serde_json::json!({"vkey": vkey}).to_string() } else { vkey }
-    )?;
+    let line = if args.json { serde_json::json!({"vkey": vkey}).to_string() } else { vkey };
+    writeln!(io::stdout(), "{line}")?;
     Ok(Exit::Good)
 }

@@ -41,7 +41,7 @@ impl From<PinError> for Failure {
 pub fn run(args: Args) -> CommandResult {
     let json = args.json;
     let outcome = pin(args);
-    if let Some(message) = outcome.as_ref().err().and_then(Failure::message).filter(|_| json) {
+    if json && let Some(message) = outcome.as_ref().err().and_then(Failure::message) {
         let _ = writeln!(std::io::stdout(), "{}", safe(&json!({"ok": false, "error": message}).to_string()));
     }
     outcome
@@ -51,7 +51,8 @@ fn pin(args: Args) -> CommandResult {
     if args.pin_args.witness.is_none() && args.pin_args.key.is_none() {
         return Err(Failure::usage("give --witness FILE, --key FILE or both"));
     }
-    let (ledger, pinning) = (ledger_or_default(args.ledger)?, args.pin_args.pinning(Duration::from_secs(30)));
+    let ledger = ledger_or_default(args.ledger)?;
+    let pinning = args.pin_args.pinning(Duration::from_secs(30));
     let mut head = pinning.check_and_sign(&ledger, Depth::Whole)?;
     let cosigned = pinning.cosign(&mut head)?;
     if let Some((name, divergence)) = cosigned.as_ref().and_then(|cosigned| cosigned.refused.first()) {
@@ -62,9 +63,9 @@ fn pin(args: Args) -> CommandResult {
     pinning.publish(&head)?;
 
     let missed = cosigned.as_ref().map_or(&[][..], |cosigned| &cosigned.missed);
-    missed.iter().for_each(|(name, why)| {
-        warn(format_args!("witness {name} did not cosign: {why}; run pin again to ask it again"))
-    });
+    for (name, why) in missed {
+        warn(format_args!("witness {name} did not cosign: {why}; run pin again to ask it again"));
+    }
     let is_whole = missed.is_empty() && cosigned.as_ref().is_none_or(|cosigned| cosigned.has_quorum);
     let checkpoint = pinning.key.as_ref().map(|_| evidence::checkpoint_path(&ledger).display().to_string());
     let pinned =
@@ -72,6 +73,7 @@ fn pin(args: Args) -> CommandResult {
     let line = if args.json {
         let (pin_file, namespace) = pinned.unzip();
         json!({
+            // Null, not false: a missing cosignature says nothing against the ledger.
             "ok": is_whole.then_some(true),
             "rows": head.rows(),
             "chain": head.chain(),

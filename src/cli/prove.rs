@@ -40,10 +40,14 @@ pub fn run(args: Args) -> CommandResult {
     let out = args.out.display();
     std::fs::write(&args.out, proof.to_string())
         .map_err(|error| Failure::could_not_look(format_args!("cannot write {out}: {error}")))?;
-    let (index, size) = (proof.index, proof.checkpoint.size);
-    let line = match args.json {
-        true => serde_json::json!({"ok": true, "file": out.to_string(), "line": args.line, "index": index, "size": size}).to_string(),
-        false => format!("{out} proves line {}, one of {size}, and discloses no other row", args.line),
+    let index = proof.index;
+    let size = proof.checkpoint.size;
+    let line = if args.json {
+        let file = out.to_string();
+        serde_json::json!({"ok": true, "file": file, "line": args.line, "index": index, "size": size})
+            .to_string()
+    } else {
+        format!("{out} proves line {}, one of {size}, and discloses no other row", args.line)
     };
     writeln!(std::io::stdout(), "{}", safe(&line))?;
     Ok(Exit::Good)

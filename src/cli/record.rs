@@ -30,6 +30,7 @@ pub fn run(args: Args, arguments: &[OsString]) -> i32 {
             writeln!(std::io::stdout(), "{}", crate::format::IMPLEMENTATION),
         ));
     }
+    // `--ledger L verify` is more likely a slip than a server called `verify`, unless `--` says otherwise.
     let after_dashes =
         arguments[..arguments.len() - args.command.len()].last().is_some_and(|word| word == "--");
     if let Some(verb) = args
@@ -41,7 +42,7 @@ pub fn run(args: Args, arguments: &[OsString]) -> i32 {
             "'{}' is a command and goes first; to record a program of that name, put -- before it",
             verb.display()
         );
-        // To a harness, 2 would mean "block the tool".
+        // A usage error exits 2, which a harness would take from a hook as "block the tool".
         return outcome::exit_code(Err(if verb == "hook" {
             Failure::bad(advice)
         } else {
@@ -51,6 +52,7 @@ pub fn run(args: Args, arguments: &[OsString]) -> i32 {
     record(args, None)
 }
 
+/// Only `selftest` passes a `fault`.
 pub fn record(args: Args, fault: Option<Fault>) -> i32 {
     match args.recording.settings() {
         Ok(mut settings) => {

@@ -3,10 +3,10 @@
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
-use super::Place;
 use super::document::{Node, Syntax, SyntaxError, line_of};
 use super::entry::{self, ServerEntry};
 use super::hooks::{self, BadHooks, Handler};
+use super::table::Place;
 use crate::os::files;
 use crate::os::text::{self, BadUtf16, FileEncoding, TextFile};
 
@@ -31,7 +31,7 @@ pub struct Config {
     pub text: String,
     pub entries: Vec<ServerEntry>,
     encoding: FileEncoding,
-    /// As read; `None` for a file of hooks that is yet to be made.
+    /// The file's bytes when it was read, to notice another writer. `None` for a file of hooks that is yet to be made.
     bytes: Option<Vec<u8>>,
 }
 
@@ -57,11 +57,8 @@ impl Config {
 
     pub(super) fn entries_of(place: &Place, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
         let is_toml = place.path.extension().is_some_and(|extension| extension == "toml");
-        Ok(entry::find(
-            &Node::parse(text, if is_toml { Syntax::Toml } else { Syntax::Json })?,
-            text,
-            &place.keys,
-        ))
+        let root = Node::parse(text, if is_toml { Syntax::Toml } else { Syntax::Json })?;
+        Ok(entry::find(&root, text, &place.keys))
     }
 
     pub fn hook(&self) -> Option<Handler> {
@@ -72,7 +69,8 @@ impl Config {
         files::sidecar(&self.place.path, ".arcaeon-backup")
     }
 
-    /// The file as it was before `wrap`, or as if it were new when there is no backup.
+    /// The file as it was before `wrap`. Without a backup, `wrap` is taken to have made the file, and the result does not
+    /// [exist](Self::exists). `None` if the backup cannot be parsed.
     pub(super) fn backup(&self) -> Option<Self> {
         Self::decode(self.place.clone(), fs::read(self.backup_path()).ok()).ok()
     }

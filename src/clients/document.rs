@@ -22,8 +22,11 @@ pub enum Content {
     Text(String),
     Flag(bool),
     List(Vec<Node>),
-    /// With whether its members stand between braces.
-    Table(Vec<Member>, bool),
+    Table {
+        members: Vec<Member>,
+        /// True for a JSON object and an inline TOML table, and false for a TOML table under a `[header]`.
+        has_braces: bool,
+    },
     Other,
 }
 
@@ -41,7 +44,7 @@ pub struct SyntaxError {
     pub message: String,
 }
 
-/// Comments and trailing commas, and nothing else that is not JSON.
+/// Allows comments and trailing commas, and nothing else that is not JSON.
 pub fn json_options() -> ParseOptions {
     ParseOptions {
         allow_comments: true,
@@ -57,6 +60,7 @@ pub fn json_options() -> ParseOptions {
     }
 }
 
+/// The number, from 1, of the line that holds the byte at `at`.
 pub fn line_of(text: &[u8], at: usize) -> usize {
     1 + text.iter().take(at).filter(|&&byte| byte == b'\n').count()
 }
@@ -79,7 +83,7 @@ impl Node {
     }
 
     pub fn members(&self) -> &[Member] {
-        if let Content::Table(members, _) = &self.content { members } else { &[] }
+        if let Content::Table { members, .. } = &self.content { members } else { &[] }
     }
 
     /// Of duplicates the last wins, as it does in the clients.
@@ -114,7 +118,9 @@ fn from_json(value: &ast::Value) -> Node {
         ast::Value::StringLit(text) => Content::Text(text.value.to_string()),
         ast::Value::BooleanLit(flag) => Content::Flag(flag.value),
         ast::Value::Array(list) => Content::List(list.elements.iter().map(from_json).collect()),
-        ast::Value::Object(table) => Content::Table(table.properties.iter().map(member).collect(), true),
+        ast::Value::Object(table) => {
+            Content::Table { members: table.properties.iter().map(member).collect(), has_braces: true }
+        }
         _ => Content::Other,
     };
     Node { span: value.start()..value.end(), content }
@@ -124,7 +130,7 @@ fn from_toml(item: &toml_edit::Item) -> Node {
     match item {
         toml_edit::Item::Value(value) => from_toml_value(value),
         toml_edit::Item::Table(table) => {
-            Node { span: 0..0, content: Content::Table(toml_members(table), false) }
+            Node { span: 0..0, content: Content::Table { members: toml_members(table), has_braces: false } }
         }
         _ => Node { span: 0..0, content: Content::Other },
     }
@@ -143,7 +149,9 @@ fn from_toml_value(value: &toml_edit::Value) -> Node {
         toml_edit::Value::String(text) => Content::Text(text.value().clone()),
         toml_edit::Value::Boolean(flag) => Content::Flag(*flag.value()),
         toml_edit::Value::Array(list) => Content::List(list.iter().map(from_toml_value).collect()),
-        toml_edit::Value::InlineTable(table) => Content::Table(toml_members(table), true),
+        toml_edit::Value::InlineTable(table) => {
+            Content::Table { members: toml_members(table), has_braces: true }
+        }
         _ => Content::Other,
     };
     Node { span: value.span().unwrap_or_default(), content }
@@ -155,7 +163,10 @@ pub type Splice = (Range<usize>, String);
 /// Applies splices that do not overlap.
 pub fn spliced(text: &str, mut splices: Vec<Splice>) -> String {
     let mut text = text.to_owned();
+    // From the end backwards, so that no splice moves the span of one that is still to come.
     splices.sort_by_key(|(span, _)| std::cmp::Reverse((span.start, span.end)));
-    splices.into_iter().for_each(|(span, new)| text.replace_range(span, &new));
+    for (span, new) in splices {
+        text.replace_range(span, &new);
+    }
     text
 }

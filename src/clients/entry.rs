@@ -17,37 +17,28 @@ pub struct ServerEntry {
     pub enabled: bool,
     /// The program and its arguments, with the client's variables unexpanded.
     pub words: Vec<String>,
-    /// The program, where it stands apart from the list, and whether its table has braces.
-    program: Option<(Member, bool)>,
+    /// `None` where the command is one list, with the program as its first item.
+    program: Option<Program>,
+    /// The list of arguments, or else of the whole command.
     list: Option<Member>,
 }
 
-/// The entries under each of the key paths.
+/// A program that stands apart from its arguments, as in `"command": "npx"`.
+struct Program {
+    member: Member,
+    /// Its table stands between braces, and not under a TOML `[header]`.
+    in_braces: bool,
+}
+
+/// The entries of each map of servers. `keys` has the paths of those maps, such as `projects/*/mcpServers`.
 pub fn find(root: &Node, text: &str, keys: &[&str]) -> Vec<ServerEntry> {
     let mut entries: Vec<ServerEntry> = Vec::new();
     for pattern in keys {
-        let mut found = vec![(Vec::new(), root)];
-        for part in pattern.split('/').chain(["*"]) {
-            let mut deeper = Vec::new();
-            for (path, node) in found {
-                let is_last =
-                    |member: &&Member| node.member(&member.name).is_some_and(|last| last.key == member.key);
-                let members =
-                    node.members().iter().filter(|member| part == "*" || member.name == part).filter(is_last);
-                deeper.extend(
-                    members.map(|member| {
-                        ([&path[..], std::slice::from_ref(&member.name)].concat(), &member.value)
-                    }),
-                );
-            }
-            found = deeper;
-        }
-        for (path, node) in found {
+        for (path, node) in matching(root, &format!("{pattern}/*")) {
+            // With the keys `mcp` and `mcp/servers`, the second must not be taken for a server called "servers".
             let is_map_of_servers = keys.contains(&path.join("/").as_str());
-            if !node.members().is_empty()
-                && !is_map_of_servers
-                && entries.iter().all(|entry| entry.path != path)
-            {
+            let is_new = entries.iter().all(|entry| entry.path != path);
+            if !node.members().is_empty() && !is_map_of_servers && is_new {
                 entries.push(ServerEntry::new(path, node, text));
             }
         }
@@ -55,22 +46,66 @@ pub fn find(root: &Node, text: &str, keys: &[&str]) -> Vec<ServerEntry> {
     entries
 }
 
+/// The nodes at a path of keys, each with the keys that lead to it. In `pattern`, a `*` stands for any key.
+fn matching<'a>(root: &'a Node, pattern: &str) -> Vec<(Vec<String>, &'a Node)> {
+    let mut found = vec![(Vec::new(), root)];
+    for part in pattern.split('/') {
+        let mut deeper = Vec::new();
+        for (path, node) in found {
+            for member in node.members().iter().filter(|member| part == "*" || member.name == part) {
+                // Of duplicate keys, a client sees only the last.
+                if node.member(&member.name).is_some_and(|last| last.key == member.key) {
+                    let mut path = path.clone();
+                    path.push(member.name.clone());
+                    deeper.push((path, &member.value));
+                }
+            }
+        }
+        found = deeper;
+    }
+    found
+}
+
+/// The program under `key` in a table, and the `args` beside it.
+fn program_and_args(table: &Node, key: &str) -> (Option<Program>, Option<Member>) {
+    let is_named = |member: &&Member| member.value.text().is_some_and(|text| !text.is_empty());
+    let Some(member) = table.member(key).filter(is_named) else { return (None, None) };
+    let in_braces = matches!(table.content, Content::Table { has_braces: true, .. });
+    (Some(Program { member: member.clone(), in_braces }), table.member("args").cloned())
+}
+
+impl Program {
+    /// What goes between this member and a new one after it, laid out as this one is.
+    fn separator(&self, text: &str) -> String {
+        let start = self.member.key.start;
+        if self.in_braces {
+            return comma_as_before(text, start);
+        }
+        // Under a TOML header each member has its own line. What precedes the key there, such as `name.`, is repeated.
+        let lead = text[..start].rsplit('\n').next().unwrap_or_default();
+        format!("{}{lead}", newline(text))
+    }
+
+    /// Adds an `args` member with these items after this one.
+    fn add_args(&self, text: &str, literals: &[String]) -> Splice {
+        let Member { key, value, .. } = &self.member;
+        let is_json = text[key.end..value.span.start].contains(':');
+        let args = if is_json { "\"args\": " } else { "args = " };
+        let after = value.span.end;
+        // Under a TOML header, a comment at the end of the line stays with the program.
+        let end_of_line = text[after..].find(['\r', '\n']).map_or(text.len(), |end| after + end);
+        let at = if self.in_braces { after } else { end_of_line };
+        (at..at, format!("{}{args}[{}]", self.separator(text), literals.join(", ")))
+    }
+}
+
 impl ServerEntry {
     fn new(path: Vec<String>, node: &Node, text: &str) -> Self {
-        let apart = |table: &Node, name| {
-            let program = table
-                .member(name)
-                .filter(|program| program.value.text().is_some_and(|text| !text.is_empty()));
-            let braces = matches!(table.content, Content::Table(_, true));
-            program.map_or((None, None), |program| {
-                (Some((program.clone(), braces)), table.member("args").cloned())
-            })
-        };
         let (program, list) = match node.member("command") {
             Some(command) if command.value.items().is_some() => (None, Some(command.clone())),
             // Zed's older form.
-            Some(command) if command.value.get("path").is_some() => apart(&command.value, "path"),
-            _ => apart(node, "command"),
+            Some(command) if command.value.get("path").is_some() => program_and_args(&command.value, "path"),
+            _ => program_and_args(node, "command"),
         };
         let flag = |name| node.get(name).and_then(Node::flag);
         let enabled = flag("enabled") != Some(false) && flag("disabled") != Some(true);
@@ -107,7 +142,7 @@ impl ServerEntry {
     }
 
     fn nodes(&self) -> impl Iterator<Item = &Node> {
-        self.program.iter().map(|(program, _)| &program.value).chain(self.items())
+        self.program.iter().map(|program| &program.member.value).chain(self.items())
     }
 
     /// Puts `new` in place of the first `old` words. A word that moves keeps its spelling.
@@ -115,52 +150,34 @@ impl ServerEntry {
     pub fn replace_front(&self, text: &str, old: usize, new: &[String], drop_empty: bool) -> Vec<Splice> {
         // JSON's spelling of a string is valid TOML too.
         let mut front: Vec<String> = new.iter().map(|word| serde_json::json!(word).to_string()).collect();
-        let Some((program, braces)) = &self.program else { return self.replace_items(text, old, &front) };
+        let Some(program) = &self.program else { return self.replace_items(text, old, &front) };
+        // The program's place must be filled. Without new words, the first word that stays moves into it. If no word
+        // goes, the old program moves into the list.
         let replaced = if new.is_empty() { old + 1 } else { old.max(1) };
         front.extend(self.nodes().take(replaced).skip(old).map(|word| text[word.span.clone()].to_owned()));
-        let mut splices = vec![(program.value.span.clone(), front.remove(0))];
-        let after = program.value.span.end;
-        let separator = match (*braces, line_start(text, program.key.start)) {
-            (true, lead) => lead.map_or(", ".into(), |lead| format!(",{lead}")),
-            // In a TOML table each member has its line, which may start with dotted keys.
-            (false, _) => format!(
-                "{}{}",
-                newline(text),
-                text[..program.key.start].rsplit('\n').next().unwrap_or_default()
-            ),
+        let mut splices = vec![(program.member.value.span.clone(), front.remove(0))];
+        let Some(list) = &self.list else {
+            if !front.is_empty() {
+                splices.push(program.add_args(text, &front));
+            }
+            return splices;
         };
-        match &self.list {
-            None if front.is_empty() => {}
-            None => {
-                let quote =
-                    if text[program.key.end..program.value.span.start].contains(':') { "\"" } else { "" };
-                let assign = if quote.is_empty() { " = " } else { ": " };
-                let at = if *braces {
-                    after
-                } else {
-                    text[after..].find(['\r', '\n']).map_or(text.len(), |end| after + end)
-                };
-                splices
-                    .push((at..at, format!("{separator}{quote}args{quote}{assign}[{}]", front.join(", "))));
-            }
-            Some(list)
-                if drop_empty
-                    && front.is_empty()
-                    && replaced > self.items().len()
-                    && text[..list.key.start].ends_with(&separator) =>
-            {
-                splices.push((list.key.start - separator.len()..list.value.span.end, String::new()));
-            }
-            Some(_) => splices.extend(self.replace_items(text, replaced - 1, &front)),
+        let separator = program.separator(text);
+        let is_left_empty = front.is_empty() && replaced > self.items().len();
+        if drop_empty && is_left_empty && text[..list.key.start].ends_with(&separator) {
+            splices.push((list.key.start - separator.len()..list.value.span.end, String::new()));
+        } else {
+            splices.extend(self.replace_items(text, replaced - 1, &front));
         }
         splices
     }
 
     /// Puts `literals` in place of the list's first `count` items, laid out as the list is.
     fn replace_items(&self, text: &str, count: usize, literals: &[String]) -> Vec<Splice> {
-        let (Some(list), items) = (&self.list, self.items()) else { return Vec::new() };
+        let Some(list) = &self.list else { return Vec::new() };
+        let items = self.items();
         let start = items.first().map_or(list.value.span.start + 1, |first| first.span.start);
-        let separator = line_start(text, start).map_or(", ".into(), |lead| format!(",{lead}"));
+        let separator = comma_as_before(text, start);
         let mut new = literals.join(&separator);
         if count < items.len() && !literals.is_empty() {
             new += &separator;
@@ -172,7 +189,7 @@ impl ServerEntry {
             let kept = match next {
                 Some(_) if gap.trim() == "," => String::new(),
                 None if !literals.is_empty() => gap.into(),
-                // A comment of the user's stays.
+                // The gap may hold a comment of the user's, which must stay.
                 _ => without_comma(gap),
             };
             splices.push((item.span.start..item.span.end + gap.len(), kept));
@@ -193,6 +210,11 @@ fn without_comma(gap: &str) -> String {
 
 fn newline(text: &str) -> &'static str {
     if text.contains("\r\n") { "\r\n" } else { "\n" }
+}
+
+/// A comma, and then the line break and indentation that the item at `at` has before it, or else a space.
+fn comma_as_before(text: &str, at: usize) -> String {
+    format!(",{}", line_start(text, at).unwrap_or(" "))
 }
 
 /// The line break and the indentation before `at`, if it is first on its line.

@@ -1,4 +1,4 @@
-//! The words that put a recorder before a server's command: ours, or the original's.
+//! The words that put a recorder before a server's command: this program, or the Python original.
 
 use super::flags::Flags;
 
@@ -27,33 +27,47 @@ pub fn is_recorder(word: &str) -> bool {
         || std::env::current_exe().is_ok_and(|this| this.as_os_str() == word)
 }
 
+/// The index of the word that names a recorder: the program itself, or a package that a Python launcher runs.
+fn recorder_index(words: &[String]) -> Option<usize> {
+    let program = file_name(words.first()?);
+    let may_launch = ["py", "uv", "pipx", "poetry", "arcaeon"].iter().any(|name| program.starts_with(name));
+    let searched = if may_launch { words.len() } else { 1 };
+    (0..searched).find(|&at| names_recorder(words, at) && is_run(words, at))
+}
+
+fn names_recorder(words: &[String], at: usize) -> bool {
+    match words[at].as_str() {
+        "proxy" => at > 0 && matches!(file_name(&words[at - 1]), "arcaeon" | "arcaeon.exe"),
+        "arcaeon_adapter" | "arcaeon_adapter.proxy" => true,
+        word => is_recorder(word),
+    }
+}
+
+/// Whether the word at `at` is what gets run, and not an argument such as a folder called `arcaeon-adapter`.
+///
+/// After a launcher, recording flags or `--` must follow it. It may be a path only straight after the launcher.
+fn is_run(words: &[String], at: usize) -> bool {
+    let rest = &words[at + 1..];
+    let has_flags = Flags::parse(rest).1 > 0 || rest.first().is_some_and(|next| next == "--");
+    let is_bare_name = file_name(&words[at]) == words[at];
+    at == 0 || (has_flags && (at == 1 || is_bare_name))
+}
+
 impl Prefix {
+    /// The recorder at the front of a server's command, if there is one.
     pub fn of(words: &[String]) -> Result<Option<Self>, UnknownPrefix> {
-        let Some(program) = words.first() else { return Ok(None) };
-        let is_python =
-            ["py", "uv", "pipx", "poetry"].iter().any(|name| file_name(program).starts_with(name));
-        let ends_launcher = |at: &usize| match words[*at].as_str() {
-            "proxy" => *at > 0 && matches!(file_name(&words[at - 1]), "arcaeon" | "arcaeon.exe"),
-            word => matches!(word, "arcaeon_adapter" | "arcaeon_adapter.proxy") || is_recorder(word),
-        };
-        // After a launcher, a recorder is a bare name with its flags behind it. A path there is an argument.
-        let is_run = |&at: &usize| {
-            let has_flags =
-                Flags::parse(&words[at + 1..]).1 > 0 || words.get(at + 1).is_some_and(|next| next == "--");
-            at == 0 || (has_flags && (at == 1 || file_name(&words[at]) == words[at]))
-        };
-        let reach = if is_python || file_name(program).starts_with("arcaeon") { words.len() } else { 1 };
-        let Some(last) = (0..reach).filter(is_run).find(ends_launcher) else { return Ok(None) };
-        // The built-in server is a server like any other.
-        if words.get(last + 1).is_none_or(|next| next == "selftest") {
+        let Some(recorder) = recorder_index(words) else { return Ok(None) };
+        let rest = &words[recorder + 1..];
+        // `arcaeon-adapter selftest serve` is the built-in server, which can be wrapped like any other.
+        if rest.first().is_none_or(|next| next == "selftest") {
             return Ok(None);
         }
-        let (flags, taken) = Flags::parse(&words[last + 1..]);
-        let len = last + 1 + taken;
-        let len = len + usize::from(words.get(len).is_some_and(|word| word == "--"));
-        let has_server = words.get(len).is_some_and(|server| !server.starts_with('-'));
-        has_server
-            .then(|| Some(Self { program: program.clone(), is_original: last > 0, flags, len }))
-            .ok_or(UnknownPrefix)
+        let (flags, taken) = Flags::parse(rest);
+        let has_dashes = rest.get(taken).is_some_and(|word| word == "--");
+        let len = recorder + 1 + taken + usize::from(has_dashes);
+        if words.get(len).is_none_or(|server| server.starts_with('-')) {
+            return Err(UnknownPrefix);
+        }
+        Ok(Some(Self { program: words[0].clone(), is_original: recorder > 0, flags, len }))
     }
 }

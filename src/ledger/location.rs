@@ -33,7 +33,7 @@ impl From<NotALedger> for io::Error {
     }
 }
 
-/// The default ledger. It depends on the home folder alone, since GUI clients pass on little else.
+/// The default ledger. It depends on the home folder alone, since GUI clients pass few other variables on to their servers.
 pub fn default_path() -> Result<PathBuf, PathError> {
     let folders: &[&str] = match std::env::consts::OS {
         "windows" => &["AppData", "Local"],
@@ -52,12 +52,16 @@ pub fn home() -> Result<PathBuf, PathError> {
 /// Expands what a shell would have, had one been there: a leading `~` or `$NAME`, `${NAME}` and `%NAME%`.
 pub fn expand(path: &Path) -> Result<PathBuf, PathError> {
     let Some(mut rest) = path.to_str() else { return Ok(path.into()) };
-    let (mut expanded, mut windows_style) = (OsString::new(), false);
+    let mut expanded = OsString::new();
+    // After `~\` or `%NAME%`, a backslash is a separator on every system.
+    let mut windows_style = false;
     let (first, after) = rest.split_at(rest.find(['/', '\\']).unwrap_or(rest.len()));
-    if let Some(name) =
-        if first == "~" { Some("HOME") } else { first.strip_prefix('$').filter(|name| is_name(name)) }
-    {
-        (expanded, rest, windows_style) = (variable(name)?, after, after.starts_with('\\'));
+    let leading =
+        if first == "~" { Some("HOME") } else { first.strip_prefix('$').filter(|name| is_name(name)) };
+    if let Some(name) = leading {
+        expanded = variable(name)?;
+        rest = after;
+        windows_style = after.starts_with('\\');
     }
     while let Some(char) = rest.chars().next() {
         let enclosed =
@@ -66,7 +70,8 @@ pub fn expand(path: &Path) -> Result<PathBuf, PathError> {
             enclosed("${env:", '}').or_else(|| enclosed("${", '}')).or_else(|| enclosed("%", '%'));
         if let Some((name, after)) = reference {
             expanded.push(variable(name)?);
-            (rest, windows_style) = (after, windows_style || char == '%');
+            rest = after;
+            windows_style |= char == '%';
         } else {
             let literal = if char == '\\' && windows_style { std::path::MAIN_SEPARATOR } else { char };
             expanded.push(literal.encode_utf8(&mut [0; 4]));
@@ -115,7 +120,7 @@ impl Location {
         Self::new(&Path::new(device).join("no-home-folder"))
     }
 
-    /// Opens the ledger for appending, making it if need be.
+    /// Opens the ledger for appending, making it if need be. Also returns its length.
     pub(super) fn open(&self) -> io::Result<(std::fs::File, u64)> {
         let file =
             files::open_making_folders(files::private().read(true).append(true).create(true), &self.path)?;
@@ -136,6 +141,9 @@ impl Location {
         if start.starts_with(GZIP) || FileEncoding::of(&start).is_utf16() {
             return Err(NotALedger::NotPlainText.into());
         }
-        self.locks.iter().try_for_each(|lock| files::open_lock(lock).map(drop))
+        for lock in &self.locks {
+            files::open_lock(lock)?;
+        }
+        Ok(())
     }
 }

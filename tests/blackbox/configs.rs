@@ -98,8 +98,8 @@ fn each_clients_config_is_wrapped_once_and_restored_byte_for_byte() {
 #[test]
 fn unwrap_keeps_later_edits() {
     for (_, path, text) in samples() {
-        let (home, later) =
-            (Home::new(), if path.ends_with("toml") { "\n# later\n" } else { "\n// later\n" });
+        let home = Home::new();
+        let later = if path.ends_with("toml") { "\n# later\n" } else { "\n// later\n" };
         home.write(&path, &text);
         home.run(&["wrap", "--raw"]).exits(0);
         home.append(&path, later);
@@ -170,7 +170,8 @@ fn the_originals_wrapper_is_taken_over_with_its_flags() {
         json!(["arcaeon", "proxy"]),
     ];
     for launcher in launchers {
-        let (home, launcher) = (Home::new(), launcher.as_array().unwrap());
+        let home = Home::new();
+        let launcher = launcher.as_array().unwrap();
         let args = [
             &launcher[1..],
             json!(["--ledger=old.jsonl", "--raw", "--", "srv", "--raw"]).as_array().unwrap(),
@@ -266,7 +267,8 @@ fn mode_and_symlink_survive() {
 #[test]
 fn hooks_go_beside_the_users_own_and_come_out_again() {
     let own = "{\n    \"hooks\": {\n        \"PreToolUse\": [\n            {\"matcher\": \"Bash\", \"hooks\": [{\"type\": \"command\", \"command\": \"mine\"}]}\n        ]\n    }\n}\n";
-    let (home, path) = (Home::new(), ".claude/settings.json");
+    let home = Home::new();
+    let path = ".claude/settings.json";
     home.run(&["wrap", "--hooks"]).exits(2).says("name claude-code or codex");
     home.write(path, own);
     home.run(&["wrap", "claude-code", "codex", "--hooks", "--ledger", LEDGER]).exits(0).says("2 changes");

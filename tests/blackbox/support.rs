@@ -322,7 +322,9 @@ impl Live {
         std::thread::spawn(move || {
             (0..calls).try_for_each(|id| stdin.write_all(call(id, "echo", json!({})).as_bytes()))
         });
-        (0..answers).for_each(|_| assert!(self.line().contains("\"result\"")));
+        for _ in 0..answers {
+            assert!(self.line().contains("\"result\""));
+        }
     }
 
     /// Has the built-in server write `bytes`, and checks that they arrive.
@@ -346,14 +348,19 @@ impl Live {
     /// Reads to the end of the output and waits for the exit, with stdin left as it is.
     pub fn wait(&mut self) -> (ExitStatus, Vec<u8>) {
         let mut rest = Vec::new();
-        self.stdout.as_mut().map(|stdout| stdout.read_to_end(&mut rest).unwrap());
+        if let Some(stdout) = &mut self.stdout {
+            stdout.read_to_end(&mut rest).unwrap();
+        }
         (self.child.wait().unwrap(), rest)
     }
 
     pub fn finish(mut self) -> Ran {
         self.stdin = None;
-        let ((status, bytes), mut err) = (self.wait(), String::new());
-        self.child.stderr.take().map(|mut stderr| stderr.read_to_string(&mut err).unwrap());
+        let (status, bytes) = self.wait();
+        let mut err = String::new();
+        if let Some(mut stderr) = self.child.stderr.take() {
+            stderr.read_to_string(&mut err).unwrap();
+        }
         Ran { code: status.code(), out: String::from_utf8_lossy(&bytes).into_owned(), err, bytes }
     }
 }

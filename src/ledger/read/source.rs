@@ -41,18 +41,23 @@ pub struct Source {
     pub open_sessions: Vec<OpenSession>,
 }
 
-struct Counted<R>(R, Arc<AtomicU64>);
+/// Adds the number of bytes read to `position`.
+struct Counted<R> {
+    reader: R,
+    position: Arc<AtomicU64>,
+}
 
 impl<R: Read> Read for Counted<R> {
     fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        self.0.read(buffer).inspect(|&read| {
-            self.1.fetch_add(read as u64, Ordering::Relaxed);
-        })
+        let read = self.reader.read(buffer)?;
+        self.position.fetch_add(read as u64, Ordering::Relaxed);
+        Ok(read)
     }
 }
 
 impl Source {
-    /// Opens a file, or standard input for `-`. Of a live ledger, it reads what stood between two writers' turns.
+    /// Opens a file, or standard input for `-`. A live ledger is read only up to the length that it had at a
+    /// moment when no writer held its lock, so a row that is being written is not taken for a torn one.
     pub fn open(path: &Path) -> Result<Self, ReadError> {
         Self::counting(path, Arc::default())
     }
@@ -66,7 +71,7 @@ impl Source {
         }
     }
 
-    /// A file, from a place where a line ends.
+    /// Opens a file at `offset`, which must be the end of a line.
     pub fn from_offset(path: &Path, offset: u64) -> Result<Self, ReadError> {
         Self::file(path, offset, Arc::default())
     }
@@ -82,7 +87,7 @@ impl Source {
         let location = Location::new(path);
         let lock = location.locks.first().and_then(|lock| files::private().read(true).open(lock).ok());
         if let Some(lock) = &lock {
-            // Whoever sits on the lock for this long is not in the middle of a write.
+            // A process that holds the lock for this long is not in the middle of a write, so reading goes ahead.
             let _ = files::lock_within(Duration::from_millis(500), || lock.try_lock_shared());
         }
         let len = file.metadata()?.len().saturating_sub(offset);
@@ -96,7 +101,7 @@ impl Source {
         reader: impl Read + Send + 'static,
         position: Arc<AtomicU64>,
     ) -> Result<Self, ReadError> {
-        let mut reader: Box<dyn Read + Send> = Box::new(Counted(reader, position.clone()));
+        let mut reader: Box<dyn Read + Send> = Box::new(Counted { reader, position: position.clone() });
         let mut carry = first_bytes(&mut reader)?;
         if carry.starts_with(GZIP) {
             reader = Box::new(flate2::read::MultiGzDecoder::new(Cursor::new(carry).chain(reader)));
@@ -137,6 +142,7 @@ impl Source {
     }
 }
 
+/// Reads enough bytes to tell gzip and each byte order mark.
 fn first_bytes(reader: &mut dyn Read) -> io::Result<Vec<u8>> {
     let mut bytes = Vec::new();
     reader.take(BOM.len() as u64).read_to_end(&mut bytes)?;
