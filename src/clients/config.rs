@@ -56,7 +56,7 @@ impl Config {
     }
 
     pub(super) fn entries_of(place: &Place, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
-        let is_toml = place.path.extension().is_some_and(|extension| extension == "toml");
+        let is_toml = place.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         let root = Node::parse(text, if is_toml { Syntax::Toml } else { Syntax::Json })?;
         Ok(entry::find(&root, text, &place.keys))
     }

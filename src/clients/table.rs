@@ -249,7 +249,7 @@ impl Search {
             .take_while(|folder| *folder != self.home)
             .any(|folder| folder.join(".git").exists());
         let is_project = in_git || Client::value_variants().iter().any(|client| owns(&client));
-        let is_json = path.extension().is_none_or(|extension| extension != "toml");
+        let is_json = path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("toml"));
         let guessed = if path.ends_with("hooks.json") { Client::Codex } else { Client::ClaudeCode };
         let harness =
             client.unwrap_or(guessed).layout().hooks.filter(|_| is_json && !path.ends_with(".mcp.json"));

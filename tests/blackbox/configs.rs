@@ -221,6 +221,13 @@ fn what_cannot_be_parsed_or_wrapped_is_left_alone_and_named() {
 }
 
 #[test]
+fn a_toml_config_is_known_by_its_extension_in_any_case() {
+    let home = Home::new();
+    home.write("C.TOML", TOML);
+    home.run(&["wrap", "--config", "C.TOML"]).exits(0).says("4 changes");
+}
+
+#[test]
 fn a_utf16_config_stays_utf16() {
     for order in [u16::to_le_bytes, u16::to_be_bytes] {
         let home = Home::new();
