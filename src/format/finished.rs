@@ -69,9 +69,6 @@ pub struct Rows {
 }
 
 impl Rows {
-    /// The size from which rows are worth a thread of their own to write them.
-    pub const BATCH: usize = 128 << 10;
-
     /// Starts a row. The fields added to the result, until the next row starts, are its own.
     #[inline]
     pub fn push(&mut self, evt: Event, time: UnixMs, row_id: Option<RowId>) -> &mut Fields {

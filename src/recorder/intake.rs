@@ -9,6 +9,9 @@ use crate::protocol::mcp::Observer;
 use crate::protocol::{Moment, Output};
 use crate::terminal::warn;
 
+/// Under load, this many bytes of new rows are committed without waiting for the queue to empty.
+const BATCH_BYTES: usize = 1 << 20;
+
 /// What a seam's traffic means.
 pub trait Tap: Send + 'static {
     type Traffic: Send + 'static;
@@ -61,7 +64,7 @@ impl<T: Tap> Intake<T> {
                 }
                 Item::Finish(end) => return Stop::Finish(stamped.at, end),
             }
-            if rows.size() >= backlog + Rows::BATCH || Instant::now() > until {
+            if rows.size() >= backlog + BATCH_BYTES || Instant::now() > until {
                 return Stop::Batch;
             }
         }

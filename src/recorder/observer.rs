@@ -12,18 +12,12 @@ use super::upkeep::Upkeep;
 use crate::english::counted;
 use crate::fault::Fault;
 use crate::ledger::write::{Blocked, CommitResult, End, SessionLog};
-use crate::protocol::mcp::{Observer, OpenUntil};
+use crate::protocol::mcp::Observer;
 use crate::protocol::{Moment, Output};
 use crate::terminal::warn;
 
 /// While traffic is lively, the observer looks for more after this long instead of being woken for each chunk.
 const REST: Duration = Duration::from_millis(3);
-/// A longer rest once this many chunks come in each, since every commit takes a core from one round trip.
-const LONG_REST: Duration = Duration::from_millis(20);
-const DENSE: usize = 16;
-/// With more traffic queued, a request younger than this is left out of the in-flight file: its answer is
-/// most likely in the queue.
-const YOUNG_MICROS: u64 = 25_000;
 /// Under load, a commit follows the last one by this long.
 const BATCH_TIME: Duration = Duration::from_millis(10);
 /// The longest pause between tries at a ledger that cannot be written.
@@ -87,10 +81,10 @@ impl<T: Tap> ObserverThread<T> {
                 tap.idle(observer, out);
             }
             if lively || self.trouble.since.is_some() || !out.rows.is_empty() || observer.opened() > opened {
-                self.commit(u64::MAX);
+                self.commit();
             }
             if lively {
-                self.intake.outlet.rest(if items < DENSE { REST } else { LONG_REST });
+                self.intake.outlet.rest(REST);
                 self.committed = Instant::now();
             } else {
                 self.sleep();
@@ -102,14 +96,10 @@ impl<T: Tap> ObserverThread<T> {
     fn drain(&mut self) -> Option<(Moment, End)> {
         loop {
             let due = self.committed + BATCH_TIME;
-            match self.log.write_during(|outbox| self.intake.read(outbox, due)) {
+            match self.intake.read(self.log.outbox(), due) {
                 Stop::Empty => return None,
                 Stop::Finish(at, end) => return Some((at, end)),
-                Stop::Batch if !self.intake.receipts.is_empty() => self.commit(u64::MAX),
-                Stop::Batch if Instant::now() > due || !self.log.can_write_ahead() => {
-                    self.commit(self.intake.outlet.now().micros.saturating_sub(YOUNG_MICROS))
-                }
-                Stop::Batch => {}
+                Stop::Batch => self.commit(),
             }
         }
     }
@@ -123,10 +113,9 @@ impl<T: Tap> ObserverThread<T> {
         outlet.wait(due.into_iter().chain(retry).min());
     }
 
-    /// Requests made after `until` may stay out of the in-flight file for now.
-    fn commit(&mut self, until: u64) {
+    fn commit(&mut self) {
         self.log.shed();
-        let reach = self.log.commit(&OpenUntil { observer: &self.intake.observer, until });
+        let reach = self.log.commit(&self.intake.observer);
         self.committed = Instant::now();
         self.upkeep.written(self.log.offset());
         if let Some(pinner) = &mut self.pinner {

@@ -61,8 +61,6 @@ impl End {
 pub struct SessionLog {
     /// Finished rows that are not in the ledger yet.
     pub rows: Rows,
-    /// Where new rows go while `rows` are being written. Empty otherwise.
-    next_rows: Rows,
     pub header: Header,
     writer: Writer,
     journal_path: PathBuf,
@@ -93,7 +91,6 @@ impl SessionLog {
         let writer = Writer::new(location, &header.common, Default::default());
         Self {
             rows: Default::default(),
-            next_rows: Default::default(),
             header,
             writer,
             journal_path,
@@ -223,31 +220,6 @@ impl SessionLog {
             ledger = self.write();
         }
         CommitResult { ledger, inflight: self.save(open) }
-    }
-
-    /// Whether there is a batch of rows that may go to the ledger before the next commit.
-    pub fn can_write_ahead(&self) -> bool {
-        !self.is_new() && self.waited == 0 && self.rows.size() >= Rows::BATCH
-    }
-
-    /// Lets `observe` add rows, while another thread writes the batch before them if there is one.
-    ///
-    /// The in-flight file is left as it is: recovery finds these rows by reading on from its last mark.
-    pub fn write_during<R>(&mut self, observe: impl FnOnce((&mut Rows, &mut Gaps)) -> R) -> R {
-        if !self.can_write_ahead() {
-            return observe(self.outbox());
-        }
-        let before = self.writer.progress.written;
-        let observed = std::thread::scope(|scope| {
-            // Rows that do not land, for whatever reason, are left to a commit, which reports it.
-            let write = || drop(self.writer.append(&self.rows));
-            let _ = std::thread::Builder::new().name("writer".into()).spawn_scoped(scope, write);
-            observe((&mut self.next_rows, &mut self.mark.gaps))
-        });
-        self.drop_landed(before);
-        self.waited = self.rows.len();
-        self.rows.append(&mut self.next_rows);
-        observed
     }
 
     /// Commits again and again until the rows are in the ledger, or `give_up` says so.

@@ -16,5 +16,5 @@ mod tools;
 
 pub use answer::{Answer, Ending};
 pub use frame::Pipes;
-pub use observer::{Observer, OpenUntil};
+pub use observer::Observer;
 pub use scribe::{Call, Options};

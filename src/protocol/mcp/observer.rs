@@ -88,20 +88,11 @@ impl Observer {
     }
 }
 
-/// The open work of an observer, without requests made after `until`, in `Moment::micros`.
-pub struct OpenUntil<'a> {
-    pub observer: &'a Observer,
-    pub until: u64,
-}
-
-impl OpenWork for OpenUntil<'_> {
+impl OpenWork for Observer {
     fn visit(&self, cursor: u64, visit: &mut dyn FnMut(RowId, FieldSlice)) -> u64 {
-        let state = &self.observer.state;
+        let state = &self.state;
         state.tasks.held_since(cursor).for_each(|(row_id, fields)| visit(row_id, fields));
-        for (serial, _, request) in state.open.since(cursor) {
-            if cursor > 0 && request.began.micros > self.until {
-                return serial;
-            }
+        for (_, _, request) in state.open.since(cursor) {
             if let Some(row_id) =
                 request.row_id.filter(|_| state.scribe.options.fault != Some(Fault::NoInflight))
             {
@@ -109,12 +100,6 @@ impl OpenWork for OpenUntil<'_> {
             }
         }
         state.serial + 1
-    }
-}
-
-impl OpenWork for Observer {
-    fn visit(&self, cursor: u64, visit: &mut dyn FnMut(RowId, FieldSlice)) -> u64 {
-        OpenUntil { observer: self, until: u64::MAX }.visit(cursor, visit)
     }
 }
 
