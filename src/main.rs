@@ -6,6 +6,7 @@
 mod cli;
 mod clients;
 mod command;
+mod diagnostics;
 mod english;
 mod evidence;
 mod fault;

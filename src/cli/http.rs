@@ -1,5 +1,6 @@
 //! `http`: record a Streamable HTTP server.
 
+use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use super::recording::Recording;
@@ -42,6 +43,8 @@ pub fn run(args: Args) -> i32 {
         Ok((upstream, settings)) => seam::http::record(
             &settings,
             seam::http::Options { upstream, listen: args.listen, hosts: args.allow_host },
+            // Whoever started us may not be reading.
+            |url| drop(writeln!(std::io::stdout(), "{url}")),
         ),
         Err(failure) => outcome::exit_code(Err(failure)),
     }

@@ -32,6 +32,7 @@ impl Recording {
             session: self.session,
             max_frame: max_frame.unwrap_or(limits::DEFAULT_MAX_FRAME),
             fail_closed: self.fail_closed,
+            diagnostics: crate::diagnostics::Diagnostics(|message| crate::terminal::warn(message)),
             authority,
             auto_pin: self.auto_pin.map(|every| AutoPin {
                 every,

@@ -68,7 +68,14 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
     let program = program.ok_or_else(|| {
         Failure::could_not_look("this program's own path is unknown or not UTF-8; install it elsewhere")
     })?;
-    let request = WrapRequest { program, flags, only: selection.only, hooks, dry_run: selection.dry_run };
+    let request = WrapRequest {
+        program,
+        flags,
+        only: selection.only,
+        hooks,
+        dry_run: selection.dry_run,
+        diagnostics: crate::diagnostics::Diagnostics(|message| warn(message)),
+    };
     let places = selection.configs.places(hooks)?;
     if hooks && places.iter().all(|place| place.harness.is_none()) {
         return Err(Failure::usage(

@@ -7,7 +7,7 @@ use super::config::{self, Config, ConfigError};
 use super::document::spliced;
 use super::entry::ServerEntry;
 use super::{Client, Flags, Place, Prefix, Transport, hooks};
-use crate::terminal::warn;
+use crate::diagnostics::Diagnostics;
 
 pub struct WrapRequest {
     /// This binary's absolute path.
@@ -17,6 +17,7 @@ pub struct WrapRequest {
     pub only: Vec<String>,
     pub hooks: bool,
     pub dry_run: bool,
+    pub diagnostics: Diagnostics,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -99,13 +100,13 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
 fn caution(place: &Place, request: &WrapRequest) {
     let path = place.path.display();
     if place.is_shared() {
-        warn(format_args!(
+        request.diagnostics.emit(format_args!(
             "warning: {path} is a project file that a team may share, and gets a personal path ({}); do not commit it, or use --scope user",
             request.program
         ));
     }
     if place.client == Some(Client::Gemini) && request.program.contains('$') {
-        warn(format_args!(
+        request.diagnostics.emit(format_args!(
             "warning: Gemini CLI expands the $ in {}; install this program elsewhere",
             request.program
         ));

@@ -1,148 +1,211 @@
 //! `--auto-pin`: pins a ledger as it grows, off the traffic path.
 //!
-//! One thread signs and another talks to the witnesses, so a slow witness delays neither traffic nor pins.
+//! The pin thread signs, and the cosign thread talks to the witnesses. So a slow witness delays neither
+//! traffic nor pins.
 
 use std::collections::HashSet;
-use std::path::PathBuf;
-use std::sync::mpsc::{self, RecvTimeoutError};
+use std::fmt::Display;
+use std::mem::{Discriminant, discriminant};
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError};
 use std::sync::{Arc, Mutex, PoisonError};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
+use crate::diagnostics::Diagnostics;
 use crate::evidence::{Depth, PinError, Pinning, SignedHead};
-use crate::terminal::warn;
 
-/// Leaves time, within the minute, for the pin itself.
+/// A row is pinned within a minute. This leaves ten seconds of it for the pin itself.
 const LONGEST_UNPINNED: Duration = Duration::from_secs(50);
 /// How long the exit waits for the witnesses, and for another process that is pinning.
 pub const PATIENCE: Duration = Duration::from_millis(800);
 
 #[derive(Clone, Debug)]
 pub struct AutoPin {
+    /// The number of rows from one pin to the next.
     pub every: u64,
     pub pinning: Pinning,
 }
 
-enum Cue {
-    /// There are unpinned rows.
+impl AutoPin {
+    /// Whether a pin is due when a session's count of rows goes from `before` to `after`.
+    pub fn is_due(&self, before: u64, after: u64) -> bool {
+        after / self.every != before / self.every
+    }
+
+    /// Starts the pin thread. `None`, with a message, if that fails.
+    pub fn start(self, ledger: PathBuf, diagnostics: Diagnostics) -> Option<Pinner> {
+        let (requests, receiver) = mpsc::channel();
+        let pinning = self.pinning.clone();
+        let warnings = Warnings { given: Arc::default(), diagnostics };
+        let run = move || pin_until_end(&pinning, &ledger, &receiver, &warnings);
+        match Builder::new().name("pin".into()).spawn(run) {
+            Ok(thread) => Some(Pinner { auto_pin: self, rows: 0, requests, thread }),
+            Err(error) => {
+                diagnostics.emit(format_args!("--auto-pin cannot start: {error}"));
+                None
+            }
+        }
+    }
+}
+
+enum PinRequest {
+    /// There are new rows, but fewer than `every`.
     Soon,
     Now,
 }
 
+/// The handle of a running pin thread.
 pub struct Pinner {
-    every: u64,
+    auto_pin: AutoPin,
     rows: u64,
-    cues: mpsc::Sender<Cue>,
+    requests: mpsc::Sender<PinRequest>,
     thread: JoinHandle<()>,
 }
 
-/// Says each kind of thing once.
-#[derive(Clone, Default)]
-struct Complaints(Arc<Mutex<HashSet<String>>>);
-
-impl Complaints {
-    fn once(&self, kind: String, message: impl std::fmt::Display) {
-        if self.0.lock().unwrap_or_else(PoisonError::into_inner).insert(kind) {
-            warn(format_args!("--auto-pin: {message}"));
-        }
-    }
-
-    fn of(&self, error: &PinError) {
-        self.once(format!("{:?}", std::mem::discriminant(error)), error);
-    }
-}
-
-impl AutoPin {
-    pub fn start(&self, ledger: PathBuf) -> Option<Pinner> {
-        let ((cues, receiver), pinning) = (mpsc::channel(), self.pinning.clone());
-        let thread = Builder::new().name("pin".into()).spawn(move || sign(&pinning, &ledger, &receiver));
-        let thread =
-            thread.inspect_err(|error| warn(format_args!("--auto-pin cannot start: {error}"))).ok()?;
-        Some(Pinner { every: self.every, rows: 0, cues, thread })
-    }
-}
-
 impl Pinner {
-    /// Notes how many rows the session has in the ledger.
-    pub fn written(&mut self, rows: u64) {
+    /// Tells the thread how many rows the session now has in the ledger.
+    pub fn rows_written(&mut self, rows: u64) {
         let before = std::mem::replace(&mut self.rows, rows);
         if rows > before {
-            let _ =
-                self.cues.send(if rows / self.every > before / self.every { Cue::Now } else { Cue::Soon });
+            let request = if self.auto_pin.is_due(before, rows) { PinRequest::Now } else { PinRequest::Soon };
+            let _ = self.requests.send(request);
         }
     }
 
     /// Pins once more, and waits for that.
     pub fn finish(self) {
-        drop(self.cues);
+        drop(self.requests);
         let _ = self.thread.join();
     }
 }
 
-fn sign(pinning: &Pinning, ledger: &std::path::Path, cues: &mpsc::Receiver<Cue>) {
-    let (complaints, mut due) = (Complaints::default(), None::<Instant>);
-    let ((to_witnesses, head), (running, stopped)) = (mpsc::channel(), mpsc::channel::<()>());
-    if pinning.policy.is_some() {
-        // The pin itself is in the file by the time that the witnesses have answered.
-        let (pinning, complaints) = (Pinning { pin_file: None, ..pinning.clone() }, complaints.clone());
-        let _ =
-            Builder::new().name("cosign".into()).spawn(move || cosign(&pinning, &head, &complaints, running));
-    } else {
-        drop((head, running));
-    }
+fn pin_until_end(
+    pinning: &Pinning,
+    ledger: &Path,
+    requests: &mpsc::Receiver<PinRequest>,
+    warnings: &Warnings,
+) {
+    let cosigner = Cosigner::start(pinning, warnings);
+    let mut due: Option<Instant> = None;
     loop {
-        let cue = match due {
-            Some(due) => cues.recv_timeout(due.saturating_duration_since(Instant::now())),
-            None => cues.recv().map_err(RecvTimeoutError::from),
+        let request = match due {
+            Some(due) => requests.recv_timeout(due.saturating_duration_since(Instant::now())),
+            None => requests.recv().map_err(RecvTimeoutError::from),
         };
-        let later = Instant::now() + LONGEST_UNPINNED;
-        if matches!(cue, Ok(Cue::Soon)) && due.is_none_or(|due| due > Instant::now()) {
-            due.get_or_insert(later);
+        let next_due = Instant::now() + LONGEST_UNPINNED;
+        if matches!(request, Ok(PinRequest::Soon)) && due.is_none_or(|due| due > Instant::now()) {
+            due.get_or_insert(next_due);
             continue;
         }
-        // This pin covers all that has been written by now. If the session has ended, it is the last.
-        let is_last = std::iter::repeat_with(|| cues.try_recv()).find_map(Result::err)
-            == Some(mpsc::TryRecvError::Disconnected);
-        let pinned = pinning
+        // The pin below covers every row written by now, so it answers the waiting requests too.
+        let has_ended = discard_waiting(requests) == TryRecvError::Disconnected;
+        match pinning
             .check_and_sign(ledger, Depth::NewRows)
-            .and_then(|head| pinning.publish(&head).map(|()| head));
-        due = pinned.as_ref().err().map(|_| later);
-        match pinned {
-            Ok(head) => drop(to_witnesses.send(head)),
-            Err(error) => complaints.of(&error),
+            .and_then(|head| pinning.publish(&head).map(|()| head))
+        {
+            Ok(head) => {
+                due = None;
+                if let Some(cosigner) = &cosigner {
+                    let _ = cosigner.heads.send(head);
+                }
+            }
+            Err(error) => {
+                due = Some(next_due);
+                warnings.pin_failed(&error);
+            }
         }
-        if is_last {
+        if has_ended {
             break;
         }
     }
-    drop(to_witnesses);
-    if stopped.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
-        warn("--auto-pin: a witness did not answer before the exit; the next pin asks it again");
+    if let Some(cosigner) = cosigner {
+        cosigner.finish(warnings);
     }
 }
 
-fn cosign(
-    pinning: &Pinning,
-    head: &mpsc::Receiver<SignedHead>,
-    complaints: &Complaints,
-    _running: mpsc::Sender<()>,
-) {
-    while let Ok(first) = head.recv() {
-        let mut newest = head.try_iter().last().unwrap_or(first);
-        let outcome =
-            pinning.cosign(&mut newest).and_then(|cosigned| pinning.publish(&newest).map(|()| cosigned));
-        let cosigned = outcome.inspect_err(|error| complaints.of(error)).ok().flatten().unwrap_or_default();
-        for (name, why) in cosigned.missed {
-            complaints.once(
-                format!("missed {name}"),
-                format_args!("witness {name} did not cosign: {why}; the next pin asks it again"),
-            );
+/// Empties the channel, and returns whether it is merely empty or also closed.
+fn discard_waiting(requests: &mpsc::Receiver<PinRequest>) -> TryRecvError {
+    loop {
+        if let Err(end) = requests.try_recv() {
+            return end;
         }
-        for (name, divergence) in cosigned.refused {
-            complaints.once(
-                format!("refused {name}"),
-                format_args!("witness {name} refuses: the ledger was {divergence}; run verify --trust"),
-            );
+    }
+}
+
+/// The handle of a running cosign thread.
+struct Cosigner {
+    heads: mpsc::Sender<SignedHead>,
+    /// Gets a message when the thread is done. Unlike a join, this can be waited for with a timeout.
+    done: mpsc::Receiver<()>,
+}
+
+impl Cosigner {
+    /// `None` if there are no witnesses to ask.
+    fn start(pinning: &Pinning, warnings: &Warnings) -> Option<Self> {
+        pinning.policy.as_ref()?;
+        // The pin thread appends to the pin file. This thread only adds signatures to the checkpoint.
+        let pinning = Pinning { pin_file: None, ..pinning.clone() };
+        let warnings = warnings.clone();
+        let (heads, receiver) = mpsc::channel();
+        let (done_sender, done) = mpsc::channel();
+        let run = move || {
+            while let Ok(head) = receiver.recv() {
+                cosign(&pinning, receiver.try_iter().last().unwrap_or(head), &warnings);
+            }
+            done_sender.send(())
+        };
+        Builder::new().name("cosign".into()).spawn(run).ok()?;
+        Some(Self { heads, done })
+    }
+
+    fn finish(self, warnings: &Warnings) {
+        drop(self.heads);
+        if self.done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+            let message = "--auto-pin: a witness did not answer before the exit; the next pin asks it again";
+            warnings.diagnostics.emit(message);
         }
+    }
+}
+
+fn cosign(pinning: &Pinning, mut head: SignedHead, warnings: &Warnings) {
+    let cosigned =
+        match pinning.cosign(&mut head).and_then(|cosigned| pinning.publish(&head).map(|()| cosigned)) {
+            Ok(cosigned) => cosigned.unwrap_or_default(),
+            Err(error) => return warnings.pin_failed(&error),
+        };
+    for (name, why) in cosigned.missed {
+        let message = format!("witness {name} did not cosign: {why}; the next pin asks it again");
+        warnings.once(Topic::WitnessMissed(name), message);
+    }
+    for (name, divergence) in cosigned.refused {
+        let message = format!("witness {name} refuses: the ledger was {divergence}; run verify --trust");
+        warnings.once(Topic::WitnessRefused(name), message);
+    }
+}
+
+/// Gives one warning on each topic, however many pins run into it.
+#[derive(Clone)]
+struct Warnings {
+    given: Arc<Mutex<HashSet<Topic>>>,
+    diagnostics: Diagnostics,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum Topic {
+    PinFailed(Discriminant<PinError>),
+    WitnessMissed(String),
+    WitnessRefused(String),
+}
+
+impl Warnings {
+    fn once(&self, topic: Topic, message: impl Display) {
+        if self.given.lock().unwrap_or_else(PoisonError::into_inner).insert(topic) {
+            self.diagnostics.emit(format_args!("--auto-pin: {message}"));
+        }
+    }
+
+    fn pin_failed(&self, error: &PinError) {
+        self.once(Topic::PinFailed(discriminant(error)), error);
     }
 }

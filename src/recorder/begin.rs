@@ -5,6 +5,7 @@ use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 use crate::command::redact;
+use crate::diagnostics::Diagnostics;
 use crate::fault::Fault;
 use crate::format::{Common, Event, Fields, Key, RowId, Seam};
 use crate::json::{Canon, Scanner, string};
@@ -13,7 +14,6 @@ use crate::ledger::write::{Blocked, SessionLog};
 use crate::ledger::{Location, location};
 use crate::os::clock;
 use crate::protocol;
-use crate::terminal::warn;
 
 /// What the recording flags ask for, on any seam.
 #[derive(Clone, Debug, Default)]
@@ -25,6 +25,7 @@ pub struct Settings {
     pub fail_closed: bool,
     pub authority: BTreeMap<String, String>,
     pub auto_pin: Option<super::AutoPin>,
+    pub diagnostics: Diagnostics,
     pub observe: protocol::Options,
 }
 
@@ -71,7 +72,7 @@ impl Settings {
             Err(unusable) if self.fail_closed => Err(unusable),
             Err(unusable) => {
                 let Ok(location) = default() else { return Err(unusable) };
-                warn(format_args!(
+                self.diagnostics.emit(format_args!(
                     "{unusable}; recording to {} instead. Give --ledger a full path to a writable file.",
                     location.path.display()
                 ));
@@ -99,7 +100,7 @@ impl Settings {
         if self.asked().is_some_and(|asked| asked.path == location.path) {
             return Some(auto_pin);
         }
-        warn(
+        self.diagnostics.emit(
             "--auto-pin is off for this session: its key and pins belong to the ledger that could not be used",
         );
         None

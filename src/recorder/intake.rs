@@ -3,11 +3,11 @@
 use std::time::Instant;
 
 use super::queue::{Item, QueueReceiver, Receipt};
+use crate::diagnostics::Diagnostics;
 use crate::format::{Gaps, Rows};
 use crate::ledger::write::End;
 use crate::protocol::mcp::Observer;
 use crate::protocol::{Moment, Output};
-use crate::terminal::warn;
 
 /// Under load, this many bytes of new rows are committed without waiting for the queue to empty.
 const BATCH_BYTES: usize = 1 << 20;
@@ -38,6 +38,7 @@ pub struct Intake<T: Tap> {
     pub receipts: Vec<Receipt>,
     /// How many items have been read since this was last reset.
     pub items: usize,
+    diagnostics: Diagnostics,
 }
 
 /// Why reading stopped.
@@ -49,8 +50,13 @@ pub enum Stop {
 }
 
 impl<T: Tap> Intake<T> {
-    pub fn new(outlet: QueueReceiver<T::Traffic>, tap: T, observer: Observer) -> Self {
-        Self { outlet, tap, observer, receipts: Vec::new(), items: 0 }
+    pub fn new(
+        outlet: QueueReceiver<T::Traffic>,
+        tap: T,
+        observer: Observer,
+        diagnostics: Diagnostics,
+    ) -> Self {
+        Self { outlet, tap, observer, receipts: Vec::new(), items: 0, diagnostics }
     }
 
     /// Reads what is queued, without waiting for more.
@@ -82,7 +88,7 @@ impl<T: Tap> Intake<T> {
             }
             _ => return self.receipts.push(receipt),
         };
-        warn(format_args!("--fail-closed ends the session: a client frame {cause}"));
+        self.diagnostics.emit(format_args!("--fail-closed ends the session: a client frame {cause}"));
         receipt(false);
     }
 }

@@ -6,7 +6,8 @@ pub mod flags;
 pub mod intake;
 mod observer;
 pub mod queue;
-pub mod upkeep;
+mod recovery;
+mod sync;
 
 pub use autopin::{AutoPin, PATIENCE as PIN_PATIENCE};
 pub use begin::{Settings, begin};

@@ -8,13 +8,14 @@ use super::Settings;
 use super::autopin::Pinner;
 use super::intake::{Intake, Stop, Tap};
 use super::queue::{self, QueueSender};
-use super::upkeep::Upkeep;
+use super::recovery::Recovery;
+use super::sync::Syncer;
+use crate::diagnostics::Diagnostics;
 use crate::english::counted;
 use crate::fault::Fault;
 use crate::ledger::write::{Blocked, CommitResult, End, SessionLog};
 use crate::protocol::mcp::Observer;
 use crate::protocol::{Moment, Output};
-use crate::terminal::warn;
 
 /// While traffic is lively, the observer looks for more after this long instead of being woken for each chunk.
 const REST: Duration = Duration::from_millis(3);
@@ -34,11 +35,15 @@ impl<T: Send + 'static> Recorder<T> {
     pub fn start(log: SessionLog, settings: &Settings, tap: impl Tap<Traffic = T>) -> io::Result<Self> {
         let (queue, outlet) = queue::channel(settings.observe.fault != Some(Fault::ArrivalOrder));
         let (options, auto_pin) = (settings.observe, settings.auto_pin_for(log.location()));
+        let diagnostics = settings.diagnostics;
         let observe = move || {
-            let (upkeep, intake) = (Upkeep::start(&log), Intake::new(outlet, tap, Observer::new(options)));
+            let intake = Intake::new(outlet, tap, Observer::new(options), diagnostics);
+            let syncer = Syncer::start(&log);
+            let recovery = Recovery::start(&log, diagnostics);
             let (trouble, committed) = (Trouble::default(), Instant::now());
-            let pinner = auto_pin.and_then(|auto_pin| auto_pin.start(log.location().path.clone()));
-            ObserverThread { log, intake, upkeep, pinner, trouble, committed }.run();
+            let pinner =
+                auto_pin.and_then(|auto_pin| auto_pin.start(log.location().path.clone(), diagnostics));
+            ObserverThread { log, intake, syncer, recovery, diagnostics, pinner, trouble, committed }.run();
         };
         Ok(Self { queue, thread: std::thread::Builder::new().name("observer".into()).spawn(observe)? })
     }
@@ -53,7 +58,9 @@ impl<T: Send + 'static> Recorder<T> {
 struct ObserverThread<T: Tap> {
     log: SessionLog,
     intake: Intake<T>,
-    upkeep: Upkeep,
+    syncer: Syncer,
+    recovery: Recovery,
+    diagnostics: Diagnostics,
     pinner: Option<Pinner>,
     trouble: Trouble,
     committed: Instant,
@@ -117,9 +124,9 @@ impl<T: Tap> ObserverThread<T> {
         self.log.shed();
         let reach = self.log.commit(&self.intake.observer);
         self.committed = Instant::now();
-        self.upkeep.written(self.log.offset());
+        self.syncer.request(self.log.offset());
         if let Some(pinner) = &mut self.pinner {
-            pinner.written(self.log.rows_written());
+            pinner.rows_written(self.log.rows_written());
         }
         let recorded = reach.inflight.is_ok() && !self.log.is_full();
         if !recorded && !self.intake.receipts.is_empty() {
@@ -127,7 +134,7 @@ impl<T: Tap> ObserverThread<T> {
                 .inflight
                 .as_ref()
                 .map_or_else(|error| error.to_string(), |()| "too many rows are waiting".into());
-            warn(format_args!(
+            self.diagnostics.emit(format_args!(
                 "--fail-closed ends the session: cannot record beside {}: {cause}",
                 self.log.location().path.display()
             ));
@@ -155,7 +162,7 @@ impl<T: Tap> ObserverThread<T> {
         let since = *self.trouble.since.get_or_insert_with(Instant::now);
         let is_brief = matches!(reach.ledger, Err(Blocked::Locked)) && since.elapsed() < PATIENCE;
         if !is_brief && !std::mem::replace(&mut self.trouble.warned, true) {
-            warn(problem);
+            self.diagnostics.emit(problem);
         }
     }
 
@@ -169,7 +176,7 @@ impl<T: Tap> ObserverThread<T> {
         if !self.log.rows.is_empty() {
             self.log.commit(&self.intake.observer);
         }
-        self.upkeep.finish_recovery(deadline);
+        self.recovery.finish(deadline);
         self.log.end(&end);
         let reach = self.log.commit_until(&self.intake.observer, || Instant::now() >= deadline);
         let (ledger, left) =
@@ -177,13 +184,13 @@ impl<T: Tap> ObserverThread<T> {
         let closed = self.log.close();
         match (reach.ledger, reach.inflight, closed) {
             (Err(blocked), Err(_), _) => {
-                warn(format_args!("{left} could not be written to {ledger}: {blocked}"))
+                self.diagnostics.emit(format_args!("{left} could not be written to {ledger}: {blocked}"))
             }
             (Err(_), ..) if self.trouble.warned => {}
-            (Err(blocked), ..) => warn(format_args!(
+            (Err(blocked), ..) => self.diagnostics.emit(format_args!(
                 "cannot write to {ledger}: {blocked}; the next recorder there writes the {left} left"
             )),
-            (.., Err(error)) => warn(format_args!("cannot put {ledger} on disk: {error}")),
+            (.., Err(error)) => self.diagnostics.emit(format_args!("cannot put {ledger} on disk: {error}")),
             _ => {}
         }
         self.pinner.into_iter().for_each(Pinner::finish);

@@ -15,8 +15,8 @@ use crate::os::clock;
 use crate::protocol::harness::event::{HookEvent, MissingField, What};
 use crate::protocol::mcp::Observer;
 use crate::protocol::{Moment, Output, Side};
+use crate::recorder::Settings;
 use crate::recorder::begin::{Chosen, Unusable};
-use crate::recorder::{Settings, upkeep};
 
 /// How long to wait for the other hooks of the session. The handler that `wrap` installs has ten seconds.
 const TURN_PATIENCE: Duration = Duration::from_secs(8);
@@ -67,15 +67,17 @@ pub fn record(settings: &Settings, harness: &str, input: &[u8]) -> Result<(), Ho
     let (before, after) = hook.apply(event.what, is_oversize)?;
 
     let (location, deadline) = (&hook.chosen.location, Instant::now() + 3 * LEDGER_PATIENCE);
-    upkeep::report(recover::sweep(location, &inflight::path(&location.path, &hook.name), &|| Some(deadline)));
+    let own_file = inflight::path(&location.path, &hook.name);
+    for failure in recover::close_abandoned(location, &own_file, &|| Instant::now() >= deadline) {
+        settings.diagnostics.emit(failure);
+    }
     let is_due = |auto_pin: &crate::recorder::AutoPin| {
-        matches!(event.what, What::End | What::Start { restarts: true })
-            || after / auto_pin.every != before / auto_pin.every
+        matches!(event.what, What::End | What::Start { restarts: true }) || auto_pin.is_due(before, after)
     };
     if let Some(pinner) = settings
         .auto_pin_for(location)
         .filter(is_due)
-        .and_then(|auto_pin| auto_pin.start(location.path.clone()))
+        .and_then(|auto_pin| auto_pin.start(location.path.clone(), settings.diagnostics))
     {
         pinner.finish();
     }

@@ -6,7 +6,7 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use super::{End, SessionLog};
 use crate::format::{EndReason, Fields, RowId};
@@ -81,17 +81,31 @@ impl ResumedSession {
     }
 }
 
-/// Closes each abandoned session of a ledger, waiting for the ledger until the time that `deadline` gives.
-/// Returns the files that could not be used.
-pub fn sweep(
+/// An in-flight file that recovery could not use.
+#[derive(Debug, thiserror::Error)]
+#[error("cannot recover {}: {cause}; it is left as it is, so move it away once you have read it", path.display())]
+pub struct Unrecoverable {
+    path: PathBuf,
+    cause: io::Error,
+}
+
+/// Closes each abandoned session of a ledger but the caller's own. It waits for the ledger until `give_up`
+/// returns true.
+pub fn close_abandoned(
     location: &Location,
-    own: &Path,
-    deadline: &dyn Fn() -> Option<Instant>,
-) -> Vec<(PathBuf, io::Error)> {
-    let give_up = || deadline().is_some_and(|deadline| Instant::now() >= deadline);
-    let others = inflight::find(&location.path).into_iter().filter(|found| found.path != own);
-    let failure = |found: Found| close(location, &found, &give_up).err().map(|error| (found.path, error));
-    others.take_while(|_| !give_up()).filter_map(failure).collect()
+    own_file: &Path,
+    give_up: &dyn Fn() -> bool,
+) -> Vec<Unrecoverable> {
+    let mut failures = Vec::new();
+    for found in inflight::find(&location.path).into_iter().filter(|found| found.path != own_file) {
+        if give_up() {
+            break;
+        }
+        if let Err(cause) = close(location, &found, give_up) {
+            failures.push(Unrecoverable { path: found.path, cause });
+        }
+    }
+    failures
 }
 
 fn close(location: &Location, found: &Found, give_up: &dyn Fn() -> bool) -> io::Result<()> {

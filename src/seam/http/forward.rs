@@ -16,12 +16,12 @@ use tokio::sync::{mpsc, oneshot};
 use super::body::{Outgoing, ROOM_POLL, Tee, Watch};
 use super::upstream::Upstream;
 use super::{Shutdown, guard};
+use crate::diagnostics::Diagnostics;
 use crate::json::Digest;
 use crate::protocol::mcp::http::decode::Coding;
 use crate::protocol::mcp::http::exchanges::{Asked, Closed, Content, Phase, Traffic};
 use crate::recorder::Settings;
 use crate::recorder::queue::QueueSender;
-use crate::terminal::warn;
 
 const HOP_BY_HOP: [&str; 8] = [
     "connection",
@@ -45,6 +45,7 @@ pub struct Proxy {
     stop: mpsc::UnboundedSender<Shutdown>,
     max_frame: usize,
     fail_closed: bool,
+    diagnostics: Diagnostics,
     exchanges: AtomicU64,
     is_down: AtomicBool,
     has_redirected: AtomicBool,
@@ -58,14 +59,14 @@ impl Proxy {
         stop: mpsc::UnboundedSender<Shutdown>,
         settings: &Settings,
     ) -> Self {
-        let (max_frame, fail_closed) = (settings.max_frame, settings.fail_closed);
         Self {
             upstream,
             hosts,
             queue,
             stop,
-            max_frame,
-            fail_closed,
+            max_frame: settings.max_frame,
+            fail_closed: settings.fail_closed,
+            diagnostics: settings.diagnostics,
             exchanges: AtomicU64::new(1),
             is_down: AtomicBool::new(false),
             has_redirected: AtomicBool::new(false),
@@ -117,7 +118,7 @@ impl Proxy {
             && head.headers.contains_key(header::LOCATION)
             && !self.has_redirected.swap(true, Relaxed)
         {
-            warn(
+            self.diagnostics.emit(
                 "the upstream redirects, and a client that follows it there is not recorded; give --upstream the final URL",
             );
         }
@@ -172,7 +173,7 @@ impl Proxy {
             self.upstream.label()
         );
         if !self.is_down.swap(true, Relaxed) {
-            warn(&message);
+            self.diagnostics.emit(&message);
         }
         own_reply(StatusCode::BAD_GATEWAY, &message)
     }

@@ -8,7 +8,7 @@ mod forward;
 mod guard;
 mod upstream;
 
-use std::io::{self, Write};
+use std::io;
 use std::net::{Ipv4Addr, SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
@@ -20,10 +20,10 @@ use tokio::sync::mpsc;
 use upstream::Upstream;
 
 use super::EXIT_RECORDER_FAILED;
+use crate::diagnostics::Diagnostics;
 use crate::format::{EndReason, Fields, Key, Seam};
 use crate::ledger::write::End;
 use crate::recorder::{Recorder, Settings};
-use crate::terminal::warn;
 
 /// Lets the answer to a refused request reach its client before the exit.
 const LAST_WORDS: Duration = Duration::from_millis(100);
@@ -44,25 +44,25 @@ enum Shutdown {
     Refused,
 }
 
-/// Records until it is told to stop, and returns the exit code.
-pub fn record(settings: &Settings, options: Options) -> i32 {
-    run(settings, options).unwrap_or_else(|error| {
-        warn(error);
+/// Records until it is told to stop, and returns the exit code. `on_ready` gets the URL to give the client.
+pub fn record(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> i32 {
+    run(settings, options, on_ready).unwrap_or_else(|error| {
+        settings.diagnostics.emit(error);
         EXIT_RECORDER_FAILED
     })
 }
 
-fn run(settings: &Settings, options: Options) -> io::Result<i32> {
+fn run(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> io::Result<i32> {
     crate::os::signal::survive_size_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let _context = runtime.enter();
     let (stop, mut stops) = mpsc::unbounded_channel();
     listen_for_signals(&stop)?;
     let upstream = Upstream::new(&options.upstream)?;
-    let listener = bind(options.listen, &upstream)?;
+    let listener = bind(options.listen, &upstream, settings.diagnostics)?;
     let address = listener.local_addr()?;
     if !address.ip().is_loopback() {
-        warn(format_args!(
+        settings.diagnostics.emit(format_args!(
             "warning: {address} is not loopback. Whoever reaches it reaches the upstream, in plain HTTP and with any secret in --upstream"
         ));
     }
@@ -77,8 +77,7 @@ fn run(settings: &Settings, options: Options) -> io::Result<i32> {
         settings,
         crate::protocol::mcp::http::exchanges::HttpTap::new(settings.max_frame),
     )?;
-    // Whoever started us may not be reading.
-    let _ = writeln!(io::stdout(), "http://{address}{}", options.upstream.path());
+    on_ready(&format!("http://{address}{}", options.upstream.path()));
 
     let proxy = Proxy::new(upstream, options.hosts, recorder.queue.clone(), stop, settings);
     runtime.spawn(accept(tokio::net::TcpListener::from_std(listener)?, Arc::new(proxy)));
@@ -97,7 +96,11 @@ fn run(settings: &Settings, options: Options) -> io::Result<i32> {
 }
 
 /// Without an address, a port that depends on the upstream, so that a client's config survives a restart.
-fn bind(address: Option<SocketAddr>, upstream: &Upstream) -> io::Result<TcpListener> {
+fn bind(
+    address: Option<SocketAddr>,
+    upstream: &Upstream,
+    diagnostics: Diagnostics,
+) -> io::Result<TcpListener> {
     let hash = *crate::json::Digest::of_bytes(upstream.shown().as_bytes()).hash();
     let usual =
         SocketAddr::from((Ipv4Addr::LOCALHOST, 20_000 + u16::from_be_bytes([hash[0], hash[1]]) % 10_000));
@@ -106,7 +109,8 @@ fn bind(address: Option<SocketAddr>, upstream: &Upstream) -> io::Result<TcpListe
             io::Error::other(format!("cannot listen on {address}: {error}; give --listen another address"))
         })?,
         None => TcpListener::bind(usual).or_else(|_| {
-            warn(format_args!("{usual} is taken, so the port is another this time; --listen fixes one"));
+            diagnostics
+                .emit(format_args!("{usual} is taken, so the port is another this time; --listen fixes one"));
             TcpListener::bind((Ipv4Addr::LOCALHOST, 0))
         })?,
     };

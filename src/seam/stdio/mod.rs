@@ -12,17 +12,17 @@ pub use relay::{Chunk, StdioTap};
 
 use super::EXIT_RECORDER_FAILED;
 use crate::command::label;
+use crate::diagnostics::Diagnostics;
 use crate::format::{EndReason, Seam};
 use crate::ledger::write::End;
 use crate::os::process as platform;
 use crate::recorder::{Recorder, Settings};
-use crate::terminal::warn;
 
 /// Records `command` and returns the exit code to end with. If a signal killed the server, this process dies
 /// of the same one instead.
 pub fn record(settings: &Settings, command: &[OsString]) -> i32 {
     run(settings, command).unwrap_or_else(|error| {
-        warn(error);
+        settings.diagnostics.emit(error);
         EXIT_RECORDER_FAILED
     })
 }
@@ -44,7 +44,7 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
     let (server, wires) = match spawned {
         Ok(spawned) => spawned,
         Err(error) => {
-            let end = spawn_failure(words.first().map_or("", String::as_str), &error);
+            let end = spawn_failure(words.first().map_or("", String::as_str), &error, settings.diagnostics);
             let code = end.exit_code.unwrap_or(EXIT_RECORDER_FAILED);
             recorder.finish(end);
             return Ok(code);
@@ -66,7 +66,7 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
     Ok(if outcome.refused { EXIT_RECORDER_FAILED } else { outcome.mirror() })
 }
 
-fn spawn_failure(program: &str, error: &io::Error) -> End {
+fn spawn_failure(program: &str, error: &io::Error, diagnostics: Diagnostics) -> End {
     let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
     let advice = if code == 126 {
         "Check that it is a program, and that you may run it.".into()
@@ -80,6 +80,6 @@ fn spawn_failure(program: &str, error: &io::Error) -> End {
         )
     };
     let message = format!("cannot start '{program}': {error}");
-    warn(format_args!("{message}. {advice}"));
+    diagnostics.emit(format_args!("{message}. {advice}"));
     End { exit_code: Some(code), error: Some(message), ..End::new(EndReason::SpawnFailed) }
 }
