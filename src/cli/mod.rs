@@ -100,7 +100,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Err(error) => {
             let _ = error.print();
             return if is_hook && error.use_stderr() {
-                hook::run(None, fail_closed)
+                hook::after_usage_error(&arguments, fail_closed)
             } else {
                 error.exit_code()
             };
@@ -110,7 +110,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         None => return record::run(cli.record, &arguments),
         Some(Verb::Verify(args)) => verify::run(args),
         Some(Verb::Http(args)) => return http::run(args),
-        Some(Verb::Hook(args)) => return hook::run(Some(args), fail_closed),
+        Some(Verb::Hook(args)) => return hook::run(args, fail_closed),
         Some(Verb::Wrap(args)) => wrap::wrap(args),
         Some(Verb::Unwrap(args)) => wrap::unwrap(args),
         Some(Verb::Status(args)) => status::run(args),

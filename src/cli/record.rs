@@ -56,7 +56,7 @@ pub fn run(args: Args, arguments: &[OsString]) -> i32 {
 pub fn record(args: Args, fault: Option<Fault>) -> i32 {
     match args.recording.settings() {
         Ok(mut settings) => {
-            settings.observe.fault = fault;
+            settings.fault = fault;
             seam::stdio::record(&settings, &args.command)
         }
         Err(failure) => outcome::exit_code(Err(failure)),

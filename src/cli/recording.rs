@@ -38,7 +38,8 @@ impl Recording {
                 every,
                 pinning: self.pin_args.pinning(crate::recorder::PIN_PATIENCE),
             }),
-            observe: protocol::Options { raw: self.raw, bind_inputs: self.bind_inputs, fault: None },
+            payloads: protocol::PayloadOptions { raw: self.raw, bind_inputs: self.bind_inputs },
+            fault: None,
         })
     }
 }

@@ -6,32 +6,7 @@ use jsonc_parser::json;
 use super::Flags;
 use super::document::json_options;
 use super::prefix::is_recorder;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-pub enum Harness {
-    ClaudeCode,
-    Codex,
-}
-
-impl Harness {
-    pub fn name(self) -> &'static str {
-        if self == Self::Codex { "codex" } else { "claude-code" }
-    }
-
-    pub fn events(self) -> &'static [&'static str] {
-        match self {
-            Self::ClaudeCode => &[
-                "SessionStart",
-                "PreToolUse",
-                "PostToolUse",
-                "PostToolUseFailure",
-                "PermissionDenied",
-                "SessionEnd",
-            ],
-            Self::Codex => &["SessionStart", "PreToolUse", "PostToolUse", "SessionEnd"],
-        }
-    }
-}
+use crate::protocol::harness::{Harness, Subscription};
 
 /// Our handler, as a file has it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -45,8 +20,8 @@ pub struct Handler {
 }
 
 impl Handler {
-    pub fn covers(&self, harness: Harness) -> bool {
-        harness.events().iter().all(|event| self.events.iter().any(|has| has == event))
+    pub fn covers(&self, harness: &dyn Harness) -> bool {
+        harness.subscriptions().iter().all(|wanted| self.events.iter().any(|event| event == wanted.event))
     }
 }
 
@@ -129,7 +104,7 @@ pub fn installed(text: &str) -> Option<Handler> {
 }
 
 /// Adds our handler for each event, after the user's own, in place of any that we had there.
-pub fn install(text: &str, harness: Harness, program: &str, flags: &Flags) -> Result<String, BadHooks> {
+pub fn install(text: &str, harness: &dyn Harness, program: &str, flags: &Flags) -> Result<String, BadHooks> {
     let is_there =
         |found: Handler| found.program == program && found.flags == *flags && found.covers(harness);
     if installed(text).is_some_and(is_there) {
@@ -142,9 +117,8 @@ pub fn install(text: &str, harness: Harness, program: &str, flags: &Flags) -> Re
         .object_value_or_create()
         .and_then(|root| root.object_value_or_create("hooks"))
         .ok_or(BadHooks)?;
-    for event in harness.events() {
-        // Codex allows its last hook three seconds at most.
-        let (command, timeout) = (shell_line(&words), if *event == "SessionEnd" { 3 } else { 10 });
+    for &Subscription { event, timeout_seconds: timeout } in harness.subscriptions() {
+        let command = shell_line(&words);
         let groups = hooks.array_value_or_create(event).ok_or(BadHooks)?;
         groups.ensure_multiline();
         groups.append(json!({"hooks": [{"type": "command", "command": command, "timeout": timeout}]}));

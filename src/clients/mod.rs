@@ -16,7 +16,7 @@ pub use config::Config;
 pub use coverage::{Coverage, CoverageState};
 use entry::Transport;
 pub use flags::Flags;
-pub use hooks::{Harness, shell_line};
+pub use hooks::shell_line;
 use prefix::Prefix;
 pub use rewrite::{Change, Edit, WrapRequest, unwrap, wrap};
 pub use table::{Client, Place, Scope, Search};

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::Harness;
+use crate::protocol::harness::{self, Harness};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Client {
@@ -34,7 +34,7 @@ struct Layout {
     /// Where in a file the map of servers stands.
     keys: &'static [&'static str],
     /// The user's file of hooks, and the project's.
-    hooks: Option<(Harness, [&'static str; 2])>,
+    hooks: Option<(&'static dyn Harness, [&'static str; 2])>,
 }
 
 impl Client {
@@ -47,7 +47,7 @@ impl Client {
                 &["mcpServers"],
             ),
             Self::ClaudeCode => Layout {
-                hooks: Some((Harness::ClaudeCode, ["claude/settings.json", ".claude/settings.local.json"])),
+                hooks: Some((&harness::ClaudeCode, ["claude/settings.json", ".claude/settings.local.json"])),
                 ..servers(
                     &["claude-state/.claude.json"],
                     &[".mcp.json"],
@@ -75,7 +75,7 @@ impl Client {
                 servers(&["gemini/.gemini/settings.json"], &[".gemini/settings.json"], &["mcpServers"])
             }
             Self::Codex => Layout {
-                hooks: Some((Harness::Codex, ["codex/hooks.json", ".codex/hooks.json"])),
+                hooks: Some((&harness::Codex, ["codex/hooks.json", ".codex/hooks.json"])),
                 ..servers(&["codex/config.toml"], &[".codex/config.toml"], &["mcp_servers"])
             },
             Self::Zed => {
@@ -103,7 +103,7 @@ pub struct Place {
     pub scope: Scope,
     pub keys: Vec<&'static str>,
     /// The harness whose hooks belong in this file.
-    pub harness: Option<Harness>,
+    pub harness: Option<&'static dyn Harness>,
 }
 
 impl Place {

@@ -33,8 +33,9 @@ impl Fields {
         self.0.len()
     }
 
-    pub fn clear(&mut self) {
-        self.0.clear();
+    #[inline]
+    pub fn with_capacity(bytes: usize) -> Self {
+        Self(Vec::with_capacity(bytes))
     }
 
     /// Drops the fields before `position`, and memory that a burst left behind.
@@ -52,11 +53,12 @@ impl Fields {
         FieldSlice(&self.0)
     }
 
-    /// The position after the field with this key, or the end.
-    pub fn end_of(&self, key: Key) -> usize {
+    /// Removes the fields after the one with this key, and returns them.
+    pub fn split_after(&mut self, key: Key) -> Self {
         let mut rest = self.all();
         rest.find(|field| field.key == key);
-        self.size() - rest.0.len()
+        let position = self.size() - rest.0.len();
+        Self(self.0.split_off(position))
     }
 
     /// The fields between two positions that [`Fields::size`] gave.
@@ -71,12 +73,12 @@ impl Fields {
         self
     }
 
-    /// Copies those of `from`'s fields that have one of the given keys.
-    pub fn copy(&mut self, from: &Fields, keys: &[Key]) -> &mut Self {
-        for field in from.all().filter(|field| keys.contains(&field.key)) {
-            self.put(field.key, field.repaired, |out| out.extend_from_slice(field.value));
+    /// Adds the field that `from` has under this key, if any.
+    pub fn copy(&mut self, from: &Fields, key: Key) -> &mut Self {
+        match from.all().find(|field| field.key == key) {
+            Some(field) => self.put(key, field.repaired, |out| out.extend_from_slice(field.value)),
+            None => self,
         }
-        self
     }
 
     /// Adds a field whose canonical text `write` appends.
@@ -161,7 +163,7 @@ impl Fields {
         self
     }
 
-    /// Reads back an object that [`FieldSlice::write_object`] wrote.
+    /// Reads back an object that [`write_object`] wrote.
     pub fn from_object(object: Value, canon: &mut Canon) -> Self {
         let repairs = object.get(Key::RecordRepair.name());
         let (mut fields, mut seen) = (Self::default(), [false; Key::COUNT]);
@@ -203,26 +205,26 @@ impl<'a> FieldSlice<'a> {
     pub fn word(self, key: Key) -> Option<&'a [u8]> {
         self.get(key)?.strip_prefix(b"\"")?.strip_suffix(b"\"")
     }
+}
 
-    /// The value of `record_repair`: the names of the repaired fields.
-    pub fn repairs(self) -> Vec<u8> {
-        let names: Vec<_> = self.filter(|field| field.repaired).map(|field| field.key.name()).collect();
-        format!("[\"{}\"]", names.join("\", \"")).into_bytes()
-    }
+/// The value of `record_repair`: the names of the repaired fields. `None` if there are none.
+pub fn repairs<'a>(fields: impl Iterator<Item = Field<'a>>) -> Option<Vec<u8>> {
+    let names: Vec<_> = fields.filter(|field| field.repaired).map(|field| field.key.name()).collect();
+    (!names.is_empty()).then(|| format!("[\"{}\"]", names.join("\", \"")).into_bytes())
+}
 
-    /// Appends the fields as one JSON object.
-    pub fn write_object(self, out: &mut Vec<u8>) {
-        let (mut skip, mut repaired) = (", ".len(), false);
-        out.push(b'{');
-        for field in self {
-            out.extend_from_slice(&field.key.label()[std::mem::take(&mut skip)..]);
-            out.extend_from_slice(field.value);
-            repaired |= field.repaired;
-        }
-        if repaired {
-            out.extend_from_slice(Key::RecordRepair.label());
-            out.extend_from_slice(&self.repairs());
-        }
-        out.push(b'}');
+/// Appends the fields of all `parts` as one JSON object.
+pub fn write_object(parts: &[FieldSlice], out: &mut Vec<u8>) {
+    let fields = || parts.iter().copied().flatten();
+    out.push(b'{');
+    for (index, field) in fields().enumerate() {
+        let label = field.key.label();
+        out.extend_from_slice(if index == 0 { &label[", ".len()..] } else { label });
+        out.extend_from_slice(field.value);
     }
+    if let Some(names) = repairs(fields()) {
+        out.extend_from_slice(Key::RecordRepair.label());
+        out.extend_from_slice(&names);
+    }
+    out.push(b'}');
 }

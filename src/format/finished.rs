@@ -2,56 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::fields::{FieldSlice, Fields};
+use super::row_id::RowId;
 use super::time::UnixMs;
-use super::{Event, FieldSlice, Fields, Key, Status};
+use super::words::Event;
 
-/// Names a row that a session owes, so that recovery can tell whether it has been written.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum RowId {
-    /// The `tool_call` with this `call`.
-    Call(u64),
-    /// The row with this `request`.
-    Request(u64),
-    /// The `tool_outcome` of the task of this `call`.
-    Outcome(u64),
-}
-
-impl RowId {
-    pub fn event(self) -> Event {
-        match self {
-            Self::Call(_) => Event::ToolCall,
-            Self::Request(_) => Event::McpRequest,
-            Self::Outcome(_) => Event::ToolOutcome,
-        }
-    }
-}
-
-/// What the observer could not see or keep, for `session_end` to declare.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(default)]
-pub struct Gaps {
-    pub oversize_frames: u64,
-    pub unparsed_client_frames: u64,
-    pub unparsed_server_frames: u64,
-    /// Requests and tasks that were given up because a limit was reached.
-    pub forgotten: u64,
-    /// Tasks whose end has not been seen.
-    pub open_tasks: u64,
-    /// Calls up to this number were made before a server frame that could not be read.
-    pub doubted_calls: u64,
-}
-
-impl Gaps {
-    /// Adds the fields that say that no answer was seen.
-    pub fn unanswered(&self, row_id: Option<RowId>, reason: &str, fields: &mut Fields) {
-        fields.text(Key::Status, Status::Unanswered.word()).text(Key::Reason, reason);
-        if matches!(row_id, Some(RowId::Call(call)) if call <= self.doubted_calls) {
-            fields.flag(Key::AnswerMayBeUnlogged, true);
-        }
-    }
-}
-
+/// What is known of a finished row beside its fields.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct RowHead {
     pub evt: Event,
@@ -61,6 +17,7 @@ pub struct RowHead {
     pub row_id: Option<RowId>,
 }
 
+/// A list of finished rows, with all their fields in one buffer.
 #[derive(Default)]
 pub struct Rows {
     fields: Fields,
@@ -99,6 +56,10 @@ impl Rows {
         (head, self.fields.between(start, self.start(index + 1)))
     }
 
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (RowHead, FieldSlice<'_>)> {
+        (0..self.len()).map(|index| self.get(index))
+    }
+
     #[inline]
     fn start(&self, index: usize) -> usize {
         self.heads.get(index).map_or(self.fields.size(), |&(_, start)| start)
@@ -109,7 +70,7 @@ impl Rows {
         if self.is_empty() {
             return std::mem::swap(self, later);
         }
-        for (head, fields) in (0..later.len()).map(|index| later.get(index)) {
+        for (head, fields) in later.iter() {
             self.push(head.evt, head.time, head.row_id).extend(fields);
         }
         later.truncate(0);

@@ -2,20 +2,30 @@
 //!
 //! `docs/ledger-format.md` is the specification.
 
+mod builder;
 pub mod chain;
 mod fields;
 mod finished;
+mod gaps;
 mod key;
+mod open;
+mod reason;
 mod render;
 mod row;
+mod row_id;
 pub mod time;
 mod words;
 
-pub use fields::{FieldSlice, Fields};
-pub use finished::{Gaps, RowHead, RowId, Rows};
+pub use builder::RowBuilder;
+pub use fields::{FieldSlice, Fields, write_object};
+pub use finished::{RowHead, Rows};
+pub use gaps::Gaps;
 pub use key::Key;
+pub use open::{OpenRow, OpenRows, Slot};
+pub use reason::Reason;
 pub use render::{Common, Counts, Renderer};
 pub use row::{FieldSpan, Row};
+pub use row_id::RowId;
 pub use words::{EndReason, Event, Notice, Seam, Status, Via};
 
 /// What `seam_impl` holds and `--version` prints.

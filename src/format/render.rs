@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use super::chain::{ChainValue, Members, chain_value};
+use super::fields::repairs;
 use super::time::TimeFormatter;
 use super::{Event, FieldSlice, Fields, IMPLEMENTATION, Key, RowHead, Seam, Status};
 
@@ -22,9 +23,10 @@ pub struct Common {
 }
 
 impl Common {
-    /// A new session. One with a given id gets a `run` too, since that id may be given again.
-    pub fn new(seam: Seam, server: String, session: Option<String>) -> Self {
-        let fresh = uuid::Uuid::new_v4().to_string();
+    /// A new session, with `fresh` for its id. If the user gave a `session`, which may be given again, then
+    /// `fresh` becomes its `run`.
+    pub fn new(seam: Seam, server: String, session: Option<String>, fresh: uuid::Uuid) -> Self {
+        let fresh = fresh.to_string();
         let run = session.is_some().then(|| fresh.clone());
         let session = session.unwrap_or(fresh);
         Self { seam, seam_impl: IMPLEMENTATION.into(), session, run, server, authority: BTreeMap::new() }
@@ -158,8 +160,8 @@ impl Renderer {
         if head.evt == Event::ToolCall {
             counts.add_call(status);
         }
-        if repaired {
-            draft.copy(Key::RecordRepair, &fields.repairs());
+        if repaired && let Some(names) = repairs(fields) {
+            draft.copy(Key::RecordRepair, &names);
         }
         draft.all(&self.authority);
         draft.member(Key::Ts, |out| self.calendar.write_seconds(head.time, out));

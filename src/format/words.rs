@@ -90,10 +90,3 @@ words! {
         Abandoned = "abandoned",
     }
 }
-
-impl EndReason {
-    /// The `reason` of the requests that this end leaves unanswered.
-    pub fn for_unanswered(self) -> String {
-        format!("session_ended:{}", self.word())
-    }
-}

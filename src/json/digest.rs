@@ -17,6 +17,13 @@ impl Digest {
         Self::Bytes(Sha256::digest(bytes).into())
     }
 
+    /// Reads the text that `Display` gives.
+    pub fn parse(text: &[u8]) -> Option<Self> {
+        let (recipe, digits) = std::str::from_utf8(text).ok()?.rsplit_once(':')?;
+        let hash = hex::decode(digits).ok()?.try_into().ok()?;
+        [Self::Json(hash), Self::Bytes(hash)].into_iter().find(|digest| digest.recipe() == recipe)
+    }
+
     pub fn recipe(&self) -> &'static str {
         match self {
             Self::Json(_) => "sha256:json-c14n:v1",

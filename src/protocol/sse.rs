@@ -3,7 +3,7 @@
 use crate::json::BOM;
 
 pub struct SseEvent<'a> {
-    /// The id that this very event set.
+    /// The event's own `id` field. Unlike in a browser, it is not carried over from earlier events.
     pub id: Option<&'a [u8]>,
     pub data: SseData<'a>,
 }
@@ -47,7 +47,8 @@ impl Sse {
             let room = self.max_data.saturating_add(NAME_ROOM).saturating_sub(self.line.len());
             self.line.extend_from_slice(&bytes[..end.unwrap_or(bytes.len()).min(room)]);
             let Some(end) = end else { return };
-            (self.after_cr, bytes) = (bytes[end] == b'\r', &bytes[end + 1..]);
+            self.after_cr = bytes[end] == b'\r';
+            bytes = &bytes[end + 1..];
             self.end_line(take);
         }
     }
@@ -61,7 +62,8 @@ impl Sse {
         match name {
             _ if line.is_empty() => self.dispatch(take),
             b"data" if self.is_oversize || self.data.len() + value.len() > self.max_data => {
-                (self.is_oversize, self.data) = (true, Vec::new())
+                self.is_oversize = true;
+                self.data = Vec::new();
             }
             b"data" => self.data.extend(value.iter().chain(b"\n")),
             b"event" => self.is_other_type = !matches!(value, b"" | b"message"),
@@ -73,7 +75,8 @@ impl Sse {
     }
 
     fn dispatch(&mut self, take: &mut impl FnMut(SseEvent)) {
-        let (id, data) = (self.id.take(), std::mem::take(&mut self.data));
+        let id = self.id.take();
+        let data = std::mem::take(&mut self.data);
         let data = match (std::mem::take(&mut self.is_other_type), std::mem::take(&mut self.is_oversize)) {
             (false, true) => SseData::Oversize,
             (false, false) if data.len() > 1 => SseData::Message(&data[..data.len() - 1]),

@@ -1,14 +1,16 @@
 //! Records one session: the queue from a seam, the observer thread, and syncing, recovery and pinning.
 
 mod autopin;
-pub mod begin;
+mod begin;
 pub mod flags;
-pub mod intake;
 mod observer;
 pub mod queue;
 mod recovery;
+mod settings;
 mod sync;
+mod trouble;
 
 pub use autopin::{AutoPin, PATIENCE as PIN_PATIENCE};
-pub use begin::{Settings, begin};
+pub use begin::NewSession;
 pub use observer::Recorder;
+pub use settings::{ChosenLedger, Settings, UnusableLedger};

@@ -1,51 +1,58 @@
-//! The observer thread: takes traffic in stamp order, and commits rows whenever it has nothing else to read.
+//! The observer thread: takes inputs from the queue, has the protocol observe them, and commits the rows.
 
 use std::io;
-use std::thread::JoinHandle;
+use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
-use super::Settings;
 use super::autopin::Pinner;
-use super::intake::{Intake, Stop, Tap};
-use super::queue::{self, QueueSender};
+use super::queue::{self, Item, QueueReceiver, QueueSender, Receipt};
 use super::recovery::Recovery;
+use super::settings::Settings;
 use super::sync::Syncer;
-use crate::diagnostics::Diagnostics;
-use crate::english::counted;
+use super::trouble::{LOCK_PATIENCE, Trouble};
 use crate::fault::Fault;
-use crate::ledger::write::{Blocked, CommitResult, End, SessionLog};
-use crate::protocol::mcp::Observer;
-use crate::protocol::{Moment, Output};
+use crate::format::OpenRows;
+use crate::ledger::write::{End, SessionLog};
+use crate::protocol::{Moment, Output, Protocol};
 
-/// While traffic is lively, the observer looks for more after this long instead of being woken for each chunk.
+/// After a batch, the thread looks for more this much later instead of asking to be woken. Waking it would cost
+/// a relay a system call for each chunk.
 const REST: Duration = Duration::from_millis(3);
-/// Under load, a commit follows the last one by this long.
+/// If the queue does not run empty, a batch ends after this long, or at this many bytes of rows.
 const BATCH_TIME: Duration = Duration::from_millis(10);
-/// The longest pause between tries at a ledger that cannot be written.
-const LONGEST_RETRY: Duration = Duration::from_millis(200);
-/// How long the lock may stay taken before that is worth a warning, and how long the exit waits for it.
-const PATIENCE: Duration = Duration::from_millis(900);
+const BATCH_BYTES: usize = 1 << 20;
 
+/// The handle of a running observer thread, whose protocol takes inputs of type `T`.
 pub struct Recorder<T> {
     pub queue: QueueSender<T>,
     thread: JoinHandle<()>,
 }
 
 impl<T: Send + 'static> Recorder<T> {
-    pub fn start(log: SessionLog, settings: &Settings, tap: impl Tap<Traffic = T>) -> io::Result<Self> {
-        let (queue, outlet) = queue::channel(settings.observe.fault != Some(Fault::ArrivalOrder));
-        let (options, auto_pin) = (settings.observe, settings.auto_pin_for(log.location()));
-        let diagnostics = settings.diagnostics;
-        let observe = move || {
-            let intake = Intake::new(outlet, tap, Observer::new(options), diagnostics);
-            let syncer = Syncer::start(&log);
-            let recovery = Recovery::start(&log, diagnostics);
-            let (trouble, committed) = (Trouble::default(), Instant::now());
-            let pinner =
-                auto_pin.and_then(|auto_pin| auto_pin.start(log.location().path.clone(), diagnostics));
-            ObserverThread { log, intake, syncer, recovery, diagnostics, pinner, trouble, committed }.run();
+    pub fn start<P>(log: SessionLog, settings: &Settings, protocol: P) -> io::Result<Self>
+    where
+        P: Protocol<Input<'static> = T> + Send + 'static,
+    {
+        let (sender, queue) = queue::channel(settings.fault != Some(Fault::ArrivalOrder));
+        let auto_pin = settings.auto_pin_for(log.location());
+        let Settings { payloads, diagnostics, fault, .. } = *settings;
+        let run = move || {
+            let ledger = log.location().path.clone();
+            let observer = Observer {
+                queue,
+                protocol,
+                out: Output::new(payloads),
+                receipts: Vec::new(),
+                syncer: Syncer::start(&log),
+                recovery: Recovery::start(&log, diagnostics),
+                pinner: auto_pin.and_then(|auto_pin| auto_pin.start(ledger.clone(), diagnostics)),
+                trouble: Trouble::new(ledger, diagnostics),
+                log,
+                fault,
+            };
+            observer.run();
         };
-        Ok(Self { queue, thread: std::thread::Builder::new().name("observer".into()).spawn(observe)? })
+        Ok(Self { queue: sender, thread: Builder::new().name("observer".into()).spawn(run)? })
     }
 
     /// Ends the session. On return its rows are on disk, in the ledger or else in the in-flight file.
@@ -55,144 +62,141 @@ impl<T: Send + 'static> Recorder<T> {
     }
 }
 
-struct ObserverThread<T: Tap> {
+struct Observer<P: Protocol> {
+    queue: QueueReceiver<P::Input<'static>>,
+    protocol: P,
+    out: Output,
     log: SessionLog,
-    intake: Intake<T>,
+    /// With `--fail-closed`: the senders that wait for the next commit before they forward.
+    receipts: Vec<Receipt>,
+    trouble: Trouble,
     syncer: Syncer,
     recovery: Recovery,
-    diagnostics: Diagnostics,
     pinner: Option<Pinner>,
-    trouble: Trouble,
-    committed: Instant,
+    fault: Option<Fault>,
 }
 
-#[derive(Default)]
-struct Trouble {
-    since: Option<Instant>,
-    warned: bool,
+/// Why a batch ended.
+enum Batch {
+    /// There was nothing to observe.
+    Empty,
+    /// The queue ran empty.
+    Drained,
+    /// The batch reached its limit, and more is queued.
+    Full,
+    SessionEnded(End),
 }
 
-impl<T: Tap> ObserverThread<T> {
+impl<P: Protocol> Observer<P> {
     fn run(mut self) {
-        let mut is_first = true;
+        // `session_begin` may still be waiting for the ledger, and has yet to be synced and pinned.
+        self.commit();
         loop {
-            if let Some((at, end)) = self.drain() {
-                return self.finish(at, end);
-            }
-            let items = std::mem::take(&mut self.intake.items);
-            let lively = std::mem::take(&mut is_first) || items > 0;
-            let Intake { outlet, tap, observer, .. } = &mut self.intake;
-            let (opened, out) = (observer.opened(), &mut Output::new(outlet.now(), self.log.outbox()));
-            observer.tick(out);
-            if !lively {
-                tap.idle(observer, out);
-            }
-            if lively || self.trouble.since.is_some() || !out.rows.is_empty() || observer.opened() > opened {
-                self.commit();
-            }
-            if lively {
-                self.intake.outlet.rest(REST);
-                self.committed = Instant::now();
-            } else {
-                self.sleep();
+            match self.observe_batch() {
+                Batch::Full => self.commit(),
+                Batch::Drained => {
+                    self.commit();
+                    self.queue.rest(REST);
+                }
+                Batch::Empty => {
+                    if self.trouble.retry_delay().is_some() {
+                        self.commit();
+                    }
+                    self.wait();
+                }
+                Batch::SessionEnded(end) => return self.finish(&end),
             }
         }
     }
 
-    /// Reads until the queue is empty, committing on the way. Returns the session's end if that came first.
-    fn drain(&mut self) -> Option<(Moment, End)> {
-        loop {
-            let due = self.committed + BATCH_TIME;
-            match self.intake.read(self.log.outbox(), due) {
-                Stop::Empty => return None,
-                Stop::Finish(at, end) => return Some((at, end)),
-                Stop::Batch => self.commit(),
+    /// Observes what is queued or has fallen due, without waiting for more.
+    fn observe_batch(&mut self) -> Batch {
+        let deadline = Instant::now() + BATCH_TIME;
+        let mut had_input = false;
+        while let Some(stamped) = self.queue.poll() {
+            had_input = true;
+            self.advance_clock(stamped.at);
+            match stamped.item {
+                Item::Input(input, receipt) => self.observe(input, receipt),
+                Item::Finish(end) => return Batch::SessionEnded(end),
             }
+            if self.out.rows.size() >= BATCH_BYTES || Instant::now() >= deadline {
+                return Batch::Full;
+            }
+        }
+        let had_timeout = self.advance_clock(self.queue.now());
+        if had_input || had_timeout { Batch::Drained } else { Batch::Empty }
+    }
+
+    /// Sets the protocol's time, and handles any timeout that is due by then. Returns whether one was.
+    fn advance_clock(&mut self, now: Moment) -> bool {
+        self.out.now = now;
+        let is_due = self.protocol.next_timeout().is_some_and(|timeout| timeout <= now.uptime);
+        if is_due {
+            self.protocol.handle_timeout(&mut self.out);
+        }
+        is_due
+    }
+
+    fn observe(&mut self, input: P::Input<'static>, receipt: Option<Receipt>) {
+        let before = self.out.gaps;
+        self.protocol.handle_input(input, &mut self.out);
+        let Some(receipt) = receipt else { return };
+        if self.out.gaps.oversize_frames > before.oversize_frames {
+            self.trouble.refuse("a client frame is over --max-frame; raise that limit");
+            receipt(false);
+        } else if self.out.gaps.unparsed_client_frames > before.unparsed_client_frames {
+            self.trouble.refuse("a client frame is not JSON-RPC; check what the client sends");
+            receipt(false);
+        } else {
+            self.receipts.push(receipt);
         }
     }
 
-    /// Blocks until traffic comes, or something falls due.
-    fn sleep(&mut self) {
-        let Intake { outlet, tap, observer, .. } = &mut self.intake;
-        let due = observer.next_due().into_iter().chain(tap.next_due()).min();
-        let due = due.map(|due| Duration::from_micros(due.saturating_sub(outlet.now().micros)));
-        let retry = self.trouble.since.map(|since| (since.elapsed() / 8).clamp(REST, LONGEST_RETRY));
-        outlet.wait(due.into_iter().chain(retry).min());
-    }
-
+    /// Puts the finished rows into the ledger, and the open ones into the in-flight file.
     fn commit(&mut self) {
-        self.log.shed();
-        let reach = self.log.commit(&self.intake.observer);
-        self.committed = Instant::now();
+        self.log.add_or_drop(&mut self.out.rows, self.out.gaps);
+        let result = match self.fault {
+            Some(Fault::NoInflight) => self.log.commit(&OpenRows::default()),
+            _ => self.log.commit(self.protocol.open_rows()),
+        };
+        let is_recorded = result.inflight.is_ok() && !self.log.is_full();
+        if !is_recorded && !self.receipts.is_empty() {
+            self.trouble.refuse_unrecorded(&result);
+        }
+        for receipt in self.receipts.drain(..) {
+            receipt(is_recorded);
+        }
+        self.trouble.note(&result);
         self.syncer.request(self.log.offset());
         if let Some(pinner) = &mut self.pinner {
             pinner.rows_written(self.log.rows_written());
         }
-        let recorded = reach.inflight.is_ok() && !self.log.is_full();
-        if !recorded && !self.intake.receipts.is_empty() {
-            let cause = reach
-                .inflight
-                .as_ref()
-                .map_or_else(|error| error.to_string(), |()| "too many rows are waiting".into());
-            self.diagnostics.emit(format_args!(
-                "--fail-closed ends the session: cannot record beside {}: {cause}",
-                self.log.location().path.display()
-            ));
-            self.trouble.warned = true;
-        }
-        self.intake.receipts.drain(..).for_each(|receipt| receipt(recorded));
-        self.note(&reach);
     }
 
-    /// Keeps track of trouble, and warns of it once.
-    fn note(&mut self, reach: &CommitResult) {
-        let ledger = self.log.location().path.display();
-        let problem = match (&reach.ledger, &reach.inflight) {
-            (Ok(()), Ok(())) => {
-                self.trouble.since = None;
-                return;
-            }
-            (Err(blocked), _) => format!(
-                "cannot write to {ledger}: {blocked}; traffic flows, and rows wait until it can be written"
-            ),
-            (_, Err(error)) => format!(
-                "cannot write the in-flight file beside {ledger}: {error}; a kill would lose the open calls"
-            ),
-        };
-        let since = *self.trouble.since.get_or_insert_with(Instant::now);
-        let is_brief = matches!(reach.ledger, Err(Blocked::Locked)) && since.elapsed() < PATIENCE;
-        if !is_brief && !std::mem::replace(&mut self.trouble.warned, true) {
-            self.diagnostics.emit(problem);
-        }
+    /// Blocks until an input comes, a timeout falls due, or it is time to try the ledger again.
+    fn wait(&mut self) {
+        let timeout = self.protocol.next_timeout().map(|timeout| timeout.since(self.queue.now().uptime));
+        self.queue.wait(timeout.into_iter().chain(self.trouble.retry_delay()).min());
     }
 
-    fn finish(mut self, at: Moment, end: End) {
-        let deadline = Instant::now() + PATIENCE;
-        self.log.shed();
-        let mut out = Output::new(at, self.log.outbox());
-        self.intake.tap.finish(&mut self.intake.observer, &mut out);
-        self.intake.observer.finish(&end.reason.for_unanswered(), &mut out);
-        // A kill often follows the request to stop, so this session's rows go before anyone else's.
-        if !self.log.rows.is_empty() {
-            self.log.commit(&self.intake.observer);
+    fn finish(mut self, end: &End) {
+        let deadline = Instant::now() + LOCK_PATIENCE;
+        self.log.add_or_drop(&mut self.out.rows, self.out.gaps);
+        self.protocol.finish(end.reason, &mut self.out);
+        self.log.add(&mut self.out.rows, self.out.gaps);
+        let nothing_open = OpenRows::default();
+        // A kill often follows the request to stop, so this session's rows go before those of dead recorders.
+        if self.log.rows_waiting() > 0 {
+            self.log.commit(&nothing_open);
         }
         self.recovery.finish(deadline);
-        self.log.end(&end);
-        let reach = self.log.commit_until(&self.intake.observer, || Instant::now() >= deadline);
-        let (ledger, left) =
-            (self.log.location().path.display().to_string(), counted(self.log.rows.len() as u64, "row"));
-        let closed = self.log.close();
-        match (reach.ledger, reach.inflight, closed) {
-            (Err(blocked), Err(_), _) => {
-                self.diagnostics.emit(format_args!("{left} could not be written to {ledger}: {blocked}"))
-            }
-            (Err(_), ..) if self.trouble.warned => {}
-            (Err(blocked), ..) => self.diagnostics.emit(format_args!(
-                "cannot write to {ledger}: {blocked}; the next recorder there writes the {left} left"
-            )),
-            (.., Err(error)) => self.diagnostics.emit(format_args!("cannot put {ledger} on disk: {error}")),
-            _ => {}
+        self.log.end(end);
+        let result = self.log.commit_until(&nothing_open, || Instant::now() >= deadline);
+        let rows_left = self.log.rows_waiting();
+        self.trouble.note_end(result, rows_left, self.log.close());
+        if let Some(pinner) = self.pinner {
+            pinner.finish();
         }
-        self.pinner.into_iter().for_each(Pinner::finish);
     }
 }

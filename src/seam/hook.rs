@@ -1,30 +1,32 @@
 //! The harness-hook seam: one short process for each event.
 //!
-//! The processes of one harness session share an in-flight file. Each locks it, takes the session over as
-//! recovery would, adds its event, and hands the session back.
+//! The processes of one harness session share an in-flight file. Each locks it, resumes the session as
+//! recovery would, adds its event, commits, and unlocks it for the next. There is no observer thread.
 
 use std::io;
+use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-use crate::format::{EndReason, Fields, Key, Seam};
+use crate::format::{EndReason, Fields, Key, OpenRows, Seam};
 use crate::json::{Canon, Digest, ScanError, Scanner, strip_bom};
-use crate::ledger::inflight;
-use crate::ledger::write::Blocked;
-use crate::ledger::write::recover::{self, Claim, ResumedSession};
+use crate::ledger::inflight::{self, ReplayError, SessionOwner};
+use crate::ledger::write::recover::{self, Claim};
+use crate::ledger::write::{Blocked, End, SessionLog};
 use crate::os::clock;
-use crate::protocol::harness::event::{HookEvent, MissingField, What};
-use crate::protocol::mcp::Observer;
-use crate::protocol::{Moment, Output, Side};
-use crate::recorder::Settings;
-use crate::recorder::begin::{Chosen, Unusable};
+use crate::protocol::harness::{
+    EventKind, Harness, HookEvent, HookInput, HookMemory, HookSession, MissingField,
+};
+use crate::protocol::{Moment, Output, Protocol};
+use crate::recorder::{ChosenLedger, NewSession, Settings, UnusableLedger};
 
 /// How long to wait for the other hooks of the session. The handler that `wrap` installs has ten seconds.
-const TURN_PATIENCE: Duration = Duration::from_secs(8);
-/// How long to wait for the ledger before the rows are left to the next event, and at the session's end.
+const SESSION_PATIENCE: Duration = Duration::from_secs(8);
+/// How long to wait for the ledger before the rows are left to the next event.
 const LEDGER_PATIENCE: Duration = Duration::from_millis(100);
+/// The same at the session's end, when no event follows.
 const LAST_PATIENCE: Duration = Duration::from_millis(900);
-/// How many finished calls are remembered, to know an event that a second copy of the handler reports again.
-const RECENT_CALLS: usize = 32;
+/// How long to spend on closing the sessions of dead recorders.
+const RECOVERY_TIME: Duration = Duration::from_millis(300);
 
 #[derive(Debug, thiserror::Error)]
 pub enum HookError {
@@ -35,153 +37,187 @@ pub enum HookError {
     #[error(transparent)]
     MissingField(#[from] MissingField),
     #[error("{0}; give --ledger a writable file")]
-    Unusable(#[from] Unusable),
+    UnusableLedger(#[from] UnusableLedger),
     #[error("the event was not recorded: {0}; check the ledger's folder and disk")]
-    Io(#[from] io::Error),
+    NotRecorded(#[from] NotRecorded),
     #[error("the event is over --max-frame, and was only counted; raise that limit")]
     Oversize,
 }
 
-/// Whether failing to record `input` lets a call run unrecorded. What cannot be read might.
-pub fn announces_call(input: &[u8]) -> bool {
-    let mut scanner = Scanner::default();
-    let Ok(event) = scanner.scan(strip_bom(input)) else { return true };
-    event.get("cursor_version").is_none()
-        && event.get("hook_event_name").is_none_or(|name| name.is("PreToolUse"))
+#[derive(Debug, thiserror::Error)]
+pub enum NotRecorded {
+    #[error("another hook holds the session's lock")]
+    SessionLocked,
+    #[error("too many rows are waiting for the ledger")]
+    TooManyWaiting,
+    #[error(transparent)]
+    Replay(#[from] ReplayError),
+    #[error(transparent)]
+    Io(#[from] io::Error),
 }
 
-pub fn record(settings: &Settings, harness: &str, input: &[u8]) -> Result<(), HookError> {
+/// Records the one event in `input`.
+pub fn record(settings: &Settings, harness: &dyn Harness, input: &[u8]) -> Result<(), HookError> {
     crate::os::signal::survive_size_limit();
     let mut scanner = Scanner::default();
-    let Some(event) = HookEvent::of(scanner.scan(strip_bom(input))?)? else { return Ok(()) };
-    let harness_session = Canon::default().digest(event.session);
-    let name = inflight::hook_name(&Digest::of_bytes(format!("{harness} {harness_session}").as_bytes()));
-    // An end with no session open must not so much as make the ledger.
-    if matches!(event.what, What::End)
-        && !settings.ledgers().any(|ledger| inflight::path(&ledger.path, &name).exists())
-    {
+    let Some(HookEvent { session_id, kind }) = harness.read_event(scanner.scan(strip_bom(input))?)? else {
+        return Ok(());
+    };
+    let session_digest = Canon::default().digest(session_id);
+    let name =
+        inflight::hook_name(&Digest::of_bytes(format!("{} {session_digest}", harness.name()).as_bytes()));
+    // Choosing a ledger makes it, and the end of a session that never began must leave no trace.
+    let is_open = || settings.possible_ledgers().any(|ledger| inflight::path(&ledger.path, &name).exists());
+    if matches!(kind, EventKind::SessionEnd) && !is_open() {
         return Ok(());
     }
-    let hook = Hook { settings, harness, harness_session, chosen: settings.choose_ledger()?, name };
-    let is_oversize = input.len() > settings.max_frame;
-    let (before, after) = hook.apply(event.what, is_oversize)?;
-
-    let (location, deadline) = (&hook.chosen.location, Instant::now() + 3 * LEDGER_PATIENCE);
-    let own_file = inflight::path(&location.path, &hook.name);
-    for failure in recover::close_abandoned(location, &own_file, &|| Instant::now() >= deadline) {
-        settings.diagnostics.emit(failure);
-    }
-    let is_due = |auto_pin: &crate::recorder::AutoPin| {
-        matches!(event.what, What::End | What::Start { restarts: true }) || auto_pin.is_due(before, after)
+    let ledger = settings.choose_ledger()?;
+    let mut subject = Fields::default();
+    subject.digest(Key::HarnessSessionDigest, &session_digest);
+    let hook = Hook {
+        settings,
+        inflight_path: inflight::path(&ledger.location.path, &name),
+        ledger,
+        new_session: NewSession { seam: Seam::Hook, label: harness.name().into(), subject },
     };
-    if let Some(pinner) = settings
-        .auto_pin_for(location)
-        .filter(is_due)
-        .and_then(|auto_pin| auto_pin.start(location.path.clone(), settings.diagnostics))
-    {
-        pinner.finish();
-    }
+
+    let is_oversize = input.len() > settings.max_frame;
+    let is_pin_due = match kind {
+        EventKind::SessionStart => hook.add(hook.current_session()?, None)?,
+        EventKind::Tool(event) => {
+            hook.add(hook.current_session()?, Some(HookInput { event, is_oversize }))?
+        }
+        EventKind::SessionRestart => {
+            hook.add(hook.session_after_restart()?, None)?;
+            true
+        }
+        EventKind::SessionEnd => {
+            if let Some((log, open_rows)) = hook.claim(false)?.and_then(Claim::resume) {
+                hook.end(log, open_rows, EndReason::HarnessEnd)?;
+            }
+            true
+        }
+    };
+    hook.close_abandoned_sessions();
+    hook.pin(is_pin_due);
     if is_oversize { Err(HookError::Oversize) } else { Ok(()) }
 }
 
 struct Hook<'a> {
     settings: &'a Settings,
-    harness: &'a str,
-    harness_session: Digest,
-    chosen: Chosen,
-    name: String,
+    ledger: ChosenLedger,
+    inflight_path: PathBuf,
+    /// What to begin if no session is open.
+    new_session: NewSession,
 }
 
 impl Hook<'_> {
-    /// Returns the number of the session's rows in the ledger before the event, and after it.
-    fn apply(&self, what: What, is_oversize: bool) -> io::Result<(u64, u64)> {
-        let mut is_restart = matches!(what, What::Start { restarts: true });
+    /// Locks and reads the session's in-flight file. `None` if there is none, and `create` is false.
+    fn claim(&self, create: bool) -> Result<Option<Claim>, NotRecorded> {
+        match Claim::take(&self.ledger.location, &self.inflight_path, create, SESSION_PATIENCE)? {
+            None if create || self.inflight_path.exists() => Err(NotRecorded::SessionLocked),
+            claim => Ok(claim),
+        }
+    }
+
+    /// The open session, or else a new one.
+    fn current_session(&self) -> Result<(SessionLog, OpenRows), NotRecorded> {
         loop {
-            let Some((mut session, is_new)) = self.take(!matches!(what, What::End))? else {
-                return Ok((0, 0));
-            };
-            let before = session.log.rows_written();
-            if matches!(what, What::End) {
-                return finish(session, EndReason::HarnessEnd).map(|after| (before, after));
+            let claim = self.claim(true)?.ok_or(NotRecorded::SessionLocked)?;
+            if !claim.has_session() {
+                let mut log = claim.begin(self.new_session.header(self.settings, SessionOwner::Harness));
+                self.new_session.add_begin_row(self.settings, &self.ledger, &mut log);
+                return Ok((log, OpenRows::default()));
             }
-            if session.log.is_ended() || (std::mem::take(&mut is_restart) && !is_new) {
-                finish(session, EndReason::HarnessRestart)?;
-                continue;
-            }
-            session.log.shed();
-            let (mut log, now) = (session.log, clock::now());
-            let mut observer = Observer::resume(self.settings.observe, log.finished_calls(), session.open);
-            let is_repeat = match what {
-                What::Before(id, ..) | What::After(id, ..) => {
-                    remember(log.recent(), Canon::default().digest(id), matches!(what, What::After(..)))
+            match claim.resume() {
+                // An earlier hook ended this session, and was stopped before it could remove the file.
+                Some((log, open_rows)) if log.is_ended() => {
+                    self.end(log, open_rows, EndReason::HarnessRestart)?
                 }
-                _ => false,
-            };
-            let out = &mut Output::new(Moment::at(now), log.outbox());
-            match what {
-                _ if is_repeat => {}
-                What::Before(..) if is_oversize => observer.oversize(Side::Client, out),
-                What::After(..) if is_oversize => observer.oversize(Side::Server, out),
-                What::Before(id, call) => observer.begin_call(id, call, out),
-                What::After(id, call, ending, took) => observer.end_call(id, call, ending, took, out),
-                What::Start { .. } | What::End => {}
+                Some(session) => return Ok(session),
+                None => {}
             }
-            let deadline = Instant::now() + LEDGER_PATIENCE;
-            let reach = log.commit_until(&observer, || Instant::now() >= deadline);
-            let (after, is_full) = (log.rows_written(), log.is_full());
-            reach.inflight.and_then(|()| log.close())?;
-            return match reach.ledger {
-                _ if is_full => Err(io::Error::other("too many rows are waiting for the ledger")),
-                Err(Blocked::Io(error)) if self.settings.fail_closed => Err(error),
-                _ => Ok((before, after)),
-            };
         }
     }
 
-    /// Takes the session over, beginning one if there is none and `begin`. Also says whether it is new.
-    fn take(&self, begin: bool) -> io::Result<Option<(ResumedSession, bool)>> {
-        let location = &self.chosen.location;
-        let path = inflight::path(&location.path, &self.name);
-        let Some(claim) = Claim::take(location, &path, begin, TURN_PATIENCE)? else {
-            return if path.exists() {
-                Err(io::Error::other("another hook holds the session's lock"))
-            } else {
-                Ok(None)
-            };
-        };
-        let is_new = claim.is_empty();
-        let mut session =
-            claim.session(|| begin.then(|| self.settings.header(Seam::Hook, self.harness.into())));
-        if let Some(session) = session.as_mut().filter(|_| is_new) {
-            let mut subject = Fields::default();
-            subject.digest(Key::HarnessSessionDigest, &self.harness_session);
-            self.settings.push_begin(&mut session.log, &subject, self.chosen.fell_back);
+    fn session_after_restart(&self) -> Result<(SessionLog, OpenRows), NotRecorded> {
+        if let Some((log, open_rows)) = self.claim(false)?.and_then(Claim::resume) {
+            self.end(log, open_rows, EndReason::HarnessRestart)?;
         }
-        Ok(session.map(|session| (session, is_new)))
+        self.current_session()
     }
-}
 
-/// Whether the call has finished already. If not, and `finishes`, it is remembered.
-fn remember(recent: &mut Vec<String>, id: Digest, finishes: bool) -> bool {
-    let id = hex::encode(&id.hash()[..8]);
-    let is_known = recent.contains(&id);
-    if finishes && !is_known {
-        recent.insert(0, id);
-        recent.truncate(RECENT_CALLS);
-    }
-    is_known
-}
+    /// Adds a tool's event, if there is one, and commits. Returns whether `--auto-pin` is due.
+    fn add(
+        &self,
+        (mut log, open_rows): (SessionLog, OpenRows),
+        input: Option<HookInput>,
+    ) -> Result<bool, NotRecorded> {
+        let (mut protocol, mut out) = self.resume_protocol(&log, open_rows);
+        if let Some(input) = input {
+            protocol.handle_input(input, &mut out);
+        }
+        log.add(&mut out.rows, out.gaps);
+        log.set_seam_state(protocol.memory());
 
-/// Ends a session, and returns the number of its rows in the ledger.
-fn finish(mut session: ResumedSession, reason: EndReason) -> io::Result<u64> {
-    session.end(reason);
-    let deadline = Instant::now() + LAST_PATIENCE;
-    let reach = session.log.commit_until(&session.open, || Instant::now() >= deadline);
-    let rows = session.log.rows_written();
-    if reach.ledger.is_err() {
-        // Under the session's own id, the file is anybody's to recover, and its name is free for the next run.
-        let own = inflight::path(&session.log.location().path, session.log.header.common.id());
-        reach.inflight.and_then(|()| std::fs::rename(session.log.inflight_path(), own))?;
+        let rows_before = log.rows_written();
+        let deadline = Instant::now() + LEDGER_PATIENCE;
+        let result = log.commit_until(protocol.open_rows(), || Instant::now() >= deadline);
+        result.inflight?;
+        let auto_pin = self.settings.auto_pin.as_ref();
+        let is_pin_due = auto_pin.is_some_and(|auto_pin| auto_pin.is_due(rows_before, log.rows_written()));
+        let is_full = log.is_full();
+        log.close()?;
+        match result.ledger {
+            _ if is_full => Err(NotRecorded::TooManyWaiting),
+            Err(Blocked::Io(error)) if self.settings.fail_closed => Err(error.into()),
+            _ => Ok(is_pin_due),
+        }
     }
-    session.log.close().map(|()| rows)
+
+    /// Ends a session, and frees the name of its in-flight file for the next.
+    fn end(&self, mut log: SessionLog, open_rows: OpenRows, reason: EndReason) -> Result<(), NotRecorded> {
+        let (mut protocol, mut out) = self.resume_protocol(&log, open_rows);
+        if !log.is_ended() {
+            protocol.finish(reason, &mut out);
+            log.add(&mut out.rows, out.gaps);
+            log.end(&End::new(reason));
+        }
+        let deadline = Instant::now() + LAST_PATIENCE;
+        let result = log.commit_until(protocol.open_rows(), || Instant::now() >= deadline);
+        if result.ledger.is_err() {
+            result.inflight?;
+            // Under the session's own id, the file looks like a dead recorder's, and anybody will recover it.
+            std::fs::rename(
+                &self.inflight_path,
+                inflight::path(&self.ledger.location.path, log.session_id()),
+            )?;
+        }
+        Ok(log.close()?)
+    }
+
+    fn resume_protocol(&self, log: &SessionLog, open_rows: OpenRows) -> (HookSession, Output) {
+        let mut out = Output::new(self.settings.payloads);
+        out.now = Moment::from_wall_clock(clock::now());
+        out.gaps = log.gaps();
+        (HookSession::resume(open_rows, log.finished_calls(), log.seam_state::<HookMemory>()), out)
+    }
+
+    fn close_abandoned_sessions(&self) {
+        let deadline = Instant::now() + RECOVERY_TIME;
+        let is_late = || Instant::now() >= deadline;
+        for failure in recover::close_abandoned(&self.ledger.location, &self.inflight_path, &is_late) {
+            self.settings.diagnostics.emit(failure);
+        }
+    }
+
+    fn pin(&self, is_due: bool) {
+        let location = &self.ledger.location;
+        if let Some(auto_pin) = self.settings.auto_pin_for(location)
+            && is_due
+            && let Some(pinner) = auto_pin.start(location.path.clone(), self.settings.diagnostics)
+        {
+            pinner.finish();
+        }
+    }
 }

@@ -8,19 +8,19 @@ use super::lab::{Lab, call, expect_calls};
 use super::{Mutation, Seen, fault};
 use crate::format::{EndReason, Fields, Seam};
 use crate::ledger::write::End;
-use crate::protocol::{Options, Side, limits};
-use crate::recorder::{self, Recorder, Settings};
-use crate::seam::stdio::{Chunk, StdioTap};
+use crate::protocol::mcp::stdio::{Chunk, McpStdio};
+use crate::protocol::{Side, limits};
+use crate::recorder::{NewSession, Recorder, Settings};
 
 /// Plays the two relays by hand against the real observer thread, in the one order that loses the race.
 pub fn race(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
-    let (ledger, observe) = (lab.fresh(), Options { fault: fault(mutation), ..Options::default() });
-    let settings = Settings { ledger: Some(ledger.clone()), observe, ..Settings::default() };
-    let log = recorder::begin(&settings, settings.header(Seam::Stdio, "shop".into()), &Fields::default())
-        .map_err(io::Error::other)?;
-    let recorder = Recorder::start(log, &settings, StdioTap::new(limits::DEFAULT_MAX_FRAME, false))?;
+    let ledger = lab.fresh();
+    let settings = Settings { ledger: Some(ledger.clone()), fault: fault(mutation), ..Settings::default() };
+    let session = NewSession { seam: Seam::Stdio, label: "shop".into(), subject: Fields::default() };
+    let log = session.open(&settings).map_err(io::Error::other)?;
+    let recorder = Recorder::start(log, &settings, McpStdio::new(limits::DEFAULT_MAX_FRAME, false, None))?;
     let read = |from, text: &str| {
-        recorder.queue.park(from, Chunk { from, bytes: text.as_bytes().into() }, text.len())
+        recorder.queue.stash(from, Chunk { from, bytes: text.as_bytes().into() }, text.len())
     };
     read(Side::Client, &call(1, "echo", json!({})));
     read(Side::Server, "{\"id\":1,\"result\":{}}\n");

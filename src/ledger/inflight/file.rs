@@ -48,6 +48,10 @@ impl InflightFile {
         &self.file
     }
 
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn is_empty(&self) -> bool {
         self.len == 0
     }

@@ -14,7 +14,7 @@ use std::time::Duration;
 pub(super) use file::InflightFile;
 pub use record::{Header, SessionOwner};
 pub(super) use record::{Records, SavedProgress};
-pub use replay::SavedSession;
+pub use replay::{ReplayError, SavedSession};
 
 use crate::os::files;
 
@@ -75,7 +75,7 @@ impl Found {
     }
 
     /// Whether a free lock means that nobody will come back to this file.
-    pub(super) fn abandoned_if_free(&self, file: &File) -> bool {
+    pub(super) fn is_abandoned_if_free(&self, file: &File) -> bool {
         !self.is_hook() || idle_time(file) > HOOK_LIFETIME
     }
 
@@ -83,7 +83,7 @@ impl Found {
         let file = files::private().read(true).open(&self.path).ok()?;
         let free = file.try_lock_shared().is_ok();
         // A file that has just been compacted is free, and its successor is not.
-        let running = !(free && self.abandoned_if_free(&file) && files::still_named(&file, &self.path));
+        let running = !(free && self.is_abandoned_if_free(&file) && files::still_named(&file, &self.path));
         let id = if self.is_hook() || !running {
             Header::read(&file)?.common.id().into()
         } else {

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader, Write};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Common, EndReason, FieldSlice, Gaps, RowHead, RowId};
+use crate::format::{Common, EndReason, FieldSlice, Gaps, OpenRow, RowHead, RowId, write_object};
 use crate::ledger::Progress;
 
 pub const VERSION: u32 = 1;
@@ -21,7 +21,13 @@ pub enum SessionOwner {
 }
 
 impl SessionOwner {
-    /// How a session ends whose keeper has not come back.
+    /// Whether each finished row goes into the in-flight file before it goes into the ledger. A hook does that,
+    /// so that the next hook need not read the ledger to learn where the session stands.
+    pub fn saves_before_writing(self) -> bool {
+        self == Self::Harness
+    }
+
+    /// How a session ends whose owner has not come back.
     pub fn end_when_gone(self) -> EndReason {
         if self == Self::Process { EndReason::RecorderKilled } else { EndReason::Abandoned }
     }
@@ -60,9 +66,9 @@ pub struct SavedProgress {
     /// Open tickets that were settled since the mark before.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub closed: Vec<RowId>,
-    /// The ids of a hook session's latest finished calls, by which a repeated event is known.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub recent: Vec<String>,
+    /// Members that the session's seam keeps for itself. Storage passes them on unread.
+    #[serde(flatten)]
+    pub seam_state: serde_json::Map<String, serde_json::Value>,
 }
 
 /// Writes lines to a file, many to a `write`. After an error it writes nothing more.
@@ -82,11 +88,11 @@ impl<'a> Records<'a> {
     }
 
     /// A row that is owed, with the fields known so far.
-    pub fn open(&mut self, row_id: RowId, fields: FieldSlice) {
+    pub fn open(&mut self, row: &OpenRow) {
         self.line(|text| {
             text.extend_from_slice(b"{\"open\":");
-            json(&row_id, text);
-            with_fields(fields, text);
+            json(&row.id, text);
+            with_fields(&row.saved_fields(), text);
         });
     }
 
@@ -97,7 +103,7 @@ impl<'a> Records<'a> {
             json(&ordinal, text);
             text.extend_from_slice(b",\"head\":");
             json(&head, text);
-            with_fields(fields, text);
+            with_fields(&[fields], text);
         });
     }
 
@@ -137,8 +143,8 @@ fn json(value: &impl Serialize, text: &mut Vec<u8>) {
     serde_json::to_writer(text, value).expect("plain structs with string keys always serialize");
 }
 
-fn with_fields(fields: FieldSlice, text: &mut Vec<u8>) {
+fn with_fields(fields: &[FieldSlice], text: &mut Vec<u8>) {
     text.extend_from_slice(b",\"fields\":");
-    fields.write_object(text);
+    write_object(fields, text);
     text.push(b'}');
 }

@@ -1,4 +1,7 @@
-//! Works out what a session still owes: from its in-flight file, and from the ledger after the last mark.
+//! Works out what a session still owes its ledger.
+//!
+//! The ledger and the in-flight file cannot change in one step, so the ledger may be ahead of the file's last
+//! mark. Replaying the file, and then the ledger from that mark on, gives the session's true state.
 
 use std::collections::BTreeMap;
 use std::fs::File;
@@ -8,111 +11,151 @@ use std::path::Path;
 use memchr::memmem::Finder;
 use serde::de::DeserializeOwned;
 
-use super::record::VERSION;
-use super::{Header, SavedProgress, SessionOwner};
-use crate::format::{Event, Fields, Key, Notice, RowHead, RowId, Rows, Status, Via};
+use super::record::{Header, SavedProgress, VERSION};
+use crate::format::{
+    Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowHead, RowId, Rows, Status, Via,
+};
 use crate::json::{Canon, Scanner, Value};
 use crate::ledger::Anchor;
 use crate::os::files;
 
+/// A session as its last owner left it.
 pub struct SavedSession {
     pub header: Header,
-    /// Rows that are owed, with the fields known so far.
-    pub open: BTreeMap<RowId, Fields>,
+    pub open: OpenRows,
     /// Finished rows that are not in the ledger.
     pub waiting: Rows,
-    pub(in crate::ledger) mark: SavedProgress,
+    /// Brought up to date with the ledger.
+    pub mark: SavedProgress,
     /// The length of the file's whole lines.
-    pub(in crate::ledger) len: u64,
+    pub len: u64,
 }
 
-fn damaged(what: &str) -> io::Error {
-    io::Error::new(io::ErrorKind::InvalidData, what)
+#[derive(Debug, thiserror::Error)]
+pub enum ReplayError {
+    #[error("a newer release wrote it")]
+    Newer,
+    #[error("its first line is damaged")]
+    BadHeader,
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+impl SavedSession {
+    /// Reads an in-flight file and its ledger, and changes neither. `None` if its session never began.
+    pub fn read(mut file: &File, ledger: &Path) -> Result<Option<Self>, ReplayError> {
+        file.rewind()?;
+        let mut reader = BufReader::new(file);
+        let mut line = Vec::new();
+        if !read_whole_line(&mut reader, &mut line)? {
+            return Ok(None);
+        }
+        let header = parse_header(&line)?;
+        let mut len = line.len() as u64;
+        let mut replay = Replay::default();
+        let mut scanner = Scanner::default();
+        while read_whole_line(&mut reader, &mut line)? {
+            len += line.len() as u64;
+            // A power cut can leave a line of junk. The lines around it still count.
+            if let Ok(record) = scanner.scan(&line) {
+                replay.apply_record(record);
+            }
+        }
+        // If the owner saves each row before it writes it, only a waiting row can have landed after the mark.
+        if !(header.owner.saves_before_writing() && replay.waiting.is_empty()) {
+            replay.catch_up(&header, ledger)?;
+        }
+
+        let Replay { open: open_fields, waiting: mut waiting_fields, mark, .. } = replay;
+        let mut open = OpenRows::default();
+        for (id, fields) in open_fields {
+            open.insert(OpenRow::new(id, RowBuilder::from_saved(fields)));
+        }
+        let mut waiting = Rows::default();
+        for (head, fields) in waiting_fields.split_off(&mark.progress.written).into_values() {
+            waiting.push(head.evt, head.time, head.row_id).extend(fields.all());
+        }
+        let has_begun = mark.progress.counts.seq > 0 || !waiting.is_empty();
+        Ok(has_begun.then_some(Self { header, open, waiting, mark, len }))
+    }
+}
+
+/// False at the end of the file. A last line without its LF was cut short, and does not count.
+fn read_whole_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<bool> {
+    line.clear();
+    reader.read_until(b'\n', line)?;
+    Ok(line.ends_with(b"\n"))
+}
+
+fn parse_header(line: &[u8]) -> Result<Header, ReplayError> {
+    let version = decode::<u32>(Scanner::default().scan(line).ok().and_then(|header| header.get("inflight")));
+    if version.is_some_and(|version| version > VERSION) {
+        return Err(ReplayError::Newer);
+    }
+    serde_json::from_slice(line).map_err(|_| ReplayError::BadHeader)
 }
 
 fn decode<T: DeserializeOwned>(value: Option<Value>) -> Option<T> {
     serde_json::from_slice(value?.raw()).ok()
 }
 
-impl SavedSession {
-    /// Reads an in-flight file and its ledger, and changes neither. `None` if its session never began.
-    pub fn read(mut file: &File, ledger: &Path) -> io::Result<Option<Self>> {
-        file.rewind()?;
-        let (mut reader, mut line) = (BufReader::new(file), Vec::new());
-        reader.read_until(b'\n', &mut line)?;
-        if !line.ends_with(b"\n") {
-            return Ok(None);
-        }
-        let (mut scanner, mut canon) = (Scanner::default(), Canon::default());
-        let version: Option<u32> = decode(scanner.scan(&line).ok().and_then(|header| header.get("inflight")));
-        if version.is_some_and(|version| version > VERSION) {
-            return Err(damaged("a newer release wrote it"));
-        }
-        let header = serde_json::from_slice(&line).map_err(|_| damaged("its first line is damaged"))?;
-        let mut state = Self {
-            header,
-            open: Default::default(),
-            waiting: Default::default(),
-            mark: Default::default(),
-            len: line.len() as u64,
-        };
-        let mut rows = BTreeMap::new();
-        loop {
-            line.clear();
-            reader.read_until(b'\n', &mut line)?;
-            if !line.ends_with(b"\n") {
-                break;
-            }
-            state.len += line.len() as u64;
-            // A power cut can leave lines that say nothing. Those around them still count.
-            if let Ok(record) = scanner.scan(&line) {
-                state.apply(record, &mut rows, &mut canon);
-            }
-        }
-        state.mark.closed.clear();
-        // A hook saves each row before it writes it, so with none waiting, none can have landed unseen.
-        if state.header.owner == SessionOwner::Process || !rows.is_empty() {
-            state.catch_up(ledger)?;
-        }
-        for (head, fields) in rows.split_off(&state.mark.progress.written).into_values() {
-            state.waiting.push(head.evt, head.time, head.row_id).extend(fields.all());
-        }
-        Ok(Some(state).filter(|state| state.mark.progress.counts.seq > 0 || !state.waiting.is_empty()))
-    }
+#[derive(Default)]
+struct Replay {
+    open: BTreeMap<RowId, Fields>,
+    /// By the number of the session's rows that come before each.
+    waiting: BTreeMap<u64, (RowHead, Fields)>,
+    mark: SavedProgress,
+    canon: Canon,
+}
 
-    fn apply(&mut self, record: Value, rows: &mut BTreeMap<u64, (RowHead, Fields)>, canon: &mut Canon) {
-        let mut fields =
-            || record.get("fields").map(|object| Fields::from_object(object, canon)).unwrap_or_default();
-        if let Some(row_id) = decode(record.get("open")) {
-            self.open.insert(row_id, fields());
-        } else if let (Some(ordinal), Some(head)) =
+impl Replay {
+    fn apply_record(&mut self, record: Value) {
+        let mut fields = || {
+            record
+                .get("fields")
+                .map(|object| Fields::from_object(object, &mut self.canon))
+                .unwrap_or_default()
+        };
+        if let Some(id) = decode(record.get("open")) {
+            self.open.insert(id, fields());
+        } else if let (Some(number), Some(head)) =
             (decode(record.get("row")), decode::<RowHead>(record.get("head")))
         {
-            head.row_id.and_then(|row_id| self.open.remove(&row_id));
-            rows.insert(ordinal, (head, fields()));
-        } else if let Some(mark) = decode::<SavedProgress>(record.get("mark")) {
-            mark.closed.iter().for_each(|row_id| drop(self.open.remove(row_id)));
-            *rows = rows.split_off(&mark.progress.written);
+            if let Some(id) = head.row_id {
+                self.open.remove(&id);
+            }
+            self.waiting.insert(number, (head, fields()));
+        } else if let Some(mut mark) = decode::<SavedProgress>(record.get("mark")) {
+            for id in mark.closed.drain(..) {
+                self.open.remove(&id);
+            }
+            self.waiting = self.waiting.split_off(&mark.progress.written);
             self.mark = mark;
         }
     }
 
-    /// Counts the session's rows that reached the ledger after the mark was made.
-    fn catch_up(&mut self, ledger: &Path) -> io::Result<()> {
+    /// Counts the session's rows that reached the ledger after the last mark.
+    fn catch_up(&mut self, header: &Header, ledger: &Path) -> io::Result<()> {
         let mut file = match files::private().read(true).open(ledger) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             opened => opened?,
         };
+        // If the ledger has been replaced since the mark, all of the new one is read.
         let anchor = self.mark.progress.anchor.as_ref().filter(|anchor| anchor.holds_in(&file));
         let mut offset = file.seek(SeekFrom::Start(anchor.map_or(0, |anchor| anchor.offset)))?;
-        let id = self.header.common.id().to_owned();
-        let id_key = if self.header.common.run.is_some() { Key::Run } else { Key::Session };
-        let (finder, mut scanner) = (Finder::new(&id), Scanner::default());
-        let (mut reader, mut line) = (BufReader::with_capacity(256 << 10, file), Vec::new());
+        let id = header.common.id();
+        let id_key = if header.common.run.is_some() { Key::Run } else { Key::Session };
+        let finder = Finder::new(id);
+        let mut scanner = Scanner::default();
+        let mut reader = BufReader::with_capacity(256 << 10, file);
+        let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line)? > 0 {
-            let row = finder.find(&line).and_then(|_| scanner.scan(&line).ok());
-            if let Some(row) = row.filter(|row| row.get(id_key.name()).is_some_and(|found| found.is(&id))) {
-                self.landed(row, offset);
+            // Searching for the id first spares parsing the rows of other sessions.
+            if finder.find(&line).is_some()
+                && let Ok(row) = scanner.scan(&line)
+                && row.get(id_key.name()).is_some_and(|found| found.is(id))
+            {
+                self.apply_landed(row, offset);
             }
             offset += line.len() as u64;
             line.clear();
@@ -120,35 +163,51 @@ impl SavedSession {
         Ok(())
     }
 
-    fn landed(&mut self, row: Value, offset: u64) -> Option<()> {
-        let word = |key: Key| row.get(key.name())?.bytes();
-        let number = |key: Key| u64::try_from(row.get(key.name())?.integer()?).ok();
+    /// Takes one of the session's rows, whose line starts at `offset` in the ledger.
+    fn apply_landed(&mut self, row: Value, offset: u64) {
         let progress = &mut self.mark.progress;
-        progress.counts.seq = number(Key::Seq).filter(|&seq| seq > progress.counts.seq)?;
-        let chain = String::from_utf8_lossy(&word(Key::Chain)?).into_owned();
+        let seq = number(row, Key::Seq).filter(|&seq| seq > progress.counts.seq);
+        let (Some(seq), Some(chain)) = (seq, word(row, Key::Chain, |chain| Some(chain.to_vec()))) else {
+            return;
+        };
+        let evt = word(row, Key::Evt, Event::from_word);
+        progress.counts.seq = seq;
+        let chain = String::from_utf8_lossy(&chain).into_owned();
         progress.anchor = Some(Anchor { offset: offset + row.span().end as u64, chain });
-        let notice = word(Key::Kind).and_then(|kind| Notice::from_word(&kind));
-        if !matches!(notice, Some(Notice::TornLine | Notice::LedgerReplaced)) {
+        progress.ended = evt == Some(Event::SessionEnd);
+        if !matches!(word(row, Key::Kind, Notice::from_word), Some(Notice::TornLine | Notice::LedgerReplaced))
+        {
             progress.written = progress.written.saturating_add(1);
         }
-        let row_id = match Event::from_word(&word(Key::Evt)?)? {
-            Event::ToolCall => {
-                progress.counts.add_call(word(Key::Status).and_then(|status| Status::from_word(&status)));
-                RowId::Call(number(Key::Call)?)
-            }
-            Event::McpRequest | Event::McpInitialize | Event::ToolsList => {
-                RowId::Request(number(Key::Request)?)
-            }
-            Event::ToolOutcome if Via::from_word(&word(Key::Via)?) == Some(Via::Task) => {
-                RowId::Outcome(number(Key::Call)?)
-            }
-            evt => {
-                progress.ended = evt == Event::SessionEnd;
-                return None;
-            }
-        };
-        self.open.remove(&row_id)?;
-        self.mark.closed.push(row_id);
-        Some(())
+        if evt == Some(Event::ToolCall) {
+            progress.counts.add_call(word(row, Key::Status, Status::from_word));
+        }
+        if let Some(id) = evt.and_then(|evt| row_id(row, evt))
+            && self.open.remove(&id).is_some()
+        {
+            self.mark.closed.push(id);
+        }
     }
+}
+
+/// The id that a row in the ledger had while it was open, if it ever was.
+fn row_id(row: Value, evt: Event) -> Option<RowId> {
+    match evt {
+        Event::ToolCall => number(row, Key::Call).map(RowId::Call),
+        Event::McpRequest | Event::McpInitialize | Event::ToolsList => {
+            number(row, Key::Request).map(RowId::Request)
+        }
+        Event::ToolOutcome => number(row, Key::Call)
+            .filter(|_| word(row, Key::Via, Via::from_word) == Some(Via::Task))
+            .map(RowId::Outcome),
+        Event::SessionBegin | Event::SessionEnd | Event::LedgerNotice => None,
+    }
+}
+
+fn number(row: Value, key: Key) -> Option<u64> {
+    u64::try_from(row.get(key.name())?.integer()?).ok()
+}
+
+fn word<T>(row: Value, key: Key, parse: impl Fn(&[u8]) -> Option<T>) -> Option<T> {
+    parse(&row.get(key.name())?.bytes()?)
 }

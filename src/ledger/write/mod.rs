@@ -7,4 +7,4 @@ mod tail;
 mod writer;
 
 pub use locked::Blocked;
-pub use session_log::{CommitResult, End, OpenWork, SessionLog};
+pub use session_log::{CommitResult, End, SessionLog};

@@ -1,83 +1,66 @@
 //! Takes over sessions through their in-flight files, and closes those that nobody will come back to.
 //!
-//! Recovery writes as any recorder does, under the dead session's own file lock. If it is killed or raced,
-//! the next one reads what landed and goes on from there, so each row is written exactly once.
+//! Recovery writes as any recorder does, holding the lock of the dead session's in-flight file. If it is killed
+//! or raced, the next one reads what landed and goes on from there. So each row is written exactly once.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{End, SessionLog};
-use crate::format::{EndReason, Fields, RowId};
+use super::session_log::SessionLog;
+use crate::format::OpenRows;
 use crate::ledger::Location;
-use crate::ledger::inflight::{self, Found, Header, InflightFile, SavedSession};
+use crate::ledger::inflight::{self, Found, Header, InflightFile, ReplayError, SavedSession};
+use crate::os::clock;
 
-/// Long enough for a reader to finish its glance at a dead recorder's lock.
-const GLANCE: Duration = Duration::from_micros(300);
-/// A file with no session yet is somebody's first moment, until it is this old.
-const STILLBORN: Duration = Duration::from_secs(60);
+/// A reader takes the lock of an in-flight file for a moment, to see whether it is free. Recovery waits that
+/// long, so as not to mistake the reader for a live recorder.
+const READER_PATIENCE: Duration = Duration::from_micros(300);
+/// A file that holds no session may be one that a recorder has just made. It is removed once it is this old.
+const EMPTY_FILE_LIFETIME: Duration = Duration::from_secs(60);
 
-/// A session in this process's hands, and the rows that it owes.
-pub struct ResumedSession {
-    pub log: SessionLog,
-    pub open: BTreeMap<RowId, Fields>,
-}
-
-/// A locked in-flight file.
+/// An in-flight file that this process has locked and read.
 pub struct Claim {
     location: Location,
-    journal: InflightFile,
-    path: PathBuf,
-    state: Option<SavedSession>,
+    file: InflightFile,
+    saved: Option<SavedSession>,
 }
 
 impl Claim {
-    /// Locks and reads the file at `path`, making it if `create`. `None` if it is absent or stays locked.
+    /// Locks and reads the file at `path`, making it if `create`. `None` if it is absent, or is still locked
+    /// after `patience`.
     pub fn take(
         location: &Location,
         path: &Path,
         create: bool,
         patience: Duration,
-    ) -> io::Result<Option<Self>> {
-        InflightFile::take(path, create, patience)?
-            .map(|journal| Self::read(location, journal, path))
-            .transpose()
+    ) -> Result<Option<Self>, ReplayError> {
+        InflightFile::take(path, create, patience)?.map(|file| Self::read(location, file)).transpose()
     }
 
-    fn read(location: &Location, journal: InflightFile, path: &Path) -> io::Result<Self> {
-        let state = SavedSession::read(journal.file(), &location.path)?;
-        Ok(Self { location: location.clone(), journal, path: path.into(), state })
+    fn read(location: &Location, file: InflightFile) -> Result<Self, ReplayError> {
+        let saved = SavedSession::read(file.file(), &location.path)?;
+        Ok(Self { location: location.clone(), file, saved })
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.state.is_none()
+    pub fn has_session(&self) -> bool {
+        self.saved.is_some()
     }
 
-    /// The session in the file or, if there is none, a new one with the header that `begin` gives.
-    pub fn session(mut self, begin: impl FnOnce() -> Option<Header>) -> Option<ResumedSession> {
-        let live = |state: &SavedSession| {
-            state.waiting.size() + state.open.values().map(Fields::size).sum::<usize>()
-        };
-        let (len, live) = self.state.as_ref().map_or((0, 0), |state| (state.len, live(state)));
-        self.journal.continue_at(len, 2 * live as u64);
-        let (log, open) = match self.state {
-            Some(state) => SessionLog::from_state(self.location, state),
-            None => (SessionLog::new(self.location, begin()?), BTreeMap::new()),
-        };
-        let log = log.in_file(self.journal, self.path);
-        Some(ResumedSession { log, open })
+    /// Goes on with the session in the file, if there is one. Also returns its open rows.
+    pub fn resume(mut self) -> Option<(SessionLog, OpenRows)> {
+        let saved = self.saved?;
+        let open_bytes: usize = saved.open.iter().map(|(_, open)| open.row.size()).sum();
+        // As JSON, with the names of their fields, rows take about twice the room that they do in memory.
+        self.file.continue_at(saved.len, 2 * (saved.waiting.size() + open_bytes) as u64);
+        let (log, open) = SessionLog::resume(self.location, saved);
+        Some((log.in_file(self.file), open))
     }
-}
 
-impl ResumedSession {
-    /// Adds the rows that end the session, unless its keeper got that far.
-    pub fn end(&mut self, reason: EndReason) {
-        if !self.log.is_ended() {
-            let end = End::new(reason);
-            self.log.abandon(std::mem::take(&mut self.open), &end);
-            self.log.end(&end);
-        }
+    /// Begins a new session in the file, in place of whatever it holds.
+    pub fn begin(mut self, header: Header) -> SessionLog {
+        self.file.continue_at(0, 0);
+        SessionLog::new(self.location, header).in_file(self.file)
     }
 }
 
@@ -86,7 +69,7 @@ impl ResumedSession {
 #[error("cannot recover {}: {cause}; it is left as it is, so move it away once you have read it", path.display())]
 pub struct Unrecoverable {
     path: PathBuf,
-    cause: io::Error,
+    cause: ReplayError,
 }
 
 /// Closes each abandoned session of a ledger but the caller's own. It waits for the ledger until `give_up`
@@ -101,45 +84,41 @@ pub fn close_abandoned(
         if give_up() {
             break;
         }
-        if let Err(cause) = close(location, &found, give_up) {
+        if let Err(cause) = close_if_abandoned(location, &found, give_up) {
             failures.push(Unrecoverable { path: found.path, cause });
         }
     }
     failures
 }
 
-fn close(location: &Location, found: &Found, give_up: &dyn Fn() -> bool) -> io::Result<()> {
-    let journal = match InflightFile::take(&found.path, false, GLANCE) {
+fn close_if_abandoned(
+    location: &Location,
+    found: &Found,
+    give_up: &dyn Fn() -> bool,
+) -> Result<(), ReplayError> {
+    let file = match InflightFile::take(&found.path, false, READER_PATIENCE) {
         // Another user's session is theirs to close.
         Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
         taken => taken?,
     };
-    let Some(journal) = journal.filter(|journal| found.abandoned_if_free(journal.file())) else {
-        return Ok(());
-    };
-    let claim = Claim::read(location, journal, &found.path)?;
-    if claim.is_empty() {
-        if inflight::idle_time(claim.journal.file()) > STILLBORN {
-            claim.journal.remove();
-        }
-        return Ok(());
+    let Some(file) = file.filter(|file| found.is_abandoned_if_free(file.file())) else { return Ok(()) };
+    let claim = Claim::read(location, file)?;
+    if !claim.has_session() && inflight::idle_time(claim.file.file()) > EMPTY_FILE_LIFETIME {
+        claim.file.remove();
+    } else if let Some((mut log, mut open)) = claim.resume() {
+        log.end_abandoned(&mut open, clock::now());
+        log.commit_until(&open, give_up);
+        log.close()?;
     }
-    let Some(mut session) = claim.session(|| None) else { return Ok(()) };
-    session.end(session.log.header.owner.end_when_gone());
-    session.log.commit_until(&session.open, give_up);
-    session.log.close()
+    Ok(())
 }
 
 /// The lines that recovery would add for a dead recorder, chained from `genesis`. Changes nothing.
-pub fn preview(ledger: &Path, inflight: &Path) -> io::Result<Vec<u8>> {
+pub fn preview(ledger: &Path, inflight: &Path) -> Result<Vec<u8>, ReplayError> {
     let file = std::fs::File::open(inflight)?;
-    let Some(state) = SavedSession::read(&file, ledger)? else { return Ok(Vec::new()) };
-    let last_sign_of_life = crate::os::clock::now() - inflight::idle_time(&file).as_millis() as i64;
-    let (mut log, open) = SessionLog::from_state(Location::new(ledger), state);
-    if !log.is_ended() {
-        let end = End { time: last_sign_of_life, ..End::new(log.header.owner.end_when_gone()) };
-        log.abandon(open, &end);
-        log.end(&end);
-    }
+    let Some(saved) = SavedSession::read(&file, ledger)? else { return Ok(Vec::new()) };
+    let last_sign_of_life = clock::now() - inflight::idle_time(&file).as_millis() as i64;
+    let (mut log, mut open) = SessionLog::resume(Location::new(ledger), saved);
+    log.end_abandoned(&mut open, last_sign_of_life);
     Ok(log.preview())
 }

@@ -3,7 +3,6 @@
 //! After [`SessionLog::commit`], each finished row and each open request is in the kernel, in one file or the
 //! other, unless the result says otherwise. With `fail_closed` it is on disk.
 
-use std::collections::BTreeMap;
 use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
@@ -14,27 +13,13 @@ use super::Blocked;
 use super::writer::Writer;
 use crate::format::chain::GENESIS;
 use crate::format::time::UnixMs;
-use crate::format::{EndReason, Event, FieldSlice, Fields, Gaps, Key, Notice, Renderer, RowId, Rows};
+use crate::format::{EndReason, Event, Gaps, Key, Notice, OpenRows, Renderer, RowId, Rows, Slot};
 use crate::ledger::Location;
-use crate::ledger::inflight::{Header, InflightFile, Records, SavedProgress, SavedSession, SessionOwner};
+use crate::ledger::inflight::{Header, InflightFile, Records, SavedProgress, SavedSession};
 use crate::os::files;
 
 /// While the ledger is blocked, rows wait up to this many bytes. Later ones are counted and dropped.
 pub const MAX_WAITING: usize = 64 << 20;
-
-/// The rows that a session owes and cannot write yet.
-pub trait OpenWork {
-    /// Visits what was opened since `cursor`, or everything for 0, and returns the cursor for next time.
-    /// What it leaves out for now, it must visit from that cursor.
-    fn visit(&self, cursor: u64, visit: &mut dyn FnMut(RowId, FieldSlice)) -> u64;
-}
-
-impl OpenWork for BTreeMap<RowId, Fields> {
-    fn visit(&self, _: u64, visit: &mut dyn FnMut(RowId, FieldSlice)) -> u64 {
-        self.iter().for_each(|(&row_id, fields)| visit(row_id, fields.all()));
-        0
-    }
-}
 
 /// How far a commit got.
 pub struct CommitResult {
@@ -60,16 +45,14 @@ impl End {
 
 pub struct SessionLog {
     /// Finished rows that are not in the ledger yet.
-    pub rows: Rows,
-    pub header: Header,
+    rows: Rows,
+    header: Header,
     writer: Writer,
     journal_path: PathBuf,
     journal: Option<InflightFile>,
     /// The next mark; its `progress` is that of the last one.
     mark: SavedProgress,
     saved: Saved,
-    /// How many of `rows` have waited through a commit.
-    waited: usize,
     /// Before this time, a save that has just failed at length is not tried again.
     retry_at: Option<Instant>,
 }
@@ -78,7 +61,7 @@ pub struct SessionLog {
 #[derive(Default)]
 struct Saved {
     open: HashSet<RowId>,
-    cursor: u64,
+    cursor: Slot,
     /// The number of rows at the front of `rows`.
     rows: usize,
     mark: Option<SavedProgress>,
@@ -97,23 +80,26 @@ impl SessionLog {
             journal: None,
             mark: Default::default(),
             saved: Default::default(),
-            waited: 0,
             retry_at: None,
         }
     }
 
     /// Makes the session use the in-flight file that the caller has locked.
-    pub(super) fn in_file(self, journal: InflightFile, journal_path: PathBuf) -> Self {
-        Self { journal: Some(journal), journal_path, ..self }
+    pub(super) fn in_file(self, journal: InflightFile) -> Self {
+        Self { journal_path: journal.path().into(), journal: Some(journal), ..self }
     }
 
     /// A session where its last keeper left it, and what is open in it.
-    pub(super) fn from_state(location: Location, state: SavedSession) -> (Self, BTreeMap<RowId, Fields>) {
+    pub(super) fn resume(location: Location, state: SavedSession) -> (Self, OpenRows) {
         let mut log = Self::new(location, state.header);
         log.writer.progress = state.mark.progress.clone();
-        log.saved =
-            Saved { open: state.open.keys().copied().collect(), rows: state.waiting.len(), ..log.saved };
-        (log.waited, log.rows, log.mark) = (state.waiting.len(), state.waiting, state.mark);
+        log.saved = Saved {
+            open: state.open.iter().map(|(_, open)| open.id).collect(),
+            cursor: state.open.next_slot(),
+            rows: state.waiting.len(),
+            ..log.saved
+        };
+        (log.rows, log.mark) = (state.waiting, state.mark);
         (log, state.open)
     }
 
@@ -127,6 +113,10 @@ impl SessionLog {
         text
     }
 
+    pub fn session_id(&self) -> &str {
+        self.header.common.id()
+    }
+
     pub fn location(&self) -> &Location {
         &self.writer.location
     }
@@ -135,19 +125,45 @@ impl SessionLog {
         &self.journal_path
     }
 
-    /// Where an observer puts its rows, and its count of what it missed.
-    pub fn outbox(&mut self) -> (&mut Rows, &mut Gaps) {
-        (&mut self.rows, &mut self.mark.gaps)
+    pub fn gaps(&self) -> Gaps {
+        self.mark.gaps
     }
 
-    /// The ids that a hook session remembers from one event to the next.
-    pub fn recent(&mut self) -> &mut Vec<String> {
-        &mut self.mark.recent
+    /// Takes over finished rows, and the counts of what has been missed.
+    pub fn add(&mut self, rows: &mut Rows, gaps: Gaps) {
+        self.rows.append(rows);
+        self.mark.gaps = gaps;
+    }
+
+    /// The same, but if too many rows are waiting already, the new ones are counted and dropped.
+    pub fn add_or_drop(&mut self, rows: &mut Rows, gaps: Gaps) {
+        let keep = self.is_full().then_some(self.rows.len());
+        self.add(rows, gaps);
+        if let Some(keep) = keep {
+            let dropped = (self.rows.len() - keep) as u64;
+            self.settle(keep..self.rows.len());
+            self.rows.truncate(keep);
+            self.mark.unlogged += dropped;
+            self.mark.undeclared += dropped;
+        }
+    }
+
+    pub fn seam_state<T: serde::de::DeserializeOwned + Default>(&self) -> T {
+        serde_json::from_value(self.mark.seam_state.clone().into()).unwrap_or_default()
+    }
+
+    pub fn set_seam_state(&mut self, state: &impl serde::Serialize) {
+        self.mark.seam_state = serde_json::json!(state).as_object().cloned().unwrap_or_default();
     }
 
     /// The number of rows in the ledger.
     pub fn rows_written(&self) -> u64 {
         self.writer.progress.counts.seq
+    }
+
+    /// The number of finished rows that are not in the ledger yet.
+    pub fn rows_waiting(&self) -> u64 {
+        self.rows.len() as u64
     }
 
     /// Where in the ledger the last of them ends.
@@ -172,14 +188,12 @@ impl SessionLog {
         self.rows.size() >= MAX_WAITING
     }
 
-    /// Gives each open row the end that the session's end leaves it with.
-    pub fn abandon(&mut self, open: BTreeMap<RowId, Fields>, end: &End) {
-        let reason = end.reason.for_unanswered();
-        for (row_id, known) in open {
-            let fields = self.rows.push(row_id.event(), end.time, Some(row_id)).extend(known.all());
-            if !matches!(row_id, RowId::Outcome(_)) {
-                self.mark.gaps.unanswered(Some(row_id), &reason, fields);
-            }
+    /// Ends a session whose owner has not come back, unless the owner got that far itself.
+    pub(super) fn end_abandoned(&mut self, open: &mut OpenRows, time: UnixMs) {
+        if !self.is_ended() {
+            let reason = self.header.owner.end_when_gone();
+            open.abandon(reason, time, &self.mark.gaps, &mut self.rows);
+            self.end(&End { time, ..End::new(reason) });
         }
     }
 
@@ -209,9 +223,9 @@ impl SessionLog {
     }
 
     /// Writes what it can to the ledger and the rest to the in-flight file. Never waits for the ledger's lock.
-    pub fn commit(&mut self, open: &dyn OpenWork) -> CommitResult {
+    pub fn commit(&mut self, open: &OpenRows) -> CommitResult {
         // A new session has its file before it has a row in the ledger, and a hook saves each row first.
-        if self.is_new() || self.header.owner == SessionOwner::Harness {
+        if self.is_new() || self.header.owner.saves_before_writing() {
             // The save below reports any failure.
             let _ = self.save(open);
         }
@@ -223,7 +237,7 @@ impl SessionLog {
     }
 
     /// Commits again and again until the rows are in the ledger, or `give_up` says so.
-    pub fn commit_until(&mut self, open: &dyn OpenWork, give_up: impl Fn() -> bool) -> CommitResult {
+    pub fn commit_until(&mut self, open: &OpenRows, give_up: impl Fn() -> bool) -> CommitResult {
         let mut pause = Duration::from_micros(200);
         loop {
             let reach = self.commit(open);
@@ -235,26 +249,13 @@ impl SessionLog {
         }
     }
 
-    /// Drops, and counts, the rows added since the last call if the limit had been reached by then.
-    pub fn shed(&mut self) {
-        if self.waited > 0 && self.rows.size_of_first(self.waited) >= MAX_WAITING {
-            let keep = self.waited.max(self.saved.rows);
-            let dropped = (self.rows.len() - keep) as u64;
-            self.settle(keep..self.rows.len());
-            self.rows.truncate(keep);
-            self.mark.unlogged += dropped;
-            self.mark.undeclared += dropped;
-        }
-        self.waited = self.rows.len();
-    }
-
     /// Gives up a session that could not begin: ends it if its first row landed, and otherwise leaves no trace.
     pub fn withdraw(mut self) {
         if self.writer.progress.written == 0 {
             return self.journal.into_iter().for_each(InflightFile::remove);
         }
         self.end(&End::new(EndReason::FailClosed));
-        self.commit(&BTreeMap::new());
+        self.commit(&OpenRows::default());
         let _ = self.close();
     }
 
@@ -308,7 +309,6 @@ impl SessionLog {
             self.settle(0..landed);
             self.rows.drop_first(landed);
             self.saved.rows = self.saved.rows.saturating_sub(landed);
-            self.waited = self.waited.saturating_sub(landed);
         }
     }
 
@@ -324,7 +324,7 @@ impl SessionLog {
     }
 
     /// Brings the in-flight file up to date.
-    fn save(&mut self, open: &dyn OpenWork) -> io::Result<()> {
+    fn save(&mut self, open: &OpenRows) -> io::Result<()> {
         let started = Instant::now();
         if self.retry_at.is_some_and(|at| started < at) && !self.header.fail_closed && !self.is_ended() {
             return Err(io::Error::other("it could not be written a moment ago"));
@@ -335,7 +335,7 @@ impl SessionLog {
         saved
     }
 
-    fn try_save(&mut self, open: &dyn OpenWork) -> io::Result<()> {
+    fn try_save(&mut self, open: &OpenRows) -> io::Result<()> {
         let rows = self.rows.len();
         let journal = match self.journal.take().filter(|journal| !journal.is_deleted()) {
             Some(journal) => journal,
@@ -353,19 +353,17 @@ impl SessionLog {
         }
         self.mark.progress.clone_from(&self.writer.progress);
 
-        let (mut opened, mut cursor) = (Vec::new(), 0);
+        let (mut opened, cursor) = (Vec::new(), open.next_slot());
         let (saved, mark, waiting) = (&self.saved, &self.mark, &self.rows);
         let write_rows = |records: &mut Records, from: usize| {
             (from..rows)
                 .for_each(|index| records.row(mark.progress.written + index as u64, waiting.get(index)));
         };
         journal.append(&self.header, |records| {
-            cursor = open.visit(saved.cursor, &mut |row_id, fields| {
-                if !saved.open.contains(&row_id) {
-                    records.open(row_id, fields);
-                    opened.push(row_id);
-                }
-            });
+            for row in open.since(saved.cursor) {
+                records.open(row);
+                opened.push(row.id);
+            }
             write_rows(records, saved.rows);
             if saved.mark.as_ref() != Some(mark) {
                 records.mark(mark);
@@ -377,11 +375,7 @@ impl SessionLog {
         if journal.is_bloated() {
             // If this fails, the longer file says the same.
             let _ = journal.compact(&self.header, |records| {
-                open.visit(0, &mut |row_id, fields| {
-                    if self.saved.open.contains(&row_id) {
-                        records.open(row_id, fields);
-                    }
-                });
+                open.iter().for_each(|(_, row)| records.open(row));
                 write_rows(records, 0);
                 records.mark(&mark);
             });

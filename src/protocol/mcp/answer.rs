@@ -3,30 +3,28 @@
 use super::message::Reply;
 use crate::format::Status;
 use crate::json::{Kind, Value};
-
-/// How a request ended.
-#[derive(Clone, Copy)]
-pub enum Ending<'a> {
-    Answered(Answer<'a>),
-    /// With a reason, if the sender did not say so in a notification.
-    Cancelled(Option<&'a str>),
-    Unanswered(&'a str),
-    /// An HTTP status came instead of an answer.
-    Refused(u16),
-}
+use crate::protocol::tool_call::Ending;
 
 #[derive(Clone, Copy)]
 pub struct Answer<'a> {
     pub status: Status,
     /// The error if there is one, else the result.
     pub payload: Option<Value<'a>>,
-    /// The object that describes the task, if the answer is a handle.
+    /// The object that describes the task, if the answer is only a handle for one.
     pub task: Option<Value<'a>>,
 }
 
 impl<'a> Answer<'a> {
     pub fn plain(status: Status, payload: Option<Value<'a>>) -> Self {
         Self { status, payload, task: None }
+    }
+
+    pub fn ending(self) -> Ending<'a> {
+        Ending::Answered(self.status, self.payload)
+    }
+
+    pub fn task_id(self) -> Option<Value<'a>> {
+        self.task?.get("taskId")
     }
 
     #[inline]
@@ -42,14 +40,18 @@ impl<'a> Answer<'a> {
             }
         }
         let is_type = |name| result_type.is_some_and(|found| found.is(name));
-        // A server may ignore a request for a task or start one unasked, so only the shape counts.
+        // A server may ignore a request for a task or start one unasked, so only the answer's shape counts.
+        // 2025-11-25 nests the task in the result, and in 2026-07-28 the result is the task.
         let nested = nested.filter(|task| task.get("taskId").is_some() && result_type.is_none());
         let task = if is_type("task") { Some(result) } else { nested };
-        let status = match () {
-            () if is_error.is_some_and(|flag| flag.kind() == Kind::True) => Status::Error,
-            () if task.is_some() => Status::Task,
-            () if is_type("input_required") => Status::InputRequired,
-            () => Status::Ok,
+        let status = if is_error.is_some_and(|flag| flag.kind() == Kind::True) {
+            Status::Error
+        } else if task.is_some() {
+            Status::Task
+        } else if is_type("input_required") {
+            Status::InputRequired
+        } else {
+            Status::Ok
         };
         Self { status, payload: Some(result), task: task.filter(|_| status == Status::Task) }
     }

@@ -1,114 +1,128 @@
 //! Who is talking, and in which revision: the `mcp_initialize` row.
 //!
-//! Up to 2025-11-25 a handshake says it once. From 2026-07-28 every request says it, and the row is written
-//! with the first answer to each new identity, since only an answer names the server.
+//! Up to 2025-11-25 a handshake says it once. From 2026-07-28 every request says it. The row is then written
+//! when the first request of each new identity ends, since only an answer names the server.
 
-use super::answer::Answer;
-use super::message::Ask;
-use super::request::{Request, Role};
-use crate::format::{Event, Key, Status};
-use crate::json::{Canon, Digest, Value};
-use crate::protocol::Output;
-use crate::protocol::recent::Recent;
+use super::message::Invocation;
+use super::request::{Introduction, Request, Role};
+use crate::format::{Event, Fields, Key, RowBuilder, Status};
+use crate::json::{Canon, Value};
+use crate::protocol::Recent;
+use crate::protocol::output::{Fingerprint, Output, Payload};
+use crate::protocol::tool_call::Ending;
 
 const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
 const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
+/// The JSON-RPC error code with which a server refuses a client's revision.
 const UNSUPPORTED_VERSION: i64 = -32022;
 
-/// The digests of a client's revision and of its `clientInfo`.
-type Identity = (Digest, Option<Digest>);
-
-/// A claim of identity that a request carries at the end of its fields.
-pub struct Introduction {
-    pub start: usize,
-    identity: Option<Identity>,
-}
-
 pub struct Identities {
-    recorded: Recent<Identity, ()>,
-    /// The wire text of the claim last found to be recorded, which nearly every request repeats.
-    last: [Vec<u8>; 2],
+    /// The identities that have their row.
+    recorded: Recent<Fingerprint, ()>,
+    /// The wire text of the revision and `clientInfo` last found in `recorded`. Nearly every request repeats
+    /// them, and is then not digested.
+    last_seen: [Vec<u8>; 2],
+    canon: Canon,
 }
 
 impl Default for Identities {
     fn default() -> Self {
-        Self { recorded: Recent::new(1024), last: Default::default() }
+        Self { recorded: Recent::new(1024), last_seen: Default::default(), canon: Canon::default() }
     }
 }
 
 impl Identities {
-    /// Attaches to a client's request the identity that it claims, unless that is recorded already.
+    /// What a client's request says of its sender, unless that has a row already. `meta` is its `_meta`.
     #[inline]
-    pub fn note(&mut self, request: &mut Request, ask: Ask, meta: Option<Value>, canon: &mut Canon) {
-        let start = request.fields.size();
-        if request.role == Role::Initialize {
-            request.fields.embed(Key::ClientInfo, ask.param("clientInfo"), canon);
-            request.introduction = Some(Box::new(Introduction { start, identity: None }));
-            return;
+    pub fn introduction(
+        &mut self,
+        role: Role,
+        invocation: Invocation,
+        meta: Option<Value>,
+        out: &mut Output,
+    ) -> Option<Box<Introduction>> {
+        let mut fields = Fields::default();
+        if role == Role::Initialize {
+            fields.embed(Key::ClientInfo, invocation.param("clientInfo"), &mut self.canon);
+            return Some(Box::new(Introduction { fields, identity: None }));
         }
-        let Some(version) = meta.and_then(|meta| meta.get(VERSION)) else { return };
-        let info = meta.and_then(|meta| meta.get(CLIENT_INFO));
-        let claim = [version.raw(), info.map_or(&[][..], Value::raw)];
-        let is_discover = request.role == Role::Discover;
-        if self.last == claim && !is_discover {
-            return;
+        let version = meta?.get(VERSION)?;
+        let info = meta?.get(CLIENT_INFO);
+        let text = [version.raw(), info.map_or(&[][..], Value::raw)];
+        // `server/discover` gets a row each time, like a handshake.
+        let may_be_known = role != Role::Discover;
+        if may_be_known && self.last_seen == text {
+            return None;
         }
-        let identity = (canon.digest(version), info.map(|info| canon.digest(info)));
-        if self.recorded.get(&identity).is_some() && !is_discover {
-            self.last = claim.map(Vec::from);
-            return;
+        let identity = Fingerprint::of_all([Some(version), info].map(|part| Some(out.fingerprint(part?))));
+        if may_be_known && self.recorded.get(&identity).is_some() {
+            self.last_seen = text.map(Vec::from);
+            return None;
         }
-        request.fields.embed(Key::ClientInfo, info, canon).string(Key::ProtocolVersion, Some(version));
-        request.introduction = Some(Box::new(Introduction { start, identity: Some(identity) }));
+        fields.embed(Key::ClientInfo, info, &mut self.canon).string(Key::ProtocolVersion, Some(version));
+        Some(Box::new(Introduction { fields, identity: Some(identity) }))
     }
 
-    /// Writes the `mcp_initialize` row that the end of `request` calls for, if any.
-    /// Returns whether that is the request's own row, so that it needs no other.
+    /// Writes the `mcp_initialize` row that the end of `request` calls for, if any. Returns true if that row
+    /// takes the place of the request's own.
     #[inline]
-    pub fn record(
-        &mut self,
-        request: &Request,
-        answer: Option<Answer>,
-        canon: &mut Canon,
-        out: &mut Output,
-    ) -> bool {
-        let result = answer.filter(|answer| answer.status != Status::Error).and_then(|answer| answer.payload);
-        let own = match request.role {
-            Role::Initialize => answer.is_some(),
+    pub fn record(&mut self, request: &Request, ending: Ending, out: &mut Output) -> bool {
+        let (status, payload) = match ending {
+            Ending::Answered(status, payload) => (Some(status), payload),
+            _ => (None, None),
+        };
+        let result = payload.filter(|_| status != Some(Status::Error));
+        let is_handshake = match request.role {
+            Role::Initialize => status.is_some(),
             Role::Discover => result.is_some(),
             _ => false,
         };
-        let identity = request.introduction.as_ref().and_then(|introduction| introduction.identity);
-        if !own {
-            // A failed `server/discover` is routine, and a refused revision was never in force.
-            let code = answer.and_then(|answer| answer.payload?.get("code")?.integer());
-            let refused = request.role == Role::Discover || code == Some(UNSUPPORTED_VERSION);
-            if refused || identity.is_none_or(|identity| self.recorded.get(&identity).is_some()) {
-                return false;
-            }
+        if !is_handshake && !self.is_new_identity(request, payload) {
+            return false;
         }
-        identity.map(|identity| self.recorded.insert(identity, ()));
+        if let Some(identity) = request.introduction.as_ref().and_then(|introduction| introduction.identity) {
+            self.recorded.insert(identity, ());
+        }
 
-        let status = if own && result.is_none() { Status::Error } else { Status::Ok };
-        let row = out
-            .rows
-            .push(Event::McpInitialize, out.at.unix_ms, request.row_id.filter(|_| own))
-            .text(Key::Status, status.word());
-        row.copy(&request.fields, &[Key::ClientInfo]);
+        let mut row = RowBuilder::new();
+        let status = if is_handshake && result.is_none() { Status::Error } else { Status::Ok };
+        self.add_parties(request, result, row.summary.text(Key::Status, status.word()));
+        if let Some(payload) = payload.filter(|_| is_handshake) {
+            out.payload(Payload::SetupResult, payload, &mut row);
+            let versions = result.and_then(|result| result.get("supportedVersions"));
+            request.add_request_number(row.details.embed(Key::SupportedVersions, versions, &mut self.canon));
+        }
+        out.finish_row(Event::McpInitialize, request.row_id().filter(|_| is_handshake), &row);
+        is_handshake
+    }
+
+    /// Whether an ordinary request came from an identity that has no row yet, and that was really in force.
+    #[inline]
+    fn is_new_identity(&self, request: &Request, answer: Option<Value>) -> bool {
+        let Some(identity) = request.introduction.as_ref().and_then(|introduction| introduction.identity)
+        else {
+            return false;
+        };
+        // A client probes with `server/discover` and falls back if it fails, so that revision was not used.
+        let was_refused = request.role == Role::Discover
+            || answer.and_then(|error| error.get("code")?.integer()) == Some(UNSUPPORTED_VERSION);
+        !was_refused && self.recorded.get(&identity).is_none()
+    }
+
+    /// Adds `client_info`, `server_info` and `protocol_version`.
+    fn add_parties(&mut self, request: &Request, result: Option<Value>, fields: &mut Fields) {
+        let none = Fields::default();
+        let claimed = request.introduction.as_ref().map_or(&none, |introduction| &introduction.fields);
         let member = |name| result?.get(name);
+        fields.copy(claimed, Key::ClientInfo);
         if request.role == Role::Initialize {
-            row.embed(Key::ServerInfo, member("serverInfo"), canon)
-                .string(Key::ProtocolVersion, member("protocolVersion"));
+            fields.embed(Key::ServerInfo, member("serverInfo"), &mut self.canon);
+            fields.string(Key::ProtocolVersion, member("protocolVersion"));
         } else {
-            row.embed(Key::ServerInfo, member("_meta").and_then(|meta| meta.get(SERVER_INFO)), canon);
-            row.copy(&request.fields, &[Key::ProtocolVersion]);
+            let server_info = member("_meta").and_then(|meta| meta.get(SERVER_INFO));
+            fields.embed(Key::ServerInfo, server_info, &mut self.canon);
+            fields.copy(claimed, Key::ProtocolVersion);
         }
-        if let Some(payload) = answer.and_then(|answer| answer.payload).filter(|_| own) {
-            row.digest(Key::ResultDigest, &canon.digest(payload));
-            row.embed(Key::SupportedVersions, member("supportedVersions"), canon)
-                .copy(&request.fields, &[Key::Request]);
-        }
-        own
     }
 }

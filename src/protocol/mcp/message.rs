@@ -3,16 +3,13 @@
 use crate::json::{Kind, ScanError, Scanner, Value, is_space, strip_bom};
 
 pub enum Message<'a> {
-    /// A request or, without an id, a notification.
-    Asks(Ask<'a>),
-    Answers {
-        id: Option<Value<'a>>,
-        reply: Reply<'a>,
-    },
+    Invokes(Invocation<'a>),
+    Answers { id: Option<Value<'a>>, reply: Reply<'a> },
 }
 
+/// A request or, without an id, a notification.
 #[derive(Clone, Copy)]
-pub struct Ask<'a> {
+pub struct Invocation<'a> {
     pub id: Option<Value<'a>>,
     pub method: Value<'a>,
     pub params: Option<Value<'a>>,
@@ -24,7 +21,7 @@ pub enum Reply<'a> {
     Error(Value<'a>),
 }
 
-impl<'a> Ask<'a> {
+impl<'a> Invocation<'a> {
     pub fn param(self, name: &str) -> Option<Value<'a>> {
         self.params?.get(name)?.non_null()
     }
@@ -57,17 +54,17 @@ impl<'a> Message<'a> {
             }
         }
         match method {
-            Some(method) => Some(Self::Asks(Ask { id, method, params })),
-            // A log line may well have an `error`. A real one without an id has an object there.
+            Some(method) => Some(Self::Invokes(Invocation { id, method, params })),
+            // A server's log line may have an `error` member too. A JSON-RPC error has a `code` in it.
             None if id.is_none() && error.is_none_or(|error| error.get("code").is_none()) => None,
             None => Some(Self::Answers { id, reply: error.map(Reply::Error).or(result.map(Reply::Result))? }),
         }
     }
 }
 
-/// What of a frame could not be read.
+/// Why a frame, or a part of one, could not be read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unread {
+pub enum Unreadable {
     Unparsed,
     TooLarge,
 }
@@ -75,30 +72,31 @@ pub enum Unread {
 /// Shows each message of a frame to `take`.
 ///
 /// A bare CR is white space to most peers and a line break to Python's, so a frame with one is read both ways.
-pub fn split(scanner: &mut Scanner, frame: &[u8], take: &mut impl FnMut(Message)) -> Result<(), Unread> {
+pub fn split(scanner: &mut Scanner, frame: &[u8], take: &mut impl FnMut(Message)) -> Result<(), Unreadable> {
     let frame = frame.strip_suffix(b"\r").unwrap_or(frame);
     if memchr::memchr(b'\r', frame).is_none() {
-        return whole(scanner, frame, take);
+        return split_values(scanner, frame, take);
     }
     let mut outcome = Ok(());
     let mut rest = skip_padding(frame);
     while !rest.is_empty() {
-        let Ok((len, all_messages)) = next(scanner, rest, take) else {
+        let Ok((len, only_messages)) = take_first(scanner, rest, take) else {
             let pieces = rest.split(|&byte| byte == b'\r');
-            return pieces.map(|piece| whole(scanner, piece, take)).fold(outcome, Result::and);
+            return pieces.map(|piece| split_values(scanner, piece, take)).fold(outcome, Result::and);
         };
-        if !all_messages {
-            outcome = Err(Unread::Unparsed);
+        if !only_messages {
+            outcome = Err(Unreadable::Unparsed);
         }
-        // The elements of a batch have been taken already.
+        // Python would cut this object at each CR, and run any request that stands alone between two. A batch
+        // is left out, since its requests have just been taken.
         if rest[0] == b'{' && rest[..len].contains(&b'\r') {
             let mut requests = |message: Message| {
-                if matches!(message, Message::Asks(_)) {
+                if matches!(message, Message::Invokes(_)) {
                     take(message);
                 }
             };
             for piece in rest[..len].split(|&byte| byte == b'\r') {
-                let _ = whole(scanner, piece, &mut requests);
+                let _ = split_values(scanner, piece, &mut requests);
             }
         }
         rest = skip_padding(&rest[len..]);
@@ -106,12 +104,18 @@ pub fn split(scanner: &mut Scanner, frame: &[u8], take: &mut impl FnMut(Message)
     outcome
 }
 
-fn whole(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message)) -> Result<(), Unread> {
-    let (mut rest, mut outcome) = (skip_padding(text), Ok(()));
+/// Takes the JSON values in `text` one after another, with CR as white space.
+fn split_values(
+    scanner: &mut Scanner,
+    text: &[u8],
+    take: &mut impl FnMut(Message),
+) -> Result<(), Unreadable> {
+    let mut rest = skip_padding(text);
+    let mut outcome = Ok(());
     while !rest.is_empty() {
-        let (len, all_messages) = next(scanner, rest, take)?;
-        if !all_messages {
-            outcome = Err(Unread::Unparsed);
+        let (len, only_messages) = take_first(scanner, rest, take)?;
+        if !only_messages {
+            outcome = Err(Unreadable::Unparsed);
         }
         rest = skip_padding(&rest[len..]);
     }
@@ -133,29 +137,35 @@ pub fn leading(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message
 
 /// Takes the message or batch that `text` starts with. Returns its length, and whether it held only messages.
 #[inline]
-fn next(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message)) -> Result<(usize, bool), Unread> {
+fn take_first(
+    scanner: &mut Scanner,
+    text: &[u8],
+    take: &mut impl FnMut(Message),
+) -> Result<(usize, bool), Unreadable> {
     let value = scanner.scan_first(text).map_err(|error| match error {
-        ScanError::Syntax(_) => Unread::Unparsed,
-        ScanError::TooLarge => Unread::TooLarge,
+        ScanError::Syntax(_) => Unreadable::Unparsed,
+        ScanError::TooLarge => Unreadable::TooLarge,
     })?;
-    let (len, after) = (value.span().end, &text[value.span().end..]);
-    let next = skip_padding(after);
-    let parted = matches!(next.first(), None | Some(b'{' | b'['))
-        || after[..after.len() - next.len()].contains(&b'\r');
+    let len = value.span().end;
+    let after = &text[len..];
+    let following = skip_padding(after);
+    let stands_alone = matches!(following.first(), None | Some(b'{' | b'['))
+        || after[..after.len() - following.len()].contains(&b'\r');
     let mut take_one = |value: Value| match Message::of(value) {
-        // With other text behind it, a request may still be run, but an answer is no sure success.
-        Some(message) if parted || matches!(message, Message::Asks(_)) => {
+        // With junk after it, some servers still run a request, so it is recorded. Some clients drop an answer
+        // like that, so it is not recorded as a success.
+        Some(message) if stands_alone || matches!(message, Message::Invokes(_)) => {
             take(message);
             true
         }
         _ => false,
     };
-    let all_messages = match value.kind() {
+    let only_messages = match value.kind() {
         Kind::Array => value.elements().map(&mut take_one).reduce(|a, b| a & b).unwrap_or(false),
         Kind::Object => take_one(value),
-        _ => return Err(Unread::Unparsed),
+        _ => return Err(Unreadable::Unparsed),
     };
-    Ok((len, all_messages))
+    Ok((len, only_messages))
 }
 
 #[inline]

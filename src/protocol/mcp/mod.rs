@@ -1,20 +1,18 @@
-//! MCP: framing, JSON-RPC messages, pairing, and the rows that they give.
+//! MCP, from 2024-11-05 to 2026-07-28.
+//!
+//! Each transport ([`stdio`], [`http`]) is a `Protocol` that cuts its traffic into frames. `session` finds the
+//! JSON-RPC messages in a frame, and `requests` decides what each one means, with the help of the other files.
 
 mod answer;
-mod frame;
 pub mod http;
 mod identity;
 mod message;
-mod observer;
 mod pairing;
 mod request;
+mod requests;
 mod rounds;
-mod scribe;
+mod route;
 mod session;
+pub mod stdio;
 mod tasks;
 mod tools;
-
-pub use answer::{Answer, Ending};
-pub use frame::Pipes;
-pub use observer::Observer;
-pub use scribe::{Call, Options};

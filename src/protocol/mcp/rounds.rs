@@ -1,102 +1,138 @@
 //! Links the retry of an `input_required` request to the round before it.
 //!
-//! Nothing on the wire names that round. It is known by its method, its name and its `requestState`; without
-//! state, by its arguments and the keys that it asked for, and the row then calls the link `inferred`.
+//! Nothing on the wire names that round. It is recognized by its subject and its `requestState`. Without
+//! state it is recognized by its arguments and the keys that it asked for, and the link is called `inferred`.
 
 use std::collections::BTreeMap;
 
-use sha2::{Digest as _, Sha256};
-
-use super::message::Ask;
-use super::request::Request;
-use super::scribe::Scribe;
-use crate::format::{Key, RowId};
-use crate::json::{Canon, Value};
+use super::message::Invocation;
+use super::request::{Request, Subject};
+use super::route::McpSessionId;
+use crate::format::{Key, RowBuilder, RowId};
+use crate::json::Value;
 use crate::protocol::limits;
+use crate::protocol::output::{Fingerprint, Output, Payload};
 
-type Hash = [u8; 32];
-/// What a retry must repeat, the digest of its arguments, and its age.
-type Mark = (Hash, Hash, u64);
+/// What a retry has in common with the round before it, whatever its arguments.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct Series {
+    mcp_session: Option<McpSessionId>,
+    fingerprint: Fingerprint,
+}
 
+impl Series {
+    /// `inputs` is the `inputRequests` of an answer, or the `inputResponses` of a retry. They have the same keys.
+    fn new(
+        mcp_session: Option<McpSessionId>,
+        subject: &Subject,
+        state: Option<Fingerprint>,
+        inputs: Option<Value>,
+        out: &mut Output,
+    ) -> Self {
+        let inputs = inputs.filter(|_| state.is_none()).into_iter().flat_map(Value::members);
+        let mut keys: Vec<_> = inputs.map(|(key, _)| Some(out.fingerprint(key))).collect();
+        keys.sort_unstable();
+        let tool = subject.tool.as_deref().map(Fingerprint::of_bytes);
+        Self {
+            mcp_session,
+            fingerprint: Fingerprint::of_all([tool, subject.target, state].into_iter().chain(keys)),
+        }
+    }
+}
+
+/// Sorts the rounds of one series together, and among them those with the same arguments, oldest first.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+struct RoundKey {
+    series: Series,
+    arguments: Option<Fingerprint>,
+    arrival: u64,
+}
+
+struct Round {
+    row_id: RowId,
+    number: u64,
+}
+
+/// The rounds that wait for a retry.
 #[derive(Default)]
 pub struct Rounds {
-    waiting: BTreeMap<Mark, (RowId, u64)>,
-    by_age: BTreeMap<u64, Mark>,
-    count: u64,
+    waiting: BTreeMap<RoundKey, Round>,
+    by_arrival: BTreeMap<u64, RoundKey>,
+    arrivals: u64,
 }
 
 impl Rounds {
-    /// Remembers a request that was answered with `input_required`. Returns whether another had to be forgotten.
+    /// Remembers a request that was answered with this `input_required` result.
     pub fn expect_retry(
         &mut self,
-        conversation: u64,
+        mcp_session: Option<McpSessionId>,
         request: &Request,
         result: Value,
-        canon: &mut Canon,
-    ) -> bool {
-        let Some(row_id) = request.row_id else { return false };
-        let state = result.get("requestState").and_then(Value::non_null);
-        let (subject, arguments) = marks(conversation, request, (state, result.get("inputRequests")), canon);
-        self.count += 1;
-        self.waiting.insert((subject, arguments, self.count), (row_id, request.round));
-        self.by_age.insert(self.count, (subject, arguments, self.count));
-        let full = self.by_age.len() > limits::REMEMBERED;
-        full && self.by_age.pop_first().is_some_and(|(_, oldest)| self.waiting.remove(&oldest).is_some())
+        out: &mut Output,
+    ) {
+        let Some(row_id) = request.row_id() else { return };
+        let state = result.get("requestState").and_then(Value::non_null).map(|state| out.fingerprint(state));
+        let series = Series::new(mcp_session, &request.subject, state, result.get("inputRequests"), out);
+        self.arrivals += 1;
+        let key = RoundKey { series, arguments: request.subject.arguments, arrival: self.arrivals };
+        self.waiting.insert(key, Round { row_id, number: request.round });
+        self.by_arrival.insert(key.arrival, key);
+        if self.by_arrival.len() > limits::REMEMBERED
+            && let Some((_, oldest)) = self.by_arrival.pop_first()
+        {
+            self.waiting.remove(&oldest);
+            out.gaps.forgotten += 1;
+        }
     }
 
-    /// If `ask` is a retry, adds the digest of its answers and the link to its last round.
-    pub fn link(&mut self, conversation: u64, request: &mut Request, ask: Ask, scribe: &mut Scribe) {
-        let (state, responses) = (ask.param("requestState"), ask.param("inputResponses"));
+    /// If a request is a retry, adds to its row what it brought, and the link to the round before.
+    pub fn link(
+        &mut self,
+        mcp_session: Option<McpSessionId>,
+        request: &mut Request,
+        invocation: Invocation,
+        row: &mut RowBuilder,
+        out: &mut Output,
+    ) {
+        let responses = invocation.param("inputResponses");
+        if let Some(responses) = responses {
+            out.payload(Payload::InputResponses, responses, row);
+        }
+        let state =
+            invocation.param("requestState").map(|state| out.payload(Payload::RequestState, state, row));
         if state.is_none() && responses.is_none() {
             return;
         }
-        scribe.digest(Key::InputResponsesDigest, responses, &mut request.fields);
-        scribe.digest(Key::RequestStateDigest, state, &mut request.fields);
-        let (subject, arguments) = marks(conversation, request, (state, responses), &mut scribe.canon);
-        let first_two = |from: Hash, to: Hash| -> Vec<Mark> {
-            self.waiting
-                .range((subject, from, 0)..=(subject, to, u64::MAX))
-                .take(2)
-                .map(|(mark, _)| *mark)
-                .collect()
-        };
-        let mut found = first_two(arguments, arguments);
-        if found.is_empty() && state.is_some() {
-            found = first_two([0; 32], [0xff; 32]);
+        let series = Series::new(mcp_session, &request.subject, state, responses, out);
+        let arguments = request.subject.arguments;
+        let mut candidates = self.first_two(series, arguments, |key| key.arguments == arguments);
+        if candidates.is_empty() && state.is_some() {
+            // The state names the round well enough, even if the client has changed its arguments.
+            candidates = self.first_two(series, None, |_| true);
         }
-        let Some((row_id, round)) = found.first().and_then(|mark| self.waiting.remove(mark)) else { return };
-        self.by_age.remove(&found[0].2);
-        request.round = round + 1;
-        let fields = request.fields.number(Key::Round, request.round);
-        match row_id {
-            RowId::Request(number) => fields.number(Key::PreviousRequest, number),
-            RowId::Call(number) | RowId::Outcome(number) => fields.number(Key::PreviousCall, number),
-        };
-        fields.text(Key::Link, if state.is_some() && found.len() == 1 { "state" } else { "inferred" });
-    }
-}
+        let Some(key) = candidates.first() else { return };
+        self.by_arrival.remove(&key.arrival);
+        let Some(previous) = self.waiting.remove(key) else { return };
 
-fn marks(
-    conversation: u64,
-    request: &Request,
-    (state, keyed): (Option<Value>, Option<Value>),
-    canon: &mut Canon,
-) -> (Hash, Hash) {
-    let field = |key| request.fields.all().get(key).unwrap_or_default();
-    let mut subject = Sha256::new_with_prefix(conversation.to_le_bytes());
-    for key in [Key::Tool, Key::Method, Key::Name, Key::UriDigest] {
-        subject.update(field(key));
-        subject.update(b"\n");
+        request.round = previous.number + 1;
+        row.details.number(Key::Round, request.round);
+        match previous.row_id {
+            RowId::Request(number) => row.details.number(Key::PreviousRequest, number),
+            RowId::Call(number) | RowId::Outcome(number) => row.details.number(Key::PreviousCall, number),
+        };
+        row.details
+            .text(Key::Link, if state.is_some() && candidates.len() == 1 { "state" } else { "inferred" });
     }
-    match state {
-        Some(state) => subject.update(canon.digest(state).hash()),
-        None => {
-            let mut keys: Vec<_> =
-                keyed.into_iter().flat_map(Value::members).map(|(key, _)| canon.digest(key)).collect();
-            keys.sort_unstable();
-            subject.update(b"keys");
-            keys.iter().for_each(|key| subject.update(key.hash()));
-        }
+
+    /// Up to two rounds of a series, from those with `arguments` on, for as long as they `fit`. Two are
+    /// enough to tell whether the first is the only one.
+    fn first_two(
+        &self,
+        series: Series,
+        arguments: Option<Fingerprint>,
+        fits: impl Fn(&RoundKey) -> bool,
+    ) -> Vec<RoundKey> {
+        let keys = self.waiting.range(RoundKey { series, arguments, arrival: 0 }..).map(|(key, _)| *key);
+        keys.take_while(|key| key.series == series && fits(key)).take(2).collect()
     }
-    (subject.finalize().into(), Sha256::digest(field(Key::ArgsDigest)).into())
 }

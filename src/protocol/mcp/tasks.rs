@@ -1,216 +1,260 @@
 //! Follows tasks, in both of MCP's forms, to one `tool_outcome` each.
 //!
-//! In 2026-07-28 a final status comes with the result. In 2025-11-25 it comes alone and `tasks/result` brings
-//! the result, if the client cares to ask. So a bare status is held as an open row, which is written without
-//! a digest if no result follows.
+//! In 2026-07-28 a final status comes with the result. In 2025-11-25 it comes alone, and `tasks/result` brings
+//! the result if the client cares to ask. So a status without a result is *held*: it becomes an open row, which
+//! is written without a digest if no result follows.
 
 use std::collections::{BTreeMap, VecDeque};
+use std::time::Duration;
 
 use super::answer::Answer;
 use super::message::Reply;
-use super::request::Request;
-use super::scribe::Scribe;
-use crate::format::{Event, FieldSlice, Fields, Key, RowId, Status, Via};
-use crate::json::{Digest, Value};
-use crate::protocol::recent::Recent;
-use crate::protocol::{Moment, Output, Route, limits};
+use super::request::{Request, TaskName};
+use super::route::McpSessionId;
+use crate::format::{Event, Fields, Key, OpenRow, OpenRows, RowBuilder, RowId, Slot, Status, Via};
+use crate::json::Value;
+use crate::protocol::output::{Fingerprint, Output, Payload};
+use crate::protocol::{Recent, Uptime, limits};
 
-/// Clients seldom fetch the result of a failed task, and its failure should not wait for the session's end.
-const FAILURE_HELD_MICROS: u64 = 5_000_000;
+/// How long a failure is held. Clients seldom fetch the result of a failed task, and the failure should not
+/// have to wait for the session's end.
+const FAILURE_HELD: Duration = Duration::from_secs(5);
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct TaskKey {
-    pub conversation: u64,
-    pub id: Digest,
+struct TaskKey {
+    mcp_session: Option<McpSessionId>,
+    id: Fingerprint,
 }
 
-/// The end of a task that came before any handle.
+/// The end of a task that was seen before the answer that announces the task.
 #[derive(Clone, Copy)]
-enum Early {
-    /// With its result, so its outcome has been written.
+enum EarlyEnd {
+    /// It came with a result, so its outcome has been written.
     Written,
-    Bare(Status),
+    StatusOnly(Status),
 }
 
 struct Task {
     call: u64,
     /// `call`, `tool` and `task_digest`.
     names: Fields,
-    began: Moment,
-    /// Its place in `held`.
-    held: Option<u64>,
-}
-
-/// An outcome that is known without its result.
-struct Held {
-    key: TaskKey,
-    call: u64,
-    status: Status,
-    row: Fields,
+    /// When its call was made.
+    began: Uptime,
+    /// Its final status and the place of its open row, while the outcome is held.
+    held: Option<(Status, Slot)>,
 }
 
 pub struct Tasks {
+    /// Tasks whose outcome is not written yet.
     open: Recent<TaskKey, Task>,
     /// Tasks whose outcome is written, so that a later poll does not write it again.
-    settled: Recent<TaskKey, ()>,
-    early: Recent<TaskKey, Early>,
-    held: BTreeMap<u64, Held>,
-    /// When each held failure is due, and its place in `held`.
-    due: VecDeque<(u64, u64)>,
+    written: Recent<TaskKey, ()>,
+    early_ends: Recent<TaskKey, EarlyEnd>,
+    /// The tasks with a held outcome, oldest first.
+    held: BTreeMap<Slot, TaskKey>,
+    /// When to stop holding each failure, earliest first.
+    deadlines: VecDeque<(Uptime, Slot)>,
 }
 
 impl Default for Tasks {
     fn default() -> Self {
-        let (open, settled) = (Recent::new(limits::REMEMBERED), Recent::new(limits::REMEMBERED));
-        Self { open, settled, early: Recent::new(1024), held: BTreeMap::new(), due: VecDeque::new() }
+        Self {
+            open: Recent::new(limits::REMEMBERED),
+            written: Recent::new(limits::REMEMBERED),
+            early_ends: Recent::new(1024),
+            held: BTreeMap::new(),
+            deadlines: VecDeque::new(),
+        }
     }
 }
 
+/// Adds the fields of a `tool_outcome`, after those that name its call. `began` is when that call was made.
+pub fn add_outcome(via: Via, answer: Answer, began: Option<Uptime>, row: &mut RowBuilder, out: &mut Output) {
+    row.summary.text(Key::Via, via.word()).text(Key::Status, answer.status.word());
+    if let Some(payload) = answer.payload {
+        out.payload(Payload::Result, payload, row);
+    }
+    if let Some(began) = began {
+        row.summary.number(Key::Ms, out.now.ms_since(began));
+    }
+}
+
+fn task_outcome(names: Fields, answer: Answer, began: Option<Uptime>, out: &mut Output) -> RowBuilder {
+    let mut row = RowBuilder { summary: names, details: Fields::default() };
+    add_outcome(Via::Task, answer, began, &mut row, out);
+    row
+}
+
 impl Tasks {
-    /// Notes that a call was answered with a handle. `serial` is the observer's next one.
-    pub fn begin(
+    /// Notes that a call was answered with the handle of a task.
+    pub fn handle_created(
         &mut self,
-        key: TaskKey,
-        serial: u64,
+        mcp_session: Option<McpSessionId>,
+        name: TaskName,
         request: &Request,
-        scribe: &mut Scribe,
+        open_rows: &mut OpenRows,
         out: &mut Output,
     ) {
-        let early = self.early.remove(&key);
-        if matches!(early, Some(Early::Written)) {
+        let key = TaskKey { mcp_session, id: name.id };
+        let early_end = self.early_ends.remove(&key);
+        if matches!(early_end, Some(EarlyEnd::Written)) {
             return;
         }
-        let Some(RowId::Call(call)) = request.row_id else { return };
+        let Some(RowId::Call(call)) = request.row_id() else { return };
         let mut names = Fields::default();
-        names.number(Key::Call, call).copy(&request.fields, &[Key::Tool]).digest(Key::TaskDigest, &key.id);
-        self.settled.remove(&key);
-        let displaced = self.open.remove(&key);
+        request.add_call_name(&mut names);
+        names.extend(name.fields.all());
+
+        self.written.remove(&key);
+        let same_id = self.open.remove(&key);
         let evicted = self.open.insert(key, Task { call, names, began: request.began, held: None });
-        for task in displaced.into_iter().chain(evicted.map(|(_, task)| task)) {
-            match task.held.and_then(|serial| self.held.remove(&serial)) {
-                Some(held) => write_held(&held, out),
+        for task in same_id.into_iter().chain(evicted.map(|(_, task)| task)) {
+            match task.held {
+                Some((_, slot)) => self.write_held(slot, open_rows, out),
                 None => out.gaps.forgotten += 1,
             }
         }
-        if let Some(Early::Bare(status)) = early {
-            self.end(key, serial, Answer::plain(status, None), scribe, out);
+        if let Some(EarlyEnd::StatusOnly(status)) = early_end {
+            self.hold(key, status, open_rows, out);
         }
-        self.count(out);
+        self.count_open(out);
     }
 
-    fn count(&self, out: &mut Output) {
-        out.gaps.open_tasks = (self.open.len() - self.held.len()) as u64;
-    }
-
-    /// Takes a task's state from a poll, a notification or a handle. `serial` is the observer's next one.
-    pub fn state(&mut self, route: Route, serial: u64, state: Value, scribe: &mut Scribe, out: &mut Output) {
-        let Some(id) = state.get("taskId") else { return };
-        let member = |name| state.get(name).and_then(Value::non_null);
-        let answer = match state.get("status").and_then(Value::bytes).as_deref() {
-            Some(b"completed") => member("result")
-                .map_or(Answer::plain(Status::Ok, None), |result| Answer::of(Reply::Result(result))),
-            Some(b"failed") => Answer::plain(Status::Error, member("error").or(member("result"))),
-            Some(b"cancelled") => Answer::plain(Status::Cancelled, None),
-            _ => return,
-        };
-        self.end(
-            TaskKey { conversation: route.conversation, id: scribe.canon.digest(id) },
-            serial,
-            answer,
-            scribe,
-            out,
-        );
-    }
-
-    fn end(&mut self, key: TaskKey, serial: u64, answer: Answer, scribe: &mut Scribe, out: &mut Output) {
-        if self.open.get(&key).is_none() && self.settled.get(&key).is_none() {
-            self.early.insert(key, answer.payload.map_or(Early::Bare(answer.status), |_| Early::Written));
+    /// Takes the state of a task, from a poll, a notification or a handle.
+    pub fn handle_state(
+        &mut self,
+        mcp_session: Option<McpSessionId>,
+        state: Value,
+        open_rows: &mut OpenRows,
+        out: &mut Output,
+    ) {
+        let (Some(id), Some(answer)) = (state.get("taskId"), final_answer(state)) else { return };
+        let name = TaskName::new(id, out);
+        let key = TaskKey { mcp_session, id: name.id };
+        if self.open.get(&key).is_none() && self.written.get(&key).is_none() {
+            let end = if answer.payload.is_some() {
+                EarlyEnd::Written
+            } else {
+                EarlyEnd::StatusOnly(answer.status)
+            };
+            self.early_ends.insert(key, end);
         }
         if answer.payload.is_some() || answer.status == Status::Cancelled {
-            return self.settle(key, answer, scribe, out);
+            self.write_outcome(key, &name, answer, open_rows, out);
+        } else {
+            self.hold(key, answer.status, open_rows, out);
         }
-        let Some(task) = self.open.get_mut(&key).filter(|task| task.held.is_none()) else { return };
-        let mut row = task.names.clone();
-        scribe.outcome(Via::Task, answer, Some(out.at.ms_since(task.began)), &mut row);
-        task.held = Some(serial);
-        self.held.insert(serial, Held { key, call: task.call, status: answer.status, row });
-        if answer.status == Status::Error {
-            self.due.push_back((out.at.micros + FAILURE_HELD_MICROS, serial));
-        }
-        self.count(out);
     }
 
     /// Takes the answer to `tasks/result`.
-    pub fn result(&mut self, key: TaskKey, reply: Reply, scribe: &mut Scribe, out: &mut Output) {
+    pub fn handle_result(
+        &mut self,
+        mcp_session: Option<McpSessionId>,
+        name: &TaskName,
+        reply: Reply,
+        open_rows: &mut OpenRows,
+        out: &mut Output,
+    ) {
+        let key = TaskKey { mcp_session, id: name.id };
         let task = self.open.get(&key);
-        let known = task.and_then(|task| self.held.get(&task.held?)).map(|held| held.status);
-        // An error about a task that is unknown here, or known to have succeeded, is about the poll.
-        if reply.result().is_none() && (task.is_none() || known == Some(Status::Ok)) {
+        let held_status = task.and_then(|task| task.held).map(|(status, _)| status);
+        // If the task is unknown here, or is known to have succeeded, an error is the fetch's and not the task's.
+        if reply.result().is_none() && (task.is_none() || held_status == Some(Status::Ok)) {
             return;
         }
         let answer = Answer::of(reply);
-        let status = known.filter(|&known| known == Status::Error).unwrap_or(answer.status);
-        self.settle(key, Answer::plain(status, answer.payload), scribe, out);
+        let status = if held_status == Some(Status::Error) { Status::Error } else { answer.status };
+        self.write_outcome(key, name, Answer::plain(status, answer.payload), open_rows, out);
     }
 
-    fn settle(&mut self, key: TaskKey, answer: Answer, scribe: &mut Scribe, out: &mut Output) {
-        let answer = Answer { task: None, ..answer };
-        match self.open.remove(&key) {
-            Some(task) => {
-                if let Some(serial) = task.held {
-                    self.held.remove(&serial);
-                }
-                let row = out.rows.push(Event::ToolOutcome, out.at.unix_ms, Some(RowId::Outcome(task.call)));
-                scribe.outcome(
-                    Via::Task,
-                    answer,
-                    Some(out.at.ms_since(task.began)),
-                    row.extend(task.names.all()),
-                );
-            }
-            // The task was begun through another process. Its `task_digest` joins the two rows.
-            None if answer.payload.is_some() && self.settled.get(&key).is_none() => {
-                let row = out.rows.push(Event::ToolOutcome, out.at.unix_ms, None);
-                scribe.outcome(Via::Task, answer, None, row.digest(Key::TaskDigest, &key.id));
-            }
-            None => return,
-        }
-        self.settled.insert(key, ());
-        self.count(out);
+    pub fn next_timeout(&self) -> Option<Uptime> {
+        self.deadlines.front().map(|&(deadline, _)| deadline)
     }
 
-    /// When [`Tasks::tick`] next has something to do.
-    pub fn next_due(&self) -> Option<u64> {
-        self.due.front().map(|&(due, _)| due)
-    }
-
-    pub fn tick(&mut self, out: &mut Output) {
-        while let Some(&(_, serial)) = self.due.front().filter(|(due, _)| *due <= out.at.micros) {
-            self.due.pop_front();
-            self.release(serial, out);
+    pub fn handle_timeout(&mut self, open_rows: &mut OpenRows, out: &mut Output) {
+        while let Some(&(deadline, slot)) = self.deadlines.front()
+            && deadline <= out.now.uptime
+        {
+            self.deadlines.pop_front();
+            self.stop_holding(slot, open_rows, out);
         }
     }
 
     /// Writes every held outcome.
-    pub fn finish(&mut self, out: &mut Output) {
-        while let Some(&serial) = self.held.keys().next() {
-            self.release(serial, out);
+    pub fn finish(&mut self, open_rows: &mut OpenRows, out: &mut Output) {
+        while let Some(&slot) = self.held.keys().next() {
+            self.stop_holding(slot, open_rows, out);
         }
     }
 
-    fn release(&mut self, serial: u64, out: &mut Output) {
-        let Some(held) = self.held.remove(&serial) else { return };
-        self.open.remove(&held.key);
-        self.settled.insert(held.key, ());
-        write_held(&held, out);
+    fn hold(&mut self, key: TaskKey, status: Status, open_rows: &mut OpenRows, out: &mut Output) {
+        let Some(task) = self.open.get_mut(&key).filter(|task| task.held.is_none()) else { return };
+        let row = task_outcome(task.names.clone(), Answer::plain(status, None), Some(task.began), out);
+        let slot = open_rows.insert(OpenRow::new(RowId::Outcome(task.call), row));
+        task.held = Some((status, slot));
+        self.held.insert(slot, key);
+        if status == Status::Error {
+            self.deadlines.push_back((out.now.uptime + FAILURE_HELD, slot));
+        }
+        self.count_open(out);
     }
 
-    /// The outcomes held since `serial`, for the in-flight file.
-    pub fn held_since(&self, serial: u64) -> impl Iterator<Item = (RowId, FieldSlice<'_>)> {
-        self.held.range(serial..).map(|(_, held)| (RowId::Outcome(held.call), held.row.all()))
+    /// Gives up on the result of a held task. Does nothing if the result has come meanwhile.
+    fn stop_holding(&mut self, slot: Slot, open_rows: &mut OpenRows, out: &mut Output) {
+        let Some(&key) = self.held.get(&slot) else { return };
+        self.open.remove(&key);
+        self.written.insert(key, ());
+        self.write_held(slot, open_rows, out);
+    }
+
+    fn write_held(&mut self, slot: Slot, open_rows: &mut OpenRows, out: &mut Output) {
+        self.held.remove(&slot);
+        if let Some(open) = open_rows.remove(slot) {
+            out.finish_row(Event::ToolOutcome, Some(open.id), &open.row);
+        }
+    }
+
+    fn write_outcome(
+        &mut self,
+        key: TaskKey,
+        name: &TaskName,
+        answer: Answer,
+        open_rows: &mut OpenRows,
+        out: &mut Output,
+    ) {
+        if let Some(task) = self.open.remove(&key) {
+            if let Some((_, slot)) = task.held {
+                self.held.remove(&slot);
+                open_rows.remove(slot);
+            }
+            let row = task_outcome(task.names, answer, Some(task.began), out);
+            out.finish_row(Event::ToolOutcome, Some(RowId::Outcome(task.call)), &row);
+        } else if answer.payload.is_some() && self.written.get(&key).is_none() {
+            // The task was begun through another process. Readers join the two rows by `task_digest`.
+            let row = task_outcome(name.fields.clone(), answer, None, out);
+            out.finish_row(Event::ToolOutcome, None, &row);
+        } else {
+            return;
+        }
+        self.written.insert(key, ());
+        self.count_open(out);
+    }
+
+    fn count_open(&self, out: &mut Output) {
+        out.gaps.open_tasks = (self.open.len() - self.held.len()) as u64;
     }
 }
 
-fn write_held(held: &Held, out: &mut Output) {
-    out.rows.push(Event::ToolOutcome, out.at.unix_ms, Some(RowId::Outcome(held.call))).extend(held.row.all());
+/// How a task ended, or `None` if its state says that it is still running.
+fn final_answer(state: Value) -> Option<Answer> {
+    let member = |name| state.get(name).and_then(Value::non_null);
+    match state.get("status")?.bytes()?.as_ref() {
+        b"completed" => Some(match member("result") {
+            Some(result) => Answer::of(Reply::Result(result)),
+            None => Answer::plain(Status::Ok, None),
+        }),
+        b"failed" => Some(Answer::plain(Status::Error, member("error").or(member("result")))),
+        b"cancelled" => Some(Answer::plain(Status::Cancelled, None)),
+        _ => None,
+    }
 }

@@ -1,27 +1,36 @@
 //! The `tools_list` row: one for each page, with a digest for each tool so that a change can be named.
+//!
+//! A tool's definition is the server's own text and no user's payload, so it is digested here, plainly.
 
 use std::borrow::Cow;
 
 use super::message::Reply;
 use super::request::Request;
-use crate::format::{Event, Fields, Key, Status};
+use crate::format::{Event, Fields, Key, RowBuilder, Status};
 use crate::json::{Canon, Kind, Value, string};
-use crate::protocol::Output;
+use crate::protocol::output::{Output, Payload};
 
-pub fn record(request: &Request, reply: Reply, first_page: bool, canon: &mut Canon, out: &mut Output) {
-    let row = out.rows.push(Event::ToolsList, out.at.unix_ms, request.row_id);
-    page(reply, first_page, canon, row);
-    row.copy(&request.fields, &[Key::Request]);
+pub fn record(request: &Request, reply: Reply, first_page: bool, out: &mut Output) {
+    let mut row = RowBuilder::new();
+    match reply {
+        Reply::Result(result) => {
+            add_page(result, first_page, row.summary.text(Key::Status, Status::Ok.word()))
+        }
+        Reply::Error(error) => {
+            row.summary.text(Key::Status, Status::Error.word());
+            out.payload(Payload::SetupResult, error, &mut row);
+        }
+    }
+    request.add_request_number(&mut row.details);
+    out.finish_row(Event::ToolsList, request.row_id(), &row);
 }
 
-fn page(reply: Reply, first_page: bool, canon: &mut Canon, row: &mut Fields) {
-    let Reply::Result(result) = reply else {
-        row.text(Key::Status, Status::Error.word()).digest(Key::ResultDigest, &canon.digest(reply.payload()));
-        return;
-    };
-    row.text(Key::Status, Status::Ok.word());
+fn add_page(result: Value, first_page: bool, fields: &mut Fields) {
     let Some(tools) = result.get("tools").and_then(|tools| tools.of_kind(Kind::Array)) else { return };
-    let (mut names, mut digests, mut repaired) = (Vec::new(), serde_json::Map::new(), false);
+    let mut canon = Canon::default();
+    let mut names = Vec::new();
+    let mut digests = serde_json::Map::new();
+    let mut repaired = false;
     for tool in tools.elements() {
         let Some(name) = tool.get("name").and_then(Value::bytes) else { continue };
         let name = string::visible(&name);
@@ -31,9 +40,9 @@ fn page(reply: Reply, first_page: bool, canon: &mut Canon, row: &mut Fields) {
     }
     names.sort_unstable();
     let count = names.len();
-    row.json(Key::Tools, &names.into(), repaired).number(Key::ToolCount, count);
-    row.digest(Key::ToolsDigest, &canon.digest(tools)).json(Key::ToolDigests, &digests.into(), repaired);
-    // An empty string is a real cursor.
-    row.flag(Key::FirstPage, first_page)
-        .flag(Key::LastPage, result.get("nextCursor").and_then(Value::non_null).is_none());
+    // Only a missing or null cursor ends a listing. An empty string is a real cursor.
+    let last_page = result.get("nextCursor").and_then(Value::non_null).is_none();
+    fields.json(Key::Tools, &names.into(), repaired).number(Key::ToolCount, count);
+    fields.digest(Key::ToolsDigest, &canon.digest(tools)).json(Key::ToolDigests, &digests.into(), repaired);
+    fields.flag(Key::FirstPage, first_page).flag(Key::LastPage, last_page);
 }

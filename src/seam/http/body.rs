@@ -10,7 +10,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::Sleep;
 
-use crate::protocol::mcp::http::exchanges::{Closed, Phase, Traffic};
+use crate::protocol::mcp::http::{Closed, ExchangeId, Phase, Traffic};
 use crate::recorder::queue::{QueueSender, Receipt};
 
 /// How often a stream looks whether the observer has caught up.
@@ -61,7 +61,7 @@ impl Body for Outgoing {
 /// the client's leaving unless something else is known.
 pub struct Watch {
     pub queue: QueueSender<Traffic>,
-    pub exchange: u64,
+    pub exchange: ExchangeId,
     pub closed: Closed,
 }
 
@@ -113,7 +113,7 @@ impl Body for Tee {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
         if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
             // A copy, since the original would keep the connection's whole buffer alive in the queue.
-            self.watch.tell(Phase::Body(data.to_vec()), data.len(), None);
+            self.watch.tell(Phase::ResponseBody(data.to_vec()), data.len(), None);
         }
         self.watch.closed = match &frame {
             Some(Err(_)) => Closed::Broken,

@@ -17,9 +17,9 @@ use super::body::{Outgoing, ROOM_POLL, Tee, Watch};
 use super::upstream::Upstream;
 use super::{Shutdown, guard};
 use crate::diagnostics::Diagnostics;
-use crate::json::Digest;
-use crate::protocol::mcp::http::decode::Coding;
-use crate::protocol::mcp::http::exchanges::{Asked, Closed, Content, Phase, Traffic};
+use crate::protocol::mcp::http::{
+    self as mcp, Closed, Coding, ContentType, ExchangeId, HttpRequest, McpSessionId, Phase, Traffic,
+};
 use crate::recorder::Settings;
 use crate::recorder::queue::QueueSender;
 
@@ -67,7 +67,7 @@ impl Proxy {
             max_frame: settings.max_frame,
             fail_closed: settings.fail_closed,
             diagnostics: settings.diagnostics,
-            exchanges: AtomicU64::new(1),
+            exchanges: AtomicU64::new(0),
             is_down: AtomicBool::new(false),
             has_redirected: AtomicBool::new(false),
         }
@@ -92,7 +92,7 @@ impl Proxy {
         let body = Outgoing::read(body, self.max_frame).await?;
         let mut watch = Watch {
             queue: self.queue.clone(),
-            exchange: self.exchanges.fetch_add(1, Relaxed),
+            exchange: ExchangeId::new(self.exchanges.fetch_add(1, Relaxed)),
             closed: Closed::ClientLeft,
         };
         if !self.record(&watch, &head, &body).await {
@@ -124,7 +124,11 @@ impl Proxy {
         }
         let (status, coding) = (head.status.as_u16(), Coding::of(value(&head.headers, "content-encoding")));
         watch.tell(
-            Phase::Answered { status, content: Content::of(value(&head.headers, "content-type")), coding },
+            Phase::ResponseHead {
+                status,
+                content_type: ContentType::of(value(&head.headers, "content-type")),
+                coding,
+            },
             0,
             None,
         );
@@ -140,26 +144,28 @@ impl Proxy {
             Some(version) => version >= STATELESS_SINCE,
             None => memchr::memmem::find(&body.start, b"io.modelcontextprotocol/protocolVersion").is_some(),
         };
-        // A session id is a secret, so a hash stands for it. 0 is for none.
-        let number = |id: &[u8]| {
-            Digest::of_bytes(id).hash().first_chunk().map_or(1, |bytes| u64::from_le_bytes(*bytes) | 1)
+        let method = match head.method {
+            Method::GET => mcp::Method::Get,
+            Method::POST => mcp::Method::Post,
+            Method::DELETE => mcp::Method::Delete,
+            _ => mcp::Method::Other,
         };
-        let asked = Asked {
-            method: head.method.clone(),
+        let request = HttpRequest {
+            method,
             is_endpoint: self.upstream.is_endpoint(head.uri.path()),
             is_stateless,
-            conversation: value("mcp-session-id").filter(|_| !is_stateless).map_or(0, number),
-            resumes: value("last-event-id").map(Digest::of_bytes),
+            mcp_session: value("mcp-session-id").filter(|_| !is_stateless).map(McpSessionId::of_header),
+            last_event_id: value("last-event-id").map(Vec::from),
             coding: Coding::of(value("content-encoding")),
             body: body.start.clone(),
         };
         if !self.fail_closed {
-            watch.tell(Phase::Asked(asked), body.start.len(), None);
+            watch.tell(Phase::Request(request), body.start.len(), None);
             return true;
         }
         let (sender, receipt) = oneshot::channel();
         watch.tell(
-            Phase::Asked(asked),
+            Phase::Request(request),
             body.start.len(),
             Some(Box::new(|recorded| _ = sender.send(recorded))),
         );

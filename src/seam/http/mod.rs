@@ -23,7 +23,8 @@ use super::EXIT_RECORDER_FAILED;
 use crate::diagnostics::Diagnostics;
 use crate::format::{EndReason, Fields, Key, Seam};
 use crate::ledger::write::End;
-use crate::recorder::{Recorder, Settings};
+use crate::protocol::mcp::http::McpHttp;
+use crate::recorder::{NewSession, Recorder, Settings};
 
 /// Lets the answer to a refused request reach its client before the exit.
 const LAST_WORDS: Duration = Duration::from_millis(100);
@@ -69,14 +70,10 @@ fn run(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> io
 
     let mut subject = Fields::default();
     subject.text(Key::Upstream, &upstream.shown());
-    let log = crate::recorder::begin(settings, settings.header(Seam::Http, upstream.label()), &subject);
-    let log =
-        log.map_err(|unusable| io::Error::other(format!("{unusable}; give --ledger a writable file")))?;
-    let recorder = Recorder::start(
-        log,
-        settings,
-        crate::protocol::mcp::http::exchanges::HttpTap::new(settings.max_frame),
-    )?;
+    let log = NewSession { seam: Seam::Http, label: upstream.label(), subject }
+        .open(settings)
+        .map_err(|unusable| io::Error::other(format!("{unusable}; give --ledger a writable file")))?;
+    let recorder = Recorder::start(log, settings, McpHttp::new(settings.max_frame))?;
     on_ready(&format!("http://{address}{}", options.upstream.path()));
 
     let proxy = Proxy::new(upstream, options.hosts, recorder.queue.clone(), stop, settings);

@@ -3,19 +3,18 @@
 //! Client and server see what they would without it: the same bytes, EOFs, signals and exit status.
 
 mod child;
+mod describe;
 mod relay;
 
 use std::ffi::OsString;
 use std::io;
 
-pub use relay::{Chunk, StdioTap};
-
 use super::EXIT_RECORDER_FAILED;
-use crate::command::label;
 use crate::diagnostics::Diagnostics;
-use crate::format::{EndReason, Seam};
+use crate::format::EndReason;
 use crate::ledger::write::End;
 use crate::os::process as platform;
+use crate::protocol::mcp::stdio::McpStdio;
 use crate::recorder::{Recorder, Settings};
 
 /// Records `command` and returns the exit code to end with. If a signal killed the server, this process dies
@@ -32,15 +31,18 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
     let signals = platform::Signals::hold();
     // The ledger is opened while the server starts up, unless the server must not start without it.
     let early = (!settings.fail_closed).then(|| platform::Server::spawn(command, &signals));
-    let (words, subject) = settings.describe(command);
-    let header = settings.header(Seam::Stdio, label::for_command(&words));
-    let log = crate::recorder::begin(settings, header, &subject).map_err(|unusable| {
+    let (session, words) = describe::describe(command, settings.fault);
+    let log = session.open(settings).map_err(|unusable| {
         io::Error::other(format!(
             "{unusable}; with --fail-closed the server is not started. Give --ledger a writable file."
         ))
     })?;
     let spawned = early.unwrap_or_else(|| platform::Server::spawn(command, &signals));
-    let recorder = Recorder::start(log, settings, StdioTap::new(settings.max_frame, settings.fail_closed))?;
+    let recorder = Recorder::start(
+        log,
+        settings,
+        McpStdio::new(settings.max_frame, settings.fail_closed, settings.fault),
+    )?;
     let (server, wires) = match spawned {
         Ok(spawned) => spawned,
         Err(error) => {
@@ -53,7 +55,7 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
     let relay = relay::Relay {
         queue: recorder.queue.clone(),
         fail_closed: settings.fail_closed,
-        fault: settings.observe.fault,
+        fault: settings.fault,
     };
     let outcome = child::supervise(server, wires, relay, signals)?;
     let code = platform::exit_code(outcome.status);

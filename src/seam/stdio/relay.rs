@@ -1,56 +1,15 @@
 //! One direction of the pipe: read, stamp, write, then hand the copy to the observer.
 
-use std::sync::{Arc, mpsc};
+use std::sync::mpsc;
 
 use super::platform::Wire;
 use crate::fault::Fault;
-use crate::protocol::mcp::{Observer, Pipes};
-use crate::protocol::{Output, Side};
-use crate::recorder::intake::Tap;
+use crate::protocol::Side;
+use crate::protocol::mcp::stdio::Chunk;
 use crate::recorder::queue::QueueSender;
 
 /// A write of up to this many bytes to a pipe arrives whole or not at all.
 const ATOMIC_WRITE: usize = 4096;
-
-/// Bytes that one side sent; none at the end of its stream.
-pub struct Chunk {
-    pub from: Side,
-    pub bytes: Arc<[u8]>,
-}
-
-pub struct StdioTap {
-    pipes: Pipes,
-    fail_closed: bool,
-}
-
-impl StdioTap {
-    pub fn new(max_frame: usize, fail_closed: bool) -> Self {
-        Self { pipes: Pipes::new(max_frame), fail_closed }
-    }
-}
-
-impl Tap for StdioTap {
-    type Traffic = Chunk;
-
-    fn apply(&mut self, chunk: Chunk, observer: &mut Observer, out: &mut Output) {
-        match *chunk.bytes {
-            [] => self.pipes.end_line(chunk.from, observer, out),
-            _ => self.pipes.feed(chunk.from, &chunk.bytes, observer, out),
-        }
-    }
-
-    fn idle(&mut self, observer: &mut Observer, out: &mut Output) {
-        self.pipes.release_early(observer, out);
-    }
-
-    fn finish(&mut self, observer: &mut Observer, out: &mut Output) {
-        // With `--fail-closed`, a client's unfinished frame has been held back, and so never crossed.
-        if !self.fail_closed {
-            self.pipes.end_line(Side::Client, observer, out);
-        }
-        self.pipes.end_line(Side::Server, observer, out);
-    }
-}
 
 #[derive(Clone)]
 pub struct Relay {
@@ -74,9 +33,10 @@ impl Relay {
             self.queue.wait_for_room(from);
             let len = wire.read(&mut buffer);
             let bytes = &buffer[..len];
-            self.queue.park(from, Chunk { from, bytes: bytes.into() }, len);
+            self.queue.stash(from, Chunk { from, bytes: bytes.into() }, len);
             if from == Side::Server && len > ATOMIC_WRITE {
-                // The client may read an answer at the front of it and then leave this write blocked for good.
+                // The client may read an answer at the front of a large chunk and then stop reading. The write
+                // would block for good, so the observer gets the chunk first.
                 self.queue.hand_over(from);
             }
             let delivered = len > 0
@@ -98,7 +58,7 @@ impl Relay {
         loop {
             let len = wire.read(buffer);
             if wire.is_receiver_gone() {
-                // This is no end of the client's frame, so what is held of it is not judged.
+                // The server has gone, and the client has not closed. A half frame is then no unparsed frame.
                 return Ok(());
             }
             let bytes = &buffer[..len];
@@ -108,8 +68,12 @@ impl Relay {
             if receiver.recv() != Ok(true) {
                 return Err(Refused);
             }
-            let whole = if len == 0 { Some(0) } else { memchr::memrchr(b'\n', bytes).map(|at| at + 1) };
-            let whole = whole.map_or(0, |end| held.len() + end);
+            // How much can be forwarded: up to the last LF or, at the end of the stream, all that is held.
+            let whole = match memchr::memrchr(b'\n', bytes) {
+                Some(at) => held.len() + at + 1,
+                None if len == 0 => held.len(),
+                None => 0,
+            };
             held.extend_from_slice(bytes);
             if !wire.write(&held[..whole]) || len == 0 {
                 return Ok(());

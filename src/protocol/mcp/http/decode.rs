@@ -1,13 +1,16 @@
-//! Decompresses the observer's copy of a body, piece by piece and in bounded memory.
+//! Decompresses a copy of an HTTP body, piece by piece and in bounded memory.
 
 use std::io::{self, Read, Write};
 
 use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
-/// Input is taken in pieces this small, so that no ordinary one grows past the limit at once.
+/// Input is inflated in pieces of this size, and the limit applies to the output of each. So a long stream of
+/// ordinary data never reaches it.
 const PIECE: usize = 1024;
+/// The limit is never less than this, however small `--max-frame` is.
 const LEAST_LIMIT: usize = 4 << 20;
 
+/// A `Content-Encoding`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Coding {
     Identity,
@@ -56,6 +59,7 @@ impl Write for Capped {
     }
 }
 
+/// A decompressor that is written to, and writes to a [`Capped`].
 trait Inflate: Write + Send {
     fn output(&mut self) -> &mut Capped;
 }
@@ -90,11 +94,8 @@ impl Decoder {
     }
 
     pub fn feed(&mut self, bytes: &[u8], take: &mut dyn FnMut(&[u8])) -> Result<(), Undecodable> {
-        let (Some(first), output) =
-            (bytes.first(), Capped { bytes: Vec::new(), limit: self.limit, overflowed: false })
-        else {
-            return Ok(());
-        };
+        let Some(first) = bytes.first() else { return Ok(()) };
+        let output = Capped { bytes: Vec::new(), limit: self.limit, overflowed: false };
         let inflate = match (&mut self.inflate, self.coding) {
             (Some(inflate), _) => inflate,
             (_, Coding::Identity) => {
@@ -106,13 +107,15 @@ impl Decoder {
                 return if self.held.len() > self.limit { Err(Undecodable::TooLarge) } else { Ok(()) };
             }
             (_, Coding::Unknown) => return Err(Undecodable::Damaged),
-            (none, Coding::Gzip) => none.insert(Box::new(MultiGzDecoder::new(output))),
-            (none, Coding::Brotli) => {
-                none.insert(Box::new(brotli_decompressor::DecompressorWriter::new(output, 16 << 10)))
+            (unstarted, Coding::Gzip) => unstarted.insert(Box::new(MultiGzDecoder::new(output))),
+            (unstarted, Coding::Brotli) => {
+                unstarted.insert(Box::new(brotli_decompressor::DecompressorWriter::new(output, 16 << 10)))
             }
             // Servers disagree on whether `deflate` has zlib's header.
-            (none, Coding::Deflate) if first & 0x0f == 8 => none.insert(Box::new(ZlibDecoder::new(output))),
-            (none, Coding::Deflate) => none.insert(Box::new(DeflateDecoder::new(output))),
+            (unstarted, Coding::Deflate) if first & 0x0f == 8 => {
+                unstarted.insert(Box::new(ZlibDecoder::new(output)))
+            }
+            (unstarted, Coding::Deflate) => unstarted.insert(Box::new(DeflateDecoder::new(output))),
         };
         for piece in bytes.chunks(PIECE) {
             let outcome = inflate.write_all(piece).and_then(|()| inflate.flush());
@@ -125,10 +128,12 @@ impl Decoder {
     }
 
     pub fn finish(&mut self, take: &mut dyn FnMut(&[u8])) -> Result<(), Undecodable> {
-        let (held, mut total) = (std::mem::take(&mut self.held), 0);
+        let held = std::mem::take(&mut self.held);
+        let mut total = 0;
         let mut rest = held.as_slice();
         while !rest.is_empty() {
-            let (frame, mut text) = (ruzstd::decoding::StreamingDecoder::new(&mut rest), Vec::new());
+            let frame = ruzstd::decoding::StreamingDecoder::new(&mut rest);
+            let mut text = Vec::new();
             let outcome = frame
                 .map_err(|_| Undecodable::Damaged)?
                 .take((self.limit - total) as u64 + 1)

@@ -1,4 +1,14 @@
-//! MCP over Streamable HTTP.
+//! MCP over Streamable HTTP: which bytes of an exchange are frames, and what it means for a request when its
+//! exchange closes without the answer.
 
-pub mod decode;
-pub mod exchanges;
+mod body;
+mod decode;
+mod exchanges;
+mod resumption;
+mod traffic;
+
+pub use decode::Coding;
+pub use exchanges::McpHttp;
+pub use traffic::{Closed, ContentType, HttpRequest, Method, Phase, Traffic};
+
+pub use super::route::{ExchangeId, McpSessionId};

@@ -1,0 +1,14 @@
+//! The limits of one session. Reaching one is declared in the ledger and never alters traffic.
+
+pub const DEFAULT_MAX_FRAME: usize = 64 << 20;
+/// Values and keys in one frame. The index of a frame takes 16 bytes for each.
+pub const FRAME_VALUES: usize = 1 << 24;
+/// Open tasks, cancelled calls, `input_required` rounds and SSE event ids: this many of each.
+pub const REMEMBERED: usize = 100_000;
+pub const OPEN_BYTES: usize = 256 << 20;
+const OPEN_REQUESTS: usize = 250_000;
+
+/// Whether the oldest of `count` open requests, which take `bytes` together, must be given up.
+pub fn too_many_open(count: usize, bytes: usize) -> bool {
+    count > OPEN_REQUESTS || (bytes > OPEN_BYTES && count > 1)
+}

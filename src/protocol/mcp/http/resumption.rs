@@ -1,0 +1,55 @@
+//! Remembers the ids of server-sent events. Up to 2025-11-25 a client may resume a broken stream with a GET
+//! that names the last event it saw, and the server may then send events again.
+
+use crate::protocol::mcp::requests::Requests;
+use crate::protocol::mcp::route::{ExchangeId, McpSessionId, Route};
+use crate::protocol::output::Fingerprint;
+use crate::protocol::{Recent, limits};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct EventKey {
+    mcp_session: Option<McpSessionId>,
+    id: Fingerprint,
+}
+
+impl EventKey {
+    pub fn new(mcp_session: Option<McpSessionId>, id: &[u8]) -> Self {
+        Self { mcp_session, id: Fingerprint::of_bytes(id) }
+    }
+}
+
+pub struct EventHistory {
+    /// The exchange whose stream each event was on. `None` if that is unknown.
+    origins: Recent<EventKey, Option<ExchangeId>>,
+    /// Each event with its data, since some servers number the events of every stream from 1.
+    seen: Recent<(EventKey, Fingerprint), ()>,
+}
+
+impl Default for EventHistory {
+    fn default() -> Self {
+        Self { origins: Recent::new(limits::REMEMBERED), seen: Recent::new(limits::REMEMBERED) }
+    }
+}
+
+impl EventHistory {
+    /// The exchange that a GET with this `Last-Event-ID` continues.
+    pub fn origin(&self, event: EventKey) -> Option<ExchangeId> {
+        *self.origins.get(&event)?
+    }
+
+    /// Notes that an event came on this route.
+    pub fn note_origin(&mut self, event: EventKey, route: Route, requests: &Requests) {
+        let rival =
+            self.origin(event).filter(|&other| Some(other) != route.exchange && requests.has_open(other));
+        // If two waiting exchanges have used this id, a later GET could mean either, so it continues neither.
+        self.origins.insert(event, rival.xor(route.exchange));
+    }
+
+    /// Notes an event's data, and returns whether the same event has come before.
+    pub fn note_data(&mut self, event: EventKey, data: &[u8]) -> bool {
+        let key = (event, Fingerprint::of_bytes(data));
+        let is_known = self.seen.get(&key).is_some();
+        self.seen.insert(key, ());
+        is_known
+    }
+}

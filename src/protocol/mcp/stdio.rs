@@ -1,0 +1,176 @@
+//! MCP over stdio: two byte streams, each cut into frames at every LF.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::message::Unreadable;
+use super::route::Route;
+use super::session::McpSession;
+use crate::fault::Fault;
+use crate::format::{EndReason, OpenRows};
+use crate::protocol::{Output, Protocol, Side, Uptime};
+
+/// A line buffer that has grown past this is freed after its frame.
+const LARGEST_KEPT_BUFFER: usize = 16 << 20;
+/// When the client has paused this long within a line, the line is searched for whole messages.
+const PAUSE: Duration = Duration::from_millis(3);
+/// An unfinished line that is longer than this is not searched.
+const LONGEST_SEARCHED: usize = 1 << 20;
+
+/// Bytes that one side sent. An empty chunk is the end of its stream.
+pub struct Chunk {
+    pub from: Side,
+    pub bytes: Arc<[u8]>,
+}
+
+pub struct McpStdio {
+    session: McpSession,
+    max_frame: usize,
+    /// With `--fail-closed`, the relay holds back a client's frame until it is whole.
+    fail_closed: bool,
+    /// By `Side`: the start of a frame whose LF has not come yet.
+    unfinished: [UnfinishedLine; 2],
+    /// When the client's unfinished line last grew.
+    client_sent: Uptime,
+}
+
+#[derive(Default)]
+struct UnfinishedLine {
+    bytes: Vec<u8>,
+    /// The line is over the limit and has been counted. The rest of it is skipped.
+    is_oversize: bool,
+    /// Its length when it was last searched for whole messages.
+    searched_len: usize,
+}
+
+impl UnfinishedLine {
+    fn clear(&mut self) {
+        self.bytes.clear();
+        if self.bytes.capacity() > LARGEST_KEPT_BUFFER {
+            self.bytes = Vec::new();
+        }
+        self.is_oversize = false;
+        self.searched_len = 0;
+    }
+
+    /// A long line is searched again only once it has doubled, which keeps the total time linear.
+    #[inline]
+    fn is_worth_searching(&self) -> bool {
+        let threshold = if self.searched_len > 4096 { 2 * self.searched_len } else { self.searched_len };
+        self.bytes.len() > threshold && self.bytes.len() <= LONGEST_SEARCHED
+    }
+}
+
+impl McpStdio {
+    pub fn new(max_frame: usize, fail_closed: bool, fault: Option<Fault>) -> Self {
+        Self {
+            session: McpSession::new(fault),
+            max_frame,
+            fail_closed,
+            unfinished: Default::default(),
+            client_sent: Uptime::default(),
+        }
+    }
+
+    fn handle_bytes(&mut self, from: Side, mut bytes: &[u8], out: &mut Output) {
+        while let Some(end) = memchr::memchr(b'\n', bytes) {
+            let line = &self.unfinished[from as usize];
+            if line.bytes.is_empty() && !line.is_oversize && end <= self.max_frame {
+                // The whole frame is in this chunk, and need not be copied.
+                self.before_frame(from, out);
+                self.session.handle_frame(Route::stdio(from), &bytes[..end], out);
+            } else {
+                self.extend_line(from, &bytes[..end], out);
+                self.end_line(from, out);
+            }
+            bytes = &bytes[end + 1..];
+        }
+        self.extend_line(from, bytes, out);
+    }
+
+    fn extend_line(&mut self, from: Side, bytes: &[u8], out: &mut Output) {
+        let line = &mut self.unfinished[from as usize];
+        if line.is_oversize {
+            return;
+        }
+        if line.bytes.len() + bytes.len() > self.max_frame {
+            line.clear();
+            line.is_oversize = true;
+            self.session.count_unreadable(from, Unreadable::TooLarge, out);
+        } else {
+            line.bytes.extend_from_slice(bytes);
+        }
+    }
+
+    /// Takes the unfinished line as a whole frame: its LF has come, or its stream has ended.
+    fn end_line(&mut self, from: Side, out: &mut Output) {
+        if !self.unfinished[from as usize].bytes.is_empty() {
+            self.before_frame(from, out);
+            self.session.handle_frame(Route::stdio(from), &self.unfinished[from as usize].bytes, out);
+        }
+        self.unfinished[from as usize].clear();
+    }
+
+    /// A frame from the server may answer a request whose LF has not come yet.
+    #[inline]
+    fn before_frame(&mut self, from: Side, out: &mut Output) {
+        if from == Side::Server {
+            self.search_client_line(out);
+        }
+    }
+
+    /// Takes the whole messages in the client's unfinished line, since some servers act on a message without
+    /// waiting for its LF.
+    #[inline]
+    fn search_client_line(&mut self, out: &mut Output) {
+        let line = &mut self.unfinished[Side::Client as usize];
+        if line.is_worth_searching() {
+            let taken = self.session.handle_leading_messages(Route::stdio(Side::Client), &line.bytes, out);
+            line.bytes.drain(..taken);
+            line.searched_len = line.bytes.len();
+        }
+    }
+
+    fn search_deadline(&self) -> Option<Uptime> {
+        self.unfinished[Side::Client as usize].is_worth_searching().then(|| self.client_sent + PAUSE)
+    }
+}
+
+impl Protocol for McpStdio {
+    type Input<'a> = Chunk;
+
+    fn handle_input(&mut self, chunk: Chunk, out: &mut Output) {
+        if chunk.from == Side::Client {
+            self.client_sent = out.now.uptime;
+        }
+        if chunk.bytes.is_empty() {
+            self.end_line(chunk.from, out);
+        } else {
+            self.handle_bytes(chunk.from, &chunk.bytes, out);
+        }
+    }
+
+    fn next_timeout(&self) -> Option<Uptime> {
+        self.search_deadline().into_iter().chain(self.session.requests.next_timeout()).min()
+    }
+
+    fn handle_timeout(&mut self, out: &mut Output) {
+        if self.search_deadline().is_some_and(|deadline| deadline <= out.now.uptime) {
+            self.search_client_line(out);
+        }
+        self.session.requests.handle_timeout(out);
+    }
+
+    fn open_rows(&self) -> &OpenRows {
+        self.session.requests.open_rows()
+    }
+
+    fn finish(&mut self, reason: EndReason, out: &mut Output) {
+        // A frame that the relay held back never reached the server, so it is no hole in the record.
+        if !self.fail_closed {
+            self.end_line(Side::Client, out);
+        }
+        self.end_line(Side::Server, out);
+        self.session.requests.finish(reason, out);
+    }
+}

@@ -1,0 +1,164 @@
+//! Where a protocol puts its rows, and the only place where a payload is digested or embedded.
+
+use serde_json::json;
+use sha2::{Digest as _, Sha256};
+
+use super::clock::Moment;
+use super::side::Side;
+use crate::format::time::{self, TimeFormatter};
+use crate::format::{Event, Fields, Gaps, Key, RowBuilder, RowId, Rows};
+use crate::json::{Canon, Digest, Value, string};
+
+/// What rows keep of a payload, beside its digest.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct PayloadOptions {
+    /// `--raw`: arguments, parameters and results themselves.
+    pub raw: bool,
+    /// `--bind-inputs`: an `artefact` for each call's arguments.
+    pub bind_inputs: bool,
+}
+
+/// What a piece of user data is to its row. This decides the fields that it gets.
+#[derive(Clone, Copy)]
+pub enum Payload<'a> {
+    Arguments {
+        tool: Option<Value<'a>>,
+    },
+    /// The arguments that a tool ran with, after another hook changed them.
+    RanArguments,
+    Params,
+    /// The empty object that is digested for a request without parameters.
+    AbsentParams,
+    Result,
+    /// The answer to a handshake, or the error of a listing. It is never embedded.
+    SetupResult,
+    PromptArguments,
+    Uri,
+    TaskId,
+    InputResponses,
+    RequestState,
+}
+
+/// Stands for a payload in memory, where two must be matched. It cannot be put into a row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Fingerprint(Digest);
+
+impl Fingerprint {
+    pub fn of_bytes(bytes: &[u8]) -> Self {
+        Self(Digest::of_bytes(bytes))
+    }
+
+    /// One fingerprint for a list of them, some of which may be absent.
+    pub fn of_all(parts: impl IntoIterator<Item = Option<Self>>) -> Self {
+        let mut hash = Sha256::new();
+        for part in parts {
+            hash.update(part.map_or([0; 32], |part| *part.0.hash()));
+        }
+        Self(Digest::Bytes(hash.finalize().into()))
+    }
+
+    /// The fingerprint of the arguments in a call's row that another process began.
+    pub fn of_saved_arguments(row: &RowBuilder) -> Option<Self> {
+        Digest::parse(row.summary.all().word(Key::ArgsDigest)?).map(Self)
+    }
+}
+
+#[derive(Default)]
+pub struct Output {
+    /// The time of the input or timeout that is being handled.
+    pub now: Moment,
+    /// Finished rows, which the caller takes out.
+    pub rows: Rows,
+    /// The session's counts so far.
+    pub gaps: Gaps,
+    options: PayloadOptions,
+    canon: Canon,
+    times: TimeFormatter,
+}
+
+impl Output {
+    pub fn new(options: PayloadOptions) -> Self {
+        Self { options, ..Self::default() }
+    }
+
+    /// Records a payload in `row`: its digest, and whatever else the options ask for.
+    #[inline]
+    pub fn payload(&mut self, payload: Payload, value: Value, row: &mut RowBuilder) -> Fingerprint {
+        let (digest_part, digest_key, raw_key) = match payload {
+            Payload::Arguments { .. } => (&mut row.summary, Key::ArgsDigest, Some(Key::Args)),
+            Payload::Params => (&mut row.summary, Key::ParamsDigest, Some(Key::Params)),
+            Payload::Result => (&mut row.summary, Key::ResultDigest, Some(Key::Result)),
+            Payload::AbsentParams => (&mut row.summary, Key::ParamsDigest, None),
+            Payload::SetupResult => (&mut row.summary, Key::ResultDigest, None),
+            Payload::RanArguments => (&mut row.details, Key::RanArgsDigest, None),
+            Payload::PromptArguments => (&mut row.details, Key::ArgsDigest, None),
+            Payload::Uri => (&mut row.details, Key::UriDigest, None),
+            Payload::TaskId => (&mut row.details, Key::TaskDigest, None),
+            Payload::InputResponses => (&mut row.details, Key::InputResponsesDigest, None),
+            Payload::RequestState => (&mut row.details, Key::RequestStateDigest, None),
+        };
+        let (digest, len) = self.canon.measure(value);
+        digest_part.digest(digest_key, &digest);
+        if let Some(key) = raw_key.filter(|_| self.options.raw) {
+            row.details.embed(key, Some(value), &mut self.canon);
+        }
+        if let Payload::Arguments { tool } = payload
+            && self.options.bind_inputs
+        {
+            row.details.json(Key::Artefact, &artefact(tool, digest, len, self.now), false);
+        }
+        Fingerprint(digest)
+    }
+
+    /// The fingerprint that [`Output::payload`] would return, with nothing recorded.
+    pub fn fingerprint(&mut self, value: Value) -> Fingerprint {
+        Fingerprint(self.canon.digest(value))
+    }
+
+    /// Adds the time at which a request begins, which is now.
+    #[inline]
+    pub fn add_started(&mut self, fields: &mut Fields) {
+        fields.with(Key::Started, |text| self.times.write_millis(self.now.unix_ms, text));
+    }
+
+    /// Adds a finished row. If it was open, `id` is the id that it had.
+    #[inline]
+    pub fn finish_row(&mut self, evt: Event, id: Option<RowId>, row: &RowBuilder) {
+        row.write_to(self.rows.push(evt, self.now.unix_ms, id));
+    }
+
+    /// Counts a frame that was too large to read, when the session has made `calls` calls.
+    pub fn count_oversize(&mut self, from: Side, calls: u64) {
+        self.gaps.oversize_frames += 1;
+        if from == Side::Server {
+            self.gaps.doubted_calls = calls;
+        }
+    }
+
+    /// Counts a frame that made no sense, when the session has made `calls` calls.
+    pub fn count_unparsed(&mut self, from: Side, calls: u64) {
+        match from {
+            Side::Client => self.gaps.unparsed_client_frames += 1,
+            Side::Server => {
+                self.gaps.unparsed_server_frames += 1;
+                self.gaps.doubted_calls = calls;
+            }
+        }
+    }
+}
+
+/// The `artefact` that the Python `verify_artefact` accepts. `len` is the number of bytes that were hashed.
+fn artefact(tool: Option<Value>, digest: Digest, len: u64, now: Moment) -> serde_json::Value {
+    let mut subject = json!({"digest": {"sha256": hex::encode(digest.hash())}});
+    if let Some(name) = tool.and_then(Value::bytes) {
+        subject["name"] = string::visible(&name).into();
+    }
+    let kind = if matches!(digest, Digest::Json(_)) { "json" } else { "bytes" };
+    json!({
+        "subject": subject,
+        "recipe": digest.recipe(),
+        "digest": digest.to_string(),
+        "bound_at": time::utc(now.unix_ms),
+        "source_meta": {"kind": kind, "content_length": len},
+    })
+}

@@ -1,0 +1,110 @@
+//! What the recording flags ask for, on any seam, and which ledger that comes to.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use super::autopin::AutoPin;
+use crate::diagnostics::Diagnostics;
+use crate::fault::Fault;
+use crate::ledger::location::{self, Location, PathError};
+use crate::protocol::PayloadOptions;
+
+#[derive(Clone, Debug, Default)]
+pub struct Settings {
+    pub ledger: Option<PathBuf>,
+    pub server: Option<String>,
+    pub session: Option<String>,
+    pub max_frame: usize,
+    pub fail_closed: bool,
+    pub authority: BTreeMap<String, String>,
+    pub auto_pin: Option<AutoPin>,
+    pub payloads: PayloadOptions,
+    pub diagnostics: Diagnostics,
+    pub fault: Option<Fault>,
+}
+
+#[derive(Debug, thiserror::Error)]
+#[error("cannot record to {}: {cause}", path.display())]
+pub struct UnusableLedger {
+    path: PathBuf,
+    cause: String,
+}
+
+impl UnusableLedger {
+    pub fn new(path: &Path, cause: impl ToString) -> Self {
+        Self { path: path.into(), cause: cause.to_string() }
+    }
+}
+
+/// The ledger that a session writes to.
+pub struct ChosenLedger {
+    pub location: Location,
+    /// It is the default ledger, because the one that was asked for is unusable.
+    pub is_fallback: bool,
+}
+
+impl Settings {
+    /// The ledger that was asked for. If that is unusable, the default one, unless `fail_closed` forbids it.
+    pub fn choose_ledger(&self) -> Result<ChosenLedger, UnusableLedger> {
+        let unusable = match self.ledger.as_deref().map_or_else(probe_default, probe_given) {
+            Ok(location) => return Ok(ChosenLedger { location, is_fallback: false }),
+            Err(unusable) => unusable,
+        };
+        if self.ledger.is_none() || self.fail_closed {
+            return Err(unusable);
+        }
+        let Ok(location) = probe_default() else { return Err(unusable) };
+        self.diagnostics.emit(format_args!(
+            "{unusable}; recording to {} instead. Give --ledger a full path to a writable file.",
+            location.path.display()
+        ));
+        Ok(ChosenLedger { location, is_fallback: true })
+    }
+
+    /// The ledger that was asked for, usable or not. `None` if its path cannot be worked out.
+    pub fn requested_ledger(&self) -> Option<Location> {
+        let path = self.ledger.as_deref().map_or_else(location::default_path, location::expand);
+        path.ok().map(|path| Location::new(&path))
+    }
+
+    /// Each ledger that [`Settings::choose_ledger`] might choose. Unlike that, this makes no file.
+    pub fn possible_ledgers(&self) -> impl Iterator<Item = Location> {
+        self.requested_ledger()
+            .into_iter()
+            .chain(location::default_path().ok().map(|path| Location::new(&path)))
+    }
+
+    /// How to pin `location`. Keys and pins belong to the ledger that was asked for, so a fallback gets none.
+    pub fn auto_pin_for(&self, location: &Location) -> Option<AutoPin> {
+        let auto_pin = self.auto_pin.clone()?;
+        if self.requested_ledger().is_some_and(|requested| requested.path == location.path) {
+            return Some(auto_pin);
+        }
+        self.diagnostics.emit(
+            "--auto-pin is off for this session: its key and pins belong to the ledger that could not be used",
+        );
+        None
+    }
+}
+
+fn probe_default() -> Result<Location, UnusableLedger> {
+    probe(location::default_path(), Path::new("the default ledger"))
+}
+
+fn probe_given(given: &Path) -> Result<Location, UnusableLedger> {
+    let is_in_root = || std::env::current_dir().is_ok_and(|cwd| cwd.parent().is_none());
+    match location::expand(given) {
+        // GUI clients start servers in `/`, and nobody who wrote a relative path meant that folder.
+        Ok(path) if path.is_relative() && is_in_root() => {
+            Err(UnusableLedger::new(&path, "it is relative, and the working directory is the root"))
+        }
+        path => probe(path, given),
+    }
+}
+
+/// Checks that rows can be appended at `path`. If there is no path, the error calls it `name`.
+fn probe(path: Result<PathBuf, PathError>, name: &Path) -> Result<Location, UnusableLedger> {
+    let location = Location::new(&path.map_err(|error| UnusableLedger::new(name, error))?);
+    location.probe().map_err(|error| UnusableLedger::new(&location.path, error))?;
+    Ok(location)
+}
