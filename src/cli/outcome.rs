@@ -74,7 +74,7 @@ impl From<io::Error> for Failure {
     }
 }
 
-/// The verdict stands even if nobody read it to the end.
+/// Combines a command's verdict with the result of printing it. A closed pipe leaves the verdict as it is.
 pub fn printed(exit: Exit, written: io::Result<()>) -> CommandResult {
     match written {
         Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
@@ -86,19 +86,23 @@ pub fn printed(exit: Exit, written: io::Result<()>) -> CommandResult {
 
 pub fn exit_code(outcome: CommandResult) -> i32 {
     let exit = outcome.unwrap_or_else(|failure| {
-        failure.message.inspect(|message| warn(message));
+        if let Some(message) = failure.message {
+            warn(message);
+        }
         failure.exit
     });
     exit.code()
 }
 
-/// Guards against a slip that would put output in place of a ledger or a key. A file that starts with
-/// `own_start` is an earlier output.
+/// Fails if `path` holds anything but an earlier output, which is known by starting with `own_start`. A mistyped
+/// command must not overwrite a ledger or a key.
 pub fn refuse_to_overwrite(path: &Path, own_start: &[u8]) -> Result<(), Failure> {
     let mut start = Vec::new();
-    let _ = path.is_file().then(|| {
-        std::fs::File::open(path).and_then(|file| file.take(own_start.len() as u64).read_to_end(&mut start))
-    });
+    if path.is_file()
+        && let Ok(file) = std::fs::File::open(path)
+    {
+        let _ = file.take(own_start.len() as u64).read_to_end(&mut start);
+    }
     if start.is_empty() || start == own_start {
         return Ok(());
     }

@@ -14,6 +14,7 @@ use indicatif::{ProgressBar, ProgressStyle};
 pub struct ReadProgress {
     /// The bytes read so far, from all files.
     pub read: Arc<AtomicU64>,
+    /// The thread that draws. Dropping the sender stops it.
     drawing: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
 }
 
@@ -22,7 +23,8 @@ impl ReadProgress {
         let mut progress = Self::default();
         if std::io::stderr().is_terminal() {
             let total = paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum();
-            let (read, (sender, done)) = (progress.read.clone(), mpsc::channel());
+            let read = progress.read.clone();
+            let (sender, done) = mpsc::channel();
             let thread = std::thread::Builder::new().spawn(move || draw(total, &read, &done));
             progress.drawing = thread.ok().map(|thread| (sender, thread));
         }

@@ -2,7 +2,8 @@
 
 use std::path::PathBuf;
 
-use super::{Exit, Failure, text};
+use super::outcome::{Exit, Failure};
+use super::text;
 use crate::english::counted;
 use crate::format::Status;
 use crate::query::when::{self, Period};

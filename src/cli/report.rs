@@ -3,10 +3,10 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use super::outcome::{self, CommandResult, Failure};
 use super::progress::ReadProgress;
 use super::query::Paths;
 use super::trust::Trust;
-use super::{CommandResult, Failure, outcome};
 use crate::output::{html, json, report};
 use crate::query::Survey;
 use crate::query::summary::Summary;
@@ -31,7 +31,8 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let (ledgers, evidence) = (args.paths.ledgers()?, args.trust.evidence()?);
+    let ledgers = args.paths.ledgers()?;
+    let evidence = args.trust.evidence()?;
     if let Some(page) = &args.html {
         outcome::refuse_to_overwrite(page, b"<")?;
     }

@@ -2,7 +2,8 @@
 
 use std::io::Write;
 
-use super::{CommandResult, Exit, Failure, outcome, record};
+use super::outcome::{self, CommandResult, Exit, Failure};
+use super::record;
 use crate::english::counted;
 use crate::fault::Fault;
 use crate::selftest;
@@ -60,10 +61,13 @@ pub fn run(args: Args) -> CommandResult {
 }
 
 fn harness(json: bool) -> CommandResult {
-    let (mut out, mut written) = (anstream::stdout(), Ok(()));
-    let (mut checks, mut failed) = (0, 0);
+    let mut out = anstream::stdout();
+    let mut written = Ok(());
+    let mut checks = 0;
+    let mut failed = 0;
     let report = |check: selftest::Check| {
-        (checks, failed) = (checks + 1, failed + u64::from(!check.passed));
+        checks += 1;
+        failed += u64::from(!check.passed);
         let verdict = if check.passed { Paint(GOOD, "PASS") } else { Paint(BAD, "FAIL") };
         let phase = check.mutation.map_or("GREEN".into(), |mutation| format!("RED on {mutation}"));
         let line = if json {

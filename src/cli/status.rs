@@ -5,8 +5,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::configs::{Configs, heading};
+use super::outcome::{self, CommandResult, Exit};
 use super::progress::ReadProgress;
-use super::{CommandResult, Exit, outcome};
 use crate::clients::{Config, Coverage, CoverageState};
 use crate::english::counted;
 use crate::format::Key;
@@ -14,7 +14,7 @@ use crate::format::time::{self, UnixMs};
 use crate::ledger::read::{Judgement, Line};
 use crate::output::table::{plain, table};
 use crate::output::time::local;
-use crate::query::Survey;
+use crate::query::{LedgerReport, Survey};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe, warn};
 
 #[derive(clap::Args)]
@@ -34,36 +34,46 @@ struct Seen {
 }
 
 impl Seen {
+    /// Reads each ledger only once.
     fn last(&mut self, ledger: &Path, label: &str) -> Option<UnixMs> {
-        let read = || {
-            let mut times = HashMap::<String, Vec<u8>>::new();
-            let visit = |_, line: Line| {
-                if let Some((server, ts)) =
-                    line.row.and_then(|row| row.text(Key::Server).zip(row.word(Key::Ts)))
-                {
-                    match times.get_mut(&*server) {
-                        Some(last) => ts.clone_into(last),
-                        None => drop(times.insert(server.into(), ts.into())),
-                    }
-                }
-            };
-            let paths = [ledger.into()];
-            let progress = ReadProgress::over(&paths);
-            let found = Survey { bytes_read: progress.read.clone(), ..Survey::default() }.run(&paths, visit);
-            drop(progress);
-            if found.iter().any(|found| found.chain() == Judgement::Bad) {
+        let times = self.ledgers.entry(ledger.into()).or_insert_with(|| {
+            let (times, chain) = last_rows(ledger);
+            if chain == Judgement::Bad {
                 warn(format_args!("{} is BROKEN; run verify for details", ledger.display()));
                 self.any_broken = true;
             }
-            times.into_iter().filter_map(|(server, ts)| Some((server, time::parse(&ts)?))).collect()
-        };
-        self.ledgers.entry(ledger.into()).or_insert_with(read).get(label).copied()
+            times
+        });
+        times.get(label).copied()
     }
 }
 
+/// The time of each server's last row in a ledger, and whether its chain holds.
+fn last_rows(ledger: &Path) -> (HashMap<String, UnixMs>, Judgement) {
+    // The times stay text until the end, so that only one is parsed for each server.
+    let mut times = HashMap::<String, Vec<u8>>::new();
+    let visit = |_, line: Line| {
+        let Some(row) = line.row else { return };
+        let Some((server, ts)) = row.text(Key::Server).zip(row.word(Key::Ts)) else { return };
+        if let Some(last) = times.get_mut(&*server) {
+            ts.clone_into(last);
+        } else {
+            times.insert(server.into(), ts.into());
+        }
+    };
+    let paths = [ledger.into()];
+    let progress = ReadProgress::over(&paths);
+    let found = Survey { bytes_read: progress.read.clone(), ..Survey::default() }.run(&paths, visit);
+    let times = times.into_iter().filter_map(|(server, ts)| Some((server, time::parse(&ts)?))).collect();
+    (times, Judgement::worst(found.iter().map(LedgerReport::chain)))
+}
+
 pub fn run(args: Args) -> CommandResult {
-    let (mut exit, mut seen) = (Exit::Good, Seen::default());
-    let (mut text, mut objects, mut states) = (String::new(), Vec::new(), Vec::new());
+    let mut exit = Exit::Good;
+    let mut seen = Seen::default();
+    let mut text = String::new();
+    let mut objects = Vec::new();
+    let mut states = Vec::new();
     for place in args.configs.places(false)? {
         let read = Config::read(place.clone(), false)
             .inspect_err(|error| warn(format_args!("{} {error}", place.path.display())));

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use super::Failure;
+use super::outcome::Failure;
 use crate::evidence::{self, Evidence, Policy, Verifier};
 
 #[derive(clap::Args)]

@@ -3,10 +3,11 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use super::outcome::{self, CommandResult, Exit, Failure};
 use super::progress::ReadProgress;
 use super::query::Paths;
+use super::text;
 use super::trust::Trust;
-use super::{CommandResult, Exit, Failure, outcome, text};
 use crate::evidence::Proof;
 use crate::output;
 use crate::query::{Survey, proof};
@@ -46,10 +47,11 @@ pub fn run(args: Args) -> CommandResult {
             "--payload goes with a proof; to find a payload in a ledger, use log --payload",
         ));
     }
-    let (evidence, payload) =
-        (args.trust.evidence()?, args.payload.as_deref().map(text::digest_of).transpose()?);
+    let evidence = args.trust.evidence()?;
+    let payload = args.payload.as_deref().map(text::digest_of).transpose()?;
     let line = |json: serde_json::Value| format!("{}\n", safe(&json.to_string()));
-    let (mut exit, mut out) = (Exit::Good, String::new());
+    let mut exit = Exit::Good;
+    let mut out = String::new();
     for path in &proofs {
         let checked =
             proof::check(path, evidence.as_ref().and_then(|evidence| evidence.policy.as_ref()), payload);

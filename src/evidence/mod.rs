@@ -24,7 +24,7 @@ pub use pin::{Depth, PinError, Pinning, SignedHead};
 pub use policy::Policy;
 pub use proof::{Proof, ProveError};
 pub use stored::{checkpoint_path, read_text};
-pub use vouch::{Evidence, EvidenceReport};
+pub use vouch::{Evidence, EvidenceFailure, EvidenceReport};
 
 #[cfg(test)]
 mod tests;

@@ -13,7 +13,7 @@ use crate::english::counted;
 use crate::ledger::read::{Judgement, Line};
 use crate::os::clock;
 
-/// A witness's answer counts as its newest word if its clock is within this many seconds of ours.
+/// A cosignature whose time is further than this many seconds from ours may be an old one, played back.
 const FRESH: u64 = 600;
 
 /// What the person who verifies has given.
@@ -26,16 +26,18 @@ pub struct Evidence {
     pub offline: bool,
 }
 
+/// How grave a remark about the evidence is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 enum Level {
     Note,
     Unsure,
-    Failed(Failure),
+    Failed(EvidenceFailure),
 }
 
-/// The most telling last, so that a missing quorum does not hide what was done to the ledger.
+/// Only the greatest of a ledger's failures goes in its headline. So those that say what was done to the ledger
+/// come last, and are not hidden by a lesser one such as a missing quorum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-enum Failure {
+pub enum EvidenceFailure {
     NoQuorum,
     Unsigned,
     BrokenPins,
@@ -44,8 +46,8 @@ enum Failure {
     Truncated,
 }
 
-impl Failure {
-    fn words(self) -> &'static str {
+impl EvidenceFailure {
+    pub fn words(self) -> &'static str {
         match self {
             Self::NoQuorum => "the quorum of witnesses is not met",
             Self::Unsigned => "the checkpoint is not signed by the given key",
@@ -67,13 +69,21 @@ pub struct EvidenceReport {
     pub witnessed: u64,
 }
 
+/// The pins of one ledger in a pin file.
+struct PinsFound {
+    namespace: String,
+    /// The rows that the last pin covers.
+    rows: u64,
+    count: usize,
+}
+
 /// The evidence for one ledger, to be compared with its lines.
 pub struct EvidenceCheck {
     tracker: Tracker,
     evidence: EvidenceReport,
-    /// The namespace, the rows of its last pin, and the number of its pins.
-    pins: Option<(String, u64, usize)>,
+    pins: Option<PinsFound>,
     checkpoint: Option<Checkpoint>,
+    /// The witnesses that cosigned the checkpoint, if they make the policy's quorum.
     cosigners: Option<Vec<String>>,
     /// Witnesses that have seen a larger tree, with its size.
     ahead: Vec<(String, u64)>,
@@ -93,13 +103,15 @@ impl Evidence {
                 cosigners: None,
                 ahead: Vec::new(),
             };
-            let (pins, note) = (self.pins(ledger, is_alone, &mut check), read_text(&path));
+            let pins = self.pins(ledger, is_alone, &mut check);
+            let note = read_text(&path);
             if let Some(policy) = &self.policy {
                 check.read_checkpoint(policy, &path, &note);
                 check.consult(policy, self.offline);
             }
             tries += 1;
-            // A recorder may have pinned again between our reading and our asking.
+            // A witness that is ahead suggests a rollback. But if the checkpoint has changed meanwhile, a running
+            // recorder has merely pinned again, so start over with the new one.
             if check.ahead.is_empty() || tries == 5 || read_text(&path).ok() == note.ok() {
                 let size = check.checkpoint.as_ref().map(|checkpoint| checkpoint.size);
                 return EvidenceCheck {
@@ -117,7 +129,8 @@ impl Evidence {
                 let only = file.pins.keys().next().filter(|_| is_alone && file.pins.len() == 1).cloned();
                 let namespace = self.namespace.clone().or(only).unwrap_or_else(|| default_namespace(ledger));
                 if let Some(pins) = file.pins.remove(&namespace) {
-                    check.pins = Some((namespace, pins.last().map_or(0, |pin| pin.rows), pins.len()));
+                    let rows = pins.last().map_or(0, |pin| pin.rows);
+                    check.pins = Some(PinsFound { namespace, rows, count: pins.len() });
                     return pins;
                 }
                 let others: Vec<_> = file.pins.into_keys().collect();
@@ -127,7 +140,7 @@ impl Evidence {
                 )
             }
             Err(PinFileError::Io(error)) => (Level::Unsure, format!("cannot be read: {error}")),
-            Err(broken) => (Level::Failed(Failure::BrokenPins), format!("is broken: {broken}")),
+            Err(broken) => (Level::Failed(EvidenceFailure::BrokenPins), format!("is broken: {broken}")),
         };
         check.evidence.say(level, format!("the pin file {} {problem}", path.display()));
         Vec::new()
@@ -136,7 +149,7 @@ impl Evidence {
 
 impl EvidenceCheck {
     fn read_checkpoint(&mut self, policy: &Policy, path: &Path, note: &std::io::Result<String>) {
-        let unsigned = Level::Failed(Failure::Unsigned);
+        let unsigned = Level::Failed(EvidenceFailure::Unsigned);
         let (level, problem) = match note.as_ref().map(|note| note.parse::<Checkpoint>()) {
             Ok(Ok(checkpoint)) if policy.signer_of(&checkpoint).is_some() => {
                 self.checkpoint = Some(checkpoint);
@@ -187,7 +200,7 @@ impl EvidenceCheck {
                     (Level::Unsure, format!("has seen only {}; run pin again", counted(size, "row")))
                 }
                 WitnessReply::Inconsistent => (
-                    Level::Failed(Failure::Rewritten),
+                    Level::Failed(EvidenceFailure::Rewritten),
                     format!("has seen other rows: the ledger was {}", Divergence::Rewritten(shown.size)),
                 ),
                 WitnessReply::NoAnswer(why) => {
@@ -211,7 +224,7 @@ impl EvidenceCheck {
                 "the policy's quorum is not met: the checkpoint is cosigned by [{}]",
                 cosigners.join(", ")
             );
-            self.evidence.say(Level::Failed(Failure::NoQuorum), problem);
+            self.evidence.say(Level::Failed(EvidenceFailure::NoQuorum), problem);
         }
     }
 
@@ -222,7 +235,7 @@ impl EvidenceCheck {
     pub fn finish(self) -> EvidenceReport {
         let Self { tracker, mut evidence, .. } = self;
         evidence.rows = tracker.rows;
-        if let Some((namespace, rows, count)) = self.pins {
+        if let Some(PinsFound { namespace, rows, count }) = self.pins {
             let by = format!("{} of '{namespace}'", counted(count as u64, "pin"));
             evidence.pinned = evidence.judge(&by, tracker.against_pins().map(|()| rows));
         }
@@ -245,7 +258,7 @@ impl EvidenceCheck {
                 let problem = format!(
                     "witness {name} has seen a newer checkpoint, of {had} rows: this one was put back, and the rows after it may be rewritten"
                 );
-                evidence.say(Level::Failed(Failure::RolledBack), problem);
+                evidence.say(Level::Failed(EvidenceFailure::RolledBack), problem);
             }
         }
         evidence
@@ -257,15 +270,15 @@ impl EvidenceReport {
         self.remarks.push((level, text));
     }
 
-    /// Returns the number of rows vouched for.
+    /// Remarks on how the ledger compares with the evidence named `by`. Returns the number of rows vouched for.
     fn judge(&mut self, by: &str, outcome: Result<u64, Divergence>) -> u64 {
         match outcome {
             Ok(rows) => self.say(Level::Note, format!("rows 1 to {rows} match {by}")),
             Err(divergence) => {
                 let failure = if matches!(divergence, Divergence::Truncated { .. }) {
-                    Failure::Truncated
+                    EvidenceFailure::Truncated
                 } else {
-                    Failure::Rewritten
+                    EvidenceFailure::Rewritten
                 };
                 self.say(Level::Failed(failure), format!("compared with {by}, the ledger was {divergence}"));
             }
@@ -285,11 +298,12 @@ impl EvidenceReport {
         }
     }
 
-    /// The worst failure, in a word or a few.
-    pub fn failure(&self) -> Option<&'static str> {
-        if let Level::Failed(failure) = self.worst() { Some(failure.words()) } else { None }
+    /// The gravest failure, if there is one.
+    pub fn failure(&self) -> Option<EvidenceFailure> {
+        if let Level::Failed(failure) = self.worst() { Some(failure) } else { None }
     }
 
+    /// The rows at the end that neither a pin nor a signature covers.
     pub fn unvouched(&self) -> u64 {
         self.rows - self.pinned.max(self.signed)
     }

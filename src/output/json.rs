@@ -3,13 +3,14 @@
 use serde_json::{Value, json};
 
 use super::wording;
-use crate::evidence::EvidenceReport;
+use crate::evidence::{EvidenceFailure, EvidenceReport};
 use crate::format::{Seam, Status, time};
 use crate::ledger::read::complete::Finding;
 use crate::ledger::read::{ReadError, Verdict, VerifiedScope};
 use crate::query::LedgerReport;
 use crate::query::changes::ToolChange;
-use crate::query::summary::{ServerSummary, Summary};
+use crate::query::sessions::ServerSummary;
+use crate::query::summary::Summary;
 use crate::query::tally::{CountedCall, Tool};
 
 /// The field that counts the calls of each status, for each tool and in all.
@@ -60,7 +61,7 @@ fn finding(finding: &Finding) -> Value {
 fn evidence(evidence: &EvidenceReport) -> Value {
     json!({
         "ok": evidence.judgement(),
-        "failure": evidence.failure(),
+        "failure": evidence.failure().map(EvidenceFailure::words),
         "pinned_rows": evidence.pinned,
         "signed_rows": evidence.signed,
         "witnessed_rows": evidence.witnessed,

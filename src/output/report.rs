@@ -8,68 +8,70 @@ use crate::english::counted;
 use crate::format::{Seam, Status};
 use crate::ledger::read::complete::Cause;
 use crate::query::changes::ToolChange;
-use crate::query::summary::{ServerSummary, Summary};
+use crate::query::sessions::ServerSummary;
+use crate::query::summary::Summary;
 use crate::query::tally::Tool;
 use crate::terminal::{BAD, BOLD, DIM, Paint, UNSURE};
 
 pub fn text(summary: &Summary) -> String {
     let mut out: String = summary.ledgers.iter().map(|ledger| verdict::text(ledger, false)).collect();
     out += &verdict::caveat(&summary.ledgers);
-    let mut section = |title: &str, is_empty: bool, body: String| {
-        let _ = write!(out, "\n{}\n{}", Paint(BOLD, title), if is_empty { "  none\n" } else { &body });
-    };
-    let seam = |seam: Option<Seam>| plain(seam.map_or("", Seam::word));
-    let trouble = |count: u64| (if count > 0 { BAD } else { DIM }, count.to_string());
+    let loose_ends = loose_ends(summary).iter().map(|end| format!("  {end}\n")).collect();
+    let sections = [
+        ("Servers".into(), servers(summary)),
+        (format!("Tools ({})", counted(summary.total(None), "call")), tools(summary)),
+        ("Left open or unlogged".into(), loose_ends),
+        ("Changes to tool definitions".into(), tool_changes(summary)),
+    ];
+    for (title, body) in sections {
+        let _ = write!(out, "\n{}\n{}", Paint(BOLD, title), if body.is_empty() { "  none\n" } else { &body });
+    }
+    out
+}
 
-    let server = |(key, found): (&(String, _), &ServerSummary)| {
-        let (first, last) = (time::local(found.first), time::local(found.last));
+fn servers(summary: &Summary) -> String {
+    let row = |(key, found): (&(String, Option<Seam>), &ServerSummary)| {
+        let (server, seam) = key;
         [
-            plain(&key.0),
-            seam(key.1),
+            plain(server),
+            plain(seam.map_or("", Seam::word)),
             plain(found.sessions),
             plain(summary.calls_of(key)),
-            plain(first),
-            plain(last),
+            plain(time::local(found.first)),
+            plain(time::local(found.last)),
         ]
     };
-    let rows: Vec<_> = summary.servers.iter().map(server).collect();
-    section(
-        "Servers",
-        rows.is_empty(),
-        table(["server", "seam", ">sessions", ">calls", "first", "last"], &rows),
-    );
+    let rows: Vec<_> = summary.servers.iter().map(row).collect();
+    table(["server", "seam", ">sessions", ">calls", "first", "last"], &rows)
+}
 
-    let tool = |tool: &Tool| {
-        let [p50, p95] =
-            [50, 95].map(|percent| plain(tool.percentile(percent).map_or("-".into(), time::duration)));
-        let [errors, unanswered] =
-            [Status::Error, Status::Unanswered].map(|status| trouble(tool.count(status)));
+fn tools(summary: &Summary) -> String {
+    let trouble = |count: u64| (if count > 0 { BAD } else { DIM }, count.to_string());
+    let took = |ms: Option<u64>| plain(ms.map_or("-".into(), time::duration));
+    let row = |tool: &Tool| {
         [
             plain(&tool.server),
             plain(wording::short_seam(tool.seam)),
             plain(&tool.name),
             plain(tool.calls),
-            errors,
-            unanswered,
-            p50,
-            p95,
+            trouble(tool.count(Status::Error)),
+            trouble(tool.count(Status::Unanswered)),
+            took(tool.percentile(50)),
+            took(tool.percentile(95)),
         ]
     };
-    let rows: Vec<_> = summary.tools().into_iter().map(tool).collect();
-    let mut tools =
+    let rows: Vec<_> = summary.tools().into_iter().map(row).collect();
+    let mut out =
         table(["server", "seam", "tool", ">calls", ">failed", ">unanswered", ">p50", ">p95"], &rows);
     if summary.calls.seen_twice > 0 {
-        tools += &format!(
-            "  {} seen by both a hook and a proxy, counted once\n",
-            counted(summary.calls.seen_twice, "call")
-        );
+        let calls = counted(summary.calls.seen_twice, "call");
+        out += &format!("  {calls} seen by both a hook and a proxy, counted once\n");
     }
-    section(&format!("Tools ({})", counted(summary.total(None), "call")), rows.is_empty(), tools);
+    out
+}
 
-    let ends = loose_ends(summary);
-    section("Left open or unlogged", ends.is_empty(), ends.iter().map(|end| format!("  {end}\n")).collect());
-
-    let change = |change: &ToolChange| {
+fn tool_changes(summary: &Summary) -> String {
+    let row = |change: &ToolChange| {
         [
             plain(time::local(change.time)),
             plain(&change.server),
@@ -77,13 +79,8 @@ pub fn text(summary: &Summary) -> String {
             plain(&change.tool),
         ]
     };
-    let rows: Vec<_> = summary.tool_changes.iter().map(change).collect();
-    section(
-        "Changes to tool definitions",
-        rows.is_empty(),
-        table(["when", "server", "change", "tool"], &rows),
-    );
-    out
+    let rows: Vec<_> = summary.tool_changes.iter().map(row).collect();
+    table(["when", "server", "change", "tool"], &rows)
 }
 
 /// What was left open or unseen, in words.

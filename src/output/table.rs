@@ -33,8 +33,12 @@ pub fn pad(text: &str, columns: usize) -> String {
     text + &" ".repeat(spaces)
 }
 
-/// An indented table. A heading that starts with `>` is that of a column of numbers.
+/// An indented table, or nothing without rows.
+/// A `>` before a heading aligns its column to the right. The last column is never cut.
 pub fn table<const N: usize>(headings: [&str; N], rows: &[[(Style, String); N]]) -> String {
+    if rows.is_empty() {
+        return String::new();
+    }
     let heading = headings.map(|heading| (DIM, heading.trim_start_matches('>').to_owned()));
     let all = || [&heading].into_iter().chain(rows);
     let widths: [usize; N] = std::array::from_fn(|column| {
@@ -43,10 +47,12 @@ pub fn table<const N: usize>(headings: [&str; N], rows: &[[(Style, String); N]])
     let mut out = String::new();
     for row in all() {
         for (column, (style, text)) in row.iter().enumerate() {
-            let cell = match headings[column].starts_with('>') {
-                true => format!("{text:>0$}", widths[column]),
-                false if column + 1 == N => safe(text).into_owned(),
-                false => pad(&safe(text), widths[column]),
+            let cell = if headings[column].starts_with('>') {
+                format!("{text:>0$}", widths[column])
+            } else if column + 1 == N {
+                safe(text).into_owned()
+            } else {
+                pad(&safe(text), widths[column])
             };
             let _ = write!(out, "  {}", Paint(*style, cell));
         }

@@ -12,6 +12,7 @@ use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 
 /// Columns are measured over this many entries at a time, and only ever grow.
 const BATCH: usize = 2000;
+/// The greatest widths of the server, the name and the status.
 const LONGEST: [usize; 3] = [28, 44, 14];
 
 pub struct TimelineWriter<W> {

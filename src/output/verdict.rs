@@ -6,7 +6,7 @@ use clap::builder::styling::Style;
 
 use crate::english::counted;
 use crate::evidence::EvidenceReport;
-use crate::ledger::read::{Break, BreakKind, Judgement};
+use crate::ledger::read::{BreakKind, Judgement};
 use crate::query::LedgerReport;
 use crate::terminal::{BAD, DIM, GOOD, Paint, UNSURE, safe};
 
@@ -20,7 +20,7 @@ pub fn name(ledger: &LedgerReport) -> String {
     if ledger.path == Path::new("-") { "standard input".into() } else { ledger.path.display().to_string() }
 }
 
-/// The verdict in one word, and in a few more.
+/// The verdict as a label, such as `BROKEN`, and a short explanation. With `complete`, sessions count too.
 pub fn headline(ledger: &LedgerReport, complete: bool) -> (&'static str, String) {
     let verdict = match &ledger.verdict {
         Ok(verdict) => verdict,
@@ -30,11 +30,12 @@ pub fn headline(ledger: &LedgerReport, complete: bool) -> (&'static str, String)
     let failed = ledger.evidence.as_ref().and_then(EvidenceReport::failure);
     match (verdict.judgement(), failed, ledger.judgement(complete)) {
         (Judgement::Bad, ..) => ("BROKEN", format!("{} in {rows}", counted(verdict.breaks, "break"))),
-        (_, Some(failed), _) => ("BROKEN", format!("{rows}, {failed}")),
+        (_, Some(failed), _) => ("BROKEN", format!("{rows}, {}", failed.words())),
         (_, _, Judgement::Bad) => ("INCOMPLETE", format!("{rows}, chain intact, but something is missing")),
         (Judgement::Unsure, ..) if verdict.rows == 0 => ("COULD NOT VOUCH", "it is empty".into()),
         (Judgement::Unsure, ..) => {
-            let (unchained, rest) = (counted(verdict.prechain, "row"), verdict.chained);
+            let unchained = counted(verdict.prechain, "row");
+            let rest = verdict.chained;
             ("COULD NOT VOUCH", format!("no chain covers the first {unchained}; the other {rest} hold"))
         }
         (_, _, Judgement::Unsure) => {
@@ -47,24 +48,26 @@ pub fn headline(ledger: &LedgerReport, complete: bool) -> (&'static str, String)
 /// What was found, a line for each thing, with no more than `most` about sessions.
 pub fn details(ledger: &LedgerReport, most: usize) -> Vec<String> {
     let Ok(verdict) = &ledger.verdict else { return Vec::new() };
-    let explain = |found: &Break| match found.kind == BreakKind::Mismatch {
-        true => {
+    let mut details = Vec::new();
+    for found in &verdict.first_breaks {
+        details.push(if found.kind == BreakKind::Mismatch {
             format!("{found} (this row was changed, or a row just before it was removed, added or moved)")
-        }
-        false => found.to_string(),
-    };
-    let mut details: Vec<_> = verdict.first_breaks.iter().map(explain).collect();
+        } else {
+            found.to_string()
+        });
+    }
     let unlisted = verdict.breaks - details.len() as u64;
-    details.extend((unlisted > 0).then(|| format!("and {unlisted} more")));
-    details.extend(
-        verdict
-            .first_torn
-            .iter()
-            .map(|line| format!("line {line}: torn by an interrupted write, as the next row declares")),
-    );
+    if unlisted > 0 {
+        details.push(format!("and {unlisted} more"));
+    }
+    for line in &verdict.first_torn {
+        details.push(format!("line {line}: torn by an interrupted write, as the next row declares"));
+    }
     details.extend(ledger.findings.iter().take(most).map(ToString::to_string));
     let unlisted = (ledger.tally.incomplete + ledger.tally.unsure).saturating_sub(most as u64);
-    details.extend((unlisted > 0).then(|| format!("and {unlisted} more about sessions")));
+    if unlisted > 0 {
+        details.push(format!("and {unlisted} more about sessions"));
+    }
     details
 }
 
@@ -84,10 +87,9 @@ pub fn text(ledger: &LedgerReport, complete: bool) -> String {
     if complete && ledger.findings.is_empty() && ledger.chain() == Judgement::Good {
         details.push(format!("{}, nothing missing", counted(ledger.tally.sessions, "session")));
     }
-    details.extend(
-        (ledger.tally.running > 0)
-            .then(|| format!("{} still running", counted(ledger.tally.running, "session"))),
-    );
+    if ledger.tally.running > 0 {
+        details.push(format!("{} still running", counted(ledger.tally.running, "session")));
+    }
     let details: String = details.iter().map(|detail| format!("  {}\n", safe(detail))).collect();
     format!(
         "{} {}: {}\n{details}",
@@ -97,7 +99,7 @@ pub fn text(ledger: &LedgerReport, complete: bool) -> String {
     )
 }
 
-/// What a reader must not take for proven, if any ledger passed on its chain alone.
+/// A warning of what a chain cannot show, if any ledger passed without evidence. Otherwise nothing.
 pub fn caveat(ledgers: &[LedgerReport]) -> String {
     let unvouched =
         ledgers.iter().any(|ledger| ledger.chain() == Judgement::Good && ledger.evidence.is_none());

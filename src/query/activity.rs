@@ -8,7 +8,7 @@ use crate::format::time::UnixMs;
 const MINUTE: i64 = 60;
 const HOUR: i64 = 60 * MINUTE;
 const DAY: i64 = 24 * HOUR;
-/// In seconds. Each divides the next, so buckets merge exactly.
+/// The widths that a bucket can have, in seconds. Each divides the next, so buckets merge exactly.
 const STEPS: [i64; 15] = [
     1,
     5,
@@ -30,6 +30,7 @@ const MOST_BUCKETS: i64 = 100;
 
 #[derive(Default)]
 pub struct Activity {
+    /// An index of `STEPS`.
     step: usize,
     /// By the bucket's first second: calls that were ok, that failed, and others.
     buckets: BTreeMap<i64, [u64; 3]>,
@@ -46,7 +47,8 @@ impl Activity {
             Some(Status::Error) => 1,
             _ => 2,
         };
-        let (second, width) = (time.div_euclid(1000), self.seconds_per_bucket());
+        let second = time.div_euclid(1000);
+        let width = self.seconds_per_bucket();
         let bucket = self.buckets.entry(second - second.rem_euclid(width)).or_default();
         let is_new = *bucket == [0; 3];
         bucket[class] += 1;
@@ -55,11 +57,14 @@ impl Activity {
             self.step += 1;
             for (second, counts) in std::mem::take(&mut self.buckets) {
                 let merged = self.buckets.entry(second - second.rem_euclid(STEPS[self.step])).or_default();
-                merged.iter_mut().zip(counts).for_each(|(sum, count)| *sum += count);
+                for (sum, count) in merged.iter_mut().zip(counts) {
+                    *sum += count;
+                }
             }
         }
     }
 
+    /// The seconds from the first bucket to the last.
     fn span(&self) -> i64 {
         self.buckets
             .keys()

@@ -50,9 +50,8 @@ pub struct Changes {
 impl Changes {
     /// Takes a `tools_list` row.
     pub fn page(&mut self, row: Row) {
-        let (Some(names), Some(session)) = (row.parse::<Vec<String>>(Key::Tools), row.session_id()) else {
-            return;
-        };
+        let Some(names) = row.parse::<Vec<String>>(Key::Tools) else { return };
+        let Some(session) = row.session_id() else { return };
         let digests: BTreeMap<String, String> = row.parse(Key::ToolDigests).unwrap_or_default();
         let is_first = row.flag(Key::FirstPage) != Some(false);
         if is_first {

@@ -22,18 +22,18 @@ pub enum InputError {
 pub fn expand(paths: &[PathBuf], left_out: &mut Vec<PathBuf>) -> Result<Vec<PathBuf>, InputError> {
     let mut found = if paths.is_empty() { vec![location::default_path()?] } else { Vec::new() };
     for path in paths {
-        let before = found.len();
         if path.is_dir() {
+            let before = found.len();
             search(path, &mut found, left_out);
-        } else if !(paths.len() > 1
-            && is_sidecar(path)
-            && path.extension().is_some_and(|extension| extension != "tlog-proof"))
-        {
-            // A glob such as `seam.log.jsonl*` brings the sidecars along.
-            found.push(path.clone());
+            if found.len() == before {
+                return Err(InputError::NoLedgers(path.clone()));
+            }
+            continue;
         }
-        if path.is_dir() && found.len() == before {
-            return Err(InputError::NoLedgers(path.clone()));
+        // A glob such as `seam.log.jsonl*` brings the sidecars along. Of those, `verify` can check only a proof.
+        let is_proof = path.extension().is_some_and(|extension| extension == "tlog-proof");
+        if paths.len() == 1 || is_proof || !is_sidecar(path) {
+            found.push(path.clone());
         }
     }
     let mut seen = HashSet::new();
@@ -69,10 +69,11 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>, left_out: &mut Vec<PathBuf>) 
 
 /// Whether a file is plainly something else, such as a pin file or a script of requests.
 fn is_other_data(path: &Path) -> bool {
-    let (Ok(mut source), mut buffer) = (Source::open(path), Vec::new()) else { return false };
+    let Ok(mut source) = Source::open(path) else { return false };
+    let mut buffer = Vec::new();
     let Ok(start) = source.next_block(&mut buffer, 64 << 10) else { return false };
     let has = |word: &str| memchr::memmem::find(start, word.as_bytes()).is_some();
-    // What a recorder has touched is a ledger, however it looks now.
+    // A file with a recorder's sidecar is a ledger even if it is wrecked, and must be reported as broken.
     let was_recorded = [".lock", ".checkpoint"].iter().any(|suffix| files::sidecar(path, suffix).exists());
     !has("\"evt\"") && (has("\"namespace\"") || !(start.is_empty() || has("\"chain\"") || was_recorded))
 }

@@ -18,14 +18,17 @@ pub struct Merged {
     ledgers: Vec<Ledger>,
     /// The time of each ledger's next entry, and its index.
     next: BinaryHeap<Reverse<(UnixMs, usize)>>,
+    /// Counts the bytes read, for a progress bar.
     read: Arc<AtomicU64>,
     buffer: Vec<u8>,
 }
 
 struct Ledger {
     path: PathBuf,
+    /// `None` before the file is opened, and again after its end.
     reading: Option<Box<(Source, ChainWalk)>>,
     entries: VecDeque<Entry>,
+    /// `None` until the file has been read to its end, or has failed.
     outcome: Option<Result<Verdict, ReadError>>,
 }
 
@@ -45,6 +48,8 @@ impl Ledger {
         self.entries.front().map(|entry| entry.written)
     }
 
+    /// Adds one block's rows to `entries`. At the end of the file it adds instead the rows that dead recorders left
+    /// in their in-flight files, and returns the verdict.
     fn read_block(
         &mut self,
         read: &Arc<AtomicU64>,
@@ -72,6 +77,8 @@ impl Ledger {
 impl Merged {
     pub fn new(paths: &[PathBuf], read: Arc<AtomicU64>) -> Self {
         let mut buffer = Vec::new();
+        // Each file is opened briefly to learn when it begins, and stays closed until then. A pipe can be read only
+        // once, so it is opened for good at the start.
         let mut first_time = |path: &PathBuf| {
             let can_read_twice = paths.len() > 1 && path.is_file();
             can_read_twice
@@ -83,7 +90,7 @@ impl Merged {
         Self { ledgers: paths.iter().map(|path| Ledger::new(path)).collect(), next, read, buffer }
     }
 
-    /// What was found of each ledger that has been read to its end, or to a break.
+    /// The verdict of each ledger that was read to its end. One that was read in part is included if it is broken.
     pub fn verdicts(self) -> impl Iterator<Item = (PathBuf, Result<Verdict, ReadError>)> {
         let found = |ledger: Ledger| {
             let so_far =

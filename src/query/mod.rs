@@ -19,6 +19,7 @@ mod merge;
 mod note;
 pub mod proof;
 mod rounds;
+pub mod sessions;
 pub mod summary;
 mod survey;
 pub mod tally;

@@ -43,6 +43,7 @@ pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> P
     }
 }
 
+/// What the proof shows in words, and its row. Otherwise how it failed, and why.
 fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>), (Judgement, String)> {
     let policy = policy.ok_or((
         Judgement::Unsure,
@@ -56,7 +57,8 @@ fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>),
         .clone()
         .ok_or((Judgement::Unsure, "it carries no row as its extra data; make it with prove".into()))?;
     proof.check(&row, policy).map_err(|why| (Judgement::Bad, why.to_string()))?;
-    let (checkpoint, cosigners) = (&proof.checkpoint, policy.cosigners(&proof.checkpoint).join(", "));
+    let checkpoint = &proof.checkpoint;
+    let cosigners = policy.cosigners(&proof.checkpoint).join(", ");
     let cosigned = if cosigners.is_empty() { cosigners } else { format!(" and cosigned by {cosigners}") };
     Ok((
         format!(

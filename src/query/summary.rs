@@ -1,42 +1,18 @@
 //! `report`: what a set of ledgers covers, as data that the terminal, JSON and HTML all show.
 
-use std::collections::{BTreeMap, HashMap};
 use std::path::PathBuf;
 
 use serde::Serialize;
 
 use super::changes::{Changes, ToolChange};
+use super::sessions::{Servers, SessionSummary, Sessions};
 use super::survey::{LedgerReport, Survey};
 use super::tally::{Tallied, Tally, Tool};
 use crate::format::time::{self, UnixMs};
 use crate::format::{EndReason, Event, Key, Row, Seam, Status};
 use crate::ledger::read::{Judgement, Line};
 
-pub const LISTED_SESSIONS: usize = 500;
-
-#[derive(Clone, Debug)]
-pub struct SessionSummary {
-    pub id: String,
-    pub server: String,
-    pub seam: Option<Seam>,
-    pub client: Option<String>,
-    pub first: UnixMs,
-    pub last: UnixMs,
-    pub calls: u64,
-    /// `None` while there is no `session_end`.
-    pub end: Option<String>,
-    has_begun: bool,
-}
-
-/// One server, through one seam.
-#[derive(Clone, Copy, Debug)]
-pub struct ServerSummary {
-    pub sessions: u64,
-    pub first: UnixMs,
-    pub last: UnixMs,
-}
-
-/// What sessions declared of themselves.
+/// What the `session_end` rows declare as missing, summed over all sessions.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Declared {
     pub killed_sessions: u64,
@@ -46,9 +22,25 @@ pub struct Declared {
     pub rows_unlogged: u64,
 }
 
+impl Declared {
+    fn add(&mut self, end: Row) {
+        let reason = end.word(Key::Reason).and_then(EndReason::from_word);
+        self.killed_sessions += u64::from(reason == Some(EndReason::RecorderKilled));
+        let sums = [
+            (&mut self.oversize_frames_unlogged, Key::OversizeFramesUnlogged),
+            (&mut self.unparsed_client_frames, Key::UnparsedClientFrames),
+            (&mut self.unparsed_server_frames, Key::UnparsedServerFrames),
+            (&mut self.rows_unlogged, Key::RowsUnlogged),
+        ];
+        for (sum, key) in sums {
+            *sum = sum.saturating_add(end.number(key).unwrap_or(0));
+        }
+    }
+}
+
 pub struct Summary {
     pub ledgers: Vec<LedgerReport>,
-    pub servers: BTreeMap<(String, Option<Seam>), ServerSummary>,
+    pub servers: Servers,
     /// The latest, newest first.
     pub sessions: Vec<SessionSummary>,
     pub calls: Tallied,
@@ -58,95 +50,42 @@ pub struct Summary {
 
 #[derive(Default)]
 struct Builder {
-    /// The session of the last row, and the others that have not ended.
-    current: Option<(Vec<u8>, SessionSummary)>,
-    open: HashMap<Vec<u8>, SessionSummary>,
-    sessions: Vec<SessionSummary>,
-    servers: BTreeMap<(String, Option<Seam>), ServerSummary>,
+    sessions: Sessions,
     tally: Tally,
     changes: Changes,
     declared: Declared,
-    /// The last `ts`, which most rows share with the row before.
-    clock: (Vec<u8>, UnixMs),
+    /// The last row's `ts`, as text and parsed. Most rows share it with the row before, and so need no parsing.
+    last_ts: Vec<u8>,
+    last_time: UnixMs,
 }
 
 impl Builder {
     #[inline]
     fn visit(&mut self, file: usize, line: Line) {
-        let Some((row, evt)) = line.row.and_then(|row| Some((row, row.evt()?))) else { return };
-        let (id, ts) = (row.session_id().unwrap_or_default(), row.word(Key::Ts).unwrap_or_default());
-        if self.clock.0 != ts {
-            self.clock = (ts.into(), time::parse(ts).unwrap_or(self.clock.1));
-        }
-        let time = self.clock.1;
-        if self.current.as_ref().is_none_or(|(current, _)| current != id) {
-            let next = self.open.remove_entry(id);
-            self.open.extend(std::mem::replace(&mut self.current, next));
-        }
-        let (_, session) = self.current.get_or_insert_with(|| (id.into(), SessionSummary::new(row, time)));
-        (session.first, session.last) = (session.first.min(time), session.last.max(time));
+        let Some(row) = line.row else { return };
+        let Some(evt) = row.evt() else { return };
+        let time = self.time_of(row);
+        self.sessions.add(row, evt, time);
         match evt {
-            Event::ToolCall => {
-                session.calls += 1;
-                self.tally.add(row, evt, time, file, line);
-            }
-            Event::ToolOutcome => self.tally.add(row, evt, time, file, line),
+            Event::ToolCall | Event::ToolOutcome => self.tally.add(row, evt, time, file, line),
             Event::ToolsList => self.changes.page(row),
-            Event::McpInitialize => {
-                let name = |info: serde_json::Value| info["name"].as_str().map(String::from);
-                session.client = session.client.take().or_else(|| row.parse(Key::ClientInfo).and_then(name));
+            Event::SessionEnd => {
+                self.declared.add(row);
+                self.changes.cut_short(row.session_id().unwrap_or_default());
             }
-            Event::SessionEnd => self.end(row, id),
-            Event::SessionBegin | Event::McpRequest | Event::LedgerNotice => {}
+            _ => {}
         }
     }
 
-    fn end(&mut self, row: Row, id: &[u8]) {
-        let (declared, reason) = (&mut self.declared, row.text(Key::Reason).unwrap_or_default());
-        declared.killed_sessions += u64::from(reason == EndReason::RecorderKilled.word());
-        let sums = [
-            (&mut declared.oversize_frames_unlogged, Key::OversizeFramesUnlogged),
-            (&mut declared.unparsed_client_frames, Key::UnparsedClientFrames),
-            (&mut declared.unparsed_server_frames, Key::UnparsedServerFrames),
-            (&mut declared.rows_unlogged, Key::RowsUnlogged),
-        ];
-        sums.into_iter().for_each(|(sum, key)| *sum = sum.saturating_add(row.number(key).unwrap_or(0)));
-        self.changes.cut_short(id);
-        let Some((_, session)) = &mut self.current else { return };
-        session.end = Some(reason.into());
-        // If its beginning is in a file yet to be read, it stays open to meet that.
-        if row.number(Key::Calls).is_none_or(|calls| calls <= session.calls) && session.has_begun {
-            self.current.take().into_iter().for_each(|(_, session)| self.close(session));
+    /// A row without a valid `ts` gets the time of the row before.
+    #[inline]
+    fn time_of(&mut self, row: Row) -> UnixMs {
+        let ts = row.word(Key::Ts).unwrap_or_default();
+        if self.last_ts != ts {
+            ts.clone_into(&mut self.last_ts);
+            self.last_time = time::parse(ts).unwrap_or(self.last_time);
         }
-    }
-
-    fn close(&mut self, session: SessionSummary) {
-        let fresh = ServerSummary { sessions: 0, first: session.first, last: session.last };
-        let coverage = self.servers.entry((session.server.clone(), session.seam)).or_insert(fresh);
-        *coverage = ServerSummary {
-            sessions: coverage.sessions + 1,
-            first: coverage.first.min(session.first),
-            last: coverage.last.max(session.last),
-        };
-        self.sessions.push(session);
-        if self.sessions.len() >= 4 * LISTED_SESSIONS {
-            self.keep_latest();
-        }
-    }
-
-    fn keep_latest(&mut self) {
-        self.sessions.sort_by(|a, b| b.first.cmp(&a.first).then_with(|| a.id.cmp(&b.id)));
-        self.sessions.truncate(LISTED_SESSIONS);
-    }
-}
-
-impl SessionSummary {
-    fn new(row: Row, time: UnixMs) -> Self {
-        let text = |key| row.text(key).unwrap_or_default().into_owned();
-        let seam = row.word(Key::Seam).and_then(Seam::from_word);
-        let (id, server, has_begun) =
-            (text(Key::Session), text(Key::Server), row.number(Key::Seq) == Some(1));
-        Self { id, server, seam, client: None, first: time, last: time, calls: 0, end: None, has_begun }
+        self.last_time
     }
 }
 
@@ -154,11 +93,15 @@ impl Summary {
     pub fn read(survey: &Survey, paths: &[PathBuf]) -> Self {
         let mut builder = Builder::default();
         let ledgers = survey.run(paths, |file, line| builder.visit(file, line));
-        let open: Vec<_> = builder.current.take().into_iter().chain(builder.open.drain()).collect();
-        open.into_iter().for_each(|(_, session)| builder.close(session));
-        builder.keep_latest();
-        let Builder { servers, sessions, tally, changes, declared, .. } = builder;
-        Self { ledgers, servers, sessions, calls: tally.finish(), declared, tool_changes: changes.finish() }
+        let (sessions, servers) = builder.sessions.finish();
+        Self {
+            ledgers,
+            servers,
+            sessions,
+            calls: builder.tally.finish(),
+            declared: builder.declared,
+            tool_changes: builder.changes.finish(),
+        }
     }
 
     /// Whether every chain is intact, and all the evidence that was asked for holds.
@@ -195,6 +138,7 @@ impl Summary {
         self.servers.values().map(|coverage| coverage.sessions).sum()
     }
 
+    /// The times of the first row and of the last.
     pub fn period(&self) -> Option<(UnixMs, UnixMs)> {
         self.servers
             .values()

@@ -1,15 +1,17 @@
 //! One pass over a set of ledgers that judges their chains, their sessions and their evidence.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use crate::evidence::{Evidence, EvidenceReport};
+use crate::ledger::inflight;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
 use crate::ledger::read::{self, Judgement, Line, ReadError, Source, Verdict};
 
 #[derive(Default)]
 pub struct Survey<'a> {
+    /// Rows from before the chain began count as breaks.
     pub strict: bool,
     pub evidence: Option<&'a Evidence>,
     /// Grows as the files are read, for a progress bar.
@@ -26,41 +28,57 @@ pub struct LedgerReport {
 }
 
 impl Survey<'_> {
-    /// Shows each line, with the index of its file, to `visit`.
+    /// Reads the ledgers one after another, and shows each line to `visit` with the index of its file.
     pub fn run(&self, paths: &[PathBuf], mut visit: impl FnMut(usize, Line) + Send) -> Vec<LedgerReport> {
         let mut audit = Audit::default();
-        let mut examine = |(index, path): (usize, &PathBuf)| {
-            // Evidence is read first, so that a live ledger cannot be behind it.
-            let mut check = self.evidence.map(|evidence| evidence.begin(path, paths.len() == 1));
-            let source = Source::counting(path, self.bytes_read.clone());
-            // After a rotation, a recorder that has had nothing to write yet has an in-flight file and no ledger.
-            let open = source.as_ref().map_or_else(
-                |_| crate::ledger::inflight::open_sessions(path),
-                |source| source.open_sessions.clone(),
-            );
-            audit.begin_file(&open);
-            let each = |line: Line| {
-                audit.visit(line);
-                check.iter_mut().for_each(|check| check.visit(line));
-                visit(index, line);
-            };
-            let verdict = source
-                .and_then(|mut source| read::walk(&mut source, read::ChainWalk::new(self.strict), each));
-            audit.end_file(verdict.as_ref().ok());
-            let evidence = check.filter(|_| verdict.is_ok()).map(|check| check.finish());
-            LedgerReport {
-                path: path.clone(),
-                verdict,
-                tally: FileTally::default(),
-                findings: Vec::new(),
-                evidence,
-            }
-        };
-        let mut all: Vec<_> = paths.iter().enumerate().map(&mut examine).collect();
+        let mut reports = Vec::new();
+        for (index, path) in paths.iter().enumerate() {
+            reports.push(self.read(path, paths.len() == 1, &mut audit, |line| visit(index, line)));
+        }
+        // A session may go on in another file, so sessions are judged only now.
         let completeness = audit.finish();
-        all.iter_mut().zip(completeness.files).for_each(|(examined, tally)| examined.tally = tally);
-        completeness.findings.into_iter().for_each(|finding| all[finding.file].findings.push(finding));
-        all
+        for (report, tally) in reports.iter_mut().zip(completeness.files) {
+            report.tally = tally;
+        }
+        for finding in completeness.findings {
+            reports[finding.file].findings.push(finding);
+        }
+        reports
+    }
+
+    fn read(
+        &self,
+        path: &Path,
+        is_alone: bool,
+        audit: &mut Audit,
+        mut visit: impl FnMut(Line) + Send,
+    ) -> LedgerReport {
+        // The evidence is read first. A pin made after we had read a live ledger would make it look truncated.
+        let mut check = self.evidence.map(|evidence| evidence.begin(path, is_alone));
+        let source = Source::counting(path, self.bytes_read.clone());
+        match &source {
+            Ok(source) => audit.begin_file(&source.open_sessions),
+            // After a rotation, a recorder that has had nothing to write yet has an in-flight file and no ledger.
+            Err(_) => audit.begin_file(&inflight::open_sessions(path)),
+        }
+        let each = |line: Line| {
+            audit.visit(line);
+            if let Some(check) = &mut check {
+                check.visit(line);
+            }
+            visit(line);
+        };
+        let verdict =
+            source.and_then(|mut source| read::walk(&mut source, read::ChainWalk::new(self.strict), each));
+        audit.end_file(verdict.as_ref().ok());
+        let evidence = check.filter(|_| verdict.is_ok()).map(|check| check.finish());
+        LedgerReport {
+            path: path.into(),
+            verdict,
+            tally: FileTally::default(),
+            findings: Vec::new(),
+            evidence,
+        }
     }
 }
 

@@ -16,6 +16,7 @@ pub fn parse(text: &str) -> Option<Period> {
 }
 
 fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> {
+    // The period of `millis` that begins at `first`.
     let lasting = |first: UnixMs, millis: i64| Some(Period { first, last: first + millis - 1 });
     // A time that a change of the clocks skips is taken an hour later.
     let local = |time: NaiveDateTime| {
@@ -25,7 +26,8 @@ fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> 
     let day = |date: NaiveDate| {
         Some(Period { first: local(date.into())?, last: local(date.succ_opt()?.into())? - 1 })
     };
-    let (text, today) = (text.trim(), now.date_naive());
+    let text = text.trim();
+    let today = now.date_naive();
     let word = text.to_ascii_lowercase();
     if let Ok(time) = DateTime::parse_from_rfc3339(text) {
         return lasting(time.timestamp_millis(), if text.contains('.') { 1 } else { 1000 });

@@ -8,7 +8,7 @@ use super::lab::expect_calls;
 use super::lab::{self, Lab, Run, call, converse, request};
 use super::race::race;
 use super::{Case, Mutation, Seen, fault};
-use crate::evidence::{Depth, Evidence, EvidenceReport, Pinning, Policy, Signer};
+use crate::evidence::{Depth, Evidence, EvidenceFailure, EvidenceReport, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner};
 use crate::ledger::read::Judgement;
@@ -66,12 +66,14 @@ fn passthrough(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     ]
     .concat();
     let direct = converse(lab.command().args(["selftest", "echo"]).spawn()?, &input)?;
-    let (ledger, run) = (lab.fresh(), Run { fault: fault(mutation), echo: true, ..Run::default() });
+    let ledger = lab.fresh();
+    let run = Run { fault: fault(mutation), echo: true, ..Run::default() };
     let proxied = converse(lab.recorder(&ledger, &run).spawn()?, &input)?;
     let same = direct.iter().zip(&proxied).take_while(|(a, b)| a == b).count();
-    let judgement = match direct == proxied && direct == input {
-        true => Ok(format!("{same} bytes went there and back exactly as without the recorder")),
-        false => Err(format!("the streams differ from byte {same}")),
+    let judgement = if direct == proxied && direct == input {
+        Ok(format!("{same} bytes went there and back exactly as without the recorder"))
+    } else {
+        Err(format!("the streams differ from byte {same}"))
     };
     Ok(Seen { evidence: proxied, judgement })
 }
@@ -151,8 +153,8 @@ fn kill(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let mut recorder = lab
         .recorder(&ledger, &Run { fault: fault(mutation), flags: &["--fail-closed"], ..Run::default() })
         .spawn()?;
-    let (mut stdin, stdout) =
-        recorder.stdin.take().zip(recorder.stdout.take()).ok_or(io::ErrorKind::BrokenPipe)?;
+    let mut stdin = recorder.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let stdout = recorder.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
     // The answer to the ping shows that the call is with the server.
     stdin.write_all([call(1, "hang", json!({})), request(2, "ping", json!({}))].concat().as_bytes())?;
     let mut stdout = BufReader::new(stdout);
@@ -188,9 +190,12 @@ fn redaction(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     })
 }
 
-/// Both defects leave a chain that holds, so only the pin and the checkpoint can show them, and each must.
+/// Cutting the tail and chaining anew both leave a chain that holds. The pin alone must show either, and so must
+/// the checkpoint alone.
 fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
-    let (ledger, key, pin_file) = (lab.record(&Run::default(), &three_calls())?, lab.fresh(), lab.fresh());
+    let ledger = lab.record(&Run::default(), &three_calls())?;
+    let key = lab.fresh();
+    let pin_file = lab.fresh();
     let signer = Signer::generate("selftest").map_err(std::io::Error::other)?;
     std::fs::write(&key, signer.private_text())?;
     let pinning = Pinning { pin_file: Some(pin_file.clone()), key: Some(key), ..Pinning::default() };
@@ -199,10 +204,12 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         .and_then(|head| pinning.publish(&head))
         .map_err(io::Error::other)?;
     let text = std::fs::read_to_string(&ledger)?;
-    let (text, word) = match mutation {
-        None => (text, ""),
-        Some(Mutation::CutTail) => (text.split_inclusive('\n').take(2).collect(), "truncated"),
-        Some(_) => (lab::rechain(&text.replace("\"error\"", "\"ok\""))?, "rewritten"),
+    let (text, expected) = match mutation {
+        None => (text, None),
+        Some(Mutation::CutTail) => {
+            (text.split_inclusive('\n').take(2).collect(), Some(EvidenceFailure::Truncated))
+        }
+        Some(_) => (lab::rechain(&text.replace("\"error\"", "\"ok\""))?, Some(EvidenceFailure::Rewritten)),
     };
     std::fs::write(&ledger, text)?;
     let mut policy = Policy::default();
@@ -217,23 +224,19 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         Evidence { policy: Some(policy), ..Evidence::default() },
     ]
     .map(examine);
-    let is_caught = |found: &LedgerReport| {
+    let shows = |found: &LedgerReport, failure| {
         found.chain() == Judgement::Good
-            && found.evidence.as_ref().and_then(EvidenceReport::failure) == Some(word)
+            && found.evidence.as_ref().and_then(EvidenceReport::failure) == Some(failure)
     };
-    let judgement = match () {
-        () if found.iter().all(is_caught) => {
-            Err(format!("the chain holds, and the pin and the checkpoint both say {word}"))
-        }
-        () if found.iter().all(|found| found.judgement(true) == Judgement::Good) => {
-            Ok("an untouched ledger matches its pin and its checkpoint".into())
-        }
-        () => {
-            return Err(io::Error::other(format!(
-                "unexpected verdicts: {:?}",
-                found.map(|found| verdict::headline(&found, true))
-            )));
-        }
+    let judgement = if let Some(failure) = expected
+        && found.iter().all(|found| shows(found, failure))
+    {
+        Err(format!("the chain holds, and the pin and the checkpoint both say {}", failure.words()))
+    } else if found.iter().all(|found| found.judgement(true) == Judgement::Good) {
+        Ok("an untouched ledger matches its pin and its checkpoint".into())
+    } else {
+        let headlines = found.map(|found| verdict::headline(&found, true));
+        return Err(io::Error::other(format!("unexpected verdicts: {headlines:?}")));
     };
     Ok(Seen {
         evidence: lab::read(&ledger)?

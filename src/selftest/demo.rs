@@ -9,7 +9,7 @@ use super::lab::{self, Lab, Run, call, request};
 use crate::ledger::read::{Break, BreakKind, Judgement, Verdict};
 use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint};
 
-/// Tells the story into `out`. False if the ledger did not verify, or the edit was not caught.
+/// Runs the demo and writes its text into `out`. False if the ledger did not verify, or the edit was not caught.
 pub fn demo(out: &mut String) -> io::Result<bool> {
     let client = json!({"name": "demo-agent", "version": env!("CARGO_PKG_VERSION")});
     let script = [
@@ -37,7 +37,9 @@ pub fn demo(out: &mut String) -> io::Result<bool> {
     let plain = Default::default();
     say(BOLD, "1. An agent makes four tool calls through the recorder. The ledger it leaves:\n");
     say(DIM, &format!("   {:>4}  {:<15} {:<36} {:<11} chain", "line", "evt", "what", "status"));
-    rows.iter().zip(1..).for_each(|(row, line)| say(plain, &summary(line, row)));
+    for (row, line) in rows.iter().zip(1..) {
+        say(plain, &summary(line, row));
+    }
     say(plain, "\n   A row in full. It holds digests of the arguments and the result, not their values:\n");
     say(DIM, &format!("   {sample}"));
     say(BOLD, "\n2. verify:\n");

@@ -132,7 +132,8 @@ fn folders_gzip_and_stdin_merge_into_one_timeline() {
 
 #[test]
 fn no_reader_shows_a_broken_ledger_as_sound() {
-    let (home, path) = (Home::new(), data("ledgers/edited.jsonl").display().to_string());
+    let home = Home::new();
+    let path = data("ledgers/edited.jsonl").display().to_string();
     let readers: [&[&str]; 7] = [
         &["log"],
         &["log", "--json"],
@@ -246,7 +247,9 @@ fn a_break_that_was_read_counts_even_if_the_pipe_closes() {
 #[test]
 fn a_wrecked_ledger_in_a_folder_is_not_passed_over() {
     let home = Home::new();
-    ["all/a.jsonl", "all/b.jsonl"].iter().for_each(|ledger| drop(home.record(&["--ledger", ledger], "")));
+    for ledger in ["all/a.jsonl", "all/b.jsonl"] {
+        home.record(&["--ledger", ledger], "");
+    }
     for (text, code) in [("", 3), ("junk\n", 1)] {
         home.write("all/b.jsonl", text);
         home.run(&["verify", "all"]).exits(code).says("b.jsonl");

@@ -99,7 +99,8 @@ fn the_page_escapes_text_states_its_cap_and_overwrites_no_ledger() {
 
 #[test]
 fn rows_with_fields_of_any_type_break_no_reader() {
-    let (home, mut random) = (Home::new(), fastrand::Rng::with_seed(7));
+    let home = Home::new();
+    let mut random = fastrand::Rng::with_seed(7);
     let mut rows = home.transcript("2026-tasks", &[]);
     let odd = [
         json!(null),
@@ -113,12 +114,10 @@ fn rows_with_fields_of_any_type_break_no_reader() {
     ];
     for index in 0..3000 {
         let mut row = rows[index % 16].clone();
-        row.as_object_mut()
-            .unwrap()
-            .values_mut()
-            .filter(|_| random.u8(..5) == 0)
-            .enumerate()
-            .for_each(|(at, value)| *value = odd[(at + index) % odd.len()].clone());
+        let values = row.as_object_mut().unwrap().values_mut();
+        for (at, value) in values.filter(|_| random.u8(..5) == 0).enumerate() {
+            *value = odd[(at + index) % odd.len()].clone();
+        }
         rows.push(row);
     }
     home.write(LEDGER, chained(&rows));

@@ -8,7 +8,8 @@ fn vectors(name: &str) -> Vec<Value> {
 
 #[test]
 fn each_sample_ledger_gets_its_verdict_and_exit_code() {
-    let (home, verdicts) = (Home::new(), vectors("verdicts.jsonl"));
+    let home = Home::new();
+    let verdicts = vectors("verdicts.jsonl");
     assert_eq!(verdicts.len(), 15);
     for expected in verdicts {
         let path = data(expected["file"].as_str().unwrap());
@@ -66,7 +67,8 @@ fn one_edit_anywhere_in_a_long_ledger_is_one_break() {
 
 #[test]
 fn a_ledger_reads_as_users_save_it() {
-    let (home, clean) = (Home::new(), std::fs::read_to_string(data("ledgers/clean.jsonl")).unwrap());
+    let home = Home::new();
+    let clean = std::fs::read_to_string(data("ledgers/clean.jsonl")).unwrap();
     let gzip = gzip(clean.as_bytes());
     for bytes in [format!("\u{feff}{clean}").as_bytes(), clean.replace('\n', "\r\n \r\n").as_bytes(), &gzip] {
         home.write("déjà vu", bytes);
@@ -116,7 +118,8 @@ fn odd_rows_are_named_and_their_text_stays_text() {
 
 #[test]
 fn a_closed_pipe_is_quiet_and_keeps_the_verdict() {
-    let (home, (reader, writer)) = (Home::new(), std::io::pipe().unwrap());
+    let home = Home::new();
+    let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
     let output = home.command(&["verify"]).arg(data("ledgers/edited.jsonl")).stdout(writer).output().unwrap();
     assert_eq!((output.status.code(), output.stderr), (Some(1), vec![]));
@@ -133,7 +136,8 @@ fn digest_gives_each_vector() {
 
 #[test]
 fn digest_reads_files_as_users_save_them() {
-    let (home, text) = (Home::new(), "\u{feff}{\r\n \"é\": 1\r\n}\r\n\r\n");
+    let home = Home::new();
+    let text = "\u{feff}{\r\n \"é\": 1\r\n}\r\n\r\n";
     let wide = |order: fn(u16) -> [u8; 2]| text.encode_utf16().flat_map(order).collect::<Vec<_>>();
     for bytes in [text.into(), wide(u16::to_le_bytes), wide(u16::to_be_bytes)] {
         home.write("päyload", bytes);

@@ -6,12 +6,14 @@ use crate::format::chain::{Members, chain_value, content};
 use crate::format::{FieldSpan, Key};
 use crate::json::{Canon, Kind, Scanner, Style, Value};
 
-/// How a line stands to the chain.
+/// Whether a line is linked into the chain, and if not, why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Link {
     Unparseable,
     NotAnObject,
+    /// It has no `chain`, or null.
     Unchained,
+    /// Its `chain` is no string.
     NonString,
     Holds,
     Mismatch,
@@ -23,7 +25,9 @@ pub enum Link {
 pub struct CheckedLine {
     /// Its place among the block's lines, from zero.
     pub index: u64,
+    /// Where it is in the block's text.
     pub span: Range<usize>,
+    /// Which of the block's `fields` are its own.
     pub fields: Range<usize>,
     pub link: Link,
     pub duplicate_key: bool,
@@ -53,14 +57,16 @@ impl Checker {
     pub fn check(&mut self, text: &[u8], previous: Option<&[u8]>, block: &mut Block) {
         block.lines.clear();
         block.fields.clear();
-        (block.line_count, block.last_chain) = (0, previous.map(Vec::from));
+        block.line_count = 0;
+        block.last_chain = previous.map(Vec::from);
         let mut start = 0;
         while start < text.len() {
             let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |at| start + at);
             if let Some(line) = content(&text[start..end]) {
                 let first_field = block.fields.len();
                 let (link, duplicate_key) = self.line(line, block);
-                let (span, fields) = (start..start + line.len(), first_field..block.fields.len());
+                let span = start..start + line.len();
+                let fields = first_field..block.fields.len();
                 block.lines.push(CheckedLine { index: block.line_count, span, fields, link, duplicate_key });
             }
             block.line_count += 1;
@@ -68,6 +74,7 @@ impl Checker {
         }
     }
 
+    /// Checks one line. Returns its link, and true if it has a key twice.
     #[inline]
     fn line(&mut self, line: &[u8], block: &mut Block) -> (Link, bool) {
         let row = match self.scanner.scan(line) {
@@ -90,7 +97,7 @@ impl Checker {
                 return (Link::Unparseable, false);
             }
             duplicate_key = self.canon.saw_duplicate();
-            // Of equal keys the last wins, and a reader takes the first that it finds.
+            // Of equal keys the last one counts, but `Row` takes the first in this list.
             block.fields[first_field..].reverse();
         }
         let Some(claimed) = claimed.and_then(Value::non_null) else {
@@ -110,15 +117,18 @@ impl Checker {
     }
 }
 
-/// Notes where a row's known fields stand. Returns its `chain`, and whether `members` now holds all the rest
-/// as canonical text: true for most rows that a recorder wrote.
+/// Notes in `fields` where a row's known fields stand, and returns its `chain`.
+///
+/// Also returns true if the row is *flat*: each field is known, not nested, and spelled canonically. Most of a
+/// recorder's rows are. `members` can then give the canonical text by sorting the row's own bytes, which is fast.
 #[inline]
 fn index<'a>(
     row: Value<'a>,
     members: &mut Members,
     fields: &mut Vec<FieldSpan>,
 ) -> (Option<Value<'a>>, bool) {
-    let (mut chain, mut flat) = (None, true);
+    let mut chain = None;
+    let mut flat = true;
     members.clear();
     for (name, value) in row.members() {
         let Some(key) = name.bytes().and_then(|name| Key::from_name(&name)) else {

@@ -6,7 +6,8 @@
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::check::{Block, Checker};
-use super::{ChainWalk, Line, ReadError, Source, Verdict};
+use super::source::{ReadError, Source};
+use super::verify::{ChainWalk, Line, Verdict};
 
 const BLOCK_SIZE: usize = 512 << 10;
 const MAX_THREADS: usize = 8;
@@ -29,13 +30,19 @@ impl Reading<'_> {
         if self.failure.is_some() {
             return None;
         }
-        let text =
-            self.source.next_block(buffer, BLOCK_SIZE).map_err(|error| self.failure = Some(error)).ok()?;
+        let text = match self.source.next_block(buffer, BLOCK_SIZE) {
+            Ok(text) => text,
+            Err(error) => {
+                self.failure = Some(error);
+                return None;
+            }
+        };
         self.next_block += 1;
         (!text.is_empty()).then_some((self.next_block - 1, text))
     }
 }
 
+/// Shows each line of `source` to `visit`, in order, and returns the verdict on its chain.
 pub fn walk(
     source: &mut Source,
     walk: ChainWalk,
@@ -48,9 +55,12 @@ pub fn walk(
         std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks)
     };
     let reading = Mutex::new(Reading { next_block: 0, source, failure: None });
-    let (judging, turn) = (Mutex::new(Judging { next_block: 0, walk, visit }), Condvar::new());
+    let judging = Mutex::new(Judging { next_block: 0, walk, visit });
+    let turn = Condvar::new();
     let work = || {
-        let (mut buffer, mut checker, mut block) = (Vec::new(), Checker::default(), Block::default());
+        let mut buffer = Vec::new();
+        let mut checker = Checker::default();
+        let mut block = Block::default();
         loop {
             let next = reading.lock().unwrap_or_else(PoisonError::into_inner).read(&mut buffer);
             let Some((number, text)) = next else { return };
@@ -66,8 +76,10 @@ pub fn walk(
         }
     };
     std::thread::scope(|scope| {
-        // With fewer threads than asked for, it is only slower.
-        (1..threads).for_each(|_| drop(std::thread::Builder::new().spawn_scoped(scope, work)));
+        for _ in 1..threads {
+            // If a thread cannot be started, the others do its share.
+            let _ = std::thread::Builder::new().spawn_scoped(scope, work);
+        }
         work();
     });
     let verdict = judging.into_inner().unwrap_or_else(PoisonError::into_inner).walk.verdict();

@@ -52,9 +52,10 @@ pub enum BreakKind {
 pub struct Verdict {
     pub rows: u64,
     pub chained: u64,
+    /// Rows without a chain value from before the chain began.
     pub prechain: u64,
     pub breaks: u64,
-    /// The first few.
+    /// The first few breaks.
     pub first_breaks: Vec<Break>,
     /// Torn lines that a notice names.
     pub torn: u64,
@@ -105,17 +106,19 @@ pub struct Line<'a> {
     pub sound: bool,
 }
 
-/// The judgement so far.
+/// The state of a walk along one ledger's chain.
 pub struct ChainWalk {
     verdict: Verdict,
     lines: u64,
+    /// The chain value that the next row must follow.
     previous: Vec<u8>,
     torn: Option<Torn>,
     checker: Checker,
     scratch: Block,
 }
 
-/// The lines since the last row, which a notice may yet excuse.
+/// The lines since the last row that are no rows. They count as breaks, unless the next row is a `torn_line`
+/// notice that names them.
 struct Torn {
     run: TornRun,
     first_line: u64,
@@ -125,7 +128,8 @@ struct Torn {
 
 impl ChainWalk {
     pub fn new(strict: bool) -> Self {
-        let (verdict, previous) = (Verdict { strict, ..Verdict::default() }, GENESIS.into());
+        let verdict = Verdict { strict, ..Verdict::default() };
+        let previous = GENESIS.into();
         Self {
             verdict,
             lines: 0,
@@ -157,7 +161,8 @@ impl ChainWalk {
     /// Takes whole lines that have been checked elsewhere.
     pub(super) fn absorb(&mut self, text: &[u8], block: &Block, visit: &mut impl FnMut(Line)) {
         for checked in &block.lines {
-            let (number, text) = (self.lines + checked.index + 1, &text[checked.span.clone()]);
+            let number = self.lines + checked.index + 1;
+            let text = &text[checked.span.clone()];
             let row = Row { line: text, fields: &block.fields[checked.fields.clone()] };
             let is_row = !matches!(checked.link, Link::Unparseable | Link::NotAnObject);
             let mut line = Line { number, text, row: is_row.then_some(row), sound: true };
@@ -175,7 +180,8 @@ impl ChainWalk {
         }
     }
 
-    /// Everything but a sound row in the middle of a block. Returns whether the line is sound.
+    /// The slow path of `absorb`: a line with a fault, the row after torn lines, or a block's first chained row,
+    /// whose link could not be checked yet. Returns whether the line is sound.
     fn judge(&mut self, line: Line, checked: &CheckedLine) -> bool {
         let mut link = checked.link;
         let Some(row) = line.row else {
@@ -193,11 +199,13 @@ impl ChainWalk {
             link = self.scratch.lines.first().map_or(Link::Mismatch, |again| again.link);
         }
         if let Some(Torn { run, first_line, before }) =
-            self.torn.take().filter(|torn| link == Link::Holds && names(row, &torn.run))
+            self.torn.take().filter(|torn| link == Link::Holds && is_notice_of(row, &torn.run))
         {
             self.verdict = before;
             self.verdict.torn += run.lines;
-            self.verdict.first_torn.extend((self.verdict.first_torn.len() < LISTED).then_some(first_line));
+            if self.verdict.first_torn.len() < LISTED {
+                self.verdict.first_torn.push(first_line);
+            }
         }
         let verdict = &mut self.verdict;
         verdict.rows += 1;
@@ -226,7 +234,7 @@ impl ChainWalk {
 }
 
 /// Whether `row` is the notice of exactly this run of torn lines.
-fn names(row: Row, run: &TornRun) -> bool {
+fn is_notice_of(row: Row, run: &TornRun) -> bool {
     row.evt() == Some(Event::LedgerNotice)
         && row.word(Key::Kind).and_then(Notice::from_word) == Some(Notice::TornLine)
         && row.number(Key::Length) == Some(run.length)

@@ -9,7 +9,9 @@ use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};
 use crate::ledger::read::Judgement;
 use crate::os::clock;
+use crate::query::LedgerReport;
 use crate::query::summary::Summary;
+use crate::query::tally::Tool;
 use crate::terminal::safe;
 
 #[derive(Template)]
@@ -31,6 +33,7 @@ struct Banner {
 
 struct Bar {
     label: String,
+    /// The calls that were ok, that failed, and the others.
     counts: [u64; 3],
     /// In percent of the chart.
     heights: [String; 3],
@@ -96,6 +99,7 @@ impl Page<'_> {
         utc(*time.borrow())
     }
 
+    /// Text from a ledger, made safe and kept short.
     fn shown(&self, text: &str) -> String {
         table::shorten(&safe(text), 300)
     }
@@ -126,6 +130,7 @@ impl Page<'_> {
         status.map_or("unknown", Status::word)
     }
 
+    /// The time that one bar covers, as in "calls per hour".
     fn bucket(&self) -> String {
         let seconds = self.summary.calls.activity.seconds_per_bucket() as u64;
         let (unit, name) = [(86_400, "day"), (3600, "hour"), (60, "minute")]
@@ -137,7 +142,7 @@ impl Page<'_> {
 
     /// Each finding, with the name of its ledger.
     fn findings(&self) -> Vec<(String, String)> {
-        let of = |ledger: &crate::query::LedgerReport| {
+        let of = |ledger: &LedgerReport| {
             verdict::details(ledger, 100)
                 .into_iter()
                 .map(|detail| (verdict::name(ledger), detail))
@@ -147,12 +152,13 @@ impl Page<'_> {
     }
 
     /// A tool's failed and unanswered calls, each with its class.
-    fn troubles(&self, tool: &crate::query::tally::Tool) -> [(&'static str, String); 2] {
+    fn troubles(&self, tool: &Tool) -> [(&'static str, String); 2] {
         [Status::Error, Status::Unanswered]
             .map(|status| tool.count(status))
             .map(|count| (if count == 0 { "quiet" } else { "alarm" }, self.number(count)))
     }
 
+    /// Whether any ledger was checked by its chain alone.
     fn is_unvouched(&self) -> bool {
         self.summary.ledgers.iter().any(|ledger| ledger.evidence.is_none())
     }

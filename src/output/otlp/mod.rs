@@ -65,10 +65,8 @@ fn parent(traceparent: &str) -> Option<(&str, &str)> {
 fn span(entry: &Entry) -> Value {
     let ids = &entry.ids;
     let hash = |text: String| hex::encode(Sha256::digest(text));
-    let (own_trace, span_id) = (
-        hash(format!("trace {}", entry.run)),
-        hash(format!("span {} {:?} {}", entry.run, ids.seq, entry.written)),
-    );
+    let own_trace = hash(format!("trace {}", entry.run));
+    let span_id = hash(format!("span {} {:?} {}", entry.run, ids.seq, entry.written));
     let parent = ids.traceparent.as_deref().and_then(parent);
     let is_mcp = entry.seam != Some(Seam::Hook);
     let name = wording::name(entry);

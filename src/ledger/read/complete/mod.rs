@@ -23,11 +23,13 @@ const LISTED: usize = 1000;
 pub struct Audit {
     /// The session of the last row, which most rows share with the row before.
     current: Option<(Vec<u8>, SessionPart)>,
+    /// The other sessions of this file that have not ended.
     others: HashMap<Vec<u8>, SessionPart>,
     /// Parts of sessions that may go on in another file.
     loose: BTreeMap<Vec<u8>, Vec<SessionPart>>,
     /// In-flight files by session, with the index of their ledger.
     open: BTreeMap<Vec<u8>, (usize, OpenSession)>,
+    /// The last chain value of each file that has been read.
     heads: HashSet<String>,
     file: usize,
     outcome: Completeness,
@@ -46,7 +48,7 @@ pub struct FileTally {
     pub running: u64,
     /// Findings that show something to be missing.
     pub incomplete: u64,
-    /// Findings that leave it open.
+    /// Findings that show only that something may be missing.
     pub unsure: u64,
 }
 
@@ -74,14 +76,16 @@ impl Audit {
 
     #[inline]
     pub fn visit(&mut self, line: Line) {
-        let Some((row, id)) = line.row.and_then(|row| Some((row, row.session_id()?))) else { return };
-        let (Some(evt), Some(seq)) = (row.word(Key::Evt), row.number(Key::Seq)) else { return };
+        let Some(row) = line.row else { return };
+        let Some(id) = row.session_id() else { return };
+        let Some(evt) = row.word(Key::Evt) else { return };
+        let Some(seq) = row.number(Key::Seq) else { return };
         let evt = Event::from_word(evt);
         if self.current.as_ref().is_none_or(|(current, _)| current != id) {
             let next = self.others.remove_entry(id);
             self.others.extend(std::mem::replace(&mut self.current, next));
         }
-        // The original lets one id be given twice, and marks the second use only by beginning again.
+        // The Python original can use one id for two sessions. Only a second `session_begin` tells them apart.
         if evt == Some(Event::SessionBegin)
             && self.current.as_ref().is_some_and(|(_, part)| !part.goes_on_at(seq))
         {
@@ -98,6 +102,7 @@ impl Audit {
         }
     }
 
+    /// Judges the current session now, or keeps it for later if another file may hold more of it.
     fn set_aside(&mut self) {
         match self.current.take() {
             Some((_, part)) if part.stands_alone() => self.judge(&part, None),
@@ -124,7 +129,9 @@ impl Audit {
                 }
             }
             let open = self.open.remove(&id).map(|(_, open)| open);
-            sessions.iter().for_each(|session| self.judge(session, open.as_ref()));
+            for session in &sessions {
+                self.judge(session, open.as_ref());
+            }
         }
         for (file, open) in std::mem::take(&mut self.open).into_values() {
             if open.running {
@@ -142,7 +149,9 @@ impl Audit {
         if open.is_some_and(|open| open.running) && !session.is_ended() {
             self.outcome.files[session.last_file()].running += 1;
         }
-        session.findings(open, &self.heads).into_iter().for_each(|finding| self.add(finding));
+        for finding in session.findings(open, &self.heads) {
+            self.add(finding);
+        }
     }
 
     fn add(&mut self, finding: Finding) {

@@ -2,29 +2,39 @@
 
 use std::collections::HashSet;
 
-use super::{Cause, Finding};
+use super::finding::{Cause, Finding};
 use crate::format::{Counts, EndReason, Event, Key, Notice, Row};
 use crate::ledger::inflight::OpenSession;
 
-/// A file's index and a line number in it.
-type Place = (usize, u64);
+#[derive(Clone, Copy)]
+struct Position {
+    /// The index of the file.
+    file: usize,
+    line: u64,
+}
 
 pub struct SessionPart {
     session: String,
     server: Option<String>,
-    first: Place,
-    last: Place,
+    first: Position,
+    last: Position,
     first_seq: u64,
     counts: Counts,
     rows: u64,
     last_chain: Vec<u8>,
-    /// Whether the session was fail-closed, if its beginning is here.
-    begin: Option<bool>,
+    /// `None` if its `session_begin` is not among these rows.
+    begin: Option<Begin>,
     end: Option<Claims>,
-    gap: Option<(Place, Cause)>,
+    /// The first gap in `seq`.
+    gap: Option<(Position, Cause)>,
     unlogged: u64,
     /// Notices of a replaced ledger whose chain value is not that of the row before them.
-    replaced: Vec<(Place, String)>,
+    replaced: Vec<(Position, String)>,
+}
+
+/// What `session_begin` says.
+struct Begin {
+    fail_closed: bool,
 }
 
 /// What `session_end` says.
@@ -39,8 +49,8 @@ impl SessionPart {
         Self {
             session: row.text(Key::Session).unwrap_or_default().into(),
             server: row.text(Key::Server).map(String::from),
-            first: (file, line),
-            last: (file, line),
+            first: Position { file, line },
+            last: Position { file, line },
             first_seq: seq,
             counts: Counts { seq: seq.wrapping_sub(1), ..Counts::default() },
             rows: 0,
@@ -55,13 +65,15 @@ impl SessionPart {
 
     #[inline]
     pub fn add(&mut self, row: Row, evt: Option<Event>, line: u64, seq: u64) {
-        self.last.1 = line;
-        self.follow(seq, self.last);
+        self.last.line = line;
+        self.check_seq(seq, self.last);
         self.counts.seq = seq;
         self.rows += 1;
         match evt {
             Some(Event::ToolCall) => self.counts.add_call(row.status()),
-            Some(Event::SessionBegin) => self.begin = Some(row.flag(Key::FailClosed) == Some(true)),
+            Some(Event::SessionBegin) => {
+                self.begin = Some(Begin { fail_closed: row.flag(Key::FailClosed) == Some(true) })
+            }
             Some(Event::SessionEnd) => self.end = Some(Claims::of(row)),
             Some(Event::LedgerNotice) => self.notice(row),
             _ => {}
@@ -70,9 +82,9 @@ impl SessionPart {
     }
 
     #[inline]
-    fn follow(&mut self, seq: u64, place: Place) {
+    fn check_seq(&mut self, seq: u64, position: Position) {
         if !self.goes_on_at(seq) {
-            self.gap.get_or_insert((place, Cause::Gap { before: self.counts.seq, found: seq }));
+            self.gap.get_or_insert((position, Cause::Gap { before: self.counts.seq, found: seq }));
         }
     }
 
@@ -98,14 +110,14 @@ impl SessionPart {
     }
 
     pub fn last_file(&self) -> usize {
-        self.last.0
+        self.last.file
     }
 
     pub fn is_ended(&self) -> bool {
         self.end.is_some()
     }
 
-    /// Whether no other file can bear on it.
+    /// Whether it can be judged without reading any other file.
     pub fn stands_alone(&self) -> bool {
         self.begin.is_some() && self.is_ended() && self.replaced.is_empty()
     }
@@ -114,23 +126,26 @@ impl SessionPart {
         !self.is_ended() && next.begin.is_none()
     }
 
+    /// Appends the part of the same session that another file holds.
     pub fn join(&mut self, mut next: Self) {
-        self.follow(next.first_seq, next.first);
+        self.check_seq(next.first_seq, next.first);
         self.gap = self.gap.take().or(next.gap);
         next.replaced.retain(|(_, chain)| chain.as_bytes() != self.last_chain);
         self.replaced.append(&mut next.replaced);
-        let (calls, unanswered) =
-            (self.counts.calls + next.counts.calls, self.counts.unanswered + next.counts.unanswered);
+        let calls = self.counts.calls + next.counts.calls;
+        let unanswered = self.counts.unanswered + next.counts.unanswered;
         self.counts = Counts { seq: next.counts.seq, calls, unanswered };
         self.rows += next.rows;
         self.unlogged = self.unlogged.saturating_add(next.unlogged);
-        (self.last, self.last_chain, self.end) = (next.last, next.last_chain, next.end);
+        self.last = next.last;
+        self.last_chain = next.last_chain;
+        self.end = next.end;
     }
 
     /// `heads` holds the last chain value of each file that was read.
     pub fn findings(&self, open: Option<&OpenSession>, heads: &HashSet<String>) -> Vec<Finding> {
         let unjoined = self.replaced.iter().filter(|(_, chain)| !heads.contains(chain));
-        let mut causes: Vec<_> = unjoined.map(|(place, _)| (*place, Cause::Replaced)).collect();
+        let mut causes: Vec<_> = unjoined.map(|(position, _)| (*position, Cause::Replaced)).collect();
         if self.begin.is_none() {
             causes.push((self.first, Cause::NoBegin));
         } else if self.first_seq != 1 {
@@ -149,7 +164,7 @@ impl SessionPart {
             causes.push((self.last, Cause::Unlogged { key: Key::RowsUnlogged, count: self.unlogged }));
         }
         causes.extend(at_end.into_iter().map(|cause| (self.last, cause)));
-        let finding = |((file, line), cause)| Finding {
+        let finding = |(Position { file, line }, cause)| Finding {
             file,
             line: Some(line),
             session: self.session.clone(),
@@ -159,6 +174,7 @@ impl SessionPart {
         causes.into_iter().map(finding).collect()
     }
 
+    /// What is wrong or missing, going by the session's `session_end`.
     fn against(&self, claims: &Claims) -> Vec<Cause> {
         let mut causes = Vec::new();
         // Where rows are known to be missing, counts that disagree would only say so again.
@@ -174,8 +190,10 @@ impl SessionPart {
         }
         let unlogged = claims.unlogged.into_iter().filter(|&(_, count)| count > 0);
         causes.extend(unlogged.map(|(key, count)| Cause::Unlogged { key, count }));
+        // A fail-closed recorder writes each call down before it forwards it, so a kill loses none.
+        let fail_closed = self.begin.as_ref().is_some_and(|begin| begin.fail_closed);
         match claims.reason {
-            Some(EndReason::RecorderKilled) if self.begin != Some(true) => causes.push(Cause::Killed),
+            Some(EndReason::RecorderKilled) if !fail_closed => causes.push(Cause::Killed),
             Some(EndReason::Abandoned) => causes.push(Cause::Abandoned),
             _ => {}
         }

@@ -1,0 +1,121 @@
+//! Sums up each session for `report`, and each server over its sessions.
+
+use std::collections::{BTreeMap, HashMap};
+
+use crate::format::time::UnixMs;
+use crate::format::{Event, Key, Row, Seam};
+
+const LISTED_SESSIONS: usize = 500;
+
+/// By the server's label and its seam.
+pub type Servers = BTreeMap<(String, Option<Seam>), ServerSummary>;
+
+#[derive(Clone, Debug)]
+pub struct SessionSummary {
+    pub id: String,
+    pub server: String,
+    pub seam: Option<Seam>,
+    pub client: Option<String>,
+    pub first: UnixMs,
+    pub last: UnixMs,
+    pub calls: u64,
+    /// The `reason` for its end, or `None` while there is no `session_end`.
+    pub end: Option<String>,
+    /// True if the first of its rows that was read is its very first.
+    has_begun: bool,
+}
+
+/// When one server was recorded through one seam.
+#[derive(Clone, Copy, Debug)]
+pub struct ServerSummary {
+    pub sessions: u64,
+    pub first: UnixMs,
+    pub last: UnixMs,
+}
+
+#[derive(Default)]
+pub struct Sessions {
+    /// The session of the last row, with its id. Most rows share it with the row before, and so need no lookup.
+    current: Option<(Vec<u8>, SessionSummary)>,
+    /// The other sessions that may get more rows, by id.
+    open: HashMap<Vec<u8>, SessionSummary>,
+    latest: Vec<SessionSummary>,
+    servers: Servers,
+}
+
+impl Sessions {
+    /// Takes any row of a session, made at `time`.
+    #[inline]
+    pub fn add(&mut self, row: Row, evt: Event, time: UnixMs) {
+        let id = row.session_id().unwrap_or_default();
+        if self.current.as_ref().is_none_or(|(current, _)| current != id) {
+            let next = self.open.remove_entry(id);
+            self.open.extend(std::mem::replace(&mut self.current, next));
+        }
+        let (_, session) = self.current.get_or_insert_with(|| (id.into(), SessionSummary::new(row, time)));
+        session.first = session.first.min(time);
+        session.last = session.last.max(time);
+        match evt {
+            Event::ToolCall => session.calls += 1,
+            Event::McpInitialize if session.client.is_none() => {
+                let name = |info: serde_json::Value| info["name"].as_str().map(String::from);
+                session.client = row.parse(Key::ClientInfo).and_then(name);
+            }
+            Event::SessionEnd => {
+                session.end = Some(row.text(Key::Reason).unwrap_or_default().into());
+                // If some of its rows are in a file yet to be read, it stays open, so as not to count twice.
+                let has_all_calls = row.number(Key::Calls).is_none_or(|calls| calls <= session.calls);
+                if session.has_begun
+                    && has_all_calls
+                    && let Some((_, session)) = self.current.take()
+                {
+                    self.close(session);
+                }
+            }
+            _ => {}
+        }
+    }
+
+    fn close(&mut self, session: SessionSummary) {
+        let unseen = ServerSummary { sessions: 0, first: session.first, last: session.last };
+        let server = self.servers.entry((session.server.clone(), session.seam)).or_insert(unseen);
+        server.sessions += 1;
+        server.first = server.first.min(session.first);
+        server.last = server.last.max(session.last);
+        self.latest.push(session);
+        if self.latest.len() >= 4 * LISTED_SESSIONS {
+            self.keep_latest();
+        }
+    }
+
+    fn keep_latest(&mut self) {
+        self.latest.sort_by(|a, b| b.first.cmp(&a.first).then_with(|| a.id.cmp(&b.id)));
+        self.latest.truncate(LISTED_SESSIONS);
+    }
+
+    /// The latest sessions, newest first, and all servers.
+    pub fn finish(mut self) -> (Vec<SessionSummary>, Servers) {
+        for (_, session) in self.current.take().into_iter().chain(std::mem::take(&mut self.open)) {
+            self.close(session);
+        }
+        self.keep_latest();
+        (self.latest, self.servers)
+    }
+}
+
+impl SessionSummary {
+    fn new(row: Row, time: UnixMs) -> Self {
+        let text = |key| row.text(key).unwrap_or_default().into_owned();
+        Self {
+            id: text(Key::Session),
+            server: text(Key::Server),
+            seam: row.word(Key::Seam).and_then(Seam::from_word),
+            client: None,
+            first: time,
+            last: time,
+            calls: 0,
+            end: None,
+            has_begun: row.number(Key::Seq) == Some(1),
+        }
+    }
+}
