@@ -18,8 +18,8 @@ use super::state::{PinState, Position};
 use super::stored::{checkpoint_path, read_text};
 use super::syntax::Malformed;
 use super::tracker::{Divergence, Tracker};
-use crate::ledger::Anchor;
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
+use crate::ledger::{Anchor, names};
 use crate::os::files;
 
 /// What to pin with.
@@ -108,12 +108,12 @@ impl Pinning {
     /// shares its state. Without one, it is beside the ledger.
     pub(super) fn state_path(&self, ledger: &Path) -> PathBuf {
         let beside_key =
-            |key: &PathBuf| files::sidecar(&key.canonicalize().unwrap_or_else(|_| key.clone()), ".state");
-        self.key.as_ref().map_or_else(|| files::sidecar(ledger, ".edge"), beside_key)
+            |key: &PathBuf| names::key_state(&key.canonicalize().unwrap_or_else(|_| key.clone()));
+        self.key.as_ref().map_or_else(|| names::edge(ledger), beside_key)
     }
 
     pub(super) fn lock(&self, guarded: &Path) -> Result<File, PinError> {
-        let path = files::sidecar(guarded, ".lock");
+        let path = names::lock(guarded);
         let lock = files::open_lock(&path).map_err(about(&path))?;
         if !files::lock_within(self.patience, || lock.try_lock()).map_err(about(&path))? {
             return Err(about(&path)("another process holds it; try again"));

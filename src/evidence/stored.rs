@@ -2,12 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::ledger::Location;
-use crate::os::{files, text};
+use crate::ledger::{Location, names};
+use crate::os::text;
 
 /// Where a ledger's checkpoint is kept.
 pub fn checkpoint_path(ledger: &Path) -> PathBuf {
-    files::sidecar(&Location::new(ledger).path, ".checkpoint")
+    names::checkpoint(&Location::new(ledger).path)
 }
 
 /// A small text file, in whatever encoding and line endings it was saved with. What is signed is its text

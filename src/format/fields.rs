@@ -44,10 +44,6 @@ impl Fields {
         self.0.shrink_to((self.0.len() * 2).max(2 << 20));
     }
 
-    pub fn truncate(&mut self, position: usize) {
-        self.0.truncate(position);
-    }
-
     #[inline]
     pub fn all(&self) -> FieldSlice<'_> {
         FieldSlice(&self.0)

@@ -43,11 +43,7 @@ impl Rows {
 
     /// The memory that the rows take, in bytes.
     pub fn size(&self) -> usize {
-        self.size_of_first(self.len())
-    }
-
-    pub fn size_of_first(&self, count: usize) -> usize {
-        self.start(count) + count * size_of::<(RowHead, usize)>()
+        self.fields.size() + self.len() * size_of::<(RowHead, usize)>()
     }
 
     #[inline]
@@ -73,18 +69,15 @@ impl Rows {
         for (head, fields) in later.iter() {
             self.push(head.evt, head.time, head.row_id).extend(fields);
         }
-        later.truncate(0);
+        later.drop_first(later.len());
     }
 
     pub fn drop_first(&mut self, count: usize) {
         let position = self.start(count);
         self.fields.drop_before(position);
         self.heads.drain(..count);
-        self.heads.iter_mut().for_each(|(_, start)| *start -= position);
-    }
-
-    pub fn truncate(&mut self, len: usize) {
-        self.fields.truncate(self.start(len));
-        self.heads.truncate(len);
+        for (_, start) in &mut self.heads {
+            *start -= position;
+        }
     }
 }

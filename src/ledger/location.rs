@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use crate::os::files::{self, sidecar};
+use super::names;
+use crate::os::files;
 use crate::os::text::FileEncoding;
 
 /// The first bytes of a gzipped file.
@@ -110,7 +111,7 @@ impl Location {
             .read_link()
             .ok()
             .map(|link| given.canonicalize().unwrap_or_else(|_| files::folder(&given).join(link)));
-        let locks = target.iter().chain([&given]).map(|path| sidecar(path, ".lock")).collect();
+        let locks = target.iter().chain([&given]).map(|path| names::lock(path)).collect();
         Self { path: target.unwrap_or(given), locks }
     }
 

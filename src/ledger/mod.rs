@@ -4,6 +4,7 @@
 
 pub mod inflight;
 pub mod location;
+pub mod names;
 mod progress;
 pub mod read;
 pub mod write;

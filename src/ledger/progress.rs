@@ -13,8 +13,10 @@ use crate::os::files;
 pub struct Progress {
     #[serde(flatten)]
     pub counts: Counts,
-    /// Rows written, apart from the notices that the writer adds itself.
+    /// The rows written, apart from `torn_line` and `ledger_replaced` notices. Those never wait in the in-flight
+    /// file, so this number says which of its waiting rows have landed.
     pub written: u64,
+    /// `session_end` is written.
     pub ended: bool,
     pub anchor: Option<Anchor>,
 }
@@ -27,6 +29,7 @@ pub struct Anchor {
 }
 
 impl Anchor {
+    /// Whether the row still stands at its offset in `file`.
     pub fn holds_in(&self, file: &File) -> bool {
         let expected = [self.chain.as_bytes(), b"\"}"].concat();
         let mut found = vec![0; expected.len()];

@@ -6,6 +6,9 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+/// The extension of a file that is being written, and will be renamed into place.
+pub const TEMPORARY: &str = "tmp";
+
 /// `path` with `suffix` added to its name.
 pub fn sidecar(path: &Path, suffix: &str) -> PathBuf {
     let mut name = OsString::from(path);
@@ -99,7 +102,7 @@ pub fn sync_name(path: &Path) {
 /// Replaces a file atomically, and has it on disk on return. It gets the mode and the owner of `like`, or
 /// else is private to the user.
 pub fn replace(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Result<()> {
-    let temporary = sidecar(path, &format!(".{}.tmp", uuid::Uuid::new_v4().simple()));
+    let temporary = sidecar(path, &format!(".{}.{TEMPORARY}", uuid::Uuid::new_v4().simple()));
     let write = || {
         let mut file = open_making_folders(private().write(true).create_new(true), &temporary)?;
         if let Some(like) = like {

@@ -4,10 +4,8 @@ use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 
 use crate::ledger::location::{self, PathError};
+use crate::ledger::names;
 use crate::ledger::read::Source;
-use crate::os::files;
-
-const SIDECARS: &[&str] = &["lock", "inflight", "tmp", "checkpoint", "edge", "state", "tlog-proof"];
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
@@ -30,19 +28,14 @@ pub fn expand(paths: &[PathBuf], left_out: &mut Vec<PathBuf>) -> Result<Vec<Path
             }
             continue;
         }
-        // A glob such as `seam.log.jsonl*` brings the sidecars along. Of those, `verify` can check only a proof.
-        let is_proof = path.extension().is_some_and(|extension| extension == "tlog-proof");
-        if paths.len() == 1 || is_proof || !is_sidecar(path) {
+        // A glob such as `seam.log.jsonl*` brings the sidecars along.
+        if paths.len() == 1 || !names::is_sidecar(path) {
             found.push(path.clone());
         }
     }
     let mut seen = HashSet::new();
     found.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
     if found.is_empty() { Err(InputError::NoLedgers(paths[0].clone())) } else { Ok(found) }
-}
-
-fn is_sidecar(path: &Path) -> bool {
-    path.extension().is_some_and(|extension| SIDECARS.iter().any(|sidecar| extension == *sidecar))
 }
 
 fn search(folder: &Path, found: &mut Vec<PathBuf>, left_out: &mut Vec<PathBuf>) {
@@ -55,7 +48,8 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>, left_out: &mut Vec<PathBuf>) 
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             search(&path, found, left_out);
         } else if entry.file_name().to_string_lossy().contains(".jsonl")
-            && !is_sidecar(&path)
+            && !names::is_sidecar(&path)
+            && path.extension().is_none_or(|extension| extension != "tlog-proof")
             && path.is_file()
         {
             if is_other_data(&path) {
@@ -74,6 +68,6 @@ fn is_other_data(path: &Path) -> bool {
     let Ok(start) = source.next_block(&mut buffer, 64 << 10) else { return false };
     let has = |word: &str| memchr::memmem::find(start, word.as_bytes()).is_some();
     // A file with a recorder's sidecar is a ledger even if it is wrecked, and must be reported as broken.
-    let was_recorded = [".lock", ".checkpoint"].iter().any(|suffix| files::sidecar(path, suffix).exists());
+    let was_recorded = names::lock(path).exists() || names::checkpoint(path).exists();
     !has("\"evt\"") && (has("\"namespace\"") || !(start.is_empty() || has("\"chain\"") || was_recorded))
 }

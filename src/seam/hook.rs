@@ -9,7 +9,8 @@ use std::time::{Duration, Instant};
 
 use crate::format::{EndReason, Fields, Key, OpenRows, Seam};
 use crate::json::{Canon, Digest, ScanError, Scanner, strip_bom};
-use crate::ledger::inflight::{self, ReplayError, SessionOwner};
+use crate::ledger::inflight::{self, ReplayError, SaveError, SessionOwner};
+use crate::ledger::names;
 use crate::ledger::write::recover::{self, Claim};
 use crate::ledger::write::{Blocked, End, SessionLog};
 use crate::os::clock;
@@ -53,6 +54,8 @@ pub enum NotRecorded {
     #[error(transparent)]
     Replay(#[from] ReplayError),
     #[error(transparent)]
+    Save(#[from] SaveError),
+    #[error(transparent)]
     Io(#[from] io::Error),
 }
 
@@ -67,7 +70,7 @@ pub fn record(settings: &Settings, harness: &dyn Harness, input: &[u8]) -> Resul
     let name =
         inflight::hook_name(&Digest::of_bytes(format!("{} {session_digest}", harness.name()).as_bytes()));
     // Choosing a ledger makes it, and the end of a session that never began must leave no trace.
-    let is_open = || settings.possible_ledgers().any(|ledger| inflight::path(&ledger.path, &name).exists());
+    let is_open = || settings.possible_ledgers().any(|ledger| names::inflight(&ledger.path, &name).exists());
     if matches!(kind, EventKind::SessionEnd) && !is_open() {
         return Ok(());
     }
@@ -76,7 +79,7 @@ pub fn record(settings: &Settings, harness: &dyn Harness, input: &[u8]) -> Resul
     subject.digest(Key::HarnessSessionDigest, &session_digest);
     let hook = Hook {
         settings,
-        inflight_path: inflight::path(&ledger.location.path, &name),
+        inflight_path: names::inflight(&ledger.location.path, &name),
         ledger,
         new_session: NewSession { seam: Seam::Hook, label: harness.name().into(), subject },
     };
@@ -190,7 +193,7 @@ impl Hook<'_> {
             // Under the session's own id, the file looks like a dead recorder's, and anybody will recover it.
             std::fs::rename(
                 &self.inflight_path,
-                inflight::path(&self.ledger.location.path, log.session_id()),
+                names::inflight(&self.ledger.location.path, log.session_id()),
             )?;
         }
         Ok(log.close()?)

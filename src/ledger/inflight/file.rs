@@ -5,10 +5,11 @@ use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::{Header, Records};
+use super::record::{Header, Records};
+use crate::ledger::names;
 use crate::os::files;
 
-/// A file is compacted once it is this much longer than twice its live part.
+/// A file is compacted once it is this much longer than twice the lines that still matter.
 const SLACK: u64 = 64 << 10;
 
 pub struct InflightFile {
@@ -16,8 +17,9 @@ pub struct InflightFile {
     path: PathBuf,
     /// The length of the whole lines in the file.
     len: u64,
-    /// Bytes of a failed or interrupted write may follow `len`.
-    ragged: bool,
+    /// Part of a failed or interrupted write may follow `len`, and must be cut off before the next.
+    may_have_junk: bool,
+    /// The length at which the file is worth compacting.
     compact_at: u64,
 }
 
@@ -39,7 +41,13 @@ impl InflightFile {
             }
             // The last holder may have removed or compacted the file between our open and our lock.
             if files::still_named(&file, path) {
-                return Ok(Some(Self { file, path: path.into(), len: 0, ragged: false, compact_at: SLACK }));
+                return Ok(Some(Self {
+                    file,
+                    path: path.into(),
+                    len: 0,
+                    may_have_junk: false,
+                    compact_at: SLACK,
+                }));
             }
         }
     }
@@ -62,12 +70,14 @@ impl InflightFile {
 
     /// Goes on after the first `len` bytes, of which about `live` still matter.
     pub fn continue_at(&mut self, len: u64, live: u64) {
-        (self.len, self.ragged, self.compact_at) = (len, true, 2 * live + SLACK);
+        self.len = len;
+        self.may_have_junk = true;
+        self.compact_at = 2 * live + SLACK;
     }
 
     /// Appends lines, after the header if they are the first. After an error, none of them count.
     pub fn append(&mut self, header: &Header, write: impl FnOnce(&mut Records)) -> io::Result<()> {
-        if std::mem::replace(&mut self.ragged, true) {
+        if std::mem::replace(&mut self.may_have_junk, true) {
             self.file.set_len(self.len)?;
             self.file.seek(SeekFrom::Start(self.len))?;
         }
@@ -78,7 +88,7 @@ impl InflightFile {
         write(&mut records);
         // On a full disk, the space of half a batch is better given back at once.
         self.len += records.finish().inspect_err(|_| drop(self.file.set_len(self.len)))?;
-        self.ragged = false;
+        self.may_have_junk = false;
         Ok(())
     }
 
@@ -88,8 +98,9 @@ impl InflightFile {
 
     /// Replaces the file atomically by one that holds only the given lines. After an error the old one stands.
     pub fn compact(&mut self, header: &Header, write: impl FnOnce(&mut Records)) -> io::Result<()> {
+        // If this fails, it is not tried again before the file has doubled.
         self.compact_at = 2 * self.len;
-        let temporary = self.temporary();
+        let temporary = names::temporary(&self.path);
         let replace = || {
             let file =
                 files::private().read(true).write(true).create(true).truncate(true).open(&temporary)?;
@@ -105,7 +116,8 @@ impl InflightFile {
             io::Result::Ok((file, len))
         };
         (self.file, self.len) = replace().inspect_err(|_| drop(fs::remove_file(&temporary)))?;
-        (self.ragged, self.compact_at) = (false, 2 * self.len + SLACK);
+        self.may_have_junk = false;
+        self.compact_at = 2 * self.len + SLACK;
         if header.fail_closed {
             files::sync_name(&self.path);
         }
@@ -114,11 +126,7 @@ impl InflightFile {
 
     /// Deletes the file. If that fails, the next recovery finds the session ended and tries again.
     pub fn remove(self) {
-        let _ = fs::remove_file(self.temporary());
+        let _ = fs::remove_file(names::temporary(&self.path));
         let _ = fs::remove_file(&self.path);
-    }
-
-    fn temporary(&self) -> PathBuf {
-        files::sidecar(&self.path, ".tmp")
     }
 }

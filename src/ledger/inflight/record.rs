@@ -10,7 +10,7 @@ use crate::ledger::Progress;
 
 pub const VERSION: u32 = 1;
 
-/// What keeps a session open.
+/// Who has a session in hand. The file calls this its `keeper`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum SessionOwner {
@@ -53,20 +53,28 @@ impl Header {
     }
 }
 
-/// The session's counters at one place in the ledger. The last mark in a file is the one in force.
+/// A `mark` line: where the session stood at one place in the ledger. The file's last mark is the one in force.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct SavedProgress {
     pub progress: Progress,
+    /// The open rows that were written or dropped since the mark before.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub closed: Vec<RowId>,
+    #[serde(flatten)]
+    pub totals: SessionTotals,
+}
+
+/// What a session keeps count of beside its rows.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct SessionTotals {
     pub gaps: Gaps,
     /// Rows that were dropped because too many were waiting.
     pub unlogged: u64,
     /// How many of those no notice has declared yet.
     pub undeclared: u64,
-    /// Open tickets that were settled since the mark before.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    pub closed: Vec<RowId>,
-    /// Members that the session's seam keeps for itself. Storage passes them on unread.
+    /// Any further members belong to the session's seam. Storage passes them on unread.
     #[serde(flatten)]
     pub seam_state: serde_json::Map<String, serde_json::Value>,
 }
@@ -75,6 +83,7 @@ pub struct SavedProgress {
 pub struct Records<'a> {
     file: &'a File,
     text: Vec<u8>,
+    /// The number of bytes written so far, or the first error.
     written: io::Result<u64>,
 }
 
@@ -87,7 +96,7 @@ impl<'a> Records<'a> {
         self.line(|text| json(header, text));
     }
 
-    /// A row that is owed, with the fields known so far.
+    /// An open row, with the fields known so far.
     pub fn open(&mut self, row: &OpenRow) {
         self.line(|text| {
             text.extend_from_slice(b"{\"open\":");
@@ -96,11 +105,11 @@ impl<'a> Records<'a> {
         });
     }
 
-    /// A finished row that waits for the ledger; `ordinal` rows are to be written before it.
-    pub fn row(&mut self, ordinal: u64, (head, fields): (RowHead, FieldSlice)) {
+    /// A finished row that waits for the ledger, with the number of the session's rows that come before it.
+    pub fn row(&mut self, number: u64, (head, fields): (RowHead, FieldSlice)) {
         self.line(|text| {
             text.extend_from_slice(b"{\"row\":");
-            json(&ordinal, text);
+            json(&number, text);
             text.extend_from_slice(b",\"head\":");
             json(&head, text);
             with_fields(&[fields], text);

@@ -1,14 +1,13 @@
-//! A writer's turn at a ledger: lock, look at the end, append.
+//! A ledger whose lock this process holds.
 //!
-//! The ledger and its lock are opened anew for each turn, and the file is known by content: it is the same
-//! ledger if this session's last row is still where it was put. That one test covers a rename, a deletion
+//! The ledger and its lock are opened anew for each commit. A writer knows the file by its content: it is the
+//! same ledger if the session's last row is still where it was put. That one test covers a rename, a deletion
 //! and a truncation, on every platform.
 
 use std::fs::{File, TryLockError};
 use std::io::{self, Write};
 
 use super::tail::{self, Tail};
-use crate::format::chain::TornRun;
 use crate::ledger::{Anchor, Location};
 use crate::os::files;
 
@@ -26,30 +25,27 @@ pub struct LockedLedger {
     file: File,
     pub len: u64,
     pub tail: Tail,
-    /// This is not the file that holds the anchor.
-    pub replaced: bool,
 }
 
 impl LockedLedger {
-    /// Takes the lock if it is free. Never waits for it.
-    pub fn try_take(location: &Location, anchor: Option<&Anchor>) -> Result<Self, Blocked> {
-        let lock = |path: &std::path::PathBuf| {
+    /// Takes the lock if it is free, and reads the ledger's end. Never waits for the lock.
+    pub fn try_lock(location: &Location) -> Result<Self, Blocked> {
+        let mut locks = Vec::new();
+        for path in &location.locks {
             let lock = files::open_lock(path)?;
             match lock.try_lock() {
-                Ok(()) => Ok(lock),
-                Err(TryLockError::WouldBlock) => Err(Blocked::Locked),
-                Err(TryLockError::Error(error)) => Err(error.into()),
+                Ok(()) => locks.push(lock),
+                Err(TryLockError::WouldBlock) => return Err(Blocked::Locked),
+                Err(TryLockError::Error(error)) => return Err(error.into()),
             }
-        };
-        let locks = location.locks.iter().map(lock).collect::<Result<_, _>>()?;
+        }
         let (file, len) = location.open()?;
-        let replaced = anchor.is_some_and(|anchor| !anchor.holds_in(&file));
         let tail = tail::read(&file, len)?;
-        Ok(Self { locks, file, len, tail, replaced })
+        Ok(Self { locks, file, len, tail })
     }
 
-    pub fn take_torn(&mut self) -> Option<TornRun> {
-        Some(std::mem::take(&mut self.tail.torn)).filter(|torn| torn.lines > 0)
+    pub fn holds(&self, anchor: &Anchor) -> bool {
+        anchor.holds_in(&self.file)
     }
 
     /// Appends `bytes`. `len` grows by as much as reached the kernel, also on an error.
@@ -57,7 +53,10 @@ impl LockedLedger {
         while !bytes.is_empty() {
             match self.file.write(bytes) {
                 Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Ok(written) => (self.len, bytes) = (self.len + written as u64, &bytes[written..]),
+                Ok(written) => {
+                    self.len += written as u64;
+                    bytes = &bytes[written..];
+                }
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
                 Err(error) => return Err(error),
             }
@@ -65,15 +64,9 @@ impl LockedLedger {
         Ok(())
     }
 
-    /// Gives the lock back and keeps the file.
-    pub fn finish(self) -> File {
+    /// Gives the lock back, and returns the ledger's file, still open.
+    pub fn unlock(self) -> File {
         self.locks.iter().for_each(files::unlock);
         self.file
     }
-}
-
-/// The last chain value of a file that may have lost the ledger's name, if it is still whole.
-pub fn last_chain_of(old: &File, anchor: &Anchor) -> Option<Vec<u8>> {
-    let len = old.metadata().ok().filter(|_| anchor.holds_in(old))?.len();
-    Some(tail::read(old, len).ok()?.chain)
 }

@@ -1,10 +1,12 @@
 //! Gets a session's rows into the ledger, each exactly once, through kills, full disks and rotation.
 
+mod end;
 mod locked;
 pub mod recover;
 mod session_log;
 mod tail;
 mod writer;
 
+pub use end::End;
 pub use locked::Blocked;
-pub use session_log::{CommitResult, End, SessionLog};
+pub use session_log::{CommitResult, SessionLog};

@@ -11,18 +11,21 @@ use crate::os::files;
 pub struct Tail {
     /// The chain value of the last line that parses as an object.
     pub chain: Vec<u8>,
-    /// The lines after that one.
+    /// The lines after that one, which an interrupted write left.
     pub torn: TornRun,
     /// The file ends in the middle of a line.
-    pub unfinished: bool,
+    pub lacks_newline: bool,
 }
 
 /// Reads the tail of the first `len` bytes of `file`.
 pub fn read(mut file: &File, len: u64) -> io::Result<Tail> {
-    let mut tail = Tail { chain: GENESIS.into(), torn: TornRun::default(), unfinished: false };
+    let mut tail = Tail { chain: GENESIS.into(), torn: TornRun::default(), lacks_newline: false };
     let mut scanner = Scanner::default();
-    // `window` holds the bytes from `start` up to the lines already judged.
-    let (mut start, mut window, mut torn_from) = (len, Vec::new(), None);
+    // Lines are looked at from the last one back. `window` holds the bytes from offset `start` up to the end of
+    // the line whose turn it is, and grows towards the front of the file when it holds no whole line.
+    let mut window = Vec::new();
+    let mut start = len;
+    let mut torn_from = None;
     loop {
         let line_start = match memchr::memrchr(b'\n', &window) {
             Some(at) => at + 1,
@@ -30,7 +33,7 @@ pub fn read(mut file: &File, len: u64) -> io::Result<Tail> {
             None => {
                 let mut more = vec![0; start.min(window.len().max(4096) as u64) as usize];
                 files::read_at(file, start - more.len() as u64, &mut more)?;
-                tail.unfinished |= start == len && more.last() != Some(&b'\n');
+                tail.lacks_newline |= start == len && more.last() != Some(&b'\n');
                 start -= more.len() as u64;
                 more.append(&mut window);
                 window = more;
@@ -53,7 +56,9 @@ pub fn read(mut file: &File, len: u64) -> io::Result<Tail> {
     if let Some(from) = torn_from {
         file.seek(SeekFrom::Start(from))?;
         for line in BufReader::new(file.take(len - from)).split(b'\n') {
-            content(&line?).into_iter().for_each(|line| tail.torn.push(line));
+            if let Some(line) = content(&line?) {
+                tail.torn.push(line);
+            }
         }
     }
     Ok(tail)

@@ -1,38 +1,41 @@
 //! Appends one session's rows to a ledger that others may share, and declares what it finds wrong there.
 
 use std::fs::File;
+use std::io;
 
-use super::locked::{Blocked, LockedLedger, last_chain_of};
+use super::locked::{Blocked, LockedLedger};
+use super::tail;
 use crate::format::chain::ChainValue;
 use crate::format::{Common, Counts, Event, Key, Notice, Renderer, Rows};
-use crate::ledger::Progress;
-use crate::ledger::{Anchor, Location};
+use crate::ledger::{Anchor, Location, Progress};
 use crate::os::{clock, files};
 
 /// Lines are gathered up to this size for one `write`.
 const WRITE_SIZE: usize = 256 << 10;
 
-pub struct Writer {
-    pub location: Location,
-    pub progress: Progress,
+pub struct LedgerWriter {
+    location: Location,
+    progress: Progress,
     renderer: Renderer,
-    /// The file of the last turn, which may have been renamed or deleted since.
+    /// The file that was last appended to. It is kept open so that its end can still be read after a rename.
     last_file: Option<File>,
-    /// The last chain value of a replaced ledger, until a notice of it has landed.
+    /// The last chain value of a ledger that has been replaced, until the notice of that has landed.
     replaced: Option<Vec<u8>>,
+    /// The lines of the next `write`, and where each of them ends.
     text: Vec<u8>,
-    lines: Vec<Rendered>,
+    lines: Vec<RenderedLine>,
 }
 
-/// A line in `text`, and the state of the session once it has landed.
-struct Rendered {
+/// A line in `text`, and where the session stands once that line has landed.
+struct RenderedLine {
+    /// The position of its LF.
     end: usize,
     evt: Event,
     counts: Counts,
     chain: ChainValue,
 }
 
-impl Writer {
+impl LedgerWriter {
     pub fn new(location: Location, common: &Common, progress: Progress) -> Self {
         let renderer = Renderer::new(common);
         Self {
@@ -46,38 +49,55 @@ impl Writer {
         }
     }
 
-    /// Writes `rows` in one turn. `progress.written` grows by the number that reached the kernel whole.
-    pub fn append(&mut self, rows: &Rows) -> Result<(), Blocked> {
-        // On Windows a deleted file can keep its name for as long as it is open.
-        let closed = if cfg!(windows) { self.close_last_file() } else { None };
-        let mut turn = LockedLedger::try_take(&self.location, self.progress.anchor.as_ref())?;
-        if turn.replaced && self.replaced.is_none() {
-            let own = self.progress.anchor.as_ref().map(|anchor| anchor.chain.clone().into_bytes());
-            self.replaced = closed.or_else(|| self.close_last_file()).or(own);
-        }
-        let outcome = self.declare(&mut turn).and_then(|()| {
-            let (landed, outcome) = self.write(&mut turn, rows);
-            self.progress.written = self.progress.written.saturating_add(landed as u64);
-            outcome
-        });
-        self.last_file = Some(turn.finish());
-        Ok(outcome?)
+    pub fn location(&self) -> &Location {
+        &self.location
     }
 
-    /// Closes the file of the last turn, and returns its last chain value if it is still whole.
+    pub fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    /// Appends `rows`, if the ledger's lock is free. Returns how many reached the kernel whole, and why the
+    /// rest did not.
+    pub fn append(&mut self, rows: &Rows) -> (usize, Result<(), Blocked>) {
+        // On Windows a deleted file can keep its name for as long as it is open, so it must be closed first.
+        let old_chain = if cfg!(windows) { self.close_last_file() } else { None };
+        let mut ledger = match LockedLedger::try_lock(&self.location) {
+            Ok(ledger) => ledger,
+            Err(blocked) => return (0, Err(blocked)),
+        };
+        if self.replaced.is_none()
+            && let Some(anchor) = self.progress.anchor.as_ref().filter(|anchor| !ledger.holds(anchor))
+        {
+            // If the old file's end cannot be read, our own last row is the latest that is known of it.
+            let own_chain = anchor.chain.clone().into_bytes();
+            self.replaced = Some(old_chain.or_else(|| self.close_last_file()).unwrap_or(own_chain));
+        }
+        let (landed, result) = match self.write_notices(&mut ledger) {
+            Ok(()) => self.write(&mut ledger, rows),
+            Err(error) => (0, Err(error)),
+        };
+        self.progress.written = self.progress.written.saturating_add(landed as u64);
+        self.last_file = Some(ledger.unlock());
+        (landed, result.map_err(Blocked::Io))
+    }
+
+    /// Closes the file that was last appended to. Returns its last chain value, unless it has been emptied.
     fn close_last_file(&mut self) -> Option<Vec<u8>> {
         let file = self.last_file.take()?;
         if !files::still_named(&file, &self.location.path) {
-            // The periodic sync goes by name, and so no longer reaches this file.
+            // The sync thread opens the ledger by its name, and so no longer reaches this file.
             let _ = file.sync_data();
         }
-        last_chain_of(&file, self.progress.anchor.as_ref()?)
+        self.progress.anchor.as_ref().filter(|anchor| anchor.holds_in(&file))?;
+        Some(tail::read(&file, file.metadata().ok()?.len()).ok()?.chain)
     }
 
-    /// Writes the notices that the state of the file calls for.
-    fn declare(&mut self, turn: &mut LockedLedger) -> std::io::Result<()> {
+    /// Writes the notices that the state of the file calls for. A `torn_line` must follow its lines directly.
+    fn write_notices(&mut self, ledger: &mut LockedLedger) -> io::Result<()> {
         let mut notices = Rows::default();
-        if let Some(torn) = turn.take_torn() {
+        let torn = &ledger.tail.torn;
+        if torn.lines > 0 {
             let notice = notices.push(Event::LedgerNotice, clock::now(), None);
             notice.text(Key::Kind, Notice::TornLine.word()).number(Key::Length, torn.length);
             notice.digest(Key::Digest, &torn.digest()).number(Key::Lines, torn.lines);
@@ -86,31 +106,31 @@ impl Writer {
             let notice = notices.push(Event::LedgerNotice, clock::now(), None);
             notice.text(Key::Kind, Notice::LedgerReplaced.word()).bytes(Key::PreviousChain, chain);
         }
-        let (landed, outcome) = self.write(turn, &notices);
+        let (landed, result) = self.write(ledger, &notices);
         if landed == notices.len() {
             self.replaced = None;
         }
-        outcome
+        result
     }
 
     /// Returns how many of `rows` landed, and why the rest did not.
-    fn write(&mut self, turn: &mut LockedLedger, rows: &Rows) -> (usize, std::io::Result<()>) {
+    fn write(&mut self, ledger: &mut LockedLedger, rows: &Rows) -> (usize, io::Result<()>) {
         let mut done = 0;
         while done < rows.len() {
-            self.render(turn, rows, done);
-            let start = turn.len;
-            let outcome = turn.write(&self.text);
-            // A line that lacks only its LF is a row, and the next writer ends it.
-            let landed = self.lines.partition_point(|line| start + line.end as u64 - 1 <= turn.len);
+            self.render(ledger, rows, done);
+            let start = ledger.len;
+            let result = ledger.write(&self.text);
+            // A line that lacks only its LF is a row already, and the next writer ends it.
+            let landed = self.lines.partition_point(|line| start + line.end as u64 <= ledger.len);
             if let Some(last) = self.lines[..landed].last() {
                 let chain = String::from_utf8_lossy(&last.chain).into_owned();
-                self.progress.anchor = Some(Anchor { offset: start + last.end as u64 - 1, chain });
+                self.progress.anchor = Some(Anchor { offset: start + last.end as u64, chain });
                 self.progress.counts = last.counts;
                 self.progress.ended = last.evt == Event::SessionEnd;
             }
             done += landed;
-            if outcome.is_err() {
-                return (done, outcome);
+            if result.is_err() {
+                return (done, result);
             }
         }
         self.text.clear();
@@ -119,19 +139,20 @@ impl Writer {
     }
 
     /// Fills `text` with about one write's worth of rows, from `first` on.
-    fn render(&mut self, turn: &mut LockedLedger, rows: &Rows, first: usize) {
+    fn render(&mut self, ledger: &mut LockedLedger, rows: &Rows, first: usize) {
         self.text.clear();
         self.lines.clear();
-        if std::mem::take(&mut turn.tail.unfinished) {
+        if std::mem::take(&mut ledger.tail.lacks_newline) {
             self.text.push(b'\n');
         }
-        let (previous, mut counts) = (&mut turn.tail.chain, self.progress.counts);
+        let previous = &mut ledger.tail.chain;
+        let mut counts = self.progress.counts;
         for index in first..rows.len() {
-            let row = rows.get(index);
-            let chain = self.renderer.render(row, previous, &mut counts, &mut self.text);
+            let (head, fields) = rows.get(index);
+            let chain = self.renderer.render((head, fields), previous, &mut counts, &mut self.text);
             previous.clear();
             previous.extend_from_slice(&chain);
-            self.lines.push(Rendered { end: self.text.len(), evt: row.0.evt, counts, chain });
+            self.lines.push(RenderedLine { end: self.text.len() - 1, evt: head.evt, counts, chain });
             if self.text.len() >= WRITE_SIZE {
                 break;
             }

@@ -1,0 +1,86 @@
+//! Finds the in-flight files beside a ledger, and tells the running sessions from the abandoned ones.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::record::Header;
+use crate::json::Digest;
+use crate::ledger::names;
+use crate::os::files;
+
+const HOOK_PREFIX: &str = "hook-";
+/// A hook session with no event for this long has lost its harness.
+const HOOK_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
+
+/// The name under which each hook process of one harness session finds the same file.
+pub fn hook_name(harness_session: &Digest) -> String {
+    format!("{HOOK_PREFIX}{}", hex::encode(&harness_session.hash()[..16]))
+}
+
+/// An in-flight file that was found beside a ledger.
+#[derive(Clone, Debug)]
+pub struct Found {
+    pub path: PathBuf,
+    /// The session's id, or a [`hook_name`].
+    name: String,
+}
+
+/// The in-flight files beside `ledger`, in order of their names.
+pub fn find(ledger: &Path) -> Vec<Found> {
+    let mut found = Vec::new();
+    for entry in fs::read_dir(files::folder(ledger)).into_iter().flatten().flatten() {
+        if let Some(name) = names::inflight_session(ledger, &entry.file_name()) {
+            found.push(Found { path: entry.path(), name: name.into() });
+        }
+    }
+    found.sort_by(|a, b| a.path.cmp(&b.path));
+    found
+}
+
+/// A session that has an in-flight file, as a reader sees it.
+#[derive(Clone, Debug)]
+pub struct OpenSession {
+    /// Its `run`, or else its `session`.
+    pub id: String,
+    pub running: bool,
+    pub path: PathBuf,
+}
+
+/// The sessions that have an in-flight file beside `ledger`. Changes nothing.
+pub fn open_sessions(ledger: &Path) -> Vec<OpenSession> {
+    find(ledger).iter().filter_map(Found::open_session).collect()
+}
+
+impl Found {
+    fn is_hook(&self) -> bool {
+        self.name.starts_with(HOOK_PREFIX)
+    }
+
+    /// Whether nobody will come back to this file, given that its lock is free. A recorder holds the lock all
+    /// its life, but a hook session's is free between any two events.
+    pub(in crate::ledger) fn is_abandoned_if_free(&self, file: &File) -> bool {
+        !self.is_hook() || idle_time(file) > HOOK_LIFETIME
+    }
+
+    fn open_session(&self) -> Option<OpenSession> {
+        let file = files::private().read(true).open(&self.path).ok()?;
+        let is_free = file.try_lock_shared().is_ok();
+        // If its owner has just compacted it, the file that we opened is free only because it was replaced.
+        let is_abandoned =
+            is_free && self.is_abandoned_if_free(&file) && files::still_named(&file, &self.path);
+        // On Windows a live recorder's lock bars reading its file, so its id is taken from the file's name.
+        let id = if self.is_hook() || is_abandoned {
+            Header::read(&file)?.common.id().into()
+        } else {
+            self.name.clone()
+        };
+        Some(OpenSession { id, running: !is_abandoned, path: self.path.clone() })
+    }
+}
+
+/// The time since a file was last written.
+pub fn idle_time(file: &File) -> Duration {
+    let modified = file.metadata().and_then(|metadata| metadata.modified());
+    modified.ok().and_then(|modified| modified.elapsed().ok()).unwrap_or_default()
+}

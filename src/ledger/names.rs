@@ -1,0 +1,58 @@
+//! The names of all the files that stand beside a ledger or a key.
+
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use crate::os::files::{TEMPORARY, sidecar};
+
+const LOCK: &str = "lock";
+const INFLIGHT: &str = "inflight";
+const CHECKPOINT: &str = "checkpoint";
+const EDGE: &str = "edge";
+const KEY_STATE: &str = "state";
+
+fn beside(path: &Path, extension: &str) -> PathBuf {
+    sidecar(path, &format!(".{extension}"))
+}
+
+/// The file that is locked while `guarded` is being changed.
+pub fn lock(guarded: &Path) -> PathBuf {
+    beside(guarded, LOCK)
+}
+
+/// The in-flight file of the session called `name`, which has no dot in it.
+pub fn inflight(ledger: &Path, name: &str) -> PathBuf {
+    beside(ledger, &format!("{name}.{INFLIGHT}"))
+}
+
+/// The session's name, if `file_name` is that of one of this ledger's in-flight files.
+pub fn inflight_session<'a>(ledger: &Path, file_name: &'a OsStr) -> Option<&'a str> {
+    let rest = file_name.as_encoded_bytes().strip_prefix(ledger.file_name()?.as_encoded_bytes())?;
+    let (name, extension) = std::str::from_utf8(rest).ok()?.strip_prefix('.')?.split_once('.')?;
+    (extension == INFLIGHT).then_some(name)
+}
+
+/// The new text of `path`, before it is renamed into place.
+pub fn temporary(path: &Path) -> PathBuf {
+    beside(path, TEMPORARY)
+}
+
+pub fn checkpoint(ledger: &Path) -> PathBuf {
+    beside(ledger, CHECKPOINT)
+}
+
+/// How far `--auto-pin` has read a ledger that it pins without a key.
+pub fn edge(ledger: &Path) -> PathBuf {
+    beside(ledger, EDGE)
+}
+
+/// What a key last signed.
+pub fn key_state(key: &Path) -> PathBuf {
+    beside(key, KEY_STATE)
+}
+
+/// Whether `path` is named like any of the files above, and so is no ledger.
+pub fn is_sidecar(path: &Path) -> bool {
+    let extensions = [LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, KEY_STATE];
+    path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
+}
