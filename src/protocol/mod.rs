@@ -12,6 +12,8 @@ pub mod mcp;
 mod output;
 mod recent;
 mod side;
+#[cfg(test)]
+mod simulation;
 mod sse;
 mod tool_call;
 

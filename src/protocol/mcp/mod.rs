@@ -15,4 +15,6 @@ mod route;
 mod session;
 pub mod stdio;
 mod tasks;
+#[cfg(test)]
+mod tests;
 mod tools;

@@ -5,6 +5,8 @@ mod body;
 mod decode;
 mod exchanges;
 mod resumption;
+#[cfg(test)]
+mod tests;
 mod traffic;
 
 pub use decode::Coding;
