@@ -16,6 +16,8 @@ use crate::os::files;
 pub enum Blocked {
     #[error("another process holds its lock")]
     Locked,
+    #[error("they must be in the in-flight file first")]
+    Unsaved,
     #[error(transparent)]
     Io(#[from] io::Error),
 }

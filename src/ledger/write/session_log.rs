@@ -158,9 +158,14 @@ impl SessionLog {
 
     /// Writes what it can to the ledger, and the rest to the in-flight file. Never waits for the ledger's lock.
     pub fn commit(&mut self, open: &OpenRows) -> CommitResult {
-        // A session gets its in-flight file before its first row, so that a kill in between is recovered too.
-        if self.inflight.is_empty() || self.inflight.header().owner.saves_before_writing() {
-            // If this fails, so will the save below, which is reported.
+        if self.inflight.header().owner.saves_before_writing() {
+            // The next owner would not look for rows that were written unsaved, and would repeat their `seq`.
+            if let Err(error) = self.save(open) {
+                return CommitResult { ledger: Err(Blocked::Unsaved), inflight: Err(error) };
+            }
+        } else if self.inflight.is_empty() {
+            // A session gets its in-flight file before its first row, so that a kill in between is recovered
+            // too. If there can be no such file, the rows are still worth writing.
             let _ = self.save(open);
         }
         let mut ledger = self.write_waiting();
