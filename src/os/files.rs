@@ -81,6 +81,26 @@ pub fn still_named(file: &File, path: &Path) -> bool {
     matches!((opened, same_file::Handle::from_path(path)), (Ok(opened), Ok(named)) if opened == named)
 }
 
+/// Writes all of `bytes`. `written` grows by as much as reaches the kernel, also if there is then an error.
+pub fn write_counted(mut file: &File, mut bytes: &[u8], written: &mut u64) -> io::Result<()> {
+    while !bytes.is_empty() {
+        #[cfg(not(test))]
+        let allowed = bytes.len();
+        #[cfg(test)]
+        let allowed = super::failing_disk::allow(bytes.len())?;
+        match io::Write::write(&mut file, &bytes[..allowed]) {
+            Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
+            Ok(len) => {
+                *written += len as u64;
+                bytes = &bytes[len..];
+            }
+            Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
+            Err(error) => return Err(error),
+        }
+    }
+    Ok(())
+}
+
 pub fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
     file.seek(SeekFrom::Start(offset))?;
     file.read_exact(buffer)

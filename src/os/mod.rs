@@ -6,6 +6,8 @@
 #![allow(unsafe_code)]
 
 pub mod clock;
+#[cfg(test)]
+pub mod failing_disk;
 pub mod files;
 pub mod process;
 pub mod signal;

@@ -1,12 +1,13 @@
 //! The four kinds of line in an in-flight file.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Write};
+use std::io::{self, BufRead, BufReader};
 
 use serde::{Deserialize, Serialize};
 
 use crate::format::{Common, EndReason, FieldSlice, Gaps, OpenRow, RowHead, RowId, write_object};
 use crate::ledger::Progress;
+use crate::os::files;
 
 pub const VERSION: u32 = 1;
 
@@ -135,8 +136,10 @@ impl<'a> Records<'a> {
     }
 
     fn flush(&mut self) {
-        if let Ok(before) = self.written {
-            self.written = self.file.write_all(&self.text).map(|()| before + self.text.len() as u64);
+        if let Ok(written) = &mut self.written
+            && let Err(error) = files::write_counted(self.file, &self.text, written)
+        {
+            self.written = Err(error);
         }
         self.text.clear();
     }

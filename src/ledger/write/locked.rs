@@ -5,7 +5,7 @@
 //! and a truncation, on every platform.
 
 use std::fs::{File, TryLockError};
-use std::io::{self, Write};
+use std::io;
 
 use super::tail::{self, Tail};
 use crate::ledger::{Anchor, Location};
@@ -51,19 +51,8 @@ impl LockedLedger {
     }
 
     /// Appends `bytes`. `len` grows by as much as reached the kernel, also on an error.
-    pub fn write(&mut self, mut bytes: &[u8]) -> io::Result<()> {
-        while !bytes.is_empty() {
-            match self.file.write(bytes) {
-                Ok(0) => return Err(io::ErrorKind::WriteZero.into()),
-                Ok(written) => {
-                    self.len += written as u64;
-                    bytes = &bytes[written..];
-                }
-                Err(error) if error.kind() == io::ErrorKind::Interrupted => {}
-                Err(error) => return Err(error),
-            }
-        }
-        Ok(())
+    pub fn write(&mut self, bytes: &[u8]) -> io::Result<()> {
+        files::write_counted(&self.file, bytes, &mut self.len)
     }
 
     /// Gives the lock back, and returns the ledger's file, still open.

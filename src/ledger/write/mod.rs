@@ -2,6 +2,8 @@
 
 mod end;
 mod locked;
+#[cfg(test)]
+mod model_test;
 pub mod recover;
 mod session_log;
 mod tail;
