@@ -21,50 +21,55 @@ pub fn chain_value(text: &[u8]) -> ChainValue {
     value
 }
 
-/// Puts a line's `"key": value` members, each of them canonical, into key order without comparing keys.
+/// The number of 64-bit words that give each key a bit.
+const WORDS: usize = Key::COUNT.div_ceil(64);
+
+/// Puts a line's `"key": value` members, each of them canonical already, into key order without comparing keys.
 pub struct Members {
-    /// A bit for each key's rank.
-    ranks: [u64; 2],
-    spans: [(usize, usize); 128],
+    /// By a key's rank: a bit that says whether the line has it, and where in the line it stands.
+    present: [u64; WORDS],
+    spans: [(usize, usize); Key::COUNT],
 }
 
 impl Default for Members {
     fn default() -> Self {
-        Self { ranks: [0; 2], spans: [(0, 0); 128] }
+        Self { present: [0; WORDS], spans: [(0, 0); Key::COUNT] }
     }
 }
 
 impl Members {
     pub fn clear(&mut self) {
-        self.ranks = [0; 2];
+        self.present = [0; WORDS];
     }
 
-    /// Notes where a member stands, unless its key is there already.
+    /// Notes where a member stands. Returns false, and notes nothing, if the line has its key already.
     #[inline(always)]
     pub fn insert(&mut self, key: Key, span: Range<usize>) -> bool {
-        let rank = key.rank() % 128;
-        let (half, bit) = (&mut self.ranks[rank / 64], 1 << (rank % 64));
-        let new = *half & bit == 0;
-        if new {
-            *half |= bit;
+        let rank = key.rank();
+        let word = &mut self.present[rank / 64];
+        let bit = 1 << (rank % 64);
+        let is_new = *word & bit == 0;
+        if is_new {
+            *word |= bit;
             self.spans[rank] = (span.start, span.end);
         }
-        new
+        is_new
     }
 
     /// Appends the canonical text of the object that holds the members.
     #[inline]
     pub fn write(&self, line: &[u8], out: &mut Vec<u8>) {
         out.push(b'{');
-        for (half, mut ranks) in self.ranks.into_iter().enumerate() {
-            while ranks != 0 {
-                let (start, end) = self.spans[half * 64 + ranks.trailing_zeros() as usize];
+        for (index, mut word) in self.present.into_iter().enumerate() {
+            while word != 0 {
+                let (start, end) = self.spans[index * 64 + word.trailing_zeros() as usize];
                 out.extend_from_slice(&line[start..end]);
                 out.extend_from_slice(b", ");
-                ranks &= ranks - 1;
+                // Clears the lowest bit that is set.
+                word &= word - 1;
             }
         }
-        if self.ranks != [0; 2] {
+        if self.present != [0; WORDS] {
             out.truncate(out.len() - ", ".len());
         }
         out.push(b'}');

@@ -8,7 +8,7 @@ use std::borrow::Cow;
 use super::Key;
 use crate::json::{Canon, Digest, Scanner, Style, Value, string};
 
-/// A list of fields in one buffer: for each, a tag byte, the value's length, and the value.
+/// A list of fields in one buffer: for each, a header and then the value.
 #[derive(Clone, Debug, Default)]
 pub struct Fields(Vec<u8>);
 
@@ -23,8 +23,9 @@ pub struct Field<'a> {
     pub repaired: bool,
 }
 
-const REPAIRED: u8 = 0x80;
-const HEADER: usize = 1 + size_of::<usize>();
+/// A header is a byte that is 1 if the field is repaired, two bytes of key, and the length of the value.
+const HEADER: usize = LENGTH_AT + size_of::<usize>();
+const LENGTH_AT: usize = 3;
 
 impl Fields {
     /// The size in bytes, which is also the position of the next field.
@@ -38,7 +39,7 @@ impl Fields {
         Self(Vec::with_capacity(bytes))
     }
 
-    /// Drops the fields before `position`, and memory that a burst left behind.
+    /// Drops the fields before `position`, and gives back memory that a burst of rows left behind.
     pub fn drop_before(&mut self, position: usize) {
         self.0.drain(..position);
         self.0.shrink_to((self.0.len() * 2).max(2 << 20));
@@ -86,10 +87,13 @@ impl Fields {
     #[inline(always)]
     fn put(&mut self, key: Key, repaired: bool, write: impl FnOnce(&mut Vec<u8>)) -> &mut Self {
         let at = self.0.len();
-        self.0.extend_from_slice(&[key as u8 | if repaired { REPAIRED } else { 0 }; HEADER]);
+        let mut header = [0; HEADER];
+        header[0] = repaired.into();
+        header[1..LENGTH_AT].copy_from_slice(&(key as u16).to_ne_bytes());
+        self.0.extend_from_slice(&header);
         write(&mut self.0);
         let len = self.0.len() - at - HEADER;
-        self.0[at + 1..at + HEADER].copy_from_slice(&len.to_ne_bytes());
+        self.0[at + LENGTH_AT..at + HEADER].copy_from_slice(&len.to_ne_bytes());
         self
     }
 
@@ -98,7 +102,7 @@ impl Fields {
         self.with(key, |out| string::quote(text, out))
     }
 
-    /// Adds bytes that should be text and may not be.
+    /// Adds bytes as a string. Any that are not valid UTF-8 are spelled out, and the field counts as repaired.
     #[inline]
     pub fn bytes(&mut self, key: Key, bytes: &[u8]) -> &mut Self {
         let text = string::visible(bytes);
@@ -137,10 +141,12 @@ impl Fields {
         })
     }
 
-    /// Adds a value from the wire unless it is null; if a row cannot hold it, its wire text as a string.
+    /// Adds a value from the wire, unless it is null. If it has no canonical text, or is too deep or long for
+    /// Python to read, its wire text is added as a string, and the field counts as repaired.
     pub fn embed(&mut self, key: Key, value: Option<Value>, canon: &mut Canon) -> &mut Self {
         let Some(value) = value.and_then(Value::non_null) else { return self };
-        let (at, mut fits) = (self.0.len(), true);
+        let at = self.0.len();
+        let mut fits = true;
         self.with(key, |out| fits = canon.write(value, Style::Embedded, out).is_ok());
         if !fits {
             self.0.truncate(at);
@@ -149,33 +155,42 @@ impl Fields {
         self
     }
 
-    /// Adds a structure of our own making.
+    /// Adds an array or an object of our own making. `repaired` says that text in it had to be spelled out.
     pub fn json(&mut self, key: Key, value: &serde_json::Value, repaired: bool) -> &mut Self {
-        let (text, at) = (value.to_string(), self.0.len());
-        self.embed(key, Scanner::default().scan(text.as_bytes()).ok(), &mut Canon::default());
-        if let Some(tag) = self.0.get_mut(at).filter(|_| repaired) {
-            *tag |= REPAIRED;
-        }
+        let text = value.to_string();
+        self.embed_marked(
+            key,
+            Scanner::default().scan(text.as_bytes()).ok(),
+            repaired,
+            &mut Canon::default(),
+        );
         self
     }
 
-    /// Reads back an object that [`write_object`] wrote.
+    /// Reads back an object that [`write_object`] wrote. Of equal keys the first wins.
     pub fn from_object(object: Value, canon: &mut Canon) -> Self {
         let repairs = object.get(Key::RecordRepair.name());
-        let (mut fields, mut seen) = (Self::default(), [false; Key::COUNT]);
+        let mut fields = Self::default();
+        let mut seen = [false; Key::COUNT];
+        // This list is not kept as a field. It is made anew from the fields' own marks.
         seen[Key::RecordRepair as usize] = true;
         for (name, value) in object.members() {
             let Some(key) = name.bytes().and_then(|name| Key::from_name(&name)) else { continue };
-            let at = fields.size();
             if !std::mem::replace(&mut seen[key as usize], true) {
-                fields.embed(key, Some(value), canon);
-            }
-            let repaired = repairs.is_some_and(|list| list.elements().any(|name| name.is(key.name())));
-            if let Some(tag) = fields.0.get_mut(at).filter(|_| repaired) {
-                *tag |= REPAIRED;
+                let repaired = repairs.is_some_and(|list| list.elements().any(|name| name.is(key.name())));
+                fields.embed_marked(key, Some(value), repaired, canon);
             }
         }
         fields
+    }
+
+    /// Like [`Fields::embed`], for a value that may have been repaired already.
+    fn embed_marked(&mut self, key: Key, value: Option<Value>, repaired: bool, canon: &mut Canon) {
+        let at = self.0.len();
+        self.embed(key, value, canon);
+        if let Some(mark) = self.0.get_mut(at) {
+            *mark |= u8::from(repaired);
+        }
     }
 }
 
@@ -184,10 +199,11 @@ impl<'a> Iterator for FieldSlice<'a> {
 
     #[inline(always)]
     fn next(&mut self) -> Option<Field<'a>> {
-        let ([tag, len @ ..], rest) = self.0.split_first_chunk::<HEADER>()?;
-        let (value, rest) = rest.split_at(usize::from_ne_bytes(*len));
+        let (&[repaired, key_0, key_1, len @ ..], rest) = self.0.split_first_chunk::<HEADER>()?;
+        let (value, rest) = rest.split_at(usize::from_ne_bytes(len));
         self.0 = rest;
-        Some(Field { key: Key::ALL[usize::from(tag & !REPAIRED)], value, repaired: tag & REPAIRED != 0 })
+        let key = Key::ALL[usize::from(u16::from_ne_bytes([key_0, key_1]))];
+        Some(Field { key, value, repaired: repaired != 0 })
     }
 }
 

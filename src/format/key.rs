@@ -1,10 +1,10 @@
 //! The names of a row's fields.
 
-/// Defines `Key` from one list, so that a name is spelled once.
+/// Defines `Key` from one list. A new field needs a line in that list, and nothing else here.
 macro_rules! keys {
     ($($variant:ident = $name:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-        #[repr(u8)]
+        #[repr(u16)]
         pub enum Key { $($variant,)* }
 
         impl Key {
@@ -104,20 +104,24 @@ keys! {
 impl Key {
     pub const COUNT: usize = Key::ALL.len();
 
-    /// Each key's place in the sorted order that the chain recipe uses.
-    const RANKS: [u8; Key::COUNT] = {
-        let (mut ranks, mut pair) = ([0; Key::COUNT], 0);
+    /// Each key's place in the sorted order that the chain recipe uses: the number of names that sort before it.
+    #[allow(long_running_const_eval, reason = "it compares every pair of names")]
+    const RANKS: [u16; Key::COUNT] = {
+        let mut ranks = [0; Key::COUNT];
+        let mut pair = 0;
         while pair < Key::COUNT * Key::COUNT {
-            let (key, other) = (pair / Key::COUNT, pair % Key::COUNT);
-            ranks[key] += sorts_before(Key::NAMES[other].as_bytes(), Key::NAMES[key].as_bytes()) as u8;
+            let key = pair / Key::COUNT;
+            let other = pair % Key::COUNT;
+            ranks[key] += sorts_before(Key::NAMES[other].as_bytes(), Key::NAMES[key].as_bytes()) as u16;
             pair += 1;
         }
         ranks
     };
 
-    /// An open-addressed table of the names.
+    /// A hash table of the names, with linear probing. Readers look up every field of every row in it.
     const TABLE: [Option<Key>; SLOTS] = {
-        let (mut table, mut index) = ([None; SLOTS], 0);
+        let mut table = [None; SLOTS];
+        let mut index = 0;
         while index < Key::COUNT {
             let mut at = slot(Key::NAMES[index].as_bytes());
             while table[at].is_some() {
@@ -161,9 +165,8 @@ impl Key {
     }
 }
 
-const SLOTS: usize = 1024;
-// `Members` has 128 places, and `Fields` keeps a key in seven bits.
-const _: () = assert!(Key::COUNT <= 128);
+/// So sparse that a lookup seldom needs a second probe.
+const SLOTS: usize = (8 * Key::COUNT).next_power_of_two();
 
 #[inline]
 const fn slot(name: &[u8]) -> usize {
