@@ -18,6 +18,7 @@ use super::state::{PinState, Position};
 use super::stored::{checkpoint_path, read_text};
 use super::syntax::Malformed;
 use super::tracker::{Divergence, Tracker};
+use crate::format::ChainValue;
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 use crate::ledger::{Anchor, names};
 use crate::os::files;
@@ -94,7 +95,7 @@ impl SignedHead {
         self.position.rows
     }
 
-    pub fn chain(&self) -> &str {
+    pub fn chain(&self) -> &ChainValue {
         &self.position.anchor.chain
     }
 }
@@ -255,7 +256,7 @@ impl Pinning {
                 last.rows < head.rows() || (last.rows == head.rows() && head.depth == Depth::Whole)
             };
             if file.pins.get(&namespace).and_then(|pins| pins.last()).is_none_or(is_news) {
-                file.append(path, &namespace, &Pin { rows: head.rows(), chain: head.chain().into() })
+                file.append(path, &namespace, &Pin { rows: head.rows(), chain: head.chain().clone() })
                     .map_err(about(path))?;
             }
         }

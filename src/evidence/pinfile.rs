@@ -8,7 +8,7 @@ use serde_json::{Map, Value, json};
 
 use super::stored::read_text;
 use super::syntax::{Malformed, malformed};
-use crate::format::time;
+use crate::format::{ChainValue, time};
 use crate::json::{Canon, Digest, Scanner, Style};
 use crate::os::text::FileEncoding;
 use crate::os::{clock, files};
@@ -19,7 +19,7 @@ const GENESIS: &str = "witness-genesis";
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Pin {
     pub rows: u64,
-    pub chain: String,
+    pub chain: ChainValue,
 }
 
 pub struct PinFile {
@@ -94,7 +94,7 @@ impl PinFile {
                 file.pins
                     .entry(namespace)
                     .or_default()
-                    .push(Pin { rows, chain: text("chain").ok_or_else(|| broken("is no pin"))? });
+                    .push(Pin { rows, chain: text("chain").ok_or_else(|| broken("is no pin"))?.into() });
             }
             file.last_digest = own;
         }

@@ -48,7 +48,7 @@ impl Tracker {
         if let Some(row) = line.row {
             self.rows += 1;
             while let Some(pin) = self.pins.front().filter(|pin| pin.rows == self.rows) {
-                if row.text(Key::Chain).is_none_or(|chain| chain != pin.chain) {
+                if row.chain_value(Key::Chain).is_none_or(|chain| chain != pin.chain) {
                     self.wrong_pin.get_or_insert(self.rows);
                 }
                 self.pins.pop_front();

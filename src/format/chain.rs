@@ -1,24 +1,70 @@
-//! The chain recipe, and the name that a notice gives to a run of torn lines.
+//! The chain recipe, and how lines that a write left half finished are accounted for.
 
+use std::fmt;
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
 use sha2::{Digest as _, Sha256};
 
 use super::Key;
-use crate::json::{Digest, write_hex};
+use crate::json::{Digest, string, write_hex};
 
-/// The previous value of a ledger's first row.
-pub const GENESIS: &[u8] = b"genesis";
+/// The value that ties a row to all the rows before it.
+///
+/// Ours are 32 hex digits. But a reader goes on from whatever string a row claims, so it may hold any bytes.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(from = "String", into = "String")]
+pub struct ChainValue(Vec<u8>);
 
-/// The 32 hex digits that tie a row to all the rows before it.
-pub type ChainValue = [u8; 32];
+impl ChainValue {
+    /// The number of digits in a value that the recipe gives.
+    pub const LEN: usize = 32;
 
-/// The chain value of `text`: a previous value followed by a row's canonical text.
+    /// What stands before a ledger's first row.
+    pub fn genesis() -> Self {
+        Self::new(b"genesis")
+    }
+
+    pub fn new(text: &[u8]) -> Self {
+        Self(text.into())
+    }
+
+    #[inline]
+    pub fn as_bytes(&self) -> &[u8] {
+        &self.0
+    }
+
+    /// Becomes another value, in the same memory.
+    #[inline]
+    pub fn set(&mut self, text: &[u8]) {
+        text.clone_into(&mut self.0);
+    }
+}
+
+impl fmt::Display for ChainValue {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&string::visible(&self.0))
+    }
+}
+
+impl From<String> for ChainValue {
+    fn from(text: String) -> Self {
+        Self(text.into())
+    }
+}
+
+impl From<ChainValue> for String {
+    fn from(value: ChainValue) -> Self {
+        value.to_string()
+    }
+}
+
+/// The chain recipe. `text` is the previous row's chain value followed by this row's canonical text.
 #[inline]
-pub fn chain_value(text: &[u8]) -> ChainValue {
-    let mut value = [0; 32];
-    write_hex(&Sha256::digest(text)[..16], &mut value);
-    value
+pub fn chain_digits(text: &[u8]) -> [u8; ChainValue::LEN] {
+    let mut digits = [0; ChainValue::LEN];
+    write_hex(&Sha256::digest(text)[..16], &mut digits);
+    digits
 }
 
 /// The number of 64-bit words that give each key a bit.
@@ -76,7 +122,7 @@ impl Members {
     }
 }
 
-/// A run of lines that are no rows, measured as its lines joined by LF.
+/// Lines that are not rows, as a `torn_line` notice names them: by the length and digest of the lines joined by LF.
 #[derive(Clone, Default)]
 pub struct TornRun {
     hash: Sha256,

@@ -17,6 +17,7 @@ pub mod time;
 mod words;
 
 pub use builder::RowBuilder;
+pub use chain::ChainValue;
 pub use fields::{FieldSlice, Fields, write_object};
 pub use finished::{RowHead, Rows};
 pub use gaps::Gaps;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use super::chain::{ChainValue, Members, chain_value};
+use super::chain::{ChainValue, Members, chain_digits};
 use super::fields::repairs;
 use super::time::TimeFormatter;
 use super::{Event, FieldSlice, Fields, IMPLEMENTATION, Key, RowHead, Seam, Status};
@@ -56,11 +56,13 @@ impl Counts {
 }
 
 pub struct Renderer {
+    /// The common fields, rendered once, in the three places where they stand in a line.
     before_seq: Fields,
     after_seq: Fields,
     authority: Fields,
-    calendar: TimeFormatter,
+    times: TimeFormatter,
     members: Members,
+    /// The text that is hashed for the chain.
     chain_text: Vec<u8>,
 }
 
@@ -70,7 +72,47 @@ struct Draft<'a> {
     members: &'a mut Members,
 }
 
-impl Draft<'_> {
+impl<'a> Draft<'a> {
+    #[inline(always)]
+    fn begin(evt: Event, out: &'a mut Vec<u8>, members: &'a mut Members) -> Self {
+        out.push(b'{');
+        let start = out.len();
+        out.extend_from_slice(b"\"evt\": \"");
+        out.extend_from_slice(evt.word().as_bytes());
+        out.push(b'"');
+        members.clear();
+        members.insert(Key::Evt, start..out.len());
+        Self { out, members }
+    }
+
+    /// Writes the fields that are the row's own, and returns its status. `before` counts the rows ahead of it.
+    #[inline(always)]
+    fn own_fields(&mut self, fields: FieldSlice, before: Counts) -> Option<Status> {
+        let mut status = None;
+        let mut repaired = false;
+        for field in fields {
+            repaired |= field.repaired;
+            match field.key {
+                // `session_end` has placeholders for these three counts, which are known only now.
+                Key::RowsBeforeEnd => self.number(field.key, before.seq),
+                Key::Calls => self.number(field.key, before.calls),
+                Key::Unanswered if before.unanswered > 0 => self.number(field.key, before.unanswered),
+                Key::Unanswered => {}
+                // Only a damaged in-flight file can bring one, and the real one comes last.
+                Key::Chain => {}
+                Key::Status => {
+                    status = field.value.get(1..field.value.len() - 1).and_then(Status::from_word);
+                    self.copy(field.key, field.value);
+                }
+                _ => self.copy(field.key, field.value),
+            }
+        }
+        if repaired && let Some(names) = repairs(fields) {
+            self.copy(Key::RecordRepair, &names);
+        }
+        status
+    }
+
     #[inline(always)]
     fn member(&mut self, key: Key, write: impl FnOnce(&mut Vec<u8>)) {
         let start = self.out.len();
@@ -100,13 +142,15 @@ impl Draft<'_> {
 
 impl Renderer {
     pub fn new(common: &Common) -> Self {
-        let [mut before_seq, mut after_seq, mut authority] = <[Fields; 3]>::default();
+        let mut before_seq = Fields::default();
         before_seq.text(Key::Seam, common.seam.word()).text(Key::SeamImpl, &common.seam_impl);
         before_seq.text(Key::Session, &common.session);
         if let Some(run) = &common.run {
             before_seq.text(Key::Run, run);
         }
+        let mut after_seq = Fields::default();
         after_seq.text(Key::Server, &common.server);
+        let mut authority = Fields::default();
         if !common.authority.is_empty() {
             authority.json(Key::Authority, &serde_json::json!(common.authority), false);
         }
@@ -114,66 +158,47 @@ impl Renderer {
             before_seq,
             after_seq,
             authority,
-            calendar: Default::default(),
+            times: Default::default(),
             members: Default::default(),
             chain_text: Default::default(),
         }
     }
 
-    /// Appends a row's line, counts the row, and returns its chain value.
+    /// Appends a row's line to `out`. `chain` and `counts` go from those before the row to those after it.
     pub fn render(
         &mut self,
-        row: (RowHead, FieldSlice),
-        previous: &[u8],
+        (head, fields): (RowHead, FieldSlice),
+        chain: &mut ChainValue,
         counts: &mut Counts,
         out: &mut Vec<u8>,
-    ) -> ChainValue {
-        let (head, fields) = row;
+    ) {
         let before = *counts;
         counts.seq = counts.seq.saturating_add(1);
-        self.members.clear();
-        let start = out.len() + 1;
-        out.extend_from_slice(b"{\"evt\": \"");
-        out.extend_from_slice(head.evt.word().as_bytes());
-        out.push(b'"');
-        self.members.insert(Key::Evt, start..out.len());
-        let mut draft = Draft { out, members: &mut self.members };
+        let mut draft = Draft::begin(head.evt, out, &mut self.members);
         draft.all(&self.before_seq);
         draft.number(Key::Seq, counts.seq);
         draft.all(&self.after_seq);
-        let (mut repaired, mut status) = (false, None);
-        for field in fields {
-            repaired |= field.repaired;
-            // A `session_end` holds zeros for the counts that are known only now.
-            match field.key {
-                Key::RowsBeforeEnd => draft.number(field.key, before.seq),
-                Key::Calls => draft.number(field.key, before.calls),
-                Key::Unanswered if before.unanswered > 0 => draft.number(field.key, before.unanswered),
-                Key::Unanswered | Key::Chain => {}
-                Key::Status => {
-                    status = field.value.get(1..field.value.len() - 1).and_then(Status::from_word);
-                    draft.copy(field.key, field.value);
-                }
-                _ => draft.copy(field.key, field.value),
-            }
-        }
+        let status = draft.own_fields(fields, before);
         if head.evt == Event::ToolCall {
             counts.add_call(status);
         }
-        if repaired && let Some(names) = repairs(fields) {
-            draft.copy(Key::RecordRepair, &names);
-        }
         draft.all(&self.authority);
-        draft.member(Key::Ts, |out| self.calendar.write_seconds(head.time, out));
+        draft.member(Key::Ts, |out| self.times.write_seconds(head.time, out));
 
         self.chain_text.clear();
         self.chain_text.shrink_to(1 << 20);
-        self.chain_text.extend_from_slice(previous);
+        self.chain_text.extend_from_slice(chain.as_bytes());
         self.members.write(out, &mut self.chain_text);
-        let chain = chain_value(&self.chain_text);
-        out.extend_from_slice(b", \"chain\": \"");
-        out.extend_from_slice(&chain);
+        chain.set(&chain_digits(&self.chain_text));
+        out.extend_from_slice(Key::Chain.label());
+        out.push(b'"');
+        out.extend_from_slice(chain.as_bytes());
         out.extend_from_slice(b"\"}\n");
-        chain
+    }
+
+    /// The chain value in a line that [`Renderer::render`] wrote, given without its LF.
+    pub fn chain_of(line: &[u8]) -> ChainValue {
+        let end = line.len() - "\"}".len();
+        ChainValue::new(&line[end - ChainValue::LEN..end])
     }
 }

@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use super::chain::ChainValue;
 use super::time::{self, UnixMs};
 use super::{Event, Key, Status, Via};
 use crate::json::string;
@@ -39,10 +40,11 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn text(self, key: Key) -> Option<Cow<'a, str>> {
         let word = self.word(key)?;
-        Some(match word.contains(&b'\\') {
-            true => string::visible(&string::decode(word)).into_owned().into(),
-            false => string::visible(word),
-        })
+        if word.contains(&b'\\') {
+            Some(string::visible(&string::decode(word)).into_owned().into())
+        } else {
+            Some(string::visible(word))
+        }
     }
 
     /// A field that is an integer from zero up.
@@ -63,6 +65,10 @@ impl<'a> Row<'a> {
 
     pub fn time(self, key: Key) -> Option<UnixMs> {
         time::parse(self.word(key)?)
+    }
+
+    pub fn chain_value(self, key: Key) -> Option<ChainValue> {
+        self.text(key).map(|text| ChainValue::new(text.as_bytes()))
     }
 
     #[inline]

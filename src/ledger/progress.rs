@@ -4,7 +4,7 @@ use std::fs::File;
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::Counts;
+use crate::format::{ChainValue, Counts};
 use crate::os::files;
 
 /// How far a session has come in the ledger.
@@ -25,7 +25,7 @@ pub struct Progress {
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Anchor {
     pub offset: u64,
-    pub chain: String,
+    pub chain: ChainValue,
 }
 
 impl Anchor {

@@ -13,7 +13,7 @@ use serde::de::DeserializeOwned;
 
 use super::record::{Header, SavedProgress, VERSION};
 use crate::format::{
-    Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowHead, RowId, Rows, Status, Via,
+    ChainValue, Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowHead, RowId, Rows, Status, Via,
 };
 use crate::json::{Canon, Scanner, Value};
 use crate::ledger::Anchor;
@@ -167,12 +167,12 @@ impl Replay {
     fn apply_landed(&mut self, row: Value, offset: u64) {
         let progress = &mut self.mark.progress;
         let seq = number(row, Key::Seq).filter(|&seq| seq > progress.counts.seq);
-        let (Some(seq), Some(chain)) = (seq, word(row, Key::Chain, |chain| Some(chain.to_vec()))) else {
+        let (Some(seq), Some(chain)) = (seq, word(row, Key::Chain, |chain| Some(ChainValue::new(chain))))
+        else {
             return;
         };
         let evt = word(row, Key::Evt, Event::from_word);
         progress.counts.seq = seq;
-        let chain = String::from_utf8_lossy(&chain).into_owned();
         progress.anchor = Some(Anchor { offset: offset + row.span().end as u64, chain });
         progress.ended = evt == Some(Event::SessionEnd);
         if !matches!(word(row, Key::Kind, Notice::from_word), Some(Notice::TornLine | Notice::LedgerReplaced))

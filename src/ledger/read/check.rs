@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::format::chain::{Members, chain_value, content};
+use crate::format::chain::{ChainValue, Members, chain_digits, content};
 use crate::format::{FieldSpan, Key};
 use crate::json::{Canon, Kind, Scanner, Style, Value};
 
@@ -41,7 +41,7 @@ pub struct Block {
     /// The number of lines, blank ones too.
     pub line_count: u64,
     /// The value that the last chained row claims.
-    pub last_chain: Option<Vec<u8>>,
+    pub last_chain: Option<ChainValue>,
 }
 
 #[derive(Default)]
@@ -54,11 +54,11 @@ pub struct Checker {
 
 impl Checker {
     /// Checks `text`, whose first row follows `previous` if that is known.
-    pub fn check(&mut self, text: &[u8], previous: Option<&[u8]>, block: &mut Block) {
+    pub fn check(&mut self, text: &[u8], previous: Option<&ChainValue>, block: &mut Block) {
         block.lines.clear();
         block.fields.clear();
         block.line_count = 0;
-        block.last_chain = previous.map(Vec::from);
+        block.last_chain = previous.cloned();
         let mut start = 0;
         while start < text.len() {
             let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |at| start + at);
@@ -85,7 +85,9 @@ impl Checker {
         let first_field = block.fields.len();
         let (claimed, flat) = index(row, &mut self.members, &mut block.fields);
         self.text.clear();
-        self.text.extend_from_slice(block.last_chain.as_deref().unwrap_or_default());
+        if let Some(previous) = &block.last_chain {
+            self.text.extend_from_slice(previous.as_bytes());
+        }
         let mut duplicate_key = false;
         if flat {
             self.members.write(line, &mut self.text);
@@ -104,15 +106,15 @@ impl Checker {
             return (Link::Unchained, duplicate_key);
         };
         let Some(claimed) = claimed.bytes() else {
-            block.last_chain = Some(Vec::new());
+            block.last_chain = Some(ChainValue::default());
             return (Link::NonString, duplicate_key);
         };
         let link = match block.last_chain {
             None => Link::Unknown,
-            Some(_) if chain_value(&self.text) == *claimed => Link::Holds,
+            Some(_) if chain_digits(&self.text) == *claimed => Link::Holds,
             Some(_) => Link::Mismatch,
         };
-        claimed.as_ref().clone_into(block.last_chain.get_or_insert_default());
+        block.last_chain.get_or_insert_default().set(&claimed);
         (link, duplicate_key)
     }
 }

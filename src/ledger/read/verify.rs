@@ -6,7 +6,7 @@ use serde::Serialize;
 
 use super::check::{Block, CheckedLine, Checker, Link};
 use super::judgement::Judgement;
-use crate::format::chain::{GENESIS, TornRun};
+use crate::format::chain::{ChainValue, TornRun};
 use crate::format::{Event, Key, Notice, Row};
 use crate::json::{Scanner, string};
 
@@ -62,7 +62,7 @@ pub struct Verdict {
     /// Where the first few runs of those begin.
     pub first_torn: Vec<u64>,
     /// The value that the last chained row claims.
-    pub head: Option<String>,
+    pub head: Option<ChainValue>,
     strict: bool,
 }
 
@@ -111,7 +111,7 @@ pub struct ChainWalk {
     verdict: Verdict,
     lines: u64,
     /// The chain value that the next row must follow.
-    previous: Vec<u8>,
+    previous: ChainValue,
     torn: Option<Torn>,
     checker: Checker,
     scratch: Block,
@@ -129,7 +129,7 @@ struct Torn {
 impl ChainWalk {
     pub fn new(strict: bool) -> Self {
         let verdict = Verdict { strict, ..Verdict::default() };
-        let previous = GENESIS.into();
+        let previous = ChainValue::genesis();
         Self {
             verdict,
             lines: 0,
@@ -141,8 +141,8 @@ impl ChainWalk {
     }
 
     /// Goes on after a row with this chain value. Line numbers and counts start anew.
-    pub fn after(chain: &str) -> Self {
-        Self { previous: chain.into(), ..Self::new(true) }
+    pub fn after(chain: &ChainValue) -> Self {
+        Self { previous: chain.clone(), ..Self::new(true) }
     }
 
     /// Takes the next whole lines.
@@ -154,7 +154,7 @@ impl ChainWalk {
     }
 
     pub fn verdict(&self) -> Verdict {
-        let head = (self.verdict.chained > 0).then(|| string::visible(&self.previous).into_owned());
+        let head = (self.verdict.chained > 0).then(|| self.previous.clone());
         Verdict { head, ..self.verdict.clone() }
     }
 

@@ -13,9 +13,8 @@ use serde::de::DeserializeOwned;
 use super::end::End;
 use super::locked::Blocked;
 use super::writer::LedgerWriter;
-use crate::format::chain::GENESIS;
 use crate::format::time::UnixMs;
-use crate::format::{EndReason, Event, Gaps, Key, Notice, OpenRows, Renderer, Rows};
+use crate::format::{ChainValue, EndReason, Event, Gaps, Key, Notice, OpenRows, Renderer, Rows};
 use crate::ledger::inflight::{
     Header, InflightFile, InflightWriter, SaveError, SavedProgress, SavedSession, SessionTotals, Snapshot,
 };
@@ -217,10 +216,10 @@ impl SessionLog {
     pub(super) fn preview(&self) -> Vec<u8> {
         let mut renderer = Renderer::new(&self.inflight.header().common);
         let mut counts = self.ledger.progress().counts;
-        let mut previous = GENESIS.to_vec();
+        let mut chain = ChainValue::genesis();
         let mut text = Vec::new();
         for row in self.waiting.iter() {
-            previous = renderer.render(row, &previous, &mut counts, &mut text).into();
+            renderer.render(row, &mut chain, &mut counts, &mut text);
         }
         text
     }

@@ -4,13 +4,13 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 
 use crate::format::Key;
-use crate::format::chain::{GENESIS, TornRun, content};
+use crate::format::chain::{ChainValue, TornRun, content};
 use crate::json::{Kind, Scanner, Value, strip_bom};
 use crate::os::files;
 
 pub struct Tail {
     /// The chain value of the last line that parses as an object.
-    pub chain: Vec<u8>,
+    pub chain: ChainValue,
     /// The lines after that one, which an interrupted write left.
     pub torn: TornRun,
     /// The file ends in the middle of a line.
@@ -19,7 +19,7 @@ pub struct Tail {
 
 /// Reads the tail of the first `len` bytes of `file`.
 pub fn read(mut file: &File, len: u64) -> io::Result<Tail> {
-    let mut tail = Tail { chain: GENESIS.into(), torn: TornRun::default(), lacks_newline: false };
+    let mut tail = Tail { chain: ChainValue::genesis(), torn: TornRun::default(), lacks_newline: false };
     let mut scanner = Scanner::default();
     // Lines are looked at from the last one back. `window` holds the bytes from offset `start` up to the end of
     // the line whose turn it is, and grows towards the front of the file when it holds no whole line.
@@ -42,7 +42,10 @@ pub fn read(mut file: &File, len: u64) -> io::Result<Tail> {
         };
         let line = if line_start == 0 { strip_bom(&window) } else { &window[line_start..] };
         if let Some(row) = scanner.scan(line).ok().filter(|row| row.kind() == Kind::Object && row.is_utf8()) {
-            tail.chain = row.get(Key::Chain.name()).and_then(Value::bytes).map_or(tail.chain, Vec::from);
+            tail.chain = row
+                .get(Key::Chain.name())
+                .and_then(Value::bytes)
+                .map_or(tail.chain, |text| ChainValue::new(&text));
             break;
         }
         if content(line).is_some() {

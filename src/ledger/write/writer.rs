@@ -20,7 +20,7 @@ pub struct LedgerWriter {
     /// The file that was last appended to. It is kept open so that its end can still be read after a rename.
     last_file: Option<File>,
     /// The last chain value of a ledger that has been replaced, until the notice of that has landed.
-    replaced: Option<Vec<u8>>,
+    replaced: Option<ChainValue>,
     /// The lines of the next `write`, and where each of them ends.
     text: Vec<u8>,
     lines: Vec<RenderedLine>,
@@ -32,7 +32,6 @@ struct RenderedLine {
     end: usize,
     evt: Event,
     counts: Counts,
-    chain: ChainValue,
 }
 
 impl LedgerWriter {
@@ -70,7 +69,7 @@ impl LedgerWriter {
             && let Some(anchor) = self.progress.anchor.as_ref().filter(|anchor| !ledger.holds(anchor))
         {
             // If the old file's end cannot be read, our own last row is the latest that is known of it.
-            let own_chain = anchor.chain.clone().into_bytes();
+            let own_chain = anchor.chain.clone();
             self.replaced = Some(old_chain.or_else(|| self.close_last_file()).unwrap_or(own_chain));
         }
         let (landed, result) = match self.write_notices(&mut ledger) {
@@ -83,7 +82,7 @@ impl LedgerWriter {
     }
 
     /// Closes the file that was last appended to. Returns its last chain value, unless it has been emptied.
-    fn close_last_file(&mut self) -> Option<Vec<u8>> {
+    fn close_last_file(&mut self) -> Option<ChainValue> {
         let file = self.last_file.take()?;
         if !files::still_named(&file, &self.location.path) {
             // The sync thread opens the ledger by its name, and so no longer reaches this file.
@@ -104,7 +103,7 @@ impl LedgerWriter {
         }
         if let Some(chain) = &self.replaced {
             let notice = notices.push(Event::LedgerNotice, clock::now(), None);
-            notice.text(Key::Kind, Notice::LedgerReplaced.word()).bytes(Key::PreviousChain, chain);
+            notice.text(Key::Kind, Notice::LedgerReplaced.word()).bytes(Key::PreviousChain, chain.as_bytes());
         }
         let (landed, result) = self.write(ledger, &notices);
         if landed == notices.len() {
@@ -123,7 +122,7 @@ impl LedgerWriter {
             // A line that lacks only its LF is a row already, and the next writer ends it.
             let landed = self.lines.partition_point(|line| start + line.end as u64 <= ledger.len);
             if let Some(last) = self.lines[..landed].last() {
-                let chain = String::from_utf8_lossy(&last.chain).into_owned();
+                let chain = Renderer::chain_of(&self.text[..last.end]);
                 self.progress.anchor = Some(Anchor { offset: start + last.end as u64, chain });
                 self.progress.counts = last.counts;
                 self.progress.ended = last.evt == Event::SessionEnd;
@@ -145,14 +144,11 @@ impl LedgerWriter {
         if std::mem::take(&mut ledger.tail.lacks_newline) {
             self.text.push(b'\n');
         }
-        let previous = &mut ledger.tail.chain;
         let mut counts = self.progress.counts;
         for index in first..rows.len() {
             let (head, fields) = rows.get(index);
-            let chain = self.renderer.render((head, fields), previous, &mut counts, &mut self.text);
-            previous.clear();
-            previous.extend_from_slice(&chain);
-            self.lines.push(RenderedLine { end: self.text.len() - 1, evt: head.evt, counts, chain });
+            self.renderer.render((head, fields), &mut ledger.tail.chain, &mut counts, &mut self.text);
+            self.lines.push(RenderedLine { end: self.text.len() - 1, evt: head.evt, counts });
             if self.text.len() >= WRITE_SIZE {
                 break;
             }

@@ -13,7 +13,7 @@ use session_part::SessionPart;
 
 use super::judgement::Judgement;
 use super::verify::{Line, Verdict};
-use crate::format::{Event, Key};
+use crate::format::{ChainValue, Event, Key};
 use crate::ledger::inflight::OpenSession;
 
 /// Findings past this many are counted, not listed.
@@ -30,7 +30,7 @@ pub struct Audit {
     /// In-flight files by session, with the index of their ledger.
     open: BTreeMap<Vec<u8>, (usize, OpenSession)>,
     /// The last chain value of each file that has been read.
-    heads: HashSet<String>,
+    heads: HashSet<ChainValue>,
     file: usize,
     outcome: Completeness,
 }

@@ -3,7 +3,7 @@
 use std::collections::HashSet;
 
 use super::finding::{Cause, Finding};
-use crate::format::{Counts, EndReason, Event, Key, Notice, Row};
+use crate::format::{ChainValue, Counts, EndReason, Event, Key, Notice, Row};
 use crate::ledger::inflight::OpenSession;
 
 #[derive(Clone, Copy)]
@@ -21,7 +21,7 @@ pub struct SessionPart {
     first_seq: u64,
     counts: Counts,
     rows: u64,
-    last_chain: Vec<u8>,
+    last_chain: ChainValue,
     /// `None` if its `session_begin` is not among these rows.
     begin: Option<Begin>,
     end: Option<Claims>,
@@ -29,7 +29,7 @@ pub struct SessionPart {
     gap: Option<(Position, Cause)>,
     unlogged: u64,
     /// Notices of a replaced ledger whose chain value is not that of the row before them.
-    replaced: Vec<(Position, String)>,
+    replaced: Vec<(Position, ChainValue)>,
 }
 
 /// What `session_begin` says.
@@ -54,7 +54,7 @@ impl SessionPart {
             first_seq: seq,
             counts: Counts { seq: seq.wrapping_sub(1), ..Counts::default() },
             rows: 0,
-            last_chain: Vec::new(),
+            last_chain: ChainValue::default(),
             begin: None,
             end: None,
             gap: None,
@@ -78,7 +78,7 @@ impl SessionPart {
             Some(Event::LedgerNotice) => self.notice(row),
             _ => {}
         }
-        row.word(Key::Chain).unwrap_or_default().clone_into(&mut self.last_chain);
+        self.last_chain.set(row.word(Key::Chain).unwrap_or_default());
     }
 
     #[inline]
@@ -93,8 +93,10 @@ impl SessionPart {
             Some(Notice::RowsUnlogged) => {
                 self.unlogged = self.unlogged.saturating_add(row.number(Key::Count).unwrap_or(1))
             }
-            Some(Notice::LedgerReplaced) if row.word(Key::PreviousChain) != Some(&self.last_chain) => {
-                self.replaced.push((self.last, row.text(Key::PreviousChain).unwrap_or_default().into()));
+            Some(Notice::LedgerReplaced)
+                if row.word(Key::PreviousChain) != Some(self.last_chain.as_bytes()) =>
+            {
+                self.replaced.push((self.last, row.chain_value(Key::PreviousChain).unwrap_or_default()));
             }
             _ => {}
         }
@@ -130,7 +132,7 @@ impl SessionPart {
     pub fn join(&mut self, mut next: Self) {
         self.check_seq(next.first_seq, next.first);
         self.gap = self.gap.take().or(next.gap);
-        next.replaced.retain(|(_, chain)| chain.as_bytes() != self.last_chain);
+        next.replaced.retain(|(_, chain)| *chain != self.last_chain);
         self.replaced.append(&mut next.replaced);
         let calls = self.counts.calls + next.counts.calls;
         let unanswered = self.counts.unanswered + next.counts.unanswered;
@@ -143,7 +145,7 @@ impl SessionPart {
     }
 
     /// `heads` holds the last chain value of each file that was read.
-    pub fn findings(&self, open: Option<&OpenSession>, heads: &HashSet<String>) -> Vec<Finding> {
+    pub fn findings(&self, open: Option<&OpenSession>, heads: &HashSet<ChainValue>) -> Vec<Finding> {
         let unjoined = self.replaced.iter().filter(|(_, chain)| !heads.contains(chain));
         let mut causes: Vec<_> = unjoined.map(|(position, _)| (*position, Cause::Replaced)).collect();
         if self.begin.is_none() {
