@@ -21,7 +21,6 @@ mod query;
 mod recorder;
 mod seam;
 mod selftest;
-mod terminal;
 
 fn main() {
     std::process::exit(cli::run(std::env::args_os().collect()));

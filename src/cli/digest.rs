@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::PathBuf;
 
+use super::stderr::warn;
 use super::{CommandResult, Exit, text};
 use crate::json::Digest;
-use crate::terminal::warn;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

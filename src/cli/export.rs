@@ -7,11 +7,12 @@ use ureq::http::Uri;
 use super::outcome::{self, CommandResult, Exit, Failure};
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
+use super::stderr::warn;
 use crate::english::counted;
 use crate::output::csv::Csv;
 use crate::output::otlp::{Batch, Endpoint, SendError};
+use crate::output::terminal::safe;
 use crate::query::{Entry, Merged, RoundsAs, RowTrust, Timeline};
-use crate::terminal::{safe, warn};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {

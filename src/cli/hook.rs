@@ -7,10 +7,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::recording::Recording;
+use super::stderr::warn;
 use crate::json::{Scanner, strip_bom};
 use crate::protocol::harness::{self, Harness, HookResult};
 use crate::seam;
-use crate::terminal::warn;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -7,10 +7,11 @@ use std::time::Duration;
 use super::outcome::{self, CommandResult, Exit, Failure};
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
+use super::stderr::warn;
 use crate::english::counted;
+use crate::output::terminal::safe;
 use crate::output::timeline::TimelineWriter;
 use crate::query::{Entry, Filter, Follower, Merged, Polled, RoundsAs, RowTrust, Timeline};
-use crate::terminal::{safe, warn};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 

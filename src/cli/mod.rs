@@ -18,6 +18,7 @@ mod recording;
 mod report;
 mod selftest;
 mod status;
+mod stderr;
 mod text;
 mod trust;
 mod verify;

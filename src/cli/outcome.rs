@@ -4,8 +4,8 @@ use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
 
+use super::stderr::warn;
 use crate::ledger::read::Judgement;
-use crate::terminal::warn;
 
 /// From best to worst, so that `max` combines several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -6,12 +6,13 @@ use std::time::Duration;
 
 use serde_json::json;
 
+use super::stderr::warn;
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
 use crate::evidence::{self, Depth, PinError};
 use crate::ledger::location;
+use crate::output::terminal::safe;
 use crate::recorder::flags::PinArgs;
-use crate::terminal::{safe, warn};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::evidence::{self, Proof, ProveError};
-use crate::terminal::safe;
+use crate::output::terminal::safe;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -3,12 +3,12 @@
 use std::path::PathBuf;
 
 use super::outcome::{Exit, Failure};
+use super::stderr::warn;
 use super::text;
 use crate::english::counted;
 use crate::format::Status;
 use crate::query::when::{self, Period};
 use crate::query::{Filter, Merged, inputs};
-use crate::terminal::warn;
 
 #[derive(clap::Args)]
 pub struct Paths {

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use clap::{ArgMatches, Command, FromArgMatches};
 
 use super::Failure;
+use super::stderr::DIAGNOSTICS;
 use crate::clients::Flags;
 use crate::protocol::{self, limits};
 pub use crate::recorder::flags::Recording;
@@ -32,7 +33,7 @@ impl Recording {
             session: self.session,
             max_frame: max_frame.unwrap_or(limits::DEFAULT_MAX_FRAME),
             fail_closed: self.fail_closed,
-            diagnostics: crate::diagnostics::Diagnostics(|message| crate::terminal::warn(message)),
+            diagnostics: DIAGNOSTICS,
             authority,
             auto_pin: self.auto_pin.map(|every| AutoPin {
                 every,

@@ -6,11 +6,12 @@ use std::path::PathBuf;
 use super::outcome::{self, CommandResult, Failure};
 use super::progress::ReadProgress;
 use super::query::Paths;
+use super::stderr::warn;
 use super::trust::Trust;
+use crate::output::terminal::safe;
 use crate::output::{html, json, report};
 use crate::query::Survey;
 use crate::query::summary::Summary;
-use crate::terminal::{safe, warn};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -6,8 +6,8 @@ use super::outcome::{self, CommandResult, Exit, Failure};
 use super::record;
 use crate::english::counted;
 use crate::fault::Fault;
+use crate::output::terminal::{BAD, GOOD, Paint, safe};
 use crate::selftest;
-use crate::terminal::{BAD, GOOD, Paint, safe};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:\n  arcaeon-adapter selftest", disable_help_subcommand = true)]

@@ -7,15 +7,16 @@ use std::path::{Path, PathBuf};
 use super::configs::{Configs, heading};
 use super::outcome::{self, CommandResult, Exit};
 use super::progress::ReadProgress;
+use super::stderr::warn;
 use crate::clients::{Config, Coverage, CoverageState};
 use crate::english::counted;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::ledger::read::{Judgement, Line};
 use crate::output::table::{plain, table};
+use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::output::time::local;
 use crate::query::{LedgerReport, Survey};
-use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe, warn};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

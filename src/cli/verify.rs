@@ -10,8 +10,8 @@ use super::text;
 use super::trust::Trust;
 use crate::evidence::Proof;
 use crate::output;
+use crate::output::terminal::safe;
 use crate::query::{Survey, proof};
-use crate::terminal::safe;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:

@@ -7,11 +7,12 @@ use serde_json::{Value, json};
 
 use super::configs::{Configs, heading};
 use super::recording::RecordingForConfig;
+use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::clients::{self, Change, Client, Config, Edit, Flags, Place, WrapRequest, shell_line};
 use crate::command::redact;
 use crate::english::counted;
-use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe, warn};
+use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -74,7 +75,7 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         only: selection.only,
         hooks,
         dry_run: selection.dry_run,
-        diagnostics: crate::diagnostics::Diagnostics(|message| warn(message)),
+        diagnostics: DIAGNOSTICS,
     };
     let places = selection.configs.places(hooks)?;
     if hooks && places.iter().all(|place| place.harness.is_none()) {

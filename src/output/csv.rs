@@ -5,10 +5,10 @@ use std::io::{self, Write};
 
 use chrono::{DateTime, SecondsFormat};
 
+use super::terminal::safe;
 use super::wording;
 use crate::format::{Event, Seam, Status};
 use crate::query::{Entry, RowTrust};
-use crate::terminal::safe;
 
 const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,session,seq,rpc_id,args_digest,result_digest,chain,verified";
 

@@ -7,6 +7,7 @@ pub mod otlp;
 pub mod proof;
 pub mod report;
 pub mod table;
+pub mod terminal;
 pub mod time;
 pub mod timeline;
 pub mod verdict;

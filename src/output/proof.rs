@@ -1,9 +1,9 @@
 //! What `verify` says of a proof.
 
+use super::terminal::{Paint, safe};
 use super::verdict;
 use crate::ledger::read::Judgement;
 use crate::query::proof::{ProofReport, Role};
-use crate::terminal::{Paint, safe};
 
 pub fn text(proof: &ProofReport) -> String {
     let word = match (proof.ok, &proof.row) {

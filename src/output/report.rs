@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use super::table::{plain, table};
+use super::terminal::{BAD, BOLD, DIM, Paint, UNSURE};
 use super::{time, verdict, wording};
 use crate::english::counted;
 use crate::format::{Seam, Status};
@@ -11,7 +12,6 @@ use crate::query::changes::ToolChange;
 use crate::query::sessions::ServerSummary;
 use crate::query::summary::Summary;
 use crate::query::tally::Tool;
-use crate::terminal::{BAD, BOLD, DIM, Paint, UNSURE};
 
 pub fn text(summary: &Summary) -> String {
     let mut out: String = summary.ledgers.iter().map(|ledger| verdict::text(ledger, false)).collect();

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use clap::builder::styling::Style;
 use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
-use crate::terminal::{DIM, Paint, safe};
+use super::terminal::{DIM, Paint, safe};
 
 const WIDEST_CELL: usize = 60;
 

@@ -5,10 +5,10 @@ use std::io::{self, Write};
 use clap::builder::styling::Style;
 
 use super::table::{pad, shorten, width};
+use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::{time, wording};
 use crate::format::Status;
 use crate::query::{Entry, RowTrust};
-use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 
 /// Columns are measured over this many entries at a time, and only ever grow.
 const BATCH: usize = 2000;

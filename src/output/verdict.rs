@@ -4,11 +4,11 @@ use std::path::Path;
 
 use clap::builder::styling::Style;
 
+use super::terminal::{BAD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::english::counted;
 use crate::evidence::EvidenceReport;
 use crate::ledger::read::{BreakKind, Judgement};
 use crate::query::LedgerReport;
-use crate::terminal::{BAD, DIM, GOOD, Paint, UNSURE, safe};
 
 /// Lists longer than this are cut, and say so. `--json` has more.
 const SHOWN: usize = 20;

@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::lab::{self, Lab, Run, call, request};
 use crate::ledger::read::{Break, BreakKind, Judgement, Verdict};
-use crate::terminal::{BAD, BOLD, DIM, GOOD, Paint};
+use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint};
 
 /// Runs the demo and writes its text into `out`. False if the ledger did not verify, or the edit was not caught.
 pub fn demo(out: &mut String) -> io::Result<bool> {

@@ -2,6 +2,7 @@
 
 use askama::Template;
 
+use super::terminal::safe;
 use super::time::duration;
 use super::{report, table, verdict, wording};
 use crate::english::counted;
@@ -12,7 +13,6 @@ use crate::os::clock;
 use crate::query::LedgerReport;
 use crate::query::summary::Summary;
 use crate::query::tally::Tool;
-use crate::terminal::safe;
 
 #[derive(Template)]
 #[template(path = "page.html")]

@@ -1,8 +1,7 @@
-//! Writing for people: text from outside stays text, and a closed stream is no reason to panic.
+//! Styles for a terminal, and the escaping that keeps text from outside mere text.
 
 use std::borrow::Cow;
 use std::fmt::{self, Display};
-use std::io::Write;
 
 use clap::builder::styling::{AnsiColor, Style};
 
@@ -37,10 +36,4 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     let spell =
         |char: char| if is_unsafe(char) { format!("\\u{:04x}", u32::from(char)) } else { char.into() };
     text.chars().map(spell).collect::<String>().into()
-}
-
-/// Prints one line on stderr, under the program's name.
-pub fn warn(message: impl Display) {
-    let line = format!("arcaeon-adapter: {}\n", safe(&message.to_string()));
-    let _ = std::io::stderr().write_all(line.as_bytes());
 }
