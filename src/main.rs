@@ -2,6 +2,8 @@
 
 // Only `os` and `json::search` lift this.
 #![deny(unsafe_code)]
+// Pure code that only the network's users call is compiled either way. The default build finds what is really dead.
+#![cfg_attr(not(feature = "network"), allow(dead_code))]
 
 mod cli;
 mod clients;

@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use ureq::http::Uri;
+use http::Uri;
 
 use super::outcome::{self, CommandResult, Exit, Failure};
 use super::progress::ReadProgress;
@@ -10,7 +10,9 @@ use super::query::{self, Filters, Paths};
 use super::stderr::warn;
 use crate::english::counted;
 use crate::output::csv::Csv;
-use crate::output::otlp::{Batch, Endpoint, SendError};
+use crate::output::otlp::Batch;
+#[cfg(feature = "network")]
+use crate::output::otlp::{Endpoint, SendError};
 use crate::output::terminal::safe;
 use crate::query::{Entry, Merged, RoundsAs, RowTrust, Timeline};
 
@@ -100,8 +102,17 @@ fn batches(mut entries: impl Iterator<Item = Entry>, mut at_least_one: bool) -> 
     })
 }
 
+#[cfg(not(feature = "network"))]
+fn send(_: impl Iterator<Item = Entry>, _: &Uri) -> CommandResult {
+    Err(Failure::usage(format_args!(
+        "--endpoint: {}, or leave it out to print the spans",
+        crate::net::NoNetwork
+    )))
+}
+
+#[cfg(feature = "network")]
 fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> CommandResult {
-    let mut endpoint = Endpoint::new(url).map_err(Failure::could_not_look)?;
+    let mut endpoint = Endpoint::new(url);
     let mut sent = 0;
     for batch in batches(entries, false) {
         let len = batch.len as u64;

@@ -1,11 +1,9 @@
 //! `http`: record a Streamable HTTP server.
 
-use std::io::Write;
 use std::net::{Ipv4Addr, SocketAddr};
 
 use super::recording::Recording;
 use super::{Failure, outcome};
-use crate::seam;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -35,17 +33,27 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
         .map_err(|_| "give a port, or an address such as 127.0.0.1:8931")
 }
 
+#[cfg(not(feature = "network"))]
+pub fn run(_: Args) -> i32 {
+    outcome::exit_code(Err(Failure::usage(format_args!("http: {}", crate::net::NoNetwork))))
+}
+
+#[cfg(feature = "network")]
 pub fn run(args: Args) -> i32 {
-    // Parsed here so that the message does not repeat a URL that may hold a secret.
+    use std::io::Write;
+
+    use crate::seam::http::{Options, record};
+
+    // Clap would repeat a bad URL in its message, and a URL may hold a secret.
     let upstream = crate::net::parse_url(&args.upstream)
         .map_err(|error| Failure::usage(format_args!("--upstream: {error}")));
-    match upstream.and_then(|upstream| Ok((upstream, args.recording.settings()?))) {
-        Ok((upstream, settings)) => seam::http::record(
-            &settings,
-            seam::http::Options { upstream, listen: args.listen, hosts: args.allow_host },
-            // Whoever started us may not be reading.
-            |url| drop(writeln!(std::io::stdout(), "{url}")),
-        ),
-        Err(failure) => outcome::exit_code(Err(failure)),
-    }
+    let (upstream, settings) = match upstream.and_then(|upstream| Ok((upstream, args.recording.settings()?)))
+    {
+        Ok(parsed) => parsed,
+        Err(failure) => return outcome::exit_code(Err(failure)),
+    };
+    let options = Options { upstream, listen: args.listen, hosts: args.allow_host };
+    // Whoever started us may not be reading.
+    let print_url = |url: &str| _ = writeln!(std::io::stdout(), "{url}");
+    record(&settings, options, print_url)
 }

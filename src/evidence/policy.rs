@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use ureq::http::Uri;
+use http::Uri;
 
 use super::keys::{Purpose, Verifier};
 use super::note::{Checkpoint, Signed};

@@ -2,6 +2,8 @@
 
 use std::time::Duration;
 
+use http::Uri;
+
 use super::merkle::Hash;
 use super::note::{Checkpoint, SignatureLine};
 use super::policy::Witness;
@@ -31,16 +33,9 @@ pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoi
         return WitnessReply::NoAnswer("the policy gives no URL for it".into());
     };
     let hashes: String = proof.iter().map(|hash| encode(hash) + "\n").collect();
-    let post = || {
-        let route = format!("{}/add-checkpoint", url.to_string().trim_end_matches('/'));
-        let mut response =
-            net::agent(url, TIMEOUT)?.post(route).send(format!("old {old}\n{hashes}\n{checkpoint}"))?;
-        let body = response.body_mut().with_config().limit(1 << 20).read_to_vec()?;
-        Ok::<_, ureq::Error>((response.status().as_u16(), String::from_utf8_lossy(&body).into_owned()))
-    };
     let no_answer = |why: &str| WitnessReply::NoAnswer(why.into());
-    match post() {
-        Err(error) => WitnessReply::NoAnswer(format!("it is out of reach ({error})")),
+    match post(url, &format!("old {old}\n{hashes}\n{checkpoint}")) {
+        Err(why) => WitnessReply::NoAnswer(why),
         Ok((200, body)) => {
             let mut own =
                 body.lines().filter_map(SignatureLine::parse).filter(|line| line.claims(&witness.key));
@@ -64,6 +59,21 @@ pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoi
         )),
         Ok((status, _)) => WitnessReply::NoAnswer(format!("it answered {status}")),
     }
+}
+
+/// Returns the status and the body of the witness's response, or why there is none.
+#[cfg(feature = "network")]
+fn post(url: &Uri, request: &str) -> Result<(u16, String), String> {
+    let out_of_reach = |error: ureq::Error| format!("it is out of reach ({error})");
+    let route = format!("{}/add-checkpoint", url.to_string().trim_end_matches('/'));
+    let mut response = net::agent(url, TIMEOUT).post(route).send(request).map_err(out_of_reach)?;
+    let body = response.body_mut().with_config().limit(1 << 20).read_to_vec().map_err(out_of_reach)?;
+    Ok((response.status().as_u16(), String::from_utf8_lossy(&body).into_owned()))
+}
+
+#[cfg(not(feature = "network"))]
+fn post(_: &Uri, _: &str) -> Result<(u16, String), String> {
+    Err(net::NoNetwork.to_string())
 }
 
 /// Runs `ask` for each witness, all at once, so that a slow one delays no other.

@@ -1,6 +1,7 @@
 //! Where traffic is met. A seam does I/O only: what the traffic means is for `protocol/` to say.
 
 pub mod hook;
+#[cfg(feature = "network")]
 pub mod http;
 pub mod stdio;
 

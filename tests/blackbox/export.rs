@@ -1,5 +1,6 @@
 //! `export`. `tests/interop/test_exports.py` has other people's programs decode it.
 
+#[cfg(feature = "network")]
 use crate::mock::{Mock, respond};
 use crate::support::*;
 
@@ -56,6 +57,7 @@ fn spans_have_stable_ids_final_outcomes_and_the_callers_trace() {
     );
 }
 
+#[cfg(feature = "network")]
 #[test]
 fn batches_are_posted_and_only_the_right_failures_retried() {
     let home = Home::new();

@@ -6,6 +6,7 @@ mod evidence;
 mod export;
 mod frames;
 mod hooks;
+#[cfg(feature = "network")]
 mod http;
 mod join;
 mod ledger_file;
@@ -13,6 +14,7 @@ mod limits;
 mod log;
 mod manual;
 mod mcp;
+#[cfg(feature = "network")]
 mod mock;
 #[cfg(unix)]
 mod process;
@@ -24,4 +26,5 @@ mod support;
 mod verify;
 #[cfg(windows)]
 mod windows;
+#[cfg(feature = "network")]
 mod witnesses;

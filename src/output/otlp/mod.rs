@@ -2,8 +2,10 @@
 //!
 //! Ids are hashes of the row's place in its session, so a second export sends the same spans again.
 
+#[cfg(feature = "network")]
 mod send;
 
+#[cfg(feature = "network")]
 pub use send::{Endpoint, SendError};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};

@@ -2,8 +2,8 @@
 
 use std::time::Duration;
 
+use http::{Response, Uri};
 use serde_json::Value;
-use ureq::http::{Response, Uri};
 
 use crate::net;
 use crate::os::clock;
@@ -33,7 +33,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// A URL without a path gets `/v1/traces`.
-    pub fn new(url: &Uri) -> std::io::Result<Self> {
+    pub fn new(url: &Uri) -> Self {
         let listed = std::env::var("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
         let decode =
             |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
@@ -42,12 +42,12 @@ impl Endpoint {
             .filter_map(|pair| pair.split_once('='))
             .map(|(name, value)| (decode(name), decode(value)));
         let path = if url.path() == "/" && url.query().is_none() { "v1/traces" } else { "" };
-        Ok(Self {
-            agent: net::agent(url, TIMEOUT)?,
+        Self {
+            agent: net::agent(url, TIMEOUT),
             url: format!("{url}{path}"),
             headers: headers.collect(),
             rejected: 0,
-        })
+        }
     }
 
     /// Posts one request. Returns the receiver's remark about it, if it made one.

@@ -4,6 +4,7 @@
 //! JSON-RPC messages in a frame, and `requests` decides what each one means, with the help of the other files.
 
 mod answer;
+#[cfg(feature = "network")]
 pub mod http;
 mod identity;
 mod message;

@@ -34,7 +34,7 @@ impl Upstream {
         let mut roots = rustls::RootCertStore::empty();
         roots.add_parsable_certificates(net::roots(url));
         let tls =
-            rustls::ClientConfig::builder_with_provider(net::crypto()?).with_safe_default_protocol_versions();
+            rustls::ClientConfig::builder_with_provider(net::crypto()).with_safe_default_protocol_versions();
         let tls = tls.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth();
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
