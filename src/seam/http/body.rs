@@ -13,16 +13,19 @@ use tokio::time::Sleep;
 use crate::protocol::mcp::http::{Closed, ExchangeId, Phase, Traffic};
 use crate::recorder::queue::{QueueSender, Receipt};
 
-/// How often a stream looks whether the observer has caught up.
+/// The most that each connection buffers in each direction, and so also the largest head of a message.
+pub const BUFFER: usize = 64 << 10;
+
+/// How often a stream that waits for room in the queue looks again.
 pub const ROOM_POLL: Duration = Duration::from_millis(1);
 
 /// A request's body: what has been read of it and, if it is oversize, the rest.
-pub struct Outgoing {
+pub struct RequestBody {
     pub start: Bytes,
     pub rest: Option<Incoming>,
 }
 
-impl Outgoing {
+impl RequestBody {
     /// Reads a whole body, or just over `limit` bytes of it.
     pub async fn read(mut body: Incoming, limit: usize) -> Result<Self, hyper::Error> {
         let mut start = Vec::new();
@@ -34,7 +37,7 @@ impl Outgoing {
     }
 }
 
-impl Body for Outgoing {
+impl Body for RequestBody {
     type Data = Bytes;
     type Error = hyper::Error;
 
@@ -57,43 +60,45 @@ impl Body for Outgoing {
     }
 }
 
-/// The observer's view of one exchange. Dropping it tells the observer how the exchange closed, which is by
-/// the client's leaving unless something else is known.
-pub struct Watch {
+/// Reports one exchange to the observer thread. Dropping it reports the close, with `closed` for the cause.
+///
+/// When a client disconnects, hyper just drops the exchange's future or body. So `closed` is kept at `ClientLeft`
+/// until something else is known.
+pub struct ExchangeReporter {
     pub queue: QueueSender<Traffic>,
     pub exchange: ExchangeId,
     pub closed: Closed,
 }
 
-impl Watch {
-    pub fn tell(&self, phase: Phase, bytes: usize, receipt: Option<Receipt>) {
+impl ExchangeReporter {
+    pub fn report(&self, phase: Phase, bytes: usize, receipt: Option<Receipt>) {
         self.queue.send(Traffic { exchange: self.exchange, phase }, bytes, receipt);
     }
 }
 
-impl Drop for Watch {
+impl Drop for ExchangeReporter {
     fn drop(&mut self) {
-        self.tell(Phase::Closed(self.closed), 0, None);
+        self.report(Phase::Closed(self.closed), 0, None);
     }
 }
 
 /// A response's body. Each piece is passed on as it comes.
-pub struct Tee {
+pub struct ResponseBody {
     body: Incoming,
-    watch: Watch,
+    reporter: ExchangeReporter,
     pause: Option<Pin<Box<Sleep>>>,
 }
 
-impl Tee {
-    pub fn new(body: Incoming, mut watch: Watch) -> Self {
+impl ResponseBody {
+    pub fn new(body: Incoming, mut reporter: ExchangeReporter) -> Self {
         if body.is_end_stream() {
-            watch.closed = Closed::Whole;
+            reporter.closed = Closed::Whole;
         }
-        Self { body, watch, pause: None }
+        Self { body, reporter, pause: None }
     }
 }
 
-impl Body for Tee {
+impl Body for ResponseBody {
     type Data = Bytes;
     type Error = hyper::Error;
 
@@ -101,7 +106,7 @@ impl Body for Tee {
         mut self: Pin<&mut Self>,
         context: &mut Context,
     ) -> Poll<Option<Result<Frame<Bytes>, hyper::Error>>> {
-        while self.watch.queue.is_full() {
+        while self.reporter.queue.is_full() {
             ready!(
                 self.pause
                     .get_or_insert_with(|| Box::pin(tokio::time::sleep(ROOM_POLL)))
@@ -113,9 +118,9 @@ impl Body for Tee {
         let frame = ready!(Pin::new(&mut self.body).poll_frame(context));
         if let Some(data) = frame.as_ref().and_then(|frame| frame.as_ref().ok()?.data_ref()) {
             // A copy, since the original would keep the connection's whole buffer alive in the queue.
-            self.watch.tell(Phase::ResponseBody(data.to_vec()), data.len(), None);
+            self.reporter.report(Phase::ResponseBody(data.to_vec()), data.len(), None);
         }
-        self.watch.closed = match &frame {
+        self.reporter.closed = match &frame {
             Some(Err(_)) => Closed::Broken,
             Some(Ok(_)) if !self.body.is_end_stream() => Closed::ClientLeft,
             _ => Closed::Whole,

@@ -13,9 +13,9 @@ use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
 use tokio::sync::{mpsc, oneshot};
 
-use super::body::{Outgoing, ROOM_POLL, Tee, Watch};
+use super::body::{ExchangeReporter, ROOM_POLL, RequestBody, ResponseBody};
+use super::guard;
 use super::upstream::Upstream;
-use super::{Shutdown, guard};
 use crate::diagnostics::Diagnostics;
 use crate::protocol::mcp::http::{
     self as mcp, Closed, Coding, ContentType, ExchangeId, HttpRequest, McpSessionId, Phase, Traffic,
@@ -36,7 +36,14 @@ const HOP_BY_HOP: [&str; 8] = [
 /// From this revision on there are no sessions, and a client cancels by disconnecting.
 const STATELESS_SINCE: &[u8] = b"2026-07-28";
 
-type ProxyResponse = Response<Either<Tee, Full<Bytes>>>;
+type ProxyResponse = Response<Either<ResponseBody, Full<Bytes>>>;
+
+/// Why the proxy stops.
+pub enum Shutdown {
+    Signal(i32),
+    /// `--fail-closed` held a request back.
+    Refused,
+}
 
 pub struct Proxy {
     upstream: Upstream,
@@ -47,6 +54,7 @@ pub struct Proxy {
     fail_closed: bool,
     diagnostics: Diagnostics,
     exchanges: AtomicU64,
+    /// These two keep each warning from being repeated for every request.
     is_down: AtomicBool,
     has_redirected: AtomicBool,
 }
@@ -89,14 +97,14 @@ impl Proxy {
         while self.queue.is_full() {
             tokio::time::sleep(ROOM_POLL).await;
         }
-        let body = Outgoing::read(body, self.max_frame).await?;
-        let mut watch = Watch {
+        let body = RequestBody::read(body, self.max_frame).await?;
+        let mut reporter = ExchangeReporter {
             queue: self.queue.clone(),
             exchange: ExchangeId::new(self.exchanges.fetch_add(1, Relaxed)),
             closed: Closed::ClientLeft,
         };
-        if !self.record(&watch, &head, &body).await {
-            watch.closed = Closed::NotForwarded;
+        if !self.record(&reporter, &head, &body).await {
+            reporter.closed = Closed::NotForwarded;
             let _ = self.stop.send(Shutdown::Refused);
             return Ok(own_reply(
                 StatusCode::SERVICE_UNAVAILABLE,
@@ -104,12 +112,12 @@ impl Proxy {
             ));
         }
         strip_hop_by_hop(&mut head.headers);
-        // The body is here already.
+        // The body has been read already, so there is nothing left to wait for with `100-continue`.
         head.headers.remove(header::EXPECT);
         let (mut head, body) = match self.upstream.client.request(Request::from_parts(head, body)).await {
             Ok(response) => response.into_parts(),
             Err(error) => {
-                watch.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
+                reporter.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
                 return Ok(self.bad_gateway(&error));
             }
         };
@@ -122,8 +130,9 @@ impl Proxy {
                 "the upstream redirects, and a client that follows it there is not recorded; give --upstream the final URL",
             );
         }
-        let (status, coding) = (head.status.as_u16(), Coding::of(value(&head.headers, "content-encoding")));
-        watch.tell(
+        let status = head.status.as_u16();
+        let coding = Coding::of(value(&head.headers, "content-encoding"));
+        reporter.report(
             Phase::ResponseHead {
                 status,
                 content_type: ContentType::of(value(&head.headers, "content-type")),
@@ -134,11 +143,11 @@ impl Proxy {
         );
         strip_hop_by_hop(&mut head.headers);
         head.version = hyper::Version::HTTP_11;
-        Ok(Response::from_parts(head, Either::Left(Tee::new(body, watch))))
+        Ok(Response::from_parts(head, Either::Left(ResponseBody::new(body, reporter))))
     }
 
     /// Shows a request to the observer. False if it must not be forwarded.
-    async fn record(&self, watch: &Watch, head: &Parts, body: &Outgoing) -> bool {
+    async fn record(&self, reporter: &ExchangeReporter, head: &Parts, body: &RequestBody) -> bool {
         let value = |name| value(&head.headers, name);
         let is_stateless = match value("mcp-protocol-version") {
             Some(version) => version >= STATELESS_SINCE,
@@ -160,11 +169,11 @@ impl Proxy {
             body: body.start.clone(),
         };
         if !self.fail_closed {
-            watch.tell(Phase::Request(request), body.start.len(), None);
+            reporter.report(Phase::Request(request), body.start.len(), None);
             return true;
         }
         let (sender, receipt) = oneshot::channel();
-        watch.tell(
+        reporter.report(
             Phase::Request(request),
             body.start.len(),
             Some(Box::new(|recorded| _ = sender.send(recorded))),

@@ -1,4 +1,6 @@
-//! Keeps web pages out. The upstream sees its own name in `Host`, so its guard against DNS rebinding is ours to keep.
+//! Refuses requests from web pages.
+//!
+//! A server guards against DNS rebinding by checking `Host`. The proxy rewrites that header, so it must check first.
 
 use std::net::IpAddr;
 

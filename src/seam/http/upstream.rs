@@ -13,19 +13,19 @@ use hyper_util::client::legacy::Client;
 use hyper_util::client::legacy::connect::HttpConnector;
 use hyper_util::rt::TokioExecutor;
 
-use super::body::Outgoing;
+use super::body::{BUFFER, RequestBody};
 use crate::command::redact;
 use crate::net;
 
 const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Upstream {
-    pub client: Client<HttpsConnector<HttpConnector>, Outgoing>,
+    pub client: Client<HttpsConnector<HttpConnector>, RequestBody>,
     url: Uri,
-    /// Without any login.
+    /// The host and port, without any login, and the same as a `Host` header.
     authority: Authority,
     host: HeaderValue,
-    /// The URL's login, as a header.
+    /// The `user:password` in the URL, as an `Authorization` header.
     login: Option<HeaderValue>,
 }
 
@@ -47,7 +47,7 @@ impl Upstream {
             .wrap_connector(tcp);
         let client = Client::builder(TokioExecutor::new())
             .http1_preserve_header_case(true)
-            .http1_max_buf_size(super::BUFFER)
+            .http1_max_buf_size(BUFFER)
             .build(connector);
 
         let given = url.authority().map_or("", Authority::as_str);
@@ -59,12 +59,12 @@ impl Upstream {
                 .parse()
                 .ok()
         };
-        let (authority, host) =
-            (host.parse().map_err(io::Error::other)?, host.parse().map_err(io::Error::other)?);
+        let authority = host.parse().map_err(io::Error::other)?;
+        let host = host.parse().map_err(io::Error::other)?;
         Ok(Self { client, url: url.clone(), authority, host, login: login.and_then(basic) })
     }
 
-    /// The URL as it may be recorded: with no login, no query, and of its path only what is plainly a word.
+    /// The URL as it may be recorded: with no login, no query, and no part of its path that might be a secret.
     pub fn shown(&self) -> String {
         let query = if self.url.query().is_some() { format!("?{}", redact::REDACTED) } else { String::new() };
         format!(

@@ -13,9 +13,17 @@ use super::EXIT_RECORDER_FAILED;
 use crate::diagnostics::Diagnostics;
 use crate::format::EndReason;
 use crate::ledger::write::End;
-use crate::os::process as platform;
+use crate::os::process;
 use crate::protocol::mcp::stdio::McpStdio;
-use crate::recorder::{Recorder, Settings};
+use crate::recorder::{Recorder, Settings, UnusableLedger};
+
+#[derive(Debug, thiserror::Error)]
+enum RecorderError {
+    #[error("{0}; with --fail-closed the server is not started. Give --ledger a writable file.")]
+    Ledger(#[from] UnusableLedger),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
 
 /// Records `command` and returns the exit code to end with. If a signal killed the server, this process dies
 /// of the same one instead.
@@ -26,23 +34,17 @@ pub fn record(settings: &Settings, command: &[OsString]) -> i32 {
     })
 }
 
-fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
+fn run(settings: &Settings, command: &[OsString]) -> Result<i32, RecorderError> {
     // From here on a signal waits to be passed on, and cannot cut the record short.
-    let signals = platform::Signals::hold();
-    // The ledger is opened while the server starts up, unless the server must not start without it.
-    let early = (!settings.fail_closed).then(|| platform::Server::spawn(command, &signals));
+    let signals = process::Signals::hold();
+    // The server is started first, so that opening the ledger costs the client no time. With `--fail-closed`
+    // it must not start without a ledger.
+    let early = (!settings.fail_closed).then(|| process::Server::spawn(command, &signals));
     let (session, words) = describe::describe(command, settings.fault);
-    let log = session.open(settings).map_err(|unusable| {
-        io::Error::other(format!(
-            "{unusable}; with --fail-closed the server is not started. Give --ledger a writable file."
-        ))
-    })?;
-    let spawned = early.unwrap_or_else(|| platform::Server::spawn(command, &signals));
-    let recorder = Recorder::start(
-        log,
-        settings,
-        McpStdio::new(settings.max_frame, settings.fail_closed, settings.fault),
-    )?;
+    let log = session.open(settings)?;
+    let spawned = early.unwrap_or_else(|| process::Server::spawn(command, &signals));
+    let protocol = McpStdio::new(settings.max_frame, settings.fail_closed, settings.fault);
+    let recorder = Recorder::start(log, settings, protocol)?;
     let (server, wires) = match spawned {
         Ok(spawned) => spawned,
         Err(error) => {
@@ -57,15 +59,15 @@ fn run(settings: &Settings, command: &[OsString]) -> io::Result<i32> {
         fail_closed: settings.fail_closed,
         fault: settings.fault,
     };
-    let outcome = child::supervise(server, wires, relay, signals)?;
-    let code = platform::exit_code(outcome.status);
-    let reason = match outcome {
+    let exit = child::supervise(server, wires, relay, signals)?;
+    let code = process::exit_code(exit.status);
+    let reason = match exit {
         child::ServerExit { refused: true, .. } => EndReason::FailClosed,
         child::ServerExit { signal: Some(_), .. } => EndReason::Signal,
         _ => EndReason::ChildExit,
     };
-    recorder.finish(End { exit_code: Some(code), signal: outcome.signal, ..End::new(reason) });
-    Ok(if outcome.refused { EXIT_RECORDER_FAILED } else { outcome.mirror() })
+    recorder.finish(End { exit_code: Some(code), signal: exit.signal, ..End::new(reason) });
+    Ok(if exit.refused { EXIT_RECORDER_FAILED } else { exit.mirror() })
 }
 
 fn spawn_failure(program: &str, error: &io::Error, diagnostics: Diagnostics) -> End {

@@ -2,8 +2,8 @@
 
 use std::sync::mpsc;
 
-use super::platform::Wire;
 use crate::fault::Fault;
+use crate::os::process::Wire;
 use crate::protocol::Side;
 use crate::protocol::mcp::stdio::Chunk;
 use crate::recorder::queue::QueueSender;
