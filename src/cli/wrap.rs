@@ -84,7 +84,8 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         ));
     }
     let rewrite = if direction == Direction::Wrap { clients::wrap } else { clients::unwrap };
-    let (mut exit, mut files) = (Exit::Good, Vec::new());
+    let mut exit = Exit::Good;
+    let mut files = Vec::new();
     for place in places {
         let may_be_new = hooks && place.harness.is_some();
         match Config::read(place.clone(), may_be_new).and_then(|config| rewrite(&config, &request)) {
@@ -102,30 +103,29 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         warn(format_args!("no server is called '{name}'; status lists them"));
         exit = exit.max(Exit::Bad);
     }
-    if changes().any(|change| matches!(change.action, Edit::Skipped(_))) {
+    if changes().any(|change| matches!(change.edit, Edit::Skipped(_))) {
         exit = exit.max(Exit::Bad);
     }
-    let text = match selection.configs.json {
-        true => {
-            safe(&json!({"dry_run": request.dry_run, "changes": to_json(&files, direction)}).to_string())
-                .into_owned()
-                + "\n"
-        }
-        false => describe(&files, direction, request.dry_run),
+    let text = if selection.configs.json {
+        let object = json!({"dry_run": request.dry_run, "changes": to_json(&files, direction)});
+        format!("{}\n", safe(&object.to_string()))
+    } else {
+        describe(&files, direction, request.dry_run)
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
 
-fn hidden(words: &[String]) -> Vec<String> {
+fn redacted(words: &[String]) -> Vec<String> {
     redact::command(words).words
 }
 
 fn to_json(files: &[(Place, Vec<Change>)], direction: Direction) -> Vec<Value> {
     let one = |place: &Place, change: &Change| {
         let mut object = json!({"file": place.path.to_string_lossy(), "client": place.client.map(Client::name), "server": change.server});
-        object["action"] = match &change.action {
+        object["action"] = match &change.edit {
             Edit::Changed { before, after } => {
-                (object["before"], object["after"]) = (json!(hidden(before)), json!(hidden(after)));
+                object["before"] = json!(redacted(before));
+                object["after"] = json!(redacted(after));
                 if direction == Direction::Wrap { "wrapped" } else { "unwrapped" }
             }
             Edit::Unchanged => "unchanged",
@@ -142,12 +142,13 @@ fn to_json(files: &[(Place, Vec<Change>)], direction: Direction) -> Vec<Value> {
 }
 
 fn describe(files: &[(Place, Vec<Change>)], direction: Direction, dry_run: bool) -> String {
-    let (mut out, mut changed) = (String::new(), 0);
+    let mut out = String::new();
+    let mut changed = 0;
     for (place, changes) in files.iter().filter(|(_, changes)| !changes.is_empty()) {
         let _ = writeln!(out, "{}", Paint(BOLD, safe(&heading(place))));
         for change in changes {
             let name = safe(change.server.as_deref().unwrap_or("(hooks)"));
-            let _ = match &change.action {
+            let _ = match &change.edit {
                 Edit::Unchanged => writeln!(out, "  {name}: {}", Paint(DIM, "unchanged")),
                 Edit::Remote => writeln!(
                     out,
@@ -162,7 +163,7 @@ fn describe(files: &[(Place, Vec<Change>)], direction: Direction, dry_run: bool)
                     let line = |style, sign, words: &[String]| {
                         let shown = format!(
                             "    {}\n",
-                            Paint(style, format_args!("{sign} {}", safe(&shell_line(&hidden(words)))))
+                            Paint(style, format_args!("{sign} {}", safe(&shell_line(&redacted(words)))))
                         );
                         if words.is_empty() { String::new() } else { shown }
                     };

@@ -6,7 +6,7 @@ use std::{fs, io};
 use super::document::{Node, Syntax, SyntaxError, line_of};
 use super::entry::{self, ServerEntry};
 use super::hooks::{self, BadHooks, Handler};
-use super::table::Place;
+use super::search::Place;
 use crate::os::files;
 use crate::os::text::{self, BadUtf16, FileEncoding, TextFile};
 

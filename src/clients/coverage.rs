@@ -11,7 +11,7 @@ use crate::ledger::location;
 #[serde(rename_all = "snake_case")]
 pub enum CoverageState {
     Recorded,
-    /// By the Python package.
+    /// Recorded by the Python original.
     Original,
     WrapperMissing,
     Unrecorded,
@@ -30,16 +30,17 @@ pub struct Coverage {
     pub label: String,
 }
 
-/// Whether a program is where a client would look for it. One behind a client's own variable is taken on trust.
+/// Whether a program is where a client would look for it. A path with a variable that only the client
+/// can expand is assumed to exist.
 fn exists(program: &str) -> bool {
     let Ok(path) = location::expand(Path::new(program)) else { return true };
     let is_there =
         |path: PathBuf| path.is_file() || path.with_extension(std::env::consts::EXE_EXTENSION).is_file();
-    match program.contains(std::path::is_separator) {
-        true => is_there(path),
-        false => std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-            .any(|folder| is_there(folder.join(&path))),
+    if program.contains(std::path::is_separator) {
+        return is_there(path);
     }
+    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|folder| is_there(folder.join(&path)))
 }
 
 impl Coverage {
@@ -57,7 +58,7 @@ impl Coverage {
     }
 
     fn of_entry(entry: &ServerEntry) -> Self {
-        // A server of one project, in a file of the user's.
+        // Claude Code keeps each project's local servers in the user's file, under the project's path.
         let name = match &entry.path[..] {
             [projects, project, _, name] if projects == "projects" => format!("{name} (in {project})"),
             _ => entry.name().into(),
@@ -80,6 +81,7 @@ impl Coverage {
         Self { name, is_hook: false, state, wrapper: None, ledger: None, label: String::new() }
     }
 
+    /// The coverage of something that runs the recorder `program` with these flags.
     fn behind(name: String, program: &str, flags: &Flags, label: String) -> Self {
         let given = flags
             .get("--ledger")

@@ -15,7 +15,7 @@ pub struct Handler {
     pub flags: Flags,
     /// The events that it is installed for.
     events: Vec<String>,
-    /// The same file does not switch all hooks off.
+    /// False if the file has `disableAllHooks`.
     pub is_enabled: bool,
 }
 
@@ -139,8 +139,11 @@ pub fn remove(text: &str) -> String {
             event.remove();
         }
     }
-    if !found.is_empty() && hooks.properties().is_empty() {
-        root.object_value().and_then(|root| root.get("hooks")).into_iter().for_each(|hooks| hooks.remove());
+    if !found.is_empty()
+        && hooks.properties().is_empty()
+        && let Some(member) = root.object_value().and_then(|root| root.get("hooks"))
+    {
+        member.remove();
     }
     root.to_string()
 }

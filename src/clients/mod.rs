@@ -10,6 +10,7 @@ mod flags;
 mod hooks;
 mod prefix;
 mod rewrite;
+mod search;
 mod table;
 
 pub use config::Config;
@@ -19,4 +20,5 @@ pub use flags::Flags;
 pub use hooks::shell_line;
 use prefix::Prefix;
 pub use rewrite::{Change, Edit, WrapRequest, unwrap, wrap};
-pub use table::{Client, Place, Scope, Search};
+pub use search::{Place, Scope, Search};
+pub use table::Client;

@@ -31,7 +31,7 @@ pub enum Edit {
 pub struct Change {
     /// `None` for the hooks.
     pub server: Option<String>,
-    pub action: Edit,
+    pub edit: Edit,
 }
 
 fn selects(only: &[String], entry: &ServerEntry) -> bool {
@@ -39,10 +39,12 @@ fn selects(only: &[String], entry: &ServerEntry) -> bool {
 }
 
 impl WrapRequest {
-    /// How many words go, and which come.
+    /// How many words at the front of the entry's command must go, and the words that take their place. An error
+    /// is the reason why the entry is skipped.
     fn new_front(&self, entry: &ServerEntry) -> Result<(usize, Vec<String>), String> {
         let prefix = Prefix::of(&entry.words).map_err(|error| error.to_string())?;
         let program = &entry.words[0];
+        // A space in `command` is part of a path, as in `C:\Program Files`, or else parts arguments.
         let is_path = program.split(' ').next().is_some_and(|first| first.contains(['/', '\\']))
             && !program.contains(" -")
             && !program.split(' ').next().is_some_and(|first| std::path::Path::new(first).is_file());
@@ -63,7 +65,8 @@ impl WrapRequest {
 }
 
 pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, ConfigError> {
-    let (mut splices, mut skipped) = (Vec::new(), Vec::new());
+    let mut splices = Vec::new();
+    let mut skipped = Vec::new();
     for entry in config
         .entries
         .iter()
@@ -86,7 +89,8 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
     }
     if text != config.text && !request.dry_run {
         if untouched_backup(config).is_none() {
-            // After an earlier `wrap` and some edits, the text to go back to is the edited one without the recorder.
+            // If the file was wrapped before and edited since, `unwrap` must keep those edits. So the new backup
+            // is the present text with the recorder taken out.
             let earlier = config.backup().filter(Config::exists);
             config.keep_backup(
                 &earlier.map_or_else(|| config.text.clone(), |earlier| stripped(config, Some(&earlier), &[])),
@@ -113,7 +117,8 @@ fn caution(place: &Place, request: &WrapRequest) {
     }
 }
 
-/// The file's text without our recorder before the servers in `only`, or else before all and in the hooks.
+/// The file's text with our recorder taken out of the servers named in `only`. If that is empty, it is taken out
+/// of all servers and of the hooks.
 fn stripped(config: &Config, backup: Option<&Config>, only: &[String]) -> String {
     let mut splices = Vec::new();
     for entry in config.entries.iter().filter(|entry| selects(only, entry)) {
@@ -146,14 +151,16 @@ pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Con
     Ok(changes)
 }
 
-/// The backup, if the file differs from it, and by nothing but what `wrap` did.
+/// The backup, if `wrap` is the only thing that has changed the file since. To find out, the same wrapping is
+/// applied to the backup, and the result compared with the file.
 fn untouched_backup(config: &Config) -> Option<Config> {
     let backup = config.backup().filter(|backup| backup.text != config.text)?;
     let mut splices = Vec::new();
     for old in &backup.entries {
         let now = config.entries.iter().find(|entry| entry.path == old.path)?;
         if now.words != old.words {
-            let (before, after) = (Prefix::of(&old.words).ok()?, Prefix::of(&now.words).ok()??);
+            let before = Prefix::of(&old.words).ok()?;
+            let after = Prefix::of(&now.words).ok()??;
             let front = &now.words[..after.len];
             splices.extend(old.is_editable().then(|| {
                 old.replace_front(&backup.text, before.map_or(0, |prefix| prefix.len), front, false)
@@ -169,7 +176,7 @@ fn untouched_backup(config: &Config) -> Option<Config> {
     (text == config.text).then_some(backup)
 }
 
-/// What `text` changes, read back from `text` itself. So nothing that does not parse is ever written.
+/// Lists the changes by parsing the new `text`. That also makes sure that nothing is written that cannot be parsed.
 fn compare(
     config: &Config,
     text: &str,
@@ -186,13 +193,13 @@ fn compare(
         .zip(Config::entries_of(&config.place, text)?)
         .filter(|(old, _)| selects(&request.only, old))
     {
-        let action = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
+        let edit = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
             (Transport::Elsewhere, _) => continue,
             (Transport::Remote, _) => Edit::Remote,
             (_, Some((_, reason))) => Edit::Skipped(reason.clone()),
             _ => changed(old.words.clone(), new.words),
         };
-        changes.push(Change { server: Some(old.name().into()), action });
+        changes.push(Change { server: Some(old.name().into()), edit });
     }
     if let Some(harness) = config.place.harness {
         let words = |hook: hooks::Handler| {
@@ -204,7 +211,7 @@ fn compare(
         let [before, after] =
             [config.hook(), hooks::installed(text)].map(|hook| hook.map(words).unwrap_or_default());
         if before != after || request.hooks {
-            changes.push(Change { server: None, action: changed(before, after) });
+            changes.push(Change { server: None, edit: changed(before, after) });
         }
     }
     Ok(changes)

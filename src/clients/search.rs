@@ -1,0 +1,192 @@
+//! Finds the clients' files on this machine.
+
+use std::path::{Path, PathBuf};
+
+use clap::ValueEnum;
+
+use super::table::{Client, HookFiles};
+use crate::protocol::harness::Harness;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Scope {
+    User,
+    Project,
+}
+
+/// A file that may hold servers or hooks.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub path: PathBuf,
+    /// Unknown for a file that was given by its path alone.
+    pub client: Option<Client>,
+    pub scope: Scope,
+    pub keys: Vec<&'static str>,
+    /// The harness whose hooks belong in this file.
+    pub harness: Option<&'static dyn Harness>,
+}
+
+impl Place {
+    /// Whether a team is likely to have the file in version control.
+    pub fn is_shared(&self) -> bool {
+        self.scope == Scope::Project && !self.path.ends_with("settings.local.json")
+    }
+}
+
+/// Which files to look at.
+pub struct Search {
+    /// Empty for all.
+    pub clients: Vec<Client>,
+    pub scope: Option<Scope>,
+    pub home: PathBuf,
+    pub cwd: PathBuf,
+}
+
+impl Search {
+    fn clients(&self) -> &[Client] {
+        if self.clients.is_empty() { Client::value_variants() } else { &self.clients }
+    }
+
+    /// The folder that a name at the start of a user path stands for, on this system and with these variables.
+    fn folder(&self, name: &str) -> Option<PathBuf> {
+        let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
+        let or_home = |name, folder| variable(name).unwrap_or_else(|| self.home.join(folder));
+        let xdg = || or_home("XDG_CONFIG_HOME", ".config");
+        Some(match (name, std::env::consts::OS) {
+            ("app" | "config", "windows") => or_home("APPDATA", "AppData/Roaming"),
+            ("app", "macos") => self.home.join("Library/Application Support"),
+            ("app" | "config" | "dot-config", _) => xdg(),
+            ("msix", _) => or_home("LOCALAPPDATA", "AppData/Local")
+                .join("Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming"),
+            ("claude", _) => or_home("CLAUDE_CONFIG_DIR", ".claude"),
+            ("claude-state", _) => or_home("CLAUDE_CONFIG_DIR", ""),
+            ("copilot", _) => or_home("COPILOT_HOME", ".copilot"),
+            ("gemini", _) => or_home("GEMINI_CLI_HOME", ""),
+            ("codex", _) => or_home("CODEX_HOME", ".codex"),
+            ("opencode", _) => variable("OPENCODE_CONFIG")?,
+            _ => self.home.clone(),
+        })
+    }
+
+    fn user_paths(&self, pattern: &str) -> Vec<PathBuf> {
+        let mut parts = pattern.split('/');
+        let start = parts.next().and_then(|name| self.folder(name));
+        parts.fold(Vec::from_iter(start), |paths, part| {
+            let children = |path: PathBuf| {
+                std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path())
+            };
+            if part == "*" {
+                paths.into_iter().flat_map(children).collect()
+            } else {
+                paths.iter().map(|path| path.join(part)).collect()
+            }
+        })
+    }
+
+    /// The working directory and, inside a git work tree, those above it up to that tree's root.
+    fn project_folders(&self) -> Vec<&Path> {
+        let below_home =
+            || self.cwd.ancestors().enumerate().take_while(|&(up, folder)| up == 0 || folder != self.home);
+        let root = below_home().find(|(_, folder)| folder.join(".git").exists()).map_or(0, |(up, _)| up);
+        self.cwd.ancestors().take(root + 1).collect()
+    }
+
+    fn paths(&self, scope: Scope, pattern: &str) -> Vec<PathBuf> {
+        match scope {
+            Scope::User => self.user_paths(pattern),
+            Scope::Project => self.project_folders().iter().map(|folder| folder.join(pattern)).collect(),
+        }
+    }
+
+    fn existing(&self, scope: Scope, patterns: &[&str]) -> Vec<PathBuf> {
+        patterns.iter().flat_map(|pattern| self.paths(scope, pattern)).filter(|path| path.is_file()).collect()
+    }
+
+    /// The file into which hooks are to be installed in this scope, if any. It need not exist yet.
+    fn new_hook_file(&self, scope: Scope, files: HookFiles) -> Option<PathBuf> {
+        let is_installed =
+            self.user_paths(files.user).iter().any(|path| path.parent().is_some_and(Path::exists));
+        let is_named = !self.clients.is_empty();
+        if scope != self.scope.unwrap_or(Scope::User) || !(is_installed || is_named) {
+            return None;
+        }
+        // Of a project's folders, the last is its root.
+        self.paths(scope, if scope == Scope::User { files.user } else { files.project[0] }).pop()
+    }
+
+    fn places_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<Place> {
+        let layout = client.layout();
+        let place = |path, keys: &[_], harness| Place {
+            path,
+            client: Some(client),
+            scope,
+            keys: keys.to_vec(),
+            harness,
+        };
+        let server_files =
+            self.existing(scope, if scope == Scope::User { layout.user } else { layout.project });
+        let mut places: Vec<_> =
+            server_files.into_iter().map(|path| place(path, layout.keys, None)).collect();
+        if let Some(files) = layout.hooks {
+            let hook_files = match scope {
+                _ if new_hooks => Vec::from_iter(self.new_hook_file(scope, files)),
+                Scope::User => self.existing(scope, &[files.user]),
+                Scope::Project => self.existing(scope, files.project),
+            };
+            places.extend(hook_files.into_iter().map(|path| place(path, &[], Some(files.harness))));
+        }
+        places
+    }
+
+    /// The files of servers that exist, and the files of hooks. Those are the ones that exist or, with `new_hooks`,
+    /// the ones to install into. A file that several clients read is listed once.
+    pub fn places(&self, new_hooks: bool) -> Vec<Place> {
+        let scopes = self.scope.map_or(vec![Scope::User, Scope::Project], |scope| vec![scope]);
+        let mut places: Vec<Place> = Vec::new();
+        for scope in scopes {
+            for place in self.clients().iter().flat_map(|&client| self.places_of(client, scope, new_hooks)) {
+                let is_same = |other: &&mut Place| {
+                    other.path == place.path
+                        || same_file::is_same_file(&other.path, &place.path).unwrap_or(false)
+                };
+                match places.iter_mut().find(is_same) {
+                    Some(other) => other.keys.extend(place.keys),
+                    None => places.push(place),
+                }
+            }
+        }
+        places
+    }
+
+    /// The place of a file that the user named. If it is none of the usual ones, its client is guessed from its name.
+    pub fn given(&self, path: &Path) -> Place {
+        let path = self.cwd.join(path);
+        let everywhere = Self {
+            clients: self.clients.clone(),
+            scope: None,
+            home: self.home.clone(),
+            cwd: self.cwd.clone(),
+        };
+        if let Some(known) = everywhere.places(false).into_iter().find(|place| place.path == path) {
+            return known;
+        }
+        let owns = |client: &&Client| client.layout().project.iter().any(|name| path.ends_with(name));
+        let client = self.clients.first().or_else(|| self.clients().iter().find(owns)).copied();
+        let in_git = path
+            .ancestors()
+            .take_while(|folder| *folder != self.home)
+            .any(|folder| folder.join(".git").exists());
+        let is_project = in_git || Client::value_variants().iter().any(|client| owns(&client));
+        let is_json = path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("toml"));
+        let guessed = if path.ends_with("hooks.json") { Client::Codex } else { Client::ClaudeCode };
+        let hooks =
+            client.unwrap_or(guessed).layout().hooks.filter(|_| is_json && !path.ends_with(".mcp.json"));
+        Place {
+            keys: self.clients().iter().flat_map(|client| client.layout().keys).copied().collect(),
+            scope: if is_project { Scope::Project } else { Scope::User },
+            harness: hooks.map(|files| files.harness),
+            client,
+            path,
+        }
+    }
+}
