@@ -2,10 +2,9 @@
 
 use std::io::{self, Write};
 
-use clap::CommandFactory;
 use clap_mangen::Man;
 
-use super::{Cli, CommandResult, Exit};
+use super::{CommandResult, Exit};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -20,19 +19,20 @@ pub struct Args {
     man: bool,
 }
 
-pub fn run(args: Args) -> CommandResult {
+/// `root` is the definition of the whole command line.
+pub fn run(args: Args, mut root: clap::Command) -> CommandResult {
     let mut text = Vec::new();
     match args.shell {
-        Some(shell) => clap_complete::generate(shell, &mut Cli::command(), "arcaeon-adapter", &mut text),
-        None => text = man_page()?.into_bytes(),
+        Some(shell) => clap_complete::generate(shell, &mut root, "arcaeon-adapter", &mut text),
+        None => text = man_page(root)?.into_bytes(),
     }
     io::stdout().write_all(&text)?;
     Ok(Exit::Good)
 }
 
 /// One page, with a section for each command.
-fn man_page() -> io::Result<String> {
-    let mut root = Cli::command().disable_help_subcommand(true);
+fn man_page(root: clap::Command) -> io::Result<String> {
+    let mut root = root.disable_help_subcommand(true);
     root.build();
     let mut page = Vec::new();
     let man = Man::new(root.clone()).source(concat!("arcaeon-adapter ", env!("CARGO_PKG_VERSION")));

@@ -108,7 +108,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         }
     };
     let outcome = match cli.verb {
-        None => return record::run(cli.record, &arguments),
+        None => return record::run(cli.record, &arguments, is_verb),
         Some(Verb::Verify(args)) => verify::run(args),
         Some(Verb::Http(args)) => return http::run(args),
         Some(Verb::Hook(args)) => return hook::run(args, fail_closed),
@@ -121,12 +121,16 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Keygen(args)) => keygen::run(args),
         Some(Verb::Pin(args)) => pin::run(args),
         Some(Verb::Prove(args)) => prove::run(args),
-        Some(Verb::Completions(args)) => completions::run(args),
+        Some(Verb::Completions(args)) => completions::run(args, Cli::command()),
         Some(Verb::Digest(args)) => digest::run(args),
         Some(Verb::Selftest(args)) => selftest::run(args),
         Some(Verb::Demo) => selftest::demo(),
     };
     outcome::exit_code(outcome)
+}
+
+fn is_verb(word: &OsString) -> bool {
+    Cli::command().find_subcommand(word).is_some()
 }
 
 fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {

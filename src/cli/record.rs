@@ -3,8 +3,6 @@
 use std::ffi::OsString;
 use std::io::Write;
 
-use clap::CommandFactory;
-
 use super::recording::Recording;
 use super::{Exit, Failure, outcome};
 use crate::fault::Fault;
@@ -23,7 +21,7 @@ pub struct Args {
     recording: Recording,
 }
 
-pub fn run(args: Args, arguments: &[OsString]) -> i32 {
+pub fn run(args: Args, arguments: &[OsString], is_verb: impl Fn(&OsString) -> bool) -> i32 {
     if args.version {
         return outcome::exit_code(outcome::printed(
             Exit::Good,
@@ -33,11 +31,7 @@ pub fn run(args: Args, arguments: &[OsString]) -> i32 {
     // `--ledger L verify` is more likely a slip than a server called `verify`, unless `--` says otherwise.
     let after_dashes =
         arguments[..arguments.len() - args.command.len()].last().is_some_and(|word| word == "--");
-    if let Some(verb) = args
-        .command
-        .first()
-        .filter(|word| !after_dashes && super::Cli::command().find_subcommand(word).is_some())
-    {
+    if let Some(verb) = args.command.first().filter(|word| !after_dashes && is_verb(word)) {
         let advice = format!(
             "'{}' is a command and goes first; to record a program of that name, put -- before it",
             verb.display()

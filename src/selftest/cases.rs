@@ -4,10 +4,9 @@ use std::io::{self, BufRead, BufReader, Write};
 
 use serde_json::json;
 
-use super::lab::expect_calls;
-use super::lab::{self, Lab, Run, call, converse, request};
+use super::case::{Mutation, Seen, fault};
+use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
 use super::race::race;
-use super::{Case, Mutation, Seen, fault};
 use crate::evidence::{Depth, Evidence, EvidenceFailure, EvidenceReport, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner};
@@ -15,6 +14,12 @@ use crate::ledger::read::Judgement;
 use crate::output::verdict;
 use crate::query::{LedgerReport, Survey};
 use Mutation::Injected;
+
+pub struct Case {
+    pub name: &'static str,
+    pub mutations: &'static [(&'static str, Mutation)],
+    pub run: fn(&mut Lab, Option<Mutation>) -> io::Result<Seen>,
+}
 
 pub const ALL: &[Case] = &[
     Case {

@@ -7,7 +7,7 @@ use std::process::{Child, Command, Stdio};
 use clap::ValueEnum;
 use serde_json::{Value, json};
 
-use super::Seen;
+use super::case::Seen;
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner, Style};
 use crate::ledger::read::{self, Source, Verdict};
@@ -124,9 +124,12 @@ pub fn tamper(ledger: &Path, copy: &Path) -> io::Result<usize> {
 
 /// Gives each row the chain value that fits it now, as anyone who can write the file could.
 pub fn rechain(text: &str) -> io::Result<String> {
-    let (mut previous, mut forged) = ("genesis".to_owned(), String::new());
+    let mut previous = "genesis".to_owned();
+    let mut forged = String::new();
     for (body, _) in text.lines().filter_map(|line| line.rsplit_once(", \"chain\": ")) {
-        let (row, mut hashed, mut scanner) = (format!("{body}}}"), previous.into_bytes(), Scanner::default());
+        let row = format!("{body}}}");
+        let mut hashed = previous.into_bytes();
+        let mut scanner = Scanner::default();
         let row = scanner.scan(row.as_bytes()).map_err(io::Error::other)?;
         Canon::default().write(row, Style::Chain, &mut hashed).map_err(|_| io::ErrorKind::InvalidData)?;
         previous = hex::encode(&Digest::of_bytes(&hashed).hash()[..16]);

@@ -1,6 +1,7 @@
 //! A mutation harness inside the binary. A check that cannot fail proves nothing, so each case must pass on a
 //! clean run, and then fail on the same run with its own defect put in.
 
+mod case;
 mod cases;
 mod demo;
 mod lab;
@@ -9,39 +10,11 @@ pub mod server;
 
 use std::io;
 
+use cases::Case;
 pub use demo::demo;
 use lab::Lab;
 
-use crate::fault::Fault;
-
-/// A defect that a case must notice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Mutation {
-    /// In the running recorder.
-    Injected(Fault),
-    EditedArgsDigest,
-    UnsortedKeys,
-    CutTail,
-    Rechain,
-}
-
-fn fault(mutation: Option<Mutation>) -> Option<Fault> {
-    if let Some(Mutation::Injected(fault)) = mutation { Some(fault) } else { None }
-}
-
-/// What one run of a case saw.
-pub struct Seen {
-    /// What the judgement rests on, without ids and times, to tell whether a mutation changed anything.
-    evidence: Vec<u8>,
-    /// Why the guarantee holds, or why it does not.
-    judgement: Result<String, String>,
-}
-
-struct Case {
-    name: &'static str,
-    mutations: &'static [(&'static str, Mutation)],
-    run: fn(&mut Lab, Option<Mutation>) -> io::Result<Seen>,
-}
+use case::Seen;
 
 #[derive(serde::Serialize)]
 pub struct Check {
@@ -85,6 +58,7 @@ fn run_case(case: &Case, lab: &mut Lab, report: &mut impl FnMut(Check)) {
 
 #[cfg(test)]
 mod tests {
+    use super::case::Mutation;
     use super::*;
 
     fn outcomes(run: fn(&mut Lab, Option<Mutation>) -> io::Result<Seen>) -> Vec<(bool, String)> {

@@ -4,15 +4,15 @@ use std::io;
 
 use serde_json::json;
 
+use super::case::{Mutation, Seen, fault};
 use super::lab::{Lab, call, expect_calls};
-use super::{Mutation, Seen, fault};
 use crate::format::{EndReason, Fields, Seam};
 use crate::ledger::write::End;
 use crate::protocol::mcp::stdio::{Chunk, McpStdio};
 use crate::protocol::{Side, limits};
 use crate::recorder::{NewSession, Recorder, Settings};
 
-/// Plays the two relays by hand against the real observer thread, in the one order that loses the race.
+/// Plays the two relays by hand against the real observer thread, in the order that puts the answer first.
 pub fn race(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let ledger = lab.fresh();
     let settings = Settings { ledger: Some(ledger.clone()), fault: fault(mutation), ..Settings::default() };

@@ -14,8 +14,8 @@ const TOOLS: [(&str, &str); 4] = [
 /// Answers until its input ends, and returns its exit code. Two notifications let a script steer it:
 /// `script/say` writes the bytes given in `hex`, and `script/exit` ends it with `code`. If `mute`, that is all it does.
 pub fn serve(mute: bool) -> io::Result<i32> {
-    let (mut input, mut output) =
-        (BufReader::with_capacity(1 << 16, io::stdin()), BufWriter::new(io::stdout()));
+    let mut input = BufReader::with_capacity(1 << 16, io::stdin());
+    let mut output = BufWriter::new(io::stdout());
     let mut line = Vec::new();
     loop {
         if !input.buffer().contains(&b'\n') {
@@ -75,7 +75,9 @@ fn answer(method: &str, params: &Value) -> Option<(&'static str, Value)> {
 
 /// Sends back each byte as it comes, so that its output shows exactly what it was given.
 pub fn echo() -> io::Result<()> {
-    let (mut input, mut output, mut buffer) = (io::stdin().lock(), io::stdout().lock(), vec![0; 1 << 16]);
+    let mut input = io::stdin().lock();
+    let mut output = io::stdout().lock();
+    let mut buffer = vec![0; 1 << 16];
     loop {
         let len = input.read(&mut buffer)?;
         if len == 0 {
