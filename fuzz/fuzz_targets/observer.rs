@@ -4,47 +4,49 @@
 
 use std::io::Cursor;
 
-use arcaeon_adapter_fuzz::ledger::{self, Common, Counts, Event, Gaps, Key, Renderer, Rows, Seam, Source};
-use arcaeon_adapter_fuzz::observe::{Moment, Observer, Options, Pipes, Side, Step};
+use arcaeon_adapter_fuzz::format::{ChainValue, Common, Counts, EndReason, Event, Gaps, Key, Renderer, Seam};
+use arcaeon_adapter_fuzz::ledger::read::{self, ChainWalk, Line, Source};
+use arcaeon_adapter_fuzz::protocol::mcp::stdio::{Chunk, McpStdio};
+use arcaeon_adapter_fuzz::protocol::{Output, PayloadOptions, Protocol, Side};
 
-fn record(transcript: &[u8], chunk: usize) -> (Vec<u8>, Gaps) {
-    let (mut rows, mut gaps, mut pipes) = (Rows::default(), Gaps::default(), Pipes::new(2000));
-    let mut observer = Observer::new(Options { raw: true, bind_inputs: true, fault: None });
-    let step = &mut Step::new(Moment::default(), (&mut rows, &mut gaps));
+fn record(transcript: &[u8], chunk_size: usize) -> (Vec<u8>, Gaps) {
+    let mut protocol = McpStdio::new(2000, false, None);
+    let mut out = Output::new(PayloadOptions { raw: true, bind_inputs: true });
     for line in transcript.split_inclusive(|&byte| byte == b'\n') {
         let (from, bytes) = match line {
             [b'<', b' ', rest @ ..] => (Side::Server, rest),
             [b'>', b' ', rest @ ..] | rest => (Side::Client, rest),
         };
-        bytes.chunks(chunk).for_each(|bytes| pipes.feed(from, bytes, &mut observer, step));
+        for bytes in bytes.chunks(chunk_size) {
+            protocol.handle_input(Chunk { from, bytes: bytes.into() }, &mut out);
+        }
     }
-    pipes.end_line(Side::Client, &mut observer, step);
-    pipes.end_line(Side::Server, &mut observer, step);
-    observer.finish("end", step);
+    protocol.finish(EndReason::ChildExit, &mut out);
+    assert_eq!(protocol.open_rows().iter().len(), 0);
 
-    let mut renderer =
-        Renderer::new(&Common { session: "s".into(), ..Common::new(Seam::Stdio, "s".into(), None) });
-    let (mut text, mut previous, mut counts) = (Vec::new(), b"genesis".to_vec(), Counts::default());
-    for index in 0..rows.len() {
-        previous = renderer.render(rows.get(index), &previous, &mut counts, &mut text).into();
+    let mut renderer = Renderer::new(&Common::new(Seam::Stdio, "s".into(), None, Default::default()));
+    let mut chain = ChainValue::genesis();
+    let mut counts = Counts::default();
+    let mut text = Vec::new();
+    for row in out.rows.iter() {
+        renderer.render(row, &mut chain, &mut counts, &mut text);
     }
-    (text, gaps)
+    (text, out.gaps)
 }
 
 libfuzzer_sys::fuzz_target!(|transcript: &[u8]| {
     let (text, gaps) = record(transcript, usize::MAX);
     assert_eq!(record(transcript, 1 + transcript.len() % 97), (text.clone(), gaps));
-    let (mut source, mut calls) =
-        (Source::from_reader(Cursor::new(text), Default::default()).unwrap(), Vec::new());
+    let mut source = Source::from_reader(Cursor::new(text), Default::default()).unwrap();
+    // A short length keeps the walk on one thread.
     source.len = Some(0);
-    let visit = |line: ledger::Line| {
-        calls.extend(
-            line.row
-                .filter(|row| row.evt() == Some(Event::ToolCall))
-                .map(|row| row.number(Key::Call).unwrap()),
-        );
+    let mut calls = Vec::new();
+    let visit = |line: Line| {
+        if let Some(row) = line.row.filter(|row| row.evt() == Some(Event::ToolCall)) {
+            calls.push(row.number(Key::Call).unwrap());
+        }
     };
-    assert_eq!(ledger::walk(&mut source, ledger::Walk::new(true), visit).unwrap().breaks, 0);
+    assert_eq!(read::walk(&mut source, ChainWalk::new(true), visit).unwrap().breaks, 0);
     calls.sort_unstable();
     assert!(calls.iter().copied().eq(1..=calls.len() as u64));
 });

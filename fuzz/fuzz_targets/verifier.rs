@@ -4,19 +4,21 @@
 use std::io::Cursor;
 
 use arcaeon_adapter_fuzz::json::strip_bom;
-use arcaeon_adapter_fuzz::ledger::complete::Audit;
-use arcaeon_adapter_fuzz::ledger::{self, Source, Walk};
+use arcaeon_adapter_fuzz::ledger::read::complete::Audit;
+use arcaeon_adapter_fuzz::ledger::read::{self, ChainWalk, Source};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Ok(mut source) = Source::from_reader(Cursor::new(text.to_vec()), Default::default()) else { return };
     source.len = Some(0);
     let mut audit = Audit::default();
     audit.begin_file(&[]);
-    let Ok(verdict) = ledger::walk(&mut source, Walk::new(false), |line| audit.visit(line)) else { return };
+    let Ok(verdict) = read::walk(&mut source, ChainWalk::new(false), |line| audit.visit(line)) else {
+        return;
+    };
     audit.end_file(Some(&verdict));
     audit.finish().findings.iter().for_each(|finding| assert!(!finding.to_string().is_empty()));
     if !text.starts_with(&[0x1f, 0x8b]) {
-        let mut walk = Walk::new(false);
+        let mut walk = ChainWalk::new(false);
         strip_bom(text).split_inclusive(|&byte| byte == b'\n').for_each(|line| walk.feed(line, &mut |_| {}));
         assert_eq!(format!("{:?}", walk.verdict()), format!("{verdict:?}"));
     }
