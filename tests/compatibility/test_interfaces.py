@@ -47,6 +47,7 @@ def offered(help_text):
             facts.add(f"{flag[1]} for {name}")
         for values in re.findall(r"\[possible values: (.*?)\]", entry):
             facts |= {f"{name} may be {value}" for value in values.split(", ")}
+        # Once a value has a description, clap lists them all in this other form.
         facts |= {f"{name} may be {value}" for value in re.findall(r" - ([\w-]+)(?=:| -|$)", entry)}
     return facts
 
