@@ -115,7 +115,7 @@ impl Tasks {
             }
         }
         if let Some(EarlyEnd::StatusOnly(status)) = early_end {
-            self.hold(key, status, open_rows, out);
+            self.write_or_hold(key, &name, Answer::plain(status, None), open_rows, out);
         }
         self.count_open(out);
     }
@@ -139,11 +139,7 @@ impl Tasks {
             };
             self.early_ends.insert(key, end);
         }
-        if answer.payload.is_some() || answer.status == Status::Cancelled {
-            self.write_outcome(key, &name, answer, open_rows, out);
-        } else {
-            self.hold(key, answer.status, open_rows, out);
-        }
+        self.write_or_hold(key, &name, answer, open_rows, out);
     }
 
     /// Takes the answer to `tasks/result`.
@@ -184,6 +180,22 @@ impl Tasks {
     pub fn finish(&mut self, open_rows: &mut OpenRows, out: &mut Output) {
         while let Some(&slot) = self.held.keys().next() {
             self.stop_holding(slot, open_rows, out);
+        }
+    }
+
+    fn write_or_hold(
+        &mut self,
+        key: TaskKey,
+        name: &TaskName,
+        end: Answer,
+        open_rows: &mut OpenRows,
+        out: &mut Output,
+    ) {
+        // A cancelled task has no result to wait for.
+        if end.payload.is_some() || end.status == Status::Cancelled {
+            self.write_outcome(key, name, end, open_rows, out);
+        } else {
+            self.hold(key, end.status, open_rows, out);
         }
     }
 

@@ -87,13 +87,18 @@ fn a_result_that_comes_in_time_ends_the_hold_and_leaves_the_failure_a_failure() 
 
 #[test]
 fn a_status_that_overtakes_the_handle_is_kept_for_it() {
-    let mut session = session();
-    session.call(1, "a");
-    let state = json!({"taskId": "t", "status": "failed"});
-    session.send(Side::Server, json!({"method": "notifications/tasks/status", "params": state}));
-    session.answer(1, json!({"task": {"taskId": "t", "status": "working"}}));
-    session.advance(5000);
-    assert_eq!(session.take("evt call status"), ["tool_call 1 task", "tool_outcome 1 error"]);
+    for (status, held_ms, written) in [("failed", 5000, "error"), ("cancelled", 0, "cancelled")] {
+        let mut session = session();
+        session.call(1, "a");
+        let state = json!({"taskId": "t", "status": status});
+        session.send(Side::Server, json!({"method": "notifications/tasks/status", "params": state}));
+        session.answer(1, json!({"task": {"taskId": "t", "status": "working"}}));
+        session.advance(held_ms);
+        assert_eq!(
+            session.take("evt call status"),
+            ["tool_call 1 task".into(), format!("tool_outcome 1 {written}")]
+        );
+    }
 }
 
 #[test]
