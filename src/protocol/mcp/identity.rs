@@ -20,15 +20,12 @@ const UNSUPPORTED_VERSION: i64 = -32022;
 pub struct Identities {
     /// The identities that have their row.
     recorded: Recent<Fingerprint, ()>,
-    /// The wire text of the revision and `clientInfo` last found in `recorded`. Nearly every request repeats
-    /// them, and is then not digested.
-    last_seen: [Vec<u8>; 2],
     canon: Canon,
 }
 
 impl Default for Identities {
     fn default() -> Self {
-        Self { recorded: Recent::new(1024), last_seen: Default::default(), canon: Canon::default() }
+        Self { recorded: Recent::new(1024), canon: Canon::default() }
     }
 }
 
@@ -49,15 +46,9 @@ impl Identities {
         }
         let version = meta?.get(VERSION)?;
         let info = meta?.get(CLIENT_INFO);
-        let text = [version.raw(), info.map_or(&[][..], Value::raw)];
-        // `server/discover` gets a row each time, like a handshake.
-        let may_be_known = role != Role::Discover;
-        if may_be_known && self.last_seen == text {
-            return None;
-        }
         let identity = Fingerprint::of_all([Some(version), info].map(|part| Some(out.fingerprint(part?))));
-        if may_be_known && self.recorded.get(&identity).is_some() {
-            self.last_seen = text.map(Vec::from);
+        // `server/discover` gets a row each time, like a handshake.
+        if role != Role::Discover && self.recorded.get(&identity).is_some() {
             return None;
         }
         fields.embed(Key::ClientInfo, info, &mut self.canon).string(Key::ProtocolVersion, Some(version));
