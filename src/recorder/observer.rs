@@ -17,7 +17,7 @@ use crate::protocol::{Moment, Output, Protocol};
 
 /// After a batch, the thread looks for more this much later instead of asking to be woken. Waking it would cost
 /// a relay a system call for each chunk.
-const REST: Duration = Duration::from_millis(3);
+const REST: Duration = Duration::from_millis(5);
 /// If the queue does not run empty, a batch ends after this long, or at this many bytes of rows.
 const BATCH_TIME: Duration = Duration::from_millis(10);
 const BATCH_BYTES: usize = 1 << 20;
