@@ -89,6 +89,7 @@ enum Batch {
 
 impl<P: Protocol> Observer<P> {
     fn run(mut self) {
+        self.queue.register_thread();
         // `session_begin` may still be waiting for the ledger, and has yet to be synced and pinned.
         self.commit();
         loop {

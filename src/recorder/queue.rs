@@ -192,6 +192,11 @@ impl<T> QueueSender<T> {
 }
 
 impl<T> QueueReceiver<T> {
+    /// Names the calling thread as the one that senders wake from a [`QueueReceiver::rest`].
+    pub fn register_thread(&self) {
+        self.shared.observer.get_or_init(std::thread::current);
+    }
+
     /// The time on the clock that stamps come from.
     pub fn now(&self) -> Moment {
         self.shared.now()
@@ -231,7 +236,6 @@ impl<T> QueueReceiver<T> {
 
     /// Sleeps for `time`. Only a filling queue, an input with a receipt or the session's end cuts that short.
     pub fn rest(&self, time: Duration) {
-        self.shared.observer.get_or_init(std::thread::current);
         std::thread::park_timeout(time);
     }
 
@@ -305,7 +309,7 @@ mod tests {
     #[test]
     fn the_end_of_the_session_cuts_a_rest_short() {
         let (sender, mut receiver) = channel::<()>(true);
-        receiver.rest(Duration::ZERO);
+        receiver.register_thread();
         sender.finish(End::new(crate::format::EndReason::ChildExit));
         receiver.rest(Duration::from_secs(3600));
         assert!(matches!(receiver.poll().unwrap().item, Item::Finish(_)));

@@ -144,7 +144,7 @@ impl Hook<'_> {
     }
 
     fn session_after_restart(&self) -> Result<(SessionLog, OpenRows), NotRecorded> {
-        if let Some((log, open_rows)) = self.claim(false)?.and_then(Claim::resume) {
+        if let Some((log, open_rows)) = self.claim(true)?.and_then(Claim::resume) {
             self.end(log, open_rows, EndReason::HarnessRestart)?;
         }
         self.current_session()

@@ -180,7 +180,8 @@ impl SessionLog {
         let mut pause = Duration::from_micros(200);
         loop {
             let result = self.commit(open);
-            if result.ledger.is_ok() || give_up() {
+            // Waiting does not mend an in-flight file, and would keep its lock from the session's other hooks.
+            if matches!(result.ledger, Ok(()) | Err(Blocked::Unsaved)) || give_up() {
                 return result;
             }
             std::thread::sleep(pause);

@@ -164,7 +164,7 @@ impl Proxy {
             is_endpoint: self.upstream.is_endpoint(head.uri.path()),
             is_stateless,
             mcp_session: value("mcp-session-id").filter(|_| !is_stateless).map(McpSessionId::of_header),
-            last_event_id: value("last-event-id").map(Vec::from),
+            last_event_id: value("last-event-id").map(mcp::EventId::new),
             coding: Coding::of(value("content-encoding")),
             body: body.start.clone(),
         };

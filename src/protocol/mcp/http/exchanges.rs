@@ -6,7 +6,7 @@ use std::time::Duration;
 use super::body::BodyReader;
 use super::decode::{Coding, Undecodable};
 use super::resumption::{EventHistory, EventKey};
-use super::traffic::{Closed, ContentType, HttpRequest, Method, Phase, Traffic};
+use super::traffic::{Closed, ContentType, EventId, HttpRequest, Method, Phase, Traffic};
 use crate::format::{EndReason, OpenRows, Reason};
 use crate::protocol::mcp::message::Unreadable;
 use crate::protocol::mcp::route::{ExchangeId, McpSessionId, Route};
@@ -108,8 +108,8 @@ impl McpHttp {
         let must_be_mcp = request.is_endpoint || body == Err(Undecodable::TooLarge);
         handle_frame(body.as_deref().map_err(|&why| why), route, must_be_mcp, &mut self.session, out);
 
-        let answers_to = match (request.method, &request.last_event_id) {
-            (Method::Get, Some(event_id)) => self.history.origin(EventKey::new(mcp_session, event_id)),
+        let answers_to = match (request.method, request.last_event_id) {
+            (Method::Get, Some(id)) => self.history.origin(EventKey { mcp_session, id }),
             (Method::Get, None) => None,
             _ => Some(id),
         };
@@ -225,7 +225,7 @@ impl Exchange {
         out: &mut Output,
     ) {
         let id = event.id.filter(|id| !id.is_empty() && !self.request.is_stateless);
-        let key = id.map(|id| EventKey::new(self.route.mcp_session, id));
+        let key = id.map(|id| EventKey { mcp_session: self.route.mcp_session, id: EventId::new(id) });
         if let Some(key) = key {
             self.is_resumable = true;
             history.note_origin(key, self.route, &session.requests);

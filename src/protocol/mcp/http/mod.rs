@@ -11,6 +11,6 @@ mod traffic;
 
 pub use decode::Coding;
 pub use exchanges::McpHttp;
-pub use traffic::{Closed, ContentType, HttpRequest, Method, Phase, Traffic};
+pub use traffic::{Closed, ContentType, EventId, HttpRequest, Method, Phase, Traffic};
 
 pub use super::route::{ExchangeId, McpSessionId};

@@ -1,6 +1,7 @@
 //! Remembers the ids of server-sent events. Up to 2025-11-25 a client may resume a broken stream with a GET
 //! that names the last event it saw, and the server may then send events again.
 
+use super::traffic::EventId;
 use crate::protocol::mcp::requests::Requests;
 use crate::protocol::mcp::route::{ExchangeId, McpSessionId, Route};
 use crate::protocol::output::Fingerprint;
@@ -8,14 +9,8 @@ use crate::protocol::{Recent, limits};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct EventKey {
-    mcp_session: Option<McpSessionId>,
-    id: Fingerprint,
-}
-
-impl EventKey {
-    pub fn new(mcp_session: Option<McpSessionId>, id: &[u8]) -> Self {
-        Self { mcp_session, id: Fingerprint::of_bytes(id) }
-    }
+    pub mcp_session: Option<McpSessionId>,
+    pub id: EventId,
 }
 
 pub struct EventHistory {
@@ -41,8 +36,13 @@ impl EventHistory {
     pub fn note_origin(&mut self, event: EventKey, route: Route, requests: &Requests) {
         let rival =
             self.origin(event).filter(|&other| Some(other) != route.exchange && requests.has_open(other));
-        // If two waiting exchanges have used this id, a later GET could mean either, so it continues neither.
-        self.origins.insert(event, rival.xor(route.exchange));
+        let origin = match (rival, route.exchange) {
+            // Two waiting exchanges have used this id. A later GET could mean either, so it continues neither.
+            (Some(_), Some(_)) => None,
+            (Some(exchange), None) | (None, Some(exchange)) => Some(exchange),
+            (None, None) => None,
+        };
+        self.origins.insert(event, origin);
     }
 
     /// Notes an event's data, and returns whether the same event has come before.

@@ -131,7 +131,7 @@ fn a_broken_stream_with_event_ids_may_be_resumed_for_an_hour() {
     proxy.break_resumable_stream(1, "other", "lost");
     proxy.advance(HOUR_MS - 1);
     assert_eq!(proxy.take(OUTCOME), NO_ROWS);
-    proxy.open(2, HttpRequest { last_event_id: Some(b"e1".into()), ..request(Method::Get, "s", "") });
+    proxy.open(2, HttpRequest { last_event_id: Some(EventId::new(b"e1")), ..request(Method::Get, "s", "") });
     proxy.respond(2, 200, ContentType::EventStream, &event("e2", answer()));
     assert_eq!(proxy.take(OUTCOME), ["resumed ok"]);
     proxy.advance(1);

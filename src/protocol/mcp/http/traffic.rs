@@ -4,6 +4,7 @@ use bytes::Bytes;
 
 use super::decode::Coding;
 use crate::protocol::mcp::route::{ExchangeId, McpSessionId};
+use crate::protocol::output::Fingerprint;
 
 pub struct Traffic {
     pub exchange: ExchangeId,
@@ -26,10 +27,20 @@ pub struct HttpRequest {
     pub is_stateless: bool,
     pub mcp_session: Option<McpSessionId>,
     /// Its `Last-Event-ID`, with which it asks to resume a broken stream.
-    pub last_event_id: Option<Vec<u8>>,
+    pub last_event_id: Option<EventId>,
     pub coding: Coding,
     /// The whole body or, if that is over the limit, enough of it to show so.
     pub body: Bytes,
+}
+
+/// Stands for the id of a server-sent event, which may be of any length.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct EventId(Fingerprint);
+
+impl EventId {
+    pub fn new(id: &[u8]) -> Self {
+        Self(Fingerprint::of_bytes(id))
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
