@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use crate::clients::{Client, Place, Scope, Search};
+use crate::clients::{Client, ConfigFile, Scope, Search};
 use crate::ledger::location;
 
 #[derive(clap::Args)]
@@ -24,7 +24,7 @@ pub struct Configs {
 
 impl Configs {
     /// The files to look at. With `new_hooks`, also the files for hooks that do not exist yet.
-    pub fn places(&self, new_hooks: bool) -> Result<Vec<Place>, Failure> {
+    pub fn places(&self, new_hooks: bool) -> Result<Vec<ConfigFile>, Failure> {
         let home = location::home().map_err(Failure::could_not_look)?;
         let cwd = std::env::current_dir().map_err(Failure::could_not_look)?;
         let search = Search { clients: self.clients.clone(), scope: self.scope, home, cwd };
@@ -33,7 +33,7 @@ impl Configs {
 }
 
 /// A file's path, with its client and scope where they are known.
-pub fn heading(place: &Place) -> String {
+pub fn heading(place: &ConfigFile) -> String {
     let scope = if place.scope == Scope::User { "user" } else { "project" };
     place.client.map_or_else(
         || place.path.display().to_string(),

@@ -9,7 +9,7 @@ use super::configs::{Configs, heading};
 use super::recording::RecordingForConfig;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
-use crate::clients::{self, Change, Client, Config, Edit, Flags, Place, WrapRequest, shell_line};
+use crate::clients::{self, Change, Client, Config, ConfigFile, Edit, Flags, WrapRequest, shell_line};
 use crate::command::redact;
 use crate::english::counted;
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
@@ -119,8 +119,8 @@ fn redacted(words: &[String]) -> Vec<String> {
     redact::command(words).words
 }
 
-fn to_json(files: &[(Place, Vec<Change>)], direction: Direction) -> Vec<Value> {
-    let one = |place: &Place, change: &Change| {
+fn to_json(files: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec<Value> {
+    let one = |place: &ConfigFile, change: &Change| {
         let mut object = json!({"file": place.path.to_string_lossy(), "client": place.client.map(Client::name), "server": change.server});
         object["action"] = match &change.edit {
             Edit::Changed { before, after } => {
@@ -141,7 +141,7 @@ fn to_json(files: &[(Place, Vec<Change>)], direction: Direction) -> Vec<Value> {
     files.iter().flat_map(|(place, changes)| changes.iter().map(move |change| one(place, change))).collect()
 }
 
-fn describe(files: &[(Place, Vec<Change>)], direction: Direction, dry_run: bool) -> String {
+fn describe(files: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_run: bool) -> String {
     let mut out = String::new();
     let mut changed = 0;
     for (place, changes) in files.iter().filter(|(_, changes)| !changes.is_empty()) {

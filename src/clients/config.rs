@@ -6,7 +6,7 @@ use std::{fs, io};
 use super::document::{Node, Syntax, SyntaxError, line_of};
 use super::entry::{self, ServerEntry};
 use super::hooks::{self, BadHooks, Handler};
-use super::search::Place;
+use super::search::ConfigFile;
 use crate::os::files;
 use crate::os::text::{self, BadUtf16, FileEncoding, TextFile};
 
@@ -27,7 +27,7 @@ pub enum ConfigError {
 }
 
 pub struct Config {
-    pub place: Place,
+    pub place: ConfigFile,
     pub text: String,
     pub entries: Vec<ServerEntry>,
     encoding: FileEncoding,
@@ -37,14 +37,14 @@ pub struct Config {
 
 impl Config {
     /// Reads a file. With `may_be_new`, a missing one reads as an empty object.
-    pub fn read(place: Place, may_be_new: bool) -> Result<Self, ConfigError> {
+    pub fn read(place: ConfigFile, may_be_new: bool) -> Result<Self, ConfigError> {
         match fs::read(&place.path) {
             Err(error) if may_be_new && error.kind() == io::ErrorKind::NotFound => Self::decode(place, None),
             read => Self::decode(place, Some(read.map_err(ConfigError::Read)?)),
         }
     }
 
-    fn decode(place: Place, bytes: Option<Vec<u8>>) -> Result<Self, ConfigError> {
+    fn decode(place: ConfigFile, bytes: Option<Vec<u8>>) -> Result<Self, ConfigError> {
         let saved = bytes.as_deref().unwrap_or(b"{}\n");
         let TextFile { text, invalid_utf8_at, encoding } = text::decode(saved)?;
         // Writing such a text back would destroy the bytes that could not be read.
@@ -55,7 +55,7 @@ impl Config {
         Ok(Self { place, text, entries, encoding, bytes })
     }
 
-    pub(super) fn entries_of(place: &Place, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
+    pub(super) fn entries_of(place: &ConfigFile, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
         let is_toml = place.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         let root = Node::parse(text, if is_toml { Syntax::Toml } else { Syntax::Json })?;
         Ok(entry::find(&root, text, &place.keys))

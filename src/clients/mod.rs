@@ -20,5 +20,5 @@ pub use flags::Flags;
 pub use hooks::shell_line;
 use prefix::Prefix;
 pub use rewrite::{Change, Edit, WrapRequest, unwrap, wrap};
-pub use search::{Place, Scope, Search};
+pub use search::{ConfigFile, Scope, Search};
 pub use table::Client;

@@ -6,7 +6,7 @@
 use super::config::{self, Config, ConfigError};
 use super::document::spliced;
 use super::entry::ServerEntry;
-use super::{Client, Flags, Place, Prefix, Transport, hooks};
+use super::{Client, ConfigFile, Flags, Prefix, Transport, hooks};
 use crate::diagnostics::Diagnostics;
 
 pub struct WrapRequest {
@@ -101,7 +101,7 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
     Ok(changes)
 }
 
-fn caution(place: &Place, request: &WrapRequest) {
+fn caution(place: &ConfigFile, request: &WrapRequest) {
     let path = place.path.display();
     if place.is_shared() {
         request.diagnostics.emit(format_args!(

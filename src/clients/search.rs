@@ -16,7 +16,7 @@ pub enum Scope {
 
 /// A file that may hold servers or hooks.
 #[derive(Clone, Debug)]
-pub struct Place {
+pub struct ConfigFile {
     pub path: PathBuf,
     /// Unknown for a file that was given by its path alone.
     pub client: Option<Client>,
@@ -26,7 +26,7 @@ pub struct Place {
     pub harness: Option<&'static dyn Harness>,
 }
 
-impl Place {
+impl ConfigFile {
     /// Whether a team is likely to have the file in version control.
     pub fn is_shared(&self) -> bool {
         self.scope == Scope::Project && !self.path.ends_with("settings.local.json")
@@ -114,9 +114,9 @@ impl Search {
         self.paths(scope, if scope == Scope::User { files.user } else { files.project[0] }).pop()
     }
 
-    fn places_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<Place> {
+    fn places_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<ConfigFile> {
         let layout = client.layout();
-        let place = |path, keys: &[_], harness| Place {
+        let place = |path, keys: &[_], harness| ConfigFile {
             path,
             client: Some(client),
             scope,
@@ -140,12 +140,12 @@ impl Search {
 
     /// The files of servers that exist, and the files of hooks. Those are the ones that exist or, with `new_hooks`,
     /// the ones to install into. A file that several clients read is listed once.
-    pub fn places(&self, new_hooks: bool) -> Vec<Place> {
+    pub fn places(&self, new_hooks: bool) -> Vec<ConfigFile> {
         let scopes = self.scope.map_or(vec![Scope::User, Scope::Project], |scope| vec![scope]);
-        let mut places: Vec<Place> = Vec::new();
+        let mut places: Vec<ConfigFile> = Vec::new();
         for scope in scopes {
             for place in self.clients().iter().flat_map(|&client| self.places_of(client, scope, new_hooks)) {
-                let is_same = |other: &&mut Place| {
+                let is_same = |other: &&mut ConfigFile| {
                     other.path == place.path
                         || same_file::is_same_file(&other.path, &place.path).unwrap_or(false)
                 };
@@ -159,7 +159,7 @@ impl Search {
     }
 
     /// The place of a file that the user named. If it is none of the usual ones, its client is guessed from its name.
-    pub fn given(&self, path: &Path) -> Place {
+    pub fn given(&self, path: &Path) -> ConfigFile {
         let path = self.cwd.join(path);
         let everywhere = Self {
             clients: self.clients.clone(),
@@ -181,7 +181,7 @@ impl Search {
         let guessed = if path.ends_with("hooks.json") { Client::Codex } else { Client::ClaudeCode };
         let hooks =
             client.unwrap_or(guessed).layout().hooks.filter(|_| is_json && !path.ends_with(".mcp.json"));
-        Place {
+        ConfigFile {
             keys: self.clients().iter().flat_map(|client| client.layout().keys).copied().collect(),
             scope: if is_project { Scope::Project } else { Scope::User },
             harness: hooks.map(|files| files.harness),

@@ -9,7 +9,7 @@ use super::words::Event;
 
 /// What is known of a finished row beside its fields.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-pub struct RowHead {
+pub struct RowMeta {
     pub evt: Event,
     #[serde(rename = "unix_ms")]
     pub time: UnixMs,
@@ -21,44 +21,44 @@ pub struct RowHead {
 #[derive(Default)]
 pub struct Rows {
     fields: Fields,
-    /// Each row's head, and where its fields start.
-    heads: Vec<(RowHead, usize)>,
+    /// Each row's meta, and where its fields start.
+    metas: Vec<(RowMeta, usize)>,
 }
 
 impl Rows {
     /// Starts a row. The fields added to the result, until the next row starts, are its own.
     #[inline]
     pub fn push(&mut self, evt: Event, time: UnixMs, row_id: Option<RowId>) -> &mut Fields {
-        self.heads.push((RowHead { evt, time, row_id }, self.fields.size()));
+        self.metas.push((RowMeta { evt, time, row_id }, self.fields.size()));
         &mut self.fields
     }
 
     pub fn len(&self) -> usize {
-        self.heads.len()
+        self.metas.len()
     }
 
     pub fn is_empty(&self) -> bool {
-        self.heads.is_empty()
+        self.metas.is_empty()
     }
 
     /// The memory that the rows take, in bytes.
     pub fn size(&self) -> usize {
-        self.fields.size() + self.len() * size_of::<(RowHead, usize)>()
+        self.fields.size() + self.len() * size_of::<(RowMeta, usize)>()
     }
 
     #[inline]
-    pub fn get(&self, index: usize) -> (RowHead, FieldSlice<'_>) {
-        let (head, start) = self.heads[index];
-        (head, self.fields.between(start, self.start(index + 1)))
+    pub fn get(&self, index: usize) -> (RowMeta, FieldSlice<'_>) {
+        let (meta, start) = self.metas[index];
+        (meta, self.fields.between(start, self.start(index + 1)))
     }
 
-    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (RowHead, FieldSlice<'_>)> {
+    pub fn iter(&self) -> impl DoubleEndedIterator<Item = (RowMeta, FieldSlice<'_>)> {
         (0..self.len()).map(|index| self.get(index))
     }
 
     #[inline]
     fn start(&self, index: usize) -> usize {
-        self.heads.get(index).map_or(self.fields.size(), |&(_, start)| start)
+        self.metas.get(index).map_or(self.fields.size(), |&(_, start)| start)
     }
 
     /// Moves all of `later` to the end.
@@ -66,8 +66,8 @@ impl Rows {
         if self.is_empty() {
             return std::mem::swap(self, later);
         }
-        for (head, fields) in later.iter() {
-            self.push(head.evt, head.time, head.row_id).extend(fields);
+        for (meta, fields) in later.iter() {
+            self.push(meta.evt, meta.time, meta.row_id).extend(fields);
         }
         later.drop_first(later.len());
     }
@@ -75,8 +75,8 @@ impl Rows {
     pub fn drop_first(&mut self, count: usize) {
         let position = self.start(count);
         self.fields.drop_before(position);
-        self.heads.drain(..count);
-        for (_, start) in &mut self.heads {
+        self.metas.drain(..count);
+        for (_, start) in &mut self.metas {
             *start -= position;
         }
     }

@@ -19,7 +19,7 @@ mod words;
 pub use builder::RowBuilder;
 pub use chain::ChainValue;
 pub use fields::{FieldSlice, Fields, write_object};
-pub use finished::{RowHead, Rows};
+pub use finished::{RowMeta, Rows};
 pub use gaps::Gaps;
 pub use key::Key;
 pub use open::{OpenRow, OpenRows, Slot};

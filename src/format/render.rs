@@ -7,7 +7,7 @@ use serde::{Deserialize, Serialize};
 use super::chain::{ChainValue, Members, chain_digits};
 use super::fields::repairs;
 use super::time::TimeFormatter;
-use super::{Event, FieldSlice, Fields, IMPLEMENTATION, Key, RowHead, Seam, Status};
+use super::{Event, FieldSlice, Fields, IMPLEMENTATION, Key, RowMeta, Seam, Status};
 
 /// The fields that every row of a session shares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -167,23 +167,23 @@ impl Renderer {
     /// Appends a row's line to `out`. `chain` and `counts` go from those before the row to those after it.
     pub fn render(
         &mut self,
-        (head, fields): (RowHead, FieldSlice),
+        (meta, fields): (RowMeta, FieldSlice),
         chain: &mut ChainValue,
         counts: &mut Counts,
         out: &mut Vec<u8>,
     ) {
         let before = *counts;
         counts.seq = counts.seq.saturating_add(1);
-        let mut draft = Draft::begin(head.evt, out, &mut self.members);
+        let mut draft = Draft::begin(meta.evt, out, &mut self.members);
         draft.all(&self.before_seq);
         draft.number(Key::Seq, counts.seq);
         draft.all(&self.after_seq);
         let status = draft.own_fields(fields, before);
-        if head.evt == Event::ToolCall {
+        if meta.evt == Event::ToolCall {
             counts.add_call(status);
         }
         draft.all(&self.authority);
-        draft.member(Key::Ts, |out| self.times.write_seconds(head.time, out));
+        draft.member(Key::Ts, |out| self.times.write_seconds(meta.time, out));
 
         self.chain_text.clear();
         self.chain_text.shrink_to(1 << 20);

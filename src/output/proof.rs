@@ -3,7 +3,7 @@
 use super::terminal::{Paint, safe};
 use super::verdict;
 use crate::ledger::read::Judgement;
-use crate::query::proof::{ProofReport, Role};
+use crate::query::proof::{PayloadRole, ProofReport};
 
 pub fn text(proof: &ProofReport) -> String {
     let word = match (proof.ok, &proof.row) {
@@ -19,10 +19,10 @@ pub fn text(proof: &ProofReport) -> String {
     }
     if let Some(role) = proof.payload {
         let was = match role {
-            Role::Arguments => "its arguments",
-            Role::Result => "its result",
-            Role::Both => "both its arguments and its result",
-            Role::Neither => "neither its arguments nor its result",
+            PayloadRole::Arguments => "its arguments",
+            PayloadRole::Result => "its result",
+            PayloadRole::Both => "both its arguments and its result",
+            PayloadRole::Neither => "neither its arguments nor its result",
         };
         out += &format!("  the payload was {was}\n");
     }

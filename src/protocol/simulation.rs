@@ -49,11 +49,11 @@ impl<P: Protocol> Simulation<P> {
 
     /// Takes the rows that were finished since the last call.
     pub fn take_rows(&mut self) -> Vec<Value> {
-        let parse = |(head, fields): (crate::format::RowHead, _)| {
+        let parse = |(meta, fields): (crate::format::RowMeta, _)| {
             let mut text = Vec::new();
             write_object(&[fields], &mut text);
             let mut row: Value = serde_json::from_slice(&text).unwrap();
-            row["evt"] = head.evt.word().into();
+            row["evt"] = meta.evt.word().into();
             row
         };
         std::mem::take(&mut self.out.rows).iter().map(parse).collect()

@@ -31,7 +31,7 @@ pub struct Entry {
     pub server: String,
     pub session: String,
     /// Its session's `run`, or else its `session`: the id that does not repeat.
-    pub run: String,
+    pub session_key: String,
     /// The tool, the method, or the `evt` of a kind of row that is unknown here.
     pub name: Option<String>,
     /// The row's own at first, and the action's final one after the join.
@@ -55,7 +55,8 @@ pub struct Ids {
     pub rpc_id: Option<String>,
     pub tool_use_id: Option<String>,
     pub traceparent: Option<String>,
-    pub prompt: Option<String>,
+    /// The name of the MCP prompt that a `prompts/get` asks for.
+    pub prompt_name: Option<String>,
     pub protocol_version: Option<String>,
     pub args_digest: Option<String>,
     pub result_digest: Option<String>,
@@ -90,7 +91,7 @@ impl Entry {
             seam: row.word(Key::Seam).and_then(Seam::from_word),
             server: text(Key::Server).unwrap_or_default(),
             session: text(Key::Session).unwrap_or_default(),
-            run: text(Key::Run).or_else(|| text(Key::Session)).unwrap_or_default(),
+            session_key: text(Key::Run).or_else(|| text(Key::Session)).unwrap_or_default(),
             name,
             status: row.status(),
             ms: row.number(Key::Ms),
@@ -105,7 +106,7 @@ impl Entry {
                 rpc_id: text(Key::RpcId),
                 tool_use_id: text(Key::ToolUseId),
                 traceparent: text(Key::Traceparent),
-                prompt: text(Key::Name),
+                prompt_name: text(Key::Name),
                 protocol_version: text(Key::ProtocolVersion),
                 args_digest: text(Key::ArgsDigest).or_else(|| text(Key::ParamsDigest)),
                 result_digest: text(Key::ResultDigest),

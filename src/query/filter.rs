@@ -34,7 +34,9 @@ impl Filter {
             && any(&self.statuses, |status| {
                 entry.status == Some(*status) && (entry.is_traffic() || *status != Status::Ok)
             })
-            && any(&self.sessions, |session| names(session, &entry.session) || names(session, &entry.run))
+            && any(&self.sessions, |session| {
+                names(session, &entry.session) || names(session, &entry.session_key)
+            })
             && self.payload.as_ref().is_none_or(|payload| entry.digests.contains(payload))
     }
 }

@@ -10,7 +10,7 @@ use crate::ledger::read::Judgement;
 /// What a payload was to the proven call.
 #[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
-pub enum Role {
+pub enum PayloadRole {
     Arguments,
     Result,
     Both,
@@ -24,7 +24,7 @@ pub struct ProofReport {
     pub message: String,
     /// The line's text, once it is proven.
     pub row: Option<String>,
-    pub payload: Option<Role>,
+    pub payload: Option<PayloadRole>,
 }
 
 pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> ProofReport {
@@ -33,7 +33,7 @@ pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> P
         Err((ok, message)) => (ok, message, None),
     };
     let payload = payload.zip(row.as_ref()).map(|(payload, row)| role_of(payload, row));
-    let ok = if payload == Some(Role::Neither) { Judgement::Bad } else { ok };
+    let ok = if payload == Some(PayloadRole::Neither) { Judgement::Bad } else { ok };
     ProofReport {
         file: path.display().to_string(),
         ok,
@@ -71,7 +71,7 @@ fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>),
     ))
 }
 
-fn role_of(payload: Digest, row: &[u8]) -> Role {
+fn role_of(payload: Digest, row: &[u8]) -> PayloadRole {
     let mut scanner = Scanner::default();
     let row = scanner.scan(row).ok();
     let has = |key: Key| {
@@ -79,9 +79,9 @@ fn role_of(payload: Digest, row: &[u8]) -> Role {
     };
     let is_arguments = [Key::ArgsDigest, Key::RanArgsDigest, Key::ParamsDigest].into_iter().any(has);
     match (is_arguments, has(Key::ResultDigest)) {
-        (true, true) => Role::Both,
-        (true, false) => Role::Arguments,
-        (false, true) => Role::Result,
-        (false, false) => Role::Neither,
+        (true, true) => PayloadRole::Both,
+        (true, false) => PayloadRole::Arguments,
+        (false, true) => PayloadRole::Result,
+        (false, false) => PayloadRole::Neither,
     }
 }

@@ -23,11 +23,11 @@ pub struct Rounds {
 
 fn interim_key(entry: &Entry) -> Option<CallKey> {
     let is_interim = entry.evt == Some(Event::ToolCall) && entry.status == Some(Status::InputRequired);
-    entry.ids.call.filter(|_| is_interim).map(|call| (entry.run.clone(), call))
+    entry.ids.call.filter(|_| is_interim).map(|call| (entry.session_key.clone(), call))
 }
 
 fn retry_key(entry: &Entry) -> Option<CallKey> {
-    entry.ids.previous_call.map(|call| (entry.run.clone(), call))
+    entry.ids.previous_call.map(|call| (entry.session_key.clone(), call))
 }
 
 impl Rounds {

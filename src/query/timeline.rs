@@ -107,12 +107,12 @@ impl Timeline {
 
     fn track_session(&mut self, entry: &mut Entry) {
         if let Some(version) = &entry.ids.protocol_version {
-            self.protocol_versions.insert(entry.run.clone(), version.clone());
+            self.protocol_versions.insert(entry.session_key.clone(), version.clone());
         } else {
-            entry.ids.protocol_version = self.protocol_versions.get(&entry.run).cloned();
+            entry.ids.protocol_version = self.protocol_versions.get(&entry.session_key).cloned();
         }
         if entry.evt == Some(Event::SessionEnd) {
-            self.ended_sessions.insert(entry.run.clone(), ());
+            self.ended_sessions.insert(entry.session_key.clone(), ());
         }
     }
 
@@ -136,7 +136,7 @@ impl Timeline {
         if is_held_up || (is_round && !self.is_overdue(place)) {
             return None;
         }
-        let session_has_ended = self.ended_sessions.get(&first.run).is_some();
+        let session_has_ended = self.ended_sessions.get(&first.session_key).is_some();
         let mut entry = if is_round {
             self.held.rounds.fold(place, &mut self.held.ready, session_has_ended)?
         } else {

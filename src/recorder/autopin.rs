@@ -65,7 +65,7 @@ pub struct Pinner {
 
 impl Pinner {
     /// Tells the thread how many rows the session now has in the ledger.
-    pub fn rows_written(&mut self, rows: u64) {
+    pub fn rows_in_ledger(&mut self, rows: u64) {
         let before = std::mem::replace(&mut self.rows, rows);
         if rows > before {
             let request = if self.auto_pin.is_due(before, rows) { PinRequest::Now } else { PinRequest::Soon };

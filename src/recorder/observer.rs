@@ -171,7 +171,7 @@ impl<P: Protocol> Observer<P> {
         self.trouble.note(&result);
         self.syncer.request(self.log.offset());
         if let Some(pinner) = &mut self.pinner {
-            pinner.rows_written(self.log.rows_written());
+            pinner.rows_in_ledger(self.log.rows_in_ledger());
         }
     }
 

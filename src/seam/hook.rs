@@ -15,7 +15,7 @@ use crate::ledger::write::recover::{self, Claim};
 use crate::ledger::write::{Blocked, End, SessionLog};
 use crate::os::clock;
 use crate::protocol::harness::{
-    EventKind, Harness, HookEvent, HookInput, HookMemory, HookSession, MissingField,
+    Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, MissingField,
 };
 use crate::protocol::{Moment, Output, Protocol};
 use crate::recorder::{ChosenLedger, NewSession, Settings, UnusableLedger};
@@ -71,7 +71,7 @@ pub fn record(settings: &Settings, harness: &dyn Harness, input: &[u8]) -> Resul
         inflight::hook_name(&Digest::of_bytes(format!("{} {session_digest}", harness.name()).as_bytes()));
     // Choosing a ledger makes it, and the end of a session that never began must leave no trace.
     let is_open = || settings.possible_ledgers().any(|ledger| names::inflight(&ledger.path, &name).exists());
-    if matches!(kind, EventKind::SessionEnd) && !is_open() {
+    if matches!(kind, HookEventKind::SessionEnd) && !is_open() {
         return Ok(());
     }
     let ledger = settings.choose_ledger()?;
@@ -86,15 +86,15 @@ pub fn record(settings: &Settings, harness: &dyn Harness, input: &[u8]) -> Resul
 
     let is_oversize = input.len() > settings.max_frame;
     let is_pin_due = match kind {
-        EventKind::SessionStart => hook.add(hook.current_session()?, None)?,
-        EventKind::Tool(event) => {
+        HookEventKind::SessionStart => hook.add(hook.current_session()?, None)?,
+        HookEventKind::Tool(event) => {
             hook.add(hook.current_session()?, Some(HookInput { event, is_oversize }))?
         }
-        EventKind::SessionRestart => {
+        HookEventKind::SessionRestart => {
             hook.add(hook.session_after_restart()?, None)?;
             true
         }
-        EventKind::SessionEnd => {
+        HookEventKind::SessionEnd => {
             if let Some((log, open_rows)) = hook.claim(false)?.and_then(Claim::resume) {
                 hook.end(log, open_rows, EndReason::HarnessEnd)?;
             }
@@ -163,12 +163,12 @@ impl Hook<'_> {
         log.add(&mut out.rows, out.gaps);
         log.set_seam_state(protocol.memory());
 
-        let rows_before = log.rows_written();
+        let rows_before = log.rows_in_ledger();
         let deadline = Instant::now() + LEDGER_PATIENCE;
         let result = log.commit_until(protocol.open_rows(), || Instant::now() >= deadline);
         result.inflight?;
         let auto_pin = self.settings.auto_pin.as_ref();
-        let is_pin_due = auto_pin.is_some_and(|auto_pin| auto_pin.is_due(rows_before, log.rows_written()));
+        let is_pin_due = auto_pin.is_some_and(|auto_pin| auto_pin.is_due(rows_before, log.rows_in_ledger()));
         let is_full = log.is_full();
         log.close()?;
         match result.ledger {

@@ -5,7 +5,7 @@ use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::record::{Header, Records};
+use super::lines::{Header, LineWriter};
 use crate::ledger::names;
 use crate::os::files;
 
@@ -76,18 +76,18 @@ impl InflightFile {
     }
 
     /// Appends lines, after the header if they are the first. After an error, none of them count.
-    pub fn append(&mut self, header: &Header, write: impl FnOnce(&mut Records)) -> io::Result<()> {
+    pub fn append(&mut self, header: &Header, write: impl FnOnce(&mut LineWriter)) -> io::Result<()> {
         if std::mem::replace(&mut self.may_have_junk, true) {
             self.file.set_len(self.len)?;
             self.file.seek(SeekFrom::Start(self.len))?;
         }
-        let mut records = Records::new(&self.file);
+        let mut lines = LineWriter::new(&self.file);
         if self.len == 0 {
-            records.header(header);
+            lines.header(header);
         }
-        write(&mut records);
+        write(&mut lines);
         // On a full disk, the space of half a batch is better given back at once.
-        self.len += records.finish().inspect_err(|_| drop(self.file.set_len(self.len)))?;
+        self.len += lines.finish().inspect_err(|_| drop(self.file.set_len(self.len)))?;
         self.may_have_junk = false;
         Ok(())
     }
@@ -97,7 +97,7 @@ impl InflightFile {
     }
 
     /// Replaces the file atomically by one that holds only the given lines. After an error the old one stands.
-    pub fn compact(&mut self, header: &Header, write: impl FnOnce(&mut Records)) -> io::Result<()> {
+    pub fn compact(&mut self, header: &Header, write: impl FnOnce(&mut LineWriter)) -> io::Result<()> {
         // If this fails, it is not tried again before the file has doubled.
         self.compact_at = 2 * self.len;
         let temporary = names::temporary(&self.path);
@@ -105,10 +105,10 @@ impl InflightFile {
             let file =
                 files::private().read(true).write(true).create(true).truncate(true).open(&temporary)?;
             file.try_lock()?;
-            let mut records = Records::new(&file);
-            records.header(header);
-            write(&mut records);
-            let len = records.finish()?;
+            let mut lines = LineWriter::new(&file);
+            lines.header(header);
+            write(&mut lines);
+            let len = lines.finish()?;
             if header.fail_closed {
                 file.sync_data()?;
             }

@@ -4,7 +4,7 @@ use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::record::Header;
+use super::lines::Header;
 use crate::json::Digest;
 use crate::ledger::names;
 use crate::os::files;

@@ -5,15 +5,15 @@
 
 mod file;
 mod find;
-mod record;
+mod lines;
 mod replay;
 mod writer;
 
 pub(super) use file::InflightFile;
 pub(super) use find::idle_time;
 pub use find::{Found, OpenSession, find, hook_name, open_sessions};
-pub use record::{Header, SessionOwner};
-pub(super) use record::{SavedProgress, SessionTotals};
+pub use lines::{Header, SessionOwner};
+pub(super) use lines::{SavedProgress, SessionTotals};
 pub use replay::ReplayError;
 pub(super) use replay::SavedSession;
 pub use writer::SaveError;

@@ -11,9 +11,9 @@ use std::path::Path;
 use memchr::memmem::Finder;
 use serde::de::DeserializeOwned;
 
-use super::record::{Header, SavedProgress, VERSION};
+use super::lines::{Header, SavedProgress, VERSION};
 use crate::format::{
-    ChainValue, Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowHead, RowId, Rows, Status, Via,
+    ChainValue, Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowId, RowMeta, Rows, Status, Via,
 };
 use crate::json::{Canon, Scanner, Value};
 use crate::ledger::Anchor;
@@ -57,8 +57,8 @@ impl SavedSession {
         while read_whole_line(&mut reader, &mut line)? {
             len += line.len() as u64;
             // A power cut can leave a line of junk. The lines around it still count.
-            if let Ok(record) = scanner.scan(&line) {
-                replay.apply_record(record);
+            if let Ok(object) = scanner.scan(&line) {
+                replay.apply_line(object);
             }
         }
         // If the owner saves each row before it writes it, only a waiting row can have landed after the mark.
@@ -72,8 +72,8 @@ impl SavedSession {
             open.insert(OpenRow::new(id, RowBuilder::from_saved(fields)));
         }
         let mut waiting = Rows::default();
-        for (head, fields) in waiting_fields.split_off(&mark.progress.written).into_values() {
-            waiting.push(head.evt, head.time, head.row_id).extend(fields.all());
+        for (meta, fields) in waiting_fields.split_off(&mark.progress.written).into_values() {
+            waiting.push(meta.evt, meta.time, meta.row_id).extend(fields.all());
         }
         let has_begun = mark.progress.counts.seq > 0 || !waiting.is_empty();
         Ok(has_begun.then_some(Self { header, open, waiting, mark, len }))
@@ -103,29 +103,26 @@ fn decode<T: DeserializeOwned>(value: Option<Value>) -> Option<T> {
 struct Replay {
     open: BTreeMap<RowId, Fields>,
     /// By the number of the session's rows that come before each.
-    waiting: BTreeMap<u64, (RowHead, Fields)>,
+    waiting: BTreeMap<u64, (RowMeta, Fields)>,
     mark: SavedProgress,
     canon: Canon,
 }
 
 impl Replay {
-    fn apply_record(&mut self, record: Value) {
+    fn apply_line(&mut self, line: Value) {
         let mut fields = || {
-            record
-                .get("fields")
-                .map(|object| Fields::from_object(object, &mut self.canon))
-                .unwrap_or_default()
+            line.get("fields").map(|object| Fields::from_object(object, &mut self.canon)).unwrap_or_default()
         };
-        if let Some(id) = decode(record.get("open")) {
+        if let Some(id) = decode(line.get("open")) {
             self.open.insert(id, fields());
-        } else if let (Some(number), Some(head)) =
-            (decode(record.get("row")), decode::<RowHead>(record.get("head")))
+        } else if let (Some(number), Some(meta)) =
+            (decode(line.get("row")), decode::<RowMeta>(line.get("head")))
         {
-            if let Some(id) = head.row_id {
+            if let Some(id) = meta.row_id {
                 self.open.remove(&id);
             }
-            self.waiting.insert(number, (head, fields()));
-        } else if let Some(mut mark) = decode::<SavedProgress>(record.get("mark")) {
+            self.waiting.insert(number, (meta, fields()));
+        } else if let Some(mut mark) = decode::<SavedProgress>(line.get("mark")) {
             for id in mark.closed.drain(..) {
                 self.open.remove(&id);
             }

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 
 use super::file::InflightFile;
-use super::record::{Header, Records, SavedProgress, SessionTotals};
+use super::lines::{Header, LineWriter, SavedProgress, SessionTotals};
 use super::replay::SavedSession;
 use crate::format::{OpenRows, RowId, Rows, Slot};
 use crate::ledger::{Progress, names};
@@ -40,12 +40,12 @@ pub struct Snapshot<'a> {
 
 impl Snapshot<'_> {
     /// Writes the open rows from `first_slot` on, and the waiting rows from the session's row `first_row` on.
-    fn write_rows(self, first_slot: Slot, first_row: u64, records: &mut Records) {
+    fn write_rows(self, first_slot: Slot, first_row: u64, lines: &mut LineWriter) {
         for row in self.open.since(first_slot) {
-            records.open(row);
+            lines.open(row);
         }
         for number in first_row.max(self.progress.written)..self.next_row() {
-            records.row(number, self.waiting.get((number - self.progress.written) as usize));
+            lines.row(number, self.waiting.get((number - self.progress.written) as usize));
         }
     }
 
@@ -167,18 +167,18 @@ impl InflightWriter {
         let has_new_rows = snapshot.open.since(saved.next_slot).next().is_some()
             || (!snapshot.waiting.is_empty() && snapshot.next_row() > saved.next_row);
         let mark = snapshot.mark(saved.closed.clone());
-        file.append(&self.header, |records| {
-            snapshot.write_rows(saved.next_slot, saved.next_row, records);
+        file.append(&self.header, |lines| {
+            snapshot.write_rows(saved.next_slot, saved.next_row, lines);
             if saved.mark.as_ref() != Some(&mark) {
-                records.mark(&mark);
+                lines.mark(&mark);
             }
         })?;
         let mark = SavedProgress { closed: Vec::new(), ..mark };
         if file.is_bloated() {
             // If this fails, the longer file still says the same.
-            let _ = file.compact(&self.header, |records| {
-                snapshot.write_rows(Slot::default(), 0, records);
-                records.mark(&mark);
+            let _ = file.compact(&self.header, |lines| {
+                snapshot.write_rows(Slot::default(), 0, lines);
+                lines.mark(&mark);
             });
         }
         saved.open.extend(snapshot.open.since(saved.next_slot).map(|open| open.id));

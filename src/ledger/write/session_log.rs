@@ -82,7 +82,7 @@ impl SessionLog {
     }
 
     /// The number of the session's rows in the ledger.
-    pub fn rows_written(&self) -> u64 {
+    pub fn rows_in_ledger(&self) -> u64 {
         self.ledger.progress().counts.seq
     }
 
@@ -98,14 +98,14 @@ impl SessionLog {
 
     /// The number of calls whose row is written or waiting.
     pub fn finished_calls(&self) -> u64 {
-        let waiting = self.waiting.iter().filter(|(head, _)| head.evt == Event::ToolCall).count();
+        let waiting = self.waiting.iter().filter(|(meta, _)| meta.evt == Event::ToolCall).count();
         self.ledger.progress().counts.calls + waiting as u64
     }
 
     /// Whether `session_end` is written or waiting.
     pub fn is_ended(&self) -> bool {
         let last_waiting = self.waiting.iter().next_back();
-        self.ledger.progress().ended || last_waiting.is_some_and(|(head, _)| head.evt == Event::SessionEnd)
+        self.ledger.progress().ended || last_waiting.is_some_and(|(meta, _)| meta.evt == Event::SessionEnd)
     }
 
     /// Whether so many rows are waiting that [`SessionLog::add_or_drop`] drops new ones.
@@ -134,7 +134,7 @@ impl SessionLog {
         if self.is_full() {
             self.totals.unlogged += rows.len() as u64;
             self.totals.undeclared += rows.len() as u64;
-            self.inflight.note_closed(rows.iter().filter_map(|(head, _)| head.row_id));
+            self.inflight.note_closed(rows.iter().filter_map(|(meta, _)| meta.row_id));
             rows.drop_first(rows.len());
         }
         self.add(rows, gaps);
@@ -240,7 +240,7 @@ impl SessionLog {
         }
         let (landed, result) = self.ledger.append(&self.waiting);
         if landed > 0 {
-            self.inflight.note_closed(self.waiting.iter().take(landed).filter_map(|(head, _)| head.row_id));
+            self.inflight.note_closed(self.waiting.iter().take(landed).filter_map(|(meta, _)| meta.row_id));
             self.waiting.drop_first(landed);
         }
         result

@@ -146,9 +146,9 @@ impl LedgerWriter {
         }
         let mut counts = self.progress.counts;
         for index in first..rows.len() {
-            let (head, fields) = rows.get(index);
-            self.renderer.render((head, fields), &mut ledger.tail.chain, &mut counts, &mut self.text);
-            self.lines.push(RenderedLine { end: self.text.len() - 1, evt: head.evt, counts });
+            let (meta, fields) = rows.get(index);
+            self.renderer.render((meta, fields), &mut ledger.tail.chain, &mut counts, &mut self.text);
+            self.lines.push(RenderedLine { end: self.text.len() - 1, evt: meta.evt, counts });
             if self.text.len() >= WRITE_SIZE {
                 break;
             }

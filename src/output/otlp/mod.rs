@@ -67,8 +67,8 @@ fn parent(traceparent: &str) -> Option<(&str, &str)> {
 fn span(entry: &Entry) -> Value {
     let ids = &entry.ids;
     let hash = |text: String| hex::encode(Sha256::digest(text));
-    let own_trace = hash(format!("trace {}", entry.run));
-    let span_id = hash(format!("span {} {:?} {}", entry.run, ids.seq, entry.written));
+    let own_trace = hash(format!("trace {}", entry.session_key));
+    let span_id = hash(format!("span {} {:?} {}", entry.session_key, ids.seq, entry.written));
     let parent = ids.traceparent.as_deref().and_then(parent);
     let is_mcp = entry.seam != Some(Seam::Hook);
     let name = wording::name(entry);
@@ -90,7 +90,7 @@ fn span(entry: &Entry) -> Value {
         text("gen_ai.operation.name", tool.map(|_| "execute_tool")),
         text("gen_ai.tool.name", tool),
         text("gen_ai.tool.call.id", ids.tool_use_id.as_deref()),
-        text("gen_ai.prompt.name", ids.prompt.as_deref()),
+        text("gen_ai.prompt.name", ids.prompt_name.as_deref()),
         text("jsonrpc.request.id", ids.rpc_id.as_deref().filter(|_| is_mcp)),
         text("error.type", error),
         text("mcp.protocol.version", ids.protocol_version.as_deref()),
@@ -112,7 +112,7 @@ fn span(entry: &Entry) -> Value {
     let mut span = json!({
         "traceId": parent.map_or(&own_trace[..32], |(trace, _)| trace),
         "spanId": span_id[..16],
-        "name": tool.or(ids.prompt.as_deref()).map_or_else(|| method.into(), |target| format!("{method} {target}")),
+        "name": tool.or(ids.prompt_name.as_deref()).map_or_else(|| method.into(), |target| format!("{method} {target}")),
         "kind": if is_mcp { KIND_CLIENT } else { KIND_INTERNAL },
         "startTimeUnixNano": nanos(start),
         "endTimeUnixNano": nanos(start.saturating_add(entry.ms.unwrap_or(0))),

@@ -1,7 +1,7 @@
 //! Claude Code.
 
 use super::contract::{Harness, HookResult, Subscription};
-use super::event::{EventKind, HookEvent, MissingField, ToolEvent, ToolPhase};
+use super::event::{HookEvent, HookEventKind, MissingField, ToolEvent, ToolPhase};
 use crate::format::{Reason, Status};
 use crate::json::{Kind, Value};
 use crate::protocol::tool_call::{Ending, ToolCall};
@@ -30,9 +30,9 @@ impl Harness for ClaudeCode {
             return Ok(None);
         }
         let kind = match string(event, "hook_event_name")?.bytes().unwrap_or_default().as_ref() {
-            b"SessionStart" if is_restart(event) => EventKind::SessionRestart,
-            b"SessionStart" => EventKind::SessionStart,
-            b"SessionEnd" => EventKind::SessionEnd,
+            b"SessionStart" if is_restart(event) => HookEventKind::SessionRestart,
+            b"SessionStart" => HookEventKind::SessionStart,
+            b"SessionEnd" => HookEventKind::SessionEnd,
             b"PreToolUse" => tool_event(event, ToolPhase::Before)?,
             b"PostToolUse" => {
                 let response = event.get("tool_response");
@@ -76,14 +76,14 @@ fn is_restart(start: Value) -> bool {
     string(start, "source").is_ok_and(|source| !source.is("startup") && !source.is("compact"))
 }
 
-fn tool_end<'a>(event: Value<'a>, ending: Ending<'a>) -> Result<EventKind<'a>, MissingField> {
+fn tool_end<'a>(event: Value<'a>, ending: Ending<'a>) -> Result<HookEventKind<'a>, MissingField> {
     let duration_ms = event.get("duration_ms").and_then(Value::integer).and_then(|ms| u64::try_from(ms).ok());
     tool_event(event, ToolPhase::After { ending, duration_ms })
 }
 
-fn tool_event<'a>(event: Value<'a>, phase: ToolPhase<'a>) -> Result<EventKind<'a>, MissingField> {
+fn tool_event<'a>(event: Value<'a>, phase: ToolPhase<'a>) -> Result<HookEventKind<'a>, MissingField> {
     let call = ToolCall { name: event.get("tool_name"), arguments: event.get("tool_input") };
-    Ok(EventKind::Tool(ToolEvent { id: string(event, "tool_use_id")?, call, phase }))
+    Ok(HookEventKind::Tool(ToolEvent { id: string(event, "tool_use_id")?, call, phase }))
 }
 
 fn string<'a>(object: Value<'a>, name: &'static str) -> Result<Value<'a>, MissingField> {

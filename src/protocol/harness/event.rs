@@ -6,11 +6,11 @@ use crate::protocol::tool_call::{Ending, ToolCall};
 pub struct HookEvent<'a> {
     /// The harness's own id for its session.
     pub session_id: Value<'a>,
-    pub kind: EventKind<'a>,
+    pub kind: HookEventKind<'a>,
 }
 
 #[derive(Clone, Copy)]
-pub enum EventKind<'a> {
+pub enum HookEventKind<'a> {
     /// Begins a session, unless one is open under this id.
     SessionStart,
     /// Ends any session that is open under this id, and begins another.

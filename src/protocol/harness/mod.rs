@@ -12,7 +12,7 @@ mod session;
 pub use claude_code::ClaudeCode;
 pub use codex::Codex;
 pub use contract::{Harness, HookResult, Subscription};
-pub use event::{EventKind, HookEvent, MissingField};
+pub use event::{HookEvent, HookEventKind, MissingField};
 pub use session::{HookInput, HookMemory, HookSession};
 
 /// The harnesses that `hook` accepts.

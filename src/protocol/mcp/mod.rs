@@ -1,9 +1,10 @@
 //! MCP, from 2024-11-05 to 2026-07-28.
 //!
-//! Each transport ([`stdio`], [`http`]) is a `Protocol` that cuts its traffic into frames. `session` finds the
+//! Each transport ([`stdio`], [`http`]) is a `Protocol` that cuts its traffic into frames. `frames` finds the
 //! JSON-RPC messages in a frame, and `requests` decides what each one means, with the help of the other files.
 
 mod answer;
+mod frames;
 #[cfg(feature = "network")]
 pub mod http;
 mod identity;
@@ -13,7 +14,6 @@ mod request;
 mod requests;
 mod rounds;
 mod route;
-mod session;
 pub mod stdio;
 mod tasks;
 #[cfg(test)]

@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::time::Duration;
 
+use super::frames::FrameReader;
 use super::message::Unreadable;
 use super::route::Route;
-use super::session::McpSession;
 use crate::fault::Fault;
 use crate::format::{EndReason, OpenRows};
 use crate::protocol::{Output, Protocol, Side, Uptime};
@@ -24,7 +24,7 @@ pub struct Chunk {
 }
 
 pub struct McpStdio {
-    session: McpSession,
+    frames: FrameReader,
     max_frame: usize,
     /// With `--fail-closed`, the relay holds back a client's frame until it is whole.
     fail_closed: bool,
@@ -64,7 +64,7 @@ impl UnfinishedLine {
 impl McpStdio {
     pub fn new(max_frame: usize, fail_closed: bool, fault: Option<Fault>) -> Self {
         Self {
-            session: McpSession::new(fault),
+            frames: FrameReader::new(fault),
             max_frame,
             fail_closed,
             unfinished: Default::default(),
@@ -78,7 +78,7 @@ impl McpStdio {
             if line.bytes.is_empty() && !line.is_oversize && end <= self.max_frame {
                 // The whole frame is in this chunk, and need not be copied.
                 self.before_frame(from, out);
-                self.session.handle_frame(Route::stdio(from), &bytes[..end], out);
+                self.frames.handle_frame(Route::stdio(from), &bytes[..end], out);
             } else {
                 self.extend_line(from, &bytes[..end], out);
                 self.end_line(from, out);
@@ -96,7 +96,7 @@ impl McpStdio {
         if line.bytes.len() + bytes.len() > self.max_frame {
             line.clear();
             line.is_oversize = true;
-            self.session.count_unreadable(from, Unreadable::TooLarge, out);
+            self.frames.count_unreadable(from, Unreadable::TooLarge, out);
         } else {
             line.bytes.extend_from_slice(bytes);
         }
@@ -106,7 +106,7 @@ impl McpStdio {
     fn end_line(&mut self, from: Side, out: &mut Output) {
         if !self.unfinished[from as usize].bytes.is_empty() {
             self.before_frame(from, out);
-            self.session.handle_frame(Route::stdio(from), &self.unfinished[from as usize].bytes, out);
+            self.frames.handle_frame(Route::stdio(from), &self.unfinished[from as usize].bytes, out);
         }
         self.unfinished[from as usize].clear();
     }
@@ -125,7 +125,7 @@ impl McpStdio {
     fn search_client_line(&mut self, out: &mut Output) {
         let line = &mut self.unfinished[Side::Client as usize];
         if line.is_worth_searching() {
-            let taken = self.session.handle_leading_messages(Route::stdio(Side::Client), &line.bytes, out);
+            let taken = self.frames.handle_leading_messages(Route::stdio(Side::Client), &line.bytes, out);
             line.bytes.drain(..taken);
             line.searched_len = line.bytes.len();
         }
@@ -151,18 +151,18 @@ impl Protocol for McpStdio {
     }
 
     fn next_timeout(&self) -> Option<Uptime> {
-        self.search_deadline().into_iter().chain(self.session.requests.next_timeout()).min()
+        self.search_deadline().into_iter().chain(self.frames.requests.next_timeout()).min()
     }
 
     fn handle_timeout(&mut self, out: &mut Output) {
         if self.search_deadline().is_some_and(|deadline| deadline <= out.now.uptime) {
             self.search_client_line(out);
         }
-        self.session.requests.handle_timeout(out);
+        self.frames.requests.handle_timeout(out);
     }
 
     fn open_rows(&self) -> &OpenRows {
-        self.session.requests.open_rows()
+        self.frames.requests.open_rows()
     }
 
     fn finish(&mut self, reason: EndReason, out: &mut Output) {
@@ -171,6 +171,6 @@ impl Protocol for McpStdio {
             self.end_line(Side::Client, out);
         }
         self.end_line(Side::Server, out);
-        self.session.requests.finish(reason, out);
+        self.frames.requests.finish(reason, out);
     }
 }

@@ -8,9 +8,9 @@ use super::decode::{Coding, Undecodable};
 use super::resumption::{EventHistory, EventKey};
 use super::traffic::{Closed, ContentType, EventId, HttpRequest, Method, Phase, Traffic};
 use crate::format::{EndReason, OpenRows, Reason};
+use crate::protocol::mcp::frames::FrameReader;
 use crate::protocol::mcp::message::Unreadable;
 use crate::protocol::mcp::route::{ExchangeId, McpSessionId, Route};
-use crate::protocol::mcp::session::McpSession;
 use crate::protocol::sse::{SseData, SseEvent};
 use crate::protocol::tool_call::Ending;
 use crate::protocol::{Output, Protocol, Side, Uptime};
@@ -21,7 +21,7 @@ const RESUMPTION_WAIT: Duration = Duration::from_secs(3600);
 const CANCELLATION_WAIT: Duration = Duration::from_secs(2);
 
 pub struct McpHttp {
-    session: McpSession,
+    frames: FrameReader,
     max_frame: usize,
     exchanges: HashMap<ExchangeId, Exchange>,
     history: EventHistory,
@@ -58,7 +58,7 @@ impl Protocol for McpHttp {
             }
             Phase::ResponseBody(bytes) => {
                 if let Some(exchange) = self.exchanges.get_mut(&exchange) {
-                    exchange.read_body(&bytes, &mut self.history, &mut self.session, out);
+                    exchange.read_body(&bytes, &mut self.history, &mut self.frames, out);
                 }
             }
             Phase::Closed(closed) => self.handle_close(exchange, closed, out),
@@ -67,32 +67,32 @@ impl Protocol for McpHttp {
 
     fn next_timeout(&self) -> Option<Uptime> {
         let deadline = self.suspended.keys().next().map(|&(deadline, _)| deadline);
-        deadline.into_iter().chain(self.session.requests.next_timeout()).min()
+        deadline.into_iter().chain(self.frames.requests.next_timeout()).min()
     }
 
     fn handle_timeout(&mut self, out: &mut Output) {
         let now = out.now.uptime;
         self.give_up(|deadline, _| deadline <= now, out);
-        self.session.requests.handle_timeout(out);
+        self.frames.requests.handle_timeout(out);
     }
 
     fn open_rows(&self) -> &OpenRows {
-        self.session.requests.open_rows()
+        self.frames.requests.open_rows()
     }
 
     fn finish(&mut self, reason: EndReason, out: &mut Output) {
         for exchange in self.exchanges.values_mut() {
-            exchange.end_body(false, &mut self.history, &mut self.session, out);
+            exchange.end_body(false, &mut self.history, &mut self.frames, out);
         }
         self.give_up(|_, _| true, out);
-        self.session.requests.finish(reason, out);
+        self.frames.requests.finish(reason, out);
     }
 }
 
 impl McpHttp {
     pub fn new(max_frame: usize) -> Self {
         Self {
-            session: McpSession::new(None),
+            frames: FrameReader::new(None),
             max_frame,
             exchanges: HashMap::new(),
             history: EventHistory::default(),
@@ -106,7 +106,7 @@ impl McpHttp {
         let body = BodyReader::read_whole(&std::mem::take(&mut request.body), request.coding, self.max_frame);
         // A server may take calls on other paths too, so a request that is too large to read always counts.
         let must_be_mcp = request.is_endpoint || body == Err(Undecodable::TooLarge);
-        handle_frame(body.as_deref().map_err(|&why| why), route, must_be_mcp, &mut self.session, out);
+        handle_frame(body.as_deref().map_err(|&why| why), route, must_be_mcp, &mut self.frames, out);
 
         let answers_to = match (request.method, request.last_event_id) {
             (Method::Get, Some(id)) => self.history.origin(EventKey { mcp_session, id }),
@@ -136,11 +136,11 @@ impl McpHttp {
 
     fn handle_close(&mut self, id: ExchangeId, closed: Closed, out: &mut Output) {
         let Some(mut exchange) = self.exchanges.remove(&id) else { return };
-        exchange.end_body(closed == Closed::Whole, &mut self.history, &mut self.session, out);
+        exchange.end_body(closed == Closed::Whole, &mut self.history, &mut self.frames, out);
 
         let reason = exchange.reason(closed);
         let mcp_session = exchange.request.mcp_session;
-        let requests = &mut self.session.requests;
+        let requests = &mut self.frames.requests;
         if let Some(status @ 300..) = exchange.status {
             requests.close_exchange(id, Ending::Failed(Reason::HttpStatus(status)), out);
         } else if exchange.request.is_stateless && closed == Closed::ClientLeft {
@@ -160,7 +160,7 @@ impl McpHttp {
         self.suspended.retain(|&(deadline, id), suspended| {
             let is_picked = picks(deadline, suspended);
             if is_picked {
-                self.session.requests.close_exchange(id, Ending::Unanswered(suspended.reason), out);
+                self.frames.requests.close_exchange(id, Ending::Unanswered(suspended.reason), out);
             }
             !is_picked
         });
@@ -173,16 +173,16 @@ fn handle_frame(
     frame: Result<&[u8], Undecodable>,
     route: Route,
     must_be_mcp: bool,
-    session: &mut McpSession,
+    frames: &mut FrameReader,
     out: &mut Output,
 ) {
     let read = match frame {
-        Ok(text) => session.try_frame(route, text, out),
+        Ok(text) => frames.try_frame(route, text, out),
         Err(Undecodable::TooLarge) => Err(Unreadable::TooLarge),
         Err(Undecodable::Damaged) => Err(Unreadable::Unparsed),
     };
     if must_be_mcp && let Err(why) = read {
-        session.count_unreadable(route.from, why, out);
+        frames.count_unreadable(route.from, why, out);
     }
 }
 
@@ -191,13 +191,13 @@ impl Exchange {
         &mut self,
         bytes: &[u8],
         history: &mut EventHistory,
-        session: &mut McpSession,
+        frames: &mut FrameReader,
         out: &mut Output,
     ) {
         let Some(mut body) = self.body.take() else { return };
-        match body.feed(bytes, &mut |event| self.handle_event(event, history, session, out)) {
+        match body.feed(bytes, &mut |event| self.handle_event(event, history, frames, out)) {
             Ok(()) => self.body = Some(body),
-            Err(why) => self.handle_frame(Err(why), session, out),
+            Err(why) => self.handle_frame(Err(why), frames, out),
         }
     }
 
@@ -206,14 +206,14 @@ impl Exchange {
         &mut self,
         is_whole: bool,
         history: &mut EventHistory,
-        session: &mut McpSession,
+        frames: &mut FrameReader,
         out: &mut Output,
     ) {
         let Some(body) = self.body.take() else { return };
-        match body.finish(&mut |event| self.handle_event(event, history, session, out)) {
-            Ok(Some(text)) if is_whole => self.handle_frame(Ok(&text), session, out),
+        match body.finish(&mut |event| self.handle_event(event, history, frames, out)) {
+            Ok(Some(text)) if is_whole => self.handle_frame(Ok(&text), frames, out),
             Ok(_) => {}
-            Err(why) => self.handle_frame(Err(why), session, out),
+            Err(why) => self.handle_frame(Err(why), frames, out),
         }
     }
 
@@ -221,30 +221,30 @@ impl Exchange {
         &mut self,
         event: SseEvent,
         history: &mut EventHistory,
-        session: &mut McpSession,
+        frames: &mut FrameReader,
         out: &mut Output,
     ) {
         let id = event.id.filter(|id| !id.is_empty() && !self.request.is_stateless);
         let key = id.map(|id| EventKey { mcp_session: self.route.mcp_session, id: EventId::new(id) });
         if let Some(key) = key {
             self.is_resumable = true;
-            history.note_origin(key, self.route, &session.requests);
+            history.note_origin(key, self.route, &frames.requests);
         }
         match event.data {
             SseData::Nothing => {}
-            SseData::Oversize => session.count_unreadable(Side::Server, Unreadable::TooLarge, out),
+            SseData::Oversize => frames.count_unreadable(Side::Server, Unreadable::TooLarge, out),
             SseData::Message(data) => {
                 let is_repeat = key.is_some_and(|key| history.note_data(key, data));
                 if !(is_repeat && self.may_replay()) {
-                    self.handle_frame(Ok(data), session, out);
+                    self.handle_frame(Ok(data), frames, out);
                 }
             }
         }
     }
 
-    fn handle_frame(&self, frame: Result<&[u8], Undecodable>, session: &mut McpSession, out: &mut Output) {
+    fn handle_frame(&self, frame: Result<&[u8], Undecodable>, frames: &mut FrameReader, out: &mut Output) {
         let must_be_mcp = self.request.is_endpoint && self.status == Some(200);
-        handle_frame(frame, self.route, must_be_mcp, session, out);
+        handle_frame(frame, self.route, must_be_mcp, frames, out);
     }
 
     /// Whether the response may hold events that this same client was sent before.

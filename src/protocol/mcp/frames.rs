@@ -1,4 +1,4 @@
-//! One MCP session, whatever its transport: whole frames in, rows out.
+//! Takes whole frames from either transport, and passes their messages on to the open requests.
 
 use super::message::{self, Unreadable};
 use super::requests::Requests;
@@ -7,12 +7,12 @@ use crate::fault::Fault;
 use crate::json::Scanner;
 use crate::protocol::{Output, Side, limits};
 
-pub struct McpSession {
+pub struct FrameReader {
     scanner: Scanner,
     pub requests: Requests,
 }
 
-impl McpSession {
+impl FrameReader {
     pub fn new(fault: Option<Fault>) -> Self {
         Self { scanner: Scanner::with_limit(limits::FRAME_VALUES), requests: Requests::new(fault) }
     }

@@ -5,7 +5,7 @@ use std::io::{self, BufRead, BufReader};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Common, EndReason, FieldSlice, Gaps, OpenRow, RowHead, RowId, write_object};
+use crate::format::{Common, EndReason, FieldSlice, Gaps, OpenRow, RowId, RowMeta, write_object};
 use crate::ledger::Progress;
 use crate::os::files;
 
@@ -81,14 +81,14 @@ pub struct SessionTotals {
 }
 
 /// Writes lines to a file, many to a `write`. After an error it writes nothing more.
-pub struct Records<'a> {
+pub struct LineWriter<'a> {
     file: &'a File,
     text: Vec<u8>,
     /// The number of bytes written so far, or the first error.
     written: io::Result<u64>,
 }
 
-impl<'a> Records<'a> {
+impl<'a> LineWriter<'a> {
     pub(super) fn new(file: &'a File) -> Self {
         Self { file, text: Vec::with_capacity(4096), written: Ok(0) }
     }
@@ -107,12 +107,12 @@ impl<'a> Records<'a> {
     }
 
     /// A finished row that waits for the ledger, with the number of the session's rows that come before it.
-    pub fn row(&mut self, number: u64, (head, fields): (RowHead, FieldSlice)) {
+    pub fn row(&mut self, number: u64, (meta, fields): (RowMeta, FieldSlice)) {
         self.line(|text| {
             text.extend_from_slice(b"{\"row\":");
             json(&number, text);
             text.extend_from_slice(b",\"head\":");
-            json(&head, text);
+            json(&meta, text);
             with_fields(&[fields], text);
         });
     }
