@@ -1,6 +1,6 @@
 //! Finds MCP clients' configs, and puts the recorder into them and takes it out.
 //!
-//! Edits are splices into the file's own text, so all that they do not touch survives byte for byte.
+//! Edits of servers are splices into the file's own text, so all that they do not touch survives byte for byte.
 
 mod config;
 mod coverage;

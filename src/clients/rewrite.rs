@@ -38,20 +38,23 @@ fn selects(only: &[String], entry: &ServerEntry) -> bool {
     only.is_empty() || only.iter().any(|name| name == entry.name())
 }
 
+/// Whether a space in `command` separates arguments, rather than belongs to a path such as `C:\Program Files\x`.
+fn holds_arguments(command: &str) -> bool {
+    let Some((first_word, _)) = command.split_once(' ') else { return false };
+    let starts_like_a_path = first_word.contains(['/', '\\']);
+    let has_a_flag = command.contains(" -");
+    !starts_like_a_path || has_a_flag || std::path::Path::new(first_word).is_file()
+}
+
 impl WrapRequest {
     /// How many words at the front of the entry's command must go, and the words that take their place. An error
     /// is the reason why the entry is skipped.
     fn new_front(&self, entry: &ServerEntry) -> Result<(usize, Vec<String>), String> {
         let prefix = Prefix::of(&entry.words).map_err(|error| error.to_string())?;
-        let program = &entry.words[0];
-        // A space in `command` is part of a path, as in `C:\Program Files`, or else parts arguments.
-        let is_path = program.split(' ').next().is_some_and(|first| first.contains(['/', '\\']))
-            && !program.contains(" -")
-            && !program.split(' ').next().is_some_and(|first| std::path::Path::new(first).is_file());
         if !entry.is_editable() {
             return Err("its \"args\" is not a list; make it one".into());
         }
-        if program.contains(' ') && !is_path {
+        if holds_arguments(&entry.words[0]) {
             return Err("its \"command\" holds arguments; move them to \"args\"".into());
         }
         let mut flags = prefix.as_ref().map(|prefix| prefix.flags.clone()).unwrap_or_default();

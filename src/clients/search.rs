@@ -53,18 +53,19 @@ impl Search {
         let or_home = |name, folder| variable(name).unwrap_or_else(|| self.home.join(folder));
         let xdg = || or_home("XDG_CONFIG_HOME", ".config");
         Some(match (name, std::env::consts::OS) {
-            ("app" | "config", "windows") => or_home("APPDATA", "AppData/Roaming"),
-            ("app", "macos") => self.home.join("Library/Application Support"),
-            ("app" | "config" | "dot-config", _) => xdg(),
-            ("msix", _) => or_home("LOCALAPPDATA", "AppData/Local")
+            ("{app}" | "{config}", "windows") => or_home("APPDATA", "AppData/Roaming"),
+            ("{app}", "macos") => self.home.join("Library/Application Support"),
+            ("{app}" | "{config}" | "{dot-config}", _) => xdg(),
+            ("{msix}", _) => or_home("LOCALAPPDATA", "AppData/Local")
                 .join("Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming"),
-            ("claude", _) => or_home("CLAUDE_CONFIG_DIR", ".claude"),
-            ("claude-state", _) => or_home("CLAUDE_CONFIG_DIR", ""),
-            ("copilot", _) => or_home("COPILOT_HOME", ".copilot"),
-            ("gemini", _) => or_home("GEMINI_CLI_HOME", ""),
-            ("codex", _) => or_home("CODEX_HOME", ".codex"),
-            ("opencode", _) => variable("OPENCODE_CONFIG")?,
-            _ => self.home.clone(),
+            ("{claude}", _) => or_home("CLAUDE_CONFIG_DIR", ".claude"),
+            ("{claude-state}", _) => or_home("CLAUDE_CONFIG_DIR", ""),
+            ("{copilot}", _) => or_home("COPILOT_HOME", ".copilot"),
+            ("{gemini}", _) => or_home("GEMINI_CLI_HOME", ""),
+            ("{codex}", _) => or_home("CODEX_HOME", ".codex"),
+            ("{opencode}", _) => variable("OPENCODE_CONFIG")?,
+            ("{home}", _) => self.home.clone(),
+            _ => unreachable!("the table of clients names an unknown folder, {name}"),
         })
     }
 
@@ -150,7 +151,10 @@ impl Search {
                         || same_file::is_same_file(&other.path, &place.path).unwrap_or(false)
                 };
                 match places.iter_mut().find(is_same) {
-                    Some(other) => other.keys.extend(place.keys),
+                    Some(other) => {
+                        other.keys.extend(place.keys);
+                        other.harness = other.harness.or(place.harness);
+                    }
                     None => places.push(place),
                 }
             }

@@ -19,7 +19,7 @@ pub enum Client {
 
 /// Where one client keeps its settings. A `*` stands for any folder or key.
 pub struct Layout {
-    /// The user's files of servers. Each path starts with one of the names that `Search::folder` knows.
+    /// The user's files of servers. Each path starts with a `{name}` that `Search::folder` knows.
     pub user: &'static [&'static str],
     /// A project's files of servers, from the project's folder.
     pub project: &'static [&'static str],
@@ -42,55 +42,59 @@ impl Client {
         let servers = |user, project, keys| Layout { user, project, keys, hooks: None };
         match self {
             Self::ClaudeDesktop => servers(
-                &["app/Claude/claude_desktop_config.json", "msix/Claude/claude_desktop_config.json"],
+                &["{app}/Claude/claude_desktop_config.json", "{msix}/Claude/claude_desktop_config.json"],
                 &[],
                 &["mcpServers"],
             ),
             Self::ClaudeCode => Layout {
                 hooks: Some(HookFiles {
                     harness: &harness::ClaudeCode,
-                    user: "claude/settings.json",
+                    user: "{claude}/settings.json",
                     project: &[".claude/settings.local.json", ".claude/settings.json"],
                 }),
                 ..servers(
-                    &["claude-state/.claude.json"],
+                    &["{claude-state}/.claude.json"],
                     &[".mcp.json"],
                     &["mcpServers", "projects/*/mcpServers"],
                 )
             },
-            Self::Cursor => servers(&["home/.cursor/mcp.json"], &[".cursor/mcp.json"], &["mcpServers"]),
+            Self::Cursor => servers(&["{home}/.cursor/mcp.json"], &[".cursor/mcp.json"], &["mcpServers"]),
             Self::Vscode => servers(
                 &[
-                    "app/Code/User/mcp.json",
-                    "app/Code/User/profiles/*/mcp.json",
-                    "app/Code - Insiders/User/mcp.json",
-                    "app/Code/User/settings.json",
-                    "copilot/mcp-config.json",
+                    "{app}/Code/User/mcp.json",
+                    "{app}/Code/User/profiles/*/mcp.json",
+                    "{app}/Code - Insiders/User/mcp.json",
+                    "{app}/Code/User/settings.json",
+                    "{copilot}/mcp-config.json",
                 ],
                 &[".vscode/mcp.json", ".mcp.json"],
                 &["servers", "mcpServers", "mcp/servers"],
             ),
             Self::Windsurf => servers(
-                &["home/.codeium/windsurf/mcp_config.json", "config/devin/mcp_config.json"],
+                &["{home}/.codeium/windsurf/mcp_config.json", "{config}/devin/mcp_config.json"],
                 &[".devin/mcp_config.json"],
                 &["mcpServers"],
             ),
             Self::Gemini => {
-                servers(&["gemini/.gemini/settings.json"], &[".gemini/settings.json"], &["mcpServers"])
+                servers(&["{gemini}/.gemini/settings.json"], &[".gemini/settings.json"], &["mcpServers"])
             }
             Self::Codex => Layout {
                 hooks: Some(HookFiles {
                     harness: &harness::Codex,
-                    user: "codex/hooks.json",
+                    user: "{codex}/hooks.json",
                     project: &[".codex/hooks.json"],
                 }),
-                ..servers(&["codex/config.toml"], &[".codex/config.toml"], &["mcp_servers"])
+                ..servers(&["{codex}/config.toml"], &[".codex/config.toml"], &["mcp_servers"])
             },
             Self::Zed => {
-                servers(&["config/zed/settings.json"], &[".zed/settings.json"], &["context_servers"])
+                servers(&["{config}/zed/settings.json"], &[".zed/settings.json"], &["context_servers"])
             }
             Self::Opencode => servers(
-                &["dot-config/opencode/opencode.json", "dot-config/opencode/opencode.jsonc", "opencode"],
+                &[
+                    "{dot-config}/opencode/opencode.json",
+                    "{dot-config}/opencode/opencode.jsonc",
+                    "{opencode}",
+                ],
                 &["opencode.json", "opencode.jsonc"],
                 &["mcp"],
             ),

@@ -21,6 +21,9 @@ impl RowBuilder {
     }
 
     /// Goes on with a row that an in-flight file kept as one list of fields.
+    ///
+    /// An open call's summary ends with `args_digest`. Other rows are only ever written as they are, so it does
+    /// not matter where they are split.
     pub fn from_saved(mut fields: Fields) -> Self {
         let details = fields.split_after(Key::ArgsDigest);
         Self { summary: fields, details }

@@ -8,14 +8,14 @@ use super::reason::Reason;
 use super::row_id::RowId;
 use super::words::Status;
 
-/// Counts that `session_end` declares.
+/// All but the last of these counts go into `session_end`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(default)]
 pub struct Gaps {
     pub oversize_frames: u64,
     pub unparsed_client_frames: u64,
     pub unparsed_server_frames: u64,
-    /// Requests and tasks that were given up because a limit was reached.
+    /// Open requests, tasks, cancelled calls and rounds that were given up because a limit was reached.
     pub forgotten: u64,
     /// Tasks whose end has not been seen.
     pub open_tasks: u64,

@@ -18,7 +18,8 @@ use super::words::EndReason;
 pub struct OpenRow {
     pub id: RowId,
     pub row: RowBuilder,
-    /// Fields that the row gets only if its recorder is killed, because they would have gone into another row.
+    /// Fields that only recovery puts into the row. They hold a client's identity, which a live recorder writes
+    /// in an `mcp_initialize` row instead.
     pub if_abandoned: Fields,
 }
 

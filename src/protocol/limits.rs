@@ -1,4 +1,5 @@
-//! The limits of one session. Reaching one is declared in the ledger and never alters traffic.
+//! The limits of one session. What a limit keeps out of the record is declared in the ledger. Traffic is never
+//! altered, except that `--fail-closed` ends the session at a frame that is too large.
 
 pub const DEFAULT_MAX_FRAME: usize = 64 << 20;
 /// Values and keys in one frame. The index of a frame takes 16 bytes for each.

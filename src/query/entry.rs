@@ -72,7 +72,13 @@ impl Entry {
         let name = match evt {
             Some(Event::ToolCall | Event::ToolOutcome) => text(Key::Tool),
             Some(Event::McpRequest) => text(Key::Method),
-            Some(_) => None,
+            Some(
+                Event::SessionBegin
+                | Event::McpInitialize
+                | Event::ToolsList
+                | Event::LedgerNotice
+                | Event::SessionEnd,
+            ) => None,
             None => text(Key::Evt),
         };
         let digests = [

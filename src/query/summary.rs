@@ -12,7 +12,8 @@ use crate::format::time::{self, UnixMs};
 use crate::format::{EndReason, Event, Key, Row, Seam, Status};
 use crate::ledger::read::{Judgement, Line};
 
-/// What the `session_end` rows declare as missing, summed over all sessions.
+/// Killed sessions, and the frames and rows that `session_end` rows declare as missing, summed over all sessions.
+/// What was `forgotten` at a limit is not summed: it is a finding about its session.
 #[derive(Clone, Copy, Debug, Default, Serialize)]
 pub struct Declared {
     pub killed_sessions: u64,
@@ -73,7 +74,7 @@ impl Builder {
                 self.declared.add(row);
                 self.changes.cut_short(row.session_id().unwrap_or_default());
             }
-            _ => {}
+            Event::SessionBegin | Event::McpInitialize | Event::McpRequest | Event::LedgerNotice => {}
         }
     }
 

@@ -13,7 +13,8 @@ use crate::ledger::read::Line;
 /// Tools past this many are counted together.
 const MOST_TOOLS: usize = 20_000;
 const OTHER_TOOLS: &[u8] = b"(all other tools)";
-/// The limit of the join. Only hook rows of MCP tools, cancelled calls, tasks and calls with a harness's id count.
+/// The most rows that may wait in the join. Only cancelled calls, tasks, hook rows of MCP tools and calls with a
+/// harness's id ever do.
 const MOST_WAITING: usize = 1_000_000;
 const LISTED_CALLS: usize = 2000;
 const LISTED_UNANSWERED: usize = 200;

@@ -1,7 +1,8 @@
 //! The recording flags, which every seam takes. [`Recording`] is the only list of them.
 //!
-//! To add a flag, add a field here and use its value in `Recording::settings`. The help, the man page and the
-//! completions follow from the field. So does `clients/flags.rs`, which writes flags into configs and reads them back.
+//! To add a flag, add a field here and have `cli/recording.rs` put its value into `Settings`. The help, the man page
+//! and the completions follow from the field. So does `clients/flags.rs`, which writes flags into configs and reads
+//! them back.
 //!
 //! The structs have no doc comments, because clap would print those as a command's description.
 

@@ -1,4 +1,5 @@
-//! The sync thread. It fsyncs a session's files, so that the observer thread never waits for the disk.
+//! The sync thread. It fsyncs a session's files, so that the observer thread need not. That thread waits for the
+//! disk only with `--fail-closed`, after a rotation, and at exit.
 
 use std::path::PathBuf;
 use std::sync::mpsc;

@@ -20,7 +20,8 @@ use crate::protocol::harness::{
 use crate::protocol::{Moment, Output, Protocol};
 use crate::recorder::{ChosenLedger, NewSession, Settings, UnusableLedger};
 
-/// How long to wait for the other hooks of the session. The handler that `wrap` installs has ten seconds.
+/// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events. At
+/// the session's end it waits only three, but then no other hook is running.
 const SESSION_PATIENCE: Duration = Duration::from_secs(8);
 /// How long to wait for the ledger before the rows are left to the next event.
 const LEDGER_PATIENCE: Duration = Duration::from_millis(100);

@@ -1,4 +1,4 @@
-//! Where traffic is met. A seam does I/O only: what the traffic means is for `protocol/` to say.
+//! Where traffic is met. A seam does the I/O, and begins and ends sessions. `protocol/` says what the traffic means.
 
 pub mod hook;
 #[cfg(feature = "network")]

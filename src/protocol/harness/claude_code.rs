@@ -71,7 +71,7 @@ fn may_announce_call(event: Value) -> bool {
     !is_from_cursor(event) && event.get("hook_event_name").is_none_or(|name| name.is("PreToolUse"))
 }
 
-/// A resume, a clear or a fork begins a new run under the same id. A compaction goes on with the old one.
+/// After a resume, a clear or a fork, the record begins a new session under the same id. After a compaction it goes on.
 fn is_restart(start: Value) -> bool {
     string(start, "source").is_ok_and(|source| !source.is("startup") && !source.is("compact"))
 }

@@ -1,4 +1,4 @@
-//! All that differs from one harness to the next.
+//! What this program must know of a harness.
 
 use std::fmt::Debug;
 
@@ -16,7 +16,7 @@ pub trait Harness: Debug + Sync {
     fn read_event<'a>(&self, event: Value<'a>) -> Result<Option<HookEvent<'a>>, MissingField>;
 
     /// The exit code with which the hook answers. It must block a tool only for [`HookResult::FailedClosed`].
-    /// `event` is `None` if the input was not JSON.
+    /// `event` is the event that could not be recorded, if it was JSON at all.
     fn exit_code(&self, result: HookResult, event: Option<Value>) -> i32;
 }
 

@@ -24,6 +24,21 @@ pub struct HookMemory {
     recent: Vec<String>,
 }
 
+impl HookMemory {
+    fn has_finished(&self, call_id: Value) -> bool {
+        self.recent.contains(&short_digest(call_id))
+    }
+
+    fn note_finished(&mut self, call_id: Value) {
+        self.recent.insert(0, short_digest(call_id));
+        self.recent.truncate(RECENT_CALLS);
+    }
+}
+
+fn short_digest(call_id: Value) -> String {
+    hex::encode(&Canon::default().digest(call_id).hash()[..8])
+}
+
 pub struct HookInput<'a> {
     pub event: ToolEvent<'a>,
     /// The event is over `--max-frame`, and is only counted.
@@ -70,20 +85,6 @@ impl HookSession {
 
     pub fn memory(&self) -> &HookMemory {
         &self.memory
-    }
-
-    /// Whether an event is about a call that has finished already. The end of any other call is remembered.
-    fn is_repeat(&mut self, event: ToolEvent) -> bool {
-        let id = hex::encode(&Canon::default().digest(event.id).hash()[..8]);
-        let recent = &mut self.memory.recent;
-        if recent.contains(&id) {
-            return true;
-        }
-        if matches!(event.phase, ToolPhase::After { .. }) {
-            recent.insert(0, id);
-            recent.truncate(RECENT_CALLS);
-        }
-        false
     }
 
     /// Opens the event's call unless it is open already, and returns its index in `open_calls`.
@@ -139,8 +140,11 @@ impl Protocol for HookSession {
     type Input<'a> = HookInput<'a>;
 
     fn handle_input(&mut self, HookInput { event, is_oversize }: HookInput, out: &mut Output) {
-        if self.is_repeat(event) {
+        if self.memory.has_finished(event.id) {
             return;
+        }
+        if matches!(event.phase, ToolPhase::After { .. }) {
+            self.memory.note_finished(event.id);
         }
         match event.phase {
             ToolPhase::Before if is_oversize => out.count_oversize(Side::Client, self.call_count),

@@ -82,7 +82,12 @@ impl Links {
         match evt {
             Event::ToolCall => Some(Self::of_call(row)),
             Event::ToolOutcome => Some(Self::of_outcome(row)),
-            _ => None,
+            Event::SessionBegin
+            | Event::McpInitialize
+            | Event::ToolsList
+            | Event::McpRequest
+            | Event::LedgerNotice
+            | Event::SessionEnd => None,
         }
     }
 

@@ -1,6 +1,6 @@
 //! The Streamable HTTP seam: a reverse proxy for one upstream. The async runtime lives here and nowhere else.
 //!
-//! The runtime only forwards. Decompressing, parsing and pairing happen on the observer thread, which is
+//! The runtime forwards, and notes the headers that matter. Decompressing, parsing and pairing happen on the observer thread, which is
 //! sent each request before the upstream is, so cause comes before effect here too.
 
 mod body;
