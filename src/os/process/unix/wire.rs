@@ -56,20 +56,10 @@ pub fn close_inherited() {
     }
 }
 
-/// Asks for a larger pipe, through which a large result crosses in fewer steps.
-#[cfg(target_os = "linux")]
-fn enlarge(pipe: impl AsFd) {
-    // If the system refuses, the pipe works as it is.
-    let _ = rustix::pipe::fcntl_setpipe_size(pipe, 256 << 10);
-}
-
 #[cfg(target_os = "linux")]
 fn capacity(pipe: impl AsFd) -> usize {
     rustix::pipe::fcntl_getpipe_size(pipe).unwrap_or(4096)
 }
-
-#[cfg(not(target_os = "linux"))]
-fn enlarge(_: impl AsFd) {}
 
 /// Only Linux can be asked. This is the least that macOS gives a pipe.
 #[cfg(not(target_os = "linux"))]
@@ -86,7 +76,6 @@ impl Wire {
     }
 
     pub fn to_client(pipe: PipeReader, stdout: OwnedFd, stop: PipeReader) -> Self {
-        enlarge(&pipe);
         let chunk_size = capacity(&pipe);
         Self::new(pipe.into(), stdout, chunk_size, Some(stop))
     }
