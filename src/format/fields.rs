@@ -39,6 +39,12 @@ impl Fields {
         Self(Vec::with_capacity(bytes))
     }
 
+    /// Puts `earlier` in front of these fields.
+    pub fn prepend(&mut self, earlier: FieldSlice) {
+        self.0.reserve_exact(earlier.0.len());
+        self.0.splice(..0, earlier.0.iter().copied());
+    }
+
     /// Drops the fields before `position`, and gives back memory that a burst of rows left behind.
     pub fn drop_before(&mut self, position: usize) {
         self.0.drain(..position);

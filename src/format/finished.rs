@@ -62,14 +62,26 @@ impl Rows {
     }
 
     /// Moves all of `later` to the end.
+    ///
+    /// Only the shorter list is copied. A session can end with 250,000 rows at once, and they must not be held twice.
     pub fn append(&mut self, later: &mut Self) {
-        if self.is_empty() {
-            return std::mem::swap(self, later);
-        }
-        for (meta, fields) in later.iter() {
-            self.push(meta.evt, meta.time, meta.row_id).extend(fields);
+        if self.size() < later.size() {
+            later.prepend(self);
+            std::mem::swap(self, later);
+        } else {
+            for (meta, fields) in later.iter() {
+                self.push(meta.evt, meta.time, meta.row_id).extend(fields);
+            }
         }
         later.drop_first(later.len());
+    }
+
+    fn prepend(&mut self, earlier: &Self) {
+        for (_, start) in &mut self.metas {
+            *start += earlier.fields.size();
+        }
+        self.metas.splice(..0, earlier.metas.iter().copied());
+        self.fields.prepend(earlier.fields.all());
     }
 
     pub fn drop_first(&mut self, count: usize) {
@@ -78,6 +90,34 @@ impl Rows {
         self.metas.drain(..count);
         for (_, start) in &mut self.metas {
             *start -= position;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::format::Key;
+
+    fn numbered(numbers: std::ops::Range<usize>) -> Rows {
+        let mut rows = Rows::default();
+        for number in numbers {
+            rows.push(Event::ToolCall, 0, Some(RowId::Call(number as u64))).number(Key::Call, number);
+        }
+        rows
+    }
+
+    #[test]
+    fn appending_keeps_the_order_whichever_list_is_longer() {
+        let contents = |rows: &Rows| -> Vec<_> {
+            let values = |fields: FieldSlice| fields.map(|field| field.value.to_vec()).collect::<Vec<_>>();
+            rows.iter().map(|(meta, fields)| (meta.row_id, values(fields))).collect()
+        };
+        for split in 0..=12 {
+            let (mut rows, mut later) = (numbered(0..split), numbered(split..12));
+            rows.append(&mut later);
+            assert_eq!(contents(&rows), contents(&numbered(0..12)));
+            assert_eq!(later.size(), 0);
         }
     }
 }
