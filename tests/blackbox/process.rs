@@ -231,6 +231,20 @@ fn a_grandchild_that_holds_stdout_does_not_hold_the_recorder() {
     }
 }
 
+/// `npx` and `sh -c 'a | b'` exit on a signal and leave a grandchild that holds stdout. The recorder must not wait for its
+/// end. `tests/agents/` shows that it is quick enough for the real clients.
+#[test]
+fn a_stop_signal_ends_the_session_although_a_grandchild_lives_on() {
+    let home = Home::new();
+    let script = "sleep 1000 2>&- & echo $!; wait";
+    let mut live = Live::spawn(&mut home.command(&["--ledger", LEDGER, "--", "sh", "-c", script]));
+    let grandchild = live.line().trim().parse().unwrap();
+    signal(live.child.id() as i32, libc::SIGTERM);
+    assert_eq!(live.wait().0.signal(), Some(libc::SIGTERM));
+    assert!(signal(grandchild, libc::SIGKILL));
+    assert_eq!(pick(&home.verified(), "session_end", &["reason"]), ["signal"]);
+}
+
 #[test]
 fn sockets_and_non_blocking_descriptors_work_and_keep_their_flags() {
     for non_blocking in [false, true] {

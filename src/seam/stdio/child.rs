@@ -21,6 +21,9 @@ const SETTLE_DELAY: Duration = Duration::from_millis(20);
 const EOF_DELAY: Duration = Duration::from_millis(30);
 /// After the server's exit, how long to wait for a grandchild that holds its stdout, or for a client to read the rest.
 const GRACE: Duration = Duration::from_millis(500);
+/// The wait for a grandchild once the client has asked us to stop. Claude Code kills a server 400 ms after its SIGTERM,
+/// and `session_end` must be written by then.
+const GRACE_WHEN_STOPPING: Duration = Duration::from_millis(50);
 /// After a refused frame the server gets EOF, then this long, SIGTERM, this long again, and SIGKILL.
 const ESCALATION: Duration = Duration::from_secs(1);
 /// An exit this soon after a signal to stop is put down to that signal.
@@ -172,9 +175,11 @@ impl Supervisor {
         let Some(status) = server.try_wait()? else { return Ok(()) };
         self.status = Some(status);
         self.stop_signal = self.stop_signal.filter(|(_, at)| at.elapsed() < OBEYS_WITHIN);
-        self.set_timer(GRACE, Timer::EndOutput);
         if self.stop_signal.is_some() {
+            self.set_timer(GRACE_WHEN_STOPPING, Timer::EndOutput);
             self.set_timer(2 * GRACE, Timer::GiveUp);
+        } else {
+            self.set_timer(GRACE, Timer::EndOutput);
         }
         Ok(())
     }
@@ -186,6 +191,7 @@ impl Supervisor {
         if let Some(server) = self.running_server() {
             server.forward(number);
         } else if asks_to_stop {
+            self.set_timer(GRACE_WHEN_STOPPING, Timer::EndOutput);
             self.set_timer(GRACE, Timer::GiveUp);
         }
     }
