@@ -230,5 +230,8 @@ pub fn add_outside_ids(meta: Value, fields: &mut Fields) {
         })
     };
     fields.string(Key::Traceparent, id("traceparent", |byte| byte.is_ascii_hexdigit() || *byte == b'-'));
-    fields.string(Key::ToolUseId, id("claudecode/toolUseId", u8::is_ascii_graphic));
+    // The first is Claude Code's name for it, and the second Codex's.
+    let call_id =
+        ["claudecode/toolUseId", "callId"].into_iter().find_map(|name| id(name, u8::is_ascii_graphic));
+    fields.string(Key::ToolUseId, call_id);
 }
