@@ -1,25 +1,30 @@
-//! `hook`: record one event of a harness. The harness decides what the exit code means, so it picks the code.
+//! `hook`: record one event of a harness. The harness decides what an answer means, so it picks the answer.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Read};
+use std::io::{IsTerminal, Read, Write};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use super::recording::Recording;
 use super::stderr::warn;
-use crate::json::{Scanner, strip_bom};
-use crate::protocol::harness::{self, Harness, HookResult};
-use crate::seam;
+use crate::json::{Digest, Kind, Scanner, Value, strip_bom};
+use crate::protocol::harness::{self, Answer, Caller, Harness, HookEventKind, HookResult, Step};
+use crate::seam::hook::{self, Delivery};
+
+/// Each event of each harness has one of these.
+const EVENT_MEMBERS: [&str; 4] = ["hook_event_name", "hookEventName", "sessionId", "timestamp"];
+const ADVICE: &str = "this command is for a harness's hooks, which `wrap --hooks` installs";
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  arcaeon-adapter wrap claude-code --hooks
+  arcaeon-adapter wrap --hooks
   arcaeon-adapter hook claude-code < event.json
 
-It prints nothing on stdout, and exits 0 or 1. With --fail-closed, 2 blocks a call that could not be recorded.")]
+It works out which harness is really calling, and answers so that the tool runs. After a failure that is exit code 1
+for claude-code and codex, and 0 for any other. With --fail-closed, 2 blocks a call that could not be recorded.")]
 pub struct Args {
-    /// The harness whose event is on standard input
+    /// The harness for which this handler is installed
     #[arg(value_name = "CLIENT", value_parser = harness_parser())]
     harness: &'static dyn Harness,
     #[command(flatten)]
@@ -31,31 +36,71 @@ fn harness_parser() -> impl TypedValueParser<Value = &'static dyn Harness> {
         .try_map(|name| harness::by_name(&name).ok_or("no such harness"))
 }
 
-pub fn run(args: Args, fail_closed: bool) -> i32 {
+pub fn run(args: Args, arguments: &[OsString]) -> i32 {
     let input = read_input();
-    let record = || {
+    answer(args.harness, arguments, &input, |harness, event| {
+        let Some(event) = event else {
+            warn(format_args!("standard input holds no JSON object with an event; {ADVICE}"));
+            return false;
+        };
+        let Some(event) = harness.read_event(event) else { return true };
+        let delivery =
+            Delivery { event, harness, handler: &handler_id(harness, arguments), size: input.len() };
         let settings =
-            args.recording.settings().map_err(|failure| failure.message().unwrap_or_default().to_owned())?;
-        seam::hook::record(&settings, args.harness, &input).map_err(|error| error.to_string())
-    };
-    // A panic would exit with a code that the harness has its own meaning for.
-    let recorded = catch_unwind(AssertUnwindSafe(|| record().map_err(warn)));
-    match recorded {
-        Ok(Ok(())) => args.harness.exit_code(HookResult::Recorded, None),
-        _ => answer_failure(args.harness, fail_closed, &input),
-    }
+            args.recording.settings().map_err(|failure| warn(failure.message().unwrap_or_default()));
+        settings.and_then(|settings| hook::record(&settings, delivery).map_err(warn)).is_ok()
+    })
 }
 
 /// Answers the harness after `arguments` could not be parsed. Clap's own exit code would block the tool.
-pub fn after_usage_error(arguments: &[OsString], fail_closed: bool) -> i32 {
+pub fn after_usage_error(arguments: &[OsString]) -> i32 {
+    let input = read_input();
+    if input.is_empty() {
+        // A harness always sends an event, so this is a person.
+        return 1;
+    }
     let named = arguments.iter().find_map(|word| harness::by_name(word.to_str()?));
-    let input = if fail_closed { read_input() } else { Vec::new() };
-    answer_failure(named.unwrap_or(&harness::ClaudeCode), fail_closed, &input)
+    answer(named.unwrap_or(&harness::ClaudeCode), arguments, &input, |_, _| false)
 }
 
-fn answer_failure(harness: &dyn Harness, fail_closed: bool, input: &[u8]) -> i32 {
-    let result = if fail_closed && !input.is_empty() { HookResult::FailedClosed } else { HookResult::Failed };
-    harness.exit_code(result, Scanner::default().scan(strip_bom(input)).ok())
+/// Has `record` try the event in `input`, answers whoever sent it, and returns the exit code.
+fn answer(
+    named: &'static dyn Harness,
+    arguments: &[OsString],
+    input: &[u8],
+    record: impl FnOnce(&'static dyn Harness, Option<Value>) -> bool,
+) -> i32 {
+    let mut scanner = Scanner::default();
+    let scanned = scanner.scan(strip_bom(input)).ok().and_then(|value| value.of_kind(Kind::Object));
+    let event = scanned.filter(|event| EVENT_MEMBERS.iter().any(|name| event.get(name).is_some()));
+    let has_variable = |name: &str| std::env::var_os(name).is_some();
+    let harness =
+        event.map_or(named, |event| harness::identify(named, Caller { event, has_variable: &has_variable }));
+
+    // A panic would exit with a code that the harness has its own meaning for.
+    let result = if catch_unwind(AssertUnwindSafe(|| record(harness, event))).unwrap_or(false) {
+        HookResult::Recorded
+    } else if arguments.iter().any(|word| word == "--fail-closed")
+        && !input.is_empty()
+        && event.is_none_or(|event| announces_call(harness, event))
+    {
+        HookResult::Block
+    } else {
+        HookResult::Failed
+    };
+    let Answer { exit_code, stdout } = harness.answer(result, event.unwrap_or(Value::EMPTY_OBJECT));
+    let _ = std::io::stdout().write_all(stdout.as_bytes());
+    exit_code
+}
+
+fn announces_call(harness: &dyn Harness, event: Value) -> bool {
+    harness.read_event(event).is_some_and(|event| matches!(event.kind, HookEventKind::Step(Step::Before(_))))
+}
+
+/// Stands for the handler that started this process: for its words, and for its file if the harness names that.
+fn handler_id(harness: &dyn Harness, arguments: &[OsString]) -> String {
+    let file = harness.handler_variable().and_then(std::env::var_os);
+    hex::encode(&Digest::of_bytes(format!("{arguments:?} {file:?}").as_bytes()).hash()[..4])
 }
 
 fn read_input() -> Vec<u8> {

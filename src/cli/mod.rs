@@ -95,13 +95,12 @@ enum Verb {
 /// Runs a command line and returns the exit code.
 pub fn run(arguments: Vec<OsString>) -> i32 {
     let is_hook = arguments.get(1).is_some_and(|verb| verb == "hook");
-    let fail_closed = arguments.iter().any(|word| word == "--fail-closed");
     let cli = match parse(&arguments) {
         Ok(cli) => cli,
         Err(error) => {
             let _ = error.print();
             return if is_hook && error.use_stderr() {
-                hook::after_usage_error(&arguments, fail_closed)
+                hook::after_usage_error(&arguments)
             } else {
                 error.exit_code()
             };
@@ -111,7 +110,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         None => return record::run(cli.record, &arguments, is_verb),
         Some(Verb::Verify(args)) => verify::run(args),
         Some(Verb::Http(args)) => return http::run(args),
-        Some(Verb::Hook(args)) => return hook::run(args, fail_closed),
+        Some(Verb::Hook(args)) => return hook::run(args, &arguments),
         Some(Verb::Wrap(args)) => wrap::wrap(args),
         Some(Verb::Unwrap(args)) => wrap::unwrap(args),
         Some(Verb::Status(args)) => status::run(args),

@@ -1,9 +1,10 @@
 //! The names of a row's fields.
 
-/// Defines `Key` from one list. A new field needs a line in that list, and nothing else here.
+/// Defines `Key` from one list. A new field needs a line at the end of that list, and nothing else here. The order
+/// tells which version of the in-flight file a field needs.
 macro_rules! keys {
     ($($variant:ident = $name:literal,)*) => {
-        #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         #[repr(u16)]
         pub enum Key { $($variant,)* }
 
@@ -99,6 +100,13 @@ keys! {
     UnparsedServerFrames = "unparsed_server_frames",
     RowsUnlogged = "rows_unlogged",
     Forgotten = "forgotten",
+    TurnId = "turn_id",
+    AgentId = "agent_id",
+    AgentType = "agent_type",
+    Model = "model",
+    PermissionMode = "permission_mode",
+    PromptDigest = "prompt_digest",
+    Prompt = "prompt",
 }
 
 impl Key {

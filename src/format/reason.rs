@@ -12,6 +12,10 @@ pub enum Reason {
     OpenRequestLimit,
     Interrupted,
     PermissionDenied,
+    /// The harness did not run the call: it has no such tool, or the input was invalid.
+    Rejected,
+    /// The call's turn ended, and the harness had not said how the call did.
+    NoEndEvent,
     HttpStatus(u16),
     NoAnswerInResponse,
     StreamEnded,
@@ -30,6 +34,8 @@ impl fmt::Display for Reason {
             Self::OpenRequestLimit => f.write_str("limit:open_requests"),
             Self::Interrupted => f.write_str("interrupted"),
             Self::PermissionDenied => f.write_str("permission_denied"),
+            Self::Rejected => f.write_str("rejected"),
+            Self::NoEndEvent => f.write_str("no_end_event"),
             Self::HttpStatus(status) => write!(f, "http_status:{status}"),
             Self::NoAnswerInResponse => f.write_str("no_answer_in_response"),
             Self::StreamEnded => f.write_str("stream_ended"),

@@ -36,6 +36,7 @@ words! {
         McpRequest = "mcp_request",
         LedgerNotice = "ledger_notice",
         SessionEnd = "session_end",
+        UserPrompt = "user_prompt",
     }
 }
 
@@ -88,5 +89,7 @@ words! {
         HarnessEnd = "harness_end",
         HarnessRestart = "harness_restart",
         Abandoned = "abandoned",
+        HarnessIdle = "harness_idle",
+        EventLost = "event_lost",
     }
 }

@@ -16,6 +16,7 @@ pub fn name(entry: &Entry) -> &str {
         Some(Event::ToolsList) => "tools/list",
         Some(Event::LedgerNotice) => "ledger notice",
         Some(Event::SessionEnd) => "session ends",
+        Some(Event::UserPrompt) => "prompt",
         None => or("(another program's row)"),
     }
 }

@@ -12,7 +12,7 @@ use crate::json::{Canon, Digest, Value, string};
 /// What rows keep of a payload, beside its digest.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct PayloadOptions {
-    /// `--raw`: arguments, parameters and results themselves.
+    /// `--raw`: arguments, parameters, results and prompts themselves.
     pub raw: bool,
     /// `--bind-inputs`: an `artefact` for each call's arguments.
     pub bind_inputs: bool,
@@ -32,6 +32,8 @@ pub enum Payload<'a> {
     Result,
     /// The answer to a handshake, or the error of a listing. It is never embedded.
     SetupResult,
+    /// What a user, or an agent that starts a subagent, asked for.
+    UserPrompt,
     PromptArguments,
     Uri,
     TaskId,
@@ -55,6 +57,11 @@ impl Fingerprint {
             hash.update(part.map_or([0; 32], |part| *part.0.hash()));
         }
         Self(Digest::Bytes(hash.finalize().into()))
+    }
+
+    /// Sixteen hex digits, by which a later hook process can recognise the same thing.
+    pub fn short(self) -> String {
+        hex::encode(&self.0.hash()[..8])
     }
 
     /// The fingerprint of the arguments in a call's row that another process began.
@@ -88,6 +95,7 @@ impl Output {
             Payload::Arguments { .. } => (&mut row.summary, Key::ArgsDigest, Some(Key::Args)),
             Payload::Params => (&mut row.summary, Key::ParamsDigest, Some(Key::Params)),
             Payload::Result => (&mut row.summary, Key::ResultDigest, Some(Key::Result)),
+            Payload::UserPrompt => (&mut row.summary, Key::PromptDigest, Some(Key::Prompt)),
             Payload::AbsentParams => (&mut row.summary, Key::ParamsDigest, None),
             Payload::SetupResult => (&mut row.summary, Key::ResultDigest, None),
             Payload::RanArguments => (&mut row.details, Key::RanArgsDigest, None),

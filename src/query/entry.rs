@@ -77,7 +77,8 @@ impl Entry {
                 | Event::McpInitialize
                 | Event::ToolsList
                 | Event::LedgerNotice
-                | Event::SessionEnd,
+                | Event::SessionEnd
+                | Event::UserPrompt,
             ) => None,
             None => text(Key::Evt),
         };
@@ -87,6 +88,7 @@ impl Entry {
             Key::ParamsDigest,
             Key::InputResponsesDigest,
             Key::ResultDigest,
+            Key::PromptDigest,
         ];
         Some(Self {
             text: String::from_utf8_lossy(line.text).into(),

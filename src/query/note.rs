@@ -57,6 +57,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             (row.word(Key::From) == Some(b"server")).then_some(Note::AskedByServer),
             verbatim(Key::Reason),
         ],
+        Event::UserPrompt => Vec::new(),
         Event::SessionBegin => vec![
             text(Key::Session).map(Note::SessionId),
             command(row).map(Note::Verbatim).or_else(|| verbatim(Key::Upstream)),

@@ -77,7 +77,8 @@ fn role_of(payload: Digest, row: &[u8]) -> PayloadRole {
     let has = |key: Key| {
         row.and_then(|row| row.get(key.name())).is_some_and(|digest| digest.is(&payload.to_string()))
     };
-    let is_arguments = [Key::ArgsDigest, Key::RanArgsDigest, Key::ParamsDigest].into_iter().any(has);
+    let is_arguments =
+        [Key::ArgsDigest, Key::RanArgsDigest, Key::ParamsDigest, Key::PromptDigest].into_iter().any(has);
     match (is_arguments, has(Key::ResultDigest)) {
         (true, true) => PayloadRole::Both,
         (true, false) => PayloadRole::Arguments,

@@ -74,7 +74,11 @@ impl Builder {
                 self.declared.add(row);
                 self.changes.cut_short(row.session_id().unwrap_or_default());
             }
-            Event::SessionBegin | Event::McpInitialize | Event::McpRequest | Event::LedgerNotice => {}
+            Event::SessionBegin
+            | Event::McpInitialize
+            | Event::McpRequest
+            | Event::LedgerNotice
+            | Event::UserPrompt => {}
         }
     }
 

@@ -8,21 +8,20 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::format::{EndReason, Fields, Key, OpenRows, Seam};
-use crate::json::{Canon, Digest, ScanError, Scanner, strip_bom};
+use crate::json::{Canon, Digest};
 use crate::ledger::inflight::{self, ReplayError, SaveError, SessionOwner};
 use crate::ledger::names;
 use crate::ledger::write::recover::{self, Claim};
 use crate::ledger::write::{Blocked, End, SessionLog};
 use crate::os::clock;
-use crate::protocol::harness::{
-    Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, MissingField,
-};
+use crate::protocol::harness::{Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step};
 use crate::protocol::{Moment, Output, Protocol};
 use crate::recorder::{ChosenLedger, NewSession, Settings, UnusableLedger};
 
-/// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events. At
-/// the session's end it waits only three, but then no other hook is running.
+/// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events.
 const SESSION_PATIENCE: Duration = Duration::from_secs(8);
+/// The same for an interrupt and the session's end, for which it waits three.
+const BRIEF_PATIENCE: Duration = Duration::from_millis(1500);
 /// How long to wait for the ledger before the rows are left to the next event.
 const LEDGER_PATIENCE: Duration = Duration::from_millis(100);
 /// The same at the session's end, when no event follows.
@@ -33,11 +32,9 @@ const RECOVERY_TIME: Duration = Duration::from_millis(300);
 #[derive(Debug, thiserror::Error)]
 pub enum HookError {
     #[error(
-        "the event on standard input is {0}; this command is for a harness's hooks, which `wrap --hooks` installs"
+        "the event on standard input has no session_id; this command is for a harness's hooks, which `wrap --hooks` installs"
     )]
-    NotJson(#[from] ScanError),
-    #[error(transparent)]
-    MissingField(#[from] MissingField),
+    NoSession,
     #[error("{0}; give --ledger a writable file")]
     UnusableLedger(#[from] UnusableLedger),
     #[error("the event was not recorded: {0}; check the ledger's folder and disk")]
@@ -60,51 +57,64 @@ pub enum NotRecorded {
     Io(#[from] io::Error),
 }
 
-/// Records the one event in `input`.
-pub fn record(settings: &Settings, harness: &dyn Harness, input: &[u8]) -> Result<(), HookError> {
+/// One event, and how it came.
+pub struct Delivery<'a> {
+    pub event: HookEvent<'a>,
+    pub harness: &'a dyn Harness,
+    /// Stands for the handler that the harness ran. Two handlers that get the same events differ in it.
+    pub handler: &'a str,
+    /// The event's size in bytes.
+    pub size: usize,
+}
+
+pub fn record(
+    settings: &Settings,
+    Delivery { event, harness, handler, size }: Delivery,
+) -> Result<(), HookError> {
     crate::os::signal::survive_size_limit();
-    let mut scanner = Scanner::default();
-    let Some(HookEvent { session_id, kind }) = harness.read_event(scanner.scan(strip_bom(input))?)? else {
-        return Ok(());
-    };
-    let session_digest = Canon::default().digest(session_id);
+    let conversation = Canon::default().digest(event.session_id.ok_or(HookError::NoSession)?);
     let name =
-        inflight::hook_name(&Digest::of_bytes(format!("{} {session_digest}", harness.name()).as_bytes()));
+        inflight::hook_name(&Digest::of_bytes(format!("{} {conversation}", harness.name()).as_bytes()));
+    let only_settles = match &event.kind {
+        HookEventKind::SessionStart | HookEventKind::SessionRestart => false,
+        HookEventKind::SessionEnd => true,
+        HookEventKind::Step(step) => step.only_settles(),
+    };
     // Choosing a ledger makes it, and the end of a session that never began must leave no trace.
-    let is_open = || settings.possible_ledgers().any(|ledger| names::inflight(&ledger.path, &name).exists());
-    if matches!(kind, HookEventKind::SessionEnd) && !is_open() {
+    if only_settles
+        && !settings.possible_ledgers().any(|ledger| names::inflight(&ledger.path, &name).exists())
+    {
         return Ok(());
     }
     let ledger = settings.choose_ledger()?;
     let mut subject = Fields::default();
-    subject.digest(Key::HarnessSessionDigest, &session_digest);
+    subject.digest(Key::HarnessSessionDigest, &conversation);
+    let is_brief =
+        matches!(event.kind, HookEventKind::SessionEnd | HookEventKind::Step(Step::Interrupt { .. }));
     let hook = Hook {
         settings,
         inflight_path: names::inflight(&ledger.location.path, &name),
         ledger,
         new_session: NewSession { seam: Seam::Hook, label: harness.name().into(), subject },
+        patience: if is_brief { BRIEF_PATIENCE } else { SESSION_PATIENCE },
     };
-
-    let is_oversize = input.len() > settings.max_frame;
-    let is_pin_due = match kind {
-        HookEventKind::SessionStart => hook.add(hook.current_session()?, None)?,
-        HookEventKind::Tool(event) => {
-            hook.add(hook.current_session()?, Some(HookInput { event, is_oversize }))?
+    match event.kind {
+        HookEventKind::SessionStart => hook.on_start(false),
+        HookEventKind::SessionRestart => hook.on_start(true),
+        HookEventKind::SessionEnd => hook.on_end(),
+        HookEventKind::Step(step) => {
+            let has_payload = matches!(step, Step::Prompt(_) | Step::Before(_) | Step::After { .. });
+            let is_oversize = has_payload && size > settings.max_frame;
+            hook.on_step(HookInput {
+                step,
+                origin: event.origin,
+                harness,
+                conversation,
+                handler,
+                is_oversize,
+            })
         }
-        HookEventKind::SessionRestart => {
-            hook.add(hook.session_after_restart()?, None)?;
-            true
-        }
-        HookEventKind::SessionEnd => {
-            if let Some((log, open_rows)) = hook.claim(false)?.and_then(Claim::resume) {
-                hook.end(log, open_rows, EndReason::HarnessEnd)?;
-            }
-            true
-        }
-    };
-    hook.close_abandoned_sessions();
-    hook.pin(is_pin_due);
-    if is_oversize { Err(HookError::Oversize) } else { Ok(()) }
+    }
 }
 
 struct Hook<'a> {
@@ -113,12 +123,62 @@ struct Hook<'a> {
     inflight_path: PathBuf,
     /// What to begin if no session is open.
     new_session: NewSession,
+    /// How long to wait for the session's lock.
+    patience: Duration,
 }
 
 impl Hook<'_> {
+    fn on_start(&self, is_restart: bool) -> Result<(), HookError> {
+        if is_restart && let Some((log, open_rows)) = self.claim(true)?.and_then(Claim::resume) {
+            self.end(log, open_rows, EndReason::HarnessRestart)?;
+        }
+        let is_pin_due = self.add(self.current_session()?, None)?;
+        self.close_abandoned_sessions();
+        self.pin(is_pin_due || is_restart);
+        Ok(())
+    }
+
+    fn on_end(&self) -> Result<(), HookError> {
+        if let Some((log, open_rows)) = self.claim(false)?.and_then(Claim::resume) {
+            self.end(log, open_rows, EndReason::HarnessEnd)?;
+        }
+        self.close_abandoned_sessions();
+        self.pin(true);
+        Ok(())
+    }
+
+    fn on_step(&self, input: HookInput) -> Result<(), HookError> {
+        let is_oversize = input.is_oversize;
+        let session = if input.step.only_settles() {
+            // The session may have ended since its file was seen, and this event must not begin another.
+            let open = self.claim(false)?.and_then(Claim::resume).filter(|(log, _)| !log.is_ended());
+            let Some(session) = open else { return Ok(()) };
+            session
+        } else {
+            self.current_session().inspect_err(|_| self.declare_lost_event())?
+        };
+        let is_pin_due = self.add(session, Some(input))?;
+        self.pin(is_pin_due);
+        if is_oversize { Err(HookError::Oversize) } else { Ok(()) }
+    }
+
+    /// Only the holder of a session's lock may write its rows. So an event that cannot get into its session is
+    /// declared in a session of its own, which names the same conversation.
+    fn declare_lost_event(&self) {
+        let header = self.new_session.header(self.settings, SessionOwner::Process);
+        let mut log = SessionLog::new(self.ledger.location.clone(), header);
+        self.new_session.add_begin_row(self.settings, &self.ledger, &mut log);
+        log.count_unlogged(1);
+        log.end(&End::new(EndReason::EventLost));
+        let deadline = Instant::now() + LEDGER_PATIENCE;
+        // If this fails too, the message about the event itself is all that is left.
+        log.commit_until(&OpenRows::default(), || Instant::now() >= deadline);
+        let _ = log.close();
+    }
+
     /// Locks and reads the session's in-flight file. `None` if there is none, and `create` is false.
     fn claim(&self, create: bool) -> Result<Option<Claim>, NotRecorded> {
-        match Claim::take(&self.ledger.location, &self.inflight_path, create, SESSION_PATIENCE)? {
+        match Claim::take(&self.ledger.location, &self.inflight_path, create, self.patience)? {
             None if create || self.inflight_path.exists() => Err(NotRecorded::SessionLocked),
             claim => Ok(claim),
         }
@@ -144,14 +204,7 @@ impl Hook<'_> {
         }
     }
 
-    fn session_after_restart(&self) -> Result<(SessionLog, OpenRows), NotRecorded> {
-        if let Some((log, open_rows)) = self.claim(true)?.and_then(Claim::resume) {
-            self.end(log, open_rows, EndReason::HarnessRestart)?;
-        }
-        self.current_session()
-    }
-
-    /// Adds a tool's event, if there is one, and commits. Returns whether `--auto-pin` is due.
+    /// Adds a step, if there is one, and commits. Returns whether `--auto-pin` is due.
     fn add(
         &self,
         (mut log, open_rows): (SessionLog, OpenRows),
@@ -159,6 +212,7 @@ impl Hook<'_> {
     ) -> Result<bool, NotRecorded> {
         let (mut protocol, mut out) = self.resume_protocol(&log, open_rows);
         if let Some(input) = input {
+            log.set_between_turns(matches!(input.step, Step::TurnEnd | Step::Interrupt { .. }));
             protocol.handle_input(input, &mut out);
         }
         log.add(&mut out.rows, out.gaps);
@@ -207,10 +261,11 @@ impl Hook<'_> {
         (HookSession::resume(open_rows, log.finished_calls(), log.seam_state::<HookMemory>()), out)
     }
 
+    /// Only a session's start and end do this, so that a tool never waits for it.
     fn close_abandoned_sessions(&self) {
         let deadline = Instant::now() + RECOVERY_TIME;
         let is_late = || Instant::now() >= deadline;
-        for failure in recover::close_abandoned(&self.ledger.location, &self.inflight_path, &is_late) {
+        for failure in recover::close_abandoned_if_due(&self.ledger.location, &self.inflight_path, &is_late) {
             self.settings.diagnostics.emit(failure);
         }
     }

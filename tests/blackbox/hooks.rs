@@ -1,4 +1,4 @@
-//! `hook`. The events are built from the vendors' documentation.
+//! `hook`: sessions across processes, answers, and trouble. `tests/agents/` has the real harnesses.
 
 use std::time::{Duration, SystemTime};
 
@@ -40,7 +40,6 @@ fn each_call_has_one_row_with_its_true_end() {
     fire(&home, "PermissionDenied", "denied", json!({}));
     fire(&home, "PostToolUseFailure", "stopped", json!({"error": "x", "is_interrupt": true}));
     fire(&home, "PostToolUse", "unannounced", json!({"tool_response": {"isError": true}}));
-    fire(&home, "Stop", "", json!({}));
     fire(&home, "SessionEnd", "", json!({}));
     let rows = home.verified();
     let expected = [
@@ -109,20 +108,10 @@ fn a_resume_is_another_session_and_a_compaction_is_not() {
 }
 
 #[test]
-fn an_end_with_no_session_and_cursors_events_write_nothing() {
+fn an_end_with_no_session_writes_nothing() {
     let home = Home::new();
-    fire(&home, "SessionEnd", "", json!({}));
-    for name in ["preToolUse", "PreToolUse", "sessionStart"] {
-        assert_eq!(
-            hook(
-                &home,
-                &["--fail-closed"],
-                json!({"hook_event_name": name, "cursor_version": "2", "conversation_id": "c"})
-            )
-            .exits(0)
-            .err,
-            ""
-        );
+    for name in ["SessionEnd", "Stop", "Interrupt", "Notification"] {
+        fire(&home, name, "", json!({}));
     }
     assert_eq!(std::fs::read_dir(home.path("")).unwrap().count(), 0);
 }
@@ -132,21 +121,97 @@ fn only_fail_closed_exits_2_and_only_to_block_a_call() {
     let home = Home::new();
     home.write("folder/x", "");
     let [before, after] = ["PreToolUse", "PostToolUse"].map(|name| event(name, "a", json!({})).to_string());
-    for (flags, input) in [
-        (&[][..], "{"),
-        (&[], "[]"),
-        (&["--nonsense"], &before),
-        (&["--authority", "time_source=x"], &before),
-        (&["--max-frame", "9"], &before),
+    for (flags, input, code) in [
+        (&[][..], "{", 0),
+        (&[], "[]", 0),
+        (&["--nonsense"], &before, 1),
+        (&["--authority", "time_source=x"], &before, 1),
+        (&["--max-frame", "9"], &before, 1),
     ] {
-        assert!(!hook(&home, flags, input).exits(1).err.is_empty());
+        assert!(!hook(&home, flags, input).exits(code).err.is_empty());
         hook(&home, &[flags, &["--fail-closed"]].concat(), input).exits(2);
     }
     home.run(&["hook"]).exits(1);
-    home.run(&["hook", "cursor"]).exits(1);
+    home.run(&["hook", "nobody"]).exits(1);
     hook(&home, &["--ledger", "folder", "--fail-closed"], &before).exits(2);
     hook(&home, &["--ledger", "folder", "--fail-closed"], &after).exits(1);
     hook(&home, &["--ledger", "folder"], &before).exits(0).says("instead");
+}
+
+/// A call's announcement as each of the harnesses that run Claude Code's hooks sends it, and the answer that it needs.
+fn guests() -> [(&'static str, Value, &'static str); 3] {
+    let call = |mut event: Value| {
+        event["tool_name"] = json!("Bash");
+        event["tool_input"] = json!({});
+        event
+    };
+    [
+        ("copilot", call(json!({"hook_event_name": "PreToolUse", "session_id": "s", "timestamp": 1})), ""),
+        ("vscode", call(json!({"hookEventName": "PreToolUse", "sessionId": "s", "tool_use_id": "a"})), ""),
+        (
+            "cursor",
+            call(json!({"hook_event_name": "preToolUse", "conversation_id": "s", "cursor_version": "2"})),
+            "{}\n",
+        ),
+    ]
+}
+
+#[test]
+fn another_harness_is_recorded_under_its_own_name_and_never_blocked_by_accident() {
+    for (name, event, stdout) in guests() {
+        let home = Home::new();
+        let answer = |flags: &[&str]| {
+            let mut command = home.command(&[&["hook", "claude-code", "--ledger", LEDGER], flags].concat());
+            let ran = run(&mut command, format!("\u{feff}{event}").as_bytes());
+            assert_eq!(ran.out, stdout);
+            ran.code
+        };
+        assert_eq!(answer(&["--fail-closed"]), Some(0));
+        assert_eq!(pick(&home.verified(), "session_begin", &["server"]), [name]);
+        for trouble in ["--nonsense", "--max-frame=9"] {
+            assert_eq!(answer(&[trouble]), Some(0));
+            assert_eq!(answer(&[trouble, "--fail-closed"]), Some(2));
+        }
+    }
+}
+
+#[test]
+fn an_event_that_cannot_get_into_its_session_is_declared() {
+    let home = Home::new();
+    fire(&home, "SessionStart", "", json!({}));
+    let held = std::fs::File::options().write(true).open(&home.inflight()[0]).unwrap();
+    held.lock().unwrap();
+    hook(&home, &[], event("PostToolUse", "a", json!({}))).exits(1).says("holds the session's lock");
+    let _ = held.unlock();
+    fire(&home, "SessionEnd", "", json!({}));
+    let rows = home.verified();
+    assert_eq!(pick(&rows, "session_end", &["reason", "rows_unlogged"]), ["event_lost 1", "harness_end"]);
+    let conversations = pick(&rows, "session_begin", &["harness_session_digest"]);
+    assert_eq!(conversations[0], conversations[1]);
+    home.complete().exits(1).says("1 unlogged row");
+}
+
+#[test]
+fn the_inflight_file_gets_a_higher_version_with_its_first_new_field() {
+    let home = Home::new();
+    let version = || home.rows_of(&home.inflight()[0])[0]["inflight"].clone();
+    fire(&home, "PreToolUse", "a", json!({}));
+    assert_eq!(version(), 1);
+    fire(&home, "PreToolUse", "b", json!({"model": "m"}));
+    assert_eq!(version(), 2);
+    fire(&home, "SessionEnd", "", json!({}));
+    assert_eq!(pick(&home.verified(), "tool_call", &["tool_use_id", "model"]), ["a", "b m"]);
+}
+
+#[test]
+fn a_prompt_is_a_payload_like_any_other() {
+    let home = Home::new();
+    fire(&home, "UserPromptSubmit", "", json!({"prompt": "secret plan", "prompt_id": "one"}));
+    assert!(!home.read(LEDGER).contains("secret") && !home.read(&home.inflight()[0]).contains("secret"));
+    hook(&home, &["--raw"], event("UserPromptSubmit", "", json!({"prompt": "go", "prompt_id": "two"})))
+        .exits(0);
+    let expected = [digest(&json!("secret plan")), format!("{} go", digest(&json!("go")))];
+    assert_eq!(pick(&home.verified(), "user_prompt", &["prompt_digest", "prompt"]), expected);
 }
 
 #[test]
@@ -176,11 +241,14 @@ fn a_session_with_no_event_for_a_day_is_closed_by_the_next_recorder() {
 
 #[test]
 fn a_call_that_a_hook_and_a_proxy_both_saw_counts_once() {
-    for proxy_ledger in [LEDGER, "a.jsonl", "z.jsonl"] {
+    for (proxy_ledger, id_name) in
+        [(LEDGER, "claudecode/toolUseId"), ("a.jsonl", "callId"), ("z.jsonl", "callId")]
+    {
         let home = Home::new();
         let mcp = json!({"tool_name": "mcp__shop__echo"});
         fire(&home, "PreToolUse", "both", mcp.clone());
-        let request = json!({"id": 1, "method": "tools/call", "params": {"name": "echo", "_meta": {"claudecode/toolUseId": "both"}}});
+        let request =
+            json!({"id": 1, "method": "tools/call", "params": {"name": "echo", "_meta": {id_name: "both"}}});
         home.record(&["--ledger", proxy_ledger], request.to_string());
         ["both", "alone"].iter().for_each(|id| fire(&home, "PostToolUse", id, mcp.clone()));
         let report = home.run(&["report", "--json", "."]).exits(0).json();

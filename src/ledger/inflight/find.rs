@@ -1,6 +1,7 @@
 //! Finds the in-flight files beside a ledger, and tells the running sessions from the abandoned ones.
 
 use std::fs::{self, File};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -57,6 +58,11 @@ impl Found {
         self.name.starts_with(HOOK_PREFIX)
     }
 
+    /// Whether it is a hook session's that may yet get events. Its lock need not be tried then.
+    pub(in crate::ledger) fn is_recent_hook(&self) -> bool {
+        self.is_hook() && age(fs::metadata(&self.path)) <= HOOK_LIFETIME
+    }
+
     /// Whether nobody will come back to this file, given that its lock is free. A recorder holds the lock all
     /// its life, but a hook session's is free between any two events.
     pub(in crate::ledger) fn is_abandoned_if_free(&self, file: &File) -> bool {
@@ -81,6 +87,10 @@ impl Found {
 
 /// The time since a file was last written.
 pub fn idle_time(file: &File) -> Duration {
-    let modified = file.metadata().and_then(|metadata| metadata.modified());
+    age(file.metadata())
+}
+
+fn age(metadata: io::Result<fs::Metadata>) -> Duration {
+    let modified = metadata.and_then(|metadata| metadata.modified());
     modified.ok().and_then(|modified| modified.elapsed().ok()).unwrap_or_default()
 }

@@ -5,11 +5,10 @@ use std::io::{self, BufRead, BufReader};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{Common, EndReason, FieldSlice, Gaps, OpenRow, RowId, RowMeta, write_object};
+use super::version;
+use crate::format::{Common, FieldSlice, Gaps, OpenRow, RowId, RowMeta, write_object};
 use crate::ledger::Progress;
 use crate::os::files;
-
-pub const VERSION: u32 = 1;
 
 /// Who has a session in hand. The file calls this its `keeper`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,11 +26,6 @@ impl SessionOwner {
     pub fn saves_before_writing(self) -> bool {
         self == Self::Harness
     }
-
-    /// How a session ends whose owner has not come back.
-    pub fn end_when_gone(self) -> EndReason {
-        if self == Self::Process { EndReason::RecorderKilled } else { EndReason::Abandoned }
-    }
 }
 
 /// The first line.
@@ -46,7 +40,7 @@ pub struct Header {
 
 impl Header {
     pub fn new(common: Common, owner: SessionOwner, fail_closed: bool) -> Self {
-        Self { inflight: VERSION, owner, fail_closed, common }
+        Self { inflight: version::FIRST, owner, fail_closed, common }
     }
 
     pub(super) fn read(file: &File) -> Option<Self> {
@@ -75,6 +69,9 @@ pub struct SessionTotals {
     pub unlogged: u64,
     /// How many of those no notice has declared yet.
     pub undeclared: u64,
+    /// A harness has ended its turn and begun no other. Many never report the end of such a session.
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    pub between_turns: bool,
     /// Any further members belong to the session's seam. Storage passes them on unread.
     #[serde(flatten)]
     pub seam_state: serde_json::Map<String, serde_json::Value>,

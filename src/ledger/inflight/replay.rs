@@ -11,9 +11,11 @@ use std::path::Path;
 use memchr::memmem::Finder;
 use serde::de::DeserializeOwned;
 
-use super::lines::{Header, SavedProgress, VERSION};
+use super::lines::{Header, SavedProgress, SessionOwner};
+use super::version;
 use crate::format::{
-    ChainValue, Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowId, RowMeta, Rows, Status, Via,
+    ChainValue, EndReason, Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowId, RowMeta, Rows,
+    Status, Via,
 };
 use crate::json::{Canon, Scanner, Value};
 use crate::ledger::Anchor;
@@ -78,6 +80,17 @@ impl SavedSession {
         let has_begun = mark.progress.counts.seq > 0 || !waiting.is_empty();
         Ok(has_begun.then_some(Self { header, open, waiting, mark, len }))
     }
+
+    /// How the session ends if its owner does not come back.
+    pub fn end_when_gone(&self) -> EndReason {
+        let has_only_begun = self.mark.progress.written.saturating_add(self.waiting.len() as u64) <= 1;
+        let is_idle = (has_only_begun || self.mark.totals.between_turns) && self.open.iter().len() == 0;
+        match self.header.owner {
+            SessionOwner::Process => EndReason::RecorderKilled,
+            SessionOwner::Harness if is_idle => EndReason::HarnessIdle,
+            SessionOwner::Harness => EndReason::Abandoned,
+        }
+    }
 }
 
 /// False at the end of the file. A last line without its LF was cut short, and does not count.
@@ -88,8 +101,8 @@ fn read_whole_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<
 }
 
 fn parse_header(line: &[u8]) -> Result<Header, ReplayError> {
-    let version = decode::<u32>(Scanner::default().scan(line).ok().and_then(|header| header.get("inflight")));
-    if version.is_some_and(|version| version > VERSION) {
+    let found = decode::<u32>(Scanner::default().scan(line).ok().and_then(|header| header.get("inflight")));
+    if found.is_some_and(|found| found > version::LATEST) {
         return Err(ReplayError::Newer);
     }
     serde_json::from_slice(line).map_err(|_| ReplayError::BadHeader)
@@ -197,7 +210,7 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         Event::ToolOutcome => number(row, Key::Call)
             .filter(|_| word(row, Key::Via, Via::from_word) == Some(Via::Task))
             .map(RowId::Outcome),
-        Event::SessionBegin | Event::SessionEnd | Event::LedgerNotice => None,
+        Event::SessionBegin | Event::SessionEnd | Event::LedgerNotice | Event::UserPrompt => None,
     }
 }
 

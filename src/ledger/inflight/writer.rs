@@ -9,7 +9,8 @@ use foldhash::HashSet;
 use super::file::InflightFile;
 use super::lines::{Header, LineWriter, SavedProgress, SessionTotals};
 use super::replay::SavedSession;
-use crate::format::{OpenRows, RowId, Rows, Slot};
+use super::version;
+use crate::format::{OpenRow, OpenRows, RowId, Rows, Slot};
 use crate::ledger::{Progress, names};
 use crate::os::files;
 
@@ -47,6 +48,14 @@ impl Snapshot<'_> {
         for number in first_row.max(self.progress.written)..self.next_row() {
             lines.row(number, self.waiting.get((number - self.progress.written) as usize));
         }
+    }
+
+    /// The version of the file that the same rows need.
+    fn version(self, first_slot: Slot, first_row: u64) -> u32 {
+        let open = self.open.since(first_slot).flat_map(OpenRow::saved_fields);
+        let unsaved = first_row.saturating_sub(self.progress.written) as usize..self.waiting.len();
+        let waiting = unsaved.map(|index| self.waiting.get(index).1);
+        open.chain(waiting).map(version::needed_for).max().unwrap_or(version::FIRST)
     }
 
     /// The number that the session's next finished row will have.
@@ -167,25 +176,34 @@ impl InflightWriter {
         let has_new_rows = snapshot.open.since(saved.next_slot).next().is_some()
             || (!snapshot.waiting.is_empty() && snapshot.next_row() > saved.next_row);
         let mark = snapshot.mark(saved.closed.clone());
-        file.append(&self.header, |lines| {
-            snapshot.write_rows(saved.next_slot, saved.next_row, lines);
-            if saved.mark.as_ref() != Some(&mark) {
-                lines.mark(&mark);
-            }
-        })?;
-        let mark = SavedProgress { closed: Vec::new(), ..mark };
+        let whole_mark = SavedProgress { closed: Vec::new(), ..mark.clone() };
+        let write_whole = |lines: &mut LineWriter| {
+            snapshot.write_rows(Slot::default(), 0, lines);
+            lines.mark(&whole_mark);
+        };
+        let version = snapshot.version(saved.next_slot, saved.next_row);
+        if version > self.header.inflight {
+            // The version stands in the first line, so the file is written anew.
+            let header = Header { inflight: version, ..self.header.clone() };
+            file.compact(&header, write_whole)?;
+            self.header = header;
+        } else {
+            file.append(&self.header, |lines| {
+                snapshot.write_rows(saved.next_slot, saved.next_row, lines);
+                if saved.mark.as_ref() != Some(&mark) {
+                    lines.mark(&mark);
+                }
+            })?;
+        }
         if file.is_bloated() {
             // If this fails, the longer file still says the same.
-            let _ = file.compact(&self.header, |lines| {
-                snapshot.write_rows(Slot::default(), 0, lines);
-                lines.mark(&mark);
-            });
+            let _ = file.compact(&self.header, write_whole);
         }
         saved.open.extend(snapshot.open.since(saved.next_slot).map(|open| open.id));
         saved.closed.clear();
         saved.next_slot = snapshot.open.next_slot();
         saved.next_row = snapshot.next_row();
-        saved.mark = Some(mark);
+        saved.mark = Some(whole_mark);
 
         // A mark alone need not be synced: recovery finds the rows that it counts in the ledger.
         if self.header.fail_closed && (is_new || has_new_rows) {

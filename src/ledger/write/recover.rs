@@ -5,19 +5,22 @@
 
 use std::io;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
+use std::time::{Duration, SystemTime};
 
 use super::session_log::SessionLog;
 use crate::format::OpenRows;
-use crate::ledger::Location;
 use crate::ledger::inflight::{self, Found, Header, InflightFile, ReplayError, SavedSession};
-use crate::os::clock;
+use crate::ledger::{Location, names};
+use crate::os::{clock, files};
 
 /// A reader takes the lock of an in-flight file for a moment, to see whether it is free. Recovery waits that
 /// long, so as not to mistake the reader for a live recorder.
 const READER_PATIENCE: Duration = Duration::from_micros(300);
 /// A file that holds no session may be one that a recorder has just made. It is removed once it is this old.
 const EMPTY_FILE_LIFETIME: Duration = Duration::from_secs(60);
+/// With more in-flight files than this beside a ledger, hooks look through them only once in `CROWDED_INTERVAL`.
+const CROWDED: usize = 8;
+const CROWDED_INTERVAL: Duration = Duration::from_secs(60);
 
 /// An in-flight file that this process has locked and read.
 pub struct Claim {
@@ -79,8 +82,40 @@ pub fn close_abandoned(
     own_file: &Path,
     give_up: &dyn Fn() -> bool,
 ) -> Vec<Unrecoverable> {
+    close_among(inflight::find(&location.path), location, own_file, give_up)
+}
+
+/// The same, for a process that must be quick. Among many open sessions it does nothing if another such process has
+/// looked within the last minute. The modification time of the ledger's lock file says when the next may look.
+pub fn close_abandoned_if_due(
+    location: &Location,
+    own_file: &Path,
+    give_up: &dyn Fn() -> bool,
+) -> Vec<Unrecoverable> {
+    let lock = files::private().write(true).open(names::lock(&location.path));
+    let now = SystemTime::now();
+    let due = lock.as_ref().ok().and_then(|lock| lock.metadata().ok()?.modified().ok());
+    // A time further ahead than we would set comes from a clock that was wrong.
+    if due.is_some_and(|due| now < due && due <= now + CROWDED_INTERVAL) {
+        return Vec::new();
+    }
+    let found = inflight::find(&location.path);
+    if let Ok(lock) = lock
+        && found.len() > CROWDED
+    {
+        let _ = lock.set_modified(now + CROWDED_INTERVAL);
+    }
+    close_among(found, location, own_file, give_up)
+}
+
+fn close_among(
+    found: Vec<Found>,
+    location: &Location,
+    own_file: &Path,
+    give_up: &dyn Fn() -> bool,
+) -> Vec<Unrecoverable> {
     let mut failures = Vec::new();
-    for found in inflight::find(&location.path).into_iter().filter(|found| found.path != own_file) {
+    for found in found.into_iter().filter(|found| found.path != own_file && !found.is_recent_hook()) {
         if give_up() {
             break;
         }
@@ -105,8 +140,10 @@ fn close_if_abandoned(
     let claim = Claim::read(location, file)?;
     if !claim.has_session() && inflight::idle_time(claim.file.file()) > EMPTY_FILE_LIFETIME {
         claim.file.remove();
-    } else if let Some((mut log, mut open)) = claim.resume() {
-        log.end_abandoned(&mut open, clock::now());
+    } else if let Some(reason) = claim.saved.as_ref().map(SavedSession::end_when_gone)
+        && let Some((mut log, mut open)) = claim.resume()
+    {
+        log.end_abandoned(&mut open, reason, clock::now());
         log.commit_until(&open, give_up);
         log.close()?;
     }
@@ -118,7 +155,8 @@ pub fn preview(ledger: &Path, inflight: &Path) -> Result<Vec<u8>, ReplayError> {
     let file = std::fs::File::open(inflight)?;
     let Some(saved) = SavedSession::read(&file, ledger)? else { return Ok(Vec::new()) };
     let last_sign_of_life = clock::now() - inflight::idle_time(&file).as_millis() as i64;
+    let reason = saved.end_when_gone();
     let (mut log, mut open) = SessionLog::resume(Location::new(ledger), saved);
-    log.end_abandoned(&mut open, last_sign_of_life);
+    log.end_abandoned(&mut open, reason, last_sign_of_life);
     Ok(log.preview())
 }

@@ -123,6 +123,16 @@ impl SessionLog {
         self.totals.seam_state = serde_json::json!(state).as_object().cloned().unwrap_or_default();
     }
 
+    pub fn set_between_turns(&mut self, is_between_turns: bool) {
+        self.totals.between_turns = is_between_turns;
+    }
+
+    /// Counts rows that never came to be. The next commit declares them.
+    pub fn count_unlogged(&mut self, count: u64) {
+        self.totals.unlogged += count;
+        self.totals.undeclared += count;
+    }
+
     /// Takes all of `rows`, and the session's counts of what it has missed.
     pub fn add(&mut self, rows: &mut Rows, gaps: Gaps) {
         self.waiting.append(rows);
@@ -132,8 +142,7 @@ impl SessionLog {
     /// The same, but if too many rows are waiting already, the new ones are counted and dropped.
     pub fn add_or_drop(&mut self, rows: &mut Rows, gaps: Gaps) {
         if self.is_full() {
-            self.totals.unlogged += rows.len() as u64;
-            self.totals.undeclared += rows.len() as u64;
+            self.count_unlogged(rows.len() as u64);
             self.inflight.note_closed(rows.iter().filter_map(|(meta, _)| meta.row_id));
             rows.drop_first(rows.len());
         }
@@ -147,9 +156,8 @@ impl SessionLog {
     }
 
     /// Ends a session whose owner has not come back, unless the owner got that far itself.
-    pub(super) fn end_abandoned(&mut self, open: &mut OpenRows, time: UnixMs) {
+    pub(super) fn end_abandoned(&mut self, open: &mut OpenRows, reason: EndReason, time: UnixMs) {
         if !self.is_ended() {
-            let reason = self.inflight.header().owner.end_when_gone();
             open.abandon(reason, time, &self.totals.gaps, &mut self.waiting);
             self.end(&End { time, ..End::new(reason) });
         }

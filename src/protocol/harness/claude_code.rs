@@ -1,13 +1,33 @@
 //! Claude Code.
 
-use super::contract::{Harness, HookResult, Subscription};
-use super::event::{HookEvent, HookEventKind, MissingField, ToolEvent, ToolPhase};
+use super::contract::{Answer, Harness, HookLayout, HookResult, Subscription};
+use super::event::{BatchEntry, HookEvent, HookEventKind, Step};
+use super::json::{self, after, is_true, string, text};
 use crate::format::{Reason, Status};
-use crate::json::{Kind, Value};
-use crate::protocol::tool_call::{Ending, ToolCall};
+use crate::json::Value;
+use crate::protocol::tool_call::Ending;
 
 #[derive(Debug)]
 pub struct ClaudeCode;
+
+const SUBSCRIPTIONS: &[Subscription] = &[
+    Subscription::to("SessionStart"),
+    Subscription::to("PreToolUse"),
+    Subscription::to("PostToolUse"),
+    Subscription::to("PostToolUseFailure"),
+    Subscription::to("PermissionDenied"),
+    Subscription::briefly("SessionEnd"),
+    Subscription::to("UserPromptSubmit"),
+    Subscription::to("PostToolBatch"),
+    Subscription::briefly("Interrupt"),
+    Subscription::to("Stop"),
+    Subscription::to("StopFailure"),
+    Subscription::to("SubagentStop"),
+];
+
+/// Words of the texts that the model gets when a rule, a hook or the user refuses a call, in lower case.
+const REFUSALS: &[&str] =
+    &["permission", "denied", "blocked", "approval", "hook error", "doesn't want to proceed"];
 
 impl Harness for ClaudeCode {
     fn name(&self) -> &'static str {
@@ -15,81 +35,74 @@ impl Harness for ClaudeCode {
     }
 
     fn subscriptions(&self) -> &'static [Subscription] {
-        &[
-            Subscription { event: "SessionStart", timeout_seconds: 10 },
-            Subscription { event: "PreToolUse", timeout_seconds: 10 },
-            Subscription { event: "PostToolUse", timeout_seconds: 10 },
-            Subscription { event: "PostToolUseFailure", timeout_seconds: 10 },
-            Subscription { event: "PermissionDenied", timeout_seconds: 10 },
-            Subscription { event: "SessionEnd", timeout_seconds: 3 },
-        ]
+        SUBSCRIPTIONS
     }
 
-    fn read_event<'a>(&self, event: Value<'a>) -> Result<Option<HookEvent<'a>>, MissingField> {
-        if is_from_cursor(event) {
-            return Ok(None);
-        }
-        let kind = match string(event, "hook_event_name")?.bytes().unwrap_or_default().as_ref() {
-            b"SessionStart" if is_restart(event) => HookEventKind::SessionRestart,
-            b"SessionStart" => HookEventKind::SessionStart,
-            b"SessionEnd" => HookEventKind::SessionEnd,
-            b"PreToolUse" => tool_event(event, ToolPhase::Before)?,
-            b"PostToolUse" => {
+    fn layout(&self) -> HookLayout {
+        HookLayout::Groups { timeout_in_ms: false }
+    }
+
+    fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {
+        let kind = match text(event, &["hook_event_name"]).as_str() {
+            "SessionStart" => json::session_start(event),
+            "SessionEnd" => HookEventKind::SessionEnd,
+            "UserPromptSubmit" => json::prompt(event)?,
+            "PreToolUse" => json::before(event),
+            "PostToolUse" => {
                 let response = event.get("tool_response");
-                let is_error = response.is_some_and(|response| is_true(response, "isError"));
-                tool_end(
+                after(
                     event,
-                    Ending::Answered(if is_error { Status::Error } else { Status::Ok }, response),
-                )?
+                    json::answered(response.is_some_and(|result| is_true(result, "isError")), response),
+                )
             }
-            b"PostToolUseFailure" if is_true(event, "is_interrupt") => {
-                tool_end(event, Ending::Cancelled(Some(Reason::Interrupted)))?
+            "PostToolUseFailure" if is_true(event, "is_interrupt") => {
+                after(event, Ending::Cancelled(Some(Reason::Interrupted)))
             }
-            b"PostToolUseFailure" => tool_end(event, Ending::Answered(Status::Error, event.get("error")))?,
-            b"PermissionDenied" => tool_end(event, Ending::Cancelled(Some(Reason::PermissionDenied)))?,
-            _ => return Ok(None),
+            "PostToolUseFailure" => after(event, Ending::Answered(Status::Error, event.get("error"))),
+            "PermissionDenied" => after(event, Ending::Cancelled(Some(Reason::PermissionDenied))),
+            "PostToolBatch" => {
+                let entries = event.get("tool_calls")?.elements();
+                HookEventKind::Step(Step::Batch(entries.map(batch_entry).collect()))
+            }
+            "Interrupt" => {
+                let is_denial = text(event, &["reason"]) == "permission_denied";
+                let reason = if is_denial { Reason::PermissionDenied } else { Reason::Interrupted };
+                HookEventKind::Step(Step::Interrupt { reason, reports_every_end: true })
+            }
+            "Stop" | "StopFailure" | "SubagentStop" => HookEventKind::Step(Step::TurnEnd),
+            _ => return None,
         };
-        Ok(Some(HookEvent { session_id: string(event, "session_id")?, kind }))
+        Some(HookEvent { session_id: string(event, &["session_id"]), origin: json::origin(event), kind })
     }
 
-    /// Exit code 2 blocks the tool. Any other failure is shown to the user, and the tool runs.
-    fn exit_code(&self, result: HookResult, event: Option<Value>) -> i32 {
+    /// On exit code 1 the user is shown our message, and the tool runs. An unknown harness that runs these hooks may
+    /// not be so kind, so only an event with all that Claude Code sends gets that code.
+    fn answer(&self, result: HookResult, event: Value) -> Answer {
+        let has = |name| string(event, &[name]).is_some();
+        let is_own = has("hook_event_name") && has("session_id") && (has("tool_use_id") || !has("tool_name"));
         match result {
-            HookResult::Recorded => 0,
-            HookResult::FailedClosed if event.is_none_or(may_announce_call) => 2,
-            HookResult::Failed | HookResult::FailedClosed => 1,
+            HookResult::Failed if is_own => Answer { exit_code: 1, stdout: "" },
+            _ => Answer::silent(result),
         }
     }
 }
 
-/// Cursor runs Claude Code's hooks too, but with other fields, and it does not report failures.
-fn is_from_cursor(event: Value) -> bool {
-    event.get("cursor_version").is_some()
-}
-
-fn may_announce_call(event: Value) -> bool {
-    !is_from_cursor(event) && event.get("hook_event_name").is_none_or(|name| name.is("PreToolUse"))
-}
-
-/// After a resume, a clear or a fork, the record begins a new session under the same id. After a compaction it goes on.
-fn is_restart(start: Value) -> bool {
-    string(start, "source").is_ok_and(|source| !source.is("startup") && !source.is("compact"))
-}
-
-fn tool_end<'a>(event: Value<'a>, ending: Ending<'a>) -> Result<HookEventKind<'a>, MissingField> {
-    let duration_ms = event.get("duration_ms").and_then(Value::integer).and_then(|ms| u64::try_from(ms).ok());
-    tool_event(event, ToolPhase::After { ending, duration_ms })
-}
-
-fn tool_event<'a>(event: Value<'a>, phase: ToolPhase<'a>) -> Result<HookEventKind<'a>, MissingField> {
-    let call = ToolCall { name: event.get("tool_name"), arguments: event.get("tool_input") };
-    Ok(HookEventKind::Tool(ToolEvent { id: string(event, "tool_use_id")?, call, phase }))
-}
-
-fn string<'a>(object: Value<'a>, name: &'static str) -> Result<Value<'a>, MissingField> {
-    object.get(name).and_then(|value| value.of_kind(Kind::String)).ok_or(MissingField(name))
-}
-
-fn is_true(object: Value, name: &str) -> bool {
-    object.get(name).is_some_and(|value| value.kind() == Kind::True)
+/// What the text that the model got says of a call that had no end event.
+fn batch_entry(entry: Value) -> BatchEntry {
+    let response = text(entry, &["tool_response"]).to_ascii_lowercase();
+    let failed_check = response.starts_with("<tool_use_error>");
+    // A rule that bars a path is applied together with the check of the input.
+    let is_refusal = if failed_check {
+        response.contains("permission settings")
+    } else {
+        REFUSALS.iter().any(|words| response.contains(words))
+    };
+    let ending = if is_refusal {
+        Ending::Cancelled(Some(Reason::PermissionDenied))
+    } else if failed_check {
+        Ending::Failed(Reason::Rejected)
+    } else {
+        Ending::Unanswered(Reason::NoEndEvent)
+    };
+    BatchEntry { call: json::call(entry), ending, failed_check }
 }

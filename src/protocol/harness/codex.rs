@@ -1,12 +1,23 @@
-//! Codex. Its events and exit codes are those of Claude Code, but it has no event for a failed or denied call.
+//! Codex. Its events and exit codes are those of Claude Code, but a call that fails or is refused gets no end event.
 
 use super::claude_code::ClaudeCode;
-use super::contract::{Harness, HookResult, Subscription};
-use super::event::{HookEvent, MissingField};
+use super::contract::{Answer, Harness, HookLayout, HookResult, Subscription};
+use super::event::{HookEvent, HookEventKind, Step};
 use crate::json::Value;
 
 #[derive(Debug)]
 pub struct Codex;
+
+const SUBSCRIPTIONS: &[Subscription] = &[
+    Subscription::to("SessionStart"),
+    Subscription::to("PreToolUse"),
+    Subscription::to("PostToolUse"),
+    Subscription::briefly("SessionEnd"),
+    Subscription::to("UserPromptSubmit"),
+    Subscription::briefly("Interrupt"),
+    Subscription::to("Stop"),
+    Subscription::to("SubagentStop"),
+];
 
 impl Harness for Codex {
     fn name(&self) -> &'static str {
@@ -14,20 +25,22 @@ impl Harness for Codex {
     }
 
     fn subscriptions(&self) -> &'static [Subscription] {
-        &[
-            Subscription { event: "SessionStart", timeout_seconds: 10 },
-            Subscription { event: "PreToolUse", timeout_seconds: 10 },
-            Subscription { event: "PostToolUse", timeout_seconds: 10 },
-            // Codex allows this hook three seconds at most.
-            Subscription { event: "SessionEnd", timeout_seconds: 3 },
-        ]
+        SUBSCRIPTIONS
     }
 
-    fn read_event<'a>(&self, event: Value<'a>) -> Result<Option<HookEvent<'a>>, MissingField> {
-        ClaudeCode.read_event(event)
+    fn layout(&self) -> HookLayout {
+        HookLayout::Groups { timeout_in_ms: false }
     }
 
-    fn exit_code(&self, result: HookResult, event: Option<Value>) -> i32 {
-        ClaudeCode.exit_code(result, event)
+    fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {
+        let mut event = ClaudeCode.read_event(event)?;
+        if let HookEventKind::Step(Step::Interrupt { reports_every_end, .. }) = &mut event.kind {
+            *reports_every_end = false;
+        }
+        Some(event)
+    }
+
+    fn answer(&self, result: HookResult, event: Value) -> Answer {
+        ClaudeCode.answer(result, event)
     }
 }

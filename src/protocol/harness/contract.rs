@@ -2,7 +2,7 @@
 
 use std::fmt::Debug;
 
-use super::event::{HookEvent, MissingField};
+use super::event::HookEvent;
 use crate::json::Value;
 
 pub trait Harness: Debug + Sync {
@@ -12,12 +12,38 @@ pub trait Harness: Debug + Sync {
     /// The events for which `wrap --hooks` installs our handler.
     fn subscriptions(&self) -> &'static [Subscription];
 
-    /// What an event means. `None` for one that has no place in the record, or that another harness sent.
-    fn read_event<'a>(&self, event: Value<'a>) -> Result<Option<HookEvent<'a>>, MissingField>;
+    /// How its settings list handlers.
+    fn layout(&self) -> HookLayout;
 
-    /// The exit code with which the hook answers. It must block a tool only for [`HookResult::FailedClosed`].
-    /// `event` is the event that could not be recorded, if it was JSON at all.
-    fn exit_code(&self, result: HookResult, event: Option<Value>) -> i32;
+    /// Whether an event shows that this harness sent it, and not one whose handlers it also runs.
+    fn recognises(&self, _: Caller) -> bool {
+        false
+    }
+
+    /// What an event means. `None` for one that has no place in the record.
+    fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>>;
+
+    /// Whether two events without a call id may mean the same tool, although they name it differently.
+    fn may_be_same_tool(&self, _one: &[u8], _other: &[u8]) -> bool {
+        false
+    }
+
+    /// A variable that tells apart two handlers with the same command, if the harness runs both.
+    fn handler_variable(&self) -> Option<&'static str> {
+        None
+    }
+
+    /// How the hook answers. Only [`HookResult::Block`] may keep a tool from running, and no answer may allow one.
+    fn answer(&self, result: HookResult, _event: Value) -> Answer {
+        Answer::silent(result)
+    }
+}
+
+/// What a hook knows of who started it.
+#[derive(Clone, Copy)]
+pub struct Caller<'a> {
+    pub event: Value<'a>,
+    pub has_variable: &'a dyn Fn(&str) -> bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -28,11 +54,50 @@ pub struct Subscription {
     pub timeout_seconds: u32,
 }
 
+impl Subscription {
+    pub const fn to(event: &'static str) -> Self {
+        Self { event, timeout_seconds: 10 }
+    }
+
+    /// For an event that comes while the harness is stopping. Codex allows those three seconds at most.
+    pub const fn briefly(event: &'static str) -> Self {
+        Self { event, timeout_seconds: 3 }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum HookLayout {
+    /// `{"hooks": {EVENT: [{"hooks": [{"type": "command", "command": LINE, "timeout": N}]}]}}`
+    Groups { timeout_in_ms: bool },
+    /// `{"version": 1, "hooks": {EVENT: [{"type": "command", COMMAND_KEY: LINE, TIMEOUT_KEY: SECONDS}]}}`
+    List {
+        /// The key of a line for a POSIX shell, and that of one for PowerShell.
+        command_keys: [&'static str; 2],
+        timeout_key: &'static str,
+    },
+    /// A JavaScript file of ours. The JSON array of the hook's words takes the place of `placeholder` in it.
+    Plugin { source: &'static str, placeholder: &'static str },
+}
+
 /// What came of an attempt to record an event.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum HookResult {
     Recorded,
     Failed,
-    /// It failed under `--fail-closed`. If the event announces a call, that call must not run.
-    FailedClosed,
+    /// It failed under `--fail-closed`, and the event may announce a call. That call must not run.
+    Block,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Answer {
+    pub exit_code: i32,
+    pub stdout: &'static str,
+}
+
+impl Answer {
+    /// The answer that is safe with any harness that accepts an empty stdout. All of them block a tool on exit code 2,
+    /// and Copilot CLI on any code but 0.
+    pub fn silent(result: HookResult) -> Self {
+        Self { exit_code: if result == HookResult::Block { 2 } else { 0 }, stdout: "" }
+    }
 }

@@ -1,44 +1,85 @@
 //! A hook's event, in terms that are the same for every harness.
 
+use crate::format::Reason;
+use crate::format::time::UnixMs;
 use crate::json::Value;
 use crate::protocol::tool_call::{Ending, ToolCall};
 
 pub struct HookEvent<'a> {
-    /// The harness's own id for its session.
-    pub session_id: Value<'a>,
+    /// The harness's own id for the conversation. Without it the event cannot be recorded.
+    pub session_id: Option<Value<'a>>,
+    pub origin: Origin<'a>,
     pub kind: HookEventKind<'a>,
 }
 
-#[derive(Clone, Copy)]
+/// Who caused an event, and when, as far as the harness tells. The values are strings.
+#[derive(Clone, Copy, Default)]
+pub struct Origin<'a> {
+    pub turn_id: Option<Value<'a>>,
+    /// Only a subagent has an id and a type.
+    pub agent_id: Option<Value<'a>>,
+    pub agent_type: Option<Value<'a>>,
+    pub model: Option<Value<'a>>,
+    pub permission_mode: Option<Value<'a>>,
+    /// The harness's own stamp, which is the same for each handler that gets the event.
+    pub time: Option<UnixMs>,
+}
+
 pub enum HookEventKind<'a> {
     /// Begins a session, unless one is open under this id.
     SessionStart,
     /// Ends any session that is open under this id, and begins another.
     SessionRestart,
     SessionEnd,
-    Tool(ToolEvent<'a>),
+    Step(Step<'a>),
 }
 
-#[derive(Clone, Copy)]
-pub struct ToolEvent<'a> {
-    /// The harness's id for the call. It is a string.
-    pub id: Value<'a>,
-    pub call: ToolCall<'a>,
-    pub phase: ToolPhase<'a>,
-}
-
-#[derive(Clone, Copy)]
-pub enum ToolPhase<'a> {
-    Before,
+/// What happens within a session.
+pub enum Step<'a> {
+    Prompt(Value<'a>),
+    /// A call is about to be checked for permission, and then run.
+    Before(Call<'a>),
     After {
+        call: Call<'a>,
         ending: Ending<'a>,
         /// The time that the tool itself took, if the harness tells it.
         duration_ms: Option<u64>,
     },
+    /// The harness is done with these calls.
+    Batch(Vec<BatchEntry<'a>>),
+    /// The turn of the event's agent is over.
+    TurnEnd,
+    /// The turn was cut short.
+    Interrupt {
+        reason: Reason,
+        /// False if the harness leaves some finished calls without an end event, so that not all open ones were running.
+        reports_every_end: bool,
+    },
 }
 
-#[derive(Debug, thiserror::Error)]
-#[error(
-    "the event on standard input has no {0}; this command is for a harness's hooks, which `wrap --hooks` installs"
-)]
-pub struct MissingField(pub &'static str);
+#[derive(Clone, Copy)]
+pub struct Call<'a> {
+    /// The harness's id for the call, if it has one. It is a string.
+    pub id: Option<Value<'a>>,
+    pub tool: ToolCall<'a>,
+}
+
+#[derive(Clone, Copy)]
+pub struct BatchEntry<'a> {
+    pub call: Call<'a>,
+    /// How it ended, unless an event of its own has said so.
+    pub ending: Ending<'a>,
+    /// It failed the harness's check of its name and input, which comes before any other event.
+    pub failed_check: bool,
+}
+
+impl Step<'_> {
+    /// Whether it only settles what earlier events began. Without a session there is then nothing to do.
+    pub fn only_settles(&self) -> bool {
+        match self {
+            Self::Prompt(_) | Self::Before(_) | Self::After { .. } => false,
+            Self::Batch(entries) => entries.iter().all(|entry| !entry.failed_check),
+            Self::TurnEnd | Self::Interrupt { .. } => true,
+        }
+    }
+}

@@ -1,76 +1,60 @@
-//! Turns the tool events of one harness session into rows.
+//! Turns the events of one harness session into rows.
 //!
 //! A hook's process lives for one event. So each one resumes the session from what the in-flight file kept:
 //! the open rows, and a [`HookMemory`].
 
-use serde::{Deserialize, Serialize};
-
-use super::event::{ToolEvent, ToolPhase};
-use crate::format::{EndReason, Event, Key, OpenRow, OpenRows, Reason, Slot, time};
-use crate::json::{Canon, Value, string};
+use super::contract::Harness;
+use super::event::{BatchEntry, Call, Origin, Step};
+use super::memory::{HookMemory, Unended};
+use super::open_calls::{CallName, OpenCall, OpenCalls, count_latest, spelled};
+use crate::format::{EndReason, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Via};
+use crate::json::{Digest, Value};
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
-use crate::protocol::{Moment, Protocol, Side, Uptime, limits};
+use crate::protocol::{Moment, Protocol, Side, Uptime};
 
-/// How many finished calls are remembered.
-const RECENT_CALLS: usize = 32;
-
-/// What a hook session keeps from one event to the next, beside its open rows.
-#[derive(Default, Serialize, Deserialize)]
-pub struct HookMemory {
-    /// Short digests of the ids of the latest finished calls, newest first. If our handler is installed twice,
-    /// each event comes twice, and these show which have been recorded.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    recent: Vec<String>,
-}
-
-impl HookMemory {
-    fn has_finished(&self, call_id: Value) -> bool {
-        self.recent.contains(&short_digest(call_id))
-    }
-
-    fn note_finished(&mut self, call_id: Value) {
-        self.recent.insert(0, short_digest(call_id));
-        self.recent.truncate(RECENT_CALLS);
-    }
-}
-
-fn short_digest(call_id: Value) -> String {
-    hex::encode(&Canon::default().digest(call_id).hash()[..8])
-}
+/// Longer values of an [`Origin`] are left out, so that no payload gets into a row that way.
+const LONGEST_NAME: usize = 256;
 
 pub struct HookInput<'a> {
-    pub event: ToolEvent<'a>,
-    /// The event is over `--max-frame`, and is only counted.
+    pub step: Step<'a>,
+    pub origin: Origin<'a>,
+    pub harness: &'a dyn Harness,
+    /// The digest of the harness's session id.
+    pub conversation: Digest,
+    /// Stands for the handler that brought the event. It is the same for all of that handler's events.
+    pub handler: &'a str,
+    /// The event is over `--max-frame`, so its payloads are only counted.
     pub is_oversize: bool,
 }
 
-struct OpenCall {
-    id: Vec<u8>,
-    slot: Slot,
-    size: usize,
-    began: Uptime,
-    arguments: Option<Fingerprint>,
-}
-
-impl OpenCall {
-    /// Reads back what an earlier hook process knew of a call. Its saved row is all that the file has of it.
-    fn from_saved(slot: Slot, open: &OpenRow) -> Self {
-        let word = |key| open.saved_fields().into_iter().find_map(|fields| fields.word(key));
-        Self {
-            id: string::decode(word(Key::RpcId).unwrap_or_default()),
-            slot,
-            size: open.row.size(),
-            began: Moment::from_wall_clock(word(Key::Started).and_then(time::parse).unwrap_or(0)).uptime,
-            arguments: Fingerprint::of_saved_arguments(&open.row),
+impl HookInput<'_> {
+    /// Adds who caused the event.
+    fn add_origin(&self, fields: &mut Fields) {
+        let origin = self.origin;
+        fields.digest(Key::HarnessSessionDigest, &self.conversation);
+        for (key, value) in [
+            (Key::TurnId, origin.turn_id),
+            (Key::AgentId, origin.agent_id),
+            (Key::AgentType, origin.agent_type),
+            (Key::Model, origin.model),
+            (Key::PermissionMode, origin.permission_mode),
+        ] {
+            fields.string(key, value.filter(|value| value.raw().len() <= LONGEST_NAME));
         }
+    }
+
+    /// What is the same in each handler's copy of the event. A tool's name is not: it depends on the dialect.
+    fn identity(&self, phase: &str, payload: Option<Fingerprint>) -> String {
+        let Origin { time, turn_id, agent_id, .. } = self.origin;
+        let context = format!("{phase} {time:?} {:?} {:?}", spelled(turn_id), spelled(agent_id));
+        Fingerprint::of_all([Some(Fingerprint::of_bytes(context.as_bytes())), payload]).short()
     }
 }
 
 pub struct HookSession {
     open_rows: OpenRows,
-    /// Oldest first.
-    open_calls: Vec<OpenCall>,
+    open_calls: OpenCalls,
     call_count: u64,
     memory: HookMemory,
 }
@@ -78,79 +62,180 @@ pub struct HookSession {
 impl HookSession {
     /// Goes on with a session in which `finished_calls` calls have ended. For a new one, all three are empty.
     pub fn resume(open_rows: OpenRows, finished_calls: u64, memory: HookMemory) -> Self {
-        let open_calls: Vec<_> =
-            open_rows.iter().map(|(slot, open)| OpenCall::from_saved(slot, open)).collect();
-        Self { call_count: finished_calls + open_calls.len() as u64, open_rows, open_calls, memory }
+        let open_calls = OpenCalls(open_rows.iter().map(|(slot, open)| OpenCall::of(slot, open)).collect());
+        Self { call_count: finished_calls + open_calls.0.len() as u64, open_rows, open_calls, memory }
     }
 
     pub fn memory(&self) -> &HookMemory {
         &self.memory
     }
 
-    /// Opens the event's call unless it is open already, and returns its index in `open_calls`.
-    fn open_call(&mut self, event: ToolEvent, out: &mut Output) -> usize {
-        let id = string::visible(&event.id.bytes().unwrap_or_default()).as_bytes().to_vec();
-        if let Some(index) = self.open_calls.iter().position(|call| call.id == id) {
-            return index;
+    fn on_prompt(&mut self, prompt: Value, input: &HookInput, out: &mut Output) {
+        let identity = input.identity("prompt", Some(out.fingerprint(prompt)));
+        let has_turn = input.origin.turn_id.is_some();
+        if (has_turn && self.memory.has_seen(&identity)) || self.memory.is_repeat(identity, input.handler) {
+            return;
         }
-        self.call_count += 1;
-        let (mut open, arguments) = event.call.begin_row(self.call_count, Some(&id), out);
-        open.row.details.string(Key::ToolUseId, Some(event.id));
-        let size = open.row.size();
-        let slot = self.open_rows.insert(open);
-        self.open_calls.push(OpenCall { id, slot, size, began: out.now.uptime, arguments: Some(arguments) });
-        while limits::too_many_open(self.open_calls.len(), self.open_calls.iter().map(|call| call.size).sum())
-        {
+        // The harnesses that name no turns also report no interrupts. The next prompt is the first sign of one.
+        if !has_turn {
+            self.on_turn_end(input, out);
+        }
+        let mut row = RowBuilder::new();
+        out.payload(Payload::UserPrompt, prompt, &mut row);
+        out.add_started(&mut row.details);
+        input.add_origin(&mut row.details);
+        out.finish_row(Event::UserPrompt, None, &row);
+    }
+
+    fn on_before(&mut self, call: Call, input: &HookInput, out: &mut Output) {
+        let name = CallName::of(call, input.origin.agent_id, out);
+        let is_repeat = match call.id {
+            Some(_) => self.open_calls.has(&name),
+            None => self.memory.is_repeat(input.identity("before", name.input), input.handler),
+        };
+        if !is_repeat {
+            let open = self.begin(call, input, out);
+            self.open_calls.0.push(open);
+        }
+        while let Some(oldest) = self.open_calls.take_excess() {
             out.gaps.forgotten += 1;
-            self.end_call(0, None, Ending::Unanswered(Reason::OpenRequestLimit), out);
+            self.settle(oldest, Ending::Unanswered(Reason::OpenRequestLimit), out);
         }
-        self.open_calls.len() - 1
     }
 
     /// Writes a call's row, whether or not its beginning was seen.
-    fn handle_end(&mut self, event: ToolEvent, ending: Ending, duration_ms: Option<u64>, out: &mut Output) {
-        let now = out.now;
-        // The tool's own time leaves out the wait for the user's permission, so it beats our own measure.
-        let began =
-            duration_ms.map(|ms| Moment::from_wall_clock(now.unix_ms.saturating_sub_unsigned(ms).max(0)));
-        out.now = began.unwrap_or(now);
-        let index = self.open_call(event, out);
-        out.now = now;
-        if let Some(began) = began {
-            self.open_calls[index].began = began.uptime;
+    fn on_after(&mut self, call: Call, ending: Ending, ms: Option<u64>, input: &HookInput, out: &mut Output) {
+        let name = CallName::of(call, input.origin.agent_id, out);
+        if call.id.is_none() && self.memory.is_repeat(input.identity("after", name.input), input.handler) {
+            return;
         }
-        self.end_call(index, event.call.arguments.and_then(Value::non_null), ending, out);
+        // The tool's own time leaves out the wait for the user's permission, so it beats our own measure.
+        let began = ms.map(|ms| Moment::from_wall_clock(out.now.unix_ms.saturating_sub_unsigned(ms).max(0)));
+        let mut open = if let Some(open) = self.open_calls.take(&name, input.harness) {
+            open
+        } else if let Some(unended) = self.memory.take_unended(&name.key()) {
+            let began = began.unwrap_or(Moment::from_wall_clock(unended.began));
+            return write_late_end(unended.call, call, ending, began, input, out);
+        } else if self.memory.has_finished(&name.key()) {
+            return;
+        } else {
+            let now = out.now;
+            out.now = began.unwrap_or(now);
+            let open = self.begin(call, input, out);
+            out.now = now;
+            open
+        };
+        open.began = began.unwrap_or(open.began);
+        // Another hook may have rewritten the arguments after ours saw them.
+        let ran_with = call.tool.arguments.filter(|_| name.input != open.name.input);
+        self.write_row(&open, ran_with, ending, out);
+        self.memory.note_finished(name.key(), None);
     }
 
-    fn end_call(&mut self, index: usize, ran_with: Option<Value>, ending: Ending, out: &mut Output) {
-        let call = self.open_calls.remove(index);
+    fn on_batch_entry(&mut self, entry: BatchEntry, input: &HookInput, out: &mut Output) {
+        let name = CallName::of(entry.call, input.origin.agent_id, out);
+        if let Some(open) = self.open_calls.take(&name, input.harness) {
+            self.settle(open, entry.ending, out);
+        } else if entry.failed_check && !self.memory.has_finished(&name.key()) {
+            let open = self.begin(entry.call, input, out);
+            self.settle(open, entry.ending, out);
+        }
+    }
+
+    fn on_turn_end(&mut self, input: &HookInput, out: &mut Output) {
+        for open in self.open_calls.take_all_of(input.origin.agent_id) {
+            self.settle(open, Ending::Unanswered(Reason::NoEndEvent), out);
+        }
+    }
+
+    fn on_interrupt(&mut self, reason: Reason, reports_every_end: bool, input: &HookInput, out: &mut Output) {
+        let mut calls = self.open_calls.take_all_of(input.origin.agent_id);
+        let running = if reports_every_end { calls.len() } else { count_latest(&calls, self.call_count) };
+        let mut stopped = calls.split_off(calls.len() - running);
+        stopped.extend(self.open_calls.take_all_under(&stopped));
+        // The event does not say which of several calls the user refused, only that all were cut short.
+        let reason = if stopped.len() == 1 { reason } else { Reason::Interrupted };
+        for open in calls {
+            self.settle(open, Ending::Unanswered(Reason::NoEndEvent), out);
+        }
+        for open in stopped {
+            self.settle(open, Ending::Cancelled(Some(reason)), out);
+        }
+    }
+
+    fn begin(&mut self, call: Call, input: &HookInput, out: &mut Output) -> OpenCall {
+        self.call_count += 1;
+        let (mut open, _) =
+            call.tool.begin_row(self.call_count, spelled(call.id).as_deref().map(str::as_bytes), out);
+        match call.id {
+            Some(id) => open.row.details.string(Key::ToolUseId, Some(id)),
+            None => open.row.details.text(Key::Pairing, "inferred"),
+        };
+        input.add_origin(&mut open.row.details);
+        let call = OpenCall::of(self.open_rows.next_slot(), &open);
+        self.open_rows.insert(open);
+        call
+    }
+
+    /// Writes the row of a call that has had no end event. One may still come.
+    fn settle(&mut self, open: OpenCall, ending: Ending, out: &mut Output) {
+        self.write_row(&open, None, ending, out);
+        let unended = Unended { call: open.number, began: open.began.unix_ms };
+        self.memory.note_finished(open.name.key(), Some(unended));
+    }
+
+    fn write_row(&mut self, call: &OpenCall, ran_with: Option<Value>, ending: Ending, out: &mut Output) {
         let Some(mut open) = self.open_rows.remove(call.slot) else { return };
-        // Another hook may have rewritten the arguments after ours saw them.
-        if let Some(arguments) =
-            ran_with.filter(|&arguments| Some(out.fingerprint(arguments)) != call.arguments)
-        {
+        if let Some(arguments) = ran_with {
             out.payload(Payload::RanArguments, arguments, &mut open.row);
         }
-        ending.add_to(&mut open, call.began, out);
+        ending.add_to(&mut open, call.began.uptime, out);
         out.finish_row(Event::ToolCall, Some(open.id), &open.row);
     }
+}
+
+/// Writes the `tool_outcome` of the call with this number, whose own row was written without it.
+fn write_late_end(
+    number: u64,
+    call: Call,
+    ending: Ending,
+    began: Moment,
+    input: &HookInput,
+    out: &mut Output,
+) {
+    let mut outcome = OpenRow::new(RowId::Outcome(number), RowBuilder::new());
+    outcome
+        .row
+        .summary
+        .number(Key::Call, number)
+        .string(Key::Tool, call.tool.name)
+        .text(Key::Via, Via::Late.word());
+    ending.add_to(&mut outcome, began.uptime, out);
+    input.add_origin(&mut outcome.row.details);
+    out.finish_row(Event::ToolOutcome, None, &outcome.row);
 }
 
 impl Protocol for HookSession {
     type Input<'a> = HookInput<'a>;
 
-    fn handle_input(&mut self, HookInput { event, is_oversize }: HookInput, out: &mut Output) {
-        if self.memory.has_finished(event.id) {
-            return;
-        }
-        if matches!(event.phase, ToolPhase::After { .. }) {
-            self.memory.note_finished(event.id);
-        }
-        match event.phase {
-            ToolPhase::Before if is_oversize => out.count_oversize(Side::Client, self.call_count),
-            ToolPhase::After { .. } if is_oversize => out.count_oversize(Side::Server, self.call_count),
-            ToolPhase::Before => _ = self.open_call(event, out),
-            ToolPhase::After { ending, duration_ms } => self.handle_end(event, ending, duration_ms, out),
+    fn handle_input(&mut self, input: HookInput, out: &mut Output) {
+        match input.step {
+            Step::Prompt(_) | Step::Before(_) if input.is_oversize => {
+                out.count_oversize(Side::Client, self.call_count)
+            }
+            Step::After { .. } if input.is_oversize => out.count_oversize(Side::Server, self.call_count),
+            Step::Prompt(prompt) => self.on_prompt(prompt, &input, out),
+            Step::Before(call) => self.on_before(call, &input, out),
+            Step::After { call, ending, duration_ms } => {
+                self.on_after(call, ending, duration_ms, &input, out)
+            }
+            Step::Batch(ref entries) => {
+                entries.iter().for_each(|&entry| self.on_batch_entry(entry, &input, out))
+            }
+            Step::TurnEnd => self.on_turn_end(&input, out),
+            Step::Interrupt { reason, reports_every_end } => {
+                self.on_interrupt(reason, reports_every_end, &input, out)
+            }
         }
     }
 
@@ -166,7 +251,7 @@ impl Protocol for HookSession {
     }
 
     fn finish(&mut self, reason: EndReason, out: &mut Output) {
-        self.open_calls.clear();
+        self.open_calls = OpenCalls::default();
         self.open_rows.abandon(reason, out.now.unix_ms, &out.gaps, &mut out.rows);
     }
 }

@@ -87,7 +87,8 @@ impl Links {
             | Event::ToolsList
             | Event::McpRequest
             | Event::LedgerNotice
-            | Event::SessionEnd => None,
+            | Event::SessionEnd
+            | Event::UserPrompt => None,
         }
     }
 

@@ -1,0 +1,15 @@
+//! Which version of the in-flight file a row needs.
+//!
+//! An older release drops what it does not know when it recovers a row, and leaves a file of a higher version alone. So
+//! a file has the lowest version that holds its rows: older recorders can then still recover all that they understand.
+
+use crate::format::{FieldSlice, Key};
+
+pub const FIRST: u32 = 1;
+/// The highest version that this release reads.
+pub const LATEST: u32 = 2;
+
+/// Every new kind of row has a new field, so the fields alone decide.
+pub fn needed_for(mut fields: FieldSlice) -> u32 {
+    if fields.any(|field| field.key >= Key::TurnId) { 2 } else { FIRST }
+}

@@ -1,0 +1,73 @@
+//! Cursor, by its documentation alone.
+//!
+//! It takes the answer to `preToolUse` and `beforeSubmitPrompt` as a decision, and no answer is documented as neutral. So
+//! our handler is installed only for other events. Those two still come if Claude Code's hooks are installed.
+
+use super::contract::{Answer, Caller, Harness, HookLayout, HookResult, Subscription};
+use super::event::{HookEvent, HookEventKind, Step};
+use super::json::{self, after, is_true, member, string, text};
+use crate::format::Reason;
+use crate::json::Value;
+use crate::protocol::tool_call::Ending;
+
+#[derive(Debug)]
+pub struct Cursor;
+
+const SUBSCRIPTIONS: &[Subscription] = &[
+    Subscription::to("sessionStart"),
+    Subscription::to("postToolUse"),
+    Subscription::to("postToolUseFailure"),
+    Subscription::to("stop"),
+    Subscription::briefly("sessionEnd"),
+];
+
+impl Harness for Cursor {
+    fn name(&self) -> &'static str {
+        "cursor"
+    }
+
+    fn subscriptions(&self) -> &'static [Subscription] {
+        SUBSCRIPTIONS
+    }
+
+    fn layout(&self) -> HookLayout {
+        HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" }
+    }
+
+    fn recognises(&self, caller: Caller) -> bool {
+        caller.event.get("cursor_version").is_some()
+    }
+
+    fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {
+        // It is not documented whether Claude Code's handlers get Cursor's names for the events, or their own.
+        let kind = match text(event, &["hook_event_name"]).to_ascii_lowercase().as_str() {
+            "sessionstart" => HookEventKind::SessionStart,
+            "sessionend" => HookEventKind::SessionEnd,
+            "beforesubmitprompt" | "userpromptsubmit" => json::prompt(event)?,
+            "pretooluse" => json::before(event),
+            "posttooluse" => {
+                after(event, json::answered(false, member(event, &["tool_output", "tool_response"])))
+            }
+            "posttoolusefailure" => after(event, failure(event)),
+            "stop" => HookEventKind::Step(Step::TurnEnd),
+            _ => return None,
+        };
+        let session_id = string(event, &["conversation_id", "session_id"]);
+        Some(HookEvent { session_id, origin: json::origin(event), kind })
+    }
+
+    /// It reads stdout as JSON, and is reported to block a tool if that is empty.
+    fn answer(&self, result: HookResult, _: Value) -> Answer {
+        Answer { stdout: "{}\n", ..Answer::silent(result) }
+    }
+}
+
+fn failure(event: Value) -> Ending {
+    if text(event, &["failure_type"]) == "permission_denied" {
+        Ending::Cancelled(Some(Reason::PermissionDenied))
+    } else if is_true(event, "is_interrupt") {
+        Ending::Cancelled(Some(Reason::Interrupted))
+    } else {
+        json::answered(true, event.get("error_message"))
+    }
+}

@@ -1,0 +1,117 @@
+//! What a hook session keeps from one event to the next, beside its open rows. It holds short digests, and no names.
+//!
+//! If our handler is installed twice, each event comes twice. These lists tell such a repeat from a new call.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::format::time::UnixMs;
+
+/// How many finished calls are remembered, beside those whose end may still come.
+const FINISHED_CALLS: usize = 32;
+const UNENDED_CALLS: usize = 128;
+const DELIVERIES: usize = 64;
+
+#[derive(Default, Serialize, Deserialize)]
+#[serde(default)]
+pub struct HookMemory {
+    /// The ids of the latest finished calls, newest first. Release 1.0.0 keeps this list and no other.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    recent: Vec<String>,
+    /// Newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    finished: Vec<FinishedCall>,
+    /// The latest events that have no id, newest first.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    deliveries: Vec<Delivery>,
+}
+
+/// What tells one call from another.
+#[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
+pub struct CallKey {
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub id: Option<String>,
+    pub tool: String,
+    pub input: String,
+}
+
+#[derive(Serialize, Deserialize)]
+struct FinishedCall {
+    #[serde(flatten)]
+    key: CallKey,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    unended: Option<Unended>,
+}
+
+/// A call whose row was written before the harness had reported its end.
+#[derive(Clone, Copy, Serialize, Deserialize)]
+pub struct Unended {
+    pub call: u64,
+    pub began: UnixMs,
+}
+
+#[derive(Serialize, Deserialize)]
+struct Delivery {
+    event: String,
+    /// How often each handler has brought an event that reads like this one.
+    counts: BTreeMap<String, u64>,
+}
+
+impl HookMemory {
+    pub fn note_finished(&mut self, key: CallKey, unended: Option<Unended>) {
+        self.recent.splice(..0, key.id.clone());
+        self.recent.truncate(FINISHED_CALLS);
+        self.finished.insert(0, FinishedCall { key, unended });
+        let mut seen = 0;
+        self.finished.retain(|call| {
+            seen += 1;
+            seen <= FINISHED_CALLS || (call.unended.is_some() && seen <= FINISHED_CALLS + UNENDED_CALLS)
+        });
+    }
+
+    /// Whether this very call has finished. A call without an id can never be known for the same.
+    pub fn has_finished(&self, key: &CallKey) -> bool {
+        let Some(id) = &key.id else { return false };
+        let mut same_id = self.finished.iter().filter(|call| call.key.id == key.id).peekable();
+        if same_id.peek().is_none() {
+            return self.recent.contains(id);
+        }
+        same_id.any(|call| call.key == *key)
+    }
+
+    /// The call that a late end belongs to, which then waits no more.
+    pub fn take_unended(&mut self, key: &CallKey) -> Option<Unended> {
+        let is_same = |call: &CallKey| {
+            call.id == key.id && call.tool == key.tool && (key.id.is_some() || call.input == key.input)
+        };
+        let call = self
+            .finished
+            .iter_mut()
+            .find(|call| is_same(&call.key) && (key.id.is_some() || call.unended.is_some()))?;
+        let unended = call.unended.take()?;
+        call.key = key.clone();
+        Some(unended)
+    }
+
+    /// Notes that `handler` has brought an event, and says whether another handler brought the same one before.
+    ///
+    /// Two identical calls give identical events, even in their timestamps. So the second such event from one handler
+    /// is new, unless another handler has brought two as well.
+    pub fn is_repeat(&mut self, event: String, handler: &str) -> bool {
+        let earlier = self.deliveries.iter().position(|delivery| delivery.event == event);
+        let mut counts = earlier.map(|index| self.deliveries.remove(index).counts).unwrap_or_default();
+        let most = counts.values().copied().max().unwrap_or(0);
+        let count = counts.entry(handler.into()).or_default();
+        *count = count.saturating_add(1);
+        let is_repeat = *count <= most;
+        self.deliveries.insert(0, Delivery { event, counts });
+        self.deliveries.truncate(DELIVERIES);
+        is_repeat
+    }
+
+    /// Whether any handler has brought this event.
+    pub fn has_seen(&self, event: &str) -> bool {
+        self.deliveries.iter().any(|delivery| delivery.event == event)
+    }
+}

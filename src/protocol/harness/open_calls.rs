@@ -1,0 +1,147 @@
+//! The open calls of a hook session, and which of them an event is about.
+
+use super::contract::Harness;
+use super::event::Call;
+use super::memory::CallKey;
+use crate::format::{Key, OpenRow, RowId, Slot, time};
+use crate::json::{Value, string};
+use crate::protocol::output::{Fingerprint, Output};
+use crate::protocol::{Moment, limits};
+
+/// The tools through which a harness waits for a subagent.
+const SUBAGENT_TOOLS: [&str; 2] = ["Agent", "Task"];
+
+/// A call as an event names it.
+pub struct CallName {
+    id: Option<String>,
+    tool: String,
+    agent: Option<String>,
+    pub input: Option<Fingerprint>,
+}
+
+/// A string as a row spells it.
+pub fn spelled(value: Option<Value>) -> Option<String> {
+    Some(string::visible(&value?.bytes()?).into())
+}
+
+impl CallName {
+    pub fn of(call: Call, agent: Option<Value>, out: &mut Output) -> Self {
+        Self {
+            id: spelled(call.id),
+            tool: spelled(call.tool.name).unwrap_or_default(),
+            agent: spelled(agent),
+            input: Some(out.fingerprint(call.tool.arguments.unwrap_or(Value::EMPTY_OBJECT))),
+        }
+    }
+
+    pub fn key(&self) -> CallKey {
+        // The id's digest is that of its JSON text, as release 1.0.0 made it.
+        let short =
+            |text: &str| Fingerprint::of_bytes(serde_json::json!(text).to_string().as_bytes()).short();
+        CallKey {
+            id: self.id.as_deref().map(short),
+            tool: short(&self.tool),
+            input: self.input.map(Fingerprint::short).unwrap_or_default(),
+        }
+    }
+}
+
+pub struct OpenCall {
+    pub name: CallName,
+    pub number: u64,
+    pub slot: Slot,
+    pub began: Moment,
+    size: usize,
+}
+
+impl OpenCall {
+    /// Reads a call from its row, which is all that the in-flight file keeps of it for the next hook process.
+    pub fn of(slot: Slot, open: &OpenRow) -> Self {
+        let word = |key| open.saved_fields().into_iter().find_map(|fields| fields.word(key));
+        let text = |key| word(key).map(|word| string::visible(&string::decode(word)).into_owned());
+        let (RowId::Call(number) | RowId::Request(number) | RowId::Outcome(number)) = open.id;
+        Self {
+            name: CallName {
+                id: text(Key::RpcId),
+                tool: text(Key::Tool).unwrap_or_default(),
+                agent: text(Key::AgentId),
+                input: Fingerprint::of_saved_arguments(&open.row),
+            },
+            number,
+            slot,
+            began: Moment::from_wall_clock(word(Key::Started).and_then(time::parse).unwrap_or(0)),
+            size: open.row.size(),
+        }
+    }
+}
+
+/// Oldest first.
+#[derive(Default)]
+pub struct OpenCalls(pub Vec<OpenCall>);
+
+impl OpenCalls {
+    /// Whether this very call is open. A model may use one id again and again, so the id alone does not show it.
+    pub fn has(&self, name: &CallName) -> bool {
+        name.id.is_some()
+            && self
+                .position(|open| open.id == name.id && open.tool == name.tool && open.input == name.input)
+                .is_some()
+    }
+
+    /// Takes out the call that an end belongs to. Of several that fit equally well, that is the oldest.
+    pub fn take(&mut self, name: &CallName, harness: &dyn Harness) -> Option<OpenCall> {
+        let is_same_tool =
+            |open: &CallName| open.id == name.id && (open.tool == name.tool || name.tool.is_empty());
+        let is_same_input = |open: &CallName| open.input == name.input && open.agent == name.agent;
+        let exact = self.position(|open| is_same_tool(open) && is_same_input(open));
+        let index = exact.or_else(|| match name.id {
+            // Another hook may have rewritten the input.
+            Some(_) => self.0.iter().rposition(|open| is_same_tool(&open.name)),
+            None => self.position(|open| {
+                open.id.is_none()
+                    && is_same_input(open)
+                    && harness.may_be_same_tool(open.tool.as_bytes(), name.tool.as_bytes())
+            }),
+        })?;
+        Some(self.0.remove(index))
+    }
+
+    fn position(&self, fits: impl Fn(&CallName) -> bool) -> Option<usize> {
+        self.0.iter().position(|open| fits(&open.name))
+    }
+
+    /// Takes out the calls of one subagent, or with `None` those of the main agent.
+    pub fn take_all_of(&mut self, agent: Option<Value>) -> Vec<OpenCall> {
+        let agent = spelled(agent);
+        self.0.extract_if(.., |open| open.name.agent == agent).collect()
+    }
+
+    /// Takes out the calls of subagents that one of `parents` may be waiting for. Others run in the background.
+    pub fn take_all_under(&mut self, parents: &[OpenCall]) -> Vec<OpenCall> {
+        let Some(parent) = parents.iter().find(|call| SUBAGENT_TOOLS.contains(&call.name.tool.as_str()))
+        else {
+            return Vec::new();
+        };
+        self.0.extract_if(.., |open| open.number > parent.number).collect()
+    }
+
+    /// Takes out the oldest call, if there are more than a session may keep.
+    pub fn take_excess(&mut self) -> Option<OpenCall> {
+        limits::too_many_open(self.0.len(), self.0.iter().map(|call| call.size).sum())
+            .then(|| self.0.remove(0))
+    }
+}
+
+/// How many of `calls`, at their end, are the last calls of a session that has made `made`, all of one tool.
+///
+/// If a harness reports no end for a failed call, only these are taken to be running. An earlier one may have failed long ago.
+pub fn count_latest(calls: &[OpenCall], made: u64) -> usize {
+    let tool = calls.last().map(|call| &call.name.tool);
+    let expected = (1..=made).rev();
+    calls
+        .iter()
+        .rev()
+        .zip(expected)
+        .take_while(|(call, number)| call.number == *number && Some(&call.name.tool) == tool)
+        .count()
+}

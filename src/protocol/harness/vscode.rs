@@ -1,0 +1,52 @@
+//! The agent that is built into VS Code, by its documentation alone. It has no event for a failure or a session's end.
+
+use super::contract::{Caller, Harness, HookLayout, Subscription};
+use super::event::{HookEvent, HookEventKind, Step};
+use super::json::{self, string, text};
+use crate::json::Value;
+
+#[derive(Debug)]
+pub struct VsCode;
+
+const SUBSCRIPTIONS: &[Subscription] = &[
+    Subscription::to("SessionStart"),
+    Subscription::to("UserPromptSubmit"),
+    Subscription::to("PreToolUse"),
+    Subscription::to("PostToolUse"),
+    Subscription::to("Stop"),
+    Subscription::to("SubagentStop"),
+];
+
+impl Harness for VsCode {
+    fn name(&self) -> &'static str {
+        "vscode"
+    }
+
+    fn subscriptions(&self) -> &'static [Subscription] {
+        SUBSCRIPTIONS
+    }
+
+    fn layout(&self) -> HookLayout {
+        HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" }
+    }
+
+    /// A timestamp tells it from Claude Code, and the other members from Copilot CLI.
+    fn recognises(&self, caller: Caller) -> bool {
+        let has = |name| caller.event.get(name).is_some();
+        has("hookEventName") || (has("timestamp") && (has("tool_use_id") || has("transcript_path")))
+    }
+
+    /// Its documentation has spelled two members both ways.
+    fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {
+        let kind = match text(event, &["hookEventName", "hook_event_name"]).as_str() {
+            "SessionStart" => json::session_start(event),
+            "UserPromptSubmit" => json::prompt(event)?,
+            "PreToolUse" => json::before(event),
+            "PostToolUse" => json::after(event, json::answered(false, event.get("tool_response"))),
+            "Stop" | "SubagentStop" => HookEventKind::Step(Step::TurnEnd),
+            _ => return None,
+        };
+        let session_id = string(event, &["sessionId", "session_id"]);
+        Some(HookEvent { session_id, origin: json::origin(event), kind })
+    }
+}
