@@ -24,19 +24,19 @@ pub struct Configs {
 
 impl Configs {
     /// The files to look at. With `new_hooks`, also the files for hooks that do not exist yet.
-    pub fn places(&self, new_hooks: bool) -> Result<Vec<ConfigFile>, Failure> {
+    pub fn files(&self, new_hooks: bool) -> Result<Vec<ConfigFile>, Failure> {
         let home = location::home().map_err(Failure::could_not_look)?;
         let cwd = std::env::current_dir().map_err(Failure::could_not_look)?;
         let search = Search { clients: self.clients.clone(), scope: self.scope, home, cwd };
-        Ok(self.config.as_ref().map_or_else(|| search.places(new_hooks), |path| vec![search.given(path)]))
+        Ok(self.config.as_ref().map_or_else(|| search.files(new_hooks), |path| vec![search.given(path)]))
     }
 }
 
 /// A file's path, with its client and scope where they are known.
-pub fn heading(place: &ConfigFile) -> String {
-    let scope = if place.scope == Scope::User { "user" } else { "project" };
-    place.client.map_or_else(
-        || place.path.display().to_string(),
-        |client| format!("{} ({}, {scope})", place.path.display(), client.name()),
+pub fn heading(file: &ConfigFile) -> String {
+    let scope = if file.scope == Scope::User { "user" } else { "project" };
+    file.client.map_or_else(
+        || file.path.display().to_string(),
+        |client| format!("{} ({}, {scope})", file.path.display(), client.name()),
     )
 }

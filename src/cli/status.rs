@@ -75,17 +75,17 @@ pub fn run(args: Args) -> CommandResult {
     let mut text = String::new();
     let mut objects = Vec::new();
     let mut states = Vec::new();
-    for place in args.configs.places(false)? {
-        let read = Config::read(place.clone(), false)
-            .inspect_err(|error| warn(format_args!("{} {error}", place.path.display())));
+    for file in args.configs.files(false)? {
+        let read = Config::read(file.clone(), false)
+            .inspect_err(|error| warn(format_args!("{} {error}", file.path.display())));
         exit = exit.max(if read.is_ok() { Exit::Good } else { Exit::CouldNotLook });
         let mut rows = Vec::new();
         for found in read.iter().flat_map(Coverage::of) {
             let last = found.ledger.as_ref().and_then(|ledger| seen.last(ledger, &found.label));
             objects.push(serde_json::json!({
-                "file": place.path.to_string_lossy(),
-                "client": place.client.map(|client| client.name()),
-                "scope": place.scope,
+                "file": file.path.to_string_lossy(),
+                "client": file.client.map(|client| client.name()),
+                "scope": file.scope,
                 "server": found.name,
                 "hooks": found.is_hook,
                 "state": found.state,
@@ -101,7 +101,7 @@ pub fn run(args: Args) -> CommandResult {
         if !rows.is_empty() {
             text += &format!(
                 "{}\n{}\n",
-                Paint(BOLD, safe(&heading(&place))),
+                Paint(BOLD, safe(&heading(&file))),
                 table(["server", "state", "last seen", "ledger"], &rows)
             );
         }
@@ -138,11 +138,11 @@ fn row(found: &Coverage, last: Option<UnixMs>) -> [(clap::builder::styling::Styl
         CoverageState::Disabled => (DIM, "disabled"),
     };
     let last = found.ledger.as_ref().map(|_| last.map_or("never".into(), local));
-    let place = match (&found.wrapper, &found.ledger) {
+    let ledger = match (&found.wrapper, &found.ledger) {
         (Some(wrapper), _) if found.state == CoverageState::WrapperMissing => {
             format!("({wrapper} does not exist)")
         }
         (_, ledger) => ledger.as_ref().map(|ledger| ledger.display().to_string()).unwrap_or_default(),
     };
-    [plain(&found.name), (style, state.into()), plain(last.unwrap_or_default()), plain(place)]
+    [plain(&found.name), (style, state.into()), plain(last.unwrap_or_default()), plain(ledger)]
 }

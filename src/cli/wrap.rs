@@ -77,26 +77,26 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         dry_run: selection.dry_run,
         diagnostics: DIAGNOSTICS,
     };
-    let places = selection.configs.places(hooks)?;
-    if hooks && places.iter().all(|place| place.harness.is_none()) {
+    let files = selection.configs.files(hooks)?;
+    if hooks && files.iter().all(|file| file.harness.is_none()) {
         return Err(Failure::usage(
             "--hooks found no file for hooks; name claude-code or codex, or give --config their settings.json or hooks.json",
         ));
     }
     let rewrite = if direction == Direction::Wrap { clients::wrap } else { clients::unwrap };
     let mut exit = Exit::Good;
-    let mut files = Vec::new();
-    for place in places {
-        let may_be_new = hooks && place.harness.is_some();
-        match Config::read(place.clone(), may_be_new).and_then(|config| rewrite(&config, &request)) {
-            Ok(changes) => files.push((place, changes)),
+    let mut rewritten = Vec::new();
+    for file in files {
+        let may_be_new = hooks && file.harness.is_some();
+        match Config::read(file.clone(), may_be_new).and_then(|config| rewrite(&config, &request)) {
+            Ok(changes) => rewritten.push((file, changes)),
             Err(error) => {
-                warn(format_args!("{} {error}", place.path.display()));
+                warn(format_args!("{} {error}", file.path.display()));
                 exit = exit.max(Exit::CouldNotLook);
             }
         }
     }
-    let changes = || files.iter().flat_map(|(_, changes)| changes);
+    let changes = || rewritten.iter().flat_map(|(_, changes)| changes);
     for name in
         request.only.iter().filter(|name| changes().all(|change| change.server.as_ref() != Some(name)))
     {
@@ -107,10 +107,10 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         exit = exit.max(Exit::Bad);
     }
     let text = if selection.configs.json {
-        let object = json!({"dry_run": request.dry_run, "changes": to_json(&files, direction)});
+        let object = json!({"dry_run": request.dry_run, "changes": to_json(&rewritten, direction)});
         format!("{}\n", safe(&object.to_string()))
     } else {
-        describe(&files, direction, request.dry_run)
+        describe(&rewritten, direction, request.dry_run)
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
@@ -119,9 +119,9 @@ fn redacted(words: &[String]) -> Vec<String> {
     redact::command(words).words
 }
 
-fn to_json(files: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec<Value> {
-    let one = |place: &ConfigFile, change: &Change| {
-        let mut object = json!({"file": place.path.to_string_lossy(), "client": place.client.map(Client::name), "server": change.server});
+fn to_json(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec<Value> {
+    let one = |file: &ConfigFile, change: &Change| {
+        let mut object = json!({"file": file.path.to_string_lossy(), "client": file.client.map(Client::name), "server": change.server});
         object["action"] = match &change.edit {
             Edit::Changed { before, after } => {
                 object["before"] = json!(redacted(before));
@@ -138,14 +138,14 @@ fn to_json(files: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec<Val
         .into();
         object
     };
-    files.iter().flat_map(|(place, changes)| changes.iter().map(move |change| one(place, change))).collect()
+    rewritten.iter().flat_map(|(file, changes)| changes.iter().map(move |change| one(file, change))).collect()
 }
 
-fn describe(files: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_run: bool) -> String {
+fn describe(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_run: bool) -> String {
     let mut out = String::new();
     let mut changed = 0;
-    for (place, changes) in files.iter().filter(|(_, changes)| !changes.is_empty()) {
-        let _ = writeln!(out, "{}", Paint(BOLD, safe(&heading(place))));
+    for (file, changes) in rewritten.iter().filter(|(_, changes)| !changes.is_empty()) {
+        let _ = writeln!(out, "{}", Paint(BOLD, safe(&heading(file))));
         for change in changes {
             let name = safe(change.server.as_deref().unwrap_or("(hooks)"));
             let _ = match &change.edit {
@@ -174,7 +174,7 @@ fn describe(files: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_run: 
     }
     let entries = counted(changed, "change");
     out + &match (changed, dry_run) {
-        (0, _) if files.iter().all(|(_, changes)| changes.is_empty()) => {
+        (0, _) if rewritten.iter().all(|(_, changes)| changes.is_empty()) => {
             "No server was found. Run this in your project, or give --config FILE.\n".into()
         }
         (0, _) => "Nothing to change.\n".into(),

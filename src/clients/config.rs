@@ -27,7 +27,7 @@ pub enum ConfigError {
 }
 
 pub struct Config {
-    pub place: ConfigFile,
+    pub file: ConfigFile,
     pub text: String,
     pub entries: Vec<ServerEntry>,
     encoding: FileEncoding,
@@ -37,42 +37,42 @@ pub struct Config {
 
 impl Config {
     /// Reads a file. With `may_be_new`, a missing one reads as an empty object.
-    pub fn read(place: ConfigFile, may_be_new: bool) -> Result<Self, ConfigError> {
-        match fs::read(&place.path) {
-            Err(error) if may_be_new && error.kind() == io::ErrorKind::NotFound => Self::decode(place, None),
-            read => Self::decode(place, Some(read.map_err(ConfigError::Read)?)),
+    pub fn read(file: ConfigFile, may_be_new: bool) -> Result<Self, ConfigError> {
+        match fs::read(&file.path) {
+            Err(error) if may_be_new && error.kind() == io::ErrorKind::NotFound => Self::decode(file, None),
+            read => Self::decode(file, Some(read.map_err(ConfigError::Read)?)),
         }
     }
 
-    fn decode(place: ConfigFile, bytes: Option<Vec<u8>>) -> Result<Self, ConfigError> {
+    fn decode(file: ConfigFile, bytes: Option<Vec<u8>>) -> Result<Self, ConfigError> {
         let saved = bytes.as_deref().unwrap_or(b"{}\n");
         let TextFile { text, invalid_utf8_at, encoding } = text::decode(saved)?;
         // Writing such a text back would destroy the bytes that could not be read.
         if let Some(at) = invalid_utf8_at {
             return Err(SyntaxError { line: line_of(saved, at), message: "it is not UTF-8".into() }.into());
         }
-        let entries = Self::entries_of(&place, &text)?;
-        Ok(Self { place, text, entries, encoding, bytes })
+        let entries = Self::entries_of(&file, &text)?;
+        Ok(Self { file, text, entries, encoding, bytes })
     }
 
-    pub(super) fn entries_of(place: &ConfigFile, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
-        let is_toml = place.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+    pub(super) fn entries_of(file: &ConfigFile, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
+        let is_toml = file.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
         let root = Node::parse(text, if is_toml { Syntax::Toml } else { Syntax::Json })?;
-        Ok(entry::find(&root, text, &place.keys))
+        Ok(entry::find(&root, text, &file.keys))
     }
 
     pub fn hook(&self) -> Option<Handler> {
-        self.place.harness.and_then(|_| hooks::installed(&self.text))
+        self.file.harness.and_then(|_| hooks::installed(&self.text))
     }
 
     pub fn backup_path(&self) -> PathBuf {
-        files::sidecar(&self.place.path, ".arcaeon-backup")
+        files::sidecar(&self.file.path, ".arcaeon-backup")
     }
 
     /// The file as it was before `wrap`. Without a backup, `wrap` is taken to have made the file, and the result does not
     /// [exist](Self::exists). `None` if the backup cannot be parsed.
     pub(super) fn backup(&self) -> Option<Self> {
-        Self::decode(self.place.clone(), fs::read(self.backup_path()).ok()).ok()
+        Self::decode(self.file.clone(), fs::read(self.backup_path()).ok()).ok()
     }
 
     pub fn exists(&self) -> bool {
@@ -88,7 +88,7 @@ impl Config {
 
     /// Writes through any symbolic link, with the file's own encoding, mode and owner.
     pub(super) fn replace(&self, text: &str) -> Result<(), ConfigError> {
-        let target = self.place.path.canonicalize().unwrap_or_else(|_| self.place.path.clone());
+        let target = self.file.path.canonicalize().unwrap_or_else(|_| self.file.path.clone());
         if fs::read(&target).ok() != self.bytes {
             return Err(ConfigError::Raced);
         }

@@ -45,7 +45,7 @@ fn exists(program: &str) -> bool {
 
 impl Coverage {
     pub fn of(config: &Config) -> Vec<Self> {
-        let hook = config.hook().zip(config.place.harness).map(|(hook, harness)| {
+        let hook = config.hook().zip(config.file.harness).map(|(hook, harness)| {
             let found = Self::behind("(hooks)".into(), &hook.program, &hook.flags, harness.name().into());
             let is_on = hook.is_enabled && hook.covers(harness);
             Self {

@@ -82,13 +82,13 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
         }
     }
     let mut text = spliced(&config.text, splices);
-    if let Some(harness) = config.place.harness.filter(|_| request.hooks) {
+    if let Some(harness) = config.file.harness.filter(|_| request.hooks) {
         let flags = config.hook().map(|found| found.flags).unwrap_or_default().updated(&request.flags);
         text = hooks::install(&text, harness, &request.program, &flags)?;
     }
     let changes = compare(config, &text, request, &skipped)?;
     if text != config.text {
-        caution(&config.place, request);
+        caution(&config.file, request);
     }
     if text != config.text && !request.dry_run {
         if untouched_backup(config).is_none() {
@@ -104,15 +104,15 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
     Ok(changes)
 }
 
-fn caution(place: &ConfigFile, request: &WrapRequest) {
-    let path = place.path.display();
-    if place.is_shared() {
+fn caution(file: &ConfigFile, request: &WrapRequest) {
+    let path = file.path.display();
+    if file.is_shared() {
         request.diagnostics.emit(format_args!(
             "warning: {path} is a project file that a team may share, and gets a personal path ({}); do not commit it, or use --scope user",
             request.program
         ));
     }
-    if place.client == Some(Client::Gemini) && request.program.contains('$') {
+    if file.client == Some(Client::Gemini) && request.program.contains('$') {
         request.diagnostics.emit(format_args!(
             "warning: Gemini CLI expands the $ in {}; install this program elsewhere",
             request.program
@@ -146,7 +146,7 @@ pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Con
     let changes = compare(config, &text, request, &[])?;
     if text != config.text && !request.dry_run {
         match &original {
-            Some(original) if !original.exists() => config::remove(&config.place.path)?,
+            Some(original) if !original.exists() => config::remove(&config.file.path)?,
             Some(_) => config.replace(&text).and_then(|()| config::remove(&config.backup_path()))?,
             None => config.replace(&text)?,
         }
@@ -172,7 +172,7 @@ fn untouched_backup(config: &Config) -> Option<Config> {
     }
     let mut text = spliced(&backup.text, splices);
     if let Some((harness, hook)) =
-        config.place.harness.zip(config.hook()).filter(|_| config.hook() != backup.hook())
+        config.file.harness.zip(config.hook()).filter(|_| config.hook() != backup.hook())
     {
         text = hooks::install(&text, harness, &hook.program, &hook.flags).ok()?;
     }
@@ -193,7 +193,7 @@ fn compare(
     for (old, new) in config
         .entries
         .iter()
-        .zip(Config::entries_of(&config.place, text)?)
+        .zip(Config::entries_of(&config.file, text)?)
         .filter(|(old, _)| selects(&request.only, old))
     {
         let edit = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
@@ -204,7 +204,7 @@ fn compare(
         };
         changes.push(Change { server: Some(old.name().into()), edit });
     }
-    if let Some(harness) = config.place.harness {
+    if let Some(harness) = config.file.harness {
         let words = |hook: hooks::Handler| {
             [hook.program, "hook".into(), harness.name().into()]
                 .into_iter()

@@ -115,9 +115,9 @@ impl Search {
         self.paths(scope, if scope == Scope::User { files.user } else { files.project[0] }).pop()
     }
 
-    fn places_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<ConfigFile> {
+    fn files_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<ConfigFile> {
         let layout = client.layout();
-        let place = |path, keys: &[_], harness| ConfigFile {
+        let file = |path, keys: &[_], harness| ConfigFile {
             path,
             client: Some(client),
             scope,
@@ -126,43 +126,42 @@ impl Search {
         };
         let server_files =
             self.existing(scope, if scope == Scope::User { layout.user } else { layout.project });
-        let mut places: Vec<_> =
-            server_files.into_iter().map(|path| place(path, layout.keys, None)).collect();
-        if let Some(files) = layout.hooks {
+        let mut files: Vec<_> = server_files.into_iter().map(|path| file(path, layout.keys, None)).collect();
+        if let Some(hooks) = layout.hooks {
             let hook_files = match scope {
-                _ if new_hooks => Vec::from_iter(self.new_hook_file(scope, files)),
-                Scope::User => self.existing(scope, &[files.user]),
-                Scope::Project => self.existing(scope, files.project),
+                _ if new_hooks => Vec::from_iter(self.new_hook_file(scope, hooks)),
+                Scope::User => self.existing(scope, &[hooks.user]),
+                Scope::Project => self.existing(scope, hooks.project),
             };
-            places.extend(hook_files.into_iter().map(|path| place(path, &[], Some(files.harness))));
+            files.extend(hook_files.into_iter().map(|path| file(path, &[], Some(hooks.harness))));
         }
-        places
+        files
     }
 
     /// The files of servers that exist, and the files of hooks. Those are the ones that exist or, with `new_hooks`,
     /// the ones to install into. A file that several clients read is listed once.
-    pub fn places(&self, new_hooks: bool) -> Vec<ConfigFile> {
+    pub fn files(&self, new_hooks: bool) -> Vec<ConfigFile> {
         let scopes = self.scope.map_or(vec![Scope::User, Scope::Project], |scope| vec![scope]);
-        let mut places: Vec<ConfigFile> = Vec::new();
+        let mut files: Vec<ConfigFile> = Vec::new();
         for scope in scopes {
-            for place in self.clients().iter().flat_map(|&client| self.places_of(client, scope, new_hooks)) {
+            for file in self.clients().iter().flat_map(|&client| self.files_of(client, scope, new_hooks)) {
                 let is_same = |other: &&mut ConfigFile| {
-                    other.path == place.path
-                        || same_file::is_same_file(&other.path, &place.path).unwrap_or(false)
+                    other.path == file.path
+                        || same_file::is_same_file(&other.path, &file.path).unwrap_or(false)
                 };
-                match places.iter_mut().find(is_same) {
+                match files.iter_mut().find(is_same) {
                     Some(other) => {
-                        other.keys.extend(place.keys);
-                        other.harness = other.harness.or(place.harness);
+                        other.keys.extend(file.keys);
+                        other.harness = other.harness.or(file.harness);
                     }
-                    None => places.push(place),
+                    None => files.push(file),
                 }
             }
         }
-        places
+        files
     }
 
-    /// The place of a file that the user named. If it is none of the usual ones, its client is guessed from its name.
+    /// A file that the user named. If it is none of the usual ones, its client is guessed from its name.
     pub fn given(&self, path: &Path) -> ConfigFile {
         let path = self.cwd.join(path);
         let everywhere = Self {
@@ -171,7 +170,7 @@ impl Search {
             home: self.home.clone(),
             cwd: self.cwd.clone(),
         };
-        if let Some(known) = everywhere.places(false).into_iter().find(|place| place.path == path) {
+        if let Some(known) = everywhere.files(false).into_iter().find(|file| file.path == path) {
             return known;
         }
         let owns = |client: &&Client| client.layout().project.iter().any(|name| path.ends_with(name));
