@@ -88,7 +88,7 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
     let mut rewritten = Vec::new();
     for file in files {
         let may_be_new = hooks && file.harness.is_some();
-        match Config::read(file.clone(), may_be_new).and_then(|config| rewrite(&config, &request)) {
+        match Config::update(&file, may_be_new, |config| rewrite(config, &request)) {
             Ok(changes) => rewritten.push((file, changes)),
             Err(error) => {
                 warn(format_args!("{} {error}", file.path.display()));

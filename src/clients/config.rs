@@ -1,14 +1,20 @@
 //! A config file on disk: read in its own encoding, backed up, and replaced atomically.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::time::Duration;
 use std::{fs, io};
 
 use super::document::{Node, Syntax, SyntaxError, line_of};
 use super::entry::{self, ServerEntry};
 use super::hooks::{self, BadHooks, Handler};
+use super::save::{self, SaveError};
 use super::search::ConfigFile;
 use crate::os::files;
 use crate::os::text::{self, BadUtf16, FileEncoding, TextFile};
+
+const RETRIES: usize = 4;
+/// Time for a client to finish its write.
+const RETRY_PAUSE: Duration = Duration::from_millis(20);
 
 #[derive(Debug, thiserror::Error)]
 pub enum ConfigError {
@@ -20,10 +26,8 @@ pub enum ConfigError {
     Syntax(#[from] SyntaxError),
     #[error("is left alone, since {0}. Mend that and try again")]
     Hooks(#[from] BadHooks),
-    #[error("is unchanged, since it cannot be replaced: {0}; check the permissions of its folder")]
-    Write(io::Error),
-    #[error("is unchanged, since something else wrote it just now; quit the client and try again")]
-    Raced,
+    #[error(transparent)]
+    Save(#[from] SaveError),
 }
 
 pub struct Config {
@@ -42,6 +46,22 @@ impl Config {
             Err(error) if may_be_new && error.kind() == io::ErrorKind::NotFound => Self::decode(file, None),
             read => Self::decode(file, Some(read.map_err(ConfigError::Read)?)),
         }
+    }
+
+    /// Reads a file and applies `change` to it. If a client writes the file meanwhile, both are done again.
+    pub fn update<T>(
+        file: &ConfigFile,
+        may_be_new: bool,
+        change: impl Fn(&Self) -> Result<T, ConfigError>,
+    ) -> Result<T, ConfigError> {
+        let attempt = || change(&Self::read(file.clone(), may_be_new)?);
+        for _ in 0..RETRIES {
+            match attempt() {
+                Err(ConfigError::Save(SaveError::Raced)) => std::thread::sleep(RETRY_PAUSE),
+                result => return result,
+            }
+        }
+        attempt()
     }
 
     fn decode(file: ConfigFile, bytes: Option<Vec<u8>>) -> Result<Self, ConfigError> {
@@ -79,24 +99,32 @@ impl Config {
         self.bytes.is_some()
     }
 
-    pub(super) fn keep_backup(&self, text: &str) -> Result<(), ConfigError> {
-        if !self.exists() {
-            return Ok(());
+    /// Writes `text`, and before it a new backup if one is given. If the file stays as it was, so does the backup.
+    pub(super) fn replace(&self, text: &str, backup: Option<&str>) -> Result<(), SaveError> {
+        let Some(backup) = backup.filter(|_| self.exists()) else { return self.write(text) };
+        let path = self.backup_path();
+        let earlier = fs::read(&path);
+        files::replace(&path, &self.encoding.encode(backup), None).map_err(SaveError::Backup)?;
+        let written = self.write(text);
+        if matches!(written, Err(SaveError::Write(_) | SaveError::Raced)) {
+            // The first error is the one to report.
+            let _ = earlier
+                .map_or_else(|_| fs::remove_file(&path), |earlier| files::replace(&path, &earlier, None));
         }
-        files::replace(&self.backup_path(), &self.encoding.encode(text), None).map_err(ConfigError::Write)
+        written
     }
 
     /// Writes through any symbolic link, with the file's own encoding, mode and owner.
-    pub(super) fn replace(&self, text: &str) -> Result<(), ConfigError> {
+    fn write(&self, text: &str) -> Result<(), SaveError> {
         let target = self.file.path.canonicalize().unwrap_or_else(|_| self.file.path.clone());
-        if fs::read(&target).ok() != self.bytes {
-            return Err(ConfigError::Raced);
+        let new = self.encoding.encode(text);
+        match &self.bytes {
+            Some(old) => save::replace(&target, old, &new),
+            None => save::create(&target, &new),
         }
-        files::replace(&target, &self.encoding.encode(text), target.metadata().ok())
-            .map_err(ConfigError::Write)
     }
-}
 
-pub(super) fn remove(path: &Path) -> Result<(), ConfigError> {
-    fs::remove_file(path).map_err(ConfigError::Write)
+    pub(super) fn remove(&self) -> Result<(), SaveError> {
+        save::remove(&self.file.path, self.bytes.as_deref().unwrap_or_default())
+    }
 }

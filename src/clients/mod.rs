@@ -10,6 +10,7 @@ mod flags;
 mod hooks;
 mod prefix;
 mod rewrite;
+mod save;
 mod search;
 mod table;
 

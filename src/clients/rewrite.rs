@@ -3,7 +3,7 @@
 //! Both work on the file as it is now, so the user's edits stay. If wrapping the backup in the same way gives
 //! exactly the present file, nothing else has changed, and `unwrap` restores the backup instead.
 
-use super::config::{self, Config, ConfigError};
+use super::config::{Config, ConfigError};
 use super::document::spliced;
 use super::entry::ServerEntry;
 use super::{Client, ConfigFile, Flags, Prefix, Transport, hooks};
@@ -88,20 +88,23 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
     }
     let changes = compare(config, &text, request, &skipped)?;
     if text != config.text {
+        if !request.dry_run {
+            config.replace(&text, new_backup(config).as_deref())?;
+        }
         caution(&config.file, request);
     }
-    if text != config.text && !request.dry_run {
-        if untouched_backup(config).is_none() {
-            // If the file was wrapped before and edited since, `unwrap` must keep those edits. So the new backup
-            // is the present text with the recorder taken out.
-            let earlier = config.backup().filter(Config::exists);
-            config.keep_backup(
-                &earlier.map_or_else(|| config.text.clone(), |earlier| stripped(config, Some(&earlier), &[])),
-            )?;
-        }
-        config.replace(&text)?;
-    }
     Ok(changes)
+}
+
+/// The backup to keep before `wrap` changes a file. `None` if the present one will do.
+fn new_backup(config: &Config) -> Option<String> {
+    if untouched_backup(config).is_some() {
+        return None;
+    }
+    // If the file was wrapped before and edited since, `unwrap` must keep those edits. So the new backup is the
+    // present text with the recorder taken out.
+    let earlier = config.backup().filter(Config::exists);
+    Some(earlier.map_or_else(|| config.text.clone(), |earlier| stripped(config, Some(&earlier), &[])))
 }
 
 fn caution(file: &ConfigFile, request: &WrapRequest) {
@@ -146,12 +149,24 @@ pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Con
     let changes = compare(config, &text, request, &[])?;
     if text != config.text && !request.dry_run {
         match &original {
-            Some(original) if !original.exists() => config::remove(&config.file.path)?,
-            Some(_) => config.replace(&text).and_then(|()| config::remove(&config.backup_path()))?,
-            None => config.replace(&text)?,
+            Some(original) if !original.exists() => config.remove()?,
+            Some(_) => {
+                config.replace(&text, None)?;
+                remove_backup(config, request);
+            }
+            None => config.replace(&text, None)?,
         }
     }
     Ok(changes)
+}
+
+fn remove_backup(config: &Config, request: &WrapRequest) {
+    let path = config.backup_path();
+    if let Err(error) = std::fs::remove_file(&path) {
+        request
+            .diagnostics
+            .emit(format_args!("warning: cannot remove {}: {error}; delete it yourself", path.display()));
+    }
 }
 
 /// The backup, if `wrap` is the only thing that has changed the file since. To find out, the same wrapping is

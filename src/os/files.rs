@@ -122,9 +122,21 @@ pub fn sync_name(path: &Path) {
 /// Replaces a file atomically, and has it on disk on return. It gets the mode and the owner of `like`, or
 /// else is private to the user.
 pub fn replace(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Result<()> {
-    let temporary = sidecar(path, &format!(".{}.{TEMPORARY}", uuid::Uuid::new_v4().simple()));
-    let write = || {
-        let mut file = open_making_folders(private().write(true).create_new(true), &temporary)?;
+    Staged::write(path, bytes, like)?.rename_to(path)
+}
+
+/// A file under a temporary name. Whatever has that name is removed when this is dropped.
+pub struct Staged(PathBuf);
+
+impl Staged {
+    fn beside(path: &Path) -> Self {
+        Self(sidecar(path, &format!(".{}.{TEMPORARY}", uuid::Uuid::new_v4().simple())))
+    }
+
+    /// Writes and fsyncs a file beside `path`. It gets the mode and the owner of `like`, or else is private to the user.
+    pub fn write(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Result<Self> {
+        let staged = Self::beside(path);
+        let mut file = open_making_folders(private().write(true).create_new(true), staged.path())?;
         if let Some(like) = like {
             #[cfg(unix)]
             {
@@ -136,10 +148,48 @@ pub fn replace(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Res
         }
         io::Write::write_all(&mut file, bytes)?;
         file.sync_all()?;
-        drop(file);
-        fs::rename(&temporary, path)
-    };
-    write().inspect_err(|_| drop(fs::remove_file(&temporary)))?;
-    sync_name(path);
-    Ok(())
+        Ok(staged)
+    }
+
+    /// Moves an existing file to a temporary name.
+    pub fn take(path: &Path) -> io::Result<Self> {
+        let staged = Self::beside(path);
+        fs::rename(path, staged.path())?;
+        Ok(staged)
+    }
+
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Gives the file its real name, and has that on disk on return.
+    pub fn rename_to(self, path: &Path) -> io::Result<()> {
+        fs::rename(self.path(), path)?;
+        self.keep();
+        sync_name(path);
+        Ok(())
+    }
+
+    /// Leaves the file under its temporary name, and returns that.
+    pub fn keep(self) -> PathBuf {
+        std::mem::take(&mut std::mem::ManuallyDrop::new(self).0)
+    }
+}
+
+impl Drop for Staged {
+    fn drop(&mut self) {
+        let _ = fs::remove_file(&self.0);
+    }
+}
+
+/// Makes two files trade names in one step. Not every file system can.
+#[cfg(any(target_os = "linux", target_os = "macos"))]
+pub fn exchange(one: &Path, other: &Path) -> io::Result<()> {
+    use rustix::fs::{CWD, RenameFlags, renameat_with};
+    Ok(renameat_with(CWD, one, CWD, other, RenameFlags::EXCHANGE)?)
+}
+
+#[cfg(not(any(target_os = "linux", target_os = "macos")))]
+pub fn exchange(_: &Path, _: &Path) -> io::Result<()> {
+    Err(io::ErrorKind::Unsupported.into())
 }
