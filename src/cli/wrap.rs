@@ -9,8 +9,11 @@ use super::configs::{Configs, heading};
 use super::recording::RecordingForConfig;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
-use crate::clients::{self, Change, Client, Config, ConfigFile, Edit, Flags, WrapRequest, shell_line};
+use crate::clients::{
+    self, Change, Client, Config, ConfigFile, Edit, Flags, Program, WrapRequest, shell_line,
+};
 use crate::command::redact;
+use crate::diagnostics::Diagnostics;
 use crate::english::counted;
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 
@@ -65,12 +68,9 @@ pub fn unwrap(args: UnwrapArgs) -> CommandResult {
 }
 
 fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction) -> CommandResult {
-    let program = std::env::current_exe().ok().and_then(|path| path.into_os_string().into_string().ok());
-    let program = program.ok_or_else(|| {
-        Failure::could_not_look("this program's own path is unknown or not UTF-8; install it elsewhere")
-    })?;
+    let program = Program::locate().map_err(Failure::could_not_look)?;
     let request = WrapRequest {
-        program,
+        program: program.path.clone(),
         flags,
         only: selection.only,
         hooks,
@@ -82,6 +82,9 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         return Err(Failure::usage(
             "--hooks found no file for hooks; name claude-code or codex, or give --config their settings.json or hooks.json",
         ));
+    }
+    if direction == Direction::Wrap {
+        install_copy(&program, &files, &request)?;
     }
     let rewrite = if direction == Direction::Wrap { clients::wrap } else { clients::unwrap };
     let mut exit = Exit::Good;
@@ -113,6 +116,26 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         describe(&rewritten, direction, request.dry_run)
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
+}
+
+/// Copies this program to where it will last, if that is needed. It must be there before any config names it.
+fn install_copy(program: &Program, files: &[ConfigFile], request: &WrapRequest) -> Result<(), Failure> {
+    let Some(running) = &program.copy_of else { return Ok(()) };
+    let trial = WrapRequest { dry_run: true, diagnostics: Diagnostics::default(), ..request.clone() };
+    let names_program = |change: &Change| matches!(change.edit, Edit::Changed { .. } | Edit::Unchanged);
+    let is_needed = files.iter().any(|file| {
+        Config::update(file, request.hooks, |config| clients::wrap(config, &trial))
+            .is_ok_and(|changes| changes.iter().any(names_program))
+    });
+    if is_needed && (request.dry_run || program.install().map_err(Failure::could_not_look)?) {
+        warn(format_args!(
+            "{} will not outlast an upgrade or a cleared cache, so it {} copied to {}; run wrap again after each upgrade",
+            running.display(),
+            if request.dry_run { "would be" } else { "was" },
+            program.path
+        ));
+    }
+    Ok(())
 }
 
 fn redacted(words: &[String]) -> Vec<String> {

@@ -21,10 +21,13 @@ fn file_name(word: &str) -> &str {
     word.rsplit(['/', '\\']).next().unwrap_or(word)
 }
 
+pub fn has_recorders_name(word: &str) -> bool {
+    file_name(word).starts_with("arcaeon-adapter")
+}
+
 /// Whether a word names this program, wherever it is installed.
 pub fn is_recorder(word: &str) -> bool {
-    file_name(word).starts_with("arcaeon-adapter")
-        || std::env::current_exe().is_ok_and(|this| this.as_os_str() == word)
+    has_recorders_name(word) || std::env::current_exe().is_ok_and(|this| this.as_os_str() == word)
 }
 
 /// The index of the word that names a recorder: the program itself, or a package that a Python launcher runs.

@@ -9,8 +9,9 @@ use super::entry::ServerEntry;
 use super::{Client, ConfigFile, Flags, Prefix, Transport, hooks};
 use crate::diagnostics::Diagnostics;
 
+#[derive(Clone)]
 pub struct WrapRequest {
-    /// This binary's absolute path.
+    /// The absolute path by which configs are to name this program.
     pub program: String,
     pub flags: Flags,
     /// The servers to touch; empty for all.

@@ -1,6 +1,7 @@
 //! Tests of the built binary, through its command line and its files alone.
 
 mod complete;
+mod config_program;
 mod config_writes;
 mod configs;
 mod evidence;

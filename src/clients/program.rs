@@ -1,0 +1,136 @@
+//! The path by which configs name this program. It must outlast an upgrade, and the clearing of a cache.
+
+use std::path::{Component, Path, PathBuf};
+use std::{env, fs, io};
+
+use super::prefix::has_recorders_name;
+use crate::ledger::location::{self, PathError};
+use crate::os::files::Staged;
+
+/// Folders that may be emptied at any time. A link into one is no safer than the folder.
+const CACHES: [&str; 6] = [".cache", "Caches", "_npx", "npm-cache", "archive-v0", "dlx"];
+/// Variables that name more such folders.
+const CACHE_VARIABLES: [&str; 3] = ["XDG_CACHE_HOME", "UV_CACHE_DIR", "npm_config_cache"];
+/// Folders whose contents an upgrade moves or removes. A link from outside is kept up to date by whatever made it.
+const VERSIONED: [&str; 11] = [
+    "Cellar",
+    "node_modules",
+    "nix/store",
+    ".nvm",
+    "fnm",
+    "fnm_multishells",
+    ".volta/tools",
+    ".asdf/installs",
+    "mise/installs",
+    ".pyenv/versions",
+    "uv/python",
+];
+
+#[derive(Debug, thiserror::Error)]
+pub enum ProgramError {
+    #[error("this program's own path is unknown or not UTF-8; install it elsewhere")]
+    UnknownPath,
+    #[error(transparent)]
+    NoHome(#[from] PathError),
+    #[error(
+        "this program is in a folder that will not last, and cannot be copied to {0}: {1}; quit the clients and try again, or install it elsewhere"
+    )]
+    Copy(String, io::Error),
+}
+
+pub struct Program {
+    /// The absolute path for configs.
+    pub path: String,
+    /// The running binary, if `path` is to be a copy of it.
+    pub copy_of: Option<PathBuf>,
+}
+
+impl Program {
+    /// Takes the first that will last of: the link by which we were started, the binary itself, and an entry of `PATH`.
+    /// If none will, the path is that of a copy, which [`Self::install`] makes.
+    pub fn locate() -> Result<Self, ProgramError> {
+        let running = env::current_exe().map_err(|_| ProgramError::UnknownPath)?;
+        let is_ours = |path: &PathBuf| {
+            path.to_str().is_some_and(has_recorders_name)
+                && same_file::is_same_file(path, &running).unwrap_or(false)
+        };
+        let link =
+            started_as().into_iter().find(is_ours).filter(|path| path.ancestors().any(Path::is_symlink));
+        let on_path = on_path(Path::new(&file_name())).into_iter().filter(is_ours);
+        let lasting = link.into_iter().chain([running.clone()]).chain(on_path).find(|path| will_last(path));
+        let copy_of = lasting.is_none().then_some(running);
+        let path = lasting.map_or_else(copy_path, Ok)?;
+        Ok(Self {
+            path: path.into_os_string().into_string().map_err(|_| ProgramError::UnknownPath)?,
+            copy_of,
+        })
+    }
+
+    /// Makes the copy, if one is needed. True if it was missing or different.
+    pub fn install(&self) -> Result<bool, ProgramError> {
+        let Some(running) = &self.copy_of else { return Ok(false) };
+        copy(running, Path::new(&self.path)).map_err(|error| ProgramError::Copy(self.path.clone(), error))
+    }
+}
+
+fn copy(from: &Path, to: &Path) -> io::Result<bool> {
+    let bytes = fs::read(from)?;
+    if fs::read(to).is_ok_and(|found| found == bytes) {
+        return Ok(false);
+    }
+    let staged = Staged::write(to, &bytes, None)?;
+    #[cfg(unix)]
+    fs::set_permissions(staged.path(), std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+    staged.rename_to(to)?;
+    Ok(true)
+}
+
+fn file_name() -> String {
+    format!("arcaeon-adapter{}", env::consts::EXE_SUFFIX)
+}
+
+fn copy_path() -> Result<PathBuf, PathError> {
+    let folders = match env::consts::OS {
+        "windows" => ["AppData", "Local"],
+        "macos" => ["Library", "Application Support"],
+        _ => [".local", "share"],
+    };
+    let mut path = location::home()?;
+    path.extend(folders);
+    Ok(path.join("arcaeon-adapter").join("bin").join(file_name()))
+}
+
+/// The absolute paths that the first word of our command line may stand for, with their links unresolved.
+fn started_as() -> Vec<PathBuf> {
+    let word = PathBuf::from(env::args_os().next().unwrap_or_default());
+    if word.components().count() == 1 {
+        return on_path(&word);
+    }
+    Vec::from_iter(std::path::absolute(word).ok().and_then(|path| without_parent_steps(&path)))
+}
+
+/// Resolves a path as far as its last `..`, so that it does not depend on the folders that it only passes through.
+fn without_parent_steps(path: &Path) -> Option<PathBuf> {
+    let ends_in_step = |start: &&Path| start.components().next_back() == Some(Component::ParentDir);
+    let Some(start) = path.ancestors().find(ends_in_step) else { return Some(path.into()) };
+    Some(start.canonicalize().ok()?.join(path.strip_prefix(start).ok()?))
+}
+
+fn on_path(name: &Path) -> Vec<PathBuf> {
+    let folders = env::var_os("PATH").unwrap_or_default();
+    env::split_paths(&folders).filter(|folder| folder.is_absolute()).map(|folder| folder.join(name)).collect()
+}
+
+fn will_last(path: &Path) -> bool {
+    let is_cached = |path: &Path| {
+        let mut named = CACHE_VARIABLES.iter().filter_map(env::var_os).filter(|folder| !folder.is_empty());
+        is_inside(path, &CACHES) || named.any(|folder| path.starts_with(folder))
+    };
+    !is_inside(path, &VERSIONED)
+        && !is_cached(path)
+        && !path.canonicalize().is_ok_and(|target| is_cached(&target))
+}
+
+fn is_inside(path: &Path, names: &[&str]) -> bool {
+    path.ancestors().any(|folder| names.iter().any(|name| folder.ends_with(name)))
+}
