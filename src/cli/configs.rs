@@ -23,11 +23,15 @@ pub struct Configs {
 }
 
 impl Configs {
-    /// The files to look at. With `new_hooks`, also the files for hooks that do not exist yet.
-    pub fn files(&self, new_hooks: bool) -> Result<Vec<ConfigFile>, Failure> {
+    pub fn search(&self) -> Result<Search, Failure> {
         let home = location::home().map_err(Failure::could_not_look)?;
         let cwd = std::env::current_dir().map_err(Failure::could_not_look)?;
-        let search = Search { clients: self.clients.clone(), scope: self.scope, home, cwd };
+        Ok(Search { clients: self.clients.clone(), scope: self.scope, home, cwd })
+    }
+
+    /// The files to look at. With `new_hooks`, also the files for hooks that do not exist yet.
+    pub fn files(&self, new_hooks: bool) -> Result<Vec<ConfigFile>, Failure> {
+        let search = self.search()?;
         Ok(self.config.as_ref().map_or_else(|| search.files(new_hooks), |path| vec![search.given(path)]))
     }
 }

@@ -8,7 +8,7 @@ use super::configs::{Configs, heading};
 use super::outcome::{self, CommandResult, Exit};
 use super::progress::ReadProgress;
 use super::stderr::warn;
-use crate::clients::{Config, Coverage, CoverageState};
+use crate::clients::{Config, Coverage, CoverageState, Switches};
 use crate::english::counted;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
@@ -75,12 +75,13 @@ pub fn run(args: Args) -> CommandResult {
     let mut text = String::new();
     let mut objects = Vec::new();
     let mut states = Vec::new();
+    let switches = Switches::read(&args.configs.search()?);
     for file in args.configs.files(false)? {
         let read = Config::read(file.clone(), false)
             .inspect_err(|error| warn(format_args!("{} {error}", file.path.display())));
         exit = exit.max(if read.is_ok() { Exit::Good } else { Exit::CouldNotLook });
         let mut rows = Vec::new();
-        for found in read.iter().flat_map(Coverage::of) {
+        for found in read.iter().flat_map(|config| Coverage::of(config, &switches)) {
             let last = found.ledger.as_ref().and_then(|ledger| seen.last(ledger, &found.label));
             objects.push(serde_json::json!({
                 "file": file.path.to_string_lossy(),

@@ -152,7 +152,7 @@ fn to_json(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec
                 if direction == Direction::Wrap { "wrapped" } else { "unwrapped" }
             }
             Edit::Unchanged => "unchanged",
-            Edit::Remote => "remote",
+            Edit::Remote | Edit::OtherHost => "remote",
             Edit::Skipped(reason) => {
                 object["reason"] = json!(reason);
                 "skipped"
@@ -178,6 +178,9 @@ fn describe(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_r
                     "  {name}: {}",
                     Paint(DIM, "remote, not covered; see `arcaeon-adapter http --help`")
                 ),
+                Edit::OtherHost => {
+                    writeln!(out, "  {name}: {}", Paint(DIM, "runs on another machine, not covered"))
+                }
                 Edit::Skipped(reason) => {
                     writeln!(out, "  {name}: {}", Paint(UNSURE, format_args!("skipped: {reason}")))
                 }

@@ -1,6 +1,6 @@
 //! A config file on disk: read in its own encoding, backed up, and replaced atomically.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
@@ -76,9 +76,7 @@ impl Config {
     }
 
     pub(super) fn entries_of(file: &ConfigFile, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
-        let is_toml = file.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
-        let root = Node::parse(text, if is_toml { Syntax::Toml } else { Syntax::Json })?;
-        Ok(entry::find(&root, text, &file.keys))
+        Ok(entry::find(&Node::parse(text, Syntax::of(&file.path))?, text, file))
     }
 
     pub fn hook(&self) -> Option<Handler> {
@@ -127,4 +125,9 @@ impl Config {
     pub(super) fn remove(&self) -> Result<(), SaveError> {
         save::remove(&self.file.path, self.bytes.as_deref().unwrap_or_default())
     }
+}
+
+/// A file that is only consulted. `None` if it is missing or cannot be parsed.
+pub(super) fn read_tree(path: &Path) -> Option<Node> {
+    Node::parse(&text::decode(&fs::read(path).ok()?).ok()?.text, Syntax::of(path)).ok()
 }

@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use super::entry::ServerEntry;
-use super::{Config, Flags, Prefix, Transport};
+use super::{Config, Flags, Prefix, Switches, Transport};
 use crate::command::{label, redact};
 use crate::ledger::location;
 
@@ -44,7 +44,7 @@ fn exists(program: &str) -> bool {
 }
 
 impl Coverage {
-    pub fn of(config: &Config) -> Vec<Self> {
+    pub fn of(config: &Config, switches: &Switches) -> Vec<Self> {
         let hook = config.hook().zip(config.file.harness).map(|(hook, harness)| {
             let found = Self::behind("(hooks)".into(), &hook.program, &hook.flags, harness.name().into());
             let is_on = hook.is_enabled && hook.covers(harness);
@@ -54,18 +54,22 @@ impl Coverage {
                 ..found
             }
         });
-        config.entries.iter().map(Self::of_entry).chain(hook).collect()
+        config
+            .entries
+            .iter()
+            .map(|entry| Self::of_entry(entry, switches.is_off(&config.file, entry)))
+            .chain(hook)
+            .collect()
     }
 
-    fn of_entry(entry: &ServerEntry) -> Self {
-        // Claude Code keeps each project's local servers in the user's file, under the project's path.
-        let name = match &entry.path[..] {
-            [projects, project, _, name] if projects == "projects" => format!("{name} (in {project})"),
-            _ => entry.name().into(),
+    fn of_entry(entry: &ServerEntry, is_off: bool) -> Self {
+        let name = match entry.project() {
+            Some(project) => format!("{} (in {project})", entry.name()),
+            None => entry.name().into(),
         };
         let state = match (entry.transport, Prefix::of(&entry.words)) {
-            _ if !entry.enabled => CoverageState::Disabled,
-            (Transport::Remote, _) => CoverageState::Remote,
+            _ if is_off => CoverageState::Disabled,
+            (Transport::Remote | Transport::OtherHost, _) => CoverageState::Remote,
             (Transport::Elsewhere, _) => CoverageState::Elsewhere,
             (Transport::Stdio, Ok(Some(prefix))) => {
                 let label = label::for_command(&redact::command(&entry.words[prefix.len..]).words);

@@ -1,6 +1,7 @@
 //! JSON with comments, and TOML, as one kind of tree that knows where in the text each value stands.
 
 use std::ops::Range;
+use std::path::Path;
 
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{ParseOptions, ast};
@@ -9,6 +10,13 @@ use jsonc_parser::{ParseOptions, ast};
 pub enum Syntax {
     Json,
     Toml,
+}
+
+impl Syntax {
+    pub fn of(path: &Path) -> Self {
+        let is_toml = path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("toml"));
+        if is_toml { Self::Toml } else { Self::Json }
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -93,6 +101,11 @@ impl Node {
 
     pub fn get(&self, name: &str) -> Option<&Node> {
         self.member(name).map(|member| &member.value)
+    }
+
+    /// The node at a path of keys.
+    pub fn at(&self, keys: &[&str]) -> Option<&Node> {
+        keys.iter().try_fold(self, |node, key| node.get(key))
     }
 
     pub fn items(&self) -> Option<&[Node]> {

@@ -1,11 +1,16 @@
 //! One server in a config, and the splices that change the first words of its command.
 
 use super::document::{Content, Member, Node, Splice};
+use super::search::{ConfigFile, Scope};
+use super::shell::{after_words, shell_line};
+use super::table::Client;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Transport {
     Stdio,
     Remote,
+    /// A command that Zed runs on the other end of an SSH connection.
+    OtherHost,
     /// An extension's server, or part of an entry that another file completes.
     Elsewhere,
 }
@@ -14,13 +19,16 @@ pub struct ServerEntry {
     /// The keys that lead to it, its name last.
     pub path: Vec<String>,
     pub transport: Transport,
-    pub enabled: bool,
+    /// `None` if the entry does not say.
+    pub enabled: Option<bool>,
     /// The program and its arguments, with the client's variables unexpanded.
     pub words: Vec<String>,
     /// `None` where the command is one list, with the program as its first item.
     program: Option<Program>,
     /// The list of arguments, or else of the whole command.
     list: Option<Member>,
+    /// The whole command as one string, in place of `program` and `list`.
+    line: Option<Node>,
 }
 
 /// A program that stands apart from its arguments, as in `"command": "npx"`.
@@ -30,18 +38,33 @@ struct Program {
     in_braces: bool,
 }
 
-/// The entries of each map of servers. `keys` has the paths of those maps, such as `projects/*/mcpServers`.
-pub fn find(root: &Node, text: &str, keys: &[&str]) -> Vec<ServerEntry> {
+/// The servers in a file.
+pub fn find(root: &Node, text: &str, file: &ConfigFile) -> Vec<ServerEntry> {
     let mut entries: Vec<ServerEntry> = Vec::new();
-    for pattern in keys {
+    for pattern in &file.keys {
         for (path, node) in matching(root, &format!("{pattern}/*")) {
-            // With the keys `mcp` and `mcp/servers`, the second must not be taken for a server called "servers".
-            let is_map_of_servers = keys.contains(&path.join("/").as_str());
-            let is_new = entries.iter().all(|entry| entry.path != path);
+            let entry = ServerEntry::new(path, node, text, file);
+            // With the keys `mcp` and `mcp/servers`, the second is a server called "servers" only if it looks like one.
+            let is_map_of_servers =
+                entry.transport == Transport::Elsewhere && file.keys.contains(&entry.path.join("/").as_str());
+            let is_new = entries.iter().all(|known| !entry.path.starts_with(&known.path));
             if !node.members().is_empty() && !is_map_of_servers && is_new {
-                entries.push(ServerEntry::new(path, node, text));
+                entries.push(entry);
             }
         }
+    }
+    // Copilot CLI also takes a project's file that is nothing but the map.
+    if entries.is_empty()
+        && file.scope == Scope::Project
+        && file.readers.contains(&Client::Copilot)
+        && !file.keys.is_empty()
+    {
+        let all =
+            matching(root, "*").into_iter().map(|(path, node)| ServerEntry::new(path, node, text, file));
+        entries.extend(all.filter(|entry| entry.transport != Transport::Elsewhere));
+    }
+    if file.readers.contains(&Client::Gemini) {
+        entries.extend(ServerEntry::of_server_command(root));
     }
     entries
 }
@@ -100,7 +123,7 @@ impl Program {
 }
 
 impl ServerEntry {
-    fn new(path: Vec<String>, node: &Node, text: &str) -> Self {
+    fn new(path: Vec<String>, node: &Node, text: &str, file: &ConfigFile) -> Self {
         let (program, list) = match node.member("command") {
             Some(command) if command.value.items().is_some() => (None, Some(command.clone())),
             // Zed's older form.
@@ -108,24 +131,58 @@ impl ServerEntry {
             _ => program_and_args(node, "command"),
         };
         let flag = |name| node.get(name).and_then(Node::flag);
-        let enabled = flag("enabled") != Some(false) && flag("disabled") != Some(true);
-        let mut entry =
-            Self { path, transport: Transport::Elsewhere, enabled, words: Vec::new(), program, list };
+        let enabled = if flag("disabled") == Some(true) { Some(false) } else { flag("enabled") };
+        let mut entry = Self {
+            path,
+            transport: Transport::Elsewhere,
+            enabled,
+            words: Vec::new(),
+            program,
+            list,
+            line: None,
+        };
         entry.words =
             entry.nodes().map(|word| word.text().unwrap_or(&text[word.span.clone()]).into()).collect();
         let is_remote_type =
             node.get("type").and_then(Node::text).is_some_and(|kind| !matches!(kind, "stdio" | "local"));
         let has_url = ["url", "serverUrl", "httpUrl"].iter().any(|name| node.get(name).is_some());
-        if has_url && (entry.words.is_empty() || is_remote_type) {
+        let url_wins = is_remote_type || file.readers.contains(&Client::Gemini);
+        if has_url && (entry.words.is_empty() || url_wins) {
             entry.transport = Transport::Remote;
+        } else if entry.path[0] == "context_servers" && flag("remote") == Some(true) {
+            entry.transport = Transport::OtherHost;
         } else if !entry.words.is_empty() {
             entry.transport = Transport::Stdio;
         }
         entry
     }
 
+    /// The server of Gemini CLI's `mcp.serverCommand`, which it calls "mcp".
+    fn of_server_command(root: &Node) -> Option<Self> {
+        let line = root.at(&["mcp", "serverCommand"])?;
+        let command = line.text().filter(|command| !command.trim().is_empty())?;
+        let words = shell_words::split(command).unwrap_or_default();
+        Some(Self {
+            path: vec!["mcp".into()],
+            transport: if words.is_empty() { Transport::Elsewhere } else { Transport::Stdio },
+            enabled: None,
+            words,
+            program: None,
+            list: None,
+            line: Some(line.clone()),
+        })
+    }
+
     pub fn name(&self) -> &str {
         self.path.last().map_or("", String::as_str)
+    }
+
+    /// Claude Code keeps each project's local servers in the user's file, under the project's path.
+    pub fn project(&self) -> Option<&str> {
+        match &self.path[..] {
+            [projects, project, _, _] if projects == "projects" => Some(project),
+            _ => None,
+        }
     }
 
     pub fn has_list(&self) -> bool {
@@ -148,6 +205,11 @@ impl ServerEntry {
     /// Puts `new` in place of the first `old` words. A word that moves keeps its spelling.
     /// With `drop_empty`, a list of arguments that is left empty goes too.
     pub fn replace_front(&self, text: &str, old: usize, new: &[String], drop_empty: bool) -> Vec<Splice> {
+        if let Some(line) = &self.line {
+            let rest = after_words(line.text().unwrap_or_default(), &self.words[..old]);
+            let command = if new.is_empty() { rest.into() } else { format!("{} {rest}", shell_line(new)) };
+            return vec![(line.span.clone(), serde_json::json!(command).to_string())];
+        }
         // JSON's spelling of a string is valid TOML too.
         let mut front: Vec<String> = new.iter().map(|word| serde_json::json!(word).to_string()).collect();
         let Some(program) = &self.program else { return self.replace_items(text, old, &front) };

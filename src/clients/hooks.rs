@@ -6,6 +6,7 @@ use jsonc_parser::json;
 use super::Flags;
 use super::document::json_options;
 use super::prefix::is_recorder;
+use super::shell::shell_line;
 use crate::protocol::harness::{Harness, Subscription};
 
 /// Our handler, as a file has it.
@@ -28,11 +29,6 @@ impl Handler {
 #[derive(Debug, thiserror::Error)]
 #[error("its \"hooks\" is not an object of lists")]
 pub struct BadHooks;
-
-/// Words as a POSIX shell would read them back.
-pub fn shell_line(words: &[String]) -> String {
-    words.iter().map(|word| shell_words::quote(word)).collect::<Vec<_>>().join(" ")
-}
 
 fn string(node: &CstNode) -> Option<String> {
     node.as_string_lit()?.decoded_value().ok()

@@ -26,6 +26,7 @@ pub enum Edit {
     Changed { before: Vec<String>, after: Vec<String> },
     Unchanged,
     Remote,
+    OtherHost,
     Skipped(String),
 }
 
@@ -214,7 +215,8 @@ fn compare(
     {
         let edit = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
             (Transport::Elsewhere, _) => continue,
-            (Transport::Remote, _) => Edit::Remote,
+            (Transport::Remote, _) if old.words == new.words => Edit::Remote,
+            (Transport::OtherHost, _) if old.words == new.words => Edit::OtherHost,
             (_, Some((_, reason))) => Edit::Skipped(reason.clone()),
             _ => changed(old.words.clone(), new.words),
         };

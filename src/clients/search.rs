@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::table::{Client, HookFiles};
+use super::document::Syntax;
+use super::table::{Client, Climb, HookFiles};
 use crate::protocol::harness::Harness;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
@@ -20,6 +21,8 @@ pub struct ConfigFile {
     pub path: PathBuf,
     /// Unknown for a file that was given by its path alone.
     pub client: Option<Client>,
+    /// Of the clients that were searched, all that read this file. `client` is the first.
+    pub readers: Vec<Client>,
     pub scope: Scope,
     pub keys: Vec<&'static str>,
     /// The harness whose hooks belong in this file.
@@ -47,6 +50,20 @@ impl Search {
         if self.clients.is_empty() { Client::value_variants() } else { &self.clients }
     }
 
+    /// A search of both scopes for these clients, or for all if none is given.
+    pub fn narrowed_to(&self, clients: Vec<Client>) -> Self {
+        Self { clients, scope: None, home: self.home.clone(), cwd: self.cwd.clone() }
+    }
+
+    pub fn is_installed(&self, client: Client) -> bool {
+        client
+            .layout()
+            .folders
+            .iter()
+            .flat_map(|pattern| self.user_paths(pattern))
+            .any(|folder| folder.is_dir())
+    }
+
     /// The folder that a name at the start of a user path stands for, on this system and with these variables.
     fn folder(&self, name: &str) -> Option<PathBuf> {
         let variable = |name| std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
@@ -56,6 +73,9 @@ impl Search {
             ("{app}" | "{config}", "windows") => or_home("APPDATA", "AppData/Roaming"),
             ("{app}", "macos") => self.home.join("Library/Application Support"),
             ("{app}" | "{config}" | "{dot-config}", _) => xdg(),
+            ("{zed}", "windows") => self.folder("{config}")?.join("Zed"),
+            ("{zed}", "macos") => self.home.join(".config/zed"),
+            ("{zed}", _) => xdg().join("zed"),
             ("{msix}", _) => or_home("LOCALAPPDATA", "AppData/Local")
                 .join("Packages/Claude_pzs8sxrjxfjjc/LocalCache/Roaming"),
             ("{claude}", _) => or_home("CLAUDE_CONFIG_DIR", ".claude"),
@@ -64,12 +84,13 @@ impl Search {
             ("{gemini}", _) => or_home("GEMINI_CLI_HOME", ""),
             ("{codex}", _) => or_home("CODEX_HOME", ".codex"),
             ("{opencode}", _) => variable("OPENCODE_CONFIG")?,
+            ("{opencode-folder}", _) => variable("OPENCODE_CONFIG_DIR")?,
             ("{home}", _) => self.home.clone(),
             _ => unreachable!("the table of clients names an unknown folder, {name}"),
         })
     }
 
-    fn user_paths(&self, pattern: &str) -> Vec<PathBuf> {
+    pub(super) fn user_paths(&self, pattern: &str) -> Vec<PathBuf> {
         let mut parts = pattern.split('/');
         let start = parts.next().and_then(|name| self.folder(name));
         parts.fold(Vec::from_iter(start), |paths, part| {
@@ -84,23 +105,40 @@ impl Search {
         })
     }
 
-    /// The working directory and, inside a git work tree, those above it up to that tree's root.
-    fn project_folders(&self) -> Vec<&Path> {
-        let below_home =
-            || self.cwd.ancestors().enumerate().take_while(|&(up, folder)| up == 0 || folder != self.home);
-        let root = below_home().find(|(_, folder)| folder.join(".git").exists()).map_or(0, |(up, _)| up);
-        self.cwd.ancestors().take(root + 1).collect()
+    /// The root of the git work tree that holds the working directory. A home folder that is kept in git does not count.
+    fn git_root(&self) -> Option<&Path> {
+        let mut below_home =
+            self.cwd.ancestors().take_while(|&folder| folder == self.cwd || folder != self.home);
+        below_home.find(|folder| folder.join(".git").exists())
     }
 
-    fn paths(&self, scope: Scope, pattern: &str) -> Vec<PathBuf> {
+    pub(super) fn project_root(&self) -> &Path {
+        self.git_root().unwrap_or(&self.cwd)
+    }
+
+    /// The working directory, and the folders above it in which a client looks for a project's files.
+    fn project_folders(&self, climb: Climb) -> impl Iterator<Item = &Path> {
+        let last = match climb {
+            Climb::GitRoot => Some(self.project_root()),
+            Climb::GitRootOrTop => self.git_root(),
+            Climb::Top => None,
+        };
+        self.cwd.ancestors().take_while(move |folder| last.is_none_or(|last| folder.starts_with(last)))
+    }
+
+    fn paths(&self, scope: Scope, pattern: &str, climb: Climb) -> Vec<PathBuf> {
         match scope {
             Scope::User => self.user_paths(pattern),
-            Scope::Project => self.project_folders().iter().map(|folder| folder.join(pattern)).collect(),
+            Scope::Project => self.project_folders(climb).map(|folder| folder.join(pattern)).collect(),
         }
     }
 
-    fn existing(&self, scope: Scope, patterns: &[&str]) -> Vec<PathBuf> {
-        patterns.iter().flat_map(|pattern| self.paths(scope, pattern)).filter(|path| path.is_file()).collect()
+    fn existing(&self, scope: Scope, patterns: &[&str], climb: Climb) -> Vec<PathBuf> {
+        patterns
+            .iter()
+            .flat_map(|pattern| self.paths(scope, pattern, climb))
+            .filter(|path| path.is_file())
+            .collect()
     }
 
     /// The file into which hooks are to be installed in this scope, if any. It need not exist yet.
@@ -112,7 +150,8 @@ impl Search {
             return None;
         }
         // Of a project's folders, the last is its root.
-        self.paths(scope, if scope == Scope::User { files.user } else { files.project[0] }).pop()
+        self.paths(scope, if scope == Scope::User { files.user } else { files.project[0] }, Climb::GitRoot)
+            .pop()
     }
 
     fn files_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<ConfigFile> {
@@ -120,18 +159,22 @@ impl Search {
         let file = |path, keys: &[_], harness| ConfigFile {
             path,
             client: Some(client),
+            readers: vec![client],
             scope,
             keys: keys.to_vec(),
             harness,
         };
-        let server_files =
-            self.existing(scope, if scope == Scope::User { layout.user } else { layout.project });
+        let server_files = self.existing(
+            scope,
+            if scope == Scope::User { layout.user } else { layout.project },
+            layout.climb,
+        );
         let mut files: Vec<_> = server_files.into_iter().map(|path| file(path, layout.keys, None)).collect();
         if let Some(hooks) = layout.hooks {
             let hook_files = match scope {
                 _ if new_hooks => Vec::from_iter(self.new_hook_file(scope, hooks)),
-                Scope::User => self.existing(scope, &[hooks.user]),
-                Scope::Project => self.existing(scope, hooks.project),
+                Scope::User => self.existing(scope, &[hooks.user], Climb::GitRoot),
+                Scope::Project => self.existing(scope, hooks.project, Climb::GitRoot),
             };
             files.extend(hook_files.into_iter().map(|path| file(path, &[], Some(hooks.harness))));
         }
@@ -152,6 +195,7 @@ impl Search {
                 match files.iter_mut().find(is_same) {
                     Some(other) => {
                         other.keys.extend(file.keys);
+                        other.readers.extend(file.readers);
                         other.harness = other.harness.or(file.harness);
                     }
                     None => files.push(file),
@@ -164,12 +208,7 @@ impl Search {
     /// A file that the user named. If it is none of the usual ones, its client is guessed from its name.
     pub fn given(&self, path: &Path) -> ConfigFile {
         let path = self.cwd.join(path);
-        let everywhere = Self {
-            clients: self.clients.clone(),
-            scope: None,
-            home: self.home.clone(),
-            cwd: self.cwd.clone(),
-        };
+        let everywhere = self.narrowed_to(self.clients.clone());
         if let Some(known) = everywhere.files(false).into_iter().find(|file| file.path == path) {
             return known;
         }
@@ -180,7 +219,7 @@ impl Search {
             .take_while(|folder| *folder != self.home)
             .any(|folder| folder.join(".git").exists());
         let is_project = in_git || Client::value_variants().iter().any(|client| owns(&client));
-        let is_json = path.extension().is_none_or(|extension| !extension.eq_ignore_ascii_case("toml"));
+        let is_json = Syntax::of(&path) == Syntax::Json;
         let guessed = if path.ends_with("hooks.json") { Client::Codex } else { Client::ClaudeCode };
         let hooks =
             client.unwrap_or(guessed).layout().hooks.filter(|_| is_json && !path.ends_with(".mcp.json"));
@@ -188,6 +227,7 @@ impl Search {
             keys: self.clients().iter().flat_map(|client| client.layout().keys).copied().collect(),
             scope: if is_project { Scope::Project } else { Scope::User },
             harness: hooks.map(|files| files.harness),
+            readers: Vec::from_iter(client),
             client,
             path,
         }

@@ -15,17 +15,33 @@ pub enum Client {
     Codex,
     Zed,
     Opencode,
+    // Last, since a file that several clients read is listed under the first.
+    Copilot,
 }
 
 /// Where one client keeps its settings. A `*` stands for any folder or key.
 pub struct Layout {
-    /// The user's files of servers. Each path starts with a `{name}` that `Search::folder` knows.
+    /// The client's own folders. If one exists, it is taken to be installed. Like all of the user's paths, each starts
+    /// with a `{name}` that `Search::folder` knows.
+    pub folders: &'static [&'static str],
+    /// The user's files of servers.
     pub user: &'static [&'static str],
     /// A project's files of servers, from the project's folder.
     pub project: &'static [&'static str],
+    pub climb: Climb,
     /// Where in such a file the map of servers stands.
     pub keys: &'static [&'static str],
     pub hooks: Option<HookFiles>,
+}
+
+/// How far above the working directory a project's files are looked for.
+#[derive(Clone, Copy)]
+pub enum Climb {
+    /// To the root of the git work tree. Outside one, not at all.
+    GitRoot,
+    /// To the root of the git work tree. Outside one, all the way.
+    GitRootOrTop,
+    Top,
 }
 
 /// Where a client that has hooks keeps them.
@@ -37,67 +53,131 @@ pub struct HookFiles {
     pub project: &'static [&'static str],
 }
 
+/// What most clients have.
+const USUAL: Layout = Layout {
+    folders: &[],
+    user: &[],
+    project: &[],
+    climb: Climb::GitRoot,
+    keys: &["mcpServers"],
+    hooks: None,
+};
+
 impl Client {
+    pub fn all() -> impl Iterator<Item = Self> {
+        Self::value_variants().iter().copied()
+    }
+
     pub(super) fn layout(self) -> Layout {
-        let servers = |user, project, keys| Layout { user, project, keys, hooks: None };
         match self {
-            Self::ClaudeDesktop => servers(
-                &["{app}/Claude/claude_desktop_config.json", "{msix}/Claude/claude_desktop_config.json"],
-                &[],
-                &["mcpServers"],
-            ),
+            Self::ClaudeDesktop => Layout {
+                folders: &["{app}/Claude", "{msix}/Claude"],
+                user: &[
+                    "{app}/Claude/claude_desktop_config.json",
+                    "{msix}/Claude/claude_desktop_config.json",
+                ],
+                ..USUAL
+            },
             Self::ClaudeCode => Layout {
+                folders: &["{claude}"],
+                user: &["{claude-state}/.claude.json"],
+                project: &[".mcp.json"],
+                climb: Climb::Top,
+                keys: &["mcpServers", "projects/*/mcpServers"],
                 hooks: Some(HookFiles {
                     harness: &harness::ClaudeCode,
                     user: "{claude}/settings.json",
                     project: &[".claude/settings.local.json", ".claude/settings.json"],
                 }),
-                ..servers(
-                    &["{claude-state}/.claude.json"],
-                    &[".mcp.json"],
-                    &["mcpServers", "projects/*/mcpServers"],
-                )
             },
-            Self::Cursor => servers(&["{home}/.cursor/mcp.json"], &[".cursor/mcp.json"], &["mcpServers"]),
-            Self::Vscode => servers(
-                &[
+            Self::Cursor => Layout {
+                folders: &["{home}/.cursor"],
+                user: &["{home}/.cursor/mcp.json"],
+                project: &[".cursor/mcp.json"],
+                ..USUAL
+            },
+            Self::Vscode => Layout {
+                folders: &[
+                    "{app}/Code",
+                    "{app}/Code - Insiders",
+                    "{home}/.vscode-server",
+                    "{home}/.vscode-server-insiders",
+                ],
+                user: &[
                     "{app}/Code/User/mcp.json",
                     "{app}/Code/User/profiles/*/mcp.json",
                     "{app}/Code - Insiders/User/mcp.json",
+                    "{app}/Code - Insiders/User/profiles/*/mcp.json",
                     "{app}/Code/User/settings.json",
+                    "{app}/Code - Insiders/User/settings.json",
+                    "{home}/.vscode-server/data/User/mcp.json",
+                    "{home}/.vscode-server-insiders/data/User/mcp.json",
                     "{copilot}/mcp-config.json",
                 ],
-                &[".vscode/mcp.json", ".mcp.json"],
-                &["servers", "mcpServers", "mcp/servers"],
-            ),
-            Self::Windsurf => servers(
-                &["{home}/.codeium/windsurf/mcp_config.json", "{config}/devin/mcp_config.json"],
-                &[".devin/mcp_config.json"],
-                &["mcpServers"],
-            ),
-            Self::Gemini => {
-                servers(&["{gemini}/.gemini/settings.json"], &[".gemini/settings.json"], &["mcpServers"])
-            }
+                project: &[".vscode/mcp.json", ".mcp.json"],
+                keys: &["servers", "mcpServers", "mcp/servers"],
+                ..USUAL
+            },
+            Self::Windsurf => Layout {
+                folders: &["{home}/.codeium/windsurf", "{config}/devin"],
+                user: &["{home}/.codeium/windsurf/mcp_config.json", "{config}/devin/mcp_config.json"],
+                project: &[".devin/mcp_config.json"],
+                ..USUAL
+            },
+            Self::Gemini => Layout {
+                folders: &["{gemini}/.gemini"],
+                user: &["{gemini}/.gemini/settings.json"],
+                project: &[".gemini/settings.json"],
+                ..USUAL
+            },
             Self::Codex => Layout {
+                folders: &["{codex}"],
+                user: &["{codex}/config.toml"],
+                project: &[".codex/config.toml"],
+                keys: &["mcp_servers"],
                 hooks: Some(HookFiles {
                     harness: &harness::Codex,
                     user: "{codex}/hooks.json",
                     project: &[".codex/hooks.json"],
                 }),
-                ..servers(&["{codex}/config.toml"], &[".codex/config.toml"], &["mcp_servers"])
+                ..USUAL
             },
-            Self::Zed => {
-                servers(&["{config}/zed/settings.json"], &[".zed/settings.json"], &["context_servers"])
-            }
-            Self::Opencode => servers(
-                &[
+            Self::Zed => Layout {
+                folders: &["{zed}"],
+                user: &["{zed}/settings.json"],
+                project: &[".zed/settings.json"],
+                keys: &["context_servers"],
+                ..USUAL
+            },
+            Self::Opencode => Layout {
+                folders: &["{dot-config}/opencode", "{home}/.opencode"],
+                // In the order in which opencode merges them.
+                user: &[
+                    "{dot-config}/opencode/config.json",
                     "{dot-config}/opencode/opencode.json",
                     "{dot-config}/opencode/opencode.jsonc",
                     "{opencode}",
+                    "{home}/.opencode/opencode.json",
+                    "{home}/.opencode/opencode.jsonc",
+                    "{opencode-folder}/opencode.json",
+                    "{opencode-folder}/opencode.jsonc",
                 ],
-                &["opencode.json", "opencode.jsonc"],
-                &["mcp"],
-            ),
+                project: &[
+                    "opencode.json",
+                    "opencode.jsonc",
+                    ".opencode/opencode.json",
+                    ".opencode/opencode.jsonc",
+                ],
+                climb: Climb::GitRootOrTop,
+                keys: &["mcp", "mcp/servers"],
+                ..USUAL
+            },
+            Self::Copilot => Layout {
+                folders: &["{copilot}"],
+                user: &["{copilot}/mcp-config.json"],
+                project: &[".mcp.json", ".github/mcp.json"],
+                ..USUAL
+            },
         }
     }
 

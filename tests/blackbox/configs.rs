@@ -23,7 +23,7 @@ const PLAIN: &str = r#"{
 const COMMENTED: &str = "// mine\r\n{\r\n\t\"KEY\": {\r\n\t\t/* a */ \"a\": { \"args\": [ // why\r\n\t\t\t\"${workspaceFolder}\", /* last */\r\n\t\t], \"command\": \"caf\\u00e9\", },\r\n\t},\r\n}";
 const TOML: &str = "# mine\nmodel = \"m\"\n\n[mcp_servers.a] # first\ncommand = 'C:\\tools\\a'  # literal\nargs = [\"x\",]\n\n[mcp_servers.\"b c\"]\n  command = \"b\" # none\n\n[mcp_servers]\nd = { command = \"d\" }\ne.command = \"e\"\nfar.url = \"https://example.com\"\n";
 
-fn app(path: &str) -> String {
+pub fn app(path: &str) -> String {
     let folder = match std::env::consts::OS {
         "windows" => "AppData/Roaming",
         "macos" => "Library/Application Support",

@@ -2,6 +2,7 @@
 
 mod complete;
 mod config_program;
+mod config_search;
 mod config_writes;
 mod configs;
 mod evidence;

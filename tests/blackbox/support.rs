@@ -142,6 +142,17 @@ pub struct Home(tempfile::TempDir);
 
 impl Home {
     pub fn new() -> Self {
+        // `wrap` looks for these in every folder above, and must not find the real ones of whoever runs the tests.
+        for folder in std::env::temp_dir().ancestors() {
+            for path in
+                [".mcp.json", ".opencode", "opencode.json", "opencode.jsonc"].map(|name| folder.join(name))
+            {
+                assert!(
+                    !path.exists(),
+                    "the tests would edit {path:?}; set TMPDIR or TMP to a folder elsewhere"
+                );
+            }
+        }
         Self(tempfile::Builder::new().prefix("hôme ").tempdir().unwrap())
     }
 
