@@ -7,6 +7,7 @@ mod export;
 mod hook;
 mod http;
 mod keygen;
+mod last_seen;
 mod log;
 mod outcome;
 mod pin;

@@ -1,22 +1,17 @@
 //! `status`: which servers are recorded, and which are not.
 
-use std::collections::HashMap;
 use std::io::Write;
-use std::path::{Path, PathBuf};
 
 use super::configs::{Configs, heading};
+use super::last_seen::{LastSeen, Ledgers};
 use super::outcome::{self, CommandResult, Exit};
-use super::progress::ReadProgress;
 use super::stderr::warn;
 use crate::clients::{Config, Coverage, CoverageState, Switches};
 use crate::english::counted;
-use crate::format::Key;
-use crate::format::time::{self, UnixMs};
-use crate::ledger::read::{Judgement, Line};
+use crate::format::time;
 use crate::output::table::{plain, table};
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::output::time::local;
-use crate::query::{LedgerReport, Survey};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -27,62 +22,27 @@ pub struct Args {
     configs: Configs,
 }
 
-/// For each ledger, the time of each server's last row.
-#[derive(Default)]
-struct Seen {
-    ledgers: HashMap<PathBuf, HashMap<String, UnixMs>>,
-    any_broken: bool,
-}
-
-impl Seen {
-    /// Reads each ledger only once.
-    fn last(&mut self, ledger: &Path, label: &str) -> Option<UnixMs> {
-        let times = self.ledgers.entry(ledger.into()).or_insert_with(|| {
-            let (times, chain) = last_rows(ledger);
-            if chain == Judgement::Bad {
-                warn(format_args!("{} is BROKEN; run verify for details", ledger.display()));
-                self.any_broken = true;
-            }
-            times
-        });
-        times.get(label).copied()
-    }
-}
-
-/// The time of each server's last row in a ledger, and whether its chain holds.
-fn last_rows(ledger: &Path) -> (HashMap<String, UnixMs>, Judgement) {
-    // The times stay text until the end, so that only one is parsed for each server.
-    let mut times = HashMap::<String, Vec<u8>>::new();
-    let visit = |_, line: Line| {
-        let Some(row) = line.row else { return };
-        let Some((server, ts)) = row.text(Key::Server).zip(row.word(Key::Ts)) else { return };
-        if let Some(last) = times.get_mut(&*server) {
-            ts.clone_into(last);
-        } else {
-            times.insert(server.into(), ts.into());
-        }
-    };
-    let paths = [ledger.into()];
-    let progress = ReadProgress::over(&paths);
-    let found = Survey { bytes_read: progress.read.clone(), ..Survey::default() }.run(&paths, visit);
-    let times = times.into_iter().filter_map(|(server, ts)| Some((server, time::parse(&ts)?))).collect();
-    (times, Judgement::worst(found.iter().map(LedgerReport::chain)))
-}
-
 pub fn run(args: Args) -> CommandResult {
     let mut exit = Exit::Good;
-    let mut seen = Seen::default();
     let mut text = String::new();
     let mut objects = Vec::new();
     let mut states = Vec::new();
-    let switches = Switches::read(&args.configs.search()?);
-    for file in args.configs.files(false)? {
+    let mut any_shared = false;
+    let search = args.configs.search()?;
+    let switches = Switches::read(&search);
+    let files = args.configs.files(false)?;
+    let mut all_files = search.narrowed_to(Vec::new()).files(false);
+    all_files.retain(|other| files.iter().all(|file| !file.is_same_as(other)));
+    all_files.extend(files.iter().cloned());
+    let mut ledgers = Ledgers::written_by(all_files, &switches);
+    for file in files {
         let read = Config::read(file.clone(), false)
             .inspect_err(|error| warn(format_args!("{} {error}", file.path.display())));
         exit = exit.max(if read.is_ok() { Exit::Good } else { Exit::CouldNotLook });
         let mut rows = Vec::new();
         for found in read.iter().flat_map(|config| Coverage::of(config, &switches)) {
-            let last = found.ledger.as_ref().and_then(|ledger| seen.last(ledger, &found.label));
+            let last = ledgers.last_seen(&found);
+            any_shared |= last.is_some_and(|last| last.is_shared && last.time.is_some());
             objects.push(serde_json::json!({
                 "file": file.path.to_string_lossy(),
                 "client": file.client.map(|client| client.name()),
@@ -92,7 +52,8 @@ pub fn run(args: Args) -> CommandResult {
                 "state": found.state,
                 "recorded": matches!(found.state, CoverageState::Recorded | CoverageState::Original),
                 "ledger": found.ledger.as_ref().map(|ledger| ledger.to_string_lossy()),
-                "last_seen": last.map(time::utc),
+                "last_seen": last.and_then(|last| last.time).map(time::utc),
+                "last_seen_shared": last.is_some_and(|last| last.is_shared),
                 "wrapper": found.wrapper,
                 "wrapper_exists": found.wrapper.as_ref().map(|_| found.state != CoverageState::WrapperMissing),
             }));
@@ -106,6 +67,9 @@ pub fn run(args: Args) -> CommandResult {
                 table(["server", "state", "last seen", "ledger"], &rows)
             );
         }
+    }
+    if any_shared {
+        text += "(shared): several entries write rows under this name to this ledger, and the time is the latest of them.\n";
     }
     let unrecorded = states
         .iter()
@@ -124,11 +88,11 @@ pub fn run(args: Args) -> CommandResult {
             safe(&serde_json::json!({"unrecorded": unrecorded, "servers": objects}).to_string())
         );
     }
-    let exit = if unrecorded > 0 || seen.any_broken { Exit::Bad } else { exit };
+    let exit = if unrecorded > 0 || ledgers.any_broken { Exit::Bad } else { exit };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
 
-fn row(found: &Coverage, last: Option<UnixMs>) -> [(clap::builder::styling::Style, String); 4] {
+fn row(found: &Coverage, last: Option<LastSeen>) -> [(clap::builder::styling::Style, String); 4] {
     let (style, state) = match found.state {
         CoverageState::Recorded => (GOOD, "recorded"),
         CoverageState::Original => (GOOD, "recorded by the Python original"),
@@ -138,7 +102,11 @@ fn row(found: &Coverage, last: Option<UnixMs>) -> [(clap::builder::styling::Styl
         CoverageState::Elsewhere => (UNSURE, "no command here, not covered"),
         CoverageState::Disabled => (DIM, "disabled"),
     };
-    let last = found.ledger.as_ref().map(|_| last.map_or("never".into(), local));
+    let last = last.map(|last| match last.time {
+        None => "never".into(),
+        Some(time) if last.is_shared => format!("{} (shared)", local(time)),
+        Some(time) => local(time),
+    });
     let ledger = match (&found.wrapper, &found.ledger) {
         (Some(wrapper), _) if found.state == CoverageState::WrapperMissing => {
             format!("({wrapper} does not exist)")

@@ -30,6 +30,10 @@ pub struct ConfigFile {
 }
 
 impl ConfigFile {
+    pub fn is_same_as(&self, other: &Self) -> bool {
+        self.path == other.path || same_file::is_same_file(&self.path, &other.path).unwrap_or(false)
+    }
+
     /// Whether a team is likely to have the file in version control.
     pub fn is_shared(&self) -> bool {
         self.scope == Scope::Project && !self.path.ends_with("settings.local.json")
@@ -188,11 +192,7 @@ impl Search {
         let mut files: Vec<ConfigFile> = Vec::new();
         for scope in scopes {
             for file in self.clients().iter().flat_map(|&client| self.files_of(client, scope, new_hooks)) {
-                let is_same = |other: &&mut ConfigFile| {
-                    other.path == file.path
-                        || same_file::is_same_file(&other.path, &file.path).unwrap_or(false)
-                };
-                match files.iter_mut().find(is_same) {
+                match files.iter_mut().find(|other| other.is_same_as(&file)) {
                     Some(other) => {
                         other.keys.extend(file.keys);
                         other.readers.extend(file.readers);

@@ -151,6 +151,23 @@ fn a_wrapped_entry_runs_and_status_sees_it() {
 }
 
 #[test]
+fn a_last_seen_that_may_be_another_clients_is_marked_as_shared() {
+    let home = Home::new();
+    for path in [".cursor/mcp.json", ".gemini/settings.json"] {
+        home.write(path, r#"{"mcpServers": {"shop": {"command": "x"}}}"#);
+    }
+    home.run(&["wrap", "--ledger", LEDGER]).exits(0);
+    home.record(&["--server", "shop"], CALL);
+    let is_shared =
+        || home.run(&["status", "cursor", "--json"]).json()["servers"][0]["last_seen_shared"].clone();
+    home.run(&["status", "cursor"]).exits(0).says("(shared)");
+    assert_eq!(is_shared(), true);
+    home.run(&["wrap", "gemini", "--only", "shop", "--server", "other"]).exits(0);
+    assert!(!home.run(&["status"]).exits(0).says("never").out.contains("shared"));
+    assert_eq!(is_shared(), false);
+}
+
+#[test]
 fn two_wraps_are_undone_by_one_unwrap() {
     let home = Home::new();
     home.write("c.json", PLAIN);
