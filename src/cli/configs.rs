@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use crate::clients::{Client, ConfigFile, Scope, Search};
+use crate::clients::{
+    Client, Config, ConfigError, ConfigFile, Coverage, Scope, Search, Switches, shell_line,
+};
 use crate::ledger::location;
 
 #[derive(clap::Args)]
@@ -22,6 +24,15 @@ pub struct Configs {
     pub json: bool,
 }
 
+/// What one file has, or why that is unknown.
+pub struct FileCoverage {
+    pub file: ConfigFile,
+    /// False for a file that the arguments leave out.
+    pub is_selected: bool,
+    pub entries: Vec<Coverage>,
+    pub error: Option<ConfigError>,
+}
+
 impl Configs {
     pub fn search(&self) -> Result<Search, Failure> {
         let home = location::home().map_err(Failure::could_not_look)?;
@@ -32,7 +43,36 @@ impl Configs {
     /// The files to look at. With `new_hooks`, also the files for hooks that do not exist yet.
     pub fn files(&self, new_hooks: bool) -> Result<Vec<ConfigFile>, Failure> {
         let search = self.search()?;
-        Ok(self.config.as_ref().map_or_else(|| search.files(new_hooks), |path| vec![search.given(path)]))
+        Ok(self
+            .config
+            .as_ref()
+            .map_or_else(|| search.files(new_hooks), |path| vec![search.given(path, new_hooks)]))
+    }
+
+    /// Reads the selected files, and then all others, whose entries may share a ledger or a harness with theirs.
+    pub fn coverage(&self) -> Result<Vec<FileCoverage>, Failure> {
+        let search = self.search()?;
+        let switches = Switches::read(&search);
+        let read = |file: ConfigFile, is_selected| {
+            let config = Config::read(file.clone());
+            let entries = config.iter().flat_map(|config| Coverage::of(config, &search, &switches)).collect();
+            FileCoverage { file, is_selected, entries, error: config.err() }
+        };
+        let selected = self.files(false)?;
+        let mut others = search.narrowed_to(Vec::new()).files(false);
+        others.retain(|other| selected.iter().all(|file| !file.is_same_as(other)));
+        let selected = selected.into_iter().map(|file| read(file, true));
+        Ok(selected.chain(others.into_iter().map(|file| read(file, false))).collect())
+    }
+
+    /// The `wrap` command that reaches the selected files.
+    pub fn wrap_command(&self) -> String {
+        match &self.config {
+            Some(path) => {
+                format!("arcaeon-adapter wrap --config {}", shell_line(&[path.display().to_string()]))
+            }
+            None => "arcaeon-adapter wrap".into(),
+        }
     }
 }
 

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use super::progress::ReadProgress;
 use super::stderr::warn;
-use crate::clients::{Config, ConfigFile, Coverage, Switches};
+use crate::clients::Coverage;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::ledger::read::{Judgement, Line};
@@ -28,14 +28,11 @@ pub struct Ledgers {
 }
 
 impl Ledgers {
-    /// `files` are all that may have an entry, and not only those that `status` was asked about.
-    pub fn written_by(files: Vec<ConfigFile>, switches: &Switches) -> Self {
+    pub fn written_by<'a>(entries: impl Iterator<Item = &'a Coverage>) -> Self {
         let mut ledgers = Self::default();
-        for config in files.into_iter().filter_map(|file| Config::read(file, false).ok()) {
-            for found in Coverage::of(&config, switches) {
-                if let Some(ledger) = &found.ledger {
-                    *ledgers.writers.entry((resolved(ledger), found.label)).or_default() += 1;
-                }
+        for entry in entries {
+            if let Some(ledger) = &entry.ledger {
+                *ledgers.writers.entry((resolved(ledger), entry.label.clone())).or_default() += 1;
             }
         }
         ledgers

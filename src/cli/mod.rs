@@ -4,6 +4,7 @@ mod completions;
 mod configs;
 mod digest;
 mod export;
+mod harnesses;
 mod hook;
 mod http;
 mod keygen;
@@ -66,7 +67,7 @@ enum Verb {
     Wrap(wrap::WrapArgs),
     /// Take the recorder out of your clients' configs
     Unwrap(wrap::UnwrapArgs),
-    /// List the servers in your clients' configs, and whether each is recorded
+    /// List your clients' servers and built-in tools, and whether each is recorded
     Status(status::Args),
     /// Show what the agent did, as a timeline
     Log(log::Args),

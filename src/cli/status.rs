@@ -1,12 +1,15 @@
-//! `status`: which servers are recorded, and which are not.
+//! `status`: which servers and built-in tools are recorded, and which are not.
 
 use std::io::Write;
 
-use super::configs::{Configs, heading};
+use serde_json::{Value, json};
+
+use super::configs::{Configs, FileCoverage, heading};
+use super::harnesses::{self, HarnessReport};
 use super::last_seen::{LastSeen, Ledgers};
 use super::outcome::{self, CommandResult, Exit};
 use super::stderr::warn;
-use crate::clients::{Config, Coverage, CoverageState, Switches};
+use crate::clients::{Client, ConfigFile, Coverage, CoverageState};
 use crate::english::counted;
 use crate::format::time;
 use crate::output::table::{plain, table};
@@ -16,84 +19,146 @@ use crate::output::time::local;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter status
-  arcaeon-adapter status claude-code --json")]
+  arcaeon-adapter status claude-code --json
+  arcaeon-adapter status --strict
+
+It exits 1 if an enabled stdio server is not recorded, if installed hooks are broken or switched off, or if a ledger
+is broken.")]
 pub struct Args {
     #[command(flatten)]
     configs: Configs,
+    /// Exit 1 for any gap: also for missing, outdated or untrusted hooks, and for servers that are not covered
+    #[arg(long)]
+    strict: bool,
+}
+
+/// A server, or a file's hooks.
+struct Listed<'a> {
+    file: &'a ConfigFile,
+    found: &'a Coverage,
+    last: Option<LastSeen>,
+}
+
+impl Listed<'_> {
+    fn is_unrecorded(&self) -> bool {
+        matches!(self.found.state, CoverageState::Unrecorded | CoverageState::WrapperMissing)
+    }
+
+    fn is_server(&self) -> bool {
+        self.found.hook_gaps.is_none()
+    }
+
+    /// Whether this is a server that runs, and that `wrap` cannot reach.
+    fn is_uncovered(&self, all: &[Listed]) -> bool {
+        // An entry without a command may only add settings to a server of another file.
+        let completes = |other: &Listed| {
+            other.found.state != CoverageState::Elsewhere
+                && other.file.client == self.file.client
+                && other.found.name == self.found.name
+        };
+        match self.found.state {
+            CoverageState::Remote => true,
+            CoverageState::Elsewhere => !all.iter().any(completes),
+            _ => false,
+        }
+    }
+
+    fn to_json(&self) -> Value {
+        let Self { file, found, last } = self;
+        json!({
+            "file": file.path.to_string_lossy(),
+            "client": file.client.map(Client::name),
+            "scope": file.scope,
+            "server": found.name,
+            "hooks": !self.is_server(),
+            "state": found.state,
+            "recorded": found.is_recorded(),
+            "outdated": found.is_outdated(),
+            "ledger": found.ledger.as_ref().map(|ledger| ledger.to_string_lossy()),
+            "last_seen": last.and_then(|last| last.time).map(time::utc),
+            "last_seen_shared": last.is_some_and(|last| last.is_shared),
+            "wrapper": found.wrapper,
+            "wrapper_exists": found.wrapper.as_ref().map(|_| found.wrapper_exists),
+        })
+    }
 }
 
 pub fn run(args: Args) -> CommandResult {
+    let covered = args.configs.coverage()?;
+    let mut ledgers = Ledgers::written_by(covered.iter().flat_map(|covered| &covered.entries));
     let mut exit = Exit::Good;
+    let mut listed = Vec::new();
+    for FileCoverage { file, entries, error, .. } in covered.iter().filter(|covered| covered.is_selected) {
+        if let Some(error) = error {
+            warn(format_args!("{} {error}", file.path.display()));
+            exit = Exit::CouldNotLook;
+        }
+        listed.extend(entries.iter().map(|found| Listed { file, found, last: ledgers.last_seen(found) }));
+    }
+    let reports = harnesses::reports(&args.configs, &args.configs.search()?, &covered);
+    let unrecorded = listed.iter().filter(|entry| entry.is_unrecorded()).count();
+    let has_gap =
+        listed.iter().any(|entry| entry.is_uncovered(&listed)) || reports.iter().any(HarnessReport::has_gap);
+    if unrecorded > 0 || ledgers.any_broken || (args.strict && has_gap) {
+        exit = Exit::Bad;
+    }
+    let text = if args.configs.json {
+        let object = json!({
+            "unrecorded": unrecorded,
+            "servers": listed.iter().map(Listed::to_json).collect::<Vec<_>>(),
+            "harnesses": reports.iter().map(HarnessReport::to_json).collect::<Vec<_>>(),
+        });
+        format!("{}\n", safe(&object.to_string()))
+    } else {
+        [tables(&listed), harnesses::describe(&reports), summary(&listed, &reports, &args.configs)].concat()
+    };
+    outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
+}
+
+fn tables(listed: &[Listed]) -> String {
     let mut text = String::new();
-    let mut objects = Vec::new();
-    let mut states = Vec::new();
-    let mut any_shared = false;
-    let search = args.configs.search()?;
-    let switches = Switches::read(&search);
-    let files = args.configs.files(false)?;
-    let mut all_files = search.narrowed_to(Vec::new()).files(false);
-    all_files.retain(|other| files.iter().all(|file| !file.is_same_as(other)));
-    all_files.extend(files.iter().cloned());
-    let mut ledgers = Ledgers::written_by(all_files, &switches);
-    for file in files {
-        let read = Config::read(file.clone(), false)
-            .inspect_err(|error| warn(format_args!("{} {error}", file.path.display())));
-        exit = exit.max(if read.is_ok() { Exit::Good } else { Exit::CouldNotLook });
-        let mut rows = Vec::new();
-        for found in read.iter().flat_map(|config| Coverage::of(config, &switches)) {
-            let last = ledgers.last_seen(&found);
-            any_shared |= last.is_some_and(|last| last.is_shared && last.time.is_some());
-            objects.push(serde_json::json!({
-                "file": file.path.to_string_lossy(),
-                "client": file.client.map(|client| client.name()),
-                "scope": file.scope,
-                "server": found.name,
-                "hooks": found.is_hook,
-                "state": found.state,
-                "recorded": matches!(found.state, CoverageState::Recorded | CoverageState::Original),
-                "ledger": found.ledger.as_ref().map(|ledger| ledger.to_string_lossy()),
-                "last_seen": last.and_then(|last| last.time).map(time::utc),
-                "last_seen_shared": last.is_some_and(|last| last.is_shared),
-                "wrapper": found.wrapper,
-                "wrapper_exists": found.wrapper.as_ref().map(|_| found.state != CoverageState::WrapperMissing),
-            }));
-            rows.push(row(&found, last));
-            states.push(found.state);
-        }
-        if !rows.is_empty() {
-            text += &format!(
-                "{}\n{}\n",
-                Paint(BOLD, safe(&heading(&file))),
-                table(["server", "state", "last seen", "ledger"], &rows)
-            );
-        }
+    for entries in listed.chunk_by(|one, next| one.file.path == next.file.path) {
+        let rows: Vec<_> = entries.iter().map(|entry| row(entry.found, entry.last)).collect();
+        let table = table(["server", "state", "last seen", "ledger"], &rows);
+        text += &format!("{}\n{table}\n", Paint(BOLD, safe(&heading(entries[0].file))));
     }
-    if any_shared {
-        text += "(shared): several entries write rows under this name to this ledger, and the time is the latest of them.\n";
+    if listed.iter().filter_map(|entry| entry.last).any(|last| last.is_shared && last.time.is_some()) {
+        text += "(shared): several entries write rows under this name to this ledger, and the time is the latest of them.\n\n";
     }
-    let unrecorded = states
-        .iter()
-        .filter(|state| matches!(state, CoverageState::Unrecorded | CoverageState::WrapperMissing))
-        .count() as u64;
-    text += &match unrecorded {
-        _ if states.is_empty() => {
+    text
+}
+
+fn summary(listed: &[Listed], reports: &[HarnessReport], configs: &Configs) -> String {
+    let servers = || listed.iter().filter(|entry| entry.is_server());
+    let mut text = match servers().filter(|entry| entry.is_unrecorded()).count() as u64 {
+        _ if servers().next().is_none() => {
             "No server was found. Run this in your project, or give --config FILE.\n".into()
         }
         0 => "Every enabled stdio server in these files is recorded.\n".into(),
-        count => format!("{} not recorded. Run `arcaeon-adapter wrap`.\n", counted(count, "server")),
+        count => {
+            format!("{} not recorded. Run `{}`.\n", counted(count, "server"), safe(&configs.wrap_command()))
+        }
     };
-    if args.configs.json {
-        text = format!(
-            "{}\n",
-            safe(&serde_json::json!({"unrecorded": unrecorded, "servers": objects}).to_string())
+    let uncovered = servers().filter(|entry| entry.is_uncovered(listed)).count() as u64;
+    if uncovered > 0 {
+        text += &format!(
+            "{} not covered. For remote ones, see `arcaeon-adapter http --help`.\n",
+            counted(uncovered, "server")
         );
     }
-    let exit = if unrecorded > 0 || ledgers.any_broken { Exit::Bad } else { exit };
-    outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
+    let names: Vec<_> =
+        reports.iter().filter(|report| report.has_gap()).map(|report| report.client.name()).collect();
+    if !names.is_empty() {
+        text +=
+            &format!("There is something to do for the built-in tools of {}; see above.\n", names.join(", "));
+    }
+    text
 }
 
 fn row(found: &Coverage, last: Option<LastSeen>) -> [(clap::builder::styling::Style, String); 4] {
     let (style, state) = match found.state {
+        CoverageState::Recorded if found.is_outdated() => (UNSURE, "recorded, outdated"),
+        CoverageState::Untrusted => (UNSURE, "not trusted"),
         CoverageState::Recorded => (GOOD, "recorded"),
         CoverageState::Original => (GOOD, "recorded by the Python original"),
         CoverageState::WrapperMissing => (BAD, "NOT RECORDED: wrapper is missing"),

@@ -6,6 +6,7 @@ use std::io::Write;
 use serde_json::{Value, json};
 
 use super::configs::{Configs, heading};
+use super::harnesses::{self, HarnessReport};
 use super::recording::RecordingForConfig;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
@@ -32,12 +33,13 @@ pub struct Selection {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter wrap --dry-run
-  arcaeon-adapter wrap claude-code codex --hooks
+  arcaeon-adapter wrap --hooks
+  arcaeon-adapter wrap claude-code codex --hooks --scope project
   arcaeon-adapter wrap cursor --only github --ledger ~/github.jsonl --fail-closed")]
 pub struct WrapArgs {
     #[command(flatten)]
     selection: Selection,
-    /// Also record the built-in tools of claude-code and codex, through their hooks
+    /// Also record built-in tools, through the hooks of claude-code, codex, gemini, copilot, cursor, vscode and opencode
     #[arg(long)]
     hooks: bool,
     #[command(flatten)]
@@ -73,14 +75,13 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         program: program.path.clone(),
         flags,
         only: selection.only,
-        hooks,
         dry_run: selection.dry_run,
         diagnostics: DIAGNOSTICS,
     };
     let files = selection.configs.files(hooks)?;
-    if hooks && files.iter().all(|file| file.harness.is_none()) {
+    if hooks && !files.iter().any(|file| file.wants_hooks) {
         return Err(Failure::usage(
-            "--hooks found no file for hooks; name claude-code or codex, or give --config their settings.json or hooks.json",
+            "--hooks found no file for hooks; name claude-code or codex, or gemini, copilot, cursor, vscode or opencode, or give --config its file of hooks",
         ));
     }
     if direction == Direction::Wrap {
@@ -90,8 +91,7 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
     let mut exit = Exit::Good;
     let mut rewritten = Vec::new();
     for file in files {
-        let may_be_new = hooks && file.harness.is_some();
-        match Config::update(&file, may_be_new, |config| rewrite(config, &request)) {
+        match Config::update(&file, |config| rewrite(config, &request)) {
             Ok(changes) => rewritten.push((file, changes)),
             Err(error) => {
                 warn(format_args!("{} {error}", file.path.display()));
@@ -109,11 +109,22 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
     if changes().any(|change| matches!(change.edit, Edit::Skipped(_))) {
         exit = exit.max(Exit::Bad);
     }
-    let text = if selection.configs.json {
-        let object = json!({"dry_run": request.dry_run, "changes": to_json(&rewritten, direction)});
+    let configs = &selection.configs;
+    // After a dry run with --hooks, the files do not show what would be left to do.
+    let has_advice = direction == Direction::Wrap && !(hooks && request.dry_run);
+    let reports = if has_advice {
+        harnesses::reports(configs, &configs.search()?, &configs.coverage()?)
+    } else {
+        Vec::new()
+    };
+    let text = if configs.json {
+        let mut object = json!({"dry_run": request.dry_run, "changes": to_json(&rewritten, direction)});
+        if has_advice {
+            object["harnesses"] = reports.iter().map(HarnessReport::to_json).collect();
+        }
         format!("{}\n", safe(&object.to_string()))
     } else {
-        describe(&rewritten, direction, request.dry_run)
+        describe(&rewritten, direction, request.dry_run) + &harnesses::left_to_do(&reports, configs)
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
@@ -124,7 +135,7 @@ fn install_copy(program: &Program, files: &[ConfigFile], request: &WrapRequest) 
     let trial = WrapRequest { dry_run: true, diagnostics: Diagnostics::default(), ..request.clone() };
     let names_program = |change: &Change| matches!(change.edit, Edit::Changed { .. } | Edit::Unchanged);
     let is_needed = files.iter().any(|file| {
-        Config::update(file, request.hooks, |config| clients::wrap(config, &trial))
+        Config::update(file, |config| clients::wrap(config, &trial))
             .is_ok_and(|changes| changes.iter().any(names_program))
     });
     if is_needed && (request.dry_run || program.install().map_err(Failure::could_not_look)?) {
@@ -149,6 +160,9 @@ fn to_json(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec
             Edit::Changed { before, after } => {
                 object["before"] = json!(redacted(before));
                 object["after"] = json!(redacted(after));
+                if change.server.is_none() {
+                    object["added_events"] = json!(change.added_events);
+                }
                 if direction == Direction::Wrap { "wrapped" } else { "unwrapped" }
             }
             Edit::Unchanged => "unchanged",
@@ -193,7 +207,13 @@ fn describe(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_r
                         );
                         if words.is_empty() { String::new() } else { shown }
                     };
-                    write!(out, "  {name}:\n{}{}", line(BAD, '-', before), line(GOOD, '+', after))
+                    let note = match &change.added_events[..] {
+                        [] if before == after => " brought up to date".into(),
+                        [] => String::new(),
+                        events => format!(" added for {}", events.join(", ")),
+                    };
+                    let before = if before == after { &[][..] } else { before };
+                    write!(out, "  {name}:{note}\n{}{}", line(BAD, '-', before), line(GOOD, '+', after))
                 }
             };
         }
@@ -206,7 +226,7 @@ fn describe(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_r
         (0, _) => "Nothing to change.\n".into(),
         (_, true) => format!("Dry run: {entries} not made.\n"),
         _ if direction == Direction::Wrap => format!(
-            "{entries} made; each file's backup is beside it, as *.arcaeon-backup. Restart the clients, then run `arcaeon-adapter status`.\n"
+            "{entries} made; a file that existed has its backup beside it, as *.arcaeon-backup. Restart the clients, then run `arcaeon-adapter status`.\n"
         ),
         _ => format!("{entries} made. Restart the clients.\n"),
     }

@@ -6,7 +6,8 @@ use std::{fs, io};
 
 use super::document::{Node, Syntax, SyntaxError, line_of};
 use super::entry::{self, ServerEntry};
-use super::hooks::{self, BadHooks, Handler};
+use super::hooks::{BadHooks, Installed};
+use super::made_folders;
 use super::save::{self, SaveError};
 use super::search::ConfigFile;
 use crate::os::files;
@@ -40,10 +41,12 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads a file. With `may_be_new`, a missing one reads as an empty object.
-    pub fn read(file: ConfigFile, may_be_new: bool) -> Result<Self, ConfigError> {
+    /// Reads a file. One that is to get hooks may be missing, and then reads as an empty object.
+    pub fn read(file: ConfigFile) -> Result<Self, ConfigError> {
         match fs::read(&file.path) {
-            Err(error) if may_be_new && error.kind() == io::ErrorKind::NotFound => Self::decode(file, None),
+            Err(error) if file.wants_hooks && error.kind() == io::ErrorKind::NotFound => {
+                Self::decode(file, None)
+            }
             read => Self::decode(file, Some(read.map_err(ConfigError::Read)?)),
         }
     }
@@ -51,10 +54,9 @@ impl Config {
     /// Reads a file and applies `change` to it. If a client writes the file meanwhile, both are done again.
     pub fn update<T>(
         file: &ConfigFile,
-        may_be_new: bool,
         change: impl Fn(&Self) -> Result<T, ConfigError>,
     ) -> Result<T, ConfigError> {
-        let attempt = || change(&Self::read(file.clone(), may_be_new)?);
+        let attempt = || change(&Self::read(file.clone())?);
         for _ in 0..RETRIES {
             match attempt() {
                 Err(ConfigError::Save(SaveError::Raced)) => std::thread::sleep(RETRY_PAUSE),
@@ -76,11 +78,14 @@ impl Config {
     }
 
     pub(super) fn entries_of(file: &ConfigFile, text: &str) -> Result<Vec<ServerEntry>, SyntaxError> {
+        if file.hook_target().is_some_and(|target| target.is_plugin()) {
+            return Ok(Vec::new());
+        }
         Ok(entry::find(&Node::parse(text, Syntax::of(&file.path))?, text, file))
     }
 
-    pub fn hook(&self) -> Option<Handler> {
-        self.file.harness.and_then(|_| hooks::installed(&self.text))
+    pub(super) fn hooks(&self) -> Option<Installed> {
+        self.file.hook_target()?.installed(&self.text)
     }
 
     pub fn backup_path(&self) -> PathBuf {
@@ -118,7 +123,7 @@ impl Config {
         let new = self.encoding.encode(text);
         match &self.bytes {
             Some(old) => save::replace(&target, old, &new),
-            None => save::create(&target, &new),
+            None => made_folders::marking(&target, || save::create(&target, &new)),
         }
     }
 

@@ -3,7 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use super::entry::ServerEntry;
-use super::{Config, Flags, Prefix, Switches, Transport};
+use super::hook_gaps::{self, HookGap};
+use super::{Config, Flags, Prefix, Search, Switches, Transport, program};
 use crate::command::{label, redact};
 use crate::ledger::location;
 
@@ -18,48 +19,53 @@ pub enum CoverageState {
     Remote,
     Elsewhere,
     Disabled,
+    /// Hooks that Codex skips until the user trusts them.
+    Untrusted,
 }
 
 pub struct Coverage {
     pub name: String,
-    pub is_hook: bool,
+    /// `None` for a server.
+    pub hook_gaps: Option<Vec<HookGap>>,
     pub state: CoverageState,
     pub wrapper: Option<String>,
+    pub wrapper_exists: bool,
     pub ledger: Option<PathBuf>,
     /// The `server` of its rows.
     pub label: String,
 }
 
-/// Whether a program is where a client would look for it. A path with a variable that only the client
-/// can expand is assumed to exist.
-fn exists(program: &str) -> bool {
-    let Ok(path) = location::expand(Path::new(program)) else { return true };
-    let is_there =
-        |path: PathBuf| path.is_file() || path.with_extension(std::env::consts::EXE_EXTENSION).is_file();
-    if program.contains(std::path::is_separator) {
-        return is_there(path);
-    }
-    std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
-        .any(|folder| is_there(folder.join(&path)))
-}
-
 impl Coverage {
-    pub fn of(config: &Config, switches: &Switches) -> Vec<Self> {
-        let hook = config.hook().zip(config.file.harness).map(|(hook, harness)| {
-            let found = Self::behind("(hooks)".into(), &hook.program, &hook.flags, harness.name().into());
-            let is_on = hook.is_enabled && hook.covers(harness);
-            Self {
-                is_hook: true,
-                state: if is_on { found.state } else { CoverageState::Unrecorded },
-                ..found
+    pub fn of(config: &Config, search: &Search, switches: &Switches) -> Vec<Self> {
+        let servers =
+            config.entries.iter().map(|entry| Self::of_entry(entry, switches.is_off(&config.file, entry)));
+        servers.chain(Self::of_hooks(config, search)).collect()
+    }
+
+    fn of_hooks(config: &Config, search: &Search) -> Option<Self> {
+        let files = config.file.hooks?;
+        let installed = config.hooks()?;
+        let gaps = hook_gaps::of(config, files, &installed, search);
+        let (state, program) = match gaps.first() {
+            None | Some(HookGap::Outdated) => (CoverageState::Recorded, &installed.call.program),
+            Some(HookGap::SwitchedOff { .. } | HookGap::Incomplete) => {
+                (CoverageState::Unrecorded, &installed.call.program)
             }
-        });
-        config
-            .entries
-            .iter()
-            .map(|entry| Self::of_entry(entry, switches.is_off(&config.file, entry)))
-            .chain(hook)
-            .collect()
+            Some(HookGap::WrapperMissing { program }) => (CoverageState::WrapperMissing, program),
+            Some(HookGap::Untrusted { .. }) => (CoverageState::Untrusted, &installed.call.program),
+        };
+        let found =
+            Self::behind("(hooks)".into(), program, &installed.call.flags, files.harness.name().into());
+        Some(Self { state, hook_gaps: Some(gaps), ..found })
+    }
+
+    pub fn is_recorded(&self) -> bool {
+        matches!(self.state, CoverageState::Recorded | CoverageState::Original)
+    }
+
+    /// Whether these are hooks to which `wrap --hooks` has something to add.
+    pub fn is_outdated(&self) -> bool {
+        self.hook_gaps.iter().flatten().any(|gap| matches!(gap, HookGap::Outdated | HookGap::Incomplete))
     }
 
     fn of_entry(entry: &ServerEntry, is_off: bool) -> Self {
@@ -82,18 +88,28 @@ impl Coverage {
             }
             (Transport::Stdio, _) => CoverageState::Unrecorded,
         };
-        Self { name, is_hook: false, state, wrapper: None, ledger: None, label: String::new() }
+        Self {
+            name,
+            hook_gaps: None,
+            state,
+            wrapper: None,
+            wrapper_exists: false,
+            ledger: None,
+            label: String::new(),
+        }
     }
 
     /// The coverage of something that runs the recorder `program` with these flags.
     fn behind(name: String, program: &str, flags: &Flags, label: String) -> Self {
+        let wrapper_exists = program::exists(program);
         let given = flags
             .get("--ledger")
             .map(|path| location::expand(Path::new(path)).unwrap_or_else(|_| path.into()));
         Self {
             name,
-            is_hook: false,
-            state: if exists(program) { CoverageState::Recorded } else { CoverageState::WrapperMissing },
+            hook_gaps: None,
+            wrapper_exists,
+            state: if wrapper_exists { CoverageState::Recorded } else { CoverageState::WrapperMissing },
             wrapper: Some(program.into()),
             ledger: given.or_else(|| location::default_path().ok()),
             label: flags.get("--server").map_or(label, String::from),

@@ -2,7 +2,7 @@
 
 use super::document::{Content, Member, Node, Splice};
 use super::search::{ConfigFile, Scope};
-use super::shell::{after_words, shell_line};
+use super::shell::{Shell, shell_line};
 use super::table::Client;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -206,7 +206,7 @@ impl ServerEntry {
     /// With `drop_empty`, a list of arguments that is left empty goes too.
     pub fn replace_front(&self, text: &str, old: usize, new: &[String], drop_empty: bool) -> Vec<Splice> {
         if let Some(line) = &self.line {
-            let rest = after_words(line.text().unwrap_or_default(), &self.words[..old]);
+            let rest = Shell::Posix.after_words(line.text().unwrap_or_default(), &self.words[..old]);
             let command = if new.is_empty() { rest.into() } else { format!("{} {rest}", shell_line(new)) };
             return vec![(line.span.clone(), serde_json::json!(command).to_string())];
         }

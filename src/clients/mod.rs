@@ -2,12 +2,16 @@
 //!
 //! Edits of servers are splices into the file's own text, so all that they do not touch survives byte for byte.
 
+mod codex_trust;
 mod config;
 mod coverage;
 mod document;
 mod entry;
 mod flags;
+mod hook_gaps;
+mod hook_table;
 mod hooks;
+mod made_folders;
 mod prefix;
 mod program;
 mod rewrite;
@@ -17,10 +21,11 @@ mod shell;
 mod switches;
 mod table;
 
-pub use config::Config;
+pub use config::{Config, ConfigError};
 pub use coverage::{Coverage, CoverageState};
 use entry::Transport;
 pub use flags::Flags;
+pub use hook_gaps::HookGap;
 use prefix::Prefix;
 pub use program::Program;
 pub use rewrite::{Change, Edit, WrapRequest, unwrap, wrap};

@@ -134,3 +134,20 @@ fn will_last(path: &Path) -> bool {
 fn is_inside(path: &Path, names: &[&str]) -> bool {
     path.ancestors().any(|folder| names.iter().any(|name| folder.ends_with(name)))
 }
+
+/// Whether a program is where a client would look for it. A path with a variable that only the client
+/// can expand is assumed to exist.
+pub fn exists(program: &str) -> bool {
+    let Ok(path) = location::expand(Path::new(program)) else { return true };
+    let is_there =
+        |path: PathBuf| path.is_file() || path.with_extension(env::consts::EXE_EXTENSION).is_file();
+    if program.contains(std::path::is_separator) {
+        return is_there(path);
+    }
+    env::split_paths(&env::var_os("PATH").unwrap_or_default()).any(|folder| is_there(folder.join(&path)))
+}
+
+/// Whether a program is named in a way that `wrap` never writes, and that outlasts a move: by a bare name or a variable.
+pub fn is_portable(program: &str) -> bool {
+    !program.contains(['/', '\\']) || program.starts_with(['$', '%', '~'])
+}

@@ -6,7 +6,9 @@
 use super::config::{Config, ConfigError};
 use super::document::spliced;
 use super::entry::ServerEntry;
-use super::{Client, ConfigFile, Flags, Prefix, Transport, hooks};
+use super::hooks::Installed;
+use super::prefix::has_recorders_name;
+use super::{Client, ConfigFile, Flags, Prefix, Transport, made_folders, program};
 use crate::diagnostics::Diagnostics;
 
 #[derive(Clone)]
@@ -16,7 +18,6 @@ pub struct WrapRequest {
     pub flags: Flags,
     /// The servers to touch; empty for all.
     pub only: Vec<String>,
-    pub hooks: bool,
     pub dry_run: bool,
     pub diagnostics: Diagnostics,
 }
@@ -34,6 +35,8 @@ pub struct Change {
     /// `None` for the hooks.
     pub server: Option<String>,
     pub edit: Edit,
+    /// The events for which hooks that were there already got a new handler.
+    pub added_events: Vec<&'static str>,
 }
 
 fn selects(only: &[String], entry: &ServerEntry) -> bool {
@@ -84,9 +87,15 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
         }
     }
     let mut text = spliced(&config.text, splices);
-    if let Some(harness) = config.file.harness.filter(|_| request.hooks) {
-        let flags = config.hook().map(|found| found.flags).unwrap_or_default().updated(&request.flags);
-        text = hooks::install(&text, harness, &request.program, &flags)?;
+    match config.file.hook_target() {
+        Some(target) if config.file.wants_hooks => {
+            text = target.install(&text, &request.program, &request.flags)?
+        }
+        Some(target) if request.only.is_empty() => {
+            text = target
+                .repoint(&text, &request.program, |old| program::is_portable(old) && program::exists(old))?;
+        }
+        _ => {}
     }
     let changes = compare(config, &text, request, &skipped)?;
     if text != config.text {
@@ -105,8 +114,15 @@ fn new_backup(config: &Config) -> Option<String> {
     }
     // If the file was wrapped before and edited since, `unwrap` must keep those edits. So the new backup is the
     // present text with the recorder taken out.
-    let earlier = config.backup().filter(Config::exists);
-    Some(earlier.map_or_else(|| config.text.clone(), |earlier| stripped(config, Some(&earlier), &[])))
+    if let Some(earlier) = config.backup().filter(Config::exists) {
+        return Some(stripped(config, Some(&earlier), &[]));
+    }
+    // There is no backup of a file that `wrap` made. Its handlers must not come back from the first one.
+    let is_from_wrap = config.hooks().is_some_and(|hooks| !program::is_portable(&hooks.call.program));
+    match config.file.hook_target().filter(|_| is_from_wrap) {
+        Some(target) => Some(target.remove(&config.text)).filter(|text| !target.is_blank(text)),
+        None => Some(config.text.clone()),
+    }
 }
 
 fn caution(file: &ConfigFile, request: &WrapRequest) {
@@ -139,7 +155,10 @@ fn stripped(config: &Config, backup: Option<&Config>, only: &[String]) -> String
         }
     }
     let text = spliced(&config.text, splices);
-    if only.is_empty() && config.hook().is_some() { hooks::remove(&text) } else { text }
+    match config.file.hook_target() {
+        Some(target) if only.is_empty() && config.hooks().is_some() => target.remove(&text),
+        _ => text,
+    }
 }
 
 pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, ConfigError> {
@@ -156,10 +175,31 @@ pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Con
                 config.replace(&text, None)?;
                 remove_backup(config, request);
             }
+            None if is_empty_file_of_ours(config, &text) => config.remove()?,
             None => config.replace(&text, None)?,
+        }
+        if request.only.is_empty() {
+            made_folders::remove_above(&config.file.path);
+            warn_of_moved_handlers(config, request);
         }
     }
     Ok(changes)
+}
+
+fn is_empty_file_of_ours(config: &Config, text: &str) -> bool {
+    config.file.path.to_str().is_some_and(has_recorders_name)
+        && config.file.hook_target().is_some_and(|target| target.is_blank(text))
+}
+
+fn warn_of_moved_handlers(config: &Config, request: &WrapRequest) {
+    let any_moved =
+        config.hooks().is_some_and(|hooks| hooks.handlers.iter().any(|handler| handler.is_followed));
+    if any_moved && config.file.hooks_client() == Some(Client::Codex) {
+        request.diagnostics.emit(format_args!(
+            "warning: your own hooks have moved up in {}, and Codex trusts a hook by its position; type /hooks in Codex to trust them again",
+            config.file.path.display()
+        ));
+    }
 }
 
 fn remove_backup(config: &Config, request: &WrapRequest) {
@@ -187,13 +227,10 @@ fn untouched_backup(config: &Config) -> Option<Config> {
             })?);
         }
     }
-    let mut text = spliced(&backup.text, splices);
-    if let Some((harness, hook)) =
-        config.file.harness.zip(config.hook()).filter(|_| config.hook() != backup.hook())
-    {
-        text = hooks::install(&text, harness, &hook.program, &hook.flags).ok()?;
-    }
-    (text == config.text).then_some(backup)
+    let text = spliced(&backup.text, splices);
+    let is_explained = text == config.text
+        || config.file.hook_target().is_some_and(|target| target.explains(&text, &config.text));
+    is_explained.then_some(backup)
 }
 
 /// Lists the changes by parsing the new `text`. That also makes sure that nothing is written that cannot be parsed.
@@ -220,20 +257,25 @@ fn compare(
             (_, Some((_, reason))) => Edit::Skipped(reason.clone()),
             _ => changed(old.words.clone(), new.words),
         };
-        changes.push(Change { server: Some(old.name().into()), edit });
+        changes.push(Change { server: Some(old.name().into()), edit, added_events: Vec::new() });
     }
-    if let Some(harness) = config.file.harness {
-        let words = |hook: hooks::Handler| {
-            [hook.program, "hook".into(), harness.name().into()]
-                .into_iter()
-                .chain(hook.flags.words())
-                .collect()
-        };
-        let [before, after] =
-            [config.hook(), hooks::installed(text)].map(|hook| hook.map(words).unwrap_or_default());
-        if before != after || request.hooks {
-            changes.push(Change { server: None, edit: changed(before, after) });
-        }
+    if request.only.is_empty() || config.file.wants_hooks {
+        let after = config.file.hook_target().and_then(|target| target.installed(text));
+        changes.extend(hooks_change(config.hooks(), after));
     }
     Ok(changes)
+}
+
+fn hooks_change(before: Option<Installed>, after: Option<Installed>) -> Option<Change> {
+    let words =
+        |hooks: &Option<Installed>| hooks.as_ref().map(|hooks| hooks.call.words()).unwrap_or_default();
+    let edit = match (&before, &after) {
+        (None, None) => return None,
+        _ if before == after => Edit::Unchanged,
+        _ => Edit::Changed { before: words(&before), after: words(&after) },
+    };
+    let added_events = before.zip(after).map_or_else(Vec::new, |(before, after)| {
+        before.missing_events.into_iter().filter(|event| !after.missing_events.contains(event)).collect()
+    });
+    Some(Change { server: None, edit, added_events })
 }

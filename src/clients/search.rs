@@ -5,8 +5,12 @@ use std::path::{Path, PathBuf};
 use clap::ValueEnum;
 
 use super::document::Syntax;
-use super::table::{Client, Climb, HookFiles};
-use crate::protocol::harness::Harness;
+use super::hook_table::{Guard, HookFiles};
+use super::hooks::HookTarget;
+use super::made_folders;
+use super::shell::Shell;
+use super::table::{Client, Climb};
+use crate::os::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -25,19 +29,69 @@ pub struct ConfigFile {
     pub readers: Vec<Client>,
     pub scope: Scope,
     pub keys: Vec<&'static str>,
-    /// The harness whose hooks belong in this file.
-    pub harness: Option<&'static dyn Harness>,
+    /// Set if a harness's hooks belong in this file.
+    pub hooks: Option<HookFiles>,
+    /// `wrap --hooks` is to install or complete our handlers here. The file need not exist yet.
+    pub wants_hooks: bool,
 }
 
 impl ConfigFile {
     pub fn is_same_as(&self, other: &Self) -> bool {
-        self.path == other.path || same_file::is_same_file(&self.path, &other.path).unwrap_or(false)
+        self.is_at(&other.path)
+    }
+
+    pub fn is_at(&self, path: &Path) -> bool {
+        self.path == path || same_file::is_same_file(&self.path, path).unwrap_or(false)
+    }
+
+    /// The client whose hooks belong in this file.
+    pub fn hooks_client(&self) -> Option<Client> {
+        Client::from_str(self.hooks?.harness.name(), false).ok()
+    }
+
+    pub(super) fn hook_target(&self) -> Option<HookTarget> {
+        self.hooks.map(|files| hook_target(files, self.scope))
     }
 
     /// Whether a team is likely to have the file in version control.
     pub fn is_shared(&self) -> bool {
         self.scope == Scope::Project && !self.path.ends_with("settings.local.json")
     }
+}
+
+fn hook_target(files: HookFiles, scope: Scope) -> HookTarget {
+    let needs_guard =
+        files.guard == Guard::Always || (files.guard == Guard::InProjects && scope == Scope::Project);
+    HookTarget { harness: files.harness, shell: Shell::NATIVE, needs_guard }
+}
+
+/// Empty if the file cannot be read.
+fn text_of(path: &Path) -> String {
+    let bytes = std::fs::read(path).unwrap_or_default();
+    text::decode(&bytes).map(|file| file.text).unwrap_or_default()
+}
+
+/// The last part of a path in the table.
+fn name_in(pattern: &str) -> &str {
+    pattern.rsplit('/').next().unwrap_or(pattern)
+}
+
+/// The hooks that belong in a file that is none of the usual ones, to judge by its name.
+fn hooks_by_name(path: &Path, client: Option<Client>) -> Option<HookFiles> {
+    let has_name = |files: &HookFiles| files.project.iter().any(|name| path.ends_with(name));
+    let has_our_name =
+        |files: &HookFiles| files.user.contains("arcaeon") && path.ends_with(name_in(files.user));
+    let known = Client::all()
+        .find(|client| client.layout().hooks.is_some_and(|files| has_name(&files) || has_our_name(&files)));
+    let guessed = if path.ends_with("hooks.json") { Client::Codex } else { Client::ClaudeCode };
+    let layout = client.or(known).unwrap_or(guessed).layout();
+    let files = layout.hooks?;
+    let mut server_files = layout.user.iter().chain(layout.project).map(|pattern| name_in(pattern));
+    let is_for_servers =
+        server_files.any(|name| path.ends_with(name)) && !path.ends_with(name_in(files.user));
+    let is_script = path.extension().is_some_and(|extension| extension == "js");
+    let fits = Syntax::of(path) == Syntax::Json && is_script == hook_target(files, Scope::User).is_plugin();
+    (fits && !is_for_servers).then_some(files)
 }
 
 /// Which files to look at.
@@ -50,7 +104,7 @@ pub struct Search {
 }
 
 impl Search {
-    fn clients(&self) -> &[Client] {
+    pub fn clients(&self) -> &[Client] {
         if self.clients.is_empty() { Client::value_variants() } else { &self.clients }
     }
 
@@ -59,13 +113,17 @@ impl Search {
         Self { clients, scope: None, home: self.home.clone(), cwd: self.cwd.clone() }
     }
 
+    /// Whether one of a client's own folders exists. One that holds only what `wrap --hooks` made does not count.
     pub fn is_installed(&self, client: Client) -> bool {
-        client
-            .layout()
-            .folders
-            .iter()
-            .flat_map(|pattern| self.user_paths(pattern))
-            .any(|folder| folder.is_dir())
+        let layout = client.layout();
+        let is_ours = |path: &Path| {
+            layout.hooks.is_some_and(|files| {
+                path.ends_with(name_in(files.user))
+                    && hook_target(files, Scope::User).has_only_ours(&text_of(path))
+            })
+        };
+        let mut folders = layout.folders.iter().flat_map(|pattern| self.user_paths(pattern));
+        folders.any(|folder| folder.is_dir() && !made_folders::holds_only_ours(&folder, &is_ours))
     }
 
     /// The folder that a name at the start of a user path stands for, on this system and with these variables.
@@ -145,48 +203,53 @@ impl Search {
             .collect()
     }
 
-    /// The file into which hooks are to be installed in this scope, if any. It need not exist yet.
-    fn new_hook_file(&self, scope: Scope, files: HookFiles) -> Option<PathBuf> {
-        let is_installed =
-            self.user_paths(files.user).iter().any(|path| path.parent().is_some_and(Path::exists));
-        let is_named = !self.clients.is_empty();
-        if scope != self.scope.unwrap_or(Scope::User) || !(is_installed || is_named) {
-            return None;
+    fn existing_hook_files(&self, scope: Scope, files: HookFiles) -> Vec<PathBuf> {
+        match scope {
+            Scope::User => self.existing(scope, &[files.user], Climb::GitRoot),
+            Scope::Project => self.existing(scope, files.project, Climb::GitRoot),
         }
-        // Of a project's folders, the last is its root.
-        self.paths(scope, if scope == Scope::User { files.user } else { files.project[0] }, Climb::GitRoot)
-            .pop()
+    }
+
+    /// The files in which `wrap --hooks` is to work: those that have our handlers, and maybe one that is to get them.
+    fn wanted_hook_files(&self, client: Client, scope: Scope, files: HookFiles) -> Vec<PathBuf> {
+        let mut paths = self.existing_hook_files(scope, files);
+        paths.retain(|path| hook_target(files, scope).installed(&text_of(path)).is_some());
+        let choices = match scope {
+            Scope::User => self.user_paths(files.user),
+            Scope::Project => files.project.iter().map(|name| self.project_root().join(name)).collect(),
+        };
+        let is_named = !self.clients.is_empty();
+        let is_wanted = scope == self.scope.unwrap_or(Scope::User) && (is_named || self.is_installed(client));
+        if is_wanted && !choices.iter().any(|path| paths.contains(path)) {
+            paths.extend(choices.into_iter().next());
+        }
+        paths
     }
 
     fn files_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<ConfigFile> {
         let layout = client.layout();
-        let file = |path, keys: &[_], harness| ConfigFile {
+        let file = |path, keys: &[_], hooks: Option<HookFiles>| ConfigFile {
             path,
             client: Some(client),
             readers: vec![client],
             scope,
             keys: keys.to_vec(),
-            harness,
+            hooks,
+            wants_hooks: new_hooks && hooks.is_some(),
         };
-        let server_files = self.existing(
-            scope,
-            if scope == Scope::User { layout.user } else { layout.project },
-            layout.climb,
-        );
-        let mut files: Vec<_> = server_files.into_iter().map(|path| file(path, layout.keys, None)).collect();
-        if let Some(hooks) = layout.hooks {
-            let hook_files = match scope {
-                _ if new_hooks => Vec::from_iter(self.new_hook_file(scope, hooks)),
-                Scope::User => self.existing(scope, &[hooks.user], Climb::GitRoot),
-                Scope::Project => self.existing(scope, hooks.project, Climb::GitRoot),
-            };
-            files.extend(hook_files.into_iter().map(|path| file(path, &[], Some(hooks.harness))));
-        }
-        files
+        let patterns = if scope == Scope::User { layout.user } else { layout.project };
+        let server_files = self.existing(scope, patterns, layout.climb);
+        let hook_files = match layout.hooks {
+            Some(files) if new_hooks => self.wanted_hook_files(client, scope, files),
+            Some(files) => self.existing_hook_files(scope, files),
+            None => Vec::new(),
+        };
+        let servers = server_files.into_iter().map(|path| file(path, layout.keys, None));
+        servers.chain(hook_files.into_iter().map(|path| file(path, &[], layout.hooks))).collect()
     }
 
     /// The files of servers that exist, and the files of hooks. Those are the ones that exist or, with `new_hooks`,
-    /// the ones to install into. A file that several clients read is listed once.
+    /// the ones to install into and the ones that have our handlers already. A file that several clients read is listed once.
     pub fn files(&self, new_hooks: bool) -> Vec<ConfigFile> {
         let scopes = self.scope.map_or(vec![Scope::User, Scope::Project], |scope| vec![scope]);
         let mut files: Vec<ConfigFile> = Vec::new();
@@ -196,7 +259,8 @@ impl Search {
                     Some(other) => {
                         other.keys.extend(file.keys);
                         other.readers.extend(file.readers);
-                        other.harness = other.harness.or(file.harness);
+                        other.hooks = other.hooks.or(file.hooks);
+                        other.wants_hooks |= file.wants_hooks;
                     }
                     None => files.push(file),
                 }
@@ -206,11 +270,11 @@ impl Search {
     }
 
     /// A file that the user named. If it is none of the usual ones, its client is guessed from its name.
-    pub fn given(&self, path: &Path) -> ConfigFile {
+    pub fn given(&self, path: &Path, new_hooks: bool) -> ConfigFile {
         let path = self.cwd.join(path);
         let everywhere = self.narrowed_to(self.clients.clone());
         if let Some(known) = everywhere.files(false).into_iter().find(|file| file.path == path) {
-            return known;
+            return ConfigFile { wants_hooks: new_hooks && known.hooks.is_some(), ..known };
         }
         let owns = |client: &&Client| client.layout().project.iter().any(|name| path.ends_with(name));
         let client = self.clients.first().or_else(|| self.clients().iter().find(owns)).copied();
@@ -219,14 +283,12 @@ impl Search {
             .take_while(|folder| *folder != self.home)
             .any(|folder| folder.join(".git").exists());
         let is_project = in_git || Client::value_variants().iter().any(|client| owns(&client));
-        let is_json = Syntax::of(&path) == Syntax::Json;
-        let guessed = if path.ends_with("hooks.json") { Client::Codex } else { Client::ClaudeCode };
-        let hooks =
-            client.unwrap_or(guessed).layout().hooks.filter(|_| is_json && !path.ends_with(".mcp.json"));
+        let hooks = hooks_by_name(&path, client);
         ConfigFile {
             keys: self.clients().iter().flat_map(|client| client.layout().keys).copied().collect(),
             scope: if is_project { Scope::Project } else { Scope::User },
-            harness: hooks.map(|files| files.harness),
+            wants_hooks: new_hooks && hooks.is_some(),
+            hooks,
             readers: Vec::from_iter(client),
             client,
             path,

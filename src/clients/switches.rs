@@ -138,7 +138,7 @@ impl GeminiSwitches {
 fn opencode_enabled(search: &Search) -> HashMap<String, bool> {
     let mut files = search.narrowed_to(vec![Client::Opencode]).files(false);
     files.sort_by_key(|file| (file.scope == Scope::Project).then(|| file.path.components().count()));
-    let configs = files.into_iter().filter_map(|file| Config::read(file, false).ok());
+    let configs = files.into_iter().filter_map(|file| Config::read(file).ok());
     let entries = configs.flat_map(|config| config.entries);
     entries.filter_map(|entry| Some((entry.name().to_owned(), entry.enabled?))).collect()
 }

@@ -1,8 +1,8 @@
-//! The one table of clients: where each keeps its servers and its hooks.
+//! The table of clients, and where each keeps its servers.
 
 use clap::ValueEnum;
 
-use crate::protocol::harness::{self, Harness};
+use super::hook_table::{self, HookFiles};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
 pub enum Client {
@@ -44,15 +44,6 @@ pub enum Climb {
     Top,
 }
 
-/// Where a client that has hooks keeps them.
-#[derive(Clone, Copy)]
-pub struct HookFiles {
-    pub harness: &'static dyn Harness,
-    pub user: &'static str,
-    /// `wrap` installs into the first. The user may have put our handler into the others by hand.
-    pub project: &'static [&'static str],
-}
-
 /// What most clients have.
 const USUAL: Layout = Layout {
     folders: &[],
@@ -84,16 +75,13 @@ impl Client {
                 project: &[".mcp.json"],
                 climb: Climb::Top,
                 keys: &["mcpServers", "projects/*/mcpServers"],
-                hooks: Some(HookFiles {
-                    harness: &harness::ClaudeCode,
-                    user: "{claude}/settings.json",
-                    project: &[".claude/settings.local.json", ".claude/settings.json"],
-                }),
+                hooks: Some(hook_table::CLAUDE_CODE),
             },
             Self::Cursor => Layout {
                 folders: &["{home}/.cursor"],
                 user: &["{home}/.cursor/mcp.json"],
                 project: &[".cursor/mcp.json"],
+                hooks: Some(hook_table::CURSOR),
                 ..USUAL
             },
             Self::Vscode => Layout {
@@ -116,6 +104,7 @@ impl Client {
                 ],
                 project: &[".vscode/mcp.json", ".mcp.json"],
                 keys: &["servers", "mcpServers", "mcp/servers"],
+                hooks: Some(hook_table::VSCODE),
                 ..USUAL
             },
             Self::Windsurf => Layout {
@@ -128,6 +117,7 @@ impl Client {
                 folders: &["{gemini}/.gemini"],
                 user: &["{gemini}/.gemini/settings.json"],
                 project: &[".gemini/settings.json"],
+                hooks: Some(hook_table::GEMINI),
                 ..USUAL
             },
             Self::Codex => Layout {
@@ -135,11 +125,7 @@ impl Client {
                 user: &["{codex}/config.toml"],
                 project: &[".codex/config.toml"],
                 keys: &["mcp_servers"],
-                hooks: Some(HookFiles {
-                    harness: &harness::Codex,
-                    user: "{codex}/hooks.json",
-                    project: &[".codex/hooks.json"],
-                }),
+                hooks: Some(hook_table::CODEX),
                 ..USUAL
             },
             Self::Zed => Layout {
@@ -170,15 +156,20 @@ impl Client {
                 ],
                 climb: Climb::GitRootOrTop,
                 keys: &["mcp", "mcp/servers"],
-                ..USUAL
+                hooks: Some(hook_table::OPENCODE),
             },
             Self::Copilot => Layout {
                 folders: &["{copilot}"],
                 user: &["{copilot}/mcp-config.json"],
                 project: &[".mcp.json", ".github/mcp.json"],
+                hooks: Some(hook_table::COPILOT),
                 ..USUAL
             },
         }
+    }
+
+    pub fn has_hooks(self) -> bool {
+        self.layout().hooks.is_some()
     }
 
     pub fn name(self) -> String {

@@ -1,5 +1,8 @@
 //! `wrap`, `unwrap` and `status`.
 
+mod gaps;
+mod hooks;
+
 use crate::support::*;
 
 const PLAIN: &str = r#"{

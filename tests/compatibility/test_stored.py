@@ -1,5 +1,6 @@
 """What release 1.0.0 left on disk opens whole with today's binary, and goes on working."""
 
+import hashlib
 import json
 import re
 import shutil
@@ -190,13 +191,40 @@ def test_wrapped_servers_and_hooks_record_after_an_upgrade(home, upgraded):
     home.verify_with_both("--complete", "--trust", "policy.txt", "--witness", "pins.jsonl", "--ns=-agent")
 
 
+def trust_codex_hooks(home):
+    """Stores what Codex does when the user trusts each handler. The old release did not look."""
+    config = home.read(".codex/config.toml")
+    for event, [group] in json.loads(home.read(".codex/hooks.json"))["hooks"].items():
+        event = re.sub(r"\B([A-Z])", r"_\1", event).lower()
+        identity = {"event_name": event, "hooks": [group["hooks"][0] | {"async": False}]}
+        text = json.dumps(identity, sort_keys=True, separators=(",", ":"), ensure_ascii=False)
+        config += f"[hooks.state.'{home.path}/.codex/hooks.json:{event}:0:0']\n"
+        config += f"trusted_hash = 'sha256:{hashlib.sha256(text.encode()).hexdigest()}'\n"
+    home.write(".codex/config.toml", config)
+
+
 def test_status_sees_wrapped_servers_and_hooks_as_their_own_release_does(home, upgraded):
+    trust_codex_hooks(home)
     old, new = (json.loads(home.output(binary, "status", "--json"))["servers"] for binary in (OLD, upgraded))
     assert len(old) == len(SERVER_CONFIGS | HOOK_CONFIGS)
     assert lost_rows(old, new, lambda name: True) == []
+    assert [entry["outdated"] for entry in new] == [entry["hooks"] for entry in new]
 
 
-def test_unwrap_restores_wrapped_configs_byte_for_byte(home, upgraded):
+def test_more_events_are_added_and_no_handler_moves_or_changes(home, upgraded):
+    old = {name: json.loads(home.read(name))["hooks"] for name in HOOK_CONFIGS}
+    changes = json.loads(home.output(upgraded, "wrap", "--hooks", "--json"))["changes"]
+    assert [change["action"] for change in changes if change["server"] is None] == ["wrapped", "wrapped"]
+    for name, events in old.items():
+        new = json.loads(home.read(name))["hooks"]
+        assert set(events) < set(new)
+        assert {event: new[event][: len(groups)] for event, groups in events.items()} == events
+
+
+@pytest.mark.parametrize("wraps_again", [False, True], ids=["as they were", "with more events"])
+def test_unwrap_restores_wrapped_configs_byte_for_byte(home, upgraded, wraps_again):
+    if wraps_again:
+        home.run(upgraded, "wrap", "--hooks")
     home.run(upgraded, "unwrap")
     for name, text in (SERVER_CONFIGS | HOOK_CONFIGS).items():
         assert home.read(name) == text

@@ -1,0 +1,80 @@
+//! Why the handlers that are installed in a file may not record all that they could.
+
+use std::path::{Path, PathBuf};
+
+use super::codex_trust::{self, Trust};
+use super::config::{Config, read_tree};
+use super::document::{Node, Syntax};
+use super::hook_table::{HookFiles, HookSwitch};
+use super::hooks::Installed;
+use super::program;
+use super::search::Search;
+use crate::protocol::harness::{Codex, Harness};
+
+/// From worst to least bad.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum HookGap {
+    SwitchedOff {
+        setting: String,
+        file: PathBuf,
+    },
+    /// An event without which calls go unrecorded has no handler.
+    Incomplete,
+    WrapperMissing {
+        program: String,
+    },
+    /// Codex has not been told to trust this many of our handlers.
+    Untrusted {
+        count: usize,
+        of: usize,
+    },
+    /// Calls are recorded, but `wrap --hooks` has something to add or to mend.
+    Outdated,
+}
+
+/// All of a file's gaps, the worst first.
+pub fn of(config: &Config, files: HookFiles, installed: &Installed, search: &Search) -> Vec<HookGap> {
+    let mut gaps = Vec::from_iter(files.switch.and_then(|switch| switched_off(config, switch, search)));
+    let is_essential = |event: &&str| files.essential_events.is_none_or(|events| events.contains(event));
+    if installed.missing_events.iter().any(is_essential) {
+        gaps.push(HookGap::Incomplete);
+    } else if installed.is_outdated {
+        gaps.push(HookGap::Outdated);
+    }
+    let mut calls = installed.handlers.iter().map(|handler| &handler.call).chain([&installed.call]);
+    if let Some(call) = calls.find(|call| !program::exists(&call.program)) {
+        gaps.push(HookGap::WrapperMissing { program: call.program.clone() });
+    }
+    if files.harness.name() == Codex.name() {
+        gaps.extend(distrusted(config, installed, search));
+    }
+    gaps.sort();
+    gaps
+}
+
+/// Of the files that have the setting, the last one decides.
+fn switched_off(config: &Config, switch: HookSwitch, search: &Search) -> Option<HookGap> {
+    let mut paths = vec![config.file.path.clone()];
+    paths.extend(search.user_paths(switch.user));
+    for name in switch.project {
+        paths.extend([search.project_root(), &search.cwd].map(|folder| folder.join(name)));
+    }
+    let value_in = |path: &Path| read_tree(path)?.at(switch.keys)?.flag();
+    let (value, file) = paths.into_iter().rev().find_map(|path| Some((value_in(&path)?, path)))?;
+    (value == switch.off).then(|| HookGap::SwitchedOff { setting: switch.keys.join("."), file })
+}
+
+fn distrusted(config: &Config, installed: &Installed, search: &Search) -> Option<HookGap> {
+    let file = search.user_paths("{codex}/config.toml").pop()?;
+    let of = installed.handlers.len();
+    let Some((hooks, settings)) = Node::parse(&config.text, Syntax::Json).ok().zip(read_tree(&file)) else {
+        return Some(HookGap::Untrusted { count: of, of });
+    };
+    let trust = |handler| codex_trust::of(handler, &config.file.path, &hooks, &settings);
+    let trusts: Vec<_> = installed.handlers.iter().map(trust).collect();
+    if trusts.contains(&Trust::Disabled) {
+        return Some(HookGap::SwitchedOff { setting: "`enabled = false` under hooks.state".into(), file });
+    }
+    let count = trusts.iter().filter(|&&trust| trust == Trust::Untrusted).count();
+    (count > 0).then_some(HookGap::Untrusted { count, of })
+}

@@ -1,0 +1,129 @@
+//! For each client that has hooks: where it keeps them, and what can keep them from running.
+
+use crate::protocol::harness::{self, Harness};
+
+/// Where a client that has hooks keeps them.
+#[derive(Clone, Copy, Debug)]
+pub struct HookFiles {
+    pub harness: &'static dyn Harness,
+    pub user: &'static str,
+    /// `wrap` installs into the first. The user may have put our handler into the others by hand.
+    pub project: &'static [&'static str],
+    pub guard: Guard,
+    /// The events without which calls go unrecorded. An install that lacks only others is outdated. `None` for all.
+    pub essential_events: Option<&'static [&'static str]>,
+    pub switch: Option<HookSwitch>,
+}
+
+/// In which files a hook that fails would block the tool, so that its command must hide the failure.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Guard {
+    Never,
+    InProjects,
+    Always,
+}
+
+/// A setting that switches all of a harness's hooks off.
+#[derive(Clone, Copy, Debug)]
+pub struct HookSwitch {
+    pub keys: &'static [&'static str],
+    /// The value that means off.
+    pub off: bool,
+    /// The files that may have it, each of which overrides those before it.
+    pub user: &'static str,
+    pub project: &'static [&'static str],
+}
+
+pub const CLAUDE_CODE: HookFiles = HookFiles {
+    harness: &harness::ClaudeCode,
+    user: "{claude}/settings.json",
+    project: &[".claude/settings.local.json", ".claude/settings.json"],
+    // Copilot CLI runs a project's Claude Code hooks too.
+    guard: Guard::InProjects,
+    essential_events: Some(&[
+        "SessionStart",
+        "PreToolUse",
+        "PostToolUse",
+        "PostToolUseFailure",
+        "PermissionDenied",
+        "SessionEnd",
+    ]),
+    switch: Some(HookSwitch {
+        keys: &["disableAllHooks"],
+        off: true,
+        user: "{claude}/settings.json",
+        project: &[".claude/settings.json", ".claude/settings.local.json"],
+    }),
+};
+
+pub const CODEX: HookFiles = HookFiles {
+    harness: &harness::Codex,
+    user: "{codex}/hooks.json",
+    project: &[".codex/hooks.json"],
+    guard: Guard::Never,
+    essential_events: Some(&["SessionStart", "PreToolUse", "PostToolUse", "SessionEnd"]),
+    switch: Some(HookSwitch {
+        keys: &["features", "hooks"],
+        off: false,
+        user: "{codex}/config.toml",
+        project: &[".codex/config.toml"],
+    }),
+};
+
+pub const GEMINI: HookFiles = HookFiles {
+    harness: &harness::Gemini,
+    user: "{gemini}/.gemini/settings.json",
+    project: &[".gemini/settings.json"],
+    // It denies a tool on any exit code but 0 and 1.
+    guard: Guard::Always,
+    essential_events: None,
+    switch: Some(HookSwitch {
+        keys: &["hooksConfig", "enabled"],
+        off: false,
+        user: "{gemini}/.gemini/settings.json",
+        project: &[".gemini/settings.json"],
+    }),
+};
+
+pub const COPILOT: HookFiles = HookFiles {
+    harness: &harness::Copilot,
+    user: "{copilot}/hooks/arcaeon-adapter-copilot.json",
+    project: &[".github/hooks/arcaeon-adapter-copilot.json"],
+    // It denies a tool on any exit code but 0.
+    guard: Guard::Always,
+    essential_events: None,
+    switch: Some(HookSwitch {
+        keys: &["disableAllHooks"],
+        off: true,
+        user: "{copilot}/settings.json",
+        project: &[".github/copilot/settings.json", ".github/copilot/settings.local.json"],
+    }),
+};
+
+pub const VSCODE: HookFiles = HookFiles {
+    harness: &harness::VsCode,
+    user: "{home}/.copilot/hooks/arcaeon-adapter-vscode.json",
+    project: &[".github/hooks/arcaeon-adapter-vscode.json"],
+    // Copilot CLI runs these files too.
+    guard: Guard::Always,
+    essential_events: None,
+    switch: None,
+};
+
+pub const CURSOR: HookFiles = HookFiles {
+    harness: &harness::Cursor,
+    user: "{home}/.cursor/hooks.json",
+    project: &[".cursor/hooks.json"],
+    guard: Guard::Never,
+    essential_events: None,
+    switch: None,
+};
+
+pub const OPENCODE: HookFiles = HookFiles {
+    harness: &harness::Opencode,
+    user: "{dot-config}/opencode/plugins/arcaeon-adapter.js",
+    project: &[".opencode/plugins/arcaeon-adapter.js"],
+    guard: Guard::Never,
+    essential_events: None,
+    switch: None,
+};

@@ -1,0 +1,53 @@
+//! Folders that `wrap` made for a file of hooks. Each gets a marker, by which `unwrap` knows that it may remove it.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::path::Path;
+
+use super::prefix::has_recorders_name;
+
+const MARKER: &str = ".made-by-arcaeon-adapter";
+const EXPLANATION: &str = "`arcaeon-adapter unwrap` removes this folder if nothing else is left in it.\n";
+
+/// Runs `create`, which makes the file at `path` and any folders above it, and marks those folders.
+pub fn marking<T, E>(path: &Path, create: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
+    let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
+    let created = create();
+    for folder in missing {
+        // Without its marker, a folder merely stays.
+        let _ = fs::write(folder.join(MARKER), EXPLANATION);
+    }
+    if created.is_err() {
+        remove_above(path);
+    }
+    created
+}
+
+/// Removes the marked folders above `path` that are empty. One that holds only the files of others loses its marker.
+pub fn remove_above(path: &Path) {
+    let is_marked = |folder: &Path| folder.join(MARKER).is_file();
+    for folder in path.ancestors().skip(1).take_while(|folder| is_marked(folder)) {
+        let mut entries = fs::read_dir(folder).into_iter().flatten().flatten();
+        if entries.any(|entry| has_our_name(&entry.file_name()) || is_marked(&entry.path())) {
+            return;
+        }
+        // The second fails, as it should, if anything is left.
+        let _ = fs::remove_file(folder.join(MARKER)).and_then(|()| fs::remove_dir(folder));
+    }
+}
+
+fn has_our_name(name: &OsStr) -> bool {
+    name.to_str().is_some_and(has_recorders_name)
+}
+
+/// Whether a folder has something in it, and `wrap` made all of that. `is_ours` judges files that lack our name.
+pub fn holds_only_ours(folder: &Path, is_ours: &dyn Fn(&Path) -> bool) -> bool {
+    let entries: Vec<_> = fs::read_dir(folder).into_iter().flatten().flatten().collect();
+    let was_made_by_wrap = |entry: &fs::DirEntry| {
+        if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
+            return holds_only_ours(&entry.path(), is_ours);
+        }
+        entry.file_name() == MARKER || has_our_name(&entry.file_name()) || is_ours(&entry.path())
+    };
+    !entries.is_empty() && entries.iter().all(was_made_by_wrap)
+}
