@@ -96,7 +96,12 @@ pub const COPILOT: HookFiles = HookFiles {
         keys: &["disableAllHooks"],
         off: true,
         user: "{copilot}/settings.json",
-        project: &[".github/copilot/settings.json", ".github/copilot/settings.local.json"],
+        project: &[
+            ".claude/settings.json",
+            ".claude/settings.local.json",
+            ".github/copilot/settings.json",
+            ".github/copilot/settings.local.json",
+        ],
     }),
 };
 

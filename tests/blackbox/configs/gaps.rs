@@ -104,6 +104,7 @@ fn hooks_that_a_setting_switches_off_are_not_recorded() {
     let cases = [
         ("claude-code", ".claude/settings.local.json", r#"{"disableAllHooks": true}"#, "disableAllHooks"),
         ("copilot", ".copilot/settings.json", r#"{"disableAllHooks": true}"#, "disableAllHooks"),
+        ("copilot", ".github/copilot/settings.json", r#"{"disableAllHooks": true}"#, "disableAllHooks"),
         ("gemini", ".gemini/settings.json", r#"{"hooksConfig": {"enabled": false}}"#, "hooksConfig.enabled"),
         ("codex", ".codex/config.toml", "[features]\nhooks = false\n", "features.hooks"),
     ];
@@ -114,4 +115,10 @@ fn hooks_that_a_setting_switches_off_are_not_recorded() {
         home.run(&["status"]).exits(1).says(setting);
         assert_eq!(harness(&home, 1), ("switched_off".into(), false));
     }
+    // Copilot CLI also obeys a project's settings for Claude Code.
+    let home = Home::new();
+    home.write("repo/.claude/settings.json", r#"{"disableAllHooks": true}"#);
+    home.run(&["wrap", "copilot", "--hooks"]).exits(0);
+    home.run(&["status"]).exits(0);
+    run(home.command(&["status"]).current_dir(home.path("repo")), b"").exits(1).says("disableAllHooks");
 }
