@@ -69,7 +69,10 @@ impl HookTarget {
         // A line that starts with a bare name means the same to both shells.
         let is_bare = !call.program.contains(['/', '\\']);
         let is_for_this_shell = is_bare || command.shell().is_none_or(|shell| shell == self.shell);
-        is_for_this_shell && (command.is_guarded() || !self.wants_guard(call))
+        // A guard would hide the exit code by which `--fail-closed` blocks a tool.
+        let is_guard_right =
+            if command.is_guarded() { !call.fails_closed() } else { !self.wants_guard(call) };
+        is_for_this_shell && is_guard_right
     }
 
     /// Installs our handler for each event. One that is there keeps its place, its flags unless `flags` has others,

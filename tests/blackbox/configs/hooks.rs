@@ -204,6 +204,16 @@ fn a_missing_binary_blocks_no_tool_unless_the_user_asked_for_that() {
     }
 }
 
+#[test]
+fn a_guard_that_would_defeat_fail_closed_is_reported_and_taken_out() {
+    let (home, path) = (Home::new(), ".gemini/settings.json");
+    home.run(&["wrap", "gemini", "--hooks"]).exits(0);
+    home.write(path, home.read(path).replace("hook gemini", "hook gemini --fail-closed"));
+    home.run(&["status", "--strict"]).exits(1).says("wrap gemini --hooks");
+    home.run(&["wrap", "gemini", "--hooks"]).exits(0);
+    assert!(home.read(path).contains("--fail-closed") && !home.read(path).contains("systemMessage"));
+}
+
 /// What release 1.0.0 wrote for Codex, where the user had one hook of their own.
 #[cfg(unix)]
 fn install_of_1_0_0(program: &str) -> [String; 2] {
