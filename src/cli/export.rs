@@ -51,12 +51,13 @@ pub fn run(args: Args) -> CommandResult {
     let mut merged = Merged::new(&ledgers, progress.read.clone());
     let mut timeline = Timeline::new(RoundsAs::SeparateCalls);
     let mut pending = 0;
+    let mut open = 0;
     let next = || loop {
         if let Some(entry) = timeline.pop() {
             return Some(entry);
         }
         match merged.next() {
-            Some(entry) if entry.trust == RowTrust::Pending => pending += 1,
+            Some(entry) if entry.trust == RowTrust::Pending && !entry.is_open() => pending += 1,
             Some(entry) => timeline.push(entry),
             None => {
                 timeline.flush();
@@ -64,7 +65,13 @@ pub fn run(args: Args) -> CommandResult {
             }
         }
     };
-    let entries = std::iter::from_fn(next).filter(|entry| entry.is_request() && filter.accepts(entry));
+    let wanted = std::iter::from_fn(next).filter(|entry| entry.is_request() && filter.accepts(entry));
+    // A span needs an end, so only CSV has the open calls.
+    let entries = wanted.filter(|entry| {
+        let is_left_out = entry.is_open() && args.format == Format::Otlp;
+        open += u64::from(is_left_out);
+        !is_left_out
+    });
     let (exit, written) = match (args.format, &args.endpoint) {
         (Format::Csv, _) => (Exit::Good, csv(entries)),
         (Format::Otlp, None) => (
@@ -80,6 +87,9 @@ pub fn run(args: Args) -> CommandResult {
             "{} of a killed recorder are not in the ledger yet, and were left out",
             counted(pending, "row")
         ));
+    }
+    if open > 0 {
+        warn(format_args!("left out {} still open; log and --format csv show them", counted(open, "call")));
     }
     outcome::printed(exit.max(query::judge(merged)), written)
 }

@@ -10,7 +10,7 @@ use super::query::{self, Filters, Paths};
 use super::stderr::warn;
 use crate::english::counted;
 use crate::output::terminal::safe;
-use crate::output::timeline::TimelineWriter;
+use crate::output::timeline::{Layout, TimelineWriter};
 use crate::query::{Entry, Filter, Follower, Merged, Polled, RoundsAs, RowTrust, Timeline};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -19,6 +19,7 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 #[command(after_help = "Examples:
   arcaeon-adapter log --since 2h
   arcaeon-adapter log --since tuesday --until tuesday --status error,unanswered
+  arcaeon-adapter log --conversation 3f9a61c2
   arcaeon-adapter log --payload arguments.json ledgers/
   arcaeon-adapter log -f --server github")]
 pub struct Args {
@@ -30,12 +31,17 @@ pub struct Args {
     /// Print the rows themselves, one a line, each filtered by its own fields
     #[arg(long)]
     json: bool,
+    /// On a terminal, give each row of a session's start-up its own line, as when piped
+    #[arg(long)]
+    all: bool,
     #[command(flatten)]
     filters: Filters,
 }
 
 struct Printer {
     filter: Filter,
+    /// `None` if each row stands for itself.
+    timeline: Option<Timeline>,
     form: Form,
     shown: u64,
     /// Rows that JSON output leaves out, since they are in no ledger yet.
@@ -44,72 +50,83 @@ struct Printer {
 
 enum Form {
     Rows(BufWriter<io::Stdout>),
-    Lines(Box<Timeline>, TimelineWriter<anstream::Stdout>),
+    Lines(Box<TimelineWriter<anstream::Stdout>>),
 }
 
 impl Printer {
     fn push(&mut self, entry: Entry) -> io::Result<()> {
+        let Some(timeline) = &mut self.timeline else { return self.print(entry) };
+        timeline.push(entry);
+        self.print_ready()
+    }
+
+    fn print_ready(&mut self) -> io::Result<()> {
+        while let Some(entry) = self.timeline.as_mut().and_then(Timeline::pop) {
+            self.print(entry)?;
+        }
+        Ok(())
+    }
+
+    fn print(&mut self, entry: Entry) -> io::Result<()> {
+        if !self.filter.accepts(&entry) {
+            return Ok(());
+        }
+        self.shown += 1;
         match &mut self.form {
-            Form::Rows(_) if !self.filter.accepts(&entry) => {}
             Form::Rows(_) if entry.trust == RowTrust::Pending => self.pending += 1,
-            Form::Rows(out) => writeln!(out, "{}", safe(&entry.text.replace(['\t', '\r'], " ")))?,
-            Form::Lines(timeline, writer) => {
-                timeline.push(entry);
-                self.shown += write_ready(timeline, &self.filter, writer)?;
+            Form::Rows(out) => {
+                for text in [&entry.text].into_iter().chain(&entry.joined_texts) {
+                    writeln!(out, "{}", safe(&text.replace(['\t', '\r'], " ")))?;
+                }
             }
+            Form::Lines(writer) => writer.push(entry)?,
         }
         Ok(())
     }
 
     /// Prints all that is held back.
     fn flush(&mut self) -> io::Result<()> {
+        if let Some(timeline) = &mut self.timeline {
+            timeline.flush();
+        }
+        self.print_ready()?;
         match &mut self.form {
             Form::Rows(out) => out.flush(),
-            Form::Lines(timeline, writer) => {
-                timeline.flush();
-                self.shown += write_ready(timeline, &self.filter, writer)?;
-                writer.flush()
-            }
+            Form::Lines(writer) => writer.flush(),
         }
     }
-}
-
-/// Returns the number of lines written.
-fn write_ready(
-    timeline: &mut Timeline,
-    filter: &Filter,
-    writer: &mut TimelineWriter<impl Write>,
-) -> io::Result<u64> {
-    let mut written = 0;
-    while let Some(entry) = timeline.pop() {
-        if filter.accepts(&entry) {
-            writer.push(entry)?;
-            written += 1;
-        }
-    }
-    Ok(written)
 }
 
 pub fn run(args: Args) -> CommandResult {
+    let ledgers = args.paths.ledgers()?;
+    let filter = args.filters.filter()?;
+    let is_terminal = io::stdout().is_terminal();
+    let layout = Layout {
+        folds_startup: is_terminal && !args.all,
+        is_outline: is_terminal && !filter.conversations.is_empty(),
+        names_conversations: filter.conversations.len() != 1,
+        names_ledgers: ledgers.len() > 1,
+    };
+    // A proxy's row belongs to a conversation only through the join.
+    let is_joined = !args.json || !filter.conversations.is_empty();
+    let timeline = is_joined.then(|| Timeline::new(RoundsAs::OneEntry));
     let form = if args.json {
         Form::Rows(BufWriter::new(io::stdout()))
     } else {
-        Form::Lines(Box::new(Timeline::new(RoundsAs::OneEntry)), TimelineWriter::new(anstream::stdout()))
+        Form::Lines(Box::new(TimelineWriter::new(anstream::stdout(), layout)))
     };
-    let ledgers = args.paths.ledgers()?;
-    let mut printer = Printer { filter: args.filters.filter()?, form, shown: 0, pending: 0 };
+    let mut printer = Printer { filter, timeline, form, shown: 0, pending: 0 };
     if args.follow {
         return follow(ledgers, printer);
     }
     // On a terminal the lines themselves show the progress, and a bar would garble them.
-    let progress =
-        if io::stdout().is_terminal() { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
+    let progress = if is_terminal { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
     let mut merged = Merged::new(&ledgers, progress.read.clone());
     let written = merged.try_for_each(|entry| printer.push(entry)).and_then(|()| printer.flush());
     drop(progress);
     if printer.pending > 0 {
         warn(format_args!(
-            "{} of a killed recorder wait in its in-flight file; log without --json shows them",
+            "left out {} of open calls or of a killed recorder, not in the ledger yet; log without --json shows them",
             counted(printer.pending, "row")
         ));
     }
@@ -132,7 +149,7 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
     for path in ledgers.iter().filter(|path| !path.exists()) {
         warn(format_args!("waiting for {}", path.display()));
     }
-    let mut followers: Vec<_> = ledgers.into_iter().map(Follower::new).collect();
+    let mut followers: Vec<_> = ledgers.into_iter().map(|path| Follower::new(path.into())).collect();
     loop {
         let mut entries = Vec::new();
         let mut is_behind = false;

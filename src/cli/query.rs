@@ -8,6 +8,7 @@ use super::text;
 use crate::english::counted;
 use crate::format::Status;
 use crate::query::when::{self, Period};
+use crate::query::who::ConversationName;
 use crate::query::{Filter, Merged, inputs};
 
 #[derive(clap::Args)]
@@ -43,13 +44,19 @@ pub struct Filters {
     /// Only calls of this tool; may be repeated
     #[arg(long, value_name = "NAME")]
     tool: Vec<String>,
-    /// Only this outcome: ok, error, unanswered, cancelled, input_required or task; may be repeated
+    /// Only this outcome: ok, error, unanswered, cancelled, input_required, task or open; may be repeated
     #[arg(long, value_delimiter = ',', value_parser = status)]
     status: Vec<Status>,
     /// Only this session, by its id or the first 8 digits of a UUID; may be repeated
     #[arg(long, value_name = "ID")]
     session: Vec<String>,
-    /// Only rows whose arguments or result are the JSON in this file
+    /// Only this conversation, by the harness's session id or the short form that log prints; may be repeated
+    #[arg(long, value_name = "ID")]
+    conversation: Vec<String>,
+    /// Only what was recorded with --authority principal=NAME; may be repeated
+    #[arg(long, value_name = "NAME")]
+    principal: Vec<String>,
+    /// Only rows whose arguments, result or prompt are the JSON in this file
     #[arg(long, value_name = "FILE")]
     payload: Option<PathBuf>,
 }
@@ -62,7 +69,8 @@ fn period(text: &str) -> Result<Period, &'static str> {
 }
 
 fn status(word: &str) -> Result<Status, &'static str> {
-    Status::from_word(word.as_bytes()).ok_or("give ok, error, unanswered, cancelled, input_required or task")
+    Status::from_word(word.as_bytes())
+        .ok_or("give ok, error, unanswered, cancelled, input_required, task or open")
 }
 
 impl Filters {
@@ -74,6 +82,8 @@ impl Filters {
             tools: self.tool,
             statuses: self.status,
             sessions: self.session,
+            conversations: self.conversation.into_iter().map(ConversationName::new).collect(),
+            principals: self.principal,
             payload: self
                 .payload
                 .map(|path| text::digest_of(&path))

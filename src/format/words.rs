@@ -58,6 +58,8 @@ words! {
         Cancelled = "cancelled",
         InputRequired = "input_required",
         Task = "task",
+        // No ledger has this one. Readers give it to a call that they find in the in-flight file of a running session.
+        Open = "open",
     }
 }
 

@@ -8,9 +8,10 @@ use chrono::{DateTime, SecondsFormat};
 use super::terminal::safe;
 use super::wording;
 use crate::format::{Event, Seam, Status};
-use crate::query::{Entry, RowTrust};
+use crate::query::{Entry, RowTrust, who};
 
-const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,session,seq,rpc_id,args_digest,result_digest,chain,verified";
+const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,session,seq,rpc_id,args_digest,result_digest,chain,verified,\
+    principal,ledger,conversation,turn_id,agent_id,agent_type,model,permission_mode";
 
 pub struct Csv<W: Write>(::csv::Writer<W>);
 
@@ -67,7 +68,20 @@ impl<W: Write> Csv<W> {
             chain,
             if entry.trust == RowTrust::Sound { "true" } else { "false" },
         ];
-        self.0.write_record(record.map(|cell| inert(cell).into_owned())).map_err(as_io)
+        let ledger = entry.ledger.to_string_lossy();
+        let who = &entry.who;
+        let origin = [
+            who.principal.as_deref(),
+            Some(&ledger),
+            who.conversation.as_deref().map(who::short),
+            who.turn_id.as_deref(),
+            who.agent_id.as_deref(),
+            who.agent_type.as_deref(),
+            who.model.as_deref(),
+            who.permission_mode.as_deref(),
+        ];
+        let cells = record.into_iter().chain(origin.map(Option::unwrap_or_default));
+        self.0.write_record(cells.map(|cell| inert(cell).into_owned())).map_err(as_io)
     }
 
     pub fn flush(&mut self) -> io::Result<()> {

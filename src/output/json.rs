@@ -1,5 +1,7 @@
 //! What `verify --json` and `report --json` print.
 
+use std::collections::BTreeSet;
+
 use serde_json::{Value, json};
 
 use super::wording;
@@ -7,11 +9,13 @@ use crate::evidence::{EvidenceFailure, EvidenceReport};
 use crate::format::{Seam, Status, time};
 use crate::ledger::read::complete::Finding;
 use crate::ledger::read::{ReadError, Verdict, VerifiedScope};
-use crate::query::LedgerReport;
 use crate::query::changes::ToolChange;
+use crate::query::conversations::Conversation;
+use crate::query::principals::Principal;
 use crate::query::sessions::ServerSummary;
 use crate::query::summary::Summary;
 use crate::query::tally::{CountedCall, Tool};
+use crate::query::{LedgerReport, who};
 
 /// The field that counts the calls of each status, for each tool and in all.
 const COUNTS: [(&str, Status); Status::COUNT] = [
@@ -21,6 +25,7 @@ const COUNTS: [(&str, Status); Status::COUNT] = [
     ("succeeded", Status::Ok),
     ("input_required", Status::InputRequired),
     ("open_tasks", Status::Task),
+    ("open_calls", Status::Open),
 ];
 
 pub fn ledger(ledger: &LedgerReport, complete: bool) -> Value {
@@ -77,6 +82,11 @@ pub fn report(summary: &Summary) -> Value {
         "calls": summary.total(None),
         "sessions": summary.session_count(),
         "seen_by_hook_and_proxy": summary.calls.seen_twice,
+        "joined_by_inference": summary.calls.joined_by_inference,
+        "conversation_count": summary.conversation_count,
+        "conversations": Value::from_iter(summary.conversations.iter().map(|found| conversation(summary, found))),
+        "principals": Value::from_iter(summary.principals().into_iter().map(|found| principal(summary, found))),
+        "latest_open": Value::from_iter(summary.calls.open.iter().map(|found| call(summary, found))),
         "declared": summary.declared,
         "ledgers": Value::from_iter(summary.ledgers.iter().map(|found| ledger(found, false))),
         "servers": Value::from_iter(summary.servers.iter().map(|(key, found)| server(summary, key, found))),
@@ -88,6 +98,30 @@ pub fn report(summary: &Summary) -> Value {
         report[name] = summary.total(Some(status)).into();
     }
     report
+}
+
+fn files(summary: &Summary, files: &BTreeSet<usize>) -> Value {
+    files.iter().map(|&file| summary.ledgers[file].path.to_string_lossy()).collect()
+}
+
+fn conversation(summary: &Summary, conversation: &Conversation) -> Value {
+    json!({
+        "conversation": who::short(&conversation.id),
+        "harness_session_digest": conversation.id,
+        "harness": conversation.harness,
+        "first": time::utc(conversation.first),
+        "last": time::utc(conversation.last),
+        "prompts": conversation.prompts,
+        "calls": conversation.calls,
+        "subagents": conversation.subagents.len(),
+        "models": conversation.models,
+        "principals": conversation.principals,
+        "files": files(summary, &conversation.files),
+    })
+}
+
+fn principal(summary: &Summary, principal: &Principal) -> Value {
+    json!({"principal": principal.name, "calls": principal.calls, "files": files(summary, &principal.files)})
 }
 
 fn server(summary: &Summary, key: &(String, Option<Seam>), server: &ServerSummary) -> Value {
@@ -124,6 +158,7 @@ fn call(summary: &Summary, call: &CountedCall) -> Value {
         "ts": time::utc(call.time),
         "file": summary.ledgers[call.file].path.to_string_lossy(),
         "line": call.line,
+        "principal": summary.principal_of(call),
     })
 }
 

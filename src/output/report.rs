@@ -1,5 +1,6 @@
 //! `report` for a terminal.
 
+use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::table::{plain, table};
@@ -9,24 +10,74 @@ use crate::english::counted;
 use crate::format::{Seam, Status};
 use crate::ledger::read::complete::Cause;
 use crate::query::changes::ToolChange;
+use crate::query::conversations::Conversation;
+use crate::query::principals::Principal;
 use crate::query::sessions::ServerSummary;
 use crate::query::summary::Summary;
 use crate::query::tally::Tool;
+use crate::query::who;
+
+const SHOWN_CONVERSATIONS: usize = 20;
 
 pub fn text(summary: &Summary) -> String {
     let mut out: String = summary.ledgers.iter().map(|ledger| verdict::text(ledger, false)).collect();
     out += &verdict::caveat(&summary.ledgers);
     let loose_ends = loose_ends(summary).iter().map(|end| format!("  {end}\n")).collect();
+    let who = [("Conversations".into(), conversations(summary)), ("Principals".into(), principals(summary))];
     let sections = [
         ("Servers".into(), servers(summary)),
         (format!("Tools ({})", counted(summary.total(None), "call")), tools(summary)),
         ("Left open or unlogged".into(), loose_ends),
         ("Changes to tool definitions".into(), tool_changes(summary)),
     ];
-    for (title, body) in sections {
+    for (title, body) in who.into_iter().filter(|(_, body)| !body.is_empty()).chain(sections) {
         let _ = write!(out, "\n{}\n{}", Paint(BOLD, title), if body.is_empty() { "  none\n" } else { &body });
     }
     out
+}
+
+/// The names of some of the ledgers, in one cell.
+pub fn ledger_names(summary: &Summary, files: &BTreeSet<usize>) -> String {
+    let names: Vec<_> = files.iter().take(3).map(|&file| verdict::name(&summary.ledgers[file])).collect();
+    let more = files.len() - names.len();
+    names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
+}
+
+pub fn joined(names: &BTreeSet<String>) -> String {
+    names.iter().map(String::as_str).collect::<Vec<_>>().join(", ")
+}
+
+fn conversations(summary: &Summary) -> String {
+    let row = |conversation: &Conversation| {
+        [
+            plain(who::short(&conversation.id)),
+            plain(&conversation.harness),
+            plain(time::local(conversation.first)),
+            plain(conversation.prompts),
+            plain(conversation.calls),
+            plain(conversation.subagents.len()),
+            plain(joined(&conversation.models)),
+            plain(joined(&conversation.principals)),
+        ]
+    };
+    let rows: Vec<_> = summary.conversations.iter().take(SHOWN_CONVERSATIONS).map(row).collect();
+    let has_principals = summary.conversations.iter().any(|conversation| !conversation.principals.is_empty());
+    let principal = if has_principals { "principal" } else { "" };
+    let mut out =
+        table(["id", "harness", "began", ">prompts", ">calls", ">subagents", "model", principal], &rows);
+    let earlier = summary.conversation_count - rows.len() as u64;
+    if earlier > 0 {
+        out += &format!("  and {earlier} earlier; --json and --html list more\n");
+    }
+    out
+}
+
+fn principals(summary: &Summary) -> String {
+    let row = |principal: &Principal| {
+        [plain(&principal.name), plain(principal.calls), plain(ledger_names(summary, &principal.files))]
+    };
+    let rows: Vec<_> = summary.principals().into_iter().map(row).collect();
+    table(["principal", ">calls", "ledger"], &rows)
 }
 
 fn servers(summary: &Summary) -> String {
@@ -65,7 +116,11 @@ fn tools(summary: &Summary) -> String {
         table(["server", "seam", "tool", ">calls", ">failed", ">unanswered", ">p50", ">p95"], &rows);
     if summary.calls.seen_twice > 0 {
         let calls = counted(summary.calls.seen_twice, "call");
-        out += &format!("  {calls} seen by both a hook and a proxy, counted once\n");
+        out += &format!("  {calls} seen by both a hook and a proxy, counted once");
+        out += &match summary.calls.joined_by_inference {
+            0 => "\n".into(),
+            inferred => format!(" ({inferred} by inference)\n"),
+        };
     }
     out
 }
@@ -90,6 +145,7 @@ pub fn loose_ends(summary: &Summary) -> Vec<String> {
     let waiting =
         findings.filter(|finding| matches!(finding.cause, Cause::AwaitingRecovery(_))).count() as u64;
     let counts = [
+        (summary.total(Some(Status::Open)), "call", "still open"),
         (summary.total(Some(Status::Unanswered)), "call", "left unanswered"),
         (summary.total(Some(Status::Cancelled)), "call", "cancelled"),
         (summary.total(Some(Status::Task)), "task", "whose end was never seen"),

@@ -1,5 +1,6 @@
 //! `log` for people: one aligned line for each entry.
 
+use std::borrow::Cow;
 use std::io::{self, Write};
 
 use clap::builder::styling::Style;
@@ -7,16 +8,32 @@ use clap::builder::styling::Style;
 use super::table::{pad, shorten, width};
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::{time, wording};
-use crate::format::Status;
-use crate::query::{Entry, RowTrust};
+use crate::format::{Event, Status};
+use crate::protocol::Recent;
+use crate::query::{Entry, RowTrust, StartupFolder, who};
 
 /// Columns are measured over this many entries at a time, and only ever grow.
 const BATCH: usize = 2000;
 /// The greatest widths of the server, the name and the status.
 const LONGEST: [usize; 3] = [28, 44, 14];
 
+/// What the lines show beyond their columns. All that scripts may not expect stands at a line's end, or is only for terminals.
+#[derive(Clone, Copy)]
+pub struct Layout {
+    /// Each session's routine start-up is one line.
+    pub folds_startup: bool,
+    /// Prompts are headings, and a subagent's lines are indented.
+    pub is_outline: bool,
+    pub names_conversations: bool,
+    pub names_ledgers: bool,
+}
+
 pub struct TimelineWriter<W> {
     out: W,
+    layout: Layout,
+    folder: StartupFolder,
+    /// By conversation: the model and the permission mode that were shown last.
+    settings_shown: Recent<String, [Option<String>; 2]>,
     batch: Vec<Entry>,
     /// Of the server, the name and the status.
     widths: [usize; 3],
@@ -26,47 +43,60 @@ pub fn status_style(status: Status) -> Style {
     match status {
         Status::Ok => GOOD,
         Status::Error | Status::Unanswered => BAD,
-        Status::Cancelled | Status::InputRequired | Status::Task => UNSURE,
+        Status::Cancelled | Status::InputRequired | Status::Task | Status::Open => UNSURE,
     }
 }
 
-fn cells(entry: &Entry) -> [&str; 3] {
+fn cells(entry: &Entry, layout: Layout) -> [Cow<'_, str>; 3] {
     let shows_status = |status: &Status| entry.is_traffic() || *status != Status::Ok;
-    [&entry.server, wording::name(entry), entry.status.filter(shows_status).map_or("", Status::word)]
+    let name = safe(wording::name(entry));
+    let is_indented = layout.is_outline && entry.who.agent_id.is_some();
+    let name = if is_indented { format!("↳ {name}").into() } else { name };
+    [safe(&entry.server), name, entry.status.filter(shows_status).map_or("", Status::word).into()]
 }
 
 impl<W: Write> TimelineWriter<W> {
-    pub fn new(out: W) -> Self {
-        Self { out, batch: Vec::new(), widths: [0, 0, 2] }
+    pub fn new(out: W, layout: Layout) -> Self {
+        let settings_shown = Recent::new(BATCH);
+        Self {
+            out,
+            layout,
+            folder: StartupFolder::new(),
+            settings_shown,
+            batch: Vec::new(),
+            widths: [0, 0, 2],
+        }
     }
 
     pub fn push(&mut self, entry: Entry) -> io::Result<()> {
-        for ((widest, cell), longest) in self.widths.iter_mut().zip(cells(&entry)).zip(LONGEST) {
-            *widest = width(&safe(cell)).min(longest).max(*widest);
-        }
         self.batch.push(entry);
         if self.batch.len() < BATCH { Ok(()) } else { self.flush() }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        let text: String = self.batch.iter().map(|entry| self.line(entry)).collect();
-        self.batch.clear();
+        let batch = std::mem::take(&mut self.batch);
+        let entries = if self.layout.folds_startup { self.folder.fold(batch) } else { batch };
+        for entry in &entries {
+            for ((widest, cell), longest) in
+                self.widths.iter_mut().zip(cells(entry, self.layout)).zip(LONGEST)
+            {
+                *widest = width(&cell).min(longest).max(*widest);
+            }
+        }
+        let text: String = entries.iter().map(|entry| self.line(entry)).collect();
         self.out.write_all(text.as_bytes()).and_then(|()| self.out.flush())
     }
 
-    fn line(&self, entry: &Entry) -> String {
-        let [server, name, status] =
-            std::array::from_fn(|column| pad(&safe(cells(entry)[column]), self.widths[column]));
-        let plain = if entry.is_traffic() { Style::new() } else { DIM };
-        let name = Paint(if entry.is_tool() { BOLD } else { plain }, name);
-        let status = Paint(entry.status.map_or(plain, status_style), status);
-        let ms = format!("{:>7}", entry.ms.map(time::duration).unwrap_or_default());
-        let mut line = format!(
-            "{}  {}  {}  {name}  {status}  {ms}",
-            Paint(DIM, time::local(entry.time)),
-            Paint(DIM, pad(wording::short_seam(entry.seam), 5)),
-            Paint(plain, server)
-        );
+    fn line(&mut self, entry: &Entry) -> String {
+        let is_prompt = entry.evt == Some(Event::UserPrompt) && entry.who.agent_id.is_none();
+        let mut line = if self.layout.is_outline && is_prompt {
+            format!(
+                "\n{}",
+                Paint(BOLD, format_args!("{}  Prompt to {}", time::local(entry.time), safe(&entry.server)))
+            )
+        } else {
+            self.columns(entry)
+        };
         match entry.trust {
             RowTrust::Sound => {}
             RowTrust::Pending => line += &format!("  {}", Paint(UNSURE, "not in the ledger yet")),
@@ -77,6 +107,52 @@ impl<W: Write> TimelineWriter<W> {
         if !entry.notes.is_empty() {
             line += &format!("  {}", Paint(DIM, shorten(&safe(&wording::notes(entry, ", ")), 100)));
         }
+        let origin = self.origin(entry);
+        if !origin.is_empty() {
+            line += &format!("  {}", Paint(DIM, format_args!("[{}]", safe(&origin.join(", ")))));
+        }
         line.trim_end().to_owned() + "\n"
+    }
+
+    /// Who made the entry, and where it was read. The model and the mode are named only when they change.
+    fn origin(&mut self, entry: &Entry) -> Vec<String> {
+        let who = &entry.who;
+        let mut parts = Vec::new();
+        let mut add = |label, value: Option<&str>| {
+            parts.extend(value.map(|value| format!("{label} {}", shorten(value, 200))))
+        };
+        let conversation = who.conversation.as_deref().filter(|_| self.layout.names_conversations);
+        add("conversation", conversation.map(who::short));
+        add("subagent", who.agent_id.as_deref().map(|id| who.agent_type.as_deref().unwrap_or(id)));
+        if let Some(conversation) = &who.conversation {
+            let mut shown = self.settings_shown.remove(conversation).unwrap_or_default();
+            for ((label, now), shown) in
+                [("model", &who.model), ("mode", &who.permission_mode)].into_iter().zip(&mut shown)
+            {
+                if now.is_some() && now != shown {
+                    add(label, now.as_deref());
+                    shown.clone_from(now);
+                }
+            }
+            self.settings_shown.insert(conversation.clone(), shown);
+        }
+        add("principal", who.principal.as_deref());
+        add("ledger", self.layout.names_ledgers.then(|| entry.ledger.to_string_lossy()).as_deref());
+        parts
+    }
+
+    fn columns(&self, entry: &Entry) -> String {
+        let cells = cells(entry, self.layout);
+        let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], self.widths[column]));
+        let plain = if entry.is_traffic() { Style::new() } else { DIM };
+        let name = Paint(if entry.is_tool() { BOLD } else { plain }, name);
+        let status = Paint(entry.status.map_or(plain, status_style), status);
+        let ms = format!("{:>7}", entry.ms.map(time::duration).unwrap_or_default());
+        format!(
+            "{}  {}  {}  {name}  {status}  {ms}",
+            Paint(DIM, time::local(entry.time)),
+            Paint(DIM, pad(wording::short_seam(entry.seam), 5)),
+            Paint(plain, server)
+        )
     }
 }

@@ -7,6 +7,7 @@ use clap::builder::styling::Style;
 use super::terminal::{BAD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::english::counted;
 use crate::evidence::EvidenceReport;
+use crate::ledger::read::complete::FileTally;
 use crate::ledger::read::{BreakKind, Judgement};
 use crate::query::LedgerReport;
 
@@ -87,8 +88,12 @@ pub fn text(ledger: &LedgerReport, complete: bool) -> String {
     if complete && ledger.findings.is_empty() && ledger.chain() == Judgement::Good {
         details.push(format!("{}, nothing missing", counted(ledger.tally.sessions, "session")));
     }
-    if ledger.tally.running > 0 {
-        details.push(format!("{} still running", counted(ledger.tally.running, "session")));
+    let FileTally { running, unended, .. } = ledger.tally;
+    if running > unended {
+        details.push(format!("{} still running", counted(running - unended, "session")));
+    }
+    if unended > 0 {
+        details.push(format!("{} still running, or killed without a word", counted(unended, "hook session")));
     }
     let details: String = details.iter().map(|detail| format!("  {}\n", safe(detail))).collect();
     format!(

@@ -28,7 +28,7 @@ pub fn notes(entry: &Entry, separator: &str) -> String {
 fn note(note: &Note) -> String {
     let word = |status: &Option<Status>| status.map_or("", Status::word);
     match note {
-        Note::Verbatim(text) => text.clone(),
+        Note::Verbatim(text) | Note::Reason(text) => text.clone(),
         Note::Pairing(pairing) => format!("{pairing} pairing"),
         Note::AnswerMayBeUnlogged => "its answer may be in a frame that was not read".into(),
         Note::AskedByServer => "asked by the server".into(),
@@ -39,6 +39,12 @@ fn note(note: &Note) -> String {
         Note::RowCount(count) => counted(*count, "row"),
         Note::CallCount(count) => counted(*count, "call"),
         Note::Unlogged(key, count) => format!("{} {count}", key.name()),
+        Note::PromptText(text) => format!("“{}”", text.split_whitespace().collect::<Vec<_>>().join(" ")),
+        Note::ProbeDeclined => "a probe that this server does not take".into(),
+        Note::ListenedToTheEnd => "open until the client was done".into(),
+        Note::StartupRows(count) => format!("+{}", counted(*count, "start-up row")),
+        Note::EndedAfterTurn => "ended after its turn".into(),
+        Note::JoinInferred => "joined to a hook by inference".into(),
         Note::IsLateAnswer => "late answer".into(),
         Note::IsTaskEnd => "end of a task".into(),
         Note::OfCall(number) => format!("call {number}"),

@@ -1,9 +1,13 @@
 //! One line of a timeline: a row, with what later rows add to it.
 
-use super::join::Links;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::join::{Links, ProxiedCall};
 use super::note::{self, Note};
+use super::who::Who;
 use crate::format::time::UnixMs;
-use crate::format::{Event, Key, Seam, Status, Via};
+use crate::format::{Event, Key, Row, Seam, Status, Via};
 use crate::ledger::read::Line;
 
 /// How far a row can be trusted, from best to worst.
@@ -11,7 +15,7 @@ use crate::ledger::read::Line;
 pub enum RowTrust {
     /// Its chain value holds.
     Sound,
-    /// It waits in the in-flight file of a recorder that is gone.
+    /// It is in an in-flight file: its call is open, or its recorder is gone.
     Pending,
     /// The chain value on this line of its ledger is missing or wrong.
     Unsound { line: u64 },
@@ -21,6 +25,10 @@ pub enum RowTrust {
 pub struct Entry {
     /// The line as the ledger has it.
     pub text: String,
+    /// The lines of the rows that were joined to it.
+    pub joined_texts: Vec<String>,
+    /// The ledger that it was read from.
+    pub ledger: Arc<Path>,
     pub trust: RowTrust,
     pub evt: Option<Event>,
     /// When it began.
@@ -41,6 +49,11 @@ pub struct Entry {
     /// The digests of its arguments and results, in all the rows that it was joined from.
     pub digests: Vec<String>,
     pub ids: Ids,
+    pub who: Who,
+    /// For a proxy's call: what a hook's row must fit to be the same call.
+    pub proxied: Option<ProxiedCall>,
+    /// It is a hook's row for a call whose proxy row has been shown already, before this one told who made it.
+    pub is_repeat: bool,
     /// What can join it to other rows, until the join takes it.
     pub links: Option<Links>,
 }
@@ -64,7 +77,7 @@ pub struct Ids {
 }
 
 impl Entry {
-    pub fn of(line: Line) -> Option<Self> {
+    pub fn of(line: Line, ledger: &Arc<Path>) -> Option<Self> {
         let row = line.row?;
         let text = |key| row.text(key).map(String::from);
         let evt = row.evt();
@@ -90,8 +103,17 @@ impl Entry {
             Key::ResultDigest,
             Key::PromptDigest,
         ];
+        let links = evt.and_then(|evt| Links::of(row, evt));
+        let mut notes = evt.map(|evt| note::of_row(row, evt)).unwrap_or_default();
+        let routine_end = routine_end(row, evt);
+        let status = row.status().filter(|_| routine_end.is_none());
+        if let Some(note) = routine_end {
+            notes = vec![note];
+        }
         Some(Self {
             text: String::from_utf8_lossy(line.text).into(),
+            joined_texts: Vec::new(),
+            ledger: ledger.clone(),
             trust: if line.sound { RowTrust::Sound } else { RowTrust::Unsound { line: line.number } },
             evt,
             time: row.time(Key::Started).unwrap_or(written),
@@ -101,11 +123,14 @@ impl Entry {
             session: text(Key::Session).unwrap_or_default(),
             session_key: text(Key::Run).or_else(|| text(Key::Session)).unwrap_or_default(),
             name,
-            status: row.status(),
+            status,
             ms: row.number(Key::Ms),
-            notes: evt.map(|evt| note::of_row(row, evt)).unwrap_or_default(),
+            notes,
             digests: digests.into_iter().filter_map(text).collect(),
-            links: evt.and_then(|evt| Links::of(row, evt)),
+            who: Who::of(row),
+            proxied: if let Some(Links::Call { proxied, .. }) = links { proxied } else { None },
+            is_repeat: false,
+            links,
             ids: Ids {
                 seq: row.number(Key::Seq),
                 call: row.number(Key::Call),
@@ -121,6 +146,22 @@ impl Entry {
                 chain: text(Key::Chain),
             },
         })
+    }
+
+    /// The same for a line that was made up from an in-flight file, and so has no place in a chain yet.
+    pub fn pending(line: Line, ledger: &Arc<Path>) -> Option<Self> {
+        let entry = Self::of(line, ledger)?;
+        Some(Self { trust: RowTrust::Pending, ids: Ids { seq: None, chain: None, ..entry.ids }, ..entry })
+    }
+
+    pub fn reason(&self) -> Option<&str> {
+        self.notes
+            .iter()
+            .find_map(|note| if let Note::Reason(reason) = note { Some(reason.as_str()) } else { None })
+    }
+
+    pub fn is_open(&self) -> bool {
+        self.trust == RowTrust::Pending && self.status == Some(Status::Open)
     }
 
     pub fn is_tool(&self) -> bool {
@@ -141,17 +182,42 @@ impl Entry {
         self.evt == Some(Event::ToolCall) && self.status == Some(Status::Task)
     }
 
-    pub fn add_task_end(&mut self, mut end: Self) {
+    pub fn add_end(&mut self, mut end: Self) {
+        if self.status == Some(Status::Task) {
+            self.notes.push(Note::RanAsTask);
+        } else {
+            self.notes.retain(|note| !matches!(note, Note::Reason(_)));
+            self.notes.extend(end.notes.extract_if(.., |note| matches!(note, Note::Reason(_))));
+            self.notes.push(Note::EndedAfterTurn);
+        }
         self.status = end.status;
         self.ms = end.ms;
-        self.notes.push(Note::RanAsTask);
         self.take_evidence(&mut end);
     }
 
+    /// Takes over what a hook's row of the same call adds: who made it, and why it was cancelled.
+    pub fn add_hook(&mut self, mut hook: Self, is_inferred: bool) {
+        if self.status == Some(Status::Cancelled) && hook.status == self.status {
+            self.notes.extend(hook.notes.extract_if(.., |note| matches!(note, Note::Reason(_))));
+        }
+        if is_inferred {
+            self.notes.push(Note::JoinInferred);
+        }
+        if let RowTrust::Unsound { .. } = hook.trust {
+            self.trust = self.trust.max(hook.trust);
+        }
+        if hook.trust != RowTrust::Pending {
+            self.joined_texts.push(hook.text);
+        }
+        self.who = Who { principal: self.who.principal.take(), ..hook.who };
+    }
+
     pub fn add_outcome_after_cancel(&mut self, mut outcome: Self) {
-        self.notes.push(match outcome.ids.via {
-            Some(Via::Late) => Note::AnsweredAfterCancel(outcome.status),
-            _ => Note::TaskEndedAfterCancel(outcome.status),
+        self.notes.extend(match outcome.ids.via {
+            // A harness may confirm the interrupt of a call after that of its turn.
+            Some(Via::Late) if outcome.status == Some(Status::Cancelled) => None,
+            Some(Via::Late) => Some(Note::AnsweredAfterCancel(outcome.status)),
+            _ => Some(Note::TaskEndedAfterCancel(outcome.status)),
         });
         self.take_evidence(&mut outcome);
     }
@@ -168,6 +234,27 @@ impl Entry {
     fn take_evidence(&mut self, later: &mut Self) {
         self.trust = self.trust.max(later.trust);
         self.digests.append(&mut later.digests);
+        self.joined_texts.push(std::mem::take(&mut later.text));
+        self.joined_texts.append(&mut later.joined_texts);
         self.ids.result_digest = later.ids.result_digest.take();
+    }
+}
+
+/// A note in place of the status, for a request that has a failure's status in its row and ended as it always does.
+fn routine_end(row: Row, evt: Option<Event>) -> Option<Note> {
+    if evt != Some(Event::McpRequest) || row.status() == Some(Status::Ok) {
+        return None;
+    }
+    let reason = row.text(Key::Reason).unwrap_or_default();
+    let was_left_open =
+        reason.starts_with("session_ended:") || ["client_disconnected", "stream_ended"].contains(&&*reason);
+    // A server of an earlier revision refuses the probe or ignores it, and the client then shakes hands.
+    let is_declined = ["", "http_status:400", "http_status:404", "http_status:405"].contains(&&*reason);
+    match row.word(Key::Method)? {
+        b"server/discover" if is_declined || was_left_open => Some(Note::ProbeDeclined),
+        b"subscriptions/listen" if was_left_open || row.status() == Some(Status::Cancelled) => {
+            Some(Note::ListenedToTheEnd)
+        }
+        _ => None,
     }
 }

@@ -1,6 +1,7 @@
 //! Which entries a query wants. Several values of one filter are alternatives; different filters all apply.
 
 use super::entry::Entry;
+use super::who::ConversationName;
 use crate::format::Status;
 use crate::format::time::UnixMs;
 
@@ -13,6 +14,8 @@ pub struct Filter {
     pub statuses: Vec<Status>,
     /// Whole ids, or their beginnings.
     pub sessions: Vec<String>,
+    pub conversations: Vec<ConversationName>,
+    pub principals: Vec<String>,
     /// The digest of a payload.
     pub payload: Option<String>,
 }
@@ -27,7 +30,12 @@ impl Filter {
         fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
             wanted.is_empty() || wanted.iter().any(test)
         }
-        self.since.is_none_or(|since| entry.time >= since)
+        let conversation = entry.who.conversation.as_ref();
+        // The line that was shown for it named no conversation, so only a filter on that has missed it.
+        (!entry.is_repeat || !self.conversations.is_empty())
+            && any(&self.conversations, |name| conversation.is_some_and(|digest| name.names(digest)))
+            && any(&self.principals, |name| entry.who.principal.as_ref() == Some(name))
+            && self.since.is_none_or(|since| entry.time >= since)
             && self.until.is_none_or(|until| entry.time <= until)
             && any(&self.servers, |server| *server == entry.server)
             && any(&self.tools, |tool| entry.is_tool() && entry.name.as_ref() == Some(tool))

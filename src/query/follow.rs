@@ -2,7 +2,8 @@
 
 use std::fs::File;
 use std::io::{self, Read, Seek};
-use std::path::{Path, PathBuf};
+use std::path::Path;
+use std::sync::Arc;
 
 use super::entry::Entry;
 use crate::json::strip_bom;
@@ -22,7 +23,7 @@ pub enum Polled {
 }
 
 pub struct Follower {
-    path: PathBuf,
+    path: Arc<Path>,
     file: Option<File>,
     walk: ChainWalk,
     /// The start of a line whose end has not been written yet.
@@ -33,7 +34,7 @@ pub struct Follower {
 }
 
 impl Follower {
-    pub fn new(path: PathBuf) -> Self {
+    pub fn new(path: Arc<Path>) -> Self {
         Self {
             path,
             file: None,
@@ -66,14 +67,14 @@ impl Follower {
             if is_current && is_whole {
                 return Ok(Polled::NothingNew);
             }
-            *self = Self::new(std::mem::take(&mut self.path));
+            *self = Self::new(self.path.clone());
             return Ok(Polled::Replaced);
         }
         self.recent = self.carry[self.carry.len() - read.min(64)..].into();
         let whole = memchr::memrchr(b'\n', &self.carry).map_or(0, |at| at + 1);
         let is_start = offset + read as u64 == self.carry.len() as u64;
         let lines = if is_start { strip_bom(&self.carry[..whole]) } else { &self.carry[..whole] };
-        self.walk.feed(lines, &mut |line| entries.extend(Entry::of(line)));
+        self.walk.feed(lines, &mut |line| entries.extend(Entry::of(line, &self.path)));
         self.carry.drain(..whole);
         let verdict = self.walk.verdict();
         let has_new_break = verdict.breaks > self.breaks;

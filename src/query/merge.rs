@@ -7,10 +7,10 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use super::entry::{Entry, RowTrust};
+use super::entry::Entry;
 use crate::format::time::UnixMs;
 use crate::ledger::read::{ChainWalk, ReadError, Source, Verdict};
-use crate::ledger::write::recover;
+use crate::ledger::write::preview;
 
 const BLOCK_SIZE: usize = 32 << 10;
 
@@ -24,7 +24,7 @@ pub struct Merged {
 }
 
 struct Ledger {
-    path: PathBuf,
+    path: Arc<Path>,
     /// `None` before the file is opened, and again after its end.
     reading: Option<Box<(Source, ChainWalk)>>,
     entries: VecDeque<Entry>,
@@ -48,8 +48,8 @@ impl Ledger {
         self.entries.front().map(|entry| entry.written)
     }
 
-    /// Adds one block's rows to `entries`. At the end of the file it adds instead the rows that dead recorders left
-    /// in their in-flight files, and returns the verdict.
+    /// Adds one block's rows to `entries`. At the end of the file it adds instead what is only in
+    /// in-flight files, and returns the verdict.
     fn read_block(
         &mut self,
         read: &Arc<AtomicU64>,
@@ -62,13 +62,13 @@ impl Ledger {
         };
         let block = source.next_block(buffer, BLOCK_SIZE)?;
         if !block.is_empty() {
-            walk.feed(block, &mut |line| self.entries.extend(Entry::of(line)));
+            walk.feed(block, &mut |line| self.entries.extend(Entry::of(line, &self.path)));
             return Ok(None);
         }
-        for session in source.open_sessions.iter().filter(|session| !session.running) {
-            let pending = |entry| Entry { trust: RowTrust::Pending, ..entry };
-            let rows = recover::preview(&self.path, &session.path).unwrap_or_default();
-            ChainWalk::new(false).feed(&rows, &mut |line| self.entries.extend(Entry::of(line).map(pending)));
+        for session in &source.open_sessions {
+            let rows = preview(&self.path, session);
+            ChainWalk::new(false)
+                .feed(&rows, &mut |line| self.entries.extend(Entry::pending(line, &self.path)));
         }
         Ok(Some(walk.verdict()))
     }
@@ -95,7 +95,7 @@ impl Merged {
         let found = |ledger: Ledger| {
             let so_far =
                 ledger.reading.map(|reading| reading.1.verdict()).filter(|verdict| verdict.breaks > 0);
-            Some((ledger.path, ledger.outcome.or(so_far.map(Ok))?))
+            Some((ledger.path.to_path_buf(), ledger.outcome.or(so_far.map(Ok))?))
         };
         self.ledgers.into_iter().filter_map(found)
     }

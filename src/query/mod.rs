@@ -10,6 +10,7 @@
 
 mod activity;
 pub mod changes;
+pub mod conversations;
 mod entry;
 mod filter;
 mod follow;
@@ -17,20 +18,24 @@ pub mod inputs;
 mod join;
 mod merge;
 mod note;
+pub mod principals;
 pub mod proof;
 mod rounds;
 pub mod sessions;
+mod startup;
 pub mod summary;
 mod survey;
 pub mod tally;
 mod timeline;
 mod waiting;
 pub mod when;
+pub mod who;
 
 pub use entry::{Entry, RowTrust};
 pub use filter::Filter;
 pub use follow::{Follower, Polled};
 pub use merge::Merged;
 pub use note::Note;
+pub use startup::StartupFolder;
 pub use survey::{LedgerReport, Survey};
 pub use timeline::{RoundsAs, Timeline};

@@ -7,8 +7,10 @@ use crate::format::{Event, Key, Row, Status, Via};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
-    /// Text from the row that needs no explaining, such as a `reason` or a server's command.
+    /// Text from the row that needs no explaining, such as a server's command.
     Verbatim(String),
+    /// The row's `reason`.
+    Reason(String),
     /// The row's `pairing`.
     Pairing(String),
     AnswerMayBeUnlogged,
@@ -22,6 +24,12 @@ pub enum Note {
     CallCount(u64),
     /// One of `session_end`'s counts of what was not recorded.
     Unlogged(Key, u64),
+    /// The start of a prompt that `--raw` kept.
+    PromptText(String),
+    ProbeDeclined,
+    ListenedToTheEnd,
+    /// The number of routine rows of a session's start that share this line.
+    StartupRows(u64),
 
     // About a `tool_outcome` row that is shown without its call.
     IsLateAnswer,
@@ -32,6 +40,9 @@ pub enum Note {
     Rounds(u64),
     NeverResumed,
     RanAsTask,
+    EndedAfterTurn,
+    /// Who made it is known from a hook's row that shares no id with it.
+    JoinInferred,
     TaskEndNeverSeen,
     AnsweredAfterCancel(Option<Status>),
     TaskEndedAfterCancel(Option<Status>),
@@ -44,20 +55,23 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
     let unlogged = |key| row.number(key).map(|count| Note::Unlogged(key, count));
     let notes = match evt {
         Event::ToolCall => vec![
-            verbatim(Key::Reason),
+            text(Key::Reason).map(Note::Reason),
             text(Key::Pairing).map(Note::Pairing),
             row.raw(Key::AnswerMayBeUnlogged).map(|_| Note::AnswerMayBeUnlogged),
         ],
         Event::ToolOutcome => vec![
             Some(if row.via() == Some(Via::Late) { Note::IsLateAnswer } else { Note::IsTaskEnd }),
             row.number(Key::Call).map(Note::OfCall),
+            text(Key::Reason).map(Note::Reason),
         ],
         Event::McpRequest => vec![
             verbatim(Key::Name),
             (row.word(Key::From) == Some(b"server")).then_some(Note::AskedByServer),
-            verbatim(Key::Reason),
+            text(Key::Reason).map(Note::Reason),
         ],
-        Event::UserPrompt => Vec::new(),
+        Event::UserPrompt => {
+            vec![row.text(Key::Prompt).map(|text| Note::PromptText(text.chars().take(200).collect()))]
+        }
         Event::SessionBegin => vec![
             text(Key::Session).map(Note::SessionId),
             command(row).map(Note::Verbatim).or_else(|| verbatim(Key::Upstream)),
@@ -66,7 +80,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         Event::ToolsList => vec![row.number(Key::ToolCount).map(Note::ToolCount)],
         Event::LedgerNotice => vec![verbatim(Key::Kind), row.number(Key::Count).map(Note::RowCount)],
         Event::SessionEnd => vec![
-            verbatim(Key::Reason),
+            text(Key::Reason).map(Note::Reason),
             row.parse(Key::ExitCode).filter(|&code| code != 0).map(Note::ExitCode),
             row.number(Key::Calls).map(Note::CallCount),
             unlogged(Key::OversizeFramesUnlogged),

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use super::who;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row, Seam};
 
@@ -16,6 +17,9 @@ pub struct SessionSummary {
     pub server: String,
     pub seam: Option<Seam>,
     pub client: Option<String>,
+    pub principal: Option<String>,
+    /// The index of the ledger in which its first row was read.
+    pub file: usize,
     pub first: UnixMs,
     pub last: UnixMs,
     pub calls: u64,
@@ -44,15 +48,16 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    /// Takes any row of a session, made at `time`.
+    /// Takes any row of a session, made at `time` and read from ledger `file`.
     #[inline]
-    pub fn add(&mut self, row: Row, evt: Event, time: UnixMs) {
+    pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize) {
         let id = row.session_id().unwrap_or_default();
         if self.current.as_ref().is_none_or(|(current, _)| current != id) {
             let next = self.open.remove_entry(id);
             self.open.extend(std::mem::replace(&mut self.current, next));
         }
-        let (_, session) = self.current.get_or_insert_with(|| (id.into(), SessionSummary::new(row, time)));
+        let (_, session) =
+            self.current.get_or_insert_with(|| (id.into(), SessionSummary::new(row, time, file)));
         session.first = session.first.min(time);
         session.last = session.last.max(time);
         match evt {
@@ -104,13 +109,15 @@ impl Sessions {
 }
 
 impl SessionSummary {
-    fn new(row: Row, time: UnixMs) -> Self {
+    fn new(row: Row, time: UnixMs, file: usize) -> Self {
         let text = |key| row.text(key).unwrap_or_default().into_owned();
         Self {
             id: text(Key::Session),
             server: text(Key::Server),
             seam: row.word(Key::Seam).and_then(Seam::from_word),
             client: None,
+            principal: who::principal(row),
+            file,
             first: time,
             last: time,
             calls: 0,

@@ -1,16 +1,21 @@
 //! `report`: what a set of ledgers covers, as data that the terminal, JSON and HTML all show.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde::Serialize;
 
 use super::changes::{Changes, ToolChange};
+use super::conversations::{Conversation, Conversations};
+use super::principals::Principal;
 use super::sessions::{Servers, SessionSummary, Sessions};
 use super::survey::{LedgerReport, Survey};
-use super::tally::{Tallied, Tally, Tool};
+use super::tally::{CountedCall, Tallied, Tally, Tool};
 use crate::format::time::{self, UnixMs};
 use crate::format::{EndReason, Event, Key, Row, Seam, Status};
-use crate::ledger::read::{Judgement, Line};
+use crate::ledger::Location;
+use crate::ledger::inflight::{self, Liveness};
+use crate::ledger::read::{ChainWalk, Judgement, Line};
+use crate::ledger::write::preview;
 
 /// Killed sessions, and the frames and rows that `session_end` rows declare as missing, summed over all sessions.
 /// What was `forgotten` at a limit is not summed: it is a finding about its session.
@@ -44,6 +49,9 @@ pub struct Summary {
     pub servers: Servers,
     /// The latest, newest first.
     pub sessions: Vec<SessionSummary>,
+    /// The latest, newest first, and the number of all.
+    pub conversations: Vec<Conversation>,
+    pub conversation_count: u64,
     pub calls: Tallied,
     pub declared: Declared,
     pub tool_changes: Vec<ToolChange>,
@@ -52,6 +60,7 @@ pub struct Summary {
 #[derive(Default)]
 struct Builder {
     sessions: Sessions,
+    conversations: Conversations,
     tally: Tally,
     changes: Changes,
     declared: Declared,
@@ -66,7 +75,10 @@ impl Builder {
         let Some(row) = line.row else { return };
         let Some(evt) = row.evt() else { return };
         let time = self.time_of(row);
-        self.sessions.add(row, evt, time);
+        self.sessions.add(row, evt, time, file);
+        if row.word(Key::Seam) == Some(Seam::Hook.word().as_bytes()) {
+            self.conversations.add(row, evt, time, file);
+        }
         match evt {
             Event::ToolCall | Event::ToolOutcome => self.tally.add(row, evt, time, file, line),
             Event::ToolsList => self.changes.page(row),
@@ -79,6 +91,21 @@ impl Builder {
             | Event::McpRequest
             | Event::LedgerNotice
             | Event::UserPrompt => {}
+        }
+    }
+
+    /// Adds the calls that are open in the sessions of a ledger, each at the time when it began.
+    fn add_open_calls(&mut self, file: usize, path: &Path) {
+        let ledger = Location::new(path).path;
+        for session in
+            inflight::open_sessions(&ledger).iter().filter(|session| session.state != Liveness::Gone)
+        {
+            ChainWalk::new(false).feed(&preview(&ledger, session), &mut |line| {
+                let Some(row) = line.row else { return };
+                let time = row.time(Key::Started).unwrap_or(self.last_time);
+                self.conversations.add(row, Event::ToolCall, time, file);
+                self.tally.add(row, Event::ToolCall, time, file, line);
+            });
         }
     }
 
@@ -98,11 +125,17 @@ impl Summary {
     pub fn read(survey: &Survey, paths: &[PathBuf]) -> Self {
         let mut builder = Builder::default();
         let ledgers = survey.run(paths, |file, line| builder.visit(file, line));
+        for (file, ledger) in ledgers.iter().enumerate().filter(|(_, ledger)| ledger.tally.running > 0) {
+            builder.add_open_calls(file, &ledger.path);
+        }
+        let (conversations, conversation_count) = builder.conversations.finish();
         let (sessions, servers) = builder.sessions.finish();
         Self {
             ledgers,
             servers,
             sessions,
+            conversations,
+            conversation_count,
             calls: builder.tally.finish(),
             declared: builder.declared,
             tool_changes: builder.changes.finish(),
@@ -137,6 +170,18 @@ impl Summary {
             .filter(|tool| tool.server == *server && tool.seam == *seam)
             .map(|tool| tool.calls)
             .sum()
+    }
+
+    /// The principals that made calls, by name.
+    pub fn principals(&self) -> Vec<&Principal> {
+        let mut principals: Vec<_> =
+            self.calls.principals.iter().filter(|principal| principal.calls > 0).collect();
+        principals.sort_by_key(|principal| &principal.name);
+        principals
+    }
+
+    pub fn principal_of(&self, call: &CountedCall) -> Option<&str> {
+        Some(&self.calls.principals[call.principal? as usize].name)
     }
 
     pub fn session_count(&self) -> u64 {

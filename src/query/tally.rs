@@ -1,9 +1,11 @@
 //! Counts calls by tool, each once and under its final status.
 
 use std::collections::{BTreeMap, HashMap};
+use std::num::NonZeroU64;
 
 use super::activity::Activity;
 use super::join::{Action, Join, Joined, Links};
+use super::principals::{Principal, Principals};
 use super::waiting::Place;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row, Seam, Status};
@@ -26,9 +28,12 @@ pub struct CountedCall {
     pub time: UnixMs,
     /// The index of its ledger.
     pub file: usize,
-    pub line: u64,
+    /// `None` for an open call, which is in no ledger yet.
+    pub line: Option<NonZeroU64>,
     /// The index of its tool.
     pub tool: usize,
+    /// The index of its principal, if it has one.
+    pub principal: Option<u32>,
     pub status: Option<Status>,
     pub ms: Option<u64>,
     /// True if its chain value holds, and that of each row that was joined to it.
@@ -115,7 +120,10 @@ struct Counters {
     activity: Activity,
     latest: Latest<LISTED_CALLS>,
     unanswered: Latest<LISTED_UNANSWERED>,
+    open: Latest<LISTED_UNANSWERED>,
     seen_twice: u64,
+    joined_by_inference: u64,
+    principals: Principals,
 }
 
 pub struct Tallied {
@@ -125,6 +133,10 @@ pub struct Tallied {
     pub unanswered: Vec<CountedCall>,
     /// Calls that both a hook and a proxy saw. Each is counted as the proxy's.
     pub seen_twice: u64,
+    /// Those among them whose two rows share no id.
+    pub joined_by_inference: u64,
+    pub open: Vec<CountedCall>,
+    pub principals: Vec<Principal>,
 }
 
 impl Default for Tally {
@@ -138,12 +150,14 @@ impl Tally {
     #[inline]
     pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize, line: Line) {
         let Some(links) = Links::of(row, evt) else { return };
+        let status = row.status();
         let kept = CountedCall {
             time,
             file,
-            line: line.number,
+            line: NonZeroU64::new(line.number).filter(|_| status != Some(Status::Open)),
+            principal: self.counts.principals.index_of(row),
             tool: self.counts.tool_index(row),
-            status: row.status(),
+            status,
             ms: row.number(Key::Ms),
             sound: line.sound,
         };
@@ -153,13 +167,26 @@ impl Tally {
 
     pub fn finish(mut self) -> Tallied {
         self.join.flush(&mut |joined| self.counts.take(joined));
-        let Counters { tools, activity, latest, unanswered, seen_twice, .. } = self.counts;
+        let Counters {
+            tools,
+            activity,
+            latest,
+            unanswered,
+            open,
+            seen_twice,
+            joined_by_inference,
+            principals,
+            ..
+        } = self.counts;
         Tallied {
             tools,
             activity,
             latest: latest.into_sorted(),
             unanswered: unanswered.into_sorted(),
             seen_twice,
+            joined_by_inference,
+            open: open.into_sorted(),
+            principals: principals.finish(),
         }
     }
 }
@@ -201,7 +228,10 @@ impl Counters {
     fn take(&mut self, joined: Joined<CountedCall>) {
         match joined {
             Joined::Action(action) => self.count(action),
-            Joined::SeenByProxy(_) => self.seen_twice += 1,
+            Joined::SeenByProxy { is_inferred, .. } => {
+                self.seen_twice += 1;
+                self.joined_by_inference += u64::from(is_inferred);
+            }
             Joined::LoneOutcome(_) => {}
         }
     }
@@ -209,16 +239,19 @@ impl Counters {
     #[inline]
     fn count(&mut self, action: Action<CountedCall>) {
         let mut call = action.call;
-        if let Some(end) = action.task_end {
+        if let Some(end) = action.end {
             call.status = end.status;
             call.ms = end.ms;
         }
-        call.sound &= action.task_end.iter().chain(&action.after_cancel).all(|outcome| outcome.sound);
+        call.sound &= action.end.iter().chain(&action.after_cancel).all(|outcome| outcome.sound);
         self.tools[call.tool].add(&call);
         self.activity.add(call.time, call.status);
         self.latest.push(call);
-        if call.status == Some(Status::Unanswered) {
-            self.unanswered.push(call);
+        self.principals.count(call.principal, call.file);
+        match call.status {
+            Some(Status::Unanswered) => self.unanswered.push(call),
+            Some(Status::Open) => self.open.push(call),
+            _ => {}
         }
     }
 }

@@ -16,6 +16,8 @@ use crate::protocol::Recent;
 
 /// The most entries that are held back, and the most sessions that are remembered.
 const WINDOW: usize = 20_000;
+/// A proxy's call is held back for this many entries, since a hook's row that follows may tell who made it.
+const HOOK_WINDOW: u64 = 2000;
 /// The join's limit. It is lower than `report`'s, because an entry takes about a kilobyte.
 const MOST_WAITING: usize = 100_000;
 
@@ -36,6 +38,8 @@ pub struct Timeline {
     /// By session. Only a handshake's row has the version, and each span of an export needs it.
     protocol_versions: Recent<String, String>,
     ended_sessions: Recent<String, ()>,
+    /// By hook session. Some of its rows do not name their conversation.
+    conversations: Recent<String, String>,
 }
 
 #[derive(Default)]
@@ -45,6 +49,8 @@ struct Held {
     /// The entries that are in the join, and hold up those after them.
     in_join: BTreeSet<Place>,
     rounds: Rounds,
+    /// Hook rows whose proxy row is still in the join, by the place of that. True if they were paired by inference.
+    hooks: BTreeMap<Place, (Box<Entry>, bool)>,
 }
 
 impl Held {
@@ -52,18 +58,32 @@ impl Held {
         let (place, entry) = match joined {
             Joined::Action(action) => {
                 let (place, mut entry) = action.call;
-                if let Some((end_place, end)) = action.task_end {
+                if let Some((end_place, end)) = action.end {
                     self.leave_out(end_place);
-                    entry.add_task_end(*end);
+                    entry.add_end(*end);
                 }
                 for (outcome_place, outcome) in action.after_cancel {
                     self.leave_out(outcome_place);
                     entry.add_outcome_after_cancel(*outcome);
                 }
+                if let Some((hook, is_inferred)) = self.hooks.remove(&place) {
+                    entry.add_hook(*hook, is_inferred);
+                }
                 (place, entry)
             }
             Joined::LoneOutcome(outcome) => outcome,
-            Joined::SeenByProxy((place, _)) => return self.leave_out(place),
+            Joined::SeenByProxy { hook: (place, mut hook), proxy, is_inferred } => {
+                if let Some(entry) = self.ready.get_mut(&proxy) {
+                    entry.add_hook(*hook, is_inferred);
+                    return self.leave_out(place);
+                }
+                if self.in_join.contains(&proxy) {
+                    self.hooks.insert(proxy, (hook, is_inferred));
+                    return self.leave_out(place);
+                }
+                hook.is_repeat = true;
+                (place, hook)
+            }
         };
         self.in_join.remove(&place);
         self.ready.insert(place, entry);
@@ -85,6 +105,7 @@ impl Timeline {
             flushed: 0,
             protocol_versions: Recent::new(WINDOW),
             ended_sessions: Recent::new(WINDOW),
+            conversations: Recent::new(WINDOW),
         }
     }
 
@@ -111,6 +132,12 @@ impl Timeline {
         } else {
             entry.ids.protocol_version = self.protocol_versions.get(&entry.session_key).cloned();
         }
+        match &entry.who.conversation {
+            Some(conversation) => {
+                _ = self.conversations.insert(entry.session_key.clone(), conversation.clone())
+            }
+            None => entry.who.conversation = self.conversations.get(&entry.session_key).cloned(),
+        }
         if entry.evt == Some(Event::SessionEnd) {
             self.ended_sessions.insert(entry.session_key.clone(), ());
         }
@@ -131,12 +158,17 @@ impl Timeline {
             self.join.hurry(place, &mut |joined| self.held.take(joined));
         }
         let (&place, first) = self.held.ready.first_key_value()?;
+        let proxied = first.proxied.filter(|_| place >= self.flushed);
+        let awaits_hook = proxied.is_some() && self.next_place - place <= HOOK_WINDOW;
         let is_round = self.held.rounds.contains(place);
         let is_held_up = self.held.in_join.first().is_some_and(|&waiting| waiting < place);
-        if is_held_up || (is_round && !self.is_overdue(place)) {
+        if is_held_up || awaits_hook || (is_round && !self.is_overdue(place)) {
             return None;
         }
         let session_has_ended = self.ended_sessions.get(&first.session_key).is_some();
+        if let Some(proxied) = proxied {
+            self.join.hurry_hook_of(proxied, place, &mut |joined| self.held.take(joined));
+        }
         let mut entry = if is_round {
             self.held.rounds.fold(place, &mut self.held.ready, session_has_ended)?
         } else {

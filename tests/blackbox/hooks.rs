@@ -31,7 +31,7 @@ fn each_call_has_one_row_with_its_true_end() {
     ["ok", "ok", "failed", "denied", "stopped", "lost"]
         .iter()
         .for_each(|id| fire(&home, "PreToolUse", id, json!({})));
-    home.complete().exits(0).says("1 session still running");
+    home.complete().exits(0).says("1 hook session still running, or killed");
     home.record(&[], "");
     let done =
         json!({"tool_response": {"stdout": "x"}, "duration_ms": 1234, "tool_input": {"command": "ls -a"}});

@@ -144,7 +144,10 @@ fn a_cancelled_call_keeps_its_place_however_late_its_answer() {
     let rows = [vec![cancelled()], many_rows(1)].concat();
     let home = all_find(&rows, &[late_answer(2, "ok")], &["deploy cancelled"]);
     let out = home.run(&["log", "a", "b"]).out;
-    assert!(out.lines().next().unwrap().contains("cancelled") && out.ends_with("late answer, call 1\n"));
+    assert!(
+        out.lines().next().unwrap().contains("cancelled")
+            && out.ends_with("late answer, call 1  [ledger b]\n")
+    );
 }
 
 #[test]
@@ -183,7 +186,7 @@ fn an_edited_end_makes_its_call_unverified() {
     let home = Home::new();
     home.write(LEDGER, chained(&[task(0), task_end(1)]).replace("error", "ok"));
     home.run(&["log", LEDGER]).exits(1).says("NOT VERIFIED (line 2)");
-    assert!(home.run(&["export", "--format", "csv", LEDGER]).exits(1).out.ends_with(",false\n"));
+    assert!(home.run(&["export", "--format", "csv", LEDGER]).exits(1).out.contains(",false,"));
     home.run(&["report", "--html", "page", LEDGER]).exits(1);
     assert!(home.read("page").contains("not verified"));
 }

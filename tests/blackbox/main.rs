@@ -5,6 +5,7 @@ mod config_program;
 mod config_search;
 mod config_writes;
 mod configs;
+mod conversations;
 mod evidence;
 mod export;
 mod frames;
@@ -26,6 +27,8 @@ mod recovery;
 mod report;
 mod stored;
 mod support;
+#[cfg(unix)]
+mod terminal;
 mod verify;
 #[cfg(windows)]
 mod windows;

@@ -35,7 +35,7 @@ def fleet(home, monkeypatch):
 
 @pytest.fixture
 def tangled(home, monkeypatch):
-    """Rows whose ids repeat, and tasks that end elsewhere. Each case has a server of its own."""
+    """Rows whose ids repeat or are absent, and calls that end elsewhere. Each case has a server of its own."""
     monkeypatch.chdir(home.path)
     rows = []
 
@@ -69,6 +69,19 @@ def tangled(home, monkeypatch):
     hooked_and_proxied("one-for-two", [(0, "mcp__s__get"), (1, "mcp__s__get")], [(0, "get")])
     hooked_and_proxied("each-turn", [(n, "mcp__s__get") for n in range(20)], [(n, "get") for n in range(20)])
     hooked_and_proxied("renamed", [(0, "mcp__s__a_b"), (30, "mcp__s__" + "x" * 56)], [(0, "a.b"), (30, "x" * 90)])
+    for second, name, arguments, fields in [
+        (0, "mcp_s_get", "a", {}),
+        (0, "s-get", "b", {"args_digest": "before", "ran_args_digest": "b", "tool_use_id": "own"}),
+        (1, "mcp_s_get", "c", {"status": "cancelled", "reason": "permission_denied"}),
+        (1, "mcp_s_put", "c", {}),
+        (30, "mcp_s_get", "c", {}),
+    ]:
+        hooked = {"seam": "harness-hook", "tool": name, "status": "ok", "args_digest": arguments}
+        add("no-id-hook", second, **hooked | fields)
+    for arguments in "abc":
+        add("no-id", 0, tool="get", status="ok", args_digest=arguments)
+    add("after-turn", 0, seam="harness-hook", tool="Bash", call=1, status="unanswered", reason="no_end_event")
+    add("after-turn", 1, "tool_outcome", seam="harness-hook", call=1, via="late", status="error")
 
     (home.path / "fleet/host").mkdir(parents=True)
     chain = "genesis"
@@ -111,8 +124,9 @@ def test_clickhouse_counts_the_same_calls_as_report(fleet):
 
 @pytest.mark.parametrize("engine", [by_tool_in_duckdb, by_tool_in_clickhouse])
 def test_the_engines_join_as_report_does_where_ids_repeat(tangled, engine):
-    assert [tool for tool in by_tool(tangled) if tool[3]] == [("reused", "t2", 1, 1)]
-    assert tangled["seen_by_hook_and_proxy"] == 1 + 20 + 2
+    assert [tool for tool in by_tool(tangled) if tool[3]] == [("after-turn", "Bash", 1, 1), ("reused", "t2", 1, 1)]
+    assert tangled["seen_by_hook_and_proxy"] == 1 + 20 + 2 + 2
+    assert tangled["joined_by_inference"] == 2
     assert engine() == by_tool(tangled)
 
 

@@ -6,6 +6,8 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::lines::Header;
+use super::replay::SavedSession;
+use crate::format::EndReason;
 use crate::json::Digest;
 use crate::ledger::names;
 use crate::os::files;
@@ -44,13 +46,25 @@ pub fn find(ledger: &Path) -> Vec<Found> {
 pub struct OpenSession {
     /// Its `run`, or else its `session`.
     pub id: String,
-    pub running: bool,
+    pub state: Liveness,
     pub path: PathBuf,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Liveness {
+    /// Its recorder is running.
+    Running,
+    /// A hook session that may yet get events. Nothing shows whether its harness still runs.
+    Unended,
+    /// A hook session whose harness never came back after a turn's end, or never began one. It lacks only its own end.
+    Idle,
+    /// Its owner is gone, and its last rows wait for recovery.
+    Gone,
 }
 
 /// The sessions that have an in-flight file beside `ledger`. Changes nothing.
 pub fn open_sessions(ledger: &Path) -> Vec<OpenSession> {
-    find(ledger).iter().filter_map(Found::open_session).collect()
+    find(ledger).iter().filter_map(|found| found.open_session(ledger)).collect()
 }
 
 impl Found {
@@ -69,7 +83,7 @@ impl Found {
         !self.is_hook() || idle_time(file) > HOOK_LIFETIME
     }
 
-    fn open_session(&self) -> Option<OpenSession> {
+    fn open_session(&self, ledger: &Path) -> Option<OpenSession> {
         let file = files::private().read(true).open(&self.path).ok()?;
         let is_free = file.try_lock_shared().is_ok();
         // If its owner has just compacted it, the file that we opened is free only because it was replaced.
@@ -81,7 +95,17 @@ impl Found {
         } else {
             self.name.clone()
         };
-        Some(OpenSession { id, running: !is_abandoned, path: self.path.clone() })
+        let is_idle =
+            |saved: SavedSession| saved.waiting.is_empty() && saved.end_when_gone() == EndReason::HarnessIdle;
+        let state = match (self.is_hook(), is_abandoned) {
+            (false, false) => Liveness::Running,
+            (true, false) => Liveness::Unended,
+            (true, true) if SavedSession::read(&file, ledger).ok().flatten().is_some_and(is_idle) => {
+                Liveness::Idle
+            }
+            (_, true) => Liveness::Gone,
+        };
+        Some(OpenSession { id, state, path: self.path.clone() })
     }
 }
 

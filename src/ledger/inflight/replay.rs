@@ -45,7 +45,20 @@ pub enum ReplayError {
 
 impl SavedSession {
     /// Reads an in-flight file and its ledger, and changes neither. `None` if its session never began.
-    pub fn read(mut file: &File, ledger: &Path) -> Result<Option<Self>, ReplayError> {
+    pub fn read(file: &File, ledger: &Path) -> Result<Option<Self>, ReplayError> {
+        Self::read_if(file, ledger, |_| true)
+    }
+
+    /// The same, but also `None` if the file has no open call. Then the ledger need not be read.
+    pub fn read_if_calls_open(file: &File, ledger: &Path) -> Result<Option<Self>, ReplayError> {
+        Self::read_if(file, ledger, |replay| replay.open.keys().any(|id| matches!(id, RowId::Call(_))))
+    }
+
+    fn read_if(
+        mut file: &File,
+        ledger: &Path,
+        is_wanted: fn(&Replay) -> bool,
+    ) -> Result<Option<Self>, ReplayError> {
         file.rewind()?;
         let mut reader = BufReader::new(file);
         let mut line = Vec::new();
@@ -62,6 +75,9 @@ impl SavedSession {
             if let Ok(object) = scanner.scan(&line) {
                 replay.apply_line(object);
             }
+        }
+        if !is_wanted(&replay) {
+            return Ok(None);
         }
         // If the owner saves each row before it writes it, only a waiting row can have landed after the mark.
         if !(header.owner.saves_before_writing() && replay.waiting.is_empty()) {

@@ -4,6 +4,7 @@ mod end;
 mod locked;
 #[cfg(test)]
 mod model_test;
+mod preview;
 pub mod recover;
 mod session_log;
 mod tail;
@@ -11,4 +12,5 @@ mod writer;
 
 pub use end::End;
 pub use locked::Blocked;
+pub use preview::preview;
 pub use session_log::{CommitResult, SessionLog};

@@ -149,14 +149,3 @@ fn close_if_abandoned(
     }
     Ok(())
 }
-
-/// The lines that recovery would add for a dead recorder, chained from `genesis`. Changes nothing.
-pub fn preview(ledger: &Path, inflight: &Path) -> Result<Vec<u8>, ReplayError> {
-    let file = std::fs::File::open(inflight)?;
-    let Some(saved) = SavedSession::read(&file, ledger)? else { return Ok(Vec::new()) };
-    let last_sign_of_life = clock::now() - inflight::idle_time(&file).as_millis() as i64;
-    let reason = saved.end_when_gone();
-    let (mut log, mut open) = SessionLog::resume(Location::new(ledger), saved);
-    log.end_abandoned(&mut open, reason, last_sign_of_life);
-    Ok(log.preview())
-}

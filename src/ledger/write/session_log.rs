@@ -14,7 +14,7 @@ use super::end::End;
 use super::locked::Blocked;
 use super::writer::LedgerWriter;
 use crate::format::time::UnixMs;
-use crate::format::{ChainValue, EndReason, Event, Gaps, Key, Notice, OpenRows, Renderer, Rows};
+use crate::format::{EndReason, Event, Gaps, Key, Notice, OpenRows, Rows};
 use crate::ledger::inflight::{
     Header, InflightFile, InflightWriter, SaveError, SavedProgress, SavedSession, SessionTotals, Snapshot,
 };
@@ -221,16 +221,8 @@ impl SessionLog {
         let _ = self.close();
     }
 
-    /// The waiting rows as lines, chained from `genesis`.
-    pub(super) fn preview(&self) -> Vec<u8> {
-        let mut renderer = Renderer::new(&self.inflight.header().common);
-        let mut counts = self.ledger.progress().counts;
-        let mut chain = ChainValue::genesis();
-        let mut text = Vec::new();
-        for row in self.waiting.iter() {
-            renderer.render(row, &mut chain, &mut counts, &mut text);
-        }
-        text
+    pub(super) fn waiting(&self) -> &Rows {
+        &self.waiting
     }
 
     /// Adds a notice of the dropped rows that none has declared yet, if there are any.

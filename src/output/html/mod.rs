@@ -10,9 +10,9 @@ use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};
 use crate::ledger::read::Judgement;
 use crate::os::clock;
-use crate::query::LedgerReport;
 use crate::query::summary::Summary;
 use crate::query::tally::Tool;
+use crate::query::{LedgerReport, who};
 
 #[derive(Template)]
 #[template(path = "page.html")]
@@ -156,6 +156,14 @@ impl Page<'_> {
         [Status::Error, Status::Unanswered]
             .map(|status| tool.count(status))
             .map(|count| (if count == 0 { "quiet" } else { "alarm" }, self.number(count)))
+    }
+
+    fn has_principals(&self) -> bool {
+        !self.summary.calls.principals.is_empty()
+    }
+
+    fn has_many_ledgers(&self) -> bool {
+        self.summary.ledgers.len() > 1
     }
 
     /// Whether any ledger was checked by its chain alone.

@@ -66,6 +66,7 @@ fn parent(traceparent: &str) -> Option<(&str, &str)> {
 
 fn span(entry: &Entry) -> Value {
     let ids = &entry.ids;
+    let who = &entry.who;
     let hash = |text: String| hex::encode(Sha256::digest(text));
     let own_trace = hash(format!("trace {}", entry.session_key));
     let span_id = hash(format!("span {} {:?} {}", entry.session_key, ids.seq, entry.written));
@@ -95,6 +96,15 @@ fn span(entry: &Entry) -> Value {
         text("error.type", error),
         text("mcp.protocol.version", ids.protocol_version.as_deref()),
         text("network.transport", transport),
+        text("gen_ai.conversation.id", who.conversation.as_deref()),
+        text("gen_ai.agent.id", who.agent_id.as_deref()),
+        text("gen_ai.agent.name", who.agent_type.as_deref()),
+        text("gen_ai.request.model", who.model.as_deref()),
+        text("arcaeon.principal", who.principal.as_deref()),
+        text("arcaeon.turn_id", who.turn_id.as_deref()),
+        text("arcaeon.permission_mode", who.permission_mode.as_deref()),
+        text("arcaeon.ledger", Some(&entry.ledger.to_string_lossy())),
+        text("arcaeon.reason", entry.reason()),
         text("arcaeon.server", Some(&entry.server)),
         text("arcaeon.seam", entry.seam.map(Seam::word)),
         text("arcaeon.session", Some(&entry.session)),

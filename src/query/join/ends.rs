@@ -23,7 +23,7 @@ impl<T> OpenCall<T> {
         if self.is_cancelled {
             self.action.after_cancel.push(outcome);
         } else {
-            self.action.task_end = Some(outcome);
+            self.action.end = Some(outcome);
         }
     }
 }
@@ -48,8 +48,7 @@ impl<T> Ends<T> {
     }
 
     pub fn add_call(&mut self, place: Place, row: T, awaits: Awaited, emit: &mut impl FnMut(Joined<T>)) {
-        let is_cancelled = awaits.outcome.via == Via::Late;
-        let call = OpenCall { action: Action::new(row), is_cancelled, task: None };
+        let call = OpenCall { action: Action::new(row), is_cancelled: awaits.is_cancelled, task: None };
         self.advance(place, call, Some(awaits), emit);
     }
 
@@ -110,7 +109,7 @@ impl<T> Ends<T> {
         }
     }
 
-    /// Decides about the row at `place` now, unless waiting could still change a call's status.
+    /// Decides about the row at `place` now, unless it is a task or a task's end, which may be hours apart.
     pub fn hurry(&mut self, place: Place, emit: &mut impl FnMut(Joined<T>)) {
         self.join_foreign_end(place, emit);
         if let Some(began) = self.calls.get(place).and_then(|call| call.task) {
@@ -121,8 +120,8 @@ impl<T> Ends<T> {
             }
         }
         let is_cancelled = self.calls.get(place).is_some_and(|call| call.is_cancelled);
-        let is_late_answer = self.outcomes.key(place).is_some_and(|key| key.via == Via::Late);
-        if is_cancelled || is_late_answer {
+        let key = self.calls.key(place).or(self.outcomes.key(place));
+        if is_cancelled || key.is_some_and(|key| key.via == Via::Late) {
             self.release(place, emit);
         }
     }

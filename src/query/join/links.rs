@@ -1,34 +1,36 @@
 //! Reads from a row the ids and times that can tie it to other rows.
 
-use sha2::{Digest, Sha256};
+use std::hash::{DefaultHasher, Hash, Hasher};
 
 use crate::format::time::UnixMs;
-use crate::format::{Event, Key, Row, Seam, Status, Via};
+use crate::format::{Event, Key, Reason, Row, Seam, Status, Via};
 
 /// A hash that stands in for ids of any length, so that a waiting row takes little memory.
 pub type Id = u64;
 
-/// Model APIs allow a tool's name this many characters, so a harness cuts longer names down to it.
-const LONGEST_TOOL_NAME: usize = 64;
+/// Model APIs allow a tool's name 64 characters, so a harness cuts longer names down to that or one less.
+const LONGEST_TOOL_NAME: usize = 63;
 
 #[derive(Clone, Debug)]
 pub enum Links {
     /// A `tool_call` row that is an action whatever else is read.
     Call { awaits: Option<Awaited>, proxied: Option<ProxiedCall> },
-    /// A hook's `tool_call` row for an MCP tool, which is an action unless a proxy recorded the call too.
-    HookedCall(HookedCall),
+    /// A hook's `tool_call` row for what may be an MCP tool. It is an action unless a proxy recorded the call too.
+    HookedCall { awaits: Option<Awaited>, hooked: HookedCall },
     /// A `tool_outcome` row that names its call by number.
     Outcome(Outcome),
     /// The end of a task that began in another process, which knows the task's id but not the call.
     ForeignEnd(TaskEvent),
 }
 
-/// The `tool_outcome` row that a cancelled call or a task may yet get.
+/// The `tool_outcome` row that a cancelled call, a task, or a hook's call without an end may yet get.
 #[derive(Clone, Copy, Debug)]
 pub struct Awaited {
     pub outcome: OutcomeKey,
     /// For a task: how another process would name it, and when it began.
     pub task: Option<TaskEvent>,
+    /// The call stays cancelled, whatever comes.
+    pub is_cancelled: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -55,10 +57,19 @@ pub struct TaskEvent {
     pub tiebreak: Id,
 }
 
-/// A call that a proxy recorded, and to which the harness attached its own id for the call.
+/// What a hook's row and a proxy's must share to be one call.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Shared {
+    /// The harness's id for the call, which some harnesses pass on to the server.
+    CallId(Id),
+    /// The digest of the arguments, if the proxy was given no such id.
+    Arguments(Id),
+}
+
+/// A call that a proxy recorded.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct ProxiedCall {
-    pub tool_use_id: Id,
+    pub shared: Shared,
     pub ended: UnixMs,
     pub started: UnixMs,
     pub tool: Id,
@@ -66,13 +77,16 @@ pub struct ProxiedCall {
 
 #[derive(Clone, Debug)]
 pub struct HookedCall {
-    pub tool_use_id: Id,
+    /// What a proxy's row may share with it, the surest first.
+    pub shared: [Option<Shared>; 2],
     pub started: UnixMs,
     pub ended: UnixMs,
+    /// The harness reported its end, so it did run.
+    pub is_answered: bool,
     /// As in [`TaskEvent`].
     pub tiebreak: Id,
-    /// `mcp__server__tool`, sanitised.
-    name: Box<str>,
+    /// The harness's name for the tool, which has the server's name at its front.
+    name: Box<[u8]>,
 }
 
 impl Links {
@@ -94,15 +108,20 @@ impl Links {
 
     #[inline]
     fn of_call(row: Row) -> Self {
-        if row.word(Key::Seam).and_then(Seam::from_word) == Some(Seam::Hook) {
-            return HookedCall::of(row).map_or(Self::Call { awaits: None, proxied: None }, Self::HookedCall);
-        }
+        let is_hook = row.word(Key::Seam).and_then(Seam::from_word) == Some(Seam::Hook);
         let awaits = match row.status() {
-            Some(Status::Task) => Some(Awaited::task_end(row)),
-            Some(Status::Cancelled) => Some(Awaited { outcome: OutcomeKey::of(row, Via::Late), task: None }),
+            Some(Status::Task) if !is_hook => Some(Awaited::task_end(row)),
+            Some(Status::Cancelled) => Some(Awaited::late_end(row, true)),
+            Some(Status::Unanswered) if has_reason(row, Reason::NoEndEvent) => {
+                Some(Awaited::late_end(row, false))
+            }
             _ => None,
         };
-        Self::Call { awaits, proxied: ProxiedCall::of(row) }
+        if !is_hook {
+            return Self::Call { awaits, proxied: ProxiedCall::of(row) };
+        }
+        HookedCall::of(row)
+            .map_or(Self::Call { awaits, proxied: None }, |hooked| Self::HookedCall { awaits, hooked })
     }
 
     fn of_outcome(row: Row) -> Self {
@@ -122,7 +141,12 @@ impl Links {
 
 impl Awaited {
     fn task_end(handle: Row) -> Self {
-        Self { outcome: OutcomeKey::of(handle, Via::Task), task: TaskEvent::of(handle, started(handle)) }
+        let task = TaskEvent::of(handle, started(handle));
+        Self { outcome: OutcomeKey::of(handle, Via::Task), task, is_cancelled: false }
+    }
+
+    fn late_end(call: Row, is_cancelled: bool) -> Self {
+        Self { outcome: OutcomeKey::of(call, Via::Late), task: None, is_cancelled }
     }
 }
 
@@ -143,36 +167,64 @@ impl TaskEvent {
 impl ProxiedCall {
     #[inline]
     fn of(row: Row) -> Option<Self> {
-        Some(Self {
-            tool_use_id: id(&[row.word(Key::ToolUseId)?]),
-            ended: row.time(Key::Ts)?,
-            started: started(row)?,
-            tool: id(&[sanitised(&row.text(Key::Tool)?).as_bytes()]),
-        })
+        let shared = match row.word(Key::ToolUseId) {
+            Some(call_id) => Shared::CallId(id(&[call_id])),
+            None => Shared::Arguments(id(&[row.word(Key::ArgsDigest)?])),
+        };
+        let ended = row.time(Key::Ts)?;
+        let started = row.time(Key::Started).unwrap_or(ended);
+        Some(Self { shared, ended, started, tool: name_id(sanitised(&row.text(Key::Tool)?)) })
     }
 }
 
 impl HookedCall {
     fn of(row: Row) -> Option<Self> {
-        let name = row.text(Key::Tool).filter(|name| name.starts_with("mcp__"))?;
+        let name = row.text(Key::Tool)?;
+        let has_id_scheme = name.starts_with("mcp__");
+        let call_id = row.word(Key::ToolUseId).filter(|_| has_id_scheme);
+        // Claude Code always passes its id on, so a proxy's row without one is another client's.
+        let needs_id = call_id.is_some() && row.word(Key::Server) != Some(b"codex");
+        let never_ran = has_reason(row, Reason::PermissionDenied) || has_reason(row, Reason::Rejected);
+        let name: Box<[u8]> = sanitised(&name).collect();
+        let may_be_inferred = name.contains(&b'_') && !needs_id && !never_ran;
+        let arguments =
+            row.word(Key::RanArgsDigest).or(row.word(Key::ArgsDigest)).filter(|_| may_be_inferred);
+        let shared = [
+            call_id.map(|word| Shared::CallId(id(&[word]))),
+            arguments.map(|word| Shared::Arguments(id(&[word]))),
+        ];
+        if shared == [None; 2] {
+            return None;
+        }
+        let is_answered = matches!(row.status(), Some(Status::Ok | Status::Error));
         Some(Self {
-            tool_use_id: id(&[row.word(Key::ToolUseId)?]),
+            shared,
+            is_answered,
             started: started(row)?,
             ended: row.time(Key::Ts)?,
             tiebreak: id(&[row.line]),
-            name: sanitised(&name).into(),
+            name,
         })
     }
 
     /// Whether the harness's name can stand for the proxy's tool.
     ///
-    /// The server's part is not compared, because the user labels a proxy freely. Either part may itself hold
-    /// `__`, so the tool's part may begin after any of them. A name that may have been cut rules out no tool.
+    /// The server's part is not compared, because the user labels a proxy freely. Either part may itself hold the
+    /// separator, so the tool's part may begin after any. A name that may have been cut rules out no tool.
     pub fn may_name(&self, proxied: &ProxiedCall) -> bool {
-        let name = self.name.as_bytes();
-        let is_tool = |start: usize| name[..start].ends_with(b"__") && id(&[&name[start..]]) == proxied.tool;
-        name.len() >= LONGEST_TOOL_NAME || ("mcp__".len() + 1..=name.len()).any(is_tool)
+        let name = &self.name;
+        let (first, separator) =
+            if name.starts_with(b"mcp__") { ("mcp__".len() + 1, "__") } else { (2, "_") };
+        let is_tool = |start: usize| {
+            name[..start].ends_with(separator.as_bytes())
+                && name_id(name[start..].iter().copied()) == proxied.tool
+        };
+        name.len() >= LONGEST_TOOL_NAME || (first..=name.len()).any(is_tool)
     }
+}
+
+fn has_reason(row: Row, reason: Reason) -> bool {
+    row.word(Key::Reason).is_some_and(|word| word == reason.to_string().as_bytes())
 }
 
 fn started(row: Row) -> Option<UnixMs> {
@@ -180,15 +232,18 @@ fn started(row: Row) -> Option<UnixMs> {
 }
 
 /// Harnesses replace punctuation in a name with `_`, but not all the same punctuation. This replaces all of it.
-fn sanitised(name: &str) -> String {
-    name.chars().map(|char| if char.is_ascii_alphanumeric() { char } else { '_' }).collect()
+fn sanitised(name: &str) -> impl Iterator<Item = u8> {
+    name.chars().map(|char| if char.is_ascii_alphanumeric() { char as u8 } else { b'_' })
+}
+
+fn name_id(name: impl Iterator<Item = u8>) -> Id {
+    let mut hasher = DefaultHasher::new();
+    name.for_each(|byte| hasher.write_u8(byte));
+    hasher.finish()
 }
 
 fn id(parts: &[&[u8]]) -> Id {
-    let mut hash = Sha256::new();
-    for part in parts {
-        hash.update(part);
-        hash.update(b"\n");
-    }
-    Id::from_le_bytes(hash.finalize().first_chunk().copied().unwrap_or_default())
+    let mut hasher = DefaultHasher::new();
+    parts.hash(&mut hasher);
+    hasher.finish()
 }

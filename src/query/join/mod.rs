@@ -14,15 +14,16 @@ mod links;
 
 pub use action::{Action, Joined};
 use ends::Ends;
-use hooks::Hooks;
-pub use links::Links;
+use hooks::{Decided, Hooks};
+use links::{Awaited, Shared};
+pub use links::{Links, ProxiedCall};
 
 use super::waiting::Place;
 
 /// `T` is whatever the reader keeps of a row. Each method hands to `emit` the rows that it has finished with.
 pub struct Join<T> {
     ends: Ends<T>,
-    hooks: Hooks<T>,
+    hooks: Hooks<(T, Option<Awaited>)>,
     limit: usize,
 }
 
@@ -40,30 +41,66 @@ impl<T> Join<T> {
                 if let Some(proxied) = proxied {
                     self.hooks.add_proxied(place, proxied);
                 }
-                match awaits {
-                    Some(awaited) => self.ends.add_call(place, row, awaited, emit),
-                    None => emit(Joined::Action(Action::new(row))),
-                }
+                self.add_action(place, row, awaits, emit);
             }
-            Links::HookedCall(call) => self.hooks.add_hooked(place, row, call),
+            Links::HookedCall { awaits, hooked } => self.hooks.add_hooked(place, (row, awaits), hooked),
             Links::Outcome(outcome) => self.ends.add_outcome(place, row, outcome, emit),
             Links::ForeignEnd(end) => self.ends.add_foreign_end(place, row, end),
         }
+        for decided in self.hooks.shrink_to(self.limit) {
+            self.take_hook(decided, emit);
+        }
         self.ends.shrink_to(self.limit, emit);
-        self.hooks.shrink_to(self.limit, emit);
+    }
+
+    #[inline]
+    fn add_action(
+        &mut self,
+        place: Place,
+        row: T,
+        awaits: Option<Awaited>,
+        emit: &mut impl FnMut(Joined<T>),
+    ) {
+        match awaits {
+            Some(awaited) => self.ends.add_call(place, row, awaited, emit),
+            None => emit(Joined::Action(Action::new(row))),
+        }
+    }
+
+    fn take_hook(&mut self, decided: Decided<(T, Option<Awaited>)>, emit: &mut impl FnMut(Joined<T>)) {
+        let (hook, awaits) = decided.row;
+        match decided.proxy {
+            Some((proxy, shared)) => {
+                emit(Joined::SeenByProxy { hook, proxy, is_inferred: matches!(shared, Shared::Arguments(_)) })
+            }
+            None => self.add_action(decided.place, hook, awaits, emit),
+        }
     }
 
     /// Decides about one waiting row now, for a reader that goes by time and is far past it. A task without its
     /// end goes on waiting, as does an end without its task, since the call's true status depends on them.
     pub fn hurry(&mut self, place: Place, emit: &mut impl FnMut(Joined<T>)) {
+        if let Some(decided) = self.hooks.decide(place) {
+            self.take_hook(decided, emit);
+        }
         self.ends.hurry(place, emit);
-        self.hooks.decide(place, emit);
+    }
+
+    /// Decides now whether a hook saw the proxy's call at `place`, for a reader that is about to show it.
+    pub fn hurry_hook_of(&mut self, proxied: ProxiedCall, place: Place, emit: &mut impl FnMut(Joined<T>)) {
+        for decided in self.hooks.decide_for(proxied, place) {
+            self.take_hook(decided, emit);
+        }
     }
 
     /// Decides about every waiting row. More rows may be added afterwards.
     pub fn flush(&mut self, emit: &mut impl FnMut(Joined<T>)) {
+        for place in self.hooks.places() {
+            if let Some(decided) = self.hooks.decide(place) {
+                self.take_hook(decided, emit);
+            }
+        }
         self.ends.flush(emit);
-        self.hooks.flush(emit);
     }
 }
 

@@ -44,7 +44,7 @@ fn hooked(label: &str, span: [i64; 2], tool: &str) -> Value {
     with(proxied(label, span, tool), "seam", "harness-hook")
 }
 
-/// A join whose output reads `call=task_end`, `call+after_cancel`, `-seen_by_proxy` and `?lone_outcome`.
+/// A join whose output reads `call=end`, `call+after_cancel`, `-seen_by_proxy`, `~inferred` and `?lone_outcome`.
 struct Trial {
     join: Join<String>,
     added: u64,
@@ -54,11 +54,12 @@ struct Trial {
 fn describe(joined: Joined<String>) -> String {
     match joined {
         Joined::Action(action) => {
-            let end = action.task_end.iter().map(|end| format!("={end}"));
+            let end = action.end.iter().map(|end| format!("={end}"));
             let after_cancel = action.after_cancel.iter().map(|outcome| format!("+{outcome}"));
             [action.call].into_iter().chain(end).chain(after_cancel).collect()
         }
-        Joined::SeenByProxy(row) => format!("-{row}"),
+        Joined::SeenByProxy { hook, is_inferred: false, .. } => format!("-{hook}"),
+        Joined::SeenByProxy { hook, is_inferred: true, .. } => format!("~{hook}"),
         Joined::LoneOutcome(row) => format!("?{row}"),
     }
 }
@@ -287,5 +288,53 @@ fn any_order_of_files_gives_the_same_actions_and_each_row_once() {
             random.shuffle(&mut files);
             assert_eq!(join(&files.concat()), expected, "seed {seed}");
         }
+    }
+}
+
+fn without_id(label: &str, span: [i64; 2], tool: &str, arguments: &str) -> Value {
+    row(label, span, json!({"tool": tool, "args_digest": arguments, "status": "ok"}))
+}
+
+fn hooked_without_id(label: &str, span: [i64; 2], tool: &str, arguments: &str) -> Value {
+    with(without_id(label, span, tool, arguments), "seam", "harness-hook")
+}
+
+#[test]
+fn without_an_id_the_tool_the_arguments_and_the_time_must_all_fit() {
+    let proxy = without_id("p", [10, 11], "get-sum", "a");
+    for name in ["mcp_shop_get-sum", "shop-get-sum", "shop_get_sum", "MCP:get-sum"] {
+        check(&[proxy.clone(), hooked_without_id("h", [10, 11], name, "a")], "p ~h");
+    }
+    check(&[proxy.clone(), hooked_without_id("h", [10, 11], "get-sum", "a")], "h p");
+    check(&[proxy.clone(), hooked_without_id("h", [10, 11], "shop_get-sum", "b")], "h p");
+    check(&[proxy.clone(), hooked_without_id("h", [20, 21], "shop_get-sum", "a")], "h p");
+
+    let with_id = with(hooked_without_id("h", [10, 11], "mcp__shop__get_sum", "a"), "tool_use_id", "x");
+    check(&[proxy.clone(), with(with_id.clone(), "server", "claude-code")], "h p");
+    check(&[proxy, with(with_id, "server", "codex")], "p ~h");
+}
+
+#[test]
+fn a_call_that_did_not_run_leaves_the_proxys_row_to_its_identical_retry() {
+    let proxy = without_id("p", [10, 10], "echo", "a");
+    let first = hooked_without_id("first", [9, 10], "shop_echo", "a");
+    let retry = hooked_without_id("retry", [10, 10], "shop_echo", "a");
+    check(&[with(first.clone(), "status", "unanswered"), retry, proxy.clone()], "first p ~retry");
+    check(&[with(with(first, "status", "cancelled"), "reason", "permission_denied"), proxy], "first p");
+}
+
+#[test]
+fn a_hook_row_finds_its_proxy_row_however_many_others_follow_that() {
+    let others: Vec<_> = (0..50_001).map(|_| without_id("", [99, 99], "echo", "b")).collect();
+    let mut trial = Trial::new(usize::MAX / 2);
+    trial.add(&[without_id("p", [1, 1], "echo", "a"), hooked_without_id("h", [1, 1], "shop_echo", "a")]);
+    assert_eq!(trial.add(&others).flush().take().trim(), "p ~h");
+}
+
+#[test]
+fn an_end_that_comes_after_the_turns_end_is_the_calls_own() {
+    for tool in ["Bash", "run_shell_command"] {
+        let call = with(with(hooked_without_id("c", [0, 0], tool, "a"), "status", "unanswered"), "call", 1);
+        check(&[with(call, "reason", "no_end_event"), outcome("end", 1, "late", "ok")], "c=end");
     }
 }

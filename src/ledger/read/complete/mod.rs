@@ -14,7 +14,7 @@ use session_part::SessionPart;
 use super::judgement::Judgement;
 use super::verify::{Line, Verdict};
 use crate::format::{ChainValue, Event, Key};
-use crate::ledger::inflight::OpenSession;
+use crate::ledger::inflight::{Liveness, OpenSession};
 
 /// Findings past this many are counted, not listed.
 const LISTED: usize = 1000;
@@ -45,7 +45,10 @@ pub struct Completeness {
 #[derive(Clone, Copy, Debug, Default)]
 pub struct FileTally {
     pub sessions: u64,
+    /// Sessions whose recorder is running, and hook sessions that may yet get events.
     pub running: u64,
+    /// The hook sessions among those.
+    pub unended: u64,
     /// Findings that show something to be missing.
     pub incomplete: u64,
     /// Findings that show only that something may be missing.
@@ -53,6 +56,11 @@ pub struct FileTally {
 }
 
 impl FileTally {
+    fn count_open(&mut self, state: Liveness) {
+        self.running += u64::from(matches!(state, Liveness::Running | Liveness::Unended));
+        self.unended += u64::from(state == Liveness::Unended);
+    }
+
     /// Whether the file's sessions are complete.
     pub fn judgement(&self) -> Judgement {
         if self.incomplete > 0 {
@@ -134,9 +142,8 @@ impl Audit {
             }
         }
         for (file, open) in std::mem::take(&mut self.open).into_values() {
-            if open.running {
-                self.outcome.files[file].running += 1;
-            } else {
+            self.outcome.files[file].count_open(open.state);
+            if open.state == Liveness::Gone {
                 let cause = Cause::AwaitingRecovery(open.path);
                 self.add(Finding { file, line: None, session: open.id, server: None, cause });
             }
@@ -146,8 +153,8 @@ impl Audit {
     }
 
     fn judge(&mut self, session: &SessionPart, open: Option<&OpenSession>) {
-        if open.is_some_and(|open| open.running) && !session.is_ended() {
-            self.outcome.files[session.last_file()].running += 1;
+        if let Some(open) = open.filter(|_| !session.is_ended()) {
+            self.outcome.files[session.last_file()].count_open(open.state);
         }
         for finding in session.findings(open, &self.heads) {
             self.add(finding);

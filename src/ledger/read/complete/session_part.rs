@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::finding::{Cause, Finding};
 use crate::format::{ChainValue, Counts, EndReason, Event, Key, Notice, Row};
-use crate::ledger::inflight::OpenSession;
+use crate::ledger::inflight::{Liveness, OpenSession};
 
 #[derive(Clone, Copy)]
 struct Position {
@@ -156,7 +156,7 @@ impl SessionPart {
         causes.extend(self.gap.clone());
         let at_end = match (&self.end, open) {
             (Some(claims), _) => self.against(claims),
-            (None, Some(open)) if open.running => Vec::new(),
+            (None, Some(open)) if open.state != Liveness::Gone => Vec::new(),
             (None, Some(open)) => vec![Cause::AwaitingRecovery(open.path.clone())],
             (None, None) => vec![Cause::NoEnd],
         };
@@ -196,7 +196,8 @@ impl SessionPart {
         let fail_closed = self.begin.as_ref().is_some_and(|begin| begin.fail_closed);
         match claims.reason {
             Some(EndReason::RecorderKilled) if !fail_closed => causes.push(Cause::Killed),
-            Some(EndReason::Abandoned) => causes.push(Cause::Abandoned),
+            // Release 1.0.0 also gave this reason to a session that had only begun.
+            Some(EndReason::Abandoned) if self.rows > 2 => causes.push(Cause::Abandoned),
             _ => {}
         }
         causes

@@ -1,0 +1,107 @@
+//! Sums up each conversation for `report`, from the rows of its hook sessions.
+
+use std::collections::{BTreeSet, HashMap};
+
+use super::who;
+use crate::format::time::UnixMs;
+use crate::format::{Event, Key, Row};
+
+const LISTED: usize = 500;
+/// Past this many, the older half is only counted. One of those that is resumed later counts again.
+const MOST_KEPT: usize = 50_000;
+/// The most subagents, models, principals and ledgers that are told apart in one conversation.
+const MOST_NAMES: usize = 1000;
+
+#[derive(Clone, Debug, Default)]
+pub struct Conversation {
+    /// The digest of the harness's session id.
+    pub id: String,
+    pub harness: String,
+    pub first: UnixMs,
+    pub last: UnixMs,
+    /// Those of the main agent.
+    pub prompts: u64,
+    pub calls: u64,
+    pub subagents: BTreeSet<String>,
+    pub models: BTreeSet<String>,
+    pub principals: BTreeSet<String>,
+    /// The indexes of the ledgers that have its rows.
+    pub files: BTreeSet<usize>,
+}
+
+#[derive(Default)]
+pub struct Conversations {
+    by_id: HashMap<String, Conversation>,
+    /// The conversation of each hook session that has not ended. Release 1.0.0 names it only in `session_begin`.
+    of_session: HashMap<Vec<u8>, String>,
+    dropped: u64,
+}
+
+impl Conversations {
+    /// Takes a row of a hook session, which was made at `time` and stands in ledger `file`.
+    pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize) {
+        let session = row.session_id().unwrap_or_default();
+        let named = row.text(Key::HarnessSessionDigest);
+        if let Some(id) =
+            named.as_ref().filter(|_| evt == Event::SessionBegin && self.of_session.len() < MOST_KEPT)
+        {
+            self.of_session.insert(session.into(), id.to_string());
+        }
+        let Some(id) = named.as_deref().or(self.of_session.get(session).map(String::as_str)) else { return };
+        if !self.by_id.contains_key(id) {
+            let harness = row.text(Key::Server).unwrap_or_default().into();
+            let new = Conversation { id: id.into(), harness, first: time, last: time, ..Default::default() };
+            self.by_id.insert(id.into(), new);
+        }
+        if let Some(conversation) = self.by_id.get_mut(id) {
+            conversation.add(row, evt, time, file);
+        }
+        if evt == Event::SessionEnd {
+            self.of_session.remove(session);
+        }
+        if self.by_id.len() > MOST_KEPT {
+            let kept = self.take_latest(MOST_KEPT / 2);
+            self.by_id =
+                kept.into_iter().map(|conversation| (conversation.id.clone(), conversation)).collect();
+        }
+    }
+
+    fn take_latest(&mut self, count: usize) -> Vec<Conversation> {
+        let mut all: Vec<_> = self.by_id.drain().map(|(_, conversation)| conversation).collect();
+        all.sort_by(|a, b| (b.last, b.first).cmp(&(a.last, a.first)).then_with(|| a.id.cmp(&b.id)));
+        self.dropped += all.len().saturating_sub(count) as u64;
+        all.truncate(count);
+        all
+    }
+
+    /// The latest conversations, newest first, and the number of all.
+    pub fn finish(mut self) -> (Vec<Conversation>, u64) {
+        let latest = self.take_latest(LISTED);
+        let count = self.dropped + latest.len() as u64;
+        (latest, count)
+    }
+}
+
+impl Conversation {
+    fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize) {
+        // The end of a session whose harness vanished is written whenever somebody notices.
+        if evt != Event::SessionEnd {
+            self.first = self.first.min(time);
+            self.last = self.last.max(time);
+        }
+        let agent = row.text(Key::AgentId);
+        self.prompts += u64::from(evt == Event::UserPrompt && agent.is_none());
+        self.calls += u64::from(evt == Event::ToolCall);
+        note(&mut self.subagents, agent.as_deref());
+        note(&mut self.models, row.text(Key::Model).as_deref());
+        if self.files.insert(file) || evt == Event::SessionBegin {
+            note(&mut self.principals, who::principal(row).as_deref());
+        }
+    }
+}
+
+fn note(names: &mut BTreeSet<String>, name: Option<&str>) {
+    if let Some(name) = name.filter(|name| names.len() < MOST_NAMES && !names.contains(*name)) {
+        names.insert(name.into());
+    }
+}
