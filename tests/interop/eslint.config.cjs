@@ -5,5 +5,5 @@ module.exports = [
   { ignores: ["target/", "fuzz/"] },
   js.configs.recommended,
   { files: ["tests/**/*.cjs"], languageOptions: { globals: { ...globals.node, document: "readonly" } } },
-  { files: ["src/**/*.js"], languageOptions: { globals: globals.browser } },
+  { files: ["src/output/**/*.js"], languageOptions: { globals: globals.browser } },
 ];
