@@ -25,6 +25,11 @@ pub struct Gaps {
 }
 
 impl Gaps {
+    /// Whether a call may have no row, or none with its true end.
+    pub fn any_call_unlogged(&self) -> bool {
+        self.oversize_frames > 0 || self.unparsed_client_frames > 0 || self.forgotten > 0
+    }
+
     /// Adds the fields that say that no answer to this row's request was seen.
     pub fn mark_unanswered(&self, id: RowId, reason: Reason, fields: &mut Fields) {
         fields.text(Key::Status, Status::Unanswered.word()).text(Key::Reason, &reason.to_string());

@@ -107,6 +107,7 @@ keys! {
     PermissionMode = "permission_mode",
     PromptDigest = "prompt_digest",
     Prompt = "prompt",
+    AllSaved = "all_saved",
 }
 
 impl Key {

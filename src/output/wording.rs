@@ -34,6 +34,7 @@ fn note(note: &Note) -> String {
         Note::AskedByServer => "asked by the server".into(),
         Note::SessionId(id) => format!("session {id:.8}"),
         Note::Parties(parties) => parties.join(" → "),
+        Note::AllSaved => "with every call saved".into(),
         Note::ExitCode(code) => format!("exit code {code}"),
         Note::ToolCount(count) => counted(*count, "tool"),
         Note::RowCount(count) => counted(*count, "row"),

@@ -24,6 +24,16 @@ pub trait Protocol {
     /// The rows that have been begun and not finished. If the recorder is killed, recovery finishes them.
     fn open_rows(&self) -> &OpenRows;
 
+    /// Whether the client is known to end its sessions with SIGKILL, even when all is well.
+    fn client_ends_by_kill(&self) -> bool {
+        false
+    }
+
+    /// Whether the client has sent bytes that may hold a call, and that have not been searched for one yet.
+    fn has_unread_input(&self) -> bool {
+        false
+    }
+
     /// Finishes every open row, because the session ends. No input follows.
     fn finish(&mut self, reason: EndReason, out: &mut Output);
 }

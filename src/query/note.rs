@@ -39,6 +39,7 @@ pub enum Note {
     // About a call, from the rows that came after it.
     Rounds(u64),
     NeverResumed,
+    AllSaved,
     RanAsTask,
     EndedAfterTurn,
     /// Who made it is known from a hook's row that shares no id with it.
@@ -81,6 +82,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         Event::LedgerNotice => vec![verbatim(Key::Kind), row.number(Key::Count).map(Note::RowCount)],
         Event::SessionEnd => vec![
             text(Key::Reason).map(Note::Reason),
+            row.raw(Key::AllSaved).map(|_| Note::AllSaved),
             row.parse(Key::ExitCode).filter(|&code| code != 0).map(Note::ExitCode),
             row.number(Key::Calls).map(Note::CallCount),
             unlogged(Key::OversizeFramesUnlogged),

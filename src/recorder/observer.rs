@@ -13,6 +13,7 @@ use super::trouble::{LOCK_PATIENCE, Trouble};
 use crate::fault::Fault;
 use crate::format::OpenRows;
 use crate::ledger::write::{End, SessionLog};
+use crate::os::files;
 use crate::protocol::{Moment, Output, Protocol};
 
 /// After a batch, the thread looks for more this much later instead of asking to be woken. Waking it would cost
@@ -36,13 +37,17 @@ impl<T: Send + 'static> Recorder<T> {
         let (sender, queue) = queue::channel(settings.fault != Some(Fault::ArrivalOrder));
         let auto_pin = settings.auto_pin_for(log.location());
         let Settings { payloads, diagnostics, fault, .. } = *settings;
+        let own_sender = sender.clone();
         let run = move || {
             let ledger = log.location().path.clone();
             let observer = Observer {
                 queue,
+                sender: own_sender,
                 protocol,
                 out: Output::new(payloads),
                 receipts: Vec::new(),
+                expects_kill: false,
+                held_back: None,
                 syncer: Syncer::start(&log),
                 recovery: Recovery::start(&log, diagnostics),
                 pinner: auto_pin.and_then(|auto_pin| auto_pin.start(ledger.clone(), diagnostics)),
@@ -64,11 +69,16 @@ impl<T: Send + 'static> Recorder<T> {
 
 struct Observer<P: Protocol> {
     queue: QueueReceiver<P::Input<'static>>,
+    sender: QueueSender<P::Input<'static>>,
     protocol: P,
     out: Output,
     log: SessionLog,
     /// With `--fail-closed`: the senders that wait for the next commit before they forward.
     receipts: Vec<Receipt>,
+    /// A kill may come at any moment, so none of the client's input is forwarded before a commit.
+    expects_kill: bool,
+    /// The relay that waits for that commit. It forwards whatever the commit's result.
+    held_back: Option<Receipt>,
     trouble: Trouble,
     syncer: Syncer,
     recovery: Recovery,
@@ -119,6 +129,10 @@ impl<P: Protocol> Observer<P> {
             self.advance_clock(stamped.at);
             match stamped.item {
                 Item::Input(input, receipt) => self.observe(input, receipt),
+                Item::KillExpected(receipt) => {
+                    self.expects_kill = true;
+                    self.held_back = self.held_back.take().or(receipt);
+                }
                 Item::Finish(end) => return Batch::SessionEnded(end),
             }
             if self.out.rows.size() >= BATCH_BYTES || Instant::now() >= deadline {
@@ -165,13 +179,29 @@ impl<P: Protocol> Observer<P> {
         if !is_recorded && !self.receipts.is_empty() {
             self.trouble.refuse_unrecorded(&result);
         }
-        for receipt in self.receipts.drain(..) {
+        if is_recorded {
+            self.note_all_saved();
+        }
+        if self.held_back.is_some() {
+            // Otherwise a power cut could leave the last note standing, and lose the call that follows it.
+            let _ = files::sync_file(self.log.inflight_path());
+        }
+        for receipt in self.receipts.drain(..).chain(self.held_back.take()) {
             receipt(is_recorded);
         }
         self.trouble.note(&result);
         self.syncer.request(self.log.offset());
         if let Some(pinner) = &mut self.pinner {
             pinner.rows_in_ledger(self.log.rows_in_ledger());
+        }
+    }
+
+    /// After a good commit: lets whoever finds the recorder killed know that it lost no call.
+    fn note_all_saved(&mut self) {
+        if self.expects_kill {
+            self.log.set_all_saved(!self.protocol.has_unread_input());
+        } else if self.protocol.client_ends_by_kill() {
+            self.sender.expect_kill();
         }
     }
 
@@ -188,8 +218,8 @@ impl<P: Protocol> Observer<P> {
         self.log.add(&mut self.out.rows, self.out.gaps);
         let nothing_open = OpenRows::default();
         // A kill often follows the request to stop, so this session's rows go before those of dead recorders.
-        if self.log.rows_waiting() > 0 {
-            self.log.commit(&nothing_open);
+        if self.log.rows_waiting() > 0 && self.log.commit(&nothing_open).inflight.is_ok() {
+            self.note_all_saved();
         }
         self.recovery.finish(deadline);
         self.log.end(end);

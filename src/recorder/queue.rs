@@ -37,6 +37,8 @@ pub type Receipt = Box<dyn FnOnce(bool) + Send>;
 
 pub enum Item<T> {
     Input(T, Option<Receipt>),
+    /// A kill may come at any moment. With a receipt, a relay is waiting for the next commit.
+    KillExpected(Option<Receipt>),
     Finish(End),
 }
 
@@ -60,6 +62,7 @@ struct Shared<T> {
     room: Condvar,
     room_lock: Mutex<()>,
     observer: OnceLock<Thread>,
+    expects_kill: AtomicBool,
     is_finished: AtomicBool,
     is_observer_gone: AtomicBool,
 }
@@ -115,6 +118,7 @@ pub fn channel<T>(in_order: bool) -> (QueueSender<T>, QueueReceiver<T>) {
         room: Default::default(),
         room_lock: Default::default(),
         observer: Default::default(),
+        expects_kill: Default::default(),
         is_finished: Default::default(),
         is_observer_gone: Default::default(),
     });
@@ -150,6 +154,24 @@ impl<T> QueueSender<T> {
     /// Stamps an input and sends it at once.
     pub fn send(&self, input: T, bytes: usize, receipt: Option<Receipt>) {
         self.deliver(self.shared.stamp(Side::Server, Item::Input(input, receipt), bytes));
+    }
+
+    /// Says that a kill may come at any moment, though nothing has gone wrong.
+    pub fn expect_kill(&self) {
+        if !self.shared.expects_kill.swap(true, SeqCst) {
+            self.deliver(self.shared.stamp(Side::Server, Item::KillExpected(None), 0));
+        }
+    }
+
+    /// Once a kill is expected, waits until all that has been stamped is on disk. A relay calls this between stamping a
+    /// client's input and forwarding it. So the input is either stamped ahead of [`Item::KillExpected`], or waits here.
+    pub fn wait_if_kill_expected(&self) {
+        if self.shared.expects_kill.load(SeqCst) {
+            let (sender, receiver) = mpsc::sync_channel(1);
+            let receipt = Box::new(move |_| _ = sender.send(()));
+            self.deliver(self.shared.stamp(Side::Server, Item::KillExpected(Some(receipt)), 0));
+            let _ = receiver.recv();
+        }
     }
 
     /// Ends the session, after everything that has been stamped.
@@ -234,7 +256,7 @@ impl<T> QueueReceiver<T> {
         }
     }
 
-    /// Sleeps for `time`. Only a filling queue, an input with a receipt or the session's end cuts that short.
+    /// Sleeps for `time`. Only a filling queue, a receipt, an expected kill or the session's end cuts that short.
     pub fn rest(&self, time: Duration) {
         std::thread::park_timeout(time);
     }
@@ -285,7 +307,7 @@ mod tests {
                 if polls >> step & 1 == 1 || step == 11 {
                     seen.extend(std::iter::from_fn(|| receiver.poll()).map(|stamped| match stamped.item {
                         Item::Input(number, _) => number,
-                        Item::Finish(_) => unreachable!(),
+                        Item::KillExpected(_) | Item::Finish(_) => unreachable!(),
                     }));
                 }
             }

@@ -245,6 +245,74 @@ fn a_stop_signal_ends_the_session_although_a_grandchild_lives_on() {
     assert_eq!(pick(&home.verified(), "session_end", &["reason"]), ["signal"]);
 }
 
+/// A recorder that has been asked to stop, around a server that goes on and echoes each line.
+fn asked_to_stop(home: &Home) -> Live {
+    let script = "trap '' TERM; echo ready; exec cat";
+    let mut live = Live::spawn(&mut home.command(&["--ledger", LEDGER, "--", "sh", "-c", script]));
+    live.line();
+    signal(live.child.id() as i32, libc::SIGTERM);
+    home.wait_for_inflight("all_saved");
+    live
+}
+
+#[test]
+fn a_kill_after_a_request_to_stop_is_no_finding() {
+    let home = Home::new();
+    asked_to_stop(&home).kill();
+    assert!(!home.complete().exits(0).out.contains("running"));
+    home.record(&[], "");
+    assert!(
+        pick(&home.rows(), "session_end", &["reason", "all_saved"]).contains(&"recorder_killed true".into())
+    );
+    home.complete().exits(0);
+    home.run(&["log", LEDGER]).says("recorder_killed, with every call saved");
+}
+
+#[test]
+fn nor_is_a_kill_by_a_client_that_always_ends_so() {
+    let home = Home::new();
+    let mut live = home.start(&[]);
+    let handshake =
+        json!({"id": 0, "method": "initialize", "params": {"clientInfo": {"name": "copilot-cli"}}});
+    live.send(format!("{handshake}\n"));
+    live.line();
+    live.echo(1);
+    home.wait_for_calls(1);
+    let is_settled = |text: String| text.contains(r#""calls":1"#) && text.ends_with("{\"all_saved\":true}\n");
+    until("the call's mark", || is_settled(home.read(&home.inflight()[0])).then_some(()));
+    live.kill();
+    home.complete().exits(0);
+
+    let whole = home.read(LEDGER);
+    home.write(LEDGER, &whole[..=whole.trim_end().rfind('\n').unwrap()]);
+    home.complete().exits(3);
+}
+
+#[test]
+fn after_a_request_to_stop_no_call_reaches_the_server_unrecorded() {
+    let home = Home::new();
+    let mut live = asked_to_stop(&home);
+    live.send(format!("{CALL}\n"));
+    live.line();
+    live.kill();
+    home.complete().exits(3).says("its last rows wait");
+    home.record(&[], "");
+    assert_eq!(pick(&home.rows(), "tool_call", &["tool", "status"]), ["t unanswered"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_call_on_a_full_disk_after_a_request_to_stop_still_passes_and_is_a_finding() {
+    let home = Home::new();
+    let mut live = asked_to_stop(&home);
+    limit_file_size(&live, 1);
+    live.send(format!("{CALL}\n"));
+    assert_eq!(live.line().trim(), CALL);
+    live.kill();
+    home.record(&[], "");
+    home.complete().exits(3).says("recorder_killed");
+}
+
 #[test]
 fn sockets_and_non_blocking_descriptors_work_and_keep_their_flags() {
     for non_blocking in [false, true] {

@@ -1,7 +1,7 @@
 //! An in-flight file whose lock this process holds.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom};
+use std::io::{self, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,8 +17,9 @@ pub struct InflightFile {
     path: PathBuf,
     /// The length of the whole lines in the file.
     len: u64,
-    /// Part of a failed or interrupted write may follow `len`, and must be cut off before the next.
+    /// A trailer, or part of a failed or interrupted write, may follow `len`. It must be cut off before the next write.
     may_have_junk: bool,
+    has_trailer: bool,
     /// The length at which the file is worth compacting.
     compact_at: u64,
 }
@@ -46,6 +47,7 @@ impl InflightFile {
                     path: path.into(),
                     len: 0,
                     may_have_junk: false,
+                    has_trailer: false,
                     compact_at: SLACK,
                 }));
             }
@@ -77,10 +79,8 @@ impl InflightFile {
 
     /// Appends lines, after the header if they are the first. After an error, none of them count.
     pub fn append(&mut self, header: &Header, write: impl FnOnce(&mut LineWriter)) -> io::Result<()> {
-        if std::mem::replace(&mut self.may_have_junk, true) {
-            self.file.set_len(self.len)?;
-            self.file.seek(SeekFrom::Start(self.len))?;
-        }
+        self.cut_back()?;
+        self.may_have_junk = true;
         let mut lines = LineWriter::new(&self.file);
         if self.len == 0 {
             lines.header(header);
@@ -92,12 +92,35 @@ impl InflightFile {
         Ok(())
     }
 
+    /// Appends a line that stands only until the next write. Taking it back needs no room, so that works on a full disk.
+    pub fn append_trailer(&mut self, line: &[u8]) -> io::Result<()> {
+        if !self.has_trailer {
+            self.cut_back()?;
+            self.may_have_junk = true;
+            self.file.write_all(line)?;
+            self.has_trailer = true;
+        }
+        Ok(())
+    }
+
+    /// Cuts off whatever follows the lines that count.
+    pub fn cut_back(&mut self) -> io::Result<()> {
+        if self.may_have_junk {
+            self.has_trailer = false;
+            self.file.set_len(self.len)?;
+            self.file.seek(SeekFrom::Start(self.len))?;
+            self.may_have_junk = false;
+        }
+        Ok(())
+    }
+
     pub fn is_bloated(&self) -> bool {
         self.len >= self.compact_at
     }
 
     /// Replaces the file atomically by one that holds only the given lines. After an error the old one stands.
     pub fn compact(&mut self, header: &Header, write: impl FnOnce(&mut LineWriter)) -> io::Result<()> {
+        self.cut_back()?;
         // If this fails, it is not tried again before the file has doubled.
         self.compact_at = 2 * self.len;
         let temporary = names::temporary(&self.path);
@@ -116,7 +139,6 @@ impl InflightFile {
             io::Result::Ok((file, len))
         };
         (self.file, self.len) = replace().inspect_err(|_| drop(fs::remove_file(&temporary)))?;
-        self.may_have_junk = false;
         self.compact_at = 2 * self.len + SLACK;
         if header.fail_closed {
             files::sync_name(&self.path);

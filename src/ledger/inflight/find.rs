@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use super::lines::Header;
 use super::replay::SavedSession;
-use crate::format::EndReason;
 use crate::json::Digest;
 use crate::ledger::names;
 use crate::os::files;
@@ -56,7 +55,8 @@ pub enum Liveness {
     Running,
     /// A hook session that may yet get events. Nothing shows whether its harness still runs.
     Unended,
-    /// A hook session whose harness never came back after a turn's end, or never began one. It lacks only its own end.
+    /// Its owner is gone, and it lacks only its own end. A harness never came back after a turn, or a recorder was
+    /// killed with all its calls in the ledger.
     Idle,
     /// Its owner is gone, and its last rows wait for recovery.
     Gone,
@@ -95,15 +95,19 @@ impl Found {
         } else {
             self.name.clone()
         };
-        let is_idle =
-            |saved: SavedSession| saved.waiting.is_empty() && saved.end_when_gone() == EndReason::HarnessIdle;
-        let state = match (self.is_hook(), is_abandoned) {
+        let has_its_last_row = |saved: &SavedSession| {
+            let anchor = saved.mark.progress.anchor.as_ref();
+            anchor.zip(File::open(ledger).ok()).is_some_and(|(anchor, ledger)| anchor.holds_in(&ledger))
+        };
+        let lacks_only_its_end = || {
+            let saved = SavedSession::read(&file, ledger).ok().flatten();
+            saved.is_some_and(|saved| saved.lacks_only_its_end() && has_its_last_row(&saved))
+        };
+        let state = match (is_abandoned, self.is_hook()) {
             (false, false) => Liveness::Running,
-            (true, false) => Liveness::Unended,
-            (true, true) if SavedSession::read(&file, ledger).ok().flatten().is_some_and(is_idle) => {
-                Liveness::Idle
-            }
-            (_, true) => Liveness::Gone,
+            (false, true) => Liveness::Unended,
+            (true, _) if lacks_only_its_end() => Liveness::Idle,
+            (true, _) => Liveness::Gone,
         };
         Some(OpenSession { id, state, path: self.path.clone() })
     }

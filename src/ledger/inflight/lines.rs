@@ -1,4 +1,4 @@
-//! The four kinds of line in an in-flight file.
+//! The kinds of line in an in-flight file.
 
 use std::fs::File;
 use std::io::{self, BufRead, BufReader};
@@ -9,6 +9,10 @@ use super::version;
 use crate::format::{Common, FieldSlice, Gaps, OpenRow, RowId, RowMeta, write_object};
 use crate::ledger::Progress;
 use crate::os::files;
+
+/// As the file's last line, this says that every call which has reached the server is in the ledger or in this file.
+/// A kill then loses no call. Only a recorder that expects a kill writes it.
+pub const ALL_SAVED: &[u8] = b"{\"all_saved\":true}\n";
 
 /// Who has a session in hand. The file calls this its `keeper`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

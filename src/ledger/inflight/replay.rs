@@ -11,7 +11,7 @@ use std::path::Path;
 use memchr::memmem::Finder;
 use serde::de::DeserializeOwned;
 
-use super::lines::{Header, SavedProgress, SessionOwner};
+use super::lines::{ALL_SAVED, Header, SavedProgress, SessionOwner};
 use super::version;
 use crate::format::{
     ChainValue, EndReason, Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowId, RowMeta, Rows,
@@ -31,6 +31,8 @@ pub struct SavedSession {
     pub mark: SavedProgress,
     /// The length of the file's whole lines.
     pub len: u64,
+    /// The file ends with [`ALL_SAVED`].
+    pub all_saved: bool,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -69,8 +71,10 @@ impl SavedSession {
         let mut len = line.len() as u64;
         let mut replay = Replay::default();
         let mut scanner = Scanner::default();
+        let mut all_saved = false;
         while read_whole_line(&mut reader, &mut line)? {
             len += line.len() as u64;
+            all_saved = line == ALL_SAVED;
             // A power cut can leave a line of junk. The lines around it still count.
             if let Ok(object) = scanner.scan(&line) {
                 replay.apply_line(object);
@@ -94,19 +98,34 @@ impl SavedSession {
             waiting.push(meta.evt, meta.time, meta.row_id).extend(fields.all());
         }
         let has_begun = mark.progress.counts.seq > 0 || !waiting.is_empty();
-        Ok(has_begun.then_some(Self { header, open, waiting, mark, len }))
+        Ok(has_begun.then_some(Self { header, open, waiting, mark, len, all_saved }))
     }
 
     /// How the session ends if its owner does not come back.
-    pub fn end_when_gone(&self) -> EndReason {
+    pub fn end_when_gone(&self) -> GoneEnd {
         let has_only_begun = self.mark.progress.written.saturating_add(self.waiting.len() as u64) <= 1;
         let is_idle = (has_only_begun || self.mark.totals.between_turns) && self.open.iter().len() == 0;
-        match self.header.owner {
+        let reason = match self.header.owner {
             SessionOwner::Process => EndReason::RecorderKilled,
             SessionOwner::Harness if is_idle => EndReason::HarnessIdle,
             SessionOwner::Harness => EndReason::Abandoned,
-        }
+        };
+        GoneEnd { reason, all_saved: self.all_saved }
     }
+
+    /// Whether the ledger has all that the session saw, and lacks only its `session_end`.
+    pub fn lacks_only_its_end(&self) -> bool {
+        let has_missed_nothing = self.all_saved || self.end_when_gone().reason == EndReason::HarnessIdle;
+        let has_gaps_to_declare = self.mark.totals.gaps.any_call_unlogged() || self.mark.totals.unlogged > 0;
+        has_missed_nothing && !has_gaps_to_declare && self.waiting.is_empty() && self.open.iter().len() == 0
+    }
+}
+
+/// The end that recovery gives a session.
+#[derive(Clone, Copy)]
+pub struct GoneEnd {
+    pub reason: EndReason,
+    pub all_saved: bool,
 }
 
 /// False at the end of the file. A last line without its LF was cut short, and does not count.

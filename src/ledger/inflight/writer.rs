@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 
 use super::file::InflightFile;
-use super::lines::{Header, LineWriter, SavedProgress, SessionTotals};
+use super::lines::{ALL_SAVED, Header, LineWriter, SavedProgress, SessionTotals};
 use super::replay::SavedSession;
 use super::version;
 use crate::format::{OpenRow, OpenRows, RowId, Rows, Slot};
@@ -187,7 +187,7 @@ impl InflightWriter {
             let header = Header { inflight: version, ..self.header.clone() };
             file.compact(&header, write_whole)?;
             self.header = header;
-        } else {
+        } else if is_new || has_new_rows || saved.mark.as_ref() != Some(&mark) {
             file.append(&self.header, |lines| {
                 snapshot.write_rows(saved.next_slot, saved.next_row, lines);
                 if saved.mark.as_ref() != Some(&mark) {
@@ -213,6 +213,13 @@ impl InflightWriter {
             }
         }
         Ok(())
+    }
+
+    /// Ends the file with [`ALL_SAVED`], or takes that off. If it cannot be written, a kill is judged as any other.
+    pub fn set_all_saved(&mut self, is_all_saved: bool) {
+        if let Some(file) = &mut self.file {
+            let _ = if is_all_saved { file.append_trailer(ALL_SAVED) } else { file.cut_back() };
+        }
     }
 
     /// Unlocks the file and syncs it, in that order, so that a parallel hook need not wait for the disk.

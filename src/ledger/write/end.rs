@@ -11,12 +11,14 @@ pub struct End {
     /// The signal that asked the recorder to stop.
     pub signal: Option<i32>,
     pub error: Option<String>,
+    /// The recorder was killed, but had expected that and saved every call.
+    pub all_saved: bool,
 }
 
 impl End {
     /// An end that happens now.
     pub fn new(reason: EndReason) -> Self {
-        Self { reason, time: clock::now(), exit_code: None, signal: None, error: None }
+        Self { reason, time: clock::now(), exit_code: None, signal: None, error: None, all_saved: false }
     }
 
     pub(super) fn add_row(&self, gaps: Gaps, rows_unlogged: u64, rows: &mut Rows) {
@@ -26,6 +28,9 @@ impl End {
         }
         if let Some(signal) = self.signal {
             row.number(Key::Signal, signal);
+        }
+        if self.all_saved {
+            row.flag(Key::AllSaved, true);
         }
         // The three zeros are placeholders. A notice may yet be written ahead of this row, so the renderer
         // fills in the counts when it writes the line.

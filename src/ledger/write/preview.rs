@@ -40,9 +40,9 @@ fn recovered_rows(ledger: &Path, inflight: &Path) -> Result<Vec<u8>, ReplayError
     let last_sign_of_life = clock::now() - inflight::idle_time(&file).as_millis() as i64;
     let header = saved.header.clone();
     let counts = saved.mark.progress.counts;
-    let reason = saved.end_when_gone();
+    let end = saved.end_when_gone();
     let (mut log, mut open) = SessionLog::resume(Location::new(ledger), saved);
-    log.end_abandoned(&mut open, reason, last_sign_of_life);
+    log.end_abandoned(&mut open, end, last_sign_of_life);
     Ok(render(&header, counts, log.waiting()))
 }
 

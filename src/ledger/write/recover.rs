@@ -140,10 +140,10 @@ fn close_if_abandoned(
     let claim = Claim::read(location, file)?;
     if !claim.has_session() && inflight::idle_time(claim.file.file()) > EMPTY_FILE_LIFETIME {
         claim.file.remove();
-    } else if let Some(reason) = claim.saved.as_ref().map(SavedSession::end_when_gone)
+    } else if let Some(end) = claim.saved.as_ref().map(SavedSession::end_when_gone)
         && let Some((mut log, mut open)) = claim.resume()
     {
-        log.end_abandoned(&mut open, reason, clock::now());
+        log.end_abandoned(&mut open, end, clock::now());
         log.commit_until(&open, give_up);
         log.close()?;
     }

@@ -16,7 +16,8 @@ use super::writer::LedgerWriter;
 use crate::format::time::UnixMs;
 use crate::format::{EndReason, Event, Gaps, Key, Notice, OpenRows, Rows};
 use crate::ledger::inflight::{
-    Header, InflightFile, InflightWriter, SaveError, SavedProgress, SavedSession, SessionTotals, Snapshot,
+    GoneEnd, Header, InflightFile, InflightWriter, SaveError, SavedProgress, SavedSession, SessionTotals,
+    Snapshot,
 };
 use crate::ledger::{Location, Progress};
 use crate::os::{clock, files};
@@ -156,10 +157,10 @@ impl SessionLog {
     }
 
     /// Ends a session whose owner has not come back, unless the owner got that far itself.
-    pub(super) fn end_abandoned(&mut self, open: &mut OpenRows, reason: EndReason, time: UnixMs) {
+    pub(super) fn end_abandoned(&mut self, open: &mut OpenRows, end: GoneEnd, time: UnixMs) {
         if !self.is_ended() {
-            open.abandon(reason, time, &self.totals.gaps, &mut self.waiting);
-            self.end(&End { time, ..End::new(reason) });
+            open.abandon(end.reason, time, &self.totals.gaps, &mut self.waiting);
+            self.end(&End { time, all_saved: end.all_saved, ..End::new(end.reason) });
         }
     }
 
@@ -181,6 +182,11 @@ impl SessionLog {
             ledger = self.write_waiting();
         }
         CommitResult { ledger, inflight: self.save(open) }
+    }
+
+    /// Notes whether a kill would now lose no call. The next commit that has anything to save takes a yes back.
+    pub fn set_all_saved(&mut self, is_all_saved: bool) {
+        self.inflight.set_all_saved(is_all_saved);
     }
 
     /// Commits again and again, until the rows are in the ledger or `give_up` returns true.

@@ -16,8 +16,11 @@ const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 /// The JSON-RPC error code with which a server refuses a client's revision.
 const UNSUPPORTED_VERSION: i64 = -32022;
+/// Copilot CLI sends SIGKILL within a millisecond of its SIGTERM, and does not close stdin first.
+const CLIENTS_THAT_KILL: [&str; 1] = ["copilot-cli"];
 
 pub struct Identities {
+    pub client_ends_by_kill: bool,
     /// The identities that have their row.
     recorded: Recent<Fingerprint, ()>,
     canon: Canon,
@@ -25,7 +28,7 @@ pub struct Identities {
 
 impl Default for Identities {
     fn default() -> Self {
-        Self { recorded: Recent::new(1024), canon: Canon::default() }
+        Self { client_ends_by_kill: false, recorded: Recent::new(1024), canon: Canon::default() }
     }
 }
 
@@ -41,7 +44,7 @@ impl Identities {
     ) -> Option<Box<Introduction>> {
         let mut fields = Fields::default();
         if role == Role::Initialize {
-            fields.embed(Key::ClientInfo, invocation.param("clientInfo"), &mut self.canon);
+            self.add_client(invocation.param("clientInfo"), &mut fields);
             return Some(Box::new(Introduction { fields, identity: None }));
         }
         let version = meta?.get(VERSION)?;
@@ -51,8 +54,16 @@ impl Identities {
         if role != Role::Discover && self.recorded.get(&identity).is_some() {
             return None;
         }
-        fields.embed(Key::ClientInfo, info, &mut self.canon).string(Key::ProtocolVersion, Some(version));
+        self.add_client(info, &mut fields);
+        fields.string(Key::ProtocolVersion, Some(version));
         Some(Box::new(Introduction { fields, identity: Some(identity) }))
+    }
+
+    fn add_client(&mut self, info: Option<Value>, fields: &mut Fields) {
+        let name = info.and_then(|info| info.get("name"));
+        self.client_ends_by_kill |=
+            name.is_some_and(|name| CLIENTS_THAT_KILL.iter().any(|known| name.is(known)));
+        fields.embed(Key::ClientInfo, info, &mut self.canon);
     }
 
     /// Writes the `mcp_initialize` row that the end of `request` calls for, if any. Returns true if that row

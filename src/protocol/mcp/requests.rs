@@ -45,6 +45,10 @@ impl Requests {
         &self.open_rows
     }
 
+    pub fn client_ends_by_kill(&self) -> bool {
+        self.identities.client_ends_by_kill
+    }
+
     pub fn call_count(&self) -> u64 {
         self.call_count
     }

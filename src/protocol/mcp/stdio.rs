@@ -165,6 +165,14 @@ impl Protocol for McpStdio {
         self.frames.requests.open_rows()
     }
 
+    fn client_ends_by_kill(&self) -> bool {
+        self.frames.requests.client_ends_by_kill()
+    }
+
+    fn has_unread_input(&self) -> bool {
+        self.search_deadline().is_some()
+    }
+
     fn finish(&mut self, reason: EndReason, out: &mut Output) {
         // A frame that the relay held back never reached the server, so it is no hole in the record.
         if !self.fail_closed {

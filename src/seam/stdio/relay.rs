@@ -39,6 +39,9 @@ impl Relay {
                 // would block for good, so the observer gets the chunk first.
                 self.queue.hand_over(from);
             }
+            if from == Side::Client && len > 0 {
+                self.queue.wait_if_kill_expected();
+            }
             let delivered = len > 0
                 && !self.queue.is_finished()
                 && match self.fault {

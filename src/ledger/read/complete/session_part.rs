@@ -40,6 +40,7 @@ struct Begin {
 /// What `session_end` says.
 struct Claims {
     reason: Option<EndReason>,
+    all_saved: bool,
     counts: [(Key, Option<u64>); 3],
     unlogged: [(Key, u64); 4],
 }
@@ -192,10 +193,13 @@ impl SessionPart {
         }
         let unlogged = claims.unlogged.into_iter().filter(|&(_, count)| count > 0);
         causes.extend(unlogged.map(|(key, count)| Cause::Unlogged { key, count }));
-        // A fail-closed recorder writes each call down before it forwards it, so a kill loses none.
+        // A fail-closed recorder writes each call down before it forwards it, so a kill loses none. So does any
+        // recorder that expects a kill.
         let fail_closed = self.begin.as_ref().is_some_and(|begin| begin.fail_closed);
         match claims.reason {
-            Some(EndReason::RecorderKilled) if !fail_closed => causes.push(Cause::Killed),
+            Some(EndReason::RecorderKilled) if !fail_closed && !claims.all_saved => {
+                causes.push(Cause::Killed)
+            }
             // Release 1.0.0 also gave this reason to a session that had only begun.
             Some(EndReason::Abandoned) if self.rows > 2 => causes.push(Cause::Abandoned),
             _ => {}
@@ -209,6 +213,7 @@ impl Claims {
         let count = |key| (key, row.number(key).unwrap_or(0));
         Self {
             reason: row.word(Key::Reason).and_then(EndReason::from_word),
+            all_saved: row.flag(Key::AllSaved) == Some(true),
             counts: [
                 (Key::RowsBeforeEnd, row.number(Key::RowsBeforeEnd)),
                 (Key::Calls, row.number(Key::Calls)),
