@@ -2,6 +2,9 @@
 
 mod gaps;
 mod hooks;
+mod program;
+mod search;
+mod writes;
 
 use crate::support::*;
 

@@ -1,9 +1,6 @@
 //! Tests of the built binary, through its command line and its files alone.
 
 mod complete;
-mod config_program;
-mod config_search;
-mod config_writes;
 mod configs;
 mod conversations;
 mod evidence;

@@ -41,7 +41,7 @@ fn a_server_is_found_wrapped_and_restored_in_each_file_that_its_client_reads() {
     let nested = r#"{"mcp": {"servers": {"a": {"type": "local", "command": ["a"]}}}}"#;
     let named_servers = r#"{"mcp": {"servers": {"command": ["a"], "environment": {"A": "1"}}}}"#;
     let vscode = r#"{"servers": {"a": {"command": "a"}}}"#;
-    let insiders = crate::configs::app("Code - Insiders/User/profiles/1a/mcp.json");
+    let insiders = super::app("Code - Insiders/User/profiles/1a/mcp.json");
     let cases = [
         ("opencode", ".config/opencode/config.json", opencode),
         ("opencode", ".opencode/opencode.json", opencode),
