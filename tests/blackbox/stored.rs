@@ -66,3 +66,31 @@ fn a_config_and_backup_of_1_0_0() {
     home.run(&["unwrap", "--config", "config.json"]).exits(0).says("1 change");
     assert_eq!(home.read("config.json"), before);
 }
+
+#[test]
+fn a_hook_session_of_1_1_0_in_the_middle_of_a_turn() {
+    let home = home_with("1.1.0");
+    for (id, tool) in [("a", "Slow"), ("b", "Bash")] {
+        let mut event = json!({"session_id": "s", "hook_event_name": "PostToolUse", "tool_use_id": id, "tool_name": tool});
+        event["agent_id"] = json!((id == "b").then_some("a1"));
+        run(&mut home.command(&["hook", "codex", "--ledger", "turn.jsonl"]), event.to_string().as_bytes())
+            .exits(0);
+    }
+    let rows = home.rows_of("turn.jsonl");
+    assert_eq!(pick(&rows, "user_prompt", &["turn_id"]), ["t1"]);
+    assert_eq!(
+        pick(&rows, "tool_call", &["tool", "status", "agent_type"]),
+        ["Slow unanswered", "Bash ok helper"]
+    );
+    assert_eq!(pick(&rows, "tool_outcome", &["call", "status"]), ["1 ok"]);
+    home.run(&["verify", "--complete", "turn.jsonl"]).exits(0);
+}
+
+#[test]
+fn a_recorder_of_1_1_0_that_was_killed_with_all_saved() {
+    let home = home_with("1.1.0");
+    home.run(&["verify", "--complete", "saved.jsonl"]).exits(0);
+    home.record(&["--ledger", "saved.jsonl"], "");
+    home.run(&["verify", "--complete", "saved.jsonl"]).exits(0).says("2 sessions");
+    home.run(&["log", "saved.jsonl"]).says("with every call saved");
+}
