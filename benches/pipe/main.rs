@@ -2,6 +2,7 @@
 
 mod client;
 mod contender;
+mod hooks;
 mod peers;
 mod seams;
 mod table;
@@ -67,5 +68,6 @@ fn main() {
     let bench = Bench { options: Options::parse(), scratch };
     traffic::run(&bench);
     seams::run(&bench);
+    hooks::run(&bench);
     tools::run(&bench);
 }

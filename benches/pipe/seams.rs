@@ -1,4 +1,4 @@
-//! `http` beside a plain nginx reverse proxy, and one hook call on a large ledger beside one on an empty one.
+//! `http` beside a plain nginx reverse proxy.
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{TcpListener, TcpStream};
@@ -123,32 +123,8 @@ fn http(bench: &Bench) {
     });
 }
 
-fn hook(bench: &Bench) {
-    let (ledgers, mut calls) = ([bench.path("hooks.jsonl"), tools::gigabyte_ledger(bench)], 0);
-    let (columns, names) =
-        ([compared("before, us"), compared("after, us")], vec!["empty ledger", "1 GB ledger"]);
-    Table { title: "One hook call", columns: &columns, names, baseline: "empty ledger", rounds: 7 * bench.options.rounds }.measure(|index| {
-        calls += 1;
-        let offset = ledgers[index].metadata().map_or(0, |metadata| metadata.len());
-        let fire = |name| {
-            let event = serde_json::json!({"session_id": "s", "hook_event_name": name, "tool_use_id": calls.to_string(), "tool_name": "Bash"});
-            let (mut command, start) = (bench.command(BIN), Instant::now());
-            let mut child = command.args(["hook", "claude-code", "--ledger"]).arg(&ledgers[index]).stdin(Stdio::piped()).spawn().unwrap();
-            child.stdin.take().unwrap().write_all(event.to_string().as_bytes()).unwrap();
-            assert!(child.wait().unwrap().success());
-            start.elapsed().as_secs_f64() * 1e6
-        };
-        let figures = ["PreToolUse", "PostToolUse"].map(fire).into();
-        assert_eq!(count_calls(&ledgers[index], offset), 1);
-        figures
-    });
-}
-
 pub fn run(bench: &Bench) {
     if bench.wants("http") && tools::is_installed("nginx") {
         http(bench);
-    }
-    if bench.wants("hook") {
-        hook(bench);
     }
 }
