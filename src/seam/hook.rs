@@ -14,7 +14,9 @@ use crate::ledger::names;
 use crate::ledger::write::recover::{self, Claim};
 use crate::ledger::write::{Blocked, End, SessionLog};
 use crate::os::clock;
-use crate::protocol::harness::{Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step};
+use crate::protocol::harness::{
+    Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step, is_name,
+};
 use crate::protocol::{Moment, Output, Protocol};
 use crate::recorder::{ChosenLedger, NewSession, Settings, UnusableLedger};
 
@@ -89,6 +91,10 @@ pub fn record(
     let ledger = settings.choose_ledger()?;
     let mut subject = Fields::default();
     subject.digest(Key::HarnessSessionDigest, &conversation);
+    // Claude Code names the model only when its session starts.
+    if matches!(event.kind, HookEventKind::SessionStart | HookEventKind::SessionRestart) {
+        subject.string(Key::Model, event.origin.model.filter(|model| is_name(*model)));
+    }
     let is_brief =
         matches!(event.kind, HookEventKind::SessionEnd | HookEventKind::Step(Step::Interrupt { .. }));
     let hook = Hook {

@@ -32,6 +32,8 @@ pub struct HookMemory {
 pub struct CallKey {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub id: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub turn: Option<String>,
     pub tool: String,
     pub input: String,
 }
@@ -40,6 +42,8 @@ pub struct CallKey {
 struct FinishedCall {
     #[serde(flatten)]
     key: CallKey,
+    #[serde(default)]
+    number: u64,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     unended: Option<Unended>,
 }
@@ -59,10 +63,10 @@ struct Delivery {
 }
 
 impl HookMemory {
-    pub fn note_finished(&mut self, key: CallKey, unended: Option<Unended>) {
+    pub fn note_finished(&mut self, key: CallKey, number: u64, unended: Option<Unended>) {
         self.recent.splice(..0, key.id.clone());
         self.recent.truncate(FINISHED_CALLS);
-        self.finished.insert(0, FinishedCall { key, unended });
+        self.finished.insert(0, FinishedCall { key, number, unended });
         let mut seen = 0;
         self.finished.retain(|call| {
             seen += 1;
@@ -78,6 +82,11 @@ impl HookMemory {
             return self.recent.contains(id);
         }
         same_id.any(|call| call.key == *key)
+    }
+
+    /// Whether a call that began after the one with this number had the same id, and has finished.
+    pub fn was_id_reused(&self, key: &CallKey, number: u64) -> bool {
+        self.finished.iter().any(|call| call.key.id == key.id && call.number > number)
     }
 
     /// The call that a late end belongs to, which then waits no more.

@@ -28,7 +28,7 @@ pub use event::{HookEvent, HookEventKind, Step};
 pub use gemini::Gemini;
 pub use memory::HookMemory;
 pub use opencode::Opencode;
-pub use session::{HookInput, HookSession};
+pub use session::{HookInput, HookSession, is_name};
 pub use vscode::VsCode;
 
 /// The harnesses that `hook` accepts.

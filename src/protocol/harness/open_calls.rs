@@ -1,7 +1,7 @@
 //! The open calls of a hook session, and which of them an event is about.
 
 use super::contract::Harness;
-use super::event::Call;
+use super::event::{Call, Origin};
 use super::memory::CallKey;
 use crate::format::{Key, OpenRow, RowId, Slot, time};
 use crate::json::{Value, string};
@@ -16,6 +16,7 @@ pub struct CallName {
     id: Option<String>,
     tool: String,
     agent: Option<String>,
+    turn: Option<String>,
     pub input: Option<Fingerprint>,
 }
 
@@ -25,11 +26,12 @@ pub fn spelled(value: Option<Value>) -> Option<String> {
 }
 
 impl CallName {
-    pub fn of(call: Call, agent: Option<Value>, out: &mut Output) -> Self {
+    pub fn of(call: Call, origin: Origin, out: &mut Output) -> Self {
         Self {
             id: spelled(call.id),
             tool: spelled(call.tool.name).unwrap_or_default(),
-            agent: spelled(agent),
+            agent: spelled(origin.agent_id),
+            turn: spelled(origin.turn_id),
             input: Some(out.fingerprint(call.tool.arguments.unwrap_or(Value::EMPTY_OBJECT))),
         }
     }
@@ -40,6 +42,7 @@ impl CallName {
             |text: &str| Fingerprint::of_bytes(serde_json::json!(text).to_string().as_bytes()).short();
         CallKey {
             id: self.id.as_deref().map(short),
+            turn: self.turn.as_deref().map(short),
             tool: short(&self.tool),
             input: self.input.map(Fingerprint::short).unwrap_or_default(),
         }
@@ -65,6 +68,7 @@ impl OpenCall {
                 id: text(Key::RpcId),
                 tool: text(Key::Tool).unwrap_or_default(),
                 agent: text(Key::AgentId),
+                turn: text(Key::TurnId),
                 input: Fingerprint::of_saved_arguments(&open.row),
             },
             number,
@@ -80,20 +84,26 @@ impl OpenCall {
 pub struct OpenCalls(pub Vec<OpenCall>);
 
 impl OpenCalls {
-    /// Whether this very call is open. A model may use one id again and again, so the id alone does not show it.
-    pub fn has(&self, name: &CallName) -> bool {
-        name.id.is_some()
-            && self
-                .position(|open| open.id == name.id && open.tool == name.tool && open.input == name.input)
-                .is_some()
+    /// The number of the latest open call that reads like this one. A model may use one id again and again, so the id
+    /// alone does not show that it is the same.
+    pub fn latest_like(&self, name: &CallName) -> Option<u64> {
+        let is_like =
+            |open: &CallName| open.id == name.id && open.tool == name.tool && open.input == name.input;
+        self.0.iter().rfind(|open| is_like(&open.name)).map(|open| open.number)
     }
 
-    /// Takes out the call that an end belongs to. Of several that fit equally well, that is the oldest.
+    /// Takes out the call that an end belongs to. Of several that fit equally well, that is the oldest. But if they
+    /// have an id, it is the latest, since an id is used again only when its call is over.
     pub fn take(&mut self, name: &CallName, harness: &dyn Harness) -> Option<OpenCall> {
         let is_same_tool =
             |open: &CallName| open.id == name.id && (open.tool == name.tool || name.tool.is_empty());
         let is_same_input = |open: &CallName| open.input == name.input && open.agent == name.agent;
-        let exact = self.position(|open| is_same_tool(open) && is_same_input(open));
+        let mut exact = self
+            .0
+            .iter()
+            .enumerate()
+            .filter(|(_, open)| is_same_tool(&open.name) && is_same_input(&open.name));
+        let exact = if name.id.is_some() { exact.next_back() } else { exact.next() }.map(|(index, _)| index);
         let index = exact.or_else(|| match name.id {
             // Another hook may have rewritten the input.
             Some(_) => self.0.iter().rposition(|open| is_same_tool(&open.name)),

@@ -14,7 +14,9 @@ use crate::protocol::tool_call::Ending;
 use crate::protocol::{Moment, Protocol, Side, Uptime};
 
 /// Longer values of an [`Origin`] are left out, so that no payload gets into a row that way.
-const LONGEST_NAME: usize = 256;
+pub fn is_name(value: Value) -> bool {
+    value.raw().len() <= 256
+}
 
 pub struct HookInput<'a> {
     pub step: Step<'a>,
@@ -40,7 +42,7 @@ impl HookInput<'_> {
             (Key::Model, origin.model),
             (Key::PermissionMode, origin.permission_mode),
         ] {
-            fields.string(key, value.filter(|value| value.raw().len() <= LONGEST_NAME));
+            fields.string(key, value.filter(|value| is_name(*value)));
         }
     }
 
@@ -88,9 +90,12 @@ impl HookSession {
     }
 
     fn on_before(&mut self, call: Call, input: &HookInput, out: &mut Output) {
-        let name = CallName::of(call, input.origin.agent_id, out);
+        let name = CallName::of(call, input.origin, out);
         let is_repeat = match call.id {
-            Some(_) => self.open_calls.has(&name),
+            Some(_) => self
+                .open_calls
+                .latest_like(&name)
+                .is_some_and(|number| !self.memory.was_id_reused(&name.key(), number)),
             None => self.memory.is_repeat(input.identity("before", name.input), input.handler),
         };
         if !is_repeat {
@@ -105,7 +110,7 @@ impl HookSession {
 
     /// Writes a call's row, whether or not its beginning was seen.
     fn on_after(&mut self, call: Call, ending: Ending, ms: Option<u64>, input: &HookInput, out: &mut Output) {
-        let name = CallName::of(call, input.origin.agent_id, out);
+        let name = CallName::of(call, input.origin, out);
         if call.id.is_none() && self.memory.is_repeat(input.identity("after", name.input), input.handler) {
             return;
         }
@@ -129,11 +134,11 @@ impl HookSession {
         // Another hook may have rewritten the arguments after ours saw them.
         let ran_with = call.tool.arguments.filter(|_| name.input != open.name.input);
         self.write_row(&open, ran_with, ending, out);
-        self.memory.note_finished(name.key(), None);
+        self.memory.note_finished(name.key(), open.number, None);
     }
 
     fn on_batch_entry(&mut self, entry: BatchEntry, input: &HookInput, out: &mut Output) {
-        let name = CallName::of(entry.call, input.origin.agent_id, out);
+        let name = CallName::of(entry.call, input.origin, out);
         if let Some(open) = self.open_calls.take(&name, input.harness) {
             self.settle(open, entry.ending, out);
         } else if entry.failed_check && !self.memory.has_finished(&name.key()) {
@@ -181,7 +186,7 @@ impl HookSession {
     fn settle(&mut self, open: OpenCall, ending: Ending, out: &mut Output) {
         self.write_row(&open, None, ending, out);
         let unended = Unended { call: open.number, began: open.began.unix_ms };
-        self.memory.note_finished(open.name.key(), Some(unended));
+        self.memory.note_finished(open.name.key(), open.number, Some(unended));
     }
 
     fn write_row(&mut self, call: &OpenCall, ran_with: Option<Value>, ending: Ending, out: &mut Output) {

@@ -330,3 +330,27 @@ fn the_real_caller_is_found_whoever_the_handler_was_installed_for() {
         assert_eq!(identify(by_name(named).unwrap(), caller).name(), expected, "{named} {event}");
     }
 }
+
+#[test]
+fn a_call_that_reads_like_an_earlier_one_is_new_in_another_turn() {
+    let mut session = Session::of(&ClaudeCode);
+    let rejected = batch(&[(&call("call_0", "Nope", ""), "<tool_use_error>No such tool</tool_use_error>")]);
+    for turn in ["t1", "t1", "t2"] {
+        session.fire("PostToolBatch", &[&rejected, &json!({"prompt_id": turn})]);
+    }
+    assert_eq!(session.rows().len(), 2);
+}
+
+#[test]
+fn a_call_that_reads_like_an_open_one_is_new_once_its_id_has_served_another() {
+    let mut session = Session::of(&Codex);
+    let [patch, shell] = ["apply_patch", "Bash"].map(|tool| call("call_0", tool, ""));
+    session.fire("PreToolUse", &[&patch]);
+    for call in [&shell, &patch] {
+        for event in ["PreToolUse", "PreToolUse", "PostToolUse"] {
+            session.fire(event, &[call]);
+        }
+    }
+    session.fire("Stop", &[]);
+    assert_eq!(session.rows(), ["2 Bash ok", "3 apply_patch ok", "1 apply_patch unanswered no_end_event"]);
+}
