@@ -209,7 +209,7 @@ impl Entry {
         if hook.trust != RowTrust::Pending {
             self.joined_texts.push(hook.text);
         }
-        self.who = Who { principal: self.who.principal.take(), ..hook.who };
+        self.who = Who { principal: self.who.principal.take().or(hook.who.principal), ..hook.who };
     }
 
     pub fn add_outcome_after_cancel(&mut self, mut outcome: Self) {

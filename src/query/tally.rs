@@ -228,7 +228,8 @@ impl Counters {
     fn take(&mut self, joined: Joined<CountedCall>) {
         match joined {
             Joined::Action(action) => self.count(action),
-            Joined::SeenByProxy { is_inferred, .. } => {
+            Joined::SeenByProxy { hook, is_inferred, lends_principal, .. } => {
+                self.principals.count(hook.principal.filter(|_| lends_principal), hook.file);
                 self.seen_twice += 1;
                 self.joined_by_inference += u64::from(is_inferred);
             }

@@ -72,7 +72,7 @@ impl Held {
                 (place, entry)
             }
             Joined::LoneOutcome(outcome) => outcome,
-            Joined::SeenByProxy { hook: (place, mut hook), proxy, is_inferred } => {
+            Joined::SeenByProxy { hook: (place, mut hook), proxy, is_inferred, .. } => {
                 if let Some(entry) = self.ready.get_mut(&proxy) {
                     entry.add_hook(*hook, is_inferred);
                     return self.leave_out(place);

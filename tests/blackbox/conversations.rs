@@ -93,11 +93,13 @@ fn exports_say_who_made_each_call_and_filter_by_principal() {
     let expected = [
         format!("Bash|ci|{}|t1|||big|plan", short("first")),
         format!("Other|ci|{}|||||", short("second")),
-        format!("echo||{}|t1|a1|helper|big|plan", short("first")),
+        format!("echo|ci|{}|t1|a1|helper|big|plan", short("first")),
         "echo|||||||".into(),
     ];
     assert_eq!(exported(&home, &[], &columns), expected);
-    assert_eq!(exported(&home, &["--principal", "ci"], &columns), expected[..2]);
+    assert_eq!(exported(&home, &["--principal", "ci"], &columns), expected[..3]);
+    // The proxy has no principal, so the joined call has the hook's in the report too.
+    assert_eq!(home.run(&["report", "--json", "."]).json()["principals"][0]["calls"], 3);
     assert!(
         exported(&home, &["--server", "shop"], &["ledger"]).iter().all(|path| path.ends_with("proxy.jsonl"))
     );
@@ -227,4 +229,11 @@ fn a_declined_probe_and_a_listen_that_lasts_to_the_end_are_no_failures() {
     home.run(&["log", LEDGER])
         .says("a probe that this server does not take")
         .says("open until the client was done");
+}
+
+#[test]
+fn a_model_that_only_the_sessions_start_names_is_kept() {
+    let home = Home::new();
+    fire(&home, "claude-code", "s", "SessionStart", json!({"model": "big"}));
+    assert_eq!(home.run(&["report", "--json", LEDGER]).json()["conversations"][0]["models"], json!(["big"]));
 }

@@ -30,6 +30,8 @@ pub enum Joined<T> {
         proxy: Place,
         /// They share no id, only a tool, its arguments and the time.
         is_inferred: bool,
+        /// The proxy's row names no principal, so the hook's counts.
+        lends_principal: bool,
     },
     /// A `tool_outcome` row for which no call was waiting. It is no action of its own.
     LoneOutcome(T),

@@ -24,8 +24,8 @@ const MOST_UNSORTED: usize = 50_000;
 pub struct Decided<T> {
     pub place: Place,
     pub row: T,
-    /// The proxy row of the same call, and what the two share.
-    pub proxy: Option<(Place, Shared)>,
+    /// The proxy row of the same call.
+    pub proxy: Option<(ProxiedCall, Place)>,
 }
 
 pub struct Hooks<T> {
@@ -88,7 +88,7 @@ impl<T> Hooks<T> {
         if let Some(found) = &found {
             self.proxied.remove(found);
         }
-        Some(Decided { place, row, proxy: found.map(|(proxied, place)| (place, proxied.shared)) })
+        Some(Decided { place, row, proxy: found })
     }
 
     /// Decides about the hook rows that a proxy's row fits, until one of them has paired with it.
@@ -107,8 +107,13 @@ impl<T> Hooks<T> {
     /// Of the proxy rows that fit, the one that ended first. Without an id, one that began before the hook saw the call
     /// is more likely another call's, and is taken only if there is no other.
     fn counterpart(&self, hooked: &HookedCall, shared: Shared) -> Option<(ProxiedCall, Place)> {
-        let earliest =
-            ProxiedCall { shared, ended: hooked.started - TOLERANCE_MS, started: UnixMs::MIN, tool: Id::MIN };
+        let earliest = ProxiedCall {
+            shared,
+            ended: hooked.started - TOLERANCE_MS,
+            started: UnixMs::MIN,
+            tool: Id::MIN,
+            has_principal: false,
+        };
         let later =
             self.proxied.range((earliest, Place::MIN)..).take_while(|(proxied, _)| proxied.shared == shared);
         let mut fitting = later.take(MOST_CANDIDATES).filter(|(proxied, _)| fits(hooked, proxied)).peekable();

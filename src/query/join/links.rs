@@ -73,6 +73,8 @@ pub struct ProxiedCall {
     pub ended: UnixMs,
     pub started: UnixMs,
     pub tool: Id,
+    /// Without one, it takes the principal of a hook's row.
+    pub has_principal: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -173,7 +175,8 @@ impl ProxiedCall {
         };
         let ended = row.time(Key::Ts)?;
         let started = row.time(Key::Started).unwrap_or(ended);
-        Some(Self { shared, ended, started, tool: name_id(sanitised(&row.text(Key::Tool)?)) })
+        let tool = name_id(sanitised(&row.text(Key::Tool)?));
+        Some(Self { shared, ended, started, tool, has_principal: row.raw(Key::Authority).is_some() })
     }
 }
 
@@ -186,7 +189,10 @@ impl HookedCall {
         let needs_id = call_id.is_some() && row.word(Key::Server) != Some(b"codex");
         let never_ran = has_reason(row, Reason::PermissionDenied) || has_reason(row, Reason::Rejected);
         let name: Box<[u8]> = sanitised(&name).collect();
-        let may_be_inferred = name.contains(&b'_') && !needs_id && !never_ran;
+        // Gemini CLI starts the name of each MCP tool so, and no other. Elsewhere only a separator shows that it may be one.
+        let is_gemini = row.word(Key::Server) == Some(b"gemini");
+        let may_be_mcp = if is_gemini { name.starts_with(b"mcp_") } else { name.contains(&b'_') };
+        let may_be_inferred = may_be_mcp && !needs_id && !never_ran;
         let arguments =
             row.word(Key::RanArgsDigest).or(row.word(Key::ArgsDigest)).filter(|_| may_be_inferred);
         let shared = [

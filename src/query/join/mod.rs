@@ -70,8 +70,9 @@ impl<T> Join<T> {
     fn take_hook(&mut self, decided: Decided<(T, Option<Awaited>)>, emit: &mut impl FnMut(Joined<T>)) {
         let (hook, awaits) = decided.row;
         match decided.proxy {
-            Some((proxy, shared)) => {
-                emit(Joined::SeenByProxy { hook, proxy, is_inferred: matches!(shared, Shared::Arguments(_)) })
+            Some((ProxiedCall { shared, has_principal, .. }, proxy)) => {
+                let is_inferred = matches!(shared, Shared::Arguments(_));
+                emit(Joined::SeenByProxy { hook, proxy, is_inferred, lends_principal: !has_principal })
             }
             None => self.add_action(decided.place, hook, awaits, emit),
         }

@@ -309,6 +309,13 @@ fn without_an_id_the_tool_the_arguments_and_the_time_must_all_fit() {
     check(&[proxy.clone(), hooked_without_id("h", [10, 11], "shop_get-sum", "b")], "h p");
     check(&[proxy.clone(), hooked_without_id("h", [20, 21], "shop_get-sum", "a")], "h p");
 
+    for (name, joined) in [("mcp_shop_get-sum", "p ~h"), ("builtin_get_sum", "h p")] {
+        check(
+            &[proxy.clone(), with(hooked_without_id("h", [10, 11], name, "a"), "server", "gemini")],
+            joined,
+        );
+    }
+
     let with_id = with(hooked_without_id("h", [10, 11], "mcp__shop__get_sum", "a"), "tool_use_id", "x");
     check(&[proxy.clone(), with(with_id.clone(), "server", "claude-code")], "h p");
     check(&[proxy, with(with_id, "server", "codex")], "p ~h");
