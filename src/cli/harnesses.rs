@@ -66,6 +66,10 @@ fn steps(configs: &Configs, client: Client, file: &ConfigFile, gaps: &[HookGap])
             HookGap::SwitchedOff { setting, file } => {
                 steps.push(format!("switch hooks on again: see {setting} in {}", file.display()));
             }
+            HookGap::Narrowed { event, matcher } => {
+                let file = file.path.display();
+                steps.push(format!("take the matcher '{matcher}' off our {event} handler in {file}"));
+            }
             HookGap::Untrusted { count, of } => {
                 steps.push(format!(
                     "type /hooks in Codex and trust our handlers; it skips {count} of {of} until then"
@@ -111,6 +115,7 @@ impl HarnessReport {
             Some(HookGap::Untrusted { .. }) => ("untrusted", "hooks not trusted"),
             Some(HookGap::WrapperMissing { .. }) => ("wrapper_missing", "NOT RECORDED: wrapper is missing"),
             Some(HookGap::Incomplete) => ("incomplete", "NOT RECORDED: events are missing"),
+            Some(HookGap::Narrowed { .. }) => ("incomplete", "NOT RECORDED: a matcher leaves calls out"),
             Some(HookGap::SwitchedOff { .. }) => ("switched_off", "NOT RECORDED: hooks are off"),
         }
     }

@@ -17,6 +17,7 @@ use crate::command::redact;
 use crate::diagnostics::Diagnostics;
 use crate::english::counted;
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
+use crate::protocol::harness::{self, Harness};
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -80,8 +81,14 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
     };
     let files = selection.configs.files(hooks)?;
     if hooks && !files.iter().any(|file| file.wants_hooks) {
-        return Err(Failure::usage(
-            "--hooks found no file for hooks; name claude-code or codex, or gemini, copilot, cursor, vscode or opencode, or give --config its file of hooks",
+        let names = harness::ALL.map(Harness::name).join(", ");
+        if files.is_empty() || selection.configs.config.is_some() || !selection.configs.clients.is_empty() {
+            return Err(Failure::usage(format_args!(
+                "--hooks found no file for hooks; name a harness ({names}), or give --config its file of hooks"
+            )));
+        }
+        warn(format_args!(
+            "no harness with hooks was found, so only servers are wrapped; to install hooks anyway, name one ({names})"
         ));
     }
     if direction == Direction::Wrap {

@@ -48,7 +48,7 @@ impl Coverage {
         let gaps = hook_gaps::of(config, files, &installed, search);
         let (state, program) = match gaps.first() {
             None | Some(HookGap::Outdated) => (CoverageState::Recorded, &installed.call.program),
-            Some(HookGap::SwitchedOff { .. } | HookGap::Incomplete) => {
+            Some(HookGap::SwitchedOff { .. } | HookGap::Incomplete | HookGap::Narrowed { .. }) => {
                 (CoverageState::Unrecorded, &installed.call.program)
             }
             Some(HookGap::WrapperMissing { program }) => (CoverageState::WrapperMissing, program),

@@ -20,6 +20,11 @@ pub enum HookGap {
     },
     /// An event without which calls go unrecorded has no handler.
     Incomplete,
+    /// Our handler for an event runs only for what a matcher lets through.
+    Narrowed {
+        event: String,
+        matcher: String,
+    },
     WrapperMissing {
         program: String,
     },
@@ -41,6 +46,12 @@ pub fn of(config: &Config, files: HookFiles, installed: &Installed, search: &Sea
     } else if installed.is_outdated {
         gaps.push(HookGap::Outdated);
     }
+    let is_whole = |event: &str| {
+        installed.handlers.iter().any(|other| other.event == event && other.narrowing.is_none())
+    };
+    gaps.extend(installed.handlers.iter().filter(|handler| !is_whole(&handler.event)).find_map(|handler| {
+        Some(HookGap::Narrowed { event: handler.event.clone(), matcher: handler.narrowing.clone()? })
+    }));
     let mut calls = installed.handlers.iter().map(|handler| &handler.call).chain([&installed.call]);
     if let Some(call) = calls.find(|call| !program::exists(&call.program)) {
         gaps.push(HookGap::WrapperMissing { program: call.program.clone() });

@@ -91,7 +91,7 @@ pub fn record(
     let ledger = settings.choose_ledger()?;
     let mut subject = Fields::default();
     subject.digest(Key::HarnessSessionDigest, &conversation);
-    // Claude Code names the model only when its session starts.
+    // A harness may name the model only when its session starts.
     if matches!(event.kind, HookEventKind::SessionStart | HookEventKind::SessionRestart) {
         subject.string(Key::Model, event.origin.model.filter(|model| is_name(*model)));
     }

@@ -299,7 +299,7 @@ fn hooks_go_beside_the_users_own_and_come_out_again() {
     let own = "{\n    \"hooks\": {\n        \"PreToolUse\": [\n            {\"matcher\": \"Bash\", \"hooks\": [{\"type\": \"command\", \"command\": \"mine\"}]}\n        ]\n    }\n}\n";
     let home = Home::new();
     let path = ".claude/settings.json";
-    home.run(&["wrap", "--hooks"]).exits(2).says("name claude-code or codex");
+    home.run(&["wrap", "--hooks"]).exits(2).says("name a harness (claude-code, codex");
     home.write(path, own);
     home.run(&["wrap", "claude-code", "codex", "--hooks", "--ledger", LEDGER]).exits(0).says("2 changes");
     let wrapped = home.read(path);

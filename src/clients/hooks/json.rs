@@ -22,6 +22,8 @@ pub struct Handler {
     pub position: (usize, usize),
     /// Whether the event has another handler after this one.
     pub is_followed: bool,
+    /// Its `matcher`, if that leaves out some tools or events.
+    pub narrowing: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -64,6 +66,11 @@ fn timeout(object: &CstObject) -> Option<u64> {
     member.value()?.to_string().parse().ok()
 }
 
+fn narrowing(item: &CstNode) -> Option<String> {
+    let matcher = string(&item.as_object()?.get("matcher")?.value()?)?;
+    (!["", "*", ".*"].contains(&matcher.as_str())).then_some(matcher)
+}
+
 fn ours(hooks: &CstObject) -> Vec<Found> {
     let mut found = Vec::new();
     for event in hooks.properties() {
@@ -80,6 +87,7 @@ fn ours(hooks: &CstObject) -> Vec<Found> {
                     timeout: timeout(&object),
                     position: (outer, inner),
                     is_followed: outer + 1 < items.len() || inner + 1 < group.len(),
+                    narrowing: narrowing(item),
                 };
                 found.push(Found { handler, object, item: item.clone() });
             }

@@ -107,6 +107,7 @@ impl HookTarget {
                 timeout: Some(u64::from(wanted.timeout_seconds) * unit),
                 position: (0, 0),
                 is_followed: false,
+                narrowing: None,
             })
             .collect();
         json::put(text, self.harness, &[handlers, added].concat())

@@ -122,3 +122,25 @@ fn hooks_that_a_setting_switches_off_are_not_recorded() {
     home.run(&["status"]).exits(0);
     run(home.command(&["status"]).current_dir(home.path("repo")), b"").exits(1).says("disableAllHooks");
 }
+
+#[test]
+fn a_matcher_on_our_handler_is_a_gap() {
+    let home = Home::new();
+    home.run(&["wrap", "claude-code", "--hooks"]).exits(0);
+    let mut settings: Value = serde_json::from_str(&home.read(".claude/settings.json")).unwrap();
+    for (matcher, code, state) in [("*", 0, "recorded"), ("Bash", 1, "incomplete")] {
+        settings["hooks"]["PreToolUse"][0]["matcher"] = matcher.into();
+        home.write(".claude/settings.json", settings.to_string());
+        assert_eq!(harness(&home, code), (state.into(), code == 0));
+    }
+    home.run(&["status"]).says("take the matcher 'Bash' off our PreToolUse handler");
+}
+
+#[test]
+fn with_no_harness_installed_hooks_are_left_out_and_servers_are_still_wrapped() {
+    let home = Home::new();
+    home.write(".config/zed/settings.json", r#"{"context_servers": {"a": {"command": "a"}}}"#);
+    home.write("AppData/Roaming/Zed/settings.json", home.read(".config/zed/settings.json"));
+    home.run(&["wrap", "--hooks"]).exits(0).says("no harness with hooks was found").says("1 change made");
+    home.run(&["wrap", "zed", "--hooks"]).exits(2).says("name a harness");
+}
