@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::fmt::{self, Display};
 
 use clap::builder::styling::{AnsiColor, Style};
+use unicode_properties::{GeneralCategory, UnicodeGeneralCategory};
 
 pub const GOOD: Style = AnsiColor::Green.on_default();
 pub const BAD: Style = AnsiColor::Red.on_default().bold();
@@ -22,10 +23,25 @@ impl<T: Display> Display for Paint<T> {
     }
 }
 
-/// Whether a character can move the cursor, start an escape sequence, or reorder the text around it.
-pub fn is_unsafe(char: char) -> bool {
-    char.is_control()
-        || matches!(char, '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+/// Whether a character can move the cursor, reorder the text around it, or hide in it unseen.
+fn is_unsafe(char: char) -> bool {
+    use GeneralCategory::{Control, Format, LineSeparator, ParagraphSeparator, PrivateUse, Unassigned};
+
+    if char.is_ascii() {
+        return char.is_ascii_control();
+    }
+    // Unicode files these under letters and marks, though they print as nothing: fillers and variation selectors.
+    // U+FE0F is not among them, since ordinary emoji have it.
+    let is_blank = matches!(
+        char,
+        '\u{34f}' | '\u{115f}' | '\u{1160}' | '\u{17b4}' | '\u{17b5}' | '\u{180b}'..='\u{180f}' | '\u{3164}'
+            | '\u{fe00}'..='\u{fe0e}' | '\u{ffa0}' | '\u{e0100}'..='\u{e01ef}'
+    );
+    is_blank
+        || matches!(
+            char.general_category(),
+            Control | Format | LineSeparator | ParagraphSeparator | PrivateUse | Unassigned
+        )
 }
 
 /// `text` with each unsafe character spelled as JSON would escape it, so that JSON stays the same JSON.
@@ -33,7 +49,13 @@ pub fn safe(text: &str) -> Cow<'_, str> {
     if !text.contains(is_unsafe) {
         return text.into();
     }
-    let spell =
-        |char: char| if is_unsafe(char) { format!("\\u{:04x}", u32::from(char)) } else { char.into() };
-    text.chars().map(spell).collect::<String>().into()
+    let mut spelled = String::new();
+    for char in text.chars() {
+        if is_unsafe(char) {
+            spelled.extend(char.encode_utf16(&mut [0; 2]).iter().map(|unit| format!("\\u{unit:04x}")));
+        } else {
+            spelled.push(char);
+        }
+    }
+    spelled.into()
 }

@@ -100,3 +100,18 @@ fn batches_are_posted_and_only_the_right_failures_retried() {
         .exits(3)
         .says("out of reach");
 }
+
+#[test]
+fn characters_that_print_as_nothing_are_spelled_out_by_every_reader() {
+    let home = Home::new();
+    let name = "a\u{61c}\u{200b}\u{e0041}\u{3164}é中🔒";
+    home.record(&[], call(1, name, json!({})));
+    let spelled = r"a\u061c\u200b\udb40\udc41\u3164é中🔒";
+    for reader in
+        [&["log"][..], &["log", "--json"], &["report", "--html", "page"], &["export", "--format", "csv"]]
+    {
+        home.run(&[reader, &[LEDGER]].concat()).exits(0).says(spelled);
+    }
+    assert!(home.read("page").contains(spelled));
+    assert_eq!(home.run(&["report", "--json", LEDGER]).json()["tools"][0]["tool"], name);
+}
