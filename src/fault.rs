@@ -19,4 +19,6 @@ pub enum Fault {
     NoInflight,
     /// The command line is recorded with its secrets.
     NoRedaction,
+    /// Canonical text has its keys in the order in which they came.
+    UnsortedKeys,
 }

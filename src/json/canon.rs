@@ -9,6 +9,7 @@ use sha2::{Digest as _, Sha256};
 
 use super::value::{ESCAPED, INVALID, Kind, Node, REWRITE, Value};
 use super::{Digest, number, string};
+use crate::fault::Fault;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Style {
@@ -44,6 +45,8 @@ struct Printer {
     /// The decoded keys of the object being sorted, if any of them has an escape.
     decoded: Vec<(Vec<u8>, u32)>,
     saw_duplicate: bool,
+    /// A defect for `selftest`: members are printed as they came.
+    leaves_keys_unsorted: bool,
 }
 
 /// A container that has been begun and not yet closed.
@@ -72,6 +75,12 @@ struct Out<'a> {
 }
 
 impl Canon {
+    pub fn with_fault(fault: Option<Fault>) -> Self {
+        let printer =
+            Printer { leaves_keys_unsorted: fault == Some(Fault::UnsortedKeys), ..Printer::default() };
+        Self { printer, buffer: Vec::new() }
+    }
+
     /// The digest of the canonical text, or of the wire bytes if the value has none.
     #[inline]
     pub fn digest(&mut self, value: Value) -> Digest {
@@ -202,6 +211,9 @@ impl Printer {
             self.members.push(Member { prefix: prefix(object.text, key.node()), key: key.index as u32 });
         }
         let members = &mut self.members[floor..];
+        if self.leaves_keys_unsorted {
+            return members.reverse();
+        }
         if flags & ESCAPED == 0 {
             members.sort_unstable_by_key(|member| std::cmp::Reverse(member.prefix));
             if members.windows(2).all(|pair| pair[0].prefix != pair[1].prefix) {

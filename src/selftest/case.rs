@@ -5,10 +5,9 @@ use crate::fault::Fault;
 /// A defect that a case must notice.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Mutation {
-    /// In the running recorder.
+    /// In the real code.
     Injected(Fault),
     EditedArgsDigest,
-    UnsortedKeys,
     CutTail,
     Rechain,
 }

@@ -9,7 +9,7 @@ use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
 use super::race::race;
 use crate::evidence::{Depth, Evidence, EvidenceFailure, EvidenceReport, Pinning, Policy, Signer};
 use crate::fault::Fault;
-use crate::json::{Canon, Digest, Scanner};
+use crate::json::{Canon, Scanner};
 use crate::ledger::read::Judgement;
 use crate::output::verdict;
 use crate::query::{LedgerReport, Survey};
@@ -44,7 +44,7 @@ pub const ALL: &[Case] = &[
     },
     Case {
         name: "digest_recipe_frozen",
-        mutations: &[("unsorted_keys", Mutation::UnsortedKeys)],
+        mutations: &[("unsorted_keys", Injected(Fault::UnsortedKeys))],
         run: frozen,
     },
     Case {
@@ -136,15 +136,9 @@ fn frozen(_: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let mut seen =
         Seen { evidence: Vec::new(), judgement: Ok("the 3 frozen vectors give their digests".into()) };
     for (json, expected) in VECTORS {
-        let digest = match mutation {
-            None => {
-                Canon::default().digest(Scanner::default().scan(json.as_bytes()).map_err(io::Error::other)?)
-            }
-            // For these vectors, this is the recipe in all but the sorting.
-            Some(_) => {
-                Digest::Json(*Digest::of_bytes(json.replace(", ", ",").replace(": ", ":").as_bytes()).hash())
-            }
-        };
+        let mut scanner = Scanner::default();
+        let value = scanner.scan(json.as_bytes()).map_err(io::Error::other)?;
+        let digest = Canon::with_fault(fault(mutation)).digest(value);
         digest.write(&mut seen.evidence);
         if digest.to_string() != format!("sha256:json-c14n:v1:{expected}") {
             seen.judgement = Err(format!("{json} gave {digest}"));

@@ -63,7 +63,7 @@ mod tests {
 
     fn outcomes(run: fn(&mut Lab, Option<Mutation>) -> io::Result<Seen>) -> Vec<(bool, String)> {
         let (case, mut checks) =
-            (Case { name: "case", mutations: &[("defect", Mutation::UnsortedKeys)], run }, Vec::new());
+            (Case { name: "case", mutations: &[("defect", Mutation::CutTail)], run }, Vec::new());
         run_case(&case, &mut Lab::new().unwrap(), &mut |check| checks.push((check.passed, check.detail)));
         checks
     }
