@@ -47,6 +47,8 @@ pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoi
                 |(time, line)| WitnessReply::Cosigned(line, time),
             )
         }
+        // Older witnesses refuse another root in this way.
+        Ok((409, body)) if body.trim().is_empty() => WitnessReply::Inconsistent,
         Ok((409, body)) => match decimal(body.trim_end()) {
             // Before 422 was defined for it, this was how a witness said "same size, other root".
             Some(size) if size == old => WitnessReply::Inconsistent,

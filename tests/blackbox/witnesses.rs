@@ -43,9 +43,12 @@ fn a_witness_that_gives_nothing_is_never_exit_0() {
 
 #[test]
 fn a_witness_that_has_seen_another_ledger_stops_the_pin_without_a_loop() {
-    for (status, body, word, requests) in
-        [(409, "9\n", "truncated", 1), (422, "", "rewritten", 1), (409, "5\n", "rewritten", 2)]
-    {
+    for (status, body, word, requests) in [
+        (409, "9\n", "truncated", 1),
+        (422, "", "rewritten", 1),
+        (409, "", "rewritten", 1),
+        (409, "5\n", "rewritten", 2),
+    ] {
         let mock = Mock::start(move |_, _, stream| respond(stream, status, "", body));
         let home = trusting(&mock, "none");
         home.run(&PIN).exits(1).says(word);
