@@ -7,6 +7,7 @@ use std::time::Duration;
 use serde_json::json;
 
 use super::stderr::warn;
+use super::trust::warn_of_ignored_keys;
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
 use crate::evidence::{self, Depth, PinError};
@@ -55,6 +56,7 @@ fn pin(args: Args) -> CommandResult {
     let ledger = ledger_or_default(args.ledger)?;
     let pinning = args.pin_args.pinning(Duration::from_secs(30));
     let mut head = pinning.check_and_sign(&ledger, Depth::Whole)?;
+    warn_of_ignored_keys(pinning.read_policy()?.as_ref());
     let cosigned = pinning.cosign(&mut head)?;
     if let Some((name, divergence)) = cosigned.as_ref().and_then(|cosigned| cosigned.refused.first()) {
         return Err(Failure::bad(format_args!(

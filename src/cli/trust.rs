@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use super::outcome::Failure;
+use super::stderr::warn;
 use crate::evidence::{self, Evidence, Policy, Verifier};
 
 #[derive(clap::Args)]
@@ -34,10 +35,12 @@ impl Trust {
             let text = evidence::read_text(path).map_err(|error| {
                 Failure::could_not_look(format_args!("cannot read {}: {error}", path.display()))
             })?;
-            text.parse::<Policy>()
-                .map_err(|error| Failure::usage(format_args!("{} is no policy: {error}", path.display())))
+            text.parse::<Policy>().map_err(|error| {
+                Failure::usage(format_args!("cannot use the policy {}: {error}", path.display()))
+            })
         };
         let mut policy = self.trust.as_ref().map(read).transpose()?;
+        warn_of_ignored_keys(policy.as_ref());
         for text in &self.vkey {
             // The value is not echoed, since it may be the private key by mistake.
             let added = text.parse::<Verifier>().and_then(|key| policy.get_or_insert_default().add_log(key));
@@ -54,5 +57,11 @@ impl Trust {
             offline: self.offline,
         };
         Ok(Some(evidence).filter(|evidence| evidence.pin_file.is_some() || evidence.policy.is_some()))
+    }
+}
+
+pub fn warn_of_ignored_keys(policy: Option<&Policy>) {
+    for key in policy.iter().flat_map(|policy| &policy.ignored) {
+        warn(format_args!("{key}; it is ignored"));
     }
 }

@@ -39,11 +39,34 @@ pub(super) fn check_name(name: &str) -> Result<(), Malformed> {
 }
 
 /// The name, the id, the type and the key of `name+id+base64`.
-fn parts(text: &str) -> Option<(&str, &str, u8, [u8; 32])> {
+fn parts(text: &str) -> Option<(&str, &str, u8, Vec<u8>)> {
     let (name, rest) = text.split_once('+').filter(|(name, _)| check_name(name).is_ok())?;
     let (id, key) = rest.split_once('+')?;
-    let key = decode(key)?;
-    Some((name, id, *key.first()?, key[1..].try_into().ok()?))
+    let bytes = decode(key)?;
+    let (&kind, key) = bytes.split_first()?;
+    Some((name, id, kind, key.into()))
+}
+
+impl Purpose {
+    fn of(kind: u8) -> Option<Self> {
+        [Self::Log, Self::Witness].into_iter().find(|&purpose| purpose as u8 == kind)
+    }
+}
+
+/// A verifier key of a type that this program cannot check.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the key '{name}' has type {kind:02x}, and only Ed25519 keys (types 01 and 04) are supported")]
+pub struct UnsupportedKey {
+    name: String,
+    kind: u8,
+}
+
+impl UnsupportedKey {
+    /// `None` for a key of a known type, and for text that is no key at all.
+    pub(super) fn of(text: &str) -> Option<Self> {
+        let (name, _, kind, _) = parts(text.trim())?;
+        Purpose::of(kind).is_none().then(|| Self { name: name.into(), kind })
+    }
 }
 
 impl Verifier {
@@ -85,9 +108,9 @@ impl FromStr for Verifier {
     fn from_str(text: &str) -> Result<Self, Malformed> {
         let unlike = || malformed("a verifier key is NAME+ID+KEY, as keygen prints it");
         let (name, id, kind, key) = parts(text.trim()).ok_or_else(unlike)?;
-        let purpose = [Purpose::Log, Purpose::Witness].into_iter().find(|&purpose| purpose as u8 == kind);
-        let purpose =
-            purpose.ok_or_else(|| malformed("only Ed25519 keys (types 01 and 04) are supported"))?;
+        let purpose = Purpose::of(kind)
+            .ok_or_else(|| malformed(UnsupportedKey { name: name.into(), kind }.to_string()))?;
+        let key = key.try_into().map_err(|_| unlike())?;
         let key = VerifyingKey::from_bytes(&key).map_err(|_| unlike())?;
         let verifier = Self { name: name.into(), purpose, key };
         verifier.check_id(id)?;
@@ -144,8 +167,9 @@ impl FromStr for Signer {
             .strip_prefix("PRIVATE+KEY+")
             .and_then(parts)
             .filter(|parts| parts.2 == Purpose::Log as u8);
-        let (name, id, _, seed) =
-            found.ok_or_else(|| malformed("it is no private key; make one with keygen"))?;
+        let unlike = || malformed("it is no private key; make one with keygen");
+        let (name, id, _, seed) = found.ok_or_else(unlike)?;
+        let seed = seed.try_into().map_err(|_| unlike())?;
         let signer = Self::from_seed(name, &seed)?;
         signer.verifier.check_id(id)?;
         Ok(signer)

@@ -122,7 +122,7 @@ impl Pinning {
         Ok(lock)
     }
 
-    pub(super) fn read_policy(&self) -> Result<Option<Policy>, PinError> {
+    pub fn read_policy(&self) -> Result<Option<Policy>, PinError> {
         self.policy
             .as_ref()
             .map(|path| read_text(path).map_err(about(path))?.parse().map_err(about(path)))

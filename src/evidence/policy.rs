@@ -4,7 +4,7 @@ use std::str::FromStr;
 
 use http::Uri;
 
-use super::keys::{Purpose, Verifier};
+use super::keys::{Purpose, UnsupportedKey, Verifier};
 use super::note::{Checkpoint, Signed};
 use super::syntax::{Malformed, decimal, malformed};
 
@@ -12,6 +12,8 @@ use super::syntax::{Malformed, decimal, malformed};
 pub struct Policy {
     pub logs: Vec<Verifier>,
     pub witnesses: Vec<Witness>,
+    /// The keys of logs and witnesses that cannot be checked here, and that the quorum can do without.
+    pub ignored: Vec<UnsupportedKey>,
     /// The named witnesses and groups. A group comes after its members, and refers to them by their index here.
     names: Vec<(String, Rule)>,
     /// The index of the name that must be satisfied.
@@ -28,7 +30,12 @@ pub struct Witness {
 #[derive(Clone, Debug)]
 enum Rule {
     Witness(usize),
-    Group { needed: usize, members: Vec<usize> },
+    /// A witness whose key is ignored. It never counts as having cosigned.
+    Ignored,
+    Group {
+        needed: usize,
+        members: Vec<usize>,
+    },
 }
 
 impl Policy {
@@ -57,10 +64,15 @@ impl Policy {
 
     pub fn has_quorum(&self, checkpoint: &Checkpoint) -> bool {
         let cosigners = self.cosigners(checkpoint);
+        self.is_met_by(|witness| cosigners.contains(&witness.name))
+    }
+
+    fn is_met_by(&self, has_cosigned: impl Fn(&Witness) -> bool) -> bool {
         let mut met = Vec::<bool>::new();
         for (_, rule) in &self.names {
             met.push(match rule {
-                Rule::Witness(index) => cosigners.contains(&self.witnesses[*index].name),
+                Rule::Witness(index) => has_cosigned(&self.witnesses[*index]),
+                Rule::Ignored => false,
                 Rule::Group { needed, members } => {
                     members.iter().filter(|&&member| met[member]).count() >= *needed
                 }
@@ -84,7 +96,16 @@ impl Policy {
         Ok(())
     }
 
-    fn log(&mut self, key: Verifier) -> Result<(), Malformed> {
+    /// Notes a key of an unsupported type, and returns whether it is one.
+    fn ignores(&mut self, key: &str) -> bool {
+        UnsupportedKey::of(key).map(|key| self.ignored.push(key)).is_some()
+    }
+
+    fn log(&mut self, key: &str) -> Result<(), Malformed> {
+        if self.ignores(key) {
+            return Ok(());
+        }
+        let key: Verifier = key.parse()?;
         if self.logs.iter().any(|other| other.key == key.key) {
             Err(malformed("two logs share a key"))
         } else {
@@ -92,7 +113,11 @@ impl Policy {
         }
     }
 
-    fn witness(&mut self, name: &str, key: Verifier, url: Option<&str>) -> Result<(), Malformed> {
+    fn witness(&mut self, name: &str, key: &str, url: Option<&str>) -> Result<(), Malformed> {
+        if self.ignores(key) {
+            return self.define(name, Rule::Ignored);
+        }
+        let key: Verifier = key.parse()?;
         if key.purpose != Purpose::Witness {
             return Err(malformed("a witness needs a cosigning key (type 04)"));
         }
@@ -153,9 +178,9 @@ impl FromStr for Policy {
             let outcome = match fields[..] {
                 [] => Ok(()),
                 [first, ..] if first.starts_with('#') => Ok(()),
-                ["log", key] | ["log", key, _] => key.parse().and_then(|key| policy.log(key)),
+                ["log", key] | ["log", key, _] => policy.log(key),
                 ["witness", name, key, ref url @ ..] if url.len() < 2 => {
-                    key.parse().and_then(|key| policy.witness(name, key, url.first().copied()))
+                    policy.witness(name, key, url.first().copied())
                 }
                 ["group", name, needed, ref members @ ..] => policy.group(name, needed, members),
                 ["quorum", _] if has_quorum => Err(malformed("there is a quorum already")),
@@ -169,10 +194,16 @@ impl FromStr for Policy {
             };
             outcome.map_err(|error| malformed(format!("line {number}: {error}")))?;
         }
-        if has_quorum {
-            Ok(policy)
-        } else {
-            Err(malformed("it has no quorum line; add 'quorum NAME' or 'quorum none'"))
+        if !has_quorum {
+            return Err(malformed("it has no quorum line; add 'quorum NAME' or 'quorum none'"));
         }
+        if !policy.is_met_by(|_| true) {
+            let ignored: Vec<_> = policy.ignored.iter().map(ToString::to_string).collect();
+            return Err(malformed(format!(
+                "its quorum needs a witness that cannot be checked: {}; list that witness's Ed25519 key",
+                ignored.join("; ")
+            )));
+        }
+        Ok(policy)
     }
 }

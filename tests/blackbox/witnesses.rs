@@ -68,3 +68,19 @@ fn a_witness_that_never_answers_holds_up_neither_traffic_nor_pins_nor_the_exit()
     live.finish().exits(0).says("a witness did not answer");
     assert!(home.read(CHECKPOINT).contains("\n27\n"));
 }
+
+#[test]
+fn a_key_of_a_type_that_we_lack_is_named_and_ignored_unless_the_quorum_needs_it() {
+    let (home, vkey) = keyed();
+    // Type 06, and the 1,312 bytes of an ML-DSA-44 key with a little to spare.
+    let foreign = format!("example.com/pq+01020304+BgAA{}", "AAAA".repeat(437));
+    let policy = |quorum: &str| format!("log {vkey}\nlog {foreign}\nwitness pq {foreign}\nquorum {quorum}\n");
+    home.write("policy", policy("none"));
+    home.run(&PIN).exits(0).says("'example.com/pq' has type 06");
+    home.run(&VERIFY).exits(0).says("'example.com/pq' has type 06").says("ignored");
+    home.write("policy", policy("pq"));
+    home.run(&VERIFY)
+        .exits(2)
+        .says("its quorum needs a witness that cannot be checked")
+        .says("example.com/pq");
+}
