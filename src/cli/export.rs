@@ -128,7 +128,7 @@ fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> CommandResult {
         let len = batch.len as u64;
         let remark = endpoint.send(&batch.into_request()).map_err(|error| {
             let message = format!("after {}, {error}", counted(sent, "span"));
-            if matches!(error, SendError::Refused(..)) {
+            if matches!(error, SendError::Refused(..) | SendError::NotOtlp(..)) {
                 Failure::bad(message)
             } else {
                 Failure::could_not_look(message)

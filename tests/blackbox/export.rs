@@ -96,6 +96,12 @@ fn batches_are_posted_and_only_the_right_failures_retried() {
         export(&mock).exits(1).says(message);
         assert_eq!(mock.seen().len(), requests);
     }
+    let oversize = format!("{{\"a\":\"{}\"}}", "x".repeat(4 << 20));
+    for (headers, body) in [("Content-Type: text/html\r\n", "<html>Sign in".to_owned()), ("", oversize)] {
+        let mock = Mock::start(move |_, _, stream| respond(stream, 200, headers, &body));
+        assert!(!export(&mock).exits(1).says("may not have arrived").err.contains("sent 2500"));
+    }
+    export(&Mock::start(|_, _, stream| respond(stream, 200, "", ""))).exits(0);
     export(&Mock::start(|_, _, stream| respond(stream, 502, "Retry-After: 0\r\n", "")))
         .exits(3)
         .says("out of reach");

@@ -9,6 +9,7 @@ use crate::net;
 use crate::os::clock;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
+const LONGEST_REPLY: u64 = 4 << 20;
 const ATTEMPTS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -21,6 +22,8 @@ pub enum SendError {
     Unreachable(String),
     #[error("the receiver answered {0}: {1}; check --endpoint and OTEL_EXPORTER_OTLP_HEADERS")]
     Refused(u16, String),
+    #[error("the receiver answered {0} with {1}, so the spans may not have arrived; check --endpoint")]
+    NotOtlp(u16, String),
 }
 
 pub struct Endpoint {
@@ -79,12 +82,23 @@ impl Endpoint {
     }
 
     fn conclude(&mut self, mut response: Response<ureq::Body>) -> Result<Option<String>, SendError> {
-        let body = response.body_mut().with_config().limit(4 << 20).read_to_vec().unwrap_or_default();
-        let reply: Value = serde_json::from_slice(&body).unwrap_or_default();
-        if !response.status().is_success() {
-            let message =
-                reply["message"].as_str().or(response.status().canonical_reason()).unwrap_or_default();
-            return Err(SendError::Refused(response.status().as_u16(), format!("{message:.300}")));
+        let status = response.status();
+        let body = response.body_mut().with_config().limit(LONGEST_REPLY).read_to_vec();
+        let reply: Value =
+            body.as_ref().ok().and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default();
+        if !status.is_success() {
+            let message = reply["message"].as_str().or(status.canonical_reason()).unwrap_or_default();
+            return Err(SendError::Refused(status.as_u16(), format!("{message:.300}")));
+        }
+        let not_otlp = |what: String| SendError::NotOtlp(status.as_u16(), what);
+        let body = body.map_err(|error| not_otlp(format!("a reply that cannot be read ({error})")))?;
+        let media_type = response.body().mime_type().unwrap_or("no media type");
+        // Some receivers answer in protobuf whatever they were sent, and some with nothing.
+        let is_acknowledged = reply.is_object()
+            || media_type == "application/x-protobuf"
+            || (body.trim_ascii().is_empty() && media_type != "text/html");
+        if !is_acknowledged {
+            return Err(not_otlp(format!("something that is no OTLP reply ({media_type:.100})")));
         }
         let partial = &reply["partialSuccess"];
         // OTLP/JSON may spell a 64-bit number as a string.
