@@ -108,6 +108,7 @@ keys! {
     PromptDigest = "prompt_digest",
     Prompt = "prompt",
     AllSaved = "all_saved",
+    EmptyCursor = "empty_cursor",
 }
 
 impl Key {

@@ -35,6 +35,8 @@ struct Listing<T> {
     time: UnixMs,
     /// True if every page was seen, from the first to the last.
     is_whole: bool,
+    /// Its latest page had an empty cursor. If the client asks for no more, that page was the last.
+    may_have_ended: bool,
     tools: T,
 }
 
@@ -61,8 +63,10 @@ impl Changes {
             server: row.text(Key::Server).unwrap_or_default().into(),
             time: row.time(Key::Ts).unwrap_or(0),
             is_whole: is_first,
+            may_have_ended: false,
             tools: Tools::new(),
         });
+        listing.may_have_ended = row.flag(Key::EmptyCursor) == Some(true);
         for name in names {
             let digest = digests.get(&name).cloned();
             listing.tools.insert(name, digest);
@@ -77,14 +81,14 @@ impl Changes {
     /// Ends the listing that a session has begun, if any, without its last page.
     pub fn cut_short(&mut self, session: &[u8]) {
         if let Some(listing) = self.unfinished.remove(session) {
-            self.keep(Listing { is_whole: false, ..listing });
+            self.keep(Listing { is_whole: listing.is_whole && listing.may_have_ended, ..listing });
         }
     }
 
-    fn keep(&mut self, Listing { server, time, is_whole, tools }: Listing<Tools>) {
+    fn keep(&mut self, Listing { server, time, is_whole, may_have_ended, tools }: Listing<Tools>) {
         let tools = self.distinct.get(&tools).cloned().unwrap_or_else(|| Arc::new(tools));
         self.distinct.insert(tools.clone());
-        self.finished.push(Listing { server, time, is_whole, tools });
+        self.finished.push(Listing { server, time, is_whole, may_have_ended, tools });
     }
 
     /// Compares each server's listings in the order of their times.

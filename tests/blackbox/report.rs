@@ -43,6 +43,23 @@ fn changes_are_found_across_files_in_time_order_and_a_partial_listing_removes_no
 }
 
 #[test]
+fn an_empty_cursor_ends_a_listing_unless_the_client_follows_it() {
+    let home = Home::new();
+    let ask = |params: Value| format!("> {}", json!({"id": 1, "method": "tools/list", "params": params}));
+    let page = |names: &[&str], cursor: Option<&str>| {
+        let tools: Vec<_> = names.iter().map(|name| json!({"name": name})).collect();
+        format!("< {}", json!({"id": 1, "result": {"tools": tools, "nextCursor": cursor}}))
+    };
+    home.play(&[], &[ask(json!({})), page(&["a"], Some(""))]);
+    home.play(&[], &[ask(json!({})), page(&["a", "new"], Some(""))]);
+    home.play(
+        &[],
+        &[ask(json!({})), page(&["a"], Some("")), ask(json!({"cursor": ""})), page(&["new"], None)],
+    );
+    assert_eq!(changes(&report(&home, &[LEDGER])), ["added new"]);
+}
+
+#[test]
 fn calls_failures_and_percentiles() {
     let home = Home::new();
     let status = |ms| ["error", "ok"][usize::from(ms % 10 > 0)];

@@ -40,9 +40,12 @@ fn add_page(result: Value, first_page: bool, fields: &mut Fields) {
     }
     names.sort_unstable();
     let count = names.len();
-    // Only a missing or null cursor ends a listing. An empty string is a real cursor.
-    let last_page = result.get("nextCursor").and_then(Value::non_null).is_none();
+    let cursor = result.get("nextCursor").and_then(Value::non_null);
     fields.json(Key::Tools, &names.into(), repaired).number(Key::ToolCount, count);
     fields.digest(Key::ToolsDigest, &canon.digest(tools)).json(Key::ToolDigests, &digests.into(), repaired);
-    fields.flag(Key::FirstPage, first_page).flag(Key::LastPage, last_page);
+    fields.flag(Key::FirstPage, first_page).flag(Key::LastPage, cursor.is_none());
+    // By the specification this is a real cursor, but many servers and clients take it for none.
+    if cursor.is_some_and(|cursor| cursor.is("")) {
+        fields.flag(Key::EmptyCursor, true);
+    }
 }
