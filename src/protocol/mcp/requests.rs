@@ -250,7 +250,7 @@ impl Requests {
             let Some(result) = reply.result() else { return };
             let listed = result.get("tasks").into_iter().flat_map(Value::elements);
             for state in [result].into_iter().chain(listed) {
-                self.tasks.handle_state(route.mcp_session, state, &mut self.open_rows, out);
+                self.tasks.handle_polled(route.mcp_session, state, &mut self.open_rows, out);
             }
         } else {
             self.follow_up(route, request, answer, out);

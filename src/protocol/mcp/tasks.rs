@@ -20,6 +20,10 @@ use crate::protocol::{Recent, Uptime, limits};
 /// have to wait for the session's end.
 const FAILURE_HELD: Duration = Duration::from_secs(5);
 
+/// The JSON-RPC errors with which `tasks/result` itself fails: the task is unknown or expired, or the server has trouble.
+const INVALID_PARAMS: i64 = -32602;
+const INTERNAL_ERROR: i64 = -32603;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 struct TaskKey {
     mcp_session: Option<McpSessionId>,
@@ -50,6 +54,8 @@ pub struct Tasks {
     /// Tasks whose outcome is written, so that a later poll does not write it again.
     written: Recent<TaskKey, ()>,
     early_ends: Recent<TaskKey, EarlyEnd>,
+    /// By a task's id: the MCP session that began it, or `None` if several have begun a task of that id.
+    owners: Recent<Fingerprint, Option<McpSessionId>>,
     /// The tasks with a held outcome, oldest first.
     held: BTreeMap<Slot, TaskKey>,
     /// When to stop holding each failure, earliest first.
@@ -62,6 +68,7 @@ impl Default for Tasks {
             open: Recent::new(limits::REMEMBERED),
             written: Recent::new(limits::REMEMBERED),
             early_ends: Recent::new(1024),
+            owners: Recent::new(limits::REMEMBERED),
             held: BTreeMap::new(),
             deadlines: VecDeque::new(),
         }
@@ -96,6 +103,10 @@ impl Tasks {
         out: &mut Output,
     ) {
         let key = TaskKey { mcp_session, id: name.id };
+        if mcp_session.is_some() {
+            let is_shared = self.owners.get(&name.id).is_some_and(|&owner| owner != mcp_session);
+            self.owners.insert(name.id, mcp_session.filter(|_| !is_shared));
+        }
         let early_end = self.early_ends.remove(&key);
         if matches!(early_end, Some(EarlyEnd::Written)) {
             return;
@@ -120,7 +131,26 @@ impl Tasks {
         self.count_open(out);
     }
 
-    /// Takes the state of a task, from a poll, a notification or a handle.
+    /// The MCP session of the task that a client asks about. A client that has reconnected asks in a new one.
+    fn owner(&self, asker: Option<McpSessionId>, id: Fingerprint) -> Option<McpSessionId> {
+        let is_own = self.open.get(&TaskKey { mcp_session: asker, id }).is_some();
+        self.owners.get(&id).copied().flatten().filter(|_| !is_own).or(asker)
+    }
+
+    /// Takes the state of a task that a client has asked for.
+    pub fn handle_polled(
+        &mut self,
+        asker: Option<McpSessionId>,
+        state: Value,
+        open_rows: &mut OpenRows,
+        out: &mut Output,
+    ) {
+        if let Some(id) = state.get("taskId") {
+            self.handle_state(self.owner(asker, out.fingerprint(id)), state, open_rows, out);
+        }
+    }
+
+    /// Takes the state of a task of this MCP session, from a notification or a handle.
     pub fn handle_state(
         &mut self,
         mcp_session: Option<McpSessionId>,
@@ -151,12 +181,18 @@ impl Tasks {
         open_rows: &mut OpenRows,
         out: &mut Output,
     ) {
-        let key = TaskKey { mcp_session, id: name.id };
+        let key = TaskKey { mcp_session: self.owner(mcp_session, name.id), id: name.id };
         let task = self.open.get(&key);
         let held_status = task.and_then(|task| task.held).map(|(status, _)| status);
-        // If the task is unknown here, or is known to have succeeded, an error is the fetch's and not the task's.
-        if reply.result().is_none() && (task.is_none() || held_status == Some(Status::Ok)) {
-            return;
+        if let Reply::Error(error) = reply {
+            let is_the_tasks_own = match (error.get("code").and_then(Value::integer), held_status) {
+                (Some(INVALID_PARAMS), _) => false,
+                (_, Some(status)) => status == Status::Error,
+                (code, None) => task.is_some() && code != Some(INTERNAL_ERROR),
+            };
+            if !is_the_tasks_own {
+                return;
+            }
         }
         let answer = Answer::of(reply);
         let status = if held_status == Some(Status::Error) { Status::Error } else { answer.status };

@@ -65,6 +65,13 @@ impl Proxy {
         self.tell(exchange, Phase::Closed(closed));
     }
 
+    /// A whole exchange, whose response has this result for the id 1.
+    fn ask(&mut self, exchange: u64, request: HttpRequest, result: Value) {
+        self.open(exchange, request);
+        self.respond(exchange, 200, ContentType::Other, &json!({"id": 1, "result": result}).to_string());
+        self.close(exchange, Closed::Whole);
+    }
+
     /// Makes a call whose stream breaks after an event with the id `e1`.
     fn break_resumable_stream(&mut self, exchange: u64, session: &str, tool: &str) {
         self.open(exchange, call(session, tool));
@@ -181,4 +188,21 @@ fn only_what_must_be_mcp_counts_as_unreadable() {
     proxy.close(2, Closed::Whole);
     let gaps = proxy.out.gaps;
     assert_eq!((gaps.unparsed_client_frames, gaps.oversize_frames, gaps.unparsed_server_frames), (1, 1, 0));
+}
+
+#[test]
+fn a_task_may_be_fetched_in_another_mcp_session_unless_its_id_is_ambiguous() {
+    let handle = |id: &str| json!({"task": {"taskId": id, "status": "working"}});
+    let fetch = |id: &str| {
+        let message = json!({"id": 1, "method": "tasks/result", "params": {"taskId": id}});
+        request(Method::Post, "reconnected", &message.to_string())
+    };
+    let mut proxy = proxy();
+    proxy.ask(0, call("a", "unique"), handle("t"));
+    proxy.ask(1, call("a", "first"), handle("shared"));
+    proxy.ask(2, call("b", "second"), handle("shared"));
+    proxy.take_rows();
+    proxy.ask(3, fetch("t"), json!({}));
+    proxy.ask(4, fetch("shared"), json!({}));
+    assert_eq!(proxy.take("evt call tool status"), ["tool_outcome 1 unique ok", "tool_outcome ok"]);
 }

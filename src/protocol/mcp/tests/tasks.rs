@@ -111,3 +111,25 @@ fn a_task_of_another_process_has_the_digest_that_joins_it_and_no_call() {
     fetch_result(&mut second, json!({}));
     assert_eq!(second.take("evt call task_digest"), [format!("tool_outcome {digest}")]);
 }
+
+#[test]
+fn a_fetch_that_fails_is_not_the_tasks_end() {
+    let fail = |session: &mut Session, code: i64| {
+        session.request(9, "tasks/result", json!({"taskId": "t"}));
+        session.send(Side::Server, json!({"id": 9, "error": {"code": code}}));
+    };
+    for code in [-32602, -32603] {
+        let mut session = with_task();
+        fail(&mut session, code);
+        assert_eq!(session.take("evt"), NO_ROWS);
+        fetch_result(&mut session, json!({"content": []}));
+        assert_eq!(session.take("evt tool status"), ["tool_outcome a ok"]);
+    }
+    let mut with_own_error = with_task();
+    fail(&mut with_own_error, -32000);
+    assert_eq!(with_own_error.take("evt status"), ["tool_outcome error"]);
+    let mut known_to_have_failed = with_task();
+    poll(&mut known_to_have_failed, json!({"taskId": "t", "status": "failed"}));
+    fail(&mut known_to_have_failed, -32603);
+    assert_eq!(known_to_have_failed.take("evt status"), ["tool_outcome error"]);
+}
