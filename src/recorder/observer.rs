@@ -1,6 +1,7 @@
 //! The observer thread: takes inputs from the queue, has the protocol observe them, and commits the rows.
 
 use std::io;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
@@ -55,7 +56,9 @@ impl<T: Send + 'static> Recorder<T> {
                 log,
                 fault,
             };
-            observer.run();
+            if catch_unwind(AssertUnwindSafe(|| observer.run())).is_err() {
+                diagnostics.emit("recording has stopped on a defect in this program; restart it, and report the message above");
+            }
         };
         Ok(Self { queue: sender, thread: Builder::new().name("observer".into()).spawn(run)? })
     }

@@ -200,6 +200,7 @@ impl<T> QueueSender<T> {
     /// Whether a caller of [`QueueSender::send`] that cannot block should hold off.
     pub fn is_full(&self) -> bool {
         self.shared.queued(Side::Server) > max_queued(Side::Server)
+            && !self.shared.is_observer_gone.load(SeqCst)
     }
 
     pub fn wait_for_room(&self, from: Side) {
@@ -342,8 +343,10 @@ mod tests {
         let (sender, receiver) = channel(true);
         sender.send((), 2 * max_queued(Side::Server), None);
         assert!(sender.is_full());
-        let relay = std::thread::spawn(move || sender.wait_for_room(Side::Server));
-        drop(receiver);
-        relay.join().unwrap();
+        std::thread::scope(|scope| {
+            scope.spawn(|| sender.wait_for_room(Side::Server));
+            drop(receiver);
+        });
+        assert!(!sender.is_full());
     }
 }
