@@ -108,7 +108,11 @@ pub fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()
 
 /// Fsyncs a file's contents, including what other processes wrote.
 pub fn sync_file(path: &Path) -> io::Result<()> {
-    private().read(true).write(cfg!(windows)).open(path)?.sync_data()
+    open_to_sync(path)?.sync_data()
+}
+
+pub fn open_to_sync(path: &Path) -> io::Result<File> {
+    private().read(true).write(cfg!(windows)).open(path)
 }
 
 /// Fsyncs the folder of a new or renamed file, so that its name survives a power cut. Windows has no such call.

@@ -49,7 +49,7 @@ impl<T: Send + 'static> Recorder<T> {
                 receipts: Vec::new(),
                 expects_kill: false,
                 held_back: None,
-                syncer: Syncer::start(&log),
+                syncer: Syncer::start(&log, diagnostics),
                 recovery: Recovery::start(&log, diagnostics),
                 pinner: auto_pin.and_then(|auto_pin| auto_pin.start(ledger.clone(), diagnostics)),
                 trouble: Trouble::new(ledger, diagnostics),
@@ -228,7 +228,8 @@ impl<P: Protocol> Observer<P> {
         self.log.end(end);
         let result = self.log.commit_until(&nothing_open, || Instant::now() >= deadline);
         let rows_left = self.log.rows_waiting();
-        self.trouble.note_end(result, rows_left, self.log.close());
+        let synced = if self.syncer.has_failed() { self.log.release() } else { self.log.close() };
+        self.trouble.note_end(result, rows_left, synced);
         if let Some(pinner) = self.pinner {
             pinner.finish();
         }

@@ -1,11 +1,14 @@
 //! The sync thread. It fsyncs a session's files, so that the observer thread need not. That thread waits for the
 //! disk only with `--fail-closed`, after a rotation, and at exit.
 
-use std::path::PathBuf;
-use std::sync::mpsc;
+use std::io::ErrorKind;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::sync::{Arc, mpsc};
 use std::thread::{Builder, Thread};
 use std::time::{Duration, Instant};
 
+use crate::diagnostics::Diagnostics;
 use crate::ledger::write::SessionLog;
 use crate::os::files;
 
@@ -26,16 +29,35 @@ pub struct Syncer {
     thread: Option<Thread>,
     /// The session's offset in the ledger at the last urgent request.
     synced_offset: u64,
+    has_failed: Arc<AtomicBool>,
+}
+
+/// What the thread works on.
+struct Files {
+    ledger: PathBuf,
+    inflight: PathBuf,
+    has_failed: Arc<AtomicBool>,
+    diagnostics: Diagnostics,
 }
 
 impl Syncer {
-    pub fn start(log: &SessionLog) -> Self {
+    pub fn start(log: &SessionLog, diagnostics: Diagnostics) -> Self {
         let (requests, receiver) = mpsc::channel();
-        let ledger = log.location().path.clone();
-        let inflight = log.inflight_path().to_owned();
-        let spawned = Builder::new().name("sync".into()).spawn(move || run(ledger, inflight, &receiver));
+        let has_failed = Arc::<AtomicBool>::default();
+        let files = Files {
+            ledger: log.location().path.clone(),
+            inflight: log.inflight_path().to_owned(),
+            has_failed: has_failed.clone(),
+            diagnostics,
+        };
+        let spawned = Builder::new().name("sync".into()).spawn(move || files.run(&receiver));
         let thread = spawned.ok().map(|handle| handle.thread().clone());
-        Self { requests, thread, synced_offset: log.offset() }
+        Self { requests, thread, synced_offset: log.offset(), has_failed }
+    }
+
+    /// Whether any sync has failed. The kernel reports a lost write only once, so a later success proves nothing.
+    pub fn has_failed(&self) -> bool {
+        self.has_failed.load(SeqCst)
     }
 
     /// Asks for a sync, after a commit that left the session's last row at `offset` in the ledger.
@@ -51,15 +73,30 @@ impl Syncer {
     }
 }
 
-fn run(ledger: PathBuf, inflight: PathBuf, requests: &mpsc::Receiver<Urgency>) {
-    let mut is_first = true;
-    while let Ok(urgency) = requests.recv() {
-        wait_unless_urgent(urgency, requests);
-        // A file that cannot be synced cannot be written either, and the observer thread reports that.
-        let _ = files::sync_file(&ledger);
-        let _ = files::sync_file(&inflight);
-        if std::mem::take(&mut is_first) {
-            files::sync_name(&ledger);
+impl Files {
+    fn run(self, requests: &mpsc::Receiver<Urgency>) {
+        let mut is_first = true;
+        while let Ok(urgency) = requests.recv() {
+            wait_unless_urgent(urgency, requests);
+            self.sync(&self.ledger);
+            self.sync(&self.inflight);
+            if std::mem::take(&mut is_first) {
+                files::sync_name(&self.ledger);
+            }
+        }
+    }
+
+    fn sync(&self, path: &Path) {
+        // A file that cannot be opened has been rotated or removed, or the observer thread reports the trouble.
+        let Ok(file) = files::open_to_sync(path) else { return };
+        if let Err(error) = file.sync_data()
+            && !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported)
+            && !self.has_failed.swap(true, SeqCst)
+        {
+            self.diagnostics.emit(format_args!(
+                "cannot put {} on disk: {error}; rows may be lost, so check the disk and run verify --complete",
+                path.display()
+            ));
         }
     }
 }

@@ -205,15 +205,18 @@ impl SessionLog {
 
     /// Syncs both files and gives up the session. If all of it is in the ledger, its in-flight file is removed.
     pub fn close(self) -> io::Result<()> {
-        let ledger = &self.ledger.location().path;
-        if self.ledger.progress().ended {
-            files::sync_file(ledger)?;
-            self.inflight.remove();
-            Ok(())
-        } else {
-            self.inflight.release()?;
-            files::sync_file(ledger)
+        if !self.ledger.progress().ended {
+            return self.release();
         }
+        files::sync_file(&self.ledger.location().path)?;
+        self.inflight.remove();
+        Ok(())
+    }
+
+    /// Syncs both files, and leaves the in-flight file to the session's next owner or to recovery.
+    pub fn release(self) -> io::Result<()> {
+        self.inflight.release()?;
+        files::sync_file(&self.ledger.location().path)
     }
 
     /// Gives up a session that could not begin. If its first row landed it gets an end, and otherwise it leaves
