@@ -1,12 +1,15 @@
 //! Takes secrets out of a command line or a URL before it is recorded or shown.
 //!
-//! A secret is known by the name that it is given, by its place in a URL, or by its shape. One that has none
-//! of these, such as a bare password as a positional argument, cannot be told from any other word.
+//! A secret is known by the name that it is given, by its place in a header, a URL or a login, or by its shape. One
+//! that has none of these, such as a short password as a positional argument, cannot be told from any other word.
 
+mod logins;
 mod names;
+mod shapes;
 mod spans;
+mod text;
 
-use names::{is_harmless, is_secret_name};
+use names::{is_auth_scheme, is_harmless, is_header_flag, is_secret_name};
 
 pub const REDACTED: &str = "<redacted>";
 
@@ -22,31 +25,57 @@ pub fn command(words: &[impl AsRef<str>]) -> Redacted {
     let is_container = words.iter().any(|word| {
         ["docker", "podman"].iter().any(|name| word.as_ref().trim_end_matches(".exe").ends_with(name))
     });
-    // The word before this one, and the word before that.
-    let mut previous = "";
-    let mut earlier = "";
-    for word in words.iter().map(AsRef::as_ref) {
-        // Some programs take a header or a variable as two arguments: its name, then its value.
-        let is_pair = matches!(earlier, "-H" | "--header" | "--headers" | "-e" | "--env")
-            && !is_container
-            && !word.starts_with('-');
-        let is_named = (previous.starts_with('-') || is_pair)
-            && !previous.contains(['=', ' ', ':'])
-            && is_secret_name(previous);
-        let has_scheme = previous.eq_ignore_ascii_case("bearer") && !word.starts_with('-');
-        let secrets = match spans::login(word, 0).filter(|_| matches!(previous, "-u" | "--user")) {
-            _ if (is_named || has_scheme) && !word.starts_with("--") && !is_harmless(word) => {
-                vec![(0, word.len())]
-            }
+    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
+    for (index, &word) in words.iter().enumerate() {
+        let before = &words[..index];
+        let previous = before.last().copied().unwrap_or_default();
+        let is_secret = !word.starts_with("--")
+            && !is_harmless(word)
+            && (follows_its_name(before, word, is_container) || goes_on_with_header(before, word));
+        let secrets = match logins::login(word, 0)
+            .filter(|_| matches!(previous, "-u" | "-U" | "--user" | "--proxy-user"))
+        {
+            _ if is_secret => vec![(0, word.len())],
             Some((start, _)) => vec![(start, word.len())],
-            None => spans::find(word, is_script_flag(previous)),
+            None => spans::find(word, previous, is_script_flag(previous)),
         };
         redacted.count += secrets.len() as u64;
         redacted.words.push(replace(word, &secrets));
-        earlier = previous;
-        previous = word;
     }
     redacted
+}
+
+/// Whether the arguments `before` a word end with the name of a secret.
+fn follows_its_name(before: &[&str], word: &str, is_container: bool) -> bool {
+    let is_name = |name: &str| !name.contains(['=', ' ', ':']) && is_secret_name(name);
+    let is_value = !word.starts_with('-');
+    match before {
+        [.., flag] if flag.starts_with('-') => is_name(flag),
+        // Some programs take a variable as two arguments: its name, then its value.
+        [.., "-e" | "--env", name] => is_value && !is_container && is_name(name),
+        [.., scheme] => is_value && scheme.eq_ignore_ascii_case("bearer"),
+        [] => false,
+    }
+}
+
+/// Whether a word is part of a header that was given as several arguments, or was split for want of quotes.
+fn goes_on_with_header(before: &[&str], word: &str) -> bool {
+    let lacks_value =
+        |header: &str| header.strip_suffix(':').unwrap_or(header).chars().all(text::is_name_part);
+    let ends_in_scheme = |header: &str| header.rsplit([':', ' ']).next().is_some_and(is_auth_scheme);
+    let follows_header = match before {
+        [.., flag, header] if is_header_flag(flag) => {
+            // `-H` is a host to some programs.
+            let is_name = *flag != "-H" || header.ends_with(':') || is_secret_name(header);
+            (is_name && lacks_value(header)) || ends_in_scheme(header)
+        }
+        [.., flag, header, scheme] if is_header_flag(flag) => lacks_value(header) && is_auth_scheme(scheme),
+        [.., whole] => whole.split_once('=').is_some_and(|(flag, header)| {
+            is_header_flag(flag) && (header.ends_with(':') || ends_in_scheme(header))
+        }),
+        [] => false,
+    };
+    follows_header && !word.starts_with('-') && !word.contains("://")
 }
 
 /// Redacts each part of a URL's path, unless it is a short lower-case word or a version such as `v1`. A part that
@@ -78,5 +107,7 @@ fn replace(word: &str, secrets: &[(usize, usize)]) -> String {
     out + &word[copied..]
 }
 
+#[cfg(test)]
+mod table_tests;
 #[cfg(test)]
 mod tests;

@@ -1,4 +1,4 @@
-//! Which names and shapes give a secret away.
+//! Which names give a secret away.
 
 /// A name with one of these words in it holds a secret.
 const SECRET_WORDS: &[&str] = &[
@@ -6,6 +6,7 @@ const SECRET_WORDS: &[&str] = &[
     "authorization",
     "bearer",
     "cookie",
+    "cookies",
     "credential",
     "credentials",
     "creds",
@@ -42,52 +43,43 @@ const SECRET_ENDINGS: &[&str] = &[
 ];
 /// A name that ends in one of these, such as `--token-file`, is about a secret and does not hold one.
 const ABOUT_WORDS: &[&str] = &[
-    "budget", "cache", "cmd", "command", "count", "dir", "disabled", "domain", "enabled", "endpoint", "env",
-    "expiry", "file", "flow", "format", "helper", "host", "length", "limit", "method", "mode", "name",
-    "path", "port", "prefix", "provider", "required", "scheme", "scope", "scopes", "server", "size",
-    "source", "stdin", "store", "through", "timeout", "ttl", "type", "uri", "url", "user", "username", "var",
+    "budget", "cache", "checking", "cmd", "command", "count", "dir", "disabled", "domain", "enabled",
+    "endpoint", "env", "expiry", "file", "flow", "format", "helper", "host", "length", "limit", "method",
+    "mode", "name", "path", "port", "prefix", "provider", "required", "scheme", "scope", "scopes", "server",
+    "size", "source", "stdin", "store", "through", "timeout", "ttl", "type", "uri", "url", "user",
+    "username", "var",
 ];
 /// A name that starts with one of these is a switch or a limit, such as `--no-auth` or `--max-tokens`.
 const SWITCH_WORDS: &[&str] = &["allow", "disable", "enable", "max", "no", "require", "skip", "use"];
 
-/// How the tokens of well-known services begin.
-const TOKEN_PREFIXES: &[&str] = &[
-    "sk-",
-    "sk_live_",
-    "sk_test_",
-    "rk_live_",
-    "rk_test_",
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "github_pat_",
-    "glpat-",
-    "xoxb-",
-    "xoxp-",
-    "xoxa-",
-    "xoxs-",
-    "xoxc-",
-    "xoxd-",
-    "xoxe-",
-    "xapp-",
-    "AIza",
-    "ya29.",
-    "hf_",
-    "npm_",
-    "pypi-AgE",
-    "sbp_",
-    "ntn_",
-    "lin_api_",
-    "tvly-",
-    "pplx-",
-    "gsk_",
-    "dop_v1_",
-    "shpat_",
-    "sntrys_",
-    "figd_",
-    "ATATT",
+/// A name that ends in one of these holds an identifier or a checksum.
+const PUBLIC_WORDS: &[&str] = &[
+    "account",
+    "branch",
+    "bucket",
+    "checksum",
+    "commit",
+    "database",
+    "digest",
+    "dir",
+    "directory",
+    "file",
+    "id",
+    "ids",
+    "image",
+    "model",
+    "org",
+    "path",
+    "project",
+    "ref",
+    "rev",
+    "revision",
+    "root",
+    "sha",
+    "subscription",
+    "tenant",
+    "version",
+    "workspace",
 ];
 
 /// The lower-case words of `API_KEY`, `--api-key` or `apiKey`.
@@ -113,8 +105,10 @@ pub fn is_secret_name(name: &str) -> bool {
         is_in(SECRET_WORDS, Some(word)) || SECRET_ENDINGS.iter().any(|end| word.ends_with(end))
     };
     let is_session_id = words.ends_with(&["session".into(), "id".into()]);
+    // `--auth-user` names a user, but `SLACK_TOKEN_USER` is a user's token.
+    let is_users_token = words.ends_with(&["token".into(), "user".into()]);
     (is_session_id || words.iter().any(is_secret))
-        && !is_in(ABOUT_WORDS, words.last())
+        && (is_users_token || !is_in(ABOUT_WORDS, words.last()))
         && !is_in(SWITCH_WORDS, words.first())
 }
 
@@ -129,25 +123,19 @@ pub fn is_harmless(value: &str) -> bool {
         })
 }
 
-/// Whether a word has the shape of a well-known kind of token.
-pub fn is_token(word: &str) -> bool {
-    // Names such as `npm_config_prefix` share a prefix with tokens, and have no digit or capital.
-    let is_random = |rest: &str| {
-        rest.len() >= 8
-            && (rest.bytes().any(|byte| byte.is_ascii_digit() || byte.is_ascii_uppercase())
-                || rest.len() >= 16 && !rest.contains(['_', '-']))
-    };
-    let is_aws = (word.starts_with("AKIA") || word.starts_with("ASIA")) && word.len() >= 16;
-    let is_jwt = word.starts_with("eyJ") && word.contains('.');
-    is_aws || is_jwt || TOKEN_PREFIXES.iter().any(|prefix| word.strip_prefix(prefix).is_some_and(is_random))
+/// Whether a name is that of something public, though its value may look random: `--project-id`, `--commit`.
+pub fn is_public_name(name: &str) -> bool {
+    words(name).last().is_some_and(|last| PUBLIC_WORDS.contains(&last.as_str())) && !is_secret_name(name)
 }
 
-/// Whether a part of a URL's path or query looks made by a random generator, as in a webhook's URL, which is itself
-/// the credential.
-pub fn is_opaque(part: &str) -> bool {
-    let count = |test: fn(&u8) -> bool| part.bytes().filter(test).count();
-    let is_mixed = count(u8::is_ascii_digit) >= 3 || count(u8::is_ascii_uppercase) >= 6;
-    part.len() >= 20
-        && is_mixed
-        && count(|byte| byte.is_ascii_alphanumeric() || b"-_=%".contains(byte)) == part.len()
+/// Whether the next argument is an HTTP header. Any header may hold a credential, whatever it is called.
+pub fn is_header_flag(word: &str) -> bool {
+    word == "-H" || (word.starts_with("--") && (word.ends_with("-header") || word.ends_with("-headers")))
+}
+
+/// Whether a word is the first of the two in an `Authorization` header, such as `Bearer`.
+pub fn is_auth_scheme(word: &str) -> bool {
+    ["bearer", "basic", "token", "bot", "apikey", "key"]
+        .iter()
+        .any(|scheme| word.eq_ignore_ascii_case(scheme))
 }

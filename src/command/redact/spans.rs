@@ -1,15 +1,23 @@
 //! Finds the secrets inside one argument, which may be an assignment, a header, a URL, JSON or a whole script.
 
-use super::names::{is_harmless, is_opaque, is_secret_name, is_token};
+use super::logins::{bare_logins, in_dsn, in_url, login};
+use super::names::{is_harmless, is_header_flag, is_public_name, is_secret_name};
+use super::shapes::{is_token, looks_random};
+use super::text::{Span, is_name_part, is_quote, pieces, until};
 
-/// A start and an end, in bytes.
-type Span = (usize, usize);
-
-/// The secrets in `text`, in order and without overlap.
-pub fn find(text: &str, is_script: bool) -> Vec<Span> {
+/// The secrets in `text`, in order and without overlap. `previous` is the argument before it.
+pub fn find(text: &str, previous: &str, is_script: bool) -> Vec<Span> {
     let mut spans: Vec<Span> =
         text.match_indices("://").flat_map(|(at, _)| in_url(text, at + "://".len())).collect();
     spans.extend(in_dsn(text).filter(|_| !is_script));
+    spans.extend(bare_logins(text));
+    if is_header_flag(previous) {
+        spans.extend(header_value(text, (0, text.len())));
+    }
+    if !(previous.starts_with('-') && !previous.contains('=') && is_public_name(previous)) {
+        spans.extend(random_runs(text));
+    }
+    spans.retain(|&(start, end)| !is_harmless(&text[start..end]));
     let mut at = 0;
     while at < text.len() {
         let end = until(text, at, |char| !is_name_part(char));
@@ -17,6 +25,7 @@ pub fn find(text: &str, is_script: bool) -> Vec<Span> {
             "-u" | "--user" => login(text, until(text, end, |char| !matches!(char, ' ' | '=' | '"' | '\''))),
             // This is the working directory, not a password.
             "PWD" if text[end..].starts_with("=/") => None,
+            word if is_header_flag(word) => header_after(text, end, is_script),
             word if is_token(word) => Some((at, end)),
             _ => value_of(text, (at, end), is_script),
         };
@@ -34,64 +43,53 @@ pub fn find(text: &str, is_script: bool) -> Vec<Span> {
     spans
 }
 
-fn is_name_part(char: char) -> bool {
-    char.is_ascii_alphanumeric() || matches!(char, '_' | '-' | '.')
-}
-
-fn is_quote(char: char) -> bool {
-    matches!(char, '"' | '\'')
-}
-
-/// The first position from `from` on at which `stop` holds, or the end.
-fn until(text: &str, from: usize, stop: impl Fn(char) -> bool) -> usize {
-    text[from..].find(stop).map_or(text.len(), |at| from + at)
-}
-
-/// The password in a `user:password` at `start`. A container's `--user 1000:1000` is a user and a group, and has none.
-pub fn login(text: &str, start: usize) -> Option<Span> {
-    let end = until(text, start, |char| char.is_whitespace() || is_quote(char));
-    let (user, rest) = text[start..end].split_once(':')?;
-    (user.parse::<u32>().is_err() && !rest.starts_with("//")).then_some((start + user.len() + 1, end))
-}
-
-/// The password in a data source name with no `://`: Go's `u:p@tcp(h)/db`, or Oracle's `…:thin:u/p@h`.
-fn in_dsn(text: &str) -> Option<Span> {
-    if let Some(end) = text.rfind("@tcp(").or_else(|| text.rfind("@unix(")) {
-        return Some((text[..end].find(':')? + 1, end));
+/// The value in `Name: value` or `Name=value`, or in a JSON object of headers all of it.
+fn header_value(text: &str, (start, end): Span) -> Option<Span> {
+    if text[start..end].starts_with('{') {
+        return Some((start, end));
     }
-    let start = text.find("jdbc:oracle:")?;
-    let end = text.rfind('@')?;
-    Some((start + text.get(start..end)?.find('/')? + 1, end))
+    let name_end = until(text, start, |char| !is_name_part(char)).min(end);
+    let value = text[name_end..end].strip_prefix([':', '=']).filter(|value| !value.starts_with("//"))?;
+    Some((end - value.trim_start().len(), end))
 }
 
-/// The login of the URL whose host starts at `start`, and the opaque parts after its host.
-fn in_url(text: &str, start: usize) -> Vec<Span> {
-    let url = &text[start..until(text, start, |char| char.is_whitespace() || char == '"')];
-    let authority = &url[..until(url, 0, |char| matches!(char, '/' | '?' | '#'))];
-    // In `user:pa/ss@host` the authority seems to end at the slash. It shows in that `pa` is no port.
-    let has_odd_port = authority
-        .rsplit_once(':')
-        .is_some_and(|(_, port)| port.parse::<u16>().is_err() && !port.ends_with(']'));
+/// The value of the header that follows a flag in the same text, as in `--header=Name: value` or a script.
+fn header_after(text: &str, flag_end: usize, is_script: bool) -> Option<Span> {
+    let start = until(text, flag_end, |char| !matches!(char, ' ' | '='));
+    let end = if is_script { until(text, start, char::is_whitespace) } else { text.len() };
+    header_value(text, quoted(text, start).unwrap_or((start, end)))
+}
 
-    let scheme = text[..start].to_ascii_lowercase();
-    let is_web = ["http://", "https://", "ws://", "wss://"].iter().any(|web| scheme.ends_with(web));
-    let login = url
-        .rfind('@')
-        .filter(|_| has_odd_port || (!is_web && authority.contains(':')))
-        .or_else(|| authority.rfind('@'));
+/// The long runs that look random, but for those in a path, a checksum or a value with a harmless name.
+fn random_runs(text: &str) -> Vec<Span> {
+    let is_run_part = |char: char| char.is_ascii_alphanumeric() || matches!(char, '_' | '-' | '+' | '/');
     let mut spans = Vec::new();
-    match login.map(|at| (url[..at].find(':'), at)) {
-        // The user's name stays, unless it is long and in a web URL: there a token often stands in its place.
-        Some((Some(colon), at)) if !is_web || colon < 16 => spans.push((start + colon + 1, start + at)),
-        Some((_, at)) if !scheme.ends_with("ssh://") => spans.push((start, start + at)),
-        _ => {}
-    }
-    let mut at = start + login.unwrap_or(0);
-    for (index, part) in url[login.unwrap_or(0)..].split(['/', '?', '&', '#', '=', ';']).enumerate() {
-        if is_web && index > 0 && is_opaque(part) {
-            spans.push((at, at + part.len()));
+    for (at, word) in
+        pieces(text, |char| char.is_whitespace() || is_quote(char) || matches!(char, ',' | ';' | '&'))
+    {
+        let (name, value) = word
+            .split_once('=')
+            .filter(|(_, value)| !value.trim_matches('=').is_empty())
+            .unwrap_or(("", word));
+        // Base64 may begin with a slash too, but is then one run from end to end, with few slashes.
+        let is_one_run = value.trim_end_matches('=').chars().all(is_run_part) && !value.contains(['-', '_']);
+        let is_path = (value.starts_with(['/', '~', '.']) || value.contains('\\'))
+            && !(is_one_run && (value.contains(['+', '=']) || value.matches('/').count() == 1));
+        if is_path || is_public_name(name) {
+            continue;
         }
-        at += part.len() + 1;
+        for (offset, run) in pieces(word, |char| !is_run_part(char)) {
+            let before = &word[..offset];
+            let is_version = (before.contains('@') && !before.contains(':'))
+                || before.ends_with(['@', '#'])
+                || before.ends_with("sha256:")
+                || before.ends_with("sha512:");
+            // The parts of a URL's path are judged one by one, in `in_url`.
+            let is_in_url_path = word.contains("://") && !before.contains('?');
+            if !is_version && !is_in_url_path && looks_random(run) {
+                spans.push((at + offset, at + until(word, offset + run.len(), |char| char != '=')));
+            }
+        }
     }
     spans
 }
@@ -136,10 +134,17 @@ fn value_of(text: &str, name: Span, is_script: bool) -> Option<Span> {
     let opening_quote = before.chars().next_back().filter(|&char| is_quote(char));
     let name_is_quoted = text[name.1..].starts_with(['"', '\'', '\\']);
     let is_whole_argument = !is_script && !before.contains([' ', '?', '&', ';', '{']);
+    // In a script a semicolon ends a command, unless it is in quotes.
+    let is_in_connection_string = (!is_script || before.matches(is_quote).count() % 2 == 1)
+        && (before.trim_end().ends_with(';') || (before.contains(';') && rest.contains(';')));
     // An unquoted value ends where the syntax around it says: JSON, a header, a connection string or a script.
     let end = match mark {
         ' ' | ',' if rest.starts_with("--") => return None,
         ':' if rest.starts_with(['{', '[']) => closing_bracket(text, start),
+        // ODBC puts a value that has a semicolon in braces, and doubles any closing brace in it.
+        '=' if rest.starts_with('{') && !is_whole_argument => {
+            rest.replace("}}", "  ").find('}').map_or(text.len(), |at| start + at + 1)
+        }
         ':' if name_is_quoted => until(text, start, |char| matches!(char, ',' | '}' | ']')),
         // `host/mcp-auth:1.2` is an image and its tag.
         ':' if !text[name.1..].starts_with(": ")
@@ -149,9 +154,11 @@ fn value_of(text: &str, name: Span, is_script: bool) -> Option<Span> {
             return None;
         }
         _ if is_whole_argument => text.len(),
+        '=' if is_in_connection_string => {
+            until(text, start, |char| char == ';' || (is_script && is_quote(char)))
+        }
         _ if opening_quote.is_some() => until(text, start, |char| Some(char) == opening_quote),
         ':' => until(text, start, is_quote),
-        '=' if before.ends_with(';') && !is_script => until(text, start, |char| char == ';'),
         _ => until(text, start, ends_word),
     };
     Some((start, end))

@@ -119,9 +119,15 @@ fn no_text_makes_it_panic() {
         "\n",
         "@tcp(",
         "jdbc:oracle:",
+        "-H",
+        "--header",
+        ";",
+        "}",
+        "code=",
+        "a1B2c3D4e5F6g7H8i9J0k",
     ];
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..20_000 {
+    for _ in 0..60_000 {
         let words: Vec<String> = (0..2)
             .map(|_| (0..random.usize(..9)).map(|_| parts[random.usize(..parts.len())]).collect())
             .collect();

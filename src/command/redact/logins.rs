@@ -1,0 +1,88 @@
+//! Finds the secrets that are known by their place in a URL or a login.
+
+use super::shapes::is_opaque;
+use super::text::{Span, is_name_part, is_quote, pieces, until};
+
+/// Words before a colon that begin the name of a package or an address, as in `npm:server@next`.
+const PACKAGE_SCHEMES: &[&str] =
+    &["file", "github", "gitlab", "jdbc", "jsr", "mailto", "npm", "pypi", "workspace"];
+
+/// The password in a `user:password` at `start`. A container's `--user 1000:1000` is a user and a group, and has none.
+pub fn login(text: &str, start: usize) -> Option<Span> {
+    let end = until(text, start, |char| char.is_whitespace() || is_quote(char));
+    let (user, rest) = text[start..end].split_once(':')?;
+    (user.parse::<u32>().is_err() && !rest.starts_with("//")).then_some((start + user.len() + 1, end))
+}
+
+/// The password in a data source name with no `://`: Go's `u:p@tcp(h)/db`, or Oracle's `…:thin:u/p@h`.
+pub fn in_dsn(text: &str) -> Option<Span> {
+    if let Some(end) = text.rfind("@tcp(").or_else(|| text.rfind("@unix(")) {
+        return Some((text[..end].find(':')? + 1, end));
+    }
+    let start = text.find("jdbc:oracle:")?;
+    let end = text.rfind('@')?;
+    Some((start + text.get(start..end)?.find('/')? + 1, end))
+}
+
+/// The login of the URL whose host starts at `start`, and the opaque parts after its host.
+pub fn in_url(text: &str, start: usize) -> Vec<Span> {
+    let url = &text[start..until(text, start, |char| char.is_whitespace() || char == '"')];
+    let authority = &url[..until(url, 0, |char| matches!(char, '/' | '?' | '#'))];
+    // In `user:pa/ss@host` the authority seems to end at the slash. It shows in that `pa` is no port.
+    let has_odd_port = authority
+        .rsplit_once(':')
+        .is_some_and(|(_, port)| port.parse::<u16>().is_err() && !port.ends_with(']'));
+
+    let scheme = text[..start].to_ascii_lowercase();
+    let is_web = ["http://", "https://", "ws://", "wss://"].iter().any(|web| scheme.ends_with(web));
+    let login = url
+        .rfind('@')
+        .filter(|_| has_odd_port || (!is_web && authority.contains(':')))
+        .or_else(|| authority.rfind('@'));
+    let mut spans = Vec::new();
+    match login.map(|at| (url[..at].find(':'), at)) {
+        // The user's name stays, unless it is long and in a web URL: there a token often stands in its place.
+        Some((Some(colon), at)) if !is_web || colon < 16 => spans.push((start + colon + 1, start + at)),
+        Some((_, at)) if !scheme.ends_with("ssh://") => spans.push((start, start + at)),
+        _ => {}
+    }
+    let mut at = start + login.unwrap_or(0);
+    for (index, part) in url[login.unwrap_or(0)..].split(['/', '?', '&', '#', '=', ';']).enumerate() {
+        if is_web && index > 0 && is_opaque(part) {
+            spans.push((at, at + part.len()));
+        }
+        at += part.len() + 1;
+    }
+    // Azure and OAuth put a credential in `code`, a name that is harmless anywhere else.
+    for (at, _) in url.match_indices("code=").filter(|(at, _)| url[..*at].ends_with(['?', '&'])) {
+        let value = at + "code=".len();
+        spans.push((start + value, start + until(url, value, |char| matches!(char, '&' | '#' | '\''))));
+    }
+    spans
+}
+
+/// The passwords in logins that have no scheme: `user:password@host`, and Oracle's `user/password@host:1521/service`.
+pub fn bare_logins(text: &str) -> impl Iterator<Item = Span> {
+    pieces(text, |char| char.is_whitespace() || is_quote(char)).filter_map(|(at, word)| {
+        let (login, place) = word.rsplit_once('@')?;
+        let (user, password) = login.split_once([':', '/'])?;
+        let start = at + user.len() + 1;
+        let has_slash = login[user.len()..].starts_with('/');
+        let user = user.rsplit('=').next()?;
+        let host = place.trim_start_matches("//").split([':', '/']).next()?;
+        let has_port = place
+            .split_once(':')
+            .is_some_and(|(_, rest)| rest.starts_with(|char: char| char.is_ascii_digit()));
+        // `name:tag@sha256:…` is an image, and `owner/name@main` or `owner/name@1.2` a package.
+        let is_login = !user.is_empty()
+            && user.chars().all(is_name_part)
+            && !PACKAGE_SCHEMES.contains(&user)
+            && !word.contains("://")
+            && !password.is_empty()
+            && !matches!(host, "" | "sha256" | "sha512")
+            && (!has_slash || has_port || place.starts_with("//"))
+            // `C:\node_modules\@scope` and `./data:/srv/@scope` are paths.
+            && !password.starts_with(['\\', '/']);
+        is_login.then_some((start, start + password.len()))
+    })
+}
