@@ -6,7 +6,7 @@ use super::fields::Fields;
 use super::key::Key;
 use super::reason::Reason;
 use super::row_id::RowId;
-use super::words::Status;
+use super::words::{Notice, Status};
 
 /// All but the last of these counts go into `session_end`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -25,9 +25,39 @@ pub struct Gaps {
 }
 
 impl Gaps {
-    /// Whether a call may have no row, or none with its true end.
+    /// The counts that mean that a call may have no row, or none with its true end.
+    fn unlogged(&self) -> [(Notice, u64); 3] {
+        [
+            (Notice::OversizeFrames, self.oversize_frames),
+            (Notice::UnparsedClientFrames, self.unparsed_client_frames),
+            (Notice::Forgotten, self.forgotten),
+        ]
+    }
+
     pub fn any_call_unlogged(&self) -> bool {
-        self.oversize_frames > 0 || self.unparsed_client_frames > 0 || self.forgotten > 0
+        self.unlogged().iter().any(|&(_, count)| count > 0)
+    }
+
+    /// The counts that call for a notice, given those `before`. A count gets one when it first is 1, 2, 4, 8 or more,
+    /// so a session has at most 64 notices of each kind.
+    pub fn notices(&self, before: &Self) -> impl Iterator<Item = (Notice, u64)> + use<> {
+        let pairs = self.unlogged().into_iter().zip(before.unlogged());
+        pairs.filter(|(now, before)| now.1.checked_ilog2() > before.1.checked_ilog2()).map(|(now, _)| now)
+    }
+
+    /// A warning for each kind of gap of which there was none `before`.
+    pub fn warnings(&self, before: &Self) -> impl Iterator<Item = &'static str> + use<> {
+        let warnings = [
+            "a frame over --max-frame or another limit on size was not recorded; raise --max-frame to record such frames",
+            "the client sent something that is not JSON-RPC, so any call in it was not recorded; check what it sends",
+            "too many requests or tasks are open, so the ends of the oldest are not recorded",
+        ];
+        let is_new = self
+            .unlogged()
+            .into_iter()
+            .zip(before.unlogged())
+            .map(|(now, before)| now.1 > 0 && before.1 == 0);
+        is_new.zip(warnings).filter_map(|(is_new, warning)| is_new.then_some(warning))
     }
 
     /// Adds the fields that say that no answer to this row's request was seen.

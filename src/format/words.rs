@@ -69,6 +69,9 @@ words! {
         TornLine = "torn_line",
         RowsUnlogged = "rows_unlogged",
         LedgerReplaced = "ledger_replaced",
+        OversizeFrames = "oversize_frames_unlogged",
+        UnparsedClientFrames = "unparsed_client_frames",
+        Forgotten = "forgotten",
     }
 }
 

@@ -38,6 +38,7 @@ fn note(note: &Note) -> String {
         Note::ExitCode(code) => format!("exit code {code}"),
         Note::ToolCount(count) => counted(*count, "tool"),
         Note::RowCount(count) => counted(*count, "row"),
+        Note::SoFar(count) => format!("{count} so far"),
         Note::CallCount(count) => counted(*count, "call"),
         Note::Unlogged(key, count) => format!("{} {count}", key.name()),
         Note::PromptText(text) => format!("“{}”", text.split_whitespace().collect::<Vec<_>>().join(" ")),

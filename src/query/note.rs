@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::command::redact;
-use crate::format::{Event, Key, Row, Status, Via};
+use crate::format::{Event, Key, Notice, Row, Status, Via};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
@@ -21,6 +21,8 @@ pub enum Note {
     ExitCode(i64),
     ToolCount(u64),
     RowCount(u64),
+    /// The running total in a notice of a gap.
+    SoFar(u64),
     CallCount(u64),
     /// One of `session_end`'s counts of what was not recorded.
     Unlogged(Key, u64),
@@ -79,7 +81,11 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         ],
         Event::McpInitialize => vec![parties(row), verbatim(Key::ProtocolVersion)],
         Event::ToolsList => vec![row.number(Key::ToolCount).map(Note::ToolCount)],
-        Event::LedgerNotice => vec![verbatim(Key::Kind), row.number(Key::Count).map(Note::RowCount)],
+        Event::LedgerNotice => {
+            let counts_rows = row.word(Key::Kind).and_then(Notice::from_word) == Some(Notice::RowsUnlogged);
+            let count = if counts_rows { Note::RowCount } else { Note::SoFar };
+            vec![verbatim(Key::Kind), row.number(Key::Count).map(count)]
+        }
         Event::SessionEnd => vec![
             text(Key::Reason).map(Note::Reason),
             row.raw(Key::AllSaved).map(|_| Note::AllSaved),

@@ -2,8 +2,6 @@
 
 use std::path::{Path, PathBuf};
 
-use serde::Serialize;
-
 use super::changes::{Changes, ToolChange};
 use super::conversations::{Conversation, Conversations};
 use super::principals::Principal;
@@ -11,38 +9,12 @@ use super::sessions::{Servers, SessionSummary, Sessions};
 use super::survey::{LedgerReport, Survey};
 use super::tally::{CountedCall, Tallied, Tally, Tool};
 use crate::format::time::{self, UnixMs};
-use crate::format::{EndReason, Event, Key, Row, Seam, Status};
+use crate::format::{Event, Key, Row, Seam, Status};
 use crate::ledger::Location;
 use crate::ledger::inflight::{self, Liveness};
+use crate::ledger::read::complete::Declared;
 use crate::ledger::read::{ChainWalk, Judgement, Line};
 use crate::ledger::write::preview;
-
-/// Killed sessions, and the frames and rows that `session_end` rows declare as missing, summed over all sessions.
-/// What was `forgotten` at a limit is not summed: it is a finding about its session.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
-pub struct Declared {
-    pub killed_sessions: u64,
-    pub oversize_frames_unlogged: u64,
-    pub unparsed_client_frames: u64,
-    pub unparsed_server_frames: u64,
-    pub rows_unlogged: u64,
-}
-
-impl Declared {
-    fn add(&mut self, end: Row) {
-        let reason = end.word(Key::Reason).and_then(EndReason::from_word);
-        self.killed_sessions += u64::from(reason == Some(EndReason::RecorderKilled));
-        let sums = [
-            (&mut self.oversize_frames_unlogged, Key::OversizeFramesUnlogged),
-            (&mut self.unparsed_client_frames, Key::UnparsedClientFrames),
-            (&mut self.unparsed_server_frames, Key::UnparsedServerFrames),
-            (&mut self.rows_unlogged, Key::RowsUnlogged),
-        ];
-        for (sum, key) in sums {
-            *sum = sum.saturating_add(end.number(key).unwrap_or(0));
-        }
-    }
-}
 
 pub struct Summary {
     pub ledgers: Vec<LedgerReport>,
@@ -63,7 +35,6 @@ struct Builder {
     conversations: Conversations,
     tally: Tally,
     changes: Changes,
-    declared: Declared,
     /// The last row's `ts`, as text and parsed. Most rows share it with the row before, and so need no parsing.
     last_ts: Vec<u8>,
     last_time: UnixMs,
@@ -82,10 +53,7 @@ impl Builder {
         match evt {
             Event::ToolCall | Event::ToolOutcome => self.tally.add(row, evt, time, file, line),
             Event::ToolsList => self.changes.page(row),
-            Event::SessionEnd => {
-                self.declared.add(row);
-                self.changes.cut_short(row.session_id().unwrap_or_default());
-            }
+            Event::SessionEnd => self.changes.cut_short(row.session_id().unwrap_or_default()),
             Event::SessionBegin
             | Event::McpInitialize
             | Event::McpRequest
@@ -130,6 +98,8 @@ impl Summary {
         }
         let (conversations, conversation_count) = builder.conversations.finish();
         let (sessions, servers) = builder.sessions.finish();
+        let declared =
+            ledgers.iter().map(|ledger| ledger.tally.declared).fold(Declared::default(), Declared::plus);
         Self {
             ledgers,
             servers,
@@ -137,7 +107,7 @@ impl Summary {
             conversations,
             conversation_count,
             calls: builder.tally.finish(),
-            declared: builder.declared,
+            declared,
             tool_changes: builder.changes.finish(),
         }
     }

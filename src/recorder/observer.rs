@@ -171,9 +171,17 @@ impl<P: Protocol> Observer<P> {
         }
     }
 
+    fn take_rows(&mut self) {
+        self.trouble.note_gaps(self.out.gaps, self.log.gaps());
+        if self.log.is_full() && !self.out.rows.is_empty() {
+            self.trouble.note_dropped_rows();
+        }
+        self.log.add_or_drop(&mut self.out.rows, self.out.gaps);
+    }
+
     /// Puts the finished rows into the ledger, and the open ones into the in-flight file.
     fn commit(&mut self) {
-        self.log.add_or_drop(&mut self.out.rows, self.out.gaps);
+        self.take_rows();
         let result = match self.fault {
             Some(Fault::NoInflight) => self.log.commit(&OpenRows::default()),
             _ => self.log.commit(self.protocol.open_rows()),
@@ -216,8 +224,9 @@ impl<P: Protocol> Observer<P> {
 
     fn finish(mut self, end: &End) {
         let deadline = Instant::now() + LOCK_PATIENCE;
-        self.log.add_or_drop(&mut self.out.rows, self.out.gaps);
+        self.take_rows();
         self.protocol.finish(end.reason, &mut self.out);
+        self.trouble.note_gaps(self.out.gaps, self.log.gaps());
         self.log.add(&mut self.out.rows, self.out.gaps);
         let nothing_open = OpenRows::default();
         // A kill often follows the request to stop, so this session's rows go before those of dead recorders.

@@ -1,4 +1,4 @@
-//! What a recorder does and says when its rows cannot be written. It warns once in a session.
+//! What a recorder does and says when its record falls short. It gives each warning once in a session.
 
 use std::fmt::Display;
 use std::io;
@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 
 use crate::diagnostics::Diagnostics;
 use crate::english::counted;
+use crate::format::Gaps;
 use crate::ledger::write::{Blocked, CommitResult};
 
 /// How long another process may hold the ledger's lock before that is worth a warning. The exit waits as long.
@@ -20,11 +21,20 @@ pub struct Trouble {
     /// When commits began to fail, if the last one did.
     failing_since: Option<Instant>,
     has_warned: bool,
+    has_dropped_rows: bool,
+    has_refused: bool,
 }
 
 impl Trouble {
     pub fn new(ledger: PathBuf, diagnostics: Diagnostics) -> Self {
-        Self { ledger, diagnostics, failing_since: None, has_warned: false }
+        Self {
+            ledger,
+            diagnostics,
+            failing_since: None,
+            has_warned: false,
+            has_dropped_rows: false,
+            has_refused: false,
+        }
     }
 
     /// When to commit again, if the last commit failed. The delay grows the longer the trouble lasts.
@@ -55,8 +65,26 @@ impl Trouble {
         }
     }
 
+    pub fn note_gaps(&self, gaps: Gaps, before: Gaps) {
+        // A refusal has named its cause already.
+        if !self.has_refused {
+            for warning in gaps.warnings(&before) {
+                self.diagnostics.emit(warning);
+            }
+        }
+    }
+
+    pub fn note_dropped_rows(&mut self) {
+        if !std::mem::replace(&mut self.has_dropped_rows, true) {
+            let ledger = self.ledger.display();
+            self.diagnostics
+                .emit(format_args!("too many rows wait for {ledger}, so new ones are counted and lost"));
+        }
+    }
+
     /// Says why `--fail-closed` does not forward a request.
-    pub fn refuse(&self, cause: impl Display) {
+    pub fn refuse(&mut self, cause: impl Display) {
+        self.has_refused = true;
         self.diagnostics.emit(format_args!("--fail-closed ends the session: {cause}"));
     }
 
@@ -66,7 +94,7 @@ impl Trouble {
             Err(error) => error.to_string(),
             Ok(()) => "too many rows are waiting".into(),
         };
-        self.refuse(format_args!("cannot record beside {}: {cause}", self.ledger.display()));
+        self.refuse(format!("cannot record beside {}: {cause}", self.ledger.display()));
         self.has_warned = true;
     }
 

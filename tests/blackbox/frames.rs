@@ -50,7 +50,11 @@ fn two_calls_have_two_rows_however_they_are_framed() {
         ];
         let rows = Home::new().play(&[], &frames);
         assert_eq!(pick(&rows, "tool_call", &["tool", "status"]), ["a ok", "b ok"], "{shape:?}");
-        assert_eq!(rows[3].get("unparsed_client_frames").is_some(), shape.contains("junk"), "{shape:?}");
+        assert_eq!(
+            rows.last().unwrap().get("unparsed_client_frames").is_some(),
+            shape.contains("junk"),
+            "{shape:?}"
+        );
     }
 }
 
@@ -201,7 +205,7 @@ fn an_oversize_frame_is_relayed_and_counted_once() {
         assert_eq!(home.record(&["--max-frame", "1000"], input).lines().len(), 1);
         let rows = home.verified();
         assert_eq!(
-            (pick(&rows, "tool_call", &["rpc_id"]), &rows[2]["oversize_frames_unlogged"]),
+            (pick(&rows, "tool_call", &["rpc_id"]), &rows.last().unwrap()["oversize_frames_unlogged"]),
             (vec!["2".into()], &json!(1))
         );
         home.complete().exits(1).says("oversize");

@@ -37,3 +37,24 @@ fn past_the_limit_on_waiting_rows_they_are_counted_and_declared() {
     );
     home.complete().exits(1).says("unlogged row");
 }
+
+#[test]
+fn a_gap_is_declared_while_the_session_runs_in_few_rows_and_one_warning() {
+    let home = Home::new();
+    let mut live = home.start(&["--max-frame", "1000"]);
+    let oversize = call(1, "hang", json!({"text": "x".repeat(2000)}));
+    live.send(&oversize);
+    until("the notice", || home.read(LEDGER).contains("oversize_frames_unlogged").then_some(()));
+    home.complete().exits(1).says("at least 1 oversize frame");
+    assert_eq!(home.run(&["report", "--json", LEDGER]).json()["declared"]["oversize_frames_unlogged"], 1);
+    for _ in 1..1000 {
+        live.send(&oversize);
+        live.ping();
+    }
+    assert_eq!(live.finish().exits(0).err.lines().count(), 1);
+    assert!(of(&home.verified(), "ledger_notice").len() <= 10);
+    let findings = &home.run(&["verify", "--json", LEDGER]).json()["findings"];
+    assert!(
+        findings[0]["message"].as_str().unwrap().contains("declares 1000 oversize") && findings[1].is_null()
+    );
+}

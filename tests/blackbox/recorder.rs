@@ -116,7 +116,7 @@ fn random_bytes_chopped_at_random_arrive_unchanged_both_ways() {
             live.finish().exits(0)
         });
         assert!(ran.bytes == bytes, "seed {seed}");
-        assert!(home.verified()[1]["unparsed_client_frames"].as_u64() > Some(100));
+        assert!(home.verified().last().unwrap()["unparsed_client_frames"].as_u64() > Some(100));
     }
 }
 

@@ -231,8 +231,12 @@ impl Home {
                 other => panic!("no side for {other:?}"),
             }
         }
-        assert_eq!(live.finish().exits(0).err, "");
-        self.verified()
+        let warnings = live.finish().exits(0).err;
+        let rows = self.verified();
+        let gaps =
+            ["oversize_frames_unlogged", "unparsed_client_frames"].map(|key| rows.last().unwrap().get(key));
+        assert_eq!(warnings.lines().count(), gaps.iter().flatten().count(), "{warnings}");
+        rows
     }
 
     /// Records one of the SDK transcripts.

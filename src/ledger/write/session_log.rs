@@ -134,9 +134,12 @@ impl SessionLog {
         self.totals.undeclared += count;
     }
 
-    /// Takes all of `rows`, and the session's counts of what it has missed.
+    /// Takes all of `rows`, and the session's counts of what it has missed. New gaps get a notice.
     pub fn add(&mut self, rows: &mut Rows, gaps: Gaps) {
         self.waiting.append(rows);
+        for (kind, count) in gaps.notices(&self.totals.gaps) {
+            self.add_notice(kind, count, clock::now());
+        }
         self.totals.gaps = gaps;
     }
 
@@ -238,9 +241,15 @@ impl SessionLog {
     fn declare_dropped(&mut self, time: UnixMs) {
         let count = std::mem::take(&mut self.totals.undeclared);
         if count > 0 {
-            let notice = self.waiting.push(Event::LedgerNotice, time, None);
-            notice.text(Key::Kind, Notice::RowsUnlogged.word()).number(Key::Count, count);
+            self.add_notice(Notice::RowsUnlogged, count, time);
         }
+    }
+
+    fn add_notice(&mut self, kind: Notice, count: u64, time: UnixMs) {
+        self.waiting
+            .push(Event::LedgerNotice, time, None)
+            .text(Key::Kind, kind.word())
+            .number(Key::Count, count);
     }
 
     fn write_waiting(&mut self) -> Result<(), Blocked> {

@@ -14,8 +14,9 @@ pub enum Cause {
     NoEnd,
     #[error("its counts disagree: session_end says {} = {claimed}, and there are {found}", key.name())]
     Counts { key: Key, claimed: u64, found: u64 },
-    #[error("it declares {count} {} ({})", unlogged(*key), key.name())]
-    Unlogged { key: Key, count: u64 },
+    /// Until the session ends the count is not final: it is that of the last notice.
+    #[error("it declares {}{count} {} ({})", if *is_final { "" } else { "at least " }, unlogged(*key), key.name())]
+    Unlogged { key: Key, count: u64, is_final: bool },
     #[error("the ledger was replaced (ledger_replaced); give the earlier file too, to join them")]
     Replaced,
     #[error("its recorder was killed (recorder_killed) and may have missed its last moment")]

@@ -3,11 +3,13 @@
 //! A session that begins and ends within one file is judged at its end and forgotten. The others are kept
 //! until all files have been read, so that rotated files can be joined in whatever order they were given.
 
+mod declared;
 mod finding;
 mod session_part;
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
+pub use declared::Declared;
 pub use finding::{Cause, Finding};
 use session_part::SessionPart;
 
@@ -53,6 +55,7 @@ pub struct FileTally {
     pub incomplete: u64,
     /// Findings that show only that something may be missing.
     pub unsure: u64,
+    pub declared: Declared,
 }
 
 impl FileTally {
@@ -153,8 +156,10 @@ impl Audit {
     }
 
     fn judge(&mut self, session: &SessionPart, open: Option<&OpenSession>) {
+        let tally = &mut self.outcome.files[session.last_file()];
+        tally.declared = tally.declared.plus(session.declared());
         if let Some(open) = open.filter(|_| !session.is_ended()) {
-            self.outcome.files[session.last_file()].count_open(open.state);
+            tally.count_open(open.state);
         }
         for finding in session.findings(open, &self.heads) {
             self.add(finding);

@@ -2,9 +2,14 @@
 
 use std::collections::HashSet;
 
+use super::declared::Declared;
 use super::finding::{Cause, Finding};
 use crate::format::{ChainValue, Counts, EndReason, Event, Key, Notice, Row};
 use crate::ledger::inflight::{Liveness, OpenSession};
+
+/// The counts of `session_end` that declare something missing. Each has a kind of notice of the same name.
+const UNLOGGED: [Key; 4] =
+    [Key::OversizeFramesUnlogged, Key::UnparsedClientFrames, Key::RowsUnlogged, Key::Forgotten];
 
 #[derive(Clone, Copy)]
 struct Position {
@@ -27,7 +32,8 @@ pub struct SessionPart {
     end: Option<Claims>,
     /// The first gap in `seq`.
     gap: Option<(Position, Cause)>,
-    unlogged: u64,
+    /// What its notices declare as missing, in the order of `UNLOGGED`.
+    unlogged: [u64; UNLOGGED.len()],
     /// Notices of a replaced ledger whose chain value is not that of the row before them.
     replaced: Vec<(Position, ChainValue)>,
 }
@@ -42,7 +48,8 @@ struct Claims {
     reason: Option<EndReason>,
     all_saved: bool,
     counts: [(Key, Option<u64>); 3],
-    unlogged: [(Key, u64); 4],
+    unlogged: [u64; UNLOGGED.len()],
+    unparsed_server_frames: u64,
 }
 
 impl SessionPart {
@@ -59,7 +66,7 @@ impl SessionPart {
             begin: None,
             end: None,
             gap: None,
-            unlogged: 0,
+            unlogged: Default::default(),
             replaced: Vec::new(),
         }
     }
@@ -91,8 +98,14 @@ impl SessionPart {
 
     fn notice(&mut self, row: Row) {
         match row.word(Key::Kind).and_then(Notice::from_word) {
-            Some(Notice::RowsUnlogged) => {
-                self.unlogged = self.unlogged.saturating_add(row.number(Key::Count).unwrap_or(1))
+            Some(
+                kind @ (Notice::OversizeFrames
+                | Notice::UnparsedClientFrames
+                | Notice::RowsUnlogged
+                | Notice::Forgotten),
+            ) => {
+                let count = row.number(Key::Count).unwrap_or(1);
+                self.add_unlogged(UNLOGGED.map(|key| if key.name() == kind.word() { count } else { 0 }));
             }
             Some(Notice::LedgerReplaced)
                 if row.word(Key::PreviousChain) != Some(self.last_chain.as_bytes()) =>
@@ -100,6 +113,33 @@ impl SessionPart {
                 self.replaced.push((self.last, row.chain_value(Key::PreviousChain).unwrap_or_default()));
             }
             _ => {}
+        }
+    }
+
+    /// A notice of unlogged rows counts the new ones. The other notices give the total so far.
+    fn add_unlogged(&mut self, counts: [u64; UNLOGGED.len()]) {
+        for ((total, count), key) in self.unlogged.iter_mut().zip(counts).zip(UNLOGGED) {
+            *total = if key == Key::RowsUnlogged { total.saturating_add(count) } else { count.max(*total) };
+        }
+    }
+
+    /// What the session declares as missing, in the order of `UNLOGGED`.
+    fn declared_counts(&self) -> [u64; UNLOGGED.len()] {
+        let at_end = self.end.as_ref().map(|claims| claims.unlogged).unwrap_or_default();
+        std::array::from_fn(|index| self.unlogged[index].max(at_end[index]))
+    }
+
+    pub fn declared(&self) -> Declared {
+        let [oversize_frames_unlogged, unparsed_client_frames, rows_unlogged, forgotten] =
+            self.declared_counts();
+        let end = self.end.as_ref();
+        Declared {
+            killed_sessions: end.is_some_and(|end| end.reason == Some(EndReason::RecorderKilled)).into(),
+            oversize_frames_unlogged,
+            unparsed_client_frames,
+            unparsed_server_frames: end.map_or(0, |end| end.unparsed_server_frames),
+            rows_unlogged,
+            forgotten,
         }
     }
 
@@ -139,7 +179,7 @@ impl SessionPart {
         let unanswered = self.counts.unanswered + next.counts.unanswered;
         self.counts = Counts { seq: next.counts.seq, calls, unanswered };
         self.rows += next.rows;
-        self.unlogged = self.unlogged.saturating_add(next.unlogged);
+        self.add_unlogged(next.unlogged);
         self.last = next.last;
         self.last_chain = next.last_chain;
         self.end = next.end;
@@ -161,11 +201,9 @@ impl SessionPart {
             (None, Some(open)) => vec![Cause::AwaitingRecovery(open.path.clone())],
             (None, None) => vec![Cause::NoEnd],
         };
-        let declared =
-            at_end.iter().any(|cause| matches!(cause, Cause::Unlogged { key: Key::RowsUnlogged, .. }));
-        if self.unlogged > 0 && !declared {
-            causes.push((self.last, Cause::Unlogged { key: Key::RowsUnlogged, count: self.unlogged }));
-        }
+        let is_final = self.is_ended();
+        let declared = UNLOGGED.into_iter().zip(self.declared_counts()).filter(|&(_, count)| count > 0);
+        causes.extend(declared.map(|(key, count)| (self.last, Cause::Unlogged { key, count, is_final })));
         causes.extend(at_end.into_iter().map(|cause| (self.last, cause)));
         let finding = |(Position { file, line }, cause)| Finding {
             file,
@@ -191,8 +229,6 @@ impl SessionPart {
                 }));
             }
         }
-        let unlogged = claims.unlogged.into_iter().filter(|&(_, count)| count > 0);
-        causes.extend(unlogged.map(|(key, count)| Cause::Unlogged { key, count }));
         // A fail-closed recorder writes each call down before it forwards it, so a kill loses none. So does any
         // recorder that expects a kill.
         let fail_closed = self.begin.as_ref().is_some_and(|begin| begin.fail_closed);
@@ -210,22 +246,17 @@ impl SessionPart {
 
 impl Claims {
     fn of(row: Row) -> Self {
-        let count = |key| (key, row.number(key).unwrap_or(0));
+        let count = |key| row.number(key).unwrap_or(0);
         Self {
             reason: row.word(Key::Reason).and_then(EndReason::from_word),
             all_saved: row.flag(Key::AllSaved) == Some(true),
             counts: [
                 (Key::RowsBeforeEnd, row.number(Key::RowsBeforeEnd)),
                 (Key::Calls, row.number(Key::Calls)),
-                (Key::Unanswered, Some(count(Key::Unanswered).1)),
+                (Key::Unanswered, Some(count(Key::Unanswered))),
             ],
-            unlogged: [
-                Key::OversizeFramesUnlogged,
-                Key::UnparsedClientFrames,
-                Key::RowsUnlogged,
-                Key::Forgotten,
-            ]
-            .map(count),
+            unlogged: UNLOGGED.map(count),
+            unparsed_server_frames: count(Key::UnparsedServerFrames),
         }
     }
 }
