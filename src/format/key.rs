@@ -109,6 +109,7 @@ keys! {
     Prompt = "prompt",
     AllSaved = "all_saved",
     EmptyCursor = "empty_cursor",
+    Recovered = "recovered",
 }
 
 impl Key {

@@ -141,6 +141,11 @@ impl<'a> Draft<'a> {
 }
 
 impl Renderer {
+    /// Has every row from now on say that recovery wrote it.
+    pub fn mark_recovered(&mut self) {
+        self.after_seq.flag(Key::Recovered, true);
+    }
+
     pub fn new(common: &Common) -> Self {
         let mut before_seq = Fields::default();
         before_seq.text(Key::Seam, common.seam.word()).text(Key::SeamImpl, &common.seam_impl);

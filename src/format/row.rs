@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use super::chain::ChainValue;
 use super::time::{self, UnixMs};
-use super::{Event, Key, Status, Via};
+use super::{EndReason, Event, Key, Status, Via};
 use crate::json::string;
 
 /// Where the value of a known field stands in its line.
@@ -83,6 +83,14 @@ impl<'a> Row<'a> {
 
     pub fn via(self) -> Option<Via> {
         Via::from_word(self.word(Key::Via)?)
+    }
+
+    /// Whether recovery made the row up, for a session whose owner was gone. Its `ts` is then the time of the recovery.
+    #[inline]
+    pub fn is_dated_by_recovery(self) -> bool {
+        let Some(reason) = self.word(Key::Reason) else { return false };
+        let end = EndReason::from_word(reason.strip_prefix(b"session_ended:").unwrap_or(reason));
+        matches!(end, Some(EndReason::RecorderKilled | EndReason::Abandoned | EndReason::HarnessIdle))
     }
 
     /// What the row's session is counted by: its `run`, or else its `session`.

@@ -32,6 +32,7 @@ fn note(note: &Note) -> String {
         Note::Pairing(pairing) => format!("{pairing} pairing"),
         Note::AnswerMayBeUnlogged => "its answer may be in a frame that was not read".into(),
         Note::AskedByServer => "asked by the server".into(),
+        Note::Recovered => "written by recovery".into(),
         Note::SessionId(id) => format!("session {id:.8}"),
         Note::Parties(parties) => parties.join(" → "),
         Note::AllSaved => "with every call saved".into(),

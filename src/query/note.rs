@@ -15,6 +15,7 @@ pub enum Note {
     Pairing(String),
     AnswerMayBeUnlogged,
     AskedByServer,
+    Recovered,
     SessionId(String),
     /// The name and version of the client and of the server, as far as they gave them.
     Parties(Vec<String>),
@@ -97,7 +98,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             unlogged(Key::Forgotten),
         ],
     };
-    notes.into_iter().flatten().collect()
+    notes.into_iter().chain([row.raw(Key::Recovered).map(|_| Note::Recovered)]).flatten().collect()
 }
 
 /// The server's command line. It is redacted here too, because the Python original records secrets in it.

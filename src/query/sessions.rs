@@ -48,14 +48,21 @@ pub struct Sessions {
 }
 
 impl Sessions {
-    /// Takes any row of a session, made at `time` and read from ledger `file`.
+    /// Takes any row of a session, `written` at that time and read from ledger `file`. Returns when it happened, which
+    /// for a row of recovery is the last that is known of its session.
     #[inline]
-    pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize) {
+    pub fn add(&mut self, row: Row, evt: Event, written: UnixMs, file: usize) -> UnixMs {
         let id = row.session_id().unwrap_or_default();
         if self.current.as_ref().is_none_or(|(current, _)| current != id) {
             let next = self.open.remove_entry(id);
             self.open.extend(std::mem::replace(&mut self.current, next));
         }
+        let time = if row.is_dated_by_recovery() {
+            let last = self.current.as_ref().map(|(_, session)| session.last);
+            row.time(Key::Started).max(last).unwrap_or(written)
+        } else {
+            written
+        };
         let (_, session) =
             self.current.get_or_insert_with(|| (id.into(), SessionSummary::new(row, time, file)));
         session.first = session.first.min(time);
@@ -79,6 +86,7 @@ impl Sessions {
             }
             _ => {}
         }
+        time
     }
 
     fn close(&mut self, session: SessionSummary) {

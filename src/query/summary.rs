@@ -45,13 +45,15 @@ impl Builder {
     fn visit(&mut self, file: usize, line: Line) {
         let Some(row) = line.row else { return };
         let Some(evt) = row.evt() else { return };
-        let time = self.time_of(row);
-        self.sessions.add(row, evt, time, file);
+        let written = self.time_of(row);
+        let time = self.sessions.add(row, evt, written, file);
         if row.word(Key::Seam) == Some(Seam::Hook.word().as_bytes()) {
             self.conversations.add(row, evt, time, file);
         }
         match evt {
-            Event::ToolCall | Event::ToolOutcome => self.tally.add(row, evt, time, file, line),
+            Event::ToolCall | Event::ToolOutcome => {
+                self.tally.add(row, evt, row.time(Key::Started).unwrap_or(time), file, line);
+            }
             Event::ToolsList => self.changes.page(row),
             Event::SessionEnd => self.changes.cut_short(row.session_id().unwrap_or_default()),
             Event::SessionBegin

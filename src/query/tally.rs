@@ -24,7 +24,7 @@ const LISTED_UNANSWERED: usize = 200;
 /// What `report` keeps of a row. It is small and allocates nothing, and sorts by time.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct CountedCall {
-    /// When the row was made.
+    /// When the call began.
     pub time: UnixMs,
     /// The index of its ledger.
     pub file: usize,
@@ -146,7 +146,7 @@ impl Default for Tally {
 }
 
 impl Tally {
-    /// Takes a `tool_call` or `tool_outcome` row, which was made at `time` and stands on `line` of ledger `file`.
+    /// Takes a `tool_call` or `tool_outcome` row of a call that began at `time`. It stands on `line` of ledger `file`.
     #[inline]
     pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize, line: Line) {
         let Some(links) = Links::of(row, evt) else { return };

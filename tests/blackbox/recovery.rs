@@ -271,3 +271,19 @@ fn a_call_without_its_newline_is_saved_once_traffic_pauses() {
     live.send(CALL);
     home.wait_for_inflight("\"tool\": \"t\"");
 }
+
+#[cfg(unix)]
+#[test]
+fn the_rows_that_recovery_writes_say_so_and_no_others() {
+    let home = Home::new();
+    let mut live = home.start(&[]);
+    live.send(call(1, "hang", json!({})));
+    home.wait_for_inflight("hang");
+    live.kill();
+    home.record(&[], call(1, "echo", json!({})));
+    let rows = home.verified();
+    let recovered: Vec<_> =
+        rows.iter().filter(|row| row["recovered"] == true).map(|row| &row["reason"]).collect();
+    assert_eq!(recovered, ["session_ended:recorder_killed", "recorder_killed"]);
+    home.run(&["log", LEDGER]).says("written by recovery");
+}

@@ -60,6 +60,26 @@ fn an_empty_cursor_ends_a_listing_unless_the_client_follows_it() {
 }
 
 #[test]
+fn a_killed_call_and_its_session_are_dated_by_when_they_happened() {
+    let home = Home::new();
+    let recovered = "2026-03-04T08:00:00Z";
+    let call = json!({"seq": 2, "tool": "t", "started": "2026-03-03T10:00:07.000Z", "status": "unanswered", "reason": "session_ended:recorder_killed"});
+    let rows = [
+        row("session_begin", "2026-03-03T10:00:00Z", json!({"seq": 1})),
+        row("tool_call", recovered, call),
+        row("session_end", recovered, json!({"seq": 3, "reason": "recorder_killed", "unanswered": 1})),
+    ];
+    home.write(LEDGER, chained(&rows));
+    let found = report(&home, &["--html", "page", LEDGER]);
+    assert_eq!(
+        [&found["latest_unanswered"][0]["ts"], &found["servers"][0]["last"]],
+        ["2026-03-03T10:00:07Z"; 2]
+    );
+    let page = home.read("page");
+    assert!(page.contains("7.0 s") && !page.contains("22.0 h"));
+}
+
+#[test]
 fn calls_failures_and_percentiles() {
     let home = Home::new();
     let status = |ms| ["error", "ok"][usize::from(ms % 10 > 0)];

@@ -161,6 +161,7 @@ impl SessionLog {
 
     /// Ends a session whose owner has not come back, unless the owner got that far itself.
     pub(super) fn end_abandoned(&mut self, open: &mut OpenRows, end: GoneEnd, time: UnixMs) {
+        self.ledger.mark_recovered();
         if !self.is_ended() {
             open.abandon(end.reason, time, &self.totals.gaps, &mut self.waiting);
             self.end(&End { time, all_saved: end.all_saved, ..End::new(end.reason) });

@@ -48,6 +48,10 @@ impl LedgerWriter {
         }
     }
 
+    pub fn mark_recovered(&mut self) {
+        self.renderer.mark_recovered();
+    }
+
     pub fn location(&self) -> &Location {
         &self.location
     }
