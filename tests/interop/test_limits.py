@@ -1,11 +1,13 @@
 """Ten times the usual sizes and more, under a cap on memory: traffic is whole, and each limit is declared."""
 
 import fcntl
+import gzip
 import json
 import resource
 import subprocess
 import time
 
+import pytest
 from conftest import BIN, BUILT_IN, call
 
 MIB = 1 << 20
@@ -70,3 +72,16 @@ def test_a_client_that_reads_twelve_seconds_after_the_exit(home):
     time.sleep(12)  # The delay is the scenario.
     assert len(process.stdout.read()) == 200_000
     assert process.wait() == 0
+
+
+@pytest.mark.parametrize(
+    ("start", "filler", "mib"), [(b"", b"x", 500), (b'{"a":"', b"x", 250), (b'{"a":[', b"0,", 100), (b"", b" ", 1500)]
+)
+def test_a_small_archive_with_one_huge_line(home, start, filler, mib):
+    end = {b"": b"", b'{"a":"': b'","chain":"0"}', b'{"a":[': b'0],"chain":"0"}'}[start]
+    members = gzip.compress(start), gzip.compress(filler * (MIB // len(filler))) * mib, gzip.compress(end + b"\n")
+    (home.path / "huge.jsonl.gz").write_bytes(b"".join(members))
+    limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB, 1024 * MIB))}
+    assert "not enough memory" in home.run(BIN, "verify", "huge.jsonl.gz", code=3, **limit)
+    for reader in ["log", "report"]:
+        home.run(BIN, reader, "huge.jsonl.gz", code=3, **limit)

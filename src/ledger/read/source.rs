@@ -16,6 +16,8 @@ use crate::os::text::FileEncoding;
 
 /// No recorder writes a line this long, and a reader would have to hold all of it.
 const MAX_LINE: usize = 2 << 30;
+/// Before a line longer than this is passed on, there must be memory for checking it.
+const LONG_LINE: usize = 4 << 20;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -25,6 +27,8 @@ pub enum ReadError {
     Utf16,
     #[error("it has a line of over 2 GiB, so it is no ledger; check the path")]
     EndlessLine,
+    #[error("it has a line of {} MiB or more, and there is not enough memory to check that; allow more", .0 >> 20)]
+    NoMemory(usize),
     #[error("it cannot be read: {0}")]
     Io(#[from] io::Error),
 }
@@ -118,6 +122,14 @@ impl Source {
 
     /// Reads the next whole lines, about `size` bytes of them, into `buffer`. Empty at the end.
     pub fn next_block<'a>(&mut self, buffer: &'a mut Vec<u8>, size: usize) -> Result<&'a [u8], ReadError> {
+        let block = self.fill(buffer, size)?;
+        if block.len() > LONG_LINE && !has_memory_to_check(block) {
+            return Err(ReadError::NoMemory(block.len()));
+        }
+        Ok(block)
+    }
+
+    fn fill<'a>(&mut self, buffer: &'a mut Vec<u8>, size: usize) -> Result<&'a [u8], ReadError> {
         let mut filled = self.carry.len();
         buffer.resize(buffer.len().max(filled + size), 0);
         buffer[..filled].copy_from_slice(&self.carry);
@@ -126,7 +138,9 @@ impl Source {
             if filled > MAX_LINE {
                 return Err(ReadError::EndlessLine);
             }
-            buffer.resize(buffer.len().max(filled + size), 0);
+            let growth = (filled + size).saturating_sub(buffer.len());
+            buffer.try_reserve(growth).map_err(|_| ReadError::NoMemory(filled))?;
+            buffer.resize(buffer.len() + growth, 0);
             let read = match self.reader.read(&mut buffer[filled..filled + size]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Ok(0) => return Ok(&buffer[..filled]),
@@ -140,6 +154,18 @@ impl Source {
             }
         }
     }
+}
+
+/// Asks for as much memory as checking and showing these lines may take, and gives it back untouched. An allocation that
+/// failed later would abort the process.
+fn has_memory_to_check(lines: &[u8]) -> bool {
+    let values = lines.iter().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{')).count();
+    // The text is copied up to three times, and each value takes 16 bytes in an index that grows by doubling.
+    let needed = lines.len().saturating_mul(3).saturating_add(values.saturating_mul(32));
+    let mut probe = Vec::<u8>::new();
+    let is_granted = probe.try_reserve_exact(needed).is_ok();
+    std::hint::black_box(&probe);
+    is_granted
 }
 
 /// Reads enough bytes to tell gzip and each byte order mark.
