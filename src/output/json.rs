@@ -8,7 +8,7 @@ use super::wording;
 use crate::evidence::{EvidenceFailure, EvidenceReport};
 use crate::format::{Seam, Status, time};
 use crate::ledger::read::complete::Finding;
-use crate::ledger::read::{ReadError, Verdict, VerifiedScope};
+use crate::ledger::read::{ChainVerdict, ReadError, VerifiedScope};
 use crate::query::changes::ToolChange;
 use crate::query::conversations::Conversation;
 use crate::query::principals::Principal;
@@ -29,7 +29,7 @@ const COUNTS: [(&str, Status); Status::COUNT] = [
 ];
 
 pub fn ledger(ledger: &LedgerReport, complete: bool) -> Value {
-    let unread = Verdict::default();
+    let unread = ChainVerdict::default();
     let verdict = ledger.verdict.as_ref().unwrap_or(&unread);
     json!({
         "file": ledger.path.to_string_lossy(),

@@ -9,7 +9,7 @@ use std::sync::atomic::AtomicU64;
 
 use super::entry::Entry;
 use crate::format::time::UnixMs;
-use crate::ledger::read::{ChainWalk, ReadError, Source, Verdict};
+use crate::ledger::read::{ChainVerdict, ChainWalk, ReadError, Source};
 use crate::ledger::write::preview;
 
 const BLOCK_SIZE: usize = 32 << 10;
@@ -29,7 +29,7 @@ struct Ledger {
     reading: Option<Box<(Source, ChainWalk)>>,
     entries: VecDeque<Entry>,
     /// `None` until the file has been read to its end, or has failed.
-    outcome: Option<Result<Verdict, ReadError>>,
+    outcome: Option<Result<ChainVerdict, ReadError>>,
 }
 
 impl Ledger {
@@ -54,7 +54,7 @@ impl Ledger {
         &mut self,
         read: &Arc<AtomicU64>,
         buffer: &mut Vec<u8>,
-    ) -> Result<Option<Verdict>, ReadError> {
+    ) -> Result<Option<ChainVerdict>, ReadError> {
         let (source, walk) = match &mut self.reading {
             Some(reading) => &mut **reading,
             closed => &mut **closed
@@ -91,7 +91,7 @@ impl Merged {
     }
 
     /// The verdict of each ledger that was read to its end. One that was read in part is included if it is broken.
-    pub fn verdicts(self) -> impl Iterator<Item = (PathBuf, Result<Verdict, ReadError>)> {
+    pub fn verdicts(self) -> impl Iterator<Item = (PathBuf, Result<ChainVerdict, ReadError>)> {
         let found = |ledger: Ledger| {
             let so_far =
                 ledger.reading.map(|reading| reading.1.verdict()).filter(|verdict| verdict.breaks > 0);

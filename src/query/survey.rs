@@ -7,7 +7,7 @@ use std::sync::atomic::AtomicU64;
 use crate::evidence::{Evidence, EvidenceReport};
 use crate::ledger::inflight;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
-use crate::ledger::read::{self, Judgement, Line, ReadError, Source, Verdict};
+use crate::ledger::read::{self, ChainVerdict, Judgement, Line, ReadError, Source};
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -21,7 +21,7 @@ pub struct Survey<'a> {
 /// All that was found of one ledger.
 pub struct LedgerReport {
     pub path: PathBuf,
-    pub verdict: Result<Verdict, ReadError>,
+    pub verdict: Result<ChainVerdict, ReadError>,
     pub tally: FileTally,
     pub findings: Vec<Finding>,
     pub evidence: Option<EvidenceReport>,
@@ -85,7 +85,7 @@ impl Survey<'_> {
 impl LedgerReport {
     /// Whether the chain holds.
     pub fn chain(&self) -> Judgement {
-        self.verdict.as_ref().map_or(Judgement::Unsure, Verdict::judgement)
+        self.verdict.as_ref().map_or(Judgement::Unsure, ChainVerdict::judgement)
     }
 
     /// Whether its sessions are complete.

@@ -6,7 +6,7 @@ use std::io;
 use serde_json::{Value, json};
 
 use super::lab::{self, Lab, Run, call, request};
-use crate::ledger::read::{Break, BreakKind, Judgement, Verdict};
+use crate::ledger::read::{Break, BreakKind, ChainVerdict, Judgement};
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint};
 
 /// Runs the demo and writes its text into `out`. False if the ledger did not verify, or the edit was not caught.
@@ -75,7 +75,7 @@ fn summary(line: usize, row: &Value) -> String {
     )
 }
 
-fn judgement(verdict: &Verdict) -> (clap::builder::styling::Style, String) {
+fn judgement(verdict: &ChainVerdict) -> (clap::builder::styling::Style, String) {
     match verdict.first_breaks.first() {
         None => (GOOD, format!("   OK: {} rows, chain intact", verdict.rows)),
         Some(found) => (BAD, format!("   BROKEN: {found}")),

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 use super::case::Seen;
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner, Style};
-use crate::ledger::read::{self, Source, Verdict};
+use crate::ledger::read::{self, ChainVerdict, Source};
 
 pub struct Lab {
     folder: PathBuf,
@@ -103,7 +103,7 @@ pub fn call(id: u64, tool: &str, arguments: Value) -> String {
 }
 
 /// A ledger's verdict and rows.
-pub fn read(ledger: &Path) -> io::Result<(Verdict, Vec<Value>)> {
+pub fn read(ledger: &Path) -> io::Result<(ChainVerdict, Vec<Value>)> {
     let mut rows = Vec::new();
     let visit = |line: read::Line| rows.extend(serde_json::from_slice(line.text).ok());
     let verdict = Source::open(ledger)

@@ -10,4 +10,4 @@ mod verify;
 pub use judgement::Judgement;
 pub use parallel::walk;
 pub use source::{ReadError, Source};
-pub use verify::{Break, BreakKind, ChainWalk, Line, Verdict, VerifiedScope};
+pub use verify::{Break, BreakKind, ChainVerdict, ChainWalk, Line, VerifiedScope};

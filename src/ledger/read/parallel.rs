@@ -7,7 +7,7 @@ use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::check::{Block, Checker};
 use super::source::{ReadError, Source};
-use super::verify::{ChainWalk, Line, Verdict};
+use super::verify::{ChainVerdict, ChainWalk, Line};
 
 const BLOCK_SIZE: usize = 512 << 10;
 const MAX_THREADS: usize = 8;
@@ -47,7 +47,7 @@ pub fn walk(
     source: &mut Source,
     walk: ChainWalk,
     visit: impl FnMut(Line) + Send,
-) -> Result<Verdict, ReadError> {
+) -> Result<ChainVerdict, ReadError> {
     let blocks = source.len.map_or(usize::MAX, |len| (len / BLOCK_SIZE as u64) as usize + 1);
     let threads = if blocks == 1 {
         1

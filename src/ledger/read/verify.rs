@@ -49,7 +49,7 @@ pub enum BreakKind {
 }
 
 #[derive(Clone, Debug, Default)]
-pub struct Verdict {
+pub struct ChainVerdict {
     pub rows: u64,
     pub chained: u64,
     /// Rows without a chain value from before the chain began.
@@ -66,7 +66,7 @@ pub struct Verdict {
     strict: bool,
 }
 
-impl Verdict {
+impl ChainVerdict {
     pub fn scope(&self) -> VerifiedScope {
         match self {
             Self { rows: 0, breaks: 0, .. } => VerifiedScope::Empty,
@@ -108,7 +108,7 @@ pub struct Line<'a> {
 
 /// The state of a walk along one ledger's chain.
 pub struct ChainWalk {
-    verdict: Verdict,
+    verdict: ChainVerdict,
     lines: u64,
     /// The chain value that the next row must follow.
     previous: ChainValue,
@@ -123,12 +123,12 @@ struct Torn {
     run: TornRun,
     first_line: u64,
     /// The verdict as it stood before them.
-    before: Verdict,
+    before: ChainVerdict,
 }
 
 impl ChainWalk {
     pub fn new(strict: bool) -> Self {
-        let verdict = Verdict { strict, ..Verdict::default() };
+        let verdict = ChainVerdict { strict, ..ChainVerdict::default() };
         let previous = ChainValue::genesis();
         Self {
             verdict,
@@ -153,9 +153,9 @@ impl ChainWalk {
         self.scratch = block;
     }
 
-    pub fn verdict(&self) -> Verdict {
+    pub fn verdict(&self) -> ChainVerdict {
         let head = (self.verdict.chained > 0).then(|| self.previous.clone());
-        Verdict { head, ..self.verdict.clone() }
+        ChainVerdict { head, ..self.verdict.clone() }
     }
 
     /// Takes whole lines that have been checked elsewhere.

@@ -14,7 +14,7 @@ pub use finding::{Cause, Finding};
 use session_part::SessionPart;
 
 use super::judgement::Judgement;
-use super::verify::{Line, Verdict};
+use super::verify::{ChainVerdict, Line};
 use crate::format::{ChainValue, Event, Key};
 use crate::ledger::inflight::{Liveness, OpenSession};
 
@@ -122,7 +122,7 @@ impl Audit {
         }
     }
 
-    pub fn end_file(&mut self, verdict: Option<&Verdict>) {
+    pub fn end_file(&mut self, verdict: Option<&ChainVerdict>) {
         for (id, part) in self.current.take().into_iter().chain(self.others.drain()) {
             self.loose.entry(id).or_default().push(part);
         }
