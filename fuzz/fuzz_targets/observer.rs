@@ -37,7 +37,7 @@ fn record(transcript: &[u8], chunk_size: usize) -> (Vec<u8>, Gaps) {
 libfuzzer_sys::fuzz_target!(|transcript: &[u8]| {
     let (text, gaps) = record(transcript, usize::MAX);
     assert_eq!(record(transcript, 1 + transcript.len() % 97), (text.clone(), gaps));
-    let mut source = Source::from_reader(Cursor::new(text), Default::default()).unwrap();
+    let mut source = Source::from_reader(Cursor::new(text)).unwrap();
     // A short length keeps the walk on one thread.
     source.len = Some(0);
     let mut calls = Vec::new();

@@ -8,7 +8,7 @@ use arcaeon_adapter_fuzz::ledger::read::complete::Audit;
 use arcaeon_adapter_fuzz::ledger::read::{self, ChainWalk, Source};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
-    let Ok(mut source) = Source::from_reader(Cursor::new(text.to_vec()), Default::default()) else { return };
+    let Ok(mut source) = Source::from_reader(Cursor::new(text.to_vec())) else { return };
     source.len = Some(0);
     let mut audit = Audit::default();
     audit.begin_file(&[]);

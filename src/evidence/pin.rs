@@ -6,7 +6,6 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::keys::Signer;
@@ -225,7 +224,7 @@ impl Pinning {
         }
         let chain =
             verdict.head.or_else(|| start.map(|start| start.anchor.chain.clone())).ok_or(PinError::Empty)?;
-        let end = start.map_or(0, |start| start.anchor.offset) + source.position.load(Relaxed);
+        let end = start.map_or(0, |start| start.anchor.offset) + source.len.unwrap_or(0);
         Ok(Position::new(
             tracker.rows,
             Anchor { offset: end.saturating_sub(1), chain },

@@ -32,6 +32,13 @@ pub fn inflight_session<'a>(ledger: &Path, file_name: &'a OsStr) -> Option<&'a s
     (extension == INFLIGHT).then_some(name)
 }
 
+/// The ledger and the session's name, if `path` is that of an in-flight file.
+pub fn split_inflight(path: &Path) -> Option<(PathBuf, &str)> {
+    let stem =
+        Path::new(path.file_stem().filter(|_| path.extension().is_some_and(|found| found == INFLIGHT))?);
+    Some((path.with_file_name(stem.file_stem()?), stem.extension()?.to_str()?))
+}
+
 /// The new text of `path`, before it is renamed into place.
 pub fn temporary(path: &Path) -> PathBuf {
     beside(path, TEMPORARY)

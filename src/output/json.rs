@@ -89,7 +89,7 @@ pub fn report(summary: &Summary) -> Value {
         "latest_open": Value::from_iter(summary.calls.open.iter().map(|found| call(summary, found))),
         "declared": summary.declared,
         "ledgers": Value::from_iter(summary.ledgers.iter().map(|found| ledger(found, false))),
-        "servers": Value::from_iter(summary.servers.iter().map(|(key, found)| server(summary, key, found))),
+        "servers": Value::from_iter(summary.servers.iter().map(|(key, found)| server(key, found))),
         "tools": Value::from_iter(summary.tools().into_iter().map(tool)),
         "latest_unanswered": Value::from_iter(summary.calls.unanswered.iter().map(|found| call(summary, found))),
         "tool_changes": Value::from_iter(summary.tool_changes.iter().map(tool_change)),
@@ -124,12 +124,12 @@ fn principal(summary: &Summary, principal: &Principal) -> Value {
     json!({"principal": principal.name, "calls": principal.calls, "files": files(summary, &principal.files)})
 }
 
-fn server(summary: &Summary, key: &(String, Option<Seam>), server: &ServerSummary) -> Value {
+fn server(key: &(String, Option<Seam>), server: &ServerSummary) -> Value {
     json!({
         "server": key.0,
         "seam": key.1,
         "sessions": server.sessions,
-        "calls": summary.calls_of(key),
+        "calls": server.calls,
         "first": time::utc(server.first),
         "last": time::utc(server.last),
     })

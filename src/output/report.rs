@@ -87,7 +87,7 @@ fn servers(summary: &Summary) -> String {
             plain(server),
             plain(seam.map_or("", Seam::word)),
             plain(found.sessions),
-            plain(summary.calls_of(key)),
+            plain(found.calls),
             plain(time::local(found.first)),
             plain(time::local(found.last)),
         ]

@@ -1,6 +1,7 @@
 //! Turns the paths that a user gave into the ledgers to read.
 
 use std::collections::HashSet;
+use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use crate::ledger::location::{self, PathError};
@@ -63,7 +64,9 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>, left_out: &mut Vec<PathBuf>) 
 
 /// Whether a file is plainly something else, such as a pin file or a script of requests.
 fn is_other_data(path: &Path) -> bool {
-    let Ok(mut source) = Source::open(path) else { return false };
+    let Some(mut source) = File::open(path).ok().and_then(|file| Source::from_reader(file).ok()) else {
+        return false;
+    };
     let mut buffer = Vec::new();
     let Ok(start) = source.next_block(&mut buffer, 64 << 10) else { return false };
     let has = |word: &str| memchr::memmem::find(start, word.as_bytes()).is_some();

@@ -33,6 +33,8 @@ pub struct SessionSummary {
 #[derive(Clone, Copy, Debug)]
 pub struct ServerSummary {
     pub sessions: u64,
+    /// Joined calls, which are known only once all rows have been read.
+    pub calls: u64,
     pub first: UnixMs,
     pub last: UnixMs,
 }
@@ -90,7 +92,7 @@ impl Sessions {
     }
 
     fn close(&mut self, session: SessionSummary) {
-        let unseen = ServerSummary { sessions: 0, first: session.first, last: session.last };
+        let unseen = ServerSummary { sessions: 0, calls: 0, first: session.first, last: session.last };
         let server = self.servers.entry((session.server.clone(), session.seam)).or_insert(unseen);
         server.sessions += 1;
         server.first = server.first.min(session.first);

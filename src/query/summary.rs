@@ -1,6 +1,6 @@
 //! `report`: what a set of ledgers covers, as data that the terminal, JSON and HTML all show.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use super::changes::{Changes, ToolChange};
 use super::conversations::{Conversation, Conversations};
@@ -11,7 +11,7 @@ use super::tally::{CountedCall, Tallied, Tally, Tool};
 use crate::format::time::{self, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
 use crate::ledger::Location;
-use crate::ledger::inflight::{self, Liveness};
+use crate::ledger::inflight::Liveness;
 use crate::ledger::read::complete::Declared;
 use crate::ledger::read::{ChainWalk, Judgement, Line};
 use crate::ledger::write::preview;
@@ -65,11 +65,9 @@ impl Builder {
     }
 
     /// Adds the calls that are open in the sessions of a ledger, each at the time when it began.
-    fn add_open_calls(&mut self, file: usize, path: &Path) {
-        let ledger = Location::new(path).path;
-        for session in
-            inflight::open_sessions(&ledger).iter().filter(|session| session.state != Liveness::Gone)
-        {
+    fn add_open_calls(&mut self, file: usize, report: &LedgerReport) {
+        let ledger = Location::new(&report.path).path;
+        for session in report.open_sessions.iter().filter(|session| session.state != Liveness::Gone) {
             ChainWalk::new(false).feed(&preview(&ledger, session), &mut |line| {
                 let Some(row) = line.row else { return };
                 let time = row.time(Key::Started).unwrap_or(self.last_time);
@@ -96,10 +94,16 @@ impl Summary {
         let mut builder = Builder::default();
         let ledgers = survey.run(paths, |file, line| builder.visit(file, line));
         for (file, ledger) in ledgers.iter().enumerate().filter(|(_, ledger)| ledger.tally.running > 0) {
-            builder.add_open_calls(file, &ledger.path);
+            builder.add_open_calls(file, ledger);
         }
         let (conversations, conversation_count) = builder.conversations.finish();
-        let (sessions, servers) = builder.sessions.finish();
+        let (sessions, mut servers) = builder.sessions.finish();
+        let calls = builder.tally.finish();
+        for tool in &calls.tools {
+            if let Some(server) = servers.get_mut(&(tool.server.clone(), tool.seam)) {
+                server.calls += tool.calls;
+            }
+        }
         let declared =
             ledgers.iter().map(|ledger| ledger.tally.declared).fold(Declared::default(), Declared::plus);
         Self {
@@ -108,7 +112,7 @@ impl Summary {
             sessions,
             conversations,
             conversation_count,
-            calls: builder.tally.finish(),
+            calls,
             declared,
             tool_changes: builder.changes.finish(),
         }
@@ -133,15 +137,6 @@ impl Summary {
     /// The number of calls with a status, or of all.
     pub fn total(&self, status: Option<Status>) -> u64 {
         self.calls.tools.iter().map(|tool| status.map_or(tool.calls, |status| tool.count(status))).sum()
-    }
-
-    pub fn calls_of(&self, (server, seam): &(String, Option<Seam>)) -> u64 {
-        self.calls
-            .tools
-            .iter()
-            .filter(|tool| tool.server == *server && tool.seam == *seam)
-            .map(|tool| tool.calls)
-            .sum()
     }
 
     /// The principals that made calls, by name.

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use crate::evidence::{Evidence, EvidenceReport};
-use crate::ledger::inflight;
+use crate::ledger::Location;
+use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
-use crate::ledger::read::{self, ChainVerdict, Judgement, Line, ReadError, Source};
+use crate::ledger::read::{self, ChainVerdict, Judgement, Line, Opener, ReadError};
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -25,15 +26,17 @@ pub struct LedgerReport {
     pub tally: FileTally,
     pub findings: Vec<Finding>,
     pub evidence: Option<EvidenceReport>,
+    pub open_sessions: Vec<OpenSession>,
 }
 
 impl Survey<'_> {
     /// Reads the ledgers one after another, and shows each line to `visit` with the index of its file.
     pub fn run(&self, paths: &[PathBuf], mut visit: impl FnMut(usize, Line) + Send) -> Vec<LedgerReport> {
         let mut audit = Audit::default();
+        let opener = Opener::of(paths, self.bytes_read.clone());
         let mut reports = Vec::new();
         for (index, path) in paths.iter().enumerate() {
-            reports.push(self.read(path, paths.len() == 1, &mut audit, |line| visit(index, line)));
+            reports.push(self.read(path, &opener, paths.len() == 1, &mut audit, |line| visit(index, line)));
         }
         // A session may go on in another file, so sessions are judged only now.
         let completeness = audit.finish();
@@ -49,18 +52,20 @@ impl Survey<'_> {
     fn read(
         &self,
         path: &Path,
+        opener: &Opener,
         is_alone: bool,
         audit: &mut Audit,
         mut visit: impl FnMut(Line) + Send,
     ) -> LedgerReport {
         // The evidence is read first. A pin made after we had read a live ledger would make it look truncated.
         let mut check = self.evidence.map(|evidence| evidence.begin(path, is_alone));
-        let source = Source::counting(path, self.bytes_read.clone());
-        match &source {
-            Ok(source) => audit.begin_file(&source.open_sessions),
+        let source = opener.open(path, None);
+        let open_sessions = match &source {
+            Ok(source) => source.open_sessions.clone(),
             // After a rotation, a recorder that has had nothing to write yet has an in-flight file and no ledger.
-            Err(_) => audit.begin_file(&inflight::open_sessions(path)),
-        }
+            Err(_) => opener.inflight.open_sessions(&Location::new(path).path, None),
+        };
+        audit.begin_file(&open_sessions);
         let each = |line: Line| {
             audit.visit(line);
             if let Some(check) = &mut check {
@@ -78,6 +83,7 @@ impl Survey<'_> {
             tally: FileTally::default(),
             findings: Vec::new(),
             evidence,
+            open_sessions,
         }
     }
 }

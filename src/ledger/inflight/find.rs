@@ -25,7 +25,7 @@ pub fn hook_name(harness_session: &Digest) -> String {
 pub struct Found {
     pub path: PathBuf,
     /// The session's id, or a [`hook_name`].
-    name: String,
+    pub(super) name: String,
 }
 
 /// The in-flight files beside `ledger`, in order of their names.
@@ -83,7 +83,7 @@ impl Found {
         !self.is_hook() || idle_time(file) > HOOK_LIFETIME
     }
 
-    fn open_session(&self, ledger: &Path) -> Option<OpenSession> {
+    pub(super) fn open_session(&self, ledger: &Path) -> Option<OpenSession> {
         let file = files::private().read(true).open(&self.path).ok()?;
         let is_free = file.try_lock_shared().is_ok();
         // If its owner has just compacted it, the file that we opened is free only because it was replaced.

@@ -3,11 +3,13 @@
 mod check;
 pub mod complete;
 mod judgement;
+mod open;
 mod parallel;
 mod source;
 mod verify;
 
 pub use judgement::Judgement;
+pub use open::{FileHash, Opener};
 pub use parallel::walk;
 pub use source::{ReadError, Source};
 pub use verify::{Break, BreakKind, ChainVerdict, ChainWalk, Line, VerifiedScope};

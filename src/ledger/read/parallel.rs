@@ -26,11 +26,11 @@ struct Judging<V> {
 
 impl Reading<'_> {
     /// The next block and its number; `None` at the end, and after a failure.
-    fn read<'b>(&mut self, buffer: &'b mut Vec<u8>) -> Option<(u64, &'b [u8])> {
+    fn read<'b>(&mut self, buffer: &'b mut Vec<u8>, size: usize) -> Option<(u64, &'b [u8])> {
         if self.failure.is_some() {
             return None;
         }
-        let text = match self.source.next_block(buffer, BLOCK_SIZE) {
+        let text = match self.source.next_block(buffer, size) {
             Ok(text) => text,
             Err(error) => {
                 self.failure = Some(error);
@@ -54,6 +54,8 @@ pub fn walk(
     } else {
         std::thread::available_parallelism().map_or(1, usize::from).min(MAX_THREADS).min(blocks)
     };
+    // Clearing a whole block for a small file would take longer than checking it.
+    let block_size = source.len.map_or(BLOCK_SIZE, |len| len.clamp(16 << 10, BLOCK_SIZE as u64) as usize);
     let reading = Mutex::new(Reading { next_block: 0, source, failure: None });
     let judging = Mutex::new(Judging { next_block: 0, walk, visit });
     let turn = Condvar::new();
@@ -62,7 +64,7 @@ pub fn walk(
         let mut checker = Checker::default();
         let mut block = Block::default();
         loop {
-            let next = reading.lock().unwrap_or_else(PoisonError::into_inner).read(&mut buffer);
+            let next = reading.lock().unwrap_or_else(PoisonError::into_inner).read(&mut buffer, block_size);
             let Some((number, text)) = next else { return };
             checker.check(text, None, &mut block);
             let waiting = judging.lock().unwrap_or_else(PoisonError::into_inner);

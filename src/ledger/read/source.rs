@@ -1,17 +1,10 @@
-//! Opens a ledger for reading, plain or gzipped, and cuts it into blocks of whole lines.
+//! Cuts a ledger, plain or gzipped, into blocks of whole lines.
 
-use std::fs::File;
-use std::io::{self, Cursor, Read, Seek};
-use std::path::Path;
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering};
-use std::time::Duration;
+use std::io::{self, Cursor, Read};
 
 use crate::json::BOM;
-use crate::ledger::Location;
-use crate::ledger::inflight::{self, OpenSession};
+use crate::ledger::inflight::OpenSession;
 use crate::ledger::location::GZIP;
-use crate::os::files;
 use crate::os::text::FileEncoding;
 
 /// No recorder writes a line this long, and a reader would have to hold all of it.
@@ -39,73 +32,13 @@ pub struct Source {
     carry: Vec<u8>,
     /// The size of the file, if it has one.
     pub len: Option<u64>,
-    /// How many of its bytes have been read.
-    pub position: Arc<AtomicU64>,
     /// The sessions that had an in-flight file when the file had that size.
     pub open_sessions: Vec<OpenSession>,
 }
 
-/// Adds the number of bytes read to `position`.
-struct Counted<R> {
-    reader: R,
-    position: Arc<AtomicU64>,
-}
-
-impl<R: Read> Read for Counted<R> {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let read = self.reader.read(buffer)?;
-        self.position.fetch_add(read as u64, Ordering::Relaxed);
-        Ok(read)
-    }
-}
-
 impl Source {
-    /// Opens a file, or standard input for `-`. A live ledger is read only up to the length that it had at a
-    /// moment when no writer held its lock, so a row that is being written is not taken for a torn one.
-    pub fn open(path: &Path) -> Result<Self, ReadError> {
-        Self::counting(path, Arc::default())
-    }
-
-    /// The same, adding the bytes read to `position`.
-    pub fn counting(path: &Path, position: Arc<AtomicU64>) -> Result<Self, ReadError> {
-        if path == Path::new("-") {
-            Self::from_reader(io::stdin(), position)
-        } else {
-            Self::file(path, 0, position)
-        }
-    }
-
-    /// Opens a file at `offset`, which must be the end of a line.
-    pub fn from_offset(path: &Path, offset: u64) -> Result<Self, ReadError> {
-        Self::file(path, offset, Arc::default())
-    }
-
-    fn file(path: &Path, offset: u64, position: Arc<AtomicU64>) -> Result<Self, ReadError> {
-        let mut file = File::open(path).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => ReadError::Missing,
-            _ => error.into(),
-        })?;
-        if !file.metadata()?.is_file() {
-            return Self::from_reader(file, position);
-        }
-        let location = Location::new(path);
-        let lock = location.locks.first().and_then(|lock| files::private().read(true).open(lock).ok());
-        if let Some(lock) = &lock {
-            // A process that holds the lock for this long is not in the middle of a write, so reading goes ahead.
-            let _ = files::lock_within(Duration::from_millis(500), || lock.try_lock_shared());
-        }
-        let len = file.metadata()?.len().saturating_sub(offset);
-        let open_sessions = inflight::open_sessions(&location.path);
-        drop(lock);
-        file.seek(io::SeekFrom::Start(offset))?;
-        Ok(Self { len: Some(len), open_sessions, ..Self::from_reader(file.take(len), position)? })
-    }
-
-    pub fn from_reader(
-        reader: impl Read + Send + 'static,
-        position: Arc<AtomicU64>,
-    ) -> Result<Self, ReadError> {
-        let mut reader: Box<dyn Read + Send> = Box::new(Counted { reader, position: position.clone() });
+    pub fn from_reader(reader: impl Read + Send + 'static) -> Result<Self, ReadError> {
+        let mut reader: Box<dyn Read + Send> = Box::new(reader);
         let mut carry = first_bytes(&mut reader)?;
         if carry.starts_with(GZIP) {
             reader = Box::new(flate2::read::MultiGzDecoder::new(Cursor::new(carry).chain(reader)));
@@ -117,7 +50,7 @@ impl Source {
         if carry == BOM {
             carry.clear();
         }
-        Ok(Self { reader, carry, len: None, position, open_sessions: Vec::new() })
+        Ok(Self { reader, carry, len: None, open_sessions: Vec::new() })
     }
 
     /// Reads the next whole lines, about `size` bytes of them, into `buffer`. Empty at the end.
