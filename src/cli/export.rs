@@ -43,7 +43,7 @@ pub fn run(args: Args) -> CommandResult {
     if args.endpoint.is_some() && args.format != Format::Otlp {
         return Err(Failure::usage("--endpoint goes with --format otlp"));
     }
-    let ledgers = args.paths.ledgers()?;
+    let ledgers = args.paths.inputs()?.ledgers;
     let filter = args.filters.filter()?;
     // On a terminal the output itself shows the progress, and a bar would garble it.
     let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();

@@ -9,6 +9,7 @@ use crate::clients::Coverage;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::ledger::read::{Judgement, Line};
+use crate::query::inputs::Inputs;
 use crate::query::{LedgerReport, Survey};
 
 #[derive(Clone, Copy)]
@@ -74,9 +75,9 @@ fn last_rows(ledger: &Path) -> (HashMap<String, UnixMs>, Judgement) {
             times.insert(server.into(), ts.into());
         }
     };
-    let paths = [ledger.into()];
-    let progress = ReadProgress::over(&paths);
-    let found = Survey { bytes_read: progress.read.clone(), ..Survey::default() }.run(&paths, visit);
+    let inputs = Inputs::one(ledger.into());
+    let progress = ReadProgress::over(&inputs.ledgers);
+    let found = Survey { bytes_read: progress.read.clone(), ..Survey::default() }.run(&inputs, visit);
     let times = times.into_iter().filter_map(|(server, ts)| Some((server, time::parse(&ts)?))).collect();
-    (times, Judgement::worst(found.iter().map(LedgerReport::chain)))
+    (times, Judgement::worst(found.ledgers.iter().map(LedgerReport::chain)))
 }

@@ -98,7 +98,7 @@ impl Printer {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let ledgers = args.paths.ledgers()?;
+    let ledgers = args.paths.inputs()?.ledgers;
     let filter = args.filters.filter()?;
     let is_terminal = io::stdout().is_terminal();
     let layout = Layout {

@@ -7,9 +7,11 @@ use super::stderr::warn;
 use super::text;
 use crate::english::counted;
 use crate::format::Status;
+use crate::ledger::read::VerifiedScope;
+use crate::query::inputs::{self, Inputs};
 use crate::query::when::{self, Period};
 use crate::query::who::ConversationName;
-use crate::query::{Filter, Merged, inputs};
+use crate::query::{Filter, Merged};
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -19,13 +21,12 @@ pub struct Paths {
 }
 
 impl Paths {
-    pub fn ledgers(&self) -> Result<Vec<PathBuf>, Failure> {
-        let mut left_out = Vec::new();
-        let ledgers = inputs::expand(&self.paths, &mut left_out);
-        for path in left_out {
+    pub fn inputs(&self) -> Result<Inputs, Failure> {
+        let inputs = Inputs::expand(&self.paths).map_err(Failure::could_not_look)?;
+        for path in &inputs.left_out {
             warn(format_args!("{} has no ledger rows, and is left out", path.display()));
         }
-        ledgers.map_err(Failure::could_not_look)
+        Ok(inputs)
     }
 }
 
@@ -96,7 +97,14 @@ impl Filters {
 /// Says on stderr what is wrong with the ledgers that were read, and returns the worst of it.
 pub fn judge(merged: Merged) -> Exit {
     let mut exit = Exit::Good;
-    for (path, verdict) in merged.verdicts() {
+    let verdicts: Vec<_> = merged.verdicts().collect();
+    let rotated = inputs::rotated_ledgers(verdicts.iter().map(|(path, _)| path));
+    for (path, verdict) in verdicts {
+        if rotated.contains(&path)
+            && verdict.as_ref().is_ok_and(|found| found.scope() == VerifiedScope::Empty)
+        {
+            continue;
+        }
         let path = path.display();
         match &verdict {
             Err(error) => warn(format_args!("{path}: {error}")),

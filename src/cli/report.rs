@@ -8,6 +8,7 @@ use super::progress::ReadProgress;
 use super::query::Paths;
 use super::stderr::warn;
 use super::trust::Trust;
+use crate::ledger::location;
 use crate::output::terminal::safe;
 use crate::output::{html, json, report};
 use crate::query::Survey;
@@ -32,18 +33,25 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let ledgers = args.paths.ledgers()?;
+    let inputs = args.paths.inputs()?;
     let evidence = args.trust.evidence()?;
     if let Some(page) = &args.html {
         outcome::refuse_to_overwrite(page, b"<")?;
     }
-    let progress = ReadProgress::over(&ledgers);
-    let survey = Survey { strict: false, evidence: evidence.as_ref(), bytes_read: progress.read.clone() };
-    let summary = Summary::read(&survey, &ledgers);
+    let progress = ReadProgress::over(&inputs.ledgers);
+    let hashes_files = args.json || args.html.is_some();
+    let survey = Survey {
+        strict: false,
+        evidence: evidence.as_ref(),
+        hashes_files,
+        bytes_read: progress.read.clone(),
+    };
+    let summary = Summary::read(&survey, &inputs);
     drop(progress);
     if let Some(page) = &args.html {
-        let written =
-            html::render(&summary).map_err(std::io::Error::other).and_then(|text| std::fs::write(page, text));
+        let written = html::render(&summary, &repeat_command(&args))
+            .map_err(std::io::Error::other)
+            .and_then(|text| std::fs::write(page, text));
         written.map_err(|error| {
             Failure::could_not_look(format_args!("cannot write {}: {error}; check the path", page.display()))
         })?;
@@ -54,5 +62,18 @@ pub fn run(args: Args) -> CommandResult {
     } else {
         report::text(&summary)
     };
-    outcome::printed(summary.judgement().into(), anstream::stdout().write_all(text.as_bytes()))
+    outcome::printed(summary.verdict.judgement(false).into(), anstream::stdout().write_all(text.as_bytes()))
+}
+
+/// The command line that checks the same files against the same evidence.
+fn repeat_command(args: &Args) -> String {
+    let mut words: Vec<String> = ["arcaeon-adapter", "verify", "--complete"].map(String::from).into();
+    words.extend(args.trust.words());
+    let default = args.paths.paths.is_empty().then(|| location::default_path().ok()).flatten();
+    let paths: Vec<_> =
+        args.paths.paths.iter().chain(&default).map(|path| path.display().to_string()).collect();
+    if paths.iter().any(|path| path.starts_with('-') && path != "-") {
+        words.push("--".into());
+    }
+    shell_words::join(words.into_iter().chain(paths))
 }

@@ -30,7 +30,29 @@ pub struct Trust {
 }
 
 impl Trust {
-    pub fn evidence(self) -> Result<Option<Evidence>, Failure> {
+    /// The flags as they were given.
+    pub fn words(&self) -> Vec<String> {
+        let path = |path: &Option<PathBuf>| path.as_ref().map(|path| path.display().to_string());
+        let single = [
+            ("--witness", path(&self.witness)),
+            ("--ns", self.ns.clone()),
+            ("--trust", path(&self.trust)),
+            ("--checkpoint", path(&self.checkpoint)),
+        ];
+        let keys = self.vkey.iter().map(|key| ("--vkey", key.trim().to_owned()));
+        let mut words = Vec::new();
+        for (flag, value) in single.into_iter().filter_map(|(flag, value)| Some((flag, value?))).chain(keys) {
+            words.extend(if value.starts_with('-') {
+                vec![format!("{flag}={value}")]
+            } else {
+                vec![flag.into(), value]
+            });
+        }
+        words.extend(self.offline.then(|| "--offline".into()));
+        words
+    }
+
+    pub fn evidence(&self) -> Result<Option<Evidence>, Failure> {
         let read = |path: &PathBuf| {
             let text = evidence::read_text(path).map_err(|error| {
                 Failure::could_not_look(format_args!("cannot read {}: {error}", path.display()))
@@ -50,10 +72,10 @@ impl Trust {
             return Err(Failure::usage("the policy names no log; add a line 'log VKEY', or give --vkey"));
         }
         let evidence = Evidence {
-            pin_file: self.witness,
-            namespace: self.ns,
+            pin_file: self.witness.clone(),
+            namespace: self.ns.clone(),
             policy,
-            checkpoint: self.checkpoint,
+            checkpoint: self.checkpoint.clone(),
             offline: self.offline,
         };
         Ok(Some(evidence).filter(|evidence| evidence.pin_file.is_some() || evidence.policy.is_some()))

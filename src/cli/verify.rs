@@ -40,9 +40,11 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let (proofs, ledgers): (Vec<_>, Vec<_>) =
-        args.paths.ledgers()?.into_iter().partition(|path| Proof::is_one(path));
-    if args.payload.is_some() && !ledgers.is_empty() {
+    let mut inputs = args.paths.inputs()?;
+    let proofs: Vec<_> = inputs.ledgers.extract_if(.., |path| Proof::is_one(path)).collect();
+    // A key may have been given for a proof.
+    inputs.is_set &= proofs.is_empty();
+    if args.payload.is_some() && !inputs.ledgers.is_empty() {
         return Err(Failure::usage(
             "--payload goes with a proof; to find a payload in a ledger, use log --payload",
         ));
@@ -58,21 +60,19 @@ pub fn run(args: Args) -> CommandResult {
         exit = exit.max(checked.ok.into());
         out += &if args.json { line(serde_json::json!(checked)) } else { output::proof::text(&checked) };
     }
-    let progress = ReadProgress::over(&ledgers);
-    let survey =
-        Survey { strict: args.strict, evidence: evidence.as_ref(), bytes_read: progress.read.clone() };
-    let ledgers = survey.run(&ledgers, |_, _| {});
-    drop(progress);
-    for ledger in &ledgers {
-        exit = exit.max(ledger.judgement(args.complete).into());
-        out += &if args.json {
-            line(output::json::ledger(ledger, args.complete))
+    if !inputs.ledgers.is_empty() {
+        let progress = ReadProgress::over(&inputs.ledgers);
+        let bytes_read = progress.read.clone();
+        let survey =
+            Survey { strict: args.strict, evidence: evidence.as_ref(), hashes_files: false, bytes_read };
+        let surveyed = survey.run(&inputs, |_, _| {});
+        let verdict = surveyed.verdict();
+        exit = exit.max(verdict.judgement(args.complete).into());
+        if args.json {
+            out.extend(output::json::ledgers(&surveyed, args.complete).into_iter().map(line));
         } else {
-            output::verdict::text(ledger, args.complete)
-        };
-    }
-    if !args.json {
-        out += &output::verdict::caveat(&ledgers);
+            out += &output::verdict::text(&surveyed, &verdict, args.complete);
+        }
     }
     outcome::printed(exit, anstream::stdout().write_all(out.as_bytes()))
 }

@@ -78,6 +78,11 @@ impl Verifier {
         [hash[0], hash[1], hash[2], hash[3]]
     }
 
+    /// `NAME+ID`, as the key's own text begins.
+    pub fn fingerprint(&self) -> String {
+        format!("{}+{}", self.name, hex::encode(self.id()))
+    }
+
     pub(super) fn accepts(&self, message: &[u8], signature: &[u8]) -> bool {
         Signature::from_slice(signature)
             .is_ok_and(|signature| self.key.verify_strict(message, &signature).is_ok())
@@ -85,12 +90,7 @@ impl Verifier {
 
     /// `NAME+ID+KEY`, for the public key or the private one.
     fn spell(&self, key: &[u8; 32]) -> String {
-        format!(
-            "{}+{}+{}",
-            self.name,
-            hex::encode(self.id()),
-            encode([&[self.purpose as u8][..], key].concat())
-        )
+        format!("{}+{}", self.fingerprint(), encode([&[self.purpose as u8][..], key].concat()))
     }
 
     fn check_id(&self, id: &str) -> Result<(), Malformed> {

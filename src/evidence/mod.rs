@@ -5,6 +5,7 @@
 //! who verifies, never from the evidence. `docs/evidence.md` gives the threat model.
 
 mod cosign;
+mod given;
 mod keys;
 mod merkle;
 mod note;
@@ -12,6 +13,7 @@ mod pin;
 mod pinfile;
 mod policy;
 mod proof;
+mod report;
 mod state;
 mod stored;
 mod syntax;
@@ -19,12 +21,13 @@ mod tracker;
 mod vouch;
 mod witness;
 
+pub use given::{Evidence, Matcher, Unmatched};
 pub use keys::{Signer, Verifier};
 pub use pin::{Depth, PinError, Pinning, SignedHead};
 pub use policy::Policy;
 pub use proof::{Proof, ProveError};
+pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 pub use stored::{checkpoint_path, read_text};
-pub use vouch::{Evidence, EvidenceFailure, EvidenceReport};
 
 #[cfg(test)]
 mod tests;

@@ -20,7 +20,7 @@ use super::tracker::{Divergence, Tracker};
 use crate::format::ChainValue;
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 use crate::ledger::{Anchor, names};
-use crate::os::files;
+use crate::os::{clock, files};
 
 /// What to pin with.
 #[derive(Clone, Debug, Default)]
@@ -255,8 +255,12 @@ impl Pinning {
                 last.rows < head.rows() || (last.rows == head.rows() && head.depth == Depth::Whole)
             };
             if file.pins.get(&namespace).and_then(|pins| pins.last()).is_none_or(is_news) {
-                file.append(path, &namespace, &Pin { rows: head.rows(), chain: head.chain().clone() })
-                    .map_err(about(path))?;
+                file.append(
+                    path,
+                    &namespace,
+                    &Pin { rows: head.rows(), chain: head.chain().clone(), as_of: Some(clock::now()) },
+                )
+                .map_err(about(path))?;
             }
         }
         Ok(())

@@ -8,10 +8,11 @@ use serde_json::{Map, Value, json};
 
 use super::stored::read_text;
 use super::syntax::{Malformed, malformed};
-use crate::format::{ChainValue, time};
+use crate::format::ChainValue;
+use crate::format::time::{self, UnixMs};
 use crate::json::{Canon, Digest, Scanner, Style};
+use crate::os::files;
 use crate::os::text::FileEncoding;
-use crate::os::{clock, files};
 
 const GENESIS: &str = "witness-genesis";
 
@@ -20,6 +21,8 @@ const GENESIS: &str = "witness-genesis";
 pub struct Pin {
     pub rows: u64,
     pub chain: ChainValue,
+    /// When it was made, by the clock of whoever pinned.
+    pub as_of: Option<UnixMs>,
 }
 
 pub struct PinFile {
@@ -91,10 +94,9 @@ impl PinFile {
             let rows = pin.get("rows").and_then(Value::as_u64);
             let (namespace, rows) = text("namespace").zip(rows).ok_or_else(|| broken("is no pin"))?;
             if rows > 0 {
-                file.pins
-                    .entry(namespace)
-                    .or_default()
-                    .push(Pin { rows, chain: text("chain").ok_or_else(|| broken("is no pin"))?.into() });
+                let chain = text("chain").ok_or_else(|| broken("is no pin"))?.into();
+                let as_of = text("as_of").and_then(|as_of| time::parse(as_of.as_bytes()));
+                file.pins.entry(namespace).or_default().push(Pin { rows, chain, as_of });
             }
             file.last_digest = own;
         }
@@ -106,12 +108,11 @@ impl PinFile {
 
     /// Appends a pin to the file that was read as `self`, whose lock the caller holds. It is on disk on return.
     pub fn append(&self, path: &Path, namespace: &str, pin: &Pin) -> Result<(), AppendError> {
-        let as_of = time::utc(clock::now());
         let fields = [
             ("namespace", json!(namespace)),
             ("rows", json!(pin.rows)),
             ("chain", json!(pin.chain)),
-            ("as_of", json!(as_of)),
+            ("as_of", json!(pin.as_of.map(time::utc))),
             ("received_at", Value::Null),
         ];
         let own = digest(&fields.iter().map(|(key, value)| (key.to_string(), value.clone())).collect());

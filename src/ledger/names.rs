@@ -39,6 +39,17 @@ pub fn split_inflight(path: &Path) -> Option<(PathBuf, &str)> {
     Some((path.with_file_name(stem.file_stem()?), stem.extension()?.to_str()?))
 }
 
+/// The ledger that `path` is a rotated file of, going by its name: `a.jsonl` for `a.jsonl.1` or `a.jsonl-20260301.gz`.
+pub fn rotated_from(path: &Path) -> Option<PathBuf> {
+    let (stem, suffix) = path.file_name()?.to_str()?.rsplit_once(".jsonl")?;
+    suffix.starts_with(['.', '-']).then(|| path.with_file_name(format!("{stem}.jsonl")))
+}
+
+/// The ledger, if `path` is that of its checkpoint.
+pub fn ledger_of_checkpoint(path: &Path) -> Option<PathBuf> {
+    path.extension().is_some_and(|extension| extension == CHECKPOINT).then(|| path.with_extension(""))
+}
+
 /// The new text of `path`, before it is renamed into place.
 pub fn temporary(path: &Path) -> PathBuf {
     beside(path, TEMPORARY)

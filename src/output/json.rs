@@ -2,20 +2,21 @@
 
 use std::collections::BTreeSet;
 
-use serde_json::{Value, json};
+use serde_json::{Map, Value, json};
 
 use super::wording;
-use crate::evidence::{EvidenceFailure, EvidenceReport};
+use crate::evidence::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 use crate::format::{Seam, Status, time};
 use crate::ledger::read::complete::Finding;
-use crate::ledger::read::{ChainVerdict, ReadError, VerifiedScope};
+use crate::ledger::read::{ChainVerdict, Judgement, ReadError, VerifiedScope};
 use crate::query::changes::ToolChange;
 use crate::query::conversations::Conversation;
 use crate::query::principals::Principal;
 use crate::query::sessions::ServerSummary;
 use crate::query::summary::Summary;
 use crate::query::tally::{CountedCall, Tool};
-use crate::query::{LedgerReport, who};
+use crate::query::verdict::{self, Verdict};
+use crate::query::{LedgerReport, Stray, Surveyed, who};
 
 /// The field that counts the calls of each status, for each tool and in all.
 const COUNTS: [(&str, Status); Status::COUNT] = [
@@ -28,27 +29,89 @@ const COUNTS: [(&str, Status); Status::COUNT] = [
     ("open_calls", Status::Open),
 ];
 
-pub fn ledger(ledger: &LedgerReport, complete: bool) -> Value {
-    let unread = ChainVerdict::default();
-    let verdict = ledger.verdict.as_ref().unwrap_or(&unread);
-    json!({
+/// One object for each ledger. If there are several, each ledger that the evidence names and that is not there has one too.
+pub fn ledgers(surveyed: &Surveyed, complete: bool) -> Vec<Value> {
+    let mut objects: Vec<_> =
+        surveyed.each().map(|(found, verdict)| ledger(found, &verdict, complete)).collect();
+    if surveyed.ledgers.len() > 1 {
+        objects.extend(surveyed.strays.iter().filter_map(lost_ledger));
+    }
+    objects
+}
+
+fn lost_ledger(stray: &Stray) -> Option<Value> {
+    let Stray::Lost(unmatched) = stray else { return None };
+    let mut object = chain_fields(&ChainVerdict::default(), VerifiedScope::Unreadable);
+    object.extend(members(json!({
+        "file": "",
+        "ok": false,
+        "chain_ok": null,
+        "error": unmatched.owner.to_string(),
+        "sessions": 0,
+        "running": 0,
+        "complete": false,
+        "findings": [],
+        "evidence": null,
+    })));
+    Some(object.into())
+}
+
+fn members(object: Value) -> Map<String, Value> {
+    if let Value::Object(members) = object { members } else { Map::new() }
+}
+
+fn chain_fields(chain: &ChainVerdict, scope: VerifiedScope) -> Map<String, Value> {
+    members(json!({
+        "rows": chain.rows,
+        "chained": chain.chained,
+        "prechain": chain.prechain,
+        "first_break": chain.first_breaks.first().map(ToString::to_string),
+        "breaks": chain.breaks,
+        "verified_scope": scope,
+        "head": chain.head,
+        "torn_lines": chain.torn,
+    }))
+}
+
+fn ledger(ledger: &LedgerReport, own: &Verdict, complete: bool) -> Value {
+    let mut object = match &ledger.read {
+        Ok(chain) => chain_fields(chain, chain.scope()),
+        Err(_) => chain_fields(&ChainVerdict::default(), VerifiedScope::Unreadable),
+    };
+    object.extend(members(json!({
         "file": ledger.path.to_string_lossy(),
-        "ok": ledger.judgement(complete),
+        "ok": own.judgement(complete),
         "chain_ok": ledger.chain(),
-        "rows": verdict.rows,
-        "chained": verdict.chained,
-        "prechain": verdict.prechain,
-        "first_break": verdict.first_breaks.first().map(ToString::to_string),
-        "breaks": verdict.breaks,
-        "verified_scope": if ledger.verdict.is_ok() { verdict.scope() } else { VerifiedScope::Unreadable },
-        "error": ledger.verdict.as_ref().err().map(ReadError::to_string),
-        "head": verdict.head,
-        "torn_lines": verdict.torn,
+        "error": ledger.read.as_ref().err().filter(|_| !ledger.awaits_first_row).map(ReadError::to_string),
         "sessions": ledger.tally.sessions,
         "running": ledger.tally.running,
-        "complete": ledger.completeness(),
+        "complete": own.missing.tone.judgement(),
         "findings": ledger.findings.iter().map(finding).collect::<Vec<_>>(),
         "evidence": ledger.evidence.as_ref().map(evidence),
+        "first": ledger.dates.period.map(|(first, _)| time::utc(first)),
+        "last": ledger.dates.period.map(|(_, last)| time::utc(last)),
+        "verdict": verdict(own),
+    })));
+    if let Some((sha256, bytes)) = &ledger.hash {
+        object.extend(members(json!({"sha256": sha256, "bytes": bytes})));
+    }
+    object.into()
+}
+
+fn verdict(verdict: &Verdict) -> Value {
+    let finding =
+        |found: &verdict::Finding| json!({"tone": found.tone, "file": found.ledger, "text": found.text});
+    json!({
+        "tone": verdict.tone,
+        "headline": verdict.headline,
+        "chain": verdict.chain,
+        "missing": verdict.missing,
+        "vouched": verdict.vouched,
+        "unchecked": verdict.unchecked,
+        "not_covered": verdict.not_covered,
+        "rows": verdict.rows,
+        "vouched_rows": verdict.vouched_rows,
+        "findings": Value::from_iter(verdict.findings.iter().map(finding)),
     })
 }
 
@@ -64,21 +127,41 @@ fn finding(finding: &Finding) -> Value {
 }
 
 fn evidence(evidence: &EvidenceReport) -> Value {
+    let problems = evidence
+        .remarks()
+        .filter(|(judgement, _)| *judgement != Judgement::Good)
+        .map(|(_, text)| text.into());
     json!({
         "ok": evidence.judgement(),
         "failure": evidence.failure().map(EvidenceFailure::words),
-        "pinned_rows": evidence.pinned,
-        "signed_rows": evidence.signed,
-        "witnessed_rows": evidence.witnessed,
+        "pinned_rows": evidence.pinned(),
+        "signed_rows": evidence.signed(),
+        "witnessed_rows": evidence.witnessed(),
         "unvouched_rows": evidence.unvouched(),
-        "messages": evidence.lines(),
+        "messages": Vec::<String>::from_iter(problems.chain(evidence.notes())),
+        "vouchers": Value::from_iter(evidence.vouchers.iter().map(voucher)),
     })
+}
+
+fn voucher(voucher: &Voucher) -> Value {
+    let mut object = match &voucher.by {
+        VouchedBy::Pins { namespace, .. } => json!({"kind": "pins", "namespace": namespace}),
+        VouchedBy::Checkpoint { key, root, cosigners } => {
+            let witnesses = Value::from_iter(cosigners.iter().map(|(_, key)| key.fingerprint()));
+            json!({"kind": "checkpoint", "key": key.fingerprint(), "root": root, "witnesses": witnesses})
+        }
+    };
+    object["rows"] = voucher.rows.into();
+    object["last_row_ts"] = voucher.last_row_time.map(time::utc).into();
+    object["as_of"] = voucher.as_of.map(time::utc).into();
+    object
 }
 
 pub fn report(summary: &Summary) -> Value {
     let mut report = json!({
-        "ok": summary.judgement(),
-        "complete": summary.completeness(),
+        "ok": summary.verdict.judgement(false),
+        "complete": summary.verdict.missing.tone.judgement(),
+        "verdict": verdict(&summary.verdict),
         "calls": summary.total(None),
         "sessions": summary.session_count(),
         "seen_by_hook_and_proxy": summary.calls.seen_twice,
@@ -88,7 +171,7 @@ pub fn report(summary: &Summary) -> Value {
         "principals": Value::from_iter(summary.principals().into_iter().map(|found| principal(summary, found))),
         "latest_open": Value::from_iter(summary.calls.open.iter().map(|found| call(summary, found))),
         "declared": summary.declared,
-        "ledgers": Value::from_iter(summary.ledgers.iter().map(|found| ledger(found, false))),
+        "ledgers": Value::from_iter(summary.surveyed.each().map(|(found, own)| ledger(found, &own, false))),
         "servers": Value::from_iter(summary.servers.iter().map(|(key, found)| server(key, found))),
         "tools": Value::from_iter(summary.tools().into_iter().map(tool)),
         "latest_unanswered": Value::from_iter(summary.calls.unanswered.iter().map(|found| call(summary, found))),
@@ -101,7 +184,7 @@ pub fn report(summary: &Summary) -> Value {
 }
 
 fn files(summary: &Summary, files: &BTreeSet<usize>) -> Value {
-    files.iter().map(|&file| summary.ledgers[file].path.to_string_lossy()).collect()
+    files.iter().map(|&file| summary.surveyed.ledgers[file].path.to_string_lossy()).collect()
 }
 
 fn conversation(summary: &Summary, conversation: &Conversation) -> Value {
@@ -156,7 +239,7 @@ fn call(summary: &Summary, call: &CountedCall) -> Value {
         "server": tool.server,
         "tool": tool.name,
         "ts": time::utc(call.time),
-        "file": summary.ledgers[call.file].path.to_string_lossy(),
+        "file": summary.surveyed.ledgers[call.file].path.to_string_lossy(),
         "line": call.line,
         "principal": summary.principal_of(call),
     })

@@ -12,7 +12,7 @@ pub fn text(proof: &ProofReport) -> String {
         (Judgement::Bad, None) => "BROKEN",
         (Judgement::Unsure, _) => "COULD NOT VOUCH",
     };
-    let word = Paint(verdict::style(proof.ok), word);
+    let word = Paint(verdict::style(proof.ok.into()), word);
     let mut out = format!("{word} {}: {}\n", safe(&proof.file), safe(&proof.message));
     if let Some(row) = &proof.row {
         out += &format!("  {}\n", safe(row));

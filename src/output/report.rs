@@ -15,14 +15,17 @@ use crate::query::principals::Principal;
 use crate::query::sessions::ServerSummary;
 use crate::query::summary::Summary;
 use crate::query::tally::Tool;
+use crate::query::verdict::Tone;
 use crate::query::who;
 
 const SHOWN_CONVERSATIONS: usize = 20;
 
 pub fn text(summary: &Summary) -> String {
-    let mut out: String = summary.ledgers.iter().map(|ledger| verdict::text(ledger, false)).collect();
-    out += &verdict::caveat(&summary.ledgers);
-    let loose_ends = loose_ends(summary).iter().map(|end| format!("  {end}\n")).collect();
+    let mut out = verdict::text(&summary.surveyed, &summary.verdict, false);
+    let mut loose_ends: String = loose_ends(summary).iter().map(|end| format!("  {end}\n")).collect();
+    if loose_ends.is_empty() && summary.verdict.missing.tone != Tone::Good {
+        loose_ends = format!("  missing: {}\n", summary.verdict.missing.text);
+    }
     let who = [("Conversations".into(), conversations(summary)), ("Principals".into(), principals(summary))];
     let sections = [
         ("Servers".into(), servers(summary)),
@@ -38,7 +41,7 @@ pub fn text(summary: &Summary) -> String {
 
 /// The names of some of the ledgers, in one cell.
 pub fn ledger_names(summary: &Summary, files: &BTreeSet<usize>) -> String {
-    let names: Vec<_> = files.iter().take(3).map(|&file| verdict::name(&summary.ledgers[file])).collect();
+    let names: Vec<_> = files.iter().take(3).map(|&file| summary.surveyed.ledgers[file].name()).collect();
     let more = files.len() - names.len();
     names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }
@@ -141,15 +144,27 @@ fn tool_changes(summary: &Summary) -> String {
 /// What was left open or unseen, in words.
 pub fn loose_ends(summary: &Summary) -> Vec<String> {
     let declared = summary.declared;
-    let findings = summary.ledgers.iter().flat_map(|ledger| &ledger.findings);
-    let waiting =
-        findings.filter(|finding| matches!(finding.cause, Cause::AwaitingRecovery(_))).count() as u64;
+    let sessions_with = |is_cause: fn(&Cause) -> bool| {
+        let findings = summary.surveyed.ledgers.iter().flat_map(|ledger| &ledger.findings);
+        findings
+            .filter(|finding| is_cause(&finding.cause))
+            .map(|finding| &finding.session)
+            .collect::<BTreeSet<_>>()
+            .len() as u64
+    };
+    let waiting = sessions_with(|cause| matches!(cause, Cause::AwaitingRecovery(_)));
+    let unended = sessions_with(|cause| matches!(cause, Cause::NoEnd | Cause::Abandoned));
+    let holed = sessions_with(|cause| {
+        matches!(cause, Cause::Gap { .. } | Cause::NoBegin | Cause::Counts { .. } | Cause::Replaced)
+    });
     let counts = [
         (summary.total(Some(Status::Open)), "call", "still open"),
         (summary.total(Some(Status::Unanswered)), "call", "left unanswered"),
         (summary.total(Some(Status::Cancelled)), "call", "cancelled"),
         (summary.total(Some(Status::Task)), "task", "whose end was never seen"),
         (declared.killed_sessions, "session", "whose recorder was killed"),
+        (unended, "session", "whose end was never recorded"),
+        (holed, "session", "with rows missing"),
         (waiting, "session", "with rows that await recovery, which `log` shows and these figures lack"),
         (declared.oversize_frames_unlogged, "oversize frame", "unlogged"),
         (declared.unparsed_client_frames, "client frame", "not understood"),

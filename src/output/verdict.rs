@@ -1,116 +1,121 @@
-//! What was found of one ledger, in words.
+//! A verdict on a terminal: a few lines for each ledger, and then the answers for all of them.
 
-use std::path::Path;
+use std::fmt::Write;
 
 use clap::builder::styling::Style;
 
-use super::terminal::{BAD, DIM, GOOD, Paint, UNSURE, safe};
+use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::english::counted;
-use crate::evidence::EvidenceReport;
+use crate::ledger::read::Judgement;
 use crate::ledger::read::complete::FileTally;
-use crate::ledger::read::{BreakKind, Judgement};
-use crate::query::LedgerReport;
+use crate::query::verdict::{Finding, Tone, Verdict};
+use crate::query::{LedgerReport, Surveyed};
 
 /// Lists longer than this are cut, and say so. `--json` has more.
-const SHOWN: usize = 20;
+const SHOWN: usize = 30;
 
-pub const CHAIN_ALONE: &str =
-    "A chain alone cannot show that nothing was cut from the end, or that the file was not rewritten whole.";
+const CHAIN_ALONE: &str =
+    "A chain alone cannot show that nothing was cut from the end, or rewritten; `pin` closes that.";
 
-pub fn name(ledger: &LedgerReport) -> String {
-    if ledger.path == Path::new("-") { "standard input".into() } else { ledger.path.display().to_string() }
-}
-
-/// The verdict as a label, such as `BROKEN`, and a short explanation. With `complete`, sessions count too.
-pub fn headline(ledger: &LedgerReport, complete: bool) -> (&'static str, String) {
-    let verdict = match &ledger.verdict {
-        Ok(verdict) => verdict,
+/// A label for one ledger, such as `BROKEN`, and a short explanation. Without `complete`, the label for a ledger whose
+/// sessions have findings is `INTACT`, since those do not decide the exit code.
+pub fn headline(ledger: &LedgerReport, verdict: &Verdict, complete: bool) -> (&'static str, String) {
+    let chain = match &ledger.read {
+        _ if ledger.awaits_first_row && verdict.tone <= Tone::Calm => {
+            return ("OK", "no row yet since it was rotated".into());
+        }
+        Ok(chain) => chain,
         Err(error) => return ("COULD NOT LOOK", error.to_string()),
     };
-    let rows = counted(verdict.rows, "row");
-    let failed = ledger.evidence.as_ref().and_then(EvidenceReport::failure);
-    match (verdict.judgement(), failed, ledger.judgement(complete)) {
-        (Judgement::Bad, ..) => ("BROKEN", format!("{} in {rows}", counted(verdict.breaks, "break"))),
-        (_, Some(failed), _) => ("BROKEN", format!("{rows}, {}", failed.words())),
-        (_, _, Judgement::Bad) => ("INCOMPLETE", format!("{rows}, chain intact, but something is missing")),
-        (Judgement::Unsure, ..) if verdict.rows == 0 => ("COULD NOT VOUCH", "it is empty".into()),
-        (Judgement::Unsure, ..) => {
-            let unchained = counted(verdict.prechain, "row");
-            let rest = verdict.chained;
-            ("COULD NOT VOUCH", format!("no chain covers the first {unchained}; the other {rest} hold"))
+    let rows = counted(chain.rows, "row");
+    if chain.breaks > 0 {
+        return ("BROKEN", format!("{} in {rows}", counted(chain.breaks, "break")));
+    }
+    if let Some(failure) = ledger.evidence_failure() {
+        return ("BROKEN", format!("{rows}, {}", failure.words()));
+    }
+    let label = match verdict.judgement(complete) {
+        Judgement::Bad => "INCOMPLETE",
+        Judgement::Unsure => "COULD NOT VOUCH",
+        Judgement::Good if verdict.tone > Tone::Calm => "INTACT",
+        Judgement::Good => "OK",
+    };
+    let summary = match (verdict.chain.tone, verdict.missing.tone, verdict.tone) {
+        (Tone::Good, Tone::Bad, _) => format!("{rows}, chain intact, but something is missing"),
+        (Tone::Good, _, Tone::Unsure) => format!("{rows}, chain intact, but not all could be confirmed"),
+        (Tone::Good, ..) => format!("{rows}, chain intact"),
+        _ if chain.rows == 0 => "it is empty".into(),
+        _ => format!(
+            "no chain covers the first {}; the other {} hold",
+            counted(chain.prechain, "row"),
+            chain.chained
+        ),
+    };
+    (label, summary)
+}
+
+pub fn style(tone: Tone) -> Style {
+    match tone {
+        Tone::Good => GOOD,
+        Tone::Calm => BOLD,
+        Tone::Unsure => UNSURE,
+        Tone::Bad => BAD,
+    }
+}
+
+/// `whole` is the verdict on all of `surveyed`.
+pub fn text(surveyed: &Surveyed, whole: &Verdict, complete: bool) -> String {
+    let mut out = String::new();
+    for (ledger, verdict) in surveyed.each() {
+        let (label, summary) = headline(ledger, &verdict, complete);
+        let _ = writeln!(
+            out,
+            "{} {}: {}",
+            Paint(style(verdict.tone), label),
+            safe(&ledger.name()),
+            safe(&summary)
+        );
+        let is_news = |finding: &&Finding| finding.ledger.is_some() && !summary.starts_with(&finding.text);
+        for line in listed(verdict.findings.iter().filter(is_news)).into_iter().chain(notes(ledger)) {
+            let _ = writeln!(out, "  {}", safe(&line));
         }
-        (_, _, Judgement::Unsure) => {
-            ("COULD NOT VOUCH", format!("{rows}, chain intact, but not all could be confirmed"))
-        }
-        _ => ("OK", format!("{rows}, chain intact")),
     }
+    let _ = writeln!(out, "\n{}", Paint(style(whole.tone), &whole.headline));
+    for line in listed(whole.findings.iter().filter(|finding| finding.ledger.is_none())) {
+        let _ = writeln!(out, "  {}", safe(&line));
+    }
+    for (question, answer) in whole.answers() {
+        let style = if answer.tone > Tone::Calm { style(answer.tone) } else { Style::new() };
+        let _ = writeln!(out, "  {:<12} {}", Paint(DIM, question), Paint(style, safe(&answer.text)));
+    }
+    let _ = writeln!(
+        out,
+        "  {:<12} {}",
+        Paint(DIM, "Not covered"),
+        whole.not_covered.join(&format!("\n{:15}", ""))
+    );
+    if whole.chain.tone == Tone::Good && surveyed.ledgers.iter().all(|ledger| ledger.evidence.is_none()) {
+        let _ = writeln!(out, "{}", Paint(DIM, CHAIN_ALONE));
+    }
+    out
 }
 
-/// What was found, a line for each thing, with no more than `most` about sessions.
-pub fn details(ledger: &LedgerReport, most: usize) -> Vec<String> {
-    let Ok(verdict) = &ledger.verdict else { return Vec::new() };
-    let mut details = Vec::new();
-    for found in &verdict.first_breaks {
-        details.push(if found.kind == BreakKind::Mismatch {
-            format!("{found} (this row was changed, or a row just before it was removed, added or moved)")
-        } else {
-            found.to_string()
-        });
-    }
-    let unlisted = verdict.breaks - details.len() as u64;
-    if unlisted > 0 {
-        details.push(format!("and {unlisted} more"));
-    }
-    for line in &verdict.first_torn {
-        details.push(format!("line {line}: torn by an interrupted write, as the next row declares"));
-    }
-    details.extend(ledger.findings.iter().take(most).map(ToString::to_string));
-    let unlisted = (ledger.tally.incomplete + ledger.tally.unsure).saturating_sub(most as u64);
-    if unlisted > 0 {
-        details.push(format!("and {unlisted} more about sessions"));
-    }
-    details
+fn listed<'a>(mut findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
+    let mut lines: Vec<_> = findings.by_ref().take(SHOWN).map(|finding| finding.text.clone()).collect();
+    let rest = findings.count();
+    lines.extend((rest > 0).then(|| format!("and {rest} more")));
+    lines
 }
 
-pub fn style(judgement: Judgement) -> Style {
-    match judgement {
-        Judgement::Good => GOOD,
-        Judgement::Unsure => UNSURE,
-        Judgement::Bad => BAD,
-    }
-}
-
-/// One ledger's verdict, and under it all that was found.
-pub fn text(ledger: &LedgerReport, complete: bool) -> String {
-    let (word, summary) = headline(ledger, complete);
-    let mut details = details(ledger, SHOWN);
-    details.extend(ledger.evidence.iter().flat_map(|evidence| evidence.lines()));
-    if complete && ledger.findings.is_empty() && ledger.chain() == Judgement::Good {
-        details.push(format!("{}, nothing missing", counted(ledger.tally.sessions, "session")));
-    }
+/// What is known of a ledger that is no finding.
+pub fn notes(ledger: &LedgerReport) -> Vec<String> {
+    let mut notes = ledger.evidence.as_ref().map(|evidence| evidence.notes()).unwrap_or_default();
     let FileTally { running, unended, .. } = ledger.tally;
     if running > unended {
-        details.push(format!("{} still running", counted(running - unended, "session")));
+        notes.push(format!("{} still running", counted(running - unended, "session")));
     }
     if unended > 0 {
-        details.push(format!("{} still running, or killed without a word", counted(unended, "hook session")));
+        notes.push(format!("{} still running, or killed without a word", counted(unended, "hook session")));
     }
-    let details: String = details.iter().map(|detail| format!("  {}\n", safe(detail))).collect();
-    format!(
-        "{} {}: {}\n{details}",
-        Paint(style(ledger.judgement(complete)), word),
-        safe(&name(ledger)),
-        safe(&summary)
-    )
-}
-
-/// A warning of what a chain cannot show, if any ledger passed without evidence. Otherwise nothing.
-pub fn caveat(ledgers: &[LedgerReport]) -> String {
-    let unvouched =
-        ledgers.iter().any(|ledger| ledger.chain() == Judgement::Good && ledger.evidence.is_none());
-    if unvouched {
-        format!("{}\n", Paint(DIM, format_args!("{CHAIN_ALONE} `pin` closes that.")))
-    } else {
-        String::new()
-    }
+    notes
 }

@@ -47,11 +47,20 @@ impl Activity {
             Some(Status::Error) => 1,
             _ => 2,
         };
+        self.update(time, |counts| counts[class] += 1);
+    }
+
+    /// Widens the span to a time at which there may have been no call.
+    pub fn cover(&mut self, time: UnixMs) {
+        self.update(time, |_| {});
+    }
+
+    fn update(&mut self, time: UnixMs, change: impl FnOnce(&mut [u64; 3])) {
         let second = time.div_euclid(1000);
         let width = self.seconds_per_bucket();
         let bucket = self.buckets.entry(second - second.rem_euclid(width)).or_default();
         let is_new = *bucket == [0; 3];
-        bucket[class] += 1;
+        change(bucket);
         while is_new && self.span() >= MOST_BUCKETS * self.seconds_per_bucket() && self.step + 1 < STEPS.len()
         {
             self.step += 1;

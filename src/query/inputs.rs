@@ -16,47 +16,78 @@ pub enum InputError {
     NoLedgers(PathBuf),
 }
 
-/// The default ledger for no paths, and for a folder all the ledgers below it. No file comes twice.
-/// A file in a folder that is named like a ledger but holds other data is added to `left_out`.
-pub fn expand(paths: &[PathBuf], left_out: &mut Vec<PathBuf>) -> Result<Vec<PathBuf>, InputError> {
-    let mut found = if paths.is_empty() { vec![location::default_path()?] } else { Vec::new() };
-    for path in paths {
-        if path.is_dir() {
-            let before = found.len();
-            search(path, &mut found, left_out);
-            if found.len() == before {
-                return Err(InputError::NoLedgers(path.clone()));
-            }
-            continue;
-        }
-        // A glob such as `seam.log.jsonl*` brings the sidecars along.
-        if paths.len() == 1 || !names::is_sidecar(path) {
-            found.push(path.clone());
-        }
-    }
-    let mut seen = HashSet::new();
-    found.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
-    if found.is_empty() { Err(InputError::NoLedgers(paths[0].clone())) } else { Ok(found) }
+#[derive(Default)]
+pub struct Inputs {
+    /// No file comes twice.
+    pub ledgers: Vec<PathBuf>,
+    /// A folder or several files were given, and so stand for all that there is.
+    pub is_set: bool,
+    /// Files in a folder that are named like ledgers, but hold other data.
+    pub left_out: Vec<PathBuf>,
+    /// Checkpoints in a folder whose ledger is not there, rotated or otherwise.
+    pub lone_checkpoints: Vec<PathBuf>,
 }
 
-fn search(folder: &Path, found: &mut Vec<PathBuf>, left_out: &mut Vec<PathBuf>) {
+impl Inputs {
+    pub fn one(ledger: PathBuf) -> Self {
+        Self { ledgers: vec![ledger], ..Self::default() }
+    }
+
+    /// The default ledger for no paths, and for a folder all the ledgers below it.
+    pub fn expand(paths: &[PathBuf]) -> Result<Self, InputError> {
+        let Some(first) = paths.first() else { return Ok(Self::one(location::default_path()?)) };
+        let mut inputs = Self::default();
+        for path in paths {
+            if path.is_dir() {
+                let before = inputs.ledgers.len();
+                inputs.is_set = true;
+                search(path, &mut inputs);
+                if inputs.ledgers.len() == before {
+                    return Err(InputError::NoLedgers(path.clone()));
+                }
+                continue;
+            }
+            // A glob such as `seam.log.jsonl*` brings the sidecars along.
+            if paths.len() == 1 || !names::is_sidecar(path) {
+                inputs.ledgers.push(path.clone());
+            }
+        }
+        let mut seen = HashSet::new();
+        inputs.ledgers.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+        inputs.is_set |= inputs.ledgers.len() > 1;
+        let rotated = rotated_ledgers(&inputs.ledgers);
+        inputs.lone_checkpoints.retain(|path| {
+            names::ledger_of_checkpoint(path).is_some_and(|ledger| !rotated.contains(&ledger))
+        });
+        if inputs.ledgers.is_empty() { Err(InputError::NoLedgers(first.clone())) } else { Ok(inputs) }
+    }
+}
+
+/// The ledgers of which a rotated file is among `paths`.
+pub fn rotated_ledgers<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> HashSet<PathBuf> {
+    paths.into_iter().filter_map(|path| names::rotated_from(path)).collect()
+}
+
+fn search(folder: &Path, inputs: &mut Inputs) {
     // A folder that cannot be listed is passed on, and so reported as unreadable.
-    let Ok(entries) = std::fs::read_dir(folder) else { return found.push(folder.into()) };
+    let Ok(entries) = std::fs::read_dir(folder) else { return inputs.ledgers.push(folder.into()) };
     let mut entries: Vec<_> = entries.flatten().collect();
     entries.sort_by_key(std::fs::DirEntry::file_name);
     for entry in entries {
         let path = entry.path();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
-            search(&path, found, left_out);
+            search(&path, inputs);
+        } else if names::ledger_of_checkpoint(&path).is_some_and(|ledger| !ledger.exists()) {
+            inputs.lone_checkpoints.push(path);
         } else if entry.file_name().to_string_lossy().contains(".jsonl")
             && !names::is_sidecar(&path)
             && path.extension().is_none_or(|extension| extension != "tlog-proof")
             && path.is_file()
         {
             if is_other_data(&path) {
-                left_out.push(path);
+                inputs.left_out.push(path);
             } else {
-                found.push(path);
+                inputs.ledgers.push(path);
             }
         }
     }

@@ -4,13 +4,14 @@
 //!
 //! | Command | Reads with | Then |
 //! |---|---|---|
-//! | `verify` | `survey`: file after file, on all cores | |
-//! | `report` | `survey` | `summary`, whose `tally` counts what the `join` yields |
+//! | `verify` | `survey`: file after file, on all cores | `verdict` |
+//! | `report` | `survey` | `verdict`, and `summary`, whose `tally` counts what the `join` yields |
 //! | `log`, `export` | `merge`, or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields, and `filter` |
 
 mod activity;
 pub mod changes;
 pub mod conversations;
+mod dates;
 mod entry;
 mod filter;
 mod follow;
@@ -27,6 +28,8 @@ pub mod summary;
 mod survey;
 pub mod tally;
 mod timeline;
+pub mod uptime;
+pub mod verdict;
 mod waiting;
 pub mod when;
 pub mod who;
@@ -37,5 +40,5 @@ pub use follow::{Follower, Polled};
 pub use merge::Merged;
 pub use note::Note;
 pub use startup::StartupFolder;
-pub use survey::{LedgerReport, Survey};
+pub use survey::{LedgerReport, Stray, Survey, Surveyed};
 pub use timeline::{RoundsAs, Timeline};

@@ -1,7 +1,8 @@
 //! Sums up each session for `report`, and each server over its sessions.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, HashSet};
 
+use super::uptime::Uptime;
 use super::who;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row, Seam};
@@ -47,6 +48,8 @@ pub struct Sessions {
     open: HashMap<Vec<u8>, SessionSummary>,
     latest: Vec<SessionSummary>,
     servers: Servers,
+    /// By the index of the ledger in which a session begins.
+    uptimes: BTreeMap<usize, Uptime>,
 }
 
 impl Sessions {
@@ -97,6 +100,7 @@ impl Sessions {
         server.sessions += 1;
         server.first = server.first.min(session.first);
         server.last = server.last.max(session.last);
+        self.uptimes.entry(session.file).or_default().add((session.first, session.last));
         self.latest.push(session);
         if self.latest.len() >= 4 * LISTED_SESSIONS {
             self.keep_latest();
@@ -108,13 +112,21 @@ impl Sessions {
         self.latest.truncate(LISTED_SESSIONS);
     }
 
-    /// The latest sessions, newest first, and all servers.
-    pub fn finish(mut self) -> (Vec<SessionSummary>, Servers) {
-        for (_, session) in self.current.take().into_iter().chain(std::mem::take(&mut self.open)) {
+    /// The latest sessions, newest first; all servers; and each ledger's uptime. `running` has the ids of the sessions
+    /// whose recorder is known to be running `now`.
+    pub fn finish(
+        mut self,
+        running: &HashSet<&[u8]>,
+        now: UnixMs,
+    ) -> (Vec<SessionSummary>, Servers, BTreeMap<usize, Uptime>) {
+        for (id, session) in self.current.take().into_iter().chain(std::mem::take(&mut self.open)) {
+            if session.end.is_none() && running.contains(&id[..]) {
+                self.uptimes.entry(session.file).or_default().add((session.first, now.max(session.last)));
+            }
             self.close(session);
         }
         self.keep_latest();
-        (self.latest, self.servers)
+        (self.latest, self.servers, self.uptimes)
     }
 }
 

@@ -1,23 +1,30 @@
 //! `report`: what a set of ledgers covers, as data that the terminal, JSON and HTML all show.
 
-use std::path::PathBuf;
+use std::collections::BTreeMap;
 
 use super::changes::{Changes, ToolChange};
 use super::conversations::{Conversation, Conversations};
+use super::inputs::Inputs;
 use super::principals::Principal;
 use super::sessions::{Servers, SessionSummary, Sessions};
-use super::survey::{LedgerReport, Survey};
+use super::survey::{LedgerReport, Survey, Surveyed};
 use super::tally::{CountedCall, Tallied, Tally, Tool};
+use super::uptime::Uptime;
+use super::verdict::Verdict;
 use crate::format::time::{self, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
 use crate::ledger::Location;
 use crate::ledger::inflight::Liveness;
 use crate::ledger::read::complete::Declared;
-use crate::ledger::read::{ChainWalk, Judgement, Line};
+use crate::ledger::read::{ChainWalk, Line};
 use crate::ledger::write::preview;
+use crate::os::clock;
 
 pub struct Summary {
-    pub ledgers: Vec<LedgerReport>,
+    pub surveyed: Surveyed,
+    pub verdict: Verdict,
+    /// By the index of the ledger.
+    pub uptimes: BTreeMap<usize, Uptime>,
     pub servers: Servers,
     /// The latest, newest first.
     pub sessions: Vec<SessionSummary>,
@@ -90,15 +97,23 @@ impl Builder {
 }
 
 impl Summary {
-    pub fn read(survey: &Survey, paths: &[PathBuf]) -> Self {
+    pub fn read(survey: &Survey, inputs: &Inputs) -> Self {
         let mut builder = Builder::default();
-        let ledgers = survey.run(paths, |file, line| builder.visit(file, line));
+        let surveyed = survey.run(inputs, |file, line| builder.visit(file, line));
+        let ledgers = &surveyed.ledgers;
         for (file, ledger) in ledgers.iter().enumerate().filter(|(_, ledger)| ledger.tally.running > 0) {
             builder.add_open_calls(file, ledger);
         }
         let (conversations, conversation_count) = builder.conversations.finish();
-        let (sessions, mut servers) = builder.sessions.finish();
-        let calls = builder.tally.finish();
+        let open = ledgers.iter().flat_map(|ledger| &ledger.open_sessions);
+        let running =
+            open.filter(|open| open.state == Liveness::Running).map(|open| open.id.as_bytes()).collect();
+        let (sessions, mut servers, uptimes) = builder.sessions.finish(&running, clock::now());
+        let mut calls = builder.tally.finish();
+        for (first, last) in uptimes.values().flat_map(|uptime| uptime.spans(UnixMs::MAX)) {
+            calls.activity.cover(first);
+            calls.activity.cover(last);
+        }
         for tool in &calls.tools {
             if let Some(server) = servers.get_mut(&(tool.server.clone(), tool.seam)) {
                 server.calls += tool.calls;
@@ -107,7 +122,9 @@ impl Summary {
         let declared =
             ledgers.iter().map(|ledger| ledger.tally.declared).fold(Declared::default(), Declared::plus);
         Self {
-            ledgers,
+            verdict: surveyed.verdict(),
+            surveyed,
+            uptimes,
             servers,
             sessions,
             conversations,
@@ -116,15 +133,6 @@ impl Summary {
             declared,
             tool_changes: builder.changes.finish(),
         }
-    }
-
-    /// Whether every chain is intact, and all the evidence that was asked for holds.
-    pub fn judgement(&self) -> Judgement {
-        Judgement::worst(self.ledgers.iter().map(|ledger| ledger.judgement(false)))
-    }
-
-    pub fn completeness(&self) -> Judgement {
-        Judgement::worst(self.ledgers.iter().map(LedgerReport::completeness))
     }
 
     /// The tools that were called, by server, the most called first.

@@ -1,108 +1,191 @@
-//! One pass over a set of ledgers that judges their chains, their sessions and their evidence.
+//! One pass over a set of ledgers that checks their chains, their sessions and their evidence. `verdict` sums it up.
 
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
-use crate::evidence::{Evidence, EvidenceReport};
-use crate::ledger::Location;
+use super::dates::Dates;
+use super::inputs::{self, Inputs};
+use crate::evidence::{Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatched};
+use crate::format::{ChainValue, Key};
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
-use crate::ledger::read::{self, ChainVerdict, Judgement, Line, Opener, ReadError};
+use crate::ledger::read::{self, ChainVerdict, FileHash, Judgement, Line, Opener, ReadError, VerifiedScope};
+use crate::ledger::{Location, names};
 
 #[derive(Default)]
 pub struct Survey<'a> {
     /// Rows from before the chain began count as breaks.
     pub strict: bool,
     pub evidence: Option<&'a Evidence>,
+    pub hashes_files: bool,
     /// Grows as the files are read, for a progress bar.
     pub bytes_read: Arc<AtomicU64>,
+}
+
+pub struct Surveyed {
+    pub ledgers: Vec<LedgerReport>,
+    pub strays: Vec<Stray>,
+}
+
+/// Evidence that has no ledger among those that were read.
+pub enum Stray {
+    /// Its ledger should have been among them.
+    Lost(Unmatched),
+    /// Only one file was asked about, or it may belong to a ledger whose own evidence was not found.
+    Unasked(Unmatched),
+    Checkpoint(PathBuf),
 }
 
 /// All that was found of one ledger.
 pub struct LedgerReport {
     pub path: PathBuf,
-    pub verdict: Result<ChainVerdict, ReadError>,
+    pub read: Result<ChainVerdict, ReadError>,
     pub tally: FileTally,
     pub findings: Vec<Finding>,
     pub evidence: Option<EvidenceReport>,
     pub open_sessions: Vec<OpenSession>,
+    pub dates: Dates,
+    /// The SHA-256 of what was read, and its length in bytes.
+    pub hash: Option<(String, u64)>,
+    /// A checkpoint that stands beside it, if no key was given.
+    pub unchecked_checkpoint: Option<PathBuf>,
+    /// An earlier file that begins with the same row.
+    pub copy_of: Option<PathBuf>,
+    /// It is empty or absent only because it has just been rotated, and the old file was read too.
+    pub awaits_first_row: bool,
+    first_chain: Option<ChainValue>,
 }
 
 impl Survey<'_> {
     /// Reads the ledgers one after another, and shows each line to `visit` with the index of its file.
-    pub fn run(&self, paths: &[PathBuf], mut visit: impl FnMut(usize, Line) + Send) -> Vec<LedgerReport> {
-        let mut audit = Audit::default();
+    pub fn run(&self, inputs: &Inputs, mut visit: impl FnMut(usize, Line) + Send) -> Surveyed {
+        let paths = &inputs.ledgers;
+        let mut matcher = self.evidence.map(|evidence| evidence.matcher(paths.len()));
         let opener = Opener::of(paths, self.bytes_read.clone());
-        let mut reports = Vec::new();
+        let mut audit = Audit::default();
+        let mut ledgers = Vec::new();
         for (index, path) in paths.iter().enumerate() {
-            reports.push(self.read(path, &opener, paths.len() == 1, &mut audit, |line| visit(index, line)));
+            ledgers.push(self.read(path, &opener, matcher.as_mut(), &mut audit, |line| visit(index, line)));
         }
         // A session may go on in another file, so sessions are judged only now.
-        let completeness = audit.finish();
-        for (report, tally) in reports.iter_mut().zip(completeness.files) {
-            report.tally = tally;
+        let completeness = audit.finish(|| opener.inflight.open_sessions_of_others().collect());
+        for (ledger, tally) in ledgers.iter_mut().zip(completeness.files) {
+            ledger.tally = tally;
         }
         for finding in completeness.findings {
-            reports[finding.file].findings.push(finding);
+            ledgers[finding.file].findings.push(finding);
         }
-        reports
+        relate(&mut ledgers);
+
+        let stray = |unmatched: Unmatched| {
+            if inputs.is_set && unmatched.lacks_a_ledger {
+                Stray::Lost(unmatched)
+            } else {
+                Stray::Unasked(unmatched)
+            }
+        };
+        let unmatched = matcher.into_iter().flat_map(Matcher::unmatched).map(stray);
+        let strays =
+            unmatched.chain(inputs.lone_checkpoints.iter().cloned().map(Stray::Checkpoint)).collect();
+        Surveyed { ledgers, strays }
     }
 
     fn read(
         &self,
         path: &Path,
         opener: &Opener,
-        is_alone: bool,
+        matcher: Option<&mut Matcher>,
         audit: &mut Audit,
         mut visit: impl FnMut(Line) + Send,
     ) -> LedgerReport {
-        // The evidence is read first. A pin made after we had read a live ledger would make it look truncated.
-        let mut check = self.evidence.map(|evidence| evidence.begin(path, is_alone));
-        let source = opener.open(path, None);
+        // The evidence is read first. A checkpoint made after we had read a live ledger would make it look truncated.
+        let mut check = matcher.map(|matcher| matcher.begin(path));
+        let hash = self.hashes_files.then(FileHash::default);
+        let source = opener.open(path, hash.clone());
         let open_sessions = match &source {
             Ok(source) => source.open_sessions.clone(),
             // After a rotation, a recorder that has had nothing to write yet has an in-flight file and no ledger.
             Err(_) => opener.inflight.open_sessions(&Location::new(path).path, None),
         };
         audit.begin_file(&open_sessions);
+        let mut dates = Dates::default();
+        let mut first_chain = None;
         let each = |line: Line| {
             audit.visit(line);
             if let Some(check) = &mut check {
                 check.visit(line);
             }
+            if let Some(row) = line.row {
+                dates.visit(row, line.number);
+                first_chain.get_or_insert_with(|| row.chain_value(Key::Chain));
+            }
             visit(line);
         };
-        let verdict =
+        let read =
             source.and_then(|mut source| read::walk(&mut source, read::ChainWalk::new(self.strict), each));
-        audit.end_file(verdict.as_ref().ok());
-        let evidence = check.filter(|_| verdict.is_ok()).map(|check| check.finish());
+        audit.end_file(read.as_ref().ok());
+        let has_key = self.evidence.is_some_and(|evidence| evidence.policy.is_some());
         LedgerReport {
             path: path.into(),
-            verdict,
             tally: FileTally::default(),
             findings: Vec::new(),
-            evidence,
+            evidence: check.zip(read.as_ref().ok()).map(|(check, chain)| check.finish(chain.breaks == 0)),
             open_sessions,
+            dates,
+            hash: hash.filter(|_| read.is_ok()).map(FileHash::finish),
+            unchecked_checkpoint: Some(names::checkpoint(path))
+                .filter(|checkpoint| !has_key && checkpoint.is_file()),
+            copy_of: None,
+            awaits_first_row: false,
+            first_chain: first_chain.flatten(),
+            read,
         }
     }
 }
 
+/// Finds the files that are copies of others, and the new files of a rotation.
+fn relate(ledgers: &mut [LedgerReport]) {
+    let rotated =
+        inputs::rotated_ledgers(ledgers.iter().filter(|ledger| ledger.rows() > 0).map(|ledger| &ledger.path));
+    let mut originals = HashMap::new();
+    for ledger in ledgers {
+        if let Some(chain) = ledger.first_chain.take() {
+            let original = originals.entry(chain).or_insert_with(|| ledger.path.clone());
+            ledger.copy_of = Some(original.clone()).filter(|original| *original != ledger.path);
+        }
+        let has_recorder = !ledger.open_sessions.is_empty();
+        let is_new = match &ledger.read {
+            Ok(chain) => {
+                chain.scope() == VerifiedScope::Empty && (has_recorder || rotated.contains(&ledger.path))
+            }
+            Err(error) => matches!(error, ReadError::Missing) && has_recorder,
+        };
+        // If a running session's rows are in no file, this one was emptied and not rotated.
+        ledger.awaits_first_row = is_new && ledger.tally.rowless == 0;
+    }
+}
+
 impl LedgerReport {
+    pub fn name(&self) -> String {
+        if self.path == Path::new("-") { "standard input".into() } else { self.path.display().to_string() }
+    }
+
+    pub fn rows(&self) -> u64 {
+        self.read.as_ref().map_or(0, |chain| chain.rows)
+    }
+
     /// Whether the chain holds.
     pub fn chain(&self) -> Judgement {
-        self.verdict.as_ref().map_or(Judgement::Unsure, ChainVerdict::judgement)
+        match &self.read {
+            _ if self.awaits_first_row => Judgement::Good,
+            Ok(chain) => chain.judgement(),
+            Err(_) => Judgement::Unsure,
+        }
     }
 
-    /// Whether its sessions are complete.
-    pub fn completeness(&self) -> Judgement {
-        if self.verdict.is_ok() { self.tally.judgement() } else { Judgement::Unsure }
-    }
-
-    /// The worst of the chain, the evidence and, if `complete`, the sessions.
-    pub fn judgement(&self, complete: bool) -> Judgement {
-        let evidence = self.evidence.as_ref().map_or(Judgement::Good, EvidenceReport::judgement);
-        let sessions = if complete { self.tally.judgement() } else { Judgement::Good };
-        Judgement::worst([self.chain(), evidence, sessions])
+    pub fn evidence_failure(&self) -> Option<EvidenceFailure> {
+        self.evidence.as_ref()?.failure()
     }
 }

@@ -7,12 +7,13 @@ use serde_json::json;
 use super::case::{Mutation, Seen, fault};
 use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
 use super::race::race;
-use crate::evidence::{Depth, Evidence, EvidenceFailure, EvidenceReport, Pinning, Policy, Signer};
+use crate::evidence::{Depth, Evidence, EvidenceFailure, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Scanner};
 use crate::ledger::read::Judgement;
 use crate::output::verdict;
-use crate::query::{LedgerReport, Survey};
+use crate::query::inputs::Inputs;
+use crate::query::{Survey, Surveyed};
 use Mutation::Injected;
 
 pub struct Case {
@@ -215,26 +216,24 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     policy.add_log(signer.verifier).map_err(io::Error::other)?;
     let examine = |evidence: Evidence| {
         Survey { strict: true, evidence: Some(&evidence), ..Survey::default() }
-            .run(std::slice::from_ref(&ledger), |_, _| {})
-            .remove(0)
+            .run(&Inputs::one(ledger.clone()), |_, _| {})
     };
     let found = [
         Evidence { pin_file: Some(pin_file), ..Evidence::default() },
         Evidence { policy: Some(policy), ..Evidence::default() },
     ]
     .map(examine);
-    let shows = |found: &LedgerReport, failure| {
-        found.chain() == Judgement::Good
-            && found.evidence.as_ref().and_then(EvidenceReport::failure) == Some(failure)
+    let shows = |found: &Surveyed, failure| {
+        found.ledgers[0].chain() == Judgement::Good && found.ledgers[0].evidence_failure() == Some(failure)
     };
     let judgement = if let Some(failure) = expected
         && found.iter().all(|found| shows(found, failure))
     {
         Err(format!("the chain holds, and the pin and the checkpoint both say {}", failure.words()))
-    } else if found.iter().all(|found| found.judgement(true) == Judgement::Good) {
+    } else if found.iter().all(|found| found.verdict().judgement(true) == Judgement::Good) {
         Ok("an untouched ledger matches its pin and its checkpoint".into())
     } else {
-        let headlines = found.map(|found| verdict::headline(&found, true));
+        let headlines = found.map(|found| verdict::headline(&found.ledgers[0], &found.verdict(), true));
         return Err(io::Error::other(format!("unexpected verdicts: {headlines:?}")));
     };
     Ok(Seen {

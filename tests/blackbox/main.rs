@@ -26,6 +26,7 @@ mod stored;
 mod support;
 #[cfg(unix)]
 mod terminal;
+mod verdict;
 mod verify;
 #[cfg(windows)]
 mod windows;

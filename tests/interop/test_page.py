@@ -14,7 +14,7 @@ def test_names_stay_text_and_the_filters_work_by_keyboard(home):
     seen = json.loads(
         home.run("node", str(PEERS / "browse.cjs"), shutil.which("chromium"), str(home.path / "page.html"))
     )
-    assert (seen["trouble"], seen["verdict"], seen["width"]) == ([], "Intact and complete", 375)
+    assert (seen["trouble"], seen["verdict"], seen["width"]) == ([], "Chain intact; nothing vouches for it", 375)
     assert (seen["all"], seen["byWords"], seen["byStatus"]) == (names[::-1], names[:1], ["hang"])
     light, dark, printed = seen["backgrounds"]
     assert light == printed != dark

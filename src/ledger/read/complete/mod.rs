@@ -7,6 +7,7 @@ mod declared;
 mod finding;
 mod session_part;
 
+use std::cell::LazyCell;
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use declared::Declared;
@@ -56,6 +57,8 @@ pub struct FileTally {
     /// Findings that show only that something may be missing.
     pub unsure: u64,
     pub declared: Declared,
+    /// Sessions that have an in-flight file beside this ledger, and no row in any file that was read.
+    pub rowless: u64,
 }
 
 impl FileTally {
@@ -129,7 +132,15 @@ impl Audit {
         self.heads.extend(verdict.and_then(|verdict| verdict.head.clone()));
     }
 
-    pub fn finish(mut self) -> Completeness {
+    /// `elsewhere` gives the open sessions of ledgers that were not read. A file that has been renamed may hold their
+    /// first rows.
+    pub fn finish(mut self, elsewhere: impl Fn() -> Vec<OpenSession>) -> Completeness {
+        let elsewhere = LazyCell::new(|| {
+            elsewhere()
+                .into_iter()
+                .map(|open| (open.id.clone().into_bytes(), open))
+                .collect::<HashMap<_, _>>()
+        });
         for (id, mut parts) in std::mem::take(&mut self.loose) {
             parts.sort_by_key(SessionPart::first_seq);
             let mut sessions: Vec<SessionPart> = Vec::new();
@@ -139,13 +150,16 @@ impl Audit {
                     _ => sessions.push(part),
                 }
             }
+            let lacks_end = sessions.iter().any(|session| !session.is_ended());
             let open = self.open.remove(&id).map(|(_, open)| open);
+            let open = open.or_else(|| if lacks_end { elsewhere.get(&id).cloned() } else { None });
             for session in &sessions {
                 self.judge(session, open.as_ref());
             }
         }
         for (file, open) in std::mem::take(&mut self.open).into_values() {
             self.outcome.files[file].count_open(open.state);
+            self.outcome.files[file].rowless += 1;
             if open.state == Liveness::Gone {
                 let cause = Cause::AwaitingRecovery(open.path);
                 self.add(Finding { file, line: None, session: open.id, server: None, cause });

@@ -1,0 +1,150 @@
+//! The evidence that the person who verifies has given, and which ledger each piece of it belongs to.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
+
+use super::pinfile::{PinFile, PinFileError, default_namespace};
+use super::policy::Policy;
+use super::report::{EvidenceFailure, Level};
+use super::stored::{checkpoint_path, read_text};
+use super::vouch::EvidenceCheck;
+
+#[derive(Debug, Default)]
+pub struct Evidence {
+    pub pin_file: Option<PathBuf>,
+    pub namespace: Option<String>,
+    pub policy: Option<Policy>,
+    pub checkpoint: Option<PathBuf>,
+    pub offline: bool,
+}
+
+/// A key or a name in the pin file that belongs to none of the ledgers that were read.
+#[derive(Clone, Debug)]
+pub struct Unmatched {
+    pub owner: Owner,
+    /// More of these are left over than there are ledgers without evidence, so some ledger is not there.
+    pub lacks_a_ledger: bool,
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum Owner {
+    #[error("the key {0} has signed none of the ledgers given")]
+    Key(String),
+    #[error("the pins of '{0}' belong to none of the ledgers given")]
+    Pins(String),
+}
+
+/// Hands the evidence out to one ledger after another.
+pub struct Matcher<'a> {
+    evidence: &'a Evidence,
+    /// Read before any ledger. A pin made after we had read a live ledger would make it look truncated.
+    pin_file: Option<(&'a Path, Result<PinFile, PinFileError>)>,
+    /// With a single ledger, `--ns` is not needed if the pin file has one name.
+    is_alone: bool,
+    used_namespaces: BTreeSet<String>,
+    /// The first ledger whose checkpoint had each origin.
+    used_origins: HashMap<String, PathBuf>,
+    without_pins: usize,
+    without_checkpoint: usize,
+}
+
+impl Evidence {
+    pub fn matcher(&self, ledgers: usize) -> Matcher<'_> {
+        Matcher {
+            evidence: self,
+            pin_file: self.pin_file.as_deref().map(|path| (path, PinFile::read(path))),
+            is_alone: ledgers == 1,
+            used_namespaces: BTreeSet::new(),
+            used_origins: HashMap::new(),
+            without_pins: 0,
+            without_checkpoint: 0,
+        }
+    }
+}
+
+impl Matcher<'_> {
+    /// Reads a ledger's evidence and asks the witnesses, before the ledger itself is read.
+    pub fn begin(&mut self, ledger: &Path) -> EvidenceCheck {
+        let mut check = self.check_checkpoint(ledger);
+        match check
+            .origin()
+            .map(|origin| self.used_origins.entry(origin.into()).or_insert_with(|| ledger.into()))
+        {
+            Some(first) if first != ledger => {
+                let problem = format!(
+                    "its checkpoint has the same signer as that of {}, and a key signs one ledger: one of the two is a copy",
+                    first.display()
+                );
+                check.report.say(Level::Failed(EvidenceFailure::SharedKey), problem);
+            }
+            Some(_) => {}
+            None => self.without_checkpoint += 1,
+        }
+        self.find_pins(ledger, &mut check);
+        check.start()
+    }
+
+    fn check_checkpoint(&self, ledger: &Path) -> EvidenceCheck {
+        let Some(policy) = &self.evidence.policy else { return EvidenceCheck::default() };
+        let path = self.evidence.checkpoint.clone().unwrap_or_else(|| checkpoint_path(ledger));
+        let mut tries = 0;
+        loop {
+            let mut check = EvidenceCheck::default();
+            let note = read_text(&path);
+            check.read_checkpoint(policy, &path, &note);
+            check.consult(policy, self.evidence.offline);
+            tries += 1;
+            // A witness that is ahead suggests a rollback. But if the checkpoint has changed meanwhile, a running
+            // recorder has merely pinned again, so start over with the new one.
+            if !check.has_witness_ahead() || tries == 5 || read_text(&path).ok() == note.ok() {
+                return check;
+            }
+        }
+    }
+
+    fn find_pins(&mut self, ledger: &Path, check: &mut EvidenceCheck) {
+        let Some((path, file)) = &self.pin_file else { return };
+        let (level, problem) = match file {
+            Ok(PinFile { pins, .. }) => {
+                let only = pins.keys().next().filter(|_| self.is_alone && pins.len() == 1).cloned();
+                let namespace =
+                    self.evidence.namespace.clone().or(only).unwrap_or_else(|| default_namespace(ledger));
+                if let Some(pins) = pins.get(&namespace) {
+                    self.used_namespaces.insert(namespace.clone());
+                    return check.set_pins(namespace, pins);
+                }
+                let names: Vec<_> = pins.keys().take(20).map(String::as_str).collect();
+                let more = if pins.len() > names.len() { ", …" } else { "" };
+                (
+                    Level::Unsure,
+                    format!("has no pin for '{namespace}'; give --ns one of [{}{more}]", names.join(", ")),
+                )
+            }
+            Err(PinFileError::Io(error)) => (Level::Unsure, format!("cannot be read: {error}")),
+            Err(broken) => (Level::Failed(EvidenceFailure::BrokenPins), format!("is broken: {broken}")),
+        };
+        self.without_pins += 1;
+        check.report.say(level, format!("the pin file {} {problem}", path.display()));
+    }
+
+    /// What is left over once every ledger has had its turn. With `--ns`, the other names in the pin file are not asked about.
+    pub fn unmatched(self) -> Vec<Unmatched> {
+        let keys = self.evidence.policy.iter().flat_map(|policy| &policy.logs);
+        let origins: BTreeSet<_> =
+            keys.map(|key| &key.name).filter(|name| !self.used_origins.contains_key(*name)).collect();
+        let file =
+            self.pin_file.and_then(|(_, file)| file.ok()).filter(|_| self.evidence.namespace.is_none());
+        let mut namespaces: Vec<_> = file.into_iter().flat_map(|file| file.pins.into_keys()).collect();
+        namespaces.retain(|namespace| !self.used_namespaces.contains(namespace));
+
+        let lacks_signed = origins.len() > self.without_checkpoint;
+        let lacks_pinned = namespaces.len() > self.without_pins;
+        let keys = origins
+            .into_iter()
+            .map(|origin| Unmatched { owner: Owner::Key(origin.clone()), lacks_a_ledger: lacks_signed });
+        let pins = namespaces
+            .into_iter()
+            .map(|name| Unmatched { owner: Owner::Pins(name), lacks_a_ledger: lacks_pinned });
+        keys.chain(pins).collect()
+    }
+}

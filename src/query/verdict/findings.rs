@@ -1,0 +1,136 @@
+//! Each thing that a survey found, in words, filed under the question that it bears on.
+
+use super::tone::Tone;
+use crate::format::time;
+use crate::ledger::read::{BreakKind, ChainVerdict, Judgement, VerifiedScope};
+use crate::query::survey::{LedgerReport, Stray};
+
+/// In the order in which findings of one tone are listed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Topic {
+    Chain,
+    Evidence,
+    Missing,
+    /// With a noun for what could not be checked.
+    Unchecked(&'static str),
+    /// It bears on no answer.
+    Remark,
+}
+
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub tone: Tone,
+    pub topic: Topic,
+    /// The name of its ledger, if it has one.
+    pub ledger: Option<String>,
+    pub text: String,
+}
+
+pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
+    let mut found = Vec::new();
+    let mut add = |tone, topic, text| found.push(Finding { tone, topic, ledger: Some(ledger.name()), text });
+    match &ledger.read {
+        _ if ledger.awaits_first_row => {}
+        Ok(chain) => of_chain(chain, &mut add),
+        Err(error) => add(Tone::Unsure, Topic::Unchecked("a file that cannot be read"), error.to_string()),
+    }
+    for (judgement, text) in ledger.evidence.iter().flat_map(|evidence| evidence.remarks()) {
+        match judgement {
+            Judgement::Bad => add(Tone::Bad, Topic::Evidence, text.into()),
+            Judgement::Unsure => {
+                add(Tone::Unsure, Topic::Unchecked("evidence that was asked for"), text.into())
+            }
+            Judgement::Good => {}
+        }
+    }
+    for finding in &ledger.findings {
+        add(
+            if finding.cause.is_certain() { Tone::Bad } else { Tone::Unsure },
+            Topic::Missing,
+            finding.to_string(),
+        );
+    }
+    let unlisted = ledger.tally.incomplete + ledger.tally.unsure - ledger.findings.len() as u64;
+    if unlisted > 0 {
+        add(Tone::Unsure, Topic::Missing, format!("and {unlisted} more about sessions"));
+    }
+    if let Some(checkpoint) = &ledger.unchecked_checkpoint {
+        let text =
+            format!("the checkpoint {} was not checked; give its key with --vkey", checkpoint.display());
+        add(Tone::Calm, Topic::Unchecked("a checkpoint whose key was not given"), text);
+    }
+    if let Some(original) = &ledger.copy_of {
+        let text =
+            format!("it begins as {} does, so one is a copy and its calls count twice", original.display());
+        add(Tone::Calm, Topic::Unchecked("which of two copies is the ledger"), text);
+    }
+    if let Some(setback) = ledger.dates.first_setback {
+        let others = match ledger.dates.setbacks - 1 {
+            0 => String::new(),
+            count => format!(" (and {count} more like it)"),
+        };
+        let text = format!(
+            "line {} is dated {}, but follows a row of {}{others}: a clock was wrong, or the row was written late",
+            setback.line,
+            time::utc(setback.time),
+            time::utc(setback.previous)
+        );
+        add(Tone::Calm, Topic::Remark, text);
+    }
+    found
+}
+
+fn of_chain(chain: &ChainVerdict, add: &mut impl FnMut(Tone, Topic, String)) {
+    for found in &chain.first_breaks {
+        let hint = " (this row was changed, or a row just before it was removed, added or moved)";
+        add(
+            Tone::Bad,
+            Topic::Chain,
+            format!("{found}{}", if found.kind == BreakKind::Mismatch { hint } else { "" }),
+        );
+    }
+    let unlisted = chain.breaks - chain.first_breaks.len() as u64;
+    if unlisted > 0 {
+        add(Tone::Bad, Topic::Chain, format!("and {unlisted} more"));
+    }
+    for line in &chain.first_torn {
+        add(
+            Tone::Calm,
+            Topic::Remark,
+            format!("line {line}: torn by an interrupted write, as the next row declares"),
+        );
+    }
+    match chain.scope() {
+        VerifiedScope::Empty => add(Tone::Unsure, Topic::Unchecked("an empty file"), "it is empty".into()),
+        VerifiedScope::BoundedPrechainSkipped => {
+            let text =
+                format!("no chain covers the first {}", crate::english::counted(chain.prechain, "row"));
+            add(Tone::Unsure, Topic::Unchecked("rows that have no chain"), text);
+        }
+        VerifiedScope::Full | VerifiedScope::Unreadable => {}
+    }
+}
+
+pub fn of_stray(stray: &Stray) -> Finding {
+    let (tone, topic, text) = match stray {
+        Stray::Lost(unmatched) => (
+            Tone::Bad,
+            Topic::Evidence,
+            format!(
+                "{}: a ledger was deleted, replaced or left out; give it too, or check one file at a time",
+                unmatched.owner
+            ),
+        ),
+        Stray::Unasked(unmatched) => (
+            Tone::Calm,
+            Topic::Unchecked("evidence of a ledger that was not given"),
+            unmatched.owner.to_string(),
+        ),
+        Stray::Checkpoint(path) => (
+            Tone::Calm,
+            Topic::Unchecked("a checkpoint without its ledger"),
+            format!("the checkpoint {} has no ledger beside it", path.display()),
+        ),
+    };
+    Finding { tone, topic, ledger: None, text }
+}

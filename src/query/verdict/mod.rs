@@ -1,0 +1,204 @@
+//! The verdict on a ledger or a set of them: the one value behind the exit code, the terminal, JSON and the page.
+//!
+//! It answers four questions apart from each other. Is the chain intact? Is anything declared or found missing? Who
+//! vouches, and up to where? What could not be checked? It is green only if all four answers are.
+
+mod findings;
+mod tone;
+mod vouching;
+
+use std::cmp::Reverse;
+use std::collections::BTreeSet;
+
+pub use findings::{Finding, Topic};
+use serde::Serialize;
+pub use tone::Tone;
+use vouching::Vouching;
+
+use super::survey::{LedgerReport, Stray, Surveyed};
+use crate::english::counted;
+use crate::evidence::EvidenceFailure;
+use crate::ledger::read::Judgement;
+
+#[derive(Clone, Debug, Serialize)]
+pub struct Answer {
+    pub tone: Tone,
+    pub text: String,
+}
+
+pub struct Verdict {
+    pub tone: Tone,
+    pub headline: String,
+    pub chain: Answer,
+    pub missing: Answer,
+    pub vouched: Answer,
+    pub unchecked: Answer,
+    /// What could have happened unseen.
+    pub not_covered: Vec<&'static str>,
+    /// The gravest first.
+    pub findings: Vec<Finding>,
+    pub rows: u64,
+    pub vouched_rows: u64,
+    /// The worst finding about sessions, which only `--complete` lets decide the exit code.
+    sessions: Judgement,
+}
+
+impl Surveyed {
+    pub fn verdict(&self) -> Verdict {
+        Verdict::of(&self.ledgers, &self.strays)
+    }
+
+    /// Each ledger with its own verdict. That of a single ledger is the verdict on the whole.
+    pub fn each(&self) -> impl Iterator<Item = (&LedgerReport, Verdict)> {
+        let strays = if self.ledgers.len() == 1 { &self.strays[..] } else { &[] };
+        self.ledgers.iter().map(move |ledger| (ledger, Verdict::of(std::slice::from_ref(ledger), strays)))
+    }
+}
+
+impl Verdict {
+    fn of(ledgers: &[LedgerReport], strays: &[Stray]) -> Self {
+        let mut findings: Vec<_> = ledgers.iter().flat_map(findings::of_ledger).collect();
+        findings.extend(strays.iter().map(findings::of_stray));
+        findings.sort_by_key(|finding| (Reverse(finding.tone), finding.topic));
+        let vouching = Vouching::of(ledgers);
+        let failure = ledgers.iter().filter_map(LedgerReport::evidence_failure).max();
+        let is_ledger_lost = strays.iter().any(|stray| matches!(stray, Stray::Lost(_)));
+        let chain = chain_answer(ledgers, vouching.rows);
+        let mut verdict = Self {
+            tone: Tone::Good,
+            headline: String::new(),
+            missing: missing_answer(ledgers, &chain, failure, is_ledger_lost),
+            chain,
+            vouched: vouched_answer(&vouching, failure, is_ledger_lost),
+            unchecked: unchecked_answer(&findings),
+            not_covered: vouching.not_covered(),
+            findings,
+            rows: vouching.rows,
+            vouched_rows: vouching.vouched_rows,
+            sessions: Judgement::worst(ledgers.iter().map(|ledger| ledger.tally.judgement())),
+        };
+        verdict.tone = verdict.answers().iter().map(|(_, answer)| answer.tone).fold(Tone::Good, Tone::max);
+        verdict.headline = verdict.headline(ledgers.len(), failure);
+        verdict
+    }
+
+    /// The four answers, each with a label for its question.
+    pub fn answers(&self) -> [(&'static str, &Answer); 4] {
+        [
+            ("Chain", &self.chain),
+            ("Missing", &self.missing),
+            ("Vouched for", &self.vouched),
+            ("Not checked", &self.unchecked),
+        ]
+    }
+
+    /// What the exit code says. Findings about sessions count only if `complete`.
+    pub fn judgement(&self, complete: bool) -> Judgement {
+        let checks = [&self.chain, &self.vouched, &self.unchecked].map(|answer| answer.tone.judgement());
+        Judgement::worst(checks.into_iter().chain(complete.then_some(self.sessions)))
+    }
+
+    fn headline(&self, ledgers: usize, failure: Option<EvidenceFailure>) -> String {
+        let rows = counted(self.rows, "row");
+        let unvouched = self.rows - self.vouched_rows;
+        let (it, all_vouched) = match ledgers {
+            1 => ("it", format!("Intact and vouched for up to row {}", self.rows)),
+            _ => ("them", format!("Intact, with all {rows} vouched for")),
+        };
+        match (self.chain.tone, self.vouched.tone, self.missing.tone, self.unchecked.tone) {
+            (Tone::Bad, ..) => "Broken: rows are not as they were written".into(),
+            (_, Tone::Bad, ..) => match failure {
+                Some(failure) => format!("The evidence does not match: {}", failure.words()),
+                None => "A ledger that the evidence names is missing".into(),
+            },
+            (Tone::Good, _, Tone::Bad, _) => "Chain intact, but something is missing".into(),
+            (_, _, Tone::Bad, _) => "Something is missing".into(),
+            (_, _, _, Tone::Unsure) => "Not everything could be checked".into(),
+            (_, _, Tone::Unsure, _) => "Chain intact, but something may be missing".into(),
+            _ if self.vouched_rows == 0 => format!("Chain intact; nothing vouches for {it}"),
+            _ if unvouched > 0 => format!("Chain intact; nothing vouches for {unvouched} of {rows}"),
+            (_, _, _, Tone::Calm) => format!("{all_vouched}, but not everything was checked"),
+            _ => all_vouched,
+        }
+    }
+}
+
+fn chain_answer(ledgers: &[LedgerReport], rows: u64) -> Answer {
+    let scope = format!("{} in {}", counted(rows, "row"), counted(ledgers.len() as u64, "ledger"));
+    let breaks = ledgers.iter().filter_map(|ledger| Some(ledger.read.as_ref().ok()?.breaks)).sum();
+    let judgement = Judgement::worst(ledgers.iter().map(LedgerReport::chain));
+    let text = match judgement {
+        Judgement::Good => format!("intact: {scope}"),
+        Judgement::Unsure if rows == 0 => "no row was read".into(),
+        Judgement::Unsure => format!("no break found in {scope}, but not all could be checked"),
+        Judgement::Bad => format!("broken: {} among {scope}", counted(breaks, "break")),
+    };
+    Answer { tone: judgement.into(), text }
+}
+
+fn missing_answer(
+    ledgers: &[LedgerReport],
+    chain: &Answer,
+    failure: Option<EvidenceFailure>,
+    is_ledger_lost: bool,
+) -> Answer {
+    let sum = |count: fn(&LedgerReport) -> u64| ledgers.iter().map(count).sum::<u64>();
+    let certain = sum(|ledger| ledger.tally.incomplete);
+    let possible = sum(|ledger| ledger.tally.unsure);
+    let (tone, text) = if is_ledger_lost {
+        (Tone::Bad, "a whole ledger, or more".into())
+    } else if failure == Some(EvidenceFailure::Truncated) {
+        (Tone::Bad, "rows that were vouched for".into())
+    } else if certain > 0 {
+        (Tone::Bad, format!("{} declared or found in sessions", counted(certain, "gap")))
+    } else if chain.tone == Tone::Bad || failure >= Some(EvidenceFailure::RolledBack) {
+        (Tone::Bad, "possibly anything, since not every row can be trusted".into())
+    } else if possible > 0 {
+        (Tone::Unsure, format!("perhaps the last moments of {}", counted(possible, "session")))
+    } else if ledgers.iter().any(|ledger| ledger.read.is_err() && !ledger.awaits_first_row) {
+        (Tone::Unsure, "unknown, since a file could not be read".into())
+    } else if chain.tone == Tone::Unsure {
+        (Tone::Calm, "nothing is declared, but not all could be checked".into())
+    } else {
+        let running = match sum(|ledger| ledger.tally.running) {
+            0 => String::new(),
+            count => format!(" so far ({count} not ended)"),
+        };
+        let sessions = counted(sum(|ledger| ledger.tally.sessions), "session");
+        (Tone::Good, format!("within {sessions}, nothing missing{running}"))
+    };
+    Answer { tone, text }
+}
+
+fn vouched_answer(vouching: &Vouching, failure: Option<EvidenceFailure>, is_ledger_lost: bool) -> Answer {
+    let problem = failure
+        .map(EvidenceFailure::words)
+        .or(is_ledger_lost.then_some("it names a ledger that is not here"));
+    let (tone, text) = match (problem, vouching.words()) {
+        (Some(problem), Some(rest)) => {
+            (Tone::Bad, format!("the evidence fails ({problem}); it holds for {rest}"))
+        }
+        (Some(problem), None) => (Tone::Bad, format!("by nothing: the evidence fails ({problem})")),
+        (None, Some(words)) if vouching.vouched_rows == vouching.rows => (Tone::Good, words),
+        (None, Some(words)) => (Tone::Calm, words),
+        (None, None) => (Tone::Calm, "by nothing: no pin or checkpoint was matched with any row".into()),
+    };
+    Answer { tone, text }
+}
+
+fn unchecked_answer(findings: &[Finding]) -> Answer {
+    let mut tone = Tone::Good;
+    let mut things = BTreeSet::new();
+    for finding in findings {
+        if let Topic::Unchecked(thing) = finding.topic {
+            tone = tone.max(finding.tone);
+            things.insert(thing);
+        }
+    }
+    let text = if things.is_empty() {
+        "nothing; all that was given was checked".into()
+    } else {
+        Vec::from_iter(things).join("; ")
+    };
+    Answer { tone, text }
+}
