@@ -6,6 +6,7 @@ mod conversations;
 mod evidence;
 mod export;
 mod frames;
+mod harms;
 mod hooks;
 #[cfg(feature = "network")]
 mod http;
