@@ -7,6 +7,9 @@ pub const FRAME_VALUES: usize = 1 << 24;
 /// Open tasks, cancelled calls, `input_required` rounds and SSE event ids: this many of each.
 pub const REMEMBERED: usize = 100_000;
 pub const OPEN_BYTES: usize = 256 << 20;
+/// What the unfinished frames of all HTTP responses may hold together, or twice `--max-frame` if that is more.
+#[cfg(feature = "network")]
+pub const RESPONSE_BYTES: usize = 256 << 20;
 const OPEN_REQUESTS: usize = 250_000;
 
 /// Whether the oldest of `count` open requests, which take `bytes` together, must be given up.

@@ -5,13 +5,14 @@ use crate::json::BOM;
 pub struct SseEvent<'a> {
     /// The event's own `id` field. Unlike in a browser, it is not carried over from earlier events.
     pub id: Option<&'a [u8]>,
+    /// Its `event` field, or `message` if it has none.
+    pub kind: &'a [u8],
     pub data: SseData<'a>,
 }
 
 pub enum SseData<'a> {
-    Message(&'a [u8]),
+    Text(&'a [u8]),
     Oversize,
-    /// No data, or an event of another type than `message`.
     Nothing,
 }
 
@@ -24,7 +25,7 @@ pub struct Sse {
     line: Vec<u8>,
     data: Vec<u8>,
     id: Option<Vec<u8>>,
-    is_other_type: bool,
+    kind: Vec<u8>,
     is_oversize: bool,
     /// The last byte was a CR, so an LF next is part of the same line ending.
     after_cr: bool,
@@ -53,6 +54,11 @@ impl Sse {
         }
     }
 
+    /// The bytes that it holds of an event that has not ended.
+    pub fn held(&self) -> usize {
+        self.line.len() + self.data.len() + self.kind.len() + self.id.as_ref().map_or(0, Vec::len)
+    }
+
     fn end_line(&mut self, take: &mut impl FnMut(SseEvent)) {
         let is_first = !std::mem::replace(&mut self.has_begun, true);
         let line = self.line.strip_prefix(BOM).filter(|_| is_first).unwrap_or(&self.line);
@@ -66,7 +72,7 @@ impl Sse {
                 self.data = Vec::new();
             }
             b"data" => self.data.extend(value.iter().chain(b"\n")),
-            b"event" => self.is_other_type = !matches!(value, b"" | b"message"),
+            b"event" => value.clone_into(&mut self.kind),
             b"id" if !value.contains(&0) => self.id = Some(value.into()),
             _ => {}
         }
@@ -77,12 +83,13 @@ impl Sse {
     fn dispatch(&mut self, take: &mut impl FnMut(SseEvent)) {
         let id = self.id.take();
         let data = std::mem::take(&mut self.data);
-        let data = match (std::mem::take(&mut self.is_other_type), std::mem::take(&mut self.is_oversize)) {
-            (false, true) => SseData::Oversize,
-            (false, false) if data.len() > 1 => SseData::Message(&data[..data.len() - 1]),
+        let kind = std::mem::take(&mut self.kind);
+        let data = match data.split_last() {
+            _ if std::mem::take(&mut self.is_oversize) => SseData::Oversize,
+            Some((_line_feed, text @ [_, ..])) => SseData::Text(text),
             _ => SseData::Nothing,
         };
-        take(SseEvent { id: id.as_deref(), data });
+        take(SseEvent { id: id.as_deref(), kind: if kind.is_empty() { b"message" } else { &kind }, data });
     }
 }
 
@@ -94,7 +101,8 @@ mod tests {
         let (mut sse, mut seen) = (Sse::new(20), Vec::new());
         let mut take = |event: SseEvent| {
             let data = match event.data {
-                SseData::Message(data) => String::from_utf8_lossy(data),
+                _ if event.kind != b"message" => String::from_utf8_lossy(event.kind),
+                SseData::Text(data) => String::from_utf8_lossy(data),
                 SseData::Oversize => "(oversize)".into(),
                 SseData::Nothing => "-".into(),
             };
@@ -111,7 +119,7 @@ mod tests {
             "\u{feff}id: 1\ndata\n\n:{long}\r\nevent: message\r\ndata:é\r\ndata:  b\r\n\r\nevent: ping\rdata: c\r\r\
              data: {long}\n\nid: a\0\nData: no\ndata: d\n\ndata: unfinished\n"
         );
-        let (stream, expected) = (stream.as_bytes(), ["1 -", "- é\n b", "- -", "- (oversize)", "- d"]);
+        let (stream, expected) = (stream.as_bytes(), ["1 -", "- é\n b", "- ping", "- (oversize)", "- d"]);
         assert_eq!(events(stream.chunks(1)), expected);
         for (first, second) in
             (0..stream.len()).flat_map(|second| (0..=second).map(move |first| (first, second)))

@@ -35,8 +35,8 @@ pub struct Timeline {
     next_place: Place,
     /// The entries before this place wait for nothing any more.
     flushed: Place,
-    /// By session. Only a handshake's row has the version, and each span of an export needs it.
-    protocol_versions: Recent<String, String>,
+    /// By session, for the rows that name no version: that of its handshakes, or `None` if they differ.
+    protocol_versions: Recent<String, Option<String>>,
     ended_sessions: Recent<String, ()>,
     /// By hook session. Some of its rows do not name their conversation.
     conversations: Recent<String, String>,
@@ -127,10 +127,13 @@ impl Timeline {
     }
 
     fn track_session(&mut self, entry: &mut Entry) {
-        if let Some(version) = &entry.ids.protocol_version {
-            self.protocol_versions.insert(entry.session_key.clone(), version.clone());
-        } else {
-            entry.ids.protocol_version = self.protocol_versions.get(&entry.session_key).cloned();
+        let known = self.protocol_versions.get(&entry.session_key);
+        if entry.ids.protocol_version.is_none() {
+            entry.ids.protocol_version = known.cloned().flatten();
+        } else if entry.evt == Some(Event::McpInitialize) {
+            let is_same = known.is_none_or(|known| *known == entry.ids.protocol_version);
+            let version = entry.ids.protocol_version.clone().filter(|_| is_same);
+            self.protocol_versions.insert(entry.session_key.clone(), version);
         }
         match &entry.who.conversation {
             Some(conversation) => {

@@ -276,6 +276,22 @@ fn compressed_bodies_pass_as_they_are_and_are_recorded() {
 }
 
 #[test]
+fn an_answer_in_a_zstd_frame_that_never_ends_is_recorded() {
+    let mut encoder = zstd::Encoder::new(Vec::new(), 3).unwrap();
+    encoder.write_all(format!("data: {RES}\n\n").as_bytes()).unwrap();
+    encoder.flush().unwrap();
+    let packed = encoder.get_ref().clone();
+    let mock = Mock::start(move |_, _, mut stream| {
+        begin_events(stream, "Content-Encoding: zstd\r\n", &packed);
+        drop(stream.read(&mut [0]));
+    });
+    let home = Home::new();
+    let proxy = Proxy::start(&home, &mock.url, &[]);
+    let _open = proxy.send("POST /", MODERN, CALL);
+    assert_eq!(pick(&proxy.rows(&home, 1), "tool_call", &["status"]), ["ok"]);
+}
+
+#[test]
 fn oversize_bodies_pass_and_are_counted() {
     let big = call(1, "big", json!({"text": "x".repeat(8 << 20)}));
     let bomb = gzip(big.as_bytes());

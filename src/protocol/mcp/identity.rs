@@ -5,6 +5,7 @@
 
 use super::message::Invocation;
 use super::request::{Introduction, Request, Role};
+use super::revision::{Announced, Revision};
 use crate::format::{Event, Fields, Key, RowBuilder, Status};
 use crate::json::{Canon, Value};
 use crate::protocol::Recent;
@@ -21,6 +22,9 @@ const CLIENTS_THAT_KILL: [&str; 1] = ["copilot-cli"];
 
 pub struct Identities {
     pub client_ends_by_kill: bool,
+    pub announced: Announced,
+    /// The revision of requests that name none themselves: that of the last handshake, or what the transport says.
+    pub in_force: Option<Revision>,
     /// The identities that have their row.
     recorded: Recent<Fingerprint, ()>,
     canon: Canon,
@@ -28,7 +32,13 @@ pub struct Identities {
 
 impl Default for Identities {
     fn default() -> Self {
-        Self { client_ends_by_kill: false, recorded: Recent::new(1024), canon: Canon::default() }
+        Self {
+            client_ends_by_kill: false,
+            announced: Announced::Nothing,
+            in_force: None,
+            recorded: Recent::new(1024),
+            canon: Canon::default(),
+        }
     }
 }
 
@@ -57,6 +67,11 @@ impl Identities {
         self.add_client(info, &mut fields);
         fields.string(Key::ProtocolVersion, Some(version));
         Some(Box::new(Introduction { fields, identity: Some(identity) }))
+    }
+
+    #[inline]
+    pub fn revision_of(&self, meta: Option<Value>) -> Option<Revision> {
+        meta.and_then(|meta| meta.get(VERSION)).map_or(self.in_force, Revision::of)
     }
 
     fn add_client(&mut self, info: Option<Value>, fields: &mut Fields) {
@@ -90,6 +105,12 @@ impl Identities {
         let mut row = RowBuilder::new();
         let status = if is_handshake && result.is_none() { Status::Error } else { Status::Ok };
         self.add_parties(request, result, row.summary.text(Key::Status, status.word()));
+        if let Some(revision) = row.summary.all().word(Key::ProtocolVersion).and_then(Revision::parse) {
+            self.announced.add(revision);
+            if request.role == Role::Initialize {
+                self.in_force = Some(revision);
+            }
+        }
         if let Some(payload) = payload.filter(|_| is_handshake) {
             out.payload(Payload::SetupResult, payload, &mut row);
             let versions = result.and_then(|result| result.get("supportedVersions"));

@@ -12,6 +12,7 @@ mod message;
 mod pairing;
 mod request;
 mod requests;
+mod revision;
 mod rounds;
 mod route;
 pub mod stdio;

@@ -1,6 +1,7 @@
 //! A request whose end has not been seen yet, and the first half of its row.
 
 use super::message::Invocation;
+use super::revision::Revision;
 use crate::format::{Fields, Key, OpenRow, RowBuilder, RowId, Slot};
 use crate::json::Value;
 use crate::protocol::output::{Fingerprint, Output, Payload};
@@ -116,6 +117,7 @@ pub struct Request {
     pub size: usize,
     pub subject: Subject,
     pub pairing: Pairing,
+    pub revision: Option<Revision>,
     /// Its place in a series of `input_required` rounds, from 1.
     pub round: u64,
     pub introduction: Option<Box<Introduction>>,
@@ -133,6 +135,7 @@ impl Request {
             size: 0,
             subject: Subject::default(),
             pairing: Pairing::Exact,
+            revision: None,
             round: 1,
             introduction: None,
             task: None,

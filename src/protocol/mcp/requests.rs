@@ -27,7 +27,7 @@ pub struct Requests {
     cancelled: RequestTable,
     /// The requests that were made in each HTTP exchange, until it is closed.
     by_exchange: HashMap<ExchangeId, Vec<Address>>,
-    identities: Identities,
+    pub identities: Identities,
     rounds: Rounds,
     tasks: Tasks,
     call_count: u64,
@@ -82,6 +82,15 @@ impl Requests {
     /// Whether any request that was made in an HTTP exchange still waits for its answer.
     pub fn has_open(&self, exchange: ExchangeId) -> bool {
         self.by_exchange.get(&exchange).into_iter().flatten().any(|address| self.open.get(address).is_some())
+    }
+
+    /// Forgets a closed exchange if none of its requests waits any more, and returns whether it did.
+    pub fn forget_if_answered(&mut self, exchange: ExchangeId) -> bool {
+        let is_answered = !self.has_open(exchange);
+        if is_answered {
+            self.by_exchange.remove(&exchange);
+        }
+        is_answered
     }
 
     /// Ends the requests of an HTTP exchange that still wait for their answers.
@@ -145,6 +154,7 @@ impl Requests {
     ) -> Box<Request> {
         let params = Params::of(invocation);
         let mut request = Box::new(Request::new(role, out.now.uptime));
+        request.revision = self.identities.revision_of(params.meta);
         if route.from == Side::Client {
             request.introduction = self.identities.introduction(role, invocation, params.meta, out);
             request.size = request.introduction.as_ref().map_or(0, |introduction| introduction.fields.size());
@@ -208,6 +218,7 @@ impl Requests {
                 out.payload(Payload::TaskId, id, &mut open.row);
             }
             request.pairing.add_to(&mut open.row.details);
+            self.identities.announced.add_own(request.revision, &mut open.row.details);
             out.finish_row(open.id.event(), Some(open.id), &open.row);
         }
     }

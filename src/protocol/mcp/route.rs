@@ -14,6 +14,13 @@ impl McpSessionId {
         let number = Digest::of_bytes(value).hash().first_chunk().copied().map_or(0, u64::from_le_bytes);
         Self(NonZeroU64::MIN | number)
     }
+
+    /// For a URL that names a session in its query, or else at the end of its path. It may be relative or absolute.
+    pub fn of_url(url: &[u8]) -> Self {
+        let after = |at: usize| &url[at + 1..];
+        let query = memchr::memchr(b'?', url).map(after);
+        Self::of_header(query.or_else(|| memchr::memrchr(b'/', url).map(after)).unwrap_or(url))
+    }
 }
 
 /// Numbers the exchanges of one proxy. An exchange is one HTTP request with its response.

@@ -18,7 +18,8 @@ use super::guard;
 use super::upstream::Upstream;
 use crate::diagnostics::Diagnostics;
 use crate::protocol::mcp::http::{
-    self as mcp, Closed, Coding, ContentType, ExchangeId, HttpRequest, McpSessionId, Phase, Traffic,
+    self as mcp, Closed, Coding, ContentType, ExchangeId, HttpRequest, McpSessionId, Phase, ResponseHead,
+    Revision, Traffic,
 };
 use crate::recorder::Settings;
 use crate::recorder::queue::QueueSender;
@@ -91,6 +92,8 @@ impl Proxy {
         if !guard::admits(&head, local, &self.hosts) {
             return Ok(own_reply(StatusCode::FORBIDDEN, "foreign Host or Origin; --allow-host admits one"));
         }
+        let url_session =
+            (head.method == Method::POST).then(|| McpSessionId::of_url(head.uri.to_string().as_bytes()));
         if head.method == Method::CONNECT || self.upstream.address(&mut head).is_err() {
             return Ok(own_reply(StatusCode::BAD_REQUEST, "only plain requests are forwarded"));
         }
@@ -103,7 +106,7 @@ impl Proxy {
             exchange: ExchangeId::new(self.exchanges.fetch_add(1, Relaxed)),
             closed: Closed::ClientLeft,
         };
-        if !self.record(&reporter, &head, &body).await {
+        if !self.record(&reporter, &head, url_session, &body).await {
             reporter.closed = Closed::NotForwarded;
             let _ = self.stop.send(Shutdown::Refused);
             return Ok(own_reply(
@@ -130,24 +133,26 @@ impl Proxy {
                 "the upstream redirects, and a client that follows it there is not recorded; give --upstream the final URL",
             );
         }
-        let status = head.status.as_u16();
-        let coding = Coding::of(value(&head.headers, "content-encoding"));
-        reporter.report(
-            Phase::ResponseHead {
-                status,
-                content_type: ContentType::of(value(&head.headers, "content-type")),
-                coding,
-            },
-            0,
-            None,
-        );
+        let response_head = ResponseHead {
+            status: head.status.as_u16(),
+            content_type: ContentType::of(value(&head.headers, "content-type")),
+            coding: Coding::of(value(&head.headers, "content-encoding")),
+            mcp_session: value(&head.headers, "mcp-session-id").map(McpSessionId::of_header),
+        };
+        reporter.report(Phase::ResponseHead(response_head), 0, None);
         strip_hop_by_hop(&mut head.headers);
         head.version = hyper::Version::HTTP_11;
         Ok(Response::from_parts(head, Either::Left(ResponseBody::new(body, reporter))))
     }
 
     /// Shows a request to the observer. False if it must not be forwarded.
-    async fn record(&self, reporter: &ExchangeReporter, head: &Parts, body: &RequestBody) -> bool {
+    async fn record(
+        &self,
+        reporter: &ExchangeReporter,
+        head: &Parts,
+        url_session: Option<McpSessionId>,
+        body: &RequestBody,
+    ) -> bool {
         let value = |name| value(&head.headers, name);
         let is_stateless = match value("mcp-protocol-version") {
             Some(version) => version >= STATELESS_SINCE,
@@ -164,9 +169,11 @@ impl Proxy {
             is_endpoint: self.upstream.is_endpoint(head.uri.path()),
             is_stateless,
             mcp_session: value("mcp-session-id").filter(|_| !is_stateless).map(McpSessionId::of_header),
+            url_session,
+            revision: value("mcp-protocol-version").and_then(Revision::parse),
             last_event_id: value("last-event-id").map(mcp::EventId::new),
             coding: Coding::of(value("content-encoding")),
-            body: body.start.clone(),
+            body: body.rest.is_none().then(|| body.start.clone()),
         };
         if !self.fail_closed {
             reporter.report(Phase::Request(request), body.start.len(), None);

@@ -1,5 +1,7 @@
 //! Makes frames of an HTTP body: one of a plain body, and one of each event in a stream.
 
+use std::borrow::Cow;
+
 use super::decode::{Coding, Decoder, Undecodable};
 use super::traffic::ContentType;
 use crate::protocol::sse::{Sse, SseEvent};
@@ -8,6 +10,8 @@ pub struct BodyReader {
     decoder: Decoder,
     form: Form,
     max_frame: usize,
+    /// The decoded bytes since the last whole event.
+    unframed: usize,
 }
 
 enum Form {
@@ -22,37 +26,49 @@ impl BodyReader {
             ContentType::EventStream => Form::Events(Sse::new(max_frame)),
             ContentType::Other => Form::Plain(Vec::new()),
         };
-        Self { decoder: Decoder::new(coding, max_frame), form, max_frame }
+        Self { decoder: Decoder::new(coding, max_frame), form, max_frame, unframed: 0 }
     }
 
     /// Decodes a request's body, which is all there at once.
-    pub fn read_whole(body: &[u8], coding: Coding, max_frame: usize) -> Result<Vec<u8>, Undecodable> {
+    pub fn read_whole(body: &[u8], coding: Coding, max_frame: usize) -> Result<Cow<'_, [u8]>, Undecodable> {
         if body.len() > max_frame {
             return Err(Undecodable::TooLarge);
         }
+        if coding == Coding::Identity {
+            return Ok(body.into());
+        }
         let mut reader = Self::new(ContentType::Other, coding, max_frame);
         reader.feed(body, &mut |_| {})?;
-        Ok(reader.finish(&mut |_| {})?.unwrap_or_default())
+        Ok(reader.into_text().unwrap_or_default().into())
     }
 
     /// Takes the next bytes. After an error, the rest of the body cannot be read.
     pub fn feed(&mut self, bytes: &[u8], on_event: &mut impl FnMut(SseEvent)) -> Result<(), Undecodable> {
-        let decoded = self.decoder.feed(bytes, &mut |text| self.form.feed(text, self.max_frame, on_event));
-        self.check_size().and(decoded)
-    }
-
-    /// Takes the end of the body. Returns its text, unless it was a stream of events.
-    pub fn finish(mut self, on_event: &mut impl FnMut(SseEvent)) -> Result<Option<Vec<u8>>, Undecodable> {
-        let decoded = self.decoder.finish(&mut |text| self.form.feed(text, self.max_frame, on_event));
-        self.check_size().and(decoded)?;
-        Ok(if let Form::Plain(text) = self.form { Some(text) } else { None })
-    }
-
-    fn check_size(&self) -> Result<(), Undecodable> {
+        let decoded = self.decoder.feed(bytes, &mut |text| {
+            self.unframed += text.len();
+            self.form.feed(text, self.max_frame, &mut |event| {
+                self.unframed = 0;
+                on_event(event);
+            });
+            self.unframed
+        });
         match &self.form {
             Form::Plain(text) if text.len() > self.max_frame => Err(Undecodable::TooLarge),
-            _ => Ok(()),
+            _ => decoded,
         }
+    }
+
+    /// The bytes that it holds of a frame that has not ended.
+    pub fn held(&self) -> usize {
+        match &self.form {
+            Form::Plain(text) => text.len(),
+            Form::Events(sse) => sse.held(),
+        }
+    }
+
+    /// The body's text, unless it was a stream of events.
+    pub fn into_text(self) -> Option<Vec<u8>> {
+        if let Form::Plain(text) = self.form { Some(text) } else { None }
     }
 }
 

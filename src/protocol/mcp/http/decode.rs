@@ -1,6 +1,6 @@
 //! Decompresses a copy of an HTTP body, piece by piece and in bounded memory.
 
-use std::io::{self, Read, Write};
+use std::io::{self, Write};
 
 use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
@@ -77,23 +77,24 @@ inflate!(
     MultiGzDecoder<Capped>,
     ZlibDecoder<Capped>,
     DeflateDecoder<Capped>,
-    brotli_decompressor::DecompressorWriter<Capped>
+    brotli_decompressor::DecompressorWriter<Capped>,
+    zstd::stream::write::Decoder<'static, Capped>
 );
 
 pub struct Decoder {
     coding: Coding,
     limit: usize,
     inflate: Option<Box<dyn Inflate>>,
-    /// Zstandard's decoder gives nothing out before a frame ends, so its input waits for the body's end.
-    held: Vec<u8>,
 }
 
 impl Decoder {
     pub fn new(coding: Coding, max_frame: usize) -> Self {
-        Self { coding, limit: max_frame.max(LEAST_LIMIT), inflate: None, held: Vec::new() }
+        Self { coding, limit: max_frame.max(LEAST_LIMIT), inflate: None }
     }
 
-    pub fn feed(&mut self, bytes: &[u8], take: &mut dyn FnMut(&[u8])) -> Result<(), Undecodable> {
+    /// Gives `take` the decoded text. That returns how many bytes it has had since the last whole frame, and decoding
+    /// stops once those pass the limit: a small body can inflate for a long time.
+    pub fn feed(&mut self, bytes: &[u8], take: &mut dyn FnMut(&[u8]) -> usize) -> Result<(), Undecodable> {
         let Some(first) = bytes.first() else { return Ok(()) };
         let output = Capped { bytes: Vec::new(), limit: self.limit, overflowed: false };
         let inflate = match (&mut self.inflate, self.coding) {
@@ -102,9 +103,9 @@ impl Decoder {
                 take(bytes);
                 return Ok(());
             }
-            (_, Coding::Zstd) => {
-                self.held.extend_from_slice(bytes);
-                return if self.held.len() > self.limit { Err(Undecodable::TooLarge) } else { Ok(()) };
+            (unstarted, Coding::Zstd) => {
+                let decoder = zstd::stream::write::Decoder::new(output).map_err(|_| Undecodable::Damaged)?;
+                unstarted.insert(Box::new(decoder))
             }
             (_, Coding::Unknown) => return Err(Undecodable::Damaged),
             (unstarted, Coding::Gzip) => unstarted.insert(Box::new(MultiGzDecoder::new(output))),
@@ -120,29 +121,10 @@ impl Decoder {
         for piece in bytes.chunks(PIECE) {
             let outcome = inflate.write_all(piece).and_then(|()| inflate.flush());
             let output = inflate.output();
-            take(&std::mem::take(&mut output.bytes));
-            outcome
-                .map_err(|_| if output.overflowed { Undecodable::TooLarge } else { Undecodable::Damaged })?;
-        }
-        Ok(())
-    }
-
-    pub fn finish(&mut self, take: &mut dyn FnMut(&[u8])) -> Result<(), Undecodable> {
-        let held = std::mem::take(&mut self.held);
-        let mut total = 0;
-        let mut rest = held.as_slice();
-        while !rest.is_empty() {
-            let frame = ruzstd::decoding::StreamingDecoder::new(&mut rest);
-            let mut text = Vec::new();
-            let outcome = frame
-                .map_err(|_| Undecodable::Damaged)?
-                .take((self.limit - total) as u64 + 1)
-                .read_to_end(&mut text);
-            take(&text);
-            total += outcome.map_err(|_| Undecodable::Damaged)?;
-            if total > self.limit {
+            if take(&std::mem::take(&mut output.bytes)) > self.limit || output.overflowed {
                 return Err(Undecodable::TooLarge);
             }
+            outcome.map_err(|_| Undecodable::Damaged)?;
         }
         Ok(())
     }

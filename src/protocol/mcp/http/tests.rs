@@ -21,9 +21,11 @@ fn request(method: Method, session: &str, body: &str) -> HttpRequest {
         is_endpoint: true,
         is_stateless: false,
         mcp_session: Some(McpSessionId::of_header(session.as_bytes())),
+        url_session: None,
+        revision: None,
         last_event_id: None,
         coding: Coding::Identity,
-        body: body.to_owned().into(),
+        body: Some(body.to_owned().into()),
     }
 }
 
@@ -57,7 +59,15 @@ impl Proxy {
     }
 
     fn respond(&mut self, exchange: u64, status: u16, content_type: ContentType, body: &str) {
-        self.tell(exchange, Phase::ResponseHead { status, content_type, coding: Coding::Identity });
+        self.tell(
+            exchange,
+            Phase::ResponseHead(ResponseHead {
+                status,
+                content_type,
+                coding: Coding::Identity,
+                mcp_session: None,
+            }),
+        );
         self.tell(exchange, Phase::ResponseBody(body.into()));
     }
 
@@ -205,4 +215,60 @@ fn a_task_may_be_fetched_in_another_mcp_session_unless_its_id_is_ambiguous() {
     proxy.ask(3, fetch("t"), json!({}));
     proxy.ask(4, fetch("shared"), json!({}));
     assert_eq!(proxy.take("evt call tool status"), ["tool_outcome 1 unique ok", "tool_outcome ok"]);
+}
+
+#[test]
+fn a_row_names_its_own_revision_once_a_proxy_has_had_two() {
+    let initialize = |session| request(Method::Post, session, r#"{"id": 1, "method": "initialize"}"#);
+    let mut proxy = proxy();
+    proxy.ask(0, initialize("old"), json!({"protocolVersion": "2025-03-26"}));
+    proxy.ask(1, call("old", "alone"), json!({}));
+    proxy.ask(2, initialize("new"), json!({"protocolVersion": "2025-11-25"}));
+    proxy.ask(3, call("old", "by its session"), json!({}));
+    proxy.ask(
+        4,
+        HttpRequest { revision: Revision::parse(b"2025-06-18"), ..call("other", "by its header") },
+        json!({}),
+    );
+    assert_eq!(
+        proxy.take("tool protocol_version"),
+        ["2025-03-26", "alone", "2025-11-25", "by its session 2025-03-26", "by its header 2025-06-18"]
+    );
+}
+
+#[test]
+fn in_http_with_sse_answers_come_on_each_clients_stream_and_end_with_it() {
+    let bare = |request| HttpRequest { mcp_session: None, is_endpoint: false, ..request };
+    let mut proxy = proxy();
+    for (exchange, url) in [(0, "/messages?id=a"), (1, "http://host/messages?id=b")] {
+        proxy.open(exchange, bare(request(Method::Get, "", "")));
+        proxy.respond(exchange, 200, ContentType::EventStream, &format!("event: endpoint\ndata: {url}\n\n"));
+    }
+    for (exchange, id, tool, status) in
+        [(2, "a", "left", 202), (3, "b", "refused", 400), (4, "b", "answered", 202)]
+    {
+        let url_session = Some(McpSessionId::of_url(format!("/messages?id={id}").as_bytes()));
+        proxy.open(exchange, HttpRequest { url_session, ..bare(call("", tool)) });
+        proxy.respond(exchange, status, ContentType::Other, "Accepted");
+        proxy.close(exchange, Closed::Whole);
+    }
+    proxy.advance(2 * HOUR_MS);
+    proxy.tell(1, Phase::ResponseBody(event("1", answer()).into()));
+    proxy.close(0, Closed::ClientLeft);
+    assert_eq!(
+        proxy.take("tool status reason pairing"),
+        ["refused error http_status:400", "answered ok", "left unanswered client_disconnected"]
+    );
+    assert_eq!(proxy.out.gaps, Default::default());
+}
+
+#[test]
+fn a_client_that_leaves_with_the_whole_answer_has_not_cancelled() {
+    let mut proxy = proxy();
+    for (exchange, text) in [(0, answer().to_string()), (1, "{\"id\": 1, \"res".into())] {
+        proxy.open(exchange, stateless_call("a"));
+        proxy.respond(exchange, 200, ContentType::Other, &text);
+        proxy.close(exchange, Closed::ClientLeft);
+    }
+    assert_eq!(proxy.take("status"), ["ok", "cancelled"]);
 }

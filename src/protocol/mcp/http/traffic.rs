@@ -3,6 +3,7 @@
 use bytes::Bytes;
 
 use super::decode::Coding;
+use crate::protocol::mcp::revision::Revision;
 use crate::protocol::mcp::route::{ExchangeId, McpSessionId};
 use crate::protocol::output::Fingerprint;
 
@@ -14,9 +15,17 @@ pub struct Traffic {
 /// The phases of an exchange come in this order. It may close after any of them.
 pub enum Phase {
     Request(HttpRequest),
-    ResponseHead { status: u16, content_type: ContentType, coding: Coding },
+    ResponseHead(ResponseHead),
     ResponseBody(Vec<u8>),
     Closed(Closed),
+}
+
+pub struct ResponseHead {
+    pub status: u16,
+    pub content_type: ContentType,
+    pub coding: Coding,
+    /// The `Mcp-Session-Id` that the server gives.
+    pub mcp_session: Option<McpSessionId>,
 }
 
 pub struct HttpRequest {
@@ -26,11 +35,15 @@ pub struct HttpRequest {
     /// It is of 2026-07-28 or later, where there are no sessions and a client cancels by disconnecting.
     pub is_stateless: bool,
     pub mcp_session: Option<McpSessionId>,
+    /// The session that its URL would name in the HTTP+SSE transport.
+    pub url_session: Option<McpSessionId>,
+    /// Its `MCP-Protocol-Version`.
+    pub revision: Option<Revision>,
     /// Its `Last-Event-ID`, with which it asks to resume a broken stream.
     pub last_event_id: Option<EventId>,
     pub coding: Coding,
-    /// The whole body or, if that is over the limit, enough of it to show so.
-    pub body: Bytes,
+    /// `None` if it is over the limit.
+    pub body: Option<Bytes>,
 }
 
 /// Stands for the id of a server-sent event, which may be of any length.
