@@ -10,7 +10,7 @@ use super::{Failure, outcome};
   arcaeon-adapter http --upstream https://mcp.example.com/mcp
   arcaeon-adapter http --upstream http://localhost:3001/mcp --listen 8931 --server billing
 
-It prints the URL to give the client, and runs until SIGINT or SIGTERM.")]
+It prints the URL to give the client, and runs until SIGINT, SIGTERM or SIGHUP.")]
 pub struct Args {
     /// The server's MCP endpoint
     #[arg(long, value_name = "URL")]

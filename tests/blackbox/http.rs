@@ -2,30 +2,39 @@
 
 use std::io::{BufRead, BufReader, Read, Write};
 use std::net::TcpStream;
+use std::process::Command;
 use std::sync::{Arc, Barrier, mpsc};
 
 use crate::mock::{Message, Mock, respond};
 use crate::support::*;
 
-const JSON: &str = "Content-Type: application/json\r\n";
+pub const JSON: &str = "Content-Type: application/json\r\n";
 const SESSION: &str = "Mcp-Session-Id: hunter2\r\n";
-const MODERN: &str = "MCP-Protocol-Version: 2026-07-28\r\n";
+pub const MODERN: &str = "MCP-Protocol-Version: 2026-07-28\r\n";
 
-struct Proxy {
-    live: Live,
-    address: String,
+pub struct Proxy {
+    pub live: Live,
+    pub address: String,
 }
 
 impl Proxy {
-    fn start(home: &Home, upstream: &str, flags: &[&str]) -> Self {
-        let mut live = Live::spawn(&mut home.command(
+    pub fn command(home: &Home, upstream: &str, flags: &[&str]) -> Command {
+        home.command(
             &[&["http", "--ledger", LEDGER, "--listen", "0", "--upstream", upstream], flags].concat(),
-        ));
+        )
+    }
+
+    pub fn start(home: &Home, upstream: &str, flags: &[&str]) -> Self {
+        Self::spawn(&mut Self::command(home, upstream, flags))
+    }
+
+    pub fn spawn(command: &mut Command) -> Self {
+        let mut live = Live::spawn(command);
         let url = live.line();
         Self { live, address: url.strip_prefix("http://").unwrap().split('/').next().unwrap().into() }
     }
 
-    fn send(&self, start: &str, headers: &str, body: impl AsRef<[u8]>) -> BufReader<TcpStream> {
+    pub fn send(&self, start: &str, headers: &str, body: impl AsRef<[u8]>) -> BufReader<TcpStream> {
         let (mut stream, body) = (TcpStream::connect(&self.address).unwrap(), body.as_ref());
         let host =
             if headers.contains("Host:") { String::new() } else { format!("Host: {}\r\n", self.address) };
@@ -37,12 +46,12 @@ impl Proxy {
         BufReader::new(stream)
     }
 
-    fn post(&self, headers: &str, body: impl AsRef<[u8]>) -> Message {
+    pub fn post(&self, headers: &str, body: impl AsRef<[u8]>) -> Message {
         Message::read(&mut self.send("POST /", headers, body)).unwrap()
     }
 
     /// Kills the proxy once it has this many calls' rows, and returns the rows after recovery.
-    fn rows(self, home: &Home, calls: usize) -> Vec<Value> {
+    pub fn rows(self, home: &Home, calls: usize) -> Vec<Value> {
         home.wait_for_calls(calls);
         self.live.kill();
         home.record(&[], "");
@@ -50,7 +59,7 @@ impl Proxy {
     }
 }
 
-fn begin_events(mut stream: &TcpStream, headers: &str, first: impl AsRef<[u8]>) {
+pub fn begin_events(mut stream: &TcpStream, headers: &str, first: impl AsRef<[u8]>) {
     stream.set_nodelay(true).unwrap();
     let head = format!(
         "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream; charset=utf-8\r\n{headers}Connection: close\r\n\r\n"
@@ -58,11 +67,11 @@ fn begin_events(mut stream: &TcpStream, headers: &str, first: impl AsRef<[u8]>) 
     stream.write_all(&[head.as_bytes(), first.as_ref()].concat()).unwrap();
 }
 
-fn read_until(reader: &mut impl BufRead, text: &str) {
+pub fn read_until(reader: &mut impl BufRead, text: &str) {
     assert!(reader.lines().any(|line| line.unwrap().contains(text)), "no {text}");
 }
 
-fn status(response: &Message) -> &str {
+pub fn status(response: &Message) -> &str {
     &response.head[9..12]
 }
 
@@ -328,4 +337,25 @@ fn fail_closed_survives_a_kill_and_refuses_what_it_cannot_record() {
     home.run(&["http", "--upstream", &mock.url, "--listen", "0", "--ledger", ".", "--fail-closed"])
         .exits(125);
     assert!(!home.run(&["http", "--upstream", "ftp://me:hunter2@h"]).exits(2).err.contains("hunter2"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_hangup_is_a_clean_end_unless_it_was_ignored() {
+    use rustix::process::{Pid, Signal, kill_process};
+
+    for (trap, signal) in [(":", 1), ("trap '' HUP", 15)] {
+        let (home, mock) = (Home::new(), Mock::start(|_, _, stream| respond(stream, 200, JSON, RES)));
+        let script = format!("{trap}; exec \"$0\" http --ledger {LEDGER} --listen 0 --upstream {}", mock.url);
+        let proxy = Proxy::spawn(home.program("sh").args(["-c", &script, BIN]));
+        let pid = Pid::from_child(&proxy.live.child);
+        kill_process(pid, Signal::HUP).unwrap();
+        if signal == 15 {
+            assert_eq!(proxy.post("", CALL).text(), RES);
+            kill_process(pid, Signal::TERM).unwrap();
+        }
+        proxy.live.finish().exits(0);
+        assert_eq!(home.verified().last().unwrap()["signal"], signal);
+        home.complete().exits(0);
+    }
 }

@@ -96,8 +96,8 @@ fn run(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> Re
 
 fn listen_for_signals(stop: &mpsc::UnboundedSender<Shutdown>) -> io::Result<()> {
     #[cfg(unix)]
-    let sources = [crate::os::signal::SIGINT, crate::os::signal::SIGTERM]
-        .map(|number| (number, tokio::signal::unix::signal(number.into())));
+    let sources =
+        crate::os::signal::stopping().map(|number| (number, tokio::signal::unix::signal(number.into())));
     #[cfg(windows)]
     let sources = [(crate::os::signal::SIGINT, tokio::signal::windows::ctrl_c())];
     for (number, source) in sources {
