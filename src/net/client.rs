@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use http::Uri;
 use rustls::crypto::CryptoProvider;
-use rustls::pki_types::CertificateDer;
+use rustls_native_certs::CertificateResult;
 use ureq::tls::{Certificate, RootCerts, TlsConfig};
 
 use super::url::is_loopback;
@@ -19,13 +19,19 @@ pub fn crypto() -> Arc<CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 
-/// The system's trusted roots, which `SSL_CERT_FILE` and `SSL_CERT_DIR` replace. Only `https` needs any.
-pub fn roots(url: &Uri) -> Vec<CertificateDer<'static>> {
-    if url.scheme_str() == Some("https") {
-        rustls_native_certs::load_native_certs().certs
-    } else {
-        Vec::new()
+/// The system's trusted roots, which `SSL_CERT_FILE` and `SSL_CERT_DIR` replace, and those in `NODE_EXTRA_CA_CERTS`.
+/// Only `https` needs any. A file that cannot be read is among the errors.
+pub fn roots(url: &Uri) -> CertificateResult {
+    if url.scheme_str() != Some("https") {
+        return CertificateResult::default();
     }
+    let mut roots = rustls_native_certs::load_native_certs();
+    if let Some(path) = std::env::var_os("NODE_EXTRA_CA_CERTS").filter(|path| !path.is_empty()) {
+        let extra = rustls_native_certs::load_certs_from_paths(Some(path.as_ref()), None);
+        roots.certs.extend(extra.certs);
+        roots.errors.extend(extra.errors);
+    }
+    roots
 }
 
 /// A client for plain requests to `url`, which follows no redirect and takes no status for an error.
@@ -38,7 +44,8 @@ pub fn agent(url: &Uri, timeout: Duration) -> ureq::Agent {
         config = config.proxy(None);
     }
     if url.scheme_str() == Some("https") {
-        let roots: Vec<_> = roots(url).iter().map(|root| Certificate::from_der(root).to_owned()).collect();
+        let roots: Vec<_> =
+            roots(url).certs.iter().map(|root| Certificate::from_der(root).to_owned()).collect();
         let tls = TlsConfig::builder().root_certs(RootCerts::new_with_certs(&roots));
         config = config.tls_config(tls.unversioned_rustls_crypto_provider(crypto()).build());
     }

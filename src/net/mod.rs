@@ -4,10 +4,14 @@
 
 #[cfg(feature = "network")]
 mod client;
+#[cfg(feature = "network")]
+mod connector;
 mod url;
 
 #[cfg(feature = "network")]
-pub use client::{agent, crypto, roots};
+pub use client::agent;
+#[cfg(feature = "network")]
+pub use connector::Connector;
 #[cfg(feature = "network")]
 pub use url::is_loopback;
 pub use url::parse_url;

@@ -10,6 +10,8 @@ mod harms;
 mod hooks;
 #[cfg(feature = "network")]
 mod http;
+#[cfg(feature = "network")]
+mod http_transport;
 mod join;
 mod ledger_file;
 mod limits;

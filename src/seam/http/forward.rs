@@ -1,6 +1,5 @@
 //! One request, from the client to the upstream and back.
 
-use std::error::Error;
 use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
@@ -11,10 +10,12 @@ use hyper::body::Incoming;
 use hyper::header::{self, HeaderMap};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode};
+use hyper_util::client::legacy;
 use tokio::sync::{mpsc, oneshot};
 
 use super::body::{ExchangeReporter, ROOM_POLL, RequestBody, ResponseBody};
 use super::guard;
+use super::pool::Pool;
 use super::upstream::Upstream;
 use crate::diagnostics::Diagnostics;
 use crate::protocol::mcp::http::{
@@ -48,6 +49,7 @@ pub enum Shutdown {
 
 pub struct Proxy {
     upstream: Upstream,
+    pool: Pool,
     hosts: Vec<String>,
     queue: QueueSender<Traffic>,
     stop: mpsc::UnboundedSender<Shutdown>,
@@ -63,6 +65,7 @@ pub struct Proxy {
 impl Proxy {
     pub fn new(
         upstream: Upstream,
+        pool: Pool,
         hosts: Vec<String>,
         queue: QueueSender<Traffic>,
         stop: mpsc::UnboundedSender<Shutdown>,
@@ -70,6 +73,7 @@ impl Proxy {
     ) -> Self {
         Self {
             upstream,
+            pool,
             hosts,
             queue,
             stop,
@@ -117,7 +121,7 @@ impl Proxy {
         strip_hop_by_hop(&mut head.headers);
         // The body has been read already, so there is nothing left to wait for with `100-continue`.
         head.headers.remove(header::EXPECT);
-        let (mut head, body) = match self.upstream.client.request(Request::from_parts(head, body)).await {
+        let (mut head, body) = match self.pool.send(Request::from_parts(head, body)).await {
             Ok(response) => response.into_parts(),
             Err(error) => {
                 reporter.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
@@ -188,12 +192,8 @@ impl Proxy {
         receipt.await == Ok(true)
     }
 
-    fn bad_gateway(&self, error: &(dyn Error + 'static)) -> ProxyResponse {
-        let cause = std::iter::successors(Some(error), |error| Error::source(*error)).last().unwrap_or(error);
-        let message = format!(
-            "no answer from {}: {cause}; check --upstream, and for a private certificate SSL_CERT_FILE",
-            self.upstream.label()
-        );
+    fn bad_gateway(&self, error: &legacy::Error) -> ProxyResponse {
+        let message = format!("no answer from {}: {}", self.upstream.label(), self.pool.explain(error));
         if !self.is_down.swap(true, Relaxed) {
             self.diagnostics.emit(&message);
         }

@@ -7,6 +7,7 @@ mod body;
 mod forward;
 mod guard;
 mod listen;
+mod pool;
 mod upstream;
 
 use std::io;
@@ -16,6 +17,7 @@ use std::time::Duration;
 
 use forward::{Proxy, Shutdown};
 use hyper::Uri;
+use pool::Pool;
 use tokio::sync::mpsc;
 use upstream::Upstream;
 
@@ -60,6 +62,7 @@ fn run(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> Re
     let (stop, mut stops) = mpsc::unbounded_channel();
     listen_for_signals(&stop)?;
     let upstream = Upstream::new(&options.upstream)?;
+    let pool = Pool::new(&options.upstream, settings.diagnostics)?;
     let listener = match options.listen {
         Some(address) => TcpListener::bind(address).map_err(|cause| StartError::Listen { address, cause })?,
         None => listen::bind_usual_port(&upstream, settings.diagnostics)?,
@@ -78,7 +81,7 @@ fn run(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> Re
     let recorder = Recorder::start(log, settings, McpHttp::new(settings.max_frame))?;
     on_ready(&format!("http://{address}{}", options.upstream.path()));
 
-    let proxy = Proxy::new(upstream, options.hosts, recorder.queue.clone(), stop, settings);
+    let proxy = Proxy::new(upstream, pool, options.hosts, recorder.queue.clone(), stop, settings);
     runtime.spawn(listen::accept(tokio::net::TcpListener::from_std(listener)?, Arc::new(proxy)));
     let (end, code) = match runtime.block_on(stops.recv()) {
         Some(Shutdown::Signal(number)) => (End { signal: Some(number), ..End::new(EndReason::Signal) }, 0),

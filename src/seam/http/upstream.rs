@@ -1,26 +1,16 @@
-//! The one server that the proxy talks to.
+//! The address of the one server that the proxy talks to.
 
 use std::io;
-use std::time::Duration;
 
 use base64::Engine;
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::http::uri::Authority;
 use hyper::{Uri, Version};
-use hyper_rustls::HttpsConnector;
-use hyper_util::client::legacy::Client;
-use hyper_util::client::legacy::connect::HttpConnector;
-use hyper_util::rt::TokioExecutor;
 
-use super::body::{BUFFER, RequestBody};
 use crate::command::redact;
-use crate::net;
-
-const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 pub struct Upstream {
-    pub client: Client<HttpsConnector<HttpConnector>, RequestBody>,
     url: Uri,
     /// The host and port, without any login, and the same as a `Host` header.
     authority: Authority,
@@ -31,25 +21,6 @@ pub struct Upstream {
 
 impl Upstream {
     pub fn new(url: &Uri) -> io::Result<Self> {
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(net::roots(url));
-        let tls =
-            rustls::ClientConfig::builder_with_provider(net::crypto()).with_safe_default_protocol_versions();
-        let tls = tls.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth();
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
-        tcp.set_nodelay(true);
-        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
-        let connector = hyper_rustls::HttpsConnectorBuilder::new()
-            .with_tls_config(tls)
-            .https_or_http()
-            .enable_http1()
-            .wrap_connector(tcp);
-        let client = Client::builder(TokioExecutor::new())
-            .http1_preserve_header_case(true)
-            .http1_max_buf_size(BUFFER)
-            .build(connector);
-
         let given = url.authority().map_or("", Authority::as_str);
         let (login, host) = given.rsplit_once('@').map_or((None, given), |(login, host)| (Some(login), host));
         let basic = |login: &str| {
@@ -61,7 +32,7 @@ impl Upstream {
         };
         let authority = host.parse().map_err(io::Error::other)?;
         let host = host.parse().map_err(io::Error::other)?;
-        Ok(Self { client, url: url.clone(), authority, host, login: login.and_then(basic) })
+        Ok(Self { url: url.clone(), authority, host, login: login.and_then(basic) })
     }
 
     /// The URL as it may be recorded: with no login, no query, and no part of its path that might be a secret.

@@ -1,0 +1,180 @@
+//! Makes connections to one server for the async client: directly, or through the proxy that the environment names.
+
+use std::error::Error;
+use std::future::poll_fn;
+use std::io::{self, IoSlice};
+use std::pin::Pin;
+use std::task::{Context, Poll};
+use std::time::Duration;
+
+use http::{HeaderValue, Uri};
+use hyper::rt::{Read, ReadBufCursor, Write};
+use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
+use hyper_util::client::legacy::connect::proxy::{SocksV4, SocksV5, Tunnel};
+use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
+use hyper_util::client::proxy::matcher::{Intercept, Matcher};
+use rustls::ClientConfig;
+use tower_service::Service;
+
+use super::client::{crypto, roots};
+use super::url::is_loopback;
+use crate::diagnostics::Diagnostics;
+
+/// For the TCP connection, and for all of the set-up with a proxy and TLS.
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
+const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
+/// Keeps a quiet stream alive in firewalls that forget idle connections.
+const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
+
+type BoxError = Box<dyn Error + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Connector {
+    tcp: HttpConnector,
+    tls: ClientConfig,
+    proxy: Option<Intercept>,
+}
+
+impl Connector {
+    /// `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` decide the way to `url`, unless it is on this machine.
+    pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
+        let proxy = Matcher::from_env().intercept(url).filter(|_| !url.host().is_some_and(is_loopback));
+        let found = roots(proxy.as_ref().map(Intercept::uri).filter(|proxy| is_https(proxy)).unwrap_or(url));
+        if let Some(error) = found.errors.first() {
+            diagnostics.emit(format_args!(
+                "some trusted roots were not read: {error}; check SSL_CERT_FILE and NODE_EXTRA_CA_CERTS"
+            ));
+        }
+        let mut roots = rustls::RootCertStore::empty();
+        roots.add_parsable_certificates(found.certs);
+        let tls = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
+        let tls = tls.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth();
+        let mut tcp = HttpConnector::new();
+        tcp.enforce_http(false);
+        tcp.set_nodelay(true);
+        tcp.set_keepalive(Some(TCP_KEEPALIVE));
+        tcp.set_connect_timeout(Some(CONNECT_TIMEOUT));
+        Ok(Self { tcp, tls, proxy })
+    }
+
+    /// The proxy's URL, without any login.
+    pub fn proxy(&self) -> Option<&Uri> {
+        self.proxy.as_ref().map(Intercept::uri)
+    }
+
+    /// The `Proxy-Authorization` for a request to `url`. Only a request in plain HTTP carries one itself.
+    pub fn proxy_login(&self, url: &Uri) -> Option<&HeaderValue> {
+        self.proxy.as_ref().filter(|_| !is_https(url))?.basic_auth()
+    }
+
+    fn with_tls<C>(&self, connector: C) -> HttpsConnector<C> {
+        let builder = HttpsConnectorBuilder::new().with_tls_config(self.tls.clone());
+        builder.https_or_http().enable_http1().wrap_connector(connector)
+    }
+
+    async fn connect(self, url: Uri) -> Result<Stream, BoxError> {
+        let direct = self.with_tls(self.tcp.clone());
+        let Some(proxy) = &self.proxy else { return open(direct, url).await };
+        let proxy_url = proxy.uri().clone();
+        match proxy_url.scheme_str() {
+            Some("socks4" | "socks4a") => {
+                let socks = SocksV4::new(proxy_url.clone(), self.tcp.clone());
+                open(self.with_tls(socks.local_dns(proxy_url.scheme_str() == Some("socks4"))), url).await
+            }
+            Some("socks5" | "socks5h") => {
+                let mut socks = SocksV5::new(proxy_url, self.tcp.clone());
+                if let Some((user, password)) = proxy.raw_auth() {
+                    socks = socks.with_auth(user.into(), password.into());
+                }
+                open(self.with_tls(socks), url).await
+            }
+            _ if is_https(&url) => {
+                let mut tunnel = Tunnel::new(proxy_url, direct);
+                if let Some(login) = proxy.basic_auth() {
+                    tunnel = tunnel.with_auth(login.clone());
+                }
+                open(self.with_tls(tunnel), url).await
+            }
+            _ => Ok(Stream { is_to_proxy: true, ..open(direct, proxy_url).await? }),
+        }
+    }
+}
+
+fn is_https(url: &Uri) -> bool {
+    url.scheme_str() == Some("https")
+}
+
+async fn open<C>(mut connector: C, url: Uri) -> Result<Stream, BoxError>
+where
+    C: Service<Uri, Error = BoxError, Response: Io + 'static>,
+{
+    poll_fn(|context| connector.poll_ready(context)).await?;
+    Ok(Stream { io: Box::new(connector.call(url).await?), is_to_proxy: false })
+}
+
+impl Service<Uri> for Connector {
+    type Response = Stream;
+    type Error = BoxError;
+    type Future = Pin<Box<dyn Future<Output = Result<Stream, BoxError>> + Send>>;
+
+    fn poll_ready(&mut self, _: &mut Context) -> Poll<Result<(), BoxError>> {
+        Poll::Ready(Ok(()))
+    }
+
+    fn call(&mut self, url: Uri) -> Self::Future {
+        let connecting = self.clone().connect(url);
+        Box::pin(async { tokio::time::timeout(SET_UP_TIMEOUT, connecting).await? })
+    }
+}
+
+trait Io: Read + Write + Send + Unpin {}
+
+impl<T: Read + Write + Send + Unpin> Io for T {}
+
+pub struct Stream {
+    io: Box<dyn Io>,
+    /// Requests on it go to a proxy, and so must name the whole URL.
+    is_to_proxy: bool,
+}
+
+impl Connection for Stream {
+    fn connected(&self) -> Connected {
+        Connected::new().proxy(self.is_to_proxy)
+    }
+}
+
+impl Read for Stream {
+    fn poll_read(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        buffer: ReadBufCursor,
+    ) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_read(context, buffer)
+    }
+}
+
+impl Write for Stream {
+    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context, bytes: &[u8]) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.io).poll_write(context, bytes)
+    }
+
+    fn poll_write_vectored(
+        mut self: Pin<&mut Self>,
+        context: &mut Context,
+        slices: &[IoSlice],
+    ) -> Poll<io::Result<usize>> {
+        Pin::new(&mut self.io).poll_write_vectored(context, slices)
+    }
+
+    fn is_write_vectored(&self) -> bool {
+        self.io.is_write_vectored()
+    }
+
+    fn poll_flush(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_flush(context)
+    }
+
+    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<io::Result<()>> {
+        Pin::new(&mut self.io).poll_shutdown(context)
+    }
+}
