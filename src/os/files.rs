@@ -215,3 +215,19 @@ pub fn exchange(one: &Path, other: &Path) -> io::Result<()> {
 pub fn exchange(_: &Path, _: &Path) -> io::Result<()> {
     Err(io::ErrorKind::Unsupported.into())
 }
+
+/// Raises this process's limit on open files to `wanted`, as far as it may. Returns how many of those it can have.
+#[cfg(feature = "network")]
+pub fn allow_open_files(wanted: usize) -> usize {
+    #[cfg(unix)]
+    {
+        use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+        let limit = getrlimit(Resource::Nofile);
+        let allowed = limit.maximum.unwrap_or(u64::MAX).min(wanted as u64);
+        if let Some(current) = limit.current.filter(|&current| current < wanted as u64) {
+            let is_raised = setrlimit(Resource::Nofile, Rlimit { current: Some(allowed), ..limit }).is_ok();
+            return if is_raised { allowed } else { current } as usize;
+        }
+    }
+    wanted
+}

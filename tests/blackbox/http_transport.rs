@@ -1,9 +1,10 @@
 //! Whatever works directly works through `http`, and its limits starve neither the ledger nor another client.
 
-use std::io::{BufReader, Write};
-use std::net::TcpListener;
+use std::io::{BufReader, Read, Write};
+use std::net::{Shutdown, TcpListener};
+use std::sync::{Mutex, mpsc};
 
-use crate::http::{JSON, Proxy, status};
+use crate::http::{JSON, MODERN, Proxy, begin_events, read_until, status};
 use crate::mock::{Message, Mock, respond};
 use crate::support::*;
 
@@ -42,9 +43,9 @@ fn the_users_proxy_is_used_unless_it_is_exempt_or_the_upstream_is_local() {
 
 /// An upstream that answers only the first request on each connection. At a second request or the proxy's close, it
 /// closes the connection and sends the number of requests that it had.
-fn one_shot_upstream(keep_alive: &'static str) -> (String, std::sync::mpsc::Receiver<usize>) {
+fn one_shot_upstream(keep_alive: &'static str) -> (String, mpsc::Receiver<usize>) {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let (sender, closed) = std::sync::mpsc::channel();
+    let (sender, closed) = mpsc::channel();
     let url = format!("http://{}", listener.local_addr().unwrap());
     std::thread::spawn(move || {
         for mut stream in listener.incoming().flatten() {
@@ -79,4 +80,131 @@ fn a_connection_is_given_up_before_the_upstream_would_and_no_call_is_sent_twice(
     let (url, _) = one_shot_upstream("Keep-Alive: timeout=2\r\n");
     let proxy = Proxy::start(&home, &url, &[]);
     assert!((0..20).all(|_| status(&proxy.post("", CALL)) == "200"));
+}
+
+#[test]
+fn a_redirect_to_the_upstream_itself_keeps_the_client_on_the_proxy_and_makes_one_row() {
+    let mock = Mock::start(|request, _, stream| {
+        let target = request.head.split(' ').nth(1).unwrap();
+        let to = |target: &str| format!("Location: http://{}{target}\r\n", request.header("host").unwrap());
+        match target {
+            "/mcp?k=hunter2" => respond(stream, 307, &to("/mcp/?k=hunter2"), ""),
+            "/mcp/?k=hunter2" => respond(stream, 200, JSON, RES),
+            _ => respond(stream, 308, &to(target), ""),
+        }
+    });
+    let home = Home::new();
+    let proxy = Proxy::start(&home, &format!("{}/mcp?k=hunter2", mock.url), &[]);
+    let ask = |start: &str, body: &str| Message::read(&mut proxy.send(start, "", body)).unwrap();
+    assert_eq!(ask("POST /mcp", CALL).text(), RES);
+    assert_eq!(ask("GET /mcp", "").header("location"), Some("/mcp/"));
+    assert_eq!(ask("POST /loop", CALL).header("location"), Some("/loop"));
+    assert_eq!(
+        pick(&proxy.rows(&home, 2), "tool_call", &["status", "reason"]),
+        ["ok", "error http_status:308"]
+    );
+}
+
+#[test]
+fn an_absolute_endpoint_of_http_with_sse_leads_through_the_proxy() {
+    let (posted, heard) = mpsc::channel();
+    let heard = Mutex::new(heard);
+    let mock = Mock::start(move |request, _, mut stream| {
+        if request.head.starts_with("POST") {
+            respond(stream, 202, "", "Accepted");
+            return posted.send(()).unwrap();
+        }
+        begin_events(stream, "", ": hello\r\nevent: endpoint\r\nda");
+        write!(stream, "ta: http://{}/messages?id=7\r\n\r\n", request.header("host").unwrap()).unwrap();
+        heard.lock().unwrap().recv().unwrap();
+        write!(stream, "event: message\r\ndata: {RES}\r\n\r\n").unwrap();
+    });
+    let home = Home::new();
+    let proxy = Proxy::start(&home, &format!("{}/sse", mock.url.replace("//", "//me:hunter2@")), &[]);
+    let mut events = proxy.send("GET /sse", "", "");
+    read_until(&mut events, "data: /messages?id=7");
+    assert_eq!(status(&Message::read(&mut proxy.send("POST /messages?id=7", "", CALL)).unwrap()), "202");
+    read_until(&mut events, "result");
+    assert_eq!(mock.seen()[1].header("authorization"), Some("Basic bWU6aHVudGVyMg=="));
+    assert_eq!(pick(&proxy.rows(&home, 1), "tool_call", &["status"]), ["ok"]);
+}
+
+#[test]
+fn a_client_that_half_closes_gets_its_answer_and_one_that_closes_has_cancelled() {
+    for has_begun in [false, true] {
+        let (go_on, told) = mpsc::channel();
+        let told = Mutex::new(told);
+        let mock = Mock::start(move |_, before, mut stream| {
+            if has_begun {
+                begin_events(stream, "", ": begun\n\n");
+            }
+            if before > 0 {
+                return drop(stream.read(&mut [0]));
+            }
+            told.lock().unwrap().recv().unwrap();
+            if has_begun {
+                write!(stream, "data: {RES}\n\n").unwrap()
+            } else {
+                respond(stream, 200, JSON, RES)
+            }
+        });
+        let home = Home::new();
+        let proxy = Proxy::start(&home, &mock.url, &[]);
+        let call = |before: usize| {
+            let mut client = proxy.send("POST /", MODERN, CALL);
+            until("the request", || (mock.seen().len() > before).then_some(()));
+            if has_begun {
+                read_until(&mut client, ": begun");
+                client.read_exact(&mut [0; "\n\r\n".len()]).unwrap();
+            }
+            client
+        };
+        let mut client = call(0);
+        client.get_ref().shutdown(Shutdown::Write).unwrap();
+        // The byte that is sent early shows that the proxy has seen the FIN.
+        let mut response = vec![0];
+        client.read_exact(&mut response).unwrap();
+        go_on.send(()).unwrap();
+        client.read_to_end(&mut response).unwrap();
+        let response = String::from_utf8(response).unwrap();
+        let start =
+            if has_begun { format!("0{:X}\r\ndata: ", RES.len() + 8) } else { "HTTP/1.1 200 ".into() };
+        assert!(response.starts_with(&start) && response.contains(RES), "{response:?}");
+
+        drop(call(1));
+        assert_eq!(
+            pick(&proxy.rows(&home, 2), "tool_call", &["status", "reason"]),
+            ["ok", "cancelled client_disconnected"]
+        );
+    }
+}
+
+#[cfg(unix)]
+#[test]
+fn silent_connections_starve_neither_the_ledger_nor_a_client_and_busy_ones_bring_503() {
+    let mock = Mock::start(|request, _, mut stream| {
+        if request.head.starts_with("POST") {
+            return respond(stream, 200, JSON, RES);
+        }
+        begin_events(stream, "", ": open\n\n");
+        drop(stream.read(&mut [0]));
+    });
+    let home = Home::new();
+    let script =
+        format!("ulimit -n 128; exec \"$0\" http --ledger {LEDGER} --listen 0 --upstream {}", mock.url);
+    let proxy = Proxy::spawn(home.program("sh").args(["-c", &script, BIN]));
+    let _silent: Vec<_> = (0..150).map(|_| std::net::TcpStream::connect(&proxy.address).unwrap()).collect();
+    assert!((0..50).all(|_| proxy.post("", CALL).text() == RES));
+    home.wait_for_calls(50);
+
+    let open_stream = |_| {
+        let mut stream = proxy.send("GET /", "", "");
+        read_until(&mut stream, ": open");
+        stream
+    };
+    let mut streams: Vec<_> = (0..24).map(open_stream).collect();
+    assert_eq!(status(&proxy.post("", CALL)), "503");
+    streams.pop();
+    until("room", || (status(&proxy.post("", CALL)) == "200").then_some(()));
+    home.wait_for_calls(51);
 }

@@ -1,42 +1,37 @@
 //! One request, from the client to the upstream and back.
 
 use std::net::IpAddr;
+use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{Either, Full};
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap};
 use hyper::http::request::Parts;
-use hyper::{Method, Request, Response, StatusCode};
+use hyper::http::uri::PathAndQuery;
+use hyper::{Method, Request, Response, StatusCode, Version};
 use hyper_util::client::legacy;
 use tokio::sync::{mpsc, oneshot};
 
-use super::body::{ExchangeReporter, ROOM_POLL, RequestBody, ResponseBody};
-use super::guard;
+use super::budget::{self, Budget};
+use super::connection::{InProgress, Stage};
+use super::endpoint::EndpointRewriter;
 use super::pool::Pool;
+use super::request::{RequestBody, UploadError};
+use super::response::{ExchangeReporter, ROOM_POLL, ResponseBody};
 use super::upstream::Upstream;
+use super::{guard, headers};
 use crate::diagnostics::Diagnostics;
-use crate::protocol::mcp::http::{
-    self as mcp, Closed, Coding, ContentType, ExchangeId, HttpRequest, McpSessionId, Phase, ResponseHead,
-    Revision, Traffic,
-};
+use crate::protocol::mcp::http::{Closed, Coding, ContentType, ExchangeId, HttpRequest, Phase, Traffic};
 use crate::recorder::Settings;
 use crate::recorder::queue::QueueSender;
 
-const HOP_BY_HOP: [&str; 8] = [
-    "connection",
-    "keep-alive",
-    "proxy-authenticate",
-    "proxy-authorization",
-    "proxy-connection",
-    "te",
-    "transfer-encoding",
-    "upgrade",
-];
-/// From this revision on there are no sessions, and a client cancels by disconnecting.
-const STATELESS_SINCE: &[u8] = b"2026-07-28";
+const MOST_REDIRECTS: usize = 5;
+/// A body is kept for a redirect at least this long, and after that only while no other needs its room.
+const REDIRECT_PATIENCE: Duration = Duration::from_secs(1);
 
 type ProxyResponse = Response<Either<ResponseBody, Full<Bytes>>>;
 
@@ -48,8 +43,9 @@ pub enum Shutdown {
 }
 
 pub struct Proxy {
-    upstream: Upstream,
+    upstream: Arc<Upstream>,
     pool: Pool,
+    budget: Budget,
     hosts: Vec<String>,
     queue: QueueSender<Traffic>,
     stop: mpsc::UnboundedSender<Shutdown>,
@@ -72,8 +68,9 @@ impl Proxy {
         settings: &Settings,
     ) -> Self {
         Self {
-            upstream,
+            upstream: upstream.into(),
             pool,
+            budget: Budget::new(),
             hosts,
             queue,
             stop,
@@ -91,26 +88,39 @@ impl Proxy {
         self: Arc<Self>,
         request: Request<Incoming>,
         local: Option<IpAddr>,
+        in_progress: InProgress,
     ) -> Result<ProxyResponse, hyper::Error> {
         let (mut head, body) = request.into_parts();
         if !guard::admits(&head, local, &self.hosts) {
             return Ok(own_reply(StatusCode::FORBIDDEN, "foreign Host or Origin; --allow-host admits one"));
         }
-        let url_session =
-            (head.method == Method::POST).then(|| McpSessionId::of_url(head.uri.to_string().as_bytes()));
-        if head.method == Method::CONNECT || self.upstream.address(&mut head).is_err() {
-            return Ok(own_reply(StatusCode::BAD_REQUEST, "only plain requests are forwarded"));
-        }
         while self.queue.is_full() {
             tokio::time::sleep(ROOM_POLL).await;
         }
-        let body = RequestBody::read(body, self.max_frame).await?;
+        let body = match RequestBody::read(body, self.max_frame, &self.budget).await {
+            Ok(body) => body,
+            Err(UploadError::Broken(error)) => return Err(error),
+            Err(UploadError::Stalled) => {
+                return Ok(own_reply(
+                    StatusCode::REQUEST_TIMEOUT,
+                    "the body came too slowly while others waited; it was not forwarded",
+                ));
+            }
+        };
+        let described =
+            headers::describe_request(&head, body.whole(), self.upstream.is_endpoint(head.uri.path()));
+        let is_get = head.method == Method::GET;
+        let takes_chunks = head.version == Version::HTTP_11;
+        if head.method == Method::CONNECT || self.upstream.address(&mut head).is_err() {
+            return Ok(own_reply(StatusCode::BAD_REQUEST, "only plain requests are forwarded"));
+        }
+        in_progress.enter(Stage::Forwarding);
         let mut reporter = ExchangeReporter {
             queue: self.queue.clone(),
             exchange: ExchangeId::new(self.exchanges.fetch_add(1, Relaxed)),
             closed: Closed::ClientLeft,
         };
-        if !self.record(&reporter, &head, url_session, &body).await {
+        if !self.record(&reporter, described).await {
             reporter.closed = Closed::NotForwarded;
             let _ = self.stop.send(Shutdown::Refused);
             return Ok(own_reply(
@@ -118,10 +128,7 @@ impl Proxy {
                 "this request could not be recorded, and --fail-closed ends the session",
             ));
         }
-        strip_hop_by_hop(&mut head.headers);
-        // The body has been read already, so there is nothing left to wait for with `100-continue`.
-        head.headers.remove(header::EXPECT);
-        let (mut head, body) = match self.pool.send(Request::from_parts(head, body)).await {
+        let (mut head, body) = match self.send(head, body).await {
             Ok(response) => response.into_parts(),
             Err(error) => {
                 reporter.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
@@ -129,67 +136,91 @@ impl Proxy {
             }
         };
         self.is_down.store(false, Relaxed);
-        if head.status.is_redirection()
-            && head.headers.contains_key(header::LOCATION)
-            && !self.has_redirected.swap(true, Relaxed)
-        {
-            self.diagnostics.emit(
-                "the upstream redirects, and a client that follows it there is not recorded; give --upstream the final URL",
-            );
+        if head.status.is_redirection() {
+            self.keep_client_on_proxy(&mut head.headers);
         }
-        let response_head = ResponseHead {
-            status: head.status.as_u16(),
-            content_type: ContentType::of(value(&head.headers, "content-type")),
-            coding: Coding::of(value(&head.headers, "content-encoding")),
-            mcp_session: value(&head.headers, "mcp-session-id").map(McpSessionId::of_header),
-        };
-        reporter.report(Phase::ResponseHead(response_head), 0, None);
-        strip_hop_by_hop(&mut head.headers);
-        head.version = hyper::Version::HTTP_11;
-        Ok(Response::from_parts(head, Either::Left(ResponseBody::new(body, reporter))))
+        let described = headers::describe_response(&head);
+        let has_length =
+            body.size_hint().exact().is_some() || head.headers.contains_key(header::CONTENT_LENGTH);
+        let is_plain_stream =
+            described.content_type == ContentType::EventStream && described.coding == Coding::Identity;
+        let rewriter =
+            (is_get && is_plain_stream && !has_length).then(|| EndpointRewriter::new(self.upstream.clone()));
+        reporter.report(Phase::ResponseHead(described), 0, None);
+        headers::strip_hop_by_hop(&mut head.headers);
+        head.version = Version::HTTP_11;
+        in_progress.enter(Stage::Responding { is_chunked: takes_chunks && !has_length });
+        Ok(Response::from_parts(head, Either::Left(ResponseBody::new(body, reporter, rewriter, in_progress))))
     }
 
     /// Shows a request to the observer. False if it must not be forwarded.
-    async fn record(
-        &self,
-        reporter: &ExchangeReporter,
-        head: &Parts,
-        url_session: Option<McpSessionId>,
-        body: &RequestBody,
-    ) -> bool {
-        let value = |name| value(&head.headers, name);
-        let is_stateless = match value("mcp-protocol-version") {
-            Some(version) => version >= STATELESS_SINCE,
-            None => memchr::memmem::find(&body.start, b"io.modelcontextprotocol/protocolVersion").is_some(),
-        };
-        let method = match head.method {
-            Method::GET => mcp::Method::Get,
-            Method::POST => mcp::Method::Post,
-            Method::DELETE => mcp::Method::Delete,
-            _ => mcp::Method::Other,
-        };
-        let request = HttpRequest {
-            method,
-            is_endpoint: self.upstream.is_endpoint(head.uri.path()),
-            is_stateless,
-            mcp_session: value("mcp-session-id").filter(|_| !is_stateless).map(McpSessionId::of_header),
-            url_session,
-            revision: value("mcp-protocol-version").and_then(Revision::parse),
-            last_event_id: value("last-event-id").map(mcp::EventId::new),
-            coding: Coding::of(value("content-encoding")),
-            body: body.rest.is_none().then(|| body.start.clone()),
-        };
+    async fn record(&self, reporter: &ExchangeReporter, request: HttpRequest) -> bool {
+        // The budget bounds what a large body takes. Counted in full, it would fill the queue for all the others.
+        let size = request.body.as_ref().map_or(0, |body| body.len().min(budget::SMALL));
         if !self.fail_closed {
-            reporter.report(Phase::Request(request), body.start.len(), None);
+            reporter.report(Phase::Request(request), size, None);
             return true;
         }
         let (sender, receipt) = oneshot::channel();
-        reporter.report(
-            Phase::Request(request),
-            body.start.len(),
-            Some(Box::new(|recorded| _ = sender.send(recorded))),
-        );
+        reporter.report(Phase::Request(request), size, Some(Box::new(|recorded| _ = sender.send(recorded))));
         receipt.await == Ok(true)
+    }
+
+    /// Sends a request. A POST follows the upstream's redirects to itself here, so that its call is one exchange and one row.
+    async fn send(
+        &self,
+        mut head: Parts,
+        mut body: RequestBody,
+    ) -> Result<Response<Incoming>, legacy::Error> {
+        headers::strip_hop_by_hop(&mut head.headers);
+        // The body has been read already, so there is nothing left to wait for with `100-continue`.
+        head.headers.remove(header::EXPECT);
+        let mut redirects = 0;
+        loop {
+            let mut copy = body.whole().filter(|_| head.method == Method::POST && redirects < MOST_REDIRECTS);
+            let mut sending = pin!(self.pool.send(Request::from_parts(head.clone(), body)));
+            let response = loop {
+                if copy.as_ref().is_none_or(|copy| copy.len() <= budget::SMALL) {
+                    break sending.await?;
+                }
+                match tokio::time::timeout(REDIRECT_PATIENCE, &mut sending).await {
+                    Ok(response) => break response?,
+                    Err(_) => copy = copy.filter(|_| !self.budget.is_short()),
+                }
+            };
+            // These two say that the request did not run. A cookie would have to come from the client.
+            let is_repeatable = matches!(response.status().as_u16(), 307 | 308)
+                && !response.headers().contains_key(header::SET_COOKIE);
+            let target = is_repeatable.then(|| self.own_location(response.headers())).flatten();
+            let Some((target, start)) = target.zip(copy) else { return Ok(response) };
+            head.uri = target.into();
+            if self.upstream.address(&mut head).is_err() {
+                return Ok(response);
+            }
+            body = RequestBody { start, rest: None };
+            redirects += 1;
+        }
+    }
+
+    fn own_location(&self, headers: &HeaderMap) -> Option<PathAndQuery> {
+        self.upstream.own_target(headers.get(header::LOCATION)?.to_str().ok()?)
+    }
+
+    /// Makes a redirect to the upstream itself relative, and warns of one that leads away.
+    fn keep_client_on_proxy(&self, headers: &mut HeaderMap) {
+        let own =
+            self.own_location(headers).and_then(|target| self.upstream.for_client(&target).parse().ok());
+        if let Some(location) = own {
+            headers.insert(header::LOCATION, location);
+        } else if headers
+            .get(header::LOCATION)
+            .is_some_and(|url| url.as_bytes().windows(2).any(|pair| pair == b"//"))
+            && !self.has_redirected.swap(true, Relaxed)
+        {
+            self.diagnostics.emit(
+                "the upstream redirects to another server, and a client that follows it there is not recorded; give --upstream the final URL",
+            );
+        }
     }
 
     fn bad_gateway(&self, error: &legacy::Error) -> ProxyResponse {
@@ -198,25 +229,6 @@ impl Proxy {
             self.diagnostics.emit(&message);
         }
         own_reply(StatusCode::BAD_GATEWAY, &message)
-    }
-}
-
-fn value<'a>(headers: &'a HeaderMap, name: &'static str) -> Option<&'a [u8]> {
-    headers.get(name).map(|value| value.as_bytes())
-}
-
-fn strip_hop_by_hop(headers: &mut HeaderMap) {
-    let listed = headers
-        .get_all(header::CONNECTION)
-        .into_iter()
-        .flat_map(|value| value.to_str().unwrap_or_default().split(','));
-    let listed: Vec<_> = listed.map(str::trim).collect();
-    let is_hop = |name: &&header::HeaderName| {
-        HOP_BY_HOP.contains(&name.as_str())
-            || listed.iter().any(|hop| hop.eq_ignore_ascii_case(name.as_str()))
-    };
-    for name in headers.keys().filter(is_hop).cloned().collect::<Vec<_>>() {
-        headers.remove(name);
     }
 }
 

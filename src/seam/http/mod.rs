@@ -1,13 +1,18 @@
-//! The Streamable HTTP seam: a reverse proxy for one upstream. The async runtime lives here and nowhere else.
+//! The HTTP seam: a reverse proxy for one upstream. The async runtime lives here and nowhere else.
 //!
 //! The runtime forwards, and notes the headers that matter. Decompressing, parsing and pairing happen on the observer thread, which is
 //! sent each request before the upstream is, so cause comes before effect here too.
 
-mod body;
+mod budget;
+mod connection;
+mod endpoint;
 mod forward;
 mod guard;
+mod headers;
 mod listen;
 mod pool;
+mod request;
+mod response;
 mod upstream;
 
 use std::io;
@@ -82,7 +87,11 @@ fn run(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> Re
     on_ready(&format!("http://{address}{}", options.upstream.path()));
 
     let proxy = Proxy::new(upstream, pool, options.hosts, recorder.queue.clone(), stop, settings);
-    runtime.spawn(listen::accept(tokio::net::TcpListener::from_std(listener)?, Arc::new(proxy)));
+    runtime.spawn(listen::accept(
+        tokio::net::TcpListener::from_std(listener)?,
+        Arc::new(proxy),
+        settings.diagnostics,
+    ));
     let (end, code) = match runtime.block_on(stops.recv()) {
         Some(Shutdown::Signal(number)) => (End { signal: Some(number), ..End::new(EndReason::Signal) }, 0),
         _ => {

@@ -14,7 +14,8 @@ use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-use super::body::{BUFFER, RequestBody};
+use super::connection::BUFFER;
+use super::request::RequestBody;
 use crate::diagnostics::Diagnostics;
 use crate::net::Connector;
 

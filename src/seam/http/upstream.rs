@@ -1,11 +1,12 @@
 //! The address of the one server that the proxy talks to.
 
 use std::io;
+use std::sync::{Mutex, PoisonError};
 
 use base64::Engine;
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue};
 use hyper::http::request::Parts;
-use hyper::http::uri::Authority;
+use hyper::http::uri::{Authority, PathAndQuery, Scheme};
 use hyper::{Uri, Version};
 
 use crate::command::redact;
@@ -17,6 +18,8 @@ pub struct Upstream {
     host: HeaderValue,
     /// The `user:password` in the URL, as an `Authorization` header.
     login: Option<HeaderValue>,
+    /// The path that the last `endpoint` event of HTTP+SSE named. It gets the login too.
+    messages_path: Mutex<Option<String>>,
 }
 
 impl Upstream {
@@ -32,7 +35,13 @@ impl Upstream {
         };
         let authority = host.parse().map_err(io::Error::other)?;
         let host = host.parse().map_err(io::Error::other)?;
-        Ok(Self { url: url.clone(), authority, host, login: login.and_then(basic) })
+        Ok(Self {
+            url: url.clone(),
+            authority,
+            host,
+            login: login.and_then(basic),
+            messages_path: Mutex::default(),
+        })
     }
 
     /// The URL as it may be recorded: with no login, no query, and no part of its path that might be a secret.
@@ -57,27 +66,98 @@ impl Upstream {
 
     /// Readdresses a request. It keeps its path, and at the endpoint gains the query and login of `--upstream`.
     pub fn address(&self, request: &mut Parts) -> Result<(), hyper::http::Error> {
-        let mut target = request
-            .uri
-            .path_and_query()
-            .cloned()
-            .unwrap_or_else(|| hyper::http::uri::PathAndQuery::from_static("/"));
-        if self.is_endpoint(target.path()) {
-            if let Some(query) =
-                self.url.query().filter(|query| target.query().is_none_or(|own| !own.contains(query)))
-            {
-                target =
-                    format!("{target}{}{query}", if target.query().is_some() { '&' } else { '?' }).parse()?;
-            }
-            if let Some(login) = &self.login {
-                request.headers.entry(AUTHORIZATION).or_insert_with(|| login.clone());
-            }
+        let mut target =
+            request.uri.path_and_query().cloned().unwrap_or_else(|| PathAndQuery::from_static("/"));
+        let is_endpoint = self.is_endpoint(target.path());
+        let is_missing = |query: &&str| is_endpoint && target.query().is_none_or(|own| !own.contains(query));
+        if let Some(query) = self.url.query().filter(is_missing) {
+            target =
+                format!("{target}{}{query}", if target.query().is_some() { '&' } else { '?' }).parse()?;
         }
-        let scheme = self.url.scheme().cloned().unwrap_or(hyper::http::uri::Scheme::HTTP);
+        if let Some(login) = &self.login
+            && (is_endpoint
+                || self.messages_path.lock().is_ok_and(|path| path.as_deref() == Some(target.path())))
+        {
+            request.headers.entry(AUTHORIZATION).or_insert_with(|| login.clone());
+        }
+        let scheme = self.url.scheme().cloned().unwrap_or(Scheme::HTTP);
         request.uri =
             Uri::builder().scheme(scheme).authority(self.authority.clone()).path_and_query(target).build()?;
         request.headers.insert(HOST, self.host.clone());
         request.version = Version::HTTP_11;
         Ok(())
+    }
+
+    /// The path and query of a URL that the upstream gives, if it starts at the root of the upstream itself.
+    pub fn own_target(&self, url: &str) -> Option<PathAndQuery> {
+        let is_own = |url: &Uri| {
+            let port = |url: &Uri| {
+                url.port_u16().unwrap_or(if url.scheme() == Some(&Scheme::HTTPS) { 443 } else { 80 })
+            };
+            // A server behind a TLS front may not know of it, and then calls itself `http`.
+            let has_our_scheme = url.scheme() == self.url.scheme() || url.scheme() == Some(&Scheme::HTTP);
+            let has_our_port = url.port_u16() == self.url.port_u16() || port(url) == port(&self.url);
+            has_our_scheme
+                && has_our_port
+                && url.host().is_some_and(|host| host.eq_ignore_ascii_case(self.authority.host()))
+        };
+        let target = match url.strip_prefix("//") {
+            Some(rest) => return self.own_target(&format!("{}://{rest}", self.url.scheme_str()?)),
+            None if url.starts_with('/') => url.parse().ok()?,
+            None => url.parse::<Uri>().ok().filter(is_own)?.path_and_query()?.clone(),
+        };
+        // A client would take `//host/path` and `/\host/path` for another server.
+        Some(target)
+            .filter(|target| !target.path().get(1..).is_some_and(|rest| rest.starts_with(['/', '\\'])))
+    }
+
+    /// A URL for the client that leads to `target` through the proxy. It lacks the query that `address` adds.
+    pub fn for_client(&self, target: &PathAndQuery) -> String {
+        let added: Vec<_> = self
+            .url
+            .query()
+            .filter(|_| self.is_endpoint(target.path()))
+            .unwrap_or_default()
+            .split('&')
+            .collect();
+        let kept: Vec<_> = target
+            .query()
+            .into_iter()
+            .flat_map(|query| query.split('&'))
+            .filter(|pair| !added.contains(pair))
+            .collect();
+        format!("{}{}{}", target.path(), if kept.is_empty() { "" } else { "?" }, kept.join("&"))
+    }
+
+    pub fn note_messages_path(&self, path: &str) {
+        *self.messages_path.lock().unwrap_or_else(PoisonError::into_inner) = Some(path.into());
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn only_the_upstreams_own_urls_are_led_through_the_proxy() {
+        let upstream = Upstream::new(&"https://shop.test/mcp?key=secret".parse().unwrap()).unwrap();
+        let cases = [
+            ("https://SHOP.test:443/mcp/?key=secret&page=2", Some("/mcp/?page=2")),
+            ("http://shop.test/mcp/?key=secret", Some("/mcp/")),
+            ("//shop.test/login", Some("/login")),
+            ("/v2?key=secret", Some("/v2?key=secret")),
+            ("https://shop.test:8443/mcp", None),
+            ("https://shop.test.other.test/mcp", None),
+            ("https://shop.test//other.test/", None),
+            ("//other.test/mcp", None),
+            ("mcp/", None),
+        ];
+        for (url, expected) in cases {
+            assert_eq!(
+                upstream.own_target(url).map(|target| upstream.for_client(&target)).as_deref(),
+                expected,
+                "{url}"
+            );
+        }
     }
 }
