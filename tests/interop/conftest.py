@@ -87,6 +87,11 @@ class Home:
         self.started.append(subprocess.Popen(command, env=self.env, cwd=self.path, **options))
         return self.started[-1]
 
+    def stop(self):
+        for process in self.started:
+            process.kill()
+            process.wait()
+
     def recorder(self, *flags, ledger=None):
         return [BIN, "--ledger", ledger or self.ledger, *flags, "--"]
 
@@ -119,6 +124,4 @@ class Home:
 def home(tmp_path):
     home = Home(tmp_path)
     yield home
-    for process in home.started:
-        process.kill()
-        process.wait()
+    home.stop()

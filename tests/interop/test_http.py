@@ -1,11 +1,12 @@
 """Official clients reach SDK servers through `http`, in both eras and over TLS."""
 
 import subprocess
+import sys
 import urllib.error
 import urllib.request
 
 import pytest
-from conftest import BIN, PEERS, SHOP_2025, SHOP_2026, call, free_port, pick, wait_for_port
+from conftest import BIN, HERE, PEERS, SHOP_2025, SHOP_2026, call, free_port, pick, wait_for_port
 
 STEPS = [
     {"tool": "add", "args": {"a": 1, "b": 0.5}},
@@ -27,7 +28,7 @@ def with_tls(home, port):
     """Puts a test certificate before a port, and returns the new port."""
     new = ["openssl", "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-nodes"]
     home.run(*new, "-subj", "/CN=test root", "-keyout", "ca.key", "-out", "ca.pem")
-    leaf = ["-addext", "subjectAltName=DNS:localhost", "-addext", "basicConstraints=CA:FALSE"]
+    leaf = ["-addext", "subjectAltName=DNS:localhost,DNS:shop.test", "-addext", "basicConstraints=CA:FALSE"]
     home.run(*new, *leaf, "-subj", "/CN=localhost", "-CA", "ca.pem", "-CAkey", "ca.key", "-keyout", "k", "-out", "c")
     outer = free_port()
     home.start(SHOP_2025[0], str(PEERS / "tls_front.py"), str(outer), str(port), "c", "k", stderr=subprocess.DEVNULL)
@@ -93,3 +94,55 @@ def test_an_upstream_that_cannot_be_trusted_or_reached_is_502(home, fault):
     process.terminate()
     process.wait()
     assert pick(home.complete_rows("http"), "tool_call", "status", "reason") == ["unanswered upstream_unreachable"]
+
+
+@pytest.mark.parametrize(
+    ("client", "transport"),
+    [
+        ("typescript1", "mounted"),
+        ("python1", "mounted"),
+        ("python2", "mounted"),
+        ("typescript1", "sse"),
+        ("python1", "sse"),
+    ],
+)
+def test_a_server_that_redirects_or_speaks_http_with_sse_is_recorded_truly(home, client, transport):
+    home.env["SHOP_TRANSPORT"] = transport
+    plan = [step for step in STEPS if client == "typescript1" or "then" not in step]
+    upstream = f"http://127.0.0.1:{serve(home, SHOP_2025)}/{'sse' if transport == 'sse' else 'mcp'}"
+    process, url = proxy(home, upstream)
+    assert home.client(client, plan, [url]) == home.client(client, plan, [upstream])
+    process.terminate()
+    assert process.wait() == 0
+    rows = home.complete_rows("http")
+    cancelled = ["slow cancelled"] if client == "typescript1" else []
+    assert pick(rows, "tool_call", "tool", "status", "reason") == [
+        "add ok",
+        "slow ok",
+        "summarize ok",
+        *cancelled,
+        "nope error",
+    ]
+    assert "sampling/createMessage ok" in pick(rows, "mcp_request", "method", "status")
+    assert "unparsed_server_frames" not in rows[-1]
+
+
+@pytest.mark.parametrize(("variable", "scheme"), [("HTTPS_PROXY", "http"), ("all_proxy", "socks5h")])
+def test_an_upstream_behind_the_users_proxy_with_a_private_root(home, variable, scheme):
+    port = serve(home, SHOP_2025)
+    outer = home.start(
+        sys.executable, str(PEERS / "outer_proxy.py"), str(outer_port := free_port()), stdout=subprocess.PIPE
+    )
+    wait_for_port(outer_port)
+    upstream = f"https://shop.test:{with_tls(home, port)}/mcp"
+    home.env |= {variable: f"{scheme}://127.0.0.1:{outer_port}", "NODE_EXTRA_CA_CERTS": "ca.pem"}
+    process, url = proxy(home, upstream)
+    home.client("typescript1", STEPS[:1], [url])
+    process.terminate()
+    process.wait()
+    assert outer.stdout.readline() == b"shop.test\n"
+    assert pick(home.complete_rows("http"), "tool_call", "tool", "status") == ["add ok"]
+
+
+def test_the_official_conformance_suite_gives_the_same_results_through_the_proxy(home):
+    print(home.run(sys.executable, "-B", str(HERE / "conformance.py")))

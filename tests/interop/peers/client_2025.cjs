@@ -1,5 +1,6 @@
 // The TypeScript SDK 1.x as a client. Takes a plan and a command or a URL; prints what each step got.
 const { Client } = require("@modelcontextprotocol/sdk/client/index.js");
+const { SSEClientTransport } = require("@modelcontextprotocol/sdk/client/sse.js");
 const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio.js");
 const { StreamableHTTPClientTransport } = require("@modelcontextprotocol/sdk/client/streamableHttp.js");
 const { CreateMessageRequestSchema } = require("@modelcontextprotocol/sdk/types.js");
@@ -31,10 +32,9 @@ async function main(plan, [command, ...args]) {
   const client = new Client({ name: "typescript1", version: "1" }, { capabilities: { sampling: {}, tasks: {} } });
   const sampled = { role: "assistant", model: "m", content: { type: "text", text: "short" } };
   client.setRequestHandler(CreateMessageRequestSchema, () => sampled);
-  const remote = command.startsWith("http");
-  await client.connect(
-    remote ? new StreamableHTTPClientTransport(new URL(command)) : new StdioClientTransport({ command, args }),
-  );
+  const Remote = command.endsWith("/sse") ? SSEClientTransport : StreamableHTTPClientTransport;
+  const isRemote = command.startsWith("http");
+  await client.connect(isRemote ? new Remote(new URL(command)) : new StdioClientTransport({ command, args }));
   print(await client.listTools());
   for (const step of plan) await follow(client, step);
   await client.close();

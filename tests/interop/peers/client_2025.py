@@ -5,6 +5,7 @@ import json
 import sys
 
 from mcp import ClientSession, StdioServerParameters, types
+from mcp.client.sse import sse_client
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
@@ -14,7 +15,9 @@ async def sample(_context, _params):
 
 
 async def main(plan, target):
-    if target[0].startswith("http"):
+    if target[0].endswith("/sse"):
+        transport = sse_client(target[0])
+    elif target[0].startswith("http"):
         transport = streamable_http_client(target[0])
     else:
         transport = stdio_client(StdioServerParameters(command=target[0], args=target[1:]))

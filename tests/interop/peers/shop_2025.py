@@ -1,12 +1,20 @@
-"""A server of revision 2025-11-25 on the Python SDK 1.x: on stdio, or on the loopback port given."""
+"""A server of revision 2025-11-25 on the Python SDK 1.x: on stdio, or on the loopback port given.
 
+With a port, SHOP_TRANSPORT may be `sse`, or `mounted` for a mount at /mcp in Starlette, which redirects to /mcp/.
+"""
+
+import os
 import sys
 
 import anyio
+import uvicorn
 from mcp import types
 from mcp.server.fastmcp import Context, FastMCP
+from starlette.applications import Starlette
+from starlette.routing import Mount
 
 server = FastMCP("shop", host="127.0.0.1", port=int(sys.argv[1]) if sys.argv[1:] else 0, log_level="ERROR")
+server.settings.transport_security.allowed_hosts.append("shop.test:*")
 
 
 @server.tool()
@@ -37,4 +45,12 @@ async def summarize(text: str, context: Context) -> str:
     return answer.content.text
 
 
-server.run("streamable-http" if sys.argv[1:] else "stdio")
+transport = os.environ.get("SHOP_TRANSPORT", "streamable-http") if sys.argv[1:] else "stdio"
+if transport == "mounted":
+    server.settings.streamable_http_path = "/"
+    app = Starlette(
+        routes=[Mount("/mcp", server.streamable_http_app())], lifespan=lambda _: server.session_manager.run()
+    )
+    uvicorn.run(app, host="127.0.0.1", port=server.settings.port, log_level="error")
+else:
+    server.run(transport)
