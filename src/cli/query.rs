@@ -24,7 +24,8 @@ impl Paths {
     pub fn inputs(&self) -> Result<Inputs, Failure> {
         let inputs = Inputs::expand(&self.paths).map_err(Failure::could_not_look)?;
         for path in &inputs.left_out {
-            warn(format_args!("{} has no ledger rows, and is left out", path.display()));
+            let why = if path.is_dir() { "is a link to a folder" } else { "has no ledger rows" };
+            warn(format_args!("{} {why}, and is left out", path.display()));
         }
         Ok(inputs)
     }

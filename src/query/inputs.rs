@@ -22,7 +22,8 @@ pub struct Inputs {
     pub ledgers: Vec<PathBuf>,
     /// A folder or several files were given, and so stand for all that there is.
     pub is_set: bool,
-    /// Files in a folder that are named like ledgers, but hold other data.
+    /// What a folder has that might have held rows, and is not read: a file that is named like a ledger and holds other
+    /// data, a link to a folder, or a link to nothing.
     pub left_out: Vec<PathBuf>,
     /// Checkpoints in a folder whose ledger is not there, rotated or otherwise.
     pub lone_checkpoints: Vec<PathBuf>,
@@ -79,12 +80,13 @@ fn search(folder: &Path, inputs: &mut Inputs) {
             search(&path, inputs);
         } else if names::ledger_of_checkpoint(&path).is_some_and(|ledger| !ledger.exists()) {
             inputs.lone_checkpoints.push(path);
+        } else if path.is_dir() {
+            inputs.left_out.push(path);
         } else if entry.file_name().to_string_lossy().contains(".jsonl")
             && !names::is_sidecar(&path)
             && path.extension().is_none_or(|extension| extension != "tlog-proof")
-            && path.is_file()
         {
-            if is_other_data(&path) {
+            if !path.is_file() || is_other_data(&path) {
                 inputs.left_out.push(path);
             } else {
                 inputs.ledgers.push(path);

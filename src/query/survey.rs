@@ -29,13 +29,14 @@ pub struct Surveyed {
     pub strays: Vec<Stray>,
 }
 
-/// Evidence that has no ledger among those that were read.
+/// Something that was given, and is no ledger or belongs to none that was read.
 pub enum Stray {
-    /// Its ledger should have been among them.
+    /// Evidence whose ledger should have been among them.
     Lost(Unmatched),
     /// Only one file was asked about, or it may belong to a ledger whose own evidence was not found.
     Unasked(Unmatched),
     Checkpoint(PathBuf),
+    LeftOut(PathBuf),
 }
 
 /// All that was found of one ledger.
@@ -87,8 +88,13 @@ impl Survey<'_> {
             }
         };
         let unmatched = matcher.into_iter().flat_map(Matcher::unmatched).map(stray);
-        let strays =
+        let mut strays: Vec<_> =
             unmatched.chain(inputs.lone_checkpoints.iter().cloned().map(Stray::Checkpoint)).collect();
+        let pin_file = self.evidence.and_then(|evidence| evidence.pin_file.as_ref());
+        let is_pin_file = |path: &PathBuf| {
+            pin_file.is_some_and(|pins| same_file::is_same_file(pins, path).unwrap_or(false))
+        };
+        strays.extend(inputs.left_out.iter().filter(|path| !is_pin_file(path)).cloned().map(Stray::LeftOut));
         Surveyed { ledgers, strays }
     }
 

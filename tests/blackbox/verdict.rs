@@ -200,3 +200,20 @@ fn the_page_tells_an_idle_day_from_an_unrecorded_one() {
     assert!(page.contains("<ul><li>2026-03-04 00:00:00 to 2026-03-06 00:00:00 UTC (2.0 days)</li></ul>"));
     assert_eq!(page.matches("<i style=\"left:").count(), 2);
 }
+
+#[test]
+fn what_a_folder_leaves_out_keeps_it_from_being_green() {
+    let home = Home::new();
+    let key = signed(&home, "a");
+    std::fs::rename(home.path("pins"), home.path("all/pins.jsonl")).unwrap();
+    let evidence = ["all", "--vkey", &key, "--witness", "all/pins.jsonl"];
+    assert_eq!(judge(&home, &evidence).1["tone"], "good");
+    home.write("all/wrecked.jsonl", "garbage");
+    #[cfg(unix)]
+    for (target, link) in [("nothing", "all/dangling.jsonl"), ("..", "all/folder")] {
+        std::os::unix::fs::symlink(target, home.path(link)).unwrap();
+    }
+    let (_, verdict) = judge(&home, &evidence);
+    assert!(verdict["tone"] == "calm" && has(&verdict, "findings", "wrecked.jsonl"));
+    assert_eq!(verdict["findings"].as_array().unwrap().len(), if cfg!(unix) { 3 } else { 1 });
+}

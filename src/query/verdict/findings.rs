@@ -126,6 +126,11 @@ pub fn of_stray(stray: &Stray) -> Finding {
             Topic::Unchecked("evidence of a ledger that was not given"),
             unmatched.owner.to_string(),
         ),
+        Stray::LeftOut(path) => (
+            Tone::Calm,
+            Topic::Unchecked("a file that was left out"),
+            format!("{} was left out, as no ledger or as a link; name it to have it checked", path.display()),
+        ),
         Stray::Checkpoint(path) => (
             Tone::Calm,
             Topic::Unchecked("a checkpoint without its ledger"),
