@@ -29,14 +29,10 @@ const COUNTS: [(&str, Status); Status::COUNT] = [
     ("open_calls", Status::Open),
 ];
 
-/// One object for each ledger. If there are several, each ledger that the evidence names and that is not there has one too.
+/// One object for each ledger, and one for each that the evidence names and that is not there.
 pub fn ledgers(surveyed: &Surveyed, complete: bool) -> Vec<Value> {
-    let mut objects: Vec<_> =
-        surveyed.each().map(|(found, verdict)| ledger(found, &verdict, complete)).collect();
-    if surveyed.ledgers.len() > 1 {
-        objects.extend(surveyed.strays.iter().filter_map(lost_ledger));
-    }
-    objects
+    let read = surveyed.each().map(|(found, verdict)| ledger(found, &verdict, complete));
+    read.chain(surveyed.strays.iter().filter_map(lost_ledger)).collect()
 }
 
 fn lost_ledger(stray: &Stray) -> Option<Value> {

@@ -217,3 +217,14 @@ fn what_a_folder_leaves_out_keeps_it_from_being_green() {
     assert!(verdict["tone"] == "calm" && has(&verdict, "findings", "wrecked.jsonl"));
     assert_eq!(verdict["findings"].as_array().unwrap().len(), if cfg!(unix) { 3 } else { 1 });
 }
+
+#[test]
+fn the_last_ledger_left_is_not_blamed_for_a_lost_one() {
+    let home = Home::new();
+    for name in ["a", "b"] {
+        signed(&home, name);
+    }
+    std::fs::remove_file(home.path("all/b.jsonl")).unwrap();
+    let lines = home.run(&["verify", "--json", "all", "--witness", "pins"]).exits(1).lines();
+    assert_eq!([&lines[0]["ok"], &lines[0]["complete"], &lines[1]["ok"]], [true, true, false]);
+}

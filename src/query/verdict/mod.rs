@@ -45,20 +45,21 @@ pub struct Verdict {
 
 impl Surveyed {
     pub fn verdict(&self) -> Verdict {
-        Verdict::of(&self.ledgers, &self.strays)
+        Verdict::of(&self.ledgers, &Vec::from_iter(&self.strays))
     }
 
-    /// Each ledger with its own verdict. That of a single ledger is the verdict on the whole.
+    /// Each ledger with its own verdict. A single ledger's also has what else was not checked, but no other ledger's loss.
     pub fn each(&self) -> impl Iterator<Item = (&LedgerReport, Verdict)> {
-        let strays = if self.ledgers.len() == 1 { &self.strays[..] } else { &[] };
-        self.ledgers.iter().map(move |ledger| (ledger, Verdict::of(std::slice::from_ref(ledger), strays)))
+        let is_own = |stray: &&Stray| self.ledgers.len() == 1 && !matches!(stray, Stray::Lost(_));
+        let strays: Vec<_> = self.strays.iter().filter(is_own).collect();
+        self.ledgers.iter().map(move |ledger| (ledger, Verdict::of(std::slice::from_ref(ledger), &strays)))
     }
 }
 
 impl Verdict {
-    fn of(ledgers: &[LedgerReport], strays: &[Stray]) -> Self {
+    fn of(ledgers: &[LedgerReport], strays: &[&Stray]) -> Self {
         let mut findings: Vec<_> = ledgers.iter().flat_map(findings::of_ledger).collect();
-        findings.extend(strays.iter().map(findings::of_stray));
+        findings.extend(strays.iter().copied().map(findings::of_stray));
         findings.sort_by_key(|finding| (Reverse(finding.tone), finding.topic));
         let vouching = Vouching::of(ledgers);
         let failure = ledgers.iter().filter_map(LedgerReport::evidence_failure).max();
