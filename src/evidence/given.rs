@@ -3,11 +3,14 @@
 use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
+use super::keys::Verifier;
+use super::owners;
 use super::pinfile::{PinFile, PinFileError, default_namespace};
 use super::policy::Policy;
 use super::report::{EvidenceFailure, Level};
-use super::stored::{checkpoint_path, read_text};
+use super::stored::read_text;
 use super::vouch::EvidenceCheck;
+use crate::ledger::names;
 
 #[derive(Debug, Default)]
 pub struct Evidence {
@@ -41,21 +44,34 @@ pub struct Matcher<'a> {
     pin_file: Option<(&'a Path, Result<PinFile, PinFileError>)>,
     /// With a single ledger, `--ns` is not needed if the pin file has one name.
     is_alone: bool,
+    /// The ledgers whose pins were found by their rows and not by their names.
+    owners: HashMap<PathBuf, String>,
+    /// Their namespaces, which no other ledger then gets by its name.
+    owned: BTreeSet<String>,
     used_namespaces: BTreeSet<String>,
-    /// The first ledger whose checkpoint had each origin.
-    used_origins: HashMap<String, PathBuf>,
+    /// By a key's text: the first ledger that it has signed.
+    used_keys: HashMap<String, PathBuf>,
     without_pins: usize,
     without_checkpoint: usize,
 }
 
 impl Evidence {
-    pub fn matcher(&self, ledgers: usize) -> Matcher<'_> {
+    pub fn matcher(&self, ledgers: &[PathBuf]) -> Matcher<'_> {
+        let pin_file = self.pin_file.as_deref().map(|path| (path, PinFile::read(path)));
+        let owners = match &pin_file {
+            Some((_, Ok(file))) if ledgers.len() > 1 => {
+                owners::by_content(ledgers, &file.pins, self.namespace.as_deref())
+            }
+            _ => HashMap::new(),
+        };
         Matcher {
             evidence: self,
-            pin_file: self.pin_file.as_deref().map(|path| (path, PinFile::read(path))),
-            is_alone: ledgers == 1,
+            pin_file,
+            is_alone: ledgers.len() == 1,
+            owned: owners.values().cloned().collect(),
+            owners,
             used_namespaces: BTreeSet::new(),
-            used_origins: HashMap::new(),
+            used_keys: HashMap::new(),
             without_pins: 0,
             without_checkpoint: 0,
         }
@@ -66,9 +82,7 @@ impl Matcher<'_> {
     /// Reads a ledger's evidence and asks the witnesses, before the ledger itself is read.
     pub fn begin(&mut self, ledger: &Path) -> EvidenceCheck {
         let mut check = self.check_checkpoint(ledger);
-        match check
-            .origin()
-            .map(|origin| self.used_origins.entry(origin.into()).or_insert_with(|| ledger.into()))
+        match check.signer().map(|key| self.used_keys.entry(key.to_string()).or_insert_with(|| ledger.into()))
         {
             Some(first) if first != ledger => {
                 let problem = format!(
@@ -86,7 +100,7 @@ impl Matcher<'_> {
 
     fn check_checkpoint(&self, ledger: &Path) -> EvidenceCheck {
         let Some(policy) = &self.evidence.policy else { return EvidenceCheck::default() };
-        let path = self.evidence.checkpoint.clone().unwrap_or_else(|| checkpoint_path(ledger));
+        let path = self.evidence.checkpoint.clone().unwrap_or_else(|| names::checkpoint_to_read(ledger));
         let mut tries = 0;
         loop {
             let mut check = EvidenceCheck::default();
@@ -107,18 +121,23 @@ impl Matcher<'_> {
         let (level, problem) = match file {
             Ok(PinFile { pins, .. }) => {
                 let only = pins.keys().next().filter(|_| self.is_alone && pins.len() == 1).cloned();
-                let namespace =
+                let by_name =
                     self.evidence.namespace.clone().or(only).unwrap_or_else(|| default_namespace(ledger));
-                if let Some(pins) = pins.get(&namespace) {
+                let namespace =
+                    self.owners.get(ledger).or(Some(&by_name).filter(|name| !self.owned.contains(*name)));
+                if let Some((namespace, pins)) = namespace.and_then(|namespace| pins.get_key_value(namespace))
+                {
                     self.used_namespaces.insert(namespace.clone());
-                    return check.set_pins(namespace, pins);
+                    return check.set_pins(namespace.clone(), pins);
                 }
                 let names: Vec<_> = pins.keys().take(20).map(String::as_str).collect();
                 let more = if pins.len() > names.len() { ", …" } else { "" };
-                (
-                    Level::Unsure,
-                    format!("has no pin for '{namespace}'; give --ns one of [{}{more}]", names.join(", ")),
-                )
+                let problem = if self.is_alone {
+                    format!("has no pin for '{by_name}'; give --ns one of [{}{more}]", names.join(", "))
+                } else {
+                    "has no pin for this ledger, by its name or by its rows; run pin".into()
+                };
+                (Level::Unsure, problem)
             }
             Err(PinFileError::Io(error)) => (Level::Unsure, format!("cannot be read: {error}")),
             Err(broken) => (Level::Failed(EvidenceFailure::BrokenPins), format!("is broken: {broken}")),
@@ -128,20 +147,22 @@ impl Matcher<'_> {
     }
 
     /// What is left over once every ledger has had its turn. With `--ns`, the other names in the pin file are not asked about.
-    pub fn unmatched(self) -> Vec<Unmatched> {
+    /// `new_files` ledgers were found without evidence only because a rotation has just begun them.
+    pub fn unmatched(self, new_files: usize) -> Vec<Unmatched> {
         let keys = self.evidence.policy.iter().flat_map(|policy| &policy.logs);
-        let origins: BTreeSet<_> =
-            keys.map(|key| &key.name).filter(|name| !self.used_origins.contains_key(*name)).collect();
+        let unused: BTreeSet<_> = keys
+            .filter(|key| !self.used_keys.contains_key(&key.to_string()))
+            .map(Verifier::fingerprint)
+            .collect();
         let file =
             self.pin_file.and_then(|(_, file)| file.ok()).filter(|_| self.evidence.namespace.is_none());
         let mut namespaces: Vec<_> = file.into_iter().flat_map(|file| file.pins.into_keys()).collect();
         namespaces.retain(|namespace| !self.used_namespaces.contains(namespace));
 
-        let lacks_signed = origins.len() > self.without_checkpoint;
-        let lacks_pinned = namespaces.len() > self.without_pins;
-        let keys = origins
-            .into_iter()
-            .map(|origin| Unmatched { owner: Owner::Key(origin.clone()), lacks_a_ledger: lacks_signed });
+        let lacks_signed = unused.len() > self.without_checkpoint.saturating_sub(new_files);
+        let lacks_pinned = namespaces.len() > self.without_pins.saturating_sub(new_files);
+        let keys =
+            unused.into_iter().map(|key| Unmatched { owner: Owner::Key(key), lacks_a_ledger: lacks_signed });
         let pins = namespaces
             .into_iter()
             .map(|name| Unmatched { owner: Owner::Pins(name), lacks_a_ledger: lacks_pinned });

@@ -9,6 +9,7 @@ mod given;
 mod keys;
 mod merkle;
 mod note;
+mod owners;
 mod pin;
 mod pinfile;
 mod policy;

@@ -40,8 +40,8 @@ pub struct EvidenceCheck {
 }
 
 impl EvidenceCheck {
-    pub(super) fn origin(&self) -> Option<&str> {
-        self.checkpoint.as_ref().map(|(checkpoint, _)| checkpoint.origin.as_str())
+    pub(super) fn signer(&self) -> Option<&Verifier> {
+        self.checkpoint.as_ref().map(|(_, key)| key)
     }
 
     pub(super) fn has_witness_ahead(&self) -> bool {

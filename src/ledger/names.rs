@@ -39,10 +39,14 @@ pub fn split_inflight(path: &Path) -> Option<(PathBuf, &str)> {
     Some((path.with_file_name(stem.file_stem()?), stem.extension()?.to_str()?))
 }
 
-/// The ledger that `path` is a rotated file of, going by its name: `a.jsonl` for `a.jsonl.1` or `a.jsonl-20260301.gz`.
+/// The ledger that `path` is a rotated file of, going by its name: `a.jsonl` for `a.jsonl.1`, `a.jsonl-20260301.gz` or
+/// `a-20260301.jsonl`.
 pub fn rotated_from(path: &Path) -> Option<PathBuf> {
     let (stem, suffix) = path.file_name()?.to_str()?.rsplit_once(".jsonl")?;
-    suffix.starts_with(['.', '-']).then(|| path.with_file_name(format!("{stem}.jsonl")))
+    let is_date = |text: &str| text.len() >= 8 && text.bytes().all(|byte| byte.is_ascii_digit());
+    let undated = stem.rsplit_once('-').filter(|(_, date)| is_date(date)).map(|(undated, _)| undated);
+    let stem = undated.or(suffix.starts_with(['.', '-']).then_some(stem))?;
+    Some(path.with_file_name(format!("{stem}.jsonl")))
 }
 
 /// The ledger, if `path` is that of its checkpoint.
@@ -57,6 +61,14 @@ pub fn temporary(path: &Path) -> PathBuf {
 
 pub fn checkpoint(ledger: &Path) -> PathBuf {
     beside(ledger, CHECKPOINT)
+}
+
+/// The same, except that a ledger which has been gzipped in place keeps the checkpoint of its old name.
+pub fn checkpoint_to_read(ledger: &Path) -> PathBuf {
+    let own = checkpoint(ledger);
+    let plain = ledger.with_extension("");
+    let is_gzipped = ledger.extension().is_some_and(|extension| extension == "gz");
+    if is_gzipped && !own.exists() && !plain.exists() { checkpoint(&plain) } else { own }
 }
 
 /// How far `--auto-pin` has read a ledger that it pins without a key.

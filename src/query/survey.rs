@@ -63,7 +63,7 @@ impl Survey<'_> {
     /// Reads the ledgers one after another, and shows each line to `visit` with the index of its file.
     pub fn run(&self, inputs: &Inputs, mut visit: impl FnMut(usize, Line) + Send) -> Surveyed {
         let paths = &inputs.ledgers;
-        let mut matcher = self.evidence.map(|evidence| evidence.matcher(paths.len()));
+        let mut matcher = self.evidence.map(|evidence| evidence.matcher(paths));
         let opener = Opener::of(paths, self.bytes_read.clone());
         let mut audit = Audit::default();
         let mut ledgers = Vec::new();
@@ -79,6 +79,14 @@ impl Survey<'_> {
             ledgers[finding.file].findings.push(finding);
         }
         relate(&mut ledgers);
+        let mut new_files = 0;
+        for ledger in
+            ledgers.iter_mut().filter(|ledger| ledger.awaits_first_row && ledger.evidence_failure().is_none())
+        {
+            // There has been nothing to pin yet.
+            ledger.evidence = None;
+            new_files += 1;
+        }
 
         let stray = |unmatched: Unmatched| {
             if inputs.is_set && unmatched.lacks_a_ledger {
@@ -87,7 +95,7 @@ impl Survey<'_> {
                 Stray::Unasked(unmatched)
             }
         };
-        let unmatched = matcher.into_iter().flat_map(Matcher::unmatched).map(stray);
+        let unmatched = matcher.into_iter().flat_map(|matcher| matcher.unmatched(new_files)).map(stray);
         let mut strays: Vec<_> =
             unmatched.chain(inputs.lone_checkpoints.iter().cloned().map(Stray::Checkpoint)).collect();
         let pin_file = self.evidence.and_then(|evidence| evidence.pin_file.as_ref());
@@ -141,7 +149,7 @@ impl Survey<'_> {
             open_sessions,
             dates,
             hash: hash.filter(|_| read.is_ok()).map(FileHash::finish),
-            unchecked_checkpoint: Some(names::checkpoint(path))
+            unchecked_checkpoint: Some(names::checkpoint_to_read(path))
                 .filter(|checkpoint| !has_key && checkpoint.is_file()),
             copy_of: None,
             awaits_first_row: false,

@@ -228,3 +228,52 @@ fn the_last_ledger_left_is_not_blamed_for_a_lost_one() {
     let lines = home.run(&["verify", "--json", "all", "--witness", "pins"]).exits(1).lines();
     assert_eq!([&lines[0]["ok"], &lines[0]["complete"], &lines[1]["ok"]], [true, true, false]);
 }
+
+#[test]
+fn two_keys_of_one_name_are_told_apart() {
+    let home = Home::new();
+    let keys = ["a", "b"].map(|name| {
+        let ledger = format!("all/{name}.jsonl");
+        home.record(&["--ledger", &ledger], "");
+        let vkey = home.run(&["keygen", "--origin", "example.com/fleet", "--out", name]).exits(0).out;
+        home.run(&["pin", &ledger, "--key", name]).exits(0);
+        vkey
+    });
+    let evidence = ["all", "--vkey", &keys[0], "--vkey", &keys[1]];
+    assert_eq!(judge(&home, &evidence).1["tone"], "good");
+    std::fs::remove_file(home.path("all/b.jsonl")).unwrap();
+    assert_eq!(judge(&home, &evidence).0, 1);
+}
+
+#[test]
+fn a_ledger_keeps_its_evidence_when_it_is_rotated_or_gzipped() {
+    let home = Home::new();
+    let keys = ["a", "b"].map(|name| signed(&home, name));
+    for suffix in ["", ".checkpoint"] {
+        std::fs::rename(
+            home.path(format!("all/a.jsonl{suffix}")),
+            home.path(format!("all/a-20260301.jsonl{suffix}")),
+        )
+        .unwrap();
+    }
+    home.write("all/a.jsonl", "");
+    home.write("all/b.jsonl.gz", gzip(home.read("all/b.jsonl").as_bytes()));
+    std::fs::remove_file(home.path("all/b.jsonl")).unwrap();
+    let evidence = ["all", "--vkey", &keys[0], "--vkey", &keys[1], "--witness", "pins"];
+    assert_eq!(judge(&home, &evidence).1["tone"], "good");
+    assert!(has(&judge(&home, &["all"]).1, "findings", "b.jsonl.checkpoint was not checked"));
+    home.record(&["--ledger", "all/a.jsonl"], "");
+    assert_eq!(judge(&home, &evidence).0, 3, "the new file is not pinned, and is not rewritten");
+}
+
+#[test]
+fn ledgers_that_share_a_file_name_find_their_own_pins() {
+    let home = Home::new();
+    for host in ["one", "two"] {
+        let ledger = format!("all/{host}/seam.jsonl");
+        home.record(&["--ledger", &ledger], "");
+        home.run(&["pin", &ledger, "--witness", "pins", "--ns", host]).exits(0);
+    }
+    assert_eq!(judge(&home, &["all", "--witness", "pins"]).1["tone"], "good");
+    assert_eq!(judge(&home, &["all", "--witness", "pins", "--ns", "two"]).0, 3);
+}

@@ -26,7 +26,7 @@ impl<'a> Vouching<'a> {
         Self {
             rows: ledgers.iter().map(LedgerReport::rows).sum(),
             vouched_rows: sound.iter().filter_map(|found| furthest(found)).map(|voucher| voucher.rows).sum(),
-            ledgers: ledgers.len(),
+            ledgers: ledgers.iter().filter(|ledger| !ledger.awaits_first_row).count(),
             sound,
         }
     }
@@ -74,10 +74,7 @@ impl<'a> Vouching<'a> {
                 unconfirmed().any(|found| found.pinned() > 0),
                 "an older ledger put back with its older pin file",
             ),
-            (
-                self.ledgers > 1 && self.sound.iter().any(|found| found.pinned() == 0),
-                "signed ledgers trading file names",
-            ),
+            (self.ledgers > 1 && !self.sound.is_empty(), "ledgers trading file names"),
             (true, "calls that went around the recorder"),
         ];
         limits.into_iter().filter_map(|(applies, limit)| applies.then_some(limit)).collect()
