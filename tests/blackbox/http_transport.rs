@@ -208,3 +208,33 @@ fn silent_connections_starve_neither_the_ledger_nor_a_client_and_busy_ones_bring
     until("room", || (status(&proxy.post("", CALL)) == "200").then_some(()));
     home.wait_for_calls(51);
 }
+
+#[test]
+fn a_relative_redirect_with_a_cookie_is_followed_and_the_login_goes_along() {
+    let mock = Mock::start(|request, _, stream| match request.head.split(' ').nth(1).unwrap() {
+        _ if request.header("authorization").is_none() => respond(stream, 401, "", ""),
+        "/old" => respond(stream, 307, "Location: new/\r\nSet-Cookie: a=1\r\n", ""),
+        _ => respond(stream, 200, &format!("{JSON}Set-Cookie: b=2\r\n"), RES),
+    });
+    let home = Home::new();
+    let proxy = Proxy::start(&home, &format!("{}/old", mock.url.replace("//", "//me:hunter2@")), &[]);
+    let ask = |start: &str, body: &str| Message::read(&mut proxy.send(start, "", body)).unwrap();
+    assert!(ask("POST /old", CALL).head.to_lowercase().contains("set-cookie: a=1\r\nset-cookie: b=2\r\n"));
+    let statuses = ["GET /new/", "GET /old", "GET /new/"].map(|start| status(&ask(start, "")).to_owned());
+    assert_eq!(statuses, ["401", "307", "200"]);
+    assert_eq!(pick(&proxy.rows(&home, 1), "tool_call", &["status"]), ["ok"]);
+}
+
+#[test]
+fn an_endpoint_is_rewritten_whatever_the_order_of_its_fields_and_a_foreign_one_gets_a_warning() {
+    let mock = Mock::start(|request, before, stream| {
+        let host = if before == 0 { request.header("host").unwrap() } else { "other.test" };
+        begin_events(stream, "", format!("data: http://{host}/messages\nevent: endpoint\n\n"));
+    });
+    let home = Home::new();
+    let mut proxy = Proxy::start(&home, &mock.url, &[]);
+    read_until(&mut proxy.send("GET /", "", ""), "data: /messages");
+    read_until(&mut proxy.send("GET /", "", ""), "data: http://other.test/messages");
+    proxy.live.child.kill().unwrap();
+    assert_eq!(proxy.live.finish().err.matches("where they are not recorded").count(), 1);
+}

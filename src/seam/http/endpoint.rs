@@ -17,13 +17,16 @@ pub struct EndpointRewriter {
     /// The start of a line whose end has not come.
     held: Vec<u8>,
     searched: usize,
-    is_in_endpoint_event: bool,
+    /// The stream's own path, against which a relative URL counts.
+    path: String,
+    /// The event has named a type other than `endpoint`. It may also name its type only after its data.
+    is_other_event: bool,
     pub is_done: bool,
 }
 
 impl EndpointRewriter {
-    pub fn new(upstream: Arc<Upstream>) -> Self {
-        Self { upstream, held: Vec::new(), searched: 0, is_in_endpoint_event: false, is_done: false }
+    pub fn new(upstream: Arc<Upstream>, path: String) -> Self {
+        Self { upstream, held: Vec::new(), searched: 0, path, is_other_event: false, is_done: false }
     }
 
     /// Takes the next bytes, and returns those that may be passed on. It is done after the first line of data.
@@ -53,10 +56,10 @@ impl EndpointRewriter {
         let value = value.trim();
         self.is_done = field == "data";
         if field == "event" {
-            self.is_in_endpoint_event = value == "endpoint";
+            self.is_other_event = value != "endpoint";
         }
-        let target = self.upstream.own_target(value).filter(|_| self.is_done && self.is_in_endpoint_event)?;
-        self.upstream.note_messages_path(target.path());
-        (value != target.as_str()).then(|| format!("data: {target}"))
+        let is_url =
+            self.is_done && !self.is_other_event && !value.is_empty() && !value.starts_with(['{', '[']);
+        Some(format!("data: {}", is_url.then(|| self.upstream.keep_on_proxy(value, &self.path))??))
     }
 }

@@ -11,8 +11,7 @@ use http_body_util::{Either, Full};
 use hyper::body::{Body, Incoming};
 use hyper::header::{self, HeaderMap};
 use hyper::http::request::Parts;
-use hyper::http::uri::PathAndQuery;
-use hyper::{Method, Request, Response, StatusCode, Version};
+use hyper::{Method, Request, Response, StatusCode, Uri, Version};
 use hyper_util::client::legacy;
 use tokio::sync::{mpsc, oneshot};
 
@@ -55,7 +54,7 @@ pub struct Proxy {
     exchanges: AtomicU64,
     /// These two keep each warning from being repeated for every request.
     is_down: AtomicBool,
-    has_redirected: AtomicBool,
+    has_stalled: AtomicBool,
 }
 
 impl Proxy {
@@ -79,7 +78,7 @@ impl Proxy {
             diagnostics: settings.diagnostics,
             exchanges: AtomicU64::new(0),
             is_down: AtomicBool::new(false),
-            has_redirected: AtomicBool::new(false),
+            has_stalled: AtomicBool::new(false),
         }
     }
 
@@ -101,6 +100,9 @@ impl Proxy {
             Ok(body) => body,
             Err(UploadError::Broken(error)) => return Err(error),
             Err(UploadError::Stalled) => {
+                if !self.has_stalled.swap(true, Relaxed) {
+                    self.diagnostics.emit("uploads are waiting for memory, so those that stall get 408");
+                }
                 return Ok(own_reply(
                     StatusCode::REQUEST_TIMEOUT,
                     "the body came too slowly while others waited; it was not forwarded",
@@ -109,7 +111,8 @@ impl Proxy {
         };
         let described =
             headers::describe_request(&head, body.whole(), self.upstream.is_endpoint(head.uri.path()));
-        let is_get = head.method == Method::GET;
+        let may_be_legacy = head.method == Method::GET && described.mcp_session.is_none();
+        let mut uri = head.uri.clone();
         let takes_chunks = head.version == Version::HTTP_11;
         if head.method == Method::CONNECT || self.upstream.address(&mut head).is_err() {
             return Ok(own_reply(StatusCode::BAD_REQUEST, "only plain requests are forwarded"));
@@ -128,7 +131,7 @@ impl Proxy {
                 "this request could not be recorded, and --fail-closed ends the session",
             ));
         }
-        let (mut head, body) = match self.send(head, body).await {
+        let (mut head, body) = match self.send(head, body, &mut uri).await {
             Ok(response) => response.into_parts(),
             Err(error) => {
                 reporter.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
@@ -136,16 +139,18 @@ impl Proxy {
             }
         };
         self.is_down.store(false, Relaxed);
-        if head.status.is_redirection() {
-            self.keep_client_on_proxy(&mut head.headers);
+        let redirect = location(&head.headers).filter(|_| head.status.is_redirection());
+        if let Some(own) = redirect.and_then(|url| self.upstream.keep_on_proxy(url, uri.path())?.parse().ok())
+        {
+            head.headers.insert(header::LOCATION, own);
         }
         let described = headers::describe_response(&head);
         let has_length =
             body.size_hint().exact().is_some() || head.headers.contains_key(header::CONTENT_LENGTH);
         let is_plain_stream =
             described.content_type == ContentType::EventStream && described.coding == Coding::Identity;
-        let rewriter =
-            (is_get && is_plain_stream && !has_length).then(|| EndpointRewriter::new(self.upstream.clone()));
+        let rewriter = (may_be_legacy && is_plain_stream && !has_length)
+            .then(|| EndpointRewriter::new(self.upstream.clone(), uri.path().into()));
         reporter.report(Phase::ResponseHead(described), 0, None);
         headers::strip_hop_by_hop(&mut head.headers);
         head.version = Version::HTTP_11;
@@ -167,19 +172,22 @@ impl Proxy {
     }
 
     /// Sends a request. A POST follows the upstream's redirects to itself here, so that its call is one exchange and one row.
+    /// `uri` follows along.
     async fn send(
         &self,
         mut head: Parts,
         mut body: RequestBody,
+        uri: &mut Uri,
     ) -> Result<Response<Incoming>, legacy::Error> {
         headers::strip_hop_by_hop(&mut head.headers);
         // The body has been read already, so there is nothing left to wait for with `100-continue`.
         head.headers.remove(header::EXPECT);
         let mut redirects = 0;
+        let mut cookies = Vec::new();
         loop {
             let mut copy = body.whole().filter(|_| head.method == Method::POST && redirects < MOST_REDIRECTS);
             let mut sending = pin!(self.pool.send(Request::from_parts(head.clone(), body)));
-            let response = loop {
+            let mut response = loop {
                 if copy.as_ref().is_none_or(|copy| copy.len() <= budget::SMALL) {
                     break sending.await?;
                 }
@@ -188,38 +196,26 @@ impl Proxy {
                     Err(_) => copy = copy.filter(|_| !self.budget.is_short()),
                 }
             };
-            // These two say that the request did not run. A cookie would have to come from the client.
-            let is_repeatable = matches!(response.status().as_u16(), 307 | 308)
-                && !response.headers().contains_key(header::SET_COOKIE);
-            let target = is_repeatable.then(|| self.own_location(response.headers())).flatten();
+            // The client must get the cookies of every hop, in order.
+            cookies.extend(response.headers().get_all(header::SET_COOKIE).iter().cloned());
+            if redirects > 0 {
+                response.headers_mut().remove(header::SET_COOKIE);
+                response
+                    .headers_mut()
+                    .extend(cookies.iter().map(|cookie| (header::SET_COOKIE, cookie.clone())));
+            }
+            // These two say that the request did not run.
+            let redirect =
+                location(response.headers()).filter(|_| matches!(response.status().as_u16(), 307 | 308));
+            let target = redirect.and_then(|url| self.upstream.own_target(url, uri.path()));
             let Some((target, start)) = target.zip(copy) else { return Ok(response) };
-            head.uri = target.into();
+            *uri = target.into();
+            head.uri = uri.clone();
             if self.upstream.address(&mut head).is_err() {
                 return Ok(response);
             }
             body = RequestBody { start, rest: None };
             redirects += 1;
-        }
-    }
-
-    fn own_location(&self, headers: &HeaderMap) -> Option<PathAndQuery> {
-        self.upstream.own_target(headers.get(header::LOCATION)?.to_str().ok()?)
-    }
-
-    /// Makes a redirect to the upstream itself relative, and warns of one that leads away.
-    fn keep_client_on_proxy(&self, headers: &mut HeaderMap) {
-        let own =
-            self.own_location(headers).and_then(|target| self.upstream.for_client(&target).parse().ok());
-        if let Some(location) = own {
-            headers.insert(header::LOCATION, location);
-        } else if headers
-            .get(header::LOCATION)
-            .is_some_and(|url| url.as_bytes().windows(2).any(|pair| pair == b"//"))
-            && !self.has_redirected.swap(true, Relaxed)
-        {
-            self.diagnostics.emit(
-                "the upstream redirects to another server, and a client that follows it there is not recorded; give --upstream the final URL",
-            );
         }
     }
 
@@ -230,6 +226,10 @@ impl Proxy {
         }
         own_reply(StatusCode::BAD_GATEWAY, &message)
     }
+}
+
+fn location(headers: &HeaderMap) -> Option<&str> {
+    headers.get(header::LOCATION)?.to_str().ok()
 }
 
 fn own_reply(status: StatusCode, message: &str) -> ProxyResponse {

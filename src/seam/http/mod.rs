@@ -66,7 +66,7 @@ fn run(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> Re
     let context = runtime.enter();
     let (stop, mut stops) = mpsc::unbounded_channel();
     listen_for_signals(&stop)?;
-    let upstream = Upstream::new(&options.upstream)?;
+    let upstream = Upstream::new(&options.upstream, settings.diagnostics)?;
     let pool = Pool::new(&options.upstream, settings.diagnostics)?;
     let listener = match options.listen {
         Some(address) => TcpListener::bind(address).map_err(|cause| StartError::Listen { address, cause })?,

@@ -1,6 +1,7 @@
 //! The address of the one server that the proxy talks to.
 
 use std::io;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
 use base64::Engine;
@@ -10,6 +11,8 @@ use hyper::http::uri::{Authority, PathAndQuery, Scheme};
 use hyper::{Uri, Version};
 
 use crate::command::redact;
+use crate::diagnostics::Diagnostics;
+use crate::protocol::Recent;
 
 pub struct Upstream {
     url: Uri,
@@ -18,12 +21,14 @@ pub struct Upstream {
     host: HeaderValue,
     /// The `user:password` in the URL, as an `Authorization` header.
     login: Option<HeaderValue>,
-    /// The path that the last `endpoint` event of HTTP+SSE named. It gets the login too.
-    messages_path: Mutex<Option<String>>,
+    /// The paths to which the upstream has sent its clients on, by a redirect or an `endpoint` event. They get the login too.
+    onward_paths: Mutex<Recent<String, ()>>,
+    diagnostics: Diagnostics,
+    has_led_away: AtomicBool,
 }
 
 impl Upstream {
-    pub fn new(url: &Uri) -> io::Result<Self> {
+    pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
         let given = url.authority().map_or("", Authority::as_str);
         let (login, host) = given.rsplit_once('@').map_or((None, given), |(login, host)| (Some(login), host));
         let basic = |login: &str| {
@@ -40,7 +45,9 @@ impl Upstream {
             authority,
             host,
             login: login.and_then(basic),
-            messages_path: Mutex::default(),
+            onward_paths: Mutex::new(Recent::new(16)),
+            diagnostics,
+            has_led_away: AtomicBool::new(false),
         })
     }
 
@@ -76,7 +83,7 @@ impl Upstream {
         }
         if let Some(login) = &self.login
             && (is_endpoint
-                || self.messages_path.lock().is_ok_and(|path| path.as_deref() == Some(target.path())))
+                || self.onward_paths.lock().is_ok_and(|paths| paths.get(&target.path().into()).is_some()))
         {
             request.headers.entry(AUTHORIZATION).or_insert_with(|| login.clone());
         }
@@ -88,8 +95,8 @@ impl Upstream {
         Ok(())
     }
 
-    /// The path and query of a URL that the upstream gives, if it starts at the root of the upstream itself.
-    pub fn own_target(&self, url: &str) -> Option<PathAndQuery> {
+    /// The path and query of a URL that the upstream gives at the path `base`, if it leads to the upstream itself.
+    pub fn own_target(&self, url: &str, base: &str) -> Option<PathAndQuery> {
         let is_own = |url: &Uri| {
             let port = |url: &Uri| {
                 url.port_u16().unwrap_or(if url.scheme() == Some(&Scheme::HTTPS) { 443 } else { 80 })
@@ -102,8 +109,12 @@ impl Upstream {
                 && url.host().is_some_and(|host| host.eq_ignore_ascii_case(self.authority.host()))
         };
         let target = match url.strip_prefix("//") {
-            Some(rest) => return self.own_target(&format!("{}://{rest}", self.url.scheme_str()?)),
+            Some(rest) => return self.own_target(&format!("{}://{rest}", self.url.scheme_str()?), base),
             None if url.starts_with('/') => url.parse().ok()?,
+            None if url.starts_with('?') => format!("{base}{url}").parse().ok()?,
+            None if !url.contains("://") && !url.contains("../") => {
+                format!("{}/{}", base.rsplit_once('/')?.0, url.trim_start_matches("./")).parse().ok()?
+            }
             None => url.parse::<Uri>().ok().filter(is_own)?.path_and_query()?.clone(),
         };
         // A client would take `//host/path` and `/\host/path` for another server.
@@ -112,7 +123,7 @@ impl Upstream {
     }
 
     /// A URL for the client that leads to `target` through the proxy. It lacks the query that `address` adds.
-    pub fn for_client(&self, target: &PathAndQuery) -> String {
+    fn for_client(&self, target: &PathAndQuery) -> String {
         let added: Vec<_> = self
             .url
             .query()
@@ -129,8 +140,24 @@ impl Upstream {
         format!("{}{}{}", target.path(), if kept.is_empty() { "" } else { "?" }, kept.join("&"))
     }
 
-    pub fn note_messages_path(&self, path: &str) {
-        *self.messages_path.lock().unwrap_or_else(PoisonError::into_inner) = Some(path.into());
+    /// Takes a URL to which the upstream sends a client on from the path `base`. Returns one to give the client instead, if
+    /// it names the upstream and so would lead past the proxy. If it names another server, there is one warning.
+    pub fn keep_on_proxy(&self, url: &str, base: &str) -> Option<String> {
+        let is_absolute = url.split('?').next().is_some_and(|start| start.contains("//"));
+        let Some(target) = self.own_target(url, base) else {
+            if is_absolute && !self.has_led_away.swap(true, Relaxed) {
+                self.diagnostics.emit(
+                    "the upstream sends its clients to another address, where they are not recorded; give --upstream that one",
+                );
+            }
+            return None;
+        };
+        let mut onward = self.onward_paths.lock().unwrap_or_else(PoisonError::into_inner);
+        if self.is_endpoint(base) || onward.get(&base.into()).is_some() {
+            onward.insert(target.path().into(), ());
+        }
+        let own = self.for_client(&target);
+        (is_absolute || own != target.as_str()).then_some(own)
     }
 }
 
@@ -140,7 +167,9 @@ mod tests {
 
     #[test]
     fn only_the_upstreams_own_urls_are_led_through_the_proxy() {
-        let upstream = Upstream::new(&"https://shop.test/mcp?key=secret".parse().unwrap()).unwrap();
+        let upstream =
+            Upstream::new(&"https://shop.test/mcp?key=secret".parse().unwrap(), Diagnostics::default())
+                .unwrap();
         let cases = [
             ("https://SHOP.test:443/mcp/?key=secret&page=2", Some("/mcp/?page=2")),
             ("http://shop.test/mcp/?key=secret", Some("/mcp/")),
@@ -150,11 +179,13 @@ mod tests {
             ("https://shop.test.other.test/mcp", None),
             ("https://shop.test//other.test/", None),
             ("//other.test/mcp", None),
-            ("mcp/", None),
+            ("next/", Some("/api/next/")),
+            ("?id=1", Some("/api/sse?id=1")),
+            ("../up", None),
         ];
         for (url, expected) in cases {
             assert_eq!(
-                upstream.own_target(url).map(|target| upstream.for_client(&target)).as_deref(),
+                upstream.own_target(url, "/api/sse").map(|target| upstream.for_client(&target)).as_deref(),
                 expected,
                 "{url}"
             );
