@@ -1,6 +1,6 @@
 //! Whatever works directly works through `http`, and its limits starve neither the ledger nor another client.
 
-use std::io::{BufReader, Read, Write};
+use std::io::{BufRead, BufReader, Read, Write};
 use std::net::{Shutdown, TcpListener};
 use std::sync::{Mutex, mpsc};
 
@@ -194,6 +194,12 @@ fn silent_connections_starve_neither_the_ledger_nor_a_client_and_busy_ones_bring
         format!("ulimit -n 128; exec \"$0\" http --ledger {LEDGER} --listen 0 --upstream {}", mock.url);
     let proxy = Proxy::spawn(home.program("sh").args(["-c", &script, BIN]));
     let _silent: Vec<_> = (0..150).map(|_| std::net::TcpStream::connect(&proxy.address).unwrap()).collect();
+    let stall = |_| {
+        let mut client = std::net::TcpStream::connect(&proxy.address).unwrap();
+        client.write_all(b"PUT / HTTP/1.1\r\nHost: localhost\r\nContent-Length: 99000000\r\n\r\n{").unwrap();
+        client
+    };
+    let _stalled_past_max_frame: Vec<_> = (0..30).map(stall).collect();
     assert!((0..50).all(|_| proxy.post("", CALL).text() == RES));
     home.wait_for_calls(50);
 
@@ -204,7 +210,8 @@ fn silent_connections_starve_neither_the_ledger_nor_a_client_and_busy_ones_bring
     };
     let mut streams: Vec<_> = (0..24).map(open_stream).collect();
     assert_eq!(status(&proxy.post("", CALL)), "503");
-    streams.pop();
+    // A byte before the close must not hide it.
+    streams.pop().unwrap().get_mut().write_all(b"\r\n").unwrap();
     until("room", || (status(&proxy.post("", CALL)) == "200").then_some(()));
     home.wait_for_calls(51);
 }
@@ -237,4 +244,30 @@ fn an_endpoint_is_rewritten_whatever_the_order_of_its_fields_and_a_foreign_one_g
     read_until(&mut proxy.send("GET /", "", ""), "data: http://other.test/messages");
     proxy.live.child.kill().unwrap();
     assert_eq!(proxy.live.finish().err.matches("where they are not recorded").count(), 1);
+}
+
+#[test]
+fn a_request_that_is_sent_before_the_last_one_is_answered_gets_its_turn() {
+    let (go_on, told) = mpsc::channel();
+    let told = Mutex::new(told);
+    let mock = Mock::start(move |_, _, stream| {
+        told.lock().unwrap().recv().unwrap();
+        respond(stream, 200, JSON, RES);
+    });
+    let home = Home::new();
+    let proxy = Proxy::start(&home, &mock.url, &[]);
+    let mut client = BufReader::new(std::net::TcpStream::connect(&proxy.address).unwrap());
+    let request =
+        format!("POST / HTTP/1.1\r\nHost: localhost\r\nContent-Length: {}\r\n\r\n{CALL}", CALL.len());
+    client.get_mut().write_all(request.as_bytes()).unwrap();
+    until("the first request", || mock.seen().pop());
+    client.get_mut().write_all(request.repeat(2).as_bytes()).unwrap();
+    client.get_ref().shutdown(Shutdown::Write).unwrap();
+    // The byte that is sent early shows that the proxy has read all of that.
+    assert_eq!(client.fill_buf().unwrap(), b"H");
+    for _ in 0..3 {
+        go_on.send(()).unwrap();
+        let response = Message::read(&mut client).unwrap();
+        assert!(response.head.starts_with("HTTP/1.1 200") && response.text() == RES);
+    }
 }

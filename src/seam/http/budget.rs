@@ -16,8 +16,12 @@ const FOR_MIDDLING: usize = 32 << 20;
 pub const FOR_LARGE: usize = 224 << 20;
 
 pub struct Budget {
-    middling: Arc<Semaphore>,
-    large: Arc<Semaphore>,
+    middling: Share,
+    large: Share,
+}
+
+struct Share {
+    bytes: Arc<Semaphore>,
     waiting: AtomicUsize,
 }
 
@@ -53,23 +57,24 @@ impl Room {
 
 impl Budget {
     pub fn new() -> Self {
-        Self {
-            middling: Semaphore::new(FOR_MIDDLING).into(),
-            large: Semaphore::new(FOR_LARGE).into(),
-            waiting: 0.into(),
-        }
+        let share = |bytes| Share { bytes: Semaphore::new(bytes).into(), waiting: 0.into() };
+        Self { middling: share(FOR_MIDDLING), large: share(FOR_LARGE) }
+    }
+
+    fn share(&self, size: usize) -> &Share {
+        if size <= MIDDLING { &self.middling } else { &self.large }
     }
 
     /// Waits for room, in the order of asking.
     pub async fn reserve(&self, size: usize) -> Room {
-        let share = if size <= MIDDLING { &self.middling } else { &self.large };
-        self.waiting.fetch_add(1, Relaxed);
-        let _waiting = Waiting(&self.waiting);
-        Room { size, permit: share.clone().acquire_many_owned(size.min(FOR_LARGE) as u32).await.ok() }
+        let share = self.share(size);
+        share.waiting.fetch_add(1, Relaxed);
+        let _waiting = Waiting(&share.waiting);
+        Room { size, permit: share.bytes.clone().acquire_many_owned(size.min(FOR_LARGE) as u32).await.ok() }
     }
 
-    /// Whether any body is waiting for room.
-    pub fn is_short(&self) -> bool {
-        self.waiting.load(Relaxed) > 0
+    /// Whether another body is waiting for the room that one of this size has.
+    pub fn is_wanted(&self, size: usize) -> bool {
+        self.share(size).waiting.load(Relaxed) > 0
     }
 }

@@ -7,7 +7,7 @@
 
 use std::io::{self, IoSlice};
 use std::pin::Pin;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
@@ -49,10 +49,16 @@ struct State {
     has_probed: bool,
     /// The first byte of the next write has been sent already.
     skips_a_byte: bool,
+    /// Bytes of a next request, which were read to see whether a FIN follows them.
+    read_ahead: Vec<u8>,
+    upload: Weak<()>,
 }
 
 /// Stands for an exchange on a connection. When it is dropped, the connection is idle.
 pub struct InProgress(Arc<Connection>);
+
+/// Lives for as long as an oversize body is still coming in, while its request is being forwarded.
+pub type Upload = Arc<()>;
 
 /// The connection as hyper reads and writes it.
 pub struct Io(pub Arc<Connection>);
@@ -67,6 +73,8 @@ impl Connection {
             fin_at: None,
             has_probed: false,
             skips_a_byte: false,
+            read_ahead: Vec::new(),
+            upload: Weak::new(),
         })))
     }
 
@@ -83,7 +91,7 @@ impl Connection {
     /// Since when it has been waiting for its client. `None` if closing it would cut off a call or its answer.
     pub fn waiting_since(&self) -> Option<Instant> {
         let state = self.state();
-        let is_waiting = matches!(state.stage, Stage::Idle | Stage::ReadingHead | Stage::ReadingBody);
+        let is_waiting = matches!(state.stage, Stage::Idle | Stage::ReadingHead) || state.is_reading_body();
         (is_waiting && state.is_flushed).then_some(state.since)
     }
 
@@ -108,16 +116,28 @@ impl State {
         self.since = Instant::now();
     }
 
+    fn is_reading_body(&self) -> bool {
+        self.stage == Stage::ReadingBody
+            || (self.stage == Stage::Forwarding && self.upload.strong_count() > 0)
+    }
+
+    /// Ready with the time of the client's FIN, or with an error if the connection is gone.
+    fn poll_fin(&mut self, context: &mut Context) -> Poll<io::Result<Instant>> {
+        let mut bytes = [0; 1024];
+        while self.fin_at.is_none()
+            && ready!(self.stream.poll_peek(context, &mut ReadBuf::new(&mut bytes)))? > 0
+        {
+            if self.upload.strong_count() > 0 || self.read_ahead.len() >= BUFFER {
+                return Poll::Pending;
+            }
+            let read = self.stream.try_read(&mut bytes)?;
+            self.read_ahead.extend_from_slice(&bytes[..read]);
+        }
+        Poll::Ready(Ok(*self.fin_at.get_or_insert_with(Instant::now)))
+    }
+
     fn poll_reset(&mut self, context: &mut Context, mut timer: Pin<&mut Sleep>) -> Poll<()> {
-        let fin_at = match self.fin_at {
-            Some(fin_at) => fin_at,
-            None => match ready!(self.stream.poll_peek(context, &mut ReadBuf::new(&mut [0]))) {
-                Ok(0) => *self.fin_at.insert(Instant::now()),
-                // The client has sent more, which hyper reads in its turn.
-                Ok(_) => return Poll::Pending,
-                Err(_) => return Poll::Ready(()),
-            },
-        };
+        let Ok(fin_at) = ready!(self.poll_fin(context)) else { return Poll::Ready(()) };
         loop {
             if self.probe().is_err() || !matches!(self.stream.take_error(), Ok(None)) {
                 return Poll::Ready(());
@@ -149,6 +169,12 @@ impl InProgress {
     pub fn enter(&self, stage: Stage) {
         self.0.state().enter(stage);
     }
+
+    pub fn upload(&self) -> Upload {
+        let upload = Upload::default();
+        self.0.state().upload = Arc::downgrade(&upload);
+        upload
+    }
 }
 
 impl Drop for InProgress {
@@ -160,11 +186,16 @@ impl Drop for InProgress {
 impl AsyncRead for Io {
     fn poll_read(self: Pin<&mut Self>, context: &mut Context, buffer: &mut ReadBuf) -> Poll<io::Result<()>> {
         let mut state = self.0.state();
-        ready!(Pin::new(&mut state.stream).poll_read(context, buffer))?;
-        match state.stage {
-            Stage::Idle => state.enter(Stage::ReadingHead),
-            Stage::ReadingBody => state.enter(Stage::ReadingBody),
-            _ => {}
+        if state.read_ahead.is_empty() {
+            ready!(Pin::new(&mut state.stream).poll_read(context, buffer))?;
+        } else {
+            let len = state.read_ahead.len().min(buffer.remaining());
+            buffer.put_slice(state.read_ahead.drain(..len).as_slice());
+        }
+        if state.stage == Stage::Idle {
+            state.enter(Stage::ReadingHead);
+        } else if state.is_reading_body() {
+            state.since = Instant::now();
         }
         Poll::Ready(Ok(()))
     }

@@ -96,7 +96,7 @@ impl Proxy {
         while self.queue.is_full() {
             tokio::time::sleep(ROOM_POLL).await;
         }
-        let body = match RequestBody::read(body, self.max_frame, &self.budget).await {
+        let body = match RequestBody::read(body, self.max_frame, &self.budget, &in_progress).await {
             Ok(body) => body,
             Err(UploadError::Broken(error)) => return Err(error),
             Err(UploadError::Stalled) => {
@@ -193,7 +193,7 @@ impl Proxy {
                 }
                 match tokio::time::timeout(REDIRECT_PATIENCE, &mut sending).await {
                     Ok(response) => break response?,
-                    Err(_) => copy = copy.filter(|_| !self.budget.is_short()),
+                    Err(_) => copy = copy.filter(|copy| !self.budget.is_wanted(copy.len())),
                 }
             };
             // The client must get the cookies of every hop, in order.

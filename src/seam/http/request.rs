@@ -10,15 +10,16 @@ use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::{Instant, timeout_at};
 
 use super::budget::{self, Budget, Room};
+use super::connection::{InProgress, Upload};
 
-/// While other bodies wait for room, one that has room must bring this many bytes in each such time.
-const LEAST_PROGRESS: usize = 1 << 20;
+/// While another body waits for its room, a body must fill a 64th of that room every two seconds.
+const PROGRESS_DIVISOR: usize = 64;
 const PROGRESS_TIME: Duration = Duration::from_secs(2);
 
 /// What has been read of a body and, if it is oversize, the rest.
 pub struct RequestBody {
     pub start: Bytes,
-    pub rest: Option<Incoming>,
+    pub rest: Option<(Incoming, Upload)>,
 }
 
 pub enum UploadError {
@@ -42,7 +43,12 @@ impl AsRef<[u8]> for Buffer {
 
 impl RequestBody {
     /// Reads a whole body, unless it proves to be over `limit` bytes.
-    pub async fn read(mut body: Incoming, limit: usize, budget: &Budget) -> Result<Self, UploadError> {
+    pub async fn read(
+        mut body: Incoming,
+        limit: usize,
+        budget: &Budget,
+        exchange: &InProgress,
+    ) -> Result<Self, UploadError> {
         let length = body.size_hint().exact().map(|length| usize::try_from(length).unwrap_or(usize::MAX));
         let mut buffer = Buffer::default();
         let mut progress = (Instant::now(), 0);
@@ -52,7 +58,10 @@ impl RequestBody {
                 ..=budget::SMALL => body.frame().await,
                 _ => match timeout_at(since + PROGRESS_TIME, body.frame()).await {
                     Ok(frame) => frame,
-                    Err(_) if budget.is_short() && buffer.bytes.len() - len_then < LEAST_PROGRESS => {
+                    Err(_)
+                        if budget.is_wanted(buffer.room.size)
+                            && buffer.bytes.len() - len_then < buffer.room.size / PROGRESS_DIVISOR =>
+                    {
                         return Err(UploadError::Stalled);
                     }
                     Err(_) => {
@@ -78,7 +87,7 @@ impl RequestBody {
             }
             buffer.bytes.extend_from_slice(&data);
         }
-        Ok(Self { start: buffer.into_bytes(), rest: Some(body) })
+        Ok(Self { start: buffer.into_bytes(), rest: Some((body, exchange.upload())) })
     }
 
     /// The bytes, if they are all of it.
@@ -106,7 +115,7 @@ impl Body for RequestBody {
         if !self.start.is_empty() {
             return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.start)))));
         }
-        self.rest.as_mut().map_or(Poll::Ready(None), |rest| Pin::new(rest).poll_frame(context))
+        self.rest.as_mut().map_or(Poll::Ready(None), |(rest, _)| Pin::new(rest).poll_frame(context))
     }
 
     fn is_end_stream(&self) -> bool {
