@@ -26,7 +26,14 @@ pub fn in_dsn(text: &str) -> Option<Span> {
 
 /// The login of the URL whose host starts at `start`, and the opaque parts after its host.
 pub fn in_url(text: &str, start: usize) -> Vec<Span> {
-    let url = &text[start..until(text, start, |char| char.is_whitespace() || char == '"')];
+    // An argument that is one URL may have a space in its password.
+    let is_whole_argument = !text[..start].contains(char::is_whitespace) && !text[start..].contains("://");
+    let ends_url = |char: char| char.is_whitespace() || char == '"';
+    let first_end = until(text, start, ends_url);
+    let goes_on =
+        is_whole_argument && !text[start..first_end].contains('/') && text[start..first_end].contains(':');
+    let login_end = text.rfind('@').filter(|&at| goes_on && at > first_end && !text[start..at].contains('"'));
+    let url = &text[start..until(text, login_end.unwrap_or(start), ends_url)];
     let authority = &url[..until(url, 0, |char| matches!(char, '/' | '?' | '#'))];
     // In `user:pa/ss@host` the authority seems to end at the slash. It shows in that `pa` is no port.
     let has_odd_port = authority

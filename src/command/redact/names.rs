@@ -13,13 +13,17 @@ const SECRET_WORDS: &[&str] = &[
     "jwt",
     "key",
     "keys",
+    "mnemonic",
+    "otp",
     "pass",
     "passcode",
     "pat",
+    "phrase",
     "pw",
     "pwd",
     "sig",
     "signature",
+    "totp",
 ];
 /// These count also at the end of a longer word, as in `PGPASSWORD`.
 const SECRET_ENDINGS: &[&str] = &[

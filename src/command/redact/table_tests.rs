@@ -47,7 +47,7 @@ fn no_secret_leaks_and_nothing_harmless_is_hidden_but_the_known_misses() {
     assert_eq!((found.leaked, found.hidden), (vec![], vec![]));
     // docs/recording.md gives these figures.
     let all = measure(TABLE);
-    assert_eq!([all.leaked.len(), all.secrets, all.hidden.len(), all.harmless], [5, 59, 4, 361], "{all:#?}");
+    assert_eq!([all.leaked.len(), all.secrets, all.hidden.len(), all.harmless], [5, 64, 4, 375], "{all:#?}");
 }
 
 #[test]
