@@ -4,6 +4,7 @@ mod client;
 mod contender;
 mod hooks;
 mod peers;
+mod scale;
 mod seams;
 mod table;
 mod tools;
@@ -17,7 +18,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, hook, verify, report
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, hook, verify, report, scale
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -70,4 +71,5 @@ fn main() {
     seams::run(&bench);
     hooks::run(&bench);
     tools::run(&bench);
+    scale::run(&bench);
 }
