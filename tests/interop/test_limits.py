@@ -22,6 +22,19 @@ def causes(home):
     return verdict["rows"], [finding["cause"] for finding in verdict["findings"]]
 
 
+def assert_a_million_calls_and_few_notices(home, forgotten):
+    with open(home.ledger) as ledger:
+        others = [json.loads(line) for line in ledger if '"evt": "tool_call"' not in line]
+    begin, *notices, end = others
+    assert (begin["evt"], end["calls"], end["forgotten"]) == ("session_begin", 1_000_000, forgotten)
+    assert {(row["evt"], row["kind"]) for row in notices} == {("ledger_notice", "forgotten")}
+    # Counts are taken once for each batch of frames, so a power of two may be skipped. None is declared twice.
+    powers = [row["count"].bit_length() for row in notices]
+    assert powers == sorted(set(powers))
+    assert powers[-1] == forgotten.bit_length()
+    assert causes(home) == (1_000_002 + len(notices), ["forgotten"])
+
+
 def test_a_frame_of_ten_times_the_limit(home):
     through = f"head -c {640 * MIB} /dev/zero | '{BIN}' --ledger '{home.ledger}' -- cat | wc -c"
     assert int(home.run("sh", "-c", through, **capped(320))) == 640 * MIB
@@ -39,14 +52,14 @@ def test_frames_just_under_the_limit(home):
 def test_a_million_open_calls(home):
     calls = "".join(call(n, "hang") for n in range(1_000_000))
     assert int(home.run(*home.recorder(), "wc", "-l", stdin=calls, **capped(512))) == 1_000_000
-    assert causes(home) == (1_000_002, ["forgotten"])
+    assert_a_million_calls_and_few_notices(home, forgotten=750_000)
 
 
 def test_a_million_open_tasks(home):
     server = r"""s/.*"id": \([0-9]*\).*/{"id":\1,"result":{"resultType":"task","taskId":"\1"}}/"""
     calls = "".join(call(n, "job") for n in range(1_000_000))
     assert home.run(*home.recorder(), "sed", server, stdin=calls, **capped(160)).count("\n") == 1_000_000
-    assert causes(home) == (1_000_002, ["forgotten"])
+    assert_a_million_calls_and_few_notices(home, forgotten=900_000)
 
 
 def test_two_million_rows_while_the_lock_is_held(home):
