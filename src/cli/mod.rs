@@ -108,6 +108,10 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
             };
         }
     };
+    // What records has exit codes of its own, and limits on its memory.
+    if !matches!(cli.verb, None | Some(Verb::Http(_) | Verb::Hook(_))) {
+        crate::os::memory::on_exhaustion(outcome::exit_for_lack_of_memory);
+    }
     let outcome = match cli.verb {
         None => return record::run(cli.record, &arguments, is_verb),
         Some(Verb::Verify(args)) => verify::run(args),

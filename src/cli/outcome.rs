@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::stderr::warn;
+use super::stderr::{warn, warn_of_no_memory};
 use crate::ledger::read::Judgement;
 
 /// From best to worst, so that `max` combines several.
@@ -92,6 +92,11 @@ pub fn exit_code(outcome: CommandResult) -> i32 {
         failure.exit
     });
     exit.code()
+}
+
+pub fn exit_for_lack_of_memory() -> ! {
+    warn_of_no_memory();
+    std::process::exit(Exit::CouldNotLook.code())
 }
 
 /// Fails if `path` holds anything but an earlier output, which is known by starting with `own_start`. A mistyped

@@ -9,6 +9,7 @@ pub mod clock;
 #[cfg(test)]
 pub mod failing_disk;
 pub mod files;
+pub mod memory;
 pub mod process;
 pub mod signal;
 pub mod text;

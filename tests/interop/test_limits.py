@@ -98,3 +98,11 @@ def test_a_small_archive_with_one_huge_line(home, start, filler, mib):
     assert "not enough memory" in home.run(BIN, "verify", "huge.jsonl.gz", code=3, **limit)
     for reader in ["log", "report"]:
         home.run(BIN, reader, "huge.jsonl.gz", code=3, **limit)
+
+
+@pytest.mark.parametrize("reader", [["log"], ["report"], ["export", "--format", "csv"]])
+def test_a_name_that_fits_in_memory_until_it_is_spelled_out(home, reader):
+    row = {"evt": "tool_call", "ts": "2026-01-01T00:00:00Z", "session": "s", "tool": "\x7f" * (40 * MIB), "chain": "0"}
+    (home.path / "huge.jsonl").write_text(json.dumps(row, ensure_ascii=False) + "\n")
+    with_messages = ["sh", "-c", '"$@" 2>&1 >/dev/null', "sh", BIN, *reader, "huge.jsonl"]
+    assert "not enough memory to go on" in home.run(*with_messages, code=3, **capped(280))

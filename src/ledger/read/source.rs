@@ -5,6 +5,7 @@ use std::io::{self, Cursor, Read};
 use crate::json::BOM;
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::location::GZIP;
+use crate::os::memory;
 use crate::os::text::FileEncoding;
 
 /// No recorder writes a line this long, and a reader would have to hold all of it.
@@ -71,9 +72,14 @@ impl Source {
             if filled > MAX_LINE {
                 return Err(ReadError::EndlessLine);
             }
-            let growth = (filled + size).saturating_sub(buffer.len());
-            buffer.try_reserve(growth).map_err(|_| ReadError::NoMemory(filled))?;
-            buffer.resize(buffer.len() + growth, 0);
+            // A full buffer grows to twice its size.
+            if filled > LONG_LINE
+                && filled + size > buffer.capacity()
+                && !memory::is_available(2 * buffer.capacity())
+            {
+                return Err(ReadError::NoMemory(filled));
+            }
+            buffer.resize(buffer.len().max(filled + size), 0);
             let read = match self.reader.read(&mut buffer[filled..filled + size]) {
                 Err(error) if error.kind() == io::ErrorKind::Interrupted => continue,
                 Ok(0) => return Ok(&buffer[..filled]),
@@ -89,16 +95,13 @@ impl Source {
     }
 }
 
-/// Asks for as much memory as checking and showing these lines may take, and gives it back untouched. An allocation that
-/// failed later would abort the process.
+/// Whether there is as much memory as checking such lines usually takes. If there is not, this one file is refused, by its
+/// name. An allocation that fails later ends the whole command.
 fn has_memory_to_check(lines: &[u8]) -> bool {
     let values = lines.iter().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{')).count();
-    // The text is copied up to three times, and each value takes 16 bytes in an index that grows by doubling.
-    let needed = lines.len().saturating_mul(3).saturating_add(values.saturating_mul(32));
-    let mut probe = Vec::<u8>::new();
-    let is_granted = probe.try_reserve_exact(needed).is_ok();
-    std::hint::black_box(&probe);
-    is_granted
+    // A block's first row is checked twice, each time in a copy that grows by doubling. So does the index, in which each
+    // value takes 16 bytes.
+    memory::is_available(lines.len().saturating_mul(4).saturating_add(values.saturating_mul(32)))
 }
 
 /// Reads enough bytes to tell gzip and each byte order mark.
