@@ -143,7 +143,8 @@ fn a_client_that_half_closes_gets_its_answer_and_one_that_closes_has_cancelled()
             }
             told.lock().unwrap().recv().unwrap();
             if has_begun {
-                write!(stream, "data: {RES}\n\n").unwrap()
+                // One write, so that the client gets one chunk. `write!` would send each piece by itself.
+                stream.write_all(format!("data: {RES}\n\n").as_bytes()).unwrap()
             } else {
                 respond(stream, 200, JSON, RES)
             }
