@@ -108,7 +108,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
             };
         }
     };
-    // What records has exit codes of its own, and limits on its memory.
+    // The recording commands are left out: their exit codes mean other things, and they limit their own memory.
     if !matches!(cli.verb, None | Some(Verb::Http(_) | Verb::Hook(_))) {
         crate::os::memory::on_exhaustion(outcome::exit_for_lack_of_memory);
     }

@@ -99,8 +99,8 @@ impl Source {
 /// name. An allocation that fails later ends the whole command.
 fn has_memory_to_check(lines: &[u8]) -> bool {
     let values = lines.iter().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{')).count();
-    // A block's first row is checked twice, each time in a copy that grows by doubling. So does the index, in which each
-    // value takes 16 bytes.
+    // Four times the text: a block's first row is copied for each of two checks, and a buffer that grows may end up twice
+    // as large as its content. The index of JSON values grows the same way, from 16 bytes for each value.
     memory::is_available(lines.len().saturating_mul(4).saturating_add(values.saturating_mul(32)))
 }
 
