@@ -347,7 +347,7 @@ fn a_hangup_is_a_clean_end_unless_it_was_ignored() {
     for (trap, signal) in [(":", 1), ("trap '' HUP", 15)] {
         let (home, mock) = (Home::new(), Mock::start(|_, _, stream| respond(stream, 200, JSON, RES)));
         let script = format!("{trap}; exec \"$0\" http --ledger {LEDGER} --listen 0 --upstream {}", mock.url);
-        let proxy = Proxy::spawn(home.program("sh").args(["-c", &script, BIN]));
+        let proxy = Proxy::spawn(heeding_signals(home.program("sh").args(["-c", &script, BIN])));
         let pid = Pid::from_child(&proxy.live.child);
         kill_process(pid, Signal::HUP).unwrap();
         if signal == 15 {

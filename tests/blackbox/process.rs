@@ -16,14 +16,7 @@ use crate::support::*;
 #[track_caller]
 fn both<T: PartialEq + Debug>(script: &str, client: impl Fn(&mut Command) -> T) -> (T, Vec<Value>) {
     let (script, home) = (script.replace("RES", &format!("'{RES}'")), Home::new());
-    // A test run that was started in the background, or under nohup, would pass on signals as ignored.
-    let heed = || {
-        // SAFETY: only sets dispositions.
-        let _ = [libc::SIGINT, libc::SIGHUP].map(|signal| unsafe { libc::signal(signal, libc::SIG_DFL) });
-        Ok(())
-    };
-    // SAFETY: `heed` makes only calls that are safe in a signal handler.
-    let client = |command: &mut Command| client(unsafe { command.pre_exec(heed) });
+    let client = |command: &mut Command| client(heeding_signals(command));
     let direct = client(Home::new().program("sh").args(["-c", &script]));
     let wrapped = client(&mut home.command(&["--ledger", LEDGER, "--", "sh", "-c", &script]));
     assert_eq!(wrapped, direct);

@@ -48,6 +48,21 @@ pub fn until<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> T {
     }
 }
 
+/// For a process that a test will send SIGINT or SIGHUP. A test run that was started in the background, or under
+/// `nohup`, would otherwise pass those signals on as ignored.
+#[cfg(unix)]
+pub fn heeding_signals(command: &mut Command) -> &mut Command {
+    use std::os::unix::process::CommandExt;
+
+    let heed = || {
+        // SAFETY: only sets dispositions.
+        let _ = [libc::SIGINT, libc::SIGHUP].map(|signal| unsafe { libc::signal(signal, libc::SIG_DFL) });
+        Ok(())
+    };
+    // SAFETY: `heed` makes only calls that are safe in a signal handler.
+    unsafe { command.pre_exec(heed) }
+}
+
 /// The rows of one kind.
 pub fn of<'a>(rows: &'a [Value], evt: &str) -> Vec<&'a Value> {
     rows.iter().filter(|row| row["evt"] == evt).collect()
