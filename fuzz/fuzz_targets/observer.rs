@@ -24,7 +24,8 @@ fn record(transcript: &[u8], chunk_size: usize) -> (Vec<u8>, Gaps) {
     protocol.finish(EndReason::ChildExit, &mut out);
     assert_eq!(protocol.open_rows().iter().len(), 0);
 
-    let mut renderer = Renderer::new(&Common::new(Seam::Stdio, "s".into(), None, Default::default()));
+    let common = Common::new(Seam::Stdio, "s".into(), None, Default::default());
+    let mut renderer = Renderer::new(&common, Default::default);
     let mut chain = ChainValue::genesis();
     let mut counts = Counts::default();
     let mut text = Vec::new();

@@ -11,6 +11,7 @@ use super::note::Checkpoint;
 use super::policy::Policy;
 use super::stored::read_text;
 use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
+use crate::format::Key;
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 use crate::os::text;
 
@@ -66,7 +67,10 @@ impl Proof {
     }
 
     /// Proves the row on a line, in two passes and little memory.
-    pub fn make(ledger: &Path, number: u64, checkpoint: &Path) -> Result<Self, ProveError> {
+    ///
+    /// A proof holds the hash of a row next to its own, which confirms a right guess of that row unless it has a nonce.
+    /// So this also returns whether the rows before and after both have one.
+    pub fn make(ledger: &Path, number: u64, checkpoint: &Path) -> Result<(Self, bool), ProveError> {
         let checkpoint: Checkpoint = read_text(checkpoint)
             .map_err(ProveError::NoCheckpoint)?
             .parse()
@@ -87,12 +91,19 @@ impl Proof {
             return Err(ProveError::NotCovered(checkpoint.size));
         }
         let mut prover = Prover::inclusion(index, checkpoint.size);
+        let mut leaves = 0;
+        let mut hides_neighbours = true;
         read::walk(&mut Source::open(ledger)?, ChainWalk::new(false), |line| {
+            if index.abs_diff(leaves) == 1 && leaves < checkpoint.size {
+                hides_neighbours &= line.row.is_some_and(|row| row.raw(Key::Nonce).is_some());
+            }
+            leaves += 1;
             prover.push(merkle::leaf(line.text))
         })?;
         let proof = prover.finish().map(|hashes| Self { row, index, hashes, checkpoint });
         proof
             .filter(|proof| proof.row.as_ref().is_some_and(|row| proof.includes(row)))
+            .map(|proof| (proof, hides_neighbours))
             .ok_or(ProveError::Diverged)
     }
 

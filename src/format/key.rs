@@ -110,6 +110,7 @@ keys! {
     AllSaved = "all_saved",
     EmptyCursor = "empty_cursor",
     Recovered = "recovered",
+    Nonce = "nonce",
 }
 
 impl Key {

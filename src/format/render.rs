@@ -8,6 +8,7 @@ use super::chain::{ChainValue, Members, chain_digits};
 use super::fields::repairs;
 use super::time::TimeFormatter;
 use super::{Event, FieldSlice, Fields, IMPLEMENTATION, Key, RowMeta, Seam, Status};
+use crate::json::write_hex;
 
 /// The fields that every row of a session shares.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -60,6 +61,8 @@ pub struct Renderer {
     before_seq: Fields,
     after_seq: Fields,
     authority: Fields,
+    /// Gives each row its random `nonce`. Without one, a row's hash would confirm a guess of the row.
+    new_nonce: fn() -> [u8; 16],
     times: TimeFormatter,
     members: Members,
     /// The text that is hashed for the chain.
@@ -146,7 +149,7 @@ impl Renderer {
         self.after_seq.flag(Key::Recovered, true);
     }
 
-    pub fn new(common: &Common) -> Self {
+    pub fn new(common: &Common, new_nonce: fn() -> [u8; 16]) -> Self {
         let mut before_seq = Fields::default();
         before_seq.text(Key::Seam, common.seam.word()).text(Key::SeamImpl, &common.seam_impl);
         before_seq.text(Key::Session, &common.session);
@@ -163,6 +166,7 @@ impl Renderer {
             before_seq,
             after_seq,
             authority,
+            new_nonce,
             times: Default::default(),
             members: Default::default(),
             chain_text: Default::default(),
@@ -187,6 +191,9 @@ impl Renderer {
         if meta.evt == Event::ToolCall {
             counts.add_call(status);
         }
+        let mut nonce = [b'"'; 34];
+        write_hex(&(self.new_nonce)(), &mut nonce[1..33]);
+        draft.copy(Key::Nonce, &nonce);
         draft.all(&self.authority);
         draft.member(Key::Ts, |out| self.times.write_seconds(meta.time, out));
 

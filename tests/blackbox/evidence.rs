@@ -153,6 +153,22 @@ fn a_proof_shows_one_row_with_no_ledger_at_hand() {
 }
 
 #[test]
+fn each_row_has_its_own_nonce_and_a_proof_warns_of_a_neighbour_without_one() {
+    let (home, _) = keyed();
+    let mut rows = home.rows();
+    let nonces: std::collections::HashSet<_> =
+        rows.iter().map(|row| hex::decode(row["nonce"].as_str().unwrap()).unwrap()).collect();
+    assert!(nonces.len() == rows.len() && nonces.iter().all(|nonce| nonce.len() == 16));
+
+    rows[3].as_object_mut().unwrap().remove("nonce");
+    home.write(LEDGER, chained(&rows));
+    home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
+    let prove = |line| home.run(&["prove", LEDGER, "--line", line, "--out", "proof"]).exits(0);
+    assert_eq!(prove("2").err, "");
+    prove("3").says("can confirm a right guess");
+}
+
+#[test]
 fn auto_pin_pins_every_n_rows_and_at_exit_for_recorders_that_share_a_key() {
     let (home, vkey) = keyed();
     let flags = ["--auto-pin", "4", "--key", "key", "--witness", "pins"];

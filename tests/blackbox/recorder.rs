@@ -37,7 +37,7 @@ fn an_honest_run_prints_nothing_and_leaves_the_rows_of_the_format() {
         .split("\": ")
         .filter_map(|part| Some(part.rsplit_once('"')?.1))
         .collect();
-    let order = "evt seam seam_impl session seq server tool rpc_id args_digest result_digest status ms call started ts chain }";
+    let order = "evt seam seam_impl session seq server tool rpc_id args_digest result_digest status ms call started nonce ts chain }";
     assert_eq!(keys.join(" "), order);
     home.complete().exits(0);
 }

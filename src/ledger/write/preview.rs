@@ -47,7 +47,7 @@ fn recovered_rows(ledger: &Path, inflight: &Path) -> Result<Vec<u8>, ReplayError
 }
 
 fn render(header: &Header, mut counts: Counts, rows: &Rows) -> Vec<u8> {
-    let mut renderer = Renderer::new(&header.common);
+    let mut renderer = Renderer::new(&header.common, Default::default);
     let mut chain = ChainValue::genesis();
     let mut text = Vec::new();
     for row in rows.iter() {

@@ -36,7 +36,7 @@ struct RenderedLine {
 
 impl LedgerWriter {
     pub fn new(location: Location, common: &Common, progress: Progress) -> Self {
-        let renderer = Renderer::new(common);
+        let renderer = Renderer::new(common, rand::random);
         Self {
             location,
             progress,
