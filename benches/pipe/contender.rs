@@ -22,6 +22,13 @@ pub fn this_program() -> String {
     std::env::current_exe().unwrap().display().to_string()
 }
 
+fn new_recipient(bench: &Bench) -> String {
+    let key = bench.path("payloads.key");
+    let printed = bench.command(BIN).args(["keygen", "--seal", "--out"]).arg(&key).output().unwrap().stdout;
+    std::fs::remove_file(key).unwrap();
+    String::from_utf8(printed).unwrap().trim().into()
+}
+
 pub fn all(bench: &Bench) -> Vec<Contender> {
     let mut all = vec![
         contender("no proxy", &[], 1),
@@ -32,6 +39,7 @@ pub fn all(bench: &Bench) -> Vec<Contender> {
             &[BIN, "--ledger", "{ledger}", "--auto-pin", "1000", "--key", "{ledger}.key", "--"],
             1,
         ),
+        contender("seal", &[BIN, "--ledger", "{ledger}", "--seal", &new_recipient(bench), "--"], 1),
         contender("fail-closed", &[BIN, "--ledger", "{ledger}", "--fail-closed", "--"], 10),
     ];
     let python = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/interop/original/bin/python");

@@ -79,7 +79,7 @@ enum Verb {
     Verify(verify::Args),
     /// Print the digest of a JSON value
     Digest(digest::Args),
-    /// Make a signing key for one ledger, and print its verifier key
+    /// Make a key that signs one ledger, or one that opens sealed payloads
     Keygen(keygen::Args),
     /// Vouch for a ledger as it stands, so that cutting or rewriting it shows
     Pin(pin::Args),

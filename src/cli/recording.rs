@@ -7,6 +7,7 @@ use clap::{ArgMatches, Command, FromArgMatches};
 use super::Failure;
 use super::stderr::DIAGNOSTICS;
 use crate::clients::Flags;
+use crate::ledger::sealed::Recipients;
 use crate::protocol::{self, limits};
 pub use crate::recorder::flags::Recording;
 use crate::recorder::{AutoPin, Settings};
@@ -27,6 +28,12 @@ impl Recording {
         let max_frame = self
             .max_frame
             .map(|bytes| u32::try_from(bytes).ok().filter(|&bytes| bytes > 0).unwrap_or(u32::MAX) as usize);
+        // Clap would repeat a bad value, which may be the private key.
+        let recipients = (!self.seal.is_empty())
+            .then(|| Recipients::parse(&self.seal))
+            .transpose()
+            .map_err(|error| Failure::usage(format_args!("--seal: {error}")))?;
+        let new_key = recipients.is_some().then_some(rand::random as fn() -> _);
         Ok(Settings {
             ledger: self.ledger,
             server: self.server,
@@ -39,7 +46,8 @@ impl Recording {
                 every,
                 pinning: self.pin_args.pinning(crate::recorder::PIN_PATIENCE),
             }),
-            payloads: protocol::PayloadOptions { raw: self.raw, bind_inputs: self.bind_inputs },
+            payloads: protocol::PayloadOptions { raw: self.raw, bind_inputs: self.bind_inputs, new_key },
+            recipients,
             fault: None,
         })
     }

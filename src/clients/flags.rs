@@ -83,12 +83,17 @@ impl Flags {
         self.0.iter().rfind(|(found, _)| found == name)?.1.as_deref()
     }
 
-    /// These flags, with those of `newer` in place of any of the same name. If `newer` adds nothing, the order stays too.
+    /// These flags, with those of `newer` in place of any that has the same name or cannot go with them. If `newer`
+    /// changes nothing, the order stays too.
     pub fn updated(&self, newer: &Self) -> Self {
-        if newer.0.iter().all(|flag| self.0.contains(flag)) {
+        let is_replaced =
+            |name: &String| newer.0.iter().any(|(other, _)| other == name || conflict(name, other));
+        // A key that is no longer named must stop receiving payloads.
+        let drops_a_recipient =
+            |flag: &(String, _)| flag.0 == "--seal" && is_replaced(&flag.0) && !newer.0.contains(flag);
+        if newer.0.iter().all(|flag| self.0.contains(flag)) && !self.0.iter().any(drops_a_recipient) {
             return self.clone();
         }
-        let is_replaced = |name: &String| newer.0.iter().any(|(other, _)| other == name);
         Self(self.0.iter().filter(|(name, _)| !is_replaced(name)).chain(&newer.0).cloned().collect())
     }
 
@@ -100,6 +105,17 @@ impl Flags {
             None => vec![name.clone()],
         })
     }
+}
+
+/// Whether a recorder would refuse these two flags together.
+fn conflict(one: &str, other: &str) -> bool {
+    let command = Recording::augment_args(Command::new("recording"));
+    let bars = |flag: &str, barred: &str| {
+        let definition = DEFINITIONS.iter().find(|(name, _)| name == flag);
+        let conflicts = definition.map(|(_, arg)| command.get_arg_conflicts_with(arg)).unwrap_or_default();
+        conflicts.iter().any(|arg| arg.get_long() == barred.strip_prefix("--"))
+    };
+    bars(one, other) || bars(other, one)
 }
 
 /// The recording flag that `words` start with, if any: its name, its value, and the number of words that it takes.
@@ -156,15 +172,31 @@ mod tests {
     /// `unwrap` would not know an entry with a flag that `Flags` cannot read.
     #[test]
     fn every_flag_is_written_into_configs_and_read_back() {
-        let mut all = Vec::new();
-        for arg in Recording::augment_args(Command::new("test")).get_arguments() {
-            all.push(format!("--{}", arg.get_long().unwrap()));
-            if arg.get_action().takes_values() {
-                all.push(if arg.get_id() == "authority" { "principal=x" } else { "1" }.into());
+        for kept in ["--raw", "--seal"] {
+            let mut all = Vec::new();
+            for (name, arg) in DEFINITIONS.iter().filter(|(name, _)| !conflict(name, kept)) {
+                all.push(name.clone());
+                if arg.get_action().takes_values() {
+                    all.push(if arg.get_id() == "authority" { "principal=x" } else { "1" }.into());
+                }
             }
+            let flags = given(&all);
+            assert_eq!(Flags::parse(&flags.words().collect::<Vec<_>>()), (flags, all.len()));
         }
-        let flags = given(&all);
-        assert_eq!(Flags::parse(&flags.words().collect::<Vec<_>>()), (flags, all.len()));
+    }
+
+    #[test]
+    fn a_newer_flag_replaces_those_that_cannot_go_with_it() {
+        let cases = [
+            ("--raw --fail-closed --bind-inputs", "--seal a", "--fail-closed --seal a"),
+            ("--seal a", "--raw", "--raw"),
+            ("--seal a --seal b", "--seal b", "--seal b"),
+            ("--seal a --fail-closed", "--fail-closed", "--seal a --fail-closed"),
+        ];
+        for (old, newer, expected) in cases {
+            let updated = given(&words(old)).updated(&given(&words(newer)));
+            assert_eq!(updated.words().collect::<Vec<_>>(), words(expected));
+        }
     }
 
     #[test]

@@ -17,6 +17,9 @@ pub struct Gaps {
     pub unparsed_server_frames: u64,
     /// Open requests, tasks, cancelled calls and rounds that were given up because a limit was reached.
     pub forgotten: u64,
+    /// Payloads that `--seal` could not store. Their rows are written all the same.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub payloads_unstored: u64,
     /// Tasks whose end has not been seen.
     pub open_tasks: u64,
     /// How many calls had been made when a server frame last could not be read. That frame may have been
@@ -24,13 +27,18 @@ pub struct Gaps {
     pub doubted_calls: u64,
 }
 
+pub fn is_zero(count: &u64) -> bool {
+    *count == 0
+}
+
 impl Gaps {
-    /// The counts that mean that a call may have no row, or none with its true end.
-    fn unlogged(&self) -> [(Notice, u64); 3] {
+    /// The counts that mean that a call may have no row, or lacks its true end or its payloads.
+    fn unlogged(&self) -> [(Notice, u64); 4] {
         [
             (Notice::OversizeFrames, self.oversize_frames),
             (Notice::UnparsedClientFrames, self.unparsed_client_frames),
             (Notice::Forgotten, self.forgotten),
+            (Notice::PayloadsUnstored, self.payloads_unstored),
         ]
     }
 
@@ -45,7 +53,8 @@ impl Gaps {
         pairs.filter(|(now, before)| now.1.checked_ilog2() > before.1.checked_ilog2()).map(|(now, _)| now)
     }
 
-    /// A warning for each kind of gap of which there was none `before`.
+    /// A warning for each kind of gap of which there was none `before`. That of unstored payloads needs its
+    /// cause, so the recorder words it.
     pub fn warnings(&self, before: &Self) -> impl Iterator<Item = &'static str> + use<> {
         let warnings = [
             "a frame over --max-frame or another limit on size was not recorded; raise --max-frame to record such frames",

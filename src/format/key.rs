@@ -111,6 +111,8 @@ keys! {
     EmptyCursor = "empty_cursor",
     Recovered = "recovered",
     Nonce = "nonce",
+    SealedTo = "sealed_to",
+    PayloadsUnstored = "payloads_unstored",
 }
 
 impl Key {

@@ -13,6 +13,7 @@ mod reason;
 mod render;
 mod row;
 mod row_id;
+pub mod sealed;
 pub mod time;
 mod words;
 
@@ -20,7 +21,7 @@ pub use builder::RowBuilder;
 pub use chain::ChainValue;
 pub use fields::{FieldSlice, Fields, write_object};
 pub use finished::{RowMeta, Rows};
-pub use gaps::Gaps;
+pub use gaps::{Gaps, is_zero};
 pub use key::Key;
 pub use open::{OpenRow, OpenRows, Slot};
 pub use reason::Reason;

@@ -72,6 +72,7 @@ words! {
         OversizeFrames = "oversize_frames_unlogged",
         UnparsedClientFrames = "unparsed_client_frames",
         Forgotten = "forgotten",
+        PayloadsUnstored = "payloads_unstored",
     }
 }
 

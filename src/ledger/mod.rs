@@ -7,6 +7,7 @@ pub mod location;
 pub mod names;
 mod progress;
 pub mod read;
+pub mod sealed;
 pub mod write;
 
 pub use location::Location;

@@ -10,6 +10,8 @@ const INFLIGHT: &str = "inflight";
 const CHECKPOINT: &str = "checkpoint";
 const EDGE: &str = "edge";
 const KEY_STATE: &str = "state";
+const SEALED: &str = "sealed";
+const FRAMES: &str = "frames";
 
 fn beside(path: &Path, extension: &str) -> PathBuf {
     sidecar(path, &format!(".{extension}"))
@@ -76,6 +78,21 @@ pub fn edge(ledger: &Path) -> PathBuf {
     beside(ledger, EDGE)
 }
 
+/// The folder of a ledger's sealed payloads.
+pub fn sealed_folder(ledger: &Path) -> PathBuf {
+    beside(ledger, SEALED)
+}
+
+/// The side file of a session, in a folder of sealed payloads. The id must be safe as a file's name.
+pub fn side_file(sealed_folder: &Path, session_id: &str) -> PathBuf {
+    sealed_folder.join(format!("{session_id}.{FRAMES}"))
+}
+
+/// Recorders share this lock while they append to a side file of the folder. `erase` takes it alone, to replace one.
+pub fn append_lock(sealed_folder: &Path) -> PathBuf {
+    lock(&sealed_folder.join("append"))
+}
+
 /// What a key last signed.
 pub fn key_state(key: &Path) -> PathBuf {
     beside(key, KEY_STATE)
@@ -83,6 +100,6 @@ pub fn key_state(key: &Path) -> PathBuf {
 
 /// Whether `path` is named like any of the files above, and so is no ledger.
 pub fn is_sidecar(path: &Path) -> bool {
-    let extensions = [LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, KEY_STATE];
+    let extensions = [LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, KEY_STATE, SEALED];
     path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
 }

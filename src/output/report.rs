@@ -171,6 +171,7 @@ pub fn loose_ends(summary: &Summary) -> Vec<String> {
         (declared.unparsed_server_frames, "line", "from servers that held no message"),
         (declared.rows_unlogged, "row", "unlogged"),
         (declared.forgotten, "request", "given up at a limit"),
+        (declared.payloads_unstored, "sealed payload", "not stored"),
     ];
     let words = |(count, noun, what)| format!("{} {what}", counted(count, noun));
     counts.into_iter().filter(|&(count, ..)| count > 0).map(words).collect()

@@ -1,10 +1,11 @@
-//! Where a protocol puts its rows, and the only place where a payload is digested or embedded.
+//! Where a protocol puts its rows, and the only place where a payload is digested, embedded or sealed.
 
 use serde_json::json;
 use sha2::{Digest as _, Sha256};
 
 use super::clock::Moment;
 use super::side::Side;
+use crate::format::sealed::{PayloadKey, Record, Records, SealedDigest};
 use crate::format::time::{self, TimeFormatter};
 use crate::format::{Event, Fields, Gaps, Key, RowBuilder, RowId, Rows};
 use crate::json::{Canon, Digest, Value, string};
@@ -16,6 +17,8 @@ pub struct PayloadOptions {
     pub raw: bool,
     /// `--bind-inputs`: an `artefact` for each call's arguments.
     pub bind_inputs: bool,
+    /// `--seal`: makes the random key of each payload. No plain digest then enters a row.
+    pub new_key: Option<fn() -> PayloadKey>,
 }
 
 /// What a piece of user data is to its row. This decides the fields that it gets.
@@ -64,7 +67,12 @@ impl Fingerprint {
         hex::encode(&self.0.hash()[..8])
     }
 
-    /// The fingerprint of the arguments in a call's row that another process began.
+    /// Stands for any payload whose canonical text has this length.
+    pub fn of_length(len: u64) -> Self {
+        Self::of_bytes(&len.to_be_bytes())
+    }
+
+    /// The fingerprint of the arguments in a call's row that another process began. `None` if they are sealed.
     pub fn of_saved_arguments(row: &RowBuilder) -> Option<Self> {
         Digest::parse(row.summary.all().word(Key::ArgsDigest)?).map(Self)
     }
@@ -76,6 +84,8 @@ pub struct Output {
     pub now: Moment,
     /// Finished rows, which the caller takes out.
     pub rows: Rows,
+    /// Sealed payloads. The caller stores them before it saves any row, finished or open.
+    pub sealed: Records,
     /// The session's counts so far.
     pub gaps: Gaps,
     options: PayloadOptions,
@@ -106,6 +116,12 @@ impl Output {
             Payload::RequestState => (&mut row.details, Key::RequestStateDigest, None),
         };
         let (digest, len) = self.canon.measure(value);
+        if let Some(key) = self.options.new_key.map(|new_key| new_key()) {
+            let record = Record { digest: SealedDigest::new(&key, digest), key, payload: value.raw() };
+            digest_part.with(digest_key, |text| record.digest.write_quoted(text));
+            self.sealed.push(record);
+            return Fingerprint(digest);
+        }
         digest_part.digest(digest_key, &digest);
         if let Some(key) = raw_key.filter(|_| self.options.raw) {
             row.details.embed(key, Some(value), &mut self.canon);
@@ -121,6 +137,20 @@ impl Output {
     /// The fingerprint that [`Output::payload`] would return, with nothing recorded.
     pub fn fingerprint(&mut self, value: Value) -> Fingerprint {
         Fingerprint(self.canon.digest(value))
+    }
+
+    /// A fingerprint that may be saved for a later process. Whatever lets that process recognize a sealed payload would
+    /// also confirm a guess of it. So only its length counts then, which the size of its frame gives away too.
+    pub fn lasting_fingerprint(&mut self, value: Value) -> Fingerprint {
+        self.length_if_sealed(value).map_or_else(|| self.fingerprint(value), Fingerprint::of_length)
+    }
+
+    pub fn length_if_sealed(&mut self, value: Value) -> Option<u64> {
+        self.is_sealing().then(|| self.canon.measure(value).1)
+    }
+
+    pub fn is_sealing(&self) -> bool {
+        self.options.new_key.is_some()
     }
 
     /// Adds the time at which a request begins, which is now.

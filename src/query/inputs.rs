@@ -39,6 +39,10 @@ impl Inputs {
         let Some(first) = paths.first() else { return Ok(Self::one(location::default_path()?)) };
         let mut inputs = Self::default();
         for path in paths {
+            // A glob such as `seam.log.jsonl*` brings the sidecars along.
+            if paths.len() > 1 && names::is_sidecar(path) {
+                continue;
+            }
             if path.is_dir() {
                 let before = inputs.ledgers.len();
                 inputs.is_set = true;
@@ -46,10 +50,7 @@ impl Inputs {
                 if inputs.ledgers.len() == before {
                     return Err(InputError::NoLedgers(path.clone()));
                 }
-                continue;
-            }
-            // A glob such as `seam.log.jsonl*` brings the sidecars along.
-            if paths.len() == 1 || !names::is_sidecar(path) {
+            } else {
                 inputs.ledgers.push(path.clone());
             }
         }

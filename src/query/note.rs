@@ -96,6 +96,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             unlogged(Key::UnparsedClientFrames),
             unlogged(Key::RowsUnlogged),
             unlogged(Key::Forgotten),
+            unlogged(Key::PayloadsUnstored),
         ],
     };
     notes.into_iter().chain([row.raw(Key::Recovered).map(|_| Note::Recovered)]).flatten().collect()

@@ -2,6 +2,7 @@
 
 use super::settings::{ChosenLedger, Settings, UnusableLedger};
 use crate::format::{Common, Event, Fields, Gaps, Key, OpenRows, Rows, Seam};
+use crate::json::Digest;
 use crate::ledger::Location;
 use crate::ledger::inflight::{Header, SessionOwner};
 use crate::ledger::write::{Blocked, SessionLog};
@@ -58,6 +59,11 @@ impl NewSession {
             row.bytes(Key::Cwd, cwd.as_os_str().as_encoded_bytes());
         }
         row.number(Key::Pid, std::process::id()).flag(Key::RawPayloads, settings.payloads.raw);
+        if let Some(recipients) = &settings.recipients {
+            // A post-quantum recipient is three times as long as a row.
+            let digests = recipients.texts.iter().map(|text| Digest::of_bytes(text.as_bytes()).to_string());
+            row.json(Key::SealedTo, &digests.collect(), false);
+        }
         if settings.fail_closed {
             row.flag(Key::FailClosed, true);
         }

@@ -27,6 +27,9 @@ pub struct Recording {
     /// Keep arguments and results in the rows, not only their digests
     #[arg(long)]
     pub raw: bool,
+    /// Keep payloads beside the ledger, encrypted to this age recipient; may be repeated
+    #[arg(long, value_name = "RECIPIENT", conflicts_with_all = ["raw", "bind_inputs"])]
+    pub seal: Vec<String>,
     /// Larger frames are relayed and counted, not recorded [default: 67108864]
     #[arg(long, value_name = "BYTES")]
     pub max_frame: Option<u64>,

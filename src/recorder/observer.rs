@@ -8,11 +8,13 @@ use std::time::{Duration, Instant};
 use super::autopin::Pinner;
 use super::queue::{self, Item, QueueReceiver, QueueSender, Receipt};
 use super::recovery::Recovery;
+use super::seal::store_sealed;
 use super::settings::Settings;
 use super::sync::Syncer;
 use super::trouble::{LOCK_PATIENCE, Trouble};
 use crate::fault::Fault;
 use crate::format::OpenRows;
+use crate::ledger::sealed::Recipients;
 use crate::ledger::write::{End, SessionLog};
 use crate::os::files;
 use crate::protocol::{Moment, Output, Protocol};
@@ -20,7 +22,7 @@ use crate::protocol::{Moment, Output, Protocol};
 /// After a batch, the thread looks for more this much later instead of asking to be woken. Waking it would cost
 /// a relay a system call for each chunk.
 const REST: Duration = Duration::from_millis(5);
-/// If the queue does not run empty, a batch ends after this long, or at this many bytes of rows.
+/// If the queue does not run empty, a batch ends after this long, or at this many bytes of rows and payloads.
 const BATCH_TIME: Duration = Duration::from_millis(10);
 const BATCH_BYTES: usize = 1 << 20;
 
@@ -38,6 +40,7 @@ impl<T: Send + 'static> Recorder<T> {
         let (sender, queue) = queue::channel(settings.fault != Some(Fault::ArrivalOrder));
         let auto_pin = settings.auto_pin_for(log.location());
         let Settings { payloads, diagnostics, fault, .. } = *settings;
+        let recipients = settings.recipients.clone();
         let own_sender = sender.clone();
         let run = move || {
             let ledger = log.location().path.clone();
@@ -46,6 +49,7 @@ impl<T: Send + 'static> Recorder<T> {
                 sender: own_sender,
                 protocol,
                 out: Output::new(payloads),
+                recipients,
                 receipts: Vec::new(),
                 expects_kill: false,
                 held_back: None,
@@ -75,6 +79,7 @@ struct Observer<P: Protocol> {
     sender: QueueSender<P::Input<'static>>,
     protocol: P,
     out: Output,
+    recipients: Option<Recipients>,
     log: SessionLog,
     /// With `--fail-closed`: the senders that wait for the next commit before they forward.
     receipts: Vec<Receipt>,
@@ -138,7 +143,9 @@ impl<P: Protocol> Observer<P> {
                 }
                 Item::Finish(end) => return Batch::SessionEnded(end),
             }
-            if self.out.rows.size() >= BATCH_BYTES || Instant::now() >= deadline {
+            if self.out.rows.size() + self.out.sealed.text().len() >= BATCH_BYTES
+                || Instant::now() >= deadline
+            {
                 return Batch::Full;
             }
         }
@@ -171,7 +178,21 @@ impl<P: Protocol> Observer<P> {
         }
     }
 
+    fn store_payloads(&mut self) {
+        let Err(unstored) = store_sealed(&mut self.out, self.recipients.as_ref(), &mut self.log) else {
+            return;
+        };
+        if self.receipts.is_empty() {
+            return self.trouble.note_unstored(&unstored);
+        }
+        self.trouble.refuse(unstored);
+        for receipt in self.receipts.drain(..) {
+            receipt(false);
+        }
+    }
+
     fn take_rows(&mut self) {
+        self.store_payloads();
         self.trouble.note_gaps(self.out.gaps, self.log.gaps());
         if self.log.is_full() && !self.out.rows.is_empty() {
             self.trouble.note_dropped_rows();
@@ -201,7 +222,7 @@ impl<P: Protocol> Observer<P> {
             receipt(is_recorded);
         }
         self.trouble.note(&result);
-        self.syncer.request(self.log.offset());
+        self.syncer.request(self.log.position());
         if let Some(pinner) = &mut self.pinner {
             pinner.rows_in_ledger(self.log.rows_in_ledger());
         }
@@ -226,6 +247,7 @@ impl<P: Protocol> Observer<P> {
         let deadline = Instant::now() + LOCK_PATIENCE;
         self.take_rows();
         self.protocol.finish(end.reason, &mut self.out);
+        self.store_payloads();
         self.trouble.note_gaps(self.out.gaps, self.log.gaps());
         self.log.add(&mut self.out.rows, self.out.gaps);
         let nothing_open = OpenRows::default();

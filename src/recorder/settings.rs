@@ -7,6 +7,7 @@ use super::autopin::AutoPin;
 use crate::diagnostics::Diagnostics;
 use crate::fault::Fault;
 use crate::ledger::location::{self, Location, PathError};
+use crate::ledger::sealed::Recipients;
 use crate::protocol::PayloadOptions;
 
 #[derive(Clone, Debug, Default)]
@@ -19,6 +20,7 @@ pub struct Settings {
     pub authority: BTreeMap<String, String>,
     pub auto_pin: Option<AutoPin>,
     pub payloads: PayloadOptions,
+    pub recipients: Option<Recipients>,
     pub diagnostics: Diagnostics,
     pub fault: Option<Fault>,
 }

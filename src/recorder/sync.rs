@@ -14,7 +14,7 @@ use crate::os::files;
 
 /// Rows are on disk within a second. Half of it is spent gathering more, and half is left for the disk.
 const SYNC_DELAY: Duration = Duration::from_millis(500);
-/// Once the ledger has grown by this much, it is synced at once, so that little is left to sync at exit.
+/// Once the files have grown by this much, they are synced at once, so that little is left to sync at exit.
 const SYNC_BYTES: u64 = 4 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -27,8 +27,8 @@ pub struct Syncer {
     requests: mpsc::Sender<Urgency>,
     /// `None` if the thread could not be started. The sync at exit still happens.
     thread: Option<Thread>,
-    /// The session's offset in the ledger at the last urgent request.
-    synced_offset: u64,
+    /// The session's position at the last urgent request.
+    synced_position: u64,
     has_failed: Arc<AtomicBool>,
 }
 
@@ -36,6 +36,7 @@ pub struct Syncer {
 struct Files {
     ledger: PathBuf,
     inflight: PathBuf,
+    side_file: PathBuf,
     has_failed: Arc<AtomicBool>,
     diagnostics: Diagnostics,
 }
@@ -47,12 +48,13 @@ impl Syncer {
         let files = Files {
             ledger: log.location().path.clone(),
             inflight: log.inflight_path().to_owned(),
+            side_file: log.side_file_path().to_owned(),
             has_failed: has_failed.clone(),
             diagnostics,
         };
         let spawned = Builder::new().name("sync".into()).spawn(move || files.run(&receiver));
         let thread = spawned.ok().map(|handle| handle.thread().clone());
-        Self { requests, thread, synced_offset: log.offset(), has_failed }
+        Self { requests, thread, synced_position: log.position(), has_failed }
     }
 
     /// Whether any sync has failed. The kernel reports a lost write only once, so a later success proves nothing.
@@ -60,13 +62,13 @@ impl Syncer {
         self.has_failed.load(SeqCst)
     }
 
-    /// Asks for a sync, after a commit that left the session's last row at `offset` in the ledger.
-    pub fn request(&mut self, offset: u64) {
+    /// Asks for a sync, after a commit that left the session at this [`SessionLog::position`].
+    pub fn request(&mut self, position: u64) {
         let Some(thread) = &self.thread else { return };
-        if offset.abs_diff(self.synced_offset) < SYNC_BYTES {
+        if position.abs_diff(self.synced_position) < SYNC_BYTES {
             let _ = self.requests.send(Urgency::Soon);
         } else {
-            self.synced_offset = offset;
+            self.synced_position = position;
             let _ = self.requests.send(Urgency::Now);
             thread.unpark();
         }
@@ -78,6 +80,7 @@ impl Files {
         let mut is_first = true;
         while let Ok(urgency) = requests.recv() {
             wait_unless_urgent(urgency, requests);
+            self.sync(&self.side_file);
             self.sync(&self.ledger);
             self.sync(&self.inflight);
             if std::mem::take(&mut is_first) {
@@ -87,7 +90,7 @@ impl Files {
     }
 
     fn sync(&self, path: &Path) {
-        // A file that cannot be opened has been rotated or removed, or the observer thread reports the trouble.
+        // A file that cannot be opened was never needed, has been rotated or removed, or the observer thread reports the trouble.
         let Ok(file) = files::open_to_sync(path) else { return };
         if let Err(error) = file.sync_data()
             && !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported)

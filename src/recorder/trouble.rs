@@ -5,6 +5,7 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use super::seal::Unstored;
 use crate::diagnostics::Diagnostics;
 use crate::english::counted;
 use crate::format::Gaps;
@@ -22,6 +23,7 @@ pub struct Trouble {
     failing_since: Option<Instant>,
     has_warned: bool,
     has_dropped_rows: bool,
+    has_lost_payloads: bool,
     has_refused: bool,
 }
 
@@ -33,6 +35,7 @@ impl Trouble {
             failing_since: None,
             has_warned: false,
             has_dropped_rows: false,
+            has_lost_payloads: false,
             has_refused: false,
         }
     }
@@ -79,6 +82,13 @@ impl Trouble {
             let ledger = self.ledger.display();
             self.diagnostics
                 .emit(format_args!("too many rows wait for {ledger}, so new ones are counted and lost"));
+        }
+    }
+
+    pub fn note_unstored(&mut self, unstored: &Unstored) {
+        if !std::mem::replace(&mut self.has_lost_payloads, true) {
+            self.diagnostics
+                .emit(format_args!("{unstored}; their rows are written without them, so check the disk"));
         }
     }
 

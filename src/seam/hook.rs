@@ -18,7 +18,7 @@ use crate::protocol::harness::{
     Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step, is_name,
 };
 use crate::protocol::{Moment, Output, Protocol};
-use crate::recorder::{ChosenLedger, NewSession, Settings, UnusableLedger};
+use crate::recorder::{ChosenLedger, NewSession, Settings, Unstored, UnusableLedger, store_sealed};
 
 /// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events.
 const SESSION_PATIENCE: Duration = Duration::from_secs(8);
@@ -43,6 +43,8 @@ pub enum HookError {
     NotRecorded(#[from] NotRecorded),
     #[error("the event is over --max-frame, and was only counted; raise that limit")]
     Oversize,
+    #[error("{0}; the event was recorded without them, so check the disk")]
+    Unstored(#[from] Unstored),
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -215,27 +217,28 @@ impl Hook<'_> {
         &self,
         (mut log, open_rows): (SessionLog, OpenRows),
         input: Option<HookInput>,
-    ) -> Result<bool, NotRecorded> {
+    ) -> Result<bool, HookError> {
         let (mut protocol, mut out) = self.resume_protocol(&log, open_rows);
         if let Some(input) = input {
             log.set_between_turns(matches!(input.step, Step::TurnEnd | Step::Interrupt { .. }));
             protocol.handle_input(input, &mut out);
         }
+        let stored = store_sealed(&mut out, self.settings.recipients.as_ref(), &mut log);
         log.add(&mut out.rows, out.gaps);
         log.set_seam_state(protocol.memory());
 
         let rows_before = log.rows_in_ledger();
         let deadline = Instant::now() + LEDGER_PATIENCE;
         let result = log.commit_until(protocol.open_rows(), || Instant::now() >= deadline);
-        result.inflight?;
+        result.inflight.map_err(NotRecorded::Save)?;
         let auto_pin = self.settings.auto_pin.as_ref();
         let is_pin_due = auto_pin.is_some_and(|auto_pin| auto_pin.is_due(rows_before, log.rows_in_ledger()));
         let is_full = log.is_full();
-        log.close()?;
+        log.close().map_err(NotRecorded::Io)?;
         match result.ledger {
-            _ if is_full => Err(NotRecorded::TooManyWaiting),
-            Err(Blocked::Io(error)) if self.settings.fail_closed => Err(error.into()),
-            _ => Ok(is_pin_due),
+            _ if is_full => Err(NotRecorded::TooManyWaiting.into()),
+            Err(Blocked::Io(error)) if self.settings.fail_closed => Err(NotRecorded::Io(error).into()),
+            _ => Ok(stored.map(|()| is_pin_due)?),
         }
     }
 

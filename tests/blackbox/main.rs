@@ -25,6 +25,7 @@ mod process;
 mod recorder;
 mod recovery;
 mod report;
+mod seal;
 mod stored;
 mod support;
 #[cfg(unix)]

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use serde::{Deserialize, Serialize};
 
 use super::version;
-use crate::format::{Common, FieldSlice, Gaps, OpenRow, RowId, RowMeta, write_object};
+use crate::format::{Common, FieldSlice, Gaps, OpenRow, RowId, RowMeta, is_zero, write_object};
 use crate::ledger::Progress;
 use crate::os::files;
 
@@ -76,6 +76,9 @@ pub struct SessionTotals {
     /// A harness has ended its turn and begun no other. Many never report the end of such a session.
     #[serde(skip_serializing_if = "std::ops::Not::not")]
     pub between_turns: bool,
+    /// The length of the session's side file after its last append. If it still has that, it ends with a whole frame.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub sealed_len: u64,
     /// Any further members belong to the session's seam. Storage passes them on unread.
     #[serde(flatten)]
     pub seam_state: serde_json::Map<String, serde_json::Value>,

@@ -52,6 +52,10 @@ impl Snapshot<'_> {
 
     /// The version of the file that the same rows need.
     fn version(self, first_slot: Slot, first_row: u64) -> u32 {
+        // A hook session may begin to seal after its first row.
+        if self.totals.sealed_len > 0 || self.totals.gaps.payloads_unstored > 0 {
+            return version::SEALED;
+        }
         let open = self.open.since(first_slot).flat_map(OpenRow::saved_fields);
         let unsaved = first_row.saturating_sub(self.progress.written) as usize..self.waiting.len();
         let waiting = unsaved.map(|index| self.waiting.get(index).1);

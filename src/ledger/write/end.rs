@@ -44,6 +44,7 @@ impl End {
             .count(Key::UnparsedServerFrames, gaps.unparsed_server_frames)
             .count(Key::RowsUnlogged, rows_unlogged)
             .count(Key::Forgotten, gaps.forgotten)
+            .count(Key::PayloadsUnstored, gaps.payloads_unstored)
             .count(Key::OpenTasks, gaps.open_tasks);
     }
 }

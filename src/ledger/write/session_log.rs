@@ -13,12 +13,14 @@ use serde::de::DeserializeOwned;
 use super::end::End;
 use super::locked::Blocked;
 use super::writer::LedgerWriter;
+use crate::format::sealed::Records;
 use crate::format::time::UnixMs;
 use crate::format::{EndReason, Event, Gaps, Key, Notice, OpenRows, Rows};
 use crate::ledger::inflight::{
     GoneEnd, Header, InflightFile, InflightWriter, SaveError, SavedProgress, SavedSession, SessionTotals,
     Snapshot,
 };
+use crate::ledger::sealed::{Recipients, SideFileWriter};
 use crate::ledger::{Location, Progress};
 use crate::os::{clock, files};
 
@@ -39,6 +41,7 @@ pub struct SessionLog {
     totals: SessionTotals,
     ledger: LedgerWriter,
     inflight: InflightWriter,
+    side_file: SideFileWriter,
 }
 
 impl SessionLog {
@@ -48,6 +51,7 @@ impl SessionLog {
             waiting: Rows::default(),
             totals: SessionTotals::default(),
             ledger: LedgerWriter::new(location.clone(), &header.common, Progress::default()),
+            side_file: SideFileWriter::new(&location.path, header.common.id()),
             inflight: InflightWriter::new(&location.path, header),
         }
     }
@@ -55,9 +59,10 @@ impl SessionLog {
     /// Goes on with a session where its last owner left it. Also returns its open rows.
     pub(super) fn resume(location: Location, saved: SavedSession) -> (Self, OpenRows) {
         let inflight = InflightWriter::resume(&location.path, &saved);
+        let side_file = SideFileWriter::new(&location.path, saved.header.common.id());
         let SavedProgress { progress, totals, .. } = saved.mark;
         let ledger = LedgerWriter::new(location, &saved.header.common, progress);
-        (Self { waiting: saved.waiting, totals, ledger, inflight }, saved.open)
+        (Self { waiting: saved.waiting, totals, ledger, inflight, side_file }, saved.open)
     }
 
     /// Makes the session use an in-flight file that the caller has locked.
@@ -78,6 +83,10 @@ impl SessionLog {
         self.inflight.path()
     }
 
+    pub fn side_file_path(&self) -> &Path {
+        self.side_file.path()
+    }
+
     pub fn gaps(&self) -> Gaps {
         self.totals.gaps
     }
@@ -92,9 +101,9 @@ impl SessionLog {
         self.waiting.len() as u64
     }
 
-    /// Where in the ledger the session's last row ends.
-    pub fn offset(&self) -> u64 {
-        self.ledger.progress().anchor.as_ref().map_or(0, |anchor| anchor.offset)
+    /// Grows with each byte that the session writes to its ledger or its side file.
+    pub fn position(&self) -> u64 {
+        self.ledger.progress().anchor.as_ref().map_or(0, |anchor| anchor.offset) + self.totals.sealed_len
     }
 
     /// The number of calls whose row is written or waiting.
@@ -132,6 +141,19 @@ impl SessionLog {
     pub fn count_unlogged(&mut self, count: u64) {
         self.totals.unlogged += count;
         self.totals.undeclared += count;
+    }
+
+    /// Stores payloads in the side file. That must come before the commit of any row that names them.
+    pub fn seal(&mut self, records: &Records, recipients: &Recipients) -> io::Result<()> {
+        let is_first = self.totals.sealed_len == 0;
+        self.totals.sealed_len = self.side_file.append(records, recipients, self.totals.sealed_len)?;
+        if self.inflight.header().fail_closed {
+            self.side_file.sync()?;
+            if is_first {
+                files::sync_name(self.side_file.path());
+            }
+        }
+        Ok(())
     }
 
     /// Takes all of `rows`, and the session's counts of what it has missed. New gaps get a notice.
@@ -207,19 +229,21 @@ impl SessionLog {
         }
     }
 
-    /// Syncs both files and gives up the session. If all of it is in the ledger, its in-flight file is removed.
+    /// Syncs its files and gives up the session. If all of it is in the ledger, its in-flight file is removed.
     pub fn close(self) -> io::Result<()> {
         if !self.ledger.progress().ended {
             return self.release();
         }
+        self.side_file.sync()?;
         files::sync_file(&self.ledger.location().path)?;
         self.inflight.remove();
         Ok(())
     }
 
-    /// Syncs both files, and leaves the in-flight file to the session's next owner or to recovery.
+    /// Syncs its files, and leaves the in-flight file to the session's next owner or to recovery.
     pub fn release(self) -> io::Result<()> {
         self.inflight.release()?;
+        self.side_file.sync()?;
         files::sync_file(&self.ledger.location().path)
     }
 

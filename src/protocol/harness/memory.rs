@@ -25,6 +25,9 @@ pub struct HookMemory {
     /// The latest events that have no id, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     deliveries: Vec<Delivery>,
+    /// By the number of an open call: the length of its arguments, if they are sealed.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub(super) input_lengths: BTreeMap<u64, u64>,
 }
 
 /// What tells one call from another.

@@ -2,7 +2,7 @@
 
 use super::contract::Harness;
 use super::event::{Call, Origin};
-use super::memory::CallKey;
+use super::memory::{CallKey, HookMemory};
 use crate::format::{Key, OpenRow, RowId, Slot, time};
 use crate::json::{Value, string};
 use crate::protocol::output::{Fingerprint, Output};
@@ -32,7 +32,7 @@ impl CallName {
             tool: spelled(call.tool.name).unwrap_or_default(),
             agent: spelled(origin.agent_id),
             turn: spelled(origin.turn_id),
-            input: Some(out.fingerprint(call.tool.arguments.unwrap_or(Value::EMPTY_OBJECT))),
+            input: Some(out.lasting_fingerprint(call.tool.arguments.unwrap_or(Value::EMPTY_OBJECT))),
         }
     }
 
@@ -58,18 +58,19 @@ pub struct OpenCall {
 }
 
 impl OpenCall {
-    /// Reads a call from its row, which is all that the in-flight file keeps of it for the next hook process.
-    pub fn of(slot: Slot, open: &OpenRow) -> Self {
+    /// Reads a call from what the in-flight file keeps of it for the next hook process.
+    pub fn of(slot: Slot, open: &OpenRow, memory: &HookMemory) -> Self {
         let word = |key| open.saved_fields().into_iter().find_map(|fields| fields.word(key));
         let text = |key| word(key).map(|word| string::visible(&string::decode(word)).into_owned());
         let (RowId::Call(number) | RowId::Request(number) | RowId::Outcome(number)) = open.id;
+        let by_length = memory.input_lengths.get(&number).copied().map(Fingerprint::of_length);
         Self {
             name: CallName {
                 id: text(Key::RpcId),
                 tool: text(Key::Tool).unwrap_or_default(),
                 agent: text(Key::AgentId),
                 turn: text(Key::TurnId),
-                input: Fingerprint::of_saved_arguments(&open.row),
+                input: Fingerprint::of_saved_arguments(&open.row).or(by_length),
             },
             number,
             slot,

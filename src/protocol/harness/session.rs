@@ -64,7 +64,8 @@ pub struct HookSession {
 impl HookSession {
     /// Goes on with a session in which `finished_calls` calls have ended. For a new one, all three are empty.
     pub fn resume(open_rows: OpenRows, finished_calls: u64, memory: HookMemory) -> Self {
-        let open_calls = OpenCalls(open_rows.iter().map(|(slot, open)| OpenCall::of(slot, open)).collect());
+        let open_calls =
+            OpenCalls(open_rows.iter().map(|(slot, open)| OpenCall::of(slot, open, &memory)).collect());
         Self { call_count: finished_calls + open_calls.0.len() as u64, open_rows, open_calls, memory }
     }
 
@@ -73,7 +74,7 @@ impl HookSession {
     }
 
     fn on_prompt(&mut self, prompt: Value, input: &HookInput, out: &mut Output) {
-        let identity = input.identity("prompt", Some(out.fingerprint(prompt)));
+        let identity = input.identity("prompt", Some(out.lasting_fingerprint(prompt)));
         let has_turn = input.origin.turn_id.is_some();
         if (has_turn && self.memory.has_seen(&identity)) || self.memory.is_repeat(identity, input.handler) {
             return;
@@ -131,8 +132,8 @@ impl HookSession {
             open
         };
         open.began = began.unwrap_or(open.began);
-        // Another hook may have rewritten the arguments after ours saw them.
-        let ran_with = call.tool.arguments.filter(|_| name.input != open.name.input);
+        // Another hook may have rewritten the arguments after ours saw them. Only a reader can tell that of sealed ones.
+        let ran_with = call.tool.arguments.filter(|_| name.input != open.name.input || out.is_sealing());
         self.write_row(&open, ran_with, ending, out);
         self.memory.note_finished(name.key(), open.number, None);
     }
@@ -177,7 +178,10 @@ impl HookSession {
             None => open.row.details.text(Key::Pairing, "inferred"),
         };
         input.add_origin(&mut open.row.details);
-        let call = OpenCall::of(self.open_rows.next_slot(), &open);
+        if let Some(len) = out.length_if_sealed(call.tool.arguments.unwrap_or(Value::EMPTY_OBJECT)) {
+            self.memory.input_lengths.insert(self.call_count, len);
+        }
+        let call = OpenCall::of(self.open_rows.next_slot(), &open, &self.memory);
         self.open_rows.insert(open);
         call
     }
@@ -191,6 +195,7 @@ impl HookSession {
 
     fn write_row(&mut self, call: &OpenCall, ran_with: Option<Value>, ending: Ending, out: &mut Output) {
         let Some(mut open) = self.open_rows.remove(call.slot) else { return };
+        self.memory.input_lengths.remove(&call.number);
         if let Some(arguments) = ran_with {
             out.payload(Payload::RanArguments, arguments, &mut open.row);
         }

@@ -2,6 +2,7 @@
 
 use std::hash::{DefaultHasher, Hash, Hasher};
 
+use crate::format::sealed::SealedDigest;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Reason, Row, Seam, Status, Via};
 
@@ -64,6 +65,15 @@ pub enum Shared {
     CallId(Id),
     /// The digest of the arguments, if the proxy was given no such id.
     Arguments(Id),
+}
+
+impl Shared {
+    /// Sealed digests never agree, so they all count as the same. Only the tool and the time then tell calls apart.
+    #[inline]
+    fn arguments(digest: &[u8]) -> Self {
+        let is_sealed = digest.starts_with(SealedDigest::PREFIX.as_bytes());
+        Self::Arguments(if is_sealed { 0 } else { id(&[digest]) })
+    }
 }
 
 /// A call that a proxy recorded.
@@ -171,7 +181,7 @@ impl ProxiedCall {
     fn of(row: Row) -> Option<Self> {
         let shared = match row.word(Key::ToolUseId) {
             Some(call_id) => Shared::CallId(id(&[call_id])),
-            None => Shared::Arguments(id(&[row.word(Key::ArgsDigest)?])),
+            None => Shared::arguments(row.word(Key::ArgsDigest)?),
         };
         let ended = row.time(Key::Ts)?;
         let started = row.time(Key::Started).unwrap_or(ended);
@@ -195,10 +205,7 @@ impl HookedCall {
         let may_be_inferred = may_be_mcp && !needs_id && !never_ran;
         let arguments =
             row.word(Key::RanArgsDigest).or(row.word(Key::ArgsDigest)).filter(|_| may_be_inferred);
-        let shared = [
-            call_id.map(|word| Shared::CallId(id(&[word]))),
-            arguments.map(|word| Shared::Arguments(id(&[word]))),
-        ];
+        let shared = [call_id.map(|word| Shared::CallId(id(&[word]))), arguments.map(Shared::arguments)];
         if shared == [None; 2] {
             return None;
         }

@@ -11,6 +11,7 @@ pub struct Declared {
     pub unparsed_server_frames: u64,
     pub rows_unlogged: u64,
     pub forgotten: u64,
+    pub payloads_unstored: u64,
 }
 
 impl Declared {
@@ -24,6 +25,7 @@ impl Declared {
             unparsed_server_frames: self.unparsed_server_frames.saturating_add(other.unparsed_server_frames),
             rows_unlogged: self.rows_unlogged.saturating_add(other.rows_unlogged),
             forgotten: self.forgotten.saturating_add(other.forgotten),
+            payloads_unstored: self.payloads_unstored.saturating_add(other.payloads_unstored),
         }
     }
 }

@@ -32,6 +32,7 @@ fn unlogged(key: Key) -> &'static str {
         Key::OversizeFramesUnlogged => "oversize frame(s) not recorded",
         Key::UnparsedClientFrames => "unparsed client frame(s)",
         Key::Forgotten => "request(s) or task(s) given up at a limit",
+        Key::PayloadsUnstored => "sealed payload(s) not stored",
         _ => "unlogged row(s)",
     }
 }

@@ -8,8 +8,13 @@ use crate::format::{ChainValue, Counts, EndReason, Event, Key, Notice, Row};
 use crate::ledger::inflight::{Liveness, OpenSession};
 
 /// The counts of `session_end` that declare something missing. Each has a kind of notice of the same name.
-const UNLOGGED: [Key; 4] =
-    [Key::OversizeFramesUnlogged, Key::UnparsedClientFrames, Key::RowsUnlogged, Key::Forgotten];
+const UNLOGGED: [Key; 5] = [
+    Key::OversizeFramesUnlogged,
+    Key::UnparsedClientFrames,
+    Key::RowsUnlogged,
+    Key::Forgotten,
+    Key::PayloadsUnstored,
+];
 
 #[derive(Clone, Copy)]
 struct Position {
@@ -102,7 +107,8 @@ impl SessionPart {
                 kind @ (Notice::OversizeFrames
                 | Notice::UnparsedClientFrames
                 | Notice::RowsUnlogged
-                | Notice::Forgotten),
+                | Notice::Forgotten
+                | Notice::PayloadsUnstored),
             ) => {
                 let count = row.number(Key::Count).unwrap_or(1);
                 self.add_unlogged(UNLOGGED.map(|key| if key.name() == kind.word() { count } else { 0 }));
@@ -130,7 +136,7 @@ impl SessionPart {
     }
 
     pub fn declared(&self) -> Declared {
-        let [oversize_frames_unlogged, unparsed_client_frames, rows_unlogged, forgotten] =
+        let [oversize_frames_unlogged, unparsed_client_frames, rows_unlogged, forgotten, payloads_unstored] =
             self.declared_counts();
         let end = self.end.as_ref();
         Declared {
@@ -140,6 +146,7 @@ impl SessionPart {
             unparsed_server_frames: end.map_or(0, |end| end.unparsed_server_frames),
             rows_unlogged,
             forgotten,
+            payloads_unstored,
         }
     }
 

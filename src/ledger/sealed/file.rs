@@ -1,0 +1,38 @@
+//! Finds the frames in a side file. That needs no key.
+
+use std::fs::File;
+use std::io;
+use std::ops::Range;
+
+use super::frame::{self, HEAD_SIZE, Listed, PREFIX_SIZE, START};
+use crate::os::files;
+
+/// A whole frame in a side file.
+pub struct Found {
+    pub range: Range<u64>,
+    pub index: Vec<Listed>,
+}
+
+/// The first whole frame from `offset` on, within the first `len` bytes. Damaged bytes before it are skipped.
+pub fn next_frame(file: &File, mut offset: u64, len: u64) -> io::Result<Option<Found>> {
+    while offset + ((PREFIX_SIZE + START.len()) as u64) < len {
+        let mut head = vec![0; (len - offset).min(HEAD_SIZE as u64) as usize];
+        files::read_at(file, offset, &mut head)?;
+        if let Some((size, index)) = frame::parse_head(&head).filter(|(size, _)| *size <= len - offset) {
+            return Ok(Some(Found { range: offset..offset + size, index }));
+        }
+        // A frame that begins at the next byte has its `START` here.
+        let later = &head[1 + PREFIX_SIZE..];
+        let skipped = memchr::memmem::find(later, START).unwrap_or(later.len() + 1 - START.len());
+        offset += 1 + skipped as u64;
+    }
+    Ok(None)
+}
+
+/// Where the last whole frame ends, going by those from `offset` on. What follows is one that a kill cut short.
+pub fn end_of_frames(file: &File, mut offset: u64, len: u64) -> io::Result<u64> {
+    while let Some(found) = next_frame(file, offset, len)? {
+        offset = found.range.end;
+    }
+    Ok(offset)
+}

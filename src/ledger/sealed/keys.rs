@@ -1,0 +1,64 @@
+//! The age keys: recipients, to which a recorder seals, and identities, with which a reader opens.
+
+use std::fmt;
+use std::sync::Arc;
+
+use age::secrecy::{ExposeSecret, SecretString};
+
+/// A new post-quantum identity: the text of its file, as `age-keygen` lays it out, and its recipient.
+pub fn generate() -> (SecretString, String) {
+    let identity = age::pq::Identity::generate();
+    let recipient = identity.to_public().to_string();
+    (format!("# public key: {recipient}\n{}\n", identity.to_string().expose_secret()).into(), recipient)
+}
+
+/// No message repeats the value, since it may be a private key.
+#[derive(Debug, thiserror::Error)]
+pub enum BadRecipient {
+    #[error("that is a private key; give its recipient, which starts with age1")]
+    Private,
+    #[error(
+        "that is no whole age recipient; give the age1… text that `keygen --seal` or `age-keygen` printed"
+    )]
+    Malformed,
+    #[error("a classic recipient would undo a post-quantum one; give only one kind")]
+    Mixed,
+}
+
+/// The public keys that a session's payloads are sealed to.
+#[derive(Clone)]
+pub struct Recipients {
+    pub texts: Vec<String>,
+    pub(super) keys: Vec<Arc<dyn age::Recipient + Send + Sync>>,
+}
+
+impl Recipients {
+    pub fn parse(texts: &[String]) -> Result<Self, BadRecipient> {
+        let texts: Vec<_> = texts.iter().map(|text| text.trim().to_owned()).collect();
+        let keys = texts.iter().map(|text| parse_recipient(text)).collect::<Result<_, _>>()?;
+        let post_quantum = texts.iter().filter(|text| text.starts_with("age1pq1")).count();
+        if post_quantum != 0 && post_quantum != texts.len() {
+            return Err(BadRecipient::Mixed);
+        }
+        Ok(Self { texts, keys })
+    }
+}
+
+impl fmt::Debug for Recipients {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.texts.fmt(f)
+    }
+}
+
+#[expect(deprecated, reason = "classic keys are what most users of age have")]
+fn parse_recipient(text: &str) -> Result<Arc<dyn age::Recipient + Send + Sync>, BadRecipient> {
+    if let Ok(key) = text.parse::<age::pq::Recipient>() {
+        Ok(Arc::new(key))
+    } else if let Ok(key) = text.parse::<age::x25519::Recipient>() {
+        Ok(Arc::new(key))
+    } else if text.contains("AGE-SECRET-KEY") {
+        Err(BadRecipient::Private)
+    } else {
+        Err(BadRecipient::Malformed)
+    }
+}

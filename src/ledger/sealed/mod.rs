@@ -1,0 +1,11 @@
+//! Side files: each holds one session's sealed payloads, as frames that only a key's holder can open.
+//!
+//! `docs/sealed-format.md` is the specification.
+
+mod append;
+mod file;
+mod frame;
+mod keys;
+
+pub use append::SideFileWriter;
+pub use keys::{Recipients, generate};
