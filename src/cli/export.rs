@@ -5,16 +5,19 @@ use std::io::{self, IsTerminal, Write};
 use http::Uri;
 
 use super::outcome::{self, CommandResult, Exit, Failure};
+use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
+use super::selection::Selection;
 use super::stderr::warn;
 use crate::english::counted;
 use crate::output::csv::Csv;
+use crate::output::exported::{Exported, ExportedPayloads};
 use crate::output::otlp::Batch;
 #[cfg(feature = "network")]
 use crate::output::otlp::{Endpoint, SendError};
 use crate::output::terminal::safe;
-use crate::query::{Entry, Merged, RoundsAs, RowTrust, Timeline};
+use crate::query::{Merged, RoundsAs, RowTrust, Timeline};
 
 #[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
 enum Format {
@@ -35,8 +38,13 @@ pub struct Args {
     /// Post the spans to this OTLP/HTTP receiver, with the headers in OTEL_EXPORTER_OTLP_HEADERS
     #[arg(long, value_name = "URL", value_parser = crate::net::parse_url)]
     endpoint: Option<Uri>,
+    /// Include arguments and results, as far as they were kept
+    #[arg(long)]
+    payloads: bool,
     #[command(flatten)]
     filters: Filters,
+    #[command(flatten)]
+    payload_flags: PayloadFlags,
 }
 
 pub fn run(args: Args) -> CommandResult {
@@ -44,7 +52,7 @@ pub fn run(args: Args) -> CommandResult {
         return Err(Failure::usage("--endpoint goes with --format otlp"));
     }
     let ledgers = args.paths.inputs()?.ledgers;
-    let filter = args.filters.filter()?;
+    let mut selection = Selection::new(args.filters, &args.payload_flags)?;
     // On a terminal the output itself shows the progress, and a bar would garble it.
     let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
     let progress = if is_shown { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
@@ -65,15 +73,22 @@ pub fn run(args: Args) -> CommandResult {
             }
         }
     };
-    let wanted = std::iter::from_fn(next).filter(|entry| entry.is_request() && filter.accepts(entry));
-    // A span needs an end, so only CSV has the open calls.
-    let entries = wanted.filter(|entry| {
-        let is_left_out = entry.is_open() && args.format == Format::Otlp;
-        open += u64::from(is_left_out);
-        !is_left_out
+    let entries = std::iter::from_fn(next).filter_map(|entry| {
+        if !entry.is_request() || !selection.accepts(&entry) {
+            return None;
+        }
+        // A span needs an end, so only CSV has the open calls.
+        if entry.is_open() && args.format == Format::Otlp {
+            open += 1;
+            return None;
+        }
+        let payloads = args
+            .payloads
+            .then(|| ExportedPayloads::of(&entry, &mut selection.reader, selection.secrets, usize::MAX));
+        Some(Exported { entry, payloads })
     });
     let (exit, written) = match (args.format, &args.endpoint) {
-        (Format::Csv, _) => (Exit::Good, csv(entries)),
+        (Format::Csv, _) => (Exit::Good, csv(entries, args.payloads)),
         (Format::Otlp, None) => (
             Exit::Good,
             batches(entries, true)
@@ -91,16 +106,19 @@ pub fn run(args: Args) -> CommandResult {
     if open > 0 {
         warn(format_args!("left out {} still open; log and --format csv show them", counted(open, "call")));
     }
-    outcome::printed(exit.max(query::judge(merged)), written)
+    outcome::printed(exit.max(query::judge(merged)).max(selection.judge(args.payloads)), written)
 }
 
-fn csv(mut entries: impl Iterator<Item = Entry>) -> io::Result<()> {
-    let mut csv = Csv::new(io::stdout().lock())?;
+fn csv(mut entries: impl Iterator<Item = Exported>, has_payloads: bool) -> io::Result<()> {
+    let mut csv = Csv::new(io::stdout().lock(), has_payloads)?;
     entries.try_for_each(|entry| csv.push(&entry)).and_then(|()| csv.flush())
 }
 
 /// With `at_least_one`, no entries give one empty batch.
-fn batches(mut entries: impl Iterator<Item = Entry>, mut at_least_one: bool) -> impl Iterator<Item = Batch> {
+fn batches(
+    mut entries: impl Iterator<Item = Exported>,
+    mut at_least_one: bool,
+) -> impl Iterator<Item = Batch> {
     std::iter::from_fn(move || {
         let mut batch = Batch::default();
         while !batch.is_full()
@@ -113,7 +131,7 @@ fn batches(mut entries: impl Iterator<Item = Entry>, mut at_least_one: bool) -> 
 }
 
 #[cfg(not(feature = "network"))]
-fn send(_: impl Iterator<Item = Entry>, _: &Uri) -> CommandResult {
+fn send(_: impl Iterator<Item = Exported>, _: &Uri) -> CommandResult {
     Err(Failure::usage(format_args!(
         "--endpoint: {}, or leave it out to print the spans",
         crate::net::NoNetwork
@@ -121,7 +139,7 @@ fn send(_: impl Iterator<Item = Entry>, _: &Uri) -> CommandResult {
 }
 
 #[cfg(feature = "network")]
-fn send(entries: impl Iterator<Item = Entry>, url: &Uri) -> CommandResult {
+fn send(entries: impl Iterator<Item = Exported>, url: &Uri) -> CommandResult {
     let mut endpoint = Endpoint::new(url);
     let mut sent = 0;
     for batch in batches(entries, false) {

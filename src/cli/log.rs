@@ -5,13 +5,15 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::outcome::{self, CommandResult, Exit, Failure};
+use super::payloads::{self, PayloadFlags};
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
+use super::selection::Selection;
 use super::stderr::warn;
 use crate::english::counted;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
-use crate::query::{Entry, Filter, Follower, Merged, Polled, RoundsAs, RowTrust, Timeline};
+use crate::query::{Entry, Follower, Merged, Polled, RoundsAs, RowTrust, Timeline};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
 
@@ -20,6 +22,7 @@ const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
   arcaeon-adapter log --since 2h
   arcaeon-adapter log --since tuesday --until tuesday --status error,unanswered
   arcaeon-adapter log --conversation 3f9a61c2
+  arcaeon-adapter log --grep notes.txt --identity payloads.key
   arcaeon-adapter log --payload arguments.json ledgers/
   arcaeon-adapter log -f --server github")]
 pub struct Args {
@@ -36,10 +39,12 @@ pub struct Args {
     all: bool,
     #[command(flatten)]
     filters: Filters,
+    #[command(flatten)]
+    payloads: PayloadFlags,
 }
 
 struct Printer {
-    filter: Filter,
+    selection: Selection,
     /// `None` if each row stands for itself.
     timeline: Option<Timeline>,
     form: Form,
@@ -67,19 +72,22 @@ impl Printer {
         Ok(())
     }
 
-    fn print(&mut self, entry: Entry) -> io::Result<()> {
-        if !self.filter.accepts(&entry) {
+    fn print(&mut self, mut entry: Entry) -> io::Result<()> {
+        if !self.selection.accepts(&entry) {
             return Ok(());
         }
         self.shown += 1;
         match &mut self.form {
             Form::Rows(_) if entry.trust == RowTrust::Pending => self.pending += 1,
             Form::Rows(out) => {
-                for text in [&entry.text].into_iter().chain(&entry.joined_texts) {
-                    writeln!(out, "{}", safe(&text.replace(['\t', '\r'], " ")))?;
+                for row in entry.rows.iter().filter(|row| row.trust != RowTrust::Pending) {
+                    writeln!(out, "{}", safe(&row.text.replace(['\t', '\r'], " ")))?;
                 }
             }
-            Form::Lines(writer) => writer.push(entry)?,
+            Form::Lines(writer) => {
+                self.selection.add_gist(&mut entry);
+                writer.push(entry)?;
+            }
         }
         Ok(())
     }
@@ -99,7 +107,8 @@ impl Printer {
 
 pub fn run(args: Args) -> CommandResult {
     let ledgers = args.paths.inputs()?.ledgers;
-    let filter = args.filters.filter()?;
+    let selection = Selection::new(args.filters, &args.payloads)?;
+    let filter = &selection.filter;
     let is_terminal = io::stdout().is_terminal();
     let layout = Layout {
         folds_startup: is_terminal && !args.all,
@@ -115,7 +124,7 @@ pub fn run(args: Args) -> CommandResult {
     } else {
         Form::Lines(Box::new(TimelineWriter::new(anstream::stdout(), layout)))
     };
-    let mut printer = Printer { filter, timeline, form, shown: 0, pending: 0 };
+    let mut printer = Printer { selection, timeline, form, shown: 0, pending: 0 };
     if args.follow {
         return follow(ledgers, printer);
     }
@@ -130,7 +139,7 @@ pub fn run(args: Args) -> CommandResult {
             counted(printer.pending, "row")
         ));
     }
-    let exit = query::judge(merged);
+    let exit = query::judge(merged).max(printer.selection.judge(is_terminal && !args.json));
     if printer.shown == 0 && !args.json && exit == Exit::Good && written.is_ok() {
         warn("nothing matches");
     }
@@ -150,6 +159,7 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
         warn(format_args!("waiting for {}", path.display()));
     }
     let mut followers: Vec<_> = ledgers.into_iter().map(|path| Follower::new(path.into())).collect();
+    let mut troubles_told = 0;
     loop {
         let mut entries = Vec::new();
         let mut is_behind = false;
@@ -173,6 +183,9 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
         }
         if !is_behind {
             printer.flush()?;
+            let troubles = &printer.selection.reader.troubles;
+            payloads::judge(&troubles[troubles_told..], printer.selection.filter.grep.is_some());
+            troubles_told = troubles.len();
             std::thread::sleep(FOLLOW_INTERVAL);
         }
     }

@@ -1,6 +1,8 @@
-//! The paths and filters that `log` and `export` share.
+//! The paths and filters that `log`, `export` and `erase` share.
 
 use std::path::PathBuf;
+
+use clap::builder::NonEmptyStringValueParser;
 
 use super::outcome::{Exit, Failure};
 use super::stderr::warn;
@@ -9,6 +11,7 @@ use crate::english::counted;
 use crate::format::Status;
 use crate::ledger::read::VerifiedScope;
 use crate::query::inputs::{self, Inputs};
+use crate::query::payloads::Needle;
 use crate::query::when::{self, Period};
 use crate::query::who::ConversationName;
 use crate::query::{Filter, Merged};
@@ -61,6 +64,9 @@ pub struct Filters {
     /// Only rows whose arguments, result or prompt are the JSON in this file
     #[arg(long, value_name = "FILE")]
     payload: Option<PathBuf>,
+    /// Only rows whose arguments, result or prompt hold this text, in either case
+    #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
+    grep: Option<String>,
 }
 
 fn period(text: &str) -> Result<Period, &'static str> {
@@ -86,11 +92,8 @@ impl Filters {
             sessions: self.session,
             conversations: self.conversation.into_iter().map(ConversationName::new).collect(),
             principals: self.principal,
-            payload: self
-                .payload
-                .map(|path| text::digest_of(&path))
-                .transpose()?
-                .map(|digest| digest.to_string()),
+            payload: self.payload.map(|path| text::digest_of(&path)).transpose()?,
+            grep: self.grep.as_deref().map(Needle::new),
         })
     }
 }

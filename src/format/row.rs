@@ -1,6 +1,7 @@
 //! A reader's view of one row.
 
 use std::borrow::Cow;
+use std::ops::Range;
 
 use super::chain::ChainValue;
 use super::time::{self, UnixMs};
@@ -27,8 +28,14 @@ impl<'a> Row<'a> {
     /// A field's JSON text.
     #[inline]
     pub fn raw(self, key: Key) -> Option<&'a [u8]> {
+        self.line.get(self.span(key)?)
+    }
+
+    /// Where in the line that text stands.
+    #[inline]
+    pub fn span(self, key: Key) -> Option<Range<usize>> {
         let field = self.fields.iter().find(|field| field.key == key)?;
-        self.line.get(field.start as usize..field.end as usize)
+        Some(field.start as usize..field.end as usize)
     }
 
     /// A string field as it is spelled between its quotes: enough to compare it with a plain word.

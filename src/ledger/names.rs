@@ -83,6 +83,11 @@ pub fn sealed_folder(ledger: &Path) -> PathBuf {
     beside(ledger, SEALED)
 }
 
+/// The ledger, if `path` is that of its folder of sealed payloads.
+pub fn ledger_of_sealed_folder(path: &Path) -> Option<PathBuf> {
+    path.extension().is_some_and(|extension| extension == SEALED).then(|| path.with_extension(""))
+}
+
 /// The side file of a session, in a folder of sealed payloads. The id must be safe as a file's name.
 pub fn side_file(sealed_folder: &Path, session_id: &str) -> PathBuf {
     sealed_folder.join(format!("{session_id}.{FRAMES}"))

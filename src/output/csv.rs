@@ -5,13 +5,15 @@ use std::io::{self, Write};
 
 use chrono::{DateTime, SecondsFormat};
 
+use super::exported::Exported;
 use super::terminal::safe;
 use super::wording;
 use crate::format::{Event, Seam, Status};
-use crate::query::{Entry, RowTrust, who};
+use crate::query::{RowTrust, who};
 
 const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,session,seq,rpc_id,args_digest,result_digest,chain,verified,\
     principal,ledger,conversation,turn_id,agent_id,agent_type,model,permission_mode";
+const PAYLOAD_COLUMNS: [&str; 3] = ["arguments", "result", "payloads"];
 
 pub struct Csv<W: Write>(::csv::Writer<W>);
 
@@ -34,13 +36,14 @@ fn as_io(error: ::csv::Error) -> io::Error {
 }
 
 impl<W: Write> Csv<W> {
-    pub fn new(out: W) -> io::Result<Self> {
+    pub fn new(out: W, has_payloads: bool) -> io::Result<Self> {
         let mut writer = ::csv::Writer::from_writer(out);
-        writer.write_record(COLUMNS.split(',')).map_err(as_io)?;
+        let payload_columns = PAYLOAD_COLUMNS.into_iter().filter(|_| has_payloads);
+        writer.write_record(COLUMNS.split(',').chain(payload_columns)).map_err(as_io)?;
         Ok(Self(writer))
     }
 
-    pub fn push(&mut self, entry: &Entry) -> io::Result<()> {
+    pub fn push(&mut self, Exported { entry, payloads }: &Exported) -> io::Result<()> {
         let number = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
         let started = DateTime::from_timestamp_millis(entry.time)
             .unwrap_or_default()
@@ -80,7 +83,11 @@ impl<W: Write> Csv<W> {
             who.model.as_deref(),
             who.permission_mode.as_deref(),
         ];
-        let cells = record.into_iter().chain(origin.map(Option::unwrap_or_default));
+        let payloads = payloads
+            .iter()
+            .flat_map(|kept| [kept.arguments.as_deref(), kept.result.as_deref(), Some(kept.state)]);
+        let cells =
+            record.into_iter().chain(origin.into_iter().chain(payloads).map(Option::unwrap_or_default));
         self.0.write_record(cells.map(|cell| inert(cell).into_owned())).map_err(as_io)
     }
 

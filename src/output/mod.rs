@@ -1,9 +1,11 @@
 //! Formats what `query/` found: for a terminal, as HTML, as CSV and as OTLP.
 
 pub mod csv;
+pub mod exported;
 pub mod html;
 pub mod json;
 pub mod otlp;
+pub mod payload;
 pub mod proof;
 pub mod report;
 pub mod table;

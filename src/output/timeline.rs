@@ -10,6 +10,7 @@ use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::{time, wording};
 use crate::format::{Event, Status};
 use crate::protocol::Recent;
+use crate::query::source_row::short_ref;
 use crate::query::{Entry, RowTrust, StartupFolder, who};
 
 /// Columns are measured over this many entries at a time, and only ever grow.
@@ -45,6 +46,11 @@ pub fn status_style(status: Status) -> Style {
         Status::Error | Status::Unanswered => BAD,
         Status::Cancelled | Status::InputRequired | Status::Task | Status::Open => UNSURE,
     }
+}
+
+/// The entry's `REF`, or as many spaces.
+pub fn reference(entry: &Entry) -> String {
+    pad(&safe(entry.ids.chain.as_deref().map_or("", short_ref)), 8)
 }
 
 fn cells(entry: &Entry, layout: Layout) -> [Cow<'_, str>; 3] {
@@ -97,12 +103,16 @@ impl<W: Write> TimelineWriter<W> {
         } else {
             self.columns(entry)
         };
+        line += &format!("  {}", Paint(DIM, reference(entry)));
         match entry.trust {
             RowTrust::Sound => {}
             RowTrust::Pending => line += &format!("  {}", Paint(UNSURE, "not in the ledger yet")),
             RowTrust::Unsound { line: number } => {
                 line += &format!("  {}", Paint(BAD, format_args!("NOT VERIFIED (line {number})")))
             }
+        }
+        if let Some(gist) = &entry.gist {
+            line += &format!("  {gist}");
         }
         if !entry.notes.is_empty() {
             line += &format!("  {}", Paint(DIM, shorten(&safe(&wording::notes(entry, ", ")), 100)));

@@ -42,7 +42,6 @@ fn note(note: &Note) -> String {
         Note::SoFar(count) => format!("{count} so far"),
         Note::CallCount(count) => counted(*count, "call"),
         Note::Unlogged(key, count) => format!("{} {count}", key.name()),
-        Note::PromptText(text) => format!("“{}”", text.split_whitespace().collect::<Vec<_>>().join(" ")),
         Note::ProbeDeclined => "a probe that this server does not take".into(),
         Note::ListenedToTheEnd => "open until the client was done".into(),
         Note::StartupRows(count) => format!("+{}", counted(*count, "start-up row")),

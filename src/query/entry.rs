@@ -5,28 +5,16 @@ use std::sync::Arc;
 
 use super::join::{Links, ProxiedCall};
 use super::note::{self, Note};
+use super::source_row::{NamedPayload, RowTrust, SourceRow};
 use super::who::Who;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row, Seam, Status, Via};
 use crate::ledger::read::Line;
 
-/// How far a row can be trusted, from best to worst.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum RowTrust {
-    /// Its chain value holds.
-    Sound,
-    /// It is in an in-flight file: its call is open, or its recorder is gone.
-    Pending,
-    /// The chain value on this line of its ledger is missing or wrong.
-    Unsound { line: u64 },
-}
-
 #[derive(Clone, Debug)]
 pub struct Entry {
-    /// The line as the ledger has it.
-    pub text: String,
-    /// The lines of the rows that were joined to it.
-    pub joined_texts: Vec<String>,
+    /// Its own row, and then those that were joined to it.
+    pub rows: Vec<SourceRow>,
     /// The ledger that it was read from.
     pub ledger: Arc<Path>,
     pub trust: RowTrust,
@@ -46,8 +34,8 @@ pub struct Entry {
     pub status: Option<Status>,
     pub ms: Option<u64>,
     pub notes: Vec<Note>,
-    /// The digests of its arguments and results, in all the rows that it was joined from.
-    pub digests: Vec<String>,
+    /// A few words from its arguments or its prompt, once a reader has worded them.
+    pub gist: Option<String>,
     pub ids: Ids,
     pub who: Who,
     /// For a proxy's call: what a hook's row must fit to be the same call.
@@ -95,14 +83,7 @@ impl Entry {
             ) => None,
             None => text(Key::Evt),
         };
-        let digests = [
-            Key::ArgsDigest,
-            Key::RanArgsDigest,
-            Key::ParamsDigest,
-            Key::InputResponsesDigest,
-            Key::ResultDigest,
-            Key::PromptDigest,
-        ];
+        let trust = if line.sound { RowTrust::Sound } else { RowTrust::Unsound { line: line.number } };
         let links = evt.and_then(|evt| Links::of(row, evt));
         let mut notes = evt.map(|evt| note::of_row(row, evt)).unwrap_or_default();
         let routine_end = routine_end(row, evt);
@@ -111,10 +92,9 @@ impl Entry {
             notes = vec![note];
         }
         Some(Self {
-            text: String::from_utf8_lossy(line.text).into(),
-            joined_texts: Vec::new(),
+            rows: vec![SourceRow::new(row, ledger, line.number, trust)],
             ledger: ledger.clone(),
-            trust: if line.sound { RowTrust::Sound } else { RowTrust::Unsound { line: line.number } },
+            trust,
             evt,
             time: row.time(Key::Started).unwrap_or(written),
             written,
@@ -126,7 +106,7 @@ impl Entry {
             status,
             ms: row.number(Key::Ms),
             notes,
-            digests: digests.into_iter().filter_map(text).collect(),
+            gist: None,
             who: Who::of(row),
             proxied: if let Some(Links::Call { proxied, .. }) = links { proxied } else { None },
             is_repeat: false,
@@ -150,8 +130,22 @@ impl Entry {
 
     /// The same for a line that was made up from an in-flight file, and so has no place in a chain yet.
     pub fn pending(line: Line, ledger: &Arc<Path>) -> Option<Self> {
-        let entry = Self::of(line, ledger)?;
+        let mut entry = Self::of(line, ledger)?;
+        entry.rows[0].trust = RowTrust::Pending;
         Some(Self { trust: RowTrust::Pending, ids: Ids { seq: None, chain: None, ..entry.ids }, ..entry })
+    }
+
+    /// The payloads that its rows name.
+    pub fn payloads(&self) -> impl Iterator<Item = (&SourceRow, &NamedPayload)> {
+        self.rows.iter().flat_map(|row| row.payloads.iter().map(move |named| (row, named)))
+    }
+
+    pub fn has_sealed_payloads(&self) -> bool {
+        self.payloads().any(|(_, named)| named.sealed().is_some())
+    }
+
+    pub fn has_inline_payloads(&self) -> bool {
+        self.payloads().any(|(_, named)| named.inline.is_some())
     }
 
     pub fn reason(&self) -> Option<&str> {
@@ -206,9 +200,7 @@ impl Entry {
         if let RowTrust::Unsound { .. } = hook.trust {
             self.trust = self.trust.max(hook.trust);
         }
-        if hook.trust != RowTrust::Pending {
-            self.joined_texts.push(hook.text);
-        }
+        self.rows.extend(hook.rows.into_iter().map(|row| SourceRow { is_second_view: true, ..row }));
         self.who = Who { principal: self.who.principal.take().or(hook.who.principal), ..hook.who };
     }
 
@@ -230,12 +222,10 @@ impl Entry {
         self.take_evidence(&mut round);
     }
 
-    /// Takes over a later row's digests. The entry can then be trusted no more than that row.
+    /// Takes over a later row. The entry can then be trusted no more than that row.
     fn take_evidence(&mut self, later: &mut Self) {
         self.trust = self.trust.max(later.trust);
-        self.digests.append(&mut later.digests);
-        self.joined_texts.push(std::mem::take(&mut later.text));
-        self.joined_texts.append(&mut later.joined_texts);
+        self.rows.append(&mut later.rows);
         self.ids.result_digest = later.ids.result_digest.take();
     }
 }

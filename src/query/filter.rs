@@ -1,9 +1,11 @@
 //! Which entries a query wants. Several values of one filter are alternatives; different filters all apply.
 
 use super::entry::Entry;
+use super::payloads::{Needle, PayloadReader};
 use super::who::ConversationName;
 use crate::format::Status;
 use crate::format::time::UnixMs;
+use crate::json::Digest;
 
 #[derive(Clone, Debug, Default)]
 pub struct Filter {
@@ -16,8 +18,9 @@ pub struct Filter {
     pub sessions: Vec<String>,
     pub conversations: Vec<ConversationName>,
     pub principals: Vec<String>,
-    /// The digest of a payload.
-    pub payload: Option<String>,
+    /// The plain digest of a payload.
+    pub payload: Option<Digest>,
+    pub grep: Option<Needle>,
 }
 
 /// A UUID may be given by its first eight digits or more, as `log` shows it. Any other id must match whole.
@@ -26,7 +29,14 @@ fn names(given: &str, id: &str) -> bool {
 }
 
 impl Filter {
-    pub fn accepts(&self, entry: &Entry) -> bool {
+    /// Payloads are read only if a filter asks about them, and all the others accept the entry.
+    pub fn accepts(&self, entry: &Entry, payloads: &mut PayloadReader) -> bool {
+        self.accepts_fields(entry)
+            && self.payload.is_none_or(|digest| payloads.has_digest(entry, digest))
+            && self.grep.as_ref().is_none_or(|needle| payloads.has_text(entry, needle))
+    }
+
+    pub fn accepts_fields(&self, entry: &Entry) -> bool {
         fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
             wanted.is_empty() || wanted.iter().any(test)
         }
@@ -45,6 +55,5 @@ impl Filter {
             && any(&self.sessions, |session| {
                 names(session, &entry.session) || names(session, &entry.session_key)
             })
-            && self.payload.as_ref().is_none_or(|payload| entry.digests.contains(payload))
     }
 }

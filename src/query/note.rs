@@ -27,8 +27,6 @@ pub enum Note {
     CallCount(u64),
     /// One of `session_end`'s counts of what was not recorded.
     Unlogged(Key, u64),
-    /// The start of a prompt that `--raw` kept.
-    PromptText(String),
     ProbeDeclined,
     ListenedToTheEnd,
     /// The number of routine rows of a session's start that share this line.
@@ -73,9 +71,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             (row.word(Key::From) == Some(b"server")).then_some(Note::AskedByServer),
             text(Key::Reason).map(Note::Reason),
         ],
-        Event::UserPrompt => {
-            vec![row.text(Key::Prompt).map(|text| Note::PromptText(text.chars().take(200).collect()))]
-        }
+        Event::UserPrompt => Vec::new(),
         Event::SessionBegin => vec![
             text(Key::Session).map(Note::SessionId),
             command(row).map(Note::Verbatim).or_else(|| verbatim(Key::Upstream)),

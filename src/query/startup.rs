@@ -2,8 +2,9 @@
 
 use std::collections::HashMap;
 
-use super::entry::{Entry, RowTrust};
+use super::entry::Entry;
 use super::note::Note;
+use super::source_row::RowTrust;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Status};
 use crate::protocol::Recent;

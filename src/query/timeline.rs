@@ -177,7 +177,8 @@ impl Timeline {
         } else {
             self.held.ready.remove(&place)?
         };
-        if session_has_ended && entry.is_open_task() {
+        // Another session may have seen the end of a sealed task, under a digest that cannot be matched.
+        if session_has_ended && entry.is_open_task() && !entry.has_sealed_payloads() {
             entry.notes.push(Note::TaskEndNeverSeen);
         }
         Some(*entry)

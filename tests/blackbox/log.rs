@@ -2,13 +2,19 @@
 
 use crate::support::*;
 
-/// The timeline's lines for one tool, from the tool's name on, without the time taken.
+/// The timeline's lines for one tool, from the tool's name on, without the time taken and the `REF`.
 fn lines(home: &Home, tool: &str, flags: &[&str]) -> Vec<String> {
     let out = home.run(&[&["log", LEDGER, "--tool", tool], flags].concat()).exits(0).out;
     let is_time = |word: &&str| matches!(*word, "ms" | "s") || word.parse::<f64>().is_ok();
+    let rows = home.rows();
+    let is_ref = |word: &str| rows.iter().any(|row| row["chain"].as_str().unwrap()[..8] == *word);
     out.lines()
         .map(|line| {
-            line.split_whitespace().skip(4).filter(|word| !is_time(word)).collect::<Vec<_>>().join(" ")
+            line.split_whitespace()
+                .skip(4)
+                .filter(|word| !is_time(word) && !is_ref(word))
+                .collect::<Vec<_>>()
+                .join(" ")
         })
         .collect()
 }

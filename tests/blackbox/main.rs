@@ -20,6 +20,7 @@ mod manual;
 mod mcp;
 #[cfg(feature = "network")]
 mod mock;
+mod payloads;
 #[cfg(unix)]
 mod process;
 mod recorder;

@@ -1,15 +1,17 @@
-//! Takes secrets out of a command line or a URL before it is recorded or shown.
+//! Takes secrets out of a command line or a URL before it is recorded, and out of a payload before it is shown.
 //!
 //! A secret is known by the name that it is given, by its place in a header, a URL or a login, or by its shape. One
 //! that has none of these, such as a short password as a positional argument, cannot be told from any other word.
 
 mod logins;
 mod names;
+mod prose;
 mod shapes;
 mod spans;
 mod text;
 
 use names::{is_auth_scheme, is_harmless, is_header_flag, is_secret_name};
+pub use prose::{is_secret_element, is_secret_member, prose};
 
 pub const REDACTED: &str = "<redacted>";
 

@@ -36,3 +36,9 @@ pub fn end_of_frames(file: &File, mut offset: u64, len: u64) -> io::Result<u64> 
     }
     Ok(offset)
 }
+
+pub fn read_range(file: &File, range: &Range<u64>) -> io::Result<Vec<u8>> {
+    let mut bytes = vec![0; usize::try_from(range.end - range.start).map_err(io::Error::other)?];
+    files::read_at(file, range.start, &mut bytes)?;
+    Ok(bytes)
+}

@@ -4,12 +4,12 @@
 //! opening the others. Other programs skip it, as they do any stanza that they do not know.
 
 use std::collections::HashSet;
-use std::io::{self, Write};
+use std::io::{self, Read, Write};
 
 use age_core::format::{FileKey, Stanza};
 use serde::{Deserialize, Serialize};
 
-use super::keys::Recipients;
+use super::keys::{Identities, Recipients};
 use crate::format::sealed::Tag;
 
 /// The size of the big-endian length that stands before each age file.
@@ -84,4 +84,34 @@ pub fn parse_head(head: &[u8]) -> Option<(u64, Vec<Listed>)> {
     };
     let size = u64::from_be_bytes(*prefix).checked_add(PREFIX_SIZE as u64)?;
     Some((size, list.split(',').map(listed).collect::<Option<_>>()?))
+}
+
+/// What a frame encrypts.
+pub struct Plaintext {
+    pub recipients: Vec<String>,
+    pub records: Vec<u8>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum OpenError {
+    WrongKey,
+    Damaged,
+}
+
+/// Decrypts a whole frame, given with its length.
+pub fn open(frame: &[u8], identities: &Identities) -> Result<Plaintext, OpenError> {
+    let keys = identities.0.iter().map(|key| key.as_ref() as &dyn age::Identity);
+    let decryptor = age::Decryptor::new_buffered(frame.get(PREFIX_SIZE..).unwrap_or_default());
+    let mut stream =
+        decryptor.and_then(|decryptor| decryptor.decrypt(keys)).map_err(|error| match error {
+            age::DecryptError::NoMatchingKeys => OpenError::WrongKey,
+            _ => OpenError::Damaged,
+        })?;
+    let mut text = Vec::with_capacity(frame.len());
+    stream.read_to_end(&mut text).map_err(|_| OpenError::Damaged)?;
+    let first_end = memchr::memchr(b'\n', &text).ok_or(OpenError::Damaged)?;
+    let FirstLine { recipients } =
+        serde_json::from_slice(&text[..first_end]).map_err(|_| OpenError::Damaged)?;
+    text.drain(..=first_end);
+    Ok(Plaintext { recipients, records: text })
 }

@@ -62,3 +62,41 @@ fn parse_recipient(text: &str) -> Result<Arc<dyn age::Recipient + Send + Sync>, 
         Err(BadRecipient::Malformed)
     }
 }
+
+/// The message does not repeat the text, since most of it may be a private key.
+#[derive(Debug, thiserror::Error)]
+pub enum BadIdentity {
+    #[error("it holds a recipient, which cannot open anything; give the file that `keygen --seal` wrote")]
+    Public,
+    #[error("it is protected by a passphrase; give it decrypted, as in --identity <(age -d FILE)")]
+    Encrypted,
+    #[error("it is no age identity; give a file that `keygen --seal` or `age-keygen` wrote")]
+    Malformed,
+}
+
+/// The private keys that a reader was given.
+#[derive(Default)]
+pub struct Identities(pub(super) Vec<Box<dyn age::Identity + Send + Sync>>);
+
+impl Identities {
+    /// Adds the keys in the text of an identity file.
+    pub fn add(&mut self, text: &str) -> Result<(), BadIdentity> {
+        let lines = text.lines().map(str::trim).collect::<Vec<_>>().join("\n");
+        let file = age::IdentityFile::from_buffer(lines.as_bytes()).ok();
+        match file.and_then(|file| file.into_identities().ok()) {
+            Some(keys) if !keys.is_empty() => {
+                self.0.extend(keys);
+                Ok(())
+            }
+            _ if lines.starts_with("age1") => Err(BadIdentity::Public),
+            _ if lines.starts_with("age-encryption.org") || lines.contains("AGE ENCRYPTED FILE") => {
+                Err(BadIdentity::Encrypted)
+            }
+            _ => Err(BadIdentity::Malformed),
+        }
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+}

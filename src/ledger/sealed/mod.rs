@@ -6,6 +6,8 @@ mod append;
 mod file;
 mod frame;
 mod keys;
+mod read;
 
 pub use append::SideFileWriter;
-pub use keys::{Recipients, generate};
+pub use keys::{Identities, Recipients, generate};
+pub use read::{Opened, SideFiles, Unopened};

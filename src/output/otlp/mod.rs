@@ -10,9 +10,10 @@ pub use send::{Endpoint, SendError};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
+use super::exported::Exported;
 use super::wording;
 use crate::format::{Seam, Status};
-use crate::query::{Entry, RowTrust};
+use crate::query::RowTrust;
 
 const MAX_SPANS: usize = 1000;
 const MAX_BYTES: usize = 2 << 20;
@@ -28,9 +29,9 @@ pub struct Batch {
 }
 
 impl Batch {
-    pub fn push(&mut self, entry: &Entry) {
+    pub fn push(&mut self, call: &Exported) {
         self.spans += if self.len == 0 { "" } else { "," };
-        self.spans += &span(entry).to_string();
+        self.spans += &span(call).to_string();
         self.len += 1;
     }
 
@@ -64,7 +65,7 @@ fn parent(traceparent: &str) -> Option<(&str, &str)> {
     parts.next().zip(parts.next()).filter(|&(trace, span)| is_id(trace, 32) && is_id(span, 16))
 }
 
-fn span(entry: &Entry) -> Value {
+fn span(Exported { entry, payloads }: &Exported) -> Value {
     let ids = &entry.ids;
     let who = &entry.who;
     let hash = |text: String| hex::encode(Sha256::digest(text));
@@ -91,6 +92,9 @@ fn span(entry: &Entry) -> Value {
         text("gen_ai.operation.name", tool.map(|_| "execute_tool")),
         text("gen_ai.tool.name", tool),
         text("gen_ai.tool.call.id", ids.tool_use_id.as_deref()),
+        text("gen_ai.tool.call.arguments", payloads.as_ref().and_then(|kept| kept.arguments.as_deref())),
+        text("gen_ai.tool.call.result", payloads.as_ref().and_then(|kept| kept.result.as_deref())),
+        text("arcaeon.payloads", payloads.as_ref().map(|kept| kept.state)),
         text("gen_ai.prompt.name", ids.prompt_name.as_deref()),
         text("jsonrpc.request.id", ids.rpc_id.as_deref().filter(|_| is_mcp)),
         text("error.type", error),

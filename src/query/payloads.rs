@@ -1,0 +1,140 @@
+//! Reads the payloads of entries: from their rows if `--raw` kept them, or from a side file if they are sealed.
+
+use std::mem::discriminant;
+
+use super::entry::Entry;
+use super::source_row::{NamedPayload, Role, SourceRow};
+use crate::json::{Digest, string};
+use crate::ledger::sealed::{Identities, Opened, SideFiles, Unopened};
+
+pub enum Content<'a> {
+    /// The row holds only a plain digest.
+    NotKept,
+    Inline(&'a [u8]),
+    Opened(Opened),
+    Unopened(Unopened),
+}
+
+impl Content<'_> {
+    /// The payload's JSON text, if it can be read.
+    pub fn json(&self) -> Option<&[u8]> {
+        match self {
+            Self::Inline(json) => Some(json),
+            Self::Opened(opened) => Some(&opened.payload),
+            Self::NotKept | Self::Unopened(_) => None,
+        }
+    }
+}
+
+pub struct Payload<'a> {
+    pub row: &'a SourceRow,
+    pub named: &'a NamedPayload,
+    pub content: Content<'a>,
+}
+
+/// Text to look for in payloads, whatever its case and however JSON spells it.
+#[derive(Clone, Debug)]
+pub struct Needle(String);
+
+impl Needle {
+    pub fn new(text: &str) -> Self {
+        Self(text.to_lowercase())
+    }
+
+    pub fn is_in_text(&self, text: &str) -> bool {
+        text.to_lowercase().contains(&self.0)
+    }
+
+    pub fn is_in_json(&self, json: &[u8]) -> bool {
+        // Only its strings have backslashes, so the whole text can be decoded as if it were one.
+        self.is_in_text(&string::visible(&string::decode(json)))
+    }
+}
+
+#[derive(Default)]
+pub struct PayloadReader {
+    pub side_files: SideFiles,
+    /// The first of each kind of reason for which a payload could not be opened.
+    pub troubles: Vec<Unopened>,
+}
+
+impl PayloadReader {
+    pub fn new(identities: Identities) -> Self {
+        Self { side_files: SideFiles::new(identities), troubles: Vec::new() }
+    }
+
+    pub fn all<'a>(&mut self, entry: &'a Entry) -> Vec<Payload<'a>> {
+        entry.payloads().map(|(row, named)| self.read(row, named)).collect()
+    }
+
+    /// What was asked for: the prompt, or the arguments that a call ran with.
+    pub fn input<'a>(&mut self, entry: &'a Entry) -> Option<Payload<'a>> {
+        let of_row = |row: &'a SourceRow| {
+            let roles = [Role::Prompt, Role::Params, Role::RanArguments, Role::Arguments];
+            roles
+                .into_iter()
+                .filter_map(move |role| Some((row, row.payloads.iter().find(|named| named.role == role)?)))
+        };
+        self.first_kept(entry.rows.iter().flat_map(of_row))
+    }
+
+    /// The last result that came. A hook's view of it counts only if the proxy's was not kept.
+    pub fn result<'a>(&mut self, entry: &'a Entry) -> Option<Payload<'a>> {
+        let last_of = |is_second_view| {
+            let is_wanted = |(row, named): &(&SourceRow, &NamedPayload)| {
+                row.is_second_view == is_second_view && named.role == Role::Result
+            };
+            entry.payloads().filter(is_wanted).last()
+        };
+        self.first_kept([false, true].into_iter().filter_map(last_of))
+    }
+
+    pub fn has_text(&mut self, entry: &Entry, needle: &Needle) -> bool {
+        entry.payloads().any(|(row, named)| {
+            self.read(row, named).content.json().is_some_and(|json| needle.is_in_json(json))
+        })
+    }
+
+    /// Whether one of the entry's payloads has this plain digest.
+    pub fn has_digest(&mut self, entry: &Entry, wanted: Digest) -> bool {
+        entry.payloads().any(|(row, named)| match self.read(row, named).content {
+            Content::Opened(opened) => opened.plain_digest == wanted,
+            _ => Digest::parse(named.digest.as_bytes()) == Some(wanted),
+        })
+    }
+
+    /// The first of `candidates` that can be read. Failing that, the first that was kept at all.
+    fn first_kept<'a>(
+        &mut self,
+        candidates: impl Iterator<Item = (&'a SourceRow, &'a NamedPayload)>,
+    ) -> Option<Payload<'a>> {
+        let mut unopened = None;
+        for (row, named) in candidates {
+            let payload = self.read(row, named);
+            match payload.content {
+                Content::NotKept => {}
+                Content::Unopened(_) => unopened = unopened.or(Some(payload)),
+                Content::Inline(_) | Content::Opened(_) => return Some(payload),
+            }
+        }
+        unopened
+    }
+
+    fn read<'a>(&mut self, row: &'a SourceRow, named: &'a NamedPayload) -> Payload<'a> {
+        let inline = named.inline.clone().and_then(|span| row.text.as_bytes().get(span));
+        let content = match (inline, named.sealed()) {
+            (Some(json), _) => Content::Inline(json),
+            (None, None) => Content::NotKept,
+            (None, Some(digest)) => match self.side_files.open(&row.ledger, &row.session_id(), digest) {
+                Ok(opened) => Content::Opened(opened),
+                Err(unopened) => {
+                    if !self.troubles.iter().any(|known| discriminant(known) == discriminant(&unopened)) {
+                        self.troubles.push(unopened.clone());
+                    }
+                    Content::Unopened(unopened)
+                }
+            },
+        };
+        Payload { row, named, content }
+    }
+}

@@ -1,0 +1,114 @@
+//! One of the rows that an entry was made from, and the payloads that it names.
+
+use std::ops::Range;
+use std::path::Path;
+use std::sync::Arc;
+
+use crate::format::sealed::SealedDigest;
+use crate::format::{Key, Row};
+use crate::json::{Scanner, string};
+
+/// How many digits of a chain value stand for its row.
+const REF_DIGITS: usize = 8;
+
+/// How far a row can be trusted, from best to worst.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum RowTrust {
+    /// Its chain value holds.
+    Sound,
+    /// It is in an in-flight file: its call is open, or its recorder is gone.
+    Pending,
+    /// The chain value on this line of its ledger is missing or wrong.
+    Unsound { line: u64 },
+}
+
+/// What a payload was to its row.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Role {
+    Prompt,
+    Arguments,
+    Params,
+    RanArguments,
+    InputResponses,
+    RequestState,
+    Uri,
+    TaskId,
+    Result,
+}
+
+/// Each role's digest field, and the field in which `--raw` keeps the payload itself.
+const FIELDS: [(Role, Key, Option<Key>); 9] = [
+    (Role::Prompt, Key::PromptDigest, Some(Key::Prompt)),
+    (Role::Arguments, Key::ArgsDigest, Some(Key::Args)),
+    (Role::Params, Key::ParamsDigest, Some(Key::Params)),
+    (Role::RanArguments, Key::RanArgsDigest, None),
+    (Role::InputResponses, Key::InputResponsesDigest, None),
+    (Role::RequestState, Key::RequestStateDigest, None),
+    (Role::Uri, Key::UriDigest, None),
+    (Role::TaskId, Key::TaskDigest, None),
+    (Role::Result, Key::ResultDigest, Some(Key::Result)),
+];
+
+/// A payload as its row names it.
+#[derive(Clone, Debug)]
+pub struct NamedPayload {
+    pub role: Role,
+    pub digest: String,
+    /// Where in the row's text `--raw` has kept it.
+    pub inline: Option<Range<usize>>,
+}
+
+impl NamedPayload {
+    pub fn sealed(&self) -> Option<SealedDigest> {
+        SealedDigest::parse(self.digest.as_bytes())
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceRow {
+    /// The line as the ledger has it.
+    pub text: String,
+    pub ledger: Arc<Path>,
+    /// The line's number, unless the row is pending.
+    pub line: u64,
+    pub trust: RowTrust,
+    /// It is a hook's row, in the entry of a proxy that saw the same call.
+    pub is_second_view: bool,
+    pub payloads: Vec<NamedPayload>,
+}
+
+impl SourceRow {
+    pub fn new(row: Row, ledger: &Arc<Path>, line: u64, trust: RowTrust) -> Self {
+        let named = |(role, digest, inline): (Role, Key, Option<Key>)| {
+            Some(NamedPayload {
+                role,
+                digest: row.text(digest)?.into(),
+                inline: inline.and_then(|key| row.span(key)),
+            })
+        };
+        let payloads = FIELDS.into_iter().filter_map(named).collect();
+        let text = String::from_utf8_lossy(row.line).into();
+        Self { text, ledger: ledger.clone(), line, trust, is_second_view: false, payloads }
+    }
+
+    /// A string field. Each call scans the line anew.
+    pub fn field(&self, key: Key) -> Option<String> {
+        let mut scanner = Scanner::default();
+        let value = scanner.scan(self.text.as_bytes()).ok()?.get(key.name())?;
+        Some(string::visible(&value.bytes()?).into())
+    }
+
+    pub fn session_id(&self) -> String {
+        self.field(Key::Run).or_else(|| self.field(Key::Session)).unwrap_or_default()
+    }
+
+    pub fn chain(&self) -> Option<String> {
+        self.field(Key::Chain).filter(|_| self.trust != RowTrust::Pending)
+    }
+}
+
+/// The `REF` that `log` prints for a row with this chain value.
+pub fn short_ref(chain: &str) -> &str {
+    chain.get(..REF_DIGITS).unwrap_or(chain)
+}
