@@ -57,23 +57,14 @@ pub fn run(args: Args) -> CommandResult {
     let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
     let progress = if is_shown { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
     let mut merged = Merged::new(&ledgers, progress.read.clone());
-    let mut timeline = Timeline::new(RoundsAs::SeparateCalls);
     let mut pending = 0;
     let mut open = 0;
-    let next = || loop {
-        if let Some(entry) = timeline.pop() {
-            return Some(entry);
-        }
-        match merged.next() {
-            Some(entry) if entry.trust == RowTrust::Pending && !entry.is_open() => pending += 1,
-            Some(entry) => timeline.push(entry),
-            None => {
-                timeline.flush();
-                return timeline.pop();
-            }
-        }
-    };
-    let entries = std::iter::from_fn(next).filter_map(|entry| {
+    let rows = merged.by_ref().filter(|entry| {
+        let awaits_recovery = entry.trust == RowTrust::Pending && !entry.is_open();
+        pending += u64::from(awaits_recovery);
+        !awaits_recovery
+    });
+    let entries = Timeline::new(RoundsAs::SeparateCalls).over(rows).filter_map(|entry| {
         if !entry.is_request() || !selection.accepts(&entry) {
             return None;
         }
@@ -106,7 +97,7 @@ pub fn run(args: Args) -> CommandResult {
     if open > 0 {
         warn(format_args!("left out {} still open; log and --format csv show them", counted(open, "call")));
     }
-    outcome::printed(exit.max(query::judge(merged)).max(selection.judge(args.payloads)), written)
+    outcome::printed(exit.max(query::judge(&merged.verdicts())).max(selection.judge(args.payloads)), written)
 }
 
 fn csv(mut entries: impl Iterator<Item = Exported>, has_payloads: bool) -> io::Result<()> {

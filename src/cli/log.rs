@@ -115,6 +115,7 @@ pub fn run(args: Args) -> CommandResult {
         is_outline: is_terminal && !filter.conversations.is_empty(),
         names_conversations: filter.conversations.len() != 1,
         names_ledgers: ledgers.len() > 1,
+        has_whole_refs: false,
     };
     // A proxy's row belongs to a conversation only through the join.
     let is_joined = !args.json || !filter.conversations.is_empty();
@@ -139,7 +140,7 @@ pub fn run(args: Args) -> CommandResult {
             counted(printer.pending, "row")
         ));
     }
-    let exit = query::judge(merged).max(printer.selection.judge(is_terminal && !args.json));
+    let exit = query::judge(&merged.verdicts()).max(printer.selection.judge(is_terminal && !args.json));
     if printer.shown == 0 && !args.json && exit == Exit::Good && written.is_ok() {
         warn("nothing matches");
     }

@@ -21,6 +21,7 @@ mod recording;
 mod report;
 mod selection;
 mod selftest;
+mod show;
 mod status;
 mod stderr;
 mod text;
@@ -73,6 +74,8 @@ enum Verb {
     Status(status::Args),
     /// Show what the agent did, as a timeline
     Log(log::Args),
+    /// Show one action in full: its prompt, arguments, result and evidence
+    Show(show::Args),
     /// Sum up many ledgers, for the terminal or as one HTML page
     Report(report::Args),
     /// Write calls as CSV or as OpenTelemetry spans
@@ -115,7 +118,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         crate::os::memory::on_exhaustion(outcome::exit_for_lack_of_memory);
     }
     let outcome = match cli.verb {
-        None => return record::run(cli.record, &arguments, is_verb),
+        None => return record::run(cli.record, &arguments, is_reserved),
         Some(Verb::Verify(args)) => verify::run(args),
         Some(Verb::Http(args)) => return http::run(args),
         Some(Verb::Hook(args)) => return hook::run(args, &arguments),
@@ -123,6 +126,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Unwrap(args)) => wrap::unwrap(args),
         Some(Verb::Status(args)) => status::run(args),
         Some(Verb::Log(args)) => log::run(args),
+        Some(Verb::Show(args)) => show::run(args),
         Some(Verb::Report(args)) => report::run(args),
         Some(Verb::Export(args)) => export::run(args),
         Some(Verb::Keygen(args)) => keygen::run(args),
@@ -136,8 +140,11 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
     outcome::exit_code(outcome)
 }
 
-fn is_verb(word: &OsString) -> bool {
-    Cli::command().find_subcommand(word).is_some()
+/// Whether the word is a command of release 1.0.0, which refused to take one for a server's name. Later commands count
+/// only as the first argument, so that `--ledger L show` still starts a server called `show`.
+fn is_reserved(word: &OsString) -> bool {
+    const RESERVED: &str = "http hook wrap unwrap status log report export verify digest keygen pin prove selftest demo completions";
+    RESERVED.split(' ').any(|verb| word == verb)
 }
 
 fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {

@@ -9,12 +9,12 @@ use super::stderr::warn;
 use super::text;
 use crate::english::counted;
 use crate::format::Status;
-use crate::ledger::read::VerifiedScope;
+use crate::ledger::read::{ChainVerdict, ReadError, VerifiedScope};
+use crate::query::Filter;
 use crate::query::inputs::{self, Inputs};
 use crate::query::payloads::Needle;
 use crate::query::when::{self, Period};
 use crate::query::who::ConversationName;
-use crate::query::{Filter, Merged};
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -31,6 +31,16 @@ impl Paths {
             warn(format_args!("{} {why}, and is left out", path.display()));
         }
         Ok(inputs)
+    }
+
+    /// The same, for a job that reads the ledgers twice or writes to them. `job` names it in the refusal.
+    pub fn files(&self, job: &str) -> Result<Inputs, Failure> {
+        if self.paths.iter().any(|path| path.as_os_str() == "-") {
+            return Err(Failure::usage(format_args!(
+                "{job} cannot use standard input; give the ledger's path"
+            )));
+        }
+        self.inputs()
     }
 }
 
@@ -99,18 +109,16 @@ impl Filters {
 }
 
 /// Says on stderr what is wrong with the ledgers that were read, and returns the worst of it.
-pub fn judge(merged: Merged) -> Exit {
+pub fn judge(verdicts: &[(PathBuf, Result<ChainVerdict, ReadError>)]) -> Exit {
     let mut exit = Exit::Good;
-    let verdicts: Vec<_> = merged.verdicts().collect();
     let rotated = inputs::rotated_ledgers(verdicts.iter().map(|(path, _)| path));
     for (path, verdict) in verdicts {
-        if rotated.contains(&path)
-            && verdict.as_ref().is_ok_and(|found| found.scope() == VerifiedScope::Empty)
+        if rotated.contains(path) && verdict.as_ref().is_ok_and(|found| found.scope() == VerifiedScope::Empty)
         {
             continue;
         }
         let path = path.display();
-        match &verdict {
+        match verdict {
             Err(error) => warn(format_args!("{path}: {error}")),
             Ok(found) if found.breaks > 0 => {
                 warn(format_args!(
@@ -125,7 +133,7 @@ pub fn judge(merged: Merged) -> Exit {
             }
             Ok(_) => {}
         }
-        exit = exit.max(verdict.map_or(Exit::CouldNotLook, |verdict| verdict.judgement().into()));
+        exit = exit.max(verdict.as_ref().map_or(Exit::CouldNotLook, |verdict| verdict.judgement().into()));
     }
     exit
 }

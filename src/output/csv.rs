@@ -3,11 +3,9 @@
 use std::borrow::Cow;
 use std::io::{self, Write};
 
-use chrono::{DateTime, SecondsFormat};
-
 use super::exported::Exported;
 use super::terminal::safe;
-use super::wording;
+use super::{time, wording};
 use crate::format::{Event, Seam, Status};
 use crate::query::{RowTrust, who};
 
@@ -45,9 +43,7 @@ impl<W: Write> Csv<W> {
 
     pub fn push(&mut self, Exported { entry, payloads }: &Exported) -> io::Result<()> {
         let number = |number: Option<u64>| number.map(|number| number.to_string()).unwrap_or_default();
-        let started = DateTime::from_timestamp_millis(entry.time)
-            .unwrap_or_default()
-            .to_rfc3339_opts(SecondsFormat::Millis, true);
+        let started = time::utc_millis(entry.time);
         let name = wording::name(entry);
         let (tool, method) = if entry.is_tool() { (name, "tools/call") } else { ("", name) };
         let ids = &entry.ids;

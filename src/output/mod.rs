@@ -1,6 +1,7 @@
 //! Formats what `query/` found: for a terminal, as HTML, as CSV and as OTLP.
 
 pub mod csv;
+pub mod detail;
 pub mod exported;
 pub mod html;
 pub mod json;
@@ -8,6 +9,7 @@ pub mod otlp;
 pub mod payload;
 pub mod proof;
 pub mod report;
+pub mod show;
 pub mod table;
 pub mod terminal;
 pub mod time;

@@ -1,6 +1,6 @@
 //! Times and durations as people read them.
 
-use chrono::{DateTime, Local};
+use chrono::{DateTime, Local, SecondsFormat};
 
 use crate::format::time::UnixMs;
 
@@ -11,6 +11,11 @@ pub fn local(time: UnixMs) -> String {
         .with_timezone(&Local)
         .format("%Y-%m-%d %H:%M:%S")
         .to_string()
+}
+
+/// `2026-08-19T14:18:08.123Z`.
+pub fn utc_millis(time: UnixMs) -> String {
+    DateTime::from_timestamp_millis(time).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
 /// `12 ms`, `3.4 s`, `2 min`.

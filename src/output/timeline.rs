@@ -10,7 +10,7 @@ use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::{time, wording};
 use crate::format::{Event, Status};
 use crate::protocol::Recent;
-use crate::query::source_row::short_ref;
+use crate::query::source_row::{SourceRow, short_ref};
 use crate::query::{Entry, RowTrust, StartupFolder, who};
 
 /// Columns are measured over this many entries at a time, and only ever grow.
@@ -19,7 +19,7 @@ const BATCH: usize = 2000;
 const LONGEST: [usize; 3] = [28, 44, 14];
 
 /// What the lines show beyond their columns. All that scripts may not expect stands at a line's end, or is only for terminals.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Default)]
 pub struct Layout {
     /// Each session's routine start-up is one line.
     pub folds_startup: bool,
@@ -27,6 +27,8 @@ pub struct Layout {
     pub is_outline: bool,
     pub names_conversations: bool,
     pub names_ledgers: bool,
+    /// Each line has the whole chain value of each of its rows, in place of the short `REF`.
+    pub has_whole_refs: bool,
 }
 
 pub struct TimelineWriter<W> {
@@ -103,7 +105,10 @@ impl<W: Write> TimelineWriter<W> {
         } else {
             self.columns(entry)
         };
-        line += &format!("  {}", Paint(DIM, reference(entry)));
+        let whole_refs =
+            || safe(&entry.rows.iter().filter_map(SourceRow::chain).collect::<Vec<_>>().join(" ")).into();
+        let reference = if self.layout.has_whole_refs { whole_refs() } else { reference(entry) };
+        line += &format!("  {}", Paint(DIM, reference));
         match entry.trust {
             RowTrust::Sound => {}
             RowTrust::Pending => line += &format!("  {}", Paint(UNSURE, "not in the ledger yet")),

@@ -103,13 +103,13 @@ impl Merged {
     }
 
     /// The verdict of each ledger that was read to its end. One that was read in part is included if it is broken.
-    pub fn verdicts(self) -> impl Iterator<Item = (PathBuf, Result<ChainVerdict, ReadError>)> {
+    pub fn verdicts(self) -> Vec<(PathBuf, Result<ChainVerdict, ReadError>)> {
         let found = |ledger: Ledger| {
             let so_far =
                 ledger.reading.map(|reading| reading.1.verdict()).filter(|verdict| verdict.breaks > 0);
             Some((ledger.path.to_path_buf(), ledger.outcome.or(so_far.map(Ok))?))
         };
-        self.ledgers.into_iter().filter_map(found)
+        self.ledgers.into_iter().filter_map(found).collect()
     }
 }
 

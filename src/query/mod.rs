@@ -6,21 +6,24 @@
 //! |---|---|---|
 //! | `verify` | `survey`: file after file, on all cores | `verdict` |
 //! | `report` | `survey` | `verdict`, and `summary`, whose `tally` counts what the `join` yields |
-//! | `log`, `export` | `merge`, or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields, and `filter` |
+//! | `log`, `export`, `show` | `merge`, or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields, and `filter` |
 
 mod activity;
 pub mod changes;
 pub mod conversations;
+pub mod coverage;
 mod dates;
 mod entry;
 mod filter;
 mod follow;
 pub mod inputs;
 mod join;
+pub mod lookup;
 mod merge;
 mod note;
 pub mod payloads;
 pub mod principals;
+pub mod prompts;
 pub mod proof;
 mod rounds;
 pub mod sessions;

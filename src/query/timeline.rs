@@ -109,6 +109,23 @@ impl Timeline {
         }
     }
 
+    /// Runs all of `entries` through.
+    pub fn over(mut self, entries: impl Iterator<Item = Entry>) -> impl Iterator<Item = Entry> {
+        let mut entries = entries.fuse();
+        std::iter::from_fn(move || {
+            loop {
+                if let Some(entry) = self.pop() {
+                    return Some(entry);
+                }
+                let Some(entry) = entries.next() else {
+                    self.flush();
+                    return self.pop();
+                };
+                self.push(entry);
+            }
+        })
+    }
+
     /// Takes the next entry in order of time.
     pub fn push(&mut self, entry: Entry) {
         let mut entry = Box::new(entry);

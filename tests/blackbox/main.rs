@@ -27,6 +27,7 @@ mod recorder;
 mod recovery;
 mod report;
 mod seal;
+mod show;
 mod stored;
 mod support;
 #[cfg(unix)]

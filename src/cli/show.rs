@@ -1,0 +1,111 @@
+//! `show`: one action in full.
+
+use std::io::Write;
+
+use super::outcome::{self, CommandResult, Exit, Failure};
+use super::payloads::{self, PayloadFlags};
+use super::progress::ReadProgress;
+use super::query::{self, Paths};
+use super::stderr::warn;
+use super::trust::Trust;
+use crate::command::redact::REDACTED;
+use crate::ledger::read::ChainVerdict;
+use crate::output::payload::{self, Secrets};
+use crate::output::show::Action;
+use crate::output::timeline::{Layout, TimelineWriter};
+use crate::query::coverage::Coverage;
+use crate::query::lookup::{Candidate, Lookup};
+use crate::query::payloads::PayloadReader;
+use crate::query::{Merged, RoundsAs, Timeline};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter show 3f9a61c2
+  arcaeon-adapter show 3f9a61c2 --identity payloads.key
+  arcaeon-adapter show 3f9a61c2 seam.log.jsonl --vkey \"$(cat agent.vkey)\" --json")]
+pub struct Args {
+    /// The start of a row's chain value, as log prints it
+    #[arg(value_name = "REF", value_parser = reference)]
+    reference: String,
+    #[command(flatten)]
+    paths: Paths,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    payloads: PayloadFlags,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+fn reference(text: &str) -> Result<String, &'static str> {
+    let is_hex = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
+    is_hex
+        .then(|| text.to_ascii_lowercase())
+        .ok_or("give the hex digits that log prints after a call's duration")
+}
+
+pub fn run(args: Args) -> CommandResult {
+    let evidence = args.trust.evidence()?;
+    let inputs =
+        if evidence.is_some() { args.paths.files("checking evidence")? } else { args.paths.inputs()? };
+    let mut reader = args.payloads.reader()?;
+    let secrets = args.payloads.secrets();
+    let progress = ReadProgress::over(&inputs.ledgers);
+    let mut merged = Merged::new(&inputs.ledgers, progress.read.clone());
+    let lookup = Lookup::among(Timeline::new(RoundsAs::OneEntry).over(&mut merged), &args.reference);
+    drop(progress);
+    let verdicts = merged.verdicts();
+    let chains = query::judge(&verdicts);
+    let Candidate { entry, prompts } = match lookup.candidates.as_slice() {
+        [found] => found,
+        [] => {
+            warn(format_args!(
+                "no row's chain value starts with {}; give a REF that log prints for the same ledgers",
+                args.reference
+            ));
+            return Ok(if chains == Exit::Good { Exit::Usage } else { chains });
+        }
+        _ => return Err(list_candidates(lookup, &args.reference, &mut reader, secrets)),
+    };
+
+    let is_broken = |(path, verdict): (_, Result<ChainVerdict, _>)| {
+        verdict.is_ok_and(|found| found.breaks > 0).then_some(path)
+    };
+    let action = Action {
+        entry,
+        prompts: prompts.iter().map(|(relation, prompt)| (*relation, prompt)).collect(),
+        coverage: Coverage::of(&entry.rows, evidence.as_ref(), &inputs),
+        broken: verdicts.into_iter().filter_map(is_broken).collect(),
+        secrets,
+    };
+    let text = if args.json { action.json(&mut reader) } else { action.text(&mut reader) };
+    let written = anstream::stdout().write_all(text.as_bytes());
+    if !args.json && entry.is_tool() && !entry.has_inline_payloads() && !entry.has_sealed_payloads() {
+        warn("record with --seal RECIPIENT or --raw to keep payloads");
+    } else if !args.json && secrets == Secrets::Masked && entry.is_traffic() && text.contains(REDACTED) {
+        warn("what looks like a secret is masked; --reveal shows it");
+    }
+    let exits = reader
+        .troubles
+        .iter()
+        .map(payloads::exit_for)
+        .chain(action.coverage.iter().map(|found| found.judgement().into()));
+    outcome::printed(exits.fold(chains, Exit::max), written)
+}
+
+fn list_candidates(lookup: Lookup, reference: &str, reader: &mut PayloadReader, secrets: Secrets) -> Failure {
+    let listed = lookup.candidates.len();
+    let layout = Layout { has_whole_refs: true, names_conversations: true, ..Layout::default() };
+    let mut writer = TimelineWriter::new(anstream::stderr(), layout);
+    let push = |Candidate { mut entry, .. }| {
+        entry.gist = reader.input(&entry).and_then(|input| payload::gist(&input, secrets));
+        writer.push(entry)
+    };
+    // If stderr cannot be written, neither can the reason.
+    let _ = lookup.candidates.into_iter().try_for_each(push).and_then(|()| writer.flush());
+    Failure::usage(format_args!(
+        "{reference} fits {} entries, {listed} of them above; give more digits",
+        lookup.count
+    ))
+}

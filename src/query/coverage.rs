@@ -1,0 +1,57 @@
+//! Whether the given evidence covers particular rows.
+
+use super::inputs::Inputs;
+use super::source_row::{RowTrust, SourceRow};
+use super::survey::{LedgerReport, Survey};
+use crate::evidence::{Evidence, VouchedBy};
+use crate::ledger::read::Judgement;
+
+pub enum Coverage {
+    /// No evidence was given.
+    NotAsked,
+    Covered(Vec<VouchedBy>),
+    /// The evidence holds, and ends before the row.
+    NotYet,
+    /// The evidence could not be checked, or fails. With the reason.
+    Doubted(Judgement, String),
+}
+
+impl Coverage {
+    /// One for each of `rows`. With evidence, this reads all the ledgers as `verify` does.
+    pub fn of(rows: &[SourceRow], evidence: Option<&Evidence>, inputs: &Inputs) -> Vec<Self> {
+        if evidence.is_none() {
+            return rows.iter().map(|_| Self::NotAsked).collect();
+        }
+        let files: Vec<_> =
+            rows.iter().map(|row| inputs.ledgers.iter().position(|path| *path == *row.ledger)).collect();
+        // Evidence counts rows, and a ledger may have other lines too.
+        let mut positions = vec![0; rows.len()];
+        let surveyed = Survey { evidence, ..Survey::default() }.run(inputs, |file, line| {
+            for ((row, own_file), position) in rows.iter().zip(&files).zip(&mut positions) {
+                *position +=
+                    u64::from(*own_file == Some(file) && line.row.is_some() && line.number <= row.line);
+            }
+        });
+        let of_row = |((row, file), position): ((&SourceRow, Option<usize>), u64)| {
+            let ledger = file.filter(|_| row.trust != RowTrust::Pending).map(|file| &surveyed.ledgers[file]);
+            ledger.map_or(Self::NotYet, |ledger| Self::at(position, ledger))
+        };
+        rows.iter().zip(files).zip(positions).map(of_row).collect()
+    }
+
+    fn at(position: u64, ledger: &LedgerReport) -> Self {
+        let Some(report) = &ledger.evidence else { return Self::NotYet };
+        let covering = report.vouchers.iter().filter(|voucher| position <= voucher.rows);
+        let covering: Vec<_> = covering.map(|voucher| voucher.by.clone()).collect();
+        match report.remarks().max_by_key(|(judgement, _)| *judgement) {
+            Some((Judgement::Bad, why)) => Self::Doubted(Judgement::Bad, why.into()),
+            Some((Judgement::Unsure, why)) => Self::Doubted(Judgement::Unsure, why.into()),
+            _ if covering.is_empty() => Self::NotYet,
+            _ => Self::Covered(covering),
+        }
+    }
+
+    pub fn judgement(&self) -> Judgement {
+        if let Self::Doubted(judgement, _) = self { *judgement } else { Judgement::Good }
+    }
+}
