@@ -52,7 +52,8 @@ pub fn run(args: Args) -> CommandResult {
         return Err(Failure::usage("--endpoint goes with --format otlp"));
     }
     let ledgers = args.paths.inputs()?.ledgers;
-    let mut selection = Selection::new(args.filters, &args.payload_flags)?;
+    let mut selection =
+        Selection::new(args.filters, args.payload_flags.reader()?, args.payload_flags.secrets())?;
     // On a terminal the output itself shows the progress, and a bar would garble it.
     let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
     let progress = if is_shown { ReadProgress::default() } else { ReadProgress::over(&ledgers) };

@@ -3,6 +3,7 @@
 mod completions;
 mod configs;
 mod digest;
+mod erase;
 mod export;
 mod harnesses;
 mod hook;
@@ -80,6 +81,8 @@ enum Verb {
     Report(report::Args),
     /// Write calls as CSV or as OpenTelemetry spans
     Export(export::Args),
+    /// Remove sealed payloads for good, and keep their rows
+    Erase(erase::Args),
     /// Check a ledger's chain, sessions and evidence, or a proof
     Verify(verify::Args),
     /// Print the digest of a JSON value
@@ -129,6 +132,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Show(args)) => show::run(args),
         Some(Verb::Report(args)) => report::run(args),
         Some(Verb::Export(args)) => export::run(args),
+        Some(Verb::Erase(args)) => erase::run(args),
         Some(Verb::Keygen(args)) => keygen::run(args),
         Some(Verb::Pin(args)) => pin::run(args),
         Some(Verb::Prove(args)) => prove::run(args),

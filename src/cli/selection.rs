@@ -1,7 +1,7 @@
 //! Applies the filters to entries, and says afterwards what the search could not look into.
 
 use super::outcome::{Exit, Failure};
-use super::payloads::{self, PayloadFlags};
+use super::payloads;
 use super::query::Filters;
 use super::stderr::warn;
 use crate::english::counted;
@@ -19,14 +19,8 @@ pub struct Selection {
 }
 
 impl Selection {
-    pub fn new(filters: Filters, flags: &PayloadFlags) -> Result<Self, Failure> {
-        Ok(Self {
-            filter: filters.filter()?,
-            reader: flags.reader()?,
-            secrets: flags.secrets(),
-            calls: 0,
-            calls_without_payloads: 0,
-        })
+    pub fn new(filters: Filters, reader: PayloadReader, secrets: Secrets) -> Result<Self, Failure> {
+        Ok(Self { filter: filters.filter()?, reader, secrets, calls: 0, calls_without_payloads: 0 })
     }
 
     pub fn accepts(&mut self, entry: &Entry) -> bool {

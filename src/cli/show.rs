@@ -10,12 +10,13 @@ use super::stderr::warn;
 use super::trust::Trust;
 use crate::command::redact::REDACTED;
 use crate::ledger::read::ChainVerdict;
+use crate::ledger::sealed::Unopened;
 use crate::output::payload::{self, Secrets};
 use crate::output::show::Action;
 use crate::output::timeline::{Layout, TimelineWriter};
 use crate::query::coverage::Coverage;
 use crate::query::lookup::{Candidate, Lookup};
-use crate::query::payloads::PayloadReader;
+use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::{Merged, RoundsAs, Timeline};
 
 #[derive(clap::Args)]
@@ -77,6 +78,7 @@ pub fn run(args: Args) -> CommandResult {
         prompts: prompts.iter().map(|(relation, prompt)| (*relation, prompt)).collect(),
         coverage: Coverage::of(&entry.rows, evidence.as_ref(), &inputs),
         broken: verdicts.into_iter().filter_map(is_broken).collect(),
+        erasures: lookup.erasures_of(entry),
         secrets,
     };
     let text = if args.json { action.json(&mut reader) } else { action.text(&mut reader) };
@@ -86,12 +88,30 @@ pub fn run(args: Args) -> CommandResult {
     } else if !args.json && secrets == Secrets::Masked && entry.is_traffic() && text.contains(REDACTED) {
         warn("what looks like a secret is masked; --reveal shows it");
     }
+    let erasures = judge_erasures(&reader.all(entry), &lookup);
     let exits = reader
         .troubles
         .iter()
         .map(payloads::exit_for)
         .chain(action.coverage.iter().map(|found| found.judgement().into()));
-    outcome::printed(exits.fold(chains, Exit::max), written)
+    outcome::printed(exits.fold(chains.max(erasures), Exit::max), written)
+}
+
+/// Nothing signs a side file, so only the ledger can show that a payload was erased on purpose.
+fn judge_erasures(payloads: &[Payload], lookup: &Lookup) -> Exit {
+    let problem = |payload: &Payload| match (
+        &payload.content,
+        lookup.erasures.contains_key(&payload.named.sealed()?),
+    ) {
+        (Content::Unopened(Unopened::Erased), false) => Some(
+            "a payload is marked as erased, and no row here declares that; give any later files of the ledger too",
+        ),
+        (Content::Opened(_), true) => Some(
+            "a payload that was declared erased is still there; erase was stopped or a backup put back, so run it again",
+        ),
+        _ => None,
+    };
+    payloads.iter().find_map(problem).map(warn).map_or(Exit::Good, |()| Exit::CouldNotLook)
 }
 
 fn list_candidates(lookup: Lookup, reference: &str, reader: &mut PayloadReader, secrets: Secrets) -> Failure {

@@ -113,6 +113,7 @@ keys! {
     Nonce = "nonce",
     SealedTo = "sealed_to",
     PayloadsUnstored = "payloads_unstored",
+    Digests = "digests",
 }
 
 impl Key {

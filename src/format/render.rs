@@ -61,6 +61,7 @@ pub struct Renderer {
     before_seq: Fields,
     after_seq: Fields,
     authority: Fields,
+    has_session: bool,
     /// Gives each row its random `nonce`. Without one, a row's hash would confirm a guess of the row.
     new_nonce: fn() -> [u8; 16],
     times: TimeFormatter,
@@ -162,10 +163,18 @@ impl Renderer {
         if !common.authority.is_empty() {
             authority.json(Key::Authority, &serde_json::json!(common.authority), false);
         }
+        Self { before_seq, after_seq, authority, has_session: true, ..Self::without_session(new_nonce) }
+    }
+
+    /// For rows about the ledger itself. They have no `seam`, `session`, `seq` or `server`.
+    pub fn without_session(new_nonce: fn() -> [u8; 16]) -> Self {
+        let mut before_seq = Fields::default();
+        before_seq.text(Key::SeamImpl, IMPLEMENTATION);
         Self {
             before_seq,
-            after_seq,
-            authority,
+            after_seq: Fields::default(),
+            authority: Fields::default(),
+            has_session: false,
             new_nonce,
             times: Default::default(),
             members: Default::default(),
@@ -185,7 +194,9 @@ impl Renderer {
         counts.seq = counts.seq.saturating_add(1);
         let mut draft = Draft::begin(meta.evt, out, &mut self.members);
         draft.all(&self.before_seq);
-        draft.number(Key::Seq, counts.seq);
+        if self.has_session {
+            draft.number(Key::Seq, counts.seq);
+        }
         draft.all(&self.after_seq);
         let status = draft.own_fields(fields, before);
         if meta.evt == Event::ToolCall {

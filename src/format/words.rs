@@ -37,6 +37,7 @@ words! {
         LedgerNotice = "ledger_notice",
         SessionEnd = "session_end",
         UserPrompt = "user_prompt",
+        Erasure = "erasure",
     }
 }
 

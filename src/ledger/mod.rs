@@ -2,6 +2,7 @@
 //!
 //! Nothing in a ledger is ever removed or rewritten, and nothing is appended without the ledger's lock.
 
+pub mod erase;
 pub mod inflight;
 pub mod location;
 pub mod names;

@@ -98,6 +98,11 @@ pub fn append_lock(sealed_folder: &Path) -> PathBuf {
     lock(&sealed_folder.join("append"))
 }
 
+/// Held by the one `erase` that is at work in the folder.
+pub fn erase_lock(sealed_folder: &Path) -> PathBuf {
+    lock(&sealed_folder.join("erase"))
+}
+
 /// What a key last signed.
 pub fn key_state(key: &Path) -> PathBuf {
     beside(key, KEY_STATE)

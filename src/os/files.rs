@@ -147,6 +147,17 @@ pub fn replace(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Res
     Staged::write(path, bytes, like)?.rename_to(path)
 }
 
+/// Gives a new file the mode and the owner of another.
+pub fn copy_access(file: &File, like: &fs::Metadata) -> io::Result<()> {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::{MetadataExt, fchown};
+        // Only root may give a file away, and only root needs to.
+        let _ = fchown(file, Some(like.uid()), Some(like.gid()));
+    }
+    file.set_permissions(like.permissions())
+}
+
 /// A file under a temporary name. Whatever has that name is removed when this is dropped.
 pub struct Staged(PathBuf);
 
@@ -160,17 +171,16 @@ impl Staged {
         let staged = Self::beside(path);
         let mut file = open_making_folders(private().write(true).create_new(true), staged.path())?;
         if let Some(like) = like {
-            #[cfg(unix)]
-            {
-                use std::os::unix::fs::{MetadataExt, fchown};
-                // Only root may give a file away, and only root needs to.
-                let _ = fchown(&file, Some(like.uid()), Some(like.gid()));
-            }
-            file.set_permissions(like.permissions())?;
+            copy_access(&file, &like)?;
         }
         io::Write::write_all(&mut file, bytes)?;
         file.sync_all()?;
         Ok(staged)
+    }
+
+    /// Takes charge of a temporary name that the caller has to itself.
+    pub fn named(path: PathBuf) -> Self {
+        Self(path)
     }
 
     /// Moves an existing file to a temporary name.

@@ -1,5 +1,6 @@
 //! What `show` prints.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use clap::builder::styling::Style;
@@ -14,6 +15,7 @@ use crate::english::counted;
 use crate::format::{self, Key};
 use crate::ledger::read::Judgement;
 use crate::query::coverage::Coverage;
+use crate::query::lookup::Erasure;
 use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::prompts::Relation;
 use crate::query::source_row::{Role, SourceRow, short_ref};
@@ -26,6 +28,7 @@ pub struct Action<'a> {
     pub coverage: Vec<Coverage>,
     /// The ledgers whose chain has a break.
     pub broken: Vec<PathBuf>,
+    pub erasures: BTreeSet<&'a Erasure>,
     pub secrets: Secrets,
 }
 
@@ -39,6 +42,13 @@ impl Action<'_> {
         lines.extend(detail::facts(self.entry, place));
         lines.push(self.chain());
         lines.extend(self.evidence());
+        for Erasure { time, chain } in &self.erasures {
+            lines.push(fact(
+                "Erasure",
+                Style::new(),
+                &format!("declared by {} at {}", short_ref(chain), time::local(*time)),
+            ));
+        }
         for section in detail::sections(self.entry, &self.prompts, reader) {
             lines.extend(section.lines(self.secrets, usize::MAX));
         }
@@ -114,6 +124,7 @@ impl Action<'_> {
             "principal": who.principal,
             "prompt_is_of_its_turn": users_prompt.map(|(relation, _)| *relation == Relation::SameTurn),
             "verified": entry.trust == RowTrust::Sound && !self.is_in_broken_ledger(),
+            "erasures": Value::from_iter(self.erasures.iter().map(|erasure| erasure.chain.as_str())),
             "rows": Value::from_iter(entry.rows.iter().zip(&self.coverage).map(row_json)),
         });
         let payloads =

@@ -17,6 +17,7 @@ pub fn name(entry: &Entry) -> &str {
         Some(Event::LedgerNotice) => "ledger notice",
         Some(Event::SessionEnd) => "session ends",
         Some(Event::UserPrompt) => "prompt",
+        Some(Event::Erasure) => "erasure",
         None => or("(another program's row)"),
     }
 }
@@ -39,6 +40,7 @@ fn note(note: &Note) -> String {
         Note::ExitCode(code) => format!("exit code {code}"),
         Note::ToolCount(count) => counted(*count, "tool"),
         Note::RowCount(count) => counted(*count, "row"),
+        Note::PayloadCount(count) => counted(*count, "payload"),
         Note::SoFar(count) => format!("{count} so far"),
         Note::CallCount(count) => counted(*count, "call"),
         Note::Unlogged(key, count) => format!("{} {count}", key.name()),

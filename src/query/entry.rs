@@ -79,7 +79,8 @@ impl Entry {
                 | Event::ToolsList
                 | Event::LedgerNotice
                 | Event::SessionEnd
-                | Event::UserPrompt,
+                | Event::UserPrompt
+                | Event::Erasure,
             ) => None,
             None => text(Key::Evt),
         };

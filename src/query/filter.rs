@@ -7,7 +7,7 @@ use crate::format::Status;
 use crate::format::time::UnixMs;
 use crate::json::Digest;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
     pub since: Option<UnixMs>,
     pub until: Option<UnixMs>,
@@ -34,6 +34,11 @@ impl Filter {
         self.accepts_fields(entry)
             && self.payload.is_none_or(|digest| payloads.has_digest(entry, digest))
             && self.grep.as_ref().is_none_or(|needle| payloads.has_text(entry, needle))
+    }
+
+    /// The text to look for, if nothing else narrows the search.
+    pub fn only_grep(&self) -> Option<&Needle> {
+        self.grep.as_ref().filter(|_| *self == Self { grep: self.grep.clone(), ..Self::default() })
     }
 
     pub fn accepts_fields(&self, entry: &Entry) -> bool {

@@ -1,10 +1,13 @@
 //! Finds the entry that a `REF` names, with what else the ledgers say of it.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, HashMap, VecDeque};
+use std::rc::Rc;
 
 use super::entry::Entry;
 use super::prompts::{self, Relation};
-use crate::format::Event;
+use crate::format::sealed::SealedDigest;
+use crate::format::time::UnixMs;
+use crate::format::{Event, Key};
 
 /// Candidates past this many are only counted.
 const LISTED: usize = 20;
@@ -16,10 +19,19 @@ pub struct Candidate {
     pub prompts: Vec<(Relation, Entry)>,
 }
 
+/// An `erasure` row.
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+pub struct Erasure {
+    pub time: UnixMs,
+    pub chain: String,
+}
+
 #[derive(Default)]
 pub struct Lookup {
     pub candidates: Vec<Candidate>,
     pub count: u64,
+    /// The last row that declares each payload erased. An open call's payloads can be erased before it has a row.
+    pub erasures: HashMap<SealedDigest, Rc<Erasure>>,
 }
 
 impl Lookup {
@@ -37,7 +49,9 @@ impl Lookup {
                     lookup.candidates.push(Candidate { entry: entry.clone(), prompts });
                 }
             }
-            if entry.evt == Some(Event::UserPrompt) {
+            if entry.evt == Some(Event::Erasure) {
+                lookup.add_erasure(&entry);
+            } else if entry.evt == Some(Event::UserPrompt) {
                 if prompts.len() == PROMPTS {
                     prompts.pop_front();
                 }
@@ -45,6 +59,20 @@ impl Lookup {
             }
         }
         lookup
+    }
+
+    fn add_erasure(&mut self, entry: &Entry) {
+        let erasure =
+            Rc::new(Erasure { time: entry.time, chain: entry.ids.chain.clone().unwrap_or_default() });
+        let row: serde_json::Value = serde_json::from_str(&entry.rows[0].text).unwrap_or_default();
+        let listed = row[Key::Digests.name()].as_array().into_iter().flatten();
+        let digests = listed.filter_map(|text| SealedDigest::parse(text.as_str()?.as_bytes()));
+        self.erasures.extend(digests.map(|digest| (digest, erasure.clone())));
+    }
+
+    /// The rows that declare any of an entry's payloads erased, oldest first.
+    pub fn erasures_of(&self, entry: &Entry) -> BTreeSet<&Erasure> {
+        entry.payloads().filter_map(|(_, named)| Some(&**self.erasures.get(&named.sealed()?)?)).collect()
     }
 
     /// No longer `REF` could tell a row from its copy in another file.

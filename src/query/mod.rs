@@ -14,6 +14,7 @@ pub mod conversations;
 pub mod coverage;
 mod dates;
 mod entry;
+pub mod erasure;
 mod filter;
 mod follow;
 pub mod inputs;

@@ -22,6 +22,7 @@ pub enum Note {
     ExitCode(i64),
     ToolCount(u64),
     RowCount(u64),
+    PayloadCount(u64),
     /// The running total in a notice of a gap.
     SoFar(u64),
     CallCount(u64),
@@ -72,6 +73,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             text(Key::Reason).map(Note::Reason),
         ],
         Event::UserPrompt => Vec::new(),
+        Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],
         Event::SessionBegin => vec![
             text(Key::Session).map(Note::SessionId),
             command(row).map(Note::Verbatim).or_else(|| verbatim(Key::Upstream)),

@@ -33,7 +33,7 @@ pub struct Payload<'a> {
 }
 
 /// Text to look for in payloads, whatever its case and however JSON spells it.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct Needle(String);
 
 impl Needle {

@@ -52,6 +52,10 @@ impl Builder {
     fn visit(&mut self, file: usize, line: Line) {
         let Some(row) = line.row else { return };
         let Some(evt) = row.evt() else { return };
+        // `erase` writes its rows, and any notice before them, outside of all sessions.
+        if matches!(evt, Event::Erasure | Event::LedgerNotice) && row.session_id().is_none() {
+            return;
+        }
         let written = self.time_of(row);
         let time = self.sessions.add(row, evt, written, file);
         if row.word(Key::Seam) == Some(Seam::Hook.word().as_bytes()) {
@@ -67,7 +71,8 @@ impl Builder {
             | Event::McpInitialize
             | Event::McpRequest
             | Event::LedgerNotice
-            | Event::UserPrompt => {}
+            | Event::UserPrompt
+            | Event::Erasure => {}
         }
     }
 

@@ -49,7 +49,7 @@ pub fn short(conversation: &str) -> &str {
 }
 
 /// A conversation as a user names it: by the harness's own session id, by its digest, or by the short form of that.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq)]
 pub struct ConversationName {
     given: String,
     digest_of_given: String,

@@ -3,6 +3,7 @@
 mod complete;
 mod configs;
 mod conversations;
+mod erase;
 mod evidence;
 mod export;
 mod frames;

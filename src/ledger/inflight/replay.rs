@@ -245,7 +245,11 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         Event::ToolOutcome => number(row, Key::Call)
             .filter(|_| word(row, Key::Via, Via::from_word) == Some(Via::Task))
             .map(RowId::Outcome),
-        Event::SessionBegin | Event::SessionEnd | Event::LedgerNotice | Event::UserPrompt => None,
+        Event::SessionBegin
+        | Event::SessionEnd
+        | Event::LedgerNotice
+        | Event::UserPrompt
+        | Event::Erasure => None,
     }
 }
 

@@ -7,7 +7,9 @@ mod file;
 mod frame;
 mod keys;
 mod read;
+mod rewrite;
 
 pub use append::SideFileWriter;
 pub use keys::{Identities, Recipients, generate};
 pub use read::{Opened, SideFiles, Unopened};
+pub use rewrite::{Rewrite, RewriteError};

@@ -94,6 +94,12 @@ impl SideFile {
         Ok(())
     }
 
+    fn frame_of(&mut self, tag: Tag) -> Result<Range<u64>, Unopened> {
+        self.index_until(Some(tag)).map_err(|error| self.unreadable(error))?;
+        let place = self.places.get(&tag).ok_or_else(|| Unopened::NotInSideFile(self.path.clone()))?;
+        Ok(self.frames[place.ok_or(Unopened::Erased)? as usize].clone())
+    }
+
     fn unreadable(&self, error: io::Error) -> Unopened {
         Unopened::Unreadable(format!("{}: {error}", self.path.display()))
     }
@@ -120,13 +126,14 @@ impl SideFiles {
     }
 
     pub fn open_by_tag(&mut self, ledger: &Path, session_id: &str, tag: Tag) -> Result<Opened, Unopened> {
-        if self.identities.is_empty() {
-            return Err(Unopened::NoIdentity);
-        }
-        let side = self.side_file(ledger, session_id)?;
-        side.index_until(Some(tag)).map_err(|error| side.unreadable(error))?;
-        let place = side.places.get(&tag).ok_or_else(|| Unopened::NotInSideFile(side.path.clone()))?;
-        let range = side.frames[place.ok_or(Unopened::Erased)? as usize].clone();
+        let has_identity = !self.identities.is_empty();
+        let found = self.side_file(ledger, session_id).and_then(|side| Ok((side.frame_of(tag)?, side)));
+        let (range, side) = match found {
+            Err(Unopened::Erased) => return Err(Unopened::Erased),
+            // Somebody without a key may well have been given the ledger alone.
+            _ if !has_identity => return Err(Unopened::NoIdentity),
+            found => found?,
+        };
         let altered = Unopened::Altered(side.path.clone());
         if !self.cached.contains_key(&tag) {
             let side = self.side_file(ledger, session_id)?;

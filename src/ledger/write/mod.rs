@@ -7,6 +7,7 @@ mod model_test;
 mod preview;
 pub mod recover;
 mod session_log;
+mod standalone;
 mod tail;
 mod writer;
 
@@ -14,3 +15,4 @@ pub use end::End;
 pub use locked::Blocked;
 pub use preview::preview;
 pub use session_log::{CommitResult, SessionLog};
+pub use standalone::append_standalone;

@@ -36,7 +36,14 @@ struct RenderedLine {
 
 impl LedgerWriter {
     pub fn new(location: Location, common: &Common, progress: Progress) -> Self {
-        let renderer = Renderer::new(common, rand::random);
+        Self::with(location, Renderer::new(common, rand::random), progress)
+    }
+
+    pub fn without_session(location: Location) -> Self {
+        Self::with(location, Renderer::without_session(rand::random), Progress::default())
+    }
+
+    fn with(location: Location, renderer: Renderer, progress: Progress) -> Self {
         Self {
             location,
             progress,

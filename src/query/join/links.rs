@@ -114,7 +114,8 @@ impl Links {
             | Event::McpRequest
             | Event::LedgerNotice
             | Event::SessionEnd
-            | Event::UserPrompt => None,
+            | Event::UserPrompt
+            | Event::Erasure => None,
         }
     }
 

@@ -1,0 +1,45 @@
+//! Erases payloads from a side file, and says so in its ledger.
+//!
+//! The row comes first. A kill can then leave an erasure that is declared and not done, which the next run completes,
+//! but never one that is done and not declared, which would look like tampering.
+
+use std::collections::BTreeSet;
+use std::path::Path;
+
+use super::sealed::{Identities, Rewrite, RewriteError};
+use super::write::{Blocked, append_standalone};
+use super::{Location, names};
+use crate::format::sealed::SealedDigest;
+use crate::format::{Event, Key, Rows};
+use crate::os::{clock, files};
+
+const DIGESTS_IN_A_ROW: usize = 1000;
+
+#[derive(Debug, thiserror::Error)]
+pub enum EraseError {
+    #[error(transparent)]
+    Rewrite(#[from] RewriteError),
+    #[error("the erasure cannot be written to its ledger: {0}; run this again when it can")]
+    Undeclared(#[from] Blocked),
+}
+
+/// The row goes to the ledger that the side file's folder is named after. After a rotation, that is the new file.
+pub fn erase(
+    side_file: &Path,
+    digests: &BTreeSet<SealedDigest>,
+    identities: &Identities,
+) -> Result<(), EraseError> {
+    let rewrite = Rewrite::stage(side_file, &digests.iter().map(SealedDigest::tag).collect(), identities)?;
+    let texts: Vec<_> = digests.iter().map(SealedDigest::to_string).collect();
+    let mut rows = Rows::default();
+    for texts in texts.chunks(DIGESTS_IN_A_ROW) {
+        rows.push(Event::Erasure, clock::now(), None).number(Key::Count, texts.len()).json(
+            Key::Digests,
+            &texts.into(),
+            false,
+        );
+    }
+    let ledger = names::ledger_of_sealed_folder(files::folder(side_file)).unwrap_or_default();
+    append_standalone(&Location::new(&ledger), &rows)?;
+    Ok(rewrite.finish()?)
+}

@@ -1,0 +1,192 @@
+//! `erase`.
+
+use crate::payloads::{proxys_side_file, recorded, sealed, with_key};
+use crate::seal::{KEY, fire, payloads_of, sealing, side_files, unsealed};
+use crate::show::reference;
+use crate::support::*;
+
+/// Whether the holder of `key` can still find the text.
+fn remains(home: &Home, key: &str, text: &str) -> bool {
+    unsealed(home, key).values().any(|payload| payload.to_string().contains(text))
+}
+
+#[test]
+fn the_text_is_gone_for_every_key_and_the_checkpoint_still_verifies() {
+    let (home, recipient) = sealing();
+    let second = home.run(&["keygen", "--seal", "--out", "second.key"]).out;
+    recorded(&home, &["--seal", &recipient, "--seal", &second]);
+    let vkey = home.run(&["keygen", "--origin", "example.com/a", "--out", "key"]).out;
+    home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
+    let before = home.read(LEDGER);
+    let report = || {
+        ["calls", "sessions", "servers"].map(|key| home.run(&["report", "--json", LEDGER]).json()[key].take())
+    };
+    let counts = report();
+
+    let ran = with_key(&home, &["erase"], &["--grep", "swordfish", "--yes"]).exits(0);
+    assert_eq!(ran.says("rm Notes.txt").says("lookup_order").says("erased 5 payloads").err, "");
+    for key in [KEY, "second.key"] {
+        assert!(!remains(&home, key, "swordfish") && !remains(&home, key, "has shipped"));
+        assert!(remains(&home, key, "refunded 40") && remains(&home, key, "Tidy up"));
+    }
+    assert!(home.read(LEDGER).starts_with(&before));
+    home.run(&["verify", "--complete", "--strict", LEDGER, "--vkey", &vkey]).exits(0);
+    assert_eq!(report(), counts);
+    let rows = home.rows();
+    let declared: Vec<_> =
+        of(&rows, "erasure").iter().flat_map(|row| row["digests"].as_array().unwrap()).collect();
+    assert!(declared.len() == 5 && declared.contains(&&of(&rows, "tool_call")[0]["args_digest"]));
+
+    home.run(&["log", LEDGER]).exits(0).says("(erased)").says("3 payloads");
+    with_key(&home, &["show", &reference(&home, "Bash")], &[])
+        .exits(0)
+        .says("Arguments\n  erased")
+        .says("declared by");
+    with_key(&home, &["erase"], &["--grep", "swordfish", "--yes"]).exits(0).says("nothing was erased");
+    assert_eq!(home.rows(), rows);
+}
+
+#[test]
+fn nothing_is_erased_without_a_yes_or_with_the_wrong_key() {
+    let home = sealed();
+    let before = home.read(LEDGER);
+    let answer = |input: &str| {
+        run(&mut home.command(&["erase", LEDGER, "--identity", KEY, "--tool", "refund"]), input.as_bytes())
+    };
+    for input in ["", "n\n", "\n"] {
+        answer(input).exits(2).says("“{\"amount\":40}”").says("Erase 2 payloads").says("--yes");
+    }
+    home.run(&["keygen", "--seal", "--out", "other.key"]);
+    home.run(&["erase", LEDGER, "--identity", "other.key", "--yes"]).exits(3).says("another key");
+    home.run(&["erase", LEDGER, "--yes"]).exits(2).says("--identity");
+    with_key(&home, &["erase"], &["--grep", "", "--yes"]).exits(2);
+    assert!(home.read(LEDGER) == before && remains(&home, KEY, "refunded"));
+    answer("y\n").exits(0);
+    assert!(!remains(&home, KEY, "refunded"));
+}
+
+#[test]
+fn what_it_cannot_reach_is_named() {
+    let (home, _) = sealing();
+    recorded(&home, &[]);
+    with_key(&home, &["erase"], &["--tool", "refund", "--yes"]).exits(0).says("plain digests of 1 call stay");
+    recorded(&home, &["--raw"]);
+    with_key(&home, &["erase"], &["--grep", "swordfish", "--yes"])
+        .exits(3)
+        .says("2 matching rows")
+        .says("cannot be erased");
+}
+
+#[test]
+fn both_seams_copies_of_a_call_go() {
+    let (home, recipient) = sealing();
+    let members = json!({"tool_name": "mcp_shop_echo", "tool_input": {"a": "swordfish"}, "tool_response": "swordfish", "timestamp": "t"});
+    fire(&home, "gemini", &["--seal", &recipient], "BeforeTool", members.clone());
+    home.record(&["--seal", &recipient], call(1, "echo", json!({"a": "swordfish"})));
+    fire(&home, "gemini", &["--seal", &recipient], "AfterTool", members);
+    with_key(&home, &["erase"], &["--tool", "echo", "--yes"]).exits(0);
+    assert!(unsealed(&home, KEY).is_empty());
+}
+
+#[test]
+fn a_payload_whose_row_a_kill_took_goes_too() {
+    for filter in [["--tool", "echo"], ["--grep", "swordfish"]] {
+        let (home, recipient) = sealing();
+        let hook =
+            |name, members| fire(&home, "claude-code", &["--seal", &recipient], name, members).exits(0);
+        let members = json!({"tool_use_id": "a", "tool_name": "echo", "tool_response": "swordfish"});
+        hook("PreToolUse", members.clone());
+        // As if the next hook were killed between its frame and its row.
+        let saved = [home.path(LEDGER), home.inflight().remove(0)].map(|path| (home.read(&path), path));
+        hook("PostToolUse", members);
+        saved.iter().for_each(|(text, path)| home.write(path, text));
+        hook("SessionEnd", json!({}));
+        assert!(remains(&home, KEY, "swordfish"));
+        with_key(&home, &["erase", "--yes"], &filter).exits(0).says("that no row names");
+        assert!(!remains(&home, KEY, "swordfish"));
+    }
+}
+
+#[test]
+fn payloads_of_rows_in_a_file_that_was_not_given_stay() {
+    let (home, recipient) = sealing();
+    let mut live = home.start(&["--seal", &recipient]);
+    live.echo(1);
+    home.wait_for_calls(1);
+    std::fs::rename(home.path(LEDGER), home.path("seam.jsonl.1")).unwrap();
+    live.echo(2);
+    live.finish().exits(0);
+    with_key(&home, &["erase"], &["--yes"]).exits(0).says("erased 2 payloads");
+    let old = home.read("seam.jsonl.1");
+    home.run(&["erase", "seam.jsonl.1", "--identity", KEY, "--yes"]).exits(0).says("erased 2 payloads");
+    assert!(home.read("seam.jsonl.1") == old && of(&home.verified(), "erasure").len() == 2);
+}
+
+#[test]
+fn a_live_recorder_loses_nothing_to_it() {
+    let (home, recipient) = sealing();
+    let mut live = home.start(&["--seal", &recipient]);
+    let mut calls = 0;
+    for round in 0..5 {
+        let doomed = format!("doomed-{round}");
+        live.send(call(doomed.as_str(), "lookup_order", json!({"order": doomed})));
+        live.line();
+        home.wait_for_calls(calls + round + 1);
+        let mut erase = Live::spawn(&mut home.command(&[
+            "erase",
+            LEDGER,
+            "--identity",
+            KEY,
+            "--tool",
+            "lookup_order",
+            "--yes",
+        ]));
+        while erase.child.try_wait().unwrap().is_none() {
+            live.echo(calls as u64);
+            calls += 1;
+            home.wait_for_calls(calls + round + 1);
+        }
+        erase.finish().exits(0).says("erased 2 payloads");
+    }
+    assert_eq!(live.finish().exits(0).err, "");
+    home.complete().exits(0);
+    let kept =
+        payloads_of(&home, "tool_call", "args_digest").into_iter().filter(|payload| !payload.is_null());
+    assert!(kept.eq((0..calls).map(|n| json!({"n": n}))) && !remains(&home, KEY, "doomed"));
+}
+
+/// The two locks stop it after it has built the new file, and after it has declared the erasure.
+#[test]
+fn a_kill_at_either_step_loses_nothing_and_the_next_run_finishes() {
+    let home = sealed();
+    let side_file = proxys_side_file(&home);
+    let whole = std::fs::read(&side_file).unwrap();
+    let refund = reference(&home, "refund");
+    let arguments = ["erase", LEDGER, "--identity", KEY, "--tool", "refund", "--yes"];
+    let temporary = side_file.with_extension("frames.tmp");
+    for is_declared in [false, true] {
+        let _ = std::fs::remove_file(&temporary);
+        let ledger_lock = home.lock();
+        let erase = Live::spawn(&mut home.command(&arguments));
+        until("the new file", || temporary.exists().then_some(()));
+        let append_lock = std::fs::File::create(side_file.with_file_name("append.lock")).unwrap();
+        append_lock.lock().unwrap();
+        if is_declared {
+            drop(ledger_lock);
+            until("the erasure's row", || of(&home.rows(), "erasure").pop().map(drop));
+        }
+        erase.kill();
+        let _ = append_lock.unlock();
+        assert_eq!(std::fs::read(&side_file).unwrap(), whole);
+    }
+    with_key(&home, &["show", &refund], &[]).exits(3).says("still there");
+    home.run(&arguments).exits(0);
+    assert!(!temporary.exists() && !remains(&home, KEY, "refunded") && side_files(&home).len() == 2);
+    home.complete().exits(0);
+
+    home.write(
+        LEDGER,
+        home.read(LEDGER).split_inclusive('\n').filter(|line| !line.contains("erasure")).collect::<String>(),
+    );
+    with_key(&home, &["show", &refund], &[]).exits(3).says("no row here declares");
+}
