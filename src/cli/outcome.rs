@@ -51,16 +51,20 @@ impl Failure {
         self.message.as_deref()
     }
 
+    pub fn new(exit: Exit, message: impl Display) -> Self {
+        Self { exit, message: Some(message.to_string()) }
+    }
+
     pub fn usage(message: impl Display) -> Self {
-        Self { exit: Exit::Usage, message: Some(message.to_string()) }
+        Self::new(Exit::Usage, message)
     }
 
     pub fn could_not_look(message: impl Display) -> Self {
-        Self { exit: Exit::CouldNotLook, message: Some(message.to_string()) }
+        Self::new(Exit::CouldNotLook, message)
     }
 
     pub fn bad(message: impl Display) -> Self {
-        Self { exit: Exit::Bad, message: Some(message.to_string()) }
+        Self::new(Exit::Bad, message)
     }
 }
 

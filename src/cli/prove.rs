@@ -1,16 +1,23 @@
 //! `prove`: one row, provable without the others.
 
+use std::fs::File;
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::stderr::warn;
-use super::{CommandResult, Exit, Failure, outcome};
+use super::{CommandResult, Exit, Failure, outcome, payloads};
+use crate::english::counted;
 use crate::evidence::{self, Proof, ProveError};
+use crate::format::sealed::Record;
+use crate::ledger::sealed::{Opened, SideFiles, Unopened};
+use crate::os::files;
 use crate::output::terminal::safe;
+use crate::query::source_row::SourceRow;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter prove seam.log.jsonl --line 42 --out call.tlog-proof
+  arcaeon-adapter prove seam.log.jsonl --line 42 --out call.tlog-proof --identity payloads.key
   arcaeon-adapter verify call.tlog-proof --vkey \"$(cat agent.vkey)\"")]
 pub struct Args {
     /// The ledger [default: your per-user ledger]
@@ -24,6 +31,9 @@ pub struct Args {
     /// The checkpoint to prove it against [default: <ledger>.checkpoint]
     #[arg(long, value_name = "FILE")]
     checkpoint: Option<PathBuf>,
+    /// Disclose the row's sealed payloads in the proof, opening them with this age identity
+    #[arg(long, value_name = "FILE")]
+    identity: Vec<PathBuf>,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -32,15 +42,25 @@ pub struct Args {
 pub fn run(args: Args) -> CommandResult {
     let ledger = super::pin::ledger_or_default(args.ledger)?;
     outcome::refuse_to_overwrite(&args.out, b"c2sp.org/tlog-proof")?;
+    let mut reader = payloads::reader(&args.identity)?;
     let checkpoint = args.checkpoint.unwrap_or_else(|| evidence::checkpoint_path(&ledger));
-    let (proof, hides_neighbours) =
+    let (mut proof, hides_neighbours) =
         Proof::make(&ledger, args.line, &checkpoint).map_err(|error| match error {
             ProveError::NoRow(_) => Failure::usage(error),
             ProveError::Diverged | ProveError::BadCheckpoint(_) => Failure::bad(error),
             _ => Failure::could_not_look(error),
         })?;
+    let disclosed =
+        if args.identity.is_empty() { 0 } else { disclose(&mut proof, &ledger, &mut reader.side_files)? };
     let out = args.out.display();
-    std::fs::write(&args.out, proof.to_string())
+    // Payloads in the clear are for the user alone to pass on.
+    let mut options = if disclosed == 0 { File::options() } else { files::private() };
+    options
+        .write(true)
+        .create(true)
+        .truncate(true)
+        .open(&args.out)
+        .and_then(|mut file| file.write_all(proof.to_string().as_bytes()))
         .map_err(|error| Failure::could_not_look(format_args!("cannot write {out}: {error}")))?;
     if !hides_neighbours {
         warn("a row next to this one has no nonce, so the proof can confirm a right guess of that row");
@@ -49,11 +69,44 @@ pub fn run(args: Args) -> CommandResult {
     let size = proof.checkpoint.size;
     let line = if args.json {
         let file = out.to_string();
-        serde_json::json!({"ok": true, "file": file, "line": args.line, "index": index, "size": size})
+        serde_json::json!({"ok": true, "file": file, "line": args.line, "index": index, "size": size, "disclosed": disclosed})
             .to_string()
     } else {
-        format!("{out} proves line {}, one of {size}, and holds no other row", args.line)
+        let payloads = if disclosed == 0 {
+            String::new()
+        } else {
+            format!(" with {} in the clear,", counted(disclosed, "payload"))
+        };
+        format!("{out} proves line {}, one of {size},{payloads} and holds no other row", args.line)
     };
     writeln!(std::io::stdout(), "{}", safe(&line))?;
     Ok(Exit::Good)
+}
+
+/// Adds the sealed payloads of the proof's row to it, and returns their number.
+fn disclose(proof: &mut Proof, ledger: &Path, side_files: &mut SideFiles) -> Result<u64, Failure> {
+    let Some(row) = proof.row.as_ref().and_then(|text| SourceRow::of_text(text, ledger)) else {
+        return Ok(0);
+    };
+    let digests: Vec<_> = row.payloads.iter().filter_map(|named| named.sealed()).collect();
+    if digests.is_empty() {
+        warn("this row has no sealed payloads, so --identity discloses nothing");
+    }
+    let mut count = 0;
+    for digest in digests {
+        match side_files.open(ledger, &row.session_id(), digest) {
+            Ok(Opened { digest, key, payload, .. }) => {
+                Record { digest, key, payload: &payload }.write(&mut proof.disclosed);
+                count += 1;
+            }
+            Err(Unopened::Erased) => warn("one of its payloads has been erased, and is left out"),
+            Err(why) => {
+                return Err(Failure::new(
+                    payloads::exit_for(&why),
+                    format_args!("a payload could not be opened: {why}"),
+                ));
+            }
+        }
+    }
+    Ok(count)
 }

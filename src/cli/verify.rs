@@ -10,6 +10,7 @@ use super::text;
 use super::trust::Trust;
 use crate::evidence::Proof;
 use crate::output;
+use crate::output::payload::Secrets;
 use crate::output::terminal::safe;
 use crate::query::{Survey, proof};
 
@@ -32,6 +33,9 @@ pub struct Args {
     /// For a proof: check that the JSON in this file was the call's arguments or result
     #[arg(long, value_name = "FILE")]
     payload: Option<PathBuf>,
+    /// For a proof: do not mask what looks like a secret in the payloads that it discloses
+    #[arg(long)]
+    reveal: bool,
     /// Print one JSON object a line, for each file
     #[arg(long)]
     json: bool,
@@ -58,7 +62,8 @@ pub fn run(args: Args) -> CommandResult {
         let checked =
             proof::check(path, evidence.as_ref().and_then(|evidence| evidence.policy.as_ref()), payload);
         exit = exit.max(checked.ok.into());
-        out += &if args.json { line(serde_json::json!(checked)) } else { output::proof::text(&checked) };
+        let format = if args.json { output::proof::json } else { output::proof::text };
+        out += &format(&checked, if args.reveal { Secrets::Revealed } else { Secrets::Masked });
     }
     if !inputs.ledgers.is_empty() {
         let progress = ReadProgress::over(&inputs.ledgers);

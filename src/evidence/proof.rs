@@ -21,6 +21,8 @@ const HEADER: &str = "c2sp.org/tlog-proof@v1";
 pub struct Proof {
     /// The row's text, from the `extra` line. No signature covers that line; it is believed because it hashes to the leaf.
     pub row: Option<Vec<u8>>,
+    /// The records of the row's sealed payloads, if they are disclosed. In the `extra` line they follow the row and an LF.
+    pub disclosed: Vec<u8>,
     /// The row's place among the tree's leaves, from 0.
     pub index: u64,
     pub(super) hashes: Vec<Hash>,
@@ -100,7 +102,8 @@ impl Proof {
             leaves += 1;
             prover.push(merkle::leaf(line.text))
         })?;
-        let proof = prover.finish().map(|hashes| Self { row, index, hashes, checkpoint });
+        let proof =
+            prover.finish().map(|hashes| Self { row, disclosed: Vec::new(), index, hashes, checkpoint });
         proof
             .filter(|proof| proof.row.as_ref().is_some_and(|row| proof.includes(row)))
             .map(|proof| (proof, hides_neighbours))
@@ -139,7 +142,15 @@ impl FromStr for Proof {
         lines.next_if_eq(&HEADER).ok_or_else(|| malformed(format!("its first line is not {HEADER}")))?;
         let extra =
             lines.next_if(|line| line.starts_with("extra ")).map(|line| decode(&line["extra ".len()..]));
-        let row = extra.map(|row| row.ok_or_else(|| malformed("its extra line is damaged"))).transpose()?;
+        let mut row =
+            extra.map(|row| row.ok_or_else(|| malformed("its extra line is damaged"))).transpose()?;
+        let mut disclosed = Vec::new();
+        if let Some(row) = &mut row
+            && let Some(end) = memchr::memchr(b'\n', row)
+        {
+            disclosed = row.split_off(end + 1);
+            row.truncate(end);
+        }
         let index = lines
             .next()
             .and_then(|line| decimal(line.strip_prefix("index ")?))
@@ -148,7 +159,7 @@ impl FromStr for Proof {
             .map(decode_hash)
             .collect::<Option<_>>()
             .ok_or_else(|| malformed("one of its hashes is damaged"))?;
-        Ok(Self { row, index, hashes, checkpoint: note.parse()? })
+        Ok(Self { row, disclosed, index, hashes, checkpoint: note.parse()? })
     }
 }
 
@@ -156,7 +167,8 @@ impl fmt::Display for Proof {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         writeln!(f, "{HEADER}")?;
         if let Some(row) = &self.row {
-            writeln!(f, "extra {}", encode(row))?;
+            let separator: &[u8] = if self.disclosed.is_empty() { b"" } else { b"\n" };
+            writeln!(f, "extra {}", encode([row, separator, &self.disclosed].concat()))?;
         }
         writeln!(f, "index {}", self.index)?;
         for hash in &self.hashes {

@@ -1,10 +1,11 @@
-//! Checks a proof of one row, and whether a given payload belongs to that row.
+//! Checks a proof of one row, the payloads that it discloses, and whether a given payload belongs to that row.
 
 use std::path::Path;
 
+use super::source_row::{NamedPayload, Role, SourceRow};
 use crate::evidence::{self, Policy, Proof};
-use crate::format::Key;
-use crate::json::{Digest, Scanner};
+use crate::format::sealed::Record;
+use crate::json::Digest;
 use crate::ledger::read::Judgement;
 
 /// What a payload was to the proven call.
@@ -25,26 +26,47 @@ pub struct ProofReport {
     /// The line's text, once it is proven.
     pub row: Option<String>,
     pub payload: Option<PayloadRole>,
+    #[serde(skip)]
+    pub disclosed: Vec<Disclosed>,
+}
+
+/// A sealed payload that the proof carries, and that matches its row.
+pub struct Disclosed {
+    pub role: Role,
+    pub digest: String,
+    pub json: Vec<u8>,
+    plain_digest: Digest,
+}
+
+struct Proven {
+    message: String,
+    row: SourceRow,
+    disclosed: Vec<Disclosed>,
 }
 
 pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> ProofReport {
-    let (ok, message, row) = match proven_row(path, policy) {
-        Ok((message, row)) => (Judgement::Good, message, Some(row)),
-        Err((ok, message)) => (ok, message, None),
+    let file = path.display().to_string();
+    let Proven { mut message, row, disclosed } = match proven_row(path, policy) {
+        Ok(proven) => proven,
+        Err((ok, message)) => {
+            return ProofReport { file, ok, message, row: None, payload: None, disclosed: Vec::new() };
+        }
     };
-    let payload = payload.zip(row.as_ref()).map(|(payload, row)| role_of(payload, row));
-    let ok = if payload == Some(PayloadRole::Neither) { Judgement::Bad } else { ok };
-    ProofReport {
-        file: path.display().to_string(),
-        ok,
-        message,
-        row: row.map(|row| String::from_utf8_lossy(&row).into()),
-        payload,
-    }
+    let role = payload.map(|payload| role_of(payload, &row, &disclosed));
+    let ok = match role {
+        Some(Some(PayloadRole::Neither)) => Judgement::Bad,
+        Some(None) => {
+            message +=
+                ", but its payloads are sealed and not disclosed; ask for a proof made with --identity";
+            Judgement::Unsure
+        }
+        _ => Judgement::Good,
+    };
+    ProofReport { file, ok, message, row: Some(row.text), payload: role.flatten(), disclosed }
 }
 
-/// What the proof shows in words, and its row. Otherwise how it failed, and why.
-fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>), (Judgement, String)> {
+/// What the proof shows. Otherwise how it failed, and why.
+fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<Proven, (Judgement, String)> {
     let policy = policy.ok_or((
         Judgement::Unsure,
         "it is a proof, and needs a key that you trust; give --vkey or --trust".into(),
@@ -57,32 +79,51 @@ fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<(String, Vec<u8>),
         .clone()
         .ok_or((Judgement::Unsure, "it carries no row as its extra data; make it with prove".into()))?;
     proof.check(&row, policy).map_err(|why| (Judgement::Bad, why.to_string()))?;
+    let row =
+        SourceRow::of_text(&row, path).ok_or((Judgement::Bad, "the line that it proves is no row".into()))?;
+    let disclosed = disclosed_by(&proof.disclosed, &row)
+        .ok_or((Judgement::Bad, "a payload that it discloses does not match its row".into()))?;
     let checkpoint = &proof.checkpoint;
     let cosigners = policy.cosigners(&proof.checkpoint).join(", ");
     let cosigned = if cosigners.is_empty() { cosigners } else { format!(" and cosigned by {cosigners}") };
-    Ok((
-        format!(
-            "this is row {} of {}, signed by {}{cosigned}",
-            proof.index + 1,
-            checkpoint.size,
-            checkpoint.origin
-        ),
-        row,
-    ))
+    let message = format!(
+        "this is row {} of {}, signed by {}{cosigned}",
+        proof.index + 1,
+        checkpoint.size,
+        checkpoint.origin
+    );
+    Ok(Proven { message, row, disclosed })
 }
 
-fn role_of(payload: Digest, row: &[u8]) -> PayloadRole {
-    let mut scanner = Scanner::default();
-    let row = scanner.scan(row).ok();
-    let has = |key: Key| {
-        row.and_then(|row| row.get(key.name())).is_some_and(|digest| digest.is(&payload.to_string()))
+/// `None` unless each record opens one of the row's sealed digests.
+fn disclosed_by(records: &[u8], row: &SourceRow) -> Option<Vec<Disclosed>> {
+    let check = |record: Record| {
+        let named = row.payloads.iter().find(|named| named.sealed() == Some(record.digest))?;
+        let plain_digest = record.opens()?;
+        Some(Disclosed {
+            role: named.role,
+            digest: named.digest.clone(),
+            json: record.payload.into(),
+            plain_digest,
+        })
     };
-    let is_arguments =
-        [Key::ArgsDigest, Key::RanArgsDigest, Key::ParamsDigest, Key::PromptDigest].into_iter().any(has);
-    match (is_arguments, has(Key::ResultDigest)) {
-        (true, true) => PayloadRole::Both,
-        (true, false) => PayloadRole::Arguments,
-        (false, true) => PayloadRole::Result,
-        (false, false) => PayloadRole::Neither,
+    Record::parse_all(records)?.into_iter().map(check).collect()
+}
+
+/// `None` if it matches nothing, but may be a payload that stays sealed.
+fn role_of(payload: Digest, row: &SourceRow, disclosed: &[Disclosed]) -> Option<PayloadRole> {
+    let plain = |named: &NamedPayload| {
+        let opened = disclosed.iter().find(|found| found.digest == named.digest);
+        opened.map(|found| found.plain_digest).or(Digest::parse(named.digest.as_bytes()))
+    };
+    let is = |roles: &[Role]| {
+        row.payloads.iter().any(|named| roles.contains(&named.role) && plain(named) == Some(payload))
+    };
+    let has_sealed = row.payloads.iter().any(|named| named.sealed().is_some() && plain(named).is_none());
+    match (is(&[Role::Arguments, Role::RanArguments, Role::Params, Role::Prompt]), is(&[Role::Result])) {
+        (true, true) => Some(PayloadRole::Both),
+        (true, false) => Some(PayloadRole::Arguments),
+        (false, true) => Some(PayloadRole::Result),
+        (false, false) => (!has_sealed).then_some(PayloadRole::Neither),
     }
 }

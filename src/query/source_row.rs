@@ -7,6 +7,7 @@ use std::sync::Arc;
 use crate::format::sealed::SealedDigest;
 use crate::format::{Key, Row};
 use crate::json::{Scanner, string};
+use crate::ledger::read::ChainWalk;
 
 /// How many digits of a chain value stand for its row.
 const REF_DIGITS: usize = 8;
@@ -90,6 +91,15 @@ impl SourceRow {
         let payloads = FIELDS.into_iter().filter_map(named).collect();
         let text = String::from_utf8_lossy(row.line).into();
         Self { text, ledger: ledger.clone(), line, trust, is_second_view: false, payloads }
+    }
+
+    /// The same for a line that stands alone. `None` if it is no row.
+    pub fn of_text(text: &[u8], ledger: &Path) -> Option<Self> {
+        let mut found = None;
+        ChainWalk::new(false).feed(&[text, b"\n"].concat(), &mut |line| {
+            found = line.row.map(|row| Self::new(row, &ledger.into(), line.number, RowTrust::Sound));
+        });
+        found
     }
 
     /// A string field. Each call scans the line anew.

@@ -244,3 +244,43 @@ fn authority_and_artefacts_are_stamped() {
         run(&mut home.recorder(flags), b"").exits(2);
     }
 }
+
+#[test]
+fn a_proof_discloses_one_calls_sealed_payloads_to_somebody_without_the_key() {
+    use base64::prelude::*;
+
+    use crate::payloads::{sealed, with_key};
+
+    let home = sealed();
+    let vkey = home.run(&["keygen", "--origin", "example.com/a", "--out", "key"]).out;
+    home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
+    let line = (home.rows().iter().position(|row| row["tool"] == "lookup_order").unwrap() + 1).to_string();
+    let prove = ["prove", "--line", &line, "--out", "proof"];
+    let stranger = Home::new();
+    stranger.write("right", r#"{"password": "swordfish", "order": 77}"#);
+    stranger.write("wrong", r#"{"order": 78}"#);
+    let verify = |flags: &[&str]| stranger.run(&[&["verify", "proof", "--vkey", &vkey], flags].concat());
+
+    home.run(&[&prove[..], &[LEDGER]].concat()).exits(0);
+    stranger.write("proof", home.read("proof"));
+    verify(&[]).exits(0);
+    verify(&["--payload", "right"]).exits(3).says("not disclosed");
+
+    with_key(&home, &prove, &[]).exits(0).says("2 payloads in the clear");
+    let proof = home.read("proof");
+    stranger.write("proof", &proof);
+    verify(&[]).exits(0).says("password: <redacted>").says("order 77 has shipped");
+    assert_eq!(verify(&["--json", "--reveal"]).json()["disclosed"][0]["value"]["password"], "swordfish");
+    verify(&["--payload", "right"]).exits(0).says("was its arguments");
+    verify(&["--payload", "wrong"]).exits(1).says("neither");
+
+    let extra = proof.lines().nth(1).unwrap().strip_prefix("extra ").unwrap();
+    let text = String::from_utf8(BASE64_STANDARD.decode(extra).unwrap()).unwrap();
+    assert!(!text.contains("amount"), "another call of the same frame is in the proof");
+    stranger.write("proof", proof.replace(extra, &BASE64_STANDARD.encode(text.replace(":77", ":78"))));
+    assert!(!verify(&[]).exits(1).says("does not match its row").out.contains("order"));
+
+    home.run(&["keygen", "--seal", "--out", "other.key"]);
+    home.run(&[&prove[..], &[LEDGER, "--identity", "other.key"]].concat()).exits(3).says("another key");
+    assert_eq!(home.read("proof"), proof);
+}

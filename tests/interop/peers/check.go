@@ -54,14 +54,16 @@ func main() {
 	for _, path := range os.Args[4:] {
 		head, signed, _ := strings.Cut(string(must(os.ReadFile(path))), "\n\n")
 		lines := strings.Split(head, "\n")
-		row := must(base64.StdEncoding.DecodeString(strings.TrimPrefix(lines[1], "extra ")))
+		extra := must(base64.StdEncoding.DecodeString(strings.TrimPrefix(lines[1], "extra ")))
+		// Disclosed payloads follow the row, after an LF.
+		row, _, _ := strings.Cut(string(extra), "\n")
 		index := must(strconv.ParseInt(strings.TrimPrefix(lines[2], "index "), 10, 64))
 		var proof tlog.RecordProof
 		for _, line := range lines[3:] {
 			proof = append(proof, must(tlog.ParseHash(line)))
 		}
 		size, root := open(vkey, signed)
-		must(0, tlog.CheckRecord(proof, size, root, index, tlog.RecordHash(row)))
+		must(0, tlog.CheckRecord(proof, size, root, index, tlog.RecordHash([]byte(row))))
 		fmt.Println("row", index+1, "is proven")
 	}
 }
