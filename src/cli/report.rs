@@ -4,15 +4,17 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::outcome::{self, CommandResult, Failure};
+use super::payloads::{self, PayloadFlags};
 use super::progress::ReadProgress;
 use super::query::Paths;
 use super::stderr::warn;
 use super::trust::Trust;
 use crate::ledger::location;
+use crate::output::html::ListedPayloads;
 use crate::output::terminal::safe;
 use crate::output::{html, json, report};
-use crate::query::Survey;
 use crate::query::summary::Summary;
+use crate::query::{Merged, RoundsAs, Survey, Timeline};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -28,12 +30,18 @@ pub struct Args {
     /// Also write one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
+    /// Put the start of each listed call's arguments and result on the page
+    #[arg(long, requires = "html")]
+    payloads: bool,
+    #[command(flatten)]
+    payload_flags: PayloadFlags,
     #[command(flatten)]
     trust: Trust,
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let inputs = args.paths.inputs()?;
+    let inputs = if args.payloads { args.paths.files("--payloads")? } else { args.paths.inputs()? };
+    let mut reader = args.payload_flags.reader()?;
     let evidence = args.trust.evidence()?;
     if let Some(page) = &args.html {
         outcome::refuse_to_overwrite(page, b"<")?;
@@ -47,9 +55,14 @@ pub fn run(args: Args) -> CommandResult {
         bytes_read: progress.read.clone(),
     };
     let summary = Summary::read(&survey, &inputs);
+    let listed = args.payloads.then(|| {
+        let entries =
+            Timeline::new(RoundsAs::SeparateCalls).over(Merged::new(&inputs.ledgers, Default::default()));
+        ListedPayloads::read(&summary, entries, &mut reader, args.payload_flags.secrets())
+    });
     drop(progress);
     if let Some(page) = &args.html {
-        let written = html::render(&summary, &repeat_command(&args))
+        let written = html::render(&summary, listed.as_ref(), &repeat_command(&args))
             .map_err(std::io::Error::other)
             .and_then(|text| std::fs::write(page, text));
         written.map_err(|error| {
@@ -62,7 +75,8 @@ pub fn run(args: Args) -> CommandResult {
     } else {
         report::text(&summary)
     };
-    outcome::printed(summary.verdict.judgement(false).into(), anstream::stdout().write_all(text.as_bytes()))
+    let exit = payloads::judge(&reader.troubles, true).max(summary.verdict.judgement(false).into());
+    outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
 
 /// The command line that checks the same files against the same evidence.

@@ -242,6 +242,24 @@ fn exports_have_payloads_only_when_asked() {
 }
 
 #[test]
+fn the_page_has_payloads_only_when_asked_and_they_stay_text() {
+    for home in raw_and_sealed() {
+        let page = |flags: &[&str]| {
+            with_key(&home, &["report", "--html", "page.html"], flags).exits(0);
+            home.read("page.html")
+        };
+        assert!(!page(&[]).contains("Notes.txt"));
+        let masked = page(&["--payloads"]);
+        assert!(["rm Notes.txt", "refunded 40", "alert(1)"].iter().all(|text| masked.contains(text)));
+        assert!(
+            ["swordfish", "<script>alert", "\u{1b}", "\u{202e}"].iter().all(|text| !masked.contains(text))
+        );
+        assert!(page(&["--payloads", "--reveal"]).contains("swordfish"));
+        with_key(&home, &["report"], &["--payloads"]).exits(2).says("--html");
+    }
+}
+
+#[test]
 fn a_sealed_call_that_a_hook_and_a_proxy_saw_without_an_id_counts_once() {
     let (home, recipient) = sealing();
     let members =

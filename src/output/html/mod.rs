@@ -1,9 +1,11 @@
 //! `report --html`: one page that needs nothing else, and loads nothing. The template escapes all text.
 
 mod chart;
+mod payloads;
 
 use askama::Template;
 use chart::Chart;
+pub use payloads::ListedPayloads;
 
 use super::terminal::safe;
 use super::time::duration;
@@ -26,6 +28,7 @@ struct Page<'a> {
     whole: &'a Verdict,
     cards: Vec<Card<'a>>,
     chart: Chart,
+    payloads: Option<&'a ListedPayloads>,
     command: &'a str,
     made: UnixMs,
 }
@@ -40,7 +43,11 @@ struct Card<'a> {
 }
 
 /// `command` is the command line that repeats the check.
-pub fn render(summary: &Summary, command: &str) -> Result<String, askama::Error> {
+pub fn render(
+    summary: &Summary,
+    payloads: Option<&ListedPayloads>,
+    command: &str,
+) -> Result<String, askama::Error> {
     let card = |(file, (ledger, verdict))| Card { file, ledger, verdict, principals: Vec::new() };
     let mut cards: Vec<_> = summary.surveyed.each().enumerate().map(card).collect();
     for principal in &summary.calls.principals {
@@ -49,8 +56,16 @@ pub fn render(summary: &Summary, command: &str) -> Result<String, askama::Error>
         }
     }
     cards.sort_by_key(|card| std::cmp::Reverse(card.verdict.tone.max(Tone::Calm)));
-    Page { summary, whole: &summary.verdict, cards, chart: Chart::of(summary), command, made: clock::now() }
-        .render()
+    Page {
+        summary,
+        whole: &summary.verdict,
+        cards,
+        chart: Chart::of(summary),
+        payloads,
+        command,
+        made: clock::now(),
+    }
+    .render()
 }
 
 fn utc(time: UnixMs) -> String {
