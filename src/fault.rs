@@ -21,4 +21,6 @@ pub enum Fault {
     NoRedaction,
     /// Canonical text has its keys in the order in which they came.
     UnsortedKeys,
+    /// With `--seal`, rows get plain digests all the same.
+    PlainDigests,
 }

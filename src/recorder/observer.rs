@@ -39,7 +39,10 @@ impl<T: Send + 'static> Recorder<T> {
     {
         let (sender, queue) = queue::channel(settings.fault != Some(Fault::ArrivalOrder));
         let auto_pin = settings.auto_pin_for(log.location());
-        let Settings { payloads, diagnostics, fault, .. } = *settings;
+        let Settings { mut payloads, diagnostics, fault, .. } = *settings;
+        if fault == Some(Fault::PlainDigests) {
+            payloads.new_key = None;
+        }
         let recipients = settings.recipients.clone();
         let own_sender = sender.clone();
         let run = move || {

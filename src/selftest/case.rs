@@ -10,6 +10,8 @@ pub enum Mutation {
     EditedArgsDigest,
     CutTail,
     Rechain,
+    AlteredSideFile,
+    SideFilePutBack,
 }
 
 /// The fault to give the recorder, if the mutation is one of those.

@@ -7,6 +7,7 @@ use serde_json::json;
 use super::case::{Mutation, Seen, fault};
 use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
 use super::race::race;
+use super::sealing;
 use crate::evidence::{Depth, Evidence, EvidenceFailure, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Scanner};
@@ -61,6 +62,19 @@ pub const ALL: &[Case] = &[
     },
     Case { name: "truncation_detected", mutations: &[("cut_tail", Mutation::CutTail)], run: vouched },
     Case { name: "rechaining_detected", mutations: &[("rechain", Mutation::Rechain)], run: vouched },
+    Case {
+        name: "payloads_sealed",
+        mutations: &[
+            ("plain_digests", Injected(Fault::PlainDigests)),
+            ("alter_side_file", Mutation::AlteredSideFile),
+        ],
+        run: sealing::sealed,
+    },
+    Case {
+        name: "payloads_erased",
+        mutations: &[("put_side_file_back", Mutation::SideFilePutBack)],
+        run: sealing::erased,
+    },
 ];
 
 fn passthrough(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {

@@ -6,6 +6,7 @@ mod cases;
 mod demo;
 mod lab;
 mod race;
+mod sealing;
 pub mod server;
 
 use std::io;

@@ -217,6 +217,9 @@ fn selftest_shows_each_case_green_and_red() {
         "secrets_redacted RED on no_redaction",
         "truncation_detected RED on cut_tail",
         "rechaining_detected RED on rechain",
+        "payloads_sealed RED on plain_digests",
+        "payloads_sealed RED on alter_side_file",
+        "payloads_erased RED on put_side_file_back",
     ];
     for case in cases {
         let name = case.split(' ').next().unwrap();
