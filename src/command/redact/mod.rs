@@ -10,10 +10,10 @@ mod shapes;
 mod spans;
 mod text;
 
-use names::{is_auth_scheme, is_harmless, is_header_flag, is_secret_name};
+use names::{follows_its_name, is_auth_scheme, is_harmless, is_header_flag, is_secret_name};
 pub use prose::{is_secret_element, is_secret_member, prose};
-
-pub const REDACTED: &str = "<redacted>";
+pub use text::REDACTED;
+use text::replace;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Redacted {
@@ -45,20 +45,6 @@ pub fn command(words: &[impl AsRef<str>]) -> Redacted {
         redacted.words.push(replace(word, &secrets));
     }
     redacted
-}
-
-/// Whether the arguments `before` a word end with the name of a secret.
-fn follows_its_name(before: &[&str], word: &str, is_container: bool) -> bool {
-    let is_name = |name: &str| !name.contains(['=', ' ', ':']) && is_secret_name(name);
-    let is_value = !word.starts_with('-');
-    match before {
-        [.., program, "-p"] if program.ends_with("sshpass") => true,
-        [.., flag] if flag.starts_with('-') => is_name(flag),
-        // Some programs take a variable as two arguments: its name, then its value.
-        [.., "-e" | "--env", name] => is_value && !is_container && is_name(name),
-        [.., scheme] => is_value && scheme.eq_ignore_ascii_case("bearer"),
-        [] => false,
-    }
 }
 
 /// Whether a word is part of a header that was given as several arguments, or was split for want of quotes.
@@ -97,17 +83,6 @@ pub fn path(path: &str) -> String {
 /// Whether the next argument is a script for a shell.
 pub(super) fn is_script_flag(word: &str) -> bool {
     ["-c", "-lc", "-ic", "-ec", "-lic", "/c", "-command"].contains(&word.to_ascii_lowercase().as_str())
-}
-
-fn replace(word: &str, secrets: &[(usize, usize)]) -> String {
-    let mut out = String::new();
-    let mut copied = 0;
-    for &(start, end) in secrets {
-        out += &word[copied..start];
-        out += REDACTED;
-        copied = end;
-    }
-    out + &word[copied..]
 }
 
 #[cfg(test)]

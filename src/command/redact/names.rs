@@ -143,3 +143,17 @@ pub fn is_auth_scheme(word: &str) -> bool {
         .iter()
         .any(|scheme| word.eq_ignore_ascii_case(scheme))
 }
+
+/// Whether the arguments `before` a word end with the name of a secret.
+pub fn follows_its_name(before: &[&str], word: &str, is_container: bool) -> bool {
+    let is_name = |name: &str| !name.contains(['=', ' ', ':']) && is_secret_name(name);
+    let is_value = !word.starts_with('-');
+    match before {
+        [.., program, "-p"] if program.ends_with("sshpass") => true,
+        [.., flag] if flag.starts_with('-') => is_name(flag),
+        // Some programs take a variable as two arguments: its name, then its value.
+        [.., "-e" | "--env", name] => is_value && !is_container && is_name(name),
+        [.., scheme] => is_value && scheme.eq_ignore_ascii_case("bearer"),
+        [] => false,
+    }
+}

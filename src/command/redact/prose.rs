@@ -1,7 +1,8 @@
 //! Finds secrets in text of any length, such as a script or a tool's output, by the rules for a command line.
 
-use super::names::{is_harmless, is_secret_name};
-use super::{REDACTED, follows_its_name, replace, spans};
+use super::names::{follows_its_name, is_harmless, is_secret_name};
+use super::spans;
+use super::text::{REDACTED, replace};
 
 /// The rules take quadratic time at worst, so a longer line is judged in pieces of about this size.
 const PIECE: usize = 1024;

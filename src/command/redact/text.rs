@@ -22,3 +22,16 @@ pub fn pieces(text: &str, parts: impl Fn(char) -> bool) -> impl Iterator<Item = 
         .filter(|piece| !piece.is_empty())
         .map(|piece| (piece.as_ptr().addr() - text.as_ptr().addr(), piece))
 }
+
+pub const REDACTED: &str = "<redacted>";
+
+pub fn replace(word: &str, secrets: &[Span]) -> String {
+    let mut out = String::new();
+    let mut copied = 0;
+    for &(start, end) in secrets {
+        out += &word[copied..start];
+        out += REDACTED;
+        copied = end;
+    }
+    out + &word[copied..]
+}
