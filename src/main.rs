@@ -2,8 +2,8 @@
 
 // Only `os` and `json::search` lift this.
 #![deny(unsafe_code)]
-// Pure code that only the network's users call is compiled either way. The default build finds what is really dead.
-#![cfg_attr(not(feature = "network"), allow(dead_code))]
+// Code that only a feature's users call is compiled either way. The default build finds what is really dead.
+#![cfg_attr(not(all(feature = "network", feature = "viewer")), allow(dead_code))]
 
 mod cli;
 mod clients;

@@ -20,6 +20,8 @@ mod query;
 mod record;
 mod recording;
 mod report;
+#[cfg(feature = "viewer")]
+mod screen;
 mod selection;
 mod selftest;
 mod show;
@@ -28,6 +30,7 @@ mod stderr;
 mod text;
 mod trust;
 mod verify;
+mod watch;
 mod wrap;
 
 use std::ffi::OsString;
@@ -77,6 +80,8 @@ enum Verb {
     Log(log::Args),
     /// Show one action in full: its prompt, arguments, result and evidence
     Show(show::Args),
+    /// Watch calls as they begin and end, in the terminal
+    Watch(watch::Args),
     /// Sum up many ledgers, for the terminal or as one HTML page
     Report(report::Args),
     /// Write calls as CSV or as OpenTelemetry spans
@@ -130,6 +135,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Status(args)) => status::run(args),
         Some(Verb::Log(args)) => log::run(args),
         Some(Verb::Show(args)) => show::run(args),
+        Some(Verb::Watch(args)) => watch::run(args),
         Some(Verb::Report(args)) => report::run(args),
         Some(Verb::Export(args)) => export::run(args),
         Some(Verb::Erase(args)) => erase::run(args),

@@ -99,6 +99,8 @@ pub fn exit_code(outcome: CommandResult) -> i32 {
 }
 
 pub fn exit_for_lack_of_memory() -> ! {
+    #[cfg(feature = "viewer")]
+    super::screen::restore();
     warn_of_no_memory();
     std::process::exit(Exit::CouldNotLook.code())
 }

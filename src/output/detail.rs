@@ -30,7 +30,8 @@ pub fn headline(entry: &Entry) -> Line {
     parts
         .into_iter()
         .filter(|(_, text)| !text.is_empty())
-        .map(|(style, text)| (style, format!("{text}  ")))
+        .enumerate()
+        .map(|(index, (style, text))| (style, format!("{}{text}", if index == 0 { "" } else { "  " })))
         .collect()
 }
 

@@ -15,4 +15,6 @@ pub mod terminal;
 pub mod time;
 pub mod timeline;
 pub mod verdict;
+#[cfg(feature = "viewer")]
+pub mod viewer;
 mod wording;

@@ -1,13 +1,15 @@
 //! Reads a ledger as it grows, and goes on with the new file when it is rotated.
 
 use std::fs::File;
-use std::io::{self, Read, Seek};
+use std::io::{self, Read, Seek, SeekFrom};
 use std::path::Path;
 use std::sync::Arc;
 
 use super::entry::Entry;
+use crate::format::ChainValue;
 use crate::json::strip_bom;
-use crate::ledger::read::{Break, ChainWalk};
+use crate::ledger::read::{Break, ChainVerdict, ChainWalk};
+use crate::ledger::write::line_at;
 use crate::os::files;
 
 const BLOCK_SIZE: u64 = 256 << 10;
@@ -43,6 +45,26 @@ impl Follower {
             recent: Vec::new(),
             breaks: 0,
         }
+    }
+
+    /// Has it begin about `bytes` before the end, taking the chain value there on trust. Returns whether that skips anything.
+    pub fn skip_to_last(&mut self, bytes: u64) -> io::Result<bool> {
+        let mut file = match File::open(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(false),
+            opened => opened?,
+        };
+        let (offset, chain) = line_at(&file, file.metadata()?.len().saturating_sub(bytes))?;
+        if chain != ChainValue::genesis() {
+            self.walk = ChainWalk::after(&chain);
+        }
+        file.seek(SeekFrom::Start(offset))?;
+        self.file = Some(file);
+        Ok(offset > 0)
+    }
+
+    /// What has been found in the file that it is reading now.
+    pub fn verdict(&self) -> ChainVerdict {
+        self.walk.verdict()
     }
 
     pub fn path(&self) -> &Path {

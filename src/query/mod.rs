@@ -7,6 +7,7 @@
 //! | `verify` | `survey`: file after file, on all cores | `verdict` |
 //! | `report` | `survey` | `verdict`, and `summary`, whose `tally` counts what the `join` yields |
 //! | `log`, `export`, `show` | `merge`, or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields, and `filter` |
+//! | `watch` | `live`: the ends of the files, and their in-flight files | The same |
 
 mod activity;
 pub mod changes;
@@ -19,6 +20,7 @@ mod filter;
 mod follow;
 pub mod inputs;
 mod join;
+pub mod live;
 pub mod lookup;
 mod merge;
 mod note;

@@ -261,3 +261,8 @@ fn a_wrecked_ledger_in_a_folder_is_not_passed_over() {
         home.run(&["verify", "all"]).exits(code).says("b.jsonl");
     }
 }
+
+#[test]
+fn without_a_terminal_watch_points_to_log() {
+    assert_eq!(Home::new().run(&["watch"]).exits(2).says("log -f").out, "");
+}

@@ -83,7 +83,7 @@ impl Found {
         !self.is_hook() || idle_time(file) > HOOK_LIFETIME
     }
 
-    pub(super) fn open_session(&self, ledger: &Path) -> Option<OpenSession> {
+    pub fn open_session(&self, ledger: &Path) -> Option<OpenSession> {
         let file = files::private().read(true).open(&self.path).ok()?;
         let is_free = file.try_lock_shared().is_ok();
         // If its owner has just compacted it, the file that we opened is free only because it was replaced.

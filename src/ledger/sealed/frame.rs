@@ -43,10 +43,8 @@ struct Header<'a> {
 
 impl age::Recipient for Header<'_> {
     fn wrap_file_key(&self, key: &FileKey) -> Result<(Vec<Stanza>, HashSet<String>), age::EncryptError> {
-        let spell = |listed: &Listed| {
-            let sign = if listed.is_erased { "-" } else { "" };
-            format!("{sign}{}", hex::encode(listed.tag.to_be_bytes()))
-        };
+        let spell =
+            |listed: &Listed| format!("{}{:016x}", if listed.is_erased { "-" } else { "" }, listed.tag);
         let list = self.index.iter().map(spell).collect::<Vec<_>>().join(",");
         let mut stanzas = vec![Stanza { tag: INDEX_STANZA.into(), args: vec![list], body: Vec::new() }];
         for recipient in &self.recipients.keys {

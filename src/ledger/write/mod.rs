@@ -16,3 +16,4 @@ pub use locked::Blocked;
 pub use preview::preview;
 pub use session_log::{CommitResult, SessionLog};
 pub use standalone::append_standalone;
+pub use tail::line_at;

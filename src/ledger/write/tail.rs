@@ -17,6 +17,20 @@ pub struct Tail {
     pub lacks_newline: bool,
 }
 
+/// Where the line that holds the byte at `offset` begins, and the chain value that its row must follow.
+pub fn line_at(file: &File, mut offset: u64) -> io::Result<(u64, ChainValue)> {
+    while offset > 0 {
+        let mut block = vec![0; offset.min(64 << 10) as usize];
+        offset -= block.len() as u64;
+        files::read_at(file, offset, &mut block)?;
+        if let Some(at) = memchr::memrchr(b'\n', &block) {
+            offset += at as u64 + 1;
+            break;
+        }
+    }
+    Ok((offset, read(file, offset)?.chain))
+}
+
 /// Reads the tail of the first `len` bytes of `file`.
 pub fn read(mut file: &File, len: u64) -> io::Result<Tail> {
     let mut tail = Tail { chain: ChainValue::genesis(), torn: TornRun::default(), lacks_newline: false };

@@ -1,0 +1,257 @@
+//! Draws the screen: a title, the list, the detail pane, the chain's state and the keys.
+
+use clap::builder::styling::{AnsiColor, Color, Effects, Style};
+use ratatui::Frame;
+use ratatui::layout::{Constraint, Layout, Rect};
+use ratatui::style::{self, Modifier};
+use ratatui::text::{self, Span};
+use ratatui::widgets::Paragraph;
+use unicode_width::UnicodeWidthChar;
+
+use super::state::{Narrowing, Viewer};
+use crate::english::counted;
+use crate::format::Status;
+use crate::format::time::UnixMs;
+use crate::output::detail::{self, Line};
+use crate::output::table::{pad, shorten, width};
+use crate::output::terminal::{BAD, BOLD, DIM, GOOD, UNSURE, safe};
+use crate::output::timeline::{reference, status_style};
+use crate::output::{payload, time, wording};
+use crate::query::live::Checked;
+use crate::query::source_row::SourceRow;
+use crate::query::{Entry, RowTrust, prompts, who};
+
+/// About how many bytes of each payload the pane has. `show` gives the rest.
+const DETAIL_ROOM: usize = 16 << 10;
+/// From this many columns on, each line has its `REF`.
+const WIDE: u16 = 100;
+
+const LIST_KEYS: &str = "↑↓ move|Enter details|/ search|c conversation|s server|t status|q quit";
+const DETAIL_KEYS: &str = "↑↓ move|PgUp/PgDn scroll|Enter close|/ search|c/s/t filter|q quit";
+
+impl Viewer {
+    pub fn draw(&mut self, frame: &mut Frame, now: UnixMs) {
+        let pane = if self.detail.is_some() { Constraint::Fill(2) } else { Constraint::Length(0) };
+        let one = Constraint::Length(1);
+        let [title, list, pane, chain, keys] =
+            Layout::vertical([one, Constraint::Fill(1), pane, one, one]).areas(frame.area());
+        let parts = [
+            (title, vec![self.title_line(title.width.into())]),
+            (list, self.list(list, now)),
+            (pane, self.pane(pane)),
+            (chain, vec![chain_line(self.checked)]),
+            (keys, vec![self.keys_line()]),
+        ];
+        for (area, lines) in parts {
+            let span = |(style, text)| Span::styled(text, convert(style, self.has_colour));
+            let lines = lines.into_iter().map(|line| line.into_iter().map(span).collect::<text::Line>());
+            frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), area);
+        }
+    }
+
+    /// The filters in force, or else what is watched. At the right, where the selection is.
+    fn title_line(&self, columns: usize) -> Line {
+        let Narrowing { conversation, server, status, search } = &self.narrowing;
+        let filters = [
+            conversation.as_deref().map(|conversation| format!("conversation {}", who::short(conversation))),
+            server.as_ref().map(|server| format!("server {server}")),
+            status.map(|status| format!("status {}", status.word())),
+            search.as_ref().map(|search| format!("search “{search}”")),
+        ];
+        let filters: Vec<_> = filters.into_iter().flatten().collect();
+        let left = if filters.is_empty() {
+            self.title.clone()
+        } else {
+            format!("Esc clears: {}", filters.join(", "))
+        };
+        let right = match self.cursor.and(self.selected()) {
+            Some(place) => format!(" {} of {}, End follows", place + 1, self.shown.len()),
+            None => format!(" {} shown, following", self.shown.len()),
+        };
+        vec![(BOLD, pad(&safe(&left), columns.saturating_sub(width(&right)))), (DIM, right)]
+    }
+
+    fn list(&mut self, area: Rect, now: UnixMs) -> Vec<Line> {
+        let height = usize::from(area.height).max(1);
+        self.page = height;
+        let Some(selected) = self.selected() else {
+            let why = if self.entries.is_empty() {
+                "Waiting for rows."
+            } else {
+                "None of the latest rows matches. log searches them all."
+            };
+            return vec![vec![(DIM, format!("  {why}"))]];
+        };
+        self.top = self
+            .top
+            .min(self.shown.len().saturating_sub(height))
+            .clamp((selected + 1).saturating_sub(height), selected);
+        let visible: Vec<_> =
+            self.shown[self.top..].iter().take(height).map(|&index| &self.entries[index]).collect();
+        let columns = usize::from(area.width);
+        let widest = |column: usize, most: usize| {
+            visible.iter().map(|entry| width(&cells(entry)[column])).max().unwrap_or(0).min(most)
+        };
+        // The status has room for the usual words, so that the columns stay put as a call settles.
+        let widths = [widest(0, columns / 7), widest(1, columns / 5), widest(2, 14).max("error".len())];
+        let mut lines = Vec::new();
+        for (place, entry) in (self.top..).zip(visible) {
+            let gist = self.reader.input(entry).and_then(|input| payload::gist(&input, self.secrets));
+            let mut line = entry_line(entry, gist, widths, area.width >= WIDE, now);
+            line.insert(0, (BOLD, if place == selected { ">" } else { " " }.into()));
+            if place == selected {
+                line.push((Style::new(), " ".repeat(columns)));
+                line.iter_mut().for_each(|(style, _)| *style = Style::new().invert());
+            }
+            lines.push(line);
+        }
+        lines
+    }
+
+    fn pane(&mut self, area: Rect) -> Vec<Line> {
+        let (Some(scroll), Some(selected)) = (self.detail, self.selected()) else { return Vec::new() };
+        let entry = &self.entries[self.shown[selected]];
+        let behind = prompts::behind(entry, self.entries.iter());
+        // The pane is small, so the payloads come first.
+        let mut lines = vec![detail::headline(entry)];
+        for section in detail::sections(entry, &behind, &mut self.reader) {
+            lines.extend(section.lines(self.secrets, DETAIL_ROOM).into_iter().skip(1));
+        }
+        lines.push(vec![(BOLD, "About".into())]);
+        // Line numbers are not known, since reading may have begun in the middle of the file.
+        let place = |row: &SourceRow| match row.trust {
+            RowTrust::Sound => format!("in {}", row.ledger.display()),
+            RowTrust::Pending => "not in the ledger yet".into(),
+            RowTrust::Unsound { .. } => "NOT VERIFIED".into(),
+        };
+        lines.extend(detail::facts(entry, place));
+
+        let columns = usize::from(area.width);
+        let lines: Vec<_> = lines.into_iter().flat_map(|line| wrap(line, columns)).collect();
+        self.page = usize::from(area.height).saturating_sub(1).max(1);
+        let scroll = scroll.min(lines.len().saturating_sub(self.page));
+        self.detail = Some(scroll);
+        let position = format!(
+            " lines {} to {} of {} ──",
+            scroll + 1,
+            (scroll + self.page).min(lines.len()),
+            lines.len()
+        );
+        let rule = vec![(DIM, format!("{position:─>columns$}"))];
+        [rule].into_iter().chain(lines.into_iter().skip(scroll).take(self.page)).collect()
+    }
+
+    fn keys_line(&self) -> Line {
+        if let Some(typed) = &self.typing {
+            return vec![(BOLD, format!("/{}▏", safe(typed))), (DIM, "  Enter search  Esc cancel".into())];
+        }
+        let keys = if self.detail.is_some() { DETAIL_KEYS } else { LIST_KEYS };
+        let pairs = keys.split('|').filter_map(|pair| pair.split_once(' '));
+        pairs.flat_map(|(key, what)| [(BOLD, key.to_owned()), (DIM, format!(" {what}  "))]).collect()
+    }
+}
+
+/// The server, the name and the status.
+fn cells(entry: &Entry) -> [String; 3] {
+    let indent = if entry.who.agent_id.is_some() { "↳ " } else { "" };
+    let status = entry.status.filter(|status| entry.is_traffic() || *status != Status::Ok);
+    [
+        safe(&entry.server).into(),
+        format!("{indent}{}", safe(wording::name(entry))),
+        status.map_or("", Status::word).into(),
+    ]
+}
+
+fn entry_line(entry: &Entry, gist: Option<String>, widths: [usize; 3], is_wide: bool, now: UnixMs) -> Line {
+    let cells = cells(entry);
+    let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], widths[column]));
+    let plain = if entry.is_traffic() { Style::new() } else { DIM };
+    let took = if entry.is_open() {
+        let seconds = (now - entry.time).max(0) / 1000;
+        (UNSURE, format!("{:>4}:{:02}", seconds / 60, seconds % 60))
+    } else {
+        (Style::new(), format!("{:>7}", entry.ms.map(time::duration).unwrap_or_default()))
+    };
+    let trust = match entry.trust {
+        RowTrust::Unsound { .. } => Some((BAD, "NOT VERIFIED".into())),
+        RowTrust::Pending if !entry.is_open() => Some((UNSURE, "not in the ledger yet".into())),
+        _ => None,
+    };
+    let notes = (!entry.notes.is_empty()).then(|| (DIM, shorten(&safe(&wording::notes(entry, ", ")), 200)));
+    let columns = [
+        (DIM, time::local(entry.time).rsplit(' ').next().unwrap_or_default().into()),
+        (plain, server),
+        (if entry.is_tool() { BOLD } else { plain }, name),
+        (entry.status.map_or(plain, status_style), status),
+        took,
+    ];
+    let rest =
+        [is_wide.then(|| (DIM, reference(entry))), trust, gist.map(|gist| (Style::new(), gist)), notes];
+    columns
+        .into_iter()
+        .chain(rest.into_iter().flatten())
+        .map(|(style, text)| (style, format!(" {text}")))
+        .collect()
+}
+
+fn chain_line(checked: Checked) -> Line {
+    let rows = counted(checked.rows, "row");
+    let extent = match checked.since {
+        Some(since) => format!("the last {rows}, back to {}", time::local(since)),
+        None => format!("all {rows}"),
+    };
+    let state = match checked {
+        Checked { breaks: 1.., .. } => {
+            (BAD, format!("Chain BROKEN: {} in {extent}", counted(checked.breaks, "break")))
+        }
+        Checked { rows: 0, .. } => (DIM, "Chain: no rows yet".into()),
+        Checked { unchained: 1.., .. } => {
+            (UNSURE, format!("No chain covers {} of {extent}", checked.unchained))
+        }
+        _ => (GOOD, format!("Chain holds in {extent}")),
+    };
+    let replaced =
+        (checked.replacements > 0).then(|| (DIM, format!("; {}", counted(checked.replacements, "new file"))));
+    [state].into_iter().chain(replaced).collect()
+}
+
+/// Breaks a line wherever it is full, and indents the rest.
+fn wrap(line: Line, columns: usize) -> Vec<Line> {
+    const INDENT: &str = "    ";
+    let mut lines = Vec::new();
+    let mut current = Line::new();
+    let mut used = 0;
+    for (style, text) in line {
+        let mut piece = String::new();
+        for char in text.chars() {
+            let char_width = char.width().unwrap_or(0);
+            if used + char_width > columns && used > INDENT.len() {
+                current.push((style, std::mem::replace(&mut piece, INDENT.into())));
+                lines.push(std::mem::take(&mut current));
+                used = INDENT.len();
+            }
+            piece.push(char);
+            used += char_width;
+        }
+        current.push((style, piece));
+    }
+    lines.push(current);
+    lines
+}
+
+/// One of our styles, as ratatui spells it.
+fn convert(ours: Style, has_colour: bool) -> style::Style {
+    let theirs = match ours.get_fg_color().filter(|_| has_colour) {
+        Some(Color::Ansi(AnsiColor::Green)) => style::Style::new().green(),
+        Some(Color::Ansi(AnsiColor::Red)) => style::Style::new().red(),
+        Some(Color::Ansi(AnsiColor::Yellow)) => style::Style::new().yellow(),
+        _ => style::Style::new(),
+    };
+    let effects = [
+        (Effects::BOLD, Modifier::BOLD),
+        (Effects::DIMMED, Modifier::DIM),
+        (Effects::INVERT, Modifier::REVERSED),
+    ];
+    let modifiers = effects.into_iter().filter(|(effect, _)| ours.get_effects().contains(*effect));
+    modifiers.fold(theirs, |style, (_, modifier)| style.add_modifier(modifier))
+}

@@ -1,0 +1,8 @@
+//! The screen of `watch`. It is given entries and keys, and draws into a frame; `cli/watch.rs` owns the terminal.
+
+mod draw;
+mod keys;
+mod state;
+
+pub use keys::Pressed;
+pub use state::Viewer;
