@@ -51,9 +51,8 @@ def test_torchwood_checks_a_proof_as_the_docs_say(home, vkey):
     record(home, 3)
     home.run(BIN, "pin", home.ledger, "--key", "key")
     home.run(BIN, "prove", home.ledger, "--line", "3", "--out", "call.tlog-proof")
-    home.run(
-        "sh", "-c", "sed -n 's/^extra //p' call.tlog-proof | base64 -d > row; tail -n +3 call.tlog-proof > row.spicy"
-    )
+    home.run("sh", "-c", r"sed -n 's/^extra //p' call.tlog-proof | base64 -d | head -n 1 | tr -d '\n' > row")
+    home.run("sh", "-c", "tail -n +3 call.tlog-proof > row.spicy")
     home.run(str(TORCHWOOD / "spicy-torchwood"), "-verify", vkey, "row")
     (home.path / "row").write_text("{}")
     home.run(str(TORCHWOOD / "spicy-torchwood"), "-verify", vkey, "row", code=1)
