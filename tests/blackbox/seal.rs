@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 use std::ops::Range;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use hmac::{Hmac, KeyInit, Mac};
 use sha2::Sha256;
@@ -22,11 +22,6 @@ pub fn side_files(home: &Home) -> Vec<PathBuf> {
     let mut files = files_below(&home.path(""));
     files.retain(|path| path.extension().is_some_and(|extension| extension == "frames"));
     files
-}
-
-pub fn files_below(folder: &Path) -> Vec<PathBuf> {
-    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
-    paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
 }
 
 /// Where each age file stands in a side file.

@@ -4,8 +4,9 @@ use crate::support::*;
 
 fn home_with(release: &str) -> Home {
     let home = Home::new();
-    for entry in std::fs::read_dir(data("stored").join(release)).unwrap().map(Result::unwrap) {
-        home.write(entry.file_name(), std::fs::read(entry.path()).unwrap());
+    let folder = data("stored").join(release);
+    for path in files_below(&folder) {
+        home.write(path.strip_prefix(&folder).unwrap(), std::fs::read(&path).unwrap());
     }
     home
 }
@@ -93,4 +94,17 @@ fn a_recorder_of_1_1_0_that_was_killed_with_all_saved() {
     home.record(&["--ledger", "saved.jsonl"], "");
     home.run(&["verify", "--complete", "saved.jsonl"]).exits(0).says("2 sessions");
     home.run(&["log", "saved.jsonl"]).says("with every call saved");
+}
+
+#[test]
+fn the_sealed_payloads_erasure_and_disclosing_proof_of_1_1_0() {
+    let home = home_with("1.1.0");
+    home.record(&["--ledger", "sealed.jsonl"], "");
+    let log = || home.run(&["log", "sealed.jsonl", "--identity", "payloads.key"]).exits(0);
+    log().says("“{\"amount\":1}”").says("(erased)").says("“{\"amount\":3}”  session_ended:recorder_killed");
+    home.run(&["erase", "sealed.jsonl", "--identity", "payloads.key", "--tool", "hang", "--yes"]).exits(0);
+    assert_eq!(log().says("“{\"amount\":1}”").out.matches("(erased)").count(), 2);
+    home.run(&["verify", "disclosing.tlog-proof", "--vkey", &home.read("sealed.vkey")])
+        .exits(0)
+        .says("refunded 1");
 }

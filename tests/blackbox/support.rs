@@ -22,6 +22,11 @@ pub fn data(name: &str) -> PathBuf {
     std::path::absolute(env!("CARGO_MANIFEST_DIR")).unwrap().join("tests/data").join(name)
 }
 
+pub fn files_below(folder: &Path) -> Vec<PathBuf> {
+    let paths = std::fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path());
+    paths.flat_map(|path| if path.is_dir() { files_below(&path) } else { vec![path] }).collect()
+}
+
 pub fn call(id: impl Into<Value>, tool: &str, arguments: Value) -> String {
     let params = json!({"name": tool, "arguments": arguments});
     format!("{}\n", json!({"jsonrpc": "2.0", "id": id.into(), "method": "tools/call", "params": params}))

@@ -5,7 +5,7 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from support import NEW, OLD, call, is_meaning, lost_rows, of
+from support import LEDGER, NEW, OLD, call, is_meaning, lost_rows, of
 
 CALLS = 200
 HOOKED_CALLS = 10
@@ -116,3 +116,20 @@ def test_hooks_of_both_releases_take_turns_in_one_session(home, other_home, turn
     assert len({row["session"] for row in rows}) == 1
     assert home.inflight() == []
     home.verify_with_both("--complete")
+
+
+def test_the_old_release_verifies_sealed_rows_and_erasures_and_leaves_their_sessions_alone(home):
+    recipient = home.output(NEW, "keygen", "--seal", "--out", "payloads.key").strip()
+    home.record(NEW, "--seal", recipient, stdin=call(1))
+    home.run(NEW, "erase", LEDGER, "--identity", "payloads.key", "--yes")
+    home.record(OLD, stdin=call(1))
+    assert len(of(home.rows(), "erasure")) == 1
+    home.verify_with_both("--complete")
+
+    recorder = home.recorder(NEW, "--seal", recipient)
+    recorder.send(call(1))
+    recorder.process.stdout.readline()
+    recorder.kill()
+    saved = home.inflight()
+    home.record(OLD)
+    assert home.inflight() == saved != []
