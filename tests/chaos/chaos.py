@@ -1,13 +1,16 @@
 """Kills recorders at random moments, and compares their ledger with the servers' own lists of what they ran.
 
 Each round has several recorders on one ledger, killed also while they recover one another, with the disk
-filling and the lock held at times. Odd rounds use --fail-closed. Linux only.
+filling and the lock held at times. Odd rounds use --fail-closed. With --seal, an `erase` is at
+work as well, and is killed too. Linux only.
 """
 
 import argparse
 import collections
 import contextlib
+import csv
 import fcntl
+import hashlib
 import json
 import random
 import resource
@@ -21,6 +24,14 @@ from pathlib import Path
 
 WINDOW = 0.050
 SERVER = [sys.executable, "-S", "-E", str(Path(__file__).with_name("server.py"))]
+# The arguments of the calls that `erase` is after, and of the others.
+ARGUMENTS = {True: {"word": "swordfish, doomed"}, False: {"word": "swordfish"}}
+CANONICAL = [json.dumps(arguments, separators=(",", ":")) for arguments in ARGUMENTS.values()]
+NEVER_ON_DISK = [b"swordfish", *(hashlib.sha256(text.encode()).hexdigest()[:16].encode() for text in CANONICAL)]
+
+
+def is_doomed(tool: str) -> bool:
+    return tool.split("-")[1].endswith("7")
 
 
 class Round:
@@ -28,6 +39,10 @@ class Round:
         self.options, self.number, self.home, self.disk = options, number, home, disk
         self.ledger = disk / "seam.jsonl"
         self.fail_closed = number % 2 == 1
+        self.is_sealed = options.seal
+        self.key = str(home / "payloads.key")
+        self.recipient = self.adapter("keygen", "--seal", "--out", self.key).strip()
+        self.leaks: list[str] = []
         self.live: set[subprocess.Popen[bytes]] = set()
         self.killed_at: dict[str, float] = {}
         self.full: list[tuple[float, float]] = []
@@ -35,6 +50,18 @@ class Round:
 
     def rng(self, purpose: str) -> random.Random:
         return random.Random(f"{self.options.seed} {self.number} {purpose}")
+
+    def adapter(self, *words: str) -> str:
+        ran = subprocess.run(
+            [self.options.binary, *words], capture_output=True, text=True, env={"HOME": str(self.home)}
+        )
+        return ran.stdout
+
+    def look_for_leaks(self) -> None:
+        for path in self.disk.rglob("*") if self.is_sealed else []:
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError):
+                content = path.read_bytes()
+                self.leaks += [f"{path.name} holds {text!r}" for text in NEVER_ON_DISK if text in content]
 
     def recorder(self, *words: str) -> subprocess.Popen[bytes]:
         command = [self.options.binary, "--ledger", str(self.ledger), *words]
@@ -53,6 +80,7 @@ class Round:
         for life in range(3):
             name = f"{slot}.{life}"
             flags = ["--fail-closed"] if self.fail_closed else []
+            flags += ["--seal", self.recipient] if self.is_sealed else []
             process = self.recorder(*flags, "--", *SERVER, str(self.home / "ran"))
             self.live.add(process)
             # The short lives end during start-up and recovery.
@@ -63,7 +91,8 @@ class Round:
                 while time.monotonic() < end:
                     numbers = range(sent, sent + (rng.choice(bursts) if sent < most else 0))
                     tools = [f"{name}-{number}" + rng.choice(["", "", "-hang"]) for number in numbers]
-                    calls = [{"id": tool, "method": "tools/call", "params": {"name": tool}} for tool in tools]
+                    params = [{"name": tool, "arguments": ARGUMENTS[is_doomed(tool)]} for tool in tools]
+                    calls = [{"id": each["name"], "method": "tools/call", "params": each} for each in params]
                     process.stdin.write("".join(json.dumps(call) + "\n" for call in calls).encode())
                     sent += len(calls)
                     time.sleep(rng.uniform(0, 0.003))
@@ -72,6 +101,20 @@ class Round:
             process.kill()
             process.wait()
             process.stdin.close()
+            self.look_for_leaks()
+
+    def erase(self) -> None:
+        rng = self.rng("erase")
+        while self.is_sealed and not self.done.is_set():
+            command = ["nice", self.options.binary, *self.erasing()]
+            process = subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL, env={})
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(rng.uniform(0, 0.2))
+            process.kill()
+            process.wait()
+
+    def erasing(self) -> list[str]:
+        return ["erase", str(self.ledger), "--identity", self.key, "--grep", "doomed", "--yes"]
 
     def hold_lock(self) -> None:
         rng = self.rng("lock")
@@ -114,7 +157,7 @@ class Round:
         Path(f"{self.ledger}.lock").touch()
         (self.home / "ran").touch()
         clients = [threading.Thread(target=self.client, args=[slot]) for slot in range(3)]
-        troubles = [threading.Thread(target=self.hold_lock), threading.Thread(target=self.fill_disk)]
+        troubles = [threading.Thread(target=trouble) for trouble in [self.hold_lock, self.fill_disk, self.erase]]
         for thread in clients + troubles:
             thread.start()
         for thread in clients:
@@ -128,14 +171,32 @@ class Round:
             if not any(path.read_bytes().count(b"\n") > 1 for path in self.disk.glob("*.inflight")):
                 return
 
+    def judge_payloads(self, totals: collections.Counter[str]) -> None:
+        """After one more `erase`, each call's payloads are whole, or erased if it was after them."""
+        totals["erasures among recorders"] += self.ledger.read_bytes().count(b'"evt": "erasure"')
+        self.adapter(*self.erasing())
+        self.look_for_leaks()
+        assert not self.leaks, self.leaks
+        exported = self.adapter("export", "--format", "csv", "--payloads", "--identity", self.key, str(self.ledger))
+        for call in csv.DictReader(exported.splitlines()):
+            tool, state = call["tool"], call["payloads"]
+            totals[f"sealed calls {state}"] += 1
+            if state in ["not_in_side_file", "side_file_missing"]:
+                assert self.full, f"{tool} lost a payload while the disk had room"
+            else:
+                expected = ("erased", "") if is_doomed(tool) else ("opened", CANONICAL[1])
+                assert (state, call["arguments"]) == expected, call
+
     def judge(self, totals: collections.Counter[str]) -> float:
         """Returns the longest time that a call without a row had been with its server."""
-        verify = [self.options.binary, "verify", "--json", "--strict", str(self.ledger)]
-        verdict = json.loads(subprocess.run(verify, capture_output=True, env={"HOME": str(self.home)}).stdout)
+        if self.is_sealed:
+            self.judge_payloads(totals)
+        verdict = json.loads(self.adapter("verify", "--json", "--strict", str(self.ledger)))
         assert verdict["ok"] is True, verdict
         allowed = set() if self.fail_closed else {"recorder_killed"}
         # On a disk that is full from the start, a recorder has no in-flight file to be recovered from.
         allowed |= {"no_end"} if self.full and self.options.small_disk else set()
+        allowed |= {"payloads_unstored"} if self.full and self.is_sealed else set()
         assert {finding["cause"] for finding in verdict["findings"]} <= allowed, verdict
         rows = []
         for line in self.ledger.read_bytes().splitlines():
@@ -168,6 +229,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--small-disk", help="a folder on a file system of some 20 MB, to fill for real")
+    parser.add_argument("--seal", action="store_true", help="seal the payloads, and erase some meanwhile")
     options = parser.parse_args()
     totals: collections.Counter[str] = collections.Counter()
     window = 0.0
