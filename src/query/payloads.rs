@@ -7,6 +7,8 @@ use super::source_row::{NamedPayload, Role, SourceRow};
 use crate::json::{Digest, string};
 use crate::ledger::sealed::{Identities, Opened, SideFiles, Unopened};
 
+const ESCAPE_LEVELS: usize = 4;
+
 pub enum Content<'a> {
     /// The row holds only a plain digest.
     NotKept,
@@ -45,9 +47,13 @@ impl Needle {
         text.to_lowercase().contains(&self.0)
     }
 
+    /// A tool's result is often JSON inside a JSON string, so escapes are undone level by level.
     pub fn is_in_json(&self, json: &[u8]) -> bool {
-        // Only its strings have backslashes, so the whole text can be decoded as if it were one.
-        self.is_in_text(&string::visible(&string::decode(json)))
+        let has_more = |text: &&Vec<u8>| text.contains(&b'\\');
+        let levels = std::iter::successors(Some(string::decode(json)), |text| {
+            Some(text).filter(has_more).map(|text| string::decode(text))
+        });
+        levels.take(ESCAPE_LEVELS).any(|text| self.is_in_text(&string::visible(&text)))
     }
 }
 
@@ -136,5 +142,20 @@ impl PayloadReader {
             },
         };
         Payload { row, named, content }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn text_is_found_under_any_escapes_and_stray_backslashes_do_no_harm() {
+        let json =
+            br#"{"text": "{\"name\": \"Jos\\u00e9 \\ud83d\\udd12\"}", "path": "C:\\new\\x \\u12 \\ud83d\\"}"#;
+        for text in ["josé 🔒", r"C:\new\x", "\"name\""] {
+            assert!(Needle::new(text).is_in_json(json), "{text}");
+        }
+        assert!(!Needle::new("jose").is_in_json(json));
     }
 }
