@@ -239,17 +239,24 @@ fn sealed_calls_without_ids_keep_their_results_with_what_they_ran_with() {
 }
 
 #[test]
-fn the_next_hook_cuts_off_half_a_frame() {
+fn the_next_hook_cuts_off_half_a_frame_and_keeps_a_prompt_of_the_same_length() {
     let (home, recipient) = sealing();
     let prompt = |text| {
-        fire(&home, "codex", &["--seal", &recipient], "UserPromptSubmit", json!({"prompt": text})).exits(0)
+        fire(
+            &home,
+            "codex",
+            &["--seal", &recipient],
+            "UserPromptSubmit",
+            json!({"prompt": text, "turn_id": "t"}),
+        )
+        .exits(0)
     };
     prompt("first");
     let side_file = &side_files(&home)[0];
     let whole = std::fs::read(side_file).unwrap();
     home.write(side_file, [&whole[..], &whole[..whole.len() / 2]].concat());
-    prompt("second");
-    assert_eq!(payloads_of(&home, "user_prompt", "prompt_digest"), ["first", "second"]);
+    prompt("other");
+    assert_eq!(payloads_of(&home, "user_prompt", "prompt_digest"), ["first", "other"]);
 }
 
 #[test]

@@ -76,7 +76,9 @@ impl HookSession {
     fn on_prompt(&mut self, prompt: Value, input: &HookInput, out: &mut Output) {
         let identity = input.identity("prompt", Some(out.lasting_fingerprint(prompt)));
         let has_turn = input.origin.turn_id.is_some();
-        if (has_turn && self.memory.has_seen(&identity)) || self.memory.is_repeat(identity, input.handler) {
+        // Two sealed prompts of one length look alike, and a second row is better than a lost prompt.
+        let is_known = has_turn && !out.is_sealing() && self.memory.has_seen(&identity);
+        if is_known || self.memory.is_repeat(identity, input.handler) {
             return;
         }
         // The harnesses that name no turns also report no interrupts. The next prompt is the first sign of one.
