@@ -37,6 +37,9 @@ const GIST_MEMBERS: [&[&str]; 3] = [
     &["prompt", "message"],
 ];
 
+const PAIR_NAMES: &[&str] = &["name", "Name", "key", "Key"];
+const PAIR_VALUES: &[&str] = &["value", "Value"];
+
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Secrets {
     Masked,
@@ -85,7 +88,12 @@ impl Builder {
 
     fn object(&mut self, object: Value, name: &str, depth: usize) -> Shown {
         // Headers and variables often come as `{"name": "Authorization", "value": "…"}`.
-        let pair_name = object.get("name").and_then(|name| name.of_kind(Kind::String)).map(text_of);
+        let is_any = |key: Value, names: &[&str]| names.iter().any(|name| key.is(name));
+        let is_pair = object.members().any(|(key, _)| is_any(key, PAIR_VALUES));
+        let pair_name = object
+            .members()
+            .find(|(key, value)| is_pair && is_any(*key, PAIR_NAMES) && value.kind() == Kind::String);
+        let pair_name = pair_name.map(|(_, value)| text_of(value));
         let mut members = Vec::new();
         for (key, value) in object.members() {
             if self.room == 0 {
@@ -93,7 +101,13 @@ impl Builder {
                 break;
             }
             let key = text_of(key);
-            let judged_as = if key == "value" { pair_name.as_deref().unwrap_or(name) } else { &key };
+            let judged_as = match &pair_name {
+                // All that is under a secret's name is part of it.
+                _ if redact::is_secret_member(name, "?") => name,
+                Some(pair_name) if PAIR_VALUES.contains(&key.as_str()) => pair_name,
+                Some(_) if PAIR_NAMES.contains(&key.as_str()) => "",
+                _ => &key,
+            };
             let value = self.build(value, judged_as, depth + 1);
             members.push((key, value));
         }
@@ -103,19 +117,24 @@ impl Builder {
     fn list(&mut self, list: Value, name: &str, depth: usize) -> Shown {
         let mut elements = Vec::new();
         let mut previous = String::new();
+        // The same can be written as `["Authorization", "…"]`.
+        let is_pair = list.elements().take(3).count() == 2;
         for element in list.elements() {
             if self.room == 0 {
                 elements.push(Shown::Text("…".into()));
                 break;
             }
             let text = element.of_kind(Kind::String).map(text_of).unwrap_or_default();
+            let names_a_secret =
+                is_pair && !previous.contains([' ', '/', '.']) && redact::is_secret_member(&previous, &text);
+            let judged_as = if names_a_secret { &previous } else { name };
             let is_secret = self.secrets == Secrets::Masked
                 && !text.is_empty()
                 && redact::is_secret_element(&previous, &text);
             elements.push(if is_secret {
                 Shown::Text(REDACTED.into())
             } else {
-                self.build(element, name, depth + 1)
+                self.build(element, judged_as, depth + 1)
             });
             previous = text;
         }
@@ -255,6 +274,14 @@ mod tests {
                 r#"{"apiKey":"*","env":{"DB_PASSWORD":"*","LANG":"C"}}"#,
             ),
             (r#"[{"name":"Authorization","value":"a"}]"#, r#"[{"name":"Authorization","value":"*"}]"#),
+            (
+                r#"[{"key":"Cookie","value":"a"},{"Name":"DB_PASS","Value":"a"}]"#,
+                r#"[{"key":"Cookie","value":"*"},{"Name":"DB_PASS","Value":"*"}]"#,
+            ),
+            (
+                r#"{"password":{"old":"a"},"h":[["X-Api-Key","a"]]}"#,
+                r#"{"password":{"old":"*"},"h":[["X-Api-Key","*"]]}"#,
+            ),
             (r#"["run","--token","a","b"]"#, r#"["run","--token","*","b"]"#),
         ];
         for (json, expected) in cases {
@@ -265,6 +292,15 @@ mod tests {
         let texts = [
             ("USER=me\r\nPASSWORD=a\nok", "USER=me\r\nPASSWORD=#\nok"),
             ("curl -H 'X-Key: a' https://u:p@example.com/x", "curl -H 'X-Key: #' https://u:#@example.com/x"),
+            ("echo password: a; rm -rf data", "echo password: #; rm -rf data"),
+            (
+                "grep -e -----BEGIN PRIVATE KEY-----\nrm -rf data",
+                "grep -e -----BEGIN PRIVATE KEY-----\nrm -rf data",
+            ),
+            (
+                r"-----BEGIN EC PRIVATE KEY-----\nAAAA\n-----END EC PRIVATE KEY-----",
+                "-----BEGIN EC PRIVATE KEY-----#-----END EC PRIVATE KEY-----",
+            ),
             ("use ghp_A1b2C3d4E5 now", "use # now"),
             (
                 "-----BEGIN PRIVATE KEY-----\nAAAA\n-----END PRIVATE KEY-----\nok",

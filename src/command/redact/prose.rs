@@ -2,7 +2,7 @@
 
 use super::names::{follows_its_name, is_harmless, is_secret_name};
 use super::spans;
-use super::text::{REDACTED, replace};
+use super::text::{Span, is_quote, replace};
 
 /// The rules take quadratic time at worst, so a longer line is judged in pieces of about this size.
 const PIECE: usize = 1024;
@@ -10,22 +10,56 @@ const PIECE: usize = 1024;
 /// `text` without its secrets.
 pub fn prose(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
-    let mut is_in_private_key = false;
-    for line in text.split_inclusive('\n') {
+    for line in replace(text, &private_keys(text)).split_inclusive('\n') {
         let content = line.trim_end_matches(['\r', '\n']);
-        if let Some((before, _)) = content.split_once("PRIVATE KEY") {
-            is_in_private_key = before.contains("-----BEGIN") && !content.contains("-----END");
-        } else if is_in_private_key {
-            out += REDACTED;
-            out += &line[content.len()..];
-            continue;
-        }
         for piece in pieces(content) {
-            out += &replace(piece, &spans::find(piece, "", true));
+            let secrets: Vec<_> = spans::find(piece, "", true)
+                .into_iter()
+                .map(|span| within_its_command(piece, span))
+                .collect();
+            out += &replace(piece, &secrets);
         }
         out += &line[content.len()..];
     }
     out
+}
+
+/// The bodies of PEM private keys, whose line breaks may be spelled `\n`.
+fn private_keys(text: &str) -> Vec<Span> {
+    let is_base64 = |char: char| char.is_ascii_alphanumeric() || "+/=\\".contains(char);
+    let body = |(at, marker): (usize, &str)| {
+        let start = at + marker.len();
+        let mut end = start;
+        // The body ends at the first line that is anything else, so that a mention of a key hides no commands.
+        for line in text[start..].split_inclusive('\n') {
+            let content = line.split("-----END").next().unwrap_or(line);
+            if !content.trim().chars().all(is_base64) {
+                break;
+            }
+            end += content.len();
+            if content.len() < line.len() {
+                break;
+            }
+        }
+        let body = &text[start..end];
+        (!body.trim().is_empty()).then(|| (end - body.trim_start().len(), start + body.trim_end().len()))
+    };
+    text.match_indices("PRIVATE KEY-----")
+        .filter(|(at, _)| !is_end_marker(&text[..*at]))
+        .filter_map(body)
+        .collect()
+}
+
+fn is_end_marker(before: &str) -> bool {
+    before.rsplit("-----").next().is_some_and(|label| label.starts_with("END"))
+}
+
+/// Ends an unquoted secret where a shell would begin the next command, which is what a reader may be looking for.
+fn within_its_command(text: &str, (start, end): Span) -> Span {
+    let separators =
+        ["; ", " && ", " || ", " | "].into_iter().filter_map(|separator| text[start..end].find(separator));
+    let cut = separators.min().filter(|_| !text[..start].ends_with(is_quote));
+    (start, cut.map_or(end, |at| start + at))
 }
 
 /// Cuts a line after a comma or a semicolon if it can, and otherwise after a space, so that a name stays with its value.
