@@ -69,6 +69,8 @@ def tangled(home, monkeypatch):
     hooked_and_proxied("one-for-two", [(0, "mcp__s__get"), (1, "mcp__s__get")], [(0, "get")])
     hooked_and_proxied("each-turn", [(n, "mcp__s__get") for n in range(20)], [(n, "get") for n in range(20)])
     hooked_and_proxied("renamed", [(0, "mcp__s__a_b"), (30, "mcp__s__" + "x" * 56)], [(0, "a.b"), (30, "x" * 90)])
+    add("sealed-hook", 50, seam="harness-hook", tool="mcp_s_put", status="ok", args_digest="hmac-a")
+    add("sealed", 50, tool="put", status="ok", args_digest="hmac-b")
     for second, name, arguments, fields in [
         (0, "mcp_s_get", "a", {}),
         (0, "s-get", "b", {"args_digest": "before", "ran_args_digest": "b", "tool_use_id": "own"}),
