@@ -1,5 +1,6 @@
 //! `erase`: removes sealed payloads for good, and leaves their rows.
 
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
@@ -10,7 +11,9 @@ use super::selection::Selection;
 use super::stderr::warn;
 use crate::english::counted;
 use crate::ledger::erase::erase;
+use crate::ledger::sealed::Identities;
 use crate::output::payload::Secrets;
+use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
 use crate::query::erasure::{Census, Plan};
 use crate::query::{Merged, RoundsAs, Timeline};
@@ -39,12 +42,10 @@ pub fn run(args: Args) -> CommandResult {
     let mut selection = Selection::new(args.filters, payloads::reader(&args.identity)?, Secrets::Masked)?;
     let mut merged = Merged::new(&ledgers, Default::default());
     // A closed pipe must not pass for success, as it does where the output is all that a command is for.
-    let plan = show_plan(&mut merged, &mut selection, ledgers.len() > 1).map_err(|error| {
+    let plan = show_plan(&mut merged, &mut selection, &ledgers).map_err(|error| {
         Failure::could_not_look(format_args!("nothing was erased: cannot write the output: {error}"))
     })?;
-    let mut exit = query::judge(&merged.verdicts())
-        .max(payloads::judge(&selection.reader.troubles, true))
-        .max(warn_of_limits(&plan));
+    let exit = query::judge(&merged.verdicts()).max(selection.judge(false)).max(warn_of_limits(&plan));
     if plan.digests.is_empty() {
         warn("no sealed payload that can be opened matches, so nothing was erased");
         return Ok(exit);
@@ -53,45 +54,59 @@ pub fn run(args: Args) -> CommandResult {
     if !args.yes && !is_confirmed(&format!("Erase {count} for good? [y/N] ")) {
         return Err(Failure::usage("nothing was erased; answer y, or give --yes"));
     }
-    let mut erased = 0;
+    carry_out(&plan, &selection.reader.side_files.identities, exit)
+}
+
+/// One side file that fails does not keep the others from being done. `exit` is the verdict so far.
+fn carry_out(plan: &Plan, identities: &Identities, mut exit: Exit) -> CommandResult {
+    // How many payloads each ledger has declared erased.
+    let mut erased = BTreeMap::<PathBuf, u64>::new();
     for (side_file, digests) in &plan.digests {
-        match erase(side_file, digests, &selection.reader.side_files.identities) {
-            Ok(()) => erased += digests.len() as u64,
+        match erase(side_file, digests, identities) {
+            Ok(ledger) => *erased.entry(ledger).or_default() += digests.len() as u64,
             Err(error) => {
                 warn(format_args!("cannot erase from {}: {error}", side_file.display()));
                 exit = exit.max(Exit::CouldNotLook);
             }
         }
     }
-    let summary = if erased == plan.count() { count } else { format!("only {erased} of {count}") };
-    outcome::printed(
-        exit,
-        writeln!(io::stdout(), "erased {summary}; the rows remain, and backups are not reached"),
-    )
+    let report = |(ledger, count): (PathBuf, u64)| {
+        let ledger = ledger.to_string_lossy();
+        writeln!(
+            io::stdout(),
+            "erased {}, as {} now declares; backups are not reached",
+            counted(count, "payload"),
+            safe(&ledger)
+        )
+    };
+    outcome::printed(exit, erased.into_iter().try_for_each(report))
 }
 
 /// Prints a line for each entry that has something to erase.
-fn show_plan(merged: &mut Merged, selection: &mut Selection, names_ledgers: bool) -> io::Result<Plan> {
-    let layout = Layout { names_conversations: true, names_ledgers, ..Layout::default() };
+fn show_plan(merged: &mut Merged, selection: &mut Selection, ledgers: &[PathBuf]) -> io::Result<Plan> {
+    let layout = Layout { names_conversations: true, names_ledgers: ledgers.len() > 1, ..Layout::default() };
     let mut writer = TimelineWriter::new(anstream::stdout(), layout);
     let mut census = Census::default();
     let mut plan = Plan::default();
     for mut entry in Timeline::new(RoundsAs::OneEntry).over(merged.inspect(|entry| census.add(entry))) {
         // `log` has no need to show such a row again, but it names payloads of its own.
         entry.is_repeat = false;
-        if selection.accepts(&entry) && plan.add(&entry, &mut selection.reader) {
-            selection.add_gist(&mut entry);
-            writer.push(entry)?;
+        // Text in one call must not cost another its payloads.
+        let is_two_calls = selection.filter.reads_payloads() && selection.reader.is_misjoined(&entry);
+        for mut entry in if is_two_calls { entry.split_views() } else { vec![entry] } {
+            if selection.accepts(&entry) && plan.add(&entry, &mut selection.reader) {
+                selection.add_gist(&mut entry);
+                writer.push(entry)?;
+            }
         }
     }
     writer.flush()?;
-    plan.add_unnamed(census, selection.filter.only_grep(), &mut selection.reader);
+    let rowless = census.add_rowless(ledgers);
+    let everywhere = selection.filter.only_grep();
+    plan.unexamined = if everywhere.is_some() { 0 } else { rowless };
+    plan.add_unnamed(census, everywhere, &mut selection.reader);
     if plan.unnamed > 0 {
-        writeln!(
-            io::stdout(),
-            "and {} that no row names, such as a handshake's",
-            counted(plan.unnamed, "payload")
-        )?;
+        writeln!(io::stdout(), "and {} that no row here names", counted(plan.unnamed, "payload"))?;
     }
     Ok(plan)
 }
@@ -107,7 +122,13 @@ fn warn_of_limits(plan: &Plan) -> Exit {
     if plan.unsealed > 0 {
         warn(format_args!(
             "the plain digests of {} stay, and still confirm a right guess",
-            counted(plan.unsealed, "call")
+            counted(plan.unsealed, "matching row")
+        ));
+    }
+    if plan.unexamined > 0 {
+        warn(format_args!(
+            "left out the side files of {} with no row here; give any rotated files too",
+            counted(plan.unexamined, "session")
         ));
     }
     if plan.open > 0 {

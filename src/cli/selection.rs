@@ -33,6 +33,7 @@ impl Selection {
     }
 
     pub fn add_gist(&mut self, entry: &mut Entry) {
+        self.reader.check_join(entry);
         entry.gist = self.reader.input(entry).and_then(|input| payload::gist(&input, self.secrets));
     }
 
@@ -47,6 +48,6 @@ impl Selection {
                 if is_search { "search" } else { "show" }
             ));
         }
-        payloads::judge(&self.reader.troubles, shows_payloads || is_search || self.filter.payload.is_some())
+        payloads::judge(&self.reader.troubles, shows_payloads || self.filter.reads_payloads())
     }
 }

@@ -54,8 +54,11 @@ pub fn run(args: Args) -> CommandResult {
     let secrets = args.payloads.secrets();
     let progress = ReadProgress::over(&inputs.ledgers);
     let mut merged = Merged::new(&inputs.ledgers, progress.read.clone());
-    let lookup = Lookup::among(Timeline::new(RoundsAs::OneEntry).over(&mut merged), &args.reference);
+    let mut lookup = Lookup::among(Timeline::new(RoundsAs::OneEntry).over(&mut merged), &args.reference);
     drop(progress);
+    for candidate in &mut lookup.candidates {
+        reader.check_join(&mut candidate.entry);
+    }
     let verdicts = merged.verdicts();
     let chains = query::judge(&verdicts);
     let Candidate { entry, prompts } = match lookup.candidates.as_slice() {

@@ -4,7 +4,7 @@
 //! but never one that is done and not declared, which would look like tampering.
 
 use std::collections::BTreeSet;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use super::sealed::{Identities, Rewrite, RewriteError};
 use super::write::{Blocked, append_standalone};
@@ -23,12 +23,13 @@ pub enum EraseError {
     Undeclared(#[from] Blocked),
 }
 
-/// The row goes to the ledger that the side file's folder is named after. After a rotation, that is the new file.
+/// Returns the ledger that got the row, which is the one that the side file's folder is named after.
+/// After a rotation, that is the new file.
 pub fn erase(
     side_file: &Path,
     digests: &BTreeSet<SealedDigest>,
     identities: &Identities,
-) -> Result<(), EraseError> {
+) -> Result<PathBuf, EraseError> {
     let rewrite = Rewrite::stage(side_file, &digests.iter().map(SealedDigest::tag).collect(), identities)?;
     let texts: Vec<_> = digests.iter().map(SealedDigest::to_string).collect();
     let mut rows = Rows::default();
@@ -41,5 +42,6 @@ pub fn erase(
     }
     let ledger = names::ledger_of_sealed_folder(files::folder(side_file)).unwrap_or_default();
     append_standalone(&Location::new(&ledger), &rows)?;
-    Ok(rewrite.finish()?)
+    rewrite.finish()?;
+    Ok(ledger)
 }

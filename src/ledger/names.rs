@@ -93,6 +93,11 @@ pub fn side_file(sealed_folder: &Path, session_id: &str) -> PathBuf {
     sealed_folder.join(format!("{session_id}.{FRAMES}"))
 }
 
+/// The session's id, if `path` is that of a side file.
+pub fn session_of_side_file(path: &Path) -> Option<&str> {
+    path.file_stem().filter(|_| path.extension().is_some_and(|extension| extension == FRAMES))?.to_str()
+}
+
 /// Recorders share this lock while they append to a side file of the folder. `erase` takes it alone, to replace one.
 pub fn append_lock(sealed_folder: &Path) -> PathBuf {
     lock(&sealed_folder.join("append"))

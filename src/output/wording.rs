@@ -49,6 +49,7 @@ fn note(note: &Note) -> String {
         Note::StartupRows(count) => format!("+{}", counted(*count, "start-up row")),
         Note::EndedAfterTurn => "ended after its turn".into(),
         Note::JoinInferred => "joined to a hook by inference".into(),
+        Note::Misjoined => "joined to the hook of another call, whose arguments differ".into(),
         Note::IsLateAnswer => "late answer".into(),
         Note::IsTaskEnd => "end of a task".into(),
         Note::OfCall(number) => format!("call {number}"),

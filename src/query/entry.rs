@@ -141,6 +141,12 @@ impl Entry {
         self.rows.iter().flat_map(|row| row.payloads.iter().map(move |named| (row, named)))
     }
 
+    /// One entry with the proxy's rows, and one with the hook's.
+    pub fn split_views(self) -> Vec<Self> {
+        let (hooks, proxys) = self.rows.iter().cloned().partition(|row| row.is_second_view);
+        vec![Self { rows: proxys, ..self.clone() }, Self { rows: hooks, ..self }]
+    }
+
     pub fn has_sealed_payloads(&self) -> bool {
         self.payloads().any(|(_, named)| named.sealed().is_some())
     }

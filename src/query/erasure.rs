@@ -11,7 +11,7 @@ use super::entry::Entry;
 use super::payloads::{Content, Needle, PayloadReader};
 use crate::format::Event;
 use crate::format::sealed::{SealedDigest, Tag};
-use crate::ledger::sealed::Unopened;
+use crate::ledger::sealed::{self, Unopened};
 
 /// The sealed payloads that each session's rows name.
 #[derive(Default)]
@@ -25,12 +25,30 @@ struct SessionCensus {
     is_whole: bool,
 }
 
+impl SessionCensus {
+    fn new(ledger: Arc<Path>) -> Self {
+        Self { ledger, tags: Vec::new(), rows: 0, is_whole: false }
+    }
+}
+
 impl Census {
+    /// Adds the sessions that have a side file and no row, as after a rotation, and returns their number.
+    pub fn add_rowless(&mut self, ledgers: &[PathBuf]) -> u64 {
+        let known = self.0.len();
+        for ledger in ledgers {
+            for id in sealed::sessions_of(ledger) {
+                self.0.entry(id).or_insert_with(|| SessionCensus::new(ledger.as_path().into()));
+            }
+        }
+        (self.0.len() - known) as u64
+    }
+
     /// Takes each row before the join.
     pub fn add(&mut self, entry: &Entry) {
-        let new =
-            || SessionCensus { ledger: entry.ledger.clone(), tags: Vec::new(), rows: 0, is_whole: false };
-        let session = self.0.entry(entry.session_key.clone()).or_insert_with(new);
+        let session = self
+            .0
+            .entry(entry.session_key.clone())
+            .or_insert_with(|| SessionCensus::new(entry.ledger.clone()));
         session.tags.extend(entry.payloads().filter_map(|(_, named)| Some(named.sealed()?.tag())));
         session.rows += 1;
         // A killed session's end has no `seq` until it is recovered, so the number is taken from the row's text.
@@ -45,10 +63,12 @@ pub struct Plan {
     pub digests: BTreeMap<PathBuf, BTreeSet<SealedDigest>>,
     /// How many of those no row names.
     pub unnamed: u64,
-    /// The chosen entries that hold payloads in their rows, those with plain digests only, and the calls that are open.
+    /// The chosen entries that hold payloads in their rows, those with plain digests, and the calls that are open.
     pub raw: u64,
     pub unsealed: u64,
     pub open: u64,
+    /// The side files that the filters could not be applied to, since their rows are in no ledger that was given.
+    pub unexamined: u64,
     sessions: HashSet<String>,
 }
 
@@ -60,8 +80,8 @@ impl Plan {
     /// Adds all the payloads of a chosen entry. Returns whether it has any that are still there.
     pub fn add(&mut self, entry: &Entry, reader: &mut PayloadReader) -> bool {
         self.raw += u64::from(entry.has_inline_payloads());
-        self.unsealed +=
-            u64::from(entry.is_tool() && !entry.has_inline_payloads() && !entry.has_sealed_payloads());
+        let has_plain_digest = entry.payloads().any(|(_, named)| named.sealed().is_none());
+        self.unsealed += u64::from(has_plain_digest && !entry.has_inline_payloads());
         self.open += u64::from(entry.is_open() && entry.has_sealed_payloads());
         let mut has_any = false;
         for payload in reader.all(entry) {
@@ -80,19 +100,20 @@ impl Plan {
 
     /// Adds the unnamed payloads of each whole session that has a chosen entry, and any that hold `everywhere`.
     pub fn add_unnamed(&mut self, census: Census, everywhere: Option<&Needle>, reader: &mut PayloadReader) {
-        let files = &mut reader.side_files;
         for (id, session) in census.0 {
             let takes_all = session.is_whole && self.sessions.contains(&id);
             if !takes_all && everywhere.is_none() {
                 continue;
             }
+            let files = &mut reader.side_files;
             let (Ok(path), Ok(tags)) = (files.path(&session.ledger, &id), files.tags(&session.ledger, &id))
             else {
                 continue;
             };
             let named: HashSet<_> = session.tags.into_iter().collect();
             for tag in tags.into_iter().filter(|tag| !named.contains(tag)) {
-                if let Ok(opened) = files.open_by_tag(&session.ledger, &id, tag)
+                let opened = reader.side_files.open_by_tag(&session.ledger, &id, tag);
+                if let Ok(opened) = opened.inspect_err(|why| reader.note_trouble(why))
                     && (takes_all || everywhere.is_some_and(|needle| needle.is_in_json(&opened.payload)))
                 {
                     self.digests.entry(path.clone()).or_default().insert(opened.digest);

@@ -36,6 +36,10 @@ impl Filter {
             && self.grep.as_ref().is_none_or(|needle| payloads.has_text(entry, needle))
     }
 
+    pub fn reads_payloads(&self) -> bool {
+        self.grep.is_some() || self.payload.is_some()
+    }
+
     /// The text to look for, if nothing else narrows the search.
     pub fn only_grep(&self) -> Option<&Needle> {
         self.grep.as_ref().filter(|_| *self == Self { grep: self.grep.clone(), ..Self::default() })

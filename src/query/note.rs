@@ -46,6 +46,8 @@ pub enum Note {
     EndedAfterTurn,
     /// Who made it is known from a hook's row that shares no id with it.
     JoinInferred,
+    /// The same, but the opened payloads show that the inference was wrong.
+    Misjoined,
     TaskEndNeverSeen,
     AnsweredAfterCancel(Option<Status>),
     TaskEndedAfterCancel(Option<Status>),

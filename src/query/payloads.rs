@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 
 use super::entry::Entry;
+use super::note::Note;
 use super::source_row::{NamedPayload, Role, SourceRow};
 use crate::json::{Digest, string};
 use crate::ledger::sealed::{Identities, Opened, SideFiles, Unopened};
@@ -109,6 +110,40 @@ impl PayloadReader {
         })
     }
 
+    /// Whether the join has given a proxy's sealed call the hook's row of another call, which only the key can show.
+    pub fn is_misjoined(&mut self, entry: &Entry) -> bool {
+        if !entry.notes.contains(&Note::JoinInferred) {
+            return false;
+        }
+        let [by_proxy, by_hook] = [false, true].map(|is_second_view| {
+            let is_input = |(row, named): &(&SourceRow, &NamedPayload)| {
+                row.is_second_view == is_second_view
+                    && matches!(named.role, Role::Arguments | Role::RanArguments)
+            };
+            let (row, named) = entry.payloads().filter(is_input).last()?;
+            if let Content::Opened(opened) = self.read(row, named).content {
+                Some(opened.plain_digest)
+            } else {
+                None
+            }
+        });
+        by_proxy.zip(by_hook).is_some_and(|(one, other)| one != other)
+    }
+
+    /// Has a misjoined entry say so.
+    pub fn check_join(&mut self, entry: &mut Entry) {
+        if self.is_misjoined(entry) {
+            entry.notes.retain(|note| *note != Note::JoinInferred);
+            entry.notes.push(Note::Misjoined);
+        }
+    }
+
+    pub fn note_trouble(&mut self, unopened: &Unopened) {
+        if !self.troubles.iter().any(|known| discriminant(known) == discriminant(unopened)) {
+            self.troubles.push(unopened.clone());
+        }
+    }
+
     /// The first of `candidates` that can be read. Failing that, the first that was kept at all.
     fn first_kept<'a>(
         &mut self,
@@ -134,9 +169,7 @@ impl PayloadReader {
             (None, Some(digest)) => match self.side_files.open(&row.ledger, &row.session_id(), digest) {
                 Ok(opened) => Content::Opened(opened),
                 Err(unopened) => {
-                    if !self.troubles.iter().any(|known| discriminant(known) == discriminant(&unopened)) {
-                        self.troubles.push(unopened.clone());
-                    }
+                    self.note_trouble(&unopened);
                     Content::Unopened(unopened)
                 }
             },

@@ -69,7 +69,10 @@ fn nothing_is_erased_without_a_yes_or_with_the_wrong_key() {
 fn what_it_cannot_reach_is_named() {
     let (home, _) = sealing();
     recorded(&home, &[]);
-    with_key(&home, &["erase"], &["--tool", "refund", "--yes"]).exits(0).says("plain digests of 1 call stay");
+    with_key(&home, &["erase"], &["--tool", "refund", "--yes"])
+        .exits(0)
+        .says("plain digests of 1 matching row stay");
+    with_key(&home, &["erase"], &["--grep", "swordfish", "--yes"]).exits(0).says("only digests");
     recorded(&home, &["--raw"]);
     with_key(&home, &["erase"], &["--grep", "swordfish", "--yes"])
         .exits(3)
@@ -102,7 +105,7 @@ fn a_payload_whose_row_a_kill_took_goes_too() {
         saved.iter().for_each(|(text, path)| home.write(path, text));
         hook("SessionEnd", json!({}));
         assert!(remains(&home, KEY, "swordfish"));
-        with_key(&home, &["erase", "--yes"], &filter).exits(0).says("that no row names");
+        with_key(&home, &["erase", "--yes"], &filter).exits(0).says("that no row here names");
         assert!(!remains(&home, KEY, "swordfish"));
     }
 }
@@ -189,4 +192,35 @@ fn a_kill_at_either_step_loses_nothing_and_the_next_run_finishes() {
         home.read(LEDGER).split_inclusive('\n').filter(|line| !line.contains("erasure")).collect::<String>(),
     );
     with_key(&home, &["show", &refund], &[]).exits(3).says("no row here declares");
+}
+
+#[test]
+fn text_goes_from_sessions_that_were_rotated_away_and_other_filters_say_that_they_leave_them() {
+    let home = sealed();
+    std::fs::rename(home.path(LEDGER), home.path("seam.jsonl.1")).unwrap();
+    home.record(&[], "");
+    with_key(&home, &["erase"], &["--tool", "Bash", "--yes"]).exits(0).says("2 sessions with no row here");
+    with_key(&home, &["erase"], &["--grep", "swordfish", "--yes"])
+        .exits(0)
+        .says("3 payloads that no row here names");
+    assert!(!remains(&home, KEY, "swordfish") && remains(&home, KEY, "refunded"));
+}
+
+#[test]
+fn a_call_that_was_joined_to_anothers_hook_is_marked_and_keeps_its_payloads() {
+    let (home, recipient) = sealing();
+    let members =
+        json!({"tool_name": "mcp_shop_echo", "tool_input": "alice", "tool_response": {}, "timestamp": "t"});
+    fire(&home, "gemini", &["--seal", &recipient], "BeforeTool", members.clone());
+    home.record(&["--seal", &recipient], call(1, "echo", json!("bob")));
+    fire(&home, "gemini", &["--seal", &recipient], "AfterTool", members);
+    with_key(&home, &["log"], &[]).says("the hook of another call");
+    assert!(
+        !with_key(&home, &["erase"], &["--grep", "alice", "--yes"])
+            .exits(0)
+            .says("“alice”")
+            .out
+            .contains("bob")
+    );
+    assert!(!remains(&home, KEY, "alice") && remains(&home, KEY, "bob"));
 }

@@ -11,5 +11,5 @@ mod rewrite;
 
 pub use append::SideFileWriter;
 pub use keys::{Identities, Recipients, generate};
-pub use read::{Opened, SideFiles, Unopened};
+pub use read::{Opened, SideFiles, Unopened, sessions_of};
 pub use rewrite::{Rewrite, RewriteError};

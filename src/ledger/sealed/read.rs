@@ -226,6 +226,13 @@ impl SideFiles {
     }
 }
 
+/// The sessions that have a side file in a ledger's own folder of them.
+pub fn sessions_of(ledger: &Path) -> Vec<String> {
+    let entries =
+        fs::read_dir(names::sealed_folder(&Location::new(ledger).path)).into_iter().flatten().flatten();
+    entries.filter_map(|entry| names::session_of_side_file(&entry.path()).map(String::from)).collect()
+}
+
 fn cached_size(opened: &Opened) -> usize {
     size_of::<Opened>() + opened.payload.len()
 }
