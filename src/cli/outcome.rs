@@ -6,6 +6,7 @@ use std::path::Path;
 
 use super::stderr::{warn, warn_of_no_memory};
 use crate::ledger::read::Judgement;
+use crate::os::files;
 
 /// From best to worst, so that `max` combines several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -103,6 +104,16 @@ pub fn exit_for_lack_of_memory() -> ! {
     super::screen::restore();
     warn_of_no_memory();
     std::process::exit(Exit::CouldNotLook.code())
+}
+
+/// Writes a page or a proof. One that has payloads in the clear is for the user alone to pass on.
+pub fn write_output(path: &Path, text: &str, has_payloads: bool) -> io::Result<()> {
+    // A device or a link, such as `/dev/stdout`, must not be replaced.
+    if has_payloads && path.symlink_metadata().ok().is_none_or(|found| found.is_file()) {
+        files::replace(path, text.as_bytes(), None)
+    } else {
+        std::fs::write(path, text)
+    }
 }
 
 /// Fails if `path` holds anything but an earlier output, which is known by starting with `own_start`. A mistyped

@@ -1,6 +1,5 @@
 //! `prove`: one row, provable without the others.
 
-use std::fs::File;
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
@@ -10,7 +9,6 @@ use crate::english::counted;
 use crate::evidence::{self, Proof, ProveError};
 use crate::format::sealed::Record;
 use crate::ledger::sealed::{Opened, SideFiles, Unopened};
-use crate::os::files;
 use crate::output::terminal::safe;
 use crate::query::source_row::SourceRow;
 
@@ -53,14 +51,7 @@ pub fn run(args: Args) -> CommandResult {
     let disclosed =
         if args.identity.is_empty() { 0 } else { disclose(&mut proof, &ledger, &mut reader.side_files)? };
     let out = args.out.display();
-    // Payloads in the clear are for the user alone to pass on.
-    let mut options = if disclosed == 0 { File::options() } else { files::private() };
-    options
-        .write(true)
-        .create(true)
-        .truncate(true)
-        .open(&args.out)
-        .and_then(|mut file| file.write_all(proof.to_string().as_bytes()))
+    outcome::write_output(&args.out, &proof.to_string(), disclosed > 0)
         .map_err(|error| Failure::could_not_look(format_args!("cannot write {out}: {error}")))?;
     if !hides_neighbours {
         warn("a row next to this one has no nonce, so the proof can confirm a right guess of that row");
@@ -93,13 +84,14 @@ fn disclose(proof: &mut Proof, ledger: &Path, side_files: &mut SideFiles) -> Res
         warn("this row has no sealed payloads, so --identity discloses nothing");
     }
     let mut count = 0;
+    let mut erased = 0;
     for digest in digests {
         match side_files.open(ledger, &row.session_id(), digest) {
             Ok(Opened { digest, key, payload, .. }) => {
                 Record { digest, key, payload: &payload }.write(&mut proof.disclosed);
                 count += 1;
             }
-            Err(Unopened::Erased) => warn("one of its payloads has been erased, and is left out"),
+            Err(Unopened::Erased) => erased += 1,
             Err(why) => {
                 return Err(Failure::new(
                     payloads::exit_for(&why),
@@ -107,6 +99,9 @@ fn disclose(proof: &mut Proof, ledger: &Path, side_files: &mut SideFiles) -> Res
                 ));
             }
         }
+    }
+    if erased > 0 {
+        warn(format_args!("left out {}", counted(erased, "erased payload")));
     }
     Ok(count)
 }

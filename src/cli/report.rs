@@ -64,7 +64,7 @@ pub fn run(args: Args) -> CommandResult {
     if let Some(page) = &args.html {
         let written = html::render(&summary, listed.as_ref(), &repeat_command(&args))
             .map_err(std::io::Error::other)
-            .and_then(|text| std::fs::write(page, text));
+            .and_then(|text| outcome::write_output(page, &text, args.payloads));
         written.map_err(|error| {
             Failure::could_not_look(format_args!("cannot write {}: {error}; check the path", page.display()))
         })?;

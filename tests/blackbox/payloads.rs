@@ -254,6 +254,11 @@ fn the_page_has_payloads_only_when_asked_and_they_stay_text() {
         assert!(
             ["swordfish", "<script>alert", "\u{1b}", "\u{202e}"].iter().all(|text| !masked.contains(text))
         );
+        #[cfg(unix)]
+        assert_eq!(
+            std::os::unix::fs::MetadataExt::mode(&home.path("page.html").metadata().unwrap()) & 0o077,
+            0
+        );
         assert!(page(&["--payloads", "--reveal"]).contains("swordfish"));
         with_key(&home, &["report"], &["--payloads"]).exits(2).says("--html");
     }
