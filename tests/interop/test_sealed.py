@@ -7,8 +7,8 @@ import sys
 import pytest
 from conftest import BIN, BUILT_IN, INSTALLED, PEERS, REPO, call
 
-# Enough to fill a frame's index.
-ARGUMENTS = [{"é": number, "a": [1.5, "\n"]} for number in range(300)]
+# Enough to fill a frame's index. The last has no canonical text.
+ARGUMENTS = [{"é": number, "a": [1.5, "\n"]} for number in range(300)] + [{"half": "\ud83d"}]
 
 
 @pytest.fixture(params=["ours", "post-quantum", "classic"])
