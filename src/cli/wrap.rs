@@ -156,8 +156,15 @@ fn install_copy(program: &Program, files: &[ConfigFile], request: &WrapRequest) 
     Ok(())
 }
 
+/// A recipient is public, but long and random. Its start is enough to see which key it is.
 fn redacted(words: &[String]) -> Vec<String> {
-    redact::command(words).words
+    let mut shown = redact::command(words).words;
+    for (index, pair) in words.windows(2).enumerate() {
+        if pair[0] == "--seal" && pair[1].starts_with("age1") {
+            shown[index + 1] = format!("{:.20}…", pair[1]);
+        }
+    }
+    shown
 }
 
 fn to_json(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec<Value> {

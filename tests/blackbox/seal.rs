@@ -303,3 +303,18 @@ fn http_seals_too() {
     assert_eq!(payloads_of(&home, "tool_call", "args_digest"), [arguments]);
     assert_eq!(payloads_of(&home, "tool_call", "result_digest"), [json!({"a": "swordfish"})]);
 }
+
+#[test]
+fn wrap_puts_seal_in_the_place_of_raw_and_shows_which_key() {
+    let (home, recipient) = sealing();
+    let original = r#"{"mcpServers": {"shop": {"command": "server", "args": []}}}"#;
+    home.write("config.json", original);
+    home.run(&["wrap", "--config", "config.json", "--raw"]).exits(0);
+    home.run(&["wrap", "--config", "config.json", "--seal", &recipient])
+        .exits(0)
+        .says(&format!("{recipient:.20}…"));
+    let wrapped = home.read("config.json");
+    assert!(wrapped.contains(&recipient) && !wrapped.contains("--raw"));
+    home.run(&["unwrap", "--config", "config.json"]).exits(0);
+    assert_eq!(home.read("config.json"), original);
+}
