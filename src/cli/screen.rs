@@ -48,12 +48,16 @@ fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut View
                 has_changed = true;
             }
         }
-        if next_draw.is_some_and(|due| now >= due) {
+        let is_searching = viewer.search_on();
+        if is_searching || next_draw.is_some_and(|due| now >= due) {
             terminal.draw(|frame| viewer.draw(frame, clock::now()))?;
             next_draw = (std::mem::take(&mut has_changed) || viewer.has_open_calls()).then_some(now + TICK);
         }
         let mut patience =
             next_draw.map_or(next_poll, |due| due.min(next_poll)).saturating_duration_since(Instant::now());
+        if is_searching {
+            patience = Duration::ZERO;
+        }
         while event::poll(patience)? {
             if let Event::Key(key) = event::read()?
                 && key.kind != KeyEventKind::Release

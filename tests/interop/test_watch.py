@@ -91,7 +91,7 @@ def test_a_call_appears_when_it_begins_and_settles_in_place(home, watch):
     recorder.stdin.write(call(3, "hang").encode())
     screen.see(r"hang +open")
     recorder.kill()
-    screen.see(r"hang +unanswered +not in the ledger yet")
+    screen.see(r"hang +unanswered +pending")
     home.run(*home.recorder(), "true")
     screen.see(r"hang +unanswered +session_ended")
     assert screen.text().count("unanswered") == 1
@@ -114,6 +114,7 @@ def test_search_and_filters(home, watch):
 
     screen.press("/", "ONE-resulx", "BSpace", "t", "Enter")
     assert screen.calls(1) == ["Read"]
+    screen.see("2 calls unread")
     screen.press("Enter")
     screen.see(r"Latest prompt before it .*\n +do one")
     screen.press("Enter", "/", "Enter", "c")

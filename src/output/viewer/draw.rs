@@ -58,13 +58,16 @@ impl Viewer {
             status.map(|status| format!("status {}", status.word())),
             search.as_ref().map(|search| format!("search “{search}”")),
         ];
-        let filters: Vec<_> = filters.into_iter().flatten().collect();
+        let unread =
+            (self.unreadable > 0).then(|| format!("{} unread", counted(self.unreadable as u64, "call")));
+        let filters: Vec<_> = filters.into_iter().flatten().chain(unread).collect();
         let left = if filters.is_empty() {
             self.title.clone()
         } else {
             format!("Esc clears: {}", filters.join(", "))
         };
         let right = match self.cursor.and(self.selected()) {
+            _ if self.unsearched > 0 => format!(" searching, {} to go", self.unsearched),
             Some(place) => format!(" {} of {}, End follows", place + 1, self.shown.len()),
             None => format!(" {} shown, following", self.shown.len()),
         };
@@ -77,6 +80,10 @@ impl Viewer {
         let Some(selected) = self.selected() else {
             let why = if self.entries.is_empty() {
                 "Waiting for rows."
+            } else if self.unsearched > 0 {
+                "Searching."
+            } else if self.unreadable > 0 {
+                "No match. Payloads can be searched with --raw, or with --seal and --identity."
             } else {
                 "None of the latest rows matches. log searches them all."
             };
@@ -99,6 +106,7 @@ impl Viewer {
             let gist = self.reader.input(entry).and_then(|input| payload::gist(&input, self.secrets));
             let mut line = entry_line(entry, gist, widths, area.width >= WIDE, now);
             line.insert(0, (BOLD, if place == selected { ">" } else { " " }.into()));
+            line = cut(line, columns);
             if place == selected {
                 line.push((Style::new(), " ".repeat(columns)));
                 line.iter_mut().for_each(|(style, _)| *style = Style::new().invert());
@@ -174,7 +182,7 @@ fn entry_line(entry: &Entry, gist: Option<String>, widths: [usize; 3], is_wide: 
     };
     let trust = match entry.trust {
         RowTrust::Unsound { .. } => Some((BAD, "NOT VERIFIED".into())),
-        RowTrust::Pending if !entry.is_open() => Some((UNSURE, "not in the ledger yet".into())),
+        RowTrust::Pending if !entry.is_open() => Some((UNSURE, "pending".into())),
         _ => None,
     };
     let notes = (!entry.notes.is_empty()).then(|| (DIM, shorten(&safe(&wording::notes(entry, ", ")), 200)));
@@ -213,6 +221,16 @@ fn chain_line(checked: Checked) -> Line {
     let replaced =
         (checked.replacements > 0).then(|| (DIM, format!("; {}", counted(checked.replacements, "new file"))));
     [state].into_iter().chain(replaced).collect()
+}
+
+/// The line in at most this many columns, with a sign if that cuts a piece of it.
+fn cut(line: Line, mut columns: usize) -> Line {
+    let fit = |(style, text): (Style, String)| {
+        let kept = (columns > 0).then(|| shorten(&text, columns))?;
+        columns = columns.saturating_sub(width(&text));
+        Some((style, kept))
+    };
+    line.into_iter().map_while(fit).collect()
 }
 
 /// Breaks a line wherever it is full, and indents the rest.

@@ -1,6 +1,7 @@
 //! What the viewer shows: its entries, the filters on them, and the selection.
 
 use std::collections::{BTreeSet, HashMap};
+use std::time::{Duration, Instant};
 
 use crate::format::{Event, Status};
 use crate::output::payload::Secrets;
@@ -9,6 +10,9 @@ use crate::query::live::Checked;
 use crate::query::payloads::{Needle, PayloadReader};
 use crate::query::source_row::short_ref;
 use crate::query::{Entry, Filter};
+
+/// A search stops after this long, so that keys are answered, and goes on at the next turn of the event loop.
+const SEARCH_TIME: Duration = Duration::from_millis(100);
 
 /// The filters that keys set.
 #[derive(Default, PartialEq)]
@@ -33,6 +37,9 @@ pub struct Viewer {
     pub(super) checked: Checked,
     /// The indices of the entries that pass the filters.
     pub(super) shown: Vec<usize>,
+    /// How many entries the search has yet to look at, and how many calls have no payloads that it can read.
+    pub(super) unsearched: usize,
+    pub(super) unreadable: usize,
     /// The selected place in `shown`. `None` follows the newest entry.
     pub(super) cursor: Option<usize>,
     /// The first place in `shown` that is on the screen, and how many fit.
@@ -71,6 +78,8 @@ impl Viewer {
             entries: Vec::new(),
             checked: Checked::default(),
             shown: Vec::new(),
+            unsearched: 0,
+            unreadable: 0,
             cursor: None,
             top: 0,
             page: 1,
@@ -84,6 +93,15 @@ impl Viewer {
         self.entries = entries;
         self.checked = checked;
         self.apply_filters(selected);
+    }
+
+    /// Does a little more of a search, and returns whether one was unfinished.
+    pub fn search_on(&mut self) -> bool {
+        let was_unfinished = self.unsearched > 0;
+        if was_unfinished {
+            self.apply_filters(self.pinned_name());
+        }
+        was_unfinished
     }
 
     pub fn has_open_calls(&self) -> bool {
@@ -129,7 +147,11 @@ impl Viewer {
         let needle = search.as_deref().map(Needle::new);
         let known = std::mem::take(&mut self.matches);
         self.shown.clear();
-        for (index, entry) in self.entries.iter().enumerate() {
+        self.unsearched = 0;
+        self.unreadable = 0;
+        let has_key = !self.reader.side_files.identities.is_empty();
+        let mut deadline = None;
+        for (index, entry) in self.entries.iter().enumerate().rev() {
             let passes_fields = self.filter.accepts_fields(entry)
                 && (conversation.is_none() || entry.who.conversation == *conversation)
                 && server.as_ref().is_none_or(|server| entry.server == *server)
@@ -138,6 +160,15 @@ impl Viewer {
                 continue;
             }
             let key = (name_of(entry), entry.payloads().count());
+            if needle.is_some() || self.filter.reads_payloads() {
+                let is_readable = entry.has_inline_payloads() || (has_key && entry.has_sealed_payloads());
+                self.unreadable += usize::from(entry.is_tool() && !is_readable);
+                let now = Instant::now();
+                if !known.contains_key(&key) && now > *deadline.get_or_insert(now + SEARCH_TIME) {
+                    self.unsearched += 1;
+                    continue;
+                }
+            }
             let is_match = known.get(&key).copied().unwrap_or_else(|| {
                 self.filter.accepts(entry, &mut self.reader)
                     && needle
@@ -147,6 +178,7 @@ impl Viewer {
             self.matches.insert(key, is_match);
             self.shown.extend(is_match.then_some(index));
         }
+        self.shown.reverse();
         let place = selected
             .and_then(|name| self.shown.iter().position(|&index| name_of(&self.entries[index]) == name));
         self.cursor = place.or(self.cursor);
