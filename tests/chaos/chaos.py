@@ -23,6 +23,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 WINDOW = 0.050
+# Sealing doubles the work for each call, and so the backlog in a flood.
+SEALED_WINDOW = 0.100
 SERVER = [sys.executable, "-S", "-E", str(Path(__file__).with_name("server.py"))]
 # The arguments of the calls that `erase` is after, and of the others.
 ARGUMENTS = {True: {"word": "swordfish, doomed"}, False: {"word": "swordfish"}}
@@ -40,6 +42,7 @@ class Round:
         self.ledger = disk / "seam.jsonl"
         self.fail_closed = number % 2 == 1
         self.is_sealed = options.seal
+        self.window = SEALED_WINDOW if options.seal else WINDOW
         self.key = str(home / "payloads.key")
         self.recipient = self.adapter("keygen", "--seal", "--out", self.key).strip()
         self.leaks: list[str] = []
@@ -211,12 +214,12 @@ class Round:
         for tool in ran.keys() - recorded.keys():
             assert not self.fail_closed, f"{tool} ran and has no row"
             killed = self.killed_at[tool.split("-")[0]]
-            if any(start < killed and ran[tool] - WINDOW < end for start, end in self.full):
+            if any(start < killed and ran[tool] - self.window < end for start, end in self.full):
                 totals["missed on a full disk"] += 1
             else:
                 totals["missed in the window"] += 1
                 window = max(window, killed - ran[tool])
-        assert window < WINDOW, f"a call without a row had been with its server for {window * 1000:.1f} ms"
+        assert window < self.window, f"a call without a row had been with its server for {window * 1000:.1f} ms"
         totals["calls run, fail-closed" if self.fail_closed else "calls run, default"] += len(ran)
         totals["sessions recovered"] += sum(row.get("reason") == "recorder_killed" for row in rows)
         totals["torn lines"] += verdict["torn_lines"]
