@@ -331,6 +331,18 @@ mod tests {
     }
 
     #[test]
+    fn no_text_makes_masking_panic() {
+        let parts = "-----|BEGIN |END |PRIVATE KEY|password|-H|-u|://|@|:|=|\"|'|\\|;| |\n|{|}|é|A1b2|,|?code=|&&| \u{a0}";
+        let parts: Vec<_> = parts.split('|').collect();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20_000 {
+            let text: String = (0..random.usize(..30)).map(|_| parts[random.usize(..parts.len())]).collect();
+            let masked = redact::prose(&text);
+            assert!(masked == text || masked.contains(REDACTED), "{text:?}");
+        }
+    }
+
+    #[test]
     fn a_cut_through_a_secret_shows_none_of_it() {
         let shown = Shown::start(br#""see ghp_A1b2C3d4E5 and more""#, Secrets::Masked, 12);
         assert_eq!(shown.to_string(), r#""see <redact…""#);

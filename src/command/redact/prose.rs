@@ -29,18 +29,11 @@ fn private_keys(text: &str) -> Vec<Span> {
     let is_base64 = |char: char| char.is_ascii_alphanumeric() || "+/=\\".contains(char);
     let body = |(at, marker): (usize, &str)| {
         let start = at + marker.len();
-        let mut end = start;
+        let up_to_end_marker = text[start..].split("-----").next().unwrap_or_default();
         // The body ends at the first line that is anything else, so that a mention of a key hides no commands.
-        for line in text[start..].split_inclusive('\n') {
-            let content = line.split("-----END").next().unwrap_or(line);
-            if !content.trim().chars().all(is_base64) {
-                break;
-            }
-            end += content.len();
-            if content.len() < line.len() {
-                break;
-            }
-        }
+        let lines =
+            up_to_end_marker.split_inclusive('\n').take_while(|line| line.trim().chars().all(is_base64));
+        let end = start + lines.map(str::len).sum::<usize>();
         let body = &text[start..end];
         (!body.trim().is_empty()).then(|| (end - body.trim_start().len(), start + body.trim_end().len()))
     };
