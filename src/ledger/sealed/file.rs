@@ -10,7 +10,13 @@ use crate::os::files;
 /// A whole frame in a side file.
 pub struct Found {
     pub range: Range<u64>,
-    pub index: Vec<Listed>,
+    index: String,
+}
+
+impl Found {
+    pub fn index(&self) -> impl Iterator<Item = Listed> {
+        frame::parse_index(&self.index)
+    }
 }
 
 /// The first whole frame from `offset` on, within the first `len` bytes. Damaged bytes before it are skipped.
@@ -19,7 +25,7 @@ pub fn next_frame(file: &File, mut offset: u64, len: u64) -> io::Result<Option<F
         let mut head = vec![0; (len - offset).min(HEAD_SIZE as u64) as usize];
         files::read_at(file, offset, &mut head)?;
         if let Some((size, index)) = frame::parse_head(&head).filter(|(size, _)| *size <= len - offset) {
-            return Ok(Some(Found { range: offset..offset + size, index }));
+            return Ok(Some(Found { range: offset..offset + size, index: index.into() }));
         }
         // A frame that begins at the next byte has its `START` here.
         let later = &head[1 + PREFIX_SIZE..];

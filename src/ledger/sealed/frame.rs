@@ -71,17 +71,19 @@ pub fn write(index: &[Listed], records: &[u8], recipients: &Recipients, out: &mu
     Ok(())
 }
 
-/// The size and the index of the frame that begins with `head`, if one does.
-pub fn parse_head(head: &[u8]) -> Option<(u64, Vec<Listed>)> {
+/// The size and the index's text of the frame that begins with `head`, if one does.
+pub fn parse_head(head: &[u8]) -> Option<(u64, &str)> {
     let (prefix, rest) = head.split_first_chunk::<PREFIX_SIZE>()?;
     let rest = rest.strip_prefix(START)?;
-    let list = std::str::from_utf8(&rest[..memchr::memchr(b'\n', rest)?]).ok()?;
-    let listed = |word: &str| {
+    let index = std::str::from_utf8(&rest[..memchr::memchr(b'\n', rest)?]).ok()?;
+    Some((u64::from_be_bytes(*prefix).checked_add(PREFIX_SIZE as u64)?, index))
+}
+
+pub fn parse_index(text: &str) -> impl Iterator<Item = Listed> {
+    text.split(',').filter_map(|word| {
         let tag = Tag::from_str_radix(word.trim_start_matches('-'), 16).ok()?;
         Some(Listed { tag, is_erased: word.starts_with('-') })
-    };
-    let size = u64::from_be_bytes(*prefix).checked_add(PREFIX_SIZE as u64)?;
-    Some((size, list.split(',').map(listed).collect::<Option<_>>()?))
+    })
 }
 
 /// What a frame encrypts.

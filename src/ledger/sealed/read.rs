@@ -75,20 +75,35 @@ struct SideFile {
     file: File,
     /// The frames that have been found so far.
     frames: Vec<Range<u64>>,
-    /// For each payload in those: the index of its frame, or `None` if it is erased.
+    /// Those among them whose index has not been read, by their number.
+    unindexed: VecDeque<u32>,
+    /// For each payload of the others: the number of its frame, or `None` if it is erased.
     places: HashMap<Tag, Option<u32>>,
 }
 
 impl SideFile {
-    /// Reads on until the tag is found, or else to the end.
+    /// Reads the frames' indexes until the tag is found, or else all of them.
     fn index_until(&mut self, tag: Option<Tag>) -> io::Result<()> {
+        let is_wanting = |side: &Self| tag.is_none_or(|tag| !side.places.contains_key(&tag));
+        if is_wanting(self) {
+            self.find_new_frames()?;
+        }
+        while is_wanting(self) && !self.unindexed.is_empty() {
+            // `log` reads a session from its start, and `watch` from its end.
+            for number in [self.unindexed.pop_front(), self.unindexed.pop_back()].into_iter().flatten() {
+                let Range { start, end } = self.frames[number as usize];
+                let Some(found) = next_frame(&self.file, start, end)? else { continue };
+                self.places
+                    .extend(found.index().map(|listed| (listed.tag, (!listed.is_erased).then_some(number))));
+            }
+        }
+        Ok(())
+    }
+
+    fn find_new_frames(&mut self) -> io::Result<()> {
         let len = self.file.metadata()?.len();
-        while tag.is_none_or(|tag| !self.places.contains_key(&tag))
-            && let Some(found) = next_frame(&self.file, self.frames.last().map_or(0, |last| last.end), len)?
-        {
-            let number = u32::try_from(self.frames.len()).map_err(io::Error::other)?;
-            self.places
-                .extend(found.index.iter().map(|listed| (listed.tag, (!listed.is_erased).then_some(number))));
+        while let Some(found) = next_frame(&self.file, self.frames.last().map_or(0, |last| last.end), len)? {
+            self.unindexed.push_back(u32::try_from(self.frames.len()).map_err(io::Error::other)?);
             self.frames.push(found.range);
         }
         Ok(())
@@ -213,6 +228,7 @@ impl SideFiles {
                         path,
                         file,
                         frames: Vec::new(),
+                        unindexed: VecDeque::new(),
                         places: HashMap::new(),
                     });
                 }

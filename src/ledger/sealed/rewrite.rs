@@ -60,7 +60,7 @@ impl Rewrite {
         let mut offset = 0;
         while let Some(found) = next_frame(&rewrite.old, offset, metadata.len())? {
             offset = found.range.end;
-            if found.index.iter().any(|listed| !listed.is_erased && tags.contains(&listed.tag)) {
+            if found.index().any(|listed| !listed.is_erased && tags.contains(&listed.tag)) {
                 let frame = without(tags, &found, &rewrite.old, identities)?;
                 rewrite.copy(rewrite.copied..found.range.start)?;
                 rewrite.new.write_all(&frame)?;
@@ -115,8 +115,8 @@ fn without(
         }
     }
     let mark =
-        |listed: &Listed| Listed { is_erased: listed.is_erased || tags.contains(&listed.tag), ..*listed };
+        |listed: Listed| Listed { is_erased: listed.is_erased || tags.contains(&listed.tag), ..listed };
     let mut frame = Vec::new();
-    frame::write(&found.index.iter().map(mark).collect::<Vec<_>>(), &kept, &recipients, &mut frame)?;
+    frame::write(&found.index().map(mark).collect::<Vec<_>>(), &kept, &recipients, &mut frame)?;
     Ok(frame)
 }
