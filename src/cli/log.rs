@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use super::outcome::{self, CommandResult, Exit, Failure};
-use super::payloads::{self, PayloadFlags};
+use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
 use super::selection::Selection;
@@ -160,7 +160,6 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
         warn(format_args!("waiting for {}", path.display()));
     }
     let mut followers: Vec<_> = ledgers.into_iter().map(|path| Follower::new(path.into())).collect();
-    let mut troubles_told = 0;
     loop {
         let mut entries = Vec::new();
         let mut is_behind = false;
@@ -184,9 +183,7 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
         }
         if !is_behind {
             printer.flush()?;
-            let troubles = &printer.selection.reader.troubles;
-            payloads::judge(&troubles[troubles_told..], printer.selection.filter.grep.is_some());
-            troubles_told = troubles.len();
+            printer.selection.judge(false);
             std::thread::sleep(FOLLOW_INTERVAL);
         }
     }

@@ -16,11 +16,21 @@ pub struct Selection {
     /// The calls that the filters on fields accept, and those among them that have no more than plain digests.
     calls: u64,
     calls_without_payloads: u64,
+    has_told_of_digests: bool,
+    troubles_told: usize,
 }
 
 impl Selection {
     pub fn new(filters: Filters, reader: PayloadReader, secrets: Secrets) -> Result<Self, Failure> {
-        Ok(Self { filter: filters.filter()?, reader, secrets, calls: 0, calls_without_payloads: 0 })
+        Ok(Self {
+            filter: filters.filter()?,
+            reader,
+            secrets,
+            calls: 0,
+            calls_without_payloads: 0,
+            has_told_of_digests: false,
+            troubles_told: 0,
+        })
     }
 
     pub fn accepts(&mut self, entry: &Entry) -> bool {
@@ -37,17 +47,20 @@ impl Selection {
         entry.gist = self.reader.input(entry).and_then(|input| payload::gist(&input, self.secrets));
     }
 
-    /// `shows_payloads` says that the user expects to see some, and so should be told why there are none.
-    pub fn judge(&self, shows_payloads: bool) -> Exit {
+    /// Says what could not be searched or opened, each thing only once however often this is called. `shows_payloads`
+    /// says that the user expects to see some, and so should be told why there are none.
+    pub fn judge(&mut self, shows_payloads: bool) -> Exit {
         let is_search = self.filter.grep.is_some();
         let lacking = self.calls_without_payloads;
-        if lacking > 0 && (is_search || (shows_payloads && lacking == self.calls)) {
+        let is_worth_saying = lacking > 0 && (is_search || (shows_payloads && lacking == self.calls));
+        if is_worth_saying && !std::mem::replace(&mut self.has_told_of_digests, true) {
             warn(format_args!(
                 "only digests were kept of {}, so there is nothing to {}; record with --seal RECIPIENT or --raw to keep payloads",
                 counted(lacking, "call"),
                 if is_search { "search" } else { "show" }
             ));
         }
-        payloads::judge(&self.reader.troubles, shows_payloads || self.filter.reads_payloads())
+        let told = std::mem::replace(&mut self.troubles_told, self.reader.troubles.len());
+        payloads::judge(&self.reader.troubles[told..], shows_payloads || self.filter.reads_payloads())
     }
 }

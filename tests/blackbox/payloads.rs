@@ -275,3 +275,14 @@ fn a_sealed_call_that_a_hook_and_a_proxy_saw_without_an_id_counts_once() {
     let report = home.run(&["report", "--json", LEDGER]).exits(0).json();
     assert_eq!([&report["calls"], &report["joined_by_inference"]], [1, 1]);
 }
+
+#[test]
+fn a_search_that_follows_says_so_too() {
+    use std::io::BufRead;
+
+    let home = Home::new();
+    recorded(&home, &[]);
+    let mut live = Live::spawn(&mut home.command(&["log", "-f", LEDGER, "--grep", "notes"]));
+    let said = std::io::BufReader::new(live.child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
+    assert!(said.contains("only digests"), "{said}");
+}
