@@ -86,9 +86,10 @@ pub fn run(args: Args) -> CommandResult {
     };
     let text = if args.json { action.json(&mut reader) } else { action.text(&mut reader) };
     let written = anstream::stdout().write_all(text.as_bytes());
-    if !args.json && entry.is_tool() && !entry.has_inline_payloads() && !entry.has_sealed_payloads() {
+    let has_payloads = entry.has_inline_payloads() || entry.has_sealed_payloads();
+    if !args.json && entry.is_tool() && !has_payloads {
         warn("record with --seal RECIPIENT or --raw to keep payloads");
-    } else if !args.json && secrets == Secrets::Masked && entry.is_traffic() && text.contains(REDACTED) {
+    } else if !args.json && secrets == Secrets::Masked && has_payloads && text.contains(REDACTED) {
         warn("what looks like a secret is masked; --reveal shows it");
     }
     let erasures = judge_erasures(&reader.all(entry), &lookup);
