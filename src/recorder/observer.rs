@@ -219,7 +219,9 @@ impl<P: Protocol> Observer<P> {
         }
         if self.held_back.is_some() {
             // Otherwise a power cut could leave the last note standing, and lose the call that follows it.
-            let _ = files::sync_file(self.log.inflight_path());
+            for path in [self.log.side_file_path(), self.log.inflight_path()] {
+                let _ = files::sync_file(path);
+            }
         }
         for receipt in self.receipts.drain(..).chain(self.held_back.take()) {
             receipt(is_recorded);
