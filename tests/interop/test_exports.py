@@ -127,8 +127,8 @@ def test_clickhouse_counts_the_same_calls_as_report(fleet):
 @pytest.mark.parametrize("engine", [by_tool_in_duckdb, by_tool_in_clickhouse])
 def test_the_engines_join_as_report_does_where_ids_repeat(tangled, engine):
     assert [tool for tool in by_tool(tangled) if tool[3]] == [("after-turn", "Bash", 1, 1), ("reused", "t2", 1, 1)]
-    assert tangled["seen_by_hook_and_proxy"] == 1 + 20 + 2 + 2
-    assert tangled["joined_by_inference"] == 2
+    assert tangled["seen_by_hook_and_proxy"] == 1 + 20 + 2 + 2 + 1
+    assert tangled["joined_by_inference"] == 2 + 1
     assert engine() == by_tool(tangled)
 
 

@@ -45,7 +45,7 @@ def proxy(home, upstream):
 
 def comparable(rows):
     """Without the seam, times, the session's own ids and ends, and what the server seals anew in each run."""
-    own = {"seam", "session", "seq", "ts", "started", "ms", "chain", "request_state_digest"}
+    own = {"seam", "session", "seq", "ts", "started", "ms", "nonce", "chain", "request_state_digest"}
     # Over HTTP, 2026 cancels by disconnecting, and the row says so.
     own |= {"reason"}
     kept = []
