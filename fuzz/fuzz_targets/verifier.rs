@@ -16,7 +16,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
         return;
     };
     audit.end_file(Some(&verdict));
-    audit.finish().findings.iter().for_each(|finding| assert!(!finding.to_string().is_empty()));
+    audit.finish(Vec::new).findings.iter().for_each(|finding| assert!(!finding.to_string().is_empty()));
     if !text.starts_with(&[0x1f, 0x8b]) {
         let mut walk = ChainWalk::new(false);
         strip_bom(text).split_inclusive(|&byte| byte == b'\n').for_each(|line| walk.feed(line, &mut |_| {}));
