@@ -11,7 +11,7 @@ use arcaeon_adapter_fuzz::protocol::{Output, PayloadOptions, Protocol, Side};
 
 fn record(transcript: &[u8], chunk_size: usize) -> (Vec<u8>, Gaps) {
     let mut protocol = McpStdio::new(2000, false, None);
-    let mut out = Output::new(PayloadOptions { raw: true, bind_inputs: true });
+    let mut out = Output::new(PayloadOptions { raw: true, bind_inputs: true, new_key: None });
     for line in transcript.split_inclusive(|&byte| byte == b'\n') {
         let (from, bytes) = match line {
             [b'<', b' ', rest @ ..] => (Side::Server, rest),
