@@ -44,7 +44,7 @@ impl Selection {
 
     pub fn add_gist(&mut self, entry: &mut Entry) {
         self.reader.check_join(entry);
-        entry.gist = self.reader.input(entry).and_then(|input| payload::gist(&input, self.secrets));
+        entry.gist = payload::gist(entry, &mut self.reader, self.secrets);
     }
 
     /// Says what could not be searched or opened, each thing only once however often this is called. `shows_payloads`

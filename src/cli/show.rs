@@ -123,7 +123,7 @@ fn list_candidates(lookup: Lookup, reference: &str, reader: &mut PayloadReader, 
     let layout = Layout { has_whole_refs: true, names_conversations: true, ..Layout::default() };
     let mut writer = TimelineWriter::new(anstream::stderr(), layout);
     let push = |Candidate { mut entry, .. }| {
-        entry.gist = reader.input(&entry).and_then(|input| payload::gist(&input, secrets));
+        entry.gist = payload::gist(&entry, reader, secrets);
         writer.push(entry)
     };
     // If stderr cannot be written, neither can the reason.

@@ -10,7 +10,8 @@ use super::terminal::safe;
 use crate::command::redact::{self, REDACTED};
 use crate::json::{Kind, Scanner, Value, string};
 use crate::ledger::sealed::Unopened;
-use crate::query::payloads::{Content, Payload};
+use crate::query::Entry;
+use crate::query::payloads::{Content, PayloadReader};
 use crate::query::source_row::Role;
 
 /// What lies deeper than this is shown as a string of its text.
@@ -228,8 +229,9 @@ impl fmt::Display for Shown {
     }
 }
 
-/// What `log` puts on a line for these arguments or this prompt. It is safe for a terminal.
-pub fn gist(payload: &Payload, secrets: Secrets) -> Option<String> {
+/// What `log` puts on an entry's line for its arguments or its prompt. It is safe for a terminal.
+pub fn gist(entry: &Entry, reader: &mut PayloadReader, secrets: Secrets) -> Option<String> {
+    let payload = reader.input(entry)?;
     let Some(json) = payload.content.json() else {
         return Some(format!("({})", state(&payload.content).replace('_', " ")));
     };

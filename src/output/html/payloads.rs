@@ -37,7 +37,7 @@ impl ListedPayloads {
         for entry in entries.filter(|entry| entry.ids.chain.is_some()) {
             let line = entry.rows[0].line;
             let Some(&file) = listed.get(&(&*entry.ledger, line)) else { continue };
-            let gist = reader.input(&entry).and_then(|input| payload::gist(&input, secrets));
+            let gist = payload::gist(&entry, reader, secrets);
             let sections = detail::sections(&entry, &[], reader);
             let lines = sections.iter().flat_map(|section| section.lines(secrets, ROOM)).skip(1);
             let text =

@@ -103,7 +103,7 @@ impl Viewer {
         let widths = [widest(0, columns / 7), widest(1, columns / 5), widest(2, 14).max("error".len())];
         let mut lines = Vec::new();
         for (place, entry) in (self.top..).zip(visible) {
-            let gist = self.reader.input(entry).and_then(|input| payload::gist(&input, self.secrets));
+            let gist = payload::gist(entry, &mut self.reader, self.secrets);
             let mut line = entry_line(entry, gist, widths, area.width >= WIDE, now);
             line.insert(0, (BOLD, if place == selected { ">" } else { " " }.into()));
             line = cut(line, columns);
