@@ -18,7 +18,7 @@ const BATCH: usize = 2000;
 /// The greatest widths of the server, the name and the status.
 const LONGEST: [usize; 3] = [28, 44, 14];
 
-/// What the lines show beyond their columns. All that scripts may not expect stands at a line's end, or is only for terminals.
+/// What the lines show beyond their columns.
 #[derive(Clone, Copy, Default)]
 pub struct Layout {
     /// Each session's routine start-up is one line.
@@ -55,10 +55,11 @@ pub fn reference(entry: &Entry) -> String {
     pad(&safe(entry.ids.chain.as_deref().map_or("", short_ref)), 8)
 }
 
-fn cells(entry: &Entry, layout: Layout) -> [Cow<'_, str>; 3] {
+/// The server, the name and the status.
+pub fn cells(entry: &Entry, indents_subagents: bool) -> [Cow<'_, str>; 3] {
     let shows_status = |status: &Status| entry.is_traffic() || *status != Status::Ok;
     let name = safe(wording::name(entry));
-    let is_indented = layout.is_outline && entry.who.agent_id.is_some();
+    let is_indented = indents_subagents && entry.who.agent_id.is_some();
     let name = if is_indented { format!("↳ {name}").into() } else { name };
     [safe(&entry.server), name, entry.status.filter(shows_status).map_or("", Status::word).into()]
 }
@@ -86,7 +87,7 @@ impl<W: Write> TimelineWriter<W> {
         let entries = if self.layout.folds_startup { self.folder.fold(batch) } else { batch };
         for entry in &entries {
             for ((widest, cell), longest) in
-                self.widths.iter_mut().zip(cells(entry, self.layout)).zip(LONGEST)
+                self.widths.iter_mut().zip(cells(entry, self.layout.is_outline)).zip(LONGEST)
             {
                 *widest = width(&cell).min(longest).max(*widest);
             }
@@ -157,7 +158,7 @@ impl<W: Write> TimelineWriter<W> {
     }
 
     fn columns(&self, entry: &Entry) -> String {
-        let cells = cells(entry, self.layout);
+        let cells = cells(entry, self.layout.is_outline);
         let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], self.widths[column]));
         let plain = if entry.is_traffic() { Style::new() } else { DIM };
         let name = Paint(if entry.is_tool() { BOLD } else { plain }, name);

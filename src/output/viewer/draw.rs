@@ -10,12 +10,11 @@ use unicode_width::UnicodeWidthChar;
 
 use super::state::{Narrowing, Viewer};
 use crate::english::counted;
-use crate::format::Status;
 use crate::format::time::UnixMs;
 use crate::output::detail::{self, Line};
 use crate::output::table::{pad, shorten, width};
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, UNSURE, safe};
-use crate::output::timeline::{reference, status_style};
+use crate::output::timeline::{cells, reference, status_style};
 use crate::output::{payload, time, wording};
 use crate::query::live::Checked;
 use crate::query::source_row::SourceRow;
@@ -97,7 +96,7 @@ impl Viewer {
             self.shown[self.top..].iter().take(height).map(|&index| &self.entries[index]).collect();
         let columns = usize::from(area.width);
         let widest = |column: usize, most: usize| {
-            visible.iter().map(|entry| width(&cells(entry)[column])).max().unwrap_or(0).min(most)
+            visible.iter().map(|entry| width(&cells(entry, true)[column])).max().unwrap_or(0).min(most)
         };
         // The status has room for the usual words, so that the columns stay put as a call settles.
         let widths = [widest(0, columns / 7), widest(1, columns / 5), widest(2, 14).max("error".len())];
@@ -159,19 +158,8 @@ impl Viewer {
     }
 }
 
-/// The server, the name and the status.
-fn cells(entry: &Entry) -> [String; 3] {
-    let indent = if entry.who.agent_id.is_some() { "↳ " } else { "" };
-    let status = entry.status.filter(|status| entry.is_traffic() || *status != Status::Ok);
-    [
-        safe(&entry.server).into(),
-        format!("{indent}{}", safe(wording::name(entry))),
-        status.map_or("", Status::word).into(),
-    ]
-}
-
 fn entry_line(entry: &Entry, gist: Option<String>, widths: [usize; 3], is_wide: bool, now: UnixMs) -> Line {
-    let cells = cells(entry);
+    let cells = cells(entry, true);
     let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], widths[column]));
     let plain = if entry.is_traffic() { Style::new() } else { DIM };
     let took = if entry.is_open() {
