@@ -74,9 +74,8 @@ pub fn run(args: Args) -> CommandResult {
             open += 1;
             return None;
         }
-        let payloads = args
-            .payloads
-            .then(|| ExportedPayloads::of(&entry, &mut selection.reader, selection.secrets, usize::MAX));
+        let payloads =
+            args.payloads.then(|| ExportedPayloads::of(&entry, &mut selection.reader, selection.secrets));
         Some(Exported { entry, payloads })
     });
     let (exit, written) = match (args.format, &args.endpoint) {

@@ -19,14 +19,12 @@ pub struct ExportedPayloads {
 }
 
 impl ExportedPayloads {
-    /// `room` is about how many bytes of each to keep.
-    pub fn of(entry: &Entry, reader: &mut PayloadReader, secrets: Secrets, room: usize) -> Self {
+    pub fn of(entry: &Entry, reader: &mut PayloadReader, secrets: Secrets) -> Self {
         let both = [reader.input(entry), reader.result(entry)];
         let worst = both.iter().flatten().min_by_key(|payload| payload.content.json().is_some());
         let state = worst.map_or("digest_only", |payload| payload::state(&payload.content));
-        let text = |payload: Option<Payload>| {
-            Some(Shown::start(payload?.content.json()?, secrets, room).to_string())
-        };
+        let text =
+            |payload: Option<Payload>| Some(Shown::whole(payload?.content.json()?, secrets).to_string());
         let [arguments, result] = both.map(text);
         Self { arguments, result, state }
     }
