@@ -74,7 +74,7 @@ pub struct Filters {
     /// Only rows whose arguments, result or prompt are the JSON in this file
     #[arg(long, value_name = "FILE")]
     payload: Option<PathBuf>,
-    /// Only rows whose arguments, result or prompt hold this text, in either case
+    /// Only rows whose arguments, result or prompt hold this text, in upper or lower case
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
     grep: Option<String>,
 }

@@ -143,8 +143,8 @@ impl Entry {
 
     /// One entry with the proxy's rows, and one with the hook's.
     pub fn split_views(self) -> Vec<Self> {
-        let (hooks, proxys) = self.rows.iter().cloned().partition(|row| row.is_second_view);
-        vec![Self { rows: proxys, ..self.clone() }, Self { rows: hooks, ..self }]
+        let (hook_rows, proxy_rows) = self.rows.iter().cloned().partition(|row| row.is_second_view);
+        vec![Self { rows: proxy_rows, ..self.clone() }, Self { rows: hook_rows, ..self }]
     }
 
     pub fn has_sealed_payloads(&self) -> bool {

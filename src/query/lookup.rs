@@ -75,7 +75,7 @@ impl Lookup {
         entry.payloads().filter_map(|(_, named)| Some(&**self.erasures.get(&named.sealed()?)?)).collect()
     }
 
-    /// No longer `REF` could tell a row from its copy in another file.
+    /// A row and its copy in another file are one match: more digits of `REF` would not tell them apart.
     fn has_copy_of(&self, entry: &Entry) -> bool {
         self.candidates.iter().any(|found| found.entry.rows[0].text == entry.rows[0].text)
     }
