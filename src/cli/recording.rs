@@ -42,6 +42,7 @@ impl Recording {
             fail_closed: self.fail_closed,
             diagnostics: DIAGNOSTICS,
             authority,
+            policy_files: self.policy,
             auto_pin: self.auto_pin.map(|every| AutoPin {
                 every,
                 pinning: self.pin_args.pinning(crate::recorder::PIN_PATIENCE),

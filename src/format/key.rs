@@ -114,6 +114,7 @@ keys! {
     SealedTo = "sealed_to",
     PayloadsUnstored = "payloads_unstored",
     Digests = "digests",
+    PolicyPins = "policy_pins",
 }
 
 impl Key {

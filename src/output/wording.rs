@@ -36,6 +36,12 @@ fn note(note: &Note) -> String {
         Note::Recovered => "written by recovery".into(),
         Note::SessionId(id) => format!("session {id:.8}"),
         Note::Parties(parties) => parties.join(" → "),
+        Note::Policies(files) => {
+            let named = |(path, hash): &(String, Option<String>)| {
+                format!("{path} ({:.8})", hash.as_deref().unwrap_or("unread"))
+            };
+            format!("policy {}", files.iter().map(named).collect::<Vec<_>>().join(", "))
+        }
         Note::AllSaved => "with every call saved".into(),
         Note::ExitCode(code) => format!("exit code {code}"),
         Note::ToolCount(count) => counted(*count, "tool"),

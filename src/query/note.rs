@@ -19,6 +19,8 @@ pub enum Note {
     SessionId(String),
     /// The name and version of the client and of the server, as far as they gave them.
     Parties(Vec<String>),
+    /// The path of each `--policy` file, and its SHA-256 if it could be read.
+    Policies(Vec<(String, Option<String>)>),
     ExitCode(i64),
     ToolCount(u64),
     RowCount(u64),
@@ -78,6 +80,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],
         Event::SessionBegin => vec![
             text(Key::Session).map(Note::SessionId),
+            policies(row),
             command(row).map(Note::Verbatim).or_else(|| verbatim(Key::Upstream)),
         ],
         Event::McpInitialize => vec![parties(row), verbatim(Key::ProtocolVersion)],
@@ -117,4 +120,11 @@ fn parties(row: Row) -> Option<Note> {
     let parties: Vec<_> = infos.map(name_and_version).collect();
     let says_nothing = parties.len() < 2 && parties.iter().all(String::is_empty);
     (!says_nothing).then_some(Note::Parties(parties))
+}
+
+fn policies(row: Row) -> Option<Note> {
+    let with_hash =
+        |pin: Value| Some((pin["path"].as_str()?.into(), pin["sha256"].as_str().map(String::from)));
+    let pins: Vec<Value> = row.parse(Key::PolicyPins)?;
+    Some(Note::Policies(pins.into_iter().filter_map(with_hash).collect()))
 }

@@ -1,5 +1,6 @@
 //! The start of a session: its common fields, and its `session_begin` row.
 
+use super::policy_pins;
 use super::settings::{ChosenLedger, Settings, UnusableLedger};
 use crate::format::{Common, Event, Fields, Gaps, Key, OpenRows, Rows, Seam};
 use crate::json::Digest;
@@ -63,6 +64,9 @@ impl NewSession {
             // A post-quantum recipient is three times as long as a row.
             let digests = recipients.texts.iter().map(|text| Digest::of_bytes(text.as_bytes()).to_string());
             row.json(Key::SealedTo, &digests.collect(), false);
+        }
+        if !settings.policy_files.is_empty() {
+            row.json(Key::PolicyPins, &policy_pins::of(&settings.policy_files, settings.diagnostics), false);
         }
         if settings.fail_closed {
             row.flag(Key::FailClosed, true);

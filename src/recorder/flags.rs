@@ -42,6 +42,9 @@ pub struct Recording {
     /// Add to each call an artefact that binds its arguments
     #[arg(long)]
     pub bind_inputs: bool,
+    /// Note this prompt or settings file, with its digest, when the session begins; may be repeated
+    #[arg(long, value_name = "FILE")]
+    pub policy: Vec<PathBuf>,
     /// Pin every N rows, within a minute of any row, and at exit
     #[arg(long, value_name = "N", requires = "pin_target", value_parser = clap::value_parser!(u64).range(1..))]
     pub auto_pin: Option<u64>,

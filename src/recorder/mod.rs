@@ -4,6 +4,7 @@ mod autopin;
 mod begin;
 pub mod flags;
 mod observer;
+mod policy_pins;
 pub mod queue;
 mod recovery;
 mod seal;

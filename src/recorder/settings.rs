@@ -18,6 +18,7 @@ pub struct Settings {
     pub max_frame: usize,
     pub fail_closed: bool,
     pub authority: BTreeMap<String, String>,
+    pub policy_files: Vec<PathBuf>,
     pub auto_pin: Option<AutoPin>,
     pub payloads: PayloadOptions,
     pub recipients: Option<Recipients>,

@@ -236,3 +236,18 @@ fn the_demo_verifies_and_shows_a_break() {
     home.run(&["demo"]).exits(0).says("OK: 8 rows").says("BROKEN: line 7: chain mismatch");
     assert!(!home.default_ledger().exists());
 }
+
+#[test]
+fn policy_files_are_pinned_at_the_start_and_one_that_cannot_be_read_stops_nothing() {
+    let home = Home::new();
+    home.write("prompt.md", "Be brief.\n");
+    home.write("large.md", vec![0; (16 << 20) + 1]);
+    let flags = ["~/prompt.md", "gone.md", "large.md", "."].map(|path| ["--policy", path]).concat();
+    home.record(&flags, call(1, "echo", json!({}))).says("cannot read gone.md").says("\"result\"");
+    let pins = &home.verified()[0]["policy_pins"];
+    let digest = byte_digest(b"Be brief.\n");
+    let sha256 = digest.rsplit(':').next().unwrap();
+    assert_eq!(pins[0], json!({"path": "~/prompt.md", "bytes": 10, "sha256": sha256, "digest": digest}));
+    assert_eq!([1, 2, 3].map(|at| &pins[at]["reason_word"]), ["missing", "unreadable", "unreadable"]);
+    home.run(&["log", LEDGER]).says(&format!("policy ~/prompt.md ({sha256:.8}), gone.md (unread)"));
+}

@@ -53,13 +53,12 @@ impl Snapshot<'_> {
     /// The version of the file that the same rows need.
     fn version(self, first_slot: Slot, first_row: u64) -> u32 {
         // A hook session may begin to seal after its first row.
-        if self.totals.sealed_len > 0 || self.totals.gaps.payloads_unstored > 0 {
-            return version::SEALED;
-        }
+        let has_sealed = self.totals.sealed_len > 0 || self.totals.gaps.payloads_unstored > 0;
+        let least = if has_sealed { version::SEALED } else { version::FIRST };
         let open = self.open.since(first_slot).flat_map(OpenRow::saved_fields);
         let unsaved = first_row.saturating_sub(self.progress.written) as usize..self.waiting.len();
         let waiting = unsaved.map(|index| self.waiting.get(index).1);
-        open.chain(waiting).map(version::needed_for).max().unwrap_or(version::FIRST)
+        open.chain(waiting).map(version::needed_for).fold(least, u32::max)
     }
 
     /// The number that the session's next finished row will have.

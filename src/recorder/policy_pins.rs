@@ -1,0 +1,45 @@
+//! `--policy`: which prompt or settings files were in force when a session began.
+
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use crate::diagnostics::Diagnostics;
+use crate::json::Digest;
+use crate::ledger::location;
+use crate::os::files;
+
+/// The session's start waits while a file is hashed.
+const LARGEST_FILE: u64 = 16 << 20;
+
+/// The value of `policy_pins`. A file that cannot be read is listed with the reason, and stops no session.
+pub fn of(paths: &[PathBuf], diagnostics: Diagnostics) -> Value {
+    let pin = |path: &PathBuf| {
+        let name = path.to_string_lossy();
+        match read(path) {
+            Ok(bytes) => {
+                let digest = Digest::of_bytes(&bytes);
+                json!({"path": name, "bytes": bytes.len(), "sha256": hex::encode(digest.hash()), "digest": digest.to_string()})
+            }
+            Err(error) => {
+                diagnostics.emit(format_args!("--policy: cannot read {name}: {error}; check the path"));
+                let word = if error.kind() == io::ErrorKind::NotFound { "missing" } else { "unreadable" };
+                json!({"path": name, "error": error.to_string(), "reason_word": word})
+            }
+        }
+    };
+    paths.iter().map(pin).collect()
+}
+
+fn read(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = files::private().read(true).open(location::expand(path).map_err(io::Error::other)?)?;
+    let metadata = file.metadata()?;
+    // Reading a pipe such as /dev/stdin would take bytes from the traffic.
+    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+        return Err(io::Error::other("it is not a regular file of up to 16 MiB"));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
