@@ -2,13 +2,13 @@
 
 use std::path::Path;
 
-use super::merkle::{self, Hash, Prover};
 use super::note::{Checkpoint, SignatureLine};
 use super::pin::{PinError, Pinning, SignedHead, about, open_at};
 use super::policy::Witness;
 use super::state::{PinState, Position};
 use super::tracker::Divergence;
 use super::witness::{self, WitnessReply};
+use crate::format::merkle::{self, Hash, Prover};
 use crate::ledger::read;
 
 /// How often a witness is asked. When several recorders share a key, the size that it has seen can grow between two
@@ -79,9 +79,9 @@ impl Pinning {
 fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &Path) -> CosignResult {
     let state = || PinState::read(state_path).ok().flatten();
     let known = state().and_then(|mut state| state.witnesses.remove(&witness.key.to_string()));
-    let mut old = known.as_ref().map_or(0, |known| known.tree().size().min(checkpoint.size));
+    let mut old = known.as_ref().map_or(0, |known| known.tree.size().min(checkpoint.size));
     for _ in 0..ATTEMPTS {
-        let start = known.as_ref().filter(|known| known.tree().size() <= old && known.is_in(ledger));
+        let start = known.as_ref().filter(|known| known.tree.size() <= old && known.is_in(ledger));
         let Some(proof) = consistency(ledger, start, old, checkpoint.size) else {
             return CosignResult::Missed("the ledger could not be read again for a proof".into());
         };
@@ -89,7 +89,7 @@ fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &P
             WitnessReply::Cosigned(line, _) => return CosignResult::Cosigned(line),
             WitnessReply::HasSize(size) if size <= checkpoint.size => old = size,
             WitnessReply::HasSize(size)
-                if state().is_some_and(|state| size <= state.position.tree().size()) =>
+                if state().is_some_and(|state| size <= state.position.tree.size()) =>
             {
                 return CosignResult::Overtaken;
             }
@@ -105,7 +105,8 @@ fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &P
 
 /// The proof that the tree of `size` leaves extends that of `old`. Reading begins at `start`, if there is one.
 fn consistency(ledger: &Path, start: Option<&Position>, old: u64, size: u64) -> Option<Vec<Hash>> {
-    let mut prover = Prover::consistency(old, size, start.map(Position::tree).unwrap_or_default());
+    let mut prover =
+        Prover::consistency(old, size, start.map(|start| start.tree.clone()).unwrap_or_default());
     if (1..size).contains(&old) {
         let (mut source, walk) = open_at(ledger, start).ok()?;
         read::walk(&mut source, walk, |line| prover.push(merkle::leaf(line.text))).ok()?;

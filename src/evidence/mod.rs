@@ -7,7 +7,6 @@
 mod cosign;
 mod given;
 mod keys;
-mod merkle;
 mod note;
 mod owners;
 mod pin;

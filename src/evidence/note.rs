@@ -4,8 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use super::keys::{Purpose, Signer, Verifier, check_name};
-use super::merkle::{Edge, Hash};
 use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
+use crate::format::merkle::{Edge, Hash};
 
 const MAX_SIGNATURES: usize = 100;
 

@@ -9,7 +9,6 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::keys::Signer;
-use super::merkle::{Edge, Hash};
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
 use super::policy::Policy;
@@ -18,6 +17,7 @@ use super::stored::{checkpoint_path, read_text};
 use super::syntax::Malformed;
 use super::tracker::{Divergence, Tracker};
 use crate::format::ChainValue;
+use crate::format::merkle::{Edge, Hash};
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 use crate::ledger::{Anchor, names};
 use crate::os::{clock, files};
@@ -158,7 +158,7 @@ impl Pinning {
         let mut trees = Vec::new();
         if signer.is_some() {
             if let Some(state) = &state {
-                let tree = state.position.tree();
+                let tree = &state.position.tree;
                 trees.push(SignedTree { by: state_path.clone(), size: tree.size(), root: tree.root() });
             }
             if let Some(last) = published(ledger)? {
@@ -182,7 +182,7 @@ impl Pinning {
         }
         Ok(SignedHead {
             ledger: ledger.into(),
-            checkpoint: signer.map(|signer| Checkpoint::sign(&position.tree(), &signer)),
+            checkpoint: signer.map(|signer| Checkpoint::sign(&position.tree, &signer)),
             position,
             depth,
         })
@@ -200,7 +200,7 @@ impl Pinning {
         let pins = self.read_pins()?;
         drop(lock);
         let pins = pins.pins.get(&self.namespace(ledger)).map_or(&[][..], Vec::as_slice);
-        let (rows, tree) = start.map_or((0, Edge::default()), |start| (start.rows, start.tree()));
+        let (rows, tree) = start.map_or((0, Edge::default()), |start| (start.rows, start.tree.clone()));
         let trees: Vec<_> = trees.iter().filter(|signed| signed.size >= tree.size()).collect();
         let mut tracker = Tracker::new(rows, Some(tree), trees.iter().map(|signed| signed.size), pins);
         let (mut source, walk) = open_at(ledger, start)?;
@@ -225,11 +225,11 @@ impl Pinning {
         let chain =
             verdict.head.or_else(|| start.map(|start| start.anchor.chain.clone())).ok_or(PinError::Empty)?;
         let end = start.map_or(0, |start| start.anchor.offset) + source.len.unwrap_or(0);
-        Ok(Position::new(
-            tracker.rows,
-            Anchor { offset: end.saturating_sub(1), chain },
-            &tracker.tree.unwrap_or_default(),
-        ))
+        Ok(Position {
+            rows: tracker.rows,
+            anchor: Anchor { offset: end.saturating_sub(1), chain },
+            tree: tracker.tree.unwrap_or_default(),
+        })
     }
 
     /// Writes the checkpoint and appends the pin, unless another process has published a later head meanwhile.

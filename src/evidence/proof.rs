@@ -6,12 +6,12 @@ use std::io::Read;
 use std::path::Path;
 use std::str::FromStr;
 
-use super::merkle::{self, Hash, Prover};
 use super::note::Checkpoint;
 use super::policy::Policy;
 use super::stored::read_text;
 use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
 use crate::format::Key;
+use crate::format::merkle::{self, Hash, Prover};
 use crate::ledger::read::{self, ChainWalk, ReadError, Source};
 use crate::os::text;
 

@@ -9,8 +9,7 @@ use std::path::Path;
 
 use serde::{Deserialize, Serialize};
 
-use super::merkle::Edge;
-use super::syntax::{decode_hash, encode};
+use crate::format::merkle::Edge;
 use crate::ledger::Anchor;
 use crate::os::files;
 
@@ -22,26 +21,11 @@ pub struct Position {
     pub rows: u64,
     /// The last row before this place.
     pub anchor: Anchor,
-    /// The number of leaves in the Merkle tree so far.
-    size: u64,
-    /// That tree's right edge, in base64.
-    edge: Vec<String>,
+    #[serde(flatten)]
+    pub tree: Edge,
 }
 
 impl Position {
-    pub fn new(rows: u64, anchor: Anchor, tree: &Edge) -> Self {
-        Self { rows, anchor, size: tree.size(), edge: tree.nodes().iter().map(encode).collect() }
-    }
-
-    /// The tree up to this place. `PinState::read` refuses a file in which it does not parse.
-    pub fn tree(&self) -> Edge {
-        self.parse_tree().unwrap_or_default()
-    }
-
-    fn parse_tree(&self) -> Option<Edge> {
-        Edge::from_parts(self.size, self.edge.iter().map(|node| decode_hash(node)).collect::<Option<_>>()?)
-    }
-
     /// Whether the ledger still has the same last row at this place.
     pub fn is_in(&self, ledger: &Path) -> bool {
         std::fs::File::open(ledger).is_ok_and(|file| self.anchor.holds_in(&file))
@@ -77,12 +61,7 @@ impl PinState {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
             read => read?,
         };
-        let is_whole = |state: &Self| {
-            state.witnesses.values().chain([&state.position]).all(|position| position.parse_tree().is_some())
-        };
-        let state = serde_json::from_slice(&bytes)
-            .ok()
-            .filter(|state: &Self| state.version <= VERSION && is_whole(state));
+        let state = serde_json::from_slice(&bytes).ok().filter(|state: &Self| state.version <= VERSION);
         state.map(Some).ok_or(StateError::NotUnderstood)
     }
 

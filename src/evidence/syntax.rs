@@ -3,7 +3,7 @@
 use base64::Engine;
 use base64::engine::general_purpose::STANDARD;
 
-use super::merkle::Hash;
+use crate::format::merkle::Hash;
 
 /// Text that is not in the format expected, and what is wrong with it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]

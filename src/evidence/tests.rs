@@ -1,7 +1,7 @@
-use super::merkle::{Edge, Hash, Prover, includes, leaf, node};
 use super::note::{Checkpoint, Signed};
 use super::syntax::{decode_hash, encode};
 use super::*;
+use crate::format::merkle::{Edge, Hash, Prover, includes, leaf, node};
 
 const PRIVATE: &str = "PRIVATE+KEY+example.com/ledger+3481d542+AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";
 const LOG: &str = "example.com/ledger+3481d542+AYqI4910CfGV/VLbLTy6XXLKZwm/HZQSG/N0iAG0D29c";

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeMap, VecDeque};
 
-use super::merkle::{self, Edge, Hash};
 use super::pinfile::Pin;
 use crate::format::Key;
+use crate::format::merkle::{self, Edge, Hash};
 use crate::ledger::read::Line;
 
 /// How a ledger differs from what was vouched for.

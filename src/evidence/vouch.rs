@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use super::keys::Verifier;
-use super::merkle::Edge;
 use super::note::{Checkpoint, Signed};
 use super::pinfile::Pin;
 use super::policy::Policy;
@@ -13,6 +12,7 @@ use super::tracker::{Divergence, Tracker};
 use super::witness::{self, WitnessReply};
 use crate::english::counted;
 use crate::format::Key;
+use crate::format::merkle::Edge;
 use crate::format::time::UnixMs;
 use crate::ledger::read::Line;
 use crate::os::clock;

@@ -4,10 +4,10 @@ use std::time::Duration;
 
 use http::Uri;
 
-use super::merkle::Hash;
 use super::note::{Checkpoint, SignatureLine};
 use super::policy::Witness;
 use super::syntax::{decimal, encode};
+use crate::format::merkle::Hash;
 use crate::net;
 
 const TIMEOUT: Duration = Duration::from_secs(10);

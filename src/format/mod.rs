@@ -8,6 +8,7 @@ mod fields;
 mod finished;
 mod gaps;
 mod key;
+pub mod merkle;
 mod open;
 mod reason;
 mod render;

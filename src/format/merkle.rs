@@ -2,6 +2,9 @@
 
 use std::ops::Range;
 
+use base64::Engine;
+use base64::engine::general_purpose::STANDARD;
+use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 pub type Hash = [u8; 32];
@@ -15,23 +18,49 @@ pub fn node(left: &Hash, right: &Hash) -> Hash {
 }
 
 /// A tree's right edge: the roots of its complete subtrees, largest first. It is all that appending needs.
-#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "StoredEdge", into = "StoredEdge")]
 pub struct Edge {
     size: u64,
     nodes: Vec<Hash>,
 }
 
+#[derive(Serialize, Deserialize)]
+struct StoredEdge {
+    size: u64,
+    edge: Vec<String>,
+}
+
+impl From<Edge> for StoredEdge {
+    fn from(tree: Edge) -> Self {
+        Self { size: tree.size, edge: to_base64(&tree.nodes) }
+    }
+}
+
+impl TryFrom<StoredEdge> for Edge {
+    type Error = &'static str;
+
+    fn try_from(stored: StoredEdge) -> Result<Self, Self::Error> {
+        Self::from_base64(stored.size, &stored.edge).ok_or("the edge does not fit the tree's size")
+    }
+}
+
+pub fn to_base64(hashes: &[Hash]) -> Vec<String> {
+    hashes.iter().map(|hash| STANDARD.encode(hash)).collect()
+}
+
+pub fn from_base64(texts: &[String]) -> Option<Vec<Hash>> {
+    texts.iter().map(|text| STANDARD.decode(text).ok()?.try_into().ok()).collect()
+}
+
 impl Edge {
-    pub fn from_parts(size: u64, nodes: Vec<Hash>) -> Option<Self> {
+    pub fn from_base64(size: u64, nodes: &[String]) -> Option<Self> {
+        let nodes = from_base64(nodes)?;
         (nodes.len() == size.count_ones() as usize && size <= i64::MAX as u64).then_some(Self { size, nodes })
     }
 
     pub fn size(&self) -> u64 {
         self.size
-    }
-
-    pub fn nodes(&self) -> &[Hash] {
-        &self.nodes
     }
 
     pub fn push(&mut self, leaf: Hash) {
