@@ -20,6 +20,7 @@ mod query;
 mod record;
 mod recording;
 mod report;
+mod rotate;
 #[cfg(feature = "viewer")]
 mod screen;
 mod selection;
@@ -98,6 +99,8 @@ enum Verb {
     Pin(pin::Args),
     /// Prove one row without disclosing the others
     Prove(prove::Args),
+    /// Close the ledger's file as a numbered segment, and go on in a new one
+    Rotate(rotate::Args),
     /// Show that each guarantee holds, and that its check fails when it is broken
     Selftest(selftest::Args),
     /// Record a scripted session, verify it, then tamper with a copy
@@ -142,6 +145,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Keygen(args)) => keygen::run(args),
         Some(Verb::Pin(args)) => pin::run(args),
         Some(Verb::Prove(args)) => prove::run(args),
+        Some(Verb::Rotate(args)) => rotate::run(args),
         Some(Verb::Completions(args)) => completions::run(args, Cli::command()),
         Some(Verb::Digest(args)) => digest::run(args),
         Some(Verb::Selftest(args)) => selftest::run(args),

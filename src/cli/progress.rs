@@ -20,9 +20,12 @@ pub struct ReadProgress {
 
 impl ReadProgress {
     pub fn over(paths: &[PathBuf]) -> Self {
+        Self::of_bytes(paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum())
+    }
+
+    pub fn of_bytes(total: u64) -> Self {
         let mut progress = Self::default();
         if std::io::stderr().is_terminal() {
-            let total = paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum();
             let read = progress.read.clone();
             let (sender, done) = mpsc::channel();
             let thread = std::thread::Builder::new().spawn(move || draw(total, &read, &done));

@@ -9,11 +9,12 @@ use super::stderr::warn;
 use super::text;
 use crate::english::counted;
 use crate::format::Status;
+use crate::format::time::Period;
 use crate::ledger::read::{ChainVerdict, ReadError, VerifiedScope};
 use crate::query::Filter;
 use crate::query::inputs::{self, Inputs};
 use crate::query::payloads::Needle;
-use crate::query::when::{self, Period};
+use crate::query::when;
 use crate::query::who::ConversationName;
 
 #[derive(clap::Args)]

@@ -115,6 +115,13 @@ keys! {
     PayloadsUnstored = "payloads_unstored",
     Digests = "digests",
     PolicyPins = "policy_pins",
+    Log = "log",
+    Segment = "segment",
+    FirstIndex = "first_index",
+    RowsBefore = "rows_before",
+    Edge = "edge",
+    PreviousPeriod = "previous_period",
+    EarlierPeriod = "earlier_period",
 }
 
 impl Key {

@@ -63,6 +63,10 @@ impl Edge {
         self.size
     }
 
+    pub fn nodes(&self) -> &[Hash] {
+        &self.nodes
+    }
+
     pub fn push(&mut self, leaf: Hash) {
         let merged = self.nodes.drain(self.nodes.len() - self.size.trailing_ones() as usize..);
         let hash = merged.rfold(leaf, |right, left| node(&left, &right));

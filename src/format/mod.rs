@@ -15,6 +15,7 @@ mod render;
 mod row;
 mod row_id;
 pub mod sealed;
+pub mod segment;
 pub mod time;
 mod words;
 

@@ -100,6 +100,15 @@ impl<'a> Row<'a> {
         matches!(end, Some(EndReason::RecorderKilled | EndReason::Abandoned | EndReason::HarnessIdle))
     }
 
+    /// The earliest time that the row is about, if that is not its `ts`: when its request began, or the call that it ends.
+    #[inline]
+    pub fn began(self) -> Option<UnixMs> {
+        if self.evt() == Some(Event::ToolOutcome) {
+            return Some(self.time(Key::Ts)?.saturating_sub_unsigned(self.number(Key::Ms)?));
+        }
+        self.time(Key::Started)
+    }
+
     /// What the row's session is counted by: its `run`, or else its `session`.
     #[inline]
     pub fn session_id(self) -> Option<&'a [u8]> {

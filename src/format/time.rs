@@ -1,6 +1,9 @@
 //! Times as rows spell them.
 
+use std::fmt;
+
 use chrono::DateTime;
+use serde::{Deserialize, Serialize};
 
 /// Milliseconds since 1970, UTC.
 pub type UnixMs = i64;
@@ -13,6 +16,56 @@ pub fn parse(text: &[u8]) -> Option<UnixMs> {
 /// `2026-08-19T14:18:08Z`.
 pub fn utc(time: UnixMs) -> String {
     DateTime::from_timestamp_millis(time).unwrap_or_default().format("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+/// The last millisecond of the year 9999. A later time cannot be spelled in a row.
+const LATEST: UnixMs = 253_402_300_799_999;
+
+/// A span of time, with both its ends. JSON has it as a pair of times, in whole seconds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "[String; 2]", into = "[String; 2]")]
+pub struct Period {
+    pub first: UnixMs,
+    pub last: UnixMs,
+}
+
+impl Period {
+    /// The whole seconds that hold both times.
+    pub fn whole_seconds(first: UnixMs, last: UnixMs) -> Self {
+        let second = |time: UnixMs| time.clamp(0, LATEST) / 1000 * 1000;
+        Self { first: second(first), last: second(last) + 999 }
+    }
+
+    /// The shortest period that holds this one and `other`, if there is another.
+    pub fn join(self, other: Option<Self>) -> Self {
+        other.map_or(self, |other| Self {
+            first: self.first.min(other.first),
+            last: self.last.max(other.last),
+        })
+    }
+}
+
+impl From<Period> for [String; 2] {
+    fn from(period: Period) -> Self {
+        [period.first, period.last].map(utc)
+    }
+}
+
+impl TryFrom<[String; 2]> for Period {
+    type Error = &'static str;
+
+    fn try_from(texts: [String; 2]) -> Result<Self, Self::Error> {
+        match texts.map(|text| parse(text.as_bytes())) {
+            [Some(first), Some(last)] => Ok(Self::whole_seconds(first, last)),
+            _ => Err("a period is two RFC 3339 times"),
+        }
+    }
+}
+
+impl fmt::Display for Period {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{} to {}", utc(self.first), utc(self.last))
+    }
 }
 
 /// Spells times as JSON strings, working out the date only when the second changes.

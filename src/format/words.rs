@@ -38,6 +38,7 @@ words! {
         SessionEnd = "session_end",
         UserPrompt = "user_prompt",
         Erasure = "erasure",
+        SegmentBegin = "segment_begin",
     }
 }
 

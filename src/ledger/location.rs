@@ -26,6 +26,8 @@ enum NotALedger {
     NotRegular,
     #[error("it is compressed or UTF-16, not a plain UTF-8 ledger")]
     NotPlainText,
+    #[error("it is a closed segment, which never changes; name its ledger, {}", .0.display())]
+    ClosedSegment(PathBuf),
 }
 
 impl From<NotALedger> for io::Error {
@@ -134,6 +136,9 @@ impl Location {
 
     /// Checks that rows could be appended here.
     pub fn probe(&self) -> io::Result<()> {
+        if let Some((ledger, _)) = names::split_segment(&self.path) {
+            return Err(NotALedger::ClosedSegment(ledger).into());
+        }
         let (file, len) = self.open()?;
         let mut start = [0; 3];
         if len >= 3 {

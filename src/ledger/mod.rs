@@ -1,6 +1,6 @@
 //! Ledger files: where they are, and how they are written and read.
 //!
-//! Nothing in a ledger is ever removed or rewritten, and nothing is appended without the ledger's lock.
+//! No row is ever rewritten, and none is appended without the ledger's lock.
 
 pub mod erase;
 pub mod inflight;
@@ -9,6 +9,7 @@ pub mod names;
 mod progress;
 pub mod read;
 pub mod sealed;
+pub mod segments;
 pub mod write;
 
 pub use location::Location;

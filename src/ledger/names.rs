@@ -9,9 +9,11 @@ const LOCK: &str = "lock";
 const INFLIGHT: &str = "inflight";
 const CHECKPOINT: &str = "checkpoint";
 const EDGE: &str = "edge";
-const KEY_STATE: &str = "state";
+const STATE: &str = "state";
 const SEALED: &str = "sealed";
 const FRAMES: &str = "frames";
+const SEGMENT: &str = "segment-";
+const GZIPPED: &str = "gz";
 
 fn beside(path: &Path, extension: &str) -> PathBuf {
     sidecar(path, &format!(".{extension}"))
@@ -51,6 +53,33 @@ pub fn rotated_from(path: &Path) -> Option<PathBuf> {
     Some(path.with_file_name(format!("{stem}.jsonl")))
 }
 
+/// A closed segment, as `rotate` names it.
+pub fn segment(ledger: &Path, number: u64) -> PathBuf {
+    beside(ledger, &format!("{SEGMENT}{number:06}"))
+}
+
+pub fn gzipped(path: &Path) -> PathBuf {
+    beside(path, GZIPPED)
+}
+
+/// The ledger and the segment's number, if `path` is that of a closed segment, plain or gzipped.
+pub fn split_segment(path: &Path) -> Option<(PathBuf, u64)> {
+    let plain = if path.extension()? == GZIPPED { &path.with_extension("") } else { path };
+    let number = plain.extension()?.to_str()?.strip_prefix(SEGMENT)?.parse::<u32>().ok()?.into();
+    let ledger = plain.with_extension("");
+    (number > 0 && segment(&ledger, number) == plain).then_some((ledger, number))
+}
+
+/// The next active file, until a rotation renames it into place.
+pub fn next_segment(ledger: &Path) -> PathBuf {
+    temporary(&beside(ledger, "next"))
+}
+
+/// Held by the one process that is rotating or pruning a ledger.
+pub fn rotation_lock(ledger: &Path) -> PathBuf {
+    lock(&beside(ledger, "rotation"))
+}
+
 /// The ledger, if `path` is that of its checkpoint.
 pub fn ledger_of_checkpoint(path: &Path) -> Option<PathBuf> {
     path.extension().is_some_and(|extension| extension == CHECKPOINT).then(|| path.with_extension(""))
@@ -69,7 +98,7 @@ pub fn checkpoint(ledger: &Path) -> PathBuf {
 pub fn checkpoint_to_read(ledger: &Path) -> PathBuf {
     let own = checkpoint(ledger);
     let plain = ledger.with_extension("");
-    let is_gzipped = ledger.extension().is_some_and(|extension| extension == "gz");
+    let is_gzipped = ledger.extension().is_some_and(|extension| extension == GZIPPED);
     if is_gzipped && !own.exists() && !plain.exists() { checkpoint(&plain) } else { own }
 }
 
@@ -110,11 +139,11 @@ pub fn erase_lock(sealed_folder: &Path) -> PathBuf {
 
 /// What a key last signed.
 pub fn key_state(key: &Path) -> PathBuf {
-    beside(key, KEY_STATE)
+    beside(key, STATE)
 }
 
 /// Whether `path` is named like any of the files above, and so is no ledger.
 pub fn is_sidecar(path: &Path) -> bool {
-    let extensions = [LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, KEY_STATE, SEALED];
+    let extensions = [LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, STATE, SEALED];
     path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
 }

@@ -1,11 +1,11 @@
 //! How far a session has come in its ledger.
 
 use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
 
 use serde::{Deserialize, Serialize};
 
-use crate::format::{ChainValue, Counts};
-use crate::os::files;
+use crate::format::{ChainValue, Counts, is_zero};
 
 /// How far a session has come in the ledger.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -19,6 +19,9 @@ pub struct Progress {
     /// `session_end` is written.
     pub ended: bool,
     pub anchor: Option<Anchor>,
+    /// How many segments were closed before the one that holds the anchor. Release 1.0.0 drops this, so it may be too low.
+    #[serde(skip_serializing_if = "is_zero")]
+    pub closed_segments: u64,
 }
 
 /// A session's last row: the offset just after its closing brace, and its chain value.
@@ -30,10 +33,15 @@ pub struct Anchor {
 
 impl Anchor {
     /// Whether the row still stands at its offset in `file`.
-    pub fn holds_in(&self, file: &File) -> bool {
+    pub fn holds_in(&self, mut file: &File) -> bool {
+        self.holds_in_text(|offset| file.seek(SeekFrom::Start(offset)).map(|_| file))
+    }
+
+    /// The same for any text, which `from` gives from an offset on.
+    pub fn holds_in_text<R: Read>(&self, from: impl FnOnce(u64) -> io::Result<R>) -> bool {
         let expected = [self.chain.as_bytes(), b"\"}"].concat();
         let mut found = vec![0; expected.len()];
-        let from = self.offset.checked_sub(found.len() as u64);
-        from.is_some_and(|from| files::read_at(file, from, &mut found).is_ok()) && found == expected
+        let Some(start) = self.offset.checked_sub(found.len() as u64) else { return false };
+        from(start).and_then(|mut text| text.read_exact(&mut found)).is_ok() && found == expected
     }
 }

@@ -1,4 +1,4 @@
-//! Lets a test make this thread's writes to ledgers and in-flight files fail at any byte.
+//! Lets a test make this thread's writes to ledgers and in-flight files fail at any byte, or at any link, rename or removal.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -52,4 +52,15 @@ pub(super) fn allow(len: usize) -> io::Result<usize> {
             Ok(allowed)
         }
     })
+}
+
+/// A link, a rename or a removal counts as this many bytes, so that a failure at a random byte often strikes one.
+const STEP_BYTES: usize = 150;
+
+pub(super) fn allow_step() -> io::Result<()> {
+    let mut left = STEP_BYTES;
+    while left > 0 {
+        left -= allow(left)?;
+    }
+    Ok(())
 }

@@ -119,6 +119,29 @@ pub fn write_counted(mut file: &File, mut bytes: &[u8], written: &mut u64) -> io
     Ok(())
 }
 
+/// Gives a file a second name.
+pub fn link(path: &Path, new_name: &Path) -> io::Result<()> {
+    #[cfg(test)]
+    super::failing_disk::allow_step()?;
+    fs::hard_link(path, new_name)
+}
+
+pub fn rename(path: &Path, new_name: &Path) -> io::Result<()> {
+    #[cfg(test)]
+    super::failing_disk::allow_step()?;
+    fs::rename(path, new_name)
+}
+
+/// Removes a file, if it is there.
+pub fn remove(path: &Path) -> io::Result<()> {
+    #[cfg(test)]
+    super::failing_disk::allow_step()?;
+    match fs::remove_file(path) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
+        removed => removed,
+    }
+}
+
 pub fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
     file.seek(SeekFrom::Start(offset))?;
     file.read_exact(buffer)
@@ -196,7 +219,7 @@ impl Staged {
 
     /// Gives the file its real name, and has that on disk on return.
     pub fn rename_to(self, path: &Path) -> io::Result<()> {
-        fs::rename(self.path(), path)?;
+        rename(self.path(), path)?;
         self.keep();
         sync_name(path);
         Ok(())

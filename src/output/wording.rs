@@ -18,6 +18,7 @@ pub fn name(entry: &Entry) -> &str {
         Some(Event::SessionEnd) => "session ends",
         Some(Event::UserPrompt) => "prompt",
         Some(Event::Erasure) => "erasure",
+        Some(Event::SegmentBegin) => "rotation",
         None => or("(another program's row)"),
     }
 }
@@ -47,6 +48,7 @@ fn note(note: &Note) -> String {
         Note::ToolCount(count) => counted(*count, "tool"),
         Note::RowCount(count) => counted(*count, "row"),
         Note::PayloadCount(count) => counted(*count, "payload"),
+        Note::Segment(number) => format!("segment {number}"),
         Note::SoFar(count) => format!("{count} so far"),
         Note::CallCount(count) => counted(*count, "call"),
         Note::Unlogged(key, count) => format!("{} {count}", key.name()),

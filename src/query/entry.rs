@@ -80,7 +80,8 @@ impl Entry {
                 | Event::LedgerNotice
                 | Event::SessionEnd
                 | Event::UserPrompt
-                | Event::Erasure,
+                | Event::Erasure
+                | Event::SegmentBegin,
             ) => None,
             None => text(Key::Evt),
         };

@@ -25,6 +25,7 @@ pub enum Note {
     ToolCount(u64),
     RowCount(u64),
     PayloadCount(u64),
+    Segment(u64),
     /// The running total in a notice of a gap.
     SoFar(u64),
     CallCount(u64),
@@ -78,6 +79,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         ],
         Event::UserPrompt => Vec::new(),
         Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],
+        Event::SegmentBegin => vec![row.number(Key::Segment).map(Note::Segment)],
         Event::SessionBegin => vec![
             text(Key::Session).map(Note::SessionId),
             policies(row),

@@ -52,8 +52,10 @@ impl Builder {
     fn visit(&mut self, file: usize, line: Line) {
         let Some(row) = line.row else { return };
         let Some(evt) = row.evt() else { return };
-        // `erase` writes its rows, and any notice before them, outside of all sessions.
-        if matches!(evt, Event::Erasure | Event::LedgerNotice) && row.session_id().is_none() {
+        // Rows about the ledger itself stand outside of all sessions.
+        if matches!(evt, Event::Erasure | Event::SegmentBegin | Event::LedgerNotice)
+            && row.session_id().is_none()
+        {
             return;
         }
         let written = self.time_of(row);
@@ -72,7 +74,8 @@ impl Builder {
             | Event::McpRequest
             | Event::LedgerNotice
             | Event::UserPrompt
-            | Event::Erasure => {}
+            | Event::Erasure
+            | Event::SegmentBegin => {}
         }
     }
 

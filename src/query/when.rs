@@ -2,15 +2,9 @@
 
 use chrono::{DateTime, Datelike, Days, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Weekday};
 
-use crate::format::time::UnixMs;
+use crate::format::time::{Period, UnixMs};
 
 /// The first and the last millisecond that some words cover: a whole day for a date, a whole minute for `14:30`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Period {
-    pub first: UnixMs,
-    pub last: UnixMs,
-}
-
 pub fn parse(text: &str) -> Option<Period> {
     parse_at(text, &Local::now())
 }

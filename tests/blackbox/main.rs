@@ -27,6 +27,7 @@ mod process;
 mod recorder;
 mod recovery;
 mod report;
+mod rotate;
 mod seal;
 mod show;
 mod stored;

@@ -8,7 +8,7 @@ use std::time::Duration;
 use super::lines::Header;
 use super::replay::SavedSession;
 use crate::json::Digest;
-use crate::ledger::names;
+use crate::ledger::{names, segments};
 use crate::os::files;
 
 const HOOK_PREFIX: &str = "hook-";
@@ -96,8 +96,10 @@ impl Found {
             self.name.clone()
         };
         let has_its_last_row = |saved: &SavedSession| {
-            let anchor = saved.mark.progress.anchor.as_ref();
-            anchor.zip(File::open(ledger).ok()).is_some_and(|(anchor, ledger)| anchor.holds_in(&ledger))
+            let progress = &saved.mark.progress;
+            progress.anchor.as_ref().zip(File::open(ledger).ok()).is_some_and(|(anchor, active)| {
+                anchor.holds_in(&active) || segments::number(&active) - 1 > progress.closed_segments
+            })
         };
         let lacks_only_its_end = || {
             let saved = SavedSession::read(&file, ledger).ok().flatten();

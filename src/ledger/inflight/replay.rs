@@ -5,7 +5,7 @@
 
 use std::collections::BTreeMap;
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufRead, BufReader, Seek};
 use std::path::Path;
 
 use memchr::memmem::Finder;
@@ -18,7 +18,7 @@ use crate::format::{
     Status, Via,
 };
 use crate::json::{Canon, Scanner, Value};
-use crate::ledger::Anchor;
+use crate::ledger::{Anchor, segments};
 use crate::os::files;
 
 /// A session as its last owner left it.
@@ -181,18 +181,55 @@ impl Replay {
 
     /// Counts the session's rows that reached the ledger after the last mark.
     fn catch_up(&mut self, header: &Header, ledger: &Path) -> io::Result<()> {
-        let mut file = match files::private().read(true).open(ledger) {
+        let active = match files::private().read(true).open(ledger) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
             opened => opened?,
         };
-        // If the ledger has been replaced since the mark, all of the new one is read.
-        let anchor = self.mark.progress.anchor.as_ref().filter(|anchor| anchor.holds_in(&file));
-        let mut offset = file.seek(SeekFrom::Start(anchor.map_or(0, |anchor| anchor.offset)))?;
+        let newest = segments::number(&active);
+        let (first, mut offset) = self.place_of_mark(ledger, &active, newest);
+        for segment in first..newest {
+            let path = segments::find(ledger, segment).ok_or(io::ErrorKind::NotFound)?;
+            self.read_landed(header, &File::open(path)?, segment, std::mem::take(&mut offset))?;
+        }
+        self.read_landed(header, &active, newest, offset)
+    }
+
+    /// The segment and the offset after which the mark may not know of the session's rows.
+    fn place_of_mark(&self, ledger: &Path, active: &File, newest: u64) -> (u64, u64) {
+        let progress = &self.mark.progress;
+        let earliest = progress.closed_segments.saturating_add(1);
+        if let Some(anchor) = &progress.anchor {
+            if anchor.holds_in(active) {
+                return (newest, anchor.offset);
+            }
+            if let Some(segment) = segments::holding(ledger, anchor, earliest, newest) {
+                return (segment, anchor.offset);
+            }
+        }
+        // The session has no row that the mark knows of, or the ledger has been replaced. Whole files are read then, back
+        // to the one that was active when its first row was made.
+        let made = self.waiting.get(&0).map(|(meta, _)| meta.time);
+        let began_earlier = |file: &File| {
+            made.zip(segments::opening(file)).is_some_and(|(made, opening)| opening.time + 1000 <= made)
+        };
+        let mut first = newest;
+        let mut is_far_enough = began_earlier(active);
+        for (segment, file) in segments::closed_before(ledger, newest) {
+            if is_far_enough || segment < earliest {
+                break;
+            }
+            first = segment;
+            is_far_enough = began_earlier(&file);
+        }
+        (first, 0)
+    }
+
+    fn read_landed(&mut self, header: &Header, file: &File, segment: u64, mut offset: u64) -> io::Result<()> {
         let id = header.common.id();
         let id_key = if header.common.run.is_some() { Key::Run } else { Key::Session };
         let finder = Finder::new(id);
         let mut scanner = Scanner::default();
-        let mut reader = BufReader::with_capacity(256 << 10, file);
+        let mut reader = BufReader::with_capacity(256 << 10, segments::text_from(file, offset)?);
         let mut line = Vec::new();
         while reader.read_until(b'\n', &mut line)? > 0 {
             // Searching for the id first spares parsing the rows of other sessions.
@@ -200,7 +237,7 @@ impl Replay {
                 && let Ok(row) = scanner.scan(&line)
                 && row.get(id_key.name()).is_some_and(|found| found.is(id))
             {
-                self.apply_landed(row, offset);
+                self.apply_landed(row, segment, offset);
             }
             offset += line.len() as u64;
             line.clear();
@@ -208,8 +245,8 @@ impl Replay {
         Ok(())
     }
 
-    /// Takes one of the session's rows, whose line starts at `offset` in the ledger.
-    fn apply_landed(&mut self, row: Value, offset: u64) {
+    /// Takes one of the session's rows, whose line starts at `offset` in a segment.
+    fn apply_landed(&mut self, row: Value, segment: u64, offset: u64) {
         let progress = &mut self.mark.progress;
         let seq = number(row, Key::Seq).filter(|&seq| seq > progress.counts.seq);
         let (Some(seq), Some(chain)) = (seq, word(row, Key::Chain, |chain| Some(ChainValue::new(chain))))
@@ -219,6 +256,7 @@ impl Replay {
         let evt = word(row, Key::Evt, Event::from_word);
         progress.counts.seq = seq;
         progress.anchor = Some(Anchor { offset: offset + row.span().end as u64, chain });
+        progress.closed_segments = segment - 1;
         progress.ended = evt == Some(Event::SessionEnd);
         if !matches!(word(row, Key::Kind, Notice::from_word), Some(Notice::TornLine | Notice::LedgerReplaced))
         {
@@ -249,7 +287,8 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         | Event::SessionEnd
         | Event::LedgerNotice
         | Event::UserPrompt
-        | Event::Erasure => None,
+        | Event::Erasure
+        | Event::SegmentBegin => None,
     }
 }
 

@@ -2,12 +2,14 @@
 
 mod check;
 pub mod complete;
+mod contents;
 mod judgement;
 mod open;
 mod parallel;
 mod source;
 mod verify;
 
+pub use contents::Contents;
 pub use judgement::Judgement;
 pub use open::{FileHash, Opener};
 pub use parallel::walk;

@@ -6,10 +6,13 @@
 
 use std::fs::{File, TryLockError};
 use std::io;
+use std::time::{Duration, Instant};
 
 use super::tail::{self, Tail};
-use crate::ledger::{Anchor, Location};
+use crate::ledger::{Anchor, Location, segments};
 use crate::os::files;
+
+const PAUSE: Duration = Duration::from_millis(1);
 
 /// Why rows cannot be written for now.
 #[derive(Debug, thiserror::Error)]
@@ -42,8 +45,25 @@ impl LockedLedger {
             }
         }
         let (file, len) = location.open()?;
+        // If that fails, the rows matter more. Readers know an unfinished rotation for what it is.
+        let _ = segments::undo_unfinished_rotation(&location.path, &file);
         let tail = tail::read(&file, len)?;
         Ok(Self { locks, file, len, tail })
+    }
+
+    /// Waits for the lock, for as long as `patience`.
+    pub fn lock_within(location: &Location, patience: Duration) -> Result<Self, Blocked> {
+        let start = Instant::now();
+        loop {
+            match Self::try_lock(location) {
+                Err(Blocked::Locked) if start.elapsed() < patience => std::thread::sleep(PAUSE),
+                locked => return locked,
+            }
+        }
+    }
+
+    pub fn file(&self) -> &File {
+        &self.file
     }
 
     pub fn holds(&self, anchor: &Anchor) -> bool {

@@ -6,6 +6,7 @@ mod locked;
 mod model_test;
 mod preview;
 pub mod recover;
+pub mod rotate;
 mod session_log;
 mod standalone;
 mod tail;

@@ -1,24 +1,26 @@
 //! Seeded random runs of the writer on real files, against a simple model.
 //!
 //! Three sessions at a time open calls, finish them and commit. Meanwhile the disk fills, the lock is held, the
-//! ledger is renamed, and sessions are killed and recovered, each at any byte of a write. The model notes only
-//! what each commit promised. At the end every promise must be kept, and no call may have two rows.
+//! ledger is renamed or rotated, and sessions are killed and recovered, each at any byte of a write. The model notes
+//! only what each commit promised. At the end every promise must be kept, and no call may have two rows.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::Value;
 
 use super::recover::{self, Claim};
+use super::rotate::Rotation;
 use super::{End, SessionLog};
 use crate::format::{
     Common, EndReason, Event, Gaps, Key, OpenRow, OpenRows, RowBuilder, RowId, Rows, Seam, Slot,
 };
 use crate::ledger::inflight::{self, Header, SessionOwner};
 use crate::ledger::read::{self, ChainWalk, Source};
-use crate::ledger::{Location, names};
+use crate::ledger::{Location, names, segments};
 use crate::os::failing_disk::{self, Failure, Plan};
 use crate::os::files;
 
@@ -56,6 +58,8 @@ struct World {
     location: Location,
     /// The names that the ledger's earlier files were given, oldest first.
     renamed: Vec<PathBuf>,
+    /// It uses `rotate`, and not another program's rename.
+    rotates: bool,
     live: Vec<LiveSession>,
     model: BTreeMap<String, ModelSession>,
 }
@@ -79,6 +83,7 @@ impl World {
             15 => drop(self.live.swap_remove(index)),
             16 => self.recover(true),
             17 => self.hand_over(index),
+            _ if self.rotates => self.rotate(),
             _ => self.rename(),
         }
     }
@@ -188,6 +193,17 @@ impl World {
         }
     }
 
+    /// Unlike a rename, this may come at any moment.
+    fn rotate(&mut self) {
+        if self.location.path.exists() {
+            let plan = self.plan_failures(true);
+            let may_fail = !plan.is_empty();
+            let rotate = || Rotation::begin(&self.location, Duration::ZERO)?.finish(Duration::ZERO);
+            let rotated = failing_disk::run(plan, rotate);
+            assert!(may_fail || rotated.is_some_and(|rotated| rotated.is_ok()));
+        }
+    }
+
     /// With the disk in order again: kills some sessions, ends the others, and recovers.
     fn settle(&mut self) {
         for LiveSession { mut log, mut open, .. } in std::mem::take(&mut self.live) {
@@ -211,7 +227,10 @@ impl World {
     /// The rows of all files, oldest first. The chain of each must hold.
     fn read_rows(&self) -> Vec<Value> {
         let mut rows = Vec::new();
-        for path in self.renamed.iter().chain([&self.location.path]).filter(|path| path.exists()) {
+        let ledger = &self.location.path;
+        let active = fs::File::open(ledger).map_or(1, |file| segments::number(&file));
+        let closed: Vec<_> = (1..active).map(|number| names::segment(ledger, number)).collect();
+        for path in self.renamed.iter().chain(&closed).chain([ledger]).filter(|path| path.exists()) {
             let mut last_row_line = 0;
             let visit = |line: read::Line| {
                 if line.row.is_some() {
@@ -228,6 +247,7 @@ impl World {
 
     fn check(&self) {
         let all_rows = self.read_rows();
+        assert!(!self.rotates || all_rows.iter().all(|row| row["kind"] != "ledger_replaced"));
         for (id, model) in &self.model {
             let rows: Vec<_> = all_rows.iter().filter(|row| row["session"] == **id).collect();
             let of = |evt| rows.iter().filter(move |row| row["evt"] == evt);
@@ -265,8 +285,8 @@ impl World {
 }
 
 #[test]
-fn random_runs_of_appends_kills_full_disks_and_renames_keep_every_promise() {
-    for seed in 0..200 {
+fn random_runs_of_appends_kills_full_disks_renames_and_rotations_keep_every_promise() {
+    for seed in 0..400 {
         // A failing test shows its output, whose last line is then the seed.
         println!("seed {seed}");
         let folder = tempfile::tempdir().unwrap();
@@ -274,6 +294,7 @@ fn random_runs_of_appends_kills_full_disks_and_renames_keep_every_promise() {
             random: Rng::with_seed(seed),
             location: Location::new(&folder.path().join("ledger.jsonl")),
             renamed: Vec::new(),
+            rotates: seed >= 200,
             live: Vec::new(),
             model: BTreeMap::new(),
         };

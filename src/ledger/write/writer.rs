@@ -7,7 +7,7 @@ use super::locked::{Blocked, LockedLedger};
 use super::tail;
 use crate::format::chain::ChainValue;
 use crate::format::{Common, Counts, Event, Key, Notice, Renderer, Rows};
-use crate::ledger::{Anchor, Location, Progress};
+use crate::ledger::{Anchor, Location, Progress, segments};
 use crate::os::{clock, files};
 
 /// Lines are gathered up to this size for one `write`.
@@ -76,20 +76,35 @@ impl LedgerWriter {
             Ok(ledger) => ledger,
             Err(blocked) => return (0, Err(blocked)),
         };
-        if self.replaced.is_none()
-            && let Some(anchor) = self.progress.anchor.as_ref().filter(|anchor| !ledger.holds(anchor))
-        {
-            // If the old file's end cannot be read, our own last row is the latest that is known of it.
-            let own_chain = anchor.chain.clone();
-            self.replaced = Some(old_chain.or_else(|| self.close_last_file()).unwrap_or(own_chain));
+        let mut closed_segments = self.progress.closed_segments;
+        if self.progress.anchor.as_ref().is_none_or(|anchor| !ledger.holds(anchor)) {
+            closed_segments = segments::number(ledger.file()) - 1;
+            // After `rotate`, the new file's opening row names the old one, and no notice is needed.
+            if self.replaced.is_none()
+                && closed_segments <= self.progress.closed_segments
+                && let Some(own_chain) = self.progress.anchor.as_ref().map(|anchor| anchor.chain.clone())
+            {
+                // If the old file's end cannot be read, our own last row is the latest that is known of it.
+                self.replaced = Some(old_chain.or_else(|| self.close_last_file()).unwrap_or(own_chain));
+            }
         }
-        let (landed, result) = match self.write_notices(&mut ledger) {
-            Ok(()) => self.write(&mut ledger, rows),
+        let seq_before = self.progress.counts.seq;
+        let (landed, result) = self.append_locked(&mut ledger, rows);
+        if self.progress.counts.seq != seq_before {
+            self.progress.closed_segments = closed_segments;
+        }
+        self.last_file = Some(ledger.unlock());
+        (landed, result.map_err(Blocked::Io))
+    }
+
+    /// The same, for a caller that holds the lock.
+    pub fn append_locked(&mut self, ledger: &mut LockedLedger, rows: &Rows) -> (usize, io::Result<()>) {
+        let (landed, result) = match self.write_notices(ledger) {
+            Ok(()) => self.write(ledger, rows),
             Err(error) => (0, Err(error)),
         };
         self.progress.written = self.progress.written.saturating_add(landed as u64);
-        self.last_file = Some(ledger.unlock());
-        (landed, result.map_err(Blocked::Io))
+        (landed, result)
     }
 
     /// Closes the file that was last appended to. Returns its last chain value, unless it has been emptied.

@@ -115,7 +115,8 @@ impl Links {
             | Event::LedgerNotice
             | Event::SessionEnd
             | Event::UserPrompt
-            | Event::Erasure => None,
+            | Event::Erasure
+            | Event::SegmentBegin => None,
         }
     }
 

@@ -1,0 +1,59 @@
+//! Sums up one file of a log: all that the opening row of the next will say of it.
+
+use serde::{Deserialize, Serialize};
+
+use super::verify::Line;
+use crate::format::segment::{FirstLine, LogId, Opening, Prefix};
+use crate::format::time::{Period, UnixMs};
+use crate::format::{ChainValue, Event, Key, merkle};
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Contents {
+    /// `None` before the first line.
+    log: Option<LogId>,
+    pub segment: u64,
+    /// The log up to the last line that was seen.
+    pub through: Prefix,
+    /// The file's rows, apart from its opening row.
+    pub own_rows: u64,
+    /// From the earliest time that a row is about to the latest `ts`.
+    pub period: Option<Period>,
+    earlier_period: Option<Period>,
+}
+
+impl Contents {
+    pub fn visit(&mut self, line: Line) {
+        if self.log.is_none()
+            && let Some(first) = FirstLine::of(line.text)
+        {
+            self.segment = first.segment();
+            self.log = Some(first.log);
+            if let Some(opening) = first.opening {
+                self.through = opening.before;
+                self.earlier_period = Some(opening.earlier_period);
+            }
+        }
+        self.through.tree.push(merkle::leaf(line.text));
+        let Some(row) = line.row else { return };
+        self.through.rows += 1;
+        self.own_rows += u64::from(row.evt() != Some(Event::SegmentBegin));
+        if let Some(written) = row.time(Key::Ts) {
+            let began = row.began().map_or(written, |began| began.min(written));
+            self.period = Some(Period::whole_seconds(began, written).join(self.period));
+        }
+    }
+
+    /// The row that opens the next segment, if this file ends here with the chain value `head`. `None` if it has no row.
+    pub fn next_opening(&self, head: ChainValue, now: UnixMs) -> Option<Opening> {
+        let period = self.period.unwrap_or(Period::whole_seconds(now, now));
+        Some(Opening {
+            log: self.log.clone().filter(|_| self.own_rows > 0)?,
+            segment: self.segment + 1,
+            time: now,
+            before: self.through.clone(),
+            previous_chain: head,
+            previous_period: period,
+            earlier_period: period.join(self.earlier_period),
+        })
+    }
+}

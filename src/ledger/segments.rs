@@ -1,0 +1,96 @@
+//! Finds the closed segments beside a ledger, and places in them.
+
+use std::fs::{self, File};
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+
+use flate2::bufread::MultiGzDecoder;
+
+use super::location::GZIP;
+use super::{Anchor, names};
+use crate::format::segment::{FIRST_LINE_LIMIT, FirstLine, Opening};
+use crate::os::files;
+
+/// The numbers of the closed segments that stand beside `ledger`, in order.
+pub fn list(ledger: &Path) -> Vec<u64> {
+    let entries = fs::read_dir(files::folder(ledger)).into_iter().flatten().flatten();
+    let segments = entries.filter_map(|entry| names::split_segment(Path::new(&entry.file_name())));
+    let is_own = |(name, _): &(PathBuf, u64)| Some(name.as_os_str()) == ledger.file_name();
+    let mut numbers: Vec<_> = segments.filter(is_own).map(|(_, number)| number).collect();
+    numbers.sort_unstable();
+    numbers.dedup();
+    numbers
+}
+
+/// A closed segment's file. While `gzip` is at work there are two, and the plain one is whole.
+pub fn find(ledger: &Path, number: u64) -> Option<PathBuf> {
+    let plain = names::segment(ledger, number);
+    let gzipped = names::gzipped(&plain);
+    [plain, gzipped].into_iter().find(|path| path.exists())
+}
+
+/// Reads on into `start` until it holds all that [`FirstLine::of`] needs.
+pub(super) fn read_first_line(reader: &mut impl Read, start: &mut Vec<u8>) -> io::Result<Option<FirstLine>> {
+    let has_line = |start: &[u8]| start.trim_ascii_start().contains(&b'\n');
+    while !has_line(start) && start.len() < 2 * FIRST_LINE_LIMIT {
+        if reader.take(2 << 10).read_to_end(start)? == 0 {
+            break;
+        }
+    }
+    Ok(FirstLine::of(start))
+}
+
+/// The text of a file, plain or gzipped, from `offset` on.
+pub(super) fn text_from(mut file: &File, offset: u64) -> io::Result<Box<dyn BufRead + '_>> {
+    let mut start = [0; GZIP.len()];
+    if files::read_at(file, 0, &mut start).is_err() || start != GZIP {
+        file.seek(SeekFrom::Start(offset))?;
+        return Ok(Box::new(BufReader::new(file)));
+    }
+    file.rewind()?;
+    let mut text = BufReader::new(MultiGzDecoder::new(BufReader::new(file)));
+    io::copy(&mut (&mut text).take(offset), &mut io::sink())?;
+    Ok(Box::new(text))
+}
+
+/// The row that opens a file. `None` for a log's first file, and for one that cannot be read.
+pub fn opening(file: &File) -> Option<Opening> {
+    read_first_line(&mut text_from(file, 0).ok()?, &mut Vec::new()).ok()??.opening
+}
+
+/// Which segment of its log a file is.
+pub fn number(file: &File) -> u64 {
+    opening(file).map_or(1, |opening| opening.segment)
+}
+
+/// The closed segments before the `active` one, newest first, as far back as none is missing.
+pub fn closed_before(ledger: &Path, active: u64) -> impl Iterator<Item = (u64, File)> {
+    let open = |number| Some((number, files::private().read(true).open(find(ledger, number)?).ok()?));
+    (1..active).rev().map_while(open)
+}
+
+/// The closed segment that holds a row. It is none before `earliest`.
+pub fn holding(ledger: &Path, anchor: &Anchor, earliest: u64, active: u64) -> Option<u64> {
+    let holds = |file: &File| anchor.holds_in_text(|offset| text_from(file, offset));
+    let mut closed = closed_before(ledger, active).take_while(|(number, _)| *number >= earliest);
+    closed.find(|(_, file)| holds(file)).map(|(number, _)| number)
+}
+
+/// Takes back a rotation that was killed before its rename. The caller holds the ledger's lock.
+///
+/// Such a rotation may have given the active file its second name already, and the next row would then go into what
+/// looks like a closed segment.
+pub(super) fn undo_unfinished_rotation(ledger: &Path, active: &File) -> io::Result<()> {
+    let next = names::next_segment(ledger);
+    if !next.exists() {
+        return Ok(());
+    }
+    let segment = names::segment(ledger, number(active));
+    if files::still_named(active, &segment) {
+        files::remove(&segment)?;
+    }
+    if !segment.exists() {
+        files::remove(&names::checkpoint(&segment))?;
+    }
+    files::remove(&next)
+}

@@ -1,0 +1,187 @@
+//! Closes a ledger's active file as a numbered segment, and begins the next.
+//!
+//! The file is read without its lock, so writers wait only while its last rows are read and the names change:
+//!
+//! 1. The next file is written under a temporary name.
+//! 2. The active file, and its checkpoint, get a second name: the segment's.
+//! 3. The next file is renamed over the active one's first name.
+//!
+//! So there is an active file at every moment. The rename is the rotation; after a kill before it, the next writer
+//! takes the first two steps back.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use super::locked::{Blocked, LockedLedger};
+use super::writer::LedgerWriter;
+use crate::format::segment::Opening;
+use crate::format::{ChainValue, Counts, Renderer, Rows};
+use crate::json::strip_bom;
+use crate::ledger::read::{Break, ChainWalk, Contents};
+use crate::ledger::{Location, names, segments};
+use crate::os::{clock, files};
+
+const BLOCK_SIZE: usize = 256 << 10;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RotateError {
+    #[error("another process is rotating or pruning it; try again")]
+    Busy,
+    #[error("another program replaced it meanwhile; try again")]
+    Replaced,
+    #[error("it does not follow {}, which stands beside it; run verify for details", .0.display())]
+    DoesNotFollow(PathBuf),
+    #[error(
+        "it cannot get a second name ({0}); keep it on a file system with hard links, in a folder that you may write"
+    )]
+    NoLink(io::Error),
+    #[error(transparent)]
+    Blocked(#[from] Blocked),
+    #[error(transparent)]
+    Io(#[from] io::Error),
+}
+
+/// The right to rotate or prune a ledger.
+pub struct RotationLock(File);
+
+impl RotationLock {
+    pub fn take(location: &Location, patience: Duration) -> Result<Self, RotateError> {
+        let path = names::rotation_lock(&location.path);
+        let is_new = !path.exists();
+        let lock = files::open_lock(&path)?;
+        if is_new {
+            // Root may rotate a ledger, and its owner must still be able to.
+            let _ = location.path.metadata().and_then(|like| files::copy_access(&lock, &like));
+        }
+        if files::lock_within(patience, || lock.try_lock())? {
+            Ok(Self(lock))
+        } else {
+            Err(RotateError::Busy)
+        }
+    }
+}
+
+impl Drop for RotationLock {
+    fn drop(&mut self) {
+        files::unlock(&self.0);
+    }
+}
+
+pub struct Rotated {
+    pub path: PathBuf,
+    pub contents: Contents,
+    /// The first break in the segment's chain. A broken file is closed like any other, and stays as broken.
+    pub first_break: Option<Break>,
+}
+
+/// A rotation that is under way.
+pub struct Rotation {
+    location: Location,
+    file: File,
+    /// The end of the last whole line that has been read.
+    offset: u64,
+    contents: Contents,
+    walk: ChainWalk,
+    _lock: RotationLock,
+}
+
+impl Rotation {
+    /// `patience` is how long to wait for another rotation.
+    pub fn begin(location: &Location, patience: Duration) -> Result<Self, RotateError> {
+        // Probing a ledger makes it.
+        location.path.metadata()?;
+        location.probe()?;
+        let lock = RotationLock::take(location, patience)?;
+        Ok(Self {
+            location: location.clone(),
+            file: files::open_to_sync(&location.path)?,
+            offset: 0,
+            contents: Contents::default(),
+            walk: ChainWalk::new(false),
+            _lock: lock,
+        })
+    }
+
+    /// Reads about one block of whole lines. Returns their size, or `None` if they reach the end of the file.
+    pub fn read_block(&mut self) -> io::Result<Option<u64>> {
+        self.file.seek(SeekFrom::Start(self.offset))?;
+        let mut reader = BufReader::with_capacity(64 << 10, &self.file);
+        let mut block = Vec::new();
+        while block.len() < BLOCK_SIZE && reader.read_until(b'\n', &mut block)? > 0 {}
+        let has_more = block.len() >= BLOCK_SIZE && block.ends_with(b"\n");
+        block.truncate(memchr::memrchr(b'\n', &block).map_or(0, |at| at + 1));
+        let lines = if self.offset == 0 { strip_bom(&block) } else { &block };
+        self.walk.feed(lines, &mut |line| self.contents.visit(line));
+        self.offset += block.len() as u64;
+        Ok(has_more.then_some(block.len() as u64))
+    }
+
+    /// Reads the rest, and rotates. `None` if the file has no row of its own. All is on disk on return.
+    pub fn finish(mut self, patience: Duration) -> Result<Option<Rotated>, RotateError> {
+        // Synced now, there is little left to sync while writers wait.
+        self.file.sync_data()?;
+        while self.read_block()?.is_some() {}
+        let mut ledger = LockedLedger::lock_within(&self.location, patience)?;
+        let closed = self.close(&mut ledger);
+        ledger.unlock();
+        let first_break = self.walk.verdict().first_breaks.into_iter().next();
+        Ok(closed?.map(|path| Rotated { path, contents: self.contents, first_break }))
+    }
+
+    fn close(&mut self, ledger: &mut LockedLedger) -> Result<Option<PathBuf>, RotateError> {
+        let path = self.location.path.clone();
+        if !files::still_named(&self.file, &path) || ledger.len < self.offset {
+            return Err(RotateError::Replaced);
+        }
+        // No writer comes after us to declare a torn line, or to end the last one.
+        LedgerWriter::without_session(self.location.clone()).append_locked(ledger, &Rows::default()).1?;
+        if ledger.tail.lacks_newline {
+            ledger.write(b"\n")?;
+        }
+        while self.read_block()?.is_some() {}
+        let Some(opening) = self.contents.next_opening(ledger.tail.chain.clone(), clock::now()) else {
+            return Ok(None);
+        };
+        if let Some(&later) = segments::list(&path).last().filter(|&&last| last >= self.contents.segment) {
+            return Err(RotateError::DoesNotFollow(names::segment(&path, later)));
+        }
+        self.file.sync_data()?;
+        let segment = names::segment(&path, self.contents.segment);
+        let switched = switch_files(&path, &segment, &opening);
+        if switched.is_err() {
+            let _ = segments::undo_unfinished_rotation(&path, &self.file);
+        }
+        switched.map(|()| Some(segment))
+    }
+}
+
+fn switch_files(ledger: &Path, segment: &Path, opening: &Opening) -> Result<(), RotateError> {
+    let next = names::next_segment(ledger);
+    write_opening(&next, opening, &ledger.metadata()?)?;
+    // A pin replaces the checkpoint by a rename, so the second name keeps this one.
+    match files::link(&names::checkpoint(ledger), &names::checkpoint(segment)) {
+        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists) => {}
+        linked => linked.map_err(RotateError::NoLink)?,
+    }
+    files::link(ledger, segment).map_err(RotateError::NoLink)?;
+    // A power cut must not keep the rename and lose the link.
+    files::sync_name(segment);
+    files::rename(&next, ledger)?;
+    files::sync_name(ledger);
+    Ok(())
+}
+
+/// Makes a file that holds the opening row alone, with the mode and the owner of `like`.
+fn write_opening(path: &Path, opening: &Opening, like: &std::fs::Metadata) -> io::Result<()> {
+    let mut rows = Rows::default();
+    opening.add_row(&mut rows);
+    let mut line = Vec::new();
+    let mut renderer = Renderer::without_session(rand::random);
+    renderer.render(rows.get(0), &mut ChainValue::genesis(), &mut Counts::default(), &mut line);
+    let file = files::private().write(true).create_new(true).open(path)?;
+    files::copy_access(&file, like)?;
+    files::write_counted(&file, &line, &mut 0)?;
+    file.sync_all()
+}

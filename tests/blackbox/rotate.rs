@@ -1,0 +1,93 @@
+//! Rotation, as those who write to the ledger meet it.
+
+use crate::support::*;
+
+pub fn segment(number: u64) -> String {
+    format!("{LEDGER}.segment-{number:06}")
+}
+
+impl Home {
+    pub fn rotate(&self) {
+        self.run(&["rotate", LEDGER]).exits(0).says("closed");
+    }
+
+    /// The rows of the closed segments, and then those of the active file.
+    pub fn whole_log(&self) -> Vec<Value> {
+        let closed = (1..).map(segment).take_while(|name| self.path(name).exists());
+        closed.chain([LEDGER.into()]).flat_map(|name| self.rows_of(name)).collect()
+    }
+}
+
+#[test]
+fn the_next_file_opens_with_a_row_that_names_the_closed_one() {
+    let home = Home::new();
+    home.run(&["rotate", LEDGER]).exits(3).says("check the path");
+    assert!(!home.path(LEDGER).exists());
+    home.record(&[], call(1, "echo", json!({})));
+    let before = home.read(LEDGER);
+    let rotated = home.run(&["rotate", LEDGER, "--json"]).exits(0).json();
+    assert_eq!((&rotated["segment"], home.read(segment(1))), (&json!(1), before));
+    let [opening] = &home.rows()[..] else { panic!("{}", home.read(LEDGER)) };
+    assert_eq!(opening["chain"], serde_json::from_str::<Value>(&chained(&home.rows())).unwrap()["chain"]);
+    assert_eq!(pick(&home.rows(), "segment_begin", &["segment", "first_index", "rows_before"]), ["2 3 3"]);
+    assert_eq!(opening["previous_chain"], home.rows_of(segment(1))[2]["chain"]);
+    assert_eq!(opening["previous_period"], rotated["period"]);
+
+    home.run(&["rotate", LEDGER]).exits(0).says("nothing to rotate");
+    home.run(&["rotate", &segment(1)]).exits(3).says("closed segment");
+    home.run(&["--ledger", &segment(1), "--fail-closed", "--", "true"]).says("closed segment");
+    assert_eq!(home.whole_log().len(), 4);
+}
+
+#[test]
+fn a_running_session_goes_on_in_the_next_file_and_so_does_the_recovery_of_a_killed_one() {
+    let home = Home::new();
+    let mut live = home.start(&[]);
+    for call in 1..=2 {
+        live.echo(call);
+        home.wait_for_calls(1);
+        home.rotate();
+    }
+    live.kill();
+    home.record(&[], "");
+    let rows = home.whole_log();
+    assert_eq!(pick(&rows, "tool_call", &["call", "status"]), ["1 ok", "2 ok"]);
+    assert_eq!((of(&rows, "ledger_notice").len(), of(&rows, "session_end").len()), (0, 2));
+}
+
+#[test]
+fn a_torn_last_line_is_declared_before_the_file_is_closed_and_a_break_is_named() {
+    let home = Home::new();
+    home.record(&[], "");
+    home.append(LEDGER, "{\"evt\": \"tool_");
+    home.rotate();
+    assert_eq!(pick(&home.rows_of(segment(1)), "ledger_notice", &["kind"]), ["torn_line"]);
+    assert_eq!(pick(&home.rows(), "segment_begin", &["first_index", "rows_before"]), ["4 3"]);
+    home.record(&[], "");
+    home.write(LEDGER, home.read(LEDGER).replace("child_exit", "signal"));
+    home.run(&["rotate", LEDGER]).exits(1).says("BROKEN (line 3: chain mismatch)").says(&segment(2));
+}
+
+#[test]
+fn the_next_writer_takes_back_a_rotation_that_was_killed_before_its_rename() {
+    let home = Home::new();
+    home.record(&[], "");
+    home.write("seam.jsonl.next.tmp", "{\"evt\": \"segment_begin\"");
+    std::fs::hard_link(home.path(LEDGER), home.path(segment(1))).unwrap();
+    home.record(&[], "");
+    assert!(!home.path(segment(1)).exists() && !home.path("seam.jsonl.next.tmp").exists());
+    home.rotate();
+    assert_eq!(home.whole_log().len(), 5);
+}
+
+#[test]
+fn a_segment_is_never_overwritten() {
+    let home = Home::new();
+    home.record(&[], "");
+    home.rotate();
+    let closed = home.read(segment(1));
+    std::fs::remove_file(home.path(LEDGER)).unwrap();
+    home.record(&[], "");
+    home.run(&["rotate", LEDGER]).exits(1).says("does not follow");
+    assert_eq!(home.read(segment(1)), closed);
+}
