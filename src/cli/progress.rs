@@ -10,6 +10,9 @@ use std::time::Duration;
 
 use indicatif::{ProgressBar, ProgressStyle};
 
+use crate::ledger::read::Listing;
+use crate::ledger::{Location, segments};
+
 #[derive(Default)]
 pub struct ReadProgress {
     /// The bytes read so far, from all files.
@@ -20,7 +23,16 @@ pub struct ReadProgress {
 
 impl ReadProgress {
     pub fn over(paths: &[PathBuf]) -> Self {
-        Self::of_bytes(paths.iter().filter_map(|path| Some(path.metadata().ok()?.len())).sum())
+        if !std::io::stderr().is_terminal() {
+            return Self::default();
+        }
+        let listing = Listing::of(paths);
+        let closed = |ledger: &PathBuf| {
+            let real = Location::real_path(ledger);
+            listing.segments(ledger).into_iter().filter_map(move |number| segments::find(&real, number))
+        };
+        let files = paths.iter().flat_map(closed).chain(paths.iter().cloned());
+        Self::of_bytes(files.filter_map(|path| Some(path.metadata().ok()?.len())).sum())
     }
 
     pub fn of_bytes(total: u64) -> Self {

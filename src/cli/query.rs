@@ -1,6 +1,6 @@
 //! The paths and filters that `log`, `export` and `erase` share.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::builder::NonEmptyStringValueParser;
 
@@ -10,12 +10,13 @@ use super::text;
 use crate::english::counted;
 use crate::format::Status;
 use crate::format::time::Period;
-use crate::ledger::read::{ChainVerdict, ReadError, VerifiedScope};
-use crate::query::Filter;
+use crate::ledger::read::VerifiedScope;
+use crate::ledger::read::log::LogReport;
 use crate::query::inputs::{self, Inputs};
 use crate::query::payloads::Needle;
 use crate::query::when;
 use crate::query::who::ConversationName;
+use crate::query::{Checked, Filter};
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -110,10 +111,11 @@ impl Filters {
 }
 
 /// Says on stderr what is wrong with the ledgers that were read, and returns the worst of it.
-pub fn judge(verdicts: &[(PathBuf, Result<ChainVerdict, ReadError>)]) -> Exit {
+pub fn judge(verdicts: &[Checked]) -> Exit {
     let mut exit = Exit::Good;
-    let rotated = inputs::rotated_ledgers(verdicts.iter().map(|(path, _)| path));
-    for (path, verdict) in verdicts {
+    let rotated = inputs::rotated_ledgers(verdicts.iter().map(|checked| &checked.path));
+    for Checked { path, read: verdict, log } in verdicts {
+        exit = exit.max(judge_segments(path, log));
         if rotated.contains(path) && verdict.as_ref().is_ok_and(|found| found.scope() == VerifiedScope::Empty)
         {
             continue;
@@ -137,4 +139,16 @@ pub fn judge(verdicts: &[(PathBuf, Result<ChainVerdict, ReadError>)]) -> Exit {
         exit = exit.max(verdict.as_ref().map_or(Exit::CouldNotLook, |verdict| verdict.judgement().into()));
     }
     exit
+}
+
+/// The same for how the files of one log fit together.
+pub fn judge_segments(path: &Path, log: &LogReport) -> Exit {
+    let path = path.display();
+    for fault in &log.faults {
+        warn(format_args!("{path} is BROKEN: {fault}"));
+    }
+    if log.is_alone {
+        warn(format_args!("{path} is segment {} of a log, and was read alone", log.newest));
+    }
+    if log.faults.is_empty() { Exit::Good } else { Exit::Bad }
 }

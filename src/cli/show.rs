@@ -9,7 +9,6 @@ use super::query::{self, Paths};
 use super::stderr::warn;
 use super::trust::Trust;
 use crate::command::redact::REDACTED;
-use crate::ledger::read::ChainVerdict;
 use crate::ledger::sealed::Unopened;
 use crate::output::payload::{self, Secrets};
 use crate::output::show::Action;
@@ -17,7 +16,7 @@ use crate::output::timeline::{Layout, TimelineWriter};
 use crate::query::coverage::Coverage;
 use crate::query::lookup::{Candidate, Lookup};
 use crate::query::payloads::{Content, Payload, PayloadReader};
-use crate::query::{Merged, RoundsAs, Timeline};
+use crate::query::{Checked, Merged, RoundsAs, Timeline};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -73,9 +72,8 @@ pub fn run(args: Args) -> CommandResult {
         _ => return Err(list_candidates(lookup, &args.reference, &mut reader, secrets)),
     };
 
-    let is_broken = |(path, verdict): (_, Result<ChainVerdict, _>)| {
-        verdict.is_ok_and(|found| found.breaks > 0).then_some(path)
-    };
+    let is_broken =
+        |checked: Checked| checked.read.is_ok_and(|found| found.breaks > 0).then_some(checked.path);
     let action = Action {
         entry,
         prompts: prompts.iter().map(|(relation, prompt)| (*relation, prompt)).collect(),

@@ -80,8 +80,8 @@ impl Proof {
         let mut index = 0;
         let mut row = None;
         let find = |line: read::Line| {
-            index += u64::from(line.number < number);
-            if line.number == number && line.row.is_some() {
+            index += u64::from(line.id.number < number);
+            if line.id.number == number && line.row.is_some() {
                 row = Some(line.text.to_vec());
             }
         };

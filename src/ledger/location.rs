@@ -117,6 +117,11 @@ impl Location {
         Self { path: target.unwrap_or(given), locks }
     }
 
+    /// The path that a ledger's segments are named after: its own as it was given, unless that is a symbolic link.
+    pub fn real_path(given: &Path) -> PathBuf {
+        if given.is_symlink() { Self::new(given).path } else { given.into() }
+    }
+
     /// A place that can never be written, for a session that has no usable path and must run all the same.
     pub fn nowhere() -> Self {
         let device = if cfg!(windows) { r"\\.\NUL" } else { "/dev/null" };

@@ -8,6 +8,7 @@ use super::wording;
 use crate::evidence::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 use crate::format::{Seam, Status, time};
 use crate::ledger::read::complete::Finding;
+use crate::ledger::read::log::{LogReport, ReadFile, SegmentFault};
 use crate::ledger::read::{ChainVerdict, Judgement, ReadError, VerifiedScope};
 use crate::query::changes::ToolChange;
 use crate::query::conversations::Conversation;
@@ -88,10 +89,26 @@ fn ledger(ledger: &LedgerReport, own: &Verdict, complete: bool) -> Value {
         "last": ledger.dates.period.map(|(_, last)| time::utc(last)),
         "verdict": verdict(own),
     })));
-    if let Some((sha256, bytes)) = &ledger.hash {
+    if let Some((sha256, bytes)) = ledger.hash() {
         object.extend(members(json!({"sha256": sha256, "bytes": bytes})));
     }
+    if ledger.log.is_segmented() {
+        object.insert("segments".into(), segments(&ledger.log));
+    }
     object.into()
+}
+
+fn segments(log: &LogReport) -> Value {
+    let file = |file: &ReadFile| {
+        let (sha256, bytes) = file.hash.clone().unzip();
+        json!({"segment": file.segment, "file": file.path.to_string_lossy(), "sha256": sha256, "bytes": bytes})
+    };
+    let fault = |fault: &SegmentFault| json!({"cause": fault.code(), "period": fault.period(), "message": fault.to_string()});
+    json!({
+        "checked": Value::from_iter(log.files.iter().map(file)),
+        "alone": log.is_alone,
+        "faults": Value::from_iter(log.faults.iter().map(fault)),
+    })
 }
 
 fn verdict(verdict: &Verdict) -> Value {
@@ -115,7 +132,8 @@ fn finding(finding: &Finding) -> Value {
     json!({
         "session": finding.session,
         "server": finding.server,
-        "line": finding.line,
+        "line": finding.line.map(|line| line.number),
+    "segment": finding.line.and_then(|line| line.segment),
         "cause": finding.cause.code(),
         "certain": finding.cause.is_certain(),
         "message": finding.cause.to_string(),
@@ -231,12 +249,13 @@ fn tool(tool: &Tool) -> Value {
 
 fn call(summary: &Summary, call: &CountedCall) -> Value {
     let tool = &summary.calls.tools[call.tool];
+    let ledger = &summary.surveyed.ledgers[call.file].path;
     json!({
         "server": tool.server,
         "tool": tool.name,
         "ts": time::utc(call.time),
-        "file": summary.surveyed.ledgers[call.file].path.to_string_lossy(),
-        "line": call.line,
+        "file": call.line.map_or_else(|| ledger.clone(), |line| line.file(ledger)).to_string_lossy(),
+        "line": call.line.map(|line| line.number),
         "principal": summary.principal_of(call),
     })
 }

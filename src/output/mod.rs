@@ -17,4 +17,4 @@ pub mod timeline;
 pub mod verdict;
 #[cfg(feature = "viewer")]
 pub mod viewer;
-mod wording;
+pub mod wording;

@@ -36,7 +36,7 @@ impl Action<'_> {
     pub fn text(&self, reader: &mut PayloadReader) -> String {
         let place = |row: &SourceRow| match row.trust {
             RowTrust::Pending => "not in the ledger yet".into(),
-            _ => format!("line {} of {}", row.line, row.ledger.display()),
+            _ => format!("line {} of {}", row.line.number, row.line.file(&row.ledger).display()),
         };
         let mut lines = vec![detail::headline(self.entry)];
         lines.extend(detail::facts(self.entry, place));
@@ -66,9 +66,7 @@ impl Action<'_> {
         let in_ledger = self.entry.rows.iter().filter(|row| row.trust != RowTrust::Pending).count();
         let rows = counted(in_ledger as u64, "row");
         match self.entry.trust {
-            RowTrust::Unsound { line } => {
-                fact("Chain", BAD, &format!("NOT VERIFIED: it fails at line {line}"))
-            }
+            RowTrust::Unsound { line } => fact("Chain", BAD, &format!("NOT VERIFIED: it fails at {line}")),
             _ if self.is_in_broken_ledger() => {
                 fact("Chain", BAD, &format!("holds for its {rows}, but the ledger is BROKEN elsewhere"))
             }
@@ -149,8 +147,8 @@ fn coverage_words(coverage: &Coverage) -> (Style, String) {
 
 fn row_json((row, coverage): (&SourceRow, &Coverage)) -> Value {
     json!({
-        "file": row.ledger.to_string_lossy(),
-        "line": (row.trust != RowTrust::Pending).then_some(row.line),
+        "file": row.line.file(&row.ledger).to_string_lossy(),
+        "line": (row.trust != RowTrust::Pending).then_some(row.line.number),
         "chain": row.chain(),
         "evt": row.field(Key::Evt),
         "seam": row.field(Key::Seam),

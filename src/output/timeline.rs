@@ -113,8 +113,8 @@ impl<W: Write> TimelineWriter<W> {
         match entry.trust {
             RowTrust::Sound => {}
             RowTrust::Pending => line += &format!("  {}", Paint(UNSURE, "not in the ledger yet")),
-            RowTrust::Unsound { line: number } => {
-                line += &format!("  {}", Paint(BAD, format_args!("NOT VERIFIED (line {number})")))
+            RowTrust::Unsound { line: place } => {
+                line += &format!("  {}", Paint(BAD, format_args!("NOT VERIFIED ({place})")))
             }
         }
         if let Some(gist) = &entry.gist {

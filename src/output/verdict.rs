@@ -5,6 +5,7 @@ use std::fmt::Write;
 use clap::builder::styling::Style;
 
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
+use super::wording;
 use crate::english::counted;
 use crate::ledger::read::Judgement;
 use crate::ledger::read::complete::FileTally;
@@ -30,6 +31,9 @@ pub fn headline(ledger: &LedgerReport, verdict: &Verdict, complete: bool) -> (&'
     let rows = counted(chain.rows, "row");
     if chain.breaks > 0 {
         return ("BROKEN", format!("{} in {rows}", counted(chain.breaks, "break")));
+    }
+    if let Some(fault) = ledger.log.faults.first() {
+        return ("BROKEN", format!("{rows}, {}", fault.headline()));
     }
     if let Some(failure) = ledger.evidence_failure() {
         return ("BROKEN", format!("{rows}, {}", failure.words()));
@@ -109,8 +113,15 @@ fn listed<'a>(mut findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
 
 /// What is known of a ledger that is no finding.
 pub fn notes(ledger: &LedgerReport) -> Vec<String> {
-    let mut notes = ledger.evidence.as_ref().map(|evidence| evidence.notes()).unwrap_or_default();
-    let FileTally { running, unended, .. } = ledger.tally;
+    let mut notes = Vec::from_iter(wording::checked_segments(&ledger.log));
+    notes.extend(ledger.evidence.iter().flat_map(|evidence| evidence.notes()));
+    let FileTally { running, unended, begun_earlier, going_on, .. } = ledger.tally;
+    if begun_earlier > 0 {
+        notes.push(format!("{} began before these rows", counted(begun_earlier, "session")));
+    }
+    if going_on > 0 {
+        notes.push(format!("{} still open after the last of these rows", counted(going_on, "session")));
+    }
     if running > unended {
         notes.push(format!("{} still running", counted(running - unended, "session")));
     }

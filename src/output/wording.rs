@@ -2,6 +2,7 @@
 
 use crate::english::counted;
 use crate::format::{Event, Seam, Status};
+use crate::ledger::read::log::LogReport;
 use crate::query::changes::Change;
 use crate::query::{Entry, Note};
 
@@ -68,6 +69,13 @@ fn note(note: &Note) -> String {
         Note::AnsweredAfterCancel(status) => format!("answered late: {}", word(status)),
         Note::TaskEndedAfterCancel(status) => format!("its task ended: {}", word(status)),
     }
+}
+
+/// Which files of a log were read. `None` where there is only one to speak of.
+pub fn checked_segments(log: &LogReport) -> Option<String> {
+    let checked = log.checked().filter(|_| log.is_segmented() && !log.is_alone)?;
+    let but = if log.is_unbroken() { "" } else { ", as far as they are there" };
+    Some(format!("checked {checked} of {}{but}", log.newest))
 }
 
 /// The word for a seam where a column has little room.

@@ -28,8 +28,7 @@ impl Coverage {
         let mut positions = vec![0; rows.len()];
         let surveyed = Survey { evidence, ..Survey::default() }.run(inputs, |file, line| {
             for ((row, own_file), position) in rows.iter().zip(&files).zip(&mut positions) {
-                *position +=
-                    u64::from(*own_file == Some(file) && line.row.is_some() && line.number <= row.line);
+                *position += u64::from(*own_file == Some(file) && line.row.is_some() && line.id <= row.line);
             }
         });
         let of_row = |((row, file), position): ((&SourceRow, Option<usize>), u64)| {

@@ -2,6 +2,7 @@
 
 use crate::format::time::{self, UnixMs};
 use crate::format::{Key, Row};
+use crate::ledger::read::LineId;
 
 /// Recorders that share a ledger write their rows a little out of order, and clocks get corrected.
 const TOLERANCE: UnixMs = 10 * 60 * 1000;
@@ -20,14 +21,14 @@ pub struct Dates {
 /// A row that is dated well before the row ahead of it.
 #[derive(Clone, Copy)]
 pub struct Setback {
-    pub line: u64,
+    pub line: LineId,
     pub time: UnixMs,
     pub previous: UnixMs,
 }
 
 impl Dates {
     #[inline]
-    pub fn visit(&mut self, row: Row, line: u64) {
+    pub fn visit(&mut self, row: Row, line: LineId) {
         let Some(text) = row.word(Key::Ts).filter(|text| *text != self.previous_text) else { return };
         let Some(time) = time::parse(text) else { return };
         self.period =

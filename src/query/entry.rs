@@ -85,7 +85,7 @@ impl Entry {
             ) => None,
             None => text(Key::Evt),
         };
-        let trust = if line.sound { RowTrust::Sound } else { RowTrust::Unsound { line: line.number } };
+        let trust = if line.sound { RowTrust::Sound } else { RowTrust::Unsound { line: line.id } };
         let links = evt.and_then(|evt| Links::of(row, evt));
         let mut notes = evt.map(|evt| note::of_row(row, evt)).unwrap_or_default();
         let routine_end = routine_end(row, evt);
@@ -94,7 +94,7 @@ impl Entry {
             notes = vec![note];
         }
         Some(Self {
-            rows: vec![SourceRow::new(row, ledger, line.number, trust)],
+            rows: vec![SourceRow::new(row, ledger, line.id, trust)],
             ledger: ledger.clone(),
             trust,
             evt,

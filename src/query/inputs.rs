@@ -54,8 +54,13 @@ impl Inputs {
                 inputs.ledgers.push(path.clone());
             }
         }
+        let real = |path: &Path| path.canonicalize().unwrap_or_else(|_| path.into());
         let mut seen = HashSet::new();
-        inputs.ledgers.retain(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())));
+        inputs.ledgers.retain(|path| seen.insert(real(path)));
+        // A segment that is given together with its ledger is read as a part of that.
+        inputs.ledgers.retain(|path| {
+            names::split_segment(path).is_none_or(|(ledger, _)| !seen.contains(&real(&ledger)))
+        });
         inputs.is_set |= inputs.ledgers.len() > 1;
         let rotated = rotated_ledgers(&inputs.ledgers);
         inputs.lone_checkpoints.retain(|path| {
@@ -79,8 +84,11 @@ fn search(folder: &Path, inputs: &mut Inputs) {
         let path = entry.path();
         if entry.file_type().is_ok_and(|kind| kind.is_dir()) {
             search(&path, inputs);
-        } else if names::ledger_of_checkpoint(&path).is_some_and(|ledger| !ledger.exists()) {
+        } else if names::ledger_of_checkpoint(&path).is_some_and(|ledger| is_lost(&ledger)) {
             inputs.lone_checkpoints.push(path);
+        } else if let Some((ledger, _)) = names::split_segment(&path) {
+            // Its active file may be lost, and the log must be reported all the same.
+            inputs.ledgers.push(ledger);
         } else if path.is_dir() {
             inputs.left_out.push(path);
         } else if entry.file_name().to_string_lossy().contains(".jsonl")
@@ -94,6 +102,11 @@ fn search(folder: &Path, inputs: &mut Inputs) {
             }
         }
     }
+}
+
+/// A segment does not count: it may have been gzipped, and if it is missing its log says so.
+fn is_lost(ledger: &Path) -> bool {
+    !ledger.exists() && names::split_segment(ledger).is_none()
 }
 
 /// Whether a file is plainly something else, such as a pin file or a script of requests.

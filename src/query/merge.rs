@@ -9,7 +9,9 @@ use std::sync::atomic::AtomicU64;
 
 use super::entry::Entry;
 use crate::format::time::UnixMs;
-use crate::ledger::read::{ChainVerdict, ChainWalk, Opener, ReadError, Source};
+use crate::ledger::Location;
+use crate::ledger::read::log::{LogReport, LogWalk, OpenFile, Reading};
+use crate::ledger::read::{ChainVerdict, ChainWalk, Opener, ReadError};
 use crate::ledger::write::preview;
 
 /// Each ledger is read in blocks of an equal share of this many bytes, within these bounds.
@@ -29,17 +31,25 @@ pub struct Merged {
 /// What all the ledgers are read with.
 struct BlockReader {
     opener: Opener,
+    reading: Reading,
     buffer: Vec<u8>,
     block_size: usize,
 }
 
+/// What reading one ledger has shown of it.
+pub struct Checked {
+    pub path: PathBuf,
+    pub read: Result<ChainVerdict, ReadError>,
+    pub log: LogReport,
+}
+
 struct Ledger {
     path: Arc<Path>,
-    /// `None` before the file is opened, and again after its end.
-    reading: Option<Box<(Source, ChainWalk)>>,
+    /// `None` before the log is opened, and again after its end.
+    reading: Option<Box<(LogWalk, Option<OpenFile>)>>,
     entries: VecDeque<Entry>,
-    /// `None` until the file has been read to its end, or has failed.
-    outcome: Option<Result<ChainVerdict, ReadError>>,
+    /// `None` until the log has been read to its end, or has failed.
+    outcome: Option<Checked>,
 }
 
 impl Ledger {
@@ -50,34 +60,54 @@ impl Ledger {
     /// Reads on until there is an entry or the end, and returns that entry's time.
     fn peek(&mut self, reader: &mut BlockReader) -> Option<UnixMs> {
         while self.entries.is_empty() && self.outcome.is_none() {
-            self.outcome = self.read_block(reader).transpose();
-        }
-        if self.outcome.is_some() {
-            self.reading = None;
+            if let Some(read) = self.read_block(reader).transpose() {
+                let log = self.reading.take().map(|reading| reading.0.report).unwrap_or_default();
+                self.outcome = Some(Checked { path: self.path.to_path_buf(), read, log });
+            }
         }
         self.entries.front().map(|entry| entry.written)
     }
 
-    /// Adds one block's rows to `entries`. At the end of the file it adds instead what is only in
+    /// Adds one block's rows to `entries`. At the end of the log it adds instead what is only in
     /// in-flight files, and returns the verdict.
     fn read_block(&mut self, reader: &mut BlockReader) -> Result<Option<ChainVerdict>, ReadError> {
-        let (source, walk) = match &mut self.reading {
+        let (log, current) = match &mut self.reading {
             Some(reading) => &mut **reading,
             closed => {
-                &mut **closed.insert(Box::new((reader.opener.open(&self.path, None)?, ChainWalk::new(false))))
+                let log = LogWalk::open(&self.path, &reader.opener, reader.reading)?;
+                &mut **closed.insert(Box::new((log, None)))
             }
         };
-        let block = source.next_block(&mut reader.buffer, reader.block_size)?;
-        if !block.is_empty() {
-            walk.feed(block, &mut |line| self.entries.extend(Entry::of(line, &self.path)));
-            return Ok(None);
+        let Some(mut file) =
+            current.take().map_or_else(|| log.next_file(&reader.opener), |file| Ok(Some(file)))?
+        else {
+            for session in &log.open_sessions {
+                let rows = preview(&Location::real_path(&self.path), session);
+                ChainWalk::new(false)
+                    .feed(&rows, &mut |line| self.entries.extend(Entry::pending(line, &self.path)));
+            }
+            return Ok(Some(log.chain.clone()));
+        };
+        let block = file
+            .source
+            .next_block(&mut reader.buffer, reader.block_size)
+            .map_err(|error| file.blame(error))?;
+        if block.is_empty() {
+            log.end_file(file);
+        } else {
+            file.walk.feed(block, &mut |line| self.entries.extend(Entry::of(line, &self.path)));
+            *current = Some(file);
         }
-        for session in &source.open_sessions {
-            let rows = preview(&self.path, session);
-            ChainWalk::new(false)
-                .feed(&rows, &mut |line| self.entries.extend(Entry::pending(line, &self.path)));
-        }
-        Ok(Some(walk.verdict()))
+        Ok(None)
+    }
+
+    /// What was found of a log that was left before its end, if that is anything bad.
+    fn into_damage(self) -> Option<Checked> {
+        let (log, current) = *self.reading?;
+        let in_current = current.map(|file| file.walk.verdict()).filter(|_| log.chain.breaks == 0);
+        let chain = in_current.unwrap_or(log.chain);
+        let is_damaged = chain.breaks > 0 || !log.report.faults.is_empty();
+        is_damaged.then(|| Checked { path: self.path.to_path_buf(), read: Ok(chain), log: log.report })
     }
 }
 
@@ -88,6 +118,7 @@ impl Merged {
                 closes_between_reads: paths.len() > MOST_KEPT_OPEN,
                 ..Opener::of(paths, Arc::default())
             },
+            reading: Reading::default(),
             buffer: Vec::new(),
             block_size: (ALL_BLOCKS / paths.len().max(1)).clamp(SMALLEST_BLOCK, LARGEST_BLOCK),
         };
@@ -103,13 +134,11 @@ impl Merged {
     }
 
     /// The verdict of each ledger that was read to its end. One that was read in part is included if it is broken.
-    pub fn verdicts(self) -> Vec<(PathBuf, Result<ChainVerdict, ReadError>)> {
-        let found = |ledger: Ledger| {
-            let so_far =
-                ledger.reading.map(|reading| reading.1.verdict()).filter(|verdict| verdict.breaks > 0);
-            Some((ledger.path.to_path_buf(), ledger.outcome.or(so_far.map(Ok))?))
-        };
-        self.ledgers.into_iter().filter_map(found).collect()
+    pub fn verdicts(self) -> Vec<Checked> {
+        self.ledgers
+            .into_iter()
+            .filter_map(|mut ledger| ledger.outcome.take().or_else(|| ledger.into_damage()))
+            .collect()
     }
 }
 

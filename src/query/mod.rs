@@ -45,7 +45,7 @@ pub mod who;
 pub use entry::Entry;
 pub use filter::Filter;
 pub use follow::{Follower, Polled};
-pub use merge::Merged;
+pub use merge::{Checked, Merged};
 pub use note::Note;
 pub use source_row::RowTrust;
 pub use startup::StartupFolder;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use crate::format::sealed::SealedDigest;
 use crate::format::{Key, Row};
 use crate::json::{Scanner, string};
-use crate::ledger::read::ChainWalk;
+use crate::ledger::read::{ChainWalk, LineId};
 
 /// How many digits of a chain value stand for its row.
 const REF_DIGITS: usize = 8;
@@ -20,7 +20,7 @@ pub enum RowTrust {
     /// It is in an in-flight file: its call is open, or its recorder is gone.
     Pending,
     /// The chain value on this line of its ledger is missing or wrong.
-    Unsound { line: u64 },
+    Unsound { line: LineId },
 }
 
 /// What a payload was to its row.
@@ -71,8 +71,8 @@ pub struct SourceRow {
     /// The line as the ledger has it.
     pub text: String,
     pub ledger: Arc<Path>,
-    /// The line's number, unless the row is pending.
-    pub line: u64,
+    /// Where it stands there, unless the row is pending.
+    pub line: LineId,
     pub trust: RowTrust,
     /// It is a hook's row, in the entry of a proxy that saw the same call.
     pub is_second_view: bool,
@@ -80,7 +80,7 @@ pub struct SourceRow {
 }
 
 impl SourceRow {
-    pub fn new(row: Row, ledger: &Arc<Path>, line: u64, trust: RowTrust) -> Self {
+    pub fn new(row: Row, ledger: &Arc<Path>, line: LineId, trust: RowTrust) -> Self {
         let named = |(role, digest, inline): (Role, Key, Option<Key>)| {
             Some(NamedPayload {
                 role,
@@ -97,7 +97,7 @@ impl SourceRow {
     pub fn of_text(text: &[u8], ledger: &Path) -> Option<Self> {
         let mut found = None;
         ChainWalk::new(false).feed(&[text, b"\n"].concat(), &mut |line| {
-            found = line.row.map(|row| Self::new(row, &ledger.into(), line.number, RowTrust::Sound));
+            found = line.row.map(|row| Self::new(row, &ledger.into(), line.id, RowTrust::Sound));
         });
         found
     }

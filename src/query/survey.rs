@@ -11,7 +11,8 @@ use crate::evidence::{Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatc
 use crate::format::{ChainValue, Key};
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
-use crate::ledger::read::{self, ChainVerdict, FileHash, Judgement, Line, Opener, ReadError, VerifiedScope};
+use crate::ledger::read::log::{LogReport, LogWalk, Reading};
+use crate::ledger::read::{ChainVerdict, Judgement, Line, Opener, ReadError, VerifiedScope};
 use crate::ledger::{Location, names};
 
 #[derive(Default)]
@@ -43,13 +44,12 @@ pub enum Stray {
 pub struct LedgerReport {
     pub path: PathBuf,
     pub read: Result<ChainVerdict, ReadError>,
+    pub log: LogReport,
     pub tally: FileTally,
     pub findings: Vec<Finding>,
     pub evidence: Option<EvidenceReport>,
     pub open_sessions: Vec<OpenSession>,
     pub dates: Dates,
-    /// The SHA-256 of what was read, and its length in bytes.
-    pub hash: Option<(String, u64)>,
     /// A checkpoint that stands beside it, if no key was given.
     pub unchecked_checkpoint: Option<PathBuf>,
     /// An earlier file that begins with the same row.
@@ -71,7 +71,7 @@ impl Survey<'_> {
             ledgers.push(self.read(path, &opener, matcher.as_mut(), &mut audit, |line| visit(index, line)));
         }
         // A session may go on in another file, so sessions are judged only now.
-        let completeness = audit.finish(|| opener.inflight.open_sessions_of_others().collect());
+        let completeness = audit.finish(|| opener.listing.open_sessions_of_others().collect());
         for (ledger, tally) in ledgers.iter_mut().zip(completeness.files) {
             ledger.tally = tally;
         }
@@ -116,12 +116,12 @@ impl Survey<'_> {
     ) -> LedgerReport {
         // The evidence is read first. A checkpoint made after we had read a live ledger would make it look truncated.
         let mut check = matcher.map(|matcher| matcher.begin(path));
-        let hash = self.hashes_files.then(FileHash::default);
-        let source = opener.open(path, hash.clone());
-        let open_sessions = match &source {
-            Ok(source) => source.open_sessions.clone(),
-            // After a rotation, a recorder that has had nothing to write yet has an in-flight file and no ledger.
-            Err(_) => opener.inflight.open_sessions(&Location::new(path).path, None),
+        let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, is_alone: false };
+        let log = LogWalk::open(path, opener, reading);
+        let open_sessions = match &log {
+            Ok(log) => log.open_sessions.clone(),
+            // After an outside rename, a recorder that has had nothing to write yet has an in-flight file and no ledger.
+            Err(_) => opener.listing.open_sessions(&Location::new(path).path, None),
         };
         audit.begin_file(&open_sessions);
         let mut dates = Dates::default();
@@ -132,14 +132,16 @@ impl Survey<'_> {
                 check.visit(line);
             }
             if let Some(row) = line.row {
-                dates.visit(row, line.number);
+                dates.visit(row, line.id);
                 first_chain.get_or_insert_with(|| row.chain_value(Key::Chain));
             }
             visit(line);
         };
-        let read =
-            source.and_then(|mut source| read::walk(&mut source, read::ChainWalk::new(self.strict), each));
-        audit.end_file(read.as_ref().ok());
+        let (read, log) = match log {
+            Ok(mut log) => (log.visit(opener, each).map(|()| log.chain), log.report),
+            Err(error) => (Err(error), LogReport::default()),
+        };
+        audit.end_file(&log);
         let has_key = self.evidence.is_some_and(|evidence| evidence.policy.is_some());
         LedgerReport {
             path: path.into(),
@@ -148,7 +150,7 @@ impl Survey<'_> {
             evidence: check.zip(read.as_ref().ok()).map(|(check, chain)| check.finish(chain.breaks == 0)),
             open_sessions,
             dates,
-            hash: hash.filter(|_| read.is_ok()).map(FileHash::finish),
+            log,
             unchecked_checkpoint: Some(names::checkpoint_to_read(path))
                 .filter(|checkpoint| !has_key && checkpoint.is_file()),
             copy_of: None,
@@ -177,7 +179,7 @@ fn relate(ledgers: &mut [LedgerReport]) {
             Err(error) => matches!(error, ReadError::Missing) && has_recorder,
         };
         // If a running session's rows are in no file, this one was emptied and not rotated.
-        ledger.awaits_first_row = is_new && ledger.tally.rowless == 0;
+        ledger.awaits_first_row = is_new && !ledger.log.is_segmented() && ledger.tally.rowless == 0;
     }
 }
 
@@ -190,9 +192,15 @@ impl LedgerReport {
         self.read.as_ref().map_or(0, |chain| chain.rows)
     }
 
-    /// Whether the chain holds.
+    /// The SHA-256 of the file that its path names, and the length in bytes, if they were asked for.
+    pub fn hash(&self) -> Option<&(String, u64)> {
+        self.log.files.last().filter(|file| file.path == self.path)?.hash.as_ref()
+    }
+
+    /// Whether the chain holds, within each file and from each to the next.
     pub fn chain(&self) -> Judgement {
         match &self.read {
+            _ if !self.log.faults.is_empty() => Judgement::Bad,
             _ if self.awaits_first_row => Judgement::Good,
             Ok(chain) => chain.judgement(),
             Err(_) => Judgement::Unsure,

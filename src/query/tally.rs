@@ -1,7 +1,6 @@
 //! Counts calls by tool, each once and under its final status.
 
 use std::collections::{BTreeMap, HashMap};
-use std::num::NonZeroU64;
 
 use super::activity::Activity;
 use super::join::{Action, Join, Joined, Links};
@@ -10,7 +9,7 @@ use super::waiting::Place;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row, Seam, Status};
 use crate::json::string;
-use crate::ledger::read::Line;
+use crate::ledger::read::{Line, LineId};
 
 /// Tools past this many are counted together.
 const MOST_TOOLS: usize = 20_000;
@@ -29,7 +28,7 @@ pub struct CountedCall {
     /// The index of its ledger.
     pub file: usize,
     /// `None` for an open call, which is in no ledger yet.
-    pub line: Option<NonZeroU64>,
+    pub line: Option<LineId>,
     /// The index of its tool.
     pub tool: usize,
     /// The index of its principal, if it has one.
@@ -154,7 +153,7 @@ impl Tally {
         let kept = CountedCall {
             time,
             file,
-            line: NonZeroU64::new(line.number).filter(|_| status != Some(Status::Open)),
+            line: Some(line.id).filter(|_| status != Some(Status::Open)),
             principal: self.counts.principals.index_of(row),
             tool: self.counts.tool_index(row),
             status,

@@ -6,7 +6,7 @@ use std::io;
 use serde_json::{Value, json};
 
 use super::lab::{self, Lab, Run, call, request};
-use crate::ledger::read::{Break, BreakKind, ChainVerdict, Judgement};
+use crate::ledger::read::{Break, BreakKind, ChainVerdict, Judgement, LineId};
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint};
 
 /// Runs the demo and writes its text into `out`. False if the ledger did not verify, or the edit was not caught.
@@ -53,7 +53,8 @@ pub fn demo(out: &mut String) -> io::Result<bool> {
     say(style, &line);
     say(plain, "\nTo record a server of your own, put `arcaeon-adapter --` before its command.");
     Ok(verdict.judgement() == Judgement::Good
-        && tampered.first_breaks == [Break { line: edited as u64, kind: BreakKind::Mismatch }])
+        && tampered.first_breaks
+            == [Break { line: LineId { segment: None, number: edited as u64 }, kind: BreakKind::Mismatch }])
 }
 
 fn summary(line: usize, row: &Value) -> String {

@@ -29,6 +29,7 @@ mod recovery;
 mod report;
 mod rotate;
 mod seal;
+mod segments;
 mod show;
 mod stored;
 mod support;

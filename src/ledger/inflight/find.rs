@@ -25,7 +25,7 @@ pub fn hook_name(harness_session: &Digest) -> String {
 pub struct Found {
     pub path: PathBuf,
     /// The session's id, or a [`hook_name`].
-    pub(super) name: String,
+    pub(in crate::ledger) name: String,
 }
 
 /// The in-flight files beside `ledger`, in order of their names.

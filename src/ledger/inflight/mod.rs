@@ -5,7 +5,6 @@
 
 mod file;
 mod find;
-mod index;
 mod lines;
 mod replay;
 mod version;
@@ -13,8 +12,7 @@ mod writer;
 
 pub(super) use file::InflightFile;
 pub(super) use find::idle_time;
-pub use find::{Found, Liveness, OpenSession, find, hook_name};
-pub use index::Index;
+pub use find::{Found, Liveness, OpenSession, find, hook_name, open_sessions};
 pub use lines::{Header, SessionOwner};
 pub(super) use lines::{SavedProgress, SessionTotals};
 pub use replay::ReplayError;

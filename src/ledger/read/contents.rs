@@ -2,7 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::verify::Line;
+use super::parallel::walk;
+use super::source::{ReadError, Source};
+use super::verify::{ChainWalk, Line};
 use crate::format::segment::{FirstLine, LogId, Opening, Prefix};
 use crate::format::time::{Period, UnixMs};
 use crate::format::{ChainValue, Event, Key, merkle};
@@ -22,6 +24,12 @@ pub struct Contents {
 }
 
 impl Contents {
+    pub fn of(mut source: Source) -> Result<Self, ReadError> {
+        let mut contents = Self::default();
+        walk(&mut source, ChainWalk::new(false), |line| contents.visit(line))?;
+        Ok(contents)
+    }
+
     pub fn visit(&mut self, line: Line) {
         if self.log.is_none()
             && let Some(first) = FirstLine::of(line.text)

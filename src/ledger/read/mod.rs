@@ -4,6 +4,9 @@ mod check;
 pub mod complete;
 mod contents;
 mod judgement;
+mod line_id;
+mod listing;
+pub mod log;
 mod open;
 mod parallel;
 mod source;
@@ -11,6 +14,8 @@ mod verify;
 
 pub use contents::Contents;
 pub use judgement::Judgement;
+pub use line_id::LineId;
+pub use listing::Listing;
 pub use open::{FileHash, Opener};
 pub use parallel::walk;
 pub use source::{ReadError, Source};

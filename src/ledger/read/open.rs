@@ -1,6 +1,6 @@
 //! Opens ledgers for reading. The cost of each does not grow with the number of the others.
 
-use std::fs::File;
+use std::fs::{File, Metadata};
 use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -9,14 +9,14 @@ use std::time::Duration;
 
 use sha2::{Digest, Sha256};
 
+use super::listing::Listing;
 use super::source::{ReadError, Source};
 use crate::ledger::Location;
-use crate::ledger::inflight::Index;
 use crate::os::files::{self, FileId};
 
 #[derive(Default)]
 pub struct Opener {
-    pub inflight: Index,
+    pub listing: Listing,
     /// Grows as the files are read, for a progress bar.
     pub bytes_read: Arc<AtomicU64>,
     /// Each file is open only during a read, for a reader that goes through more files at once than it could keep open.
@@ -53,7 +53,7 @@ impl Source {
 
 impl Opener {
     pub fn of(paths: &[PathBuf], bytes_read: Arc<AtomicU64>) -> Self {
-        Self { inflight: Index::of(paths), bytes_read, closes_between_reads: false }
+        Self { listing: Listing::of(paths), bytes_read, closes_between_reads: false }
     }
 
     /// Opens a file, or standard input for `-`. A live ledger is read only up to the length that it had at a
@@ -63,24 +63,46 @@ impl Opener {
     }
 
     fn open_file(&self, path: &Path, offset: u64, hash: Option<FileHash>) -> Result<Source, ReadError> {
-        let mut file = File::open(path).map_err(|error| match error.kind() {
-            io::ErrorKind::NotFound => ReadError::Missing,
-            _ => error.into(),
-        })?;
-        if !file.metadata()?.is_file() {
-            return self.source(file, hash);
-        }
+        // The lock comes first, or a rotation could close the file between the two.
         let location = Location::new(path);
         let lock = location.locks.first().and_then(|lock| files::private().read(true).open(lock).ok());
         if let Some(lock) = &lock {
             // A process that holds the lock for this long is not in the middle of a write, so reading goes ahead.
             let _ = files::lock_within(Duration::from_millis(500), || lock.try_lock_shared());
         }
+        let file = File::open(path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => ReadError::Missing,
+            _ => error.into(),
+        })?;
         let metadata = file.metadata()?;
-        let open_sessions = self.inflight.open_sessions(&location.path, Some(metadata.len()));
+        if !metadata.is_file() {
+            return self.source(file, hash);
+        }
+        let open_sessions = self.listing.open_sessions(&location.path, Some(metadata.len()));
         drop(lock);
+        let mut source = self.part_of(path, file, &metadata, offset, hash)?;
+        source.open_sessions = open_sessions;
+        Ok(source)
+    }
+
+    /// Opens a closed segment, which has no lock and no sessions of its own.
+    pub(super) fn open_closed(&self, path: &Path, hash: Option<FileHash>) -> Result<Source, ReadError> {
+        let file = files::private().read(true).open(path)?;
+        let metadata = file.metadata()?;
+        self.part_of(path, file, &metadata, 0, hash)
+    }
+
+    /// A file from `offset` up to the length in `metadata`.
+    fn part_of(
+        &self,
+        path: &Path,
+        mut file: File,
+        metadata: &Metadata,
+        offset: u64,
+        hash: Option<FileHash>,
+    ) -> Result<Source, ReadError> {
         let len = metadata.len().saturating_sub(offset);
-        let mut source = match FileId::of(&metadata).filter(|_| self.closes_between_reads) {
+        let mut source = match FileId::of(metadata).filter(|_| self.closes_between_reads) {
             Some(id) => self.source(Reopened { path: path.into(), id, offset }.take(len), hash)?,
             None => {
                 file.seek(SeekFrom::Start(offset))?;
@@ -88,7 +110,6 @@ impl Opener {
             }
         };
         source.len = Some(len);
-        source.open_sessions = open_sessions;
         Ok(source)
     }
 

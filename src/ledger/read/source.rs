@@ -1,10 +1,13 @@
 //! Cuts a ledger, plain or gzipped, into blocks of whole lines.
 
 use std::io::{self, Cursor, Read};
+use std::path::PathBuf;
 
+use crate::format::segment::FirstLine;
 use crate::json::BOM;
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::location::GZIP;
+use crate::ledger::segments;
 use crate::os::memory;
 use crate::os::text::FileEncoding;
 
@@ -25,11 +28,15 @@ pub enum ReadError {
     NoMemory(usize),
     #[error("it cannot be read: {0}")]
     Io(#[from] io::Error),
+    #[error("it was removed while the log was being read; run this again")]
+    Vanished,
+    #[error("{}: {}", .0.display(), .1)]
+    InSegment(PathBuf, Box<ReadError>),
 }
 
 pub struct Source {
     reader: Box<dyn Read + Send>,
-    /// The start of a line whose end has not been read yet.
+    /// What has been read and not passed on yet.
     carry: Vec<u8>,
     /// The size of the file, if it has one.
     pub len: Option<u64>,
@@ -52,6 +59,11 @@ impl Source {
             carry.clear();
         }
         Ok(Self { reader, carry, len: None, open_sessions: Vec::new() })
+    }
+
+    /// Looks at the first line, before any block is read. `None` if there is none.
+    pub fn first_line(&mut self) -> Result<Option<FirstLine>, ReadError> {
+        Ok(segments::read_first_line(&mut self.reader, &mut self.carry)?)
     }
 
     /// Reads the next whole lines, about `size` bytes of them, into `buffer`. Empty at the end.

@@ -1,4 +1,4 @@
-//! Walks a ledger's lines in order, judges its chain, and shows each line to a visitor.
+//! Walks one file's lines in order, judges its chain, and shows each line to a visitor.
 //!
 //! After a mismatch the walk goes on from the value that the row claims, so one edit is one break.
 
@@ -6,6 +6,7 @@ use serde::Serialize;
 
 use super::check::{Block, CheckedLine, Checker, Link};
 use super::judgement::Judgement;
+use super::line_id::LineId;
 use crate::format::chain::{ChainValue, TornRun};
 use crate::format::{Event, Key, Notice, Row};
 use crate::json::{Scanner, string};
@@ -23,9 +24,9 @@ pub enum VerifiedScope {
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[error("line {line}: {kind}")]
+#[error("{line}: {kind}")]
 pub struct Break {
-    pub line: u64,
+    pub line: LineId,
     pub kind: BreakKind,
 }
 
@@ -50,6 +51,8 @@ pub enum BreakKind {
 
 #[derive(Clone, Debug, Default)]
 pub struct ChainVerdict {
+    /// The lines that are not blank.
+    pub leaves: u64,
     pub rows: u64,
     pub chained: u64,
     /// Rows without a chain value from before the chain began.
@@ -60,7 +63,7 @@ pub struct ChainVerdict {
     /// Torn lines that a notice names.
     pub torn: u64,
     /// Where the first few runs of those begin.
-    pub first_torn: Vec<u64>,
+    pub first_torn: Vec<LineId>,
     /// The value that the last chained row claims.
     pub head: Option<ChainValue>,
     strict: bool,
@@ -86,7 +89,23 @@ impl ChainVerdict {
         }
     }
 
-    fn add_break(&mut self, line: u64, kind: BreakKind) {
+    /// Adds the verdict on the log's next file.
+    pub(super) fn append(&mut self, next: Self) {
+        self.leaves += next.leaves;
+        self.rows += next.rows;
+        self.chained += next.chained;
+        self.prechain += next.prechain;
+        self.breaks += next.breaks;
+        self.torn += next.torn;
+        self.first_breaks.extend(next.first_breaks);
+        self.first_breaks.truncate(LISTED);
+        self.first_torn.extend(next.first_torn);
+        self.first_torn.truncate(LISTED);
+        self.head = next.head.or(self.head.take());
+        self.strict = next.strict;
+    }
+
+    fn add_break(&mut self, line: LineId, kind: BreakKind) {
         self.breaks += 1;
         if self.first_breaks.len() < LISTED {
             self.first_breaks.push(Break { line, kind });
@@ -97,8 +116,7 @@ impl ChainVerdict {
 /// A line that is not blank.
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
-    /// From 1, counting blank lines too.
-    pub number: u64,
+    pub id: LineId,
     /// Without its line ending.
     pub text: &'a [u8],
     pub row: Option<Row<'a>>,
@@ -109,7 +127,9 @@ pub struct Line<'a> {
 /// The state of a walk along one ledger's chain.
 pub struct ChainWalk {
     verdict: ChainVerdict,
+    segment: Option<u64>,
     lines: u64,
+    leaves: u64,
     /// The chain value that the next row must follow.
     previous: ChainValue,
     torn: Option<Torn>,
@@ -121,7 +141,7 @@ pub struct ChainWalk {
 /// notice that names them.
 struct Torn {
     run: TornRun,
-    first_line: u64,
+    first_line: LineId,
     /// The verdict as it stood before them.
     before: ChainVerdict,
 }
@@ -132,7 +152,9 @@ impl ChainWalk {
         let previous = ChainValue::genesis();
         Self {
             verdict,
+            segment: None,
             lines: 0,
+            leaves: 0,
             previous,
             torn: None,
             checker: Checker::default(),
@@ -145,6 +167,11 @@ impl ChainWalk {
         Self { previous: chain.clone(), ..Self::new(true) }
     }
 
+    /// Has its lines say that they are in this closed segment.
+    pub fn in_segment(self, segment: u64) -> Self {
+        Self { segment: Some(segment), ..self }
+    }
+
     /// Takes the next whole lines.
     pub fn feed(&mut self, text: &[u8], visit: &mut impl FnMut(Line)) {
         let mut block = std::mem::take(&mut self.scratch);
@@ -155,23 +182,24 @@ impl ChainWalk {
 
     pub fn verdict(&self) -> ChainVerdict {
         let head = (self.verdict.chained > 0).then(|| self.previous.clone());
-        ChainVerdict { head, ..self.verdict.clone() }
+        ChainVerdict { head, leaves: self.leaves, ..self.verdict.clone() }
     }
 
     /// Takes whole lines that have been checked elsewhere.
     pub(super) fn absorb(&mut self, text: &[u8], block: &Block, visit: &mut impl FnMut(Line)) {
         for checked in &block.lines {
-            let number = self.lines + checked.index + 1;
+            let id = LineId { segment: self.segment, number: self.lines + checked.index + 1 };
             let text = &text[checked.span.clone()];
             let row = Row { line: text, fields: &block.fields[checked.fields.clone()] };
             let is_row = !matches!(checked.link, Link::Unparseable | Link::NotAnObject);
-            let mut line = Line { number, text, row: is_row.then_some(row), sound: true };
+            let mut line = Line { id, text, row: is_row.then_some(row), sound: true };
             if checked.link == Link::Holds && !checked.duplicate_key && self.torn.is_none() {
                 self.verdict.rows += 1;
                 self.verdict.chained += 1;
             } else {
                 line.sound = self.judge(line, checked);
             }
+            self.leaves += 1;
             visit(line);
         }
         self.lines += block.line_count;
@@ -186,10 +214,10 @@ impl ChainWalk {
         let mut link = checked.link;
         let Some(row) = line.row else {
             let begin =
-                || Torn { run: TornRun::default(), first_line: line.number, before: self.verdict.clone() };
+                || Torn { run: TornRun::default(), first_line: line.id, before: self.verdict.clone() };
             self.torn.get_or_insert_with(begin).run.push(line.text);
             self.verdict.add_break(
-                line.number,
+                line.id,
                 if link == Link::NotAnObject { BreakKind::NotAnObject } else { BreakKind::Unparseable },
             );
             return false;
@@ -212,7 +240,7 @@ impl ChainWalk {
         if checked.duplicate_key {
             let key = Scanner::default().scan(line.text).ok().and_then(|row| row.duplicate_key());
             verdict.add_break(
-                line.number,
+                line.id,
                 BreakKind::DuplicateKey(string::visible(&key.unwrap_or_default()).into()),
             );
         }
@@ -227,7 +255,7 @@ impl ChainWalk {
         };
         verdict.chained += u64::from(link != Link::Unchained);
         if let Some(kind) = fault {
-            verdict.add_break(line.number, kind);
+            verdict.add_break(line.id, kind);
         }
         link == Link::Holds && !checked.duplicate_key
     }

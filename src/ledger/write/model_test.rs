@@ -234,13 +234,16 @@ impl World {
             let mut last_row_line = 0;
             let visit = |line: read::Line| {
                 if line.row.is_some() {
-                    last_row_line = line.number;
+                    last_row_line = line.id.number;
                     rows.push(serde_json::from_slice(line.text).unwrap());
                 }
             };
             let verdict = read::walk(&mut Source::open(path).unwrap(), ChainWalk::new(true), visit).unwrap();
             // Only the next writer can name a torn line, and after a file's last line there has been none.
-            assert!(verdict.first_breaks.iter().all(|found| found.line > last_row_line), "{verdict:?}");
+            assert!(
+                verdict.first_breaks.iter().all(|found| found.line.number > last_row_line),
+                "{verdict:?}"
+            );
         }
         rows
     }

@@ -3,6 +3,7 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use crate::ledger::read::LineId;
 use crate::output::detail;
 use crate::output::payload::{self, Secrets};
 use crate::query::Entry;
@@ -19,7 +20,7 @@ pub struct CallPayloads {
 }
 
 /// By the index of a call's ledger, and its line.
-pub struct ListedPayloads(HashMap<(usize, u64), CallPayloads>);
+pub struct ListedPayloads(HashMap<(usize, LineId), CallPayloads>);
 
 impl ListedPayloads {
     /// Picks the summary's latest calls out of `entries`, which are read from the same ledgers.
@@ -30,9 +31,9 @@ impl ListedPayloads {
         secrets: Secrets,
     ) -> Self {
         let place = |call: &CountedCall| {
-            Some(((summary.surveyed.ledgers[call.file].path.as_path(), call.line?.get()), call.file))
+            Some(((summary.surveyed.ledgers[call.file].path.as_path(), call.line?), call.file))
         };
-        let listed: HashMap<(&Path, u64), usize> = summary.calls.latest.iter().filter_map(place).collect();
+        let listed: HashMap<(&Path, LineId), usize> = summary.calls.latest.iter().filter_map(place).collect();
         let mut found = HashMap::new();
         for entry in entries.filter(|entry| entry.ids.chain.is_some()) {
             let line = entry.rows[0].line;
@@ -48,6 +49,6 @@ impl ListedPayloads {
     }
 
     pub fn of(&self, call: &CountedCall) -> Option<&CallPayloads> {
-        self.0.get(&(call.file, call.line?.get()))
+        self.0.get(&(call.file, call.line?))
     }
 }

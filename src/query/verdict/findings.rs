@@ -34,6 +34,16 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
         Ok(chain) => of_chain(chain, &mut add),
         Err(error) => add(Tone::Unsure, Topic::Unchecked("a file that cannot be read"), error.to_string()),
     }
+    for fault in &ledger.log.faults {
+        add(Tone::Bad, Topic::Missing, fault.to_string());
+    }
+    if ledger.log.is_alone {
+        let text = format!(
+            "segment {} was checked alone; give its ledger's path or folder to check the whole log",
+            ledger.log.newest
+        );
+        add(Tone::Calm, Topic::Unchecked("the rest of a log, beside one segment"), text);
+    }
     for (judgement, text) in ledger.evidence.iter().flat_map(|evidence| evidence.remarks()) {
         match judgement {
             Judgement::Bad => add(Tone::Bad, Topic::Evidence, text.into()),
@@ -70,7 +80,7 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
             count => format!(" (and {count} more like it)"),
         };
         let text = format!(
-            "line {} is dated {}, but follows a row of {}{others}: a clock was wrong, or the row was written late",
+            "{} is dated {}, but follows a row of {}{others}: a clock was wrong, or the row was written late",
             setback.line,
             time::utc(setback.time),
             time::utc(setback.previous)
@@ -97,7 +107,7 @@ fn of_chain(chain: &ChainVerdict, add: &mut impl FnMut(Tone, Topic, String)) {
         add(
             Tone::Calm,
             Topic::Remark,
-            format!("line {line}: torn by an interrupted write, as the next row declares"),
+            format!("{line}: torn by an interrupted write, as the next row declares"),
         );
     }
     match chain.scope() {

@@ -19,6 +19,7 @@ use super::survey::{LedgerReport, Stray, Surveyed};
 use crate::english::counted;
 use crate::evidence::EvidenceFailure;
 use crate::ledger::read::Judgement;
+use crate::ledger::read::log::SegmentFault;
 
 #[derive(Clone, Debug, Serialize)]
 pub struct Answer {
@@ -39,6 +40,8 @@ pub struct Verdict {
     pub findings: Vec<Finding>,
     pub rows: u64,
     pub vouched_rows: u64,
+    /// What is wrong with the first log whose segments do not fit together, if every file's own chain holds.
+    segment_fault: Option<&'static str>,
     /// The worst finding about sessions, which only `--complete` lets decide the exit code.
     sessions: Judgement,
 }
@@ -76,6 +79,7 @@ impl Verdict {
             findings,
             rows: vouching.rows,
             vouched_rows: vouching.vouched_rows,
+            segment_fault: first_fault(ledgers).filter(|_| breaks(ledgers) == 0).map(SegmentFault::headline),
             sessions: Judgement::worst(ledgers.iter().map(|ledger| ledger.tally.judgement())),
         };
         verdict.tone = verdict.answers().iter().map(|(_, answer)| answer.tone).fold(Tone::Good, Tone::max);
@@ -107,7 +111,9 @@ impl Verdict {
             _ => ("them", format!("Intact, with all {rows} vouched for")),
         };
         match (self.chain.tone, self.vouched.tone, self.missing.tone, self.unchecked.tone) {
-            (Tone::Bad, ..) => "Broken: rows are not as they were written".into(),
+            (Tone::Bad, ..) => {
+                format!("Broken: {}", self.segment_fault.unwrap_or("rows are not as they were written"))
+            }
             (_, Tone::Bad, ..) => match failure {
                 Some(failure) => format!("The evidence does not match: {}", failure.words()),
                 None => "A ledger that the evidence names is missing".into(),
@@ -124,9 +130,17 @@ impl Verdict {
     }
 }
 
+fn breaks(ledgers: &[LedgerReport]) -> u64 {
+    ledgers.iter().filter_map(|ledger| Some(ledger.read.as_ref().ok()?.breaks)).sum()
+}
+
+fn first_fault(ledgers: &[LedgerReport]) -> Option<&SegmentFault> {
+    ledgers.iter().find_map(|ledger| ledger.log.faults.first())
+}
+
 fn chain_answer(ledgers: &[LedgerReport], rows: u64) -> Answer {
     let scope = format!("{} in {}", counted(rows, "row"), counted(ledgers.len() as u64, "ledger"));
-    let breaks = ledgers.iter().filter_map(|ledger| Some(ledger.read.as_ref().ok()?.breaks)).sum();
+    let breaks = breaks(ledgers) + ledgers.iter().map(|ledger| ledger.log.faults.len() as u64).sum::<u64>();
     let judgement = Judgement::worst(ledgers.iter().map(LedgerReport::chain));
     let text = match judgement {
         Judgement::Good => format!("intact: {scope}"),
@@ -148,6 +162,9 @@ fn missing_answer(
     let possible = sum(|ledger| ledger.tally.unsure);
     let (tone, text) = if is_ledger_lost {
         (Tone::Bad, "a whole ledger, or more".into())
+    } else if let Some(fault) = first_fault(ledgers) {
+        let period = fault.period().map(|period| format!("rows of {period}"));
+        (Tone::Bad, period.unwrap_or_else(|| "the newest rows, or more".into()))
     } else if failure == Some(EvidenceFailure::Truncated) {
         (Tone::Bad, "rows that were vouched for".into())
     } else if certain > 0 {

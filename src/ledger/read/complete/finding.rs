@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::format::Key;
+use crate::ledger::read::LineId;
 
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 pub enum Cause {
@@ -63,7 +64,7 @@ impl Cause {
 pub struct Finding {
     /// The index of the file, in the order read.
     pub file: usize,
-    pub line: Option<u64>,
+    pub line: Option<LineId>,
     pub session: String,
     pub server: Option<String>,
     pub cause: Cause,
@@ -76,7 +77,7 @@ impl std::fmt::Display for Finding {
             write!(f, " ({server})")?;
         }
         if let Some(line) = self.line {
-            write!(f, ", line {line}")?;
+            write!(f, ", {line}")?;
         }
         write!(f, ": {}", self.cause)
     }

@@ -1,7 +1,8 @@
 //! Judges whether the sessions in a set of ledgers are complete.
 //!
-//! A session that begins and ends within one file is judged at its end and forgotten. The others are kept
-//! until all files have been read, so that rotated files can be joined in whatever order they were given.
+//! A ledger's segments count as one file here. A session that begins and ends within one file is judged at its end
+//! and forgotten. The others are kept until all files have been read, so that files which another program has rotated
+//! can be joined in whatever order they were given.
 
 mod declared;
 mod finding;
@@ -12,10 +13,11 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 pub use declared::Declared;
 pub use finding::{Cause, Finding};
-use session_part::SessionPart;
+use session_part::{Cut, SessionPart};
 
 use super::judgement::Judgement;
-use super::verify::{ChainVerdict, Line};
+use super::log::LogReport;
+use super::verify::Line;
 use crate::format::{ChainValue, Event, Key};
 use crate::ledger::inflight::{Liveness, OpenSession};
 
@@ -34,6 +36,8 @@ pub struct Audit {
     open: BTreeMap<Vec<u8>, (usize, OpenSession)>,
     /// The last chain value of each file that has been read.
     heads: HashSet<ChainValue>,
+    /// For each ledger: at which ends only a part of its log was read.
+    cuts: Vec<Cut>,
     file: usize,
     outcome: Completeness,
 }
@@ -52,6 +56,9 @@ pub struct FileTally {
     pub running: u64,
     /// The hook sessions among those.
     pub unended: u64,
+    /// Sessions that began before the part of the log that was read, and those that go on after it.
+    pub begun_earlier: u64,
+    pub going_on: u64,
     /// Findings that show something to be missing.
     pub incomplete: u64,
     /// Findings that show only that something may be missing.
@@ -107,9 +114,9 @@ impl Audit {
         }
         let (_, part) = self.current.get_or_insert_with(|| {
             self.outcome.files[self.file].sessions += 1;
-            (id.into(), SessionPart::new(row, self.file, line.number, seq))
+            (id.into(), SessionPart::new(row, self.file, line.id, seq))
         });
-        part.add(row, evt, line.number, seq);
+        part.add(row, evt, line.id, seq);
         if evt == Some(Event::SessionEnd) {
             self.open.remove(id);
             self.set_aside();
@@ -125,11 +132,12 @@ impl Audit {
         }
     }
 
-    pub fn end_file(&mut self, verdict: Option<&ChainVerdict>) {
+    pub fn end_file(&mut self, log: &LogReport) {
         for (id, part) in self.current.take().into_iter().chain(self.others.drain()) {
             self.loose.entry(id).or_default().push(part);
         }
-        self.heads.extend(verdict.and_then(|verdict| verdict.head.clone()));
+        self.heads.extend(log.files.iter().flat_map(|file| [&file.follows, &file.head]).flatten().cloned());
+        self.cuts.push(Cut { at_start: log.is_cut_at_start, at_end: log.is_cut_at_end });
     }
 
     /// `elsewhere` gives the open sessions of ledgers that were not read. A file that has been renamed may hold their
@@ -158,6 +166,9 @@ impl Audit {
             }
         }
         for (file, open) in std::mem::take(&mut self.open).into_values() {
+            if self.cuts[file].at_end {
+                continue;
+            }
             self.outcome.files[file].count_open(open.state);
             self.outcome.files[file].rowless += 1;
             if open.state == Liveness::Gone {
@@ -170,12 +181,16 @@ impl Audit {
     }
 
     fn judge(&mut self, session: &SessionPart, open: Option<&OpenSession>) {
+        let cut = session.cut_by(&self.cuts);
+        let open = open.filter(|_| !cut.at_end);
         let tally = &mut self.outcome.files[session.last_file()];
+        tally.begun_earlier += u64::from(cut.at_start);
+        tally.going_on += u64::from(cut.at_end);
         tally.declared = tally.declared.plus(session.declared());
         if let Some(open) = open.filter(|_| !session.is_ended()) {
             tally.count_open(open.state);
         }
-        for finding in session.findings(open, &self.heads) {
+        for finding in session.findings(open, &self.heads, cut) {
             self.add(finding);
         }
     }

@@ -6,6 +6,7 @@ use super::declared::Declared;
 use super::finding::{Cause, Finding};
 use crate::format::{ChainValue, Counts, EndReason, Event, Key, Notice, Row};
 use crate::ledger::inflight::{Liveness, OpenSession};
+use crate::ledger::read::LineId;
 
 /// The counts of `session_end` that declare something missing. Each has a kind of notice of the same name.
 const UNLOGGED: [Key; 5] = [
@@ -20,7 +21,14 @@ const UNLOGGED: [Key; 5] = [
 struct Position {
     /// The index of the file.
     file: usize,
-    line: u64,
+    line: LineId,
+}
+
+/// At which ends something goes on beyond the rows that were read.
+#[derive(Clone, Copy)]
+pub struct Cut {
+    pub at_start: bool,
+    pub at_end: bool,
 }
 
 pub struct SessionPart {
@@ -58,7 +66,7 @@ struct Claims {
 }
 
 impl SessionPart {
-    pub fn new(row: Row, file: usize, line: u64, seq: u64) -> Self {
+    pub fn new(row: Row, file: usize, line: LineId, seq: u64) -> Self {
         Self {
             session: row.text(Key::Session).unwrap_or_default().into(),
             server: row.text(Key::Server).map(String::from),
@@ -77,7 +85,7 @@ impl SessionPart {
     }
 
     #[inline]
-    pub fn add(&mut self, row: Row, evt: Option<Event>, line: u64, seq: u64) {
+    pub fn add(&mut self, row: Row, evt: Option<Event>, line: LineId, seq: u64) {
         self.last.line = line;
         self.check_seq(seq, self.last);
         self.counts.seq = seq;
@@ -192,13 +200,32 @@ impl SessionPart {
         self.end = next.end;
     }
 
+    /// Which of its ends may lie in a part of the log that was not read. `files` has the cuts of each ledger so far.
+    pub fn cut_by(&self, files: &[Cut]) -> Cut {
+        let began_earlier = self.begin.is_none() && self.first_seq > 1;
+        Cut {
+            at_start: began_earlier && files.get(self.first.file).is_some_and(|file| file.at_start),
+            at_end: !self.is_ended() && files.get(self.last.file).is_some_and(|file| file.at_end),
+        }
+    }
+
     /// `heads` holds the last chain value of each file that was read.
-    pub fn findings(&self, open: Option<&OpenSession>, heads: &HashSet<ChainValue>) -> Vec<Finding> {
-        let unjoined = self.replaced.iter().filter(|(_, chain)| !heads.contains(chain));
+    pub fn findings(
+        &self,
+        open: Option<&OpenSession>,
+        heads: &HashSet<ChainValue>,
+        cut: Cut,
+    ) -> Vec<Finding> {
+        // Release 1.0.0 takes a rotation for a replacement, and may name a segment that was not read.
+        let names_unread_file = |position: &Position| cut.at_start && position.line == self.first.line;
+        let unjoined = self
+            .replaced
+            .iter()
+            .filter(|(position, chain)| !heads.contains(chain) && !names_unread_file(position));
         let mut causes: Vec<_> = unjoined.map(|(position, _)| (*position, Cause::Replaced)).collect();
-        if self.begin.is_none() {
+        if self.begin.is_none() && !cut.at_start {
             causes.push((self.first, Cause::NoBegin));
-        } else if self.first_seq != 1 {
+        } else if self.begin.is_some() && self.first_seq != 1 {
             causes.push((self.first, Cause::Gap { before: 0, found: self.first_seq }));
         }
         causes.extend(self.gap.clone());
@@ -206,6 +233,7 @@ impl SessionPart {
             (Some(claims), _) => self.against(claims),
             (None, Some(open)) if open.state != Liveness::Gone => Vec::new(),
             (None, Some(open)) => vec![Cause::AwaitingRecovery(open.path.clone())],
+            (None, None) if cut.at_end => Vec::new(),
             (None, None) => vec![Cause::NoEnd],
         };
         let is_final = self.is_ended();

@@ -1,25 +1,26 @@
-//! The in-flight files of many ledgers, from one listing of each folder.
+//! The in-flight files and the closed segments of many ledgers, from one listing of each folder.
 //!
-//! A listing stays true for a ledger for as long as its length does: a session has its in-flight file before its first
+//! Its in-flight files stay true for a ledger for as long as its length does: a session has its in-flight file before its first
 //! row, and keeps it until after its last.
 
 use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use super::find::{Found, OpenSession, open_sessions};
-use crate::ledger::{Location, names};
+use crate::ledger::inflight::{Found, OpenSession, open_sessions};
+use crate::ledger::{Location, names, segments};
 use crate::os::files;
 
 #[derive(Default)]
-pub struct Index {
+pub struct Listing {
     /// The length of each ledger just before its folder was listed.
     lengths: HashMap<PathBuf, Option<u64>>,
     /// By ledger, for all the ledgers in those folders.
     found: HashMap<PathBuf, Vec<Found>>,
+    segments: HashMap<PathBuf, BTreeSet<u64>>,
 }
 
-impl Index {
+impl Listing {
     pub fn of(ledgers: &[PathBuf]) -> Self {
         let with_length =
             |ledger: &PathBuf| (Location::new(ledger).path, fs::metadata(ledger).ok().map(|file| file.len()));
@@ -27,12 +28,25 @@ impl Index {
         let folders: BTreeSet<_> = lengths.keys().map(|ledger| files::folder(ledger)).collect();
         let entries = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
         let mut found = HashMap::<_, Vec<_>>::new();
+        let mut segments = HashMap::<_, BTreeSet<_>>::new();
         for path in entries.map(|entry| entry.path()).collect::<BTreeSet<_>>() {
             if let Some((ledger, name)) = names::split_inflight(&path) {
                 found.entry(ledger).or_default().push(Found { name: name.into(), path });
+            } else if let Some((ledger, number)) = names::split_segment(&path) {
+                segments.entry(ledger).or_default().insert(number);
             }
         }
-        Self { lengths, found }
+        Self { lengths, found, segments }
+    }
+
+    /// The numbers of a ledger's closed segments. Those that were closed since the listing are not among them.
+    pub fn segments(&self, ledger: &Path) -> BTreeSet<u64> {
+        let ledger = Location::new(ledger).path;
+        if self.lengths.contains_key(&ledger) {
+            self.segments.get(&ledger).cloned().unwrap_or_default()
+        } else {
+            segments::list(&ledger).into_iter().collect()
+        }
     }
 
     /// The open sessions of a ledger that now has this length, or does not exist.

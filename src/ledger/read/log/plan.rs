@@ -1,0 +1,156 @@
+//! Decides which closed segments a reader needs, and finds those that are missing or do not belong.
+//!
+//! It goes back from the active file, since each opening row says what must stand before it.
+
+use std::collections::{BTreeSet, VecDeque};
+use std::fs::File;
+use std::path::{Path, PathBuf};
+
+use super::report::{Numbers, SegmentFault};
+use crate::format::segment::{FirstLine, Opening};
+use crate::format::time::Period;
+use crate::ledger::read::{Contents, Opener, ReadError};
+use crate::ledger::{names, segments};
+use crate::os::files;
+
+/// A closed segment that is there, and is what its name says.
+pub struct Closed {
+    pub number: u64,
+    pub opening: Option<Opening>,
+    /// The opening row of the segment after it, unless that is missing.
+    pub next: Option<Opening>,
+}
+
+#[derive(Default)]
+pub struct Plan {
+    /// Oldest first.
+    pub closed: VecDeque<Closed>,
+    pub faults: Vec<SegmentFault>,
+    pub newest: u64,
+}
+
+impl Plan {
+    /// `active` is the first line of the active file, and `listed` has the numbers of the segments beside it. It goes back for
+    /// as long as `needs_earlier` says so of the oldest opening row so far.
+    pub fn make(
+        ledger: &Path,
+        active: Option<FirstLine>,
+        mut listed: BTreeSet<u64>,
+        needs_earlier: impl Fn(&Opening) -> bool,
+    ) -> Result<Self, ReadError> {
+        let mut plan = Self { newest: active.as_ref().map_or(1, FirstLine::segment), ..Self::default() };
+        let later = listed.split_off(&plan.newest);
+        let later: BTreeSet<_> =
+            later.into_iter().filter(|&number| is_after_active(ledger, number)).collect();
+        let mut oldest = active.and_then(|first| first.opening);
+        match (later.last(), &oldest) {
+            (None, _) => {}
+            (Some(&last), Some(opening)) => {
+                let path = segments::find(ledger, last).unwrap_or_default();
+                plan.faults.push(SegmentFault::AfterActive { path, active: opening.segment });
+            }
+            (Some(&last), None) => {
+                oldest = plan.end_with_closed(ledger, last)?;
+                listed = later;
+            }
+        }
+        while let Some(after) = oldest.take().filter(&needs_earlier) {
+            oldest = plan.add_before(ledger, after, &listed)?;
+        }
+        Ok(plan)
+    }
+
+    /// For a log whose active file is lost: takes its last closed segment for its end. Returns that one's opening row.
+    fn end_with_closed(&mut self, ledger: &Path, last: u64) -> Result<Option<Opening>, ReadError> {
+        let since = period_of(ledger, last).map(|period| period.last);
+        self.faults.push(SegmentFault::NoSuccessor { newest: last, since, is_replaced: ledger.exists() });
+        self.newest = last + 1;
+        let Some((_, Some(first))) = first_line(ledger, last)? else { return Ok(None) };
+        if first.segment() != last {
+            return Ok(None);
+        }
+        self.closed.push_front(Closed { number: last, opening: first.opening.clone(), next: None });
+        Ok(first.opening)
+    }
+
+    /// Adds the nearest good segment before the one that `after` opens. Returns its opening row.
+    fn add_before(
+        &mut self,
+        ledger: &Path,
+        after: Opening,
+        listed: &BTreeSet<u64>,
+    ) -> Result<Option<Opening>, ReadError> {
+        let wanted = after.segment - 1;
+        let mut misfits = Vec::new();
+        // The segment just before may have been closed since the folder was listed.
+        for number in [wanted].into_iter().chain(listed.range(..wanted).rev().copied()) {
+            let Some((path, first)) = first_line(ledger, number)? else { continue };
+            match check_fit(first, number, &after) {
+                Err(why) => misfits.insert(0, format!("{} {why}", path.display())),
+                Ok(opening) => {
+                    if number < wanted {
+                        self.add_gap(ledger, number, &after, misfits);
+                    }
+                    let next = (number == wanted).then_some(after);
+                    self.closed.push_front(Closed { number, opening: opening.clone(), next });
+                    return Ok(opening);
+                }
+            }
+        }
+        self.add_gap(ledger, 0, &after, misfits);
+        Ok(None)
+    }
+
+    /// Notes that the segments between number `before` and the one that `after` opens are not there.
+    fn add_gap(&mut self, ledger: &Path, before: u64, after: &Opening, misfits: Vec<String>) {
+        let numbers = Numbers(before + 1..=after.segment - 1);
+        let period = if numbers.is_one() {
+            after.previous_period
+        } else {
+            let first = period_of(ledger, before).map_or(after.earlier_period.first, |period| period.last);
+            Period::whole_seconds(first, after.earlier_period.last)
+        };
+        self.faults.insert(0, SegmentFault::Missing { numbers, period, misfits });
+    }
+}
+
+/// The opening row of a file that is segment `number` of the same log as `after`. Otherwise, what is wrong with the file.
+fn check_fit(first: Option<FirstLine>, number: u64, after: &Opening) -> Result<Option<Opening>, String> {
+    match first {
+        None => Err("is empty".into()),
+        Some(first) if first.log != after.log => {
+            Err("is another log's, or its first line was changed".into())
+        }
+        Some(first) if first.segment() != number => Err(format!("holds segment {}", first.segment())),
+        Some(first) => Ok(first.opening),
+    }
+}
+
+/// A closed segment's file and its first line. `None` if there is no such file.
+fn first_line(ledger: &Path, number: u64) -> Result<Option<(PathBuf, Option<FirstLine>)>, ReadError> {
+    let Some(path) = segments::find(ledger, number) else { return Ok(None) };
+    match Opener::default().open_closed(&path, None).and_then(|mut source| source.first_line()) {
+        Ok(first) => Ok(Some((path, first))),
+        // It has just been gzipped or pruned.
+        Err(_) if !path.exists() => first_line(ledger, number),
+        Err(error) => Err(ReadError::InSegment(path, error.into())),
+    }
+}
+
+/// Reads all of a closed segment, for when the row that gives its period is lost.
+fn period_of(ledger: &Path, number: u64) -> Option<Period> {
+    let source = Opener::default().open_closed(&segments::find(ledger, number)?, None).ok()?;
+    Contents::of(source).ok()?.period
+}
+
+/// Whether a segment whose number is not below the active file's is truly out of place. It may instead belong to a rotation
+/// that is under way, was killed, or has finished since the active file was opened. Those are ruled out in that order.
+fn is_after_active(ledger: &Path, number: u64) -> bool {
+    let segment = names::segment(ledger, number);
+    let is_unfinished = names::next_segment(ledger).exists();
+    let active = File::open(ledger).ok();
+    let active_number = active.as_ref().map_or(0, segments::number);
+    let is_same_file = active.is_some_and(|active| files::still_named(&active, &segment));
+    let is_excused = number < active_number || (number == active_number && (is_unfinished || is_same_file));
+    !is_excused && segments::find(ledger, number).is_some()
+}

@@ -1,0 +1,135 @@
+//! Which files of a log were read, and what is wrong with how they fit together.
+
+use std::fmt;
+use std::ops::RangeInclusive;
+use std::path::PathBuf;
+
+use crate::format::ChainValue;
+use crate::format::time::{self, Period, UnixMs};
+
+#[derive(Clone, Debug, Default)]
+pub struct LogReport {
+    /// The files that were read to their end, oldest first.
+    pub files: Vec<ReadFile>,
+    /// The number of the log's newest file. It is 1 for a ledger that has never been rotated.
+    pub newest: u64,
+    /// One file was read without the rest of its log.
+    pub is_alone: bool,
+    /// The log has rows before those that were read, or after them.
+    pub is_cut_at_start: bool,
+    pub is_cut_at_end: bool,
+    pub faults: Vec<SegmentFault>,
+}
+
+#[derive(Clone, Debug)]
+pub struct ReadFile {
+    pub path: PathBuf,
+    pub segment: u64,
+    /// The SHA-256 of what was read, and its length in bytes, if that was asked for.
+    pub hash: Option<(String, u64)>,
+    /// The last chain value of the segment before, by this file's opening row.
+    pub follows: Option<ChainValue>,
+    pub head: Option<ChainValue>,
+}
+
+impl LogReport {
+    pub fn is_segmented(&self) -> bool {
+        self.newest > 1 || self.is_alone
+    }
+
+    /// The numbers of the first file that was read and of the last.
+    pub fn checked(&self) -> Option<Numbers> {
+        Some(Numbers(self.files.first()?.segment..=self.files.last()?.segment))
+    }
+
+    /// Whether no segment is missing between those that were read.
+    pub fn is_unbroken(&self) -> bool {
+        self.files.windows(2).all(|pair| pair[0].segment + 1 == pair[1].segment)
+    }
+}
+
+/// A run of segments, which prints as `segment 2` or `segments 2 to 4`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Numbers(pub RangeInclusive<u64>);
+
+impl Numbers {
+    pub fn is_one(&self) -> bool {
+        self.0.start() == self.0.end()
+    }
+}
+
+impl fmt::Display for Numbers {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (first, last) = self.0.clone().into_inner();
+        if self.is_one() { write!(f, "segment {first}") } else { write!(f, "segments {first} to {last}") }
+    }
+}
+
+#[derive(Clone, Debug, thiserror::Error)]
+pub enum SegmentFault {
+    /// `misfits` says what the files with their names hold instead.
+    #[error("{numbers}, which held {period}, {} missing{}", if numbers.is_one() { "is" } else { "are" }, instead(misfits))]
+    Missing { numbers: Numbers, period: Period, misfits: Vec<String> },
+    #[error(
+        "segment {number}, which held {period}, does not end as the next one says: it was cut, added to or rewritten \
+         (it has {has} rows, and had {had})"
+    )]
+    EndsOtherwise { number: u64, period: Period, has: u64, had: u64 },
+    /// The active file is missing, or begins a log of its own.
+    #[error("what came after segment {newest}{} is missing: {}", from_then(*since), what_became_of_active(*is_replaced))]
+    NoSuccessor { newest: u64, since: Option<UnixMs>, is_replaced: bool },
+    #[error(
+        "{} stands beside an active file that is only segment {active}: that file was put back from an earlier time, or \
+         the other does not belong here",
+        path.display()
+    )]
+    AfterActive { path: PathBuf, active: u64 },
+}
+
+impl SegmentFault {
+    /// The word that JSON output uses.
+    pub fn code(&self) -> &'static str {
+        match self {
+            Self::Missing { .. } => "segment_missing",
+            Self::EndsOtherwise { .. } => "segment_changed",
+            Self::NoSuccessor { .. } => "active_missing",
+            Self::AfterActive { .. } => "segment_after_active",
+        }
+    }
+
+    pub fn headline(&self) -> &'static str {
+        match self {
+            Self::Missing { .. } => "a segment is missing",
+            Self::EndsOtherwise { .. } => "a closed segment was changed",
+            Self::NoSuccessor { .. } => "the end of the log is missing",
+            Self::AfterActive { .. } => "the active file is not the newest",
+        }
+    }
+
+    pub fn period(&self) -> Option<Period> {
+        match self {
+            Self::Missing { period, .. } | Self::EndsOtherwise { period, .. } => Some(*period),
+            Self::NoSuccessor { .. } | Self::AfterActive { .. } => None,
+        }
+    }
+}
+
+fn instead(misfits: &[String]) -> String {
+    match misfits {
+        [] => "; restore from a backup".into(),
+        [first, second, _, ..] => format!(": {first}; {second}; and so on"),
+        _ => format!(": {}", misfits.join("; ")),
+    }
+}
+
+fn from_then(since: Option<UnixMs>) -> String {
+    since.map(|time| format!(", from {} on,", time::utc(time))).unwrap_or_default()
+}
+
+fn what_became_of_active(is_replaced: bool) -> &'static str {
+    if is_replaced {
+        "the active file does not open as the next segment. If another program renamed it, rename its segments to match"
+    } else {
+        "there is no active file; restore it from a backup"
+    }
+}

@@ -1,0 +1,162 @@
+//! Reads the files of a log one after another.
+
+use std::collections::VecDeque;
+use std::path::{Path, PathBuf};
+
+use super::plan::{Closed, Plan};
+use super::report::{LogReport, ReadFile, SegmentFault};
+use crate::format::ChainValue;
+use crate::format::segment::Opening;
+use crate::ledger::inflight::OpenSession;
+use crate::ledger::read::{self, ChainVerdict, ChainWalk, FileHash, Line, Opener, ReadError, Source};
+use crate::ledger::{Location, names, segments};
+
+/// How to read a log.
+#[derive(Clone, Copy, Default)]
+pub struct Reading {
+    /// Rows from before the chain began count as breaks.
+    pub strict: bool,
+    pub hashes_files: bool,
+    /// Only the file that is named is read, whatever stands beside it.
+    pub is_alone: bool,
+}
+
+pub struct LogWalk {
+    /// The path that the closed segments are named after.
+    ledger: PathBuf,
+    reading: Reading,
+    closed: VecDeque<Closed>,
+    /// The file that was named. It is opened first and read last, so no rotation meanwhile changes what is read.
+    named: Option<OpenFile>,
+    /// The sessions that had an in-flight file when the named file was opened.
+    pub open_sessions: Vec<OpenSession>,
+    /// Of the files that have been read to their end.
+    pub chain: ChainVerdict,
+    pub report: LogReport,
+}
+
+/// One file of a log, which is being read.
+pub struct OpenFile {
+    pub source: Source,
+    pub walk: ChainWalk,
+    about: AboutFile,
+}
+
+struct AboutFile {
+    path: PathBuf,
+    is_closed: bool,
+    hash: Option<FileHash>,
+    opening: Option<Opening>,
+    /// The opening row of the next file, which says how this one ends.
+    next: Option<Opening>,
+}
+
+impl OpenFile {
+    /// Names this file in an error, unless it is the one that the user named.
+    pub fn blame(&self, error: ReadError) -> ReadError {
+        self.about.blame(error)
+    }
+}
+
+impl AboutFile {
+    fn blame(&self, error: ReadError) -> ReadError {
+        if self.is_closed { ReadError::InSegment(self.path.clone(), error.into()) } else { error }
+    }
+}
+
+impl LogWalk {
+    /// Opens the log whose active file is at `path`. A closed segment, or a pipe, is read alone.
+    pub fn open(path: &Path, opener: &Opener, reading: Reading) -> Result<Self, ReadError> {
+        let ledger = Location::real_path(path);
+        let is_segment = names::split_segment(&ledger).is_some();
+        let hash = reading.hashes_files.then(FileHash::default);
+        let opened = opener.open(path, hash.clone());
+        let is_pipe = opened.as_ref().is_ok_and(|source| source.len.is_none());
+        let is_alone = reading.is_alone || is_segment || is_pipe;
+        let listed = if is_alone { Default::default() } else { opener.listing.segments(path) };
+        let mut source = match opened {
+            Err(ReadError::Missing) if !listed.is_empty() => None,
+            opened => Some(opened?),
+        };
+        let first = source.as_mut().map(Source::first_line).transpose()?.flatten();
+        let opening = first.as_ref().and_then(|first| first.opening.clone());
+        let plan = Plan::make(&ledger, first, listed, |_| !is_alone)?;
+        // A ledger that has never been rotated is whole in one file.
+        let is_alone = is_segment || (is_alone && opening.is_some());
+
+        let oldest = plan.closed.front().map_or(&opening, |closed| &closed.opening);
+        let start = oldest.as_ref().map(|opening| opening.before.clone()).unwrap_or_default();
+        let report = LogReport {
+            files: Vec::new(),
+            newest: plan.newest,
+            is_alone,
+            is_cut_at_start: start.tree.size() > 0,
+            is_cut_at_end: is_alone,
+            faults: plan.faults,
+        };
+        let open_sessions = source.as_mut().map(|source| std::mem::take(&mut source.open_sessions));
+        let about = AboutFile { path: path.into(), is_closed: false, hash, opening, next: None };
+        Ok(Self {
+            ledger,
+            reading,
+            closed: plan.closed,
+            named: source.map(|source| OpenFile { source, walk: ChainWalk::new(reading.strict), about }),
+            open_sessions: open_sessions.unwrap_or_default(),
+            chain: ChainVerdict::default(),
+            report,
+        })
+    }
+
+    /// Shows each line of the log to `visit`, in order. It uses all cores.
+    pub fn visit(&mut self, opener: &Opener, mut visit: impl FnMut(Line) + Send) -> Result<(), ReadError> {
+        while let Some(OpenFile { mut source, walk, about }) = self.next_file(opener)? {
+            let verdict = read::walk(&mut source, walk, &mut visit).map_err(|error| about.blame(error))?;
+            self.add_file(about, verdict);
+        }
+        Ok(())
+    }
+
+    /// For a reader that goes block by block. It gives each file back to [`LogWalk::end_file`].
+    pub fn next_file(&mut self, opener: &Opener) -> Result<Option<OpenFile>, ReadError> {
+        let Some(Closed { number, opening, next }) = self.closed.pop_front() else {
+            return Ok(self.named.take());
+        };
+        let found = segments::find(&self.ledger, number);
+        let path = found.clone().unwrap_or_else(|| names::segment(&self.ledger, number));
+        let hash = self.reading.hashes_files.then(FileHash::default);
+        let opened =
+            found.ok_or(ReadError::Vanished).and_then(|path| opener.open_closed(&path, hash.clone()));
+        let about = AboutFile { path, is_closed: true, hash, opening, next };
+        let source = opened.map_err(|error| about.blame(error))?;
+        Ok(Some(OpenFile { source, walk: ChainWalk::new(self.reading.strict).in_segment(number), about }))
+    }
+
+    pub fn end_file(&mut self, file: OpenFile) {
+        self.add_file(file.about, file.walk.verdict());
+    }
+
+    fn add_file(&mut self, about: AboutFile, verdict: ChainVerdict) {
+        let AboutFile { path, hash, opening, next, .. } = about;
+        let segment = opening.as_ref().map_or(1, |opening| opening.segment);
+        if let Some(next) = next {
+            let before = opening.as_ref().map(|opening| opening.before.clone()).unwrap_or_default();
+            let had = next.before.rows.saturating_sub(before.rows);
+            let is_as_said = verdict.rows == had
+                && before.tree.size() + verdict.leaves == next.before.tree.size()
+                && verdict.head.clone().unwrap_or_else(ChainValue::genesis) == next.previous_chain;
+            if !is_as_said {
+                let period = next.previous_period;
+                let fault = SegmentFault::EndsOtherwise { number: segment, period, has: verdict.rows, had };
+                self.report.faults.push(fault);
+            }
+        }
+        self.report.files.push(ReadFile {
+            path,
+            segment,
+            hash: hash.map(FileHash::finish),
+            follows: opening.map(|opening| opening.previous_chain),
+            head: verdict.head.clone(),
+        });
+        self.chain.append(verdict);
+    }
+}
