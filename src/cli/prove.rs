@@ -8,6 +8,7 @@ use super::{CommandResult, Exit, Failure, outcome, payloads};
 use crate::english::counted;
 use crate::evidence::{self, Proof, ProveError};
 use crate::format::sealed::Record;
+use crate::ledger::names;
 use crate::ledger::sealed::{Opened, SideFiles, Unopened};
 use crate::output::terminal::safe;
 use crate::query::source_row::SourceRow;
@@ -18,7 +19,7 @@ use crate::query::source_row::SourceRow;
   arcaeon-adapter prove seam.log.jsonl --line 42 --out call.tlog-proof --identity payloads.key
   arcaeon-adapter verify call.tlog-proof --vkey \"$(cat agent.vkey)\"")]
 pub struct Args {
-    /// The ledger [default: your per-user ledger]
+    /// The ledger, or the closed segment that holds the row [default: your per-user ledger]
     ledger: Option<PathBuf>,
     /// The row's line, counting from 1
     #[arg(long, value_name = "N")]
@@ -41,7 +42,7 @@ pub fn run(args: Args) -> CommandResult {
     let ledger = super::pin::ledger_or_default(args.ledger)?;
     outcome::refuse_to_overwrite(&args.out, b"c2sp.org/tlog-proof")?;
     let mut reader = payloads::reader(&args.identity)?;
-    let checkpoint = args.checkpoint.unwrap_or_else(|| evidence::checkpoint_path(&ledger));
+    let checkpoint = args.checkpoint.unwrap_or_else(|| evidence::checkpoint_path(&names::ledger_of(&ledger)));
     let (mut proof, hides_neighbours) =
         Proof::make(&ledger, args.line, &checkpoint).map_err(|error| match error {
             ProveError::NoRow(_) => Failure::usage(error),

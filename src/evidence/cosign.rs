@@ -3,13 +3,13 @@
 use std::path::Path;
 
 use super::note::{Checkpoint, SignatureLine};
-use super::pin::{PinError, Pinning, SignedHead, about, open_at};
+use super::pin::{PinError, Pinning, SignedHead, about};
 use super::policy::Witness;
-use super::state::{PinState, Position};
+use super::state::{PinState, Position, open_log};
 use super::tracker::Divergence;
 use super::witness::{self, WitnessReply};
 use crate::format::merkle::{self, Hash, Prover};
-use crate::ledger::read;
+use crate::ledger::read::Opener;
 
 /// How often a witness is asked. When several recorders share a key, the size that it has seen can grow between two
 /// of our requests, and the consistency proof must then be made again.
@@ -81,7 +81,7 @@ fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &P
     let known = state().and_then(|mut state| state.witnesses.remove(&witness.key.to_string()));
     let mut old = known.as_ref().map_or(0, |known| known.tree.size().min(checkpoint.size));
     for _ in 0..ATTEMPTS {
-        let start = known.as_ref().filter(|known| known.tree.size() <= old && known.is_in(ledger));
+        let start = known.as_ref().filter(|known| known.tree.size() <= old);
         let Some(proof) = consistency(ledger, start, old, checkpoint.size) else {
             return CosignResult::Missed("the ledger could not be read again for a proof".into());
         };
@@ -103,13 +103,14 @@ fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &P
     CosignResult::Missed("its size kept changing".into())
 }
 
-/// The proof that the tree of `size` leaves extends that of `old`. Reading begins at `start`, if there is one.
+/// The proof that the tree of `size` leaves extends that of `old`. Reading begins at `start`, if it can.
 fn consistency(ledger: &Path, start: Option<&Position>, old: u64, size: u64) -> Option<Vec<Hash>> {
-    let mut prover =
-        Prover::consistency(old, size, start.map(|start| start.tree.clone()).unwrap_or_default());
-    if (1..size).contains(&old) {
-        let (mut source, walk) = open_at(ledger, start).ok()?;
-        read::walk(&mut source, walk, |line| prover.push(merkle::leaf(line.text))).ok()?;
+    if !(1..size).contains(&old) {
+        return Some(Vec::new());
     }
-    prover.finish()
+    let mut log = open_log(ledger, start, old).ok()?;
+    let mut prover = Prover::consistency(old, size, log.start.tree.clone());
+    log.visit(&Opener::default(), |line| prover.push(merkle::leaf(line.text))).ok()?;
+    // A wrong proof would make the witness call the log rewritten.
+    prover.finish().filter(|_| log.start.tree.size() <= old && log.report.faults.is_empty())
 }

@@ -84,7 +84,7 @@ impl Matcher<'_> {
         let mut check = self.check_checkpoint(ledger);
         match check.signer().map(|key| self.used_keys.entry(key.to_string()).or_insert_with(|| ledger.into()))
         {
-            Some(first) if first != ledger => {
+            Some(first) if first != ledger && !is_part(first) && !is_part(ledger) => {
                 let problem = format!(
                     "its checkpoint has the same signer as that of {}, and a key signs one ledger: one of the two is a copy",
                     first.display()
@@ -95,7 +95,7 @@ impl Matcher<'_> {
             None => self.without_checkpoint += 1,
         }
         self.find_pins(ledger, &mut check);
-        check.start()
+        check
     }
 
     fn check_checkpoint(&self, ledger: &Path) -> EvidenceCheck {
@@ -106,7 +106,7 @@ impl Matcher<'_> {
             let mut check = EvidenceCheck::default();
             let note = read_text(&path);
             check.read_checkpoint(policy, &path, &note);
-            check.consult(policy, self.evidence.offline);
+            check.consult(policy, self.evidence.offline || is_part(ledger));
             tries += 1;
             // A witness that is ahead suggests a rollback. But if the checkpoint has changed meanwhile, a running
             // recorder has merely pinned again, so start over with the new one.
@@ -168,4 +168,9 @@ impl Matcher<'_> {
             .map(|name| Unmatched { owner: Owner::Pins(name), lacks_a_ledger: lacks_pinned });
         keys.chain(pins).collect()
     }
+}
+
+/// Whether a file is only a part of a log. Other parts have the same signer, and witnesses have seen later checkpoints.
+fn is_part(path: &Path) -> bool {
+    names::split_segment(path).is_some()
 }

@@ -1,7 +1,7 @@
 //! Finds the ledger that each name in a pin file belongs to, where the files' names do not tell.
 //!
 //! Ledgers get rotated and gzipped, and those of several hosts often share a name. A pin holds a row's chain value, so
-//! the ledger that has a name's first pinned row is that name's.
+//! the ledger that has one of a name's pinned rows is that name's.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::path::PathBuf;
@@ -9,7 +9,8 @@ use std::path::PathBuf;
 use super::pinfile::{Pin, default_namespace};
 use crate::format::Key;
 use crate::ledger::names;
-use crate::ledger::read::{self, ChainWalk, Line, Opener};
+use crate::ledger::read::log::{LogWalk, Reading};
+use crate::ledger::read::{Line, Opener};
 
 /// The namespace of each ledger that had to be read to learn it. `only` is the one namespace that is asked about, if any.
 pub fn by_content(
@@ -29,26 +30,25 @@ pub fn by_content(
     let taken: HashSet<_> = named.into_iter().map(|path| default_namespace(path)).collect();
     let open =
         pins.iter().filter(|(name, _)| !taken.contains(*name) && only.is_none_or(|only| only == *name));
-    let mut first_pins: HashMap<_, _> =
-        open.filter_map(|(name, pins)| Some((pins.first()?.chain.as_bytes(), name))).collect();
+    let mut unclaimed: HashSet<_> = open.clone().map(|(name, _)| name).collect();
+    let pinned: HashMap<_, _> =
+        open.flat_map(|(name, pins)| pins.iter().map(move |pin| (pin.chain.as_bytes(), name))).collect();
 
     let opener = Opener::of(ledgers, Default::default());
     let mut owners = HashMap::new();
     // A pipe cannot be read twice.
     for path in others.into_iter().filter(|path| path.is_file()) {
-        if first_pins.is_empty() {
+        if unclaimed.is_empty() {
             break;
         }
         let mut found = None;
         let find = |line: Line| {
-            if found.is_none() {
-                found = line.row.and_then(|row| first_pins.remove(row.word(Key::Chain)?));
-            }
+            let name = line.row.and_then(|row| pinned.get(row.word(Key::Chain)?));
+            found = found.or_else(|| unclaimed.take(name?));
+            found.is_some()
         };
         // If it cannot be read, the check proper says so.
-        let _ = opener
-            .open(path, None)
-            .and_then(|mut source| read::walk(&mut source, ChainWalk::new(false), find));
+        let _ = LogWalk::open(path, &opener, Reading::default()).and_then(|log| log.search(&opener, find));
         owners.extend(found.map(|namespace| (path.clone(), namespace.clone())));
     }
     owners

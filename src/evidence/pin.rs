@@ -12,13 +12,13 @@ use super::keys::Signer;
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
 use super::policy::Policy;
-use super::state::{PinState, Position};
+use super::state::{PinState, Position, open_log};
 use super::stored::{checkpoint_path, read_text};
 use super::syntax::Malformed;
 use super::tracker::{Divergence, Tracker};
 use crate::format::ChainValue;
-use crate::format::merkle::{Edge, Hash};
-use crate::ledger::read::{self, ChainWalk, ReadError, Source};
+use crate::format::merkle::Hash;
+use crate::ledger::read::{Opener, ReadError};
 use crate::ledger::{Anchor, names};
 use crate::os::{clock, files};
 
@@ -45,11 +45,14 @@ pub enum Depth {
 pub enum PinError {
     #[error("the ledger is broken ({0}), so nothing was pinned; run verify for details")]
     Broken(String),
+    #[error("a closed segment is pinned as a part of its log; give {}", .0.display())]
+    ClosedSegment(PathBuf),
     #[error("the ledger has no chained row to pin")]
     Empty,
     #[error(
-        "nothing was pinned: compared with {}, the ledger is {divergence}. If it was rotated, keep the old file with its \
-         .checkpoint, and give the new one a new key (keygen, with a new --origin) and a new --ns",
+        "nothing was pinned: compared with {}, the ledger is {divergence}. If another program rotated it, keep the old file \
+         with its .checkpoint, and give the new one a new key (keygen, with a new --origin) and a new --ns; the rotate \
+         command needs neither",
         by.display()
     )]
     Diverged { by: PathBuf, divergence: Divergence },
@@ -64,7 +67,7 @@ pub enum PinError {
 impl PinError {
     /// Whether something is wrong with the record, rather than with the attempt.
     pub fn is_finding(&self) -> bool {
-        !matches!(self, Self::Unreadable(_) | Self::File { .. })
+        !matches!(self, Self::Unreadable(_) | Self::File { .. } | Self::ClosedSegment(_))
     }
 }
 
@@ -140,6 +143,9 @@ impl Pinning {
 
     /// Checks the ledger and signs its head. Only the state file changes on disk; [`Pinning::publish`] does the rest.
     pub fn check_and_sign(&self, ledger: &Path, depth: Depth) -> Result<SignedHead, PinError> {
+        if let Some((active, _)) = names::split_segment(ledger) {
+            return Err(PinError::ClosedSegment(active));
+        }
         let signer = self
             .key
             .as_ref()
@@ -200,17 +206,16 @@ impl Pinning {
         let pins = self.read_pins()?;
         drop(lock);
         let pins = pins.pins.get(&self.namespace(ledger)).map_or(&[][..], Vec::as_slice);
-        let (rows, tree) = start.map_or((0, Edge::default()), |start| (start.rows, start.tree.clone()));
-        let trees: Vec<_> = trees.iter().filter(|signed| signed.size >= tree.size()).collect();
-        let mut tracker = Tracker::new(rows, Some(tree), trees.iter().map(|signed| signed.size), pins);
-        let (mut source, walk) = open_at(ledger, start)?;
-        let verdict = read::walk(&mut source, walk, |line| tracker.visit(line))?;
-        if let Some(found) = verdict.first_breaks.first() {
-            return Err(PinError::Broken(if start.is_some() {
-                format!("since the last pin, {found}")
-            } else {
-                found.to_string()
-            }));
+        let checked_before = start.map_or(0, |start| start.tree.size());
+        let mut log = open_log(ledger, start, checked_before)?;
+        let trees: Vec<_> = trees.iter().filter(|signed| signed.size >= checked_before).collect();
+        let sizes = trees.iter().map(|signed| signed.size);
+        let mut tracker = Tracker::new(log.start.rows, Some(log.start.tree.clone()), sizes, pins);
+        log.visit(&Opener::default(), |line| tracker.visit(line))?;
+        let first_break = log.chain.first_breaks.first().map(ToString::to_string);
+        if let Some(found) = first_break.or_else(|| log.report.faults.first().map(ToString::to_string)) {
+            let since = if start.is_some() { "since the last pin, " } else { "" };
+            return Err(PinError::Broken(format!("{since}{found}")));
         }
         let diverged = |by: &Path| {
             let by = by.to_owned();
@@ -222,12 +227,10 @@ impl Pinning {
         if let Some(by) = &self.pin_file {
             tracker.against_pins().map_err(diverged(by))?;
         }
-        let chain =
-            verdict.head.or_else(|| start.map(|start| start.anchor.chain.clone())).ok_or(PinError::Empty)?;
-        let end = start.map_or(0, |start| start.anchor.offset) + source.len.unwrap_or(0);
+        let chain = log.chain.head.ok_or(PinError::Empty)?;
         Ok(Position {
             rows: tracker.rows,
-            anchor: Anchor { offset: end.saturating_sub(1), chain },
+            anchor: Anchor { offset: log.named_len.saturating_sub(1), chain },
             tree: tracker.tree.unwrap_or_default(),
         })
     }
@@ -238,7 +241,7 @@ impl Pinning {
             let _lock = self.lock(&self.state_path(&head.ledger))?;
             let path = checkpoint_path(&head.ledger);
             let last = published(&head.ledger)?;
-            // After a rotation, a late cosignature must not put the old file's checkpoint beside the new one.
+            // After an outside rename, a late cosignature must not put the old file's checkpoint beside the new one.
             let is_in_place = head.depth == Depth::Whole || head.position.is_in(&head.ledger);
             if is_in_place && last.as_ref().is_none_or(|last| last.size <= checkpoint.size) {
                 let like = head.ledger.metadata().ok();
@@ -265,12 +268,6 @@ impl Pinning {
         }
         Ok(())
     }
-}
-
-/// A ledger's lines after `start`, or all of them.
-pub(super) fn open_at(ledger: &Path, start: Option<&Position>) -> Result<(Source, ChainWalk), ReadError> {
-    let source = Source::from_offset(ledger, start.map_or(0, |start| start.anchor.offset))?;
-    Ok((source, start.map_or_else(|| ChainWalk::new(false), |start| ChainWalk::after(&start.anchor.chain))))
 }
 
 /// The checkpoint that stands beside a ledger, if any.

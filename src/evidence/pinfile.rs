@@ -11,6 +11,7 @@ use super::syntax::{Malformed, malformed};
 use crate::format::ChainValue;
 use crate::format::time::{self, UnixMs};
 use crate::json::{Canon, Digest, Scanner, Style};
+use crate::ledger::names;
 use crate::os::files;
 use crate::os::text::FileEncoding;
 
@@ -52,7 +53,7 @@ pub enum AppendError {
 
 /// The namespace that a ledger has unless one is given.
 pub fn default_namespace(ledger: &Path) -> String {
-    ledger.file_name().unwrap_or_default().to_string_lossy().into()
+    names::ledger_of(ledger).file_name().unwrap_or_default().to_string_lossy().into()
 }
 
 /// A pin's `self`: the digest of its fields other than `prev` and `self`.

@@ -12,7 +12,9 @@ use super::stored::read_text;
 use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
 use crate::format::Key;
 use crate::format::merkle::{self, Hash, Prover};
-use crate::ledger::read::{self, ChainWalk, ReadError, Source};
+use crate::ledger::names;
+use crate::ledger::read::log::{Extent, LogWalk};
+use crate::ledger::read::{self, Opener, ReadError};
 use crate::os::text;
 
 const HEADER: &str = "c2sp.org/tlog-proof@v1";
@@ -68,16 +70,18 @@ impl Proof {
         read.is_ok() && text::decode(&start).is_ok_and(|file| file.text.starts_with("c2sp.org/tlog-proof"))
     }
 
-    /// Proves the row on a line, in two passes and little memory.
+    /// Proves the row on a line of `file`, which is a log's active file or a closed segment, in two passes and little memory.
     ///
     /// A proof holds the hash of a row next to its own, which confirms a right guess of that row unless it has a nonce.
     /// So this also returns whether the rows before and after both have one.
-    pub fn make(ledger: &Path, number: u64, checkpoint: &Path) -> Result<(Self, bool), ProveError> {
+    pub fn make(file: &Path, number: u64, checkpoint: &Path) -> Result<(Self, bool), ProveError> {
         let checkpoint: Checkpoint = read_text(checkpoint)
             .map_err(ProveError::NoCheckpoint)?
             .parse()
             .map_err(ProveError::BadCheckpoint)?;
-        let mut index = 0;
+        let opener = Opener::default();
+        let mut own_file = LogWalk::open(file, &opener, Extent::OneFile.into())?;
+        let mut index = own_file.start.tree.size();
         let mut row = None;
         let find = |line: read::Line| {
             index += u64::from(line.id.number < number);
@@ -85,17 +89,22 @@ impl Proof {
                 row = Some(line.text.to_vec());
             }
         };
-        read::walk(&mut Source::open(ledger)?, ChainWalk::new(false), find)?;
+        own_file.visit(&opener, find)?;
         if row.is_none() {
             return Err(ProveError::NoRow(number));
         }
         if index >= checkpoint.size {
             return Err(ProveError::NotCovered(checkpoint.size));
         }
-        let mut prover = Prover::inclusion(index, checkpoint.size);
-        let mut leaves = 0;
+        let mut log = LogWalk::open(
+            &names::ledger_of(file),
+            &opener,
+            Extent::FromLeaf(index.saturating_sub(1)).into(),
+        )?;
+        let mut prover = Prover::inclusion(index, checkpoint.size, log.start.tree.clone());
+        let mut leaves = log.start.tree.size();
         let mut hides_neighbours = true;
-        read::walk(&mut Source::open(ledger)?, ChainWalk::new(false), |line| {
+        log.visit(&opener, |line| {
             if index.abs_diff(leaves) == 1 && leaves < checkpoint.size {
                 hides_neighbours &= line.row.is_some_and(|row| row.raw(Key::Nonce).is_some());
             }

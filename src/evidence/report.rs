@@ -43,7 +43,7 @@ impl EvidenceFailure {
     }
 }
 
-/// Somebody who vouches for a ledger's first rows.
+/// Somebody who vouches for the first of the rows that were read.
 #[derive(Clone, Debug)]
 pub struct Voucher {
     pub by: VouchedBy,
@@ -84,17 +84,12 @@ impl fmt::Display for VouchedBy {
     }
 }
 
-impl fmt::Display for Voucher {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "rows 1 to {} match {}", self.rows, self.by)?;
-        self.as_of.map_or(Ok(()), |as_of| write!(f, ", as of {}", time::utc(as_of)))
-    }
-}
-
 #[derive(Debug, Default)]
 pub struct EvidenceReport {
     remarks: Vec<(Level, String)>,
     pub(super) rows: u64,
+    /// The log's rows before those that were read.
+    pub(super) rows_before: u64,
     pub vouchers: Vec<Voucher>,
     /// A witness has just confirmed that it has seen no later checkpoint.
     pub is_confirmed_newest: bool,
@@ -161,7 +156,13 @@ impl EvidenceReport {
             .map(|(_, text)| text.into());
         let rest = (self.failure().is_none() && self.unvouched() > 0)
             .then(|| format!("{} at the end that nothing vouches for yet", counted(self.unvouched(), "row")));
-        self.vouchers.iter().map(Voucher::to_string).chain(said).chain(rest).collect()
+        self.vouchers.iter().map(|voucher| self.words_for(voucher)).chain(said).chain(rest).collect()
+    }
+
+    fn words_for(&self, Voucher { by, rows, as_of, .. }: &Voucher) -> String {
+        let as_of = as_of.map(|time| format!(", as of {}", time::utc(time))).unwrap_or_default();
+        let of_these = if self.rows_before > 0 { " of these" } else { "" };
+        format!("rows 1 to {rows}{of_these} match {by}{as_of}")
     }
 }
 

@@ -10,26 +10,40 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use crate::format::merkle::Edge;
-use crate::ledger::Anchor;
+use crate::format::segment::{Opening, Prefix};
+use crate::ledger::read::log::{Extent, LogWalk};
+use crate::ledger::read::{Opener, ReadError};
+use crate::ledger::{Anchor, segments};
 use crate::os::files;
 
 const VERSION: u32 = 1;
 
-/// A place in a ledger, with all that is needed to go on reading from there.
+/// A place in a log, with all that is needed to go on reading from there.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Position {
     pub rows: u64,
-    /// The last row before this place.
+    /// The last row before this place, in the file that was active then.
     pub anchor: Anchor,
     #[serde(flatten)]
     pub tree: Edge,
 }
 
 impl Position {
-    /// Whether the ledger still has the same last row at this place.
+    /// Whether the active file still has the same last row at this place, or has been rotated since.
     pub fn is_in(&self, ledger: &Path) -> bool {
-        std::fs::File::open(ledger).is_ok_and(|file| self.anchor.holds_in(&file))
+        let begins_later = |opening: Opening| opening.before.tree.size() >= self.tree.size();
+        std::fs::File::open(ledger).is_ok_and(|file| {
+            self.anchor.holds_in(&file) || segments::opening(&file).is_some_and(begins_later)
+        })
     }
+}
+
+/// Opens a log at `known` if that place is still in the active file, and otherwise at the file that holds `leaf`.
+pub fn open_log(ledger: &Path, known: Option<&Position>, leaf: u64) -> Result<LogWalk, ReadError> {
+    let at_known = known.and_then(|known| {
+        LogWalk::open_after(ledger, &known.anchor, Prefix { tree: known.tree.clone(), rows: known.rows })
+    });
+    at_known.map_or_else(|| LogWalk::open(ledger, &Opener::default(), Extent::FromLeaf(leaf).into()), Ok)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

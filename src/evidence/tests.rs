@@ -89,8 +89,8 @@ fn roots_and_proofs_match_the_vectors() {
         "rPmtouDG0FWo4FurL7KNsHtGFpg7gA/zNf2vGv5yoN4=",
     ]
     .map(|hash| decode_hash(hash).unwrap());
-    assert_eq!(prove(Prover::inclusion(2, 7), 0..7), [three, tree(2).root(), sub456]);
-    assert_eq!(prove(Prover::inclusion(6, 7), 0..7), [sub45, tree(4).root()]);
+    assert_eq!(prove(Prover::inclusion(2, 7, Edge::default()), 0..7), [three, tree(2).root(), sub456]);
+    assert_eq!(prove(Prover::inclusion(6, 7, Edge::default()), 0..7), [sub45, tree(4).root()]);
     assert_eq!(prove(Prover::consistency(3, 7, tree(0)), 0..7), [two, three, tree(2).root(), sub456]);
     assert_eq!(prove(Prover::consistency(4, 7, tree(0)), 0..7), [sub456]);
     assert!(prove(Prover::consistency(0, 7, tree(0)), 0..7).is_empty());
@@ -101,7 +101,7 @@ fn every_inclusion_proof_up_to_100_holds_and_fails_when_changed() {
     for size in 1..=100 {
         let root = tree(size).root();
         for index in 0..size {
-            let proof = prove(Prover::inclusion(index, size), 0..size + 2);
+            let proof = prove(Prover::inclusion(index, size, Edge::default()), 0..size + 2);
             assert!(includes(nth(index), index, &proof, (size, &root)));
             assert!(
                 !includes(nth(index + 1), index, &proof, (size, &root))
@@ -131,7 +131,7 @@ fn every_consistency_proof_up_to_100_holds_and_fails_when_changed() {
 
 #[test]
 fn too_few_leaves_give_no_proof() {
-    let mut prover = Prover::inclusion(2, 7);
+    let mut prover = Prover::inclusion(2, 7, Edge::default());
     for index in 0..6 {
         prover.push(nth(index));
     }

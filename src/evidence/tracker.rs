@@ -25,6 +25,8 @@ pub struct Tracker {
     marks: BTreeMap<u64, Option<(Hash, u64)>>,
     /// The pins whose row has not been reached yet.
     pins: VecDeque<Pin>,
+    /// The number of the latest row so far that has a pin.
+    pub last_pinned_row: Option<u64>,
     /// The first row whose chain value differs from its pin.
     wrong_pin: Option<u64>,
 }
@@ -38,6 +40,7 @@ impl Tracker {
             tree,
             marks: sizes.into_iter().map(|size| (size, None)).collect(),
             pins,
+            last_pinned_row: None,
             wrong_pin: None,
         };
         tracker.mark();
@@ -51,6 +54,7 @@ impl Tracker {
                 if row.chain_value(Key::Chain).is_none_or(|chain| chain != pin.chain) {
                     self.wrong_pin.get_or_insert(self.rows);
                 }
+                self.last_pinned_row = Some(self.rows);
                 self.pins.pop_front();
             }
         }
@@ -71,6 +75,11 @@ impl Tracker {
 
     pub fn leaves(&self) -> u64 {
         self.tree.as_ref().map_or(0, Edge::size)
+    }
+
+    /// For a reading that has stopped before the log's end.
+    pub fn forget_later_pins(&mut self) {
+        self.pins.clear();
     }
 
     pub fn against_pins(&self) -> Result<(), Divergence> {

@@ -12,9 +12,10 @@ use super::tracker::{Divergence, Tracker};
 use super::witness::{self, WitnessReply};
 use crate::english::counted;
 use crate::format::Key;
-use crate::format::merkle::Edge;
+use crate::format::segment::Prefix;
 use crate::format::time::UnixMs;
-use crate::ledger::read::Line;
+use crate::ledger::read::log::{LogReport, LogWalk};
+use crate::ledger::read::{ChainVerdict, Line};
 use crate::os::clock;
 
 /// A cosignature whose time is further than this many seconds from ours may be an old one, played back.
@@ -25,7 +26,10 @@ const FRESH: u64 = 600;
 pub struct EvidenceCheck {
     pub(super) report: EvidenceReport,
     tracker: Tracker,
-    namespace: String,
+    /// The part of the log before the lines that are compared.
+    start: Prefix,
+    /// `None` if no pins were found for this ledger.
+    namespace: Option<String>,
     pins: Vec<Pin>,
     /// A checkpoint that a trusted key has signed, with that key.
     checkpoint: Option<(Checkpoint, Verifier)>,
@@ -49,14 +53,15 @@ impl EvidenceCheck {
     }
 
     pub(super) fn set_pins(&mut self, namespace: String, pins: &[Pin]) {
-        self.namespace = namespace;
+        self.namespace = Some(namespace);
         self.pins = pins.into();
     }
 
-    /// Gets ready for the ledger's lines, once all the evidence is here.
-    pub(super) fn start(self) -> Self {
+    /// Gets ready for the lines of `log`, once all the evidence is here.
+    pub fn start(&mut self, log: &LogWalk) {
         let size = self.checkpoint.as_ref().map(|(checkpoint, _)| checkpoint.size);
-        Self { tracker: Tracker::new(0, size.map(|_| Edge::default()), size, &self.pins), ..self }
+        self.start = log.start.clone();
+        self.tracker = Tracker::new(log.start.rows, size.map(|_| log.start.tree.clone()), size, &self.pins);
     }
 
     pub(super) fn read_checkpoint(&mut self, policy: &Policy, path: &Path, note: &std::io::Result<String>) {
@@ -147,7 +152,7 @@ impl EvidenceCheck {
     pub fn visit(&mut self, line: Line) {
         self.tracker.visit(line);
         let Some(row) = line.row else { return };
-        if self.pins.last().is_some_and(|pin| pin.rows == self.tracker.rows) {
+        if self.tracker.last_pinned_row == Some(self.tracker.rows) {
             self.pinned_row_time = row.time(Key::Ts);
         }
         if self.checkpoint.as_ref().is_some_and(|(checkpoint, _)| checkpoint.size == self.tracker.leaves()) {
@@ -155,50 +160,72 @@ impl EvidenceCheck {
         }
     }
 
-    /// A pin holds only a chain value, so it vouches for nothing unless the chain `is_unbroken`.
-    pub fn finish(self, is_unbroken: bool) -> EvidenceReport {
-        let Self { tracker, mut report, .. } = self;
-        report.rows = tracker.rows;
-        if let Some(&Pin { rows, as_of, .. }) = self.pins.last() {
-            let by = VouchedBy::Pins { namespace: self.namespace, count: self.pins.len() };
-            match tracker.against_pins() {
-                Ok(()) if is_unbroken => {
-                    report.vouchers.push(Voucher { by, rows, last_row_time: self.pinned_row_time, as_of })
-                }
-                Ok(()) => {}
-                Err(divergence) => report.diverges(by, divergence),
-            }
+    pub fn finish(mut self, chain: &ChainVerdict, log: &LogReport) -> EvidenceReport {
+        self.report.rows = chain.rows;
+        self.report.rows_before = self.start.rows;
+        if !log.is_unbroken() {
+            self.report.say(Level::Unsure, "the evidence cannot be compared across a missing segment".into());
+            return self.report;
         }
-        if let Some((checkpoint, key)) = self.checkpoint {
-            let by = VouchedBy::Checkpoint {
-                key: key.into(),
-                root: encode(checkpoint.root),
-                cosigners: self.cosigners,
-            };
-            match tracker.against_tree(checkpoint.size, &checkpoint.root) {
-                Ok(rows) => report.vouchers.push(Voucher {
-                    by,
-                    rows,
-                    last_row_time: self.signed_row_time,
-                    as_of: self.cosigned_at,
-                }),
-                Err(divergence) => report.diverges(by, divergence),
-            }
+        if log.is_cut_at_end {
+            self.pins.retain(|pin| pin.rows <= self.tracker.rows);
+            self.tracker.forget_later_pins();
         }
+        self.compare_pins(chain.breaks == 0 && log.faults.is_empty());
+        self.compare_checkpoint(log);
         for (name, had) in self.ahead {
-            if had > tracker.leaves() {
-                report.diverges(
-                    format_args!("witness {name}"),
-                    Divergence::Truncated { has: tracker.leaves(), had },
-                );
+            let has = self.tracker.leaves();
+            if had > has && !log.is_cut_at_end {
+                self.report.diverges(format_args!("witness {name}"), Divergence::Truncated { has, had });
             } else {
                 let problem = format!(
                     "witness {name} has seen a newer checkpoint, of {had} rows: this one was put back, and the rows after it may be rewritten"
                 );
-                report.say(Level::Failed(EvidenceFailure::RolledBack), problem);
+                self.report.say(Level::Failed(EvidenceFailure::RolledBack), problem);
             }
         }
-        report
+        self.report
+    }
+
+    /// A pin holds only a chain value, so it vouches for nothing unless the chain `is_unbroken`.
+    fn compare_pins(&mut self, is_unbroken: bool) {
+        let Some(namespace) = self.namespace.take() else { return };
+        self.pins.retain(|pin| pin.rows > self.start.rows);
+        let Some(&Pin { rows, as_of, .. }) = self.pins.last() else {
+            return self.report.say(Level::Note, format!("no pin of '{namespace}' falls among these rows"));
+        };
+        let by = VouchedBy::Pins { namespace, count: self.pins.len() };
+        match self.tracker.against_pins() {
+            Ok(()) if is_unbroken => {
+                let rows = rows - self.start.rows;
+                self.report.vouchers.push(Voucher { by, rows, last_row_time: self.pinned_row_time, as_of })
+            }
+            Ok(()) => {}
+            Err(divergence) => self.report.diverges(by, divergence),
+        }
+    }
+
+    fn compare_checkpoint(&mut self, log: &LogReport) {
+        let Some((checkpoint, key)) = self.checkpoint.take() else { return };
+        let cosigners = std::mem::take(&mut self.cosigners);
+        let by = VouchedBy::Checkpoint { key: key.into(), root: encode(checkpoint.root), cosigners };
+        let ends_earlier = format!("{by} ends before these rows; run pin again");
+        match self.tracker.against_tree(checkpoint.size, &checkpoint.root) {
+            _ if checkpoint.size < self.start.tree.size() => self.report.say(Level::Note, ends_earlier),
+            Ok(rows) if rows == self.start.rows && log.is_cut_at_start => {
+                self.report.say(Level::Note, ends_earlier)
+            }
+            Ok(rows) => self.report.vouchers.push(Voucher {
+                by,
+                rows: rows - self.start.rows,
+                last_row_time: self.signed_row_time,
+                as_of: self.cosigned_at,
+            }),
+            Err(Divergence::Truncated { .. }) if log.is_cut_at_end => {
+                self.report.say(Level::Unsure, format!("{by} ends after these rows; check the whole log"))
+            }
+            Err(divergence) => self.report.diverges(by, divergence),
+        }
     }
 }
 

@@ -106,14 +106,15 @@ fn middle(range: &Range<u64>) -> u64 {
 }
 
 impl Prover {
-    /// Proves that the leaf at `index` is in the tree of `size` leaves.
-    pub fn inclusion(index: u64, size: u64) -> Self {
+    /// Proves that the leaf at `index` is in the tree of `size` leaves. `known` is the tree of the first leaves, at most
+    /// `index` of them, and only those after it are to be pushed.
+    pub fn inclusion(index: u64, size: u64, known: Edge) -> Self {
         let mut parts = Vec::new();
         let mut range = 0..size;
         while range.end - range.start > 1 {
             parts.push(descend(&mut range, index));
         }
-        Self::new(parts, index, Edge::default())
+        Self::new(parts, index, known)
     }
 
     /// Proves that the tree of `size` leaves extends that of `old`. `known` is the tree of the first leaves, at most
@@ -179,7 +180,7 @@ fn descend(range: &mut Range<u64>, index: u64) -> Range<u64> {
 
 /// Whether `proof` shows that `leaf` is at `index` in the tree of this size and root.
 pub fn includes(leaf: Hash, index: u64, proof: &[Hash], (size, root): (u64, &Hash)) -> bool {
-    let parts = Prover::inclusion(index, size).parts;
+    let parts = Prover::inclusion(index, size, Edge::default()).parts;
     let join = |hash, ((range, _), sibling): (&(Range<u64>, _), _)| {
         if range.end <= index { node(sibling, &hash) } else { node(&hash, sibling) }
     };

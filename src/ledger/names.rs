@@ -70,6 +70,11 @@ pub fn split_segment(path: &Path) -> Option<(PathBuf, u64)> {
     (number > 0 && segment(&ledger, number) == plain).then_some((ledger, number))
 }
 
+/// The active path of the log that `file` is one of.
+pub fn ledger_of(file: &Path) -> PathBuf {
+    split_segment(file).map_or_else(|| file.into(), |(ledger, _)| ledger)
+}
+
 /// The next active file, until a rotation renames it into place.
 pub fn next_segment(ledger: &Path) -> PathBuf {
     temporary(&beside(ledger, "next"))

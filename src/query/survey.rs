@@ -11,7 +11,7 @@ use crate::evidence::{Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatc
 use crate::format::{ChainValue, Key};
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
-use crate::ledger::read::log::{LogReport, LogWalk, Reading};
+use crate::ledger::read::log::{Extent, LogReport, LogWalk, Reading};
 use crate::ledger::read::{ChainVerdict, Judgement, Line, Opener, ReadError, VerifiedScope};
 use crate::ledger::{Location, names};
 
@@ -116,13 +116,16 @@ impl Survey<'_> {
     ) -> LedgerReport {
         // The evidence is read first. A checkpoint made after we had read a live ledger would make it look truncated.
         let mut check = matcher.map(|matcher| matcher.begin(path));
-        let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, is_alone: false };
+        let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, extent: Extent::Whole };
         let log = LogWalk::open(path, opener, reading);
         let open_sessions = match &log {
             Ok(log) => log.open_sessions.clone(),
             // After an outside rename, a recorder that has had nothing to write yet has an in-flight file and no ledger.
             Err(_) => opener.listing.open_sessions(&Location::new(path).path, None),
         };
+        if let (Some(check), Ok(log)) = (&mut check, &log) {
+            check.start(log);
+        }
         audit.begin_file(&open_sessions);
         let mut dates = Dates::default();
         let mut first_chain = None;
@@ -147,7 +150,7 @@ impl Survey<'_> {
             path: path.into(),
             tally: FileTally::default(),
             findings: Vec::new(),
-            evidence: check.zip(read.as_ref().ok()).map(|(check, chain)| check.finish(chain.breaks == 0)),
+            evidence: check.zip(read.as_ref().ok()).map(|(check, chain)| check.finish(chain, &log)),
             open_sessions,
             dates,
             log,

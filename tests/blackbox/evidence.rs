@@ -214,7 +214,7 @@ fn after_a_rotation_auto_pin_signs_nothing_and_says_what_to_do() {
     until("a pin", || home.read(CHECKPOINT).contains("\n6\n").then_some(()));
     std::fs::rename(home.path(LEDGER), home.path("old")).unwrap();
     (0..9).for_each(|n| live.echo(n));
-    assert_eq!(live.finish().exits(0).says("If it was rotated").err.lines().count(), 1);
+    assert_eq!(live.finish().exits(0).says("If another program rotated it").err.lines().count(), 1);
     home.run(&["verify", "old", "--vkey", &vkey, "--checkpoint", CHECKPOINT]).exits(0);
 }
 

@@ -1,5 +1,6 @@
 //! Rotation, as those who write to the ledger meet it.
 
+use crate::evidence::{CHECKPOINT, keyed};
 use crate::support::*;
 
 pub fn segment(number: u64) -> String {
@@ -90,4 +91,63 @@ fn a_segment_is_never_overwritten() {
     home.record(&[], "");
     home.run(&["rotate", LEDGER]).exits(1).says("does not follow");
     assert_eq!(home.read(segment(1)), closed);
+}
+
+#[test]
+fn one_key_and_one_name_go_on_across_rotations_and_cover_the_closed_segments() {
+    let (home, vkey) = keyed();
+    let pin = ["pin", LEDGER, "--key", "key", "--witness", "pins"];
+    let trust = ["--vkey", &vkey, "--witness", "pins"];
+    let verify = |path: &str| home.run(&[&["verify", path][..], &trust].concat());
+    for number in 1..=2 {
+        home.run(&pin).exits(0);
+        let signed = home.read(CHECKPOINT);
+        home.rotate();
+        assert_eq!(home.read(format!("{}.checkpoint", segment(number))), signed);
+        verify(LEDGER).exits(0).says("1 row at the end that nothing vouches for");
+        home.record(&[], call(1, "echo", json!({})));
+    }
+    home.run(&pin).exits(0).says("13 rows");
+    verify(".").exits(0).says("Intact and vouched for up to row 13");
+    verify(&segment(2)).exits(0).says("rows 1 to 4 of these match the checkpoint").says("checked alone");
+    home.run(&["pin", &segment(1), "--key", "key"]).exits(3).says("a part of its log");
+
+    home.run(&["prove", &segment(1), "--line", "2", "--out", "proof"]).exits(0).says("one of 13");
+    home.run(&["verify", "proof", "--vkey", &vkey]).exits(0);
+    home.run(&["prove", LEDGER, "--line", "3", "--out", "proof", "--json"]).exits(0).says("\"index\":11");
+    home.run(&["verify", "proof", "--vkey", &vkey]).exits(0);
+
+    // A forger chains a segment anew, and mends the next file to fit.
+    let mut files = [segment(2), LEDGER.into()].map(|name| (home.rows_of(&name), name));
+    files[0].0[2]["tool"] = json!("other");
+    let mut head = None;
+    for (rows, name) in &mut files {
+        if let Some(head) = head {
+            rows[0]["previous_chain"] = head;
+        }
+        home.write(&name, chained(rows));
+        head = home.rows_of(&name).pop().map(|row| row["chain"].clone());
+    }
+    home.run(&["verify", LEDGER]).exits(0);
+    verify(LEDGER).exits(1).says("rewritten");
+    home.run(&pin).exits(1).says("rewritten");
+}
+
+#[test]
+fn auto_pin_goes_on_without_a_word_across_rotations_that_it_did_not_see() {
+    let (home, vkey) = keyed();
+    let mut live = home.start(&["--auto-pin", "1", "--key", "key", "--witness", "pins"]);
+    for call in 1..=3 {
+        live.echo(call);
+        until("the call's row", || {
+            (of(&home.whole_log(), "tool_call").len() as u64 == 3 + call).then_some(())
+        });
+        home.rotate();
+        home.record(&[], "");
+        home.rotate();
+    }
+    assert_eq!(live.finish().exits(0).err, "");
+    let verdict = home.run(&["verify", LEDGER, "--complete", "--vkey", &vkey, "--witness", "pins", "--json"]);
+    let evidence = &verdict.exits(0).json()["evidence"];
+    assert_eq!([&evidence["signed_rows"], &evidence["pinned_rows"]], [home.whole_log().len(); 2]);
 }

@@ -11,7 +11,7 @@ use sha2::{Digest, Sha256};
 
 use super::listing::Listing;
 use super::source::{ReadError, Source};
-use crate::ledger::Location;
+use crate::ledger::{Anchor, Location};
 use crate::os::files::{self, FileId};
 
 #[derive(Default)]
@@ -45,10 +45,24 @@ impl Source {
         Opener::default().open(path, None)
     }
 
-    /// Opens a file at `offset`, which must be the end of a line.
-    pub fn from_offset(path: &Path, offset: u64) -> Result<Self, ReadError> {
-        Opener::default().open_file(path, offset, None)
+    /// Opens a file just after a row. `None` unless the row is in its place.
+    pub fn after(path: &Path, anchor: &Anchor) -> Option<Self> {
+        let lock = shared_lock(&Location::new(path));
+        let file = File::open(path).ok()?;
+        let metadata = file.metadata().ok()?;
+        drop(lock);
+        anchor
+            .holds_in(&file)
+            .then(|| Opener::default().part_of(path, file, &metadata, anchor.offset, None).ok())?
     }
+}
+
+/// Keeps writers and rotations off a ledger until the result is dropped.
+fn shared_lock(location: &Location) -> Option<File> {
+    let lock = files::private().read(true).open(location.locks.first()?).ok()?;
+    // A process that holds the lock for this long is not in the middle of a write, so reading goes ahead.
+    let _ = files::lock_within(Duration::from_millis(500), || lock.try_lock_shared());
+    Some(lock)
 }
 
 impl Opener {
@@ -59,17 +73,13 @@ impl Opener {
     /// Opens a file, or standard input for `-`. A live ledger is read only up to the length that it had at a
     /// moment when no writer held its lock, so a row that is being written is not taken for a torn one.
     pub fn open(&self, path: &Path, hash: Option<FileHash>) -> Result<Source, ReadError> {
-        if path == Path::new("-") { self.source(io::stdin(), hash) } else { self.open_file(path, 0, hash) }
+        if path == Path::new("-") { self.source(io::stdin(), hash) } else { self.open_file(path, hash) }
     }
 
-    fn open_file(&self, path: &Path, offset: u64, hash: Option<FileHash>) -> Result<Source, ReadError> {
+    fn open_file(&self, path: &Path, hash: Option<FileHash>) -> Result<Source, ReadError> {
         // The lock comes first, or a rotation could close the file between the two.
         let location = Location::new(path);
-        let lock = location.locks.first().and_then(|lock| files::private().read(true).open(lock).ok());
-        if let Some(lock) = &lock {
-            // A process that holds the lock for this long is not in the middle of a write, so reading goes ahead.
-            let _ = files::lock_within(Duration::from_millis(500), || lock.try_lock_shared());
-        }
+        let lock = shared_lock(&location);
         let file = File::open(path).map_err(|error| match error.kind() {
             io::ErrorKind::NotFound => ReadError::Missing,
             _ => error.into(),
@@ -80,7 +90,7 @@ impl Opener {
         }
         let open_sessions = self.listing.open_sessions(&location.path, Some(metadata.len()));
         drop(lock);
-        let mut source = self.part_of(path, file, &metadata, offset, hash)?;
+        let mut source = self.part_of(path, file, &metadata, 0, hash)?;
         source.open_sessions = open_sessions;
         Ok(source)
     }

@@ -66,7 +66,7 @@ pub struct ChainVerdict {
     pub first_torn: Vec<LineId>,
     /// The value that the last chained row claims.
     pub head: Option<ChainValue>,
-    strict: bool,
+    pub(super) strict: bool,
 }
 
 impl ChainVerdict {

@@ -8,4 +8,4 @@ mod report;
 mod walk;
 
 pub use report::{LogReport, ReadFile, SegmentFault};
-pub use walk::{LogWalk, OpenFile, Reading};
+pub use walk::{Extent, LogWalk, OpenFile, Reading};

@@ -6,10 +6,10 @@ use std::path::{Path, PathBuf};
 use super::plan::{Closed, Plan};
 use super::report::{LogReport, ReadFile, SegmentFault};
 use crate::format::ChainValue;
-use crate::format::segment::Opening;
+use crate::format::segment::{Opening, Prefix};
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::{self, ChainVerdict, ChainWalk, FileHash, Line, Opener, ReadError, Source};
-use crate::ledger::{Location, names, segments};
+use crate::ledger::{Anchor, Location, names, segments};
 
 /// How to read a log.
 #[derive(Clone, Copy, Default)]
@@ -17,8 +17,35 @@ pub struct Reading {
     /// Rows from before the chain began count as breaks.
     pub strict: bool,
     pub hashes_files: bool,
-    /// Only the file that is named is read, whatever stands beside it.
-    pub is_alone: bool,
+    pub extent: Extent,
+}
+
+/// How much of a log to read. It is always whole files.
+#[derive(Clone, Copy, Default, PartialEq)]
+pub enum Extent {
+    #[default]
+    Whole,
+    /// The file that is named, whatever stands beside it.
+    OneFile,
+    /// From the file that holds the leaf with this index, or would hold it.
+    FromLeaf(u64),
+}
+
+impl From<Extent> for Reading {
+    fn from(extent: Extent) -> Self {
+        Self { extent, ..Self::default() }
+    }
+}
+
+impl Extent {
+    /// Whether any of it lies before the file that has this opening row.
+    fn begins_before(self, opening: &Opening) -> bool {
+        match self {
+            Self::Whole => true,
+            Self::OneFile => false,
+            Self::FromLeaf(index) => index < opening.before.tree.size(),
+        }
+    }
 }
 
 pub struct LogWalk {
@@ -28,6 +55,10 @@ pub struct LogWalk {
     closed: VecDeque<Closed>,
     /// The file that was named. It is opened first and read last, so no rotation meanwhile changes what is read.
     named: Option<OpenFile>,
+    /// The part of the log before the first line that is read.
+    pub start: Prefix,
+    /// The length of the named file, when it was opened.
+    pub named_len: u64,
     /// The sessions that had an in-flight file when the named file was opened.
     pub open_sessions: Vec<OpenSession>,
     /// Of the files that have been read to their end.
@@ -72,7 +103,7 @@ impl LogWalk {
         let hash = reading.hashes_files.then(FileHash::default);
         let opened = opener.open(path, hash.clone());
         let is_pipe = opened.as_ref().is_ok_and(|source| source.len.is_none());
-        let is_alone = reading.is_alone || is_segment || is_pipe;
+        let is_alone = reading.extent == Extent::OneFile || is_segment || is_pipe;
         let listed = if is_alone { Default::default() } else { opener.listing.segments(path) };
         let mut source = match opened {
             Err(ReadError::Missing) if !listed.is_empty() => None,
@@ -80,7 +111,8 @@ impl LogWalk {
         };
         let first = source.as_mut().map(Source::first_line).transpose()?.flatten();
         let opening = first.as_ref().and_then(|first| first.opening.clone());
-        let plan = Plan::make(&ledger, first, listed, |_| !is_alone)?;
+        let plan =
+            Plan::make(&ledger, first, listed, |opening| !is_alone && reading.extent.begins_before(opening))?;
         // A ledger that has never been rotated is whole in one file.
         let is_alone = is_segment || (is_alone && opening.is_some());
 
@@ -100,11 +132,51 @@ impl LogWalk {
             ledger,
             reading,
             closed: plan.closed,
+            start,
+            named_len: source.as_ref().and_then(|source| source.len).unwrap_or(0),
             named: source.map(|source| OpenFile { source, walk: ChainWalk::new(reading.strict), about }),
             open_sessions: open_sessions.unwrap_or_default(),
             chain: ChainVerdict::default(),
             report,
         })
+    }
+
+    /// Opens the active file just after a row, with `start` before it. `None` unless that row is in its place in that file.
+    pub fn open_after(path: &Path, anchor: &Anchor, start: Prefix) -> Option<Self> {
+        let source = Source::after(path, anchor)?;
+        let about = AboutFile { path: path.into(), is_closed: false, hash: None, opening: None, next: None };
+        Some(Self {
+            ledger: path.into(),
+            reading: Reading::default(),
+            closed: VecDeque::new(),
+            start,
+            named_len: anchor.offset + source.len.unwrap_or(0),
+            named: Some(OpenFile { source, walk: ChainWalk::after(&anchor.chain), about }),
+            open_sessions: Vec::new(),
+            chain: ChainVerdict { head: Some(anchor.chain.clone()), ..ChainVerdict::default() },
+            report: LogReport::default(),
+        })
+    }
+
+    /// Shows lines to `is_found`, in order, until it has returned true. It may be shown a few more.
+    pub fn search(
+        mut self,
+        opener: &Opener,
+        mut is_found: impl FnMut(Line) -> bool,
+    ) -> Result<(), ReadError> {
+        let mut buffer = Vec::new();
+        let mut is_done = false;
+        while !is_done && let Some(mut file) = self.next_file(opener)? {
+            while !is_done {
+                let block =
+                    file.source.next_block(&mut buffer, 64 << 10).map_err(|error| file.blame(error))?;
+                if block.is_empty() {
+                    break;
+                }
+                file.walk.feed(block, &mut |line| is_done = is_found(line) || is_done);
+            }
+        }
+        Ok(())
     }
 
     /// Shows each line of the log to `visit`, in order. It uses all cores.
