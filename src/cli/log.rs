@@ -11,6 +11,7 @@ use super::query::{self, Filters, Paths};
 use super::selection::Selection;
 use super::stderr::warn;
 use crate::english::counted;
+use crate::ledger::read::log::Extent;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
 use crate::query::{Entry, Follower, Merged, Polled, RoundsAs, RowTrust, Timeline};
@@ -148,10 +149,8 @@ pub fn run(args: Args) -> CommandResult {
 }
 
 fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
-    if ledgers
-        .iter()
-        .any(|path| path.as_os_str() == "-" || path.extension().is_some_and(|extension| extension == "gz"))
-    {
+    let is_gzipped = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "gz");
+    if ledgers.iter().any(|path| path.as_os_str() == "-" || is_gzipped(path)) {
         return Err(Failure::usage(
             "-f follows plain files; leave it out for standard input and gzipped ledgers",
         ));
@@ -159,7 +158,8 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
     for path in ledgers.iter().filter(|path| !path.exists()) {
         warn(format_args!("waiting for {}", path.display()));
     }
-    let mut followers: Vec<_> = ledgers.into_iter().map(|path| Follower::new(path.into())).collect();
+    let mut followers: Vec<_> =
+        ledgers.into_iter().map(|path| Follower::new(path.into(), Extent::Whole)).collect();
     loop {
         let mut entries = Vec::new();
         let mut is_behind = false;
@@ -167,11 +167,12 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
             let polled = follower
                 .poll(&mut entries)
                 .map_err(|error| Failure::could_not_look(format_args!("cannot follow: {error}")))?;
-            is_behind |= matches!(polled, Polled::NewLines | Polled::NewBreak(_));
+            is_behind |= !matches!(polled, Polled::NothingNew | Polled::Replaced);
             let path = follower.path().display();
             match polled {
                 Polled::Replaced => warn(format_args!("{path} was replaced; following the new file")),
                 Polled::NewBreak(first) => warn(format_args!("{path} is BROKEN ({first})")),
+                Polled::NewFault(fault) => warn(format_args!("{path} is BROKEN: {fault}")),
                 Polled::NothingNew | Polled::NewLines => {}
             }
         }

@@ -14,6 +14,7 @@ use crate::format::Event;
 use crate::format::time::UnixMs;
 use crate::ledger::Location;
 use crate::ledger::inflight::{self, Found, Liveness};
+use crate::ledger::read::log::Extent;
 use crate::ledger::read::{ChainVerdict, ChainWalk};
 use crate::ledger::write::preview;
 
@@ -35,7 +36,7 @@ pub struct Checked {
     pub unchained: u64,
     /// If earlier rows were skipped: the time from which all have been checked.
     pub since: Option<UnixMs>,
-    /// How often a file was rotated or emptied meanwhile.
+    /// How often another program renamed or emptied a file meanwhile.
     pub replacements: u64,
 }
 
@@ -88,7 +89,7 @@ impl Live {
         let share = (FIRST_BYTES / paths.len().max(1) as u64).max(LEAST_FIRST_BYTES);
         let watch = |path: &PathBuf| {
             let path: Arc<Path> = path.as_path().into();
-            let mut follower = Follower::new(path.clone());
+            let mut follower = Follower::new(path.clone(), Extent::OneFile);
             let awaits_first_row = follower.skip_to_last(share).map_err(|error| named(&path, &error))?;
             Ok(Watched { path, follower, awaits_first_row, sessions: BTreeMap::new() })
         };
@@ -171,11 +172,12 @@ impl Watched {
         loop {
             let verdict = self.follower.verdict();
             let first_new = entries.len();
-            match self.follower.poll(entries)? {
+            match self.follower.poll(entries).map_err(io::Error::other)? {
                 Polled::NothingNew => return Ok(news),
                 Polled::Replaced => {
                     *checked = Checked { replacements: checked.replacements + 1, ..checked.plus(&verdict) }
                 }
+                Polled::NewFault(_) => checked.breaks += 1,
                 Polled::NewLines | Polled::NewBreak(_) => {}
             }
             if let Some(first) = entries.get(first_new)

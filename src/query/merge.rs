@@ -11,7 +11,7 @@ use super::entry::Entry;
 use crate::format::time::UnixMs;
 use crate::ledger::Location;
 use crate::ledger::read::log::{LogReport, LogWalk, OpenFile, Reading};
-use crate::ledger::read::{ChainVerdict, ChainWalk, Opener, ReadError};
+use crate::ledger::read::{ChainVerdict, ChainWalk, Line, Opener, ReadError};
 use crate::ledger::write::preview;
 
 /// Each ledger is read in blocks of an equal share of this many bytes, within these bounds.
@@ -88,15 +88,11 @@ impl Ledger {
             }
             return Ok(Some(log.chain.clone()));
         };
-        let block = file
-            .source
-            .next_block(&mut reader.buffer, reader.block_size)
-            .map_err(|error| file.blame(error))?;
-        if block.is_empty() {
-            log.end_file(file);
-        } else {
-            file.walk.feed(block, &mut |line| self.entries.extend(Entry::of(line, &self.path)));
+        let add = |line: Line| self.entries.extend(Entry::of(line, &self.path));
+        if file.feed_block(&mut reader.buffer, reader.block_size, add)? {
             *current = Some(file);
+        } else {
+            log.end_file(file);
         }
         Ok(None)
     }

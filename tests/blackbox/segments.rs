@@ -157,3 +157,23 @@ fn a_rotation_that_was_killed_raises_no_alarm_and_doubles_no_row() {
     fs::hard_link(home.path(LEDGER), home.path(segment(4))).unwrap();
     home.run(&["verify", "--complete", "."]).exits(0).says("15 rows");
 }
+
+#[test]
+fn following_gives_every_row_once_across_rotations_that_come_faster_than_it_looks() {
+    let home = three_months();
+    let mut follower = Live::spawn(&mut home.command(&["log", "-f", "--json", LEDGER]));
+    let mut shown = Vec::new();
+    for _ in 0..3 {
+        let written = home.whole_log();
+        while shown.len() < written.len() {
+            shown.push(serde_json::from_str::<Value>(&follower.line()).unwrap());
+        }
+        assert_eq!(shown, written);
+        for _ in 0..3 {
+            home.record(&[], "");
+            home.rotate();
+        }
+    }
+    follower.child.kill().unwrap();
+    assert_eq!(follower.finish().err, "");
+}

@@ -90,7 +90,7 @@ impl ChainVerdict {
     }
 
     /// Adds the verdict on the log's next file.
-    pub(super) fn append(&mut self, next: Self) {
+    pub fn append(&mut self, next: Self) {
         self.leaves += next.leaves;
         self.rows += next.rows;
         self.chained += next.chained;

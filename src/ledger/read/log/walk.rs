@@ -29,6 +29,7 @@ pub enum Extent {
     OneFile,
     /// From the file that holds the leaf with this index, or would hold it.
     FromLeaf(u64),
+    FromSegment(u64),
 }
 
 impl From<Extent> for Reading {
@@ -43,6 +44,7 @@ impl Extent {
         match self {
             Self::Whole => true,
             Self::OneFile => false,
+            Self::FromSegment(number) => number < opening.segment,
             Self::FromLeaf(index) => index < opening.before.tree.size(),
         }
     }
@@ -68,7 +70,7 @@ pub struct LogWalk {
 
 /// One file of a log, which is being read.
 pub struct OpenFile {
-    pub source: Source,
+    source: Source,
     pub walk: ChainWalk,
     about: AboutFile,
 }
@@ -83,13 +85,21 @@ struct AboutFile {
 }
 
 impl OpenFile {
-    /// Names this file in an error, unless it is the one that the user named.
-    pub fn blame(&self, error: ReadError) -> ReadError {
-        self.about.blame(error)
+    /// Shows about `size` bytes of lines to `visit`. Returns false at the end of the file.
+    pub fn feed_block(
+        &mut self,
+        buffer: &mut Vec<u8>,
+        size: usize,
+        mut visit: impl FnMut(Line),
+    ) -> Result<bool, ReadError> {
+        let block = self.source.next_block(buffer, size).map_err(|error| self.about.blame(error))?;
+        self.walk.feed(block, &mut visit);
+        Ok(!block.is_empty())
     }
 }
 
 impl AboutFile {
+    /// Names this file in an error, unless it is the one that the user named.
     fn blame(&self, error: ReadError) -> ReadError {
         if self.is_closed { ReadError::InSegment(self.path.clone(), error.into()) } else { error }
     }
@@ -167,13 +177,9 @@ impl LogWalk {
         let mut buffer = Vec::new();
         let mut is_done = false;
         while !is_done && let Some(mut file) = self.next_file(opener)? {
-            while !is_done {
-                let block =
-                    file.source.next_block(&mut buffer, 64 << 10).map_err(|error| file.blame(error))?;
-                if block.is_empty() {
-                    break;
-                }
-                file.walk.feed(block, &mut |line| is_done = is_found(line) || is_done);
+            while !is_done
+                && file.feed_block(&mut buffer, 64 << 10, |line| is_done = is_found(line) || is_done)?
+            {
             }
         }
         Ok(())
@@ -201,6 +207,15 @@ impl LogWalk {
         let about = AboutFile { path, is_closed: true, hash, opening, next };
         let source = opened.map_err(|error| about.blame(error))?;
         Ok(Some(OpenFile { source, walk: ChainWalk::new(self.reading.strict).in_segment(number), about }))
+    }
+
+    /// The same, for a reader that has the segment `active` open itself.
+    pub fn next_file_before(&mut self, active: u64, opener: &Opener) -> Result<Option<OpenFile>, ReadError> {
+        if self.closed.front().is_some_and(|closed| closed.number < active) {
+            self.next_file(opener)
+        } else {
+            Ok(None)
+        }
     }
 
     pub fn end_file(&mut self, file: OpenFile) {
