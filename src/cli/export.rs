@@ -51,7 +51,7 @@ pub fn run(args: Args) -> CommandResult {
     if args.endpoint.is_some() && args.format != Format::Otlp {
         return Err(Failure::usage("--endpoint goes with --format otlp"));
     }
-    let ledgers = args.paths.inputs()?.ledgers;
+    let ledgers = args.paths.inputs()?.originals();
     let mut selection =
         Selection::new(args.filters, args.payload_flags.reader()?, args.payload_flags.secrets())?;
     // On a terminal the output itself shows the progress, and a bar would garble it.

@@ -107,7 +107,7 @@ impl Printer {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let ledgers = args.paths.inputs()?.ledgers;
+    let ledgers = args.paths.inputs()?.originals();
     let selection = Selection::new(args.filters, args.payloads.reader()?, args.payloads.secrets())?;
     let filter = &selection.filter;
     let is_terminal = io::stdout().is_terminal();

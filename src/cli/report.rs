@@ -57,7 +57,7 @@ pub fn run(args: Args) -> CommandResult {
     let summary = Summary::read(&survey, &inputs);
     let listed = args.payloads.then(|| {
         let entries =
-            Timeline::new(RoundsAs::SeparateCalls).over(Merged::new(&inputs.ledgers, Default::default()));
+            Timeline::new(RoundsAs::SeparateCalls).over(Merged::new(&inputs.originals(), Default::default()));
         ListedPayloads::read(&summary, entries, &mut reader, args.payload_flags.secrets())
     });
     drop(progress);

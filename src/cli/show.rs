@@ -52,7 +52,7 @@ pub fn run(args: Args) -> CommandResult {
     let mut reader = args.payloads.reader()?;
     let secrets = args.payloads.secrets();
     let progress = ReadProgress::over(&inputs.ledgers);
-    let mut merged = Merged::new(&inputs.ledgers, progress.read.clone());
+    let mut merged = Merged::new(&inputs.originals(), progress.read.clone());
     let mut lookup = Lookup::among(Timeline::new(RoundsAs::OneEntry).over(&mut merged), &args.reference);
     drop(progress);
     for candidate in &mut lookup.candidates {

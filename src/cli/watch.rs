@@ -40,7 +40,7 @@ fn watch(args: Args) -> CommandResult {
     use crate::output::viewer::Viewer;
     use crate::query::live::Live;
 
-    let mut ledgers = args.paths.files("watch")?.ledgers;
+    let mut ledgers = args.paths.files("watch")?.originals();
     // A folder may hold old files too, and those no longer grow.
     ledgers.retain(|path| path.extension().is_none_or(|extension| extension != "gz"));
     let title = match ledgers.as_slice() {

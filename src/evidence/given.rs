@@ -81,7 +81,7 @@ impl Evidence {
 impl Matcher<'_> {
     /// Reads a ledger's evidence and asks the witnesses, before the ledger itself is read.
     pub fn begin(&mut self, ledger: &Path) -> EvidenceCheck {
-        let mut check = self.check_checkpoint(ledger);
+        let mut check = self.check_checkpoint(ledger, self.evidence.offline || is_part(ledger));
         match check.signer().map(|key| self.used_keys.entry(key.to_string()).or_insert_with(|| ledger.into()))
         {
             Some(first) if first != ledger && !is_part(first) && !is_part(ledger) => {
@@ -98,7 +98,13 @@ impl Matcher<'_> {
         check
     }
 
-    fn check_checkpoint(&self, ledger: &Path) -> EvidenceCheck {
+    /// The same for a copy of another ledger. Only a checkpoint that stands beside it is its own.
+    pub fn begin_copy(&self, copy: &Path) -> Option<EvidenceCheck> {
+        let has_own = self.evidence.checkpoint.is_none() && names::checkpoint_to_read(copy).is_file();
+        has_own.then(|| self.check_checkpoint(copy, true))
+    }
+
+    fn check_checkpoint(&self, ledger: &Path, offline: bool) -> EvidenceCheck {
         let Some(policy) = &self.evidence.policy else { return EvidenceCheck::default() };
         let path = self.evidence.checkpoint.clone().unwrap_or_else(|| names::checkpoint_to_read(ledger));
         let mut tries = 0;
@@ -106,7 +112,7 @@ impl Matcher<'_> {
             let mut check = EvidenceCheck::default();
             let note = read_text(&path);
             check.read_checkpoint(policy, &path, &note);
-            check.consult(policy, self.evidence.offline || is_part(ledger));
+            check.consult(policy, offline);
             tries += 1;
             // A witness that is ahead suggests a rollback. But if the checkpoint has changed meanwhile, a running
             // recorder has merely pinned again, so start over with the new one.

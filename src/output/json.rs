@@ -87,6 +87,7 @@ fn ledger(ledger: &LedgerReport, own: &Verdict, complete: bool) -> Value {
         "evidence": ledger.evidence.as_ref().map(evidence),
         "first": ledger.dates.period.map(|(first, _)| time::utc(first)),
         "last": ledger.dates.period.map(|(_, last)| time::utc(last)),
+        "copy_of": ledger.copy_of.as_ref().map(|original| original.to_string_lossy()),
         "verdict": verdict(own),
     })));
     if let Some((sha256, bytes)) = ledger.hash() {

@@ -1,9 +1,10 @@
 //! Turns the paths that a user gave into the ledgers to read.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
+use super::copies;
 use crate::ledger::location::{self, PathError};
 use crate::ledger::names;
 use crate::ledger::read::Source;
@@ -20,6 +21,8 @@ pub enum InputError {
 pub struct Inputs {
     /// No file comes twice.
     pub ledgers: Vec<PathBuf>,
+    /// Those among them that only repeat another, each with that other.
+    pub copies: HashMap<PathBuf, PathBuf>,
     /// A folder or several files were given, and so stand for all that there is.
     pub is_set: bool,
     /// What a folder has that might have held rows, and is not read: a file that is named like a ledger and holds other
@@ -32,6 +35,11 @@ pub struct Inputs {
 impl Inputs {
     pub fn one(ledger: PathBuf) -> Self {
         Self { ledgers: vec![ledger], ..Self::default() }
+    }
+
+    /// The ledgers whose rows count.
+    pub fn originals(&self) -> Vec<PathBuf> {
+        self.ledgers.iter().filter(|path| !self.copies.contains_key(*path)).cloned().collect()
     }
 
     /// The default ledger for no paths, and for a folder all the ledgers below it.
@@ -61,6 +69,7 @@ impl Inputs {
         inputs.ledgers.retain(|path| {
             names::split_segment(path).is_none_or(|(ledger, _)| !seen.contains(&real(&ledger)))
         });
+        inputs.copies = copies::find(&inputs.ledgers);
         inputs.is_set |= inputs.ledgers.len() > 1;
         let rotated = rotated_ledgers(&inputs.ledgers);
         inputs.lone_checkpoints.retain(|path| {

@@ -52,8 +52,10 @@ pub struct LedgerReport {
     pub dates: Dates,
     /// A checkpoint that stands beside it, if no key was given.
     pub unchecked_checkpoint: Option<PathBuf>,
-    /// An earlier file that begins with the same row.
+    /// A ledger that holds all its lines. Only the chain of a copy is checked, and its own checkpoint, and its rows do not count.
     pub copy_of: Option<PathBuf>,
+    /// An earlier ledger that begins with the same row, though neither holds all of the other.
+    pub overlaps: Option<PathBuf>,
     /// It is empty or absent only because it has just been rotated, and the old file was read too.
     pub awaits_first_row: bool,
     first_chain: Option<ChainValue>,
@@ -63,12 +65,15 @@ impl Survey<'_> {
     /// Reads the ledgers one after another, and shows each line to `visit` with the index of its file.
     pub fn run(&self, inputs: &Inputs, mut visit: impl FnMut(usize, Line) + Send) -> Surveyed {
         let paths = &inputs.ledgers;
-        let mut matcher = self.evidence.map(|evidence| evidence.matcher(paths));
+        let mut matcher = self.evidence.map(|evidence| evidence.matcher(&inputs.originals()));
         let opener = Opener::of(paths, self.bytes_read.clone());
         let mut audit = Audit::default();
         let mut ledgers = Vec::new();
         for (index, path) in paths.iter().enumerate() {
-            ledgers.push(self.read(path, &opener, matcher.as_mut(), &mut audit, |line| visit(index, line)));
+            let copy_of = inputs.copies.get(path);
+            ledgers.push(
+                self.read(path, copy_of, &opener, matcher.as_mut(), &mut audit, |line| visit(index, line)),
+            );
         }
         // A session may go on in another file, so sessions are judged only now.
         let completeness = audit.finish(|| opener.listing.open_sessions_of_others().collect());
@@ -109,16 +114,21 @@ impl Survey<'_> {
     fn read(
         &self,
         path: &Path,
+        copy_of: Option<&PathBuf>,
         opener: &Opener,
         matcher: Option<&mut Matcher>,
         audit: &mut Audit,
         mut visit: impl FnMut(Line) + Send,
     ) -> LedgerReport {
         // The evidence is read first. A checkpoint made after we had read a live ledger would make it look truncated.
-        let mut check = matcher.map(|matcher| matcher.begin(path));
-        let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, extent: Extent::Whole };
+        let is_copy = copy_of.is_some();
+        let mut check = matcher
+            .and_then(|matcher| if is_copy { matcher.begin_copy(path) } else { Some(matcher.begin(path)) });
+        let extent = if is_copy { Extent::OneFile } else { Extent::Whole };
+        let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, extent };
         let log = LogWalk::open(path, opener, reading);
         let open_sessions = match &log {
+            _ if is_copy => Vec::new(),
             Ok(log) => log.open_sessions.clone(),
             // After an outside rename, a recorder that has had nothing to write yet has an in-flight file and no ledger.
             Err(_) => opener.listing.open_sessions(&Location::new(path).path, None),
@@ -130,7 +140,6 @@ impl Survey<'_> {
         let mut dates = Dates::default();
         let mut first_chain = None;
         let each = |line: Line| {
-            audit.visit(line);
             if let Some(check) = &mut check {
                 check.visit(line);
             }
@@ -138,7 +147,10 @@ impl Survey<'_> {
                 dates.visit(row, line.id);
                 first_chain.get_or_insert_with(|| row.chain_value(Key::Chain));
             }
-            visit(line);
+            if !is_copy {
+                audit.visit(line);
+                visit(line);
+            }
         };
         let (read, log) = match log {
             Ok(mut log) => (log.visit(opener, each).map(|()| log.chain), log.report),
@@ -156,15 +168,16 @@ impl Survey<'_> {
             log,
             unchecked_checkpoint: Some(names::checkpoint_to_read(path))
                 .filter(|checkpoint| !has_key && checkpoint.is_file()),
-            copy_of: None,
+            copy_of: copy_of.cloned(),
+            overlaps: None,
             awaits_first_row: false,
-            first_chain: first_chain.flatten(),
+            first_chain: first_chain.flatten().filter(|_| !is_copy),
             read,
         }
     }
 }
 
-/// Finds the files that are copies of others, and the new files of a rotation.
+/// Finds the ledgers that begin alike, and the new files after an outside rename.
 fn relate(ledgers: &mut [LedgerReport]) {
     let rotated =
         inputs::rotated_ledgers(ledgers.iter().filter(|ledger| ledger.rows() > 0).map(|ledger| &ledger.path));
@@ -172,7 +185,7 @@ fn relate(ledgers: &mut [LedgerReport]) {
     for ledger in ledgers {
         if let Some(chain) = ledger.first_chain.take() {
             let original = originals.entry(chain).or_insert_with(|| ledger.path.clone());
-            ledger.copy_of = Some(original.clone()).filter(|original| *original != ledger.path);
+            ledger.overlaps = Some(original.clone()).filter(|original| *original != ledger.path);
         }
         let has_recorder = !ledger.open_sessions.is_empty();
         let is_new = match &ledger.read {

@@ -58,7 +58,7 @@ fn harm(files: &mut Files, history: &History, uses_pins: bool, random: &mut Rng)
     let after_last_pin = "after the last vouched one";
     // Whole files are harmed with their checkpoints or without.
     let parts = &[ledger, checkpoint][..random.usize(1..=2)];
-    match random.u8(..11) {
+    match random.u8(..12) {
         0 => lines[at] = lines[at].replacen("mcp-stdio", "mcp-http", 1),
         1 => drop(lines.remove(at)),
         2 => lines.swap(at, at + 1),
@@ -87,13 +87,18 @@ fn harm(files: &mut Files, history: &History, uses_pins: bool, random: &mut Rng)
         8 => {
             let target = if random.bool() { other } else { "copy" };
             parts.iter().for_each(|part| drop(files.insert(part(target), files[&part(name)].clone())));
-            return None;
+            // A further copy loses nothing, so it need not fail the check. It is still never green.
+            return (target == "copy").then_some("no limit has these words");
         }
         9 => {
             parts
                 .iter()
                 .for_each(|part| drop(files.insert(part(name), history.stages[0][&part(name)].clone())));
             return (parts.len() == 2 && !uses_pins).then_some("older checkpoint");
+        }
+        10 if !uses_pins => {
+            files.remove(&checkpoint(name));
+            return None;
         }
         _ => {
             files.clone_from(&history.stages[0]);

@@ -177,3 +177,26 @@ fn following_gives_every_row_once_across_rotations_that_come_faster_than_it_look
     follower.child.kill().unwrap();
     assert_eq!(follower.finish().err, "");
 }
+
+#[test]
+fn a_copy_of_a_file_or_of_a_whole_log_counts_once() {
+    let home = three_months();
+    home.write("a copy.jsonl", home.read(segment(2)).replace('\n', "\r\n"));
+    home.write(format!("{}.bak", segment(1)), gzip(home.read(segment(1)).as_bytes()));
+    // A backup from the middle of March.
+    for name in [segment(1), segment(2)] {
+        home.write(format!("backup/{name}"), home.read(&name));
+    }
+    home.write(
+        format!("backup/{LEDGER}"),
+        home.read(segment(3)).split_inclusive('\n').take(3).collect::<String>(),
+    );
+    let report = home.run(&["report", "--json", "."]).exits(0).json();
+    assert_eq!([&report["calls"], &report["sessions"], &report["verdict"]["rows"]], [4, 4, 15]);
+    assert_eq!(home.run(&["log", "--json", "."]).exits(0).lines(), home.whole_log());
+    let verdicts = home.run(&["verify", "--complete", "--json", "."]).exits(0).lines();
+    assert_eq!(verdicts.iter().filter(|verdict| verdict["copy_of"].is_string()).count(), 3);
+
+    home.write("a copy.jsonl", home.read(segment(2)).replace("tool-2", "tool-x"));
+    home.run(&["verify", "."]).exits(1).says("BROKEN");
+}

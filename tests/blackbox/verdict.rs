@@ -80,9 +80,12 @@ fn a_key_or_a_pin_without_its_ledger_is_a_finding_unless_one_file_is_asked_about
     home.write("all/b.jsonl", home.read("all/a.jsonl"));
     home.write("all/b.jsonl.checkpoint", home.read("all/a.jsonl.checkpoint"));
     let (code, copied) = on("all", &by_keys);
-    assert!(
-        code == 1 && has(&copied, "findings", "same signer") && has(&copied, "findings", "example.com/b")
-    );
+    assert!(code == 1 && has(&copied, "findings", "is a copy") && has(&copied, "findings", "example.com/b"));
+    for name in ["all/a.jsonl", "all/b.jsonl"] {
+        home.record(&["--ledger", name], "");
+    }
+    let (code, forked) = on("all", &by_keys);
+    assert!(code == 1 && has(&forked, "findings", "same signer") && has(&forked, "findings", "count twice"));
 
     for name in ["b.jsonl", "b.jsonl.checkpoint", "c.jsonl"] {
         std::fs::remove_file(home.path("all").join(name)).unwrap();

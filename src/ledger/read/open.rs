@@ -45,6 +45,11 @@ impl Source {
         Opener::default().open(path, None)
     }
 
+    /// Opens a file without regard to its writers.
+    pub fn open_closed(path: &Path) -> Result<Self, ReadError> {
+        Opener::default().open_closed(path, None)
+    }
+
     /// Opens a file just after a row. `None` unless the row is in its place.
     pub fn after(path: &Path, anchor: &Anchor) -> Option<Self> {
         let lock = shared_lock(&Location::new(path));

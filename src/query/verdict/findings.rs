@@ -37,7 +37,7 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
     for fault in &ledger.log.faults {
         add(Tone::Bad, Topic::Missing, fault.to_string());
     }
-    if ledger.log.is_alone {
+    if ledger.log.is_alone && ledger.copy_of.is_none() {
         let text = format!(
             "segment {} was checked alone; give its ledger's path or folder to check the whole log",
             ledger.log.newest
@@ -70,9 +70,15 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
         add(Tone::Calm, Topic::Unchecked("a checkpoint whose key was not given"), text);
     }
     if let Some(original) = &ledger.copy_of {
-        let text =
-            format!("it begins as {} does, so one is a copy and its calls count twice", original.display());
-        add(Tone::Calm, Topic::Unchecked("which of two copies is the ledger"), text);
+        let text = format!("it is a copy: {} has all its rows, and they count once", original.display());
+        add(Tone::Calm, Topic::Unchecked("the sessions and the pins of a copy"), text);
+    }
+    if let Some(other) = &ledger.overlaps {
+        let text = format!(
+            "it begins as {} does, but is no copy of it; the calls that both hold count twice",
+            other.display()
+        );
+        add(Tone::Calm, Topic::Unchecked("which of two that begin alike is the ledger"), text);
     }
     if let Some(setback) = ledger.dates.first_setback {
         let others = match ledger.dates.setbacks - 1 {

@@ -139,7 +139,8 @@ fn first_fault(ledgers: &[LedgerReport]) -> Option<&SegmentFault> {
 }
 
 fn chain_answer(ledgers: &[LedgerReport], rows: u64) -> Answer {
-    let scope = format!("{} in {}", counted(rows, "row"), counted(ledgers.len() as u64, "ledger"));
+    let originals = ledgers.iter().filter(|ledger| ledger.copy_of.is_none()).count().max(1);
+    let scope = format!("{} in {}", counted(rows, "row"), counted(originals as u64, "ledger"));
     let breaks = breaks(ledgers) + ledgers.iter().map(|ledger| ledger.log.faults.len() as u64).sum::<u64>();
     let judgement = Judgement::worst(ledgers.iter().map(LedgerReport::chain));
     let text = match judgement {

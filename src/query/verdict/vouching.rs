@@ -20,13 +20,14 @@ pub struct Vouching<'a> {
 
 impl<'a> Vouching<'a> {
     pub fn of(ledgers: &'a [LedgerReport]) -> Self {
-        let evidence = ledgers.iter().filter_map(|ledger| ledger.evidence.as_ref());
+        let counted = || ledgers.iter().filter(|ledger| ledger.copy_of.is_none() || ledgers.len() == 1);
+        let evidence = counted().filter_map(|ledger| ledger.evidence.as_ref());
         let sound: Vec<_> =
             evidence.filter(|found| found.failure().is_none() && !found.vouchers.is_empty()).collect();
         Self {
-            rows: ledgers.iter().map(LedgerReport::rows).sum(),
+            rows: counted().map(LedgerReport::rows).sum(),
             vouched_rows: sound.iter().filter_map(|found| furthest(found)).map(|voucher| voucher.rows).sum(),
-            ledgers: ledgers.iter().filter(|ledger| !ledger.awaits_first_row).count(),
+            ledgers: counted().filter(|ledger| !ledger.awaits_first_row).count(),
             sound,
         }
     }

@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use super::report::{Numbers, SegmentFault};
 use crate::format::segment::{FirstLine, Opening};
 use crate::format::time::Period;
-use crate::ledger::read::{Contents, Opener, ReadError};
+use crate::ledger::read::{Contents, ReadError, Source};
 use crate::ledger::{names, segments};
 use crate::os::files;
 
@@ -129,7 +129,7 @@ fn check_fit(first: Option<FirstLine>, number: u64, after: &Opening) -> Result<O
 /// A closed segment's file and its first line. `None` if there is no such file.
 fn first_line(ledger: &Path, number: u64) -> Result<Option<(PathBuf, Option<FirstLine>)>, ReadError> {
     let Some(path) = segments::find(ledger, number) else { return Ok(None) };
-    match Opener::default().open_closed(&path, None).and_then(|mut source| source.first_line()) {
+    match Source::open_closed(&path).and_then(|mut source| source.first_line()) {
         Ok(first) => Ok(Some((path, first))),
         // It has just been gzipped or pruned.
         Err(_) if !path.exists() => first_line(ledger, number),
@@ -139,7 +139,7 @@ fn first_line(ledger: &Path, number: u64) -> Result<Option<(PathBuf, Option<Firs
 
 /// Reads all of a closed segment, for when the row that gives its period is lost.
 fn period_of(ledger: &Path, number: u64) -> Option<Period> {
-    let source = Opener::default().open_closed(&segments::find(ledger, number)?, None).ok()?;
+    let source = Source::open_closed(&segments::find(ledger, number)?).ok()?;
     Contents::of(source).ok()?.period
 }
 
