@@ -10,6 +10,7 @@ use super::query::{self, Filters, Paths};
 use super::selection::Selection;
 use super::stderr::warn;
 use crate::english::counted;
+use crate::format::time::Period;
 use crate::ledger::erase::erase;
 use crate::ledger::sealed::Identities;
 use crate::output::payload::Secrets;
@@ -40,7 +41,8 @@ pub struct Args {
 pub fn run(args: Args) -> CommandResult {
     let ledgers = args.paths.files("erase")?.ledgers;
     let mut selection = Selection::new(args.filters, payloads::reader(&args.identity)?, Secrets::Masked)?;
-    let mut merged = Merged::new(&ledgers, Default::default());
+    // All rows are read whatever the period, to learn which payloads none of them names.
+    let mut merged = Merged::new(&ledgers, Period::ALL, Default::default());
     // A closed pipe must not pass for success, as it does where the output is all that a command is for.
     let plan = show_plan(&mut merged, &mut selection, &ledgers).map_err(|error| {
         Failure::could_not_look(format_args!("nothing was erased: cannot write the output: {error}"))

@@ -57,7 +57,7 @@ pub fn run(args: Args) -> CommandResult {
     // On a terminal the output itself shows the progress, and a bar would garble it.
     let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
     let progress = if is_shown { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
-    let mut merged = Merged::new(&ledgers, progress.read.clone());
+    let mut merged = Merged::new(&ledgers, selection.filter.period, progress.read.clone());
     let mut pending = 0;
     let mut open = 0;
     let rows = merged.by_ref().filter(|entry| {

@@ -11,6 +11,7 @@ use super::query::{self, Filters, Paths};
 use super::selection::Selection;
 use super::stderr::warn;
 use crate::english::counted;
+use crate::format::time::Period;
 use crate::ledger::read::log::Extent;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
@@ -132,7 +133,7 @@ pub fn run(args: Args) -> CommandResult {
     }
     // On a terminal the lines themselves show the progress, and a bar would garble them.
     let progress = if is_terminal { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
-    let mut merged = Merged::new(&ledgers, progress.read.clone());
+    let mut merged = Merged::new(&ledgers, printer.selection.filter.period, progress.read.clone());
     let written = merged.try_for_each(|entry| printer.push(entry)).and_then(|()| printer.flush());
     drop(progress);
     if printer.pending > 0 {
@@ -158,8 +159,9 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
     for path in ledgers.iter().filter(|path| !path.exists()) {
         warn(format_args!("waiting for {}", path.display()));
     }
-    let mut followers: Vec<_> =
-        ledgers.into_iter().map(|path| Follower::new(path.into(), Extent::Whole)).collect();
+    // Rows of the period may yet come, so its end leaves out no file.
+    let extent = Extent::Period(Period::between(printer.selection.filter.period.since(), None));
+    let mut followers: Vec<_> = ledgers.into_iter().map(|path| Follower::new(path.into(), extent)).collect();
     loop {
         let mut entries = Vec::new();
         let mut is_behind = false;

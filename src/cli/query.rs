@@ -12,6 +12,7 @@ use crate::format::Status;
 use crate::format::time::Period;
 use crate::ledger::read::VerifiedScope;
 use crate::ledger::read::log::LogReport;
+use crate::output::wording;
 use crate::query::inputs::{self, Inputs};
 use crate::query::payloads::Needle;
 use crate::query::when;
@@ -47,14 +48,32 @@ impl Paths {
 }
 
 #[derive(clap::Args)]
-#[command(next_help_heading = "Filters")]
-pub struct Filters {
+pub struct PeriodFlags {
     /// From this time on: a date, a time, an age such as 2h, today, yesterday or a weekday
     #[arg(long, value_name = "WHEN", value_parser = period)]
     since: Option<Period>,
     /// Up to this time; a date includes that whole local day
     #[arg(long, value_name = "WHEN", value_parser = period)]
     until: Option<Period>,
+}
+
+impl PeriodFlags {
+    fn period(&self) -> Period {
+        Period::between(self.since.map(|since| since.first), self.until.map(|until| until.last))
+    }
+
+    /// For a command that would pass, if it were given no time at all to look at.
+    pub fn nonempty(&self) -> Result<Period, Failure> {
+        let period = Some(self.period()).filter(|period| period.first <= period.last);
+        period.ok_or_else(|| Failure::usage("--since is later than --until; swap them"))
+    }
+}
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Filters")]
+pub struct Filters {
+    #[command(flatten)]
+    period: PeriodFlags,
     /// Only this server; may be repeated
     #[arg(long, value_name = "NAME")]
     server: Vec<String>,
@@ -96,8 +115,7 @@ fn status(word: &str) -> Result<Status, &'static str> {
 impl Filters {
     pub fn filter(self) -> Result<Filter, Failure> {
         Ok(Filter {
-            since: self.since.map(|period| period.first),
-            until: self.until.map(|period| period.last),
+            period: self.period.period(),
             servers: self.server,
             tools: self.tool,
             statuses: self.status,
@@ -142,13 +160,16 @@ pub fn judge(verdicts: &[Checked]) -> Exit {
 }
 
 /// The same for how the files of one log fit together.
-pub fn judge_segments(path: &Path, log: &LogReport) -> Exit {
+fn judge_segments(path: &Path, log: &LogReport) -> Exit {
     let path = path.display();
     for fault in &log.faults {
         warn(format_args!("{path} is BROKEN: {fault}"));
     }
     if log.is_alone {
         warn(format_args!("{path} is segment {} of a log, and was read alone", log.newest));
+    }
+    if let Some(checked) = wording::checked_segments(log).filter(|_| log.period != Period::ALL) {
+        warn(format_args!("{path}: {checked}"));
     }
     if log.faults.is_empty() { Exit::Good } else { Exit::Bad }
 }

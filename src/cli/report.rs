@@ -6,12 +6,14 @@ use std::path::PathBuf;
 use super::outcome::{self, CommandResult, Failure};
 use super::payloads::{self, PayloadFlags};
 use super::progress::ReadProgress;
-use super::query::Paths;
+use super::query::{Paths, PeriodFlags};
 use super::stderr::warn;
 use super::trust::Trust;
+use crate::format::time::Period;
 use crate::ledger::location;
 use crate::output::html::ListedPayloads;
 use crate::output::terminal::safe;
+use crate::output::time::utc_millis;
 use crate::output::{html, json, report};
 use crate::query::summary::Summary;
 use crate::query::{Merged, RoundsAs, Survey, Timeline};
@@ -20,10 +22,13 @@ use crate::query::{Merged, RoundsAs, Survey, Timeline};
 #[command(after_help = "Examples:
   arcaeon-adapter report
   arcaeon-adapter report --html report.html ledgers/
+  arcaeon-adapter report --since 2026-03-01 --until 2026-03-31
   arcaeon-adapter report --json --trust policy.txt seam.log.jsonl")]
 pub struct Args {
     #[command(flatten)]
     paths: Paths,
+    #[command(flatten)]
+    period: PeriodFlags,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
@@ -41,6 +46,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> CommandResult {
     let inputs = if args.payloads { args.paths.files("--payloads")? } else { args.paths.inputs()? };
+    let period = args.period.nonempty()?;
     let mut reader = args.payload_flags.reader()?;
     let evidence = args.trust.evidence()?;
     if let Some(page) = &args.html {
@@ -52,17 +58,21 @@ pub fn run(args: Args) -> CommandResult {
         strict: false,
         evidence: evidence.as_ref(),
         hashes_files,
+        period,
         bytes_read: progress.read.clone(),
     };
     let summary = Summary::read(&survey, &inputs);
     let listed = args.payloads.then(|| {
-        let entries =
-            Timeline::new(RoundsAs::SeparateCalls).over(Merged::new(&inputs.originals(), Default::default()));
+        let entries = Timeline::new(RoundsAs::SeparateCalls).over(Merged::new(
+            &inputs.originals(),
+            period,
+            Default::default(),
+        ));
         ListedPayloads::read(&summary, entries, &mut reader, args.payload_flags.secrets())
     });
     drop(progress);
     if let Some(page) = &args.html {
-        let written = html::render(&summary, listed.as_ref(), &repeat_command(&args))
+        let written = html::render(&summary, listed.as_ref(), &repeat_command(&args, period))
             .map_err(std::io::Error::other)
             .and_then(|text| outcome::write_output(page, &text, args.payloads));
         written.map_err(|error| {
@@ -80,8 +90,11 @@ pub fn run(args: Args) -> CommandResult {
 }
 
 /// The command line that checks the same files against the same evidence.
-fn repeat_command(args: &Args) -> String {
+fn repeat_command(args: &Args, period: Period) -> String {
     let mut words: Vec<String> = ["arcaeon-adapter", "verify", "--complete"].map(String::from).into();
+    for (flag, time) in [("--since", period.since()), ("--until", period.until())] {
+        words.extend(time.into_iter().flat_map(|time| [flag.into(), utc_millis(time)]));
+    }
     words.extend(args.trust.words());
     let default = args.paths.paths.is_empty().then(|| location::default_path().ok()).flatten();
     let paths: Vec<_> =

@@ -9,6 +9,7 @@ use super::query::{self, Paths};
 use super::stderr::warn;
 use super::trust::Trust;
 use crate::command::redact::REDACTED;
+use crate::format::time::Period;
 use crate::ledger::sealed::Unopened;
 use crate::output::payload::{self, Secrets};
 use crate::output::show::Action;
@@ -52,7 +53,7 @@ pub fn run(args: Args) -> CommandResult {
     let mut reader = args.payloads.reader()?;
     let secrets = args.payloads.secrets();
     let progress = ReadProgress::over(&inputs.ledgers);
-    let mut merged = Merged::new(&inputs.originals(), progress.read.clone());
+    let mut merged = Merged::new(&inputs.originals(), Period::ALL, progress.read.clone());
     let mut lookup = Lookup::among(Timeline::new(RoundsAs::OneEntry).over(&mut merged), &args.reference);
     drop(progress);
     for candidate in &mut lookup.candidates {

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use super::outcome::{self, CommandResult, Exit, Failure};
 use super::progress::ReadProgress;
-use super::query::Paths;
+use super::query::{Paths, PeriodFlags};
 use super::text;
 use super::trust::Trust;
 use crate::evidence::Proof;
@@ -17,13 +17,15 @@ use crate::query::{Survey, proof};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter verify
-  arcaeon-adapter verify --complete seam.log.jsonl.1 seam.log.jsonl
+  arcaeon-adapter verify --complete --since 2026-03-01 --until 2026-03-31
   arcaeon-adapter verify seam.log.jsonl --witness /mnt/audit/pins.jsonl
   arcaeon-adapter verify seam.log.jsonl --trust policy.txt
   arcaeon-adapter verify call.tlog-proof --vkey \"$(cat agent.vkey)\" --payload arguments.json")]
 pub struct Args {
     #[command(flatten)]
     paths: Paths,
+    #[command(flatten)]
+    period: PeriodFlags,
     /// Count rows from before the chain began as breaks
     #[arg(long)]
     strict: bool,
@@ -44,6 +46,7 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
+    let period = args.period.nonempty()?;
     let mut inputs = args.paths.inputs()?;
     let proofs: Vec<_> = inputs.ledgers.extract_if(.., |path| Proof::is_one(path)).collect();
     // A key may have been given for a proof.
@@ -68,8 +71,13 @@ pub fn run(args: Args) -> CommandResult {
     if !inputs.ledgers.is_empty() {
         let progress = ReadProgress::over(&inputs.ledgers);
         let bytes_read = progress.read.clone();
-        let survey =
-            Survey { strict: args.strict, evidence: evidence.as_ref(), hashes_files: false, bytes_read };
+        let survey = Survey {
+            strict: args.strict,
+            evidence: evidence.as_ref(),
+            hashes_files: false,
+            period,
+            bytes_read,
+        };
         let surveyed = survey.run(&inputs, |_, _| {});
         let verdict = surveyed.verdict();
         exit = exit.max(verdict.judgement(args.complete).into());

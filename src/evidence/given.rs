@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::keys::Verifier;
+use super::note::Checkpoint;
 use super::owners;
 use super::pinfile::{PinFile, PinFileError, default_namespace};
 use super::policy::Policy;
@@ -11,6 +12,7 @@ use super::report::{EvidenceFailure, Level};
 use super::stored::read_text;
 use super::vouch::EvidenceCheck;
 use crate::ledger::names;
+use crate::ledger::read::log::LogWalk;
 
 #[derive(Debug, Default)]
 pub struct Evidence {
@@ -98,7 +100,17 @@ impl Matcher<'_> {
         check
     }
 
-    /// The same for a copy of another ledger. Only a checkpoint that stands beside it is its own.
+    /// Where reading stops before the log's end, a checkpoint that was kept with a segment spares reading up to the newest.
+    pub fn prefer_kept_checkpoint(&self, check: &mut EvidenceCheck, log: &LogWalk) {
+        let policy = self.evidence.policy.as_ref().filter(|_| self.evidence.checkpoint.is_none());
+        if let Some((policy, (end, segments))) = policy.zip(log.early_end()) {
+            let kept =
+                segments.filter_map(|segment| read_text(&names::checkpoint(&segment)).ok()?.parse().ok());
+            check.prefer_earlier(policy, kept.filter(|kept: &Checkpoint| kept.size >= end.tree.size()));
+        }
+    }
+
+    /// The same as `begin`, for a copy of another ledger. Only a checkpoint that stands beside it is its own.
     pub fn begin_copy(&self, copy: &Path) -> Option<EvidenceCheck> {
         let has_own = self.evidence.checkpoint.is_none() && names::checkpoint_to_read(copy).is_file();
         has_own.then(|| self.check_checkpoint(copy, true))

@@ -15,7 +15,7 @@ use crate::format::Key;
 use crate::format::segment::Prefix;
 use crate::format::time::UnixMs;
 use crate::ledger::read::log::{LogReport, LogWalk};
-use crate::ledger::read::{ChainVerdict, Line};
+use crate::ledger::read::{ChainVerdict, Line, Opener, ReadError};
 use crate::os::clock;
 
 /// A cosignature whose time is further than this many seconds from ours may be an old one, played back.
@@ -135,18 +135,34 @@ impl EvidenceCheck {
                     .into(),
             );
         }
-        let cosigners = policy.cosigners(checkpoint);
         if policy.has_quorum(checkpoint) {
-            let witnesses = policy.witnesses.iter().filter(|witness| cosigners.contains(&witness.name));
-            self.cosigners = witnesses.map(|witness| (witness.name.clone(), witness.key.clone())).collect();
+            self.cosigners = cosigners(policy, checkpoint);
             self.cosigned_at = stored_at.or_else(|| last_cosignature(policy, checkpoint));
         } else {
             let problem = format!(
                 "the policy's quorum is not met: the checkpoint is cosigned by [{}]",
-                cosigners.join(", ")
+                policy.cosigners(checkpoint).join(", ")
             );
             self.report.say(Level::Failed(EvidenceFailure::NoQuorum), problem);
         }
+    }
+
+    /// Takes the first of `kept` that is as well signed as the newest checkpoint, in place of that.
+    pub(super) fn prefer_earlier(&mut self, policy: &Policy, mut kept: impl Iterator<Item = Checkpoint>) {
+        let Some((newest, key)) = &mut self.checkpoint else { return };
+        let is_as_good = |kept: &Checkpoint| policy.signer_of(kept) == Some(key) && policy.has_quorum(kept);
+        if let Some(earlier) = kept.find(is_as_good).filter(|earlier| earlier.size < newest.size) {
+            self.cosigners = cosigners(policy, &earlier);
+            self.cosigned_at = last_cosignature(policy, &earlier);
+            *newest = earlier;
+        }
+    }
+
+    /// After the rows of a period: reads on as far as the checkpoint, and the first pin that covers them.
+    pub fn read_further(&mut self, log: &mut LogWalk, opener: &Opener) -> Result<(), ReadError> {
+        let leaves = self.checkpoint.as_ref().map_or(0, |(checkpoint, _)| checkpoint.size);
+        let rows = self.pins.iter().map(|pin| pin.rows).find(|&rows| rows >= self.tracker.rows).unwrap_or(0);
+        log.visit_further(opener, (leaves, rows), |line| self.tracker.visit(line))
     }
 
     pub fn visit(&mut self, line: Line) {
@@ -167,7 +183,7 @@ impl EvidenceCheck {
             self.report.say(Level::Unsure, "the evidence cannot be compared across a missing segment".into());
             return self.report;
         }
-        if log.is_cut_at_end {
+        if log.stops_before_end() {
             self.pins.retain(|pin| pin.rows <= self.tracker.rows);
             self.tracker.forget_later_pins();
         }
@@ -175,7 +191,7 @@ impl EvidenceCheck {
         self.compare_checkpoint(log);
         for (name, had) in self.ahead {
             let has = self.tracker.leaves();
-            if had > has && !log.is_cut_at_end {
+            if had > has && !log.stops_before_end() {
                 self.report.diverges(format_args!("witness {name}"), Divergence::Truncated { has, had });
             } else {
                 let problem = format!(
@@ -196,13 +212,22 @@ impl EvidenceCheck {
         };
         let by = VouchedBy::Pins { namespace, count: self.pins.len() };
         match self.tracker.against_pins() {
-            Ok(()) if is_unbroken => {
-                let rows = rows - self.start.rows;
-                self.report.vouchers.push(Voucher { by, rows, last_row_time: self.pinned_row_time, as_of })
-            }
+            Ok(()) if is_unbroken => self.vouch(by, rows, self.pinned_row_time, as_of),
             Ok(()) => {}
             Err(divergence) => self.report.diverges(by, divergence),
         }
+    }
+
+    /// Adds somebody who vouches for the log's first `rows` rows.
+    fn vouch(&mut self, by: VouchedBy, rows: u64, last_row_time: Option<UnixMs>, as_of: Option<UnixMs>) {
+        let among_these = rows - self.start.rows;
+        let last_row_time = last_row_time.filter(|_| among_these <= self.report.rows);
+        self.report.vouchers.push(Voucher {
+            by,
+            rows: among_these.min(self.report.rows),
+            last_row_time,
+            as_of,
+        });
     }
 
     fn compare_checkpoint(&mut self, log: &LogReport) {
@@ -215,18 +240,19 @@ impl EvidenceCheck {
             Ok(rows) if rows == self.start.rows && log.is_cut_at_start => {
                 self.report.say(Level::Note, ends_earlier)
             }
-            Ok(rows) => self.report.vouchers.push(Voucher {
-                by,
-                rows: rows - self.start.rows,
-                last_row_time: self.signed_row_time,
-                as_of: self.cosigned_at,
-            }),
-            Err(Divergence::Truncated { .. }) if log.is_cut_at_end => {
+            Ok(rows) => self.vouch(by, rows, self.signed_row_time, self.cosigned_at),
+            Err(Divergence::Truncated { .. }) if log.stops_before_end() => {
                 self.report.say(Level::Unsure, format!("{by} ends after these rows; check the whole log"))
             }
             Err(divergence) => self.report.diverges(by, divergence),
         }
     }
+}
+
+fn cosigners(policy: &Policy, checkpoint: &Checkpoint) -> Vec<(String, Verifier)> {
+    let names = policy.cosigners(checkpoint);
+    let witnesses = policy.witnesses.iter().filter(|witness| names.contains(&witness.name));
+    witnesses.map(|witness| (witness.name.clone(), witness.key.clone())).collect()
 }
 
 /// The time of the latest cosignature by any of the policy's witnesses.

@@ -30,6 +30,30 @@ pub struct Period {
 }
 
 impl Period {
+    pub const ALL: Self = Self { first: UnixMs::MIN, last: UnixMs::MAX };
+
+    pub fn between(since: Option<UnixMs>, until: Option<UnixMs>) -> Self {
+        Self { first: since.unwrap_or(UnixMs::MIN), last: until.unwrap_or(UnixMs::MAX) }
+    }
+
+    /// Its start, unless it has none.
+    pub fn since(self) -> Option<UnixMs> {
+        Some(self.first).filter(|&first| first != UnixMs::MIN)
+    }
+
+    pub fn until(self) -> Option<UnixMs> {
+        Some(self.last).filter(|&last| last != UnixMs::MAX)
+    }
+
+    #[inline]
+    pub fn contains(self, time: UnixMs) -> bool {
+        (self.first..=self.last).contains(&time)
+    }
+
+    pub fn overlaps(self, other: Self) -> bool {
+        self.first <= other.last && other.first <= self.last
+    }
+
     /// The whole seconds that hold both times.
     pub fn whole_seconds(first: UnixMs, last: UnixMs) -> Self {
         let second = |time: UnixMs| time.clamp(0, LATEST) / 1000 * 1000;
@@ -64,7 +88,14 @@ impl TryFrom<[String; 2]> for Period {
 
 impl fmt::Display for Period {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{} to {}", utc(self.first), utc(self.last))
+        let first = self.since().map_or_else(|| "the start".into(), utc);
+        write!(f, "{first} to {}", self.until().map_or_else(|| "the end".into(), utc))
+    }
+}
+
+impl Default for Period {
+    fn default() -> Self {
+        Self::ALL
     }
 }
 

@@ -177,6 +177,8 @@ pub fn report(summary: &Summary) -> Value {
         "ok": summary.verdict.judgement(false),
         "complete": summary.verdict.missing.tone.judgement(),
         "verdict": verdict(&summary.verdict),
+        "since": summary.asked.since().map(time::utc),
+        "until": summary.asked.until().map(time::utc),
         "calls": summary.total(None),
         "sessions": summary.session_count(),
         "seen_by_hook_and_proxy": summary.calls.seen_twice,

@@ -4,13 +4,12 @@ use super::entry::Entry;
 use super::payloads::{Needle, PayloadReader};
 use super::who::ConversationName;
 use crate::format::Status;
-use crate::format::time::UnixMs;
+use crate::format::time::Period;
 use crate::json::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Filter {
-    pub since: Option<UnixMs>,
-    pub until: Option<UnixMs>,
+    pub period: Period,
     pub servers: Vec<String>,
     pub tools: Vec<String>,
     pub statuses: Vec<Status>,
@@ -54,8 +53,7 @@ impl Filter {
         (!entry.is_repeat || !self.conversations.is_empty())
             && any(&self.conversations, |name| conversation.is_some_and(|digest| name.names(digest)))
             && any(&self.principals, |name| entry.who.principal.as_ref() == Some(name))
-            && self.since.is_none_or(|since| entry.time >= since)
-            && self.until.is_none_or(|until| entry.time <= until)
+            && self.period.contains(entry.time)
             && any(&self.servers, |server| *server == entry.server)
             && any(&self.tools, |tool| entry.is_tool() && entry.name.as_ref() == Some(tool))
             && any(&self.statuses, |status| {

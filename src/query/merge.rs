@@ -8,9 +8,9 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use super::entry::Entry;
-use crate::format::time::UnixMs;
+use crate::format::time::{Period, UnixMs};
 use crate::ledger::Location;
-use crate::ledger::read::log::{LogReport, LogWalk, OpenFile, Reading};
+use crate::ledger::read::log::{Extent, LogReport, LogWalk, OpenFile, Reading};
 use crate::ledger::read::{ChainVerdict, ChainWalk, Line, Opener, ReadError};
 use crate::ledger::write::preview;
 
@@ -108,13 +108,13 @@ impl Ledger {
 }
 
 impl Merged {
-    pub fn new(paths: &[PathBuf], read: Arc<AtomicU64>) -> Self {
+    pub fn new(paths: &[PathBuf], period: Period, read: Arc<AtomicU64>) -> Self {
         let mut reader = BlockReader {
             opener: Opener {
                 closes_between_reads: paths.len() > MOST_KEPT_OPEN,
                 ..Opener::of(paths, Arc::default())
             },
-            reading: Reading::default(),
+            reading: Extent::Period(period).into(),
             buffer: Vec::new(),
             block_size: (ALL_BLOCKS / paths.len().max(1)).clamp(SMALLEST_BLOCK, LARGEST_BLOCK),
         };

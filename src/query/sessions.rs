@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::uptime::Uptime;
 use super::who;
-use crate::format::time::UnixMs;
+use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam};
 
 const LISTED_SESSIONS: usize = 500;
@@ -28,6 +28,8 @@ pub struct SessionSummary {
     pub end: Option<String>,
     /// True if the first of its rows that was read is its very first.
     has_begun: bool,
+    /// Its calls of any time.
+    calls_read: u64,
 }
 
 /// When one server was recorded through one seam.
@@ -42,6 +44,8 @@ pub struct ServerSummary {
 
 #[derive(Default)]
 pub struct Sessions {
+    /// Only the part of each session within it is summed up.
+    period: Period,
     /// The session of the last row, with its id. Most rows share it with the row before, and so need no lookup.
     current: Option<(Vec<u8>, SessionSummary)>,
     /// The other sessions that may get more rows, by id.
@@ -53,6 +57,10 @@ pub struct Sessions {
 }
 
 impl Sessions {
+    pub fn new(period: Period) -> Self {
+        Self { period, ..Self::default() }
+    }
+
     /// Takes any row of a session, `written` at that time and read from ledger `file`. Returns when it happened, which
     /// for a row of recovery is the last that is known of its session.
     #[inline]
@@ -73,7 +81,12 @@ impl Sessions {
         session.first = session.first.min(time);
         session.last = session.last.max(time);
         match evt {
-            Event::ToolCall => session.calls += 1,
+            Event::ToolCall => {
+                session.calls_read += 1;
+                let is_within = self.period == Period::ALL
+                    || self.period.contains(row.time(Key::Started).unwrap_or(time));
+                session.calls += u64::from(is_within);
+            }
             Event::McpInitialize if session.client.is_none() => {
                 let name = |info: serde_json::Value| info["name"].as_str().map(String::from);
                 session.client = row.parse(Key::ClientInfo).and_then(name);
@@ -81,7 +94,7 @@ impl Sessions {
             Event::SessionEnd => {
                 session.end = Some(row.text(Key::Reason).unwrap_or_default().into());
                 // If some of its rows are in a file yet to be read, it stays open, so as not to count twice.
-                let has_all_calls = row.number(Key::Calls).is_none_or(|calls| calls <= session.calls);
+                let has_all_calls = row.number(Key::Calls).is_none_or(|calls| calls <= session.calls_read);
                 if session.has_begun
                     && has_all_calls
                     && let Some((_, session)) = self.current.take()
@@ -94,7 +107,14 @@ impl Sessions {
         time
     }
 
-    fn close(&mut self, session: SessionSummary) {
+    fn close(&mut self, mut session: SessionSummary) {
+        if !self.period.overlaps(Period::whole_seconds(session.first, session.last))
+            && self.period != Period::ALL
+        {
+            return;
+        }
+        session.first = session.first.clamp(self.period.first, self.period.last);
+        session.last = session.last.clamp(self.period.first, self.period.last);
         let unseen = ServerSummary { sessions: 0, calls: 0, first: session.first, last: session.last };
         let server = self.servers.entry((session.server.clone(), session.seam)).or_insert(unseen);
         server.sessions += 1;
@@ -120,8 +140,10 @@ impl Sessions {
         now: UnixMs,
     ) -> (Vec<SessionSummary>, Servers, BTreeMap<usize, Uptime>) {
         for (id, session) in self.current.take().into_iter().chain(std::mem::take(&mut self.open)) {
-            if session.end.is_none() && running.contains(&id[..]) {
-                self.uptimes.entry(session.file).or_default().add((session.first, now.max(session.last)));
+            let until_now = Period { first: session.first, last: now.max(session.last) };
+            if session.end.is_none() && running.contains(&id[..]) && until_now.overlaps(self.period) {
+                let within = (until_now.first.max(self.period.first), until_now.last.min(self.period.last));
+                self.uptimes.entry(session.file).or_default().add(within);
             }
             self.close(session);
         }
@@ -143,6 +165,7 @@ impl SessionSummary {
             first: time,
             last: time,
             calls: 0,
+            calls_read: 0,
             end: None,
             has_begun: row.number(Key::Seq) == Some(1),
         }

@@ -11,7 +11,7 @@ use super::survey::{LedgerReport, Survey, Surveyed};
 use super::tally::{CountedCall, Tallied, Tally, Tool};
 use super::uptime::Uptime;
 use super::verdict::Verdict;
-use crate::format::time::{self, UnixMs};
+use crate::format::time::{self, Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
 use crate::ledger::Location;
 use crate::ledger::inflight::Liveness;
@@ -23,6 +23,8 @@ use crate::os::clock;
 pub struct Summary {
     pub surveyed: Surveyed,
     pub verdict: Verdict,
+    /// The period that was asked about.
+    pub asked: Period,
     /// By the index of the ledger.
     pub uptimes: BTreeMap<usize, Uptime>,
     pub servers: Servers,
@@ -36,8 +38,8 @@ pub struct Summary {
     pub tool_changes: Vec<ToolChange>,
 }
 
-#[derive(Default)]
 struct Builder {
+    period: Period,
     sessions: Sessions,
     conversations: Conversations,
     tally: Tally,
@@ -48,6 +50,18 @@ struct Builder {
 }
 
 impl Builder {
+    fn new(period: Period) -> Self {
+        Self {
+            period,
+            sessions: Sessions::new(period),
+            conversations: Conversations::default(),
+            tally: Tally::new(period),
+            changes: Changes::default(),
+            last_ts: Vec::new(),
+            last_time: 0,
+        }
+    }
+
     #[inline]
     fn visit(&mut self, file: usize, line: Line) {
         let Some(row) = line.row else { return };
@@ -60,7 +74,9 @@ impl Builder {
         }
         let written = self.time_of(row);
         let time = self.sessions.add(row, evt, written, file);
-        if row.word(Key::Seam) == Some(Seam::Hook.word().as_bytes()) {
+        if row.word(Key::Seam) == Some(Seam::Hook.word().as_bytes())
+            && self.period.contains(row.time(Key::Started).unwrap_or(time))
+        {
             self.conversations.add(row, evt, time, file);
         }
         match evt {
@@ -86,7 +102,9 @@ impl Builder {
             ChainWalk::new(false).feed(&preview(&ledger, session), &mut |line| {
                 let Some(row) = line.row else { return };
                 let time = row.time(Key::Started).unwrap_or(self.last_time);
-                self.conversations.add(row, Event::ToolCall, time, file);
+                if self.period.contains(time) {
+                    self.conversations.add(row, Event::ToolCall, time, file);
+                }
                 self.tally.add(row, Event::ToolCall, time, file, line);
             });
         }
@@ -106,7 +124,7 @@ impl Builder {
 
 impl Summary {
     pub fn read(survey: &Survey, inputs: &Inputs) -> Self {
-        let mut builder = Builder::default();
+        let mut builder = Builder::new(survey.period);
         let surveyed = survey.run(inputs, |file, line| builder.visit(file, line));
         let ledgers = &surveyed.ledgers;
         for (file, ledger) in ledgers.iter().enumerate().filter(|(_, ledger)| ledger.tally.running > 0) {
@@ -127,11 +145,14 @@ impl Summary {
                 server.calls += tool.calls;
             }
         }
+        let mut tool_changes = builder.changes.finish();
+        tool_changes.retain(|change| survey.period.contains(change.time));
         let declared =
             ledgers.iter().map(|ledger| ledger.tally.declared).fold(Declared::default(), Declared::plus);
         Self {
             verdict: surveyed.verdict(),
             surveyed,
+            asked: survey.period,
             uptimes,
             servers,
             sessions,
@@ -139,7 +160,7 @@ impl Summary {
             conversation_count,
             calls,
             declared,
-            tool_changes: builder.changes.finish(),
+            tool_changes,
         }
     }
 

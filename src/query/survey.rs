@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use super::dates::Dates;
 use super::inputs::{self, Inputs};
 use crate::evidence::{Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatched};
+use crate::format::time::Period;
 use crate::format::{ChainValue, Key};
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
@@ -21,6 +22,8 @@ pub struct Survey<'a> {
     pub strict: bool,
     pub evidence: Option<&'a Evidence>,
     pub hashes_files: bool,
+    /// Only the segments that it needs are read, and only its sessions are judged.
+    pub period: Period,
     /// Grows as the files are read, for a progress bar.
     pub bytes_read: Arc<AtomicU64>,
 }
@@ -67,7 +70,7 @@ impl Survey<'_> {
         let paths = &inputs.ledgers;
         let mut matcher = self.evidence.map(|evidence| evidence.matcher(&inputs.originals()));
         let opener = Opener::of(paths, self.bytes_read.clone());
-        let mut audit = Audit::default();
+        let mut audit = Audit::new(self.period);
         let mut ledgers = Vec::new();
         for (index, path) in paths.iter().enumerate() {
             let copy_of = inputs.copies.get(path);
@@ -116,15 +119,16 @@ impl Survey<'_> {
         path: &Path,
         copy_of: Option<&PathBuf>,
         opener: &Opener,
-        matcher: Option<&mut Matcher>,
+        mut matcher: Option<&mut Matcher>,
         audit: &mut Audit,
         mut visit: impl FnMut(Line) + Send,
     ) -> LedgerReport {
         // The evidence is read first. A checkpoint made after we had read a live ledger would make it look truncated.
         let is_copy = copy_of.is_some();
         let mut check = matcher
+            .as_mut()
             .and_then(|matcher| if is_copy { matcher.begin_copy(path) } else { Some(matcher.begin(path)) });
-        let extent = if is_copy { Extent::OneFile } else { Extent::Whole };
+        let extent = if is_copy { Extent::OneFile } else { Extent::Period(self.period) };
         let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, extent };
         let log = LogWalk::open(path, opener, reading);
         let open_sessions = match &log {
@@ -133,7 +137,8 @@ impl Survey<'_> {
             // After an outside rename, a recorder that has had nothing to write yet has an in-flight file and no ledger.
             Err(_) => opener.listing.open_sessions(&Location::new(path).path, None),
         };
-        if let (Some(check), Ok(log)) = (&mut check, &log) {
+        if let (Some(matcher), Some(check), Ok(log)) = (matcher, &mut check, &log) {
+            matcher.prefer_kept_checkpoint(check, log);
             check.start(log);
         }
         audit.begin_file(&open_sessions);
@@ -153,7 +158,13 @@ impl Survey<'_> {
             }
         };
         let (read, log) = match log {
-            Ok(mut log) => (log.visit(opener, each).map(|()| log.chain), log.report),
+            Ok(mut log) => {
+                let mut read = log.visit(opener, each);
+                if let (Some(check), Ok(())) = (&mut check, &read) {
+                    read = check.read_further(&mut log, opener);
+                }
+                (read.map(|()| log.chain), log.report)
+            }
             Err(error) => (Err(error), LogReport::default()),
         };
         audit.end_file(&log);

@@ -6,7 +6,7 @@ use super::activity::Activity;
 use super::join::{Action, Join, Joined, Links};
 use super::principals::{Principal, Principals};
 use super::waiting::Place;
-use crate::format::time::UnixMs;
+use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
 use crate::json::string;
 use crate::ledger::read::{Line, LineId};
@@ -111,6 +111,8 @@ pub struct Tally {
 
 #[derive(Default)]
 struct Counters {
+    /// Only the calls that began in it are counted.
+    period: Period,
     tools: Vec<Tool>,
     /// Each tool's index, by its server, seam and name as rows spell them.
     index: HashMap<Vec<u8>, usize>,
@@ -138,13 +140,15 @@ pub struct Tallied {
     pub principals: Vec<Principal>,
 }
 
-impl Default for Tally {
-    fn default() -> Self {
-        Self { join: Join::new(MOST_WAITING), next_place: 0, counts: Counters::default() }
-    }
-}
-
 impl Tally {
+    pub fn new(period: Period) -> Self {
+        Self {
+            join: Join::new(MOST_WAITING),
+            next_place: 0,
+            counts: Counters { period, ..Counters::default() },
+        }
+    }
+
     /// Takes a `tool_call` or `tool_outcome` row of a call that began at `time`. It stands on `line` of ledger `file`.
     #[inline]
     pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize, line: Line) {
@@ -226,6 +230,8 @@ impl Counters {
     #[inline]
     fn take(&mut self, joined: Joined<CountedCall>) {
         match joined {
+            Joined::Action(action) if !self.period.contains(action.call.time) => {}
+            Joined::SeenByProxy { hook, .. } if !self.period.contains(hook.time) => {}
             Joined::Action(action) => self.count(action),
             Joined::SeenByProxy { hook, is_inferred, lends_principal, .. } => {
                 self.principals.count(hook.principal.filter(|_| lends_principal), hook.file);

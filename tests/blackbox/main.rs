@@ -22,6 +22,7 @@ mod mcp;
 #[cfg(feature = "network")]
 mod mock;
 mod payloads;
+mod periods;
 #[cfg(unix)]
 mod process;
 mod recorder;

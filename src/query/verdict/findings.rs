@@ -1,7 +1,7 @@
 //! Each thing that a survey found, in words, filed under the question that it bears on.
 
 use super::tone::Tone;
-use crate::format::time;
+use crate::format::time::{self, Period};
 use crate::ledger::read::{BreakKind, ChainVerdict, Judgement, VerifiedScope};
 use crate::query::survey::{LedgerReport, Stray};
 
@@ -43,6 +43,10 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
             ledger.log.newest
         );
         add(Tone::Calm, Topic::Unchecked("the rest of a log, beside one segment"), text);
+    }
+    if ledger.log.period != Period::ALL && ledger.read.is_ok() {
+        let text = format!("only the period from {} was asked about", ledger.log.period);
+        add(Tone::Calm, Topic::Unchecked("what lies outside the period"), text);
     }
     for (judgement, text) in ledger.evidence.iter().flat_map(|evidence| evidence.remarks()) {
         match judgement {

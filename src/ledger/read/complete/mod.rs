@@ -18,6 +18,7 @@ use session_part::{Cut, SessionPart};
 use super::judgement::Judgement;
 use super::log::LogReport;
 use super::verify::Line;
+use crate::format::time::Period;
 use crate::format::{ChainValue, Event, Key};
 use crate::ledger::inflight::{Liveness, OpenSession};
 
@@ -26,6 +27,8 @@ const LISTED: usize = 1000;
 
 #[derive(Default)]
 pub struct Audit {
+    /// Only the sessions that overlap it are judged.
+    period: Period,
     /// The session of the last row, which most rows share with the row before.
     current: Option<(Vec<u8>, SessionPart)>,
     /// The other sessions of this file that have not ended.
@@ -87,6 +90,10 @@ impl FileTally {
 }
 
 impl Audit {
+    pub fn new(period: Period) -> Self {
+        Self { period, ..Self::default() }
+    }
+
     pub fn begin_file(&mut self, open: &[OpenSession]) {
         self.file = self.outcome.files.len();
         self.outcome.files.push(FileTally::default());
@@ -181,6 +188,10 @@ impl Audit {
     }
 
     fn judge(&mut self, session: &SessionPart, open: Option<&OpenSession>) {
+        if !session.period().overlaps(self.period) {
+            self.outcome.files[session.last_file()].sessions -= 1;
+            return;
+        }
         let cut = session.cut_by(&self.cuts);
         let open = open.filter(|_| !cut.at_end);
         let tally = &mut self.outcome.files[session.last_file()];

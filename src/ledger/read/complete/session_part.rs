@@ -4,6 +4,7 @@ use std::collections::HashSet;
 
 use super::declared::Declared;
 use super::finding::{Cause, Finding};
+use crate::format::time::{Period, UnixMs};
 use crate::format::{ChainValue, Counts, EndReason, Event, Key, Notice, Row};
 use crate::ledger::inflight::{Liveness, OpenSession};
 use crate::ledger::read::LineId;
@@ -37,6 +38,8 @@ pub struct SessionPart {
     first: Position,
     last: Position,
     first_seq: u64,
+    /// The `ts` of its first row.
+    first_time: Option<UnixMs>,
     counts: Counts,
     rows: u64,
     last_chain: ChainValue,
@@ -58,6 +61,7 @@ struct Begin {
 
 /// What `session_end` says.
 struct Claims {
+    time: Option<UnixMs>,
     reason: Option<EndReason>,
     all_saved: bool,
     counts: [(Key, Option<u64>); 3],
@@ -73,6 +77,7 @@ impl SessionPart {
             first: Position { file, line },
             last: Position { file, line },
             first_seq: seq,
+            first_time: row.time(Key::Ts),
             counts: Counts { seq: seq.wrapping_sub(1), ..Counts::default() },
             rows: 0,
             last_chain: ChainValue::default(),
@@ -165,6 +170,12 @@ impl SessionPart {
 
     pub fn first_seq(&self) -> u64 {
         self.first_seq
+    }
+
+    /// It is open at either end that is not among these rows.
+    pub fn period(&self) -> Period {
+        let last = self.end.as_ref().and_then(|end| end.time).map(|second| second + 999);
+        Period::between(self.first_time.filter(|_| self.begin.is_some()), last)
     }
 
     pub fn last_file(&self) -> usize {
@@ -283,6 +294,7 @@ impl Claims {
     fn of(row: Row) -> Self {
         let count = |key| row.number(key).unwrap_or(0);
         Self {
+            time: row.time(Key::Ts),
             reason: row.word(Key::Reason).and_then(EndReason::from_word),
             all_saved: row.flag(Key::AllSaved) == Some(true),
             counts: [

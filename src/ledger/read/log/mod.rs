@@ -4,8 +4,10 @@
 //! ends as the next one's opening row says. Both put what they find into a `report`.
 
 mod plan;
+mod reading;
 mod report;
 mod walk;
 
+pub use reading::{Extent, Reading};
 pub use report::{LogReport, ReadFile, SegmentFault};
-pub use walk::{Extent, LogWalk, OpenFile, Reading};
+pub use walk::{LogWalk, OpenFile};

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::report::{Numbers, SegmentFault};
 use crate::format::segment::{FirstLine, Opening};
-use crate::format::time::Period;
+use crate::format::time::{Period, UnixMs};
 use crate::ledger::read::{Contents, ReadError, Source};
 use crate::ledger::{names, segments};
 use crate::os::files;
@@ -58,6 +58,39 @@ impl Plan {
             oldest = plan.add_before(ledger, after, &listed)?;
         }
         Ok(plan)
+    }
+
+    /// Takes out the closed segments after the last that has a row up to `until`. `None`, with nothing taken, if the active
+    /// file has such a row, or is all there is to read.
+    pub fn split_off_after(
+        &mut self,
+        until: UnixMs,
+        ledger: &Path,
+        active: &Opening,
+    ) -> Option<VecDeque<Closed>> {
+        // A call's row is written when it ends, however long ago it began. No opening row tells that of the active file.
+        let has_earlier_row = || {
+            let contents = Source::open_closed(ledger).and_then(Contents::of).ok();
+            let own = contents.filter(|contents| contents.segment == active.segment);
+            own.and_then(|contents| contents.period).is_none_or(|period| period.first <= until)
+        };
+        if self.closed.is_empty() || active.time <= until || has_earlier_row() {
+            return None;
+        }
+        let is_needed = |closed: &Closed| match (&closed.next, &closed.opening) {
+            (Some(next), _) => next.previous_period.first <= until,
+            // Its period went missing with the next segment.
+            (None, opening) => opening.as_ref().is_none_or(|opening| opening.time <= until),
+        };
+        let last = self.closed.iter().rposition(is_needed).unwrap_or(0);
+        let last_number = self.closed[last].number;
+        self.faults.retain(|fault| match fault {
+            SegmentFault::Missing { numbers, period, .. } => {
+                *numbers.0.start() < last_number || period.first <= until
+            }
+            _ => true,
+        });
+        Some(self.closed.split_off(last + 1))
     }
 
     /// For a log whose active file is lost: takes its last closed segment for its end. Returns that one's opening row.

@@ -18,6 +18,8 @@ pub struct LogReport {
     /// The log has rows before those that were read, or after them.
     pub is_cut_at_start: bool,
     pub is_cut_at_end: bool,
+    /// The period that was asked about.
+    pub period: Period,
     pub faults: Vec<SegmentFault>,
 }
 
@@ -40,6 +42,12 @@ impl LogReport {
     /// The numbers of the first file that was read and of the last.
     pub fn checked(&self) -> Option<Numbers> {
         Some(Numbers(self.files.first()?.segment..=self.files.last()?.segment))
+    }
+
+    /// Whether the files that were read leave out later ones. Evidence may have taken the reading past the period.
+    pub fn stops_before_end(&self) -> bool {
+        self.is_cut_at_end
+            && (self.is_alone || self.files.last().is_some_and(|last| last.segment < self.newest))
     }
 
     /// Whether no segment is missing between those that were read.

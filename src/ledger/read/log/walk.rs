@@ -4,6 +4,7 @@ use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
 use super::plan::{Closed, Plan};
+use super::reading::{Extent, Reading};
 use super::report::{LogReport, ReadFile, SegmentFault};
 use crate::format::ChainValue;
 use crate::format::segment::{Opening, Prefix};
@@ -11,50 +12,15 @@ use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::{self, ChainVerdict, ChainWalk, FileHash, Line, Opener, ReadError, Source};
 use crate::ledger::{Anchor, Location, names, segments};
 
-/// How to read a log.
-#[derive(Clone, Copy, Default)]
-pub struct Reading {
-    /// Rows from before the chain began count as breaks.
-    pub strict: bool,
-    pub hashes_files: bool,
-    pub extent: Extent,
-}
-
-/// How much of a log to read. It is always whole files.
-#[derive(Clone, Copy, Default, PartialEq)]
-pub enum Extent {
-    #[default]
-    Whole,
-    /// The file that is named, whatever stands beside it.
-    OneFile,
-    /// From the file that holds the leaf with this index, or would hold it.
-    FromLeaf(u64),
-    FromSegment(u64),
-}
-
-impl From<Extent> for Reading {
-    fn from(extent: Extent) -> Self {
-        Self { extent, ..Self::default() }
-    }
-}
-
-impl Extent {
-    /// Whether any of it lies before the file that has this opening row.
-    fn begins_before(self, opening: &Opening) -> bool {
-        match self {
-            Self::Whole => true,
-            Self::OneFile => false,
-            Self::FromSegment(number) => number < opening.segment,
-            Self::FromLeaf(index) => index < opening.before.tree.size(),
-        }
-    }
-}
-
 pub struct LogWalk {
     /// The path that the closed segments are named after.
     ledger: PathBuf,
     reading: Reading,
     closed: VecDeque<Closed>,
+    /// The closed segments after those that the period needs. Evidence may need them all the same.
+    later: VecDeque<Closed>,
+    /// The named file is after the period too.
+    stops_early: bool,
     /// The file that was named. It is opened first and read last, so no rotation meanwhile changes what is read.
     named: Option<OpenFile>,
     /// The part of the log before the first line that is read.
@@ -121,10 +87,13 @@ impl LogWalk {
         };
         let first = source.as_mut().map(Source::first_line).transpose()?.flatten();
         let opening = first.as_ref().and_then(|first| first.opening.clone());
-        let plan =
+        let mut plan =
             Plan::make(&ledger, first, listed, |opening| !is_alone && reading.extent.begins_before(opening))?;
         // A ledger that has never been rotated is whole in one file.
         let is_alone = is_segment || (is_alone && opening.is_some());
+
+        let period = reading.extent.period();
+        let later = opening.as_ref().and_then(|active| plan.split_off_after(period.last, &ledger, active));
 
         let oldest = plan.closed.front().map_or(&opening, |closed| &closed.opening);
         let start = oldest.as_ref().map(|opening| opening.before.clone()).unwrap_or_default();
@@ -133,7 +102,8 @@ impl LogWalk {
             newest: plan.newest,
             is_alone,
             is_cut_at_start: start.tree.size() > 0,
-            is_cut_at_end: is_alone,
+            is_cut_at_end: is_alone || later.is_some(),
+            period,
             faults: plan.faults,
         };
         let open_sessions = source.as_mut().map(|source| std::mem::take(&mut source.open_sessions));
@@ -142,6 +112,8 @@ impl LogWalk {
             ledger,
             reading,
             closed: plan.closed,
+            stops_early: later.is_some(),
+            later: later.unwrap_or_default(),
             start,
             named_len: source.as_ref().and_then(|source| source.len).unwrap_or(0),
             named: source.map(|source| OpenFile { source, walk: ChainWalk::new(reading.strict), about }),
@@ -159,6 +131,8 @@ impl LogWalk {
             ledger: path.into(),
             reading: Reading::default(),
             closed: VecDeque::new(),
+            later: VecDeque::new(),
+            stops_early: false,
             start,
             named_len: anchor.offset + source.len.unwrap_or(0),
             named: Some(OpenFile { source, walk: ChainWalk::after(&anchor.chain), about }),
@@ -194,10 +168,38 @@ impl LogWalk {
         Ok(())
     }
 
+    /// If reading stops before the active file: the log up to there, and the closed segments from the last that is read on.
+    pub fn early_end(&self) -> Option<(&Prefix, impl Iterator<Item = PathBuf>)> {
+        let last = self.closed.back().filter(|_| self.stops_early)?;
+        let paths =
+            [last].into_iter().chain(&self.later).map(|closed| names::segment(&self.ledger, closed.number));
+        Some((&last.next.as_ref()?.before, paths))
+    }
+
+    /// Goes on past the period, through the files that hold the log's first `leaves` lines and `rows` rows. Breaks there
+    /// count, and rows do not.
+    pub fn visit_further(
+        &mut self,
+        opener: &Opener,
+        (leaves, rows): (u64, u64),
+        visit: impl FnMut(Line) + Send,
+    ) -> Result<(), ReadError> {
+        let is_needed = |opening: Option<&Opening>| {
+            opening.is_some_and(|opening| opening.before.tree.size() < leaves || opening.before.rows < rows)
+        };
+        self.closed = self.later.drain(..).take_while(|closed| is_needed(closed.opening.as_ref())).collect();
+        self.stops_early &= !is_needed(self.named.as_ref().and_then(|named| named.about.opening.as_ref()));
+        let within = self.chain.clone();
+        self.visit(opener, visit)?;
+        let ChainVerdict { breaks, first_breaks, .. } = std::mem::take(&mut self.chain);
+        self.chain = ChainVerdict { breaks, first_breaks, ..within };
+        Ok(())
+    }
+
     /// For a reader that goes block by block. It gives each file back to [`LogWalk::end_file`].
     pub fn next_file(&mut self, opener: &Opener) -> Result<Option<OpenFile>, ReadError> {
         let Some(Closed { number, opening, next }) = self.closed.pop_front() else {
-            return Ok(self.named.take());
+            return Ok(self.named.take_if(|_| !self.stops_early));
         };
         let found = segments::find(&self.ledger, number);
         let path = found.clone().unwrap_or_else(|| names::segment(&self.ledger, number));
