@@ -43,6 +43,7 @@ impl Recording {
             diagnostics: DIAGNOSTICS,
             authority,
             policy_files: self.policy,
+            rotate: self.rotate,
             auto_pin: self.auto_pin.map(|every| AutoPin {
                 every,
                 pinning: self.pin_args.pinning(crate::recorder::PIN_PATIENCE),

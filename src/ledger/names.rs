@@ -85,6 +85,11 @@ pub fn rotation_lock(ledger: &Path) -> PathBuf {
     lock(&beside(ledger, "rotation"))
 }
 
+/// How far `--rotate` has read a file that is too large to close at one go.
+pub fn rotation_bookmark(ledger: &Path) -> PathBuf {
+    beside(&beside(ledger, "rotation"), STATE)
+}
+
 /// The ledger, if `path` is that of its checkpoint.
 pub fn ledger_of_checkpoint(path: &Path) -> Option<PathBuf> {
     path.extension().is_some_and(|extension| extension == CHECKPOINT).then(|| path.with_extension(""))

@@ -9,6 +9,7 @@ use flate2::bufread::MultiGzDecoder;
 use super::location::GZIP;
 use super::{Anchor, names};
 use crate::format::segment::{FIRST_LINE_LIMIT, FirstLine, Opening};
+use crate::format::time::{self, UnixMs};
 use crate::os::files;
 
 /// The numbers of the closed segments that stand beside `ledger`, in order.
@@ -61,6 +62,24 @@ pub fn opening(file: &File) -> Option<Opening> {
 /// Which segment of its log a file is.
 pub fn number(file: &File) -> u64 {
     opening(file).map_or(1, |opening| opening.segment)
+}
+
+/// The `ts` of a file's first row other than its opening row. `None` if it has no such row.
+pub fn first_own_time(file: &File) -> Option<UnixMs> {
+    const LOOKED_AT: u64 = 64 << 10;
+    #[derive(serde::Deserialize)]
+    struct Dated {
+        ts: String,
+    }
+    let opening = opening(file);
+    let lines = text_from(file, 0).ok()?.take(LOOKED_AT).split(b'\n').map_while(Result::ok);
+    let time_of = |line: Vec<u8>| time::parse(serde_json::from_slice::<Dated>(&line).ok()?.ts.as_bytes());
+    // A first row that is too long to look at is taken to be as old as its file.
+    let is_long = file.metadata().ok()?.len() > LOOKED_AT;
+    lines
+        .skip(opening.is_some().into())
+        .find_map(time_of)
+        .or(opening.filter(|_| is_long).map(|opening| opening.time))
 }
 
 /// The closed segments before the `active` one, newest first, as far back as none is missing.

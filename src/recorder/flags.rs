@@ -9,6 +9,7 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
+use super::autorotate::RotateWhen;
 use crate::evidence::Pinning;
 use crate::ledger::location;
 
@@ -45,6 +46,9 @@ pub struct Recording {
     /// Note this prompt or settings file, with its digest, when the session begins; may be repeated
     #[arg(long, value_name = "FILE")]
     pub policy: Vec<PathBuf>,
+    /// Close the ledger's file as a segment at a size such as 100M, or daily or monthly (UTC)
+    #[arg(long, value_name = "SIZE|daily|monthly")]
+    pub rotate: Option<RotateWhen>,
     /// Pin every N rows, within a minute of any row, and at exit
     #[arg(long, value_name = "N", requires = "pin_target", value_parser = clap::value_parser!(u64).range(1..))]
     pub auto_pin: Option<u64>,

@@ -1,6 +1,7 @@
-//! Records one session: the queue from a seam, the observer thread, and syncing, recovery and pinning.
+//! Records one session: the queue from a seam, the observer thread, and syncing, recovery, rotation and pinning.
 
 mod autopin;
+mod autorotate;
 mod begin;
 pub mod flags;
 mod observer;

@@ -6,6 +6,7 @@ use std::thread::{Builder, JoinHandle};
 use std::time::{Duration, Instant};
 
 use super::autopin::Pinner;
+use super::autorotate::Rotator;
 use super::queue::{self, Item, QueueReceiver, QueueSender, Receipt};
 use super::recovery::Recovery;
 use super::seal::store_sealed;
@@ -39,7 +40,7 @@ impl<T: Send + 'static> Recorder<T> {
     {
         let (sender, queue) = queue::channel(settings.fault != Some(Fault::ArrivalOrder));
         let auto_pin = settings.auto_pin_for(log.location());
-        let Settings { mut payloads, diagnostics, fault, .. } = *settings;
+        let Settings { mut payloads, diagnostics, fault, rotate, .. } = *settings;
         if fault == Some(Fault::PlainDigests) {
             payloads.new_key = None;
         }
@@ -58,6 +59,7 @@ impl<T: Send + 'static> Recorder<T> {
                 held_back: None,
                 syncer: Syncer::start(&log, diagnostics),
                 recovery: Recovery::start(&log, diagnostics),
+                rotator: rotate.and_then(|when| when.start(log.location().clone(), diagnostics)),
                 pinner: auto_pin.and_then(|auto_pin| auto_pin.start(ledger.clone(), diagnostics)),
                 trouble: Trouble::new(ledger, diagnostics),
                 log,
@@ -93,6 +95,7 @@ struct Observer<P: Protocol> {
     trouble: Trouble,
     syncer: Syncer,
     recovery: Recovery,
+    rotator: Option<Rotator>,
     pinner: Option<Pinner>,
     fault: Option<Fault>,
 }
@@ -228,6 +231,9 @@ impl<P: Protocol> Observer<P> {
         }
         self.trouble.note(&result);
         self.syncer.request(self.log.position());
+        if let Some(rotator) = &self.rotator {
+            rotator.nudge();
+        }
         if let Some(pinner) = &mut self.pinner {
             pinner.rows_in_ledger(self.log.rows_in_ledger());
         }
@@ -266,6 +272,9 @@ impl<P: Protocol> Observer<P> {
         let rows_left = self.log.rows_waiting();
         let synced = if self.syncer.has_failed() { self.log.release() } else { self.log.close() };
         self.trouble.note_end(result, rows_left, synced);
+        if let Some(rotator) = self.rotator {
+            rotator.finish();
+        }
         if let Some(pinner) = self.pinner {
             pinner.finish();
         }

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use super::autopin::AutoPin;
+use super::autorotate::RotateWhen;
 use crate::diagnostics::Diagnostics;
 use crate::fault::Fault;
 use crate::ledger::location::{self, Location, PathError};
@@ -19,6 +20,7 @@ pub struct Settings {
     pub fail_closed: bool,
     pub authority: BTreeMap<String, String>,
     pub policy_files: Vec<PathBuf>,
+    pub rotate: Option<RotateWhen>,
     pub auto_pin: Option<AutoPin>,
     pub payloads: PayloadOptions,
     pub recipients: Option<Recipients>,

@@ -30,6 +30,9 @@ const LEDGER_PATIENCE: Duration = Duration::from_millis(100);
 const LAST_PATIENCE: Duration = Duration::from_millis(900);
 /// How long to spend on closing the sessions of dead recorders.
 const RECOVERY_TIME: Duration = Duration::from_millis(300);
+/// How long to spend on reading a file that is due for rotation: at a session's start or end, and at any other event.
+const ROTATION_TIME: Duration = Duration::from_millis(300);
+const BRIEF_ROTATION_TIME: Duration = Duration::from_millis(10);
 
 #[derive(Debug, thiserror::Error)]
 pub enum HookError {
@@ -142,6 +145,7 @@ impl Hook<'_> {
         }
         let is_pin_due = self.add(self.current_session()?, None)?;
         self.close_abandoned_sessions();
+        self.rotate(ROTATION_TIME);
         self.pin(is_pin_due || is_restart);
         Ok(())
     }
@@ -151,12 +155,14 @@ impl Hook<'_> {
             self.end(log, open_rows, EndReason::HarnessEnd)?;
         }
         self.close_abandoned_sessions();
+        self.rotate(ROTATION_TIME);
         self.pin(true);
         Ok(())
     }
 
     fn on_step(&self, input: HookInput) -> Result<(), HookError> {
         let is_oversize = input.is_oversize;
+        let holds_up_a_tool = matches!(input.step, Step::Before(_));
         let session = if input.step.only_settles() {
             // The session may have ended since its file was seen, and this event must not begin another.
             let open = self.claim(false)?.and_then(Claim::resume).filter(|(log, _)| !log.is_ended());
@@ -166,6 +172,9 @@ impl Hook<'_> {
             self.current_session().inspect_err(|_| self.declare_lost_event())?
         };
         let is_pin_due = self.add(session, Some(input))?;
+        if !holds_up_a_tool {
+            self.rotate(BRIEF_ROTATION_TIME);
+        }
         self.pin(is_pin_due);
         if is_oversize { Err(HookError::Oversize) } else { Ok(()) }
     }
@@ -276,6 +285,17 @@ impl Hook<'_> {
         let is_late = || Instant::now() >= deadline;
         for failure in recover::close_abandoned_if_due(&self.ledger.location, &self.inflight_path, &is_late) {
             self.settings.diagnostics.emit(failure);
+        }
+    }
+
+    fn rotate(&self, time: Duration) {
+        if let Some(when) = self.settings.rotate {
+            let deadline = Instant::now() + time;
+            when.rotate_if_due(
+                &self.ledger.location,
+                || Instant::now() >= deadline,
+                self.settings.diagnostics,
+            );
         }
     }
 

@@ -151,3 +151,41 @@ fn auto_pin_goes_on_without_a_word_across_rotations_that_it_did_not_see() {
     let evidence = &verdict.exits(0).json()["evidence"];
     assert_eq!([&evidence["signed_rows"], &evidence["pinned_rows"]], [home.whole_log().len(); 2]);
 }
+
+#[test]
+fn recorders_that_share_a_ledger_rotate_it_by_size_and_lose_and_double_nothing() {
+    let (home, vkey) = keyed();
+    let flags = ["--rotate", "20k", "--auto-pin", "50", "--key", "key"];
+    let mut recorders = [(); 3].map(|()| home.start(&flags));
+    for round in 1..=3 {
+        for live in &mut recorders {
+            (0..20).for_each(|call| live.echo(call));
+        }
+        until("a rotation", || home.path(segment(round)).exists().then_some(()));
+    }
+    for live in recorders {
+        assert_eq!(live.finish().exits(0).err, "");
+    }
+    assert_eq!(of(&home.whole_log(), "tool_call").len(), 3 + 180);
+    assert!(home.read(LEDGER).len() < 20 << 10 && home.read(segment(1)).len() >= 20 << 10);
+    home.run(&["verify", "--complete", LEDGER, "--vkey", &vkey]).exits(0).says("Intact and vouched for");
+}
+
+#[test]
+fn a_proxy_and_a_hook_rotate_a_file_of_an_earlier_day_or_month_once() {
+    let start = r#"{"hook_event_name": "SessionStart", "session_id": "one", "source": "startup"}"#;
+    for (when, is_hook) in [("daily", false), ("monthly", false), ("daily", true)] {
+        let home = Home::new();
+        home.write(LEDGER, chained(&[row("other", "2020-01-01T00:00:00Z", json!({}))]));
+        for _ in 0..3 {
+            let mut hook = home.command(&["hook", "claude-code", "--ledger", LEDGER, "--rotate", when]);
+            let ran =
+                if is_hook { run(&mut hook, start.as_bytes()) } else { home.record(&["--rotate", when], "") };
+            assert_eq!(ran.exits(0).err, "");
+        }
+        // A third file is allowed for a run that crosses midnight.
+        assert!(home.path(segment(1)).exists() && !home.path(segment(3)).exists(), "{when}");
+        home.complete().exits(0);
+    }
+    Home::new().run(&["--rotate", "weekly", "--", "true"]).exits(2).says("give daily, monthly, or a size");
+}

@@ -14,6 +14,8 @@ use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use serde::{Deserialize, Serialize};
+
 use super::locked::{Blocked, LockedLedger};
 use super::writer::LedgerWriter;
 use crate::format::segment::Opening;
@@ -76,6 +78,15 @@ pub struct Rotated {
     pub first_break: Option<Break>,
 }
 
+/// How far a rotation had read when it ran out of time.
+#[derive(Serialize, Deserialize)]
+struct Bookmark {
+    offset: u64,
+    /// The bytes just before that, in hex. They hold a chain value, and so tell this file from any other.
+    last_bytes: String,
+    contents: Contents,
+}
+
 /// A rotation that is under way.
 pub struct Rotation {
     location: Location,
@@ -104,6 +115,32 @@ impl Rotation {
         })
     }
 
+    /// Goes on from where an earlier rotation of the same file left off, if one did. Breaks before that go unnoticed.
+    pub fn resume(&mut self) {
+        let text = std::fs::read(names::rotation_bookmark(&self.location.path)).unwrap_or_default();
+        if let Ok(Bookmark { offset, last_bytes, contents }) = serde_json::from_slice(&text)
+            && self.bytes_before(offset).is_ok_and(|found| found == last_bytes)
+        {
+            self.offset = offset;
+            self.contents = contents;
+        }
+    }
+
+    /// Leaves a bookmark for [`Rotation::resume`]. It only saves time, so it is not synced.
+    pub fn save_progress(&self) -> io::Result<()> {
+        let last_bytes = self.bytes_before(self.offset)?;
+        let bookmark = Bookmark { offset: self.offset, last_bytes, contents: self.contents.clone() };
+        let path = names::rotation_bookmark(&self.location.path);
+        let file = files::private().write(true).create(true).truncate(true).open(path)?;
+        files::write_counted(&file, &serde_json::to_vec(&bookmark)?, &mut 0)
+    }
+
+    fn bytes_before(&self, offset: u64) -> io::Result<String> {
+        let mut bytes = vec![0; offset.min(64) as usize];
+        files::read_at(&self.file, offset - bytes.len() as u64, &mut bytes)?;
+        Ok(hex::encode(bytes))
+    }
+
     /// Reads about one block of whole lines. Returns their size, or `None` if they reach the end of the file.
     pub fn read_block(&mut self) -> io::Result<Option<u64>> {
         self.file.seek(SeekFrom::Start(self.offset))?;
@@ -126,6 +163,9 @@ impl Rotation {
         let mut ledger = LockedLedger::lock_within(&self.location, patience)?;
         let closed = self.close(&mut ledger);
         ledger.unlock();
+        if closed.is_ok() {
+            let _ = std::fs::remove_file(names::rotation_bookmark(&self.location.path));
+        }
         let first_break = self.walk.verdict().first_breaks.into_iter().next();
         Ok(closed?.map(|path| Rotated { path, contents: self.contents, first_break }))
     }
