@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
+use super::confirm::is_confirmed;
 use super::outcome::{self, CommandResult, Exit, Failure};
 use super::payloads;
 use super::query::{self, Filters, Paths};
@@ -140,13 +141,4 @@ fn warn_of_limits(plan: &Plan) -> Exit {
         ));
     }
     if plan.raw > 0 { Exit::CouldNotLook } else { Exit::Good }
-}
-
-fn is_confirmed(question: &str) -> bool {
-    let mut answer = String::new();
-    let asked = io::stderr().write_all(question.as_bytes()).and_then(|()| io::stdin().read_line(&mut answer));
-    if !answer.ends_with('\n') {
-        let _ = io::stderr().write_all(b"\n");
-    }
-    asked.is_ok() && matches!(answer.trim().to_lowercase().as_str(), "y" | "yes")
 }

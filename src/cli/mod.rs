@@ -2,6 +2,7 @@
 
 mod completions;
 mod configs;
+mod confirm;
 mod digest;
 mod erase;
 mod export;
@@ -16,6 +17,7 @@ mod payloads;
 mod pin;
 mod progress;
 mod prove;
+mod prune;
 mod query;
 mod record;
 mod recording;
@@ -101,6 +103,8 @@ enum Verb {
     Prove(prove::Args),
     /// Close the ledger's file as a numbered segment, and go on in a new one
     Rotate(rotate::Args),
+    /// Remove old segments, or only their sealed payloads, and declare them expired
+    Prune(prune::Args),
     /// Show that each guarantee holds, and that its check fails when it is broken
     Selftest(selftest::Args),
     /// Record a scripted session, verify it, then tamper with a copy
@@ -146,6 +150,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Pin(args)) => pin::run(args),
         Some(Verb::Prove(args)) => prove::run(args),
         Some(Verb::Rotate(args)) => rotate::run(args),
+        Some(Verb::Prune(args)) => prune::run(args),
         Some(Verb::Completions(args)) => completions::run(args, Cli::command()),
         Some(Verb::Digest(args)) => digest::run(args),
         Some(Verb::Selftest(args)) => selftest::run(args),

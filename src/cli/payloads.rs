@@ -47,7 +47,7 @@ pub fn reader(identity_files: &[PathBuf]) -> Result<PayloadReader, Failure> {
 
 pub fn exit_for(unopened: &Unopened) -> Exit {
     match unopened {
-        Unopened::NoIdentity | Unopened::Erased => Exit::Good,
+        Unopened::NoIdentity | Unopened::Erased | Unopened::Expired => Exit::Good,
         Unopened::Altered(_) => Exit::Bad,
         _ => Exit::CouldNotLook,
     }
@@ -61,7 +61,7 @@ pub fn judge(troubles: &[Unopened], were_asked_for: bool) -> Exit {
             Unopened::NoIdentity if were_asked_for => {
                 warn("some payloads are sealed; give --identity FILE to open them")
             }
-            Unopened::NoIdentity | Unopened::Erased => {}
+            Unopened::NoIdentity | Unopened::Erased | Unopened::Expired => {}
             _ => warn(format_args!("a payload could not be opened: {trouble}")),
         }
     }

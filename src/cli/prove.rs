@@ -9,8 +9,9 @@ use crate::english::counted;
 use crate::evidence::{self, Proof, ProveError};
 use crate::format::sealed::Record;
 use crate::ledger::names;
-use crate::ledger::sealed::{Opened, SideFiles, Unopened};
+use crate::ledger::sealed::{Opened, Unopened};
 use crate::output::terminal::safe;
+use crate::query::payloads::PayloadReader;
 use crate::query::source_row::SourceRow;
 
 #[derive(clap::Args)]
@@ -49,8 +50,7 @@ pub fn run(args: Args) -> CommandResult {
             ProveError::Diverged | ProveError::BadCheckpoint(_) => Failure::bad(error),
             _ => Failure::could_not_look(error),
         })?;
-    let disclosed =
-        if args.identity.is_empty() { 0 } else { disclose(&mut proof, &ledger, &mut reader.side_files)? };
+    let disclosed = if args.identity.is_empty() { 0 } else { disclose(&mut proof, &ledger, &mut reader)? };
     let out = args.out.display();
     outcome::write_output(&args.out, &proof.to_string(), disclosed > 0)
         .map_err(|error| Failure::could_not_look(format_args!("cannot write {out}: {error}")))?;
@@ -76,7 +76,7 @@ pub fn run(args: Args) -> CommandResult {
 }
 
 /// Adds the sealed payloads of the proof's row to it, and returns their number.
-fn disclose(proof: &mut Proof, ledger: &Path, side_files: &mut SideFiles) -> Result<u64, Failure> {
+fn disclose(proof: &mut Proof, ledger: &Path, reader: &mut PayloadReader) -> Result<u64, Failure> {
     let Some(row) = proof.row.as_ref().and_then(|text| SourceRow::of_text(text, ledger)) else {
         return Ok(0);
     };
@@ -87,12 +87,12 @@ fn disclose(proof: &mut Proof, ledger: &Path, side_files: &mut SideFiles) -> Res
     let mut count = 0;
     let mut erased = 0;
     for digest in digests {
-        match side_files.open(ledger, &row.session_id(), digest) {
+        match reader.open(&row, digest) {
             Ok(Opened { digest, key, payload, .. }) => {
                 Record { digest, key, payload: &payload }.write(&mut proof.disclosed);
                 count += 1;
             }
-            Err(Unopened::Erased) => erased += 1,
+            Err(Unopened::Erased | Unopened::Expired) => erased += 1,
             Err(why) => {
                 return Err(Failure::new(
                     payloads::exit_for(&why),
@@ -102,7 +102,7 @@ fn disclose(proof: &mut Proof, ledger: &Path, side_files: &mut SideFiles) -> Res
         }
     }
     if erased > 0 {
-        warn(format_args!("left out {}", counted(erased, "erased payload")));
+        warn(format_args!("left out {}", counted(erased, "erased or expired payload")));
     }
     Ok(count)
 }

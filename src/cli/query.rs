@@ -171,5 +171,8 @@ fn judge_segments(path: &Path, log: &LogReport) -> Exit {
     if let Some(checked) = wording::checked_segments(log).filter(|_| log.period != Period::ALL) {
         warn(format_args!("{path}: {checked}"));
     }
+    if let Some(expired) = log.expired.as_ref().filter(|_| log.asks_for_expired()) {
+        warn(format_args!("{path}: {expired}"));
+    }
     if log.faults.is_empty() { Exit::Good } else { Exit::Bad }
 }

@@ -8,7 +8,9 @@ use super::policy::Witness;
 use super::state::{PinState, Position, open_log};
 use super::tracker::Divergence;
 use super::witness::{self, WitnessReply};
+use super::witnessed;
 use crate::format::merkle::{self, Hash, Prover};
+use crate::ledger::names;
 use crate::ledger::read::Opener;
 
 /// How often a witness is asked. When several recorders share a key, the size that it has seen can grow between two
@@ -60,13 +62,16 @@ impl Pinning {
                 }
             }
         }
-        if !keys.is_empty() {
-            let _lock = self.lock(&state_path)?;
-            if let Some(mut state) = PinState::read(&state_path).map_err(about(&state_path))? {
+        let lock = self.lock(&state_path)?;
+        if let Some(mut state) = PinState::read(&state_path).map_err(about(&state_path))? {
+            if !keys.is_empty() {
                 state.witnesses.extend(keys.into_iter().map(|key| (key, head.position.clone())));
                 state.write(&state_path).map_err(about(&state_path))?;
             }
+            witnessed::write(&head.ledger, &policy, &state)
+                .map_err(about(&names::witnessed(&head.ledger)))?;
         }
+        drop(lock);
         Ok(Some(Cosigned {
             by: policy.cosigners(checkpoint),
             has_quorum: policy.has_quorum(checkpoint),
@@ -83,7 +88,9 @@ fn ask(witness: &Witness, checkpoint: &Checkpoint, ledger: &Path, state_path: &P
     for _ in 0..ATTEMPTS {
         let start = known.as_ref().filter(|known| known.tree.size() <= old);
         let Some(proof) = consistency(ledger, start, old, checkpoint.size) else {
-            return CosignResult::Missed("the ledger could not be read again for a proof".into());
+            return CosignResult::Missed(
+                "the rows since it last cosigned could not be read for a proof".into(),
+            );
         };
         match witness::submit(witness, old, &proof, checkpoint) {
             WitnessReply::Cosigned(line, _) => return CosignResult::Cosigned(line),

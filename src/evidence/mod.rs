@@ -4,6 +4,7 @@
 //! A leaf is a ledger line that is not blank, without its line ending. Trusted keys come only from the person
 //! who verifies, never from the evidence. `docs/evidence.md` gives the threat model.
 
+mod bridge;
 mod cosign;
 mod given;
 mod keys;
@@ -20,7 +21,9 @@ mod syntax;
 mod tracker;
 mod vouch;
 mod witness;
+mod witnessed;
 
+pub use bridge::{BridgeBuilder, Bridges};
 pub use given::{Evidence, Matcher, Unmatched};
 pub use keys::{Signer, Verifier};
 pub use pin::{Depth, PinError, Pinning, SignedHead};
@@ -28,6 +31,7 @@ pub use policy::Policy;
 pub use proof::{Proof, ProveError};
 pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 pub use stored::{checkpoint_path, read_text};
+pub use witnessed::furthest_behind;
 
 #[cfg(test)]
 mod tests;

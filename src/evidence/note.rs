@@ -99,6 +99,11 @@ impl Checkpoint {
         merged
     }
 
+    /// Whether it has a line under another name than its log's.
+    pub fn is_cosigned(&self) -> bool {
+        self.signatures.iter().any(|line| line.name != self.origin)
+    }
+
     /// A copy with only `key`'s signatures, to send to a witness.
     pub fn only(&self, key: &Verifier) -> Self {
         Self {

@@ -8,13 +8,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::bridge::Bridges;
 use super::keys::Signer;
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
 use super::policy::Policy;
 use super::state::{PinState, Position, open_log};
-use super::stored::{checkpoint_path, read_text};
-use super::syntax::Malformed;
+use super::stored::{CheckpointError, checkpoint_path, published, read_text};
 use super::tracker::{Divergence, Tracker};
 use crate::format::ChainValue;
 use crate::format::merkle::Hash;
@@ -56,6 +56,12 @@ pub enum PinError {
         by.display()
     )]
     Diverged { by: PathBuf, divergence: Divergence },
+    #[error(
+        "nothing was pinned: what {} last vouched for has been pruned, and no proof leads from it to the rows that are left. \
+         Restore those segments; or move that file away, if you know that the log was not rewritten",
+        .0.display()
+    )]
+    Pruned(PathBuf),
     #[error("nothing was pinned: {} is broken ({cause}); keep it as evidence, and move it away to go on", path.display())]
     BrokenEvidence { path: PathBuf, cause: String },
     #[error("cannot pin the ledger: {0}")]
@@ -167,7 +173,7 @@ impl Pinning {
                 let tree = &state.position.tree;
                 trees.push(SignedTree { by: state_path.clone(), size: tree.size(), root: tree.root() });
             }
-            if let Some(last) = published(ledger)? {
+            if let Some(last) = published(ledger).map_err(|error| unusable_checkpoint(ledger, error))? {
                 trees.push(SignedTree { by: checkpoint_path(ledger), size: last.size, root: last.root });
             }
         }
@@ -208,8 +214,16 @@ impl Pinning {
         let pins = pins.pins.get(&self.namespace(ledger)).map_or(&[][..], Vec::as_slice);
         let checked_before = start.map_or(0, |start| start.tree.size());
         let mut log = open_log(ledger, start, checked_before)?;
-        let trees: Vec<_> = trees.iter().filter(|signed| signed.size >= checked_before).collect();
-        let sizes = trees.iter().map(|signed| signed.size);
+        let bridged = |signed: &SignedTree| {
+            let bridges =
+                if signed.size < log.start.tree.size() { Bridges::read(ledger) } else { Bridges::default() };
+            let head = bridges.cross((signed.size, signed.root), log.start.tree.size());
+            head.map(|(size, root)| SignedTree { by: signed.by.clone(), size, root })
+                .ok_or_else(|| signed.by.clone())
+        };
+        let trees: Result<Vec<_>, _> =
+            trees.iter().filter(|signed| signed.size >= checked_before).map(bridged).collect();
+        let sizes = trees.iter().flatten().map(|signed| signed.size);
         let mut tracker = Tracker::new(log.start.rows, Some(log.start.tree.clone()), sizes, pins);
         log.visit(&Opener::default(), |line| tracker.visit(line))?;
         let first_break = log.chain.first_breaks.first().map(ToString::to_string);
@@ -221,8 +235,8 @@ impl Pinning {
             let by = by.to_owned();
             move |divergence| PinError::Diverged { by, divergence }
         };
-        for SignedTree { by, size, root } in trees {
-            tracker.against_tree(*size, root).map_err(diverged(by))?;
+        for SignedTree { by, size, root } in trees.map_err(PinError::Pruned)? {
+            tracker.against_tree(size, &root).map_err(diverged(&by))?;
         }
         if let Some(by) = &self.pin_file {
             tracker.against_pins().map_err(diverged(by))?;
@@ -240,7 +254,7 @@ impl Pinning {
         if let Some(checkpoint) = &head.checkpoint {
             let _lock = self.lock(&self.state_path(&head.ledger))?;
             let path = checkpoint_path(&head.ledger);
-            let last = published(&head.ledger)?;
+            let last = published(&head.ledger).map_err(|error| unusable_checkpoint(&head.ledger, error))?;
             // After an outside rename, a late cosignature must not put the old file's checkpoint beside the new one.
             let is_in_place = head.depth == Depth::Whole || head.position.is_in(&head.ledger);
             if is_in_place && last.as_ref().is_none_or(|last| last.size <= checkpoint.size) {
@@ -270,15 +284,10 @@ impl Pinning {
     }
 }
 
-/// The checkpoint that stands beside a ledger, if any.
-fn published(ledger: &Path) -> Result<Option<Checkpoint>, PinError> {
+fn unusable_checkpoint(ledger: &Path, error: CheckpointError) -> PinError {
     let path = checkpoint_path(ledger);
-    match read_text(&path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
-        read => read
-            .map_err(about(&path))?
-            .parse()
-            .map(Some)
-            .map_err(|cause: Malformed| PinError::BrokenEvidence { path, cause: cause.to_string() }),
+    match error {
+        CheckpointError::Io(error) => about(&path)(error),
+        CheckpointError::Damaged(cause) => PinError::BrokenEvidence { path, cause: cause.to_string() },
     }
 }

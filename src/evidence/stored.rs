@@ -1,7 +1,10 @@
 //! Finds and reads the small files that hold evidence.
 
+use std::io;
 use std::path::{Path, PathBuf};
 
+use super::note::Checkpoint;
+use super::syntax::Malformed;
 use crate::ledger::{Location, names};
 use crate::os::text;
 
@@ -10,9 +13,23 @@ pub fn checkpoint_path(ledger: &Path) -> PathBuf {
     names::checkpoint(&Location::new(ledger).path)
 }
 
+#[derive(Debug)]
+pub(super) enum CheckpointError {
+    Io(io::Error),
+    Damaged(Malformed),
+}
+
+/// The checkpoint that stands beside a ledger, if any. Its signatures have not been checked.
+pub(super) fn published(ledger: &Path) -> Result<Option<Checkpoint>, CheckpointError> {
+    match read_text(&checkpoint_path(ledger)) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        read => read.map_err(CheckpointError::Io)?.parse().map(Some).map_err(CheckpointError::Damaged),
+    }
+}
+
 /// A small text file, in whatever encoding and line endings it was saved with. What is signed is its text
 /// with LF, so a copy that went through Windows or an e-mail still verifies.
-pub fn read_text(path: &Path) -> std::io::Result<String> {
-    let file = text::decode(&std::fs::read(path)?).map_err(std::io::Error::other)?;
+pub fn read_text(path: &Path) -> io::Result<String> {
+    let file = text::decode(&std::fs::read(path)?).map_err(io::Error::other)?;
     Ok(file.text.replace("\r\n", "\n"))
 }

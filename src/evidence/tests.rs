@@ -1,7 +1,7 @@
 use super::note::{Checkpoint, Signed};
 use super::syntax::{decode_hash, encode};
 use super::*;
-use crate::format::merkle::{Edge, Hash, Prover, includes, leaf, node};
+use crate::format::merkle::{Edge, Hash, Prover, extends, includes, leaf};
 
 const PRIVATE: &str = "PRIVATE+KEY+example.com/ledger+3481d542+AQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEBAQEB";
 const LOG: &str = "example.com/ledger+3481d542+AYqI4910CfGV/VLbLTy6XXLKZwm/HZQSG/N0iAG0D29c";
@@ -25,34 +25,6 @@ fn prove(mut prover: Prover, leaves: std::ops::Range<u64>) -> Vec<Hash> {
         prover.push(nth(index));
     }
     prover.finish().unwrap()
-}
-
-/// The check of RFC 9162, which a witness makes and we only need here.
-fn extends(proof: &[Hash], (old, old_root): (u64, Hash), (size, root): (u64, Hash)) -> bool {
-    if old == size {
-        return proof.is_empty() && old_root == root;
-    }
-    let mut hashes = old.is_power_of_two().then_some(old_root).into_iter().chain(proof.iter().copied());
-    let Some(first) = hashes.next().filter(|_| !proof.is_empty()) else { return false };
-    let shift = (old - 1).trailing_ones();
-    let mut a = (old - 1) >> shift;
-    let mut b = (size - 1) >> shift;
-    let mut x = first;
-    let mut y = first;
-    for hash in hashes {
-        if b == 0 {
-            return false;
-        }
-        if a % 2 == 1 || a == b {
-            (x, y) = (node(&hash, &x), node(&hash, &y));
-            let shift = if a == 0 { 0 } else { a.trailing_zeros() };
-            (a, b) = (a >> shift, b >> shift);
-        } else {
-            y = node(&y, &hash);
-        }
-        (a, b) = (a / 2, b / 2);
-    }
-    b == 0 && x == old_root && y == root
 }
 
 /// The proof with each hash changed in turn, with one fewer, and with one more.

@@ -122,6 +122,13 @@ keys! {
     Edge = "edge",
     PreviousPeriod = "previous_period",
     EarlierPeriod = "earlier_period",
+    Expired = "expired",
+    Scope = "scope",
+    FirstSegment = "first_segment",
+    LastSegment = "last_segment",
+    Period = "period",
+    OlderThan = "older_than",
+    Forced = "forced",
 }
 
 impl Key {

@@ -186,3 +186,26 @@ pub fn includes(leaf: Hash, index: u64, proof: &[Hash], (size, root): (u64, &Has
     };
     index < size && parts.len() == proof.len() && parts.iter().zip(proof).fold(leaf, join) == *root
 }
+
+/// Whether `proof` shows that the tree of `size` leaves begins with that of `old` leaves, each given with its root.
+pub fn extends(proof: &[Hash], (old, old_root): (u64, Hash), (size, root): (u64, Hash)) -> bool {
+    if old == 0 || old >= size {
+        return proof.is_empty() && (old, old_root) == (size, root);
+    }
+    let parts = Prover::consistency(old, size, Edge::default()).parts;
+    if parts.len() != proof.len() {
+        return false;
+    }
+    // Both roots are built up from the last complete subtree of the older tree. If that is the whole older tree, the
+    // proof leaves it out.
+    let mut steps = parts.iter().map(|(range, _)| range).zip(proof.iter().copied()).peekable();
+    let start = steps.next_if(|_| !old.is_power_of_two()).map_or(old_root, |(_, hash)| hash);
+    let built = steps.fold((start, start), |(older, newer), (range, sibling)| {
+        if range.end <= old {
+            (node(&sibling, &older), node(&sibling, &newer))
+        } else {
+            (older, node(&newer, &sibling))
+        }
+    });
+    built == (old_root, root)
+}

@@ -4,6 +4,7 @@
 
 mod builder;
 pub mod chain;
+pub mod expiry;
 mod fields;
 mod finished;
 mod gaps;
@@ -30,7 +31,7 @@ pub use reason::Reason;
 pub use render::{Common, Counts, Renderer};
 pub use row::{FieldSpan, Row};
 pub use row_id::RowId;
-pub use words::{EndReason, Event, Notice, Seam, Status, Via};
+pub use words::{EndReason, Event, Notice, PruneScope, Seam, Status, Via};
 
 /// What `seam_impl` holds and `--version` prints.
 pub const IMPLEMENTATION: &str = concat!("arcaeon-adapter/", env!("CARGO_PKG_VERSION"));

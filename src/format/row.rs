@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::ops::Range;
 
 use super::chain::ChainValue;
+use super::sealed::SealedDigest;
 use super::time::{self, UnixMs};
 use super::{EndReason, Event, Key, Status, Via};
 use crate::json::string;
@@ -107,6 +108,11 @@ impl<'a> Row<'a> {
             return Some(self.time(Key::Ts)?.saturating_sub_unsigned(self.number(Key::Ms)?));
         }
         self.time(Key::Started)
+    }
+
+    /// The sealed payloads that it names.
+    pub fn sealed_digests(self) -> impl Iterator<Item = SealedDigest> {
+        self.fields.iter().filter_map(move |field| SealedDigest::parse(self.word(field.key)?))
     }
 
     /// What the row's session is counted by: its `run`, or else its `session`.

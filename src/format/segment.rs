@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::chain::{ChainValue, content};
+use super::expiry::Expiry;
 use super::merkle::{self, Edge};
 use super::time::{self, Period, UnixMs};
 use super::{Event, Key, Rows};
@@ -37,6 +38,8 @@ pub struct Opening {
     pub previous_period: Period,
     /// That of all the segments before this one.
     pub earlier_period: Period,
+    /// What earlier segments have declared.
+    pub expired: Expiry,
 }
 
 #[derive(Deserialize)]
@@ -50,6 +53,8 @@ struct OpeningRow {
     previous_chain: ChainValue,
     previous_period: Period,
     earlier_period: Period,
+    #[serde(default)]
+    expired: Expiry,
     ts: String,
 }
 
@@ -68,11 +73,20 @@ impl Opening {
             previous_chain: row.previous_chain,
             previous_period: row.previous_period,
             earlier_period: row.earlier_period,
+            expired: row.expired,
         })
     }
 
+    /// When the earlier segments were written. A row that is dated after their closing had a wrong clock, and must not keep
+    /// them young for ever. If the closing is dated before them all, its own clock was the wrong one.
+    pub fn earlier_lifetime(&self) -> Period {
+        let Period { first, last } = self.earlier_period;
+        Period::whole_seconds(first, if self.time < first { last } else { last.min(self.time) })
+    }
+
     pub fn add_row(&self, rows: &mut Rows) {
-        rows.push(Event::SegmentBegin, self.time, None)
+        let row = rows
+            .push(Event::SegmentBegin, self.time, None)
             .text(Key::Log, &self.log.0)
             .number(Key::Segment, self.segment)
             .number(Key::FirstIndex, self.before.tree.size())
@@ -81,6 +95,9 @@ impl Opening {
             .json(Key::PreviousPeriod, &json!(self.previous_period), false)
             .json(Key::EarlierPeriod, &json!(self.earlier_period), false)
             .json(Key::Edge, &json!(merkle::to_base64(self.before.tree.nodes())), false);
+        if self.expired != Expiry::default() {
+            row.json(Key::Expired, &json!(self.expired), false);
+        }
     }
 }
 

@@ -39,6 +39,7 @@ words! {
         UserPrompt = "user_prompt",
         Erasure = "erasure",
         SegmentBegin = "segment_begin",
+        Prune = "prune",
     }
 }
 
@@ -99,5 +100,13 @@ words! {
         Abandoned = "abandoned",
         HarnessIdle = "harness_idle",
         EventLost = "event_lost",
+    }
+}
+
+words! {
+    /// What a `prune` row declares expired.
+    PruneScope {
+        Segments = "segments",
+        Payloads = "payloads",
     }
 }

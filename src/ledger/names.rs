@@ -90,6 +90,16 @@ pub fn rotation_bookmark(ledger: &Path) -> PathBuf {
     beside(&beside(ledger, "rotation"), STATE)
 }
 
+/// How much of a ledger each witness has seen, for `prune`.
+pub fn witnessed(ledger: &Path) -> PathBuf {
+    beside(&beside(ledger, "witnesses"), STATE)
+}
+
+/// Proofs that lead from a checkpoint among pruned segments to those that are left.
+pub fn bridges(ledger: &Path) -> PathBuf {
+    beside(&beside(ledger, "bridges"), STATE)
+}
+
 /// The ledger, if `path` is that of its checkpoint.
 pub fn ledger_of_checkpoint(path: &Path) -> Option<PathBuf> {
     path.extension().is_some_and(|extension| extension == CHECKPOINT).then(|| path.with_extension(""))
@@ -145,6 +155,11 @@ pub fn append_lock(sealed_folder: &Path) -> PathBuf {
 /// Held by the one `erase` that is at work in the folder.
 pub fn erase_lock(sealed_folder: &Path) -> PathBuf {
     lock(&sealed_folder.join("erase"))
+}
+
+/// The last segment whose payloads `prune` has finished removing from the folder.
+pub fn payloads_pruned(sealed_folder: &Path) -> PathBuf {
+    beside(&sealed_folder.join("pruned"), STATE)
 }
 
 /// What a key last signed.

@@ -108,6 +108,7 @@ fn segments(log: &LogReport) -> Value {
     json!({
         "checked": Value::from_iter(log.files.iter().map(file)),
         "alone": log.is_alone,
+        "expired": log.expired.as_ref().map(|expired| json!({"segments": expired.numbers.0.end(), "period": expired.period})),
         "faults": Value::from_iter(log.faults.iter().map(fault)),
     })
 }

@@ -1,7 +1,7 @@
 //! Words that several formats share.
 
 use crate::english::counted;
-use crate::format::{Event, Seam, Status};
+use crate::format::{Event, PruneScope, Seam, Status};
 use crate::ledger::read::log::LogReport;
 use crate::query::changes::Change;
 use crate::query::{Entry, Note};
@@ -19,6 +19,7 @@ pub fn name(entry: &Entry) -> &str {
         Some(Event::SessionEnd) => "session ends",
         Some(Event::UserPrompt) => "prompt",
         Some(Event::Erasure) => "erasure",
+        Some(Event::Prune) => "prune",
         Some(Event::SegmentBegin) => "rotation",
         None => or("(another program's row)"),
     }
@@ -50,6 +51,9 @@ fn note(note: &Note) -> String {
         Note::RowCount(count) => counted(*count, "row"),
         Note::PayloadCount(count) => counted(*count, "payload"),
         Note::Segment(number) => format!("segment {number}"),
+        Note::Expired(PruneScope::Segments, last) => format!("up to segment {last}"),
+        Note::Expired(PruneScope::Payloads, last) => format!("the payloads up to segment {last}"),
+        Note::Forced(overridden) => format!("forced: {overridden}"),
         Note::SoFar(count) => format!("{count} so far"),
         Note::CallCount(count) => counted(*count, "call"),
         Note::Unlogged(key, count) => format!("{} {count}", key.name()),

@@ -81,7 +81,8 @@ impl Entry {
                 | Event::SessionEnd
                 | Event::UserPrompt
                 | Event::Erasure
-                | Event::SegmentBegin,
+                | Event::SegmentBegin
+                | Event::Prune,
             ) => None,
             None => text(Key::Evt),
         };

@@ -3,7 +3,7 @@
 use serde_json::Value;
 
 use crate::command::redact;
-use crate::format::{Event, Key, Notice, Row, Status, Via};
+use crate::format::{Event, Key, Notice, PruneScope, Row, Status, Via};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Note {
@@ -26,6 +26,9 @@ pub enum Note {
     RowCount(u64),
     PayloadCount(u64),
     Segment(u64),
+    /// What a prune has removed, and up to which segment.
+    Expired(PruneScope, u64),
+    Forced(String),
     /// The running total in a notice of a gap.
     SoFar(u64),
     CallCount(u64),
@@ -80,6 +83,12 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         Event::UserPrompt => Vec::new(),
         Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],
         Event::SegmentBegin => vec![row.number(Key::Segment).map(Note::Segment)],
+        Event::Prune => vec![
+            row.parse(Key::Scope)
+                .zip(row.number(Key::LastSegment))
+                .map(|(scope, last)| Note::Expired(scope, last)),
+            text(Key::Forced).map(Note::Forced),
+        ],
         Event::SessionBegin => vec![
             text(Key::Session).map(Note::SessionId),
             policies(row),

@@ -1,11 +1,16 @@
 //! Reads the payloads of entries: from their rows if `--raw` kept them, or from a side file if they are sealed.
 
+use std::collections::HashMap;
 use std::mem::discriminant;
+use std::path::PathBuf;
 
 use super::entry::Entry;
 use super::note::Note;
 use super::source_row::{NamedPayload, Role, SourceRow};
+use crate::format::sealed::SealedDigest;
 use crate::json::{Digest, string};
+use crate::ledger::names;
+use crate::ledger::read::declared_expiry;
 use crate::ledger::sealed::{Identities, Opened, SideFiles, Unopened};
 
 const ESCAPE_LEVELS: usize = 4;
@@ -63,11 +68,13 @@ pub struct PayloadReader {
     pub side_files: SideFiles,
     /// The first of each kind of reason for which a payload could not be opened.
     pub troubles: Vec<Unopened>,
+    /// By ledger, once it has been asked: the last segment whose payloads have expired.
+    expired_through: HashMap<PathBuf, u64>,
 }
 
 impl PayloadReader {
     pub fn new(identities: Identities) -> Self {
-        Self { side_files: SideFiles::new(identities), troubles: Vec::new() }
+        Self { side_files: SideFiles::new(identities), ..Self::default() }
     }
 
     pub fn all<'a>(&mut self, entry: &'a Entry) -> Vec<Payload<'a>> {
@@ -144,6 +151,24 @@ impl PayloadReader {
         }
     }
 
+    pub fn open(&mut self, row: &SourceRow, digest: SealedDigest) -> Result<Opened, Unopened> {
+        self.side_files.open(&row.ledger, &row.session_id(), digest).map_err(|unopened| match unopened {
+            Unopened::NoIdentity | Unopened::NoSideFile(_) | Unopened::NotInSideFile(_)
+                if self.has_expired(row) =>
+            {
+                Unopened::Expired
+            }
+            other => other,
+        })
+    }
+
+    fn has_expired(&mut self, row: &SourceRow) -> bool {
+        let alone = || names::split_segment(&row.ledger).map(|(_, number)| number);
+        let Some(segment) = row.line.segment.or_else(alone) else { return false };
+        let declared = |ledger: &PathBuf| declared_expiry(ledger).payloads;
+        segment <= *self.expired_through.entry(names::ledger_of(&row.ledger)).or_insert_with_key(declared)
+    }
+
     /// The first of `candidates` that can be read. Failing that, the first that was kept at all.
     fn first_kept<'a>(
         &mut self,
@@ -166,7 +191,7 @@ impl PayloadReader {
         let content = match (inline, named.sealed()) {
             (Some(json), _) => Content::Inline(json),
             (None, None) => Content::NotKept,
-            (None, Some(digest)) => match self.side_files.open(&row.ledger, &row.session_id(), digest) {
+            (None, Some(digest)) => match self.open(row, digest) {
                 Ok(opened) => Content::Opened(opened),
                 Err(unopened) => {
                     self.note_trouble(&unopened);

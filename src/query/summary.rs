@@ -67,7 +67,7 @@ impl Builder {
         let Some(row) = line.row else { return };
         let Some(evt) = row.evt() else { return };
         // Rows about the ledger itself stand outside of all sessions.
-        if matches!(evt, Event::Erasure | Event::SegmentBegin | Event::LedgerNotice)
+        if matches!(evt, Event::Erasure | Event::SegmentBegin | Event::Prune | Event::LedgerNotice)
             && row.session_id().is_none()
         {
             return;
@@ -91,7 +91,8 @@ impl Builder {
             | Event::LedgerNotice
             | Event::UserPrompt
             | Event::Erasure
-            | Event::SegmentBegin => {}
+            | Event::SegmentBegin
+            | Event::Prune => {}
         }
     }
 

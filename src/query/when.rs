@@ -53,7 +53,8 @@ fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> 
     }
 }
 
-fn age(text: &str) -> Option<i64> {
+/// In milliseconds.
+pub fn age(text: &str) -> Option<i64> {
     let (number, unit) = text.split_at(text.find(|char: char| !char.is_ascii_digit())?);
     let seconds = match unit.trim_end_matches("ago").trim() {
         "s" | "sec" | "second" | "seconds" => 1,

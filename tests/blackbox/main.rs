@@ -25,6 +25,7 @@ mod payloads;
 mod periods;
 #[cfg(unix)]
 mod process;
+mod prune;
 mod recorder;
 mod recovery;
 mod report;

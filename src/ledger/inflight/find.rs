@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::lines::Header;
-use super::replay::SavedSession;
+use super::replay::{ReplayError, SavedSession};
 use crate::json::Digest;
 use crate::ledger::{names, segments};
 use crate::os::files;
@@ -81,6 +81,15 @@ impl Found {
     /// its life, but a hook session's is free between any two events.
     pub(in crate::ledger) fn is_abandoned_if_free(&self, file: &File) -> bool {
         !self.is_hook() || idle_time(file) > HOOK_LIFETIME
+    }
+
+    /// The oldest segment that recovering this session would read.
+    pub fn first_needed_segment(&self, ledger: &Path) -> Result<Option<u64>, ReplayError> {
+        let file = match files::private().read(true).open(&self.path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
+            opened => opened?,
+        };
+        Ok(SavedSession::read(&file, ledger)?.and_then(|saved| saved.first_needed_segment))
     }
 
     pub fn open_session(&self, ledger: &Path) -> Option<OpenSession> {

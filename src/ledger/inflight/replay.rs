@@ -33,6 +33,8 @@ pub struct SavedSession {
     pub len: u64,
     /// The file ends with [`ALL_SAVED`].
     pub all_saved: bool,
+    /// The oldest segment that had to be read to learn all this, if any had.
+    pub first_needed_segment: Option<u64>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,7 +90,8 @@ impl SavedSession {
             replay.catch_up(&header, ledger)?;
         }
 
-        let Replay { open: open_fields, waiting: mut waiting_fields, mark, .. } = replay;
+        let Replay { open: open_fields, waiting: mut waiting_fields, mark, first_needed_segment, .. } =
+            replay;
         let mut open = OpenRows::default();
         for (id, fields) in open_fields {
             open.insert(OpenRow::new(id, RowBuilder::from_saved(fields)));
@@ -98,7 +101,7 @@ impl SavedSession {
             waiting.push(meta.evt, meta.time, meta.row_id).extend(fields.all());
         }
         let has_begun = mark.progress.counts.seq > 0 || !waiting.is_empty();
-        Ok(has_begun.then_some(Self { header, open, waiting, mark, len, all_saved }))
+        Ok(has_begun.then_some(Self { header, open, waiting, mark, len, all_saved, first_needed_segment }))
     }
 
     /// How the session ends if its owner does not come back.
@@ -153,6 +156,7 @@ struct Replay {
     /// By the number of the session's rows that come before each.
     waiting: BTreeMap<u64, (RowMeta, Fields)>,
     mark: SavedProgress,
+    first_needed_segment: Option<u64>,
     canon: Canon,
 }
 
@@ -187,6 +191,7 @@ impl Replay {
         };
         let newest = segments::number(&active);
         let (first, mut offset) = self.place_of_mark(ledger, &active, newest);
+        self.first_needed_segment = Some(first);
         for segment in first..newest {
             let path = segments::find(ledger, segment).ok_or(io::ErrorKind::NotFound)?;
             self.read_landed(header, &File::open(path)?, segment, std::mem::take(&mut offset))?;
@@ -288,7 +293,8 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         | Event::LedgerNotice
         | Event::UserPrompt
         | Event::Erasure
-        | Event::SegmentBegin => None,
+        | Event::SegmentBegin
+        | Event::Prune => None,
     }
 }
 

@@ -1,10 +1,13 @@
 //! Sums up one file of a log: all that the opening row of the next will say of it.
 
+use std::path::Path;
+
 use serde::{Deserialize, Serialize};
 
 use super::parallel::walk;
 use super::source::{ReadError, Source};
 use super::verify::{ChainWalk, Line};
+use crate::format::expiry::Expiry;
 use crate::format::segment::{FirstLine, LogId, Opening, Prefix};
 use crate::format::time::{Period, UnixMs};
 use crate::format::{ChainValue, Event, Key, merkle};
@@ -21,6 +24,7 @@ pub struct Contents {
     /// From the earliest time that a row is about to the latest `ts`.
     pub period: Option<Period>,
     earlier_period: Option<Period>,
+    pub expiry: Expiry,
 }
 
 impl Contents {
@@ -38,6 +42,7 @@ impl Contents {
             self.log = Some(first.log);
             if let Some(opening) = first.opening {
                 self.through = opening.before;
+                self.expiry = opening.expired;
                 self.earlier_period = Some(opening.earlier_period);
             }
         }
@@ -45,6 +50,9 @@ impl Contents {
         let Some(row) = line.row else { return };
         self.through.rows += 1;
         self.own_rows += u64::from(row.evt() != Some(Event::SegmentBegin));
+        if line.sound && row.evt() == Some(Event::Prune) {
+            self.expiry.add(row, self.segment);
+        }
         if let Some(written) = row.time(Key::Ts) {
             let began = row.began().map_or(written, |began| began.min(written));
             self.period = Some(Period::whole_seconds(began, written).join(self.period));
@@ -62,6 +70,25 @@ impl Contents {
             previous_chain: head,
             previous_period: period,
             earlier_period: period.join(self.earlier_period),
+            expired: self.expiry,
         })
     }
+}
+
+/// All that a log has declared expired, from a look through its active file.
+pub fn declared_expiry(ledger: &Path) -> Expiry {
+    let look = || -> Result<Expiry, ReadError> {
+        let mut source = Source::open_closed(ledger)?;
+        let Some(opening) = source.first_line()?.and_then(|first| first.opening) else {
+            return Ok(Expiry::default());
+        };
+        let mut expiry = opening.expired;
+        walk(&mut source, ChainWalk::new(false), |line| {
+            if let Some(row) = line.row.filter(|row| line.sound && row.evt() == Some(Event::Prune)) {
+                expiry.add(row, opening.segment);
+            }
+        })?;
+        Ok(expiry)
+    };
+    look().unwrap_or_default()
 }

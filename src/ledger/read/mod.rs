@@ -12,7 +12,7 @@ mod parallel;
 mod source;
 mod verify;
 
-pub use contents::Contents;
+pub use contents::{Contents, declared_expiry};
 pub use judgement::Judgement;
 pub use line_id::LineId;
 pub use listing::Listing;

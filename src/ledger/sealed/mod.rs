@@ -12,4 +12,4 @@ mod rewrite;
 pub use append::SideFileWriter;
 pub use keys::{Identities, Recipients, generate};
 pub use read::{Opened, SideFiles, Unopened, sessions_of};
-pub use rewrite::{Rewrite, RewriteError};
+pub use rewrite::{Rewrite, RewriteError, remove};

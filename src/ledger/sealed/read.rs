@@ -26,6 +26,8 @@ pub enum Unopened {
     NoIdentity,
     #[error("erased")]
     Erased,
+    #[error("expired")]
+    Expired,
     #[error("sealed to another key; give the identity of a recipient that --seal was given")]
     WrongKey,
     #[error("its side file is missing: {}; keep that folder with the ledger", .0.display())]

@@ -47,6 +47,24 @@ pub struct Rewrite {
 impl Rewrite {
     /// Builds the file at `path` anew, without the payloads that have these tags.
     pub fn stage(path: &Path, tags: &HashSet<Tag>, identities: &Identities) -> Result<Self, RewriteError> {
+        Self::replacing(path, |found, old| {
+            let has_any = found.index().any(|listed| !listed.is_erased && tags.contains(&listed.tag));
+            has_any.then(|| without(tags, found, old, identities)).transpose()
+        })
+    }
+
+    /// Builds it anew without the frames that hold no other payloads than these. That needs no key.
+    pub fn stage_without_frames(path: &Path, tags: &HashSet<Tag>) -> Result<Self, RewriteError> {
+        Self::replacing(path, |found, _| {
+            Ok(found.index().all(|listed| tags.contains(&listed.tag)).then(Vec::new))
+        })
+    }
+
+    /// `replacement` gives the bytes that take a frame's place, or `None` to keep it.
+    fn replacing(
+        path: &Path,
+        replacement: impl Fn(&Found, &File) -> Result<Option<Vec<u8>>, RewriteError>,
+    ) -> Result<Self, RewriteError> {
         let erase_lock = lock(&names::erase_lock(files::folder(path)))?;
         let old = files::private().read(true).open(path)?;
         // An append that fails is taken back, so only a length that is read between two appends can be relied on.
@@ -60,8 +78,7 @@ impl Rewrite {
         let mut offset = 0;
         while let Some(found) = next_frame(&rewrite.old, offset, metadata.len())? {
             offset = found.range.end;
-            if found.index().any(|listed| !listed.is_erased && tags.contains(&listed.tag)) {
-                let frame = without(tags, &found, &rewrite.old, identities)?;
+            if let Some(frame) = replacement(&found, &rewrite.old)? {
                 rewrite.copy(rewrite.copied..found.range.start)?;
                 rewrite.new.write_all(&frame)?;
                 rewrite.copied = offset;
@@ -87,6 +104,13 @@ impl Rewrite {
         self.copied = range.start + io::copy(&mut (&self.old).take(range.end - range.start), &mut self.new)?;
         Ok(())
     }
+}
+
+/// Removes the side file of a session that has ended, with any copy that a killed rewrite has left.
+pub fn remove(path: &Path) -> Result<(), RewriteError> {
+    let _held = lock(&names::erase_lock(files::folder(path)))?;
+    files::remove(&names::temporary(path))?;
+    Ok(files::remove(path)?)
 }
 
 fn lock(path: &Path) -> Result<File, RewriteError> {

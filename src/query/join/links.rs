@@ -116,7 +116,8 @@ impl Links {
             | Event::SessionEnd
             | Event::UserPrompt
             | Event::Erasure
-            | Event::SegmentBegin => None,
+            | Event::SegmentBegin
+            | Event::Prune => None,
         }
     }
 

@@ -37,6 +37,14 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
     for fault in &ledger.log.faults {
         add(Tone::Bad, Topic::Missing, fault.to_string());
     }
+    match &ledger.log.expired {
+        Some(expired) if ledger.log.asks_for_expired() => {
+            let text = format!("{expired}, so that part of the period cannot be checked");
+            add(Tone::Bad, Topic::Unchecked("a part of the period that has expired"), text);
+        }
+        Some(expired) => add(Tone::Calm, Topic::Unchecked("rows that have expired"), expired.to_string()),
+        None => {}
+    }
     if ledger.log.is_alone && ledger.copy_of.is_none() {
         let text = format!(
             "segment {} was checked alone; give its ledger's path or folder to check the whole log",

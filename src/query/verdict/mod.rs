@@ -118,6 +118,7 @@ impl Verdict {
                 Some(failure) => format!("The evidence does not match: {}", failure.words()),
                 None => "A ledger that the evidence names is missing".into(),
             },
+            (_, _, _, Tone::Bad) => "The period reaches back to rows that have expired".into(),
             (Tone::Good, _, Tone::Bad, _) => "Chain intact, but something is missing".into(),
             (_, _, Tone::Bad, _) => "Something is missing".into(),
             (_, _, _, Tone::Unsure) => "Not everything could be checked".into(),
@@ -168,6 +169,8 @@ fn missing_answer(
         (Tone::Bad, period.unwrap_or_else(|| "the newest rows, or more".into()))
     } else if failure == Some(EvidenceFailure::Truncated) {
         (Tone::Bad, "rows that were vouched for".into())
+    } else if ledgers.iter().any(|ledger| ledger.log.asks_for_expired()) {
+        (Tone::Bad, "rows of the period, which have expired".into())
     } else if certain > 0 {
         (Tone::Bad, format!("{} declared or found in sessions", counted(certain, "gap")))
     } else if chain.tone == Tone::Bad || failure >= Some(EvidenceFailure::RolledBack) {

@@ -9,5 +9,5 @@ mod report;
 mod walk;
 
 pub use reading::{Extent, Reading};
-pub use report::{LogReport, ReadFile, SegmentFault};
+pub use report::{LogReport, Numbers, ReadFile, SegmentFault};
 pub use walk::{LogWalk, OpenFile};

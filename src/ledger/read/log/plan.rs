@@ -6,10 +6,11 @@ use std::collections::{BTreeSet, VecDeque};
 use std::fs::File;
 use std::path::{Path, PathBuf};
 
-use super::report::{Numbers, SegmentFault};
+use super::report::{Expired, Numbers, SegmentFault};
+use crate::format::expiry::Expiry;
 use crate::format::segment::{FirstLine, Opening};
 use crate::format::time::{Period, UnixMs};
-use crate::ledger::read::{Contents, ReadError, Source};
+use crate::ledger::read::{Contents, ReadError, Source, declared_expiry};
 use crate::ledger::{names, segments};
 use crate::os::files;
 
@@ -27,6 +28,10 @@ pub struct Plan {
     pub closed: VecDeque<Closed>,
     pub faults: Vec<SegmentFault>,
     pub newest: u64,
+    /// `None` unless the plan goes back as far as that.
+    pub expired: Option<Expired>,
+    /// What the log is known to have declared so far.
+    expiry: Expiry,
 }
 
 impl Plan {
@@ -54,6 +59,7 @@ impl Plan {
                 listed = later;
             }
         }
+        plan.expiry = oldest.as_ref().map(|newest| newest.expired).unwrap_or_default();
         while let Some(after) = oldest.take().filter(&needs_earlier) {
             oldest = plan.add_before(ledger, after, &listed)?;
         }
@@ -114,9 +120,16 @@ impl Plan {
         listed: &BTreeSet<u64>,
     ) -> Result<Option<Opening>, ReadError> {
         let wanted = after.segment - 1;
+        if segments::find(ledger, wanted).is_none() && self.expiry.segments < wanted {
+            // A prune since the last rotation is declared only in the active file.
+            self.expiry =
+                std::cmp::max_by_key(self.expiry, declared_expiry(ledger), |expiry| expiry.segments);
+        }
+        let expired = self.expiry.segments.min(wanted);
         let mut misfits = Vec::new();
         // The segment just before may have been closed since the folder was listed.
-        for number in [wanted].into_iter().chain(listed.range(..wanted).rev().copied()) {
+        let earlier = listed.range(..wanted).rev().copied().take_while(|&number| number > expired);
+        for number in [wanted].into_iter().chain(earlier) {
             let Some((path, first)) = first_line(ledger, number)? else { continue };
             match check_fit(first, number, &after) {
                 Err(why) => misfits.insert(0, format!("{} {why}", path.display())),
@@ -130,7 +143,11 @@ impl Plan {
                 }
             }
         }
-        self.add_gap(ledger, 0, &after, misfits);
+        if expired < wanted {
+            self.add_gap(ledger, expired, &after, misfits);
+        }
+        let period = self.expiry.period.filter(|_| expired < wanted).unwrap_or(after.earlier_lifetime());
+        self.expired = (expired > 0).then_some(Expired { numbers: Numbers(1..=expired), period });
         Ok(None)
     }
 
@@ -140,7 +157,9 @@ impl Plan {
         let period = if numbers.is_one() {
             after.previous_period
         } else {
-            let first = period_of(ledger, before).map_or(after.earlier_period.first, |period| period.last);
+            let before_gap =
+                if before == self.expiry.segments { self.expiry.period } else { period_of(ledger, before) };
+            let first = before_gap.map_or(after.earlier_period.first, |period| period.last);
             Period::whole_seconds(first, after.earlier_period.last)
         };
         self.faults.insert(0, SegmentFault::Missing { numbers, period, misfits });

@@ -20,7 +20,22 @@ pub struct LogReport {
     pub is_cut_at_end: bool,
     /// The period that was asked about.
     pub period: Period,
+    /// The segments that `prune` has removed, if the reading would have needed them.
+    pub expired: Option<Expired>,
     pub faults: Vec<SegmentFault>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Expired {
+    pub numbers: Numbers,
+    pub period: Period,
+}
+
+impl fmt::Display for Expired {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let have = if self.numbers.is_one() { "has" } else { "have" };
+        write!(f, "{}, which held {}, {have} expired, as the log declares", self.numbers, self.period)
+    }
 }
 
 #[derive(Clone, Debug)]
@@ -42,6 +57,14 @@ impl LogReport {
     /// The numbers of the first file that was read and of the last.
     pub fn checked(&self) -> Option<Numbers> {
         Some(Numbers(self.files.first()?.segment..=self.files.last()?.segment))
+    }
+
+    /// Whether the period that was asked about names a time that has expired. One with no start begins with what is left.
+    pub fn asks_for_expired(&self) -> bool {
+        self.expired.as_ref().is_some_and(|expired| match self.period.since() {
+            Some(_) => self.period.overlaps(expired.period),
+            None => expired.period.contains(self.period.last),
+        })
     }
 
     /// Whether the files that were read leave out later ones. Evidence may have taken the reading past the period.

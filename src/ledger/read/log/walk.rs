@@ -104,6 +104,7 @@ impl LogWalk {
             is_cut_at_start: start.tree.size() > 0,
             is_cut_at_end: is_alone || later.is_some(),
             period,
+            expired: plan.expired,
             faults: plan.faults,
         };
         let open_sessions = source.as_mut().map(|source| std::mem::take(&mut source.open_sessions));
@@ -166,6 +167,18 @@ impl LogWalk {
             self.add_file(about, verdict);
         }
         Ok(())
+    }
+
+    /// The opening rows of the files that are still to be read, oldest first.
+    pub fn openings(&self) -> impl Iterator<Item = &Opening> {
+        let named = self.named.iter().map(|named| &named.about.opening);
+        self.closed.iter().map(|closed| &closed.opening).chain(named).flatten()
+    }
+
+    /// Has the reading end before this segment.
+    pub fn stop_before(&mut self, segment: u64) {
+        self.closed.retain(|closed| closed.number < segment);
+        self.stops_early = true;
     }
 
     /// If reading stops before the active file: the log up to there, and the closed segments from the last that is read on.

@@ -1,26 +1,29 @@
 //! Seeded random runs of the writer on real files, against a simple model.
 //!
-//! Three sessions at a time open calls, finish them and commit. Meanwhile the disk fills, the lock is held, the
-//! ledger is renamed or rotated, and sessions are killed and recovered, each at any byte of a write. The model notes
-//! only what each commit promised. At the end every promise must be kept, and no call may have two rows.
+//! Three sessions at a time open calls, finish them and commit. Meanwhile the disk fills, the lock is held, and
+//! sessions are killed and recovered, each at any byte of a write. In half of the runs another program renames the
+//! ledger. In the others it is rotated, pruned and erased from, with the same failures at any step.
+//!
+//! The model notes only what each commit promised. At the end every promise must be kept, and no call may have two rows.
 
-use std::collections::BTreeMap;
+mod upkeep;
+
+use std::collections::{BTreeMap, BTreeSet};
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
 
 use fastrand::Rng;
 use serde_json::Value;
+use upkeep::Upkeep;
 
 use super::recover::{self, Claim};
-use super::rotate::Rotation;
 use super::{End, SessionLog};
 use crate::format::{
     Common, EndReason, Event, Gaps, Key, OpenRow, OpenRows, RowBuilder, RowId, Rows, Seam, Slot,
 };
 use crate::ledger::inflight::{self, Header, SessionOwner};
 use crate::ledger::read::{self, ChainWalk, Source};
-use crate::ledger::{Location, names, segments};
+use crate::ledger::{Location, names};
 use crate::os::failing_disk::{self, Failure, Plan};
 use crate::os::files;
 
@@ -58,8 +61,8 @@ struct World {
     location: Location,
     /// The names that the ledger's earlier files were given, oldest first.
     renamed: Vec<PathBuf>,
-    /// It uses `rotate`, and not another program's rename.
-    rotates: bool,
+    /// `None` if the ledger is renamed instead.
+    upkeep: Option<Upkeep>,
     live: Vec<LiveSession>,
     model: BTreeMap<String, ModelSession>,
 }
@@ -70,7 +73,7 @@ impl World {
             return self.begin();
         }
         let index = self.random.usize(..self.live.len());
-        match self.random.u8(..20) {
+        match self.random.u8(..if self.upkeep.is_some() { 24 } else { 20 }) {
             0..=5 => self.open_call(index),
             6..=9 => self.answer_call(index),
             10..=13 => self.commit(index, true),
@@ -83,8 +86,13 @@ impl World {
             15 => drop(self.live.swap_remove(index)),
             16 => self.recover(true),
             17 => self.hand_over(index),
-            _ if self.rotates => self.rotate(),
-            _ => self.rename(),
+            _ => {
+                let plan = self.plan_failures(self.upkeep.is_some());
+                match &mut self.upkeep {
+                    Some(upkeep) => upkeep.step(&mut self.random, plan),
+                    None => self.rename(),
+                }
+            }
         }
     }
 
@@ -114,6 +122,9 @@ impl World {
         let tool = "x".repeat(if self.random.u8(..20) == 0 { 40_000 } else { 1 });
         let mut row = RowBuilder::new();
         row.summary.text(Key::Tool, &tool).number(Key::Call, calls.len());
+        if let Some(upkeep) = &mut self.upkeep {
+            row.summary.text(Key::ArgsDigest, &upkeep.seal(&mut live.log, &mut self.random).to_string());
+        }
         live.open.insert(OpenRow::new(RowId::Call(calls.len() as u64), row));
     }
 
@@ -193,17 +204,6 @@ impl World {
         }
     }
 
-    /// Unlike a rename, this may come at any moment.
-    fn rotate(&mut self) {
-        if self.location.path.exists() {
-            let plan = self.plan_failures(true);
-            let may_fail = !plan.is_empty();
-            let rotate = || Rotation::begin(&self.location, Duration::ZERO)?.finish(Duration::ZERO);
-            let rotated = failing_disk::run(plan, rotate);
-            assert!(may_fail || rotated.is_some_and(|rotated| rotated.is_ok()));
-        }
-    }
-
     /// With the disk in order again: kills some sessions, ends the others, and recovers.
     fn settle(&mut self) {
         for LiveSession { mut log, mut open, .. } in std::mem::take(&mut self.live) {
@@ -228,8 +228,7 @@ impl World {
     fn read_rows(&self) -> Vec<Value> {
         let mut rows = Vec::new();
         let ledger = &self.location.path;
-        let active = fs::File::open(ledger).map_or(1, |file| segments::number(&file));
-        let closed: Vec<_> = (1..active).map(|number| names::segment(ledger, number)).collect();
+        let closed = self.upkeep.as_ref().map(Upkeep::all_closed_segments).unwrap_or_default();
         for path in self.renamed.iter().chain(&closed).chain([ledger]).filter(|path| path.exists()) {
             let mut last_row_line = 0;
             let visit = |line: read::Line| {
@@ -250,7 +249,9 @@ impl World {
 
     fn check(&self) {
         let all_rows = self.read_rows();
-        assert!(!self.rotates || all_rows.iter().all(|row| row["kind"] != "ledger_replaced"));
+        if let Some(upkeep) = &self.upkeep {
+            upkeep.check(&all_rows);
+        }
         for (id, model) in &self.model {
             let rows: Vec<_> = all_rows.iter().filter(|row| row["session"] == **id).collect();
             let of = |evt| rows.iter().filter(move |row| row["evt"] == evt);
@@ -289,15 +290,17 @@ impl World {
 
 #[test]
 fn random_runs_of_appends_kills_full_disks_renames_and_rotations_keep_every_promise() {
+    let mut outcomes = BTreeSet::new();
     for seed in 0..400 {
         // A failing test shows its output, whose last line is then the seed.
         println!("seed {seed}");
         let folder = tempfile::tempdir().unwrap();
+        let location = Location::new(&folder.path().join("ledger.jsonl"));
         let mut world = World {
             random: Rng::with_seed(seed),
-            location: Location::new(&folder.path().join("ledger.jsonl")),
+            upkeep: (seed >= 200).then(|| Upkeep::new(&location)),
+            location,
             renamed: Vec::new(),
-            rotates: seed >= 200,
             live: Vec::new(),
             model: BTreeMap::new(),
         };
@@ -306,5 +309,7 @@ fn random_runs_of_appends_kills_full_disks_renames_and_rotations_keep_every_prom
         }
         world.settle();
         world.check();
+        outcomes.extend(world.upkeep.into_iter().flat_map(|upkeep| upkeep.outcomes));
     }
+    assert_eq!(outcomes.len(), 12, "each of four jobs must have been done, failed and killed: {outcomes:?}");
 }

@@ -1,0 +1,73 @@
+//! Who still needs a log's old segments.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::time::UNIX_EPOCH;
+
+use crate::evidence;
+use crate::format::segment::Opening;
+use crate::format::time::UnixMs;
+use crate::ledger::inflight;
+
+#[derive(Clone, Debug)]
+pub enum Need {
+    /// Recovering a session would read from this segment on.
+    Session {
+        file: PathBuf,
+        segment: u64,
+    },
+    /// An in-flight file cannot be read, as on Windows while its recorder runs. It needs no segment that was closed before
+    /// it was made.
+    UnreadSession {
+        file: PathBuf,
+        made: UnixMs,
+    },
+    Witness {
+        name: String,
+        size: u64,
+    },
+}
+
+pub fn of(ledger: &Path) -> Vec<Need> {
+    let of_session = |found: inflight::Found| match found.first_needed_segment(ledger) {
+        Ok(segment) => Some(Need::Session { file: found.path, segment: segment? }),
+        Err(_) => {
+            let made = found.path.metadata().and_then(|file| file.created()).ok();
+            let made = made.and_then(|made| made.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
+            Some(Need::UnreadSession { file: found.path, made: made.as_millis() as UnixMs })
+        }
+    };
+    let witness = evidence::furthest_behind(ledger).map(|(name, size)| Need::Witness { name, size });
+    inflight::find(ledger).into_iter().filter_map(of_session).chain(witness).collect()
+}
+
+impl Need {
+    /// Whether it can do without all that stands before this opening row.
+    pub fn allows(&self, first_kept: &Opening) -> bool {
+        match self {
+            Self::Session { segment, .. } => first_kept.segment <= *segment,
+            Self::UnreadSession { made, .. } => first_kept.time + 1000 <= *made,
+            Self::Witness { size, .. } => first_kept.before.tree.size() <= *size,
+        }
+    }
+
+    /// A witness may be gone for good. A session's rows would be lost or doubled.
+    pub fn yields_to_force(&self) -> bool {
+        matches!(self, Self::Witness { .. })
+    }
+}
+
+impl fmt::Display for Need {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Session { file, .. } | Self::UnreadSession { file, .. } => write!(
+                f,
+                "the in-flight file {} needs it, until its session writes another row or is recovered",
+                file.display()
+            ),
+            Self::Witness { name, .. } => {
+                write!(f, "{name} has not seen all of it; run pin with --trust first")
+            }
+        }
+    }
+}
