@@ -13,6 +13,7 @@ mod keygen;
 mod last_seen;
 mod log;
 mod outcome;
+mod pack;
 mod payloads;
 mod pin;
 mod progress;
@@ -91,7 +92,7 @@ enum Verb {
     Export(export::Args),
     /// Remove sealed payloads for good, and keep their rows
     Erase(erase::Args),
-    /// Check a ledger's chain, sessions and evidence, or a proof
+    /// Check a ledger's chain, sessions and evidence, a pack, or a proof
     Verify(verify::Args),
     /// Print the digest of a JSON value
     Digest(digest::Args),
@@ -101,6 +102,8 @@ enum Verb {
     Pin(pin::Args),
     /// Prove one row without disclosing the others
     Prove(prove::Args),
+    /// Write the evidence for a period to a folder that a stranger can check
+    Pack(pack::Args),
     /// Close the ledger's file as a numbered segment, and go on in a new one
     Rotate(rotate::Args),
     /// Remove old segments, or only their sealed payloads, and declare them expired
@@ -151,6 +154,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Prove(args)) => prove::run(args),
         Some(Verb::Rotate(args)) => rotate::run(args),
         Some(Verb::Prune(args)) => prune::run(args),
+        Some(Verb::Pack(args)) => pack::run(args),
         Some(Verb::Completions(args)) => completions::run(args, Cli::command()),
         Some(Verb::Digest(args)) => digest::run(args),
         Some(Verb::Selftest(args)) => selftest::run(args),

@@ -4,15 +4,14 @@ use std::collections::{BTreeSet, HashMap};
 use std::path::{Path, PathBuf};
 
 use super::keys::Verifier;
-use super::note::Checkpoint;
 use super::owners;
 use super::pinfile::{PinFile, PinFileError, default_namespace};
 use super::policy::Policy;
 use super::report::{EvidenceFailure, Level};
-use super::stored::read_text;
+use super::stored::{read_checkpoint, read_text};
 use super::vouch::EvidenceCheck;
-use crate::ledger::names;
 use crate::ledger::read::log::LogWalk;
+use crate::ledger::{names, pack};
 
 #[derive(Debug, Default)]
 pub struct Evidence {
@@ -83,7 +82,7 @@ impl Evidence {
 impl Matcher<'_> {
     /// Reads a ledger's evidence and asks the witnesses, before the ledger itself is read.
     pub fn begin(&mut self, ledger: &Path) -> EvidenceCheck {
-        let mut check = self.check_checkpoint(ledger, self.evidence.offline || is_part(ledger));
+        let mut check = self.check_checkpoint(ledger, is_part(ledger));
         match check.signer().map(|key| self.used_keys.entry(key.to_string()).or_insert_with(|| ledger.into()))
         {
             Some(first) if first != ledger && !is_part(first) && !is_part(ledger) => {
@@ -104,9 +103,8 @@ impl Matcher<'_> {
     pub fn prefer_kept_checkpoint(&self, check: &mut EvidenceCheck, log: &LogWalk) {
         let policy = self.evidence.policy.as_ref().filter(|_| self.evidence.checkpoint.is_none());
         if let Some((policy, (end, segments))) = policy.zip(log.early_end()) {
-            let kept =
-                segments.filter_map(|segment| read_text(&names::checkpoint(&segment)).ok()?.parse().ok());
-            check.prefer_earlier(policy, kept.filter(|kept: &Checkpoint| kept.size >= end.tree.size()));
+            let kept = segments.filter_map(|segment| read_checkpoint(&names::checkpoint(&segment)).ok()?);
+            check.prefer_earlier(policy, kept.filter(|kept| kept.size >= end.tree.size()));
         }
     }
 
@@ -116,7 +114,8 @@ impl Matcher<'_> {
         has_own.then(|| self.check_checkpoint(copy, true))
     }
 
-    fn check_checkpoint(&self, ledger: &Path, offline: bool) -> EvidenceCheck {
+    /// Witnesses are not asked about a checkpoint that `is_old` by nature.
+    fn check_checkpoint(&self, ledger: &Path, is_old: bool) -> EvidenceCheck {
         let Some(policy) = &self.evidence.policy else { return EvidenceCheck::default() };
         let path = self.evidence.checkpoint.clone().unwrap_or_else(|| names::checkpoint_to_read(ledger));
         let mut tries = 0;
@@ -124,7 +123,11 @@ impl Matcher<'_> {
             let mut check = EvidenceCheck::default();
             let note = read_text(&path);
             check.read_checkpoint(policy, &path, &note);
-            check.consult(policy, offline);
+            check.consult(policy, is_old || self.evidence.offline);
+            if self.evidence.offline && !is_old && check.signer().is_some() && !policy.witnesses.is_empty() {
+                let limit = "offline: no witness was asked, so an old ledger put back with its old checkpoint would pass";
+                check.report.say(Level::Note, limit.into());
+            }
             tries += 1;
             // A witness that is ahead suggests a rollback. But if the checkpoint has changed meanwhile, a running
             // recorder has merely pinned again, so start over with the new one.
@@ -190,5 +193,5 @@ impl Matcher<'_> {
 
 /// Whether a file is only a part of a log. Other parts have the same signer, and witnesses have seen later checkpoints.
 fn is_part(path: &Path) -> bool {
-    names::split_segment(path).is_some()
+    names::split_segment(path).is_some() || pack::is_rows(path)
 }

@@ -26,11 +26,12 @@ mod witnessed;
 pub use bridge::{BridgeBuilder, Bridges};
 pub use given::{Evidence, Matcher, Unmatched};
 pub use keys::{Signer, Verifier};
+pub use note::Checkpoint;
 pub use pin::{Depth, PinError, Pinning, SignedHead};
 pub use policy::Policy;
 pub use proof::{Proof, ProveError};
 pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
-pub use stored::{checkpoint_path, read_text};
+pub use stored::{CheckpointError, checkpoint_path, read_checkpoint, read_text};
 pub use witnessed::furthest_behind;
 
 #[cfg(test)]

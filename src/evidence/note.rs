@@ -43,6 +43,10 @@ impl SignatureLine {
         Some(Self { name: name.into(), bytes: decode(bytes).filter(|bytes| bytes.len() > 4)? })
     }
 
+    fn is_by_same_key(&self, other: &Self) -> bool {
+        self.name == other.name && self.bytes[..4] == other.bytes[..4]
+    }
+
     /// Whether the line names this key. That does not yet say that it verifies.
     pub fn claims(&self, key: &Verifier) -> bool {
         self.name == key.name && self.bytes[..4] == key.id()
@@ -86,7 +90,7 @@ impl Checkpoint {
 
     /// Adds a signature, in place of any by the same key.
     pub fn add(&mut self, line: SignatureLine) {
-        self.signatures.retain(|other| other.name != line.name || other.bytes[..4] != line.bytes[..4]);
+        self.signatures.retain(|other| !other.is_by_same_key(&line));
         self.signatures.push(line);
     }
 
@@ -102,6 +106,11 @@ impl Checkpoint {
     /// Whether it has a line under another name than its log's.
     pub fn is_cosigned(&self) -> bool {
         self.signatures.iter().any(|line| line.name != self.origin)
+    }
+
+    /// Whether it has a line from each key that `other` has one from.
+    pub fn names_all_signers_of(&self, other: &Self) -> bool {
+        other.signatures.iter().all(|theirs| self.signatures.iter().any(|own| own.is_by_same_key(theirs)))
     }
 
     /// A copy with only `key`'s signatures, to send to a witness.

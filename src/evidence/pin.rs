@@ -19,7 +19,7 @@ use super::tracker::{Divergence, Tracker};
 use crate::format::ChainValue;
 use crate::format::merkle::Hash;
 use crate::ledger::read::{Opener, ReadError};
-use crate::ledger::{Anchor, names};
+use crate::ledger::{Anchor, names, pack};
 use crate::os::{clock, files};
 
 /// What to pin with.
@@ -151,6 +151,9 @@ impl Pinning {
     pub fn check_and_sign(&self, ledger: &Path, depth: Depth) -> Result<SignedHead, PinError> {
         if let Some((active, _)) = names::split_segment(ledger) {
             return Err(PinError::ClosedSegment(active));
+        }
+        if pack::is_rows(ledger) {
+            return Err(about(ledger)("it is in a pack; pin the ledger that it was made from"));
         }
         let signer = self
             .key

@@ -13,15 +13,22 @@ pub fn checkpoint_path(ledger: &Path) -> PathBuf {
     names::checkpoint(&Location::new(ledger).path)
 }
 
-#[derive(Debug)]
-pub(super) enum CheckpointError {
+#[derive(Debug, thiserror::Error)]
+pub enum CheckpointError {
+    #[error("it cannot be read: {0}")]
     Io(io::Error),
+    #[error("it is damaged: {0}")]
     Damaged(Malformed),
 }
 
 /// The checkpoint that stands beside a ledger, if any. Its signatures have not been checked.
 pub(super) fn published(ledger: &Path) -> Result<Option<Checkpoint>, CheckpointError> {
-    match read_text(&checkpoint_path(ledger)) {
+    read_checkpoint(&checkpoint_path(ledger))
+}
+
+/// `None` if there is no such file.
+pub fn read_checkpoint(path: &Path) -> Result<Option<Checkpoint>, CheckpointError> {
+    match read_text(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
         read => read.map_err(CheckpointError::Io)?.parse().map(Some).map_err(CheckpointError::Damaged),
     }

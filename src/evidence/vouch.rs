@@ -11,9 +11,9 @@ use super::syntax::encode;
 use super::tracker::{Divergence, Tracker};
 use super::witness::{self, WitnessReply};
 use crate::english::counted;
-use crate::format::Key;
 use crate::format::segment::Prefix;
 use crate::format::time::UnixMs;
+use crate::format::{Key, merkle};
 use crate::ledger::read::log::{LogReport, LogWalk};
 use crate::ledger::read::{ChainVerdict, Line, Opener, ReadError};
 use crate::os::clock;
@@ -128,13 +128,6 @@ impl EvidenceCheck {
             };
             self.report.say(level, format!("witness {} {what}", witness.name));
         }
-        if offline {
-            self.report.say(
-                Level::Note,
-                "offline: no witness was asked, so an old ledger put back with its old checkpoint would pass"
-                    .into(),
-            );
-        }
         if policy.has_quorum(checkpoint) {
             self.cosigners = cosigners(policy, checkpoint);
             self.cosigned_at = stored_at.or_else(|| last_cosignature(policy, checkpoint));
@@ -235,13 +228,31 @@ impl EvidenceCheck {
         let cosigners = std::mem::take(&mut self.cosigners);
         let by = VouchedBy::Checkpoint { key: key.into(), root: encode(checkpoint.root), cosigners };
         let ends_earlier = format!("{by} ends before these rows; run pin again");
+        // A pack whose period has an end may stop short of the checkpoint, and then holds the proof that joins the two.
+        let has_end_in_pack = log.pack.as_ref().is_some_and(|pack| pack.period.until().is_some());
+        let is_proved_start = || {
+            log.pack.as_ref().zip(self.tracker.tree.as_ref()).is_some_and(|(pack, tree)| {
+                has_end_in_pack
+                    && merkle::extends(
+                        &pack.consistency,
+                        (tree.size(), tree.root()),
+                        (checkpoint.size, checkpoint.root),
+                    )
+            })
+        };
         match self.tracker.against_tree(checkpoint.size, &checkpoint.root) {
             _ if checkpoint.size < self.start.tree.size() => self.report.say(Level::Note, ends_earlier),
             Ok(rows) if rows == self.start.rows && log.is_cut_at_start => {
                 self.report.say(Level::Note, ends_earlier)
             }
             Ok(rows) => self.vouch(by, rows, self.signed_row_time, self.cosigned_at),
-            Err(Divergence::Truncated { .. }) if log.stops_before_end() => {
+            Err(Divergence::Truncated { .. }) if is_proved_start() => {
+                self.vouch(by, self.tracker.rows, None, self.cosigned_at)
+            }
+            Err(Divergence::Truncated { has, .. }) if has_end_in_pack => {
+                self.report.diverges(by, Divergence::Rewritten(has))
+            }
+            Err(Divergence::Truncated { .. }) if log.stops_before_end() && log.pack.is_none() => {
                 self.report.say(Level::Unsure, format!("{by} ends after these rows; check the whole log"))
             }
             Err(divergence) => self.report.diverges(by, divergence),

@@ -11,6 +11,7 @@ mod gaps;
 mod key;
 pub mod merkle;
 mod open;
+pub mod pack;
 mod reason;
 mod render;
 mod row;

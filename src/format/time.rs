@@ -60,6 +60,12 @@ impl Period {
         Self { first: second(first), last: second(last) + 999 }
     }
 
+    /// The same, with each end that it has moved out to a whole second.
+    pub fn in_whole_seconds(self) -> Self {
+        let whole = Self::whole_seconds(self.first, self.last);
+        Self::between(self.since().map(|_| whole.first), self.until().map(|_| whole.last))
+    }
+
     /// The shortest period that holds this one and `other`, if there is another.
     pub fn join(self, other: Option<Self>) -> Self {
         other.map_or(self, |other| Self {

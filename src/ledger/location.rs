@@ -4,7 +4,7 @@ use std::ffi::OsString;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use super::names;
+use super::{names, pack};
 use crate::os::files;
 use crate::os::text::FileEncoding;
 
@@ -28,6 +28,8 @@ enum NotALedger {
     NotPlainText,
     #[error("it is a closed segment, which never changes; name its ledger, {}", .0.display())]
     ClosedSegment(PathBuf),
+    #[error("it is in a pack, which never changes; name the ledger that it was made from")]
+    InPack,
 }
 
 impl From<NotALedger> for io::Error {
@@ -143,6 +145,9 @@ impl Location {
     pub fn probe(&self) -> io::Result<()> {
         if let Some((ledger, _)) = names::split_segment(&self.path) {
             return Err(NotALedger::ClosedSegment(ledger).into());
+        }
+        if pack::is_rows(&self.path) {
+            return Err(NotALedger::InPack.into());
         }
         let (file, len) = self.open()?;
         let mut start = [0; 3];

@@ -6,6 +6,7 @@ pub mod erase;
 pub mod inflight;
 pub mod location;
 pub mod names;
+pub mod pack;
 mod progress;
 pub mod read;
 pub mod sealed;

@@ -33,14 +33,19 @@ pub fn private() -> OpenOptions {
     options
 }
 
+/// Makes a folder and any that are missing above it, private to the user.
+pub fn make_folders(path: &Path) -> io::Result<()> {
+    let mut builder = fs::DirBuilder::new();
+    #[cfg(unix)]
+    std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
+    builder.recursive(true).create(path)
+}
+
 /// Opens a file, first making any missing folders, private to the user.
 pub fn open_making_folders(options: &OpenOptions, path: &Path) -> io::Result<File> {
     match options.open(path) {
         Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            let mut builder = fs::DirBuilder::new();
-            #[cfg(unix)]
-            std::os::unix::fs::DirBuilderExt::mode(&mut builder, 0o700);
-            builder.recursive(true).create(folder(path))?;
+            make_folders(folder(path))?;
             options.open(path)
         }
         opened => opened,

@@ -12,6 +12,7 @@ use crate::ledger::read::log::{LogReport, ReadFile, SegmentFault};
 use crate::ledger::read::{ChainVerdict, Judgement, ReadError, VerifiedScope};
 use crate::query::changes::ToolChange;
 use crate::query::conversations::Conversation;
+use crate::query::pack::{PackReport, Proven};
 use crate::query::principals::Principal;
 use crate::query::sessions::ServerSummary;
 use crate::query::summary::Summary;
@@ -96,7 +97,22 @@ fn ledger(ledger: &LedgerReport, own: &Verdict, complete: bool) -> Value {
     if ledger.log.is_segmented() {
         object.insert("segments".into(), segments(&ledger.log));
     }
+    if let Some(report) = &ledger.pack {
+        object.insert("pack".into(), pack(report, &ledger.log));
+    }
     object.into()
+}
+
+pub fn pack(pack: &PackReport, log: &LogReport) -> Value {
+    let proven = |proven: &Proven| json!({"since": proven.period.since().map(time::utc), "until": time::utc(proven.period.last), "by": proven.by});
+    json!({
+        "since": pack.claimed.since().map(time::utc),
+        "until": pack.claimed.until().map(time::utc),
+        "lines": pack.lines,
+        "covered_lines": pack.covered_lines,
+        "proven": pack.proven.as_ref().map(proven),
+        "faults": Value::from_iter(log.faults.iter().map(SegmentFault::to_string)),
+    })
 }
 
 fn segments(log: &LogReport) -> Value {

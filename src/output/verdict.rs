@@ -114,6 +114,7 @@ fn listed<'a>(mut findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {
 /// What is known of a ledger that is no finding.
 pub fn notes(ledger: &LedgerReport) -> Vec<String> {
     let mut notes = Vec::from_iter(wording::checked_segments(&ledger.log));
+    notes.extend(ledger.pack.as_ref().map(wording::pack));
     notes.extend(ledger.evidence.iter().flat_map(|evidence| evidence.notes()));
     let FileTally { running, unended, begun_earlier, going_on, .. } = ledger.tally;
     if begun_earlier > 0 {

@@ -1,9 +1,10 @@
 //! Words that several formats share.
 
 use crate::english::counted;
-use crate::format::{Event, PruneScope, Seam, Status};
+use crate::format::{Event, PruneScope, Seam, Status, time};
 use crate::ledger::read::log::LogReport;
 use crate::query::changes::Change;
+use crate::query::pack::{PackReport, Proven};
 use crate::query::{Entry, Note};
 
 /// The tool, the method, or else what kind of row it is.
@@ -80,6 +81,21 @@ pub fn checked_segments(log: &LogReport) -> Option<String> {
     let checked = log.checked().filter(|_| log.is_segmented() && !log.is_alone)?;
     let but = if log.is_unbroken() { "" } else { ", as far as they are there" };
     Some(format!("checked {checked} of {}{but}", log.newest))
+}
+
+/// Which period a pack proves, and by whom.
+pub fn pack(pack: &PackReport) -> String {
+    let Some(Proven { period, has_claimed_end, by }) = &pack.proven else {
+        return format!("this pack claims the period from {}, and that is not proven", pack.claimed);
+    };
+    if *has_claimed_end {
+        return format!("this pack proves the period from {period}, by {by}");
+    }
+    let first = period.since().map_or_else(|| "the start".into(), time::utc);
+    format!(
+        "this pack proves the period from {first} to its last vouched row, of {}, by {by}",
+        time::utc(period.last + 1)
+    )
 }
 
 /// The word for a seam where a column has little room.

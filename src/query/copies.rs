@@ -1,21 +1,14 @@
 //! Finds the ledgers that only repeat what another holds, so that their rows count once.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use crate::format::chain::content;
-use crate::format::segment::LogId;
-use crate::ledger::read::{Listing, ReadError, Source};
-use crate::ledger::{Location, names, segments};
+use crate::ledger::read::log::{Extent, LogWalk, OpenFile};
+use crate::ledger::read::{Opener, ReadError};
+use crate::ledger::{names, pack};
 
 /// Ledgers that begin alike and then differ are compared with no more than this many of each other.
 const MOST_COMPARED: usize = 8;
-
-/// The files of one ledger, by their numbers in its log.
-struct Files<'a> {
-    path: &'a PathBuf,
-    by_number: BTreeMap<u64, PathBuf>,
-}
 
 /// For each copy among `ledgers`, the ledger that holds all its lines.
 pub fn find(ledgers: &[PathBuf]) -> HashMap<PathBuf, PathBuf> {
@@ -23,57 +16,52 @@ pub fn find(ledgers: &[PathBuf]) -> HashMap<PathBuf, PathBuf> {
     if ledgers.len() < 2 {
         return copies;
     }
-    let listing = Listing::of(ledgers);
-    let mut by_log = HashMap::<LogId, Vec<Files>>::new();
+    let opener = Opener::of(ledgers, Default::default());
+    let is_within = |part: &Path, whole: &Path| is_within(part, whole, &opener).unwrap_or(false);
+    let mut by_log = HashMap::<_, Vec<_>>::new();
     // A pipe cannot be read twice.
     for path in ledgers.iter().filter(|path| path.is_file()) {
-        let Ok(Some(first)) = Source::open_closed(path).and_then(|mut source| source.first_line()) else {
-            continue;
-        };
-        let real = Location::real_path(path);
-        let closed = listing
-            .segments(path)
-            .into_iter()
-            .filter_map(|number| Some((number, segments::find(&real, number)?)));
-        let by_number = closed.chain([(first.segment(), path.clone())]).collect();
-        by_log.entry(first.log).or_default().push(Files { path, by_number });
+        if let Some(id) =
+            LogWalk::open(path, &opener, Extent::OneFile.into()).ok().and_then(|log| log.report.id)
+        {
+            by_log.entry(id).or_default().push(path);
+        }
     }
     for mut alike in by_log.into_values().filter(|alike| alike.len() > 1) {
         // Of two that are equal, the one that was signed or written to is the ledger.
-        alike.sort_by_cached_key(|files| {
-            [names::checkpoint, names::lock].map(|name| !name(files.path).exists())
+        alike.sort_by_cached_key(|path| {
+            [pack::is_rows(path), !names::checkpoint(path).exists(), !names::lock(path).exists()]
         });
-        let mut originals: Vec<Files> = Vec::new();
-        for files in alike {
+        let mut originals: Vec<&PathBuf> = Vec::new();
+        for path in alike {
+            // The latest are tried, since the packs of one log are given in order of time.
+            let compared = originals.len().saturating_sub(MOST_COMPARED)..;
             if let Some(original) =
-                originals.iter().take(MOST_COMPARED).find(|original| files.is_within(original))
+                originals[compared.clone()].iter().find(|original| is_within(path, original))
             {
-                copies.insert(files.path.clone(), original.path.clone());
+                copies.insert(path.clone(), original.to_path_buf());
                 continue;
             }
-            let compared = ..originals.len().min(MOST_COMPARED);
-            for shorter in originals.extract_if(compared, |original| original.is_within(&files)) {
-                copies.insert(shorter.path.clone(), files.path.clone());
+            for shorter in originals.extract_if(compared, |original| is_within(original, path)) {
+                copies.insert(shorter.clone(), path.clone());
             }
-            originals.push(files);
+            originals.push(path);
         }
     }
     copies
 }
 
-impl Files<'_> {
-    fn is_within(&self, other: &Self) -> bool {
-        let is_start_of_other = |(number, path): (&u64, &PathBuf)| {
-            other.by_number.get(number).is_some_and(|whole| is_start_of(path, whole).unwrap_or(false))
-        };
-        self.by_number.iter().rev().all(is_start_of_other)
+/// Whether each line of `part` stands at the same place of the log in `whole`, however the two are saved.
+fn is_within(part: &Path, whole: &Path, opener: &Opener) -> Result<bool, ReadError> {
+    let mut part = Lines::open(part, Extent::default(), opener)?;
+    let first_index = part.log.start.tree.size();
+    let mut whole = Lines::open(whole, Extent::FromLeaf(first_index), opener)?;
+    let Some(earlier) = first_index.checked_sub(whole.log.start.tree.size()) else { return Ok(false) };
+    for _ in 0..earlier {
+        if whole.next()?.is_none() {
+            return Ok(false);
+        }
     }
-}
-
-/// Whether `whole` begins with all the lines of `part`, however each of the two is saved.
-fn is_start_of(part: &Path, whole: &Path) -> Result<bool, ReadError> {
-    let mut part = Lines::open(part)?;
-    let mut whole = Lines::open(whole)?;
     while let Some(line) = part.next()? {
         if whole.next()? != Some(line) {
             return Ok(false);
@@ -82,27 +70,31 @@ fn is_start_of(part: &Path, whole: &Path) -> Result<bool, ReadError> {
     Ok(true)
 }
 
-/// The lines of a file that are not blank.
-struct Lines {
-    source: Source,
+/// The lines of a log that are not blank, one at a time.
+struct Lines<'a> {
+    log: LogWalk,
+    opener: &'a Opener,
+    file: Option<OpenFile>,
     buffer: Vec<u8>,
-    /// The rest of the latest block, last line first.
-    waiting: Vec<Vec<u8>>,
+    waiting: VecDeque<Vec<u8>>,
 }
 
-impl Lines {
-    fn open(path: &Path) -> Result<Self, ReadError> {
-        Ok(Self { source: Source::open_closed(path)?, buffer: Vec::new(), waiting: Vec::new() })
+impl<'a> Lines<'a> {
+    fn open(path: &Path, extent: Extent, opener: &'a Opener) -> Result<Self, ReadError> {
+        let mut log = LogWalk::open(path, opener, extent.into())?;
+        Ok(Self { file: log.next_file(opener)?, log, opener, buffer: Vec::new(), waiting: VecDeque::new() })
     }
 
     fn next(&mut self) -> Result<Option<Vec<u8>>, ReadError> {
-        while self.waiting.is_empty() {
-            let block = self.source.next_block(&mut self.buffer, 32 << 10)?;
-            if block.is_empty() {
-                break;
+        while self.waiting.is_empty()
+            && let Some(file) = &mut self.file
+        {
+            if !file
+                .feed_block(&mut self.buffer, 32 << 10, |line| self.waiting.push_back(line.text.into()))?
+            {
+                self.file = self.log.next_file(self.opener)?;
             }
-            self.waiting.extend(block.rsplit(|&byte| byte == b'\n').filter_map(content).map(Vec::from));
         }
-        Ok(self.waiting.pop())
+        Ok(self.waiting.pop_front())
     }
 }

@@ -33,7 +33,11 @@ impl Coverage {
         });
         let of_row = |((row, file), position): ((&SourceRow, Option<usize>), u64)| {
             let ledger = file.filter(|_| row.trust != RowTrust::Pending).map(|file| &surveyed.ledgers[file]);
-            ledger.map_or(Self::NotYet, |ledger| Self::at(position, ledger))
+            // The row before a pack's period is not shown to visitors, so there the line's own number counts.
+            let position = |ledger: &LedgerReport| {
+                if ledger.pack.is_some() { row.line.number.min(ledger.rows()) } else { position }
+            };
+            ledger.map_or(Self::NotYet, |ledger| Self::at(position(ledger), ledger))
         };
         rows.iter().zip(files).zip(positions).map(of_row).collect()
     }

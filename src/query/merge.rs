@@ -88,7 +88,11 @@ impl Ledger {
             }
             return Ok(Some(log.chain.clone()));
         };
-        let add = |line: Line| self.entries.extend(Entry::of(line, &self.path));
+        let add = |line: Line| {
+            if !log.report.pack.as_ref().is_some_and(|pack| pack.is_guard(line.id.number, line.row)) {
+                self.entries.extend(Entry::of(line, &self.path));
+            }
+        };
         if file.feed_block(&mut reader.buffer, reader.block_size, add)? {
             *current = Some(file);
         } else {

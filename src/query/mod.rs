@@ -25,6 +25,7 @@ pub mod live;
 pub mod lookup;
 mod merge;
 mod note;
+pub mod pack;
 pub mod payloads;
 pub mod principals;
 pub mod prompts;

@@ -7,6 +7,7 @@ use std::sync::atomic::AtomicU64;
 
 use super::dates::Dates;
 use super::inputs::{self, Inputs};
+use super::pack::{PackCheck, PackReport};
 use crate::evidence::{Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatched};
 use crate::format::time::Period;
 use crate::format::{ChainValue, Key};
@@ -48,6 +49,7 @@ pub struct LedgerReport {
     pub path: PathBuf,
     pub read: Result<ChainVerdict, ReadError>,
     pub log: LogReport,
+    pub pack: Option<PackReport>,
     pub tally: FileTally,
     pub findings: Vec<Finding>,
     pub evidence: Option<EvidenceReport>,
@@ -144,6 +146,7 @@ impl Survey<'_> {
         audit.begin_file(&open_sessions);
         let mut dates = Dates::default();
         let mut first_chain = None;
+        let mut pack = log.as_ref().ok().and_then(|log| log.report.pack.clone()).map(PackCheck::new);
         let each = |line: Line| {
             if let Some(check) = &mut check {
                 check.visit(line);
@@ -152,12 +155,17 @@ impl Survey<'_> {
                 dates.visit(row, line.id);
                 first_chain.get_or_insert_with(|| row.chain_value(Key::Chain));
             }
+            if let Some(pack) = &mut pack {
+                pack.visit(line);
+            }
             if !is_copy {
                 audit.visit(line);
-                visit(line);
+                if !pack.as_ref().is_some_and(|pack| pack.manifest.is_guard(line.id.number, line.row)) {
+                    visit(line);
+                }
             }
         };
-        let (read, log) = match log {
+        let (read, mut log) = match log {
             Ok(mut log) => {
                 let mut read = log.visit(opener, each);
                 if let (Some(check), Ok(())) = (&mut check, &read) {
@@ -168,12 +176,23 @@ impl Survey<'_> {
             Err(error) => (Err(error), LogReport::default()),
         };
         audit.end_file(&log);
+        if let (Some(pack), Ok(chain)) = (&pack, &read) {
+            log.faults.extend(pack.faults(path, chain));
+        }
+        let evidence = check.zip(read.as_ref().ok()).map(|(check, chain)| check.finish(chain, &log));
+        let pack = pack.zip(read.as_ref().ok()).map(|(pack, chain)| {
+            let is_sound = |evidence: &&EvidenceReport| {
+                evidence.failure().is_none() && chain.breaks == 0 && log.faults.is_empty()
+            };
+            pack.finish(path, chain.rows, evidence.as_ref().filter(is_sound))
+        });
         let has_key = self.evidence.is_some_and(|evidence| evidence.policy.is_some());
         LedgerReport {
             path: path.into(),
             tally: FileTally::default(),
             findings: Vec::new(),
-            evidence: check.zip(read.as_ref().ok()).map(|(check, chain)| check.finish(chain, &log)),
+            evidence,
+            pack,
             open_sessions,
             dates,
             log,

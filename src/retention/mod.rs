@@ -1,5 +1,6 @@
-//! What becomes of a log's old rows: they expire.
+//! What becomes of a log's old rows: they expire, or are handed over as a pack.
 
 mod needs;
+pub mod pack;
 mod payloads;
 pub mod prune;

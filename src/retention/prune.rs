@@ -19,7 +19,7 @@ use crate::ledger::read::{Opener, ReadError, declared_expiry};
 use crate::ledger::sealed::RewriteError;
 use crate::ledger::write::rotate::{RotateError, RotationLock};
 use crate::ledger::write::{Blocked, append_standalone};
-use crate::ledger::{Location, names, segments};
+use crate::ledger::{Location, names, pack, segments};
 use crate::os::{clock, files};
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(60);
@@ -40,7 +40,7 @@ pub enum PruneError {
     Damaged(String),
     #[error("{0}; run verify for details")]
     NoActiveFile(SegmentFault),
-    #[error("it is one file of a log; give the ledger's own path")]
+    #[error("it is only a part of a log; give the ledger's own path")]
     NotALog,
     #[error(transparent)]
     Unreadable(#[from] ReadError),
@@ -78,7 +78,7 @@ impl Plan {
         let is_whole = request.scope == PruneScope::Segments;
         let gone = if is_whole { gone } else { gone.max(payloads.done_through()) };
         let log = LogWalk::open(&ledger, opener, Extent::FromSegment(gone.saturating_add(1)).into())?;
-        if log.report.is_alone {
+        if log.report.is_alone || pack::is_rows(&ledger) {
             return Err(PruneError::NotALog);
         }
         if let Some(fault) = log.report.faults.iter().find(|fault| fault.period().is_none()) {

@@ -21,6 +21,7 @@ mod manual;
 mod mcp;
 #[cfg(feature = "network")]
 mod mock;
+mod pack;
 mod payloads;
 mod periods;
 #[cfg(unix)]

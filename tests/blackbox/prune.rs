@@ -36,7 +36,7 @@ fn it_shows_what_would_go_and_acts_only_when_told_to() {
     }
     home.prune("9999w", &[]).exits(0).says("nothing to prune");
     home.prune("6 months", &[]).exits(2).says("as in 180d");
-    home.run(&["prune", &segment(1), "--older-than", "0s"]).exits(3).says("one file of a log");
+    home.run(&["prune", &segment(1), "--older-than", "0s"]).exits(3).says("a part of a log");
     assert_eq!((home.closed(), home.read(LEDGER)), (vec![1, 2, 3], before));
     ask("y\n").exits(0);
     assert_eq!(home.closed(), [3]);

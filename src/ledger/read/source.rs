@@ -7,6 +7,7 @@ use crate::format::segment::FirstLine;
 use crate::json::BOM;
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::location::GZIP;
+use crate::ledger::pack::UnusableManifest;
 use crate::ledger::segments;
 use crate::os::memory;
 use crate::os::text::FileEncoding;
@@ -28,6 +29,8 @@ pub enum ReadError {
     NoMemory(usize),
     #[error("it cannot be read: {0}")]
     Io(#[from] io::Error),
+    #[error("the pack.json beside it cannot be used: {0}")]
+    Manifest(#[from] UnusableManifest),
     #[error("it was removed while the log was being read; run this again")]
     Vanished,
     #[error("{}: {}", .0.display(), .1)]

@@ -8,6 +8,7 @@ use super::check::{Block, CheckedLine, Checker, Link};
 use super::judgement::Judgement;
 use super::line_id::LineId;
 use crate::format::chain::{ChainValue, TornRun};
+use crate::format::pack::Manifest;
 use crate::format::{Event, Key, Notice, Row};
 use crate::json::{Scanner, string};
 
@@ -128,6 +129,8 @@ pub struct Line<'a> {
 pub struct ChainWalk {
     verdict: ChainVerdict,
     segment: Option<u64>,
+    /// In a pack, the index in its log of the first line. The chain starts anew there with each segment.
+    first_index: Option<u64>,
     lines: u64,
     leaves: u64,
     /// The chain value that the next row must follow.
@@ -153,6 +156,7 @@ impl ChainWalk {
         Self {
             verdict,
             segment: None,
+            first_index: None,
             lines: 0,
             leaves: 0,
             previous,
@@ -165,6 +169,15 @@ impl ChainWalk {
     /// Goes on after a row with this chain value. Line numbers and counts start anew.
     pub fn after(chain: &ChainValue) -> Self {
         Self { previous: chain.clone(), ..Self::new(true) }
+    }
+
+    /// Has it take the lines of a pack.
+    pub fn in_pack(self, manifest: &Manifest) -> Self {
+        Self {
+            previous: manifest.previous_chain.clone(),
+            first_index: Some(manifest.before.tree.size()),
+            ..self
+        }
     }
 
     /// Has its lines say that they are in this closed segment.
@@ -223,8 +236,15 @@ impl ChainWalk {
             return false;
         };
         if link == Link::Unknown {
-            self.checker.check(line.text, Some(&self.previous), &mut self.scratch);
-            link = self.scratch.lines.first().map_or(Link::Mismatch, |again| again.link);
+            link = self.link_after(&self.previous.clone(), line.text);
+        }
+        let index = self.first_index.map(|first| first + self.leaves);
+        if link == Link::Mismatch
+            && index.is_some()
+            && row.evt() == Some(Event::SegmentBegin)
+            && row.number(Key::FirstIndex) == index
+        {
+            link = self.link_after(&ChainValue::genesis(), line.text);
         }
         if let Some(Torn { run, first_line, before }) =
             self.torn.take().filter(|torn| link == Link::Holds && is_notice_of(row, &torn.run))
@@ -258,6 +278,11 @@ impl ChainWalk {
             verdict.add_break(line.id, kind);
         }
         link == Link::Holds && !checked.duplicate_key
+    }
+
+    fn link_after(&mut self, previous: &ChainValue, line: &[u8]) -> Link {
+        self.checker.check(line, Some(previous), &mut self.scratch);
+        self.scratch.lines.first().map_or(Link::Mismatch, |again| again.link)
     }
 }
 

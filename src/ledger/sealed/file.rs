@@ -1,10 +1,13 @@
 //! Finds the frames in a side file. That needs no key.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::io;
+use std::io::{self, Write};
 use std::ops::Range;
+use std::path::Path;
 
 use super::frame::{self, HEAD_SIZE, Listed, PREFIX_SIZE, START};
+use crate::format::sealed::Tag;
 use crate::os::files;
 
 /// A whole frame in a side file.
@@ -47,4 +50,19 @@ pub fn read_range(file: &File, range: &Range<u64>) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; usize::try_from(range.end - range.start).map_err(io::Error::other)?];
     files::read_at(file, range.start, &mut bytes)?;
     Ok(bytes)
+}
+
+/// Makes a side file of the frames of another that hold any of these payloads. That needs no key.
+pub fn copy_frames(from: &Path, to: &Path, tags: &HashSet<Tag>) -> io::Result<()> {
+    let old = files::private().read(true).open(from)?;
+    let len = old.metadata()?.len();
+    let mut new = files::open_making_folders(files::private().write(true).create_new(true), to)?;
+    let mut offset = 0;
+    while let Some(found) = next_frame(&old, offset, len)? {
+        offset = found.range.end;
+        if found.index().any(|listed| tags.contains(&listed.tag)) {
+            new.write_all(&read_range(&old, &found.range)?)?;
+        }
+    }
+    Ok(())
 }

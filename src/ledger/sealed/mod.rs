@@ -10,6 +10,7 @@ mod read;
 mod rewrite;
 
 pub use append::SideFileWriter;
+pub use file::copy_frames;
 pub use keys::{Identities, Recipients, generate};
 pub use read::{Opened, SideFiles, Unopened, sessions_of};
 pub use rewrite::{Rewrite, RewriteError, remove};

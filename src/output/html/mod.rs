@@ -15,7 +15,7 @@ use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};
 use crate::os::clock;
 use crate::query::summary::Summary;
-use crate::query::tally::Tool;
+use crate::query::tally::{CountedCall, Tool};
 use crate::query::verdict::{Tone, Topic, Verdict};
 use crate::query::{LedgerReport, who};
 
@@ -134,6 +134,12 @@ impl Page<'_> {
         [Status::Error, Status::Unanswered]
             .map(|status| tool.count(status))
             .map(|count| (if count == 0 { "quiet" } else { "alarm" }, self.number(count)))
+    }
+
+    /// Whether a call is in a pack, on a line that the pack's checkpoint does not cover.
+    fn is_uncovered(&self, call: &CountedCall) -> bool {
+        let pack = self.summary.surveyed.ledgers[call.file].pack.as_ref();
+        pack.zip(call.line).is_some_and(|(pack, line)| line.number > pack.covered_lines)
     }
 
     fn has_principals(&self) -> bool {

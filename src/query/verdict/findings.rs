@@ -3,6 +3,7 @@
 use super::tone::Tone;
 use crate::format::time::{self, Period};
 use crate::ledger::read::{BreakKind, ChainVerdict, Judgement, VerifiedScope};
+use crate::query::pack::PackReport;
 use crate::query::survey::{LedgerReport, Stray};
 
 /// In the order in which findings of one tone are listed.
@@ -51,6 +52,9 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
             ledger.log.newest
         );
         add(Tone::Calm, Topic::Unchecked("the rest of a log, beside one segment"), text);
+    }
+    if let Some(pack) = &ledger.pack {
+        of_pack(pack, ledger, &mut add);
     }
     if ledger.log.period != Period::ALL && ledger.read.is_ok() {
         let text = format!("only the period from {} was asked about", ledger.log.period);
@@ -106,6 +110,28 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
         add(Tone::Calm, Topic::Remark, text);
     }
     found
+}
+
+fn of_pack(pack: &PackReport, ledger: &LedgerReport, add: &mut impl FnMut(Tone, Topic, String)) {
+    if let Some(uncovered) = pack.uncovered() {
+        add(
+            Tone::Calm,
+            Topic::Remark,
+            format!("{uncovered}; have the ledger pinned first, and packed again"),
+        );
+    }
+    let is_unfailed = ledger.chain() != Judgement::Bad && ledger.evidence_failure().is_none();
+    if is_unfailed && ledger.evidence.is_some() && pack.proven.is_none() {
+        add(
+            Tone::Unsure,
+            Topic::Unchecked("evidence that was asked for"),
+            "the evidence proves no part of this pack".into(),
+        );
+    } else if !pack.covers(ledger.log.period) {
+        let text =
+            "the period that was asked about reaches beyond what this pack proves; ask for a pack of it";
+        add(Tone::Unsure, Topic::Unchecked("a part of the period that is not in the pack"), text.into());
+    }
 }
 
 fn of_chain(chain: &ChainVerdict, add: &mut impl FnMut(Tone, Topic, String)) {

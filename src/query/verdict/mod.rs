@@ -166,7 +166,7 @@ fn missing_answer(
         (Tone::Bad, "a whole ledger, or more".into())
     } else if let Some(fault) = first_fault(ledgers) {
         let period = fault.period().map(|period| format!("rows of {period}"));
-        (Tone::Bad, period.unwrap_or_else(|| "the newest rows, or more".into()))
+        (Tone::Bad, period.unwrap_or_else(|| "possibly anything".into()))
     } else if failure == Some(EvidenceFailure::Truncated) {
         (Tone::Bad, "rows that were vouched for".into())
     } else if ledgers.iter().any(|ledger| ledger.log.asks_for_expired()) {

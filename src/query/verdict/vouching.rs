@@ -14,6 +14,7 @@ pub struct Vouching<'a> {
     pub rows: u64,
     pub vouched_rows: u64,
     ledgers: usize,
+    has_pack: bool,
     /// The evidence of each ledger that something vouches for, and that has not failed.
     sound: Vec<&'a EvidenceReport>,
 }
@@ -28,6 +29,7 @@ impl<'a> Vouching<'a> {
             rows: counted().map(LedgerReport::rows).sum(),
             vouched_rows: sound.iter().filter_map(|found| furthest(found)).map(|voucher| voucher.rows).sum(),
             ledgers: counted().filter(|ledger| !ledger.awaits_first_row).count(),
+            has_pack: ledgers.iter().any(|ledger| ledger.pack.is_some()),
             sound,
         }
     }
@@ -76,6 +78,7 @@ impl<'a> Vouching<'a> {
                 "an older ledger put back with its older pin file",
             ),
             (self.ledgers > 1 && !self.sound.is_empty(), "ledgers trading file names"),
+            (self.has_pack, "rows that were written late or dated wrongly, and so stand outside a pack"),
             (true, "calls that went around the recorder"),
         ];
         limits.into_iter().filter_map(|(applies, limit)| applies.then_some(limit)).collect()

@@ -5,10 +5,16 @@ use std::ops::RangeInclusive;
 use std::path::PathBuf;
 
 use crate::format::ChainValue;
+use crate::format::pack::Manifest;
+use crate::format::segment::LogId;
 use crate::format::time::{self, Period, UnixMs};
 
 #[derive(Clone, Debug, Default)]
 pub struct LogReport {
+    /// `None` for an empty ledger.
+    pub id: Option<LogId>,
+    /// What its pack says of it, if it is the file of rows in one.
+    pub pack: Option<Manifest>,
     /// The files that were read to their end, oldest first.
     pub files: Vec<ReadFile>,
     /// The number of the log's newest file. It is 1 for a ledger that has never been rotated.
@@ -70,7 +76,9 @@ impl LogReport {
     /// Whether the files that were read leave out later ones. Evidence may have taken the reading past the period.
     pub fn stops_before_end(&self) -> bool {
         self.is_cut_at_end
-            && (self.is_alone || self.files.last().is_some_and(|last| last.segment < self.newest))
+            && (self.is_alone
+                || self.pack.is_some()
+                || self.files.last().is_some_and(|last| last.segment < self.newest))
     }
 
     /// Whether no segment is missing between those that were read.
@@ -115,6 +123,8 @@ pub enum SegmentFault {
         path.display()
     )]
     AfterActive { path: PathBuf, active: u64 },
+    #[error("{0}; ask for a new pack")]
+    Pack(String),
 }
 
 impl SegmentFault {
@@ -125,6 +135,7 @@ impl SegmentFault {
             Self::EndsOtherwise { .. } => "segment_changed",
             Self::NoSuccessor { .. } => "active_missing",
             Self::AfterActive { .. } => "segment_after_active",
+            Self::Pack(_) => "pack_changed",
         }
     }
 
@@ -134,13 +145,14 @@ impl SegmentFault {
             Self::EndsOtherwise { .. } => "a closed segment was changed",
             Self::NoSuccessor { .. } => "the end of the log is missing",
             Self::AfterActive { .. } => "the active file is not the newest",
+            Self::Pack(_) => "the pack was changed",
         }
     }
 
     pub fn period(&self) -> Option<Period> {
         match self {
             Self::Missing { period, .. } | Self::EndsOtherwise { period, .. } => Some(*period),
-            Self::NoSuccessor { .. } | Self::AfterActive { .. } => None,
+            Self::NoSuccessor { .. } | Self::AfterActive { .. } | Self::Pack(_) => None,
         }
     }
 }

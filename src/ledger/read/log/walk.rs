@@ -7,8 +7,10 @@ use super::plan::{Closed, Plan};
 use super::reading::{Extent, Reading};
 use super::report::{LogReport, ReadFile, SegmentFault};
 use crate::format::ChainValue;
+use crate::format::pack::ManifestError;
 use crate::format::segment::{Opening, Prefix};
 use crate::ledger::inflight::OpenSession;
+use crate::ledger::pack::{self, UnusableManifest};
 use crate::ledger::read::{self, ChainVerdict, ChainWalk, FileHash, Line, Opener, ReadError, Source};
 use crate::ledger::{Anchor, Location, names, segments};
 
@@ -74,6 +76,9 @@ impl AboutFile {
 impl LogWalk {
     /// Opens the log whose active file is at `path`. A closed segment, or a pipe, is read alone.
     pub fn open(path: &Path, opener: &Opener, reading: Reading) -> Result<Self, ReadError> {
+        if pack::is_rows(path) {
+            return Self::open_pack(path, opener, reading);
+        }
         let ledger = Location::real_path(path);
         let is_segment = names::split_segment(&ledger).is_some();
         let hash = reading.hashes_files.then(FileHash::default);
@@ -87,6 +92,7 @@ impl LogWalk {
         };
         let first = source.as_mut().map(Source::first_line).transpose()?.flatten();
         let opening = first.as_ref().and_then(|first| first.opening.clone());
+        let id = first.as_ref().map(|first| first.log.clone());
         let mut plan =
             Plan::make(&ledger, first, listed, |opening| !is_alone && reading.extent.begins_before(opening))?;
         // A ledger that has never been rotated is whole in one file.
@@ -98,6 +104,8 @@ impl LogWalk {
         let oldest = plan.closed.front().map_or(&opening, |closed| &closed.opening);
         let start = oldest.as_ref().map(|opening| opening.before.clone()).unwrap_or_default();
         let report = LogReport {
+            id,
+            pack: None,
             files: Vec::new(),
             newest: plan.newest,
             is_alone,
@@ -127,20 +135,58 @@ impl LogWalk {
     /// Opens the active file just after a row, with `start` before it. `None` unless that row is in its place in that file.
     pub fn open_after(path: &Path, anchor: &Anchor, start: Prefix) -> Option<Self> {
         let source = Source::after(path, anchor)?;
-        let about = AboutFile { path: path.into(), is_closed: false, hash: None, opening: None, next: None };
+        let named_len = anchor.offset + source.len.unwrap_or(0);
         Some(Self {
+            named_len,
+            chain: ChainVerdict { head: Some(anchor.chain.clone()), ..ChainVerdict::default() },
+            ..Self::of_one_run(path, (source, ChainWalk::after(&anchor.chain)), None, start)
+        })
+    }
+
+    fn open_pack(path: &Path, opener: &Opener, reading: Reading) -> Result<Self, ReadError> {
+        let hash = reading.hashes_files.then(FileHash::default);
+        let source = opener.open(path, hash.clone())?;
+        let mut report =
+            LogReport { is_cut_at_end: true, period: reading.extent.period(), ..LogReport::default() };
+        let mut walk = ChainWalk::new(reading.strict);
+        let mut start = Prefix::default();
+        match pack::read_manifest(path) {
+            Ok(manifest) => {
+                walk = walk.in_pack(&manifest);
+                start = manifest.before.clone();
+                report.is_cut_at_start = start.tree.size() > 0;
+                report.id = Some(manifest.log.clone());
+                report.pack = Some(manifest);
+            }
+            Err(UnusableManifest::Text(ManifestError::Damaged)) => {
+                report.faults.push(SegmentFault::Pack(format!("{} is damaged", pack::MANIFEST)))
+            }
+            Err(other) => return Err(other.into()),
+        }
+        Ok(Self { report, ..Self::of_one_run(path, (source, walk), hash, start) })
+    }
+
+    /// For lines in one file that need not begin with a segment.
+    fn of_one_run(
+        path: &Path,
+        (source, walk): (Source, ChainWalk),
+        hash: Option<FileHash>,
+        start: Prefix,
+    ) -> Self {
+        let about = AboutFile { path: path.into(), is_closed: false, hash, opening: None, next: None };
+        Self {
             ledger: path.into(),
             reading: Reading::default(),
             closed: VecDeque::new(),
             later: VecDeque::new(),
             stops_early: false,
             start,
-            named_len: anchor.offset + source.len.unwrap_or(0),
-            named: Some(OpenFile { source, walk: ChainWalk::after(&anchor.chain), about }),
+            named_len: source.len.unwrap_or(0),
+            named: Some(OpenFile { source, walk, about }),
             open_sessions: Vec::new(),
-            chain: ChainVerdict { head: Some(anchor.chain.clone()), ..ChainVerdict::default() },
+            chain: ChainVerdict::default(),
             report: LogReport::default(),
-        })
+        }
     }
 
     /// Shows lines to `is_found`, in order, until it has returned true. It may be shown a few more.

@@ -1,0 +1,154 @@
+//! `pack`: the evidence for a period, in a folder to hand over.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use serde_json::json;
+
+use super::outcome::{self, CommandResult, Exit, Failure};
+use super::pin::ledger_or_default;
+use super::progress::ReadProgress;
+use super::query::PeriodFlags;
+use super::stderr::warn;
+use super::trust::Trust;
+use crate::english::counted;
+use crate::evidence::Evidence;
+use crate::format::time::Period;
+use crate::ledger::pack::{self, PAGE, ROWS};
+use crate::ledger::read::Opener;
+use crate::os::files;
+use crate::output::terminal::safe;
+use crate::output::{html, json, wording};
+use crate::query::Survey;
+use crate::query::inputs::Inputs;
+use crate::query::summary::Summary;
+use crate::query::verdict::Tone;
+use crate::retention::pack::{PackError, Packed, Request, write};
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter pack --out everything
+  arcaeon-adapter pack seam.log.jsonl --since 2026-03-01 --until 2026-03-31 --out march --vkey \"$(cat agent.vkey)\"
+  arcaeon-adapter verify march --vkey \"$(cat agent.vkey)\"
+
+Pin first, so that a checkpoint covers every row. With evidence, the pack's page shows the result of checking it.")]
+pub struct Args {
+    /// The ledger [default: your per-user ledger]
+    ledger: Option<PathBuf>,
+    #[command(flatten)]
+    period: PeriodFlags,
+    /// The folder to make; one that exists must be empty
+    #[arg(long, value_name = "DIR")]
+    out: PathBuf,
+    /// Include the sealed payloads of those rows, encrypted as they are
+    #[arg(long)]
+    payloads: bool,
+    /// Print one JSON object
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    trust: Trust,
+}
+
+pub fn run(args: Args) -> CommandResult {
+    let ledger = ledger_or_default(args.ledger.clone())?;
+    let period = args.period.nonempty()?;
+    let mut evidence = args.trust.evidence()?;
+    let checkpoint = evidence.as_mut().and_then(|evidence| evidence.checkpoint.take());
+    let was_there = args.out.exists();
+    make_empty_folder(&args.out)?;
+    let request = Request {
+        ledger: &ledger,
+        period,
+        out: &args.out,
+        checkpoint: checkpoint.as_deref(),
+        with_payloads: args.payloads,
+    };
+    let (packed, summary) = make(&request, evidence.as_ref()).map_err(|error| {
+        // The folder was empty, so all that is in it now is ours.
+        let _ = fs::remove_dir_all(&args.out)
+            .and_then(|()| if was_there { fs::create_dir(&args.out) } else { Ok(()) });
+        let exit = if error.is_finding() { Exit::Bad } else { Exit::CouldNotLook };
+        Failure::new(exit, format_args!("cannot pack {}: {error}", ledger.display()))
+    })?;
+    let checked = &summary.surveyed.ledgers[0];
+    let exit = summary.verdict.judgement(false);
+    for finding in summary.verdict.findings.iter().filter(|finding| finding.tone > Tone::Calm) {
+        warn(&finding.text);
+    }
+    let Some(report) = &checked.pack else { return Ok(exit.into()) };
+    if let Some(uncovered) = report.uncovered() {
+        warn(format_args!("{uncovered}; run pin --key first, and pack again"));
+    }
+    warn_of_limits(&packed, &args, period, report.claimed);
+    let line = if args.json {
+        json!({"ok": exit, "folder": args.out.to_string_lossy(), "pack": json::pack(report, &checked.log)})
+            .to_string()
+    } else {
+        let from =
+            wording::checked_segments(&packed.log).map(|checked| format!("; {checked}")).unwrap_or_default();
+        format!(
+            "packed {}, for {}, in {}{from}",
+            counted(report.lines, "line"),
+            report.claimed,
+            args.out.display()
+        )
+    };
+    outcome::printed(exit.into(), writeln!(io::stdout(), "{}", safe(&line)))
+}
+
+fn make_empty_folder(path: &Path) -> Result<(), Failure> {
+    let name = path.display();
+    if path.exists() && !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()) {
+        return Err(Failure::usage(format_args!("{name} holds something else; name a new folder")));
+    }
+    files::make_folders(path)
+        .map_err(|error| Failure::could_not_look(format_args!("cannot make {name}: {error}; check the path")))
+}
+
+/// Writes the pack, checks it as its reader will, and adds the page that shows the result.
+fn make(request: &Request, evidence: Option<&Evidence>) -> Result<(Packed, Summary), PackError> {
+    let paths = [request.ledger.into()];
+    let progress = ReadProgress::over(&paths);
+    let packed = write(request, &Opener::of(&paths, progress.read.clone()))?;
+    let survey = Survey { evidence, hashes_files: true, ..Survey::default() };
+    let summary = Summary::read(&survey, &Inputs::one(request.out.join(ROWS)));
+    let page = html::render(&summary, None, "arcaeon-adapter verify --complete . --vkey KEY")
+        .map_err(io::Error::other)?;
+    files::replace(&request.out.join(PAGE), page.as_bytes(), None)?;
+    pack::write_sums(request.out)?;
+    Ok((packed, summary))
+}
+
+fn warn_of_limits(packed: &Packed, args: &Args, asked: Period, held: Period) {
+    if asked.until().is_some() && held.until().is_none() {
+        warn(
+            "no row comes after the period, so the pack cannot show that it is over; once it is, run rotate and pin, and pack again",
+        );
+    }
+    if let Some(expired) = &packed.log.expired {
+        warn(expired);
+    }
+    if packed.awaiting_recovery > 0 {
+        let sessions = counted(packed.awaiting_recovery, "killed session");
+        warn(format_args!(
+            "the last rows of {sessions} are not in the ledger yet; the next recorder writes them"
+        ));
+    }
+    if packed.raw_rows > 0 {
+        warn(format_args!(
+            "--raw has put payloads in the clear into {} of the pack",
+            counted(packed.raw_rows, "row")
+        ));
+    }
+    if packed.missing_side_files > 0 {
+        warn(format_args!(
+            "the payloads of {} have expired or are missing",
+            counted(packed.missing_side_files, "session")
+        ));
+    }
+    if args.payloads && !packed.has_sealed_payloads {
+        warn("these rows have no sealed payloads, so --payloads adds nothing");
+    }
+}

@@ -1,0 +1,109 @@
+//! Checks that a pack is whole, and works out which period it proves.
+
+use std::path::Path;
+
+use crate::evidence::{self, EvidenceReport};
+use crate::format::pack::{self, Manifest};
+use crate::format::time::Period;
+use crate::ledger::read::log::SegmentFault;
+use crate::ledger::read::{ChainVerdict, Line};
+use crate::ledger::{self, names};
+
+/// Looks at a pack's first row and its last, as its lines go by.
+pub struct PackCheck {
+    pub manifest: Manifest,
+    /// `None` before the first line.
+    has_start_guard: Option<bool>,
+    has_end_guard: bool,
+}
+
+pub struct PackReport {
+    /// The period that the pack says it holds.
+    pub claimed: Period,
+    pub lines: u64,
+    /// How many of them, from the first, its checkpoint claims to cover.
+    pub covered_lines: u64,
+    /// `None` unless the given evidence bears out some of it.
+    pub proven: Option<Proven>,
+}
+
+pub struct Proven {
+    pub period: Period,
+    /// It reaches the end that is claimed. Otherwise it ends just before the second of the last row that is vouched for.
+    pub has_claimed_end: bool,
+    pub by: String,
+}
+
+impl PackCheck {
+    pub fn new(manifest: Manifest) -> Self {
+        Self { manifest, has_start_guard: None, has_end_guard: false }
+    }
+
+    pub fn visit(&mut self, line: Line) {
+        let period = self.manifest.period;
+        self.has_start_guard
+            .get_or_insert_with(|| line.row.is_some_and(|row| pack::guards_start(row, period)));
+        // Blank lines can only make the last one's number higher.
+        if line.id.number >= self.manifest.lines {
+            self.has_end_guard = line.row.is_some_and(|row| pack::guards_end(row, period));
+        }
+    }
+
+    /// What is wrong with the pack whose rows are at `path`, apart from its chain and its checkpoint.
+    pub fn faults(&self, path: &Path, chain: &ChainVerdict) -> Vec<SegmentFault> {
+        let Manifest { period, before, lines, .. } = &self.manifest;
+        let is_cut_at_start =
+            before.tree.size() > 0 && (period.since().is_none() || self.has_start_guard != Some(true));
+        let is_cut_at_end = period.until().is_some() && !self.has_end_guard;
+        let sums = ledger::pack::check_sums(path)
+            .unwrap_or_else(|error| Some(format!("its files cannot be read: {error}")));
+        let faults = [
+            is_cut_at_start.then(|| "it was trimmed: its first row does not come before its period".into()),
+            is_cut_at_end.then(|| "it was trimmed: its last row does not come after its period".into()),
+            (chain.leaves != *lines)
+                .then(|| format!("it has {} lines, and was made with {lines}", chain.leaves)),
+            sums,
+        ];
+        faults.into_iter().flatten().map(SegmentFault::Pack).collect()
+    }
+
+    /// `evidence` is `None` unless some was given and nothing is wrong.
+    pub fn finish(self, path: &Path, rows: u64, evidence: Option<&EvidenceReport>) -> PackReport {
+        let Manifest { period, before, lines, .. } = self.manifest;
+        let signed = evidence::read_checkpoint(&names::checkpoint(path))
+            .ok()
+            .flatten()
+            .map_or(0, |checkpoint| checkpoint.size);
+        let furthest =
+            evidence.and_then(|evidence| evidence.vouchers.iter().max_by_key(|voucher| voucher.rows));
+        let proven = furthest.and_then(|voucher| {
+            let has_claimed_end = voucher.rows == rows && period.until().is_some();
+            let last =
+                if has_claimed_end { period.last } else { period.last.min(voucher.last_row_time? - 1) };
+            Some(Proven { period: Period { last, ..period }, has_claimed_end, by: voucher.by.to_string() })
+        });
+        PackReport {
+            claimed: period,
+            lines,
+            covered_lines: signed.saturating_sub(before.tree.size()).min(lines),
+            proven,
+        }
+    }
+}
+
+impl PackReport {
+    /// Whether it answers for each end that `asked` has.
+    pub fn covers(&self, asked: Period) -> bool {
+        let held = self.proven.as_ref().map_or(self.claimed, |proven| proven.period);
+        [asked.since(), asked.until()].into_iter().flatten().all(|time| held.contains(time))
+    }
+
+    /// Which lines no checkpoint covers, in words. `None` if it covers all.
+    pub fn uncovered(&self) -> Option<String> {
+        let first = self.covered_lines + 1;
+        match self.lines.checked_sub(first)? {
+            0 => Some(format!("no checkpoint covers line {first}")),
+            _ => Some(format!("no checkpoint covers lines {first} to {}", self.lines)),
+        }
+    }
+}

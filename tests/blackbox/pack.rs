@@ -1,0 +1,247 @@
+//! `pack`, and `verify` of one.
+
+use std::fs;
+
+use sha2::{Digest, Sha256};
+
+use crate::periods::{FEBRUARY, pinned_after};
+use crate::prune::since;
+use crate::rotate::segment;
+use crate::seal::{KEY, sealing};
+use crate::support::*;
+
+const ROWS: &str = "out/rows.jsonl";
+const MANIFEST: &str = "out/pack.json";
+const TWO_MONTHS: [&str; 4] = ["--since", "2026-01-15T12:00:02Z", "--until", "2026-03-15T12:00:00Z"];
+
+fn pack(home: &Home, flags: &[&str]) -> Ran {
+    let _ = fs::remove_dir_all(home.path("out"));
+    home.run(&[&["pack", LEDGER, "--out", "out"], flags].concat())
+}
+
+/// Checks the pack where there is nothing else.
+fn verify(home: &Home, flags: &[&str]) -> Ran {
+    let other = Home::new();
+    for path in files_below(&home.path("out")) {
+        other.write(path.strip_prefix(home.path("")).unwrap(), fs::read(&path).unwrap());
+    }
+    other.run(&[&["verify", "--complete", "out"], flags].concat())
+}
+
+/// As a forger would.
+fn mend_sums(home: &Home) {
+    let line = |line: &str| {
+        let name = line.split_once("  ").unwrap().1;
+        format!("{}  {name}\n", hex::encode(Sha256::digest(home.read(format!("out/{name}")))))
+    };
+    home.write("out/SHA256SUMS", home.read("out/SHA256SUMS").lines().map(line).collect::<String>());
+}
+
+fn manifest(home: &Home) -> Value {
+    serde_json::from_str(&home.read(MANIFEST)).unwrap()
+}
+
+#[test]
+fn a_pack_holds_the_period_with_one_row_on_each_side_and_proves_it_with_nothing_else() {
+    let (home, vkey) = pinned_after(&[4]);
+    assert_eq!(pack(&home, &TWO_MONTHS).exits(0).says("packed 9 lines").err, "");
+    assert_eq!(home.rows_of(ROWS), home.whole_log()[1..10]);
+    let proven = "proves the period from 2026-01-15T12:00:02Z to 2026-03-15T12:00:00Z, by the checkpoint signed by example.com/test";
+    let ran =
+        verify(&home, &["--vkey", &vkey]).exits(0).says(proven).says("Intact and vouched for up to row 9");
+    ran.says("1 session began before these rows").says("1 session still open after");
+    verify(&home, &[]).exits(0).says("is not proven").says("--vkey");
+    verify(&home, &[&["--vkey", &vkey][..], &FEBRUARY].concat()).exits(0);
+    verify(&home, &["--vkey", &vkey, "--since", "2026-01-01"])
+        .exits(3)
+        .says("reaches beyond what this pack proves");
+    let other_key = home.run(&["keygen", "--origin", "example.com/test", "--out", "other"]).out;
+    verify(&home, &["--vkey", &other_key]).exits(1);
+
+    // The calls of January and of March are the two rows outside the period.
+    assert_eq!(home.run(&["report", "--json", "out"]).exits(0).json()["calls"], 1);
+    assert_eq!(
+        pick(&home.run(&["log", "--json", "out"]).exits(0).lines(), "tool_call", &["tool"]),
+        ["tool-2"]
+    );
+    assert!(
+        home.read("out/report.html").contains("tool-2")
+            && home.read("out/README.txt").contains("tlog.CheckTree")
+    );
+    assert_eq!(home.run(&["report", "--json", ".", "--vkey", &vkey]).exits(0).json()["calls"], 4);
+    for name in
+        ["rows.jsonl", "rows.jsonl.checkpoint", "pack.json", "README.txt", "report.html", "SHA256SUMS"]
+    {
+        let name = format!("out/{name}");
+        home.write(&name, format!("\u{feff}{}", home.read(&name).replace('\n', "\r\n")));
+    }
+    verify(&home, &["--vkey", &vkey]).exits(0).says(proven);
+}
+
+#[test]
+fn every_period_of_a_log_gives_a_pack_that_verifies_and_holds_just_its_rows() {
+    let (home, vkey) = pinned_after(&[2, 4]);
+    let all = home.whole_log();
+    let mut times: Vec<_> = all.iter().map(|row| row["ts"].as_str().unwrap()).collect();
+    times.extend(["2025-01-01T00:00:00Z", "2026-02-20T00:00:00Z", "2027-01-01T00:00:00Z"]);
+    times.sort_unstable();
+    times.dedup();
+    for (at, since) in times.iter().enumerate() {
+        for until in times[at..].iter().step_by(3) {
+            pack(&home, &["--since", since, "--until", until]).exits(0);
+            let is_within = |row: &&Value| (*since..=*until).contains(&row["ts"].as_str().unwrap());
+            let packed = home.rows_of(ROWS);
+            assert!(packed.iter().filter(is_within).eq(all.iter().filter(is_within)), "{since} {until}");
+            assert!(packed.len() <= all.iter().filter(is_within).count() + 2, "{since} {until}");
+            home.run(&["verify", "--complete", "out", "--vkey", &vkey]).exits(0).says("this pack proves");
+        }
+    }
+}
+
+#[test]
+fn dropping_adding_or_changing_any_one_line_of_any_file_is_caught() {
+    let (home, vkey) = pinned_after(&[4]);
+    pack(&home, &TWO_MONTHS).exits(0);
+    let sums = home.read("out/SHA256SUMS");
+    for path in files_below(&home.path("out")) {
+        let honest = home.read(&path);
+        let lines: Vec<_> = honest.split_inclusive('\n').map(String::from).collect();
+        // Only the list of hashes covers the page and the text, each line as any other.
+        let step = if lines.len() > 50 { 40 } else { 1 };
+        for at in (0..lines.len()).step_by(step) {
+            let (before, line, after) = (lines[..at].concat(), &lines[at], lines[at + 1..].concat());
+            let changed = if line.contains("ts\": \"2") {
+                line.replace("ts\": \"2", "ts\":\"2")
+            } else {
+                format!("x{line}")
+            };
+            for middle in [String::new(), line.repeat(2), changed] {
+                home.write(&path, format!("{before}{middle}{after}"));
+                home.run(&["verify", "out", "--vkey", &vkey]).exits(1);
+                if path.ends_with("rows.jsonl") {
+                    let mut forged = manifest(&home);
+                    let honest_manifest = home.read(MANIFEST);
+                    forged["lines"] = home.read(ROWS).lines().count().into();
+                    home.write(MANIFEST, forged.to_string());
+                    mend_sums(&home);
+                    home.run(&["verify", "out", "--vkey", &vkey]).exits(1);
+                    home.write(MANIFEST, honest_manifest);
+                    home.write("out/SHA256SUMS", &sums);
+                }
+            }
+        }
+        home.write(&path, honest);
+    }
+    verify(&home, &["--vkey", &vkey]).exits(0);
+}
+
+/// The forger has every hash right, since they are those of an honest pack of a shorter period.
+#[test]
+fn a_pack_that_was_trimmed_at_either_end_is_caught() {
+    let (home, vkey) = pinned_after(&[4]);
+    for (end, claimed, words) in [
+        ("since", json!("2026-01-15T12:00:01Z"), "its first row does not come before"),
+        ("since", Value::Null, "its first row does not come before"),
+        ("until", json!("2026-03-15T12:00:01Z"), "its last row does not come after"),
+        ("until", Value::Null, "truncated"),
+    ] {
+        pack(&home, &TWO_MONTHS).exits(0);
+        let mut forged = manifest(&home);
+        forged[end] = claimed;
+        home.write(MANIFEST, forged.to_string());
+        mend_sums(&home);
+        verify(&home, &["--vkey", &vkey]).exits(1).says(words);
+    }
+}
+
+#[test]
+fn rows_that_no_checkpoint_covers_are_marked() {
+    let (home, vkey) = pinned_after(&[2]);
+    pack(&home, &[]).exits(0).says("no checkpoint covers lines 8 to 15; run pin --key first");
+    assert_eq!(home.read("out/report.html").matches("no checkpoint</span>").count(), 2);
+    assert!(home.read("out/README.txt").contains("NO CHECKPOINT covers those after line 7"));
+    let ran = verify(&home, &["--vkey", &vkey]).exits(0).says("no checkpoint covers lines 8 to 15");
+    ran.says("from the start to its last vouched row, of 2026-02-15T12:00:02Z");
+    verify(&home, &["--vkey", &vkey, "--until", "2026-03-31"]).exits(3);
+    pack(&home, &["--since", "2026-04-01", "--until", "2026-04-30"])
+        .exits(0)
+        .says("no row comes after the period");
+    verify(&home, &["--vkey", &vkey]).exits(3).says("proves no part");
+}
+
+#[test]
+fn it_is_safe_on_a_ledger_that_is_being_written_rotated_and_pinned() {
+    let (home, vkey) = crate::evidence::keyed();
+    home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
+    let mut live = home.start(&["--auto-pin", "20", "--key", "key", "--rotate", "30k"]);
+    live.echo(0);
+    until("the session's rows", || (home.rows().len() > 5).then_some(()));
+    let is_done = std::sync::atomic::AtomicBool::new(false);
+    let ran: Vec<_> = std::thread::scope(|scope| {
+        scope.spawn(|| {
+            (1..3000)
+                .take_while(|_| !is_done.load(std::sync::atomic::Ordering::Relaxed))
+                .for_each(|call| live.echo(call))
+        });
+        let ran = (0..4).map(|_| (pack(&home, &[]), verify(&home, &["--vkey", &vkey]))).collect();
+        is_done.store(true, std::sync::atomic::Ordering::Relaxed);
+        ran
+    });
+    for (packed, verified) in ran {
+        packed.exits(0);
+        verified.exits(0).says("1 session still open").says("this pack proves");
+    }
+}
+
+#[test]
+fn a_pruned_log_is_packed_from_what_is_left_and_a_damaged_one_not_at_all() {
+    let (home, vkey) = pinned_after(&[4]);
+    home.prune(&since(3), &[]).exits(0);
+    pack(&home, &FEBRUARY).exits(1).says("have expired");
+    assert!(!home.path("out").exists());
+    pack(&home, &[]).exits(0).says("have expired");
+    verify(&home, &["--vkey", &vkey])
+        .exits(0)
+        .says("proves the period from 2026-02-15T12:00:03Z to its last vouched row");
+
+    home.run(&["pack", LEDGER, "--out", "out"]).exits(2).says("holds something else");
+    for writer in [
+        &["rotate"][..],
+        &["pin", "--key", "key"],
+        &["prune", "--older-than", "0s"],
+        &["pack", "--out", "again"],
+    ] {
+        home.run(&[writer, &[ROWS]].concat()).exits(3);
+    }
+    home.write(segment(3), home.read(segment(3)).replace("\"tool\": ", "\"tool\":"));
+    pack(&home, &[]).exits(1).says("not the log that its checkpoint was made of");
+    fs::remove_file(home.path(segment(3))).unwrap();
+    pack(&home, &[]).exits(1).says("is missing");
+}
+
+#[test]
+fn sealed_payloads_go_in_only_on_request_and_only_those_of_its_rows() {
+    let (home, recipient) = sealing();
+    let mut live = home.start(&["--seal", &recipient]);
+    for (number, text) in ["before", "within", "after"].into_iter().enumerate() {
+        live.send(call(1, "echo", json!({"text": text})));
+        live.line();
+        home.wait_for_calls(number + 1);
+    }
+    live.finish().exits(0);
+    let mut rows = home.rows();
+    for (row, day) in rows.iter_mut().zip(1..) {
+        row["ts"] = json!(format!("2026-01-0{day}T00:00:00Z"));
+    }
+    home.write(LEDGER, chained(&rows));
+    let day = ["--since", "2026-01-03", "--until", "2026-01-03"];
+    pack(&home, &day).exits(0);
+    assert!(!home.path("out/rows.jsonl.sealed").exists());
+    pack(&home, &[&day[..], &["--payloads"]].concat()).exits(0);
+    fs::remove_dir_all(home.path("seam.jsonl.sealed")).unwrap();
+    let opened = Value::from_iter(crate::seal::unsealed(&home, KEY).into_values()).to_string();
+    assert!(opened.contains("within") && !opened.contains("before") && !opened.contains("after"), "{opened}");
+    home.run(&["log", "out", "--identity", KEY]).exits(0).says("within");
+    home.run(&["erase", "out", "--identity", KEY, "--yes"]).exits(3).says("in a pack");
+    verify(&home, &[]).exits(0);
+}
