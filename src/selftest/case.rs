@@ -12,6 +12,9 @@ pub enum Mutation {
     Rechain,
     AlteredSideFile,
     SideFilePutBack,
+    DeletedSegment,
+    TrimmedPackStart,
+    TrimmedPackEnd,
 }
 
 /// The fault to give the recorder, if the mutation is one of those.

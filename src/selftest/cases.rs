@@ -7,7 +7,7 @@ use serde_json::json;
 use super::case::{Mutation, Seen, fault};
 use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
 use super::race::race;
-use super::sealing;
+use super::{retention, sealing};
 use crate::evidence::{Depth, Evidence, EvidenceFailure, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Scanner};
@@ -74,6 +74,16 @@ pub const ALL: &[Case] = &[
         name: "payloads_erased",
         mutations: &[("put_side_file_back", Mutation::SideFilePutBack)],
         run: sealing::erased,
+    },
+    Case {
+        name: "missing_segment_detected",
+        mutations: &[("delete_segment", Mutation::DeletedSegment)],
+        run: retention::segments,
+    },
+    Case {
+        name: "trimmed_pack_detected",
+        mutations: &[("trim_start", Mutation::TrimmedPackStart), ("trim_end", Mutation::TrimmedPackEnd)],
+        run: retention::pack,
     },
 ];
 

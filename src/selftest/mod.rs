@@ -6,6 +6,7 @@ mod cases;
 mod demo;
 mod lab;
 mod race;
+mod retention;
 mod sealing;
 pub mod server;
 

@@ -1,0 +1,90 @@
+//! The cases for a log of many files, and for its packs.
+
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use serde_json::json;
+
+use super::case::{Mutation, Seen};
+use super::lab::{self, Lab, Run, call, converse};
+use crate::evidence::{Depth, Evidence, Pinning, Policy, Signer};
+use crate::format::time::Period;
+use crate::ledger::read::{Judgement, Opener};
+use crate::ledger::write::rotate::Rotation;
+use crate::ledger::{Location, names, pack};
+use crate::output::wording;
+use crate::query::inputs::Inputs;
+use crate::query::{Survey, Surveyed};
+use crate::retention::pack::{Request, write};
+
+const DAY: i64 = 86_400_000;
+
+pub fn segments(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let ledger = lab.fresh();
+    for _ in 0..3 {
+        converse(lab.recorder(&ledger, &Run::default()).spawn()?, call(1, "echo", json!({})).as_bytes())?;
+        let rotation = Rotation::begin(&Location::new(&ledger), Duration::ZERO);
+        rotation.and_then(|rotation| rotation.finish(Duration::ZERO)).map_err(io::Error::other)?;
+    }
+    if mutation.is_some() {
+        std::fs::remove_file(names::segment(&ledger, 2))?;
+    }
+    judge(&examine(&ledger, None), "three closed segments and the active file verify as one log".into())
+}
+
+/// The forger packs a shorter period, so that every hash is right, and then claims the longer one.
+pub fn pack(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let (ledger, evidence) = signed_week(lab)?;
+    let days = |first: i64, last: i64| Period { first: first * DAY, last: (last + 1) * DAY - 1 };
+    let claimed = days(2, 4);
+    let period = match mutation {
+        None => claimed,
+        Some(Mutation::TrimmedPackStart) => days(3, 4),
+        Some(_) => days(2, 3),
+    };
+    let out = lab.fresh();
+    std::fs::create_dir(&out)?;
+    let request = Request { ledger: &ledger, period, out: &out, checkpoint: None, with_payloads: false };
+    write(&request, &Opener::default()).map_err(io::Error::other)?;
+    let rows = out.join(pack::ROWS);
+    let mut manifest = pack::read_manifest(&rows).map_err(io::Error::other)?;
+    manifest.period = claimed;
+    std::fs::write(out.join(pack::MANIFEST), manifest.to_json())?;
+    pack::write_sums(&out)?;
+    let found = examine(&rows, Some(&evidence));
+    judge(&found, found.ledgers[0].pack.as_ref().map(wording::pack).unwrap_or_default())
+}
+
+/// A ledger with one row on each of the first seven days of 1970, and the evidence for it.
+fn signed_week(lab: &mut Lab) -> io::Result<(PathBuf, Evidence)> {
+    let row = |day| format!("{{\"evt\": \"note\", \"ts\": \"1970-01-0{day}T12:00:00Z\", \"chain\": \"\"}}\n");
+    let ledger = lab.fresh();
+    std::fs::write(&ledger, lab::rechain(&(1..=7).map(row).collect::<String>())?)?;
+    let key = lab.fresh();
+    let signer = Signer::generate("selftest").map_err(io::Error::other)?;
+    std::fs::write(&key, signer.private_text())?;
+    let pinning = Pinning { key: Some(key), ..Pinning::default() };
+    pinning
+        .check_and_sign(&ledger, Depth::Whole)
+        .and_then(|head| pinning.publish(&head))
+        .map_err(io::Error::other)?;
+    let mut policy = Policy::default();
+    policy.add_log(signer.verifier).map_err(io::Error::other)?;
+    Ok((ledger, Evidence { policy: Some(policy), ..Evidence::default() }))
+}
+
+fn examine(path: &Path, evidence: Option<&Evidence>) -> Surveyed {
+    Survey { strict: true, evidence, ..Survey::default() }.run(&Inputs::one(path.into()), |_, _| {})
+}
+
+/// Only a fault in how the files fit together counts as catching the defect.
+fn judge(found: &Surveyed, holds: String) -> io::Result<Seen> {
+    let verdict = found.verdict();
+    let judgement = match (verdict.judgement(true), found.ledgers[0].log.faults.first()) {
+        (Judgement::Good, _) => Ok(holds),
+        (Judgement::Bad, Some(fault)) => Err(fault.to_string()),
+        _ => return Err(io::Error::other(format!("unexpected verdict: {}", verdict.headline))),
+    };
+    Ok(Seen { evidence: verdict.rows.to_string().into(), judgement })
+}
