@@ -2,7 +2,8 @@
 
 Each round has several recorders on one ledger, killed also while they recover one another, with the disk
 filling and the lock held at times. Odd rounds use --fail-closed. With --seal, an `erase` is at
-work as well, and is killed too. Linux only.
+work as well, and is killed too. With --rotate the recorders rotate, and `rotate` and `prune` are run and killed beside
+them. Linux only.
 """
 
 import argparse
@@ -13,7 +14,9 @@ import fcntl
 import hashlib
 import json
 import random
+import re
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -46,6 +49,7 @@ class Round:
         self.key = str(home / "payloads.key")
         self.recipient = self.adapter("keygen", "--seal", "--out", self.key).strip()
         self.leaks: list[str] = []
+        self.alarms: list[str] = []
         self.live: set[subprocess.Popen[bytes]] = set()
         self.killed_at: dict[str, float] = {}
         self.full: list[tuple[float, float]] = []
@@ -84,6 +88,7 @@ class Round:
             name = f"{slot}.{life}"
             flags = ["--fail-closed"] if self.fail_closed else []
             flags += ["--seal", self.recipient] if self.is_sealed else []
+            flags += ["--rotate", "100k"] if self.options.rotate else []
             process = self.recorder(*flags, "--", *SERVER, str(self.home / "ran"))
             self.live.add(process)
             # The short lives end during start-up and recovery.
@@ -118,6 +123,49 @@ class Round:
 
     def erasing(self) -> list[str]:
         return ["erase", str(self.ledger), "--identity", self.key, "--grep", "doomed", "--yes"]
+
+    def rotate_and_prune(self) -> None:
+        rng = self.rng("upkeep")
+        while self.options.rotate and not self.done.is_set():
+            words = rng.choice([["rotate"], ["prune", "--older-than", "0s"], ["prune", "--payloads-older-than", "0s"]])
+            pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+            process = subprocess.Popen(["nice", self.options.binary, *words, self.ledger], **pipes, env={}, bufsize=0)
+            if words[0] == "prune" and process.stdout.readline().startswith(b"would remove"):
+                self.archive_segments()
+                process.stdin.write(b"y\n")
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                process.wait(rng.uniform(0, 0.015))
+            process.kill()
+            process.communicate()
+            self.check_live_log()
+
+    def archive_segments(self) -> None:
+        """Copies the closed segments away, since the rows that are pruned must be judged too."""
+        with self.ledger.open("rb") as active:
+            newest = json.loads(active.readline())["segment"]
+        for path in self.disk.glob("*.segment-*"):
+            if int(path.suffix.split("-")[1]) < newest and not (self.home / path.name).exists():
+                shutil.copy(path, self.home)
+
+    def check_live_log(self) -> None:
+        """The active file may have torn lines, until its next writer declares them."""
+        command = ["nice", self.options.binary, "verify", "--json", str(self.ledger)]
+        verdict = json.loads(subprocess.run(command, capture_output=True, env={}).stdout)
+        is_torn = re.fullmatch(r"line \d+: unparseable", verdict["first_break"] or "")
+        if verdict.get("segments", {}).get("faults") or verdict["error"] or (verdict["breaks"] and not is_torn):
+            self.alarms.append(str(verdict))
+
+    def restore_segments(self, totals: collections.Counter[str]) -> None:
+        assert not self.alarms, self.alarms
+        verdict = json.loads(self.adapter("verify", "--json", "--strict", str(self.ledger)))
+        assert verdict["ok"] is True, verdict
+        for path in self.home.glob("*.segment-*"):
+            totals["segments pruned"] += not (self.disk / path.name).exists()
+            shutil.copy(path, self.disk)
+        totals["rotations"] += len(list(self.disk.glob("*.segment-*")))
+
+    def text(self) -> bytes:
+        return b"".join(path.read_bytes() for path in [*sorted(self.disk.glob("*.segment-*")), self.ledger])
 
     def hold_lock(self) -> None:
         rng = self.rng("lock")
@@ -160,7 +208,8 @@ class Round:
         Path(f"{self.ledger}.lock").touch()
         (self.home / "ran").touch()
         clients = [threading.Thread(target=self.client, args=[slot]) for slot in range(3)]
-        troubles = [threading.Thread(target=trouble) for trouble in [self.hold_lock, self.fill_disk, self.erase]]
+        jobs = [self.hold_lock, self.fill_disk, self.erase, self.rotate_and_prune]
+        troubles = [threading.Thread(target=job) for job in jobs]
         for thread in clients + troubles:
             thread.start()
         for thread in clients:
@@ -176,7 +225,7 @@ class Round:
 
     def judge_payloads(self, totals: collections.Counter[str]) -> None:
         """After one more `erase`, each call's payloads are whole, or erased if it was after them."""
-        totals["erasures among recorders"] += self.ledger.read_bytes().count(b'"evt": "erasure"')
+        totals["erasures among recorders"] += self.text().count(b'"evt": "erasure"')
         self.adapter(*self.erasing())
         self.look_for_leaks()
         assert not self.leaks, self.leaks
@@ -186,12 +235,16 @@ class Round:
             totals[f"sealed calls {state}"] += 1
             if state in ["not_in_side_file", "side_file_missing"]:
                 assert self.full, f"{tool} lost a payload while the disk had room"
+            elif state == "expired":
+                assert self.options.rotate, call
             else:
                 expected = ("erased", "") if is_doomed(tool) else ("opened", CANONICAL[1])
                 assert (state, call["arguments"]) == expected, call
 
     def judge(self, totals: collections.Counter[str]) -> float:
         """Returns the longest time that a call without a row had been with its server."""
+        if self.options.rotate:
+            self.restore_segments(totals)
         if self.is_sealed:
             self.judge_payloads(totals)
         verdict = json.loads(self.adapter("verify", "--json", "--strict", str(self.ledger)))
@@ -202,7 +255,7 @@ class Round:
         allowed |= {"payloads_unstored"} if self.full and self.is_sealed else set()
         assert {finding["cause"] for finding in verdict["findings"]} <= allowed, verdict
         rows = []
-        for line in self.ledger.read_bytes().splitlines():
+        for line in self.text().splitlines():
             with contextlib.suppress(ValueError):
                 rows.append(json.loads(line))
         calls = [row for row in rows if row["evt"] == "tool_call"]
@@ -233,6 +286,7 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--small-disk", help="a folder on a file system of some 20 MB, to fill for real")
     parser.add_argument("--seal", action="store_true", help="seal the payloads, and erase some meanwhile")
+    parser.add_argument("--rotate", action="store_true", help="rotate and prune meanwhile")
     options = parser.parse_args()
     totals: collections.Counter[str] = collections.Counter()
     window = 0.0
@@ -245,6 +299,7 @@ def main() -> None:
             except AssertionError as error:
                 sys.exit(f"round {number} of seed {options.seed}: {error}")
     assert totals["sessions recovered"] > 0, "no recorder was killed, so nothing was shown"
+    assert totals["segments pruned"] > 0 or not options.rotate, "nothing was pruned, so nothing was shown"
     print(f"{options.rounds} rounds: {dict(sorted(totals.items()))}")
     print(f"longest time with the server of a call without a row: {window * 1000:.1f} ms")
 
