@@ -133,3 +133,40 @@ def test_the_old_release_verifies_sealed_rows_and_erasures_and_leaves_their_sess
     saved = home.inflight()
     home.record(OLD)
     assert home.inflight() == saved != []
+
+
+def test_an_old_ledger_is_rotated_with_its_key_and_pins_while_old_recorders_and_hooks_write_to_it(home):
+    vkey = home.keygen(OLD)
+    pin = ["pin", LEDGER, "--key", "agent.key", "--witness", "pins.jsonl"]
+    home.record(OLD, stdin=call(1))
+    home.run(OLD, *pin)
+    recorders = [home.recorder(OLD), home.recorder(OLD, "--fail-closed")]
+
+    def rotate():
+        for _ in range(10):
+            home.run(NEW, "rotate", LEDGER)
+
+    calls = 0
+    with ThreadPoolExecutor() as pool:
+        rotating = pool.submit(rotate)
+        while calls < HOOKED_CALLS or not rotating.done():
+            home.hook(OLD, "PreToolUse", str(calls))
+            for recorder in recorders:
+                recorder.ask(call(calls))
+            home.hook(OLD, "PostToolUse", str(calls))
+            calls += 1
+        rotating.result()
+    home.run(NEW, "rotate", LEDGER)
+    home.hook(OLD, "SessionEnd")
+    for recorder in recorders:
+        recorder.finish()
+    home.record(NEW)
+    home.run(NEW, *pin)
+
+    verified = home.output(NEW, "verify", "--complete", LEDGER, "--vkey", vkey, "--witness", "pins.jsonl")
+    assert "Intact and vouched for" in verified
+    rows = [json.loads(line) for line in home.output(NEW, "log", "--json", LEDGER).splitlines()]
+    assert len(of(rows, "tool_call")) == 1 + 3 * calls
+    assert "ledger_replaced" in [row["kind"] for row in of(rows, "ledger_notice")]
+    for path in [*home.path.glob("*.segment-??????"), LEDGER]:
+        home.run(OLD, "verify", "--strict", path)
