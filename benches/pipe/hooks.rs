@@ -13,7 +13,7 @@ const UNENDED_SESSIONS: usize = 3000;
 const LIVE_RECORDERS: usize = 40;
 
 /// Runs the hook for one event, and returns how many microseconds that took.
-fn fire(bench: &Bench, ledger: &Path, name: &str, session: &str) -> f64 {
+pub fn fire(bench: &Bench, ledger: &Path, name: &str, session: &str) -> f64 {
     let event = serde_json::json!({
         "session_id": session, "hook_event_name": name, "tool_use_id": "a", "tool_name": "Bash", "model": "m",
     });

@@ -6,6 +6,7 @@ mod hooks;
 mod peers;
 mod scale;
 mod seams;
+mod segments;
 mod table;
 mod tools;
 mod traffic;
@@ -18,7 +19,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, hook, verify, report, scale
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, hook, verify, report, scale, segments
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -72,4 +73,5 @@ fn main() {
     hooks::run(&bench);
     tools::run(&bench);
     scale::run(&bench);
+    segments::run(&bench);
 }

@@ -29,7 +29,7 @@ pub fn gigabyte_ledger(bench: &Bench) -> PathBuf {
 }
 
 /// Milliseconds, and peak MiB as last seen before the exit.
-fn time(command: &mut Command) -> Vec<f64> {
+pub fn time(command: &mut Command) -> Vec<f64> {
     let (start, mut peak) = (Instant::now(), f64::NAN);
     let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
     while child.try_wait().unwrap().is_none() {
