@@ -143,7 +143,7 @@ def test_it_starts_at_the_end_and_says_how_far_back_it_has_checked(home, watch):
     screen.assert_restored(1)
 
 
-def test_it_follows_a_rotation(home, watch):
+def test_it_follows_a_rename(home, watch):
     recorder = live_recorder(home)
     recorder.stdin.write(call(1, "echo").encode())
     screen = watch()
@@ -180,3 +180,18 @@ def test_the_terminal_is_restored_however_it_ends(watch, how):
     else:
         os.kill(screen.pid(), how)
     screen.assert_restored(0 if how == "C-c" else 128 + how)
+
+
+def test_it_shows_the_rows_before_a_rotation_and_goes_on_through_the_next(home, watch):
+    recorder = live_recorder(home)
+    recorder.stdin.write(call(1, "echo").encode())
+    until(lambda: "echo" in Path(home.ledger).read_text())
+    home.run(BIN, "rotate", home.ledger)
+    screen = watch()
+    screen.see("echo +ok")
+    for number in [2, 3]:
+        recorder.stdin.write(call(number, "refund").encode())
+        until(lambda: "refund" in Path(home.ledger).read_text())
+        home.run(BIN, "rotate", home.ledger)
+    screen.see(r"(?s)echo +ok.*refund +error.*refund +error.*Chain holds in all 7 rows")
+    assert "new file" not in screen.text()
