@@ -245,3 +245,15 @@ fn sealed_payloads_go_in_only_on_request_and_only_those_of_its_rows() {
     home.run(&["erase", "out", "--identity", KEY, "--yes"]).exits(3).says("in a pack");
     verify(&home, &[]).exits(0);
 }
+
+#[test]
+fn a_pin_covers_the_earlier_segments_in_a_pack_too() {
+    let (home, _) = pinned_after(&[4]);
+    pack(&home, &[]).exits(0);
+    home.run(&["verify", "out", "--witness", "pins"]).exits(0).says("this pack proves");
+    let mut first = home.rows_of(segment(1));
+    first[1]["tool"] = json!("other");
+    home.write(ROWS, home.read(ROWS).replace(&home.read(segment(1)), &chained(&first)));
+    mend_sums(&home);
+    home.run(&["verify", "out", "--witness", "pins"]).exits(1).says("line 4: chain mismatch");
+}

@@ -9,6 +9,7 @@ use super::judgement::Judgement;
 use super::line_id::LineId;
 use crate::format::chain::{ChainValue, TornRun};
 use crate::format::pack::Manifest;
+use crate::format::segment::Opening;
 use crate::format::{Event, Key, Notice, Row};
 use crate::json::{Scanner, string};
 
@@ -129,8 +130,7 @@ pub struct Line<'a> {
 pub struct ChainWalk {
     verdict: ChainVerdict,
     segment: Option<u64>,
-    /// In a pack, the index in its log of the first line. The chain starts anew there with each segment.
-    first_index: Option<u64>,
+    pack: Option<PackPlace>,
     lines: u64,
     leaves: u64,
     /// The chain value that the next row must follow.
@@ -138,6 +138,13 @@ pub struct ChainWalk {
     torn: Option<Torn>,
     checker: Checker,
     scratch: Block,
+}
+
+/// In a pack the chain starts anew with each segment, at an opening row that must name the place where it stands.
+struct PackPlace {
+    first_index: u64,
+    /// The value that the latest row claims. `None` before the first.
+    last_chain: Option<ChainValue>,
 }
 
 /// The lines since the last row that are no rows. They count as breaks, unless the next row is a `torn_line`
@@ -156,7 +163,7 @@ impl ChainWalk {
         Self {
             verdict,
             segment: None,
-            first_index: None,
+            pack: None,
             lines: 0,
             leaves: 0,
             previous,
@@ -173,11 +180,8 @@ impl ChainWalk {
 
     /// Has it take the lines of a pack.
     pub fn in_pack(self, manifest: &Manifest) -> Self {
-        Self {
-            previous: manifest.previous_chain.clone(),
-            first_index: Some(manifest.before.tree.size()),
-            ..self
-        }
+        let pack = PackPlace { first_index: manifest.before.tree.size(), last_chain: None };
+        Self { previous: manifest.previous_chain.clone(), pack: Some(pack), ..self }
     }
 
     /// Has its lines say that they are in this closed segment.
@@ -213,6 +217,14 @@ impl ChainWalk {
                 line.sound = self.judge(line, checked);
             }
             self.leaves += 1;
+            if let Some(pack) = &mut self.pack
+                && let Some(row) = line.row
+            {
+                let last = pack.last_chain.get_or_insert_with(ChainValue::genesis);
+                if let Some(chain) = row.word(Key::Chain) {
+                    last.set(chain);
+                }
+            }
             visit(line);
         }
         self.lines += block.line_count;
@@ -238,12 +250,7 @@ impl ChainWalk {
         if link == Link::Unknown {
             link = self.link_after(&self.previous.clone(), line.text);
         }
-        let index = self.first_index.map(|first| first + self.leaves);
-        if link == Link::Mismatch
-            && index.is_some()
-            && row.evt() == Some(Event::SegmentBegin)
-            && row.number(Key::FirstIndex) == index
-        {
+        if link == Link::Mismatch && self.opens_next_segment(line.text) {
             link = self.link_after(&ChainValue::genesis(), line.text);
         }
         if let Some(Torn { run, first_line, before }) =
@@ -278,6 +285,14 @@ impl ChainWalk {
             verdict.add_break(line.id, kind);
         }
         link == Link::Holds && !checked.duplicate_key
+    }
+
+    fn opens_next_segment(&self, line: &[u8]) -> bool {
+        let Some(pack) = &self.pack else { return false };
+        Opening::parse(line).is_some_and(|opening| {
+            opening.before.tree.size() == pack.first_index + self.leaves
+                && pack.last_chain.as_ref().is_none_or(|chain| *chain == opening.previous_chain)
+        })
     }
 
     fn link_after(&mut self, previous: &ChainValue, line: &[u8]) -> Link {
