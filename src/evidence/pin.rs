@@ -216,7 +216,8 @@ impl Pinning {
         drop(lock);
         let pins = pins.pins.get(&self.namespace(ledger)).map_or(&[][..], Vec::as_slice);
         let checked_before = start.map_or(0, |start| start.tree.size());
-        let mut log = open_log(ledger, start, checked_before)?;
+        // From the last leaf that was checked, so that no opening row is signed without a look at the segment before it.
+        let mut log = open_log(ledger, start, checked_before.saturating_sub(1))?;
         let bridged = |signed: &SignedTree| {
             let bridges =
                 if signed.size < log.start.tree.size() { Bridges::read(ledger) } else { Bridges::default() };
@@ -240,6 +241,11 @@ impl Pinning {
         };
         for SignedTree { by, size, root } in trees.map_err(PinError::Pruned)? {
             tracker.against_tree(size, &root).map_err(diverged(&by))?;
+        }
+        if let Some(size) = tracker.wrong_edge {
+            return Err(PinError::Broken(format!(
+                "its first {size} lines are not what the opening row after them says"
+            )));
         }
         if let Some(by) = &self.pin_file {
             tracker.against_pins().map_err(diverged(by))?;

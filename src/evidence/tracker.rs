@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, VecDeque};
 use super::pinfile::Pin;
 use crate::format::Key;
 use crate::format::merkle::{self, Edge, Hash};
-use crate::ledger::read::Line;
+use crate::format::segment::Opening;
+use crate::ledger::read::{Line, LineId};
 
 /// How a ledger differs from what was vouched for.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -29,6 +30,9 @@ pub struct Tracker {
     pub last_pinned_row: Option<u64>,
     /// The first row whose chain value differs from its pin.
     wrong_pin: Option<u64>,
+    /// The first size of the tree at which an opening row gives it another edge.
+    pub wrong_edge: Option<u64>,
+    last_line: Option<LineId>,
 }
 
 impl Tracker {
@@ -42,6 +46,8 @@ impl Tracker {
             pins,
             last_pinned_row: None,
             wrong_pin: None,
+            wrong_edge: None,
+            last_line: None,
         };
         tracker.mark();
         tracker
@@ -58,7 +64,11 @@ impl Tracker {
                 self.pins.pop_front();
             }
         }
+        let begins_file = self.last_line.replace(line.id).is_none_or(|last| last.segment != line.id.segment);
         if let Some(tree) = &mut self.tree {
+            if begins_file && Opening::parse(line.text).is_some_and(|opening| opening.before.tree != *tree) {
+                self.wrong_edge.get_or_insert(tree.size());
+            }
             tree.push(merkle::leaf(line.text));
             self.mark();
         }
@@ -93,6 +103,9 @@ impl Tracker {
     /// The number of rows that a tree covers, if the ledger starts with it.
     pub fn against_tree(&self, size: u64, root: &Hash) -> Result<u64, Divergence> {
         match self.marks.get(&size).copied().flatten() {
+            Some(_) if self.wrong_edge.is_some() => {
+                Err(Divergence::Rewritten(self.wrong_edge.unwrap_or(size)))
+            }
             Some((found, rows)) if found == *root => Ok(rows),
             Some(_) => Err(Divergence::Rewritten(size)),
             None => Err(Divergence::Truncated { has: self.leaves(), had: size }),

@@ -57,6 +57,12 @@ impl EvidenceCheck {
         self.pins = pins.into();
     }
 
+    /// How many leaves its checkpoint covers, and how many rows its pins do. `None` if it has neither.
+    pub fn claimed_extent(&self) -> Option<(u64, u64)> {
+        let leaves = self.checkpoint.as_ref().map_or(0, |(checkpoint, _)| checkpoint.size);
+        Some((leaves, self.pins.last().map_or(0, |pin| pin.rows))).filter(|extent| *extent != (0, 0))
+    }
+
     /// Gets ready for the lines of `log`, once all the evidence is here.
     pub fn start(&mut self, log: &LogWalk) {
         let size = self.checkpoint.as_ref().map(|(checkpoint, _)| checkpoint.size);

@@ -131,7 +131,8 @@ impl Survey<'_> {
             .as_mut()
             .and_then(|matcher| if is_copy { matcher.begin_copy(path) } else { Some(matcher.begin(path)) });
         let extent = if is_copy { Extent::OneFile } else { Extent::Period(self.period) };
-        let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, extent };
+        let vouched = check.as_ref().and_then(|check| check.claimed_extent());
+        let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, extent, vouched };
         let log = LogWalk::open(path, opener, reading);
         let open_sessions = match &log {
             _ if is_copy => Vec::new(),

@@ -105,5 +105,32 @@ fn evidence_takes_the_reading_only_as_far_as_the_first_checkpoint_and_pin_that_c
     }
     let (home, vkey) = pinned_after(&[1]);
     let verify = home.run(&["verify", LEDGER, "--since", "2026-03-01", "--vkey", &vkey]).exits(0);
-    verify.says("ends before these rows").says("nothing vouches for it");
+    verify.says("checked segments 1 to 4").says("nothing vouches for 12 of 15 rows");
+}
+
+#[test]
+fn an_opening_row_that_is_not_pinned_yet_cannot_hide_a_period_or_be_signed() {
+    let january = json!(["2026-01-10T00:00:00Z", "2026-01-11T00:00:00Z"]);
+    for (keys, words) in [
+        (&["previous_period", "earlier_period"][..], "segment 3 has rows of 2026-03-15T12:00:00Z"),
+        (&["earlier_period"], "gives it another period"),
+        (&["edge"], "first 11"),
+    ] {
+        let (home, vkey) = pinned_after(&[1, 2, 3]);
+        let mut rows = home.rows();
+        for key in keys {
+            rows[0][key] = if *key == "edge" { json!(vec![&rows[0][key][0]; 3]) } else { january.clone() };
+        }
+        home.write(LEDGER, chained(&rows));
+        home.run(&["verify", LEDGER, "--since", "2026-03-01", "--vkey", &vkey]).exits(1).says(words);
+        home.run(&["pin", LEDGER, "--key", "key"]).exits(1).says(words);
+        if keys != ["edge"] {
+            home.run(&["verify", LEDGER]).exits(1).says(words);
+            let march = ["--since", "2026-03-01", "--until", "2026-03-31"];
+            home.run(&[&["verify", LEDGER, "--vkey", &vkey][..], &march].concat()).exits(1).says(words);
+            home.run(&[&["pack", LEDGER, "--out", "out"][..], &march].concat()).exits(1).says(words);
+            home.prune(&crate::prune::since(2), &[]).exits(1).says(words);
+        }
+        home.record(&["--auto-pin", "1", "--key", "key"], "").says("nothing was pinned");
+    }
 }

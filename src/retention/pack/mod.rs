@@ -17,7 +17,7 @@ use crate::format::pack::Manifest;
 use crate::format::time::Period;
 use crate::ledger::inflight::Liveness;
 use crate::ledger::read::Opener;
-use crate::ledger::read::log::{Extent, LogReport, LogWalk};
+use crate::ledger::read::log::{Extent, LogReport, LogWalk, Reading};
 use crate::ledger::{Location, names, pack, sealed};
 use crate::os::files;
 
@@ -50,7 +50,8 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
     let ledger = Location::real_path(request.ledger);
     let newest = read_checkpoint(&ledger, request.checkpoint)?;
     let period = request.period.in_whole_seconds();
-    let mut log = LogWalk::open(&ledger, opener, Extent::Period(period).into())?;
+    let vouched = newest.as_ref().map(|newest| (newest.size, 0));
+    let mut log = LogWalk::open(&ledger, opener, Reading { vouched, ..Extent::Period(period).into() })?;
     if log.report.is_alone || pack::is_rows(&ledger) {
         return Err(PackError::NotALog);
     }

@@ -9,6 +9,18 @@ pub struct Reading {
     pub strict: bool,
     pub hashes_files: bool,
     pub extent: Extent,
+    /// How many leaves a checkpoint covers, and how many rows a pin does, if there is evidence. An opening row after both
+    /// is not taken at its word: the segment before it is read too.
+    pub vouched: Option<(u64, u64)>,
+}
+
+impl Reading {
+    /// Whether the segment before the one that has this opening row must be read.
+    pub(super) fn needs_earlier(self, opening: &Opening) -> bool {
+        let is_unvouched =
+            |(leaves, rows)| leaves <= opening.before.tree.size() && rows <= opening.before.rows;
+        self.extent.begins_before(opening) || self.vouched.is_some_and(is_unvouched)
+    }
 }
 
 /// It is always whole files that are read.
@@ -41,7 +53,7 @@ impl Extent {
     }
 
     /// Whether any of it lies before the file that has this opening row.
-    pub(super) fn begins_before(self, opening: &Opening) -> bool {
+    fn begins_before(self, opening: &Opening) -> bool {
         match self {
             Self::Period(period) => period.first <= opening.earlier_period.last,
             Self::OneFile => false,

@@ -114,6 +114,10 @@ pub enum SegmentFault {
          (it has {has} rows, and had {had})"
     )]
     EndsOtherwise { number: u64, period: Period, has: u64, had: u64 },
+    #[error(
+        "segment {number} has rows of {period}, and the row that opens the next gives it another period: that row was changed"
+    )]
+    Misdated { number: u64, period: Period },
     /// The active file is missing, or begins a log of its own.
     #[error("what came after segment {newest}{} is missing: {}", from_then(*since), what_became_of_active(*is_replaced))]
     NoSuccessor { newest: u64, since: Option<UnixMs>, is_replaced: bool },
@@ -133,6 +137,7 @@ impl SegmentFault {
         match self {
             Self::Missing { .. } => "segment_missing",
             Self::EndsOtherwise { .. } => "segment_changed",
+            Self::Misdated { .. } => "segment_misdated",
             Self::NoSuccessor { .. } => "active_missing",
             Self::AfterActive { .. } => "segment_after_active",
             Self::Pack(_) => "pack_changed",
@@ -143,6 +148,7 @@ impl SegmentFault {
         match self {
             Self::Missing { .. } => "a segment is missing",
             Self::EndsOtherwise { .. } => "a closed segment was changed",
+            Self::Misdated { .. } => "an opening row was changed",
             Self::NoSuccessor { .. } => "the end of the log is missing",
             Self::AfterActive { .. } => "the active file is not the newest",
             Self::Pack(_) => "the pack was changed",
@@ -151,7 +157,9 @@ impl SegmentFault {
 
     pub fn period(&self) -> Option<Period> {
         match self {
-            Self::Missing { period, .. } | Self::EndsOtherwise { period, .. } => Some(*period),
+            Self::Missing { period, .. }
+            | Self::EndsOtherwise { period, .. }
+            | Self::Misdated { period, .. } => Some(*period),
             Self::NoSuccessor { .. } | Self::AfterActive { .. } | Self::Pack(_) => None,
         }
     }

@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
+use super::link::Link;
 use super::plan::{Closed, Plan};
 use super::reading::{Extent, Reading};
 use super::report::{LogReport, ReadFile, SegmentFault};
-use crate::format::ChainValue;
 use crate::format::pack::ManifestError;
 use crate::format::segment::{Opening, Prefix};
 use crate::ledger::inflight::OpenSession;
@@ -48,8 +48,8 @@ struct AboutFile {
     is_closed: bool,
     hash: Option<FileHash>,
     opening: Option<Opening>,
-    /// The opening row of the next file, which says how this one ends.
-    next: Option<Opening>,
+    /// `None` unless the next file is there to say what this one holds.
+    link: Option<Link>,
 }
 
 impl OpenFile {
@@ -61,12 +61,22 @@ impl OpenFile {
         mut visit: impl FnMut(Line),
     ) -> Result<bool, ReadError> {
         let block = self.source.next_block(buffer, size).map_err(|error| self.about.blame(error))?;
-        self.walk.feed(block, &mut visit);
+        self.walk.feed(block, &mut |line| {
+            self.about.visit(line);
+            visit(line)
+        });
         Ok(!block.is_empty())
     }
 }
 
 impl AboutFile {
+    #[inline]
+    fn visit(&mut self, line: Line) {
+        if let Some(link) = &mut self.link {
+            link.visit(line);
+        }
+    }
+
     /// Names this file in an error, unless it is the one that the user named.
     fn blame(&self, error: ReadError) -> ReadError {
         if self.is_closed { ReadError::InSegment(self.path.clone(), error.into()) } else { error }
@@ -94,7 +104,7 @@ impl LogWalk {
         let opening = first.as_ref().and_then(|first| first.opening.clone());
         let id = first.as_ref().map(|first| first.log.clone());
         let mut plan =
-            Plan::make(&ledger, first, listed, |opening| !is_alone && reading.extent.begins_before(opening))?;
+            Plan::make(&ledger, first, listed, |opening| !is_alone && reading.needs_earlier(opening))?;
         // A ledger that has never been rotated is whole in one file.
         let is_alone = is_segment || (is_alone && opening.is_some());
 
@@ -116,7 +126,7 @@ impl LogWalk {
             faults: plan.faults,
         };
         let open_sessions = source.as_mut().map(|source| std::mem::take(&mut source.open_sessions));
-        let about = AboutFile { path: path.into(), is_closed: false, hash, opening, next: None };
+        let about = AboutFile { path: path.into(), is_closed: false, hash, opening, link: None };
         Ok(Self {
             ledger,
             reading,
@@ -173,7 +183,7 @@ impl LogWalk {
         hash: Option<FileHash>,
         start: Prefix,
     ) -> Self {
-        let about = AboutFile { path: path.into(), is_closed: false, hash, opening: None, next: None };
+        let about = AboutFile { path: path.into(), is_closed: false, hash, opening: None, link: None };
         Self {
             ledger: path.into(),
             reading: Reading::default(),
@@ -208,8 +218,12 @@ impl LogWalk {
 
     /// Shows each line of the log to `visit`, in order. It uses all cores.
     pub fn visit(&mut self, opener: &Opener, mut visit: impl FnMut(Line) + Send) -> Result<(), ReadError> {
-        while let Some(OpenFile { mut source, walk, about }) = self.next_file(opener)? {
-            let verdict = read::walk(&mut source, walk, &mut visit).map_err(|error| about.blame(error))?;
+        while let Some(OpenFile { mut source, walk, mut about }) = self.next_file(opener)? {
+            let each = |line: Line| {
+                about.visit(line);
+                visit(line)
+            };
+            let verdict = read::walk(&mut source, walk, each).map_err(|error| about.blame(error))?;
             self.add_file(about, verdict);
         }
         Ok(())
@@ -265,7 +279,7 @@ impl LogWalk {
         let hash = self.reading.hashes_files.then(FileHash::default);
         let opened =
             found.ok_or(ReadError::Vanished).and_then(|path| opener.open_closed(&path, hash.clone()));
-        let about = AboutFile { path, is_closed: true, hash, opening, next };
+        let about = AboutFile { path, is_closed: true, hash, opening, link: next.map(Link::new) };
         let source = opened.map_err(|error| about.blame(error))?;
         Ok(Some(OpenFile { source, walk: ChainWalk::new(self.reading.strict).in_segment(number), about }))
     }
@@ -284,20 +298,9 @@ impl LogWalk {
     }
 
     fn add_file(&mut self, about: AboutFile, verdict: ChainVerdict) {
-        let AboutFile { path, hash, opening, next, .. } = about;
+        let AboutFile { path, hash, opening, link, .. } = about;
         let segment = opening.as_ref().map_or(1, |opening| opening.segment);
-        if let Some(next) = next {
-            let before = opening.as_ref().map(|opening| opening.before.clone()).unwrap_or_default();
-            let had = next.before.rows.saturating_sub(before.rows);
-            let is_as_said = verdict.rows == had
-                && before.tree.size() + verdict.leaves == next.before.tree.size()
-                && verdict.head.clone().unwrap_or_else(ChainValue::genesis) == next.previous_chain;
-            if !is_as_said {
-                let period = next.previous_period;
-                let fault = SegmentFault::EndsOtherwise { number: segment, period, has: verdict.rows, had };
-                self.report.faults.push(fault);
-            }
-        }
+        self.report.faults.extend(link.and_then(|link| link.fault(opening.as_ref(), &verdict)));
         self.report.files.push(ReadFile {
             path,
             segment,
