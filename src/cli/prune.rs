@@ -33,7 +33,7 @@ pub struct Args {
     /// Do not ask for confirmation
     #[arg(long, short)]
     yes: bool,
-    /// Also remove segments that are damaged or that a witness has not seen; the log records that
+    /// Also remove segments that are damaged, misdated, or not seen by a witness; the log records that
     #[arg(long)]
     force: bool,
 }

@@ -26,6 +26,10 @@ pub enum Need {
         name: String,
         size: u64,
     },
+    /// No row after this time may go. One may stand in a segment that was closed earlier, if a clock was wrong.
+    Age {
+        cutoff: UnixMs,
+    },
 }
 
 pub fn of(ledger: &Path) -> Vec<Need> {
@@ -47,13 +51,19 @@ impl Need {
         match self {
             Self::Session { segment, .. } => first_kept.segment <= *segment,
             Self::UnreadSession { made, .. } => first_kept.time + 1000 <= *made,
+            // Rows are dated to the second, and a period ends with the last millisecond of one.
+            Self::Age { cutoff } => first_kept.earlier_period.last - 999 <= *cutoff,
             Self::Witness { size, .. } => first_kept.before.tree.size() <= *size,
         }
     }
 
-    /// A witness may be gone for good. A session's rows would be lost or doubled.
-    pub fn yields_to_force(&self) -> bool {
-        matches!(self, Self::Witness { .. })
+    /// What the `prune` row says if `--force` overrides it. `None` if it cannot: a session's rows would be lost or doubled.
+    pub fn when_forced(&self) -> Option<&'static str> {
+        match self {
+            Self::Witness { .. } => Some("a witness was behind"),
+            Self::Age { .. } => Some("rows were dated after their segment's closing"),
+            Self::Session { .. } | Self::UnreadSession { .. } => None,
+        }
     }
 }
 
@@ -65,6 +75,12 @@ impl fmt::Display for Need {
                 "the in-flight file {} needs it, until its session writes another row or is recovered",
                 file.display()
             ),
+            Self::Age { .. } => {
+                write!(
+                    f,
+                    "it was closed long enough ago, but has younger rows, so a clock was wrong; --force goes by its closing"
+                )
+            }
             Self::Witness { name, .. } => {
                 write!(f, "{name} has not seen all of it; run pin with --trust first")
             }

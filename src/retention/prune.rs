@@ -86,13 +86,13 @@ impl Plan {
         }
         let first =
             log.report.expired.as_ref().map_or(gone, |expired| *expired.numbers.0.end()).saturating_add(1);
-        // Rows are dated to the second, and a period ends with the last millisecond of one.
         let is_old = |opening: &&Opening| {
             opening.segment > first && opening.earlier_lifetime().last - 999 <= request.cutoff
         };
         let ends: Vec<_> = log.openings().filter(is_old).cloned().collect();
-        let needs = if is_whole { needs::of(&ledger) } else { Vec::new() };
-        let is_binding = |need: &&Need| !(request.force && need.yields_to_force());
+        let mut needs = if is_whole { needs::of(&ledger) } else { Vec::new() };
+        needs.push(Need::Age { cutoff: request.cutoff });
+        let is_binding = |need: &&Need| !(request.force && need.when_forced().is_some());
         let objection = |end: &Opening| needs.iter().filter(is_binding).find(|need| !need.allows(end));
         let end = ends.iter().rfind(|end| objection(end).is_none());
         let first_kept = end.map_or(first, |end| end.segment);
@@ -107,7 +107,7 @@ impl Plan {
             segments: first..=end.segment - 1,
             period: end.earlier_lifetime(),
             older_than: request.older_than.clone(),
-            forced: needs.iter().any(|need| !need.allows(end)).then(|| "a witness was behind".into()),
+            forced: needs.iter().find(|need| !need.allows(end)).and_then(Need::when_forced).map(String::from),
         };
         let mut removal = Removal { ledger, row, rows: 0, payloads, bridges: None };
         if let Some(damage) = removal.read(log, end, opener)? {

@@ -182,3 +182,15 @@ fn old_payloads_go_without_a_key_and_those_of_later_rows_stay() {
         );
     }
 }
+
+#[test]
+fn a_row_that_is_dated_after_its_segments_closing_goes_only_by_force() {
+    let home = Home::new();
+    let rows = ["2026-01-01T00:00:00Z", "2999-01-01T00:00:00Z"].map(|ts| row("other", ts, json!({})));
+    home.write(LEDGER, chained(&rows));
+    home.rotate();
+    home.prune("0s", &[]).exits(0).says("keeps segment 1").says("a clock was wrong");
+    assert_eq!(home.closed(), [1]);
+    home.prune("0s", &["--force"]).exits(0).says("although rows were dated after");
+    home.run(&["verify", LEDGER, "--since", "2998-01-01"]).exits(0);
+}
