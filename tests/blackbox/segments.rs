@@ -125,6 +125,22 @@ fn a_missing_swapped_foreign_or_changed_segment_is_named_with_its_period() {
 }
 
 #[test]
+fn a_gzipped_segment_that_was_cut_short_is_a_finding_and_can_be_pruned_by_force() {
+    for has_first_line in [false, true] {
+        let home = Home::new();
+        home.record(&[], (0..200).map(|id| call(id, "echo", json!(id))).collect::<String>());
+        home.rotate();
+        let whole = gzip(home.read(segment(1)).as_bytes());
+        fs::remove_file(home.path(segment(1))).unwrap();
+        home.write(format!("{}.gz", segment(1)), &whole[..if has_first_line { whole.len() / 2 } else { 12 }]);
+        home.run(&["verify", LEDGER]).exits(1).says("segment 1, which held");
+        home.prune("0s", &[]).exits(1);
+        home.prune("0s", &["--force"]).exits(0);
+        home.run(&["verify", LEDGER]).exits(0).says("has expired");
+    }
+}
+
+#[test]
 fn a_break_is_named_with_its_segment() {
     let home = three_months();
     home.write(segment(2), home.read(segment(2)).replace("tool-2", "tool-x"));

@@ -64,6 +64,11 @@ impl Source {
         Ok(Self { reader, carry, len: None, open_sessions: Vec::new() })
     }
 
+    /// Has damaged gzip data count as the file's end, for a reader that knows how the file must end.
+    pub(super) fn ending_at_damage(self) -> Self {
+        Self { reader: Box::new(UpToDamage(Some(self.reader))), ..self }
+    }
+
     /// Looks at the first line, before any block is read. `None` if there is none.
     pub fn first_line(&mut self) -> Result<Option<FirstLine>, ReadError> {
         Ok(segments::read_first_line(&mut self.reader, &mut self.carry)?)
@@ -106,6 +111,34 @@ impl Source {
                 self.carry.extend_from_slice(&buffer[end..filled]);
                 return Ok(&buffer[..end]);
             }
+        }
+    }
+}
+
+impl ReadError {
+    pub(super) fn is_damaged_gzip(&self) -> bool {
+        matches!(self, Self::Io(error) if is_damage(error))
+    }
+}
+
+fn is_damage(error: &io::Error) -> bool {
+    matches!(
+        error.kind(),
+        io::ErrorKind::UnexpectedEof | io::ErrorKind::InvalidInput | io::ErrorKind::InvalidData
+    )
+}
+
+/// `None` once it has met damage.
+struct UpToDamage(Option<Box<dyn Read + Send>>);
+
+impl Read for UpToDamage {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        match self.0.as_mut().map_or(Ok(0), |reader| reader.read(buffer)) {
+            Err(error) if is_damage(&error) => {
+                self.0 = None;
+                Ok(0)
+            }
+            read => read,
         }
     }
 }

@@ -169,7 +169,7 @@ impl Plan {
 /// The opening row of a file that is segment `number` of the same log as `after`. Otherwise, what is wrong with the file.
 fn check_fit(first: Option<FirstLine>, number: u64, after: &Opening) -> Result<Option<Opening>, String> {
     match first {
-        None => Err("is empty".into()),
+        None => Err("is empty or damaged".into()),
         Some(first) if first.log != after.log => {
             Err("is another log's, or its first line was changed".into())
         }
@@ -183,6 +183,7 @@ fn first_line(ledger: &Path, number: u64) -> Result<Option<(PathBuf, Option<Firs
     let Some(path) = segments::find(ledger, number) else { return Ok(None) };
     match Source::open_closed(&path).and_then(|mut source| source.first_line()) {
         Ok(first) => Ok(Some((path, first))),
+        Err(error) if error.is_damaged_gzip() => Ok(Some((path, None))),
         // It has just been gzipped or pruned.
         Err(_) if !path.exists() => first_line(ledger, number),
         Err(error) => Err(ReadError::InSegment(path, error.into())),

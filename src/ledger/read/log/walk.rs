@@ -280,7 +280,7 @@ impl LogWalk {
         let opened =
             found.ok_or(ReadError::Vanished).and_then(|path| opener.open_closed(&path, hash.clone()));
         let about = AboutFile { path, is_closed: true, hash, opening, link: next.map(Link::new) };
-        let source = opened.map_err(|error| about.blame(error))?;
+        let source = opened.map_err(|error| about.blame(error))?.ending_at_damage();
         Ok(Some(OpenFile { source, walk: ChainWalk::new(self.reading.strict).in_segment(number), about }))
     }
 
