@@ -11,8 +11,9 @@ use super::trust::warn_of_ignored_keys;
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
 use crate::evidence::{self, Depth, PinError};
-use crate::ledger::location;
+use crate::ledger::{location, pack};
 use crate::output::terminal::safe;
+use crate::query::inputs::Inputs;
 use crate::recorder::flags::PinArgs;
 
 #[derive(clap::Args)]
@@ -30,8 +31,22 @@ pub struct Args {
     pin_args: PinArgs,
 }
 
+/// For a command that takes one ledger. A folder stands for the only one below it.
 pub fn ledger_or_default(given: Option<PathBuf>) -> Result<PathBuf, Failure> {
-    given.map_or_else(location::default_path, Ok).map_err(Failure::could_not_look)
+    let path = given.map_or_else(location::default_path, Ok).map_err(Failure::could_not_look)?;
+    if !path.is_dir() {
+        return Ok(path);
+    }
+    let mut ledgers = Inputs::expand(std::slice::from_ref(&path)).map_err(Failure::could_not_look)?.ledgers;
+    ledgers.retain(|ledger| !pack::is_rows(ledger));
+    match <[_; 1]>::try_from(ledgers) {
+        Ok([only]) => Ok(only),
+        Err(found) => Err(Failure::could_not_look(format_args!(
+            "{} holds {}; give the path of one",
+            path.display(),
+            counted(found.len() as u64, "ledger")
+        ))),
+    }
 }
 
 impl From<PinError> for Failure {

@@ -8,7 +8,7 @@ use super::owners;
 use super::pinfile::{PinFile, PinFileError, default_namespace};
 use super::policy::Policy;
 use super::report::{EvidenceFailure, Level};
-use super::stored::{read_checkpoint, read_text};
+use super::stored::{checkpoint_to_read, read_checkpoint, read_text};
 use super::vouch::EvidenceCheck;
 use crate::ledger::read::log::LogWalk;
 use crate::ledger::{names, pack};
@@ -110,14 +110,14 @@ impl Matcher<'_> {
 
     /// The same as `begin`, for a copy of another ledger. Only a checkpoint that stands beside it is its own.
     pub fn begin_copy(&self, copy: &Path) -> Option<EvidenceCheck> {
-        let has_own = self.evidence.checkpoint.is_none() && names::checkpoint_to_read(copy).is_file();
+        let has_own = self.evidence.checkpoint.is_none() && checkpoint_to_read(copy).is_file();
         has_own.then(|| self.check_checkpoint(copy, true))
     }
 
     /// Witnesses are not asked about a checkpoint that `is_old` by nature.
     fn check_checkpoint(&self, ledger: &Path, is_old: bool) -> EvidenceCheck {
         let Some(policy) = &self.evidence.policy else { return EvidenceCheck::default() };
-        let path = self.evidence.checkpoint.clone().unwrap_or_else(|| names::checkpoint_to_read(ledger));
+        let path = self.evidence.checkpoint.clone().unwrap_or_else(|| checkpoint_to_read(ledger));
         let mut tries = 0;
         loop {
             let mut check = EvidenceCheck::default();

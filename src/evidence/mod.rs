@@ -31,7 +31,7 @@ pub use pin::{Depth, PinError, Pinning, SignedHead};
 pub use policy::Policy;
 pub use proof::{Proof, ProveError};
 pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
-pub use stored::{CheckpointError, checkpoint_path, read_checkpoint, read_text};
+pub use stored::{CheckpointError, checkpoint_path, checkpoint_to_read, read_checkpoint, read_text};
 pub use witnessed::furthest_behind;
 
 #[cfg(test)]

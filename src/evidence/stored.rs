@@ -13,6 +13,12 @@ pub fn checkpoint_path(ledger: &Path) -> PathBuf {
     names::checkpoint(&Location::new(ledger).path)
 }
 
+/// Where a reader looks for it: beside the path as given, or else beside the file that this is a link to.
+pub fn checkpoint_to_read(ledger: &Path) -> PathBuf {
+    let own = names::checkpoint_to_read(ledger);
+    if own.exists() { own } else { names::checkpoint_to_read(&Location::real_path(ledger)) }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum CheckpointError {
     #[error("it cannot be read: {0}")]

@@ -8,14 +8,14 @@ use std::sync::atomic::AtomicU64;
 use super::dates::Dates;
 use super::inputs::{self, Inputs};
 use super::pack::{PackCheck, PackReport};
-use crate::evidence::{Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatched};
+use crate::evidence::{self, Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatched};
 use crate::format::time::Period;
 use crate::format::{ChainValue, Key};
+use crate::ledger::Location;
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
 use crate::ledger::read::log::{Extent, LogReport, LogWalk, Reading};
 use crate::ledger::read::{ChainVerdict, Judgement, Line, Opener, ReadError, VerifiedScope};
-use crate::ledger::{Location, names};
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -197,7 +197,7 @@ impl Survey<'_> {
             open_sessions,
             dates,
             log,
-            unchecked_checkpoint: Some(names::checkpoint_to_read(path))
+            unchecked_checkpoint: Some(evidence::checkpoint_to_read(path))
                 .filter(|checkpoint| !has_key && checkpoint.is_file()),
             copy_of: copy_of.cloned(),
             overlaps: None,

@@ -189,3 +189,21 @@ fn a_proxy_and_a_hook_rotate_a_file_of_an_earlier_day_or_month_once() {
     }
     Home::new().run(&["--rotate", "weekly", "--", "true"]).exits(2).says("give daily, monthly, or a size");
 }
+
+#[cfg(unix)]
+#[test]
+fn a_link_or_a_folder_stands_for_its_ledger() {
+    let home = Home::new();
+    let vkey = home.run(&["keygen", "--origin", "example.com/test", "--out", "key"]).out;
+    home.record(&["--ledger", "real/a.jsonl"], "");
+    std::os::unix::fs::symlink("real/a.jsonl", home.path("link.jsonl")).unwrap();
+    for path in ["link.jsonl", "real"] {
+        home.record(&["--ledger", "link.jsonl"], "");
+        home.run(&["rotate", path]).exits(0).says("real/a.jsonl.segment-");
+        home.run(&["pin", path, "--key", "key"]).exits(0);
+        home.run(&["verify", "--complete", path, "--vkey", &vkey]).exits(0).says("Intact and vouched for");
+        home.run(&["prune", path, "--older-than", "0s", "--yes"]).exits(0).says("would remove");
+    }
+    home.record(&["--ledger", "real/b.jsonl"], "");
+    home.run(&["rotate", "real"]).exits(3).says("holds 2 ledgers");
+}
