@@ -17,7 +17,7 @@ use crate::query::inputs::{self, Inputs};
 use crate::query::payloads::Needle;
 use crate::query::when;
 use crate::query::who::ConversationName;
-use crate::query::{Checked, Filter};
+use crate::query::{Checked, Filter, copies};
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -132,6 +132,10 @@ impl Filters {
 pub fn judge(verdicts: &[Checked]) -> Exit {
     let mut exit = Exit::Good;
     let rotated = inputs::rotated_ledgers(verdicts.iter().map(|checked| &checked.path));
+    for (index, other) in copies::overlapping(verdicts.iter().map(|checked| Some(&checked.log))) {
+        let [path, other] = [index, other].map(|index| verdicts[index].path.display());
+        warn(format_args!("{path} overlaps {other}, and the rows that both hold come twice"));
+    }
     for Checked { path, read: verdict, log } in verdicts {
         exit = exit.max(judge_segments(path, log));
         if rotated.contains(path) && verdict.as_ref().is_ok_and(|found| found.scope() == VerifiedScope::Empty)
@@ -167,6 +171,9 @@ fn judge_segments(path: &Path, log: &LogReport) -> Exit {
     }
     if log.is_alone {
         warn(format_args!("{path} is segment {} of a log, and was read alone", log.newest));
+    }
+    if let Some(pack) = log.pack.as_ref().filter(|_| log.period != Period::ALL) {
+        warn(format_args!("{path} is a pack of the period from {}", pack.period));
     }
     if let Some(checked) = wording::checked_segments(log).filter(|_| log.period != Period::ALL) {
         warn(format_args!("{path}: {checked}"));

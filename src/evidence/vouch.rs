@@ -16,6 +16,7 @@ use crate::format::time::UnixMs;
 use crate::format::{Key, merkle};
 use crate::ledger::read::log::{LogReport, LogWalk};
 use crate::ledger::read::{ChainVerdict, Line, Opener, ReadError};
+use crate::ledger::{names, pack};
 use crate::os::clock;
 
 /// A cosignature whose time is further than this many seconds from ours may be an old one, played back.
@@ -85,6 +86,9 @@ impl EvidenceCheck {
                 )
             }
             Ok(Err(error)) => (unsigned, format!("is damaged: {error}")),
+            Err(_) if names::ledger_of_checkpoint(path).is_some_and(|rows| pack::is_rows(&rows)) => {
+                (Level::Unsure, "is not in the pack, or cannot be read".into())
+            }
             Err(error) => {
                 (Level::Unsure, format!("cannot be read: {error}; run pin --key, or give --checkpoint"))
             }
@@ -183,6 +187,15 @@ impl EvidenceCheck {
             return self.report;
         }
         if log.stops_before_end() {
+            let is_open_pack = log.pack.as_ref().is_some_and(|pack| pack.period.until().is_none());
+            if let Some(last) = self.pins.last().filter(|last| is_open_pack && last.rows > self.tracker.rows)
+            {
+                let later = counted(last.rows - self.tracker.rows, "row");
+                self.report.say(
+                    Level::Note,
+                    format!("pins show {later} after these: the log has grown since, or the pack was cut"),
+                );
+            }
             self.pins.retain(|pin| pin.rows <= self.tracker.rows);
             self.tracker.forget_later_pins();
         }

@@ -1,5 +1,7 @@
 //! What a pack says of the run of lines in it: where they stand in their log, and which period they cover.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 
 use super::merkle::{self, Edge, Hash};
@@ -73,14 +75,23 @@ impl Manifest {
         let time =
             |text: Option<String>| text.map_or(Some(None), |text| time::parse(text.as_bytes()).map(Some));
         let tree = Edge::from_base64(stored.first_index, &stored.edge)?;
+        let period = Period::between(time(stored.since)?, time(stored.until)?).in_whole_seconds();
         Some(Self {
             log: stored.log,
-            period: Period::between(time(stored.since)?, time(stored.until)?).in_whole_seconds(),
+            period: Some(period).filter(|period| period.first <= period.last)?,
             before: Prefix { tree, rows: stored.rows_before.min(stored.first_index) },
             previous_chain: stored.previous_chain,
             lines: stored.lines,
             consistency: merkle::from_base64(&stored.consistency)?,
         })
+    }
+
+    /// The indexes in the log of its lines, without any that may be there only as a guard.
+    pub fn inner_lines(&self) -> Range<u64> {
+        let first = self.before.tree.size();
+        let end = first.saturating_add(self.lines);
+        first + u64::from(self.period.since().is_some())
+            ..end.saturating_sub(self.period.until().is_some().into())
     }
 
     /// Whether the row on this line is there only to show that the period was not trimmed.

@@ -8,7 +8,7 @@ use std::path::{Path, PathBuf};
 
 use super::sealed::{Identities, Rewrite, RewriteError};
 use super::write::{Blocked, append_standalone};
-use super::{Location, names};
+use super::{Location, names, pack};
 use crate::format::sealed::SealedDigest;
 use crate::format::{Event, Key, Rows};
 use crate::os::{clock, files};
@@ -19,17 +19,23 @@ const DIGESTS_IN_A_ROW: usize = 1000;
 pub enum EraseError {
     #[error(transparent)]
     Rewrite(#[from] RewriteError),
+    #[error("it is in a pack, which never changes; delete the pack, and make it anew if you need it")]
+    InPack,
     #[error("the erasure cannot be written to its ledger: {0}; run this again when it can")]
     Undeclared(#[from] Blocked),
 }
 
 /// Returns the ledger that got the row, which is the one that the side file's folder is named after.
-/// After a rotation, that is the new file.
+/// After an outside rename, that is the new file.
 pub fn erase(
     side_file: &Path,
     digests: &BTreeSet<SealedDigest>,
     identities: &Identities,
 ) -> Result<PathBuf, EraseError> {
+    let ledger = names::ledger_of_sealed_folder(files::folder(side_file)).unwrap_or_default();
+    if pack::is_rows(&ledger) {
+        return Err(EraseError::InPack);
+    }
     let rewrite = Rewrite::stage(side_file, &digests.iter().map(SealedDigest::tag).collect(), identities)?;
     let texts: Vec<_> = digests.iter().map(SealedDigest::to_string).collect();
     let mut rows = Rows::default();
@@ -40,7 +46,6 @@ pub fn erase(
             false,
         );
     }
-    let ledger = names::ledger_of_sealed_folder(files::folder(side_file)).unwrap_or_default();
     append_standalone(&Location::new(&ledger), &rows)?;
     rewrite.finish()?;
     Ok(ledger)

@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use crate::ledger::read::log::{Extent, LogWalk, OpenFile};
+use crate::ledger::read::log::{Extent, LogReport, LogWalk, OpenFile};
 use crate::ledger::read::{Opener, ReadError};
 use crate::ledger::{names, pack};
 
@@ -49,6 +49,32 @@ pub fn find(ledgers: &[PathBuf]) -> HashMap<PathBuf, PathBuf> {
         }
     }
     copies
+}
+
+/// The index of each of `logs` that has some of the same lines of a log as another, with the index of that other.
+pub fn overlapping<'a>(logs: impl Iterator<Item = Option<&'a LogReport>>) -> Vec<(usize, usize)> {
+    let mut by_log = HashMap::<_, Vec<_>>::new();
+    for (index, log) in logs.enumerate() {
+        if let Some((log, id)) =
+            log.filter(|log| !log.counted.is_empty()).and_then(|log| Some((log, log.id.as_ref()?)))
+        {
+            by_log.entry(id).or_default().push((log.counted.start, index, log.counted.end));
+        }
+    }
+    let mut found = Vec::new();
+    for mut parts in by_log.into_values() {
+        parts.sort_unstable();
+        // The end and the index of the part that reaches furthest so far.
+        let mut furthest = (0, 0);
+        for (start, index, end) in parts {
+            if start < furthest.0 {
+                found.push((index, furthest.1));
+            }
+            furthest = furthest.max((end, index));
+        }
+    }
+    found.sort_unstable();
+    found
 }
 
 /// Whether each line of `part` stands at the same place of the log in `whole`, however the two are saved.

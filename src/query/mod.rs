@@ -12,7 +12,7 @@
 mod activity;
 pub mod changes;
 pub mod conversations;
-mod copies;
+pub mod copies;
 pub mod coverage;
 mod dates;
 mod entry;

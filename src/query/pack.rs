@@ -5,8 +5,8 @@ use std::path::Path;
 use crate::evidence::{self, EvidenceReport};
 use crate::format::pack::{self, Manifest};
 use crate::format::time::Period;
+use crate::ledger::read::Line;
 use crate::ledger::read::log::SegmentFault;
-use crate::ledger::read::{ChainVerdict, Line};
 use crate::ledger::{self, names};
 
 /// Looks at a pack's first row and its last, as its lines go by.
@@ -25,6 +25,8 @@ pub struct PackReport {
     pub covered_lines: u64,
     /// `None` unless the given evidence bears out some of it.
     pub proven: Option<Proven>,
+    /// With the other packs of its log that were given, it falls short of the period that was asked about.
+    pub falls_short: bool,
 }
 
 pub struct Proven {
@@ -49,9 +51,9 @@ impl PackCheck {
         }
     }
 
-    /// What is wrong with the pack whose rows are at `path`, apart from its chain and its checkpoint.
-    pub fn faults(&self, path: &Path, chain: &ChainVerdict) -> Vec<SegmentFault> {
-        let Manifest { period, before, lines, .. } = &self.manifest;
+    /// What is wrong with the pack whose rows are at `path`, apart from its length, its chain and its checkpoint.
+    pub fn faults(&self, path: &Path) -> Vec<SegmentFault> {
+        let Manifest { period, before, .. } = &self.manifest;
         let is_cut_at_start =
             before.tree.size() > 0 && (period.since().is_none() || self.has_start_guard != Some(true));
         let is_cut_at_end = period.until().is_some() && !self.has_end_guard;
@@ -60,8 +62,6 @@ impl PackCheck {
         let faults = [
             is_cut_at_start.then(|| "it was trimmed: its first row does not come before its period".into()),
             is_cut_at_end.then(|| "it was trimmed: its last row does not come after its period".into()),
-            (chain.leaves != *lines)
-                .then(|| format!("it has {} lines, and was made with {lines}", chain.leaves)),
             sums,
         ];
         faults.into_iter().flatten().map(SegmentFault::Pack).collect()
@@ -87,15 +87,30 @@ impl PackCheck {
             lines,
             covered_lines: signed.saturating_sub(before.tree.size()).min(lines),
             proven,
+            falls_short: false,
         }
     }
 }
 
 impl PackReport {
-    /// Whether it answers for each end that `asked` has.
-    pub fn covers(&self, asked: Period) -> bool {
-        let held = self.proven.as_ref().map_or(self.claimed, |proven| proven.period);
-        [asked.since(), asked.until()].into_iter().flatten().all(|time| held.contains(time))
+    fn held(&self) -> Period {
+        self.proven.as_ref().map_or(self.claimed, |proven| proven.period)
+    }
+
+    /// Whether `packs`, which are of one log, answer together for all that was `asked`. An end that was not given asks nothing.
+    pub fn cover(packs: &[&Self], asked: Period) -> bool {
+        let mut held: Vec<_> = packs.iter().map(|pack| pack.held()).collect();
+        held.sort_by_key(|period| period.first);
+        let mut joined: Vec<Period> = Vec::new();
+        for period in held {
+            match joined.last_mut() {
+                Some(last) if period.first <= last.last.saturating_add(1) => *last = period.join(Some(*last)),
+                _ => joined.push(period),
+            }
+        }
+        joined.iter().any(|period| {
+            [asked.since(), asked.until()].into_iter().flatten().all(|time| period.contains(time))
+        })
     }
 
     /// Which lines no checkpoint covers, in words. `None` if it covers all.

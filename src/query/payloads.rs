@@ -9,9 +9,9 @@ use super::note::Note;
 use super::source_row::{NamedPayload, Role, SourceRow};
 use crate::format::sealed::SealedDigest;
 use crate::json::{Digest, string};
-use crate::ledger::names;
 use crate::ledger::read::declared_expiry;
 use crate::ledger::sealed::{Identities, Opened, SideFiles, Unopened};
+use crate::ledger::{names, pack};
 
 const ESCAPE_LEVELS: usize = 4;
 
@@ -157,6 +157,9 @@ impl PayloadReader {
                 if self.has_expired(row) =>
             {
                 Unopened::Expired
+            }
+            Unopened::NoSideFile(_) | Unopened::NotInSideFile(_) if pack::is_rows(&row.ledger) => {
+                Unopened::NotInPack
             }
             other => other,
         })

@@ -5,12 +5,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
+use super::copies;
 use super::dates::Dates;
 use super::inputs::{self, Inputs};
 use super::pack::{PackCheck, PackReport};
 use crate::evidence::{self, Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatched};
 use crate::format::time::Period;
-use crate::format::{ChainValue, Key};
 use crate::ledger::Location;
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::complete::{Audit, FileTally, Finding};
@@ -59,11 +59,10 @@ pub struct LedgerReport {
     pub unchecked_checkpoint: Option<PathBuf>,
     /// A ledger that holds all its lines. Only the chain of a copy is checked, and its own checkpoint, and its rows do not count.
     pub copy_of: Option<PathBuf>,
-    /// An earlier ledger that begins with the same row, though neither holds all of the other.
+    /// Another ledger that has some of the same part of its log, though neither holds all of the other.
     pub overlaps: Option<PathBuf>,
     /// It is empty or absent only because it has just been rotated, and the old file was read too.
     pub awaits_first_row: bool,
-    first_chain: Option<ChainValue>,
 }
 
 impl Survey<'_> {
@@ -89,6 +88,7 @@ impl Survey<'_> {
             ledgers[finding.file].findings.push(finding);
         }
         relate(&mut ledgers);
+        judge_packs_together(&mut ledgers, self.period);
         let mut new_files = 0;
         for ledger in
             ledgers.iter_mut().filter(|ledger| ledger.awaits_first_row && ledger.evidence_failure().is_none())
@@ -146,7 +146,6 @@ impl Survey<'_> {
         }
         audit.begin_file(&open_sessions);
         let mut dates = Dates::default();
-        let mut first_chain = None;
         let mut pack = log.as_ref().ok().and_then(|log| log.report.pack.clone()).map(PackCheck::new);
         let each = |line: Line| {
             if let Some(check) = &mut check {
@@ -154,16 +153,14 @@ impl Survey<'_> {
             }
             if let Some(row) = line.row {
                 dates.visit(row, line.id);
-                first_chain.get_or_insert_with(|| row.chain_value(Key::Chain));
             }
             if let Some(pack) = &mut pack {
                 pack.visit(line);
             }
-            if !is_copy {
+            if !is_copy && !pack.as_ref().is_some_and(|pack| pack.manifest.is_guard(line.id.number, line.row))
+            {
                 audit.visit(line);
-                if !pack.as_ref().is_some_and(|pack| pack.manifest.is_guard(line.id.number, line.row)) {
-                    visit(line);
-                }
+                visit(line);
             }
         };
         let (read, mut log) = match log {
@@ -177,8 +174,8 @@ impl Survey<'_> {
             Err(error) => (Err(error), LogReport::default()),
         };
         audit.end_file(&log);
-        if let (Some(pack), Ok(chain)) = (&pack, &read) {
-            log.faults.extend(pack.faults(path, chain));
+        if let (Some(pack), Ok(_)) = (&pack, &read) {
+            log.faults.extend(pack.faults(path));
         }
         let evidence = check.zip(read.as_ref().ok()).map(|(check, chain)| check.finish(chain, &log));
         let pack = pack.zip(read.as_ref().ok()).map(|(pack, chain)| {
@@ -202,22 +199,20 @@ impl Survey<'_> {
             copy_of: copy_of.cloned(),
             overlaps: None,
             awaits_first_row: false,
-            first_chain: first_chain.flatten().filter(|_| !is_copy),
             read,
         }
     }
 }
 
-/// Finds the ledgers that begin alike, and the new files after an outside rename.
+/// Finds the ledgers that overlap, and the new files after an outside rename.
 fn relate(ledgers: &mut [LedgerReport]) {
     let rotated =
         inputs::rotated_ledgers(ledgers.iter().filter(|ledger| ledger.rows() > 0).map(|ledger| &ledger.path));
-    let mut originals = HashMap::new();
+    let logs = ledgers.iter().map(|ledger| Some(&ledger.log).filter(|_| ledger.copy_of.is_none()));
+    for (index, other) in copies::overlapping(logs) {
+        ledgers[index].overlaps = Some(ledgers[other].path.clone());
+    }
     for ledger in ledgers {
-        if let Some(chain) = ledger.first_chain.take() {
-            let original = originals.entry(chain).or_insert_with(|| ledger.path.clone());
-            ledger.overlaps = Some(original.clone()).filter(|original| *original != ledger.path);
-        }
         let has_recorder = !ledger.open_sessions.is_empty();
         let is_new = match &ledger.read {
             Ok(chain) => {
@@ -227,6 +222,23 @@ fn relate(ledgers: &mut [LedgerReport]) {
         };
         // If a running session's rows are in no file, this one was emptied and not rotated.
         ledger.awaits_first_row = is_new && !ledger.log.is_segmented() && ledger.tally.rowless == 0;
+    }
+}
+
+/// Packs count as those of one log only if the same signers vouch for them, since nothing signs a pack's word on that.
+fn judge_packs_together(ledgers: &mut [LedgerReport], asked: Period) {
+    let mut by_log = HashMap::<_, Vec<_>>::new();
+    for (ledger, pack) in ledgers.iter_mut().filter_map(|ledger| Some((&ledger.log, ledger.pack.as_mut()?))) {
+        by_log
+            .entry((ledger.id.clone(), pack.proven.as_ref().map(|proven| proven.by.clone())))
+            .or_default()
+            .push(pack);
+    }
+    for packs in by_log.into_values() {
+        let falls_short = !PackReport::cover(&Vec::from_iter(packs.iter().map(|pack| &**pack)), asked);
+        for pack in packs {
+            pack.falls_short = falls_short;
+        }
     }
 }
 

@@ -198,6 +198,7 @@ fn a_pruned_log_is_packed_from_what_is_left_and_a_damaged_one_not_at_all() {
     let (home, vkey) = pinned_after(&[4]);
     home.prune(&since(3), &[]).exits(0);
     pack(&home, &FEBRUARY).exits(1).says("have expired");
+    pack(&home, &["--until", "2025-12-01"]).exits(1).says("have expired");
     assert!(!home.path("out").exists());
     pack(&home, &[]).exits(0).says("have expired");
     verify(&home, &["--vkey", &vkey])
@@ -256,4 +257,35 @@ fn a_pin_covers_the_earlier_segments_in_a_pack_too() {
     home.write(ROWS, home.read(ROWS).replace(&home.read(segment(1)), &chained(&first)));
     mend_sums(&home);
     home.run(&["verify", "out", "--witness", "pins"]).exits(1).says("line 4: chain mismatch");
+}
+
+#[test]
+fn packs_that_adjoin_count_each_call_once_and_those_that_overlap_say_so() {
+    let (home, vkey) = pinned_after(&[4]);
+    for (name, since, until) in
+        [("a", "01-01", "01-31"), ("b", "02-01", "02-28"), ("c", "02-01", "03-31"), ("d", "01-01", "02-28")]
+    {
+        let [since, until] = [since, until].map(|day| format!("2026-{day}"));
+        home.run(&["pack", LEDGER, "--since", &since, "--until", &until, "--out", name]).exits(0);
+    }
+    let report = |packs: &[&str], until| {
+        home.run(&[&["report", "--vkey", &vkey, "--since", "2026-01-01", "--until", until], packs].concat())
+    };
+    assert!(!report(&["a", "b"], "2026-02-28").exits(0).says("Tools (2 calls)").out.contains("twice"));
+    report(&["a", "b"], "2026-03-31").exits(3).says("reaches beyond");
+    report(&["d", "c"], "2026-03-31").exits(0).says("count twice");
+    home.run(&["log", "d", "c"]).exits(0).says("come twice");
+    home.write("a/rows.jsonl", home.read("a/rows.jsonl").split_inclusive('\n').take(2).collect::<String>());
+    home.run(&["log", "a"]).exits(1).says("it has 2 lines, and was made with 4");
+}
+
+#[test]
+fn the_row_after_the_period_begins_no_session() {
+    let home = Home::new();
+    home.add_month(1);
+    home.append(LEDGER, "{\"torn");
+    home.record(&[], "");
+    pack(&home, &["--until", "2026-01-31"]).exits(0);
+    assert_eq!(home.rows_of(ROWS).pop().unwrap()["kind"], "torn_line");
+    verify(&home, &[]).exits(0).says("within 1 session, nothing missing");
 }

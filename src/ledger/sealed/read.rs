@@ -28,6 +28,8 @@ pub enum Unopened {
     Erased,
     #[error("expired")]
     Expired,
+    #[error("not in this pack: it was made without --payloads, or after they had expired")]
+    NotInPack,
     #[error("sealed to another key; give the identity of a recipient that --seal was given")]
     WrongKey,
     #[error("its side file is missing: {}; keep that folder with the ledger", .0.display())]

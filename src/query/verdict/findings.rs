@@ -91,10 +91,10 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
     }
     if let Some(other) = &ledger.overlaps {
         let text = format!(
-            "it begins as {} does, but is no copy of it; the calls that both hold count twice",
+            "it overlaps {}, and is no copy of it; the calls that both hold count twice",
             other.display()
         );
-        add(Tone::Calm, Topic::Unchecked("which of two that begin alike is the ledger"), text);
+        add(Tone::Calm, Topic::Unchecked("whether two that overlap agree"), text);
     }
     if let Some(setback) = ledger.dates.first_setback {
         let others = match ledger.dates.setbacks - 1 {
@@ -127,7 +127,7 @@ fn of_pack(pack: &PackReport, ledger: &LedgerReport, add: &mut impl FnMut(Tone, 
             Topic::Unchecked("evidence that was asked for"),
             "the evidence proves no part of this pack".into(),
         );
-    } else if !pack.covers(ledger.log.period) {
+    } else if pack.falls_short {
         let text =
             "the period that was asked about reaches beyond what this pack proves; ask for a pack of it";
         add(Tone::Unsure, Topic::Unchecked("a part of the period that is not in the pack"), text.into());

@@ -53,6 +53,9 @@ pub fn find(log: &mut LogWalk, period: Period, opener: &Opener) -> Result<Run, P
     let after_expired =
         log.openings().next().filter(|_| first_index > 0).map(|oldest| oldest.earlier_lifetime().last + 1);
     let since = period.since().or(after_expired);
+    if let Some(expired) = log.report.expired.as_ref().filter(|_| since > Some(period.last)) {
+        return Err(PackError::Expired(expired.to_string()));
+    }
 
     let mut finder = Finder {
         period,

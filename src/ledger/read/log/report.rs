@@ -1,7 +1,7 @@
 //! Which files of a log were read, and what is wrong with how they fit together.
 
 use std::fmt;
-use std::ops::RangeInclusive;
+use std::ops::{Range, RangeInclusive};
 use std::path::PathBuf;
 
 use crate::format::ChainValue;
@@ -17,6 +17,8 @@ pub struct LogReport {
     pub pack: Option<Manifest>,
     /// The files that were read to their end, oldest first.
     pub files: Vec<ReadFile>,
+    /// The indexes in the log of the lines whose rows count. A pack's two outer rows do not.
+    pub counted: Range<u64>,
     /// The number of the log's newest file. It is 1 for a ledger that has never been rotated.
     pub newest: u64,
     /// One file was read without the rest of its log.

@@ -115,6 +115,7 @@ impl LogWalk {
         let start = oldest.as_ref().map(|opening| opening.before.clone()).unwrap_or_default();
         let report = LogReport {
             id,
+            counted: start.tree.size()..start.tree.size(),
             pack: None,
             files: Vec::new(),
             newest: plan.newest,
@@ -164,8 +165,9 @@ impl LogWalk {
             Ok(manifest) => {
                 walk = walk.in_pack(&manifest);
                 start = manifest.before.clone();
-                report.is_cut_at_start = start.tree.size() > 0;
+                report.is_cut_at_start = manifest.period.since().is_some() || start.tree.size() > 0;
                 report.id = Some(manifest.log.clone());
+                report.counted = manifest.inner_lines();
                 report.pack = Some(manifest);
             }
             Err(UnusableManifest::Text(ManifestError::Damaged)) => {
@@ -308,6 +310,14 @@ impl LogWalk {
             follows: opening.map(|opening| opening.previous_chain),
             head: verdict.head.clone(),
         });
+        match &self.report.pack {
+            Some(pack) if pack.lines != verdict.leaves => {
+                let fault = format!("it has {} lines, and was made with {}", verdict.leaves, pack.lines);
+                self.report.faults.push(SegmentFault::Pack(fault));
+            }
+            Some(_) => {}
+            None => self.report.counted.end += verdict.leaves,
+        }
         self.chain.append(verdict);
     }
 }
