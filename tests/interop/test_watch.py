@@ -185,7 +185,7 @@ def test_the_terminal_is_restored_however_it_ends(watch, how):
 def test_it_shows_the_rows_before_a_rotation_and_goes_on_through_the_next(home, watch):
     recorder = live_recorder(home)
     recorder.stdin.write(call(1, "echo").encode())
-    until(lambda: "echo" in Path(home.ledger).read_text())
+    until(lambda: Path(home.ledger).exists() and "echo" in Path(home.ledger).read_text())
     home.run(BIN, "rotate", home.ledger)
     screen = watch()
     screen.see("echo +ok")
