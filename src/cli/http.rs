@@ -42,7 +42,7 @@ pub fn run(_: Args) -> i32 {
 pub fn run(args: Args) -> i32 {
     use std::io::Write;
 
-    use crate::seam::http::{Options, record};
+    use crate::seam::http::{Mcp, Options, record};
 
     // Clap would repeat a bad URL in its message, and a URL may hold a secret.
     let upstream = crate::net::parse_url(&args.upstream)
@@ -52,8 +52,8 @@ pub fn run(args: Args) -> i32 {
         Ok(parsed) => parsed,
         Err(failure) => return outcome::exit_code(Err(failure)),
     };
-    let options = Options { upstream, listen: args.listen, hosts: args.allow_host };
+    let options = Options { upstream, upstream_by_header: None, listen: args.listen, hosts: args.allow_host };
     // Whoever started us may not be reading.
     let print_url = |url: &str| _ = writeln!(std::io::stdout(), "{url}");
-    record(&settings, options, print_url)
+    record::<Mcp>(&settings, options, print_url)
 }

@@ -6,7 +6,10 @@
 
 mod clock;
 mod contract;
+mod exchange_id;
 pub mod harness;
+#[cfg(feature = "network")]
+pub mod http;
 pub mod limits;
 pub mod mcp;
 mod output;
@@ -19,6 +22,7 @@ mod tool_call;
 
 pub use clock::{Moment, Uptime};
 pub use contract::Protocol;
+pub use exchange_id::ExchangeId;
 pub use output::{Output, PayloadOptions};
 pub use recent::Recent;
 pub use side::Side;

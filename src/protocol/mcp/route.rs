@@ -3,7 +3,7 @@
 use std::num::NonZeroU64;
 
 use crate::json::Digest;
-use crate::protocol::Side;
+use crate::protocol::{ExchangeId, Side};
 
 /// Stands for the `Mcp-Session-Id` of one HTTP client. The id itself is a secret, and is not kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -20,16 +20,6 @@ impl McpSessionId {
         let after = |at: usize| &url[at + 1..];
         let query = memchr::memchr(b'?', url).map(after);
         Self::of_header(query.or_else(|| memchr::memrchr(b'/', url).map(after)).unwrap_or(url))
-    }
-}
-
-/// Numbers the exchanges of one proxy. An exchange is one HTTP request with its response.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct ExchangeId(NonZeroU64);
-
-impl ExchangeId {
-    pub fn new(index: u64) -> Self {
-        Self(NonZeroU64::MIN.saturating_add(index))
     }
 }
 

@@ -13,18 +13,18 @@ use hyper::header::{self, HeaderMap};
 use hyper::http::request::Parts;
 use hyper::{Method, Request, Response, StatusCode, Uri, Version};
 use hyper_util::client::legacy;
-use tokio::sync::{mpsc, oneshot};
 
 use super::budget::{self, Budget};
 use super::connection::{InProgress, Stage};
+use super::dialect::{Dialect, TrafficOf};
 use super::endpoint::EndpointRewriter;
-use super::pool::Pool;
 use super::request::{RequestBody, UploadError};
-use super::response::{ExchangeReporter, ROOM_POLL, ResponseBody};
-use super::upstream::Upstream;
+use super::response::{ExchangeReporter, OnRefusal, ROOM_POLL, ResponseBody};
+use super::target::{Target, Targets};
 use super::{guard, headers};
 use crate::diagnostics::Diagnostics;
-use crate::protocol::mcp::http::{Closed, Coding, ContentType, ExchangeId, HttpRequest, Phase, Traffic};
+use crate::protocol::ExchangeId;
+use crate::protocol::http::{Closed, Phase};
 use crate::recorder::Settings;
 use crate::recorder::queue::QueueSender;
 
@@ -32,51 +32,42 @@ const MOST_REDIRECTS: usize = 5;
 /// A body is kept for a redirect at least this long, and after that only while no other needs its room.
 const REDIRECT_PATIENCE: Duration = Duration::from_secs(1);
 
-type ProxyResponse = Response<Either<ResponseBody, Full<Bytes>>>;
+/// Several proxies may report to one observer thread, so they number their exchanges together.
+static EXCHANGES: AtomicU64 = AtomicU64::new(0);
 
-/// Why the proxy stops.
-pub enum Shutdown {
-    Signal(i32),
-    /// `--fail-closed` held a request back.
-    Refused,
-}
+type ProxyResponse<D> = Response<Either<ResponseBody<D>, Full<Bytes>>>;
 
-pub struct Proxy {
-    upstream: Arc<Upstream>,
-    pool: Pool,
+pub struct Proxy<D: Dialect> {
+    targets: Targets,
     budget: Budget,
     hosts: Vec<String>,
-    queue: QueueSender<Traffic>,
-    stop: mpsc::UnboundedSender<Shutdown>,
+    queue: QueueSender<TrafficOf<D>>,
+    on_refusal: OnRefusal,
     max_frame: usize,
     fail_closed: bool,
     diagnostics: Diagnostics,
-    exchanges: AtomicU64,
     /// These two keep each warning from being repeated for every request.
     is_down: AtomicBool,
     has_stalled: AtomicBool,
 }
 
-impl Proxy {
+impl<D: Dialect> Proxy<D> {
     pub fn new(
-        upstream: Upstream,
-        pool: Pool,
+        targets: Targets,
         hosts: Vec<String>,
-        queue: QueueSender<Traffic>,
-        stop: mpsc::UnboundedSender<Shutdown>,
+        queue: QueueSender<TrafficOf<D>>,
+        on_refusal: OnRefusal,
         settings: &Settings,
     ) -> Self {
         Self {
-            upstream: upstream.into(),
-            pool,
+            targets,
             budget: Budget::new(),
             hosts,
             queue,
-            stop,
+            on_refusal,
             max_frame: settings.max_frame,
             fail_closed: settings.fail_closed,
             diagnostics: settings.diagnostics,
-            exchanges: AtomicU64::new(0),
             is_down: AtomicBool::new(false),
             has_stalled: AtomicBool::new(false),
         }
@@ -88,10 +79,13 @@ impl Proxy {
         request: Request<Incoming>,
         local: Option<IpAddr>,
         in_progress: InProgress,
-    ) -> Result<ProxyResponse, hyper::Error> {
+    ) -> Result<ProxyResponse<D>, hyper::Error> {
         let (mut head, body) = request.into_parts();
         if !guard::admits(&head, local, &self.hosts) {
             return Ok(own_reply(StatusCode::FORBIDDEN, "foreign Host or Origin; --allow-host admits one"));
+        }
+        if let Some((status, message)) = D::refusal(&head) {
+            return Ok(own_reply(status, message));
         }
         while self.queue.is_full() {
             tokio::time::sleep(ROOM_POLL).await;
@@ -109,72 +103,73 @@ impl Proxy {
                 ));
             }
         };
-        let described =
-            headers::describe_request(&head, body.whole(), self.upstream.is_endpoint(head.uri.path()));
-        let may_be_legacy = head.method == Method::GET && described.mcp_session.is_none();
+        let target = self.targets.choose(&mut head);
+        let upstream = &target.upstream;
+        // The budget bounds what a large body takes. Counted in full, it would fill the queue for all the others.
+        let size = body.start.len().min(budget::SMALL);
+        let described = D::describe_request(&head, body.whole(), upstream);
+        let may_be_legacy = D::may_name_endpoint(&head);
         let mut uri = head.uri.clone();
         let takes_chunks = head.version == Version::HTTP_11;
-        if head.method == Method::CONNECT || self.upstream.address(&mut head).is_err() {
+        if head.method == Method::CONNECT || upstream.address(&mut head).is_err() {
             return Ok(own_reply(StatusCode::BAD_REQUEST, "only plain requests are forwarded"));
         }
         in_progress.enter(Stage::Forwarding);
         let mut reporter = ExchangeReporter {
             queue: self.queue.clone(),
-            exchange: ExchangeId::new(self.exchanges.fetch_add(1, Relaxed)),
+            exchange: ExchangeId::new(EXCHANGES.fetch_add(1, Relaxed)),
             closed: Closed::ClientLeft,
         };
-        if !self.record(&reporter, described).await {
+        if !self.record(&reporter, described, size).await {
             reporter.closed = Closed::NotForwarded;
-            let _ = self.stop.send(Shutdown::Refused);
+            (self.on_refusal)();
             return Ok(own_reply(
                 StatusCode::SERVICE_UNAVAILABLE,
                 "this request could not be recorded, and --fail-closed ends the session",
             ));
         }
-        let (mut head, body) = match self.send(head, body, &mut uri).await {
+        let (mut head, body) = match self.send(target, head, body, &mut uri).await {
             Ok(response) => response.into_parts(),
             Err(error) => {
                 reporter.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
-                return Ok(self.bad_gateway(&error));
+                return Ok(self.bad_gateway(target, &error));
             }
         };
         self.is_down.store(false, Relaxed);
         let redirect = location(&head.headers).filter(|_| head.status.is_redirection());
-        if let Some(own) = redirect.and_then(|url| self.upstream.keep_on_proxy(url, uri.path())?.parse().ok())
-        {
+        if let Some(own) = redirect.and_then(|url| upstream.keep_on_proxy(url, uri.path())?.parse().ok()) {
             head.headers.insert(header::LOCATION, own);
         }
-        let described = headers::describe_response(&head);
+        let described = D::describe_response(&head);
         let has_length =
             body.size_hint().exact().is_some() || head.headers.contains_key(header::CONTENT_LENGTH);
-        let is_plain_stream =
-            described.content_type == ContentType::EventStream && described.coding == Coding::Identity;
-        let rewriter = (may_be_legacy && is_plain_stream && !has_length)
-            .then(|| EndpointRewriter::new(self.upstream.clone(), uri.path().into()));
+        let rewriter = (may_be_legacy && headers::is_plain_stream(&head) && !has_length)
+            .then(|| EndpointRewriter::new(upstream.clone(), uri.path().into()));
         reporter.report(Phase::ResponseHead(described), 0, None);
         headers::strip_hop_by_hop(&mut head.headers);
         head.version = Version::HTTP_11;
+        let fail_closed = (self.fail_closed && D::RESPONSES_HOLD_CALLS).then(|| self.on_refusal.clone());
         in_progress.enter(Stage::Responding { is_chunked: takes_chunks && !has_length });
-        Ok(Response::from_parts(head, Either::Left(ResponseBody::new(body, reporter, rewriter, in_progress))))
+        Ok(Response::from_parts(
+            head,
+            Either::Left(ResponseBody::new(body, reporter, rewriter, fail_closed, in_progress)),
+        ))
     }
 
     /// Shows a request to the observer. False if it must not be forwarded.
-    async fn record(&self, reporter: &ExchangeReporter, request: HttpRequest) -> bool {
-        // The budget bounds what a large body takes. Counted in full, it would fill the queue for all the others.
-        let size = request.body.as_ref().map_or(0, |body| body.len().min(budget::SMALL));
-        if !self.fail_closed {
-            reporter.report(Phase::Request(request), size, None);
-            return true;
+    async fn record(&self, reporter: &ExchangeReporter<D>, request: D::Request, size: usize) -> bool {
+        if self.fail_closed {
+            return reporter.report_durably(Phase::Request(request), size).await == Ok(true);
         }
-        let (sender, receipt) = oneshot::channel();
-        reporter.report(Phase::Request(request), size, Some(Box::new(|recorded| _ = sender.send(recorded))));
-        receipt.await == Ok(true)
+        reporter.report(Phase::Request(request), size, None);
+        true
     }
 
     /// Sends a request. A POST follows the upstream's redirects to itself here, so that its call is one exchange and one row.
     /// `uri` follows along.
     async fn send(
         &self,
+        Target { upstream, pool }: &Target,
         mut head: Parts,
         mut body: RequestBody,
         uri: &mut Uri,
@@ -186,7 +181,7 @@ impl Proxy {
         let mut cookies = Vec::new();
         loop {
             let mut copy = body.whole().filter(|_| head.method == Method::POST && redirects < MOST_REDIRECTS);
-            let mut sending = pin!(self.pool.send(Request::from_parts(head.clone(), body)));
+            let mut sending = pin!(pool.send(Request::from_parts(head.clone(), body)));
             let mut response = loop {
                 if copy.as_ref().is_none_or(|copy| copy.len() <= budget::SMALL) {
                     break sending.await?;
@@ -207,11 +202,11 @@ impl Proxy {
             // These two say that the request did not run.
             let redirect =
                 location(response.headers()).filter(|_| matches!(response.status().as_u16(), 307 | 308));
-            let target = redirect.and_then(|url| self.upstream.own_target(url, uri.path()));
+            let target = redirect.and_then(|url| upstream.own_target(url, uri.path()));
             let Some((target, start)) = target.zip(copy) else { return Ok(response) };
             *uri = target.into();
             head.uri = uri.clone();
-            if self.upstream.address(&mut head).is_err() {
+            if upstream.address(&mut head).is_err() {
                 return Ok(response);
             }
             body = RequestBody { start, rest: None };
@@ -219,8 +214,8 @@ impl Proxy {
         }
     }
 
-    fn bad_gateway(&self, error: &legacy::Error) -> ProxyResponse {
-        let message = format!("no answer from {}: {}", self.upstream.label(), self.pool.explain(error));
+    fn bad_gateway(&self, Target { upstream, pool }: &Target, error: &legacy::Error) -> ProxyResponse<D> {
+        let message = format!("no answer from {}: {}", upstream.label(), pool.explain(error));
         if !self.is_down.swap(true, Relaxed) {
             self.diagnostics.emit(&message);
         }
@@ -232,7 +227,7 @@ fn location(headers: &HeaderMap) -> Option<&str> {
     headers.get(header::LOCATION)?.to_str().ok()
 }
 
-fn own_reply(status: StatusCode, message: &str) -> ProxyResponse {
+fn own_reply<D: Dialect>(status: StatusCode, message: &str) -> ProxyResponse<D> {
     let mut reply = Response::new(Either::Right(Full::from(format!("arcaeon-adapter: {message}\n"))));
     *reply.status_mut() = status;
     reply

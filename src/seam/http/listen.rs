@@ -15,6 +15,7 @@ use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
 use super::connection::{BUFFER, Connection, Io};
+use super::dialect::Dialect;
 use super::forward::Proxy;
 use super::pool;
 use super::upstream::Upstream;
@@ -42,7 +43,11 @@ pub fn bind_usual_port(upstream: &Upstream, diagnostics: Diagnostics) -> io::Res
     })
 }
 
-pub async fn accept(listener: tokio::net::TcpListener, proxy: Arc<Proxy>, diagnostics: Diagnostics) {
+pub async fn accept<D: Dialect>(
+    listener: tokio::net::TcpListener,
+    proxy: Arc<Proxy<D>>,
+    diagnostics: Diagnostics,
+) {
     // A connection with a call takes two descriptors: its own, and one to the upstream.
     let descriptors = files::allow_open_files(2 * MOST_CONNECTIONS + RESERVED);
     let limit = (descriptors.saturating_sub(RESERVED) / 2).max(4);
@@ -74,7 +79,7 @@ struct Clients {
 }
 
 impl Clients {
-    fn serve(&mut self, stream: TcpStream, proxy: Arc<Proxy>) {
+    fn serve<D: Dialect>(&mut self, stream: TcpStream, proxy: Arc<Proxy<D>>) {
         let local = stream.local_addr().ok().map(|address| address.ip());
         let connection = Connection::new(stream);
         let own = connection.clone();

@@ -5,93 +5,68 @@
 
 mod budget;
 mod connection;
+mod dialect;
 mod endpoint;
 mod forward;
 mod guard;
 mod headers;
 mod listen;
+mod mcp;
 mod pool;
+mod port;
 mod request;
 mod response;
+mod target;
 mod upstream;
 
 use std::io;
-use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 use std::time::Duration;
 
-use forward::{Proxy, Shutdown};
-use hyper::Uri;
-use pool::Pool;
+pub use dialect::Dialect;
+pub use mcp::Mcp;
+pub use port::{Options, Port, StartError};
 use tokio::sync::mpsc;
-use upstream::Upstream;
 
 use super::EXIT_RECORDER_FAILED;
-use crate::format::{EndReason, Fields, Key, Seam};
+use crate::format::EndReason;
 use crate::ledger::write::End;
-use crate::protocol::mcp::http::McpHttp;
-use crate::recorder::{NewSession, Recorder, Settings, UnusableLedger};
+use crate::recorder::{Recorder, Settings};
 
 /// Lets the answer to a refused request reach its client before the exit.
 const REFUSAL_DELIVERY: Duration = Duration::from_millis(100);
 
-pub struct Options {
-    pub upstream: Uri,
-    pub listen: Option<SocketAddr>,
-    /// Names by which clients may reach the proxy, beside its own address.
-    pub hosts: Vec<String>,
-}
-
-#[derive(Debug, thiserror::Error)]
-enum StartError {
-    #[error("cannot listen on {address}: {cause}; give --listen another address")]
-    Listen { address: SocketAddr, cause: io::Error },
-    #[error("{0}; give --ledger a writable file")]
-    Ledger(#[from] UnusableLedger),
-    #[error(transparent)]
-    Io(#[from] io::Error),
+/// Why the proxy stops.
+enum Shutdown {
+    Signal(i32),
+    /// `--fail-closed` held something back.
+    Refused,
 }
 
 /// Records until it is told to stop, and returns the exit code. `on_ready` gets the URL to give the client.
-pub fn record(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> i32 {
-    run(settings, options, on_ready).unwrap_or_else(|error| {
+pub fn record<D: Dialect>(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> i32 {
+    run::<D>(settings, options, on_ready).unwrap_or_else(|error| {
         settings.diagnostics.emit(error);
         EXIT_RECORDER_FAILED
     })
 }
 
-fn run(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> Result<i32, StartError> {
+fn run<D: Dialect>(
+    settings: &Settings,
+    options: Options,
+    on_ready: impl FnOnce(&str),
+) -> Result<i32, StartError> {
     crate::os::signal::survive_size_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let context = runtime.enter();
     let (stop, mut stops) = mpsc::unbounded_channel();
     listen_for_signals(&stop)?;
-    let upstream = Upstream::new(&options.upstream, settings.diagnostics)?;
-    let pool = Pool::new(&options.upstream, settings.diagnostics)?;
-    let listener = match options.listen {
-        Some(address) => TcpListener::bind(address).map_err(|cause| StartError::Listen { address, cause })?,
-        None => listen::bind_usual_port(&upstream, settings.diagnostics)?,
-    };
-    listener.set_nonblocking(true)?;
-    let address = listener.local_addr()?;
-    if !address.ip().is_loopback() {
-        settings.diagnostics.emit(format_args!(
-            "warning: {address} is not loopback. Whoever reaches it reaches the upstream, in plain HTTP and with any secret in --upstream"
-        ));
-    }
+    let port = Port::bind(options, D::SCOPE, settings.diagnostics)?;
+    let log = port.session(D::SEAM).open(settings)?;
+    let recorder = Recorder::start(log, settings, D::protocol(settings.max_frame))?;
+    on_ready(&port.url);
 
-    let mut subject = Fields::default();
-    subject.text(Key::Upstream, &upstream.shown());
-    let log = NewSession { seam: Seam::Http, label: upstream.label(), subject }.open(settings)?;
-    let recorder = Recorder::start(log, settings, McpHttp::new(settings.max_frame))?;
-    on_ready(&format!("http://{address}{}", options.upstream.path()));
-
-    let proxy = Proxy::new(upstream, pool, options.hosts, recorder.queue.clone(), stop, settings);
-    runtime.spawn(listen::accept(
-        tokio::net::TcpListener::from_std(listener)?,
-        Arc::new(proxy),
-        settings.diagnostics,
-    ));
+    port.serve::<D>(recorder.queue.clone(), Arc::new(move || _ = stop.send(Shutdown::Refused)), settings)?;
     let (end, code) = match runtime.block_on(stops.recv()) {
         Some(Shutdown::Signal(number)) => (End { signal: Some(number), ..End::new(EndReason::Signal) }, 0),
         _ => {

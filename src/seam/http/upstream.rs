@@ -14,8 +14,17 @@ use crate::command::redact;
 use crate::diagnostics::Diagnostics;
 use crate::protocol::Recent;
 
+/// Which paths an upstream's URL stands for. Requests to those get its query and its login.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Scope {
+    OnePath,
+    /// It is a base URL, to which a client adds the rest.
+    PathsBelow,
+}
+
 pub struct Upstream {
     url: Uri,
+    scope: Scope,
     /// The host and port, without any login, and the same as a `Host` header.
     authority: Authority,
     host: HeaderValue,
@@ -28,7 +37,7 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
+    pub fn new(url: &Uri, scope: Scope, diagnostics: Diagnostics) -> io::Result<Self> {
         let given = url.authority().map_or("", Authority::as_str);
         let (login, host) = given.rsplit_once('@').map_or((None, given), |(login, host)| (Some(login), host));
         let basic = |login: &str| {
@@ -42,6 +51,7 @@ impl Upstream {
         let host = host.parse().map_err(io::Error::other)?;
         Ok(Self {
             url: url.clone(),
+            scope,
             authority,
             host,
             login: login.and_then(basic),
@@ -66,9 +76,16 @@ impl Upstream {
         self.authority.to_string()
     }
 
-    /// Whether a path is the MCP endpoint's, rather than that of OAuth metadata or the like.
+    /// Its path, without a slash at the end.
+    pub fn base_path(&self) -> &str {
+        self.url.path().trim_end_matches('/')
+    }
+
+    /// Whether its URL stands for this path, rather than the path being that of OAuth metadata or the like.
     pub fn is_endpoint(&self, path: &str) -> bool {
-        path.trim_end_matches('/') == self.url.path().trim_end_matches('/')
+        path.trim_end_matches('/')
+            .strip_prefix(self.base_path())
+            .is_some_and(|rest| rest.is_empty() || (self.scope == Scope::PathsBelow && rest.starts_with('/')))
     }
 
     /// Readdresses a request. It keeps its path, and at the endpoint gains the query and login of `--upstream`.
@@ -167,9 +184,12 @@ mod tests {
 
     #[test]
     fn only_the_upstreams_own_urls_are_led_through_the_proxy() {
-        let upstream =
-            Upstream::new(&"https://shop.test/mcp?key=secret".parse().unwrap(), Diagnostics::default())
-                .unwrap();
+        let upstream = Upstream::new(
+            &"https://shop.test/mcp?key=secret".parse().unwrap(),
+            Scope::OnePath,
+            Diagnostics::default(),
+        )
+        .unwrap();
         let cases = [
             ("https://SHOP.test:443/mcp/?key=secret&page=2", Some("/mcp/?page=2")),
             ("http://shop.test/mcp/?key=secret", Some("/mcp/")),

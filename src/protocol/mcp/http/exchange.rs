@@ -2,16 +2,16 @@
 
 use std::time::Duration;
 
-use super::body::BodyReader;
-use super::decode::Undecodable;
 use super::legacy::LegacySessions;
 use super::resumption::{EventHistory, EventKey};
-use super::traffic::{Closed, ContentType, EventId, HttpRequest, Method, ResponseHead};
+use super::traffic::{EventId, HttpRequest, Method, ResponseHead};
 use crate::format::Reason;
+use crate::protocol::ExchangeId;
+use crate::protocol::http::{BodyReader, Closed, ContentType, Undecodable};
 use crate::protocol::mcp::frames::FrameReader;
 use crate::protocol::mcp::message::Unreadable;
 use crate::protocol::mcp::revision::Revision;
-use crate::protocol::mcp::route::{ExchangeId, McpSessionId, Route};
+use crate::protocol::mcp::route::{McpSessionId, Route};
 use crate::protocol::sse::{SseData, SseEvent};
 use crate::protocol::{Output, Recent, Side, limits};
 

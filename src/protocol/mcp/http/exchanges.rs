@@ -3,9 +3,11 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::exchange::{Exchange, Legacy, Shared};
-use super::traffic::{Closed, Phase, Traffic};
+use super::traffic::{Phase, Traffic};
 use crate::format::{EndReason, OpenRows, Reason};
-use crate::protocol::mcp::route::{ExchangeId, McpSessionId};
+use crate::protocol::ExchangeId;
+use crate::protocol::http::Closed;
+use crate::protocol::mcp::route::McpSessionId;
 use crate::protocol::tool_call::Ending;
 use crate::protocol::{Output, Protocol, Uptime, limits};
 

@@ -5,8 +5,9 @@
 
 use std::collections::HashMap;
 
+use crate::protocol::ExchangeId;
 use crate::protocol::mcp::requests::Requests;
-use crate::protocol::mcp::route::{ExchangeId, McpSessionId};
+use crate::protocol::mcp::route::McpSessionId;
 
 #[derive(Default)]
 pub struct LegacySessions(HashMap<McpSessionId, Session>);

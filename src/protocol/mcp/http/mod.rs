@@ -1,8 +1,6 @@
 //! MCP over HTTP: which bytes of an exchange are frames, and what it means for a request when its
 //! exchange closes without the answer.
 
-mod body;
-mod decode;
 mod exchange;
 mod exchanges;
 mod legacy;
@@ -11,9 +9,8 @@ mod resumption;
 mod tests;
 mod traffic;
 
-pub use decode::Coding;
 pub use exchanges::McpHttp;
-pub use traffic::{Closed, ContentType, EventId, HttpRequest, Method, Phase, ResponseHead, Traffic};
+pub use traffic::{EventId, HttpRequest, Method, ResponseHead};
 
 pub use super::revision::Revision;
-pub use super::route::{ExchangeId, McpSessionId};
+pub use super::route::McpSessionId;

@@ -2,8 +2,9 @@
 //! that names the last event it saw, and the server may then send events again.
 
 use super::traffic::EventId;
+use crate::protocol::ExchangeId;
 use crate::protocol::mcp::requests::Requests;
-use crate::protocol::mcp::route::{ExchangeId, McpSessionId, Route};
+use crate::protocol::mcp::route::{McpSessionId, Route};
 use crate::protocol::output::Fingerprint;
 use crate::protocol::{Recent, limits};
 

@@ -2,7 +2,10 @@
 
 use serde_json::{Value, json};
 
+use super::traffic::{Phase, Traffic};
 use super::*;
+use crate::protocol::ExchangeId;
+use crate::protocol::http::{Closed, Coding, ContentType};
 use crate::protocol::simulation::{NO_ROWS, Simulation};
 
 type Proxy = Simulation<McpHttp>;

@@ -1,24 +1,14 @@
-//! What the HTTP seam reports of an exchange.
+//! What MCP needs to know of an HTTP request, and of the head of its response.
 
 use bytes::Bytes;
 
-use super::decode::Coding;
+use crate::protocol::http::{self, Coding, ContentType};
 use crate::protocol::mcp::revision::Revision;
-use crate::protocol::mcp::route::{ExchangeId, McpSessionId};
+use crate::protocol::mcp::route::McpSessionId;
 use crate::protocol::output::Fingerprint;
 
-pub struct Traffic {
-    pub exchange: ExchangeId,
-    pub phase: Phase,
-}
-
-/// The phases of an exchange come in this order. It may close after any of them.
-pub enum Phase {
-    Request(HttpRequest),
-    ResponseHead(ResponseHead),
-    ResponseBody(Vec<u8>),
-    Closed(Closed),
-}
+pub type Traffic = http::Traffic<HttpRequest, ResponseHead>;
+pub type Phase = http::Phase<HttpRequest, ResponseHead>;
 
 pub struct ResponseHead {
     pub status: u16,
@@ -62,35 +52,4 @@ pub enum Method {
     Post,
     Delete,
     Other,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum ContentType {
-    EventStream,
-    Other,
-}
-
-impl ContentType {
-    pub fn of(header: Option<&[u8]>) -> Self {
-        let name = header.unwrap_or_default().split(|&byte| byte == b';').next().unwrap_or_default();
-        if name.trim_ascii().eq_ignore_ascii_case(b"text/event-stream") {
-            Self::EventStream
-        } else {
-            Self::Other
-        }
-    }
-}
-
-/// How an exchange ended.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Closed {
-    /// The response came to its end.
-    Whole,
-    ClientLeft,
-    /// No connection to the upstream could be made.
-    Unreachable,
-    /// The connection to the upstream broke.
-    Broken,
-    /// `--fail-closed` held the request back.
-    NotForwarded,
 }

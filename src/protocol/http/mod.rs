@@ -1,0 +1,9 @@
+//! What all protocols over HTTP share: the phases of an exchange, and the decoding of its bodies.
+
+mod body;
+mod decode;
+mod traffic;
+
+pub use body::BodyReader;
+pub use decode::{Coding, Undecodable};
+pub use traffic::{Closed, ContentType, Phase, Traffic};

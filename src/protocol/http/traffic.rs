@@ -1,0 +1,48 @@
+//! What the HTTP seam reports of an exchange, whatever is spoken in it.
+
+use crate::protocol::ExchangeId;
+
+/// `Request` and `Head` are what a protocol needs to know of a request, and of a response's head.
+pub struct Traffic<Request, Head> {
+    pub exchange: ExchangeId,
+    pub phase: Phase<Request, Head>,
+}
+
+/// The phases of an exchange come in this order. It may close after any of them.
+pub enum Phase<Request, Head> {
+    Request(Request),
+    ResponseHead(Head),
+    ResponseBody(Vec<u8>),
+    Closed(Closed),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum ContentType {
+    EventStream,
+    Other,
+}
+
+impl ContentType {
+    pub fn of(header: Option<&[u8]>) -> Self {
+        let name = header.unwrap_or_default().split(|&byte| byte == b';').next().unwrap_or_default();
+        if name.trim_ascii().eq_ignore_ascii_case(b"text/event-stream") {
+            Self::EventStream
+        } else {
+            Self::Other
+        }
+    }
+}
+
+/// How an exchange ended.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Closed {
+    /// The response came to its end.
+    Whole,
+    ClientLeft,
+    /// No connection to the upstream could be made.
+    Unreachable,
+    /// The connection to the upstream broke.
+    Broken,
+    /// `--fail-closed` held the request back, or the rest of a model's response.
+    NotForwarded,
+}
