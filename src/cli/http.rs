@@ -1,9 +1,6 @@
 //! `http`: record a Streamable HTTP server.
 
-use std::net::{Ipv4Addr, SocketAddr};
-
-use super::recording::Recording;
-use super::{Failure, outcome};
+use super::proxy::{self, Before, ProxyFlags};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -15,45 +12,10 @@ pub struct Args {
     /// The server's MCP endpoint
     #[arg(long, value_name = "URL")]
     upstream: String,
-    /// A port on loopback, or an address and a port [default: a loopback port that depends on the upstream]
-    #[arg(long, value_name = "ADDR", value_parser = address)]
-    listen: Option<SocketAddr>,
-    /// Also admit this name in Host and Origin; may be repeated
-    #[arg(long, value_name = "NAME")]
-    allow_host: Vec<String>,
     #[command(flatten)]
-    recording: Recording,
+    flags: ProxyFlags,
 }
 
-fn address(text: &str) -> Result<SocketAddr, &'static str> {
-    let port =
-        text.strip_prefix("localhost:").or_else(|| text.strip_prefix(':')).unwrap_or(text).parse::<u16>();
-    port.map(|port| (Ipv4Addr::LOCALHOST, port).into())
-        .or_else(|_| text.parse())
-        .map_err(|_| "give a port, or an address such as 127.0.0.1:8931")
-}
-
-#[cfg(not(feature = "network"))]
-pub fn run(_: Args) -> i32 {
-    outcome::exit_code(Err(Failure::usage(format_args!("http: {}", crate::net::NoNetwork))))
-}
-
-#[cfg(feature = "network")]
 pub fn run(args: Args) -> i32 {
-    use std::io::Write;
-
-    use crate::seam::http::{Mcp, Options, record};
-
-    // Clap would repeat a bad URL in its message, and a URL may hold a secret.
-    let upstream = crate::net::parse_url(&args.upstream)
-        .map_err(|error| Failure::usage(format_args!("--upstream: {error}")));
-    let (upstream, settings) = match upstream.and_then(|upstream| Ok((upstream, args.recording.settings()?)))
-    {
-        Ok(parsed) => parsed,
-        Err(failure) => return outcome::exit_code(Err(failure)),
-    };
-    let options = Options { upstream, upstream_by_header: None, listen: args.listen, hosts: args.allow_host };
-    // Whoever started us may not be reading.
-    let print_url = |url: &str| _ = writeln!(std::io::stdout(), "{url}");
-    record::<Mcp>(&settings, options, print_url)
+    proxy::run(Before::McpServer, &args.upstream, args.flags)
 }

@@ -6,6 +6,7 @@ mod confirm;
 mod digest;
 mod erase;
 mod export;
+mod gateway;
 mod harnesses;
 mod hook;
 mod http;
@@ -18,6 +19,7 @@ mod payloads;
 mod pin;
 mod progress;
 mod prove;
+mod proxy;
 mod prune;
 mod query;
 mod record;
@@ -72,6 +74,8 @@ struct Cli {
 enum Verb {
     /// Record a Streamable HTTP server, as a reverse proxy
     Http(http::Args),
+    /// Record what a model asks for, as a reverse proxy before its API
+    Gateway(gateway::Args),
     /// Record one event from a harness's hooks
     Hook(hook::Args),
     /// Put the recorder before every stdio server in your clients' configs
@@ -132,13 +136,14 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         }
     };
     // The recording commands are left out: their exit codes mean other things, and they limit their own memory.
-    if !matches!(cli.verb, None | Some(Verb::Http(_) | Verb::Hook(_))) {
+    if !matches!(cli.verb, None | Some(Verb::Http(_) | Verb::Gateway(_) | Verb::Hook(_))) {
         crate::os::memory::on_exhaustion(outcome::exit_for_lack_of_memory);
     }
     let outcome = match cli.verb {
         None => return record::run(cli.record, &arguments, is_reserved),
         Some(Verb::Verify(args)) => verify::run(args),
         Some(Verb::Http(args)) => return http::run(args),
+        Some(Verb::Gateway(args)) => return gateway::run(args),
         Some(Verb::Hook(args)) => return hook::run(args, &arguments),
         Some(Verb::Wrap(args)) => wrap::wrap(args),
         Some(Verb::Unwrap(args)) => wrap::unwrap(args),

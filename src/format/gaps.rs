@@ -58,7 +58,7 @@ impl Gaps {
     pub fn warnings(&self, before: &Self) -> impl Iterator<Item = &'static str> + use<> {
         let warnings = [
             "a frame over --max-frame or another limit on size was not recorded; raise --max-frame to record such frames",
-            "the client sent something that is not JSON-RPC, so any call in it was not recorded; check what it sends",
+            "the client sent something that is not JSON-RPC, or to a gateway not JSON, so any call in it was not recorded; check what it sends",
             "too many requests or tasks are open, so the ends of the oldest are not recorded",
         ];
         let is_new = self

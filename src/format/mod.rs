@@ -32,7 +32,7 @@ pub use reason::Reason;
 pub use render::{Common, Counts, Renderer};
 pub use row::{FieldSpan, Row};
 pub use row_id::RowId;
-pub use words::{EndReason, Event, Notice, PruneScope, Seam, Status, Via};
+pub use words::{Api, EndReason, Event, Notice, PruneScope, Seam, Status, Via};
 
 /// What `seam_impl` holds and `--version` prints.
 pub const IMPLEMENTATION: &str = concat!("arcaeon-adapter/", env!("CARGO_PKG_VERSION"));

@@ -15,6 +15,8 @@ pub enum RowId {
     Request(u64),
     /// The `tool_outcome` of the task that the call with this number began.
     Outcome(u64),
+    /// The `model_call` with this `exchange` number.
+    Exchange(u64),
 }
 
 impl RowId {
@@ -24,6 +26,7 @@ impl RowId {
             Self::Call(_) => Event::ToolCall,
             Self::Request(_) => Event::McpRequest,
             Self::Outcome(_) => Event::ToolOutcome,
+            Self::Exchange(_) => Event::ModelCall,
         }
     }
 }

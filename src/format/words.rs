@@ -17,6 +17,7 @@ macro_rules! words {
             }
 
             #[inline]
+            #[allow(dead_code, reason = "not every set is read back")]
             pub fn from_word(word: &[u8]) -> Option<Self> {
                 $(if word == $word.as_bytes() { return Some(Self::$variant); })*
                 None
@@ -40,6 +41,9 @@ words! {
         Erasure = "erasure",
         SegmentBegin = "segment_begin",
         Prune = "prune",
+        ModelCall = "model_call",
+        ToolProposed = "tool_proposed",
+        ToolResult = "tool_result",
     }
 }
 
@@ -49,6 +53,17 @@ words! {
         Stdio = "mcp-stdio",
         Http = "mcp-http",
         Hook = "harness-hook",
+        Gateway = "model-gateway",
+    }
+}
+
+words! {
+    /// The wire format of a `model_call`.
+    Api {
+        Anthropic = "anthropic",
+        Responses = "responses",
+        Chat = "chat",
+        Gemini = "gemini",
     }
 }
 

@@ -11,7 +11,10 @@ use crate::query::{Entry, Note};
 pub fn name(entry: &Entry) -> &str {
     let or = |otherwise| entry.name.as_deref().unwrap_or(otherwise);
     match entry.evt {
-        Some(Event::ToolCall | Event::ToolOutcome) => or("(no name)"),
+        Some(Event::ToolCall | Event::ToolOutcome | Event::ToolProposed | Event::ToolResult) => {
+            or("(no name)")
+        }
+        Some(Event::ModelCall) => or("(a model)"),
         Some(Event::McpRequest) => or(""),
         Some(Event::SessionBegin) => "session begins",
         Some(Event::McpInitialize) => "handshake",
@@ -64,6 +67,10 @@ fn note(note: &Note) -> String {
         Note::EndedAfterTurn => "ended after its turn".into(),
         Note::JoinInferred => "joined to a hook by inference".into(),
         Note::Misjoined => "joined to the hook of another call, whose arguments differ".into(),
+        Note::Tokens(input, output) => format!("{input} tokens in, {output} out"),
+        Note::Unread => "relayed, but not all read".into(),
+        Note::Incomplete => "cut short".into(),
+        Note::IsResult => "a result, whose proposal is not here".into(),
         Note::IsLateAnswer => "late answer".into(),
         Note::IsTaskEnd => "end of a task".into(),
         Note::OfCall(number) => format!("call {number}"),
@@ -104,6 +111,7 @@ pub fn short_seam(seam: Option<Seam>) -> &'static str {
         Some(Seam::Stdio) => "stdio",
         Some(Seam::Http) => "http",
         Some(Seam::Hook) => "hook",
+        Some(Seam::Gateway) => "model",
         None => "",
     }
 }

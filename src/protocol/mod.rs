@@ -12,6 +12,8 @@ pub mod harness;
 pub mod http;
 pub mod limits;
 pub mod mcp;
+#[cfg(feature = "network")]
+pub mod model;
 mod output;
 mod recent;
 mod side;

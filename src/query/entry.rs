@@ -71,7 +71,10 @@ impl Entry {
         let evt = row.evt();
         let written = row.time(Key::Ts).unwrap_or(0);
         let name = match evt {
-            Some(Event::ToolCall | Event::ToolOutcome) => text(Key::Tool),
+            Some(Event::ToolCall | Event::ToolOutcome | Event::ToolProposed | Event::ToolResult) => {
+                text(Key::Tool)
+            }
+            Some(Event::ModelCall) => text(Key::Model),
             Some(Event::McpRequest) => text(Key::Method),
             Some(
                 Event::SessionBegin
@@ -168,12 +171,15 @@ impl Entry {
     }
 
     pub fn is_tool(&self) -> bool {
-        matches!(self.evt, Some(Event::ToolCall | Event::ToolOutcome))
+        matches!(
+            self.evt,
+            Some(Event::ToolCall | Event::ToolOutcome | Event::ToolProposed | Event::ToolResult)
+        )
     }
 
     /// Whether it is about a request that crossed the seam, rather than about a session or the ledger.
     pub fn is_traffic(&self) -> bool {
-        self.is_tool() || self.evt == Some(Event::McpRequest)
+        self.is_tool() || matches!(self.evt, Some(Event::McpRequest | Event::ModelCall))
     }
 
     /// Whether it is a tool call or another request. An outcome that stands without its call is neither.

@@ -39,6 +39,13 @@ pub enum Note {
     /// The number of routine rows of a session's start that share this line.
     StartupRows(u64),
 
+    // About a gateway's row.
+    /// Those of the input, and of the output.
+    Tokens(u64, u64),
+    Unread,
+    Incomplete,
+    IsResult,
+
     // About a `tool_outcome` row that is shown without its call.
     IsLateAnswer,
     IsTaskEnd,
@@ -80,6 +87,16 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             (row.word(Key::From) == Some(b"server")).then_some(Note::AskedByServer),
             text(Key::Reason).map(Note::Reason),
         ],
+        Event::ModelCall => vec![
+            text(Key::Reason).map(Note::Reason),
+            verbatim(Key::Error).or_else(|| verbatim(Key::StopReason)),
+            row.number(Key::InputTokens)
+                .zip(row.number(Key::OutputTokens))
+                .map(|(input, output)| Note::Tokens(input, output)),
+            row.raw(Key::Unread).map(|_| Note::Unread),
+        ],
+        Event::ToolProposed => vec![row.raw(Key::Incomplete).map(|_| Note::Incomplete)],
+        Event::ToolResult => vec![Some(Note::IsResult)],
         Event::UserPrompt => Vec::new(),
         Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],
         Event::SegmentBegin => vec![row.number(Key::Segment).map(Note::Segment)],

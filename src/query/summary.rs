@@ -92,7 +92,10 @@ impl Builder {
             | Event::UserPrompt
             | Event::Erasure
             | Event::SegmentBegin
-            | Event::Prune => {}
+            | Event::Prune
+            | Event::ModelCall
+            | Event::ToolProposed
+            | Event::ToolResult => {}
         }
     }
 

@@ -174,10 +174,16 @@ impl<P: Protocol> Observer<P> {
         self.protocol.handle_input(input, &mut self.out);
         let Some(receipt) = receipt else { return };
         if self.out.gaps.oversize_frames > before.oversize_frames {
-            self.trouble.refuse("a client frame is over --max-frame; raise that limit");
+            self.trouble.refuse("a frame is over --max-frame; raise that limit");
             receipt(false);
         } else if self.out.gaps.unparsed_client_frames > before.unparsed_client_frames {
-            self.trouble.refuse("a client frame is not JSON-RPC; check what the client sends");
+            self.trouble.refuse(
+                "a client frame is not JSON-RPC, or to a gateway not JSON; check what the client sends",
+            );
+            receipt(false);
+        } else if self.out.gaps.unparsed_server_frames > before.unparsed_server_frames {
+            // Only a gateway asks for a receipt for what a server sends.
+            self.trouble.refuse("the model's response cannot be read; check --upstream");
             receipt(false);
         } else {
             self.receipts.push(receipt);

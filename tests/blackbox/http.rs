@@ -31,7 +31,7 @@ impl Proxy {
     pub fn spawn(command: &mut Command) -> Self {
         let mut live = Live::spawn(command);
         let url = live.line();
-        Self { live, address: url.strip_prefix("http://").unwrap().split('/').next().unwrap().into() }
+        Self { live, address: url.trim().strip_prefix("http://").unwrap().split('/').next().unwrap().into() }
     }
 
     pub fn send(&self, start: &str, headers: &str, body: impl AsRef<[u8]>) -> BufReader<TcpStream> {

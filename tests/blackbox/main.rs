@@ -7,6 +7,8 @@ mod erase;
 mod evidence;
 mod export;
 mod frames;
+#[cfg(feature = "network")]
+mod gateway;
 mod harms;
 mod hooks;
 #[cfg(feature = "network")]

@@ -6,7 +6,7 @@ use std::io::{self, BufRead, BufReader};
 use serde::{Deserialize, Serialize};
 
 use super::version;
-use crate::format::{Common, FieldSlice, Gaps, OpenRow, RowId, RowMeta, is_zero, write_object};
+use crate::format::{Common, FieldSlice, Gaps, OpenRow, RowId, RowMeta, Seam, is_zero, write_object};
 use crate::ledger::Progress;
 use crate::os::files;
 
@@ -44,7 +44,8 @@ pub struct Header {
 
 impl Header {
     pub fn new(common: Common, owner: SessionOwner, fail_closed: bool) -> Self {
-        Self { inflight: version::FIRST, owner, fail_closed, common }
+        let inflight = if common.seam == Seam::Gateway { version::GATEWAY } else { version::FIRST };
+        Self { inflight, owner, fail_closed, common }
     }
 
     pub(super) fn read(file: &File) -> Option<Self> {

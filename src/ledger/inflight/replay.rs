@@ -288,7 +288,10 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         Event::ToolOutcome => number(row, Key::Call)
             .filter(|_| word(row, Key::Via, Via::from_word) == Some(Via::Task))
             .map(RowId::Outcome),
+        Event::ModelCall => number(row, Key::Exchange).map(RowId::Exchange),
         Event::SessionBegin
+        | Event::ToolProposed
+        | Event::ToolResult
         | Event::SessionEnd
         | Event::LedgerNotice
         | Event::UserPrompt

@@ -7,13 +7,16 @@ use crate::format::{FieldSlice, Key};
 
 pub const FIRST: u32 = 1;
 /// The highest version that this release reads.
-pub const LATEST: u32 = 4;
+pub const LATEST: u32 = 5;
 /// The first version that knows sealed payloads.
 pub const SEALED: u32 = 3;
+/// The first version that knows the model gateway.
+pub const GATEWAY: u32 = 5;
 
 /// Every new kind of row has a new field, so the fields alone decide.
 pub fn needed_for(fields: FieldSlice) -> u32 {
     match fields.map(|field| field.key).max() {
+        Some(key) if key >= Key::Api => GATEWAY,
         Some(key) if key >= Key::PolicyPins => 4,
         Some(key) if key >= Key::SealedTo => SEALED,
         Some(key) if key >= Key::TurnId => 2,

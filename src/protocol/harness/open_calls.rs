@@ -62,7 +62,8 @@ impl OpenCall {
     pub fn of(slot: Slot, open: &OpenRow, memory: &HookMemory) -> Self {
         let word = |key| open.saved_fields().into_iter().find_map(|fields| fields.word(key));
         let text = |key| word(key).map(|word| string::visible(&string::decode(word)).into_owned());
-        let (RowId::Call(number) | RowId::Request(number) | RowId::Outcome(number)) = open.id;
+        let (RowId::Call(number) | RowId::Request(number) | RowId::Outcome(number) | RowId::Exchange(number)) =
+            open.id;
         let by_length = memory.input_lengths.get(&number).copied().map(Fingerprint::of_length);
         Self {
             name: CallName {

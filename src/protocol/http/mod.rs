@@ -5,5 +5,5 @@ mod decode;
 mod traffic;
 
 pub use body::BodyReader;
-pub use decode::{Coding, Undecodable};
+pub use decode::{Coding, Decoder, Undecodable};
 pub use traffic::{Closed, ContentType, Phase, Traffic};

@@ -237,4 +237,6 @@ pub fn add_outside_ids(meta: Value, fields: &mut Fields) {
     let call_id =
         ["claudecode/toolUseId", "callId"].into_iter().find_map(|name| id(name, u8::is_ascii_graphic));
     fields.string(Key::ToolUseId, call_id);
+    // With this Codex names the script that made the call.
+    fields.string(Key::ItemId, id("itemId", u8::is_ascii_graphic));
 }

@@ -117,7 +117,9 @@ impl Rounds {
         request.round = previous.number + 1;
         row.details.number(Key::Round, request.round);
         match previous.row_id {
-            RowId::Request(number) => row.details.number(Key::PreviousRequest, number),
+            RowId::Request(number) | RowId::Exchange(number) => {
+                row.details.number(Key::PreviousRequest, number)
+            }
             RowId::Call(number) | RowId::Outcome(number) => row.details.number(Key::PreviousCall, number),
         };
         row.details

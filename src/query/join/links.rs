@@ -117,7 +117,10 @@ impl Links {
             | Event::UserPrompt
             | Event::Erasure
             | Event::SegmentBegin
-            | Event::Prune => None,
+            | Event::Prune
+            | Event::ModelCall
+            | Event::ToolProposed
+            | Event::ToolResult => None,
         }
     }
 

@@ -1,4 +1,4 @@
-//! The HTTP seam: a reverse proxy for one upstream. The async runtime lives here and nowhere else.
+//! The HTTP seams: a reverse proxy before an MCP server or a model API.
 //!
 //! The runtime forwards, and notes the headers that matter. Decompressing, parsing and pairing happen on the observer thread, which is
 //! sent each request before the upstream is, so cause comes before effect here too.
@@ -8,6 +8,7 @@ mod connection;
 mod dialect;
 mod endpoint;
 mod forward;
+mod gateway;
 mod guard;
 mod headers;
 mod listen;
@@ -24,6 +25,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 pub use dialect::Dialect;
+pub use gateway::Gateway;
 pub use mcp::Mcp;
 pub use port::{Options, Port, StartError};
 use tokio::sync::mpsc;

@@ -1,0 +1,312 @@
+//! One request to a model with its response, and the rows that they give.
+
+use sha2::{Digest as _, Sha256};
+
+use super::api::{self, Purpose};
+use super::events::{EventText, Events};
+use super::history::History;
+use super::reply::{Reply, ReplyReader};
+use super::results::{Awaiting, Results};
+use super::rows::{self, add_text};
+use super::traffic::{ModelRequest, ModelResponseHead};
+use crate::format::{Api, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Slot, Status};
+use crate::json::{Canon, Digest, Kind, Scanner, strip_bom};
+use crate::protocol::http::{BodyReader, Undecodable};
+use crate::protocol::output::{Fingerprint, Output, Payload};
+use crate::protocol::tool_call::Ending;
+use crate::protocol::{Recent, Side, Uptime, limits};
+
+/// A response with more calls than this is read no further.
+const MOST_CALLS: usize = 10_000;
+
+/// What all the exchanges of a gateway share.
+pub struct Shared {
+    pub open_rows: OpenRows,
+    pub max_frame: usize,
+    results: Results,
+    /// The prompts that have been recorded, so that a retry does not repeat its own.
+    prompts: Recent<Fingerprint, ()>,
+    scanner: Scanner,
+    exchanges: u64,
+    proposals: u64,
+}
+
+impl Shared {
+    pub fn new(max_frame: usize) -> Self {
+        Self {
+            open_rows: OpenRows::default(),
+            max_frame,
+            results: Results::new(),
+            prompts: Recent::new(1000),
+            scanner: Scanner::with_limit(limits::FRAME_VALUES),
+            exchanges: 0,
+            proposals: 0,
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Exchange {
+    number: u64,
+    slot: Slot,
+    began: Uptime,
+    conversation: Option<Digest>,
+    /// The fields that each of its rows has.
+    origin: Fields,
+    results_before: usize,
+    status: Option<u16>,
+    /// `None` for an unknown API.
+    reader: Option<Box<dyn ReplyReader>>,
+    /// `None` before the response, and when it cannot be read any further.
+    events: Option<Events>,
+    reply: Reply,
+    response_hash: Sha256,
+    has_had_event: bool,
+    proposals: u64,
+    /// Part of it could not be read, so a proposal or a result may have no row.
+    is_unread: bool,
+}
+
+impl Exchange {
+    /// Opens its `model_call` row, and writes a row for each new result in the request.
+    pub fn begin(request: ModelRequest, shared: &mut Shared, out: &mut Output) -> Self {
+        shared.exchanges += 1;
+        let mut exchange = Self {
+            number: shared.exchanges,
+            slot: shared.open_rows.next_slot(),
+            began: out.now.uptime,
+            conversation: request.session_id.as_deref().and_then(digest_of_id),
+            is_unread: request.purpose == Purpose::Unknown,
+            ..Self::default()
+        };
+        exchange.origin.number(Key::Exchange, exchange.number);
+        if let Some(conversation) = &exchange.conversation {
+            exchange.origin.digest(Key::HarnessSessionDigest, conversation);
+        }
+        let mut row = RowBuilder::new();
+        if let Purpose::Turn { api, model } = &request.purpose {
+            exchange.reader = Some(api::reader(*api));
+            row.summary.text(Key::Api, api.word());
+            add_text(&mut exchange.origin, Key::Model, model);
+            if let Err(why) = exchange.read_request(*api, &request, &mut row, shared, out) {
+                exchange.is_unread = true;
+                count_unreadable(Side::Client, why, out);
+            }
+        }
+        row.details.text(Key::Upstream, &request.upstream);
+        // A plain digest of a body would confirm a guess of the sealed payloads in it.
+        if let Some(body) = request.body.as_ref().filter(|_| !out.is_sealing()) {
+            row.details.digest(Key::RequestDigest, &Digest::of_bytes(body));
+        }
+        out.add_started(&mut row.details);
+        row.details.extend(exchange.origin.all());
+        shared.open_rows.insert(OpenRow::new(RowId::Exchange(exchange.number), row));
+        exchange
+    }
+
+    fn read_request(
+        &mut self,
+        api: Api,
+        request: &ModelRequest,
+        row: &mut RowBuilder,
+        shared: &mut Shared,
+        out: &mut Output,
+    ) -> Result<(), Undecodable> {
+        let body = request.body.as_ref().ok_or(Undecodable::TooLarge)?;
+        let text = BodyReader::read_whole(body, request.coding, shared.max_frame)?;
+        let object = shared.scanner.scan(strip_bom(&text)).ok().and_then(|body| body.of_kind(Kind::Object));
+        let history = api::history(api, object.ok_or(Undecodable::Damaged)?);
+
+        self.results_before = history.results.len();
+        if self.conversation.is_none()
+            && let Some(conversation) = history.session_id.as_deref().and_then(digest_of_id)
+        {
+            self.conversation = Some(conversation);
+            self.origin.digest(Key::HarnessSessionDigest, &conversation);
+        }
+        add_text(&mut self.origin, Key::TurnId, &history.turn_id);
+        if self.origin.all().get(Key::Model).is_none() {
+            add_text(&mut self.origin, Key::Model, &history.model);
+        }
+        for new in shared.results.take_new(&history, self.conversation, out) {
+            self.finish_row(Event::ToolResult, rows::result(&new, &history, out), out);
+        }
+        self.add_new_prompt(&history, row, &mut shared.prompts, out);
+        if let Some(tools) = history.tools {
+            row.details.digest(Key::ToolsDigest, &Canon::default().digest(tools));
+        }
+        Ok(())
+    }
+
+    /// Several texts are recorded as a list.
+    fn add_new_prompt(
+        &self,
+        history: &History,
+        row: &mut RowBuilder,
+        recorded: &mut Recent<Fingerprint, ()>,
+        out: &mut Output,
+    ) {
+        let texts: Vec<_> = history.prompts.iter().map(|prompt| prompt.raw()).collect();
+        let text = match texts[..] {
+            [] => return,
+            [text] => text.to_vec(),
+            _ => [b"[", &texts.join(&b',')[..], b"]"].concat(),
+        };
+        let place = format!("{:?} {:?} {}", self.conversation, history.continues, history.model_items);
+        let identity =
+            Fingerprint::of_all([place.as_bytes(), &text].map(|part| Some(Fingerprint::of_bytes(part))));
+        if recorded.get(&identity).is_none()
+            && let Ok(prompt) = Scanner::default().scan(&text)
+        {
+            recorded.insert(identity, ());
+            out.payload(Payload::UserPrompt, prompt, row);
+        }
+    }
+
+    fn finish_row(&self, evt: Event, mut row: RowBuilder, out: &mut Output) {
+        out.add_started(&mut row.details);
+        row.details.extend(self.origin.all());
+        out.finish_row(evt, None, &row);
+    }
+
+    pub fn handle_head(&mut self, head: ModelResponseHead, shared: &Shared) {
+        self.status = Some(head.status);
+        self.events = self.reader.as_ref().map(|_| Events::new(head.coding, shared.max_frame));
+    }
+
+    pub fn read_body(&mut self, bytes: &[u8], shared: &mut Shared, out: &mut Output) {
+        self.response_hash.update(bytes);
+        let Some(mut events) = self.events.take() else { return };
+        let read = events.feed(bytes, &mut |event| self.handle_event(event, shared, out));
+        match read {
+            Err(why) => self.stop_reading(why, shared, out),
+            Ok(()) if self.is_over_limits(shared) => self.stop_reading(Undecodable::TooLarge, shared, out),
+            Ok(()) => self.events = Some(events),
+        }
+    }
+
+    fn is_over_limits(&self, shared: &Shared) -> bool {
+        self.reply.held() > shared.max_frame || self.reply.begun > MOST_CALLS
+    }
+
+    fn handle_event(&mut self, event: EventText, shared: &mut Shared, out: &mut Output) {
+        self.has_had_event = true;
+        let text = match event {
+            // One compressed chunk can hold any number of events.
+            _ if self.is_over_limits(shared) => return,
+            Ok(text) => text.trim_ascii(),
+            Err(why) => return self.note_unreadable(why, out),
+        };
+        if text == b"[DONE]" {
+            self.reply.is_complete = true;
+            for position in self.reply.open_positions() {
+                self.reply.end(position);
+            }
+        } else if let (Ok(event), Some(reader)) = (shared.scanner.scan(text), &mut self.reader) {
+            reader.read(event, &mut self.reply);
+        } else {
+            self.note_unreadable(Undecodable::Damaged, out);
+        }
+        self.write_proposals(shared, out);
+    }
+
+    /// The page of an error may be anything, and holds no call.
+    fn note_unreadable(&mut self, why: Undecodable, out: &mut Output) {
+        if matches!(self.status, Some(..300)) {
+            self.is_unread = true;
+            count_unreadable(Side::Server, why, out);
+        }
+    }
+
+    pub fn stop_reading(&mut self, why: Undecodable, shared: &mut Shared, out: &mut Output) {
+        self.events = None;
+        self.note_unreadable(why, out);
+        self.cut_open_calls(shared, out);
+    }
+
+    fn cut_open_calls(&mut self, shared: &mut Shared, out: &mut Output) {
+        for position in self.reply.open_positions() {
+            self.reply.cut(position);
+        }
+        self.write_proposals(shared, out);
+    }
+
+    fn write_proposals(&mut self, shared: &mut Shared, out: &mut Output) {
+        for call in std::mem::take(&mut self.reply.ended) {
+            self.proposals += 1;
+            shared.proposals += 1;
+            let (mut row, arguments) = rows::proposal(&call, &mut shared.scanner, out);
+            row.details.number(Key::Proposal, shared.proposals);
+            self.finish_row(Event::ToolProposed, row, out);
+            if !call.is_hosted {
+                shared.results.expect(Awaiting {
+                    number: shared.proposals,
+                    exchange: self.number,
+                    id: call.id,
+                    name: call.name,
+                    arguments,
+                    conversation: self.conversation,
+                    results_before: self.results_before,
+                });
+            }
+        }
+    }
+
+    /// The bytes that it holds of events and calls that have not ended.
+    pub fn held(&self) -> usize {
+        self.events.as_ref().map_or(0, Events::held) + self.reply.held()
+    }
+
+    /// Writes its last rows. `cut_off` says why the response did not come to its end, if it did not.
+    pub fn close(mut self, cut_off: Option<Reason>, shared: &mut Shared, out: &mut Output) {
+        if let Some(events) = self.events.take().filter(|_| cut_off.is_none()) {
+            events.finish(&mut |event| self.handle_event(event, shared, out));
+            if !self.has_had_event {
+                self.note_unreadable(Undecodable::Damaged, out);
+            }
+        }
+        self.cut_open_calls(shared, out);
+        let Some(mut open) = shared.open_rows.remove(self.slot) else { return };
+        self.ending(cut_off).add_to(&mut open, self.began, out);
+        rows::add_reply(&self.reply, &mut open.row);
+        open.row.summary.number(Key::Proposals, self.proposals);
+        if self.is_unread {
+            open.row.summary.flag(Key::Unread, true);
+        }
+        if let Some(status) = self.status {
+            open.row.details.number(Key::HttpStatus, status);
+            if !out.is_sealing() {
+                open.row
+                    .details
+                    .digest(Key::ResponseDigest, &Digest::Bytes(self.response_hash.finalize().into()));
+            }
+        }
+        out.finish_row(Event::ModelCall, Some(open.id), &open.row);
+    }
+
+    fn ending(&self, cut_off: Option<Reason>) -> Ending<'static> {
+        match (self.status, cut_off) {
+            (Some(status @ 300..), _) => Ending::Failed(Reason::HttpStatus(status)),
+            _ if self.reply.error.is_some() => Ending::Answered(Status::Error, None),
+            (_, Some(Reason::NotForwarded)) => Ending::Unanswered(Reason::NotForwarded),
+            // Clients often leave as soon as they have the last event.
+            _ if self.reply.is_complete => Ending::Answered(Status::Ok, None),
+            (_, Some(Reason::ClientDisconnected)) => Ending::Cancelled(cut_off),
+            (_, Some(reason)) => Ending::Unanswered(reason),
+            (_, None) if self.is_unread => Ending::Answered(Status::Ok, None),
+            (_, None) => Ending::Unanswered(Reason::StreamEnded),
+        }
+    }
+}
+
+fn count_unreadable(from: Side, why: Undecodable, out: &mut Output) {
+    match why {
+        Undecodable::TooLarge => out.count_oversize(from, 0),
+        Undecodable::Damaged => out.count_unparsed(from, 0),
+    }
+}
+
+/// The digest that a hook gives the same id.
+fn digest_of_id(id: &str) -> Option<Digest> {
+    Some(Canon::default().digest(Scanner::default().scan(&rows::quoted(id.as_bytes())).ok()?))
+}

@@ -1,0 +1,86 @@
+//! Follows all of a gateway's exchanges.
+
+use std::collections::BTreeMap;
+
+use super::api::Purpose;
+use super::exchange::{Exchange, Shared};
+use super::traffic::{ModelRequest, ModelResponseHead};
+use crate::format::{EndReason, OpenRows, Reason};
+use crate::protocol::http::{Closed, Phase, Traffic, Undecodable};
+use crate::protocol::{ExchangeId, Output, Protocol, Uptime, limits};
+
+pub struct ModelGateway {
+    shared: Shared,
+    exchanges: BTreeMap<ExchangeId, Exchange>,
+    /// The sum of what the exchanges hold of unfinished events and calls.
+    held: usize,
+}
+
+impl ModelGateway {
+    pub fn new(max_frame: usize) -> Self {
+        Self { shared: Shared::new(max_frame), exchanges: BTreeMap::new(), held: 0 }
+    }
+
+    fn handle_body(&mut self, id: ExchangeId, bytes: &[u8], out: &mut Output) {
+        let Some(exchange) = self.exchanges.get_mut(&id) else { return };
+        self.held -= exchange.held();
+        exchange.read_body(bytes, &mut self.shared, out);
+        self.held += exchange.held();
+        while self.held > limits::RESPONSE_BYTES.max(self.shared.max_frame.saturating_mul(2))
+            && let Some(largest) = self.exchanges.values_mut().max_by_key(|exchange| exchange.held())
+        {
+            self.held -= largest.held();
+            largest.stop_reading(Undecodable::TooLarge, &mut self.shared, out);
+        }
+    }
+
+    fn handle_close(&mut self, id: ExchangeId, closed: Closed, out: &mut Output) {
+        let Some(exchange) = self.exchanges.remove(&id) else { return };
+        self.held -= exchange.held();
+        let cut_off = match closed {
+            Closed::Whole => None,
+            Closed::ClientLeft => Some(Reason::ClientDisconnected),
+            Closed::Unreachable => Some(Reason::UpstreamUnreachable),
+            Closed::Broken => Some(Reason::UpstreamDisconnected),
+            Closed::NotForwarded => Some(Reason::NotForwarded),
+        };
+        exchange.close(cut_off, &mut self.shared, out);
+    }
+}
+
+impl Protocol for ModelGateway {
+    type Input<'a> = Traffic<ModelRequest, ModelResponseHead>;
+
+    fn handle_input(&mut self, Traffic { exchange: id, phase }: Self::Input<'_>, out: &mut Output) {
+        match phase {
+            Phase::Request(request) if request.purpose == Purpose::NoTurn => {}
+            Phase::Request(request) => {
+                self.exchanges.insert(id, Exchange::begin(request, &mut self.shared, out));
+            }
+            Phase::ResponseHead(head) => {
+                if let Some(exchange) = self.exchanges.get_mut(&id) {
+                    exchange.handle_head(head, &self.shared);
+                }
+            }
+            Phase::ResponseBody(bytes) => self.handle_body(id, &bytes, out),
+            Phase::Closed(closed) => self.handle_close(id, closed, out),
+        }
+    }
+
+    /// A model may think for as long as it likes.
+    fn next_timeout(&self) -> Option<Uptime> {
+        None
+    }
+
+    fn handle_timeout(&mut self, _: &mut Output) {}
+
+    fn open_rows(&self) -> &OpenRows {
+        &self.shared.open_rows
+    }
+
+    fn finish(&mut self, reason: EndReason, out: &mut Output) {
+        for exchange in std::mem::take(&mut self.exchanges).into_values() {
+            exchange.close(Some(Reason::SessionEnded(reason)), &mut self.shared, out);
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! The model's side: what a model asked for, and which results went back to it.
+//!
+//! Each API has one file, with a function that reads a request into a `History` and a reader that turns the events of
+//! a response into a `Reply`. `exchange` makes rows of those, and `results` tells a new result from one that is only
+//! sent again.
+
+mod anthropic;
+mod api;
+mod chat;
+mod events;
+mod exchange;
+mod gateway;
+mod gemini;
+mod history;
+mod json;
+mod nesting;
+mod reply;
+mod responses;
+mod results;
+mod rows;
+#[cfg(test)]
+mod tests;
+mod traffic;
+
+pub use api::Purpose;
+pub use gateway::ModelGateway;
+pub use traffic::{ModelRequest, ModelResponseHead};

@@ -1,0 +1,146 @@
+//! What a response says, in the same terms for every API.
+
+use std::collections::BTreeMap;
+
+use super::json;
+use crate::json::Value;
+
+/// Reads the responses of one API.
+pub trait ReplyReader: Send {
+    /// Takes one event of a stream, or the whole of a response that is not streamed.
+    fn read(&mut self, event: Value, reply: &mut Reply);
+}
+
+/// A call that the model asks for.
+#[derive(Default)]
+pub struct Proposal {
+    pub id: Option<String>,
+    /// The Responses API's second id, by which Codex names the script that makes a call.
+    pub item_id: Option<String>,
+    pub name: Option<String>,
+    /// The group or the remote MCP server that the tool belongs to.
+    pub namespace: Option<String>,
+    /// The text of the arguments so far.
+    pub arguments: Vec<u8>,
+    /// The arguments if that text stays empty.
+    pub initial_arguments: Vec<u8>,
+    /// The arguments are any text at all, and need not be JSON.
+    pub is_free_text: bool,
+    /// The provider runs it, and not the agent.
+    pub is_hosted: bool,
+    /// It was cut short or withdrawn.
+    pub is_incomplete: bool,
+}
+
+impl Proposal {
+    fn size(&self) -> usize {
+        self.arguments.len() + self.initial_arguments.len()
+    }
+}
+
+/// JSON arguments as text. Some APIs give them as a value, and some inside a string.
+pub fn arguments_text(arguments: Option<Value>) -> Vec<u8> {
+    arguments.map(|value| value.bytes().map_or_else(|| value.raw().to_vec(), Vec::from)).unwrap_or_default()
+}
+
+#[derive(Clone, Copy, Default)]
+pub struct Usage {
+    /// All input, also what was read from the cache or written to it.
+    pub input: Option<u64>,
+    /// All output, also reasoning.
+    pub output: Option<u64>,
+    pub cache_read: Option<u64>,
+    pub cache_write: Option<u64>,
+}
+
+/// A call's place in a response: its choice or candidate, and its index there.
+pub type Position = (u64, u64);
+
+#[derive(Default)]
+pub struct Reply {
+    pub id: Option<String>,
+    pub model: Option<String>,
+    pub stop_reason: Option<String>,
+    pub usage: Usage,
+    /// The provider's word for the kind of its error.
+    pub error: Option<String>,
+    /// The API's own mark of the end has come.
+    pub is_complete: bool,
+    /// The calls that have ended, until they are taken out for their rows.
+    pub ended: Vec<Proposal>,
+    /// How many calls it has begun.
+    pub begun: usize,
+    open: BTreeMap<Position, Proposal>,
+    open_bytes: usize,
+}
+
+impl Reply {
+    /// Takes the id and the model under these names, where the event has them.
+    pub fn identify(&mut self, event: Value, id: &str, model: &str) {
+        self.id = self.id.take().or_else(|| json::name(event, &[id]));
+        self.model = json::name(event, &[model]).or(self.model.take());
+    }
+
+    /// Takes an error object. Its message may repeat a key or a prompt, so only a plain word for its kind is kept.
+    pub fn fail(&mut self, error: Value) {
+        let is_word = |word: &String| {
+            word.len() <= 64 && word.bytes().all(|byte| byte.is_ascii_alphabetic() || byte == b'_')
+        };
+        let kind =
+            ["code", "status", "type"].iter().find_map(|key| json::name(error, &[key]).filter(is_word));
+        self.error.get_or_insert_with(|| kind.unwrap_or_else(|| "error".into()));
+    }
+
+    /// Adds a call that came in one piece.
+    pub fn add(&mut self, call: Proposal) {
+        self.begun += 1;
+        self.ended.push(call);
+    }
+
+    /// Begins a call. One that is still open in its place was cut short.
+    pub fn begin(&mut self, at: Position, call: Proposal) {
+        self.cut(at);
+        self.begun += 1;
+        self.open_bytes += call.size();
+        self.open.insert(at, call);
+    }
+
+    pub fn append(&mut self, at: Position, text: &[u8]) {
+        if let Some(call) = self.open.get_mut(&at) {
+            self.open_bytes += text.len();
+            call.arguments.extend_from_slice(text);
+        }
+    }
+
+    pub fn name_open_call(&mut self, at: Position, name: &str) {
+        if let Some(call) = self.open.get_mut(&at) {
+            call.name.get_or_insert_with(|| name.into());
+        }
+    }
+
+    /// Removes an open call, which then gets no row unless it is added again.
+    pub fn take(&mut self, at: Position) -> Option<Proposal> {
+        let call = self.open.remove(&at)?;
+        self.open_bytes -= call.size();
+        Some(call)
+    }
+
+    pub fn end(&mut self, at: Position) {
+        let call = self.take(at);
+        self.ended.extend(call);
+    }
+
+    pub fn cut(&mut self, at: Position) {
+        let call = self.take(at);
+        self.ended.extend(call.map(|call| Proposal { is_incomplete: true, ..call }));
+    }
+
+    pub fn open_positions(&self) -> Vec<Position> {
+        self.open.keys().copied().collect()
+    }
+
+    /// The bytes that it holds of calls that have not ended.
+    pub fn held(&self) -> usize {
+        self.open_bytes
+    }
+}

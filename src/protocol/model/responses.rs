@@ -1,0 +1,157 @@
+//! OpenAI's Responses API.
+
+use super::history::{FedBack, History, ResentCall};
+use super::json::{self, at, name};
+use super::reply::{Proposal, Reply, ReplyReader, Usage, arguments_text};
+use crate::json::{Kind, Value};
+
+/// How Codex begins the result of a call that it would not run. The API has no flag for an error.
+const CODEX_REJECTIONS: [&str; 3] =
+    ["unsupported call: ", "unsupported custom tool call: ", "failed to parse function arguments: "];
+
+pub fn history(request: Value) -> History {
+    let mut history = History::new(request);
+    history.turn_id = name(request, &["client_metadata", "turn_id"]);
+    history.continues = name(request, &["previous_response_id"]);
+    history.prompts.extend(request.get("input").and_then(|input| input.of_kind(Kind::String)));
+    for item in json::elements(request, "input") {
+        let kind = name(item, &["type"]).unwrap_or_default();
+        if kind == "additional_tools" {
+            history.tools = history.tools.or(at(item, &["tools"]));
+        } else if kind.ends_with("_output") && !json::is(item, "execution", "server") {
+            history.results.push(result(item));
+        } else if is_call(&kind) {
+            history.add_model_item();
+            history.calls.push(ResentCall {
+                id: call_id(item),
+                name: tool_name(item, &kind),
+                arguments: None,
+            });
+        } else if kind == "reasoning" || json::is(item, "role", "assistant") {
+            history.add_model_item();
+        } else if json::is(item, "role", "user") {
+            history.prompts.extend(item.get("content").into_iter().flat_map(json::texts));
+        }
+    }
+    history
+}
+
+/// A tool search's result has `tools` and no `output`. Those are not kept, since a definition can hold a token.
+fn result(item: Value) -> FedBack {
+    let content = at(item, &["output"]);
+    let text = content.and_then(|content| content.raw().strip_prefix(b"\"")).unwrap_or_default();
+    let is_rejection = CODEX_REJECTIONS.iter().any(|start| text.starts_with(start.as_bytes()));
+    let has_failed = is_rejection || json::is(item, "status", "failed");
+    FedBack { id: call_id(item), content, is_error: has_failed.then_some(true), ..FedBack::default() }
+}
+
+#[derive(Default)]
+pub struct Reader {
+    has_had_whole_call: bool,
+}
+
+impl ReplyReader for Reader {
+    fn read(&mut self, event: Value, reply: &mut Reply) {
+        let position = (0, json::count(event, &["output_index"]).unwrap_or(0));
+        let item = || event.get("item").and_then(call);
+        let response = event.get("response").unwrap_or(event);
+        match name(event, &["type"]).unwrap_or_default().as_str() {
+            "response.created" => reply.identify(response, "id", "model"),
+            "response.output_item.added" => {
+                if let Some(call) = item() {
+                    reply.begin(position, call);
+                }
+            }
+            "response.function_call_arguments.delta"
+            | "response.custom_tool_call_input.delta"
+            | "response.mcp_call_arguments.delta" => {
+                reply.append(position, &arguments_text(at(event, &["delta"])))
+            }
+            // It has the whole item, and may be all that is sent of it. The deltas matter only if it never comes.
+            "response.output_item.done" => {
+                if let Some(call) = item() {
+                    reply.take(position);
+                    reply.add(call);
+                    self.has_had_whole_call = true;
+                }
+            }
+            "response.completed" | "response.incomplete" | "response.failed" => {
+                self.read_end(response, reply)
+            }
+            // A response that is not streamed has no type.
+            "" if event.get("output").or(event.get("error")).is_some() => self.read_end(event, reply),
+            "error" => reply.fail(at(event, &["error"]).unwrap_or(event)),
+            _ => {}
+        }
+    }
+}
+
+impl Reader {
+    fn read_end(&self, response: Value, reply: &mut Reply) {
+        reply.identify(response, "id", "model");
+        reply.stop_reason =
+            name(response, &["incomplete_details", "reason"]).or_else(|| name(response, &["status"]));
+        reply.is_complete = true;
+        reply.usage = Usage {
+            input: json::count(response, &["usage", "input_tokens"]),
+            output: json::count(response, &["usage", "output_tokens"]),
+            cache_read: json::count(response, &["usage", "input_tokens_details", "cached_tokens"]),
+            cache_write: json::count(response, &["usage", "input_tokens_details", "cache_write_tokens"]),
+        };
+        if let Some(error) = at(response, &["error"]) {
+            reply.fail(error);
+        }
+        // A compaction's output is the history that it keeps.
+        if self.has_had_whole_call || json::is(response, "object", "response.compaction") {
+            return;
+        }
+        for (index, item) in (0..).zip(json::elements(response, "output")) {
+            if let Some(call) = call(item) {
+                reply.take((0, index));
+                reply.add(call);
+            }
+        }
+    }
+}
+
+fn is_call(kind: &str) -> bool {
+    kind.ends_with("_call") || kind == "mcp_approval_request" || kind == "program"
+}
+
+fn call_id(item: Value) -> Option<String> {
+    name(item, &["call_id"]).or_else(|| name(item, &["id"]))
+}
+
+/// Built-in tools have no name but that of their kind.
+fn tool_name(item: Value, kind: &str) -> Option<String> {
+    name(item, &["name"]).or_else(|| Some(kind.trim_end_matches("_call").into()))
+}
+
+fn call(item: Value) -> Option<Proposal> {
+    let kind = name(item, &["type"]).filter(|kind| is_call(kind))?;
+    let is_hosted = match kind.as_str() {
+        "function_call" | "custom_tool_call" => false,
+        "shell_call" => {
+            name(item, &["environment", "type"]).is_some_and(|place| place.starts_with("container"))
+        }
+        "tool_search_call" => !json::is(item, "execution", "client"),
+        "program" => true,
+        // Only a call that the client is to answer needs a `call_id`.
+        _ => name(item, &["call_id"]).is_none(),
+    };
+    let first_of = |keys: &[&str]| keys.iter().find_map(|key| at(item, &[key]));
+    let free_text = first_of(&["input", "code"]);
+    let arguments =
+        free_text.or_else(|| first_of(&["arguments", "action", "actions", "operation", "queries"]));
+    Some(Proposal {
+        id: call_id(item),
+        item_id: name(item, &["id"]),
+        name: tool_name(item, &kind),
+        namespace: name(item, &["namespace"]).or_else(|| name(item, &["server_label"])),
+        arguments: arguments_text(arguments),
+        is_free_text: free_text.is_some() || kind == "custom_tool_call",
+        is_hosted,
+        is_incomplete: json::is(item, "status", "incomplete"),
+        ..Proposal::default()
+    })
+}

@@ -1,0 +1,88 @@
+//! The fields of `tool_proposed` and `tool_result` rows, and those that a reply gives its `model_call` row.
+
+use super::history::History;
+use super::reply::{Proposal, Reply};
+use super::results::NewResult;
+use crate::format::{Fields, Key, RowBuilder, Status};
+use crate::json::{Scanner, Value, string};
+use crate::protocol::output::{Fingerprint, Output, Payload};
+
+pub fn add_text(fields: &mut Fields, key: Key, text: &Option<String>) {
+    if let Some(text) = text {
+        fields.text(key, text);
+    }
+}
+
+/// Bytes as the text of a JSON string.
+pub fn quoted(bytes: &[u8]) -> Vec<u8> {
+    let mut text = Vec::new();
+    string::quote(&string::visible(bytes), &mut text);
+    text
+}
+
+/// Also returns the fingerprint of the arguments. Those that are no JSON are recorded as a string, and never repaired.
+pub fn proposal(call: &Proposal, scanner: &mut Scanner, out: &mut Output) -> (RowBuilder, Fingerprint) {
+    let mut row = RowBuilder::new();
+    add_text(&mut row.summary, Key::Tool, &call.name);
+    add_text(&mut row.summary, Key::Namespace, &call.namespace);
+    let text = match (call.arguments.trim_ascii(), &call.initial_arguments[..]) {
+        _ if call.is_free_text || call.is_incomplete => &call.arguments[..],
+        ([], []) => b"{}",
+        ([], initial) => initial,
+        _ => &call.arguments[..],
+    };
+    let mut record = |value: Value| out.payload(Payload::Arguments { tool: None }, value, &mut row);
+    let as_json = (!call.is_free_text).then(|| scanner.scan(text).ok().map(&mut record)).flatten();
+    let is_incomplete = call.is_incomplete || (as_json.is_none() && !call.is_free_text);
+    let fingerprint =
+        as_json.unwrap_or_else(|| record(scanner.scan(&quoted(text)).unwrap_or(Value::EMPTY_OBJECT)));
+    for (key, is_set) in [(Key::Hosted, call.is_hosted), (Key::Incomplete, is_incomplete)] {
+        if is_set {
+            row.summary.flag(key, true);
+        }
+    }
+    add_text(&mut row.details, Key::ToolUseId, &call.id);
+    add_text(&mut row.details, Key::ItemId, &call.item_id);
+    (row, fingerprint)
+}
+
+pub fn result(new: &NewResult, history: &History, out: &mut Output) -> RowBuilder {
+    let result = &history.results[new.index];
+    let mut row = RowBuilder::new();
+    let proposed_name = new.proposal.as_ref().and_then(|proposal| proposal.name.clone());
+    let name =
+        proposed_name.or_else(|| result.name.clone()).or_else(|| history.call_of(new.index)?.name.clone());
+    add_text(&mut row.summary, Key::Tool, &name);
+    if let Some(content) = result.content {
+        out.payload(Payload::Result, content, &mut row);
+    }
+    if let Some(is_error) = result.is_error {
+        row.summary.text(Key::Status, if is_error { Status::Error } else { Status::Ok }.word());
+    }
+    add_text(&mut row.details, Key::ToolUseId, &result.id);
+    if let Some(proposal) = &new.proposal {
+        row.details.number(Key::Proposal, proposal.number);
+        if proposal.id.is_none() || proposal.id != result.id {
+            row.details.text(Key::Pairing, "inferred");
+        }
+    }
+    row
+}
+
+pub fn add_reply(reply: &Reply, row: &mut RowBuilder) {
+    add_text(&mut row.summary, Key::StopReason, &reply.stop_reason);
+    add_text(&mut row.summary, Key::Error, &reply.error);
+    let usage = reply.usage;
+    for (key, count) in [
+        (Key::InputTokens, usage.input),
+        (Key::OutputTokens, usage.output),
+        (Key::CacheReadTokens, usage.cache_read),
+        (Key::CacheWriteTokens, usage.cache_write),
+    ] {
+        if let Some(count) = count {
+            row.summary.number(key, count);
+        }
+    }
+    add_text(&mut row.details, Key::ResponseModel, &reply.model);
+    add_text(&mut row.details, Key::ResponseId, &reply.id);
+}

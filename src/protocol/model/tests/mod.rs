@@ -1,0 +1,89 @@
+//! Exchanges with a model, on a virtual clock.
+
+mod endings;
+mod quirks;
+mod results;
+
+use serde_json::{Value, json};
+
+use super::*;
+use crate::protocol::http::{Closed, Coding, Phase, Traffic};
+use crate::protocol::simulation::{NO_ROWS, Simulation};
+use crate::protocol::{ExchangeId, Output, PayloadOptions};
+
+type Gateway = Simulation<ModelGateway>;
+
+const MESSAGES: &str = "/v1/messages";
+const RESPONSES: &str = "/v1/responses";
+const CHAT: &str = "/v1/chat/completions";
+const GEMINI: &str = "/v1beta/models/g-1:streamGenerateContent";
+
+fn gateway() -> Gateway {
+    let out = Output::new(PayloadOptions { raw: true, ..PayloadOptions::default() });
+    Simulation { protocol: ModelGateway::new(1 << 20), out }
+}
+
+fn stream(events: &[Value]) -> String {
+    events.iter().map(|event| format!("data: {event}\n\n")).collect()
+}
+
+impl Gateway {
+    fn phase(&mut self, phase: Phase<ModelRequest, ModelResponseHead>) {
+        self.input(Traffic { exchange: ExchangeId::new(0), phase });
+    }
+
+    fn ask(&mut self, path: &str, body: impl ToString) {
+        self.phase(Phase::Request(ModelRequest {
+            purpose: Purpose::of(true, path),
+            upstream: "models.test".into(),
+            session_id: None,
+            coding: Coding::Identity,
+            body: Some(body.to_string().into()),
+        }));
+    }
+
+    fn head(&mut self, status: u16) {
+        self.phase(Phase::ResponseHead(ModelResponseHead { status, coding: Coding::Identity }));
+    }
+
+    fn body(&mut self, bytes: impl AsRef<[u8]>) {
+        self.phase(Phase::ResponseBody(bytes.as_ref().into()));
+    }
+
+    fn exchange(&mut self, path: &str, request: Value, response: impl ToString) {
+        self.ask(path, request);
+        self.head(200);
+        self.body(response.to_string());
+        self.phase(Phase::Closed(Closed::Whole));
+    }
+
+    /// Like `take`, for one kind of row.
+    fn take_only(&mut self, evt: &str, keys: &str) -> Vec<String> {
+        let lines = self.take(&format!("evt {keys}"));
+        lines.iter().filter_map(|line| Some(line.strip_prefix(evt)?.trim().into())).collect()
+    }
+}
+
+#[test]
+fn a_path_tells_the_api() {
+    let vertex = "/v1/projects/p/locations/l/publishers";
+    for (path, expected) in [
+        ("/anthropic/v1/messages/".into(), "Turn { api: Anthropic, model: None }"),
+        (
+            format!("{vertex}/anthropic/models/c@1:streamRawPredict"),
+            r#"Turn { api: Anthropic, model: Some("c@1") }"#,
+        ),
+        (format!("{vertex}/google/models/g:generateContent"), r#"Turn { api: Gemini, model: Some("g") }"#),
+        ("/v1internal:streamGenerateContent".into(), "Turn { api: Gemini, model: None }"),
+        ("/backend-api/codex/responses/compact".into(), "Turn { api: Responses, model: None }"),
+        ("/openai/deployments/d/chat/completions".into(), "Turn { api: Chat, model: None }"),
+        ("/v1/messages/count_tokens".into(), "NoTurn"),
+        (format!("{vertex}/anthropic/models/count-tokens:rawPredict"), "NoTurn"),
+        ("/v1internal:loadCodeAssist".into(), "NoTurn"),
+        ("/model/m/converse".into(), "Unknown"),
+        ("/v1/threads/t/messages".into(), "Unknown"),
+    ] {
+        assert_eq!(format!("{:?}", Purpose::of(true, &path)), expected);
+    }
+    assert_eq!(Purpose::of(false, RESPONSES), Purpose::NoTurn);
+}
