@@ -26,6 +26,7 @@ mod record;
 mod recording;
 mod report;
 mod rotate;
+mod run;
 #[cfg(feature = "viewer")]
 mod screen;
 mod selection;
@@ -74,6 +75,8 @@ struct Cli {
 enum Verb {
     /// Record a Streamable HTTP server, as a reverse proxy
     Http(http::Args),
+    /// Start an agent, and record what its model asks for
+    Run(run::Args),
     /// Record what a model asks for, as a reverse proxy before its API
     Gateway(gateway::Args),
     /// Record one event from a harness's hooks
@@ -136,7 +139,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         }
     };
     // The recording commands are left out: their exit codes mean other things, and they limit their own memory.
-    if !matches!(cli.verb, None | Some(Verb::Http(_) | Verb::Gateway(_) | Verb::Hook(_))) {
+    if !matches!(cli.verb, None | Some(Verb::Http(_) | Verb::Gateway(_) | Verb::Run(_) | Verb::Hook(_))) {
         crate::os::memory::on_exhaustion(outcome::exit_for_lack_of_memory);
     }
     let outcome = match cli.verb {
@@ -144,6 +147,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Verify(args)) => verify::run(args),
         Some(Verb::Http(args)) => return http::run(args),
         Some(Verb::Gateway(args)) => return gateway::run(args),
+        Some(Verb::Run(args)) => return run::run(args),
         Some(Verb::Hook(args)) => return hook::run(args, &arguments),
         Some(Verb::Wrap(args)) => wrap::wrap(args),
         Some(Verb::Unwrap(args)) => wrap::unwrap(args),

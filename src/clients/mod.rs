@@ -11,6 +11,8 @@ mod flags;
 mod hook_gaps;
 mod hook_table;
 mod hooks;
+#[cfg(feature = "network")]
+pub mod launch;
 mod made_folders;
 mod prefix;
 mod program;

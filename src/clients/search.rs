@@ -66,7 +66,7 @@ fn hook_target(files: HookFiles, scope: Scope) -> HookTarget {
 }
 
 /// Empty if the file cannot be read.
-fn text_of(path: &Path) -> String {
+pub(super) fn text_of(path: &Path) -> String {
     let bytes = std::fs::read(path).unwrap_or_default();
     text::decode(&bytes).map(|file| file.text).unwrap_or_default()
 }

@@ -1,8 +1,11 @@
 //! Where traffic is met. A seam does the I/O, and begins and ends sessions. `protocol/` says what the traffic means.
 
+mod child;
 pub mod hook;
 #[cfg(feature = "network")]
 pub mod http;
+#[cfg(feature = "network")]
+pub mod run;
 pub mod stdio;
 
 /// The exit code of a recorder that failed itself.

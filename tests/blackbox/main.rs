@@ -33,6 +33,8 @@ mod recorder;
 mod recovery;
 mod report;
 mod rotate;
+#[cfg(all(unix, feature = "network"))]
+mod run;
 mod seal;
 mod segments;
 mod show;

@@ -132,6 +132,24 @@ impl Server {
         Ok((Self { child, job, stop }, wires))
     }
 
+    /// Starts a program that shares this process's console, with more variables in its environment.
+    #[cfg(feature = "network")]
+    pub fn spawn_attached(
+        command: &[OsString],
+        variables: &[(String, String)],
+        _: &Signals,
+    ) -> io::Result<Self> {
+        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
+        let program = which::which(program).map_or_else(|_| program.clone(), OsString::from);
+        let job = Job::enter();
+        let child = Command::new(program).args(arguments).envs(variables.iter().cloned()).spawn()?;
+        Ok(Self { child, job, stop: Arc::default() })
+    }
+
+    /// Windows has no job control.
+    #[cfg(feature = "network")]
+    pub fn stop_with_it(&self) {}
+
     pub fn report_to(
         &self,
         _: Signals,

@@ -1,5 +1,8 @@
 //! One request to a model with its response, and the rows that they give.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+
 use sha2::{Digest as _, Sha256};
 
 use super::api::{self, Purpose};
@@ -27,7 +30,8 @@ pub struct Shared {
     /// The prompts that have been recorded, so that a retry does not repeat its own.
     prompts: Recent<Fingerprint, ()>,
     scanner: Scanner,
-    exchanges: u64,
+    /// How many have begun. Another thread may read it.
+    pub exchanges: Arc<AtomicU64>,
     proposals: u64,
 }
 
@@ -39,7 +43,7 @@ impl Shared {
             results: Results::new(),
             prompts: Recent::new(1000),
             scanner: Scanner::with_limit(limits::FRAME_VALUES),
-            exchanges: 0,
+            exchanges: Arc::default(),
             proposals: 0,
         }
     }
@@ -70,9 +74,8 @@ pub struct Exchange {
 impl Exchange {
     /// Opens its `model_call` row, and writes a row for each new result in the request.
     pub fn begin(request: ModelRequest, shared: &mut Shared, out: &mut Output) -> Self {
-        shared.exchanges += 1;
         let mut exchange = Self {
-            number: shared.exchanges,
+            number: shared.exchanges.fetch_add(1, Relaxed) + 1,
             slot: shared.open_rows.next_slot(),
             began: out.now.uptime,
             conversation: request.session_id.as_deref().and_then(digest_of_id),

@@ -1,6 +1,8 @@
 //! Follows all of a gateway's exchanges.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
 use super::api::Purpose;
 use super::exchange::{Exchange, Shared};
@@ -19,6 +21,11 @@ pub struct ModelGateway {
 impl ModelGateway {
     pub fn new(max_frame: usize) -> Self {
         Self { shared: Shared::new(max_frame), exchanges: BTreeMap::new(), held: 0 }
+    }
+
+    /// Counts the requests to a model.
+    pub fn counter(&self) -> Arc<AtomicU64> {
+        self.shared.exchanges.clone()
     }
 
     fn handle_body(&mut self, id: ExchangeId, bytes: &[u8], out: &mut Output) {

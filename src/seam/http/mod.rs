@@ -64,7 +64,7 @@ fn run<D: Dialect>(
     let (stop, mut stops) = mpsc::unbounded_channel();
     listen_for_signals(&stop)?;
     let port = Port::bind(options, D::SCOPE, settings.diagnostics)?;
-    let log = port.session(D::SEAM).open(settings)?;
+    let log = Port::session(std::slice::from_ref(&port), D::SEAM).open(settings)?;
     let recorder = Recorder::start(log, settings, D::protocol(settings.max_frame))?;
     on_ready(&port.url);
 

@@ -72,11 +72,14 @@ impl Port {
         Ok(Self { url, listener, targets: Targets { usual, by_header }, hosts: options.hosts })
     }
 
-    pub fn session(&self, seam: Seam) -> NewSession {
-        let upstream = &self.targets.usual.upstream;
+    /// The session that records these ports. It is named after the first one's upstream.
+    pub fn session(ports: &[Self], seam: Seam) -> NewSession {
+        let first = ports.first().map(|port| &port.targets.usual.upstream);
         let mut subject = Fields::default();
-        subject.text(Key::Upstream, &upstream.shown());
-        NewSession { seam, label: upstream.label(), subject }
+        if let Some(upstream) = first {
+            subject.text(Key::Upstream, &upstream.shown());
+        }
+        NewSession { seam, label: first.map(|upstream| upstream.label()).unwrap_or_default(), subject }
     }
 
     /// Accepts clients from now on, whenever the current runtime is being driven.

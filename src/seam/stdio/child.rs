@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use super::relay::Relay;
 use crate::os::process::{ProcessEvent, Server, Signals, Wire};
 use crate::protocol::Side;
+use crate::seam::child::OBEYS_WITHIN;
 
 /// Set-up that would compete with the server's own start waits this long.
 const SETTLE_DELAY: Duration = Duration::from_millis(20);
@@ -26,8 +27,6 @@ const GRACE: Duration = Duration::from_millis(500);
 const GRACE_WHEN_STOPPING: Duration = Duration::from_millis(50);
 /// After a refused frame the server gets EOF, then this long, SIGTERM, this long again, and SIGKILL.
 const ESCALATION: Duration = Duration::from_secs(1);
-/// An exit this soon after a signal to stop is put down to that signal.
-const OBEYS_WITHIN: Duration = Duration::from_secs(10);
 
 pub struct ServerExit {
     pub status: ExitStatus,

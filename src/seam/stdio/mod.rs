@@ -10,7 +10,7 @@ use std::ffi::OsString;
 use std::io;
 
 use super::EXIT_RECORDER_FAILED;
-use crate::diagnostics::Diagnostics;
+use super::child::spawn_failure;
 use crate::format::EndReason;
 use crate::ledger::write::End;
 use crate::os::process;
@@ -68,22 +68,4 @@ fn run(settings: &Settings, command: &[OsString]) -> Result<i32, RecorderError> 
     };
     recorder.finish(End { exit_code: Some(code), signal: exit.signal, ..End::new(reason) });
     Ok(if exit.refused { EXIT_RECORDER_FAILED } else { exit.mirror() })
-}
-
-fn spawn_failure(program: &str, error: &io::Error, diagnostics: Diagnostics) -> End {
-    let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
-    let advice = if code == 126 {
-        "Check that it is a program, and that you may run it.".into()
-    } else if program.contains(std::path::is_separator) {
-        "Check the path, and the interpreter that its first line names.".into()
-    } else {
-        let path = std::env::var_os("PATH").unwrap_or_default();
-        format!(
-            "It is not on the PATH ({}); give its full path, or set PATH in the client's config.",
-            path.display()
-        )
-    };
-    let message = format!("cannot start '{program}': {error}");
-    diagnostics.emit(format_args!("{message}. {advice}"));
-    End { exit_code: Some(code), error: Some(message), ..End::new(EndReason::SpawnFailed) }
 }

@@ -29,26 +29,39 @@ impl Server {
     ///
     /// Call this on the main thread. Linux kills the server when the *thread* that spawned it ends.
     pub fn spawn(command: &[OsString], signals: &Signals) -> io::Result<(Self, [Wire; 2])> {
-        let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
+        let mut builder = prepared(command, *signals)?;
         let (server_in, to_server) = io::pipe()?;
         let (from_server, server_out) = io::pipe()?;
         let (stop_reading, keep_reading) = io::pipe()?;
         let (stdin, stdout) = wire::take_stdio()?;
         let wires = [Wire::to_server(stdin, to_server), Wire::to_client(from_server, stdout, stop_reading)];
-        let signals = *signals;
-        let parent = std::process::id();
-        let prepare = move || {
-            signals.restore();
-            die_with(parent)
-        };
-        let mut builder = Command::new(program);
-        // SAFETY: between fork and exec, `prepare` only makes system calls that are safe in a signal handler.
-        let child = unsafe { builder.pre_exec(prepare) }
-            .args(arguments)
-            .stdin(server_in)
-            .stdout(server_out)
-            .spawn()?;
+        let child = builder.stdin(server_in).stdout(server_out).spawn()?;
         Ok((Self { child, keep_reading: Some(keep_reading), group_probe: GroupProbe::default() }, wires))
+    }
+
+    /// Starts a program that shares this process's standard streams, with more variables in its environment.
+    #[cfg(feature = "network")]
+    pub fn spawn_attached(
+        command: &[OsString],
+        variables: &[(String, String)],
+        signals: &Signals,
+    ) -> io::Result<Self> {
+        let child = prepared(command, *signals)?.envs(variables.iter().cloned()).spawn()?;
+        Ok(Self { child, keep_reading: None, group_probe: GroupProbe::default() })
+    }
+
+    /// Stops this process too, if the program has stopped while the two have the terminal. A program that reads Ctrl+Z
+    /// as a key may stop only itself, and the shell would go on waiting for us. Its `fg` continues both.
+    #[cfg(feature = "network")]
+    pub fn stop_with_it(&self) {
+        use rustix::process::{WaitId, WaitIdOptions, getpid, kill_process, waitid};
+
+        let options = WaitIdOptions::STOPPED | WaitIdOptions::NOHANG;
+        let has_stopped = matches!(waitid(WaitId::Pid(Pid::from_child(&self.child)), options), Ok(Some(_)));
+        // SAFETY: neither call touches memory.
+        if has_stopped && unsafe { libc::tcgetpgrp(libc::STDIN_FILENO) == libc::getpgrp() } {
+            let _ = kill_process(getpid(), Signal::TSTP);
+        }
     }
 
     /// Starts a thread that calls `report` for each signal, and whenever the server may have exited.
@@ -107,6 +120,20 @@ impl Server {
         }
         status.code().unwrap_or_else(|| 128 - exit_code(status))
     }
+}
+
+/// A command whose process gets the signals as this one inherited them, and dies with this one.
+fn prepared(command: &[OsString], signals: Signals) -> io::Result<Command> {
+    let (program, arguments) = command.split_first().ok_or(io::ErrorKind::NotFound)?;
+    let parent = std::process::id();
+    let prepare = move || {
+        signals.restore();
+        die_with(parent)
+    };
+    let mut builder = Command::new(program);
+    // SAFETY: between fork and exec, `prepare` only makes system calls that are safe in a signal handler.
+    unsafe { builder.pre_exec(prepare) }.args(arguments);
+    Ok(builder)
 }
 
 /// The server's exit code, or minus the signal that killed it.

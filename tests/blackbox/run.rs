@@ -1,0 +1,131 @@
+//! `run`, with shell scripts for agents. `tests/agents/test_reconcile.py` has the real ones.
+
+use std::os::unix::fs::PermissionsExt;
+use std::os::unix::process::ExitStatusExt;
+use std::process::Command;
+
+use crate::gateway::ask;
+use crate::http::Proxy;
+use crate::mock::{Mock, respond};
+use crate::support::*;
+
+/// No test here makes a request unless the upstream is its own mock.
+fn agent(home: &Home, name: &str, script: &str, flags: &[&str]) -> Command {
+    // A shell writes the program. Were it open for writing here, another test's fork could keep it from being run.
+    home.write("script", format!("#!/bin/sh\n{script}\n"));
+    assert!(home.program("cp").args(["script", name]).status().unwrap().success());
+    std::fs::set_permissions(home.path(name), PermissionsExt::from_mode(0o755)).unwrap();
+    home.command(&[&["run", "--ledger", LEDGER], flags, &["--", &format!("./{name}")]].concat())
+}
+
+#[test]
+fn the_agent_keeps_its_streams_and_its_exit_code_and_its_arguments_are_not_recorded() {
+    let home = Home::new();
+    let ran = run(agent(&home, "own", "cat; echo \"$1\" >&2; exit 7", &[]).arg("a private prompt"), b"typed");
+    assert_eq!(ran.exits(7).says("a private prompt").says("no model traffic").out, "typed");
+    assert_eq!(
+        pick(&home.verified(), "session_end", &["server", "reason", "exit_code"]),
+        ["own child_exit 7"]
+    );
+    assert!(!home.read(LEDGER).contains("private"));
+    home.run(&["run", "--ledger", LEDGER, "--", "./absent"]).exits(127).says("cannot start");
+}
+
+#[test]
+fn a_signal_reaches_the_agent_and_its_death_is_mirrored() {
+    let home = Home::new();
+    let mut live = Live::spawn(heeding_signals(&mut agent(&home, "own", "echo up; exec sleep 600", &[])));
+    live.line();
+    // SAFETY: only sends a signal to this test's own child.
+    unsafe { libc::kill(live.child.id() as i32, libc::SIGTERM) };
+    assert_eq!(live.wait().0.signal(), Some(libc::SIGTERM));
+    assert_eq!(pick(&home.verified(), "session_end", &["reason", "signal"]), ["signal 15"]);
+}
+
+/// Starts an agent that prints a URL and waits, asks a model there, and checks that the mock was asked.
+fn assert_reaches_the_mock(
+    home: &Home,
+    name: &str,
+    print_url: &str,
+    set_up: impl Fn(&str, &mut Command),
+) -> Ran {
+    let mock = Mock::start(|_, _, stream| respond(stream, 200, "", "{}"));
+    let mut command = agent(home, name, &format!("{print_url}; cat"), &[]);
+    set_up(&format!("{}/own", mock.url), &mut command);
+    let proxy = Proxy::spawn(&mut command);
+    let upstream = until("the session", || pick(&home.rows(), "session_begin", &["upstream"]).pop());
+    assert!(upstream.starts_with(&format!("{}/own", mock.url)), "{upstream}");
+    ask(&proxy, "/own/responses", "", "{}");
+    let address = proxy.address.clone();
+    let ran = proxy.live.finish().exits(0);
+    assert!(mock.seen()[0].head.starts_with("POST /own/responses ") && !mock.url.contains(&address));
+    assert_eq!(of(&home.verified(), "model_call").len(), 1);
+    assert!(!ran.err.contains("warning"), "{}", ran.err);
+    ran
+}
+
+#[test]
+fn a_base_url_that_the_user_has_set_becomes_the_upstream() {
+    let exported = |url: &str, command: &mut Command| _ = command.env("ANTHROPIC_BASE_URL", url);
+    assert_eq!(assert_reaches_the_mock(&Home::new(), "own", "echo $ANTHROPIC_BASE_URL", exported).err, "");
+
+    let home = Home::new();
+    let in_settings = |url: &str, _: &mut Command| {
+        home.write(".claude/settings.json", json!({"env": {"ANTHROPIC_BASE_URL": url}}).to_string())
+    };
+    let ran = assert_reaches_the_mock(&home, "claude", "echo \"$2\" | cut -d'\"' -f6", in_settings);
+    assert_eq!(ran.err.matches("server-managed settings").count(), 1);
+
+    let home = Home::new();
+    let of_provider = |url: &str, _: &mut Command| {
+        home.write(
+            ".codex/config.toml",
+            format!("profile = 'p'\nprofiles.p.model_provider = 'x'\nmodel_providers.x.base_url = '{url}'"),
+        )
+    };
+    assert_reaches_the_mock(
+        &home,
+        "codex",
+        "echo \"${2#model_providers.x.base_url=}\" | tr -d '\"'",
+        of_provider,
+    );
+
+    let home = Home::new();
+    let in_dotenv = |url: &str, _: &mut Command| {
+        home.write(".gemini/.env", format!("\u{feff}GOOGLE_GEMINI_BASE_URL=\"{url}\"\r\n"))
+    };
+    assert_reaches_the_mock(&home, "gemini", "echo $GOOGLE_GEMINI_BASE_URL", in_dotenv);
+}
+
+#[test]
+fn a_projects_file_does_not_choose_where_the_key_goes() {
+    let home = Home::new();
+    home.write(".claude/settings.local.json", r#"{"env": {"ANTHROPIC_BASE_URL": "http://127.0.0.1:1"}}"#);
+    run(&mut agent(&home, "claude", "true", &[]), b"")
+        .exits(2)
+        .says("settings.local.json sets ANTHROPIC_BASE_URL");
+    run(agent(&home, "claude", "true", &[]).env("ANTHROPIC_BASE_URL", "http://127.0.0.1:1"), b"").exits(0);
+    home.write(".env", "export OPENAI_BASE_URL=http://127.0.0.1:1\n");
+    run(&mut agent(&home, "own", "true", &[]), b"").exits(2).says(".env sets OPENAI_BASE_URL");
+    run(agent(&home, "own", "true", &[]).env("OPENAI_BASE_URL", "hunter2"), b"")
+        .exits(2)
+        .says("OPENAI_BASE_URL: give a URL");
+}
+
+#[test]
+fn the_agent_does_not_ask_the_users_proxy_for_the_gateway() {
+    let home = Home::new();
+    let mut command = agent(&home, "own", "echo $NO_PROXY", &[]);
+    let ran = run(command.env("HTTPS_PROXY", "http://127.0.0.1:1").env("no_proxy", "a.test"), b"");
+    assert_eq!(ran.exits(0).out, "a.test,127.0.0.1\n");
+}
+
+#[test]
+fn with_fail_closed_a_refusal_ends_the_agent() {
+    let (home, mock) = (Home::new(), Mock::start(|_, _, _| {}));
+    let mut command = agent(&home, "own", "echo $OPENAI_BASE_URL; exec sleep 600", &["--fail-closed"]);
+    let proxy = Proxy::spawn(command.env("OPENAI_BASE_URL", &mock.url));
+    let _response = proxy.send("POST /responses", "", "not JSON");
+    proxy.live.finish().exits(125).says("--fail-closed ends the session");
+    assert!(mock.seen().is_empty());
+}
