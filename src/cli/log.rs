@@ -15,6 +15,7 @@ use crate::format::time::Period;
 use crate::ledger::read::log::Extent;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
+use crate::query::reconcile::Release;
 use crate::query::{Entry, Follower, Merged, Polled, RoundsAs, RowTrust, Timeline};
 
 const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
@@ -95,9 +96,9 @@ impl Printer {
     }
 
     /// Prints all that is held back.
-    fn flush(&mut self) -> io::Result<()> {
+    fn flush(&mut self, release: Release) -> io::Result<()> {
         if let Some(timeline) = &mut self.timeline {
-            timeline.flush();
+            timeline.flush(release);
         }
         self.print_ready()?;
         match &mut self.form {
@@ -134,7 +135,7 @@ pub fn run(args: Args) -> CommandResult {
     // On a terminal the lines themselves show the progress, and a bar would garble them.
     let progress = if is_terminal { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
     let mut merged = Merged::new(&ledgers, printer.selection.filter.period, progress.read.clone());
-    let written = merged.try_for_each(|entry| printer.push(entry)).and_then(|()| printer.flush());
+    let written = merged.try_for_each(|entry| printer.push(entry)).and_then(|()| printer.flush(Release::All));
     drop(progress);
     if printer.pending > 0 {
         warn(format_args!(
@@ -185,7 +186,7 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
             printer.push(entry)?;
         }
         if !is_behind {
-            printer.flush()?;
+            printer.flush(Release::Settled)?;
             printer.selection.judge(false);
             std::thread::sleep(FOLLOW_INTERVAL);
         }

@@ -22,6 +22,7 @@ mod prove;
 mod proxy;
 mod prune;
 mod query;
+mod reconcile;
 mod record;
 mod recording;
 mod report;
@@ -95,6 +96,8 @@ enum Verb {
     Watch(watch::Args),
     /// Sum up many ledgers, for the terminal or as one HTML page
     Report(report::Args),
+    /// Check what ran against what the model asked for
+    Reconcile(reconcile::Args),
     /// Write calls as CSV or as OpenTelemetry spans
     Export(export::Args),
     /// Remove sealed payloads for good, and keep their rows
@@ -156,6 +159,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Show(args)) => show::run(args),
         Some(Verb::Watch(args)) => watch::run(args),
         Some(Verb::Report(args)) => report::run(args),
+        Some(Verb::Reconcile(args)) => reconcile::run(args),
         Some(Verb::Export(args)) => export::run(args),
         Some(Verb::Erase(args)) => erase::run(args),
         Some(Verb::Keygen(args)) => keygen::run(args),

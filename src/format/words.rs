@@ -17,7 +17,6 @@ macro_rules! words {
             }
 
             #[inline]
-            #[allow(dead_code, reason = "not every set is read back")]
             pub fn from_word(word: &[u8]) -> Option<Self> {
                 $(if word == $word.as_bytes() { return Some(Self::$variant); })*
                 None

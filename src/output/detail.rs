@@ -12,7 +12,7 @@ use crate::format::{Key, Status};
 use crate::ledger::sealed::Unopened;
 use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::prompts::Relation;
-use crate::query::source_row::{Role, SourceRow, short_ref};
+use crate::query::source_row::{Role, SourceRow, View, short_ref};
 use crate::query::{Entry, who};
 
 /// Pieces of text that are safe for a terminal.
@@ -56,6 +56,7 @@ pub fn facts(entry: &Entry, place: impl Fn(&SourceRow) -> String) -> Vec<Line> {
         ("Model", who.model.clone()),
         ("Mode", who.permission_mode.clone()),
         ("Principal", who.principal.clone()),
+        ("Reconciled", entry.class.map(|class| class.word().into())),
         ("Notes", Some(wording::notes(entry, ", "))),
     ];
     let seen = entry.rows.iter().map(|row| {
@@ -98,7 +99,12 @@ pub fn sections<'a>(
     let first_own = sections.len();
     for payload in reader.all(entry) {
         if !sections[first_own..].iter().any(|earlier| repeats(&payload, &earlier.payload)) {
-            let view = if payload.row.is_second_view { ", as the hook saw it" } else { "" };
+            let view = match (payload.row.view, payload.named.role) {
+                (View::Own, _) => "",
+                (View::Hook, _) => ", as the hook saw it",
+                (View::Model, Role::Result) => ", as it went back to the model",
+                (View::Model, _) => ", as the model gave them",
+            };
             sections.push(Section { heading: format!("{}{view}", role_name(payload.named.role)), payload });
         }
     }
@@ -135,7 +141,7 @@ fn repeats(later: &Payload, earlier: &Payload) -> bool {
             Role::Params,
             Role::Arguments | Role::Uri | Role::TaskId | Role::InputResponses | Role::RequestState,
         ) => later.content.json().is_none() || earlier.content.json().is_some(),
-        (one, other) => one == other && is_alike && (later.row.is_second_view || one != Role::Result),
+        (one, other) => one == other && is_alike && (later.row.view != View::Own || one != Role::Result),
     }
 }
 

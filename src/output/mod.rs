@@ -8,6 +8,7 @@ pub mod json;
 pub mod otlp;
 pub mod payload;
 pub mod proof;
+pub mod reconcile;
 pub mod report;
 pub mod show;
 pub mod table;

@@ -4,7 +4,9 @@ use crate::english::counted;
 use crate::format::{Event, PruneScope, Seam, Status, time};
 use crate::ledger::read::log::LogReport;
 use crate::query::changes::Change;
+use crate::query::class::Class;
 use crate::query::pack::{PackReport, Proven};
+use crate::query::source_row::short_ref;
 use crate::query::{Entry, Note};
 
 /// The tool, the method, or else what kind of row it is.
@@ -70,7 +72,16 @@ fn note(note: &Note) -> String {
         Note::Tokens(input, output) => format!("{input} tokens in, {output} out"),
         Note::Unread => "relayed, but not all read".into(),
         Note::Incomplete => "cut short".into(),
-        Note::IsResult => "a result, whose proposal is not here".into(),
+        Note::IsResult => "a result that went back to the model".into(),
+        Note::Class(Class::Unproposed) => "unproposed: the model never asked for it".into(),
+        Note::Class(Class::Unfinished) => "proposed, with no result yet".into(),
+        Note::Class(Class::Hosted) => "hosted: run by the provider".into(),
+        Note::Class(class) => format!("{}: only the gateway saw it", class.word()),
+        Note::FiresNoHook => "only the gateway saw it, and it fires no hook".into(),
+        Note::ScriptCalls(count) => format!("a script that made {}", counted(*count, "call")),
+        Note::MadeByScript(chain) => format!("made by script {}", short_ref(chain)),
+        Note::ProposalInferred => "proposal inferred".into(),
+        Note::ArgumentsRewritten => "the model gave other arguments".into(),
         Note::IsLateAnswer => "late answer".into(),
         Note::IsTaskEnd => "end of a task".into(),
         Note::OfCall(number) => format!("call {number}"),

@@ -3,9 +3,11 @@
 use std::path::Path;
 use std::sync::Arc;
 
+use super::class::Class;
 use super::join::{Links, ProxiedCall};
+use super::model_side::ModelSide;
 use super::note::{self, Note};
-use super::source_row::{NamedPayload, RowTrust, SourceRow};
+use super::source_row::{NamedPayload, RowTrust, SourceRow, View};
 use super::who::Who;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row, Seam, Status, Via};
@@ -38,9 +40,13 @@ pub struct Entry {
     pub gist: Option<String>,
     pub ids: Ids,
     pub who: Who,
+    /// For a gateway's row.
+    pub model_side: Option<Box<ModelSide>>,
+    /// For an action that could be compared with the model's side.
+    pub class: Option<Class>,
     /// For a proxy's call: what a hook's row must fit to be the same call.
     pub proxied: Option<ProxiedCall>,
-    /// It is a hook's row for a call whose proxy row has been shown already, before this one told who made it.
+    /// It is a hook's row or a result, of a call that has been shown already.
     pub is_repeat: bool,
     /// What can join it to other rows, until the join takes it.
     pub links: Option<Links>,
@@ -55,6 +61,7 @@ pub struct Ids {
     pub via: Option<Via>,
     pub rpc_id: Option<String>,
     pub tool_use_id: Option<String>,
+    pub item_id: Option<String>,
     pub traceparent: Option<String>,
     /// The name of the MCP prompt that a `prompts/get` asks for.
     pub prompt_name: Option<String>,
@@ -115,6 +122,9 @@ impl Entry {
             gist: None,
             who: Who::of(row),
             proxied: if let Some(Links::Call { proxied, .. }) = links { proxied } else { None },
+            model_side: matches!(evt, Some(Event::ModelCall | Event::ToolProposed | Event::ToolResult))
+                .then(|| Box::new(ModelSide::of(row))),
+            class: None,
             is_repeat: false,
             links,
             ids: Ids {
@@ -124,6 +134,7 @@ impl Entry {
                 via: row.via(),
                 rpc_id: text(Key::RpcId),
                 tool_use_id: text(Key::ToolUseId),
+                item_id: text(Key::ItemId),
                 traceparent: text(Key::Traceparent),
                 prompt_name: text(Key::Name),
                 protocol_version: text(Key::ProtocolVersion),
@@ -148,7 +159,7 @@ impl Entry {
 
     /// One entry with the proxy's rows, and one with the hook's.
     pub fn split_views(self) -> Vec<Self> {
-        let (hook_rows, proxy_rows) = self.rows.iter().cloned().partition(|row| row.is_second_view);
+        let (hook_rows, proxy_rows) = self.rows.iter().cloned().partition(|row| row.view == View::Hook);
         vec![Self { rows: proxy_rows, ..self.clone() }, Self { rows: hook_rows, ..self }]
     }
 
@@ -215,8 +226,16 @@ impl Entry {
         if let RowTrust::Unsound { .. } = hook.trust {
             self.trust = self.trust.max(hook.trust);
         }
-        self.rows.extend(hook.rows.into_iter().map(|row| SourceRow { is_second_view: true, ..row }));
+        self.rows.extend(hook.rows.into_iter().map(|row| SourceRow { view: View::Hook, ..row }));
         self.who = Who { principal: self.who.principal.take().or(hook.who.principal), ..hook.who };
+    }
+
+    /// Takes over a gateway's rows. The entry is not verified if one of them is not.
+    pub fn add_rows_of(&mut self, other: &Self, view: View) {
+        if let RowTrust::Unsound { .. } = other.trust {
+            self.trust = self.trust.max(other.trust);
+        }
+        self.rows.extend(other.rows.iter().map(|row| SourceRow { view, ..row.clone() }));
     }
 
     pub fn add_outcome_after_cancel(&mut self, mut outcome: Self) {

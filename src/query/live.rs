@@ -142,7 +142,8 @@ impl Live {
         let mut timed: Vec<_> = entries
             .map(|entry| {
                 latest = latest.max(entry.time);
-                let is_exact = entry.is_request() || entry.evt == Some(Event::UserPrompt);
+                let is_exact =
+                    entry.is_request() || entry.model_side.is_some() || entry.evt == Some(Event::UserPrompt);
                 (if is_exact { entry.time } else { latest.min(entry.time + 999) }, entry)
             })
             .collect();

@@ -6,11 +6,12 @@
 //! |---|---|---|
 //! | `verify` | `survey`: file after file, on all cores | `verdict` |
 //! | `report` | `survey` | `verdict`, and `summary`, whose `tally` counts what the `join` yields |
-//! | `log`, `export`, `show` | `merge`, or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields, and `filter` |
+//! | `log`, `export`, `show`, `reconcile` | `merge`, or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields and has it pass `reconcile`, and `filter` |
 //! | `watch` | `live`: the ends of the files, and their in-flight files | The same |
 
 mod activity;
 pub mod changes;
+pub mod class;
 pub mod conversations;
 pub mod copies;
 pub mod coverage;
@@ -24,12 +25,14 @@ mod join;
 pub mod live;
 pub mod lookup;
 mod merge;
+pub mod model_side;
 mod note;
 pub mod pack;
 pub mod payloads;
 pub mod principals;
 pub mod prompts;
 pub mod proof;
+pub mod reconcile;
 mod rounds;
 pub mod sessions;
 pub mod source_row;

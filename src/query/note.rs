@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::class::Class;
 use crate::command::redact;
 use crate::format::{Event, Key, Notice, PruneScope, Row, Status, Via};
 
@@ -45,6 +46,16 @@ pub enum Note {
     Unread,
     Incomplete,
     IsResult,
+
+    // About an action, from the model's side.
+    /// Its class, where only one side saw it.
+    Class(Class),
+    FiresNoHook,
+    ScriptCalls(u64),
+    /// With the chain value of the script's row.
+    MadeByScript(String),
+    ProposalInferred,
+    ArgumentsRewritten,
 
     // About a `tool_outcome` row that is shown without its call.
     IsLateAnswer,

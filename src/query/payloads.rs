@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use super::entry::Entry;
 use super::note::Note;
+use super::source_row::View;
 use super::source_row::{NamedPayload, Role, SourceRow};
 use crate::format::sealed::SealedDigest;
 use crate::json::{Digest, string};
@@ -92,15 +93,14 @@ impl PayloadReader {
         self.first_kept(entry.rows.iter().flat_map(of_row))
     }
 
-    /// The last result that came. A hook's view of it counts only if the proxy's was not kept.
+    /// The last result that came. Another seam's view of it counts only if the entry's own was not kept.
     pub fn result<'a>(&mut self, entry: &'a Entry) -> Option<Payload<'a>> {
-        let last_of = |is_second_view| {
-            let is_wanted = |(row, named): &(&SourceRow, &NamedPayload)| {
-                row.is_second_view == is_second_view && named.role == Role::Result
-            };
+        let last_of = |view| {
+            let is_wanted =
+                |(row, named): &(&SourceRow, &NamedPayload)| row.view == view && named.role == Role::Result;
             entry.payloads().filter(is_wanted).last()
         };
-        self.first_kept([false, true].into_iter().filter_map(last_of))
+        self.first_kept([View::Own, View::Hook, View::Model].into_iter().filter_map(last_of))
     }
 
     pub fn has_text(&mut self, entry: &Entry, needle: &Needle) -> bool {
@@ -122,10 +122,9 @@ impl PayloadReader {
         if !entry.notes.contains(&Note::JoinInferred) {
             return false;
         }
-        let [by_proxy, by_hook] = [false, true].map(|is_second_view| {
+        let [by_proxy, by_hook] = [View::Own, View::Hook].map(|view| {
             let is_input = |(row, named): &(&SourceRow, &NamedPayload)| {
-                row.is_second_view == is_second_view
-                    && matches!(named.role, Role::Arguments | Role::RanArguments)
+                row.view == view && matches!(named.role, Role::Arguments | Role::RanArguments)
             };
             let (row, named) = entry.payloads().filter(is_input).last()?;
             if let Content::Opened(opened) = self.read(row, named).content {

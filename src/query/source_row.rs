@@ -66,6 +66,17 @@ impl NamedPayload {
     }
 }
 
+/// Whose account a row is, in the entry that holds it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum View {
+    /// That of the seam which the entry names.
+    Own,
+    /// A hook's, of a call that a proxy saw too.
+    Hook,
+    /// A gateway's, of a call that a hook or a proxy saw too.
+    Model,
+}
+
 #[derive(Clone, Debug)]
 pub struct SourceRow {
     /// The line as the ledger has it.
@@ -74,8 +85,7 @@ pub struct SourceRow {
     /// Where it stands there, unless the row is pending.
     pub line: LineId,
     pub trust: RowTrust,
-    /// It is a hook's row, in the entry of a proxy that saw the same call.
-    pub is_second_view: bool,
+    pub view: View,
     pub payloads: Vec<NamedPayload>,
 }
 
@@ -90,7 +100,7 @@ impl SourceRow {
         };
         let payloads = FIELDS.into_iter().filter_map(named).collect();
         let text = String::from_utf8_lossy(row.line).into();
-        Self { text, ledger: ledger.clone(), line, trust, is_second_view: false, payloads }
+        Self { text, ledger: ledger.clone(), line, trust, view: View::Own, payloads }
     }
 
     /// The same for a line that stands alone. `None` if it is no row.

@@ -9,9 +9,10 @@ use std::collections::{BTreeMap, BTreeSet};
 use super::entry::Entry;
 use super::join::{Join, Joined};
 use super::note::Note;
+use super::reconcile::{Reconciler, Release};
 use super::rounds::Rounds;
 use super::waiting::Place;
-use crate::format::Event;
+use crate::format::{Event, Seam};
 use crate::protocol::Recent;
 
 /// The most entries that are held back, and the most sessions that are remembered.
@@ -31,6 +32,9 @@ pub enum RoundsAs {
 pub struct Timeline {
     join: Join<(Place, Box<Entry>)>,
     held: Held,
+    reconciler: Reconciler,
+    /// What to have the reconciler give up, once it has all that was pushed.
+    release: Option<Release>,
     rounds_as: RoundsAs,
     next_place: Place,
     /// The entries before this place wait for nothing any more.
@@ -100,6 +104,8 @@ impl Timeline {
         Self {
             join: Join::new(MOST_WAITING),
             held: Held::default(),
+            reconciler: Reconciler::new(),
+            release: None,
             rounds_as,
             next_place: 0,
             flushed: 0,
@@ -112,13 +118,16 @@ impl Timeline {
     /// Runs all of `entries` through.
     pub fn over(mut self, entries: impl Iterator<Item = Entry>) -> impl Iterator<Item = Entry> {
         let mut entries = entries.fuse();
+        let mut has_ended = false;
         std::iter::from_fn(move || {
             loop {
                 if let Some(entry) = self.pop() {
                     return Some(entry);
                 }
                 let Some(entry) = entries.next() else {
-                    self.flush();
+                    if !std::mem::replace(&mut has_ended, true) {
+                        self.flush(Release::All);
+                    }
                     return self.pop();
                 };
                 self.push(entry);
@@ -153,6 +162,8 @@ impl Timeline {
             self.protocol_versions.insert(entry.session_key.clone(), version);
         }
         match &entry.who.conversation {
+            // One gateway may see many conversations.
+            _ if entry.seam == Some(Seam::Gateway) => {}
             Some(conversation) => {
                 _ = self.conversations.insert(entry.session_key.clone(), conversation.clone())
             }
@@ -163,14 +174,30 @@ impl Timeline {
         }
     }
 
-    /// Stops waiting, so that [`Timeline::pop`] gives all that was pushed so far.
-    pub fn flush(&mut self) {
+    /// Stops waiting, so that [`Timeline::pop`] gives what was pushed so far.
+    pub fn flush(&mut self, release: Release) {
+        self.release = Some(release);
         self.join.flush(&mut |joined| self.held.take(joined));
         self.flushed = self.next_place;
     }
 
     /// The next entry, unless it must wait for rows that have not been pushed yet.
     pub fn pop(&mut self) -> Option<Entry> {
+        loop {
+            if let Some(entry) = self.reconciler.pop() {
+                return Some(entry);
+            }
+            let Some(entry) = self.pop_joined() else {
+                self.reconciler.release(self.release.take()?);
+                continue;
+            };
+            if let Some(entry) = self.reconciler.push(entry) {
+                return Some(entry);
+            }
+        }
+    }
+
+    fn pop_joined(&mut self) -> Option<Entry> {
         while let Some(&place) = self.held.in_join.first()
             && self.is_overdue(place)
         {

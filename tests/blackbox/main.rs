@@ -29,6 +29,7 @@ mod periods;
 #[cfg(unix)]
 mod process;
 mod prune;
+mod reconcile;
 mod recorder;
 mod recovery;
 mod report;

@@ -10,7 +10,7 @@ use crate::format::{Event, Key, Reason, Row, Seam, Status, Via};
 pub type Id = u64;
 
 /// Model APIs allow a tool's name 64 characters, so a harness cuts longer names down to that or one less.
-const LONGEST_TOOL_NAME: usize = 63;
+pub const LONGEST_TOOL_NAME: usize = 63;
 
 #[derive(Clone, Debug)]
 pub enum Links {
@@ -251,7 +251,7 @@ fn started(row: Row) -> Option<UnixMs> {
 }
 
 /// Harnesses replace punctuation in a name with `_`, but not all the same punctuation. This replaces all of it.
-fn sanitised(name: &str) -> impl Iterator<Item = u8> {
+pub fn sanitised(name: &str) -> impl Iterator<Item = u8> {
     name.chars().map(|char| if char.is_ascii_alphanumeric() { char as u8 } else { b'_' })
 }
 

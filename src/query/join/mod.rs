@@ -16,7 +16,7 @@ pub use action::{Action, Joined};
 use ends::Ends;
 use hooks::{Decided, Hooks};
 use links::{Awaited, Shared};
-pub use links::{Links, ProxiedCall};
+pub use links::{LONGEST_TOOL_NAME, Links, ProxiedCall, sanitised};
 
 use super::waiting::Place;
 

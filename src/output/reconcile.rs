@@ -1,0 +1,136 @@
+//! `reconcile`, and the same facts for `report`.
+
+use std::fmt::Write;
+
+use clap::builder::styling::Style;
+use serde_json::{Map, Value, json};
+
+use super::table::{plain, table};
+use super::terminal::{BAD, BOLD, DIM, Paint};
+use super::timeline::reference;
+use super::{time, wording};
+use crate::english::counted;
+use crate::query::class::Class;
+use crate::query::reconcile::Reconciliation;
+use crate::query::source_row::short_ref;
+use crate::query::{Entry, RowTrust, who};
+
+pub const BLIND_SPOTS: &str =
+    "It cannot see what a script or a command does by itself, nor traffic that avoids the gateway.";
+
+pub fn meaning(class: Class) -> &'static str {
+    match class {
+        Class::Matched => "proposed, and seen to run",
+        Class::Refused => "denied or rejected",
+        Class::Hosted => "run by the provider",
+        Class::Unfinished => "proposed, with no result yet",
+        Class::Unrecorded => "a result went back to the model, and no recorder saw the call",
+        Class::Unproposed => "it ran, and the model never asked for it",
+    }
+}
+
+/// What qualifies the counts, in words.
+pub fn remarks(found: &Reconciliation) -> Vec<String> {
+    let remarks = [
+        (found.inferred, "call", "tied to a proposal by inference, for lack of an id"),
+        (found.rewritten, "call", "ran with other arguments than the model gave, as harnesses often arrange"),
+        (
+            found.calls_not_compared,
+            "call",
+            "not compared, since no gateway is known to have read the whole turn",
+        ),
+        (
+            found.proposals_without_hooks,
+            "proposal",
+            "not compared: a script that made no call, or a tool that fires no hook",
+        ),
+        (found.lone_results, "result", "not compared, since the proposal is not in the record"),
+        (found.unread_exchanges, "exchange", "relayed, but not all read"),
+    ];
+    let words = |(count, noun, what)| format!("{} {what}", counted(count, noun));
+    remarks.into_iter().filter(|&(count, ..)| count > 0).map(words).collect()
+}
+
+pub fn counts(found: &Reconciliation) -> String {
+    let row = |class: Class| {
+        let count = found.count(class);
+        let style = match count {
+            0 => DIM,
+            _ if class.is_finding() => BAD,
+            _ => Style::new(),
+        };
+        [(style, class.word().into()), (style, count.to_string()), (DIM, meaning(class).into())]
+    };
+    let remarks: String = remarks(found).iter().map(|remark| format!("  {remark}\n")).collect();
+    table(["class", ">actions", ""], &Class::ALL.map(row)) + &remarks
+}
+
+fn actions(entries: &[Entry]) -> String {
+    let row = |entry: &Entry| {
+        [
+            plain(reference(entry)),
+            plain(time::local(entry.time)),
+            plain(entry.class.map_or("", Class::word)),
+            plain(&entry.server),
+            plain(entry.who.conversation.as_deref().map_or("", who::short)),
+            plain(
+                format!("{} {}", wording::name(entry), entry.gist.as_deref().unwrap_or_default()).trim_end(),
+            ),
+        ]
+    };
+    table(
+        ["REF", "began", "class", "server", "conversation", "tool"],
+        &Vec::from_iter(entries.iter().map(row)),
+    )
+}
+
+pub fn text(found: &Reconciliation) -> String {
+    let mut out = counts(found);
+    for (title, entries, count) in [
+        ("Findings", &found.findings, found.finding_count()),
+        ("Ran with other arguments (no finding)", &found.rewritten_actions, found.rewritten),
+    ] {
+        if count > 0 {
+            let _ = write!(out, "\n{}\n{}", Paint(BOLD, title), actions(entries));
+        }
+        if count > entries.len() as u64 {
+            let _ =
+                writeln!(out, "  and {} more; narrow the period to see them", count - entries.len() as u64);
+        }
+    }
+    let verdict = match found.finding_count() {
+        0 => "No findings.".into(),
+        count => format!("{}; `show REF` prints one in full.", counted(count, "finding")),
+    };
+    format!("{out}\n{} {BLIND_SPOTS}\n", Paint(BOLD, verdict))
+}
+
+fn action_json(entry: &Entry) -> Value {
+    json!({
+        "ref": entry.ids.chain.as_deref().map(short_ref),
+        "class": entry.class.map(Class::word),
+        "started": time::utc_millis(entry.time),
+        "server": entry.server,
+        "tool": entry.name,
+        "tool_use_id": entry.ids.tool_use_id,
+        "conversation": entry.who.conversation.as_deref().map(who::short),
+        "file": entry.ledger.to_string_lossy(),
+        "verified": entry.trust == RowTrust::Sound,
+    })
+}
+
+pub fn json(found: &Reconciliation) -> Value {
+    json!({
+        "counts": Map::from_iter(Class::ALL.map(|class| (class.word().into(), found.count(class).into()))),
+        "inferred": found.inferred,
+        "rewritten": found.rewritten,
+        "not_compared": {
+            "calls": found.calls_not_compared,
+            "proposals": found.proposals_without_hooks,
+            "results": found.lone_results,
+            "unread_exchanges": found.unread_exchanges,
+        },
+        "findings": Value::from_iter(found.findings.iter().map(action_json)),
+        "rewritten_actions": Value::from_iter(found.rewritten_actions.iter().map(action_json)),
+    })
+}
