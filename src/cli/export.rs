@@ -66,7 +66,9 @@ pub fn run(args: Args) -> CommandResult {
         !awaits_recovery
     });
     let entries = Timeline::new(RoundsAs::SeparateCalls).over(rows).filter_map(|entry| {
-        if !entry.is_request() || !selection.accepts(&entry) {
+        let is_model_call = entry.model_side.as_ref().is_some_and(|side| side.api.is_some());
+        let is_exported = entry.is_request() || (is_model_call && args.format == Format::Otlp);
+        if !is_exported || !selection.accepts(&entry) {
             return None;
         }
         // A span needs an end, so only CSV has the open calls.

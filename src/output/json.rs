@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::wording;
+use super::{models, reconcile};
 use crate::evidence::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 use crate::format::{Seam, Status, time};
 use crate::ledger::read::complete::Finding;
@@ -210,7 +211,9 @@ pub fn report(summary: &Summary) -> Value {
         "tools": Value::from_iter(summary.tools().into_iter().map(tool)),
         "latest_unanswered": Value::from_iter(summary.calls.unanswered.iter().map(|found| call(summary, found))),
         "tool_changes": Value::from_iter(summary.tool_changes.iter().map(tool_change)),
+        "reconciliation": summary.reconciliation.as_ref().map(reconcile::json),
     });
+    models::add_json(&summary.models, &mut report);
     for (name, status) in COUNTS {
         report[name] = summary.total(Some(status)).into();
     }

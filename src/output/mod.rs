@@ -5,6 +5,7 @@ pub mod detail;
 pub mod exported;
 pub mod html;
 pub mod json;
+mod models;
 pub mod otlp;
 pub mod payload;
 pub mod proof;

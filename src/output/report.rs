@@ -5,7 +5,7 @@ use std::fmt::Write;
 
 use super::table::{plain, table};
 use super::terminal::{BAD, BOLD, DIM, Paint, UNSURE};
-use super::{time, verdict, wording};
+use super::{models, reconcile, time, verdict, wording};
 use crate::english::counted;
 use crate::format::{Seam, Status};
 use crate::ledger::read::complete::Cause;
@@ -26,14 +26,20 @@ pub fn text(summary: &Summary) -> String {
     if loose_ends.is_empty() && summary.verdict.missing.tone != Tone::Good {
         loose_ends = format!("  missing: {}\n", summary.verdict.missing.text);
     }
-    let who = [("Conversations".into(), conversations(summary)), ("Principals".into(), principals(summary))];
+    let if_any = [
+        ("Conversations".into(), conversations(summary)),
+        ("Principals".into(), principals(summary)),
+        ("Models".into(), models::by_model(&summary.models)),
+        ("Tokens by conversation".into(), models::by_conversation(&summary.models)),
+        ("Reconciliation".into(), reconciliation(summary)),
+    ];
     let sections = [
         ("Servers".into(), servers(summary)),
         (format!("Tools ({})", counted(summary.total(None), "call")), tools(summary)),
         ("Left open or unlogged".into(), loose_ends),
         ("Changes to tool definitions".into(), tool_changes(summary)),
     ];
-    for (title, body) in who.into_iter().filter(|(_, body)| !body.is_empty()).chain(sections) {
+    for (title, body) in if_any.into_iter().filter(|(_, body)| !body.is_empty()).chain(sections) {
         let _ = write!(out, "\n{}\n{}", Paint(BOLD, title), if body.is_empty() { "  none\n" } else { &body });
     }
     out
@@ -73,6 +79,17 @@ fn conversations(summary: &Summary) -> String {
         out += &format!("  and {earlier} earlier; --json and --html list more\n");
     }
     out
+}
+
+fn reconciliation(summary: &Summary) -> String {
+    match &summary.reconciliation {
+        Some(found) if found.finding_count() > 0 => {
+            reconcile::counts(found) + "  `reconcile` lists the findings\n"
+        }
+        Some(found) => reconcile::counts(found),
+        None if summary.models.by_model.is_empty() => String::new(),
+        None => "  not made, since a ledger could not be read twice; run `reconcile`\n".into(),
+    }
 }
 
 fn principals(summary: &Summary) -> String {

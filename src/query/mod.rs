@@ -26,6 +26,7 @@ pub mod live;
 pub mod lookup;
 mod merge;
 pub mod model_side;
+pub mod models;
 mod note;
 pub mod pack;
 pub mod payloads;

@@ -5,10 +5,14 @@ use std::collections::BTreeMap;
 use super::changes::{Changes, ToolChange};
 use super::conversations::{Conversation, Conversations};
 use super::inputs::Inputs;
+use super::merge::Merged;
+use super::models::Models;
 use super::principals::Principal;
+use super::reconcile::Reconciliation;
 use super::sessions::{Servers, SessionSummary, Sessions};
 use super::survey::{LedgerReport, Survey, Surveyed};
 use super::tally::{CountedCall, Tallied, Tally, Tool};
+use super::timeline::{RoundsAs, Timeline};
 use super::uptime::Uptime;
 use super::verdict::Verdict;
 use crate::format::time::{self, Period, UnixMs};
@@ -34,6 +38,9 @@ pub struct Summary {
     pub conversations: Vec<Conversation>,
     pub conversation_count: u64,
     pub calls: Tallied,
+    pub models: Models,
+    /// `None` if no gateway saw a model, or if the ledgers cannot be read a second time.
+    pub reconciliation: Option<Reconciliation>,
     pub declared: Declared,
     pub tool_changes: Vec<ToolChange>,
 }
@@ -43,6 +50,7 @@ struct Builder {
     sessions: Sessions,
     conversations: Conversations,
     tally: Tally,
+    models: Models,
     changes: Changes,
     /// The last row's `ts`, as text and parsed. Most rows share it with the row before, and so need no parsing.
     last_ts: Vec<u8>,
@@ -56,6 +64,7 @@ impl Builder {
             sessions: Sessions::new(period),
             conversations: Conversations::default(),
             tally: Tally::new(period),
+            models: Models::default(),
             changes: Changes::default(),
             last_ts: Vec::new(),
             last_time: 0,
@@ -83,6 +92,12 @@ impl Builder {
             Event::ToolCall | Event::ToolOutcome => {
                 self.tally.add(row, evt, row.time(Key::Started).unwrap_or(time), file, line);
             }
+            Event::ModelCall => {
+                let began = row.time(Key::Started).unwrap_or(time);
+                if self.period.contains(began) {
+                    self.models.add(row, began);
+                }
+            }
             Event::ToolsList => self.changes.page(row),
             Event::SessionEnd => self.changes.cut_short(row.session_id().unwrap_or_default()),
             Event::SessionBegin
@@ -93,7 +108,6 @@ impl Builder {
             | Event::Erasure
             | Event::SegmentBegin
             | Event::Prune
-            | Event::ModelCall
             | Event::ToolProposed
             | Event::ToolResult => {}
         }
@@ -163,6 +177,10 @@ impl Summary {
             conversations,
             conversation_count,
             calls,
+            reconciliation: (!builder.models.by_model.is_empty())
+                .then(|| reconcile(inputs, survey.period))
+                .flatten(),
+            models: builder.models,
             declared,
             tool_changes,
         }
@@ -203,4 +221,15 @@ impl Summary {
             .map(|coverage| (coverage.first, coverage.last))
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
+}
+
+/// This needs the rows of all ledgers in order of time, and so a pass of its own.
+fn reconcile(inputs: &Inputs, period: Period) -> Option<Reconciliation> {
+    let ledgers = Some(inputs.originals()).filter(|ledgers| ledgers.iter().all(|path| path.is_file()))?;
+    let rows = Merged::new(&ledgers, Reconciliation::period_to_read(period), Default::default());
+    let mut found = Reconciliation::default();
+    for entry in Timeline::new(RoundsAs::OneEntry).over(rows).filter(|entry| period.contains(entry.time)) {
+        found.add(entry);
+    }
+    Some(found)
 }

@@ -279,3 +279,37 @@ fn a_log_longer_than_the_readers_window_has_only_its_true_findings() {
     let found = run.reconciles(1, "matched 11000, unproposed 1, Injected");
     assert_eq!(found["not_compared"]["calls"], 1);
 }
+
+#[test]
+fn the_report_has_models_tokens_and_the_reconciliation() {
+    let mut run = each_class();
+    let home = run.model(&[call("<script>", "s", 0)]).home();
+    let report = home.run(&["report", LEDGER, "--json", "--html", "page.html"]).json();
+    let figures =
+        |object: &Value| ["calls", "input_tokens", "output_tokens"].map(|key| object[key].as_u64().unwrap());
+    assert_eq!([&report["models"][0], &report["tokens_by_conversation"][0]].map(figures), [[3, 300, 21]; 2]);
+    assert_eq!(report["reconciliation"], home.run(&["reconcile", LEDGER, "--json"]).json());
+    assert_eq!(report["calls"], 3);
+    home.run(&["report", LEDGER]).says("Tokens by conversation").says("`reconcile` lists the findings");
+    let page = home.read("page.html");
+    assert!(
+        page.contains("disagree on 2 actions") && page.contains("Hidden") && !page.contains("<code><script>")
+    );
+}
+
+#[test]
+fn a_model_call_is_a_gen_ai_span() {
+    let request = each_class().home().run(&["export", LEDGER, "--format", "otlp"]).exits(0).json();
+    let spans = request["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap();
+    let names: Vec<_> = spans.iter().map(|span| span["name"].as_str().unwrap()).collect();
+    assert_eq!(
+        names,
+        ["chat m", "execute_tool Edit", "execute_tool Bash", "execute_tool Injected", "chat m"]
+    );
+    let attributes = spans[0]["attributes"].as_array().unwrap();
+    let value =
+        |key: &str| attributes.iter().find(|pair| pair["key"] == key).map(|pair| pair["value"].clone());
+    assert_eq!(value("gen_ai.provider.name"), Some(json!({"stringValue": "anthropic"})));
+    assert_eq!(value("gen_ai.usage.input_tokens"), Some(json!({"intValue": "100"})));
+    assert_eq!(value("mcp.method.name"), None);
+}

@@ -9,11 +9,16 @@ pub use payloads::ListedPayloads;
 
 use super::terminal::safe;
 use super::time::duration;
+use super::{models, reconcile};
 use super::{report, table, verdict, wording};
 use crate::evidence::VouchedBy;
+use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};
 use crate::os::clock;
+use crate::query::Entry;
+use crate::query::class::Class;
+use crate::query::source_row::short_ref;
 use crate::query::summary::Summary;
 use crate::query::tally::{CountedCall, Tool};
 use crate::query::verdict::{Tone, Topic, Verdict};
@@ -81,6 +86,23 @@ impl Page<'_> {
     /// Text from a ledger, made safe and kept short.
     fn shown(&self, text: &str) -> String {
         table::shorten(&safe(text), 300)
+    }
+
+    /// The `REF` of each row of one kind in an action.
+    fn refs(&self, action: &Entry, evt: &str) -> String {
+        let rows = action.rows.iter().filter(|row| row.field(Key::Evt).as_deref() == Some(evt));
+        let refs: Vec<_> = rows
+            .map(|row| row.chain().map_or("open".into(), |chain| self.shown(short_ref(&chain))))
+            .collect();
+        if refs.is_empty() { "–".into() } else { refs.join(" ") }
+    }
+
+    fn disagreements(&self) -> u64 {
+        self.summary.reconciliation.as_ref().map_or(0, |found| found.finding_count())
+    }
+
+    fn class_style(&self, class: &Class) -> &'static str {
+        if class.is_finding() { "bad" } else { "calm" }
     }
 
     fn seam(&self, seam: &Option<Seam>) -> &'static str {

@@ -1,10 +1,13 @@
-//! `export --format otlp`: OpenTelemetry spans in OTLP/JSON, by the semantic conventions for MCP.
+//! `export --format otlp`: OpenTelemetry spans in OTLP/JSON, by the semantic conventions for MCP and generative AI.
 //!
 //! Ids are hashes of the row's place in its session, so a second export sends the same spans again.
 
+mod attribute;
+mod model;
 #[cfg(feature = "network")]
 mod send;
 
+use attribute::{integer, text};
 #[cfg(feature = "network")]
 pub use send::{Endpoint, SendError};
 use serde_json::{Value, json};
@@ -50,10 +53,6 @@ impl Batch {
     }
 }
 
-fn text(key: &str, value: Option<&str>) -> Option<Value> {
-    Some(json!({"key": key, "value": {"stringValue": value?}}))
-}
-
 /// The trace and the parent span that a valid `traceparent` names.
 fn parent(traceparent: &str) -> Option<(&str, &str)> {
     let is_id = |id: &str, len| {
@@ -72,15 +71,19 @@ fn span(Exported { entry, payloads }: &Exported) -> Value {
     let own_trace = hash(format!("trace {}", entry.session_key));
     let span_id = hash(format!("span {} {:?} {}", entry.session_key, ids.seq, entry.written));
     let parent = ids.traceparent.as_deref().and_then(parent);
-    let is_mcp = entry.seam != Some(Seam::Hook);
+    let model_side = entry.model_side.as_deref();
+    let is_mcp = !matches!(entry.seam, Some(Seam::Hook | Seam::Gateway));
     let name = wording::name(entry);
     let tool = entry.is_tool().then_some(name);
     let method = match tool {
         Some(_) if is_mcp => "tools/call",
         Some(_) => "execute_tool",
-        None => name,
+        None => model_side.map(model::operation).unwrap_or(name),
     };
     let error = match entry.status {
+        Some(Status::Error) if model_side.is_some() => {
+            model_side.and_then(|side| side.error.as_deref()).or(entry.reason()).or(Some("_OTHER"))
+        }
         // A row does not say whether an error was the tool's or the protocol's, nor its code.
         Some(Status::Error) => Some(if tool.is_some() { "tool_error" } else { "_OTHER" }),
         Some(status @ (Status::Unanswered | Status::Cancelled)) => Some(status.word()),
@@ -116,21 +119,22 @@ fn span(Exported { entry, payloads }: &Exported) -> Value {
         text("arcaeon.args_digest", ids.args_digest.as_deref()),
         text("arcaeon.result_digest", ids.result_digest.as_deref()),
         text("arcaeon.chain", ids.chain.as_deref()),
-        ids.seq.map(
-            |seq| json!({"key": "arcaeon.seq", "value": {"intValue": seq.min(i64::MAX as u64).to_string()}}),
-        ),
+        text("arcaeon.class", entry.class.map(|class| class.word())),
+        integer("arcaeon.seq", ids.seq),
         Some(json!({"key": "arcaeon.verified", "value": {"boolValue": entry.trust == RowTrust::Sound}})),
     ];
+    let target = tool.or(ids.prompt_name.as_deref()).or(model_side.and(who.model.as_deref()));
+    let attributes = attributes.into_iter().chain(model_side.into_iter().flat_map(model::attributes));
     let start = u64::try_from(entry.time).unwrap_or(0);
     let nanos = |ms: u64| ms.saturating_mul(1_000_000).to_string();
     let mut span = json!({
         "traceId": parent.map_or(&own_trace[..32], |(trace, _)| trace),
         "spanId": span_id[..16],
-        "name": tool.or(ids.prompt_name.as_deref()).map_or_else(|| method.into(), |target| format!("{method} {target}")),
-        "kind": if is_mcp { KIND_CLIENT } else { KIND_INTERNAL },
+        "name": target.map_or_else(|| method.into(), |target| format!("{method} {target}")),
+        "kind": if entry.seam == Some(Seam::Hook) { KIND_INTERNAL } else { KIND_CLIENT },
         "startTimeUnixNano": nanos(start),
         "endTimeUnixNano": nanos(start.saturating_add(entry.ms.unwrap_or(0))),
-        "attributes": attributes.into_iter().flatten().collect::<Vec<_>>(),
+        "attributes": attributes.flatten().collect::<Vec<_>>(),
         "status": error.map_or(json!({}), |_| json!({"code": STATUS_ERROR})),
     });
     if let Some((_, parent)) = parent {

@@ -95,7 +95,10 @@ fn read_part(part: Value, position: Position, reply: &mut Reply) {
     if let Some(call) = at(part, &["functionCall"]) {
         read_call(call, position, reply);
     } else if let Some(code) = at(part, &["executableCode"]) {
-        reply.add(hosted(code, Some("code_execution".into()), Some(code)));
+        let member = |key| Some([b"\"", str::as_bytes(key), b"\":", at(code, &[key])?.raw()].concat());
+        let members: Vec<_> = ["language", "code"].into_iter().filter_map(member).collect();
+        let arguments = [b"{", &members.join(&b',')[..], b"}"].concat();
+        reply.add(Proposal { arguments, ..hosted(code, Some("code_execution".into()), None) });
     } else if let Some(call) = at(part, &["toolCall"]) {
         reply.add(hosted(call, name(call, &["toolType"]), at(call, &["args"])));
     }

@@ -1,5 +1,7 @@
 //! Sums up the classes, for `reconcile` and `report`.
 
+use std::collections::VecDeque;
+
 use crate::format::Event;
 use crate::format::time::Period;
 use crate::query::class::Class;
@@ -8,7 +10,7 @@ use crate::query::note::Note;
 
 /// The most findings that are kept, and the most other actions. All are counted.
 const LISTED: usize = 10_000;
-const LISTED_OTHERS: usize = 200;
+const LISTED_OTHERS: usize = 500;
 const MARGIN_MS: i64 = 24 * 3_600_000;
 
 #[derive(Default)]
@@ -30,6 +32,8 @@ pub struct Reconciliation {
     pub findings: Vec<Entry>,
     /// The first actions that ran with other arguments.
     pub rewritten_actions: Vec<Entry>,
+    /// The latest actions of any class, newest first.
+    pub latest: VecDeque<Entry>,
 }
 
 impl Reconciliation {
@@ -55,6 +59,8 @@ impl Reconciliation {
             return;
         };
         self.by_class[class as usize] += 1;
+        self.latest.truncate(LISTED_OTHERS - 1);
+        self.latest.push_front(entry.clone());
         self.inferred += u64::from(has(Note::ProposalInferred));
         self.rewritten += u64::from(has(Note::ArgumentsRewritten));
         if has(Note::ArgumentsRewritten) && self.rewritten_actions.len() < LISTED_OTHERS {
@@ -72,7 +78,11 @@ impl Reconciliation {
         self.count(Class::Unrecorded) + self.count(Class::Unproposed)
     }
 
+    pub fn total(&self) -> u64 {
+        self.by_class.iter().sum()
+    }
+
     pub fn is_empty(&self) -> bool {
-        self.by_class.iter().all(|&count| count == 0)
+        self.total() == 0
     }
 }

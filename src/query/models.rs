@@ -1,0 +1,72 @@
+//! Sums up the calls to each model for `report`, by conversation.
+
+use std::collections::BTreeMap;
+
+use super::model_side::Tokens;
+use crate::format::time::UnixMs;
+use crate::format::{Key, Row, Status};
+
+/// Past this many, the calls of further models and conversations are counted under no name.
+const MOST_KEPT: usize = 50_000;
+const LISTED: usize = 500;
+
+#[derive(Clone, Copy, Default)]
+pub struct ModelUse {
+    pub calls: u64,
+    pub failed: u64,
+    pub tokens: Tokens,
+    /// When the first of the calls began.
+    pub first: Option<UnixMs>,
+}
+
+impl ModelUse {
+    fn add(&mut self, row: Row, time: UnixMs) {
+        self.calls += 1;
+        self.failed += u64::from(row.status() != Some(Status::Ok));
+        self.tokens = self.tokens.plus(Tokens::of(row));
+        self.first = Some(self.first.map_or(time, |first| first.min(time)));
+    }
+}
+
+/// Whose calls they were.
+#[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Asker {
+    /// The digest of the harness's session id.
+    pub conversation: Option<String>,
+    /// The gateway's session, where the harness names no conversation.
+    pub session: Option<String>,
+}
+
+#[derive(Default)]
+pub struct Models {
+    pub by_model: BTreeMap<String, ModelUse>,
+    by_asker: BTreeMap<Asker, ModelUse>,
+}
+
+impl Models {
+    /// Takes a `model_call` row that began at `time`.
+    pub fn add(&mut self, row: Row, time: UnixMs) {
+        let text = |key| row.text(key).map(String::from);
+        let conversation = text(Key::HarnessSessionDigest);
+        let asker = Asker { session: text(Key::Session).filter(|_| conversation.is_none()), conversation };
+        use_of(&mut self.by_model, text(Key::Model).unwrap_or_default()).add(row, time);
+        use_of(&mut self.by_asker, asker).add(row, time);
+    }
+
+    /// The latest conversations, newest first.
+    pub fn by_conversation(&self) -> Vec<(&Asker, &ModelUse)> {
+        let mut latest: Vec<_> = self.by_asker.iter().collect();
+        latest.sort_by_key(|(_, used)| std::cmp::Reverse(used.first));
+        latest.truncate(LISTED);
+        latest
+    }
+
+    pub fn conversation_count(&self) -> usize {
+        self.by_asker.len()
+    }
+}
+
+fn use_of<K: Ord + Default>(uses: &mut BTreeMap<K, ModelUse>, key: K) -> &mut ModelUse {
+    let has_room = uses.len() < MOST_KEPT || uses.contains_key(&key);
+    uses.entry(if has_room { key } else { K::default() }).or_default()
+}
