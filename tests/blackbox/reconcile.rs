@@ -276,7 +276,7 @@ fn a_log_longer_than_the_readers_window_has_only_its_true_findings() {
     run.hooked(call("Injected", "x", 0));
     let ended = run.rows.last().unwrap()["ts"].clone();
     run.rows.push(with(began, json!({"ts": ended})));
-    let found = run.reconciles(1, "matched 11000, unproposed 1, Injected");
+    let found = run.reconciles(1, "matched 11000, unfinished 1, unproposed 1, Injected");
     assert_eq!(found["not_compared"]["calls"], 1);
 }
 
