@@ -5,6 +5,7 @@ A script is a list of steps, and a step is a list of calls that are made in para
 "done".
 """
 
+import itertools
 import json
 import re
 import uuid
@@ -33,8 +34,8 @@ class Messages:
             elif any(block["type"] == "tool_use" for block in blocks):
                 yield CALLED
 
-    def answer(self, calls):
-        usage = {"input_tokens": 1, "output_tokens": 1}
+    def answer(self, calls, tokens):
+        usage = {"input_tokens": tokens, "output_tokens": 1}
         message = {"id": new_id("msg"), "role": "assistant", "model": "scripted", "content": [], "usage": usage}
         blocks = [
             (
@@ -76,10 +77,10 @@ class Responses:
             return {**item, "type": "custom_tool_call", "input": arguments}
         return {**item, "type": "function_call", "arguments": json.dumps(arguments)}
 
-    def answer(self, calls):
+    def answer(self, calls, tokens):
         done = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}
         items = [self.item(*call) for call in calls] or [done]
-        response = {"id": new_id("resp"), "usage": {"input_tokens": 1, "output_tokens": 1, "total_tokens": 2}}
+        response = {"id": new_id("resp"), "usage": {"input_tokens": tokens, "output_tokens": 1, "total_tokens": tokens}}
         return events(
             {"type": "response.created", "response": response},
             *({"type": "response.output_item.done", "item": item} for item in items),
@@ -97,7 +98,7 @@ class ChatCompletions:
             elif message.get("tool_calls"):
                 yield CALLED
 
-    def answer(self, calls):
+    def answer(self, calls, tokens):
         def chunk(delta, finish_reason):
             choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
             return {
@@ -128,10 +129,10 @@ class GenerateContent:
             elif content.get("role") == "user":
                 yield from (part["text"] for part in content["parts"] if "text" in part)
 
-    def answer(self, calls):
+    def answer(self, calls, tokens):
         parts = [{"functionCall": {"name": tool, "args": arguments}} for tool, arguments in calls] or [{"text": "done"}]
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
-        return events({"candidates": [candidate], "usageMetadata": {"totalTokenCount": 2}}, named=False)
+        return events({"candidates": [candidate], "usageMetadata": {"promptTokenCount": tokens}}, named=False)
 
 
 APIS = {
@@ -152,8 +153,12 @@ def next_calls(scripts, history):
     return steps[0] if steps else []
 
 
-def server(scripts, transcript, before_answer):
-    """A server on a free loopback port. It adds each request to the open file `transcript`."""
+def server(scripts, transcript, before_answer, is_troubled):
+    """A server on a free loopback port. It adds each request to the open file `transcript`.
+
+    A troubled one fails its second request, and reports a full context with its last answer.
+    """
+    requests = itertools.count(1)
 
     class Handler(BaseHTTPRequestHandler):
         def log_message(self, *_):
@@ -167,9 +172,12 @@ def server(scripts, transcript, before_answer):
             request = json.loads(body)
             print(json.dumps(request), file=transcript, flush=True)
             before_answer()
-            # A request without tools is a client's side job, such as finding a title.
-            has_tools = "tools" in request or isinstance(api, Responses)
-            text = api.answer(next_calls(scripts, api.history(request)) if has_tools else []).encode()
+            # A client's side job, such as finding a title, has no tools or asks for an answer in a schema.
+            has_tools = "format" not in request.get("text", {}) if isinstance(api, Responses) else "tools" in request
+            if is_troubled and has_tools and next(requests) == 2:
+                return self.send_error(503)
+            calls = next_calls(scripts, api.history(request)) if has_tools else []
+            text = api.answer(calls, 990_000 if is_troubled and not calls else 1).encode()
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.send_header("Content-Length", str(len(text)))

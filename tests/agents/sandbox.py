@@ -96,7 +96,9 @@ def main(job):
         return {row["server"] for row in rows if row["evt"] == "tools_list"} >= set(job["servers"])
 
     transcript = (folder / "requests.jsonl").open("w")
-    server = model.server(job["scripts"], transcript, lambda: until("the servers' start", have_servers_started))
+    server = model.server(
+        job["scripts"], transcript, lambda: until("the servers' start", have_servers_started), job["is_troubled"]
+    )
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
 

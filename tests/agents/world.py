@@ -163,31 +163,34 @@ class World:
         """What the tools have made in the project."""
         return {path.name for path in self.project.glob("[!.]*")} - {"node_modules", "package.json"}
 
-    def adapter(self, *arguments, exits=0, program=BIN):
+    def adapter(self, *arguments, exits=0, program=BIN, stdin=None):
         ran = subprocess.run(
-            [program, *arguments], cwd=self.project, env=self.environment, capture_output=True, text=True
+            [program, *arguments], input=stdin, cwd=self.project, env=self.environment, capture_output=True, text=True
         )
         assert ran.returncode == exits, ran.stdout + ran.stderr
         return ran.stdout
 
-    def run(self, name, scripts, user=(), on_terminal=False, trusts_hooks=True):
+    def run(self, name, scripts, user=(), on_terminal=False, trusts_hooks=True, under=(), mode=None, is_troubled=False):
         """Has a client follow the script "main", until it exits.
 
         `user` lists what a person does meanwhile: ("find", FILE) waits for a file, ("see", PATTERN) for text on the
         terminal, ("press", KEYS) types, ("hold", KEY) presses a key until the client exits,
         and ("signal", NAME) signals the client's process group.
+
+        `under` is a command that starts the client, and `mode` replaces the arguments before its prompt.
         """
         client = CLIENTS[name]
         flags = ["--dangerously-bypass-hook-trust"] if name == "codex" and trusts_hooks else []
-        mode = client.on_terminal if on_terminal else client.headless
+        mode = mode or (client.on_terminal if on_terminal else client.headless)
         job = {
-            "command": [*map(str, client.command), *mode, "Follow script main.", *flags],
+            "command": [*under, *map(str, client.command), *mode, "Follow script main.", *flags],
             "environment": self.environment | client.variables,
             "scripts": {
                 name: [[(call.tool, call.arguments) for call in step] for step in steps]
                 for name, steps in scripts.items()
             },
             "user": user,
+            "is_troubled": is_troubled,
             "on_terminal": on_terminal,
             "servers": list(self.servers),
             "folder": str(self.folder),
