@@ -129,3 +129,12 @@ fn a_pack_of_1_1_0() {
     let verify = home.run(&["verify", "--complete", "year-pack", "--vkey", &home.read("year.vkey")]);
     verify.exits(0).says("proves the period from 2026-12-29T00:40:32Z to 2026-12-29T00:40:32Z");
 }
+
+#[test]
+fn a_gateway_of_1_1_0_that_was_killed_in_an_exchange() {
+    let home = home_with("1.1.0");
+    home.record(&["--ledger", "model.jsonl"], "");
+    let rows = home.rows_of("model.jsonl");
+    assert_eq!(pick(&rows, "model_call", &["exchange", "model", "status"]), ["1 m ok", "2 m unanswered"]);
+    home.run(&["reconcile", "model.jsonl"]).exits(1).says("ls “notes”");
+}
