@@ -8,6 +8,7 @@ use serde_json::value::RawValue;
 use super::table::shorten;
 use super::terminal::safe;
 use crate::command::redact::{self, REDACTED};
+use crate::format::Event;
 use crate::json::{Kind, Scanner, Value, string};
 use crate::ledger::sealed::Unopened;
 use crate::query::Entry;
@@ -237,6 +238,9 @@ pub fn gist(entry: &Entry, reader: &mut PayloadReader, secrets: Secrets) -> Opti
     };
     let mut scanner = Scanner::default();
     let whole = scanner.scan(json).ok()?;
+    // A harness sends its own texts to the model ahead of the user's.
+    let is_sent_prompt = entry.evt == Some(Event::ModelCall);
+    let whole = whole.elements().last().filter(|_| is_sent_prompt).unwrap_or(whole);
     let named =
         |names: &[&str]| names.iter().filter_map(|name| whole.get(name)?.non_null()).collect::<Vec<_>>();
     let parts = GIST_MEMBERS.into_iter().map(named).find(|parts| !parts.is_empty());
