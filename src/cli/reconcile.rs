@@ -56,7 +56,7 @@ pub fn run(args: Args) -> CommandResult {
     };
     let exit = if found.is_empty() {
         warn(
-            "nothing to compare: no gateway saw a proposal here. Start the agent with `arcaeon-adapter run -- AGENT`, or widen the filters",
+            "nothing to compare: these rows hold no proposal. Start the agent with `arcaeon-adapter run -- AGENT`, or widen any filters",
         );
         Exit::CouldNotLook
     } else if found.finding_count() > 0 {

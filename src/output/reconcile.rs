@@ -13,7 +13,7 @@ use crate::english::counted;
 use crate::query::class::Class;
 use crate::query::reconcile::Reconciliation;
 use crate::query::source_row::short_ref;
-use crate::query::{Entry, RowTrust, who};
+use crate::query::{Entry, Note, RowTrust, who};
 
 pub const BLIND_SPOTS: &str =
     "It cannot see what a script or a command does by itself, nor traffic that avoids the gateway.";
@@ -33,7 +33,7 @@ pub fn meaning(class: Class) -> &'static str {
 pub fn remarks(found: &Reconciliation) -> Vec<String> {
     let remarks = [
         (found.inferred, "call", "tied to a proposal by inference, for lack of an id"),
-        (found.rewritten, "call", "ran with other arguments than the model gave, as harnesses often arrange"),
+        (found.rewritten, "call", "ran with other arguments or another name than the model gave"),
         (
             found.calls_not_compared,
             "call",
@@ -65,6 +65,13 @@ pub fn counts(found: &Reconciliation) -> String {
     table(["class", ">actions", ""], &Class::ALL.map(row)) + &remarks
 }
 
+fn tool(entry: &Entry) -> String {
+    let asked_for = entry.notes.iter().filter(|note| matches!(note, Note::ProposedAs(_))).map(wording::note);
+    let parts: Vec<_> =
+        [wording::name(entry).into()].into_iter().chain(entry.gist.clone()).chain(asked_for).collect();
+    parts.join(" ")
+}
+
 fn actions(entries: &[Entry]) -> String {
     let row = |entry: &Entry| {
         [
@@ -73,9 +80,7 @@ fn actions(entries: &[Entry]) -> String {
             plain(entry.class.map_or("", Class::word)),
             plain(&entry.server),
             plain(entry.who.conversation.as_deref().map_or("", who::short)),
-            plain(
-                format!("{} {}", wording::name(entry), entry.gist.as_deref().unwrap_or_default()).trim_end(),
-            ),
+            plain(tool(entry)),
         ]
     };
     table(
@@ -88,7 +93,7 @@ pub fn text(found: &Reconciliation) -> String {
     let mut out = counts(found);
     for (title, entries, count) in [
         ("Findings", &found.findings, found.finding_count()),
-        ("Ran with other arguments (no finding)", &found.rewritten_actions, found.rewritten),
+        ("Rewritten by the harness (no finding)", &found.rewritten_actions, found.rewritten),
     ] {
         if count > 0 {
             let _ = write!(out, "\n{}\n{}", Paint(BOLD, title), actions(entries));

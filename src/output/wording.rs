@@ -35,7 +35,7 @@ pub fn notes(entry: &Entry, separator: &str) -> String {
     entry.notes.iter().map(note).collect::<Vec<_>>().join(separator)
 }
 
-fn note(note: &Note) -> String {
+pub fn note(note: &Note) -> String {
     let word = |status: &Option<Status>| status.map_or("", Status::word);
     match note {
         Note::Verbatim(text) | Note::Reason(text) => text.clone(),
@@ -78,6 +78,8 @@ fn note(note: &Note) -> String {
         Note::Class(Class::Hosted) => "hosted: run by the provider".into(),
         Note::Class(class) => format!("{}: only the gateway saw it", class.word()),
         Note::FiresNoHook => "only the gateway saw it, and it fires no hook".into(),
+        Note::NoRowYet => "so far only the gateway saw it".into(),
+        Note::ProposedAs(tool) => format!("the model asked for {tool}"),
         Note::ScriptCalls(count) => format!("a script that made {}", counted(*count, "call")),
         Note::MadeByScript(chain) => format!("made by script {}", short_ref(chain)),
         Note::ProposalInferred => "proposal inferred".into(),

@@ -51,6 +51,9 @@ pub enum Note {
     /// Its class, where only one side saw it.
     Class(Class),
     FiresNoHook,
+    NoRowYet,
+    /// The model gave its id to a call of this other tool.
+    ProposedAs(String),
     ScriptCalls(u64),
     /// With the chain value of the script's row.
     MadeByScript(String),

@@ -169,6 +169,8 @@ fn following_shows_an_action_once() {
     extend(&run, &["prompt", "tokens"]);
     extend(run.hooked(call("Edit", "a", 1)), &["Edit"]);
     extend(run.result(1, "ok").model(&[]), &["tokens"]);
+    extend(run.model(&[call("Slow", "b", 1)]), &["tokens"]);
+    extend(run.result(2, "ok"), &["so far only the gateway saw it"]);
     live.kill();
 }
 
@@ -207,12 +209,17 @@ fn a_turn_that_the_gateway_did_not_read_in_full_is_not_judged() {
     run.prompt().hooked(call("Before", "a", 0));
     run.prompt().model(&[call("Bash", "b", 0)]).hooked(call("Bash", "b", 0)).result(1, "ok");
     run.prompt().hooked(call("Resumed", "c", 0));
-    for doubt in [json!({"unread": true}), json!({"proposals": 1}), json!({"proposals": null})] {
+    for doubt in [
+        json!({"unread": true}),
+        json!({"unread": true, "api": null}),
+        json!({"proposals": 1}),
+        json!({"proposals": null}),
+    ] {
         let last = run.prompt().model(&[]).rows.pop().unwrap();
         run.rows.push(with(last, doubt));
         run.hooked(call("Unread", "d", 0));
     }
-    assert_eq!(run.reconciles(0, "matched 1")["not_compared"]["calls"], 5);
+    assert_eq!(run.reconciles(0, "matched 1")["not_compared"]["calls"], 6);
 }
 
 #[test]
@@ -312,4 +319,29 @@ fn a_model_call_is_a_gen_ai_span() {
     assert_eq!(value("gen_ai.provider.name"), Some(json!({"stringValue": "anthropic"})));
     assert_eq!(value("gen_ai.usage.input_tokens"), Some(json!({"intValue": "100"})));
     assert_eq!(value("mcp.method.name"), None);
+}
+
+#[test]
+fn a_conversation_beside_the_gateway_neither_takes_nor_hides_its_calls() {
+    let beside =
+        |tool, arguments| with(call(tool, (), arguments), json!({"harness_session_digest": "other"}));
+    let mut run = Run { is_nameless: true, ..Run::default() };
+    run.prompt()
+        .model(&[call("read", (), 1)])
+        .hooked(beside("read", 1))
+        .hooked(call("read", (), 1))
+        .result(1, "ok");
+    run.hooked(beside("glob", 0)).reconciles(0, "matched 1");
+    run.model(&[call("write", (), 2)]).hooked(call("write", (), 2)).result(2, "ok");
+    run.model(&[call("shell", (), 3)]).hooked(beside("shell", 4)).result(3, "ok");
+    run.reconciles(1, "matched 2, unrecorded 1, shell");
+    // `erase` chooses by the same filter.
+    assert_eq!(run.home().run(&["log", LEDGER, "--conversation", "c"]).out.matches("tokens in").count(), 3);
+}
+
+#[test]
+fn another_tool_under_a_proposals_id_is_shown() {
+    let mut run = Run::default();
+    run.prompt().model(&[call("Read", "a", 0)]).hooked(call("Bash", "a", 0)).result(1, "ok");
+    run.home().run(&["reconcile", LEDGER]).exits(0).says("the model asked for Read");
 }

@@ -18,7 +18,7 @@ pub struct Reconciliation {
     by_class: [u64; Class::ALL.len()],
     /// Actions whose proposal and execution share no id.
     pub inferred: u64,
-    /// Actions that ran with other arguments than the model gave.
+    /// Actions that ran with other arguments or another name than the model gave.
     pub rewritten: u64,
     /// Calls that ran where no gateway is known to have seen the whole turn.
     pub calls_not_compared: u64,
@@ -30,7 +30,7 @@ pub struct Reconciliation {
     pub unread_exchanges: u64,
     /// The first findings, in order of time.
     pub findings: Vec<Entry>,
-    /// The first actions that ran with other arguments.
+    /// The first of the rewritten actions.
     pub rewritten_actions: Vec<Entry>,
     /// The latest actions of any class, newest first.
     pub latest: VecDeque<Entry>,
@@ -62,8 +62,10 @@ impl Reconciliation {
         self.latest.truncate(LISTED_OTHERS - 1);
         self.latest.push_front(entry.clone());
         self.inferred += u64::from(has(Note::ProposalInferred));
-        self.rewritten += u64::from(has(Note::ArgumentsRewritten));
-        if has(Note::ArgumentsRewritten) && self.rewritten_actions.len() < LISTED_OTHERS {
+        let is_rewritten =
+            entry.notes.iter().any(|note| matches!(note, Note::ArgumentsRewritten | Note::ProposedAs(_)));
+        self.rewritten += u64::from(is_rewritten);
+        if is_rewritten && self.rewritten_actions.len() < LISTED_OTHERS {
             self.rewritten_actions.push(entry);
         } else if class.is_finding() && self.findings.len() < LISTED {
             self.findings.push(entry);

@@ -4,6 +4,7 @@
 
 use std::collections::HashMap;
 
+use super::owners::Owners;
 use crate::format::Event;
 use crate::format::time::UnixMs;
 use crate::query::entry::Entry;
@@ -50,9 +51,10 @@ struct Pairing<'a> {
     by_id: HashMap<&'a str, Vec<usize>>,
     by_item_id: HashMap<&'a str, Vec<usize>>,
     all: Vec<usize>,
+    owners: Owners<'a>,
 }
 
-pub fn find(entries: &[Entry]) -> Vec<Pair> {
+pub fn find(entries: &[Entry]) -> (Vec<Pair>, Owners<'_>) {
     let of_kind = |is_wanted: fn(&Entry) -> bool| {
         let mut indexes: Vec<_> = (0..entries.len()).filter(|&index| is_wanted(&entries[index])).collect();
         indexes.sort_by_key(|&index| entries[index].time);
@@ -61,6 +63,7 @@ pub fn find(entries: &[Entry]) -> Vec<Pair> {
     let mut pairing = Pairing::new(entries, of_kind(|entry| entry.evt == Some(Event::ToolProposed)));
     pairing.add_results(of_kind(|entry| entry.evt == Some(Event::ToolResult)));
     let mut untied = of_kind(is_execution);
+    pairing.owners = Owners::new(entries, untied.iter().filter_map(|&call| pairing.claim_of(&entries[call])));
     for tie in [Tie::Id, Tie::ScriptId, Tie::ScriptTurn, Tie::NameAndArguments, Tie::Name] {
         untied.retain(|&execution| {
             let Some(pair) = pairing.best(&entries[execution], tie) else { return true };
@@ -68,7 +71,7 @@ pub fn find(entries: &[Entry]) -> Vec<Pair> {
             false
         });
     }
-    pairing.pairs
+    (pairing.pairs, pairing.owners)
 }
 
 impl<'a> Pairing<'a> {
@@ -87,6 +90,7 @@ impl<'a> Pairing<'a> {
             by_id: index(|entry| entry.ids.tool_use_id.as_deref()),
             by_item_id: index(|entry| entry.ids.item_id.as_deref()),
             all: (0..proposals.len()).collect(),
+            owners: Owners::default(),
             pairs: proposals
                 .into_iter()
                 .map(|proposal| Pair { proposal, results: Vec::new(), executions: Vec::new() })
@@ -142,6 +146,14 @@ impl<'a> Pairing<'a> {
         self.pairs[pair].results.last().map_or(UnixMs::MAX, |&result| self.entries[result].time)
     }
 
+    /// The proposal that a call fits well if no other call is considered, and the call's conversation.
+    fn claim_of(&self, call: &'a Entry) -> Option<(usize, &'a str)> {
+        let conversation = call.who.conversation.as_deref()?;
+        let by_name = if call.has_sealed_payloads() { Tie::Name } else { Tie::NameAndArguments };
+        let pair = self.best(call, Tie::Id).or_else(|| self.best(call, by_name))?;
+        Some((self.pairs[pair].proposal, conversation))
+    }
+
     fn best(&self, call: &Entry, tie: Tie) -> Option<usize> {
         let candidates = match tie {
             Tie::Id => self.with_id_of(call),
@@ -195,6 +207,7 @@ impl<'a> Pairing<'a> {
                     && lacks_an_id
                     && (tie == Tie::Name || has_its_arguments)
                     && may_name(proposal, call)
+                    && !self.owners.is_bystander(call, proposal)
             }
         }
     }
@@ -206,7 +219,7 @@ fn may_share_conversation(one: &Entry, other: &Entry) -> bool {
 
 /// Whether the model's name for a tool can stand for the recorder's. A harness puts an MCP server's name in front,
 /// replaces punctuation, and cuts a long name.
-fn may_name(proposal: &Entry, call: &Entry) -> bool {
+pub fn may_name(proposal: &Entry, call: &Entry) -> bool {
     let namespace = proposal.model_side.as_ref().and_then(|side| side.namespace.as_deref());
     let proposed: Vec<u8> = sanitised(proposal.name.as_deref().unwrap_or_default()).collect();
     let ran: Vec<u8> = sanitised(call.name.as_deref().unwrap_or_default()).collect();
@@ -215,5 +228,5 @@ fn may_name(proposal: &Entry, call: &Entry) -> bool {
     };
     proposed.len() >= LONGEST_TOOL_NAME
         || ends_with(&proposed, &ran)
-        || (namespace.is_some() && ends_with(&ran, &proposed))
+        || (namespace.is_some() && ran.ends_with(&proposed))
 }

@@ -1,6 +1,7 @@
 //! Gives each action its class, and makes one entry of its proposal, execution and result.
 
-use super::pairs::{self, Pair, Tie, is_execution, is_script};
+use super::owners::Owners;
+use super::pairs::{self, Pair, Tie, is_execution, is_script, may_name};
 use super::watched::Watched;
 use crate::format::time::UnixMs;
 use crate::format::{Reason, Status};
@@ -17,6 +18,7 @@ pub struct Plan<'a> {
     pairs: Vec<Pair>,
     /// For each entry, the index of the pair that it is in.
     pair_of: Vec<Option<usize>>,
+    owners: Owners<'a>,
     watched: Watched<'a>,
     /// The proposal of a call that began by then may have been read and forgotten.
     forgotten_until: UnixMs,
@@ -24,7 +26,7 @@ pub struct Plan<'a> {
 
 impl<'a> Plan<'a> {
     pub fn new(entries: &'a [Entry], forgotten_until: UnixMs) -> Self {
-        let pairs = pairs::find(entries);
+        let (pairs, owners) = pairs::find(entries);
         let mut pair_of = vec![None; entries.len()];
         for (number, pair) in pairs.iter().enumerate() {
             let executions = pair.executions.iter().map(|(execution, _)| execution);
@@ -32,7 +34,14 @@ impl<'a> Plan<'a> {
                 pair_of[index] = Some(number);
             }
         }
-        Self { entries, watched: Watched::new(entries, &pairs), pairs, pair_of, forgotten_until }
+        Self {
+            entries,
+            watched: Watched::new(entries, &pairs, &owners),
+            owners,
+            pairs,
+            pair_of,
+            forgotten_until,
+        }
     }
 
     fn pair(&self, index: usize) -> Option<&Pair> {
@@ -71,6 +80,9 @@ impl<'a> Plan<'a> {
                 entry.notes.insert(0, Note::Class(Class::Unproposed));
             }
             _ => {}
+        }
+        if entry.model_side.is_some() && entry.who.conversation.is_none() {
+            entry.who.conversation = self.owners.conversation_of(&entry).map(String::from);
         }
         entry
     }
@@ -124,6 +136,9 @@ impl<'a> Plan<'a> {
         if is_of_script {
             call.notes.push(Note::MadeByScript(proposal.ids.chain.clone().unwrap_or_default()));
         } else if self.shown_by(pair.proposal) == index {
+            if !may_name(proposal, call) {
+                call.notes.push(Note::ProposedAs(proposal.name.clone().unwrap_or_default()));
+            }
             if has_other_arguments(call, proposal) {
                 call.notes.push(Note::ArgumentsRewritten);
             }

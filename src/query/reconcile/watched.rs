@@ -3,9 +3,10 @@
 use std::collections::{HashMap, HashSet};
 use std::ops::RangeInclusive;
 
+use super::owners::{Owners, spans};
 use super::pairs::{Pair, Tie};
 use crate::format::time::UnixMs;
-use crate::format::{Event, Seam};
+use crate::format::{Event, Seam, Status};
 use crate::query::entry::Entry;
 
 /// Times in order, by conversation.
@@ -65,32 +66,39 @@ fn exchange(entry: &Entry) -> Option<(&str, u64)> {
 }
 
 impl<'a> Watched<'a> {
-    pub fn new(entries: &'a [Entry], pairs: &[Pair]) -> Self {
+    pub fn new(entries: &'a [Entry], pairs: &[Pair], owners: &Owners) -> Self {
         let mut aliases = HashMap::<_, HashSet<_>>::new();
         let mut proposals_read = HashMap::<_, u64>::new();
         for pair in pairs {
             let proposal = &entries[pair.proposal];
             *proposals_read.entry(exchange(proposal)).or_default() += 1;
-            let sure = pair.executions.iter().filter(|(_, tie)| *tie != Tie::Name);
-            for name in sure.flat_map(|&(execution, _)| names_of(&entries[execution])) {
+            let is_sure = |&&(execution, tie): &&(usize, Tie)| match tie {
+                Tie::Id | Tie::ScriptId | Tie::ScriptTurn => true,
+                _ if entries[execution].who.conversation.is_some() && proposal.who.conversation.is_none() => {
+                    owners.owns(&entries[execution], proposal)
+                }
+                _ => tie == Tie::NameAndArguments,
+            };
+            for name in pair
+                .executions
+                .iter()
+                .filter(is_sure)
+                .flat_map(|&(execution, _)| names_of(&entries[execution]))
+            {
                 aliases.entry(name).or_default().insert(conversation_at_gateway(proposal));
             }
         }
-        let mut spans = HashMap::new();
-        for entry in entries.iter().filter(|entry| entry.seam == Some(Seam::Gateway)) {
-            let span = spans.entry(entry.session_key.as_str()).or_insert(entry.time..=entry.time);
-            *span = entry.time.min(*span.start())..=entry.time.max(*span.end());
-        }
+        let of_gateways = entries.iter().filter(|entry| entry.seam == Some(Seam::Gateway));
         let may_lack_proposals = |call: &&Entry| {
             let read = proposals_read.get(&exchange(call)).copied().unwrap_or(0);
             call.model_side.as_ref().is_some_and(|side| side.is_unread || side.proposals != Some(read))
         };
-        let model_calls = || {
-            entries.iter().filter(|entry| {
-                entry.evt == Some(Event::ModelCall)
-                    && entry.model_side.as_ref().is_some_and(|side| side.api.is_some())
-            })
+        // A request in an unknown API counts if it succeeded, since it may have been a turn.
+        let is_turn = |call: &&Entry| {
+            call.status == Some(Status::Ok) || call.model_side.as_ref().is_some_and(|side| side.api.is_some())
         };
+        let model_calls =
+            || entries.iter().filter(|entry| entry.evt == Some(Event::ModelCall)).filter(is_turn);
         let at_gateway = |entry: &'a Entry| (conversation_at_gateway(entry), entry.time);
         let in_conversation = |entry: &'a Entry| Some((entry.who.conversation.as_deref()?, entry.time));
         let hooked =
@@ -107,7 +115,7 @@ impl<'a> Watched<'a> {
             hook_events: Times::of(
                 hooked.filter_map(in_conversation).flat_map(|event| [event, (ANY, event.1)]),
             ),
-            spans,
+            spans: spans(of_gateways.map(|entry| (entry.session_key.as_str(), entry.time))),
             aliases,
         }
     }

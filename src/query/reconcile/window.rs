@@ -8,7 +8,9 @@ use std::collections::VecDeque;
 use super::plan::Plan;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Seam};
+use crate::query::class::Class;
 use crate::query::entry::Entry;
+use crate::query::note::Note;
 
 const STEP: usize = 10_000;
 
@@ -85,7 +87,8 @@ impl Reconciler {
                 self.ready
                     .push_back(Entry { is_repeat: entry.evt == Some(Event::ToolResult), ..entry.clone() });
             } else if shown_by == index && is_due(index) {
-                self.ready.push_back(plan.merged(index));
+                let merged = plan.merged(index);
+                self.ready.push_back(if overdue == 0 { without_hasty_finding(merged) } else { merged });
             } else if !is_due(shown_by) {
                 if index >= overdue {
                     continue;
@@ -95,4 +98,13 @@ impl Reconciler {
             self.is_shown[index] = true;
         }
     }
+}
+
+/// A reader that follows a ledger does not see open calls, so the row of this one may yet come.
+fn without_hasty_finding(mut entry: Entry) -> Entry {
+    if entry.class.take_if(|class| *class == Class::Unrecorded).is_some() {
+        entry.notes.retain(|note| !matches!(note, Note::Class(_)));
+        entry.notes.insert(0, Note::NoRowYet);
+    }
+    entry
 }
