@@ -326,7 +326,8 @@ fn a_conversation_beside_the_gateway_neither_takes_nor_hides_its_calls() {
     let beside =
         |tool, arguments| with(call(tool, (), arguments), json!({"harness_session_digest": "other"}));
     let mut run = Run { is_nameless: true, ..Run::default() };
-    run.prompt()
+    run.add("session_begin", "model-gateway", json!({}))
+        .prompt()
         .model(&[call("read", (), 1)])
         .hooked(beside("read", 1))
         .hooked(call("read", (), 1))
