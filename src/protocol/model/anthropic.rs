@@ -45,6 +45,10 @@ pub struct Reader {
 }
 
 impl ReplyReader for Reader {
+    fn marks(&self) -> &'static [&'static str] {
+        &["type"]
+    }
+
     fn read(&mut self, event: Value, reply: &mut Reply) {
         let position = (0, json::count(event, &["index"]).unwrap_or(0));
         match name(event, &["type"]).unwrap_or_default().as_str() {

@@ -5,7 +5,9 @@
 //! begins a call if its index is new, or if it has a name and cannot be more of the call before. A call ends as soon
 //! as its arguments close, since some clients run it at that moment.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
+
+use sha2::{Digest as _, Sha256};
 
 use super::history::{FedBack, History, ResentCall};
 use super::json::{self, at, name};
@@ -81,10 +83,20 @@ struct Streamed {
     name: Option<String>,
     is_free_text: bool,
     nesting: Nesting,
+    /// Of its arguments so far.
+    hash: Sha256,
     has_ended: bool,
 }
 
 impl Streamed {
+    /// Some servers send a call once more in one piece, after its parts.
+    fn is_repeated_by(&self, piece: &Piece, text: &[u8]) -> bool {
+        self.has_ended
+            && piece.id.is_some()
+            && piece.id == self.id
+            && self.hash.clone().finalize() == Sha256::digest(text)
+    }
+
     fn is_continued_by(&self, piece: &Piece, text: &[u8]) -> bool {
         let differs =
             |new: &Option<String>, old: &Option<String>| new.is_some() && old.is_some() && new != old;
@@ -99,11 +111,17 @@ impl Streamed {
 #[derive(Default)]
 pub struct Reader {
     calls: HashMap<Position, Streamed>,
+    /// The choices whose whole message has come.
+    whole_choices: HashSet<u64>,
     /// The index of the last piece, which one without an index continues.
     last_index: u64,
 }
 
 impl ReplyReader for Reader {
+    fn marks(&self) -> &'static [&'static str] {
+        &["choices", "usage", "error"]
+    }
+
     fn read(&mut self, event: Value, reply: &mut Reply) {
         reply.identify(event, "id", "model");
         if let Some(error) = at(event, &["error"]) {
@@ -132,8 +150,9 @@ impl Reader {
         }
         // Some servers put an empty `delta` beside a whole message, and some repeat a stream's calls in one.
         if let Some(message) = at(choice, &["message"]).filter(|_| self.calls.is_empty()) {
+            let is_new = pieces(message).next().is_some() && self.whole_choices.insert(number);
             reply.is_complete = true;
-            for piece in pieces(message) {
+            for piece in pieces(message).filter(|_| is_new) {
                 reply.add(Proposal { arguments: arguments_text(piece.arguments), ..piece.proposal() });
             }
         }
@@ -153,14 +172,17 @@ impl Reader {
         self.last_index = piece.index.unwrap_or(self.last_index);
         let position = (choice, self.last_index);
         let text = arguments_text(piece.arguments);
+        if self.calls.get(&position).is_some_and(|call| call.is_repeated_by(piece, &text)) {
+            return;
+        }
         if !self.calls.get(&position).is_some_and(|call| call.is_continued_by(piece, &text)) {
             self.begin(position, piece, reply);
         }
         let Some(call) = self.calls.get_mut(&position) else { return };
-        if let Some(name) = &piece.name {
-            call.name.get_or_insert_with(|| name.clone());
-            reply.name_open_call(position, name);
-        }
+        call.id = call.id.take().or_else(|| piece.id.clone());
+        call.name = call.name.take().or_else(|| piece.name.clone());
+        reply.name_open_call(position, &call.id, &call.name);
+        call.hash.update(&text);
         reply.append(position, &text);
         if !call.is_free_text && call.nesting.find_end(&text).is_some() {
             call.has_ended = true;
@@ -177,6 +199,7 @@ impl Reader {
             name,
             is_free_text: piece.is_free_text,
             nesting: Nesting::default(),
+            hash: Sha256::new(),
             has_ended: false,
         };
         self.calls.insert(position, call);

@@ -13,7 +13,7 @@ use super::results::{Awaiting, Results};
 use super::rows::{self, add_text};
 use super::traffic::{ModelRequest, ModelResponseHead};
 use crate::format::{Api, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Slot, Status};
-use crate::json::{Canon, Digest, Kind, Scanner, strip_bom};
+use crate::json::{Canon, Digest, Kind, Scanner, Value, strip_bom};
 use crate::protocol::http::{BodyReader, Undecodable};
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
@@ -65,6 +65,7 @@ pub struct Exchange {
     events: Option<Events>,
     reply: Reply,
     response_hash: Sha256,
+    /// An event has been understood, or counted as unreadable.
     has_had_event: bool,
     proposals: u64,
     /// Part of it could not be read, so a proposal or a result may have no row.
@@ -193,21 +194,27 @@ impl Exchange {
     }
 
     fn handle_event(&mut self, event: EventText, shared: &mut Shared, out: &mut Output) {
-        self.has_had_event = true;
         let text = match event {
             // One compressed chunk can hold any number of events.
             _ if self.is_over_limits(shared) => return,
             Ok(text) => text.trim_ascii(),
             Err(why) => return self.note_unreadable(why, out),
         };
+        let is_of_api = |event: &Value| {
+            self.reader.iter().flat_map(|reader| reader.marks()).any(|mark| event.get(mark).is_some())
+        };
         if text == b"[DONE]" {
+            self.has_had_event = true;
             self.reply.is_complete = true;
             for position in self.reply.open_positions() {
                 self.reply.end(position);
             }
-        } else if let (Ok(event), Some(reader)) = (shared.scanner.scan(text), &mut self.reader) {
+        } else if let (Some(event), Some(reader)) =
+            (shared.scanner.scan(text).ok().filter(is_of_api), &mut self.reader)
+        {
+            self.has_had_event = true;
             reader.read(event, &mut self.reply);
-        } else {
+        } else if may_hold_a_call(text) {
             self.note_unreadable(Undecodable::Damaged, out);
         }
         self.write_proposals(shared, out);
@@ -217,6 +224,7 @@ impl Exchange {
     fn note_unreadable(&mut self, why: Undecodable, out: &mut Output) {
         if matches!(self.status, Some(..300)) {
             self.is_unread = true;
+            self.has_had_event = true;
             count_unreadable(Side::Server, why, out);
         }
     }
@@ -300,6 +308,11 @@ impl Exchange {
             (_, None) => Ending::Unanswered(Reason::StreamEnded),
         }
     }
+}
+
+/// In every API a call lies inside other objects. Servers keep a stream alive with events such as `ping` or `{}`.
+fn may_hold_a_call(event: &[u8]) -> bool {
+    memchr::memchr_iter(b'{', event).nth(1).is_some()
 }
 
 fn count_unreadable(from: Side, why: Undecodable, out: &mut Output) {

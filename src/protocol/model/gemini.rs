@@ -53,6 +53,10 @@ fn either<'a>(object: Value<'a>, camel_case: &str, snake_case: &str) -> Option<V
 pub struct Reader;
 
 impl ReplyReader for Reader {
+    fn marks(&self) -> &'static [&'static str] {
+        &["candidates", "response", "promptFeedback", "usageMetadata", "error"]
+    }
+
     fn read(&mut self, outer: Value, reply: &mut Reply) {
         let event = at(outer, &["response"]).unwrap_or(outer);
         reply.identify(event, "responseId", "modelVersion");

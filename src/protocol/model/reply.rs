@@ -9,6 +9,9 @@ use crate::json::Value;
 pub trait ReplyReader: Send {
     /// Takes one event of a stream, or the whole of a response that is not streamed.
     fn read(&mut self, event: Value, reply: &mut Reply);
+
+    /// An event of this API has at least one of these members.
+    fn marks(&self) -> &'static [&'static str];
 }
 
 /// A call that the model asks for.
@@ -112,9 +115,11 @@ impl Reply {
         }
     }
 
-    pub fn name_open_call(&mut self, at: Position, name: &str) {
+    /// Gives an open call the id and the name that it lacked at its start.
+    pub fn name_open_call(&mut self, at: Position, id: &Option<String>, name: &Option<String>) {
         if let Some(call) = self.open.get_mut(&at) {
-            call.name.get_or_insert_with(|| name.into());
+            call.id.clone_from(id);
+            call.name.clone_from(name);
         }
     }
 

@@ -1,13 +1,19 @@
 //! OpenAI's Responses API.
 
+use std::collections::HashSet;
+
 use super::history::{FedBack, History, ResentCall};
 use super::json::{self, at, name};
 use super::reply::{Proposal, Reply, ReplyReader, Usage, arguments_text};
 use crate::json::{Kind, Value};
 
-/// How Codex begins the result of a call that it would not run. The API has no flag for an error.
-const CODEX_REJECTIONS: [&str; 3] =
-    ["unsupported call: ", "unsupported custom tool call: ", "failed to parse function arguments: "];
+/// How Codex begins the result of a call that it would not run, or cut short. The API has no flag for an error.
+const CODEX_REJECTIONS: [&str; 4] = [
+    "unsupported call: ",
+    "unsupported custom tool call: ",
+    "failed to parse function arguments: ",
+    "aborted",
+];
 
 pub fn history(request: Value) -> History {
     let mut history = History::new(request);
@@ -40,17 +46,23 @@ pub fn history(request: Value) -> History {
 fn result(item: Value) -> FedBack {
     let content = at(item, &["output"]);
     let text = content.and_then(|content| content.raw().strip_prefix(b"\"")).unwrap_or_default();
-    let is_rejection = CODEX_REJECTIONS.iter().any(|start| text.starts_with(start.as_bytes()));
+    let is_rejection = CODEX_REJECTIONS.iter().any(|start| text.starts_with(start.as_bytes()))
+        || text.ends_with(b"aborted by user\"");
     let has_failed = is_rejection || json::is(item, "status", "failed");
     FedBack { id: call_id(item), content, is_error: has_failed.then_some(true), ..FedBack::default() }
 }
 
 #[derive(Default)]
 pub struct Reader {
-    has_had_whole_call: bool,
+    /// The ids of the calls that have come whole.
+    whole_calls: Vec<Option<String>>,
 }
 
 impl ReplyReader for Reader {
+    fn marks(&self) -> &'static [&'static str] {
+        &["type", "output", "error"]
+    }
+
     fn read(&mut self, event: Value, reply: &mut Reply) {
         let position = (0, json::count(event, &["output_index"]).unwrap_or(0));
         let item = || event.get("item").and_then(call);
@@ -71,8 +83,8 @@ impl ReplyReader for Reader {
             "response.output_item.done" => {
                 if let Some(call) = item() {
                     reply.take(position);
+                    self.whole_calls.push(call.id.clone());
                     reply.add(call);
-                    self.has_had_whole_call = true;
                 }
             }
             "response.completed" | "response.incomplete" | "response.failed" => {
@@ -102,14 +114,19 @@ impl Reader {
             reply.fail(error);
         }
         // A compaction's output is the history that it keeps.
-        if self.has_had_whole_call || json::is(response, "object", "response.compaction") {
+        if json::is(response, "object", "response.compaction") {
             return;
         }
-        for (index, item) in (0..).zip(json::elements(response, "output")) {
-            if let Some(call) = call(item) {
-                reply.take((0, index));
-                reply.add(call);
-            }
+        let calls = (0..)
+            .zip(json::elements(response, "output"))
+            .filter_map(|(index, item)| Some((index, call(item)?)));
+        // Most of them have come before. A server may give those new ids here, so their number counts too.
+        let calls: Vec<_> = calls.collect();
+        let unseen = calls.len().saturating_sub(self.whole_calls.len());
+        let seen: HashSet<_> = self.whole_calls.iter().collect();
+        for (index, call) in calls.into_iter().filter(|(_, call)| !seen.contains(&call.id)).take(unseen) {
+            reply.take((0, index));
+            reply.add(call);
         }
     }
 }

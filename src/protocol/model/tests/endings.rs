@@ -89,13 +89,14 @@ fn what_cannot_be_read_is_counted() {
     let mut gateway = gateway();
     gateway.exchange(CHAT, json!("no object"), "data: [DONE]\n\n");
     gateway.exchange(CHAT, json!({}), "<html>");
-    gateway.exchange(CHAT, json!({}), "data: {broken\n\n");
+    gateway.exchange(CHAT, json!({}), "data: {\"choices\": [{\n\n");
     gateway.exchange(CHAT, json!({}), json!({"text": "x".repeat(1 << 20)}));
+    gateway.exchange(CHAT, json!({}), json!({"output": [{"type": "function_call"}]}));
     gateway.exchange("/model/m/converse", json!({}), "anything");
     gateway.exchange("/v1/messages/count_tokens", json!({}), "anything");
-    assert_eq!(gateway.take(OUTCOME), ["model_call ok true"; 5]);
+    assert_eq!(gateway.take(OUTCOME), ["model_call ok true"; 6]);
     let gaps = gateway.out.gaps;
-    assert_eq!((gaps.unparsed_client_frames, gaps.unparsed_server_frames, gaps.oversize_frames), (1, 2, 1));
+    assert_eq!((gaps.unparsed_client_frames, gaps.unparsed_server_frames, gaps.oversize_frames), (1, 3, 1));
 }
 
 #[test]
@@ -111,4 +112,11 @@ fn arguments_that_never_end_are_given_up_at_the_limit() {
     }
     assert_eq!(gateway.take("evt incomplete"), ["tool_proposed true"]);
     assert_eq!(gateway.out.gaps.oversize_frames, 1);
+}
+
+#[test]
+fn a_keep_alive_is_no_gap() {
+    let mut gateway = gateway();
+    gateway.exchange(CHAT, json!({}), "data: ping\n\ndata: {}\n\ndata: [DONE]\n\n");
+    assert_eq!(gateway.take(OUTCOME), ["model_call ok"]);
 }

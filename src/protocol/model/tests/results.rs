@@ -129,3 +129,16 @@ fn only_a_new_prompt_is_kept() {
     }
     assert_eq!(gateway.take("prompt"), ["one", "", r#"["two","three"]"#]);
 }
+
+#[test]
+fn what_codex_did_not_run_to_its_end_is_an_error() {
+    let outputs =
+        ["unsupported call: x", "aborted by user after 0.1s", "Wall time: 1 s\naborted by user", "fine"];
+    let input: Value = outputs
+        .iter()
+        .map(|text| json!({"type": "function_call_output", "call_id": text, "output": text}))
+        .collect();
+    let mut gateway = gateway();
+    gateway.exchange(RESPONSES, json!({"input": input}), "{}");
+    assert_eq!(gateway.take_only("tool_result", "status"), ["error", "error", "error", ""]);
+}
