@@ -48,8 +48,12 @@ impl Agent {
             stem.split('@').next().unwrap_or_default().to_owned()
         };
         let is_runner = command.first().is_some_and(|word| matches!(&*name(word), "npx" | "bunx" | "pnpx"));
-        let is_flag = |word: &&OsString| word.as_encoded_bytes().starts_with(b"-");
-        let index = if is_runner { 1 + command[1..].iter().take_while(is_flag).count() } else { 0 };
+        let mut index = usize::from(is_runner);
+        while let Some(flag) =
+            command.get(index).filter(|word| is_runner && word.as_encoded_bytes().starts_with(b"-"))
+        {
+            index += if flag == "-p" || flag == "--package" { 2 } else { 1 };
+        }
         match command.get(index).map(name).as_deref() {
             Some("claude" | "claude-code") => (Self::ClaudeCode, index),
             Some("codex") => (Self::Codex, index),
@@ -315,6 +319,7 @@ mod tests {
     #[test]
     fn codex_gets_its_url_after_the_users_last_override() {
         for (line, expected) in [
+            ("npx -p @openai/codex codex exec", "npx -p @openai/codex codex -c openai_base_url=\"U\" exec"),
             ("codex exec hi", "codex -c openai_base_url=\"U\" exec hi"),
             (
                 "codex exec -c a=1 --config=b=2 -- -c",
