@@ -1,0 +1,85 @@
+"""Has the official SDKs read each case of model-streams.json, and prints the calls that they find.
+
+Usage: model_sdks.py FILE. The base URLs come from the environment, and the model's name tells the server the case.
+"""
+
+import json
+import sys
+from pathlib import Path
+
+import anthropic
+import openai
+from google import genai
+from openai.lib.streaming.chat import ChatCompletionStreamState
+
+HELLO = [{"role": "user", "content": "hello"}]
+
+
+def parsed(text):
+    if not isinstance(text, str):
+        return text or {}
+    try:
+        return json.loads(text or "{}")
+    except ValueError:
+        return text
+
+
+def messages(model, streams):
+    api = anthropic.Anthropic(max_retries=0).beta.messages
+    if streams:
+        with api.stream(model=model, messages=HELLO, max_tokens=9) as stream:
+            message = stream.get_final_message()
+    else:
+        message = api.create(model=model, messages=HELLO, max_tokens=9)
+    return [(block.id, block.input) for block in message.content if block.type.endswith("tool_use")]
+
+
+def responses(model, streams):
+    api = openai.OpenAI(max_retries=0).responses
+    if streams:
+        with api.stream(model=model, input=HELLO) as stream:
+            response = stream.get_final_response()
+    else:
+        response = api.create(model=model, input=HELLO)
+    items = [item.to_dict(warnings=False) for item in response.output]
+    return [
+        (
+            item.get("call_id") or item["id"],
+            item.get("input") or item.get("action") or item.get("operation") or parsed(item["arguments"]),
+        )
+        for item in items
+    ]
+
+
+def chat(model, streams):
+    completion = openai.OpenAI(max_retries=0).chat.completions.create(model=model, messages=HELLO, stream=streams)
+    if streams:
+        state = ChatCompletionStreamState()
+        for chunk in completion:
+            state.handle_chunk(chunk)
+        completion = state.current_completion_snapshot
+    return [(call.id or None, parsed(call.function.arguments)) for call in completion.choices[0].message.tool_calls]
+
+
+def gemini(model, streams):
+    with genai.Client() as client:
+        ask = {"model": model, "contents": "hello"}
+        chunks = (
+            list(client.models.generate_content_stream(**ask)) if streams else [client.models.generate_content(**ask)]
+        )
+    calls = []
+    for part in (part for chunk in chunks for part in chunk.candidates[0].content.parts):
+        if call := part.function_call:
+            calls.append((call.id, call.args or {}))
+        elif code := part.executable_code:
+            calls.append((code.id, {"language": code.language, "code": code.code}))
+    return calls
+
+
+READERS = {"anthropic": messages, "responses": responses, "chat": chat, "gemini": gemini}
+
+for number, case in enumerate(json.loads(Path(sys.argv[1]).read_text())):
+    try:
+        print(json.dumps(READERS[case["name"].split(":")[0]](str(number), "not streamed" not in case["name"])))
+    except Exception as error:
+        print(json.dumps(repr(error)))
