@@ -10,6 +10,7 @@ use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::{time, wording};
 use crate::format::{Event, Status};
 use crate::protocol::Recent;
+use crate::query::class::Class;
 use crate::query::source_row::{SourceRow, short_ref};
 use crate::query::{Entry, RowTrust, StartupFolder, who};
 
@@ -50,6 +51,11 @@ pub fn status_style(status: Status) -> Style {
     }
 }
 
+/// The style of an entry's status cell.
+pub fn outcome_style(entry: &Entry) -> Option<Style> {
+    if entry.class.is_some_and(Class::is_finding) { Some(BAD) } else { entry.status.map(status_style) }
+}
+
 /// The entry's `REF`, or as many spaces.
 pub fn reference(entry: &Entry) -> String {
     pad(&safe(entry.ids.chain.as_deref().map_or("", short_ref)), 8)
@@ -61,7 +67,10 @@ pub fn cells(entry: &Entry, indents_subagents: bool) -> [Cow<'_, str>; 3] {
     let name = safe(wording::name(entry));
     let is_indented = indents_subagents && entry.who.agent_id.is_some();
     let name = if is_indented { format!("↳ {name}").into() } else { name };
-    [safe(&entry.server), name, entry.status.filter(shows_status).map_or("", Status::word).into()]
+    // What only the gateway saw has often no status, and its class matters more.
+    let class = entry.class.filter(|_| entry.evt == Some(Event::ToolProposed)).map(Class::word);
+    let status = class.or(entry.status.filter(shows_status).map(Status::word));
+    [safe(&entry.server), name, status.unwrap_or_default().into()]
 }
 
 impl<W: Write> TimelineWriter<W> {
@@ -162,7 +171,7 @@ impl<W: Write> TimelineWriter<W> {
         let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], self.widths[column]));
         let plain = if entry.is_traffic() { Style::new() } else { DIM };
         let name = Paint(if entry.is_tool() { BOLD } else { plain }, name);
-        let status = Paint(entry.status.map_or(plain, status_style), status);
+        let status = Paint(outcome_style(entry).unwrap_or(plain), status);
         let ms = format!("{:>7}", entry.ms.map(time::duration).unwrap_or_default());
         format!(
             "{}  {}  {}  {name}  {status}  {ms}",

@@ -14,7 +14,7 @@ use crate::format::time::UnixMs;
 use crate::output::detail::{self, Line};
 use crate::output::table::{pad, shorten, width};
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, UNSURE, safe};
-use crate::output::timeline::{cells, reference, status_style};
+use crate::output::timeline::{cells, outcome_style, reference};
 use crate::output::{payload, time, wording};
 use crate::query::live::Checked;
 use crate::query::source_row::SourceRow;
@@ -178,7 +178,7 @@ fn entry_line(entry: &Entry, gist: Option<String>, widths: [usize; 3], is_wide: 
         (DIM, time::local(entry.time).rsplit(' ').next().unwrap_or_default().into()),
         (plain, server),
         (if entry.is_tool() { BOLD } else { plain }, name),
-        (entry.status.map_or(plain, status_style), status),
+        (outcome_style(entry).unwrap_or(plain), status),
         took,
     ];
     let rest =
