@@ -24,6 +24,12 @@ pub trait Protocol {
     /// The rows that have been begun and not finished. If the recorder is killed, recovery finishes them.
     fn open_rows(&self) -> &OpenRows;
 
+    /// Whether an input can be so much work that observing it at once would take a core from its own forwarding. The
+    /// caller then lets a moment pass first.
+    fn has_heavy_inputs(&self) -> bool {
+        false
+    }
+
     /// Whether the client is known to end its sessions with SIGKILL, even when all is well.
     fn client_ends_by_kill(&self) -> bool {
         false

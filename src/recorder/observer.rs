@@ -128,6 +128,9 @@ impl<P: Protocol> Observer<P> {
                         self.commit();
                     }
                     self.wait();
+                    if self.protocol.has_heavy_inputs() {
+                        self.queue.rest(REST);
+                    }
                 }
                 Batch::SessionEnded(end) => return self.finish(&end),
             }

@@ -81,6 +81,11 @@ impl Protocol for ModelGateway {
 
     fn handle_timeout(&mut self, _: &mut Output) {}
 
+    /// Each request holds the whole history.
+    fn has_heavy_inputs(&self) -> bool {
+        true
+    }
+
     fn open_rows(&self) -> &OpenRows {
         &self.shared.open_rows
     }

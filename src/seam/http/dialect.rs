@@ -12,7 +12,7 @@ use crate::protocol::http::Traffic;
 pub type TrafficOf<D> = Traffic<<D as Dialect>::Request, <D as Dialect>::Head>;
 
 pub trait Dialect: Sized + 'static {
-    type Request: Send;
+    type Request: Send + Unpin;
     type Head: Send;
     type Protocol: Protocol<Input<'static> = TrafficOf<Self>> + Send;
 

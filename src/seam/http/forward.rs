@@ -1,9 +1,11 @@
 //! One request, from the client to the upstream and back.
 
+use std::future::poll_fn;
 use std::net::IpAddr;
 use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::task::Poll;
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -105,8 +107,9 @@ impl<D: Dialect> Proxy<D> {
         };
         let target = self.targets.choose(&mut head);
         let upstream = &target.upstream;
-        // The budget bounds what a large body takes. Counted in full, it would fill the queue for all the others.
-        let size = body.start.len().min(budget::SMALL);
+        // The budget bounds what a large body takes. Counted in full, it would fill the queue for all the others,
+        // and cut the observer's rest short.
+        let size = body.start.len().min(budget::SMALL / 2);
         let described = D::describe_request(&head, body.whole(), upstream);
         let may_be_legacy = D::may_name_endpoint(&head);
         let mut uri = head.uri.clone();
@@ -119,8 +122,9 @@ impl<D: Dialect> Proxy<D> {
             queue: self.queue.clone(),
             exchange: ExchangeId::new(EXCHANGES.fetch_add(1, Relaxed)),
             closed: Closed::ClientLeft,
+            deferred: None,
         };
-        if !self.record(&reporter, described, size).await {
+        if !self.record(&mut reporter, described, size).await {
             reporter.closed = Closed::NotForwarded;
             (self.on_refusal)();
             return Ok(own_reply(
@@ -128,13 +132,14 @@ impl<D: Dialect> Proxy<D> {
                 "this request could not be recorded, and --fail-closed ends the session",
             ));
         }
-        let (mut head, body) = match self.send(target, head, body, &mut uri).await {
-            Ok(response) => response.into_parts(),
-            Err(error) => {
-                reporter.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
-                return Ok(self.bad_gateway(target, &error));
-            }
-        };
+        let (mut head, body) =
+            match sent_then_reported(self.send(target, head, body, &mut uri), &mut reporter).await {
+                Ok(response) => response.into_parts(),
+                Err(error) => {
+                    reporter.closed = if error.is_connect() { Closed::Unreachable } else { Closed::Broken };
+                    return Ok(self.bad_gateway(target, &error));
+                }
+            };
         self.is_down.store(false, Relaxed);
         let redirect = location(&head.headers).filter(|_| head.status.is_redirection());
         if let Some(own) = redirect.and_then(|url| upstream.keep_on_proxy(url, uri.path())?.parse().ok()) {
@@ -157,11 +162,15 @@ impl<D: Dialect> Proxy<D> {
     }
 
     /// Shows a request to the observer. False if it must not be forwarded.
-    async fn record(&self, reporter: &ExchangeReporter<D>, request: D::Request, size: usize) -> bool {
+    async fn record(&self, reporter: &mut ExchangeReporter<D>, request: D::Request, size: usize) -> bool {
         if self.fail_closed {
             return reporter.report_durably(Phase::Request(request), size).await == Ok(true);
         }
-        reporter.report(Phase::Request(request), size, None);
+        reporter.deferred = Some((request, size));
+        // A request that holds a call is recorded as early as can be.
+        if !D::RESPONSES_HOLD_CALLS {
+            reporter.report_deferred();
+        }
         true
     }
 
@@ -221,6 +230,23 @@ impl<D: Dialect> Proxy<D> {
         }
         own_reply(StatusCode::BAD_GATEWAY, &message)
     }
+}
+
+/// Waking the observer thread takes time. So a deferred request is reported once the connection's task has had its
+/// turn to write, while the upstream is at work.
+async fn sent_then_reported<D: Dialect, T>(
+    sending: impl Future<Output = T>,
+    reporter: &mut ExchangeReporter<D>,
+) -> T {
+    let mut sending = pin!(sending);
+    if reporter.deferred.is_some() {
+        if let Poll::Ready(sent) = poll_fn(|context| Poll::Ready(sending.as_mut().poll(context))).await {
+            return sent;
+        }
+        tokio::task::yield_now().await;
+        reporter.report_deferred();
+    }
+    sending.await
 }
 
 fn location(headers: &HeaderMap) -> Option<&str> {

@@ -1,7 +1,7 @@
 //! The HTTP seams: a reverse proxy before an MCP server or a model API.
 //!
 //! The runtime forwards, and notes the headers that matter. Decompressing, parsing and pairing happen on the observer thread, which is
-//! sent each request before the upstream is, so cause comes before effect here too.
+//! sent each request before its response, so cause comes before effect here too.
 
 mod budget;
 mod connection;

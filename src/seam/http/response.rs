@@ -32,15 +32,28 @@ pub struct ExchangeReporter<D: Dialect> {
     pub queue: QueueSender<TrafficOf<D>>,
     pub exchange: ExchangeId,
     pub closed: Closed,
+    /// A request with its size, if it is to be reported a moment later. It still comes before all else.
+    pub deferred: Option<(D::Request, usize)>,
 }
 
 impl<D: Dialect> ExchangeReporter<D> {
-    pub fn report(&self, phase: Phase<D::Request, D::Head>, bytes: usize, receipt: Option<Receipt>) {
+    pub fn report_deferred(&mut self) {
+        if let Some((request, size)) = self.deferred.take() {
+            self.report(Phase::Request(request), size, None);
+        }
+    }
+
+    pub fn report(&mut self, phase: Phase<D::Request, D::Head>, bytes: usize, receipt: Option<Receipt>) {
+        self.report_deferred();
         self.queue.send(Traffic { exchange: self.exchange, phase }, bytes, receipt);
     }
 
     /// Reports a phase. The result comes to be true once the record of it is on disk.
-    pub fn report_durably(&self, phase: Phase<D::Request, D::Head>, bytes: usize) -> oneshot::Receiver<bool> {
+    pub fn report_durably(
+        &mut self,
+        phase: Phase<D::Request, D::Head>,
+        bytes: usize,
+    ) -> oneshot::Receiver<bool> {
         let (sender, is_recorded) = oneshot::channel();
         self.report(phase, bytes, Some(Box::new(|recorded| _ = sender.send(recorded))));
         is_recorded
