@@ -2,6 +2,7 @@
 
 mod client;
 mod contender;
+mod gateway;
 mod hooks;
 mod peers;
 mod scale;
@@ -19,7 +20,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, hook, verify, report, scale, segments
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, gateway, hook, verify, report, scale, segments
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -70,6 +71,7 @@ fn main() {
     let bench = Bench { options: Options::parse(), scratch };
     traffic::run(&bench);
     seams::run(&bench);
+    gateway::run(&bench);
     hooks::run(&bench);
     tools::run(&bench);
     scale::run(&bench);

@@ -11,7 +11,7 @@ use crate::table::{Table, compared, quantile};
 use crate::{BIN, Bench, peers, tools};
 
 /// The body of the next HTTP message on a connection.
-fn read_message(reader: &mut BufReader<TcpStream>) -> Option<Vec<u8>> {
+pub fn read_message(reader: &mut BufReader<TcpStream>) -> Option<Vec<u8>> {
     let (mut line, mut len) = (String::new(), 0);
     while line != "\r\n" {
         line.clear();
@@ -25,7 +25,7 @@ fn read_message(reader: &mut BufReader<TcpStream>) -> Option<Vec<u8>> {
     reader.read_exact(&mut body).ok().map(|()| body)
 }
 
-fn send(stream: &BufReader<TcpStream>, head: &str, body: &str) {
+pub fn send(stream: &BufReader<TcpStream>, head: &str, body: &str) {
     let message =
         format!("{head}\r\nContent-Type: application/json\r\nContent-Length: {}\r\n\r\n{body}", body.len());
     stream.get_ref().write_all(message.as_bytes()).unwrap();
@@ -48,12 +48,12 @@ fn upstream() -> u16 {
     port
 }
 
-fn nginx(bench: &Bench, folder: &Path, port: u16, upstream: u16) -> Command {
+pub fn nginx(bench: &Bench, folder: &Path, port: u16, upstream: u16) -> Command {
     let temporary = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]
         .map(|kind| format!("{kind}_temp_path {kind};"))
         .concat();
     let config = format!(
-        "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; keepalive_requests 10000000; {temporary}
+        "daemon off; master_process off; pid pid; events {{}} http {{ access_log off; client_max_body_size 0; client_body_buffer_size 4m; keepalive_requests 10000000; {temporary}
         upstream u {{ server 127.0.0.1:{upstream}; keepalive 8; keepalive_requests 10000000; }}
         server {{ listen 127.0.0.1:{port}; location / {{
             proxy_pass http://u; proxy_http_version 1.1; proxy_set_header Connection ''; proxy_buffering off; }} }} }}"
@@ -64,13 +64,24 @@ fn nginx(bench: &Bench, folder: &Path, port: u16, upstream: u16) -> Command {
     command
 }
 
-fn round_trips(port: u16, count: usize) -> Vec<f64> {
-    let connect = |_| {
+pub fn free_port() -> u16 {
+    TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port()
+}
+
+/// Waits for a proxy to start listening.
+pub fn connect(port: u16) -> BufReader<TcpStream> {
+    let attempt = |_| {
         TcpStream::connect(("127.0.0.1", port))
             .inspect_err(|_| std::thread::sleep(Duration::from_millis(10)))
             .ok()
     };
-    let mut stream = BufReader::new((0..500).find_map(connect).unwrap());
+    let stream = (0..6000).find_map(attempt).unwrap();
+    stream.set_nodelay(true).unwrap();
+    BufReader::new(stream)
+}
+
+fn round_trips(port: u16, count: usize) -> Vec<f64> {
+    let mut stream = connect(port);
     let mut call = |id| {
         let (body, start) = (request(id), Instant::now());
         send(
@@ -96,10 +107,7 @@ fn http(bench: &Bench) {
         rounds: bench.options.rounds,
     }
     .measure(|index| {
-        let (folder, port) = (
-            tempfile::tempdir_in(bench.path("")).unwrap(),
-            TcpListener::bind("127.0.0.1:0").unwrap().local_addr().unwrap().port(),
-        );
+        let (folder, port) = (tempfile::tempdir_in(bench.path("")).unwrap(), free_port());
         let (ledger, mut ours) = (folder.path().join("ledger"), bench.command(BIN));
         ours.args([
             "http",

@@ -59,7 +59,8 @@ fn compare(bench: &Bench, rows: usize, commands: &[(&str, &[&str])]) {
 }
 
 pub fn is_installed(program: &str) -> bool {
-    let found = Command::new(program).arg("-h").output().is_ok();
+    let found = std::env::split_paths(&std::env::var_os("PATH").unwrap_or_default())
+        .any(|folder| folder.join(program).is_file());
     if !found {
         println!("The rows that need {program} are left out: it is not on the PATH.\n");
     }
