@@ -15,7 +15,7 @@ libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Ok(verdict) = read::walk(&mut source, ChainWalk::new(false), |line| audit.visit(line)) else {
         return;
     };
-    audit.end_file(Some(&verdict));
+    audit.end_file(&Default::default());
     audit.finish(Vec::new).findings.iter().for_each(|finding| assert!(!finding.to_string().is_empty()));
     if !text.starts_with(&[0x1f, 0x8b]) {
         let mut walk = ChainWalk::new(false);
