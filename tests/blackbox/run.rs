@@ -129,3 +129,12 @@ fn with_fail_closed_a_refusal_ends_the_agent() {
     proxy.live.finish().exits(125).says("--fail-closed ends the session");
     assert!(mock.seen().is_empty());
 }
+
+#[test]
+fn a_config_that_cannot_be_read_is_not_taken_for_one_without_a_base_url() {
+    for (name, file) in [("codex", ".codex/config.toml"), ("claude", ".claude/settings.json")] {
+        let home = Home::new();
+        home.write(file, "```");
+        run(&mut agent(&home, name, "true", &[]), b"").exits(2).says(file).says("syntax error");
+    }
+}

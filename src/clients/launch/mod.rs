@@ -1,13 +1,16 @@
 //! How `run` points one agent at a gateway: which base URLs it has, and how each is replaced for this run alone.
-//!
-//! A project's own files are never taken as the upstream. They may be a stranger's, and the agent's key goes there.
+
+mod agent;
+mod files;
 
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
-use super::config::read_tree;
+use agent::Agent;
+use files::{LaunchError, in_claudes_settings, in_dotenv, read_settings};
+
 use super::document::Node;
-use super::search::{Search, text_of};
+use super::search::Search;
 
 const ANTHROPIC: Variable =
     Variable { name: "ANTHROPIC_BASE_URL", default: Some("https://api.anthropic.com") };
@@ -31,51 +34,6 @@ struct Variable {
     default: Option<&'static str>,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Agent {
-    ClaudeCode,
-    Codex,
-    Gemini,
-    /// Any program on the official SDKs.
-    Other,
-}
-
-impl Agent {
-    /// The agent that a command starts, and the index of the word that names it.
-    fn of(command: &[OsString]) -> (Self, usize) {
-        let name = |word: &OsString| {
-            let stem = Path::new(word).file_stem().unwrap_or_default().to_string_lossy();
-            stem.split('@').next().unwrap_or_default().to_owned()
-        };
-        let is_runner = command.first().is_some_and(|word| matches!(&*name(word), "npx" | "bunx" | "pnpx"));
-        let mut index = usize::from(is_runner);
-        while let Some(flag) =
-            command.get(index).filter(|word| is_runner && word.as_encoded_bytes().starts_with(b"-"))
-        {
-            index += if flag == "-p" || flag == "--package" { 2 } else { 1 };
-        }
-        match command.get(index).map(name).as_deref() {
-            Some("claude" | "claude-code") => (Self::ClaudeCode, index),
-            Some("codex") => (Self::Codex, index),
-            Some("gemini" | "gemini-cli") => (Self::Gemini, index),
-            _ => (Self::Other, 0),
-        }
-    }
-
-    /// What another base URL changes in it.
-    pub fn side_effects(self) -> Option<&'static str> {
-        match self {
-            Self::ClaudeCode => Some(
-                "behind a gateway, Claude Code skips your organisation's server-managed settings. It also switches off Remote \
-                 Control and fine-grained tool streaming, and may switch off tool search",
-            ),
-            Self::Codex => Some("behind this gateway, Codex uses HTTP in place of its WebSocket"),
-            Self::Gemini => Some("behind a gateway, Gemini CLI needs a login method saved in its settings"),
-            Self::Other => None,
-        }
-    }
-}
-
 /// One base URL of the agent.
 #[derive(Debug, PartialEq)]
 pub struct Route {
@@ -86,14 +44,6 @@ pub struct Route {
     pub upstream_by_header: Option<(&'static str, &'static str)>,
     /// Claude Code has it in a settings file, which beats the environment.
     is_in_settings: bool,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum LaunchError {
-    #[error("{} sets {name}, and a project's file is not trusted with your key; to use that URL, export it as {name}", file.display())]
-    SetByProject { file: PathBuf, name: &'static str },
-    #[error("Codex's model provider has no known address; give it one with -c {0}=URL")]
-    NoAddress(String),
 }
 
 pub struct Launch {
@@ -167,12 +117,8 @@ impl Launch {
     }
 
     fn codex_route(&self, search: &Search, environment: Environment) -> Result<Route, LaunchError> {
-        let file = |name: &str| {
-            search
-                .user_paths("{codex}/config.toml")
-                .first()
-                .and_then(|path| read_tree(&path.with_file_name(name)))
-        };
+        let path = search.user_paths("{codex}/config.toml").pop().unwrap_or_default();
+        let file = |name: &str| read_settings(&path.with_file_name(name));
         let text = |tree: Option<&Node>, key: &str| {
             Some(tree?.at(&Vec::from_iter(key.split('.')))?.text()?.to_owned())
         };
@@ -183,13 +129,14 @@ impl Launch {
                 .find(|(name, _)| name.trim() == key)
                 .map(|(_, value)| value.trim().trim_matches(['"', '\'']).to_owned())
         };
-        let config = file("config.toml");
+        let config = file("config.toml")?;
         let profile = self
             .option("-p", "--profile")
             .pop()
             .map(|(name, _)| name)
             .or_else(|| text(config.as_ref(), "profile"));
-        let profile_file = profile.as_ref().and_then(|name| file(&format!("{name}.config.toml")));
+        let profile_file =
+            profile.as_ref().map(|name| file(&format!("{name}.config.toml"))).transpose()?.flatten();
         let profile_table = profile.as_ref().and_then(|name| config.as_ref()?.at(&["profiles", name]));
         let layers = [profile_file.as_ref(), profile_table, config.as_ref()];
         let value =
@@ -228,63 +175,6 @@ impl Launch {
             command.splice(self.first_argument..self.first_argument, words);
         }
         (command, pairs().map(|(_, pair)| pair).collect())
-    }
-}
-
-/// The value that Claude Code would use, and whether a settings file has it.
-fn in_claudes_settings(
-    name: &'static str,
-    exported: Option<String>,
-    search: &Search,
-) -> Result<(Option<String>, bool), LaunchError> {
-    let value = |path: &PathBuf| {
-        Some(read_tree(path)?.at(&["env", name])?.text()?.to_owned()).filter(|url| !url.is_empty())
-    };
-    let users = search.user_paths("{claude}/settings.json");
-    let local = [&search.cwd, search.project_root()].map(|folder| folder.join(".claude/settings.local.json"));
-    let projects = local
-        .into_iter()
-        .chain([search.cwd.join(".claude/settings.json")])
-        .filter(|path| !users.contains(path));
-    if let Some((url, file)) = projects.filter_map(|path| Some((value(&path)?, path))).next() {
-        return if exported == Some(url) {
-            Ok((exported, true))
-        } else {
-            Err(LaunchError::SetByProject { file, name })
-        };
-    }
-    Ok(users.iter().find_map(value).map_or((exported, false), |url| (Some(url), true)))
-}
-
-/// The exported value, or else that in Gemini CLI's own `.env` file. Ours would override one in such a file unseen.
-fn in_dotenv(
-    agent: Agent,
-    name: &'static str,
-    exported: Option<String>,
-    search: &Search,
-) -> Result<Option<String>, LaunchError> {
-    if exported.is_some() {
-        return Ok(exported);
-    }
-    let value = |path: &PathBuf| {
-        let text = text_of(path);
-        let mut pairs =
-            text.lines().rev().filter_map(|line| line.trim().trim_start_matches("export ").split_once('='));
-        let (_, value) = pairs.find(|(key, _)| key.trim() == name)?;
-        Some(value.split_whitespace().next()?.trim_matches(['"', '\'']).to_owned())
-            .filter(|url| !url.is_empty())
-    };
-    let (users, names): (_, &[&str]) = match agent {
-        Agent::Gemini => (
-            [search.user_paths("{gemini}/.gemini/.env"), search.user_paths("{gemini}/.env")].concat(),
-            &[".gemini/.env", ".env"],
-        ),
-        _ => (Vec::new(), &[".env"]),
-    };
-    let above = search.cwd.ancestors().flat_map(|folder| names.iter().map(|name| folder.join(name)));
-    match above.filter(|path| !users.contains(path)).find(|path| value(path).is_some()) {
-        Some(file) => Err(LaunchError::SetByProject { file, name }),
-        None => Ok(users.iter().find_map(value)),
     }
 }
 
