@@ -2,8 +2,10 @@
 
 mod body;
 mod decode;
+mod open;
 mod traffic;
 
 pub use body::BodyReader;
 pub use decode::{Coding, Decoder, Undecodable};
+pub use open::{Holding, OpenExchanges};
 pub use traffic::{Closed, ContentType, Phase, Traffic};

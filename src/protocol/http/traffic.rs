@@ -1,5 +1,6 @@
 //! What the HTTP seam reports of an exchange, whatever is spoken in it.
 
+use crate::format::Reason;
 use crate::protocol::ExchangeId;
 
 /// `Request` and `Head` are what a protocol needs to know of a request, and of a response's head.
@@ -45,4 +46,17 @@ pub enum Closed {
     Broken,
     /// `--fail-closed` held the request back, or the rest of a model's response.
     NotForwarded,
+}
+
+impl Closed {
+    /// Why the response did not come to its end, if it did not.
+    pub fn cut_off(self) -> Option<Reason> {
+        match self {
+            Self::Whole => None,
+            Self::ClientLeft => Some(Reason::ClientDisconnected),
+            Self::Unreachable => Some(Reason::UpstreamUnreachable),
+            Self::Broken => Some(Reason::UpstreamDisconnected),
+            Self::NotForwarded => Some(Reason::NotForwarded),
+        }
+    }
 }

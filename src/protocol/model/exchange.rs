@@ -14,7 +14,7 @@ use super::rows::{self, add_text};
 use super::traffic::{ModelRequest, ModelResponseHead};
 use crate::format::{Api, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Slot, Status};
 use crate::json::{Canon, Digest, Kind, Scanner, Value, strip_bom};
-use crate::protocol::http::{BodyReader, Undecodable};
+use crate::protocol::http::{BodyReader, Holding, Undecodable};
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
 use crate::protocol::{Recent, Side, Uptime, limits};
@@ -70,6 +70,12 @@ pub struct Exchange {
     proposals: u64,
     /// Part of it could not be read, so a proposal or a result may have no row.
     is_unread: bool,
+}
+
+impl Holding for Exchange {
+    fn held(&self) -> usize {
+        self.events.as_ref().map_or(0, Events::held) + self.reply.held()
+    }
 }
 
 impl Exchange {
@@ -261,11 +267,6 @@ impl Exchange {
                 });
             }
         }
-    }
-
-    /// The bytes that it holds of events and calls that have not ended.
-    pub fn held(&self) -> usize {
-        self.events.as_ref().map_or(0, Events::held) + self.reply.held()
     }
 
     /// Writes its last rows. `cut_off` says why the response did not come to its end, if it did not.

@@ -1,6 +1,5 @@
 //! Follows all of a gateway's exchanges.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
@@ -8,19 +7,17 @@ use super::api::Purpose;
 use super::exchange::{Exchange, Shared};
 use super::traffic::{ModelRequest, ModelResponseHead};
 use crate::format::{EndReason, OpenRows, Reason};
-use crate::protocol::http::{Closed, Phase, Traffic, Undecodable};
-use crate::protocol::{ExchangeId, Output, Protocol, Uptime, limits};
+use crate::protocol::http::{Closed, OpenExchanges, Phase, Traffic, Undecodable};
+use crate::protocol::{ExchangeId, Output, Protocol, Uptime};
 
 pub struct ModelGateway {
     shared: Shared,
-    exchanges: BTreeMap<ExchangeId, Exchange>,
-    /// The sum of what the exchanges hold of unfinished events and calls.
-    held: usize,
+    exchanges: OpenExchanges<Exchange>,
 }
 
 impl ModelGateway {
     pub fn new(max_frame: usize) -> Self {
-        Self { shared: Shared::new(max_frame), exchanges: BTreeMap::new(), held: 0 }
+        Self { shared: Shared::new(max_frame), exchanges: OpenExchanges::new(max_frame) }
     }
 
     /// Counts the requests to a model.
@@ -29,29 +26,13 @@ impl ModelGateway {
     }
 
     fn handle_body(&mut self, id: ExchangeId, bytes: &[u8], out: &mut Output) {
-        let Some(exchange) = self.exchanges.get_mut(&id) else { return };
-        self.held -= exchange.held();
-        exchange.read_body(bytes, &mut self.shared, out);
-        self.held += exchange.held();
-        while self.held > limits::RESPONSE_BYTES.max(self.shared.max_frame.saturating_mul(2))
-            && let Some(largest) = self.exchanges.values_mut().max_by_key(|exchange| exchange.held())
-        {
-            self.held -= largest.held();
-            largest.stop_reading(Undecodable::TooLarge, &mut self.shared, out);
-        }
+        self.exchanges.update(id, |exchange| exchange.read_body(bytes, &mut self.shared, out));
+        self.exchanges.shrink(|exchange| exchange.stop_reading(Undecodable::TooLarge, &mut self.shared, out));
     }
 
     fn handle_close(&mut self, id: ExchangeId, closed: Closed, out: &mut Output) {
-        let Some(exchange) = self.exchanges.remove(&id) else { return };
-        self.held -= exchange.held();
-        let cut_off = match closed {
-            Closed::Whole => None,
-            Closed::ClientLeft => Some(Reason::ClientDisconnected),
-            Closed::Unreachable => Some(Reason::UpstreamUnreachable),
-            Closed::Broken => Some(Reason::UpstreamDisconnected),
-            Closed::NotForwarded => Some(Reason::NotForwarded),
-        };
-        exchange.close(cut_off, &mut self.shared, out);
+        let Some(exchange) = self.exchanges.remove(id) else { return };
+        exchange.close(closed.cut_off(), &mut self.shared, out);
     }
 }
 
@@ -65,9 +46,7 @@ impl Protocol for ModelGateway {
                 self.exchanges.insert(id, Exchange::begin(request, &mut self.shared, out));
             }
             Phase::ResponseHead(head) => {
-                if let Some(exchange) = self.exchanges.get_mut(&id) {
-                    exchange.handle_head(head, &self.shared);
-                }
+                self.exchanges.update(id, |exchange| exchange.handle_head(head, &self.shared))
             }
             Phase::ResponseBody(bytes) => self.handle_body(id, &bytes, out),
             Phase::Closed(closed) => self.handle_close(id, closed, out),
@@ -91,7 +70,7 @@ impl Protocol for ModelGateway {
     }
 
     fn finish(&mut self, reason: EndReason, out: &mut Output) {
-        for exchange in std::mem::take(&mut self.exchanges).into_values() {
+        while let Some(exchange) = self.exchanges.remove_oldest() {
             exchange.close(Some(Reason::SessionEnded(reason)), &mut self.shared, out);
         }
     }

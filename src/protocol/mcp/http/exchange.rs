@@ -7,7 +7,7 @@ use super::resumption::{EventHistory, EventKey};
 use super::traffic::{EventId, HttpRequest, Method, ResponseHead};
 use crate::format::Reason;
 use crate::protocol::ExchangeId;
-use crate::protocol::http::{BodyReader, Closed, ContentType, Undecodable};
+use crate::protocol::http::{BodyReader, Closed, ContentType, Holding, Undecodable};
 use crate::protocol::mcp::frames::FrameReader;
 use crate::protocol::mcp::message::Unreadable;
 use crate::protocol::mcp::revision::Revision;
@@ -64,6 +64,12 @@ pub struct Exchange {
     body: Option<BodyReader>,
 }
 
+impl Holding for Exchange {
+    fn held(&self) -> usize {
+        self.body.as_ref().map_or(0, BodyReader::held)
+    }
+}
+
 impl Exchange {
     pub fn begin(id: ExchangeId, mut request: HttpRequest, shared: &mut Shared, out: &mut Output) -> Self {
         let legacy_session = request.url_session.filter(|&session| shared.legacy.is_open(session));
@@ -111,11 +117,6 @@ impl Exchange {
             Ok(()) => self.body = Some(body),
             Err(why) => self.handle_response_frame(Err(why), shared, out),
         }
-    }
-
-    /// The bytes that it holds of a frame that has not ended.
-    pub fn held(&self) -> usize {
-        self.body.as_ref().map_or(0, BodyReader::held)
     }
 
     /// Stops reading the response, to free its memory. It counts as an oversize frame.
@@ -212,14 +213,11 @@ impl Exchange {
 
     /// Why a request is unanswered, if the exchange closes like this without its answer.
     pub fn reason(&self, closed: Closed) -> Reason {
-        match closed {
-            Closed::Whole if self.is_stream => Reason::StreamEnded,
-            Closed::Whole => Reason::NoAnswerInResponse,
-            Closed::ClientLeft => Reason::ClientDisconnected,
-            Closed::Unreachable => Reason::UpstreamUnreachable,
-            Closed::Broken => Reason::UpstreamDisconnected,
-            Closed::NotForwarded => Reason::NotForwarded,
-        }
+        closed.cut_off().unwrap_or(if self.is_stream {
+            Reason::StreamEnded
+        } else {
+            Reason::NoAnswerInResponse
+        })
     }
 
     /// How long its open requests may still be answered or cancelled in another exchange, if at all.

@@ -1,21 +1,19 @@
 //! Follows all of a proxy's exchanges, and ends the requests that one leaves without an answer.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 
 use super::exchange::{Exchange, Legacy, Shared};
 use super::traffic::{Phase, Traffic};
 use crate::format::{EndReason, OpenRows, Reason};
 use crate::protocol::ExchangeId;
-use crate::protocol::http::Closed;
+use crate::protocol::http::{Closed, OpenExchanges};
 use crate::protocol::mcp::route::McpSessionId;
 use crate::protocol::tool_call::Ending;
-use crate::protocol::{Output, Protocol, Uptime, limits};
+use crate::protocol::{Output, Protocol, Uptime};
 
 pub struct McpHttp {
     shared: Shared,
-    exchanges: HashMap<ExchangeId, Exchange>,
-    /// The sum of what the exchanges hold of unfinished frames.
-    held: usize,
+    exchanges: OpenExchanges<Exchange>,
     /// Exchanges that closed with requests open, by the time at which to give up on those.
     suspended: BTreeMap<(Uptime, ExchangeId), Suspended>,
 }
@@ -35,9 +33,7 @@ impl Protocol for McpHttp {
                 self.exchanges.insert(id, Exchange::begin(id, request, &mut self.shared, out));
             }
             Phase::ResponseHead(head) => {
-                if let Some(exchange) = self.exchanges.get_mut(&id) {
-                    exchange.handle_head(head, &self.shared);
-                }
+                self.exchanges.update(id, |exchange| exchange.handle_head(head, &self.shared))
             }
             Phase::ResponseBody(bytes) => self.handle_body(id, &bytes, out),
             Phase::Closed(closed) => self.handle_close(id, closed, out),
@@ -71,28 +67,18 @@ impl McpHttp {
     pub fn new(max_frame: usize) -> Self {
         Self {
             shared: Shared::new(max_frame),
-            exchanges: HashMap::new(),
-            held: 0,
+            exchanges: OpenExchanges::new(max_frame),
             suspended: BTreeMap::new(),
         }
     }
 
     fn handle_body(&mut self, id: ExchangeId, bytes: &[u8], out: &mut Output) {
-        let Some(exchange) = self.exchanges.get_mut(&id) else { return };
-        self.held -= exchange.held();
-        exchange.read_body(bytes, &mut self.shared, out);
-        self.held += exchange.held();
-        while self.held > limits::RESPONSE_BYTES.max(self.shared.max_frame.saturating_mul(2))
-            && let Some(largest) = self.exchanges.values_mut().max_by_key(|exchange| exchange.held())
-        {
-            self.held -= largest.held();
-            largest.drop_body(&mut self.shared, out);
-        }
+        self.exchanges.update(id, |exchange| exchange.read_body(bytes, &mut self.shared, out));
+        self.exchanges.shrink(|exchange| exchange.drop_body(&mut self.shared, out));
     }
 
     fn handle_close(&mut self, id: ExchangeId, closed: Closed, out: &mut Output) {
-        let Some(mut exchange) = self.exchanges.remove(&id) else { return };
-        self.held -= exchange.held();
+        let Some(mut exchange) = self.exchanges.remove(id) else { return };
         exchange.end_body(closed, &mut self.shared, out);
 
         let reason = exchange.reason(closed);
