@@ -168,6 +168,11 @@ impl<'a> Value<'a> {
         self.members().filter(|(name, _)| name.is(key)).last().map(|(_, value)| value)
     }
 
+    /// Whether the member called `key` is `true`.
+    pub fn has_true(self, key: &str) -> bool {
+        self.get(key).is_some_and(|value| value.kind() == Kind::True)
+    }
+
     /// The first key that an object holds twice, taking objects in the order in which they close.
     pub fn duplicate_key(self) -> Option<Vec<u8>> {
         let repeated = |object: Self| {

@@ -6,6 +6,7 @@
 
 mod clock;
 mod contract;
+mod conversation;
 mod exchange_id;
 pub mod harness;
 #[cfg(feature = "network")]
@@ -24,6 +25,7 @@ mod tool_call;
 
 pub use clock::{Moment, Uptime};
 pub use contract::Protocol;
+pub use conversation::conversation_digest;
 pub use exchange_id::ExchangeId;
 pub use output::{Output, PayloadOptions};
 pub use recent::Recent;

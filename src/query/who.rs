@@ -1,7 +1,7 @@
 //! Who made a row: the person that `--authority` names, and the conversation, turn and subagent that a harness names.
 
 use crate::format::{Key, Row};
-use crate::json::{Canon, Scanner};
+use crate::protocol::conversation_digest;
 
 /// How many hex digits of a conversation's digest `log` and `report` print.
 const SHORT_DIGITS: usize = 8;
@@ -57,9 +57,7 @@ pub struct ConversationName {
 
 impl ConversationName {
     pub fn new(given: String) -> Self {
-        let json = serde_json::json!(given).to_string();
-        let digest =
-            Scanner::default().scan(json.as_bytes()).map(|id| Canon::default().digest(id).to_string());
+        let digest = conversation_digest(&given).map(|digest| digest.to_string());
         Self { given, digest_of_given: digest.unwrap_or_default() }
     }
 

@@ -2,7 +2,7 @@
 
 use super::contract::{Answer, Harness, HookLayout, HookResult, Subscription};
 use super::event::{BatchEntry, HookEvent, HookEventKind, Step};
-use super::json::{self, after, is_true, string, text};
+use super::json::{self, after, string, text};
 use crate::format::{Reason, Status};
 use crate::json::Value;
 use crate::protocol::tool_call::Ending;
@@ -52,10 +52,10 @@ impl Harness for ClaudeCode {
                 let response = event.get("tool_response");
                 after(
                     event,
-                    json::answered(response.is_some_and(|result| is_true(result, "isError")), response),
+                    json::answered(response.is_some_and(|result| result.has_true("isError")), response),
                 )
             }
-            "PostToolUseFailure" if is_true(event, "is_interrupt") => {
+            "PostToolUseFailure" if event.has_true("is_interrupt") => {
                 after(event, Ending::Cancelled(Some(Reason::Interrupted)))
             }
             "PostToolUseFailure" => after(event, Ending::Answered(Status::Error, event.get("error"))),

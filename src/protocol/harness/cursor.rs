@@ -5,7 +5,7 @@
 
 use super::contract::{Answer, Caller, Harness, HookLayout, HookResult, Subscription};
 use super::event::{HookEvent, HookEventKind, Step};
-use super::json::{self, after, is_true, member, string, text};
+use super::json::{self, after, member, string, text};
 use crate::format::Reason;
 use crate::json::Value;
 use crate::protocol::tool_call::Ending;
@@ -65,7 +65,7 @@ impl Harness for Cursor {
 fn failure(event: Value) -> Ending {
     if text(event, &["failure_type"]) == "permission_denied" {
         Ending::Cancelled(Some(Reason::PermissionDenied))
-    } else if is_true(event, "is_interrupt") {
+    } else if event.has_true("is_interrupt") {
         Ending::Cancelled(Some(Reason::Interrupted))
     } else {
         json::answered(true, event.get("error_message"))

@@ -24,10 +24,6 @@ pub fn text(object: Value, names: &[&str]) -> String {
         .unwrap_or_default()
 }
 
-pub fn is_true(object: Value, name: &str) -> bool {
-    object.get(name).is_some_and(|value| value.kind() == Kind::True)
-}
-
 /// An event's origin, under the names that Claude Code gave its parts and that others have taken over.
 pub fn origin(event: Value) -> Origin {
     let agent_id = string(event, &["agent_id", "agentId"]);

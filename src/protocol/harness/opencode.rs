@@ -2,7 +2,7 @@
 
 use super::contract::{Harness, HookLayout, Subscription};
 use super::event::{HookEvent, HookEventKind, Step};
-use super::json::{self, is_true, member, string, text};
+use super::json::{self, member, string, text};
 use crate::format::Reason;
 use crate::json::{Kind, Value};
 use crate::protocol::tool_call::Ending;
@@ -66,7 +66,7 @@ fn ending(event: Value) -> Ending {
     if was_killed && text(response, &["output"]).contains("User aborted the command") {
         return Ending::Cancelled(Some(Reason::Interrupted));
     }
-    let has_failed = is_true(response, "isError") || exit_code.is_some_and(|code| code.integer() != Some(0));
+    let has_failed = response.has_true("isError") || exit_code.is_some_and(|code| code.integer() != Some(0));
     json::answered(has_failed, Some(response))
 }
 

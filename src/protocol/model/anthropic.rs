@@ -33,7 +33,7 @@ fn result(block: Value) -> FedBack {
         id: name(block, &["tool_use_id"]),
         name: None,
         content: at(block, &["content"]),
-        is_error: Some(json::is_true(block, "is_error") || json::is(block, "status", "failed")),
+        is_error: Some(block.has_true("is_error") || json::is(block, "status", "failed")),
         is_interim: json::is(block, "status", "running"),
     }
 }
@@ -65,7 +65,7 @@ impl ReplyReader for Reader {
             "content_block_delta" => {
                 reply.append(position, &arguments_text(at(event, &["delta", "partial_json"])))
             }
-            "content_block_stop" if json::is_true(event, "incomplete") => reply.cut(position),
+            "content_block_stop" if event.has_true("incomplete") => reply.cut(position),
             "content_block_stop" => reply.end(position),
             "message_delta" => {
                 reply.stop_reason = name(event, &["delta", "stop_reason"]).or(reply.stop_reason.take());

@@ -17,7 +17,7 @@ use crate::json::{Canon, Digest, Kind, Scanner, Value, strip_bom};
 use crate::protocol::http::{BodyReader, Holding, Undecodable};
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
-use crate::protocol::{Recent, Side, Uptime, limits};
+use crate::protocol::{Recent, Side, Uptime, conversation_digest, limits};
 
 /// A response with more calls than this is read no further.
 const MOST_CALLS: usize = 10_000;
@@ -85,7 +85,7 @@ impl Exchange {
             number: shared.exchanges.fetch_add(1, Relaxed) + 1,
             slot: shared.open_rows.next_slot(),
             began: out.now.uptime,
-            conversation: request.session_id.as_deref().and_then(digest_of_id),
+            conversation: request.session_id.as_deref().and_then(conversation_digest),
             is_unread: request.purpose == Purpose::Unknown,
             ..Self::default()
         };
@@ -129,7 +129,7 @@ impl Exchange {
 
         self.results_before = history.results.len();
         if self.conversation.is_none()
-            && let Some(conversation) = history.session_id.as_deref().and_then(digest_of_id)
+            && let Some(conversation) = history.session_id.as_deref().and_then(conversation_digest)
         {
             self.conversation = Some(conversation);
             self.origin.digest(Key::HarnessSessionDigest, &conversation);
@@ -321,9 +321,4 @@ fn count_unreadable(from: Side, why: Undecodable, out: &mut Output) {
         Undecodable::TooLarge => out.count_oversize(from, 0),
         Undecodable::Damaged => out.count_unparsed(from, 0),
     }
-}
-
-/// The digest that a hook gives the same id.
-fn digest_of_id(id: &str) -> Option<Digest> {
-    Some(Canon::default().digest(Scanner::default().scan(&rows::quoted(id.as_bytes())).ok()?))
 }

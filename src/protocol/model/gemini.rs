@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::history::{FedBack, History, ResentCall};
-use super::json::{at, count, elements, is, is_true, name};
+use super::json::{at, count, elements, is, name};
 use super::reply::{Position, Proposal, Reply, ReplyReader, Usage, arguments_text};
 use crate::json::Value;
 
@@ -37,7 +37,7 @@ pub fn history(outer: Value) -> History {
                     content: at(result, &["response"]),
                     // It is only a custom to report errors so. The lack of one says nothing.
                     is_error: at(result, &["response", "error"]).map(|_| true),
-                    is_interim: is_true(result, "willContinue"),
+                    is_interim: result.has_true("willContinue"),
                 }
             }));
         }
@@ -121,7 +121,7 @@ fn read_call(call: Value, position: Position, reply: &mut Reply) {
     for piece in elements(call, "partialArgs") {
         reply.append(position, piece.raw());
     }
-    if is_true(call, "willContinue") {
+    if call.has_true("willContinue") {
         return;
     }
     let Some(mut ended) = reply.take(position) else { return };

@@ -20,10 +20,6 @@ pub fn is(object: Value, key: &str, word: &str) -> bool {
     object.get(key).is_some_and(|value| value.is(word))
 }
 
-pub fn is_true(object: Value, key: &str) -> bool {
-    object.get(key).is_some_and(|value| value.kind() == Kind::True)
-}
-
 pub fn count(object: Value, path: &[&str]) -> Option<u64> {
     u64::try_from(at(object, path)?.integer()?).ok()
 }

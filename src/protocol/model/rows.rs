@@ -14,7 +14,7 @@ pub fn add_text(fields: &mut Fields, key: Key, text: &Option<String>) {
 }
 
 /// Bytes as the text of a JSON string.
-pub fn quoted(bytes: &[u8]) -> Vec<u8> {
+fn quoted(bytes: &[u8]) -> Vec<u8> {
     let mut text = Vec::new();
     string::quote(&string::visible(bytes), &mut text);
     text
