@@ -75,10 +75,12 @@ def test_an_agent_that_is_suspended_gives_the_shell_back(home, stop):
     def see(pattern):
         until(lambda: re.search(pattern, tmux("capture-pane", "-p"), re.M))
 
+    # In a file, since the shell shows a job's command line, and the screen may wrap that at any of these words.
     script = f"trap 'echo interrupted' INT; echo ready; {stop}; echo back; read -r _; read -r _; exit 7"
+    (home.path / "agent.sh").write_text(script)
     tmux("new-session", "-d", "-x", "200", "bash", "--norc")
     try:
-        tmux("send-keys", shlex.join([BIN, "run", "--ledger", home.ledger, "--", "sh", "-c", script]), "Enter")
+        tmux("send-keys", shlex.join([BIN, "run", "--ledger", home.ledger, "--", "sh", "agent.sh"]), "Enter")
         see("^ready")
         if stop.startswith("read"):
             tmux("send-keys", "C-z")
