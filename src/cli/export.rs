@@ -133,7 +133,7 @@ fn send(_: impl Iterator<Item = Exported>, _: &Uri) -> CommandResult {
 
 #[cfg(feature = "network")]
 fn send(entries: impl Iterator<Item = Exported>, url: &Uri) -> CommandResult {
-    let mut endpoint = Endpoint::new(url);
+    let mut endpoint = Endpoint::new(url).map_err(Failure::could_not_look)?;
     let mut sent = 0;
     for batch in batches(entries, false) {
         let len = batch.len as u64;

@@ -66,11 +66,13 @@ pub fn submit(witness: &Witness, old: u64, proof: &[Hash], checkpoint: &Checkpoi
 /// Returns the status and the body of the witness's response, or why there is none.
 #[cfg(feature = "network")]
 fn post(url: &Uri, request: &str) -> Result<(u16, String), String> {
-    let out_of_reach = |error: ureq::Error| format!("it is out of reach ({error})");
+    use net::fetch::{Blocking, Fetcher};
+
     let route = format!("{}/add-checkpoint", url.to_string().trim_end_matches('/'));
-    let mut response = net::agent(url, TIMEOUT).post(route).send(request).map_err(out_of_reach)?;
-    let body = response.body_mut().with_config().limit(1 << 20).read_to_vec().map_err(out_of_reach)?;
-    Ok((response.status().as_u16(), String::from_utf8_lossy(&body).into_owned()))
+    let request = http::Request::post(route).body(request.into()).map_err(|error| error.to_string())?;
+    let fetch = || Blocking::new()?.run(Fetcher::new(url, TIMEOUT)?.fetch(request));
+    let response = fetch().map_err(|error| format!("it is out of reach ({error})"))?;
+    Ok((response.status().as_u16(), String::from_utf8_lossy(response.body()).into_owned()))
 }
 
 #[cfg(not(feature = "network"))]

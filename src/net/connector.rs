@@ -1,4 +1,4 @@
-//! Makes connections to one server for the async client: directly, or through the proxy that the environment names.
+//! Makes connections to one server: directly, or through the proxy that the environment names.
 
 use std::error::Error;
 use std::future::poll_fn;
@@ -16,7 +16,7 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use rustls::ClientConfig;
 use tower_service::Service;
 
-use super::client::{crypto, roots};
+use super::tls;
 use super::url::is_loopback;
 use crate::diagnostics::Diagnostics;
 
@@ -26,7 +26,7 @@ const SET_UP_TIMEOUT: Duration = Duration::from_secs(30);
 /// Keeps a quiet stream alive in firewalls that forget idle connections.
 const TCP_KEEPALIVE: Duration = Duration::from_secs(30);
 
-type BoxError = Box<dyn Error + Send + Sync>;
+pub type BoxError = Box<dyn Error + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Connector {
@@ -39,16 +39,8 @@ impl Connector {
     /// `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` decide the way to `url`, unless it is on this machine.
     pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
         let proxy = Matcher::from_env().intercept(url).filter(|_| !url.host().is_some_and(is_loopback));
-        let found = roots(proxy.as_ref().map(Intercept::uri).filter(|proxy| is_https(proxy)).unwrap_or(url));
-        if let Some(error) = found.errors.first() {
-            diagnostics.emit(format_args!(
-                "some trusted roots were not read: {error}; check SSL_CERT_FILE and NODE_EXTRA_CA_CERTS"
-            ));
-        }
-        let mut roots = rustls::RootCertStore::empty();
-        roots.add_parsable_certificates(found.certs);
-        let tls = ClientConfig::builder_with_provider(crypto()).with_safe_default_protocol_versions();
-        let tls = tls.map_err(io::Error::other)?.with_root_certificates(roots).with_no_client_auth();
+        let has_tls = is_https(url) || proxy.as_ref().is_some_and(|proxy| is_https(proxy.uri()));
+        let tls = tls::config(has_tls, diagnostics)?;
         let mut tcp = HttpConnector::new();
         tcp.enforce_http(false);
         tcp.set_nodelay(true);

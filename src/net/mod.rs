@@ -3,18 +3,18 @@
 //! Without the `network` feature only URLs are left here, and the message for what that build cannot do.
 
 #[cfg(feature = "network")]
-mod client;
-#[cfg(feature = "network")]
 mod connector;
+#[cfg(feature = "network")]
+pub mod fetch;
+#[cfg(feature = "network")]
+pub mod pool;
+#[cfg(feature = "network")]
+mod tls;
 mod url;
 
-#[cfg(feature = "network")]
-pub use client::agent;
-#[cfg(feature = "network")]
-pub use connector::Connector;
-#[cfg(feature = "network")]
-pub use url::is_loopback;
 pub use url::parse_url;
+#[cfg(feature = "network")]
+pub use url::{basic_login, is_loopback};
 
 #[cfg(not(feature = "network"))]
 #[derive(Debug, thiserror::Error)]

@@ -14,3 +14,15 @@ pub fn is_loopback(host: &str) -> bool {
     let address = host.trim_matches(['[', ']']).parse::<std::net::IpAddr>();
     address.map_or_else(|_| host.eq_ignore_ascii_case("localhost"), |address| address.is_loopback())
 }
+
+/// The `user:password` in a URL, as an `Authorization` header.
+#[cfg(feature = "network")]
+pub fn basic_login(url: &Uri) -> Option<http::HeaderValue> {
+    use base64::Engine;
+
+    let (login, _) = url.authority()?.as_str().rsplit_once('@')?;
+    let pair = percent_encoding::percent_decode_str(login).chain((!login.contains(':')).then_some(b':'));
+    format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair.collect::<Vec<_>>()))
+        .parse()
+        .ok()
+}

@@ -2,14 +2,14 @@
 
 use std::time::Duration;
 
-use http::{Response, Uri};
+use http::header::CONTENT_TYPE;
+use http::{Request, Response, Uri};
 use serde_json::Value;
 
-use crate::net;
+use crate::net::fetch::{Blocking, FetchError, Fetcher};
 use crate::os::clock;
 
 const TIMEOUT: Duration = Duration::from_secs(10);
-const LONGEST_REPLY: u64 = 4 << 20;
 const ATTEMPTS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
@@ -27,7 +27,8 @@ pub enum SendError {
 }
 
 pub struct Endpoint {
-    agent: ureq::Agent,
+    fetcher: Fetcher,
+    runtime: Blocking,
     url: String,
     headers: Vec<(String, String)>,
     /// Spans that the receiver said it dropped.
@@ -36,7 +37,7 @@ pub struct Endpoint {
 
 impl Endpoint {
     /// A URL without a path gets `/v1/traces`.
-    pub fn new(url: &Uri) -> Self {
+    pub fn new(url: &Uri) -> std::io::Result<Self> {
         let listed = std::env::var("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
         let decode =
             |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
@@ -45,12 +46,13 @@ impl Endpoint {
             .filter_map(|pair| pair.split_once('='))
             .map(|(name, value)| (decode(name), decode(value)));
         let path = if url.path() == "/" && url.query().is_none() { "v1/traces" } else { "" };
-        Self {
-            agent: net::agent(url, TIMEOUT),
+        Ok(Self {
+            fetcher: Fetcher::new(url, TIMEOUT)?,
+            runtime: Blocking::new()?,
             url: format!("{url}{path}"),
             headers: headers.collect(),
             rejected: 0,
-        }
+        })
     }
 
     /// Posts one request. Returns the receiver's remark about it, if it made one.
@@ -60,14 +62,19 @@ impl Endpoint {
             let post = self
                 .headers
                 .iter()
-                .fold(self.agent.post(&self.url), |post, (name, value)| post.header(name, value));
-            let (cause, asked) = match post.content_type("application/json").send(request) {
+                .fold(Request::post(&self.url), |post, (name, value)| post.header(name, value));
+            let post = post.header(CONTENT_TYPE, "application/json").body(request.into());
+            let post = post.map_err(|error| SendError::Unreachable(error.to_string()))?;
+            let (cause, asked) = match self.runtime.run(self.fetcher.fetch(post)) {
                 Ok(response) if matches!(response.status().as_u16(), 429 | 502 | 503 | 504) => {
                     (response.status().to_string(), retry_after(&response))
                 }
-                Ok(response) => return self.conclude(response),
-                Err(error @ (ureq::Error::Http(_) | ureq::Error::Rustls(_))) => {
+                Ok(response) => return self.conclude(&response),
+                Err(error @ FetchError::Certificate(..)) => {
                     return Err(SendError::Unreachable(error.to_string()));
+                }
+                Err(error @ FetchError::Body(status, _)) if status.is_success() => {
+                    return Err(SendError::NotOtlp(status.as_u16(), error.to_string()));
                 }
                 Err(error) => (error.to_string(), None),
             };
@@ -81,24 +88,26 @@ impl Endpoint {
         }
     }
 
-    fn conclude(&mut self, mut response: Response<ureq::Body>) -> Result<Option<String>, SendError> {
+    fn conclude(&mut self, response: &Response<Vec<u8>>) -> Result<Option<String>, SendError> {
         let status = response.status();
-        let body = response.body_mut().with_config().limit(LONGEST_REPLY).read_to_vec();
-        let reply: Value =
-            body.as_ref().ok().and_then(|body| serde_json::from_slice(body).ok()).unwrap_or_default();
+        let body = response.body();
+        let reply: Value = serde_json::from_slice(body).unwrap_or_default();
         if !status.is_success() {
             let message = reply["message"].as_str().or(status.canonical_reason()).unwrap_or_default();
             return Err(SendError::Refused(status.as_u16(), format!("{message:.300}")));
         }
-        let not_otlp = |what: String| SendError::NotOtlp(status.as_u16(), what);
-        let body = body.map_err(|error| not_otlp(format!("a reply that cannot be read ({error})")))?;
-        let media_type = response.body().mime_type().unwrap_or("no media type");
+        let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
+        let media_type =
+            content_type.and_then(|value| value.split(';').next()).map_or("no media type", str::trim);
         // Some receivers answer in protobuf whatever they were sent, and some with nothing.
         let is_acknowledged = reply.is_object()
             || media_type == "application/x-protobuf"
             || (body.trim_ascii().is_empty() && media_type != "text/html");
         if !is_acknowledged {
-            return Err(not_otlp(format!("something that is no OTLP reply ({media_type:.100})")));
+            return Err(SendError::NotOtlp(
+                status.as_u16(),
+                format!("something that is no OTLP reply ({media_type:.100})"),
+            ));
         }
         let partial = &reply["partialSuccess"];
         // OTLP/JSON may spell a 64-bit number as a string.

@@ -5,6 +5,8 @@
 //! byte with a reset. So after a FIN one byte of the response is sent early: the `H` that every head begins with, or a
 //! leading zero for the size of the next chunk.
 
+use crate::net::pool::BUFFER;
+
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError, Weak};
@@ -15,8 +17,6 @@ use tokio::io::{AsyncRead, AsyncWrite, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::time::{Instant, Sleep};
 
-/// The most that each connection buffers in each direction, and so also the largest head of a message.
-pub const BUFFER: usize = 64 << 10;
 /// From a connection's start, or a later request's first byte, to the end of the head.
 const HEAD_TIME: Duration = Duration::from_secs(30);
 /// The longest silence between two requests, or in a request's body. Clients give up idle connections far sooner.

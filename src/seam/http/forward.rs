@@ -224,7 +224,7 @@ impl<D: Dialect> Proxy<D> {
     }
 
     fn bad_gateway(&self, Target { upstream, pool }: &Target, error: &legacy::Error) -> ProxyResponse<D> {
-        let message = format!("no answer from {}: {}", upstream.label(), pool.explain(error));
+        let message = format!("no answer from {}: {}", upstream.label(), pool.explain(error, "--upstream"));
         if !self.is_down.swap(true, Relaxed) {
             self.diagnostics.emit(&message);
         }

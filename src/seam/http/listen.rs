@@ -14,18 +14,18 @@ use tokio::net::TcpStream;
 use tokio::task::JoinHandle;
 use tokio::time::{Instant, sleep, timeout};
 
-use super::connection::{BUFFER, Connection, Io};
+use super::connection::{Connection, Io};
 use super::dialect::Dialect;
 use super::forward::Proxy;
-use super::pool;
 use super::upstream::Upstream;
 use crate::diagnostics::Diagnostics;
 use crate::json::Digest;
+use crate::net::pool::{BUFFER, MOST_IDLE};
 use crate::os::files;
 
 const MOST_CONNECTIONS: usize = 2048;
 /// Descriptors for all but the clients and their calls: the ledger, pins, name lookups and idle connections upstream.
-const RESERVED: usize = 48 + pool::MOST_IDLE;
+const RESERVED: usize = 48 + MOST_IDLE;
 /// A connection that has waited less than this is not closed for a newer one. Its request may be on the way.
 const GRACE: Duration = Duration::from_millis(100);
 const BUSY: &str = "arcaeon-adapter: too many calls and streams are open; try again\n";

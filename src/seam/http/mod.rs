@@ -13,7 +13,6 @@ mod guard;
 mod headers;
 mod listen;
 mod mcp;
-mod pool;
 mod port;
 mod request;
 mod response;

@@ -6,13 +6,14 @@ use std::sync::Arc;
 use hyper::Uri;
 use hyper::http::request::Parts;
 
-use super::pool::Pool;
+use super::request::RequestBody;
 use super::upstream::{Scope, Upstream};
 use crate::diagnostics::Diagnostics;
+use crate::net::pool::Pool;
 
 pub struct Target {
     pub upstream: Arc<Upstream>,
-    pub pool: Pool,
+    pub pool: Pool<RequestBody>,
 }
 
 impl Target {

@@ -4,7 +4,6 @@ use std::io;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Mutex, PoisonError};
 
-use base64::Engine;
 use hyper::header::{AUTHORIZATION, HOST, HeaderValue};
 use hyper::http::request::Parts;
 use hyper::http::uri::{Authority, PathAndQuery, Scheme};
@@ -12,6 +11,7 @@ use hyper::{Uri, Version};
 
 use crate::command::redact;
 use crate::diagnostics::Diagnostics;
+use crate::net;
 use crate::protocol::Recent;
 
 /// Which paths an upstream's URL stands for. Requests to those get its query and its login.
@@ -39,14 +39,7 @@ pub struct Upstream {
 impl Upstream {
     pub fn new(url: &Uri, scope: Scope, diagnostics: Diagnostics) -> io::Result<Self> {
         let given = url.authority().map_or("", Authority::as_str);
-        let (login, host) = given.rsplit_once('@').map_or((None, given), |(login, host)| (Some(login), host));
-        let basic = |login: &str| {
-            let pair =
-                percent_encoding::percent_decode_str(login).chain((!login.contains(':')).then_some(b':'));
-            format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair.collect::<Vec<_>>()))
-                .parse()
-                .ok()
-        };
+        let host = given.rsplit('@').next().unwrap_or(given);
         let authority = host.parse().map_err(io::Error::other)?;
         let host = host.parse().map_err(io::Error::other)?;
         Ok(Self {
@@ -54,7 +47,7 @@ impl Upstream {
             scope,
             authority,
             host,
-            login: login.and_then(basic),
+            login: net::basic_login(url),
             onward_paths: Mutex::new(Recent::new(16)),
             diagnostics,
             has_led_away: AtomicBool::new(false),

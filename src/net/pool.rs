@@ -1,4 +1,4 @@
-//! The connections to the upstream.
+//! The one HTTP client: the connections to one server.
 //!
 //! A request that fails on a connection may have run, so it is never sent again. A connection is therefore reused only
 //! while no server or firewall is likely to have dropped it.
@@ -7,31 +7,38 @@ use std::error::Error;
 use std::io;
 use std::time::Duration;
 
-use hyper::body::Incoming;
+use hyper::body::{Body, Incoming};
 use hyper::header::{HeaderMap, HeaderValue, PROXY_AUTHORIZATION};
 use hyper::{Request, Response, Uri};
 use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-use super::connection::BUFFER;
-use super::request::RequestBody;
+use super::connector::{BoxError, Connector};
 use crate::diagnostics::Diagnostics;
-use crate::net::Connector;
 
 /// Node and uvicorn close an idle connection after five seconds.
 const IDLE_SECONDS: u64 = 4;
 pub const MOST_IDLE: usize = 32;
+/// What a connection buffers at most, and so the limit of a message's head.
+pub const BUFFER: usize = 64 << 10;
 
-pub struct Pool {
-    client: Client<Connector, RequestBody>,
+/// `B` is the type of the requests' bodies.
+pub struct Pool<B> {
+    client: Client<Connector, B>,
     proxy: Option<Uri>,
     proxy_login: Option<HeaderValue>,
 }
 
-impl Pool {
+impl<B> Pool<B>
+where
+    B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
+{
     pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
-        let connector = Connector::new(url, diagnostics)?;
+        Ok(Self::over(Connector::new(url, diagnostics)?, url))
+    }
+
+    pub(super) fn over(connector: Connector, url: &Uri) -> Self {
         let proxy = connector.proxy().cloned();
         let proxy_login = connector.proxy_login(url).cloned();
         let client = Client::builder(TokioExecutor::new())
@@ -41,10 +48,10 @@ impl Pool {
             .http1_preserve_header_case(true)
             .http1_max_buf_size(BUFFER)
             .build(connector);
-        Ok(Self { client, proxy, proxy_login })
+        Self { client, proxy, proxy_login }
     }
 
-    pub async fn send(&self, mut request: Request<RequestBody>) -> Result<Response<Incoming>, legacy::Error> {
+    pub async fn send(&self, mut request: Request<B>) -> Result<Response<Incoming>, legacy::Error> {
         if let Some(login) = &self.proxy_login {
             request.headers_mut().insert(PROXY_AUTHORIZATION, login.clone());
         }
@@ -58,24 +65,33 @@ impl Pool {
         Ok(response)
     }
 
-    /// The cause of a failure, and what to do about it.
-    pub fn explain(&self, error: &legacy::Error) -> String {
-        let causes = std::iter::successors(Some(error as &dyn Error), |error| Error::source(*error));
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        let advice = match &self.proxy {
-            _ if cause.contains("CaUsedAsEndEntity") => {
-                "the server's own certificate is marked as a CA; give it one with CA:FALSE".into()
+    /// The cause of a failure, and what to do about it. `url_name` is how the user knows the server's URL.
+    pub fn explain(&self, error: &legacy::Error, url_name: &str) -> String {
+        let cause = root_cause(error);
+        let advice = match (certificate_advice(&cause), &self.proxy) {
+            (Some(advice), _) => advice.into(),
+            (_, Some(proxy)) if error.is_connect() => {
+                format!("check {url_name}, and the proxy {proxy} that the environment names")
             }
-            _ if cause.contains("UnknownIssuer") => {
-                "name its root certificate in NODE_EXTRA_CA_CERTS or SSL_CERT_FILE".into()
-            }
-            Some(proxy) if error.is_connect() => {
-                format!("check --upstream, and the proxy {proxy} that the environment names")
-            }
-            _ if error.is_connect() => "check --upstream".to_owned(),
+            _ if error.is_connect() => format!("check {url_name}"),
             _ => "the request may have run, so it was not sent again".into(),
         };
         format!("{cause}; {advice}")
+    }
+}
+
+pub fn root_cause(error: &dyn Error) -> String {
+    let causes = std::iter::successors(Some(error), |error| Error::source(*error));
+    causes.last().map(ToString::to_string).unwrap_or_default()
+}
+
+pub(super) fn certificate_advice(cause: &str) -> Option<&'static str> {
+    if cause.contains("CaUsedAsEndEntity") {
+        Some("the server's own certificate is marked as a CA; give it one with CA:FALSE")
+    } else if cause.contains("UnknownIssuer") {
+        Some("name its root certificate in NODE_EXTRA_CA_CERTS or SSL_CERT_FILE")
+    } else {
+        None
     }
 }
 
