@@ -8,7 +8,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use super::bridge::Bridges;
+use super::crossing::Crossings;
 use super::keys::Signer;
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
@@ -218,15 +218,18 @@ impl Pinning {
         let checked_before = start.map_or(0, |start| start.tree.size());
         // From the last leaf that was checked, so that no opening row is signed without a look at the segment before it.
         let mut log = open_log(ledger, start, checked_before.saturating_sub(1))?;
-        let bridged = |signed: &SignedTree| {
-            let bridges =
-                if signed.size < log.start.tree.size() { Bridges::read(ledger) } else { Bridges::default() };
-            let head = bridges.cross((signed.size, signed.root), log.start.tree.size());
+        let crossed = |signed: &SignedTree| {
+            let crossings = if signed.size < log.start.tree.size() {
+                Crossings::read(ledger)
+            } else {
+                Crossings::default()
+            };
+            let head = crossings.cross((signed.size, signed.root), log.start.tree.size());
             head.map(|(size, root)| SignedTree { by: signed.by.clone(), size, root })
                 .ok_or_else(|| signed.by.clone())
         };
         let trees: Result<Vec<_>, _> =
-            trees.iter().filter(|signed| signed.size >= checked_before).map(bridged).collect();
+            trees.iter().filter(|signed| signed.size >= checked_before).map(crossed).collect();
         let sizes = trees.iter().flatten().map(|signed| signed.size);
         let mut tracker = Tracker::new(log.start.rows, Some(log.start.tree.clone()), sizes, pins);
         log.visit(&Opener::default(), |line| tracker.visit(line))?;

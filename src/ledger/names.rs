@@ -96,7 +96,7 @@ pub fn witnessed(ledger: &Path) -> PathBuf {
 }
 
 /// Proofs that lead from a checkpoint among pruned segments to those that are left.
-pub fn bridges(ledger: &Path) -> PathBuf {
+pub fn crossings(ledger: &Path) -> PathBuf {
     beside(&beside(ledger, "bridges"), STATE)
 }
 

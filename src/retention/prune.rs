@@ -9,7 +9,7 @@ use std::time::Duration;
 
 use super::needs::{self, Need};
 use super::payloads::OldPayloads;
-use crate::evidence::{BridgeBuilder, Bridges};
+use crate::evidence::{CrossingBuilder, Crossings};
 use crate::format::expiry::Prune;
 use crate::format::segment::Opening;
 use crate::format::time::UnixMs;
@@ -67,7 +67,7 @@ pub struct Removal {
     /// The rows in those segments.
     pub rows: u64,
     payloads: OldPayloads,
-    bridges: Option<Bridges>,
+    crossings: Option<Crossings>,
 }
 
 impl Plan {
@@ -109,7 +109,7 @@ impl Plan {
             older_than: request.older_than.clone(),
             forced: needs.iter().find(|need| !need.allows(end)).and_then(Need::when_forced).map(String::from),
         };
-        let mut removal = Removal { ledger, row, rows: 0, payloads, bridges: None };
+        let mut removal = Removal { ledger, row, rows: 0, payloads, crossings: None };
         if let Some(damage) = removal.read(log, end, opener)? {
             if !request.force {
                 return Err(PruneError::Damaged(damage));
@@ -129,12 +129,12 @@ impl Removal {
         opener: &Opener,
     ) -> Result<Option<String>, ReadError> {
         let is_whole = self.row.scope == PruneScope::Segments;
-        let mut bridge =
-            is_whole.then(|| BridgeBuilder::new(&self.ledger, &log.start.tree, &end.before.tree)).flatten();
+        let mut crossing =
+            is_whole.then(|| CrossingBuilder::new(&self.ledger, &log.start.tree, &end.before.tree)).flatten();
         log.stop_before(end.segment);
         log.visit(opener, |line| {
-            if let Some(bridge) = &mut bridge {
-                bridge.push(line.text);
+            if let Some(crossing) = &mut crossing {
+                crossing.push(line.text);
             }
             if let Some(row) = line.row {
                 self.payloads.add_old_row(row);
@@ -142,8 +142,8 @@ impl Removal {
         })?;
         self.payloads.spare_those_named_later(&self.ledger, end.segment)?;
         self.rows = log.chain.rows;
-        let needs_bridge = bridge.is_some();
-        self.bridges = bridge.and_then(BridgeBuilder::finish);
+        let needs_crossing = crossing.is_some();
+        self.crossings = crossing.and_then(CrossingBuilder::finish);
 
         let is_within = |fault: &&SegmentFault| match fault {
             SegmentFault::Missing { numbers, .. } => *numbers.0.start() < end.segment,
@@ -152,7 +152,7 @@ impl Removal {
         let fault = log.report.faults.iter().find(is_within).map(ToString::to_string);
         let first_break =
             log.chain.first_breaks.first().map(|found| format!("the chain is broken ({found})"));
-        let diverges = (needs_bridge && self.bridges.is_none())
+        let diverges = (needs_crossing && self.crossings.is_none())
             .then(|| "the segments do not match the checkpoint".into());
         Ok(fault.or(first_break).or(diverges).filter(|_| is_whole))
     }
@@ -171,8 +171,8 @@ impl Removal {
         let location = Location::new(&self.ledger);
         let _lock = RotationLock::take(&location, LOCK_PATIENCE)?;
         let last = *self.row.segments.end();
-        if let Some(bridges) = &self.bridges {
-            bridges.write(&self.ledger)?;
+        if let Some(crossings) = &self.crossings {
+            crossings.write(&self.ledger)?;
         }
         if declared_expiry(&self.ledger).through(self.row.scope) < last {
             let mut rows = Rows::default();

@@ -18,7 +18,7 @@ type Head = (u64, Hash);
 
 /// A proof that one tree extends another.
 #[derive(Clone, Serialize, Deserialize)]
-struct Bridge {
+struct Crossing {
     from: u64,
     to: Edge,
     proof: Vec<String>,
@@ -26,31 +26,32 @@ struct Bridge {
 
 /// A ledger's stored proofs.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Bridges {
-    bridges: Vec<Bridge>,
+pub struct Crossings {
+    #[serde(rename = "bridges")]
+    crossings: Vec<Crossing>,
 }
 
-impl Bridges {
+impl Crossings {
     pub(super) fn read(ledger: &Path) -> Self {
-        let bytes = std::fs::read(names::bridges(&Location::new(ledger).path)).unwrap_or_default();
+        let bytes = std::fs::read(names::crossings(&Location::new(ledger).path)).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
     /// It is on disk on return.
     pub fn write(&self, ledger: &Path) -> io::Result<()> {
-        files::replace(&names::bridges(ledger), &serde_json::to_vec(self)?, ledger.metadata().ok())
+        files::replace(&names::crossings(ledger), &serde_json::to_vec(self)?, ledger.metadata().ok())
     }
 
     /// The first tree of at least `size` leaves that is proved to extend `head`.
     pub(super) fn cross(&self, mut head: Head, size: u64) -> Option<Head> {
         while head.0 < size {
-            head = self.bridges.iter().filter_map(|bridge| bridge.lead_on(head)).max()?;
+            head = self.crossings.iter().filter_map(|crossing| crossing.lead_on(head)).max()?;
         }
         Some(head)
     }
 }
 
-impl Bridge {
+impl Crossing {
     fn lead_on(&self, head: Head) -> Option<Head> {
         let end = (self.to.size(), self.to.root());
         let holds = self.from == head.0
@@ -60,25 +61,25 @@ impl Bridge {
     }
 }
 
-/// Builds the bridge over the segments that are about to be pruned.
-pub struct BridgeBuilder {
-    bridges: Bridges,
+/// Builds the crossing over the segments that are about to be pruned.
+pub struct CrossingBuilder {
+    crossings: Crossings,
     head: Head,
     to: Edge,
     prover: Prover,
 }
 
-impl BridgeBuilder {
-    /// The segments lie between the trees `start` and `end`. `None` if the ledger's checkpoint needs no bridge over them.
+impl CrossingBuilder {
+    /// The segments lie between the trees `start` and `end`. `None` if the ledger's checkpoint needs no crossing over them.
     pub fn new(ledger: &Path, start: &Edge, end: &Edge) -> Option<Self> {
         let checkpoint = published(ledger).ok()??;
-        let mut bridges = Bridges::read(ledger);
-        bridges.bridges.retain(|bridge| bridge.from >= checkpoint.size);
-        let head = bridges
+        let mut crossings = Crossings::read(ledger);
+        crossings.crossings.retain(|crossing| crossing.from >= checkpoint.size);
+        let head = crossings
             .cross((checkpoint.size, checkpoint.root), start.size())
             .filter(|head| head.0 < end.size())?;
         Some(Self {
-            bridges,
+            crossings,
             head,
             to: end.clone(),
             prover: Prover::consistency(head.0, end.size(), start.clone()),
@@ -90,11 +91,11 @@ impl BridgeBuilder {
     }
 
     /// `None` if the segments do not extend the checkpoint.
-    pub fn finish(mut self) -> Option<Bridges> {
-        let bridge =
-            Bridge { from: self.head.0, to: self.to, proof: merkle::to_base64(&self.prover.finish()?) };
-        bridge.lead_on(self.head)?;
-        self.bridges.bridges.push(bridge);
-        Some(self.bridges)
+    pub fn finish(mut self) -> Option<Crossings> {
+        let crossing =
+            Crossing { from: self.head.0, to: self.to, proof: merkle::to_base64(&self.prover.finish()?) };
+        crossing.lead_on(self.head)?;
+        self.crossings.crossings.push(crossing);
+        Some(self.crossings)
     }
 }
