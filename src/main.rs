@@ -21,6 +21,7 @@ mod output;
 mod protocol;
 mod query;
 mod recorder;
+mod remote;
 mod retention;
 mod seam;
 mod selftest;

@@ -3,6 +3,7 @@
 mod completions;
 mod configs;
 mod confirm;
+mod connect;
 mod digest;
 mod erase;
 mod export;
@@ -74,6 +75,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Record a remote server, as a stdio server that speaks HTTP to it
+    Connect(connect::Args),
     /// Record a Streamable HTTP server, as a reverse proxy
     Http(http::Args),
     /// Start an agent, and record what its model asks for
@@ -142,12 +145,16 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         }
     };
     // The recording commands are left out: their exit codes mean other things, and they limit their own memory.
-    if !matches!(cli.verb, None | Some(Verb::Http(_) | Verb::Gateway(_) | Verb::Run(_) | Verb::Hook(_))) {
+    if !matches!(
+        cli.verb,
+        None | Some(Verb::Connect(_) | Verb::Http(_) | Verb::Gateway(_) | Verb::Run(_) | Verb::Hook(_))
+    ) {
         crate::os::memory::on_exhaustion(outcome::exit_for_lack_of_memory);
     }
     let outcome = match cli.verb {
         None => return record::run(cli.record, &arguments, is_reserved),
         Some(Verb::Verify(args)) => verify::run(args),
+        Some(Verb::Connect(args)) => return connect::run(args),
         Some(Verb::Http(args)) => return http::run(args),
         Some(Verb::Gateway(args)) => return gateway::run(args),
         Some(Verb::Run(args)) => return run::run(args),

@@ -148,6 +148,8 @@ keys! {
     ResponseId = "response_id",
     RequestDigest = "request_digest",
     ResponseDigest = "response_digest",
+    Bridge = "bridge",
+    AnsweredBy = "answered_by",
 }
 
 impl Key {

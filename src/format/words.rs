@@ -114,6 +114,7 @@ words! {
         Abandoned = "abandoned",
         HarnessIdle = "harness_idle",
         EventLost = "event_lost",
+        ClientClosed = "client_closed",
     }
 }
 

@@ -10,6 +10,9 @@ pub const OPEN_BYTES: usize = 256 << 20;
 /// What the unfinished frames of all HTTP responses may hold together, or twice `--max-frame` if that is more.
 #[cfg(feature = "network")]
 pub const RESPONSE_BYTES: usize = 256 << 20;
+/// The bridge holds each message whole. It passes none on that is longer than this, or than `--max-frame` if that is more.
+#[cfg(feature = "network")]
+pub const BRIDGED_FRAME: usize = 256 << 20;
 const OPEN_REQUESTS: usize = 250_000;
 
 /// Whether the oldest of `count` open requests, which take `bytes` together, must be given up.

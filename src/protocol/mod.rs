@@ -20,7 +20,7 @@ mod recent;
 mod side;
 #[cfg(test)]
 mod simulation;
-mod sse;
+pub mod sse;
 mod tool_call;
 
 pub use clock::{Moment, Uptime};

@@ -8,6 +8,8 @@ pub struct SseEvent<'a> {
     /// Its `event` field, or `message` if it has none.
     pub kind: &'a [u8],
     pub data: SseData<'a>,
+    /// Its `retry` field: how many milliseconds to wait before reconnecting.
+    pub retry: Option<u64>,
 }
 
 pub enum SseData<'a> {
@@ -26,6 +28,7 @@ pub struct Sse {
     data: Vec<u8>,
     id: Option<Vec<u8>>,
     kind: Vec<u8>,
+    retry: Option<u64>,
     is_oversize: bool,
     /// The last byte was a CR, so an LF next is part of the same line ending.
     after_cr: bool,
@@ -74,6 +77,7 @@ impl Sse {
             b"data" => self.data.extend(value.iter().chain(b"\n")),
             b"event" => value.clone_into(&mut self.kind),
             b"id" if !value.contains(&0) => self.id = Some(value.into()),
+            b"retry" => self.retry = std::str::from_utf8(value).ok().and_then(|digits| digits.parse().ok()),
             _ => {}
         }
         self.line.clear();
@@ -89,7 +93,8 @@ impl Sse {
             Some((_line_feed, text @ [_, ..])) => SseData::Text(text),
             _ => SseData::Nothing,
         };
-        take(SseEvent { id: id.as_deref(), kind: if kind.is_empty() { b"message" } else { &kind }, data });
+        let kind: &[u8] = if kind.is_empty() { b"message" } else { &kind };
+        take(SseEvent { id: id.as_deref(), kind, data, retry: self.retry.take() });
     }
 }
 

@@ -37,6 +37,8 @@ pub enum Ending<'a> {
     Unanswered(Reason),
     /// The transport reported an error, and no answer came with it.
     Failed(Reason),
+    /// No answer came from the server, so the bridge gave the client an error of its own.
+    AnsweredByBridge(Reason),
 }
 
 impl Ending<'_> {
@@ -60,6 +62,12 @@ impl Ending<'_> {
             Self::Unanswered(reason) => out.gaps.mark_unanswered(open.id, reason, &mut row.summary),
             Self::Failed(reason) => {
                 row.summary.text(Key::Status, Status::Error.word()).text(Key::Reason, &reason.to_string());
+            }
+            Self::AnsweredByBridge(reason) => {
+                row.details.text(Key::AnsweredBy, "bridge");
+                let is_error = matches!(reason, Reason::HttpStatus(_));
+                let ending = if is_error { Self::Failed(reason) } else { Self::Unanswered(reason) };
+                return ending.add_to(open, began, out);
             }
         }
         row.summary.number(Key::Ms, out.now.ms_since(began));

@@ -15,6 +15,7 @@ pub enum Note {
     /// The row's `pairing`.
     Pairing(String),
     AnswerMayBeUnlogged,
+    AnsweredByBridge,
     AskedByServer,
     Recovered,
     SessionId(String),
@@ -90,6 +91,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             text(Key::Reason).map(Note::Reason),
             text(Key::Pairing).map(Note::Pairing),
             row.raw(Key::AnswerMayBeUnlogged).map(|_| Note::AnswerMayBeUnlogged),
+            row.raw(Key::AnsweredBy).map(|_| Note::AnsweredByBridge),
         ],
         Event::ToolOutcome => vec![
             Some(if row.via() == Some(Via::Late) { Note::IsLateAnswer } else { Note::IsTaskEnd }),

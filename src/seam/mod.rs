@@ -1,11 +1,15 @@
 //! Where traffic is met. A seam does the I/O, and begins and ends sessions. `protocol/` says what the traffic means.
 
+#[cfg(feature = "network")]
+pub mod bridge;
 mod child;
 pub mod hook;
 #[cfg(feature = "network")]
 pub mod http;
 #[cfg(feature = "network")]
 pub mod run;
+#[cfg(feature = "network")]
+mod signals;
 pub mod stdio;
 
 /// The exit code of a recorder that failed itself.

@@ -2,6 +2,8 @@
 
 mod complete;
 mod configs;
+#[cfg(feature = "network")]
+mod connect;
 mod conversations;
 mod erase;
 mod evidence;

@@ -7,7 +7,7 @@ use crate::format::{FieldSlice, Key};
 
 pub const FIRST: u32 = 1;
 /// The highest version that this release reads.
-pub const LATEST: u32 = 5;
+pub const LATEST: u32 = 6;
 /// The first version that knows sealed payloads.
 pub const SEALED: u32 = 3;
 /// The first version that knows the model gateway.
@@ -16,6 +16,7 @@ pub const GATEWAY: u32 = 5;
 /// Every new kind of row has a new field, so the fields alone decide.
 pub fn needed_for(fields: FieldSlice) -> u32 {
     match fields.map(|field| field.key).max() {
+        Some(key) if key >= Key::Bridge => 6,
         Some(key) if key >= Key::Api => GATEWAY,
         Some(key) if key >= Key::PolicyPins => 4,
         Some(key) if key >= Key::SealedTo => SEALED,

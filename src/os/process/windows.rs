@@ -218,6 +218,13 @@ pub struct Wire {
 }
 
 impl Wire {
+    /// Reads from the client and writes to it, for a recorder that has no child.
+    pub fn with_client() -> io::Result<Self> {
+        let stdin = File::from(io::stdin().as_handle().try_clone_to_owned()?);
+        let stdout = File::from(io::stdout().as_handle().try_clone_to_owned()?);
+        Ok(Self { source: Box::new(stdin), sink: Box::new(stdout), stop: Arc::default(), left: None })
+    }
+
     pub fn chunk_size(&self) -> usize {
         CHUNK_SIZE
     }

@@ -12,8 +12,8 @@ use crate::protocol::Recent;
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
 
-const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
-const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
+pub const VERSION: &str = "io.modelcontextprotocol/protocolVersion";
+pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 /// The JSON-RPC error code with which a server refuses a client's revision.
 const UNSUPPORTED_VERSION: i64 = -32022;

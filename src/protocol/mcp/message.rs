@@ -41,7 +41,7 @@ impl<'a> Reply<'a> {
 impl<'a> Message<'a> {
     /// Judges a value by its shape. The `jsonrpc` member is not required.
     #[inline]
-    fn of(value: Value<'a>) -> Option<Self> {
+    pub fn of(value: Value<'a>) -> Option<Self> {
         let [mut id, mut method, mut params, mut result, mut error] = [None; 5];
         for (key, value) in value.members() {
             match key.bytes()?.as_ref() {

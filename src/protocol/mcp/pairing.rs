@@ -48,7 +48,7 @@ impl Id {
     }
 
     /// The whole number that the id spells, be it as `1`, `"1"` or `1.0`.
-    fn whole_number(&self) -> Option<i64> {
+    pub fn whole_number(&self) -> Option<i64> {
         let text = match self {
             Self::Integer(integer) => return Some(*integer),
             Self::Text(text) | Self::Other(text) => std::str::from_utf8(text).ok()?,

@@ -103,6 +103,14 @@ impl Requests {
         }
     }
 
+    /// Ends a stdio client's request that the server has not answered.
+    pub fn end_by_id(&mut self, id: Id, ending: Ending, out: &mut Output) {
+        let address = Address::new(Side::Client, Route::stdio(Side::Client), id);
+        if let Some((_, request)) = self.open.take(&address, Match::Exact) {
+            self.end(&request, ending, None, out);
+        }
+    }
+
     fn handle_invocation(&mut self, route: Route, invocation: Invocation, out: &mut Output) {
         let method = invocation.method.bytes().unwrap_or_default();
         match (route.from, method.as_ref()) {

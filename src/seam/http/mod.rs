@@ -19,7 +19,6 @@ mod response;
 mod target;
 mod upstream;
 
-use std::io;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -28,8 +27,10 @@ pub use gateway::Gateway;
 pub use mcp::Mcp;
 pub use port::{Options, Port, StartError};
 use tokio::sync::mpsc;
+pub use upstream::{Scope, Upstream};
 
 use super::EXIT_RECORDER_FAILED;
+use super::signals::report_stop_signals;
 use crate::format::EndReason;
 use crate::ledger::write::End;
 use crate::recorder::{Recorder, Settings};
@@ -61,7 +62,7 @@ fn run<D: Dialect>(
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let context = runtime.enter();
     let (stop, mut stops) = mpsc::unbounded_channel();
-    listen_for_signals(&stop)?;
+    report_stop_signals(&stop, Shutdown::Signal)?;
     let port = Port::bind(options, D::SCOPE, settings.diagnostics)?;
     let log = Port::session(std::slice::from_ref(&port), D::SEAM).open(settings)?;
     let recorder = Recorder::start(log, settings, D::protocol(settings.max_frame))?;
@@ -80,18 +81,4 @@ fn run<D: Dialect>(
     drop(context);
     runtime.shutdown_background();
     Ok(code)
-}
-
-fn listen_for_signals(stop: &mpsc::UnboundedSender<Shutdown>) -> io::Result<()> {
-    #[cfg(unix)]
-    let sources =
-        crate::os::signal::stopping().map(|number| (number, tokio::signal::unix::signal(number.into())));
-    #[cfg(windows)]
-    let sources = [(crate::os::signal::SIGINT, tokio::signal::windows::ctrl_c())];
-    for (number, source) in sources {
-        let mut source = source?;
-        let stop = stop.clone();
-        tokio::spawn(async move { source.recv().await.map(|()| stop.send(Shutdown::Signal(number))) });
-    }
-    Ok(())
 }

@@ -80,6 +80,12 @@ impl Wire {
         Self::new(pipe.into(), stdout, chunk_size, Some(stop))
     }
 
+    /// Reads from the client and writes to it, for a recorder that has no child.
+    pub fn with_client() -> io::Result<Self> {
+        let stdin = io::stdin().as_fd().try_clone_to_owned()?;
+        Ok(Self::new(stdin, io::stdout().as_fd().try_clone_to_owned()?, 64 << 10, None))
+    }
+
     fn new(source: OwnedFd, sink: OwnedFd, chunk_size: usize, stop: Option<PipeReader>) -> Self {
         Self {
             source: Some(source.into()),

@@ -1,0 +1,42 @@
+//! `connect`: record a remote server, as a stdio server that speaks HTTP to it.
+
+use super::recording::Recording;
+use super::{Failure, outcome};
+use crate::remote::flags::RemoteFlags;
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter connect https://mcp.example.com/mcp
+  arcaeon-adapter connect https://mcp.example.com/mcp --server billing --bearer-env BILLING_TOKEN
+
+Give this command to a client as a stdio server. It exits 0 when the client is done, and 125 on a failure of its own.")]
+pub struct Args {
+    /// The server's MCP endpoint
+    #[arg(required_unless_present = "url_env")]
+    url: Option<String>,
+    #[command(flatten)]
+    remote: RemoteFlags,
+    #[command(flatten)]
+    recording: Recording,
+}
+
+pub fn run(args: Args) -> i32 {
+    bridge(args).unwrap_or_else(|failure| outcome::exit_code(Err(failure)))
+}
+
+#[cfg(not(feature = "network"))]
+fn bridge(_: Args) -> Result<i32, Failure> {
+    Err(Failure::usage(format_args!("connect: {}", crate::net::NoNetwork)))
+}
+
+#[cfg(feature = "network")]
+fn bridge(args: Args) -> Result<i32, Failure> {
+    let settings = args.recording.settings()?;
+    let server =
+        crate::remote::RemoteServer::new(args.url.as_deref(), &args.remote, |name| std::env::var(name).ok())
+            .map_err(Failure::usage)?;
+    for variable in &server.unset {
+        super::stderr::warn(format_args!("warning: {variable} is not set, so its header is not sent"));
+    }
+    Ok(crate::seam::bridge::record(&settings, server))
+}

@@ -1,0 +1,30 @@
+//! The flags that describe a remote server. A secret is given by the name of its variable, since `ps` shows arguments.
+//!
+//! All values are plain strings, because in a client's config they may hold variables that only the client expands.
+//! The struct has no doc comment, because clap would print that as a command's description.
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Transport {
+    /// Streamable HTTP, or HTTP+SSE if the server refuses that
+    #[default]
+    Auto,
+    /// Only the HTTP+SSE transport of 2024-11-05
+    Sse,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Eq, clap::Args)]
+#[command(next_help_heading = "Server")]
+pub struct RemoteFlags {
+    /// Take the URL from this variable, if it holds a secret
+    #[arg(long, value_name = "VAR")]
+    pub url_env: Option<String>,
+    /// Send the header NAME with the value of the variable VAR; may be repeated
+    #[arg(long, value_name = "NAME=VAR")]
+    pub header_env: Vec<String>,
+    /// Send the value of this variable as a bearer token
+    #[arg(long, value_name = "VAR")]
+    pub bearer_env: Option<String>,
+    /// How to speak to the server
+    #[arg(long, value_enum, default_value_t)]
+    pub transport: Transport,
+}
