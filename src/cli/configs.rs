@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use super::Failure;
 use crate::clients::{
-    Client, Config, ConfigError, ConfigFile, Coverage, Scope, Search, Switches, shell_line,
+    Client, Config, ConfigError, ConfigFile, Coverage, Scope, Search, Switches, UrlPolicies, shell_line,
 };
 use crate::ledger::location;
 
@@ -34,6 +34,11 @@ pub struct FileCoverage {
 }
 
 impl Configs {
+    /// The usual files of all clients, or else this one.
+    pub fn all_or(config: Option<PathBuf>) -> Self {
+        Self { clients: Vec::new(), config, scope: None, json: false }
+    }
+
     pub fn search(&self) -> Result<Search, Failure> {
         let home = location::home().map_err(Failure::could_not_look)?;
         let cwd = std::env::current_dir().map_err(Failure::could_not_look)?;
@@ -53,9 +58,13 @@ impl Configs {
     pub fn coverage(&self) -> Result<Vec<FileCoverage>, Failure> {
         let search = self.search()?;
         let switches = Switches::read(&search);
+        let policies = UrlPolicies::read(&search);
         let read = |file: ConfigFile, is_selected| {
             let config = Config::read(file.clone());
-            let entries = config.iter().flat_map(|config| Coverage::of(config, &search, &switches)).collect();
+            let entries = config
+                .iter()
+                .flat_map(|config| Coverage::of(config, &search, &switches, &policies))
+                .collect();
             FileCoverage { file, is_selected, entries, error: config.err() }
         };
         let selected = self.files(false)?;

@@ -32,10 +32,14 @@ fn bridge(_: Args) -> Result<i32, Failure> {
 #[cfg(feature = "network")]
 fn bridge(args: Args) -> Result<i32, Failure> {
     let settings = args.recording.settings()?;
-    let server =
-        crate::remote::RemoteServer::new(args.url.as_deref(), &args.remote, |name| std::env::var(name).ok())
-            .map_err(Failure::usage)?;
-    for variable in &server.unset {
+    let server = crate::remote::RemoteServer::new(
+        settings.server.as_deref(),
+        args.url.as_deref(),
+        &args.remote,
+        |name| std::env::var(name).ok(),
+    )
+    .map_err(Failure::usage)?;
+    for variable in server.unset.iter().map(|unset| &unset.variable) {
         super::stderr::warn(format_args!("warning: {variable} is not set, so its header is not sent"));
     }
     Ok(crate::seam::bridge::record(&settings, server))

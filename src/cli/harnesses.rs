@@ -96,7 +96,7 @@ impl HarnessReport {
         worst_gaps.max_by_key(|&(file, gap)| (gap.is_none(), gap, file.scope == Scope::User))
     }
 
-    fn is_recorded(&self) -> bool {
+    pub fn is_recorded(&self) -> bool {
         matches!(self.best(), Some((_, None | Some(HookGap::Outdated))))
     }
 

@@ -14,6 +14,7 @@ mod http;
 mod keygen;
 mod last_seen;
 mod log;
+mod login;
 mod outcome;
 mod pack;
 mod payloads;
@@ -23,6 +24,8 @@ mod prove;
 mod proxy;
 mod prune;
 mod query;
+#[cfg(feature = "network")]
+mod reach;
 mod reconcile;
 mod record;
 mod recording;
@@ -77,6 +80,10 @@ struct Cli {
 enum Verb {
     /// Record a remote server, as a stdio server that speaks HTTP to it
     Connect(connect::Args),
+    /// Log in to a remote server, for `connect`
+    Login(login::LoginArgs),
+    /// Delete a remote server's login
+    Logout(login::LogoutArgs),
     /// Record a Streamable HTTP server, as a reverse proxy
     Http(http::Args),
     /// Start an agent, and record what its model asks for
@@ -159,6 +166,8 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Some(Verb::Gateway(args)) => return gateway::run(args),
         Some(Verb::Run(args)) => return run::run(args),
         Some(Verb::Hook(args)) => return hook::run(args, &arguments),
+        Some(Verb::Login(args)) => login::log_in(args),
+        Some(Verb::Logout(args)) => login::log_out(args),
         Some(Verb::Wrap(args)) => wrap::wrap(args),
         Some(Verb::Unwrap(args)) => wrap::unwrap(args),
         Some(Verb::Status(args)) => status::run(args),

@@ -9,7 +9,7 @@ use super::harnesses::{self, HarnessReport};
 use super::last_seen::{LastSeen, Ledgers};
 use super::outcome::{self, CommandResult, Exit};
 use super::stderr::warn;
-use crate::clients::{Client, ConfigFile, Coverage, CoverageState};
+use crate::clients::{Client, ConfigFile, Coverage, CoverageState, Via};
 use crate::english::counted;
 use crate::format::time;
 use crate::output::table::{plain, table};
@@ -37,6 +37,8 @@ struct Listed<'a> {
     file: &'a ConfigFile,
     found: &'a Coverage,
     last: Option<LastSeen>,
+    /// For a remote server that is not recorded: whether its client's hooks record its calls.
+    has_hooks: Option<bool>,
 }
 
 impl Listed<'_> {
@@ -63,8 +65,22 @@ impl Listed<'_> {
         }
     }
 
+    /// A line on a remote server that is not recorded: why not, and whether hooks make up for it.
+    fn remote_note(&self) -> Option<String> {
+        let client = self.file.client.filter(|client| client.has_hooks());
+        let hooks = match (self.has_hooks?, client) {
+            (true, Some(client)) => format!("The hooks of {} record its calls.", client.name()),
+            (_, Some(client)) => {
+                format!("No hooks record its calls; `arcaeon-adapter wrap {} --hooks` would.", client.name())
+            }
+            (_, None) => "No hooks record its calls.".into(),
+        };
+        let why = self.found.why_remote.as_ref().map(|why| format!("{why}. ")).unwrap_or_default();
+        Some(format!("{}\n", safe(&format!("{}: {why}{hooks}", self.found.name))))
+    }
+
     fn to_json(&self) -> Value {
-        let Self { file, found, last } = self;
+        let Self { file, found, last, has_hooks } = self;
         json!({
             "file": file.path.to_string_lossy(),
             "client": file.client.map(Client::name),
@@ -77,6 +93,9 @@ impl Listed<'_> {
             "ledger": found.ledger.as_ref().map(|ledger| ledger.to_string_lossy()),
             "last_seen": last.and_then(|last| last.time).map(time::utc),
             "last_seen_shared": last.is_some_and(|last| last.is_shared),
+            "via": found.via,
+            "reason": found.why_remote,
+            "covered_by_hooks": has_hooks,
             "wrapper": found.wrapper,
             "wrapper_exists": found.wrapper.as_ref().map(|_| found.wrapper_exists),
         })
@@ -86,6 +105,7 @@ impl Listed<'_> {
 pub fn run(args: Args) -> CommandResult {
     let covered = args.configs.coverage()?;
     let mut ledgers = Ledgers::written_by(covered.iter().flat_map(|covered| &covered.entries));
+    let reports = harnesses::reports(&args.configs, &args.configs.search()?, &covered);
     let mut exit = Exit::Good;
     let mut listed = Vec::new();
     for FileCoverage { file, entries, error, .. } in covered.iter().filter(|covered| covered.is_selected) {
@@ -93,9 +113,15 @@ pub fn run(args: Args) -> CommandResult {
             warn(format_args!("{} {error}", file.path.display()));
             exit = Exit::CouldNotLook;
         }
-        listed.extend(entries.iter().map(|found| Listed { file, found, last: ledgers.last_seen(found) }));
+        let has_hooks =
+            reports.iter().any(|report| Some(report.client) == file.client && report.is_recorded());
+        listed.extend(entries.iter().map(|found| Listed {
+            file,
+            found,
+            last: ledgers.last_seen(found),
+            has_hooks: (found.state == CoverageState::Remote).then_some(has_hooks),
+        }));
     }
-    let reports = harnesses::reports(&args.configs, &args.configs.search()?, &covered);
     let unrecorded = listed.iter().filter(|entry| entry.is_unrecorded()).count();
     let has_gap =
         listed.iter().any(|entry| entry.is_uncovered(&listed)) || reports.iter().any(HarnessReport::has_gap);
@@ -120,7 +146,8 @@ fn tables(listed: &[Listed]) -> String {
     for entries in listed.chunk_by(|one, next| one.file.path == next.file.path) {
         let rows: Vec<_> = entries.iter().map(|entry| row(entry.found, entry.last)).collect();
         let table = table(["server", "state", "last seen", "ledger"], &rows);
-        text += &format!("{}\n{table}\n", Paint(BOLD, safe(&heading(entries[0].file))));
+        let notes: String = entries.iter().filter_map(Listed::remote_note).collect();
+        text += &format!("{}\n{table}{notes}\n", Paint(BOLD, safe(&heading(entries[0].file))));
     }
     if listed.iter().filter_map(|entry| entry.last).any(|last| last.is_shared && last.time.is_some()) {
         text += "(shared): several entries write rows under this name to this ledger, and the time is the latest of them.\n\n";
@@ -141,10 +168,13 @@ fn summary(listed: &[Listed], reports: &[HarnessReport], configs: &Configs) -> S
     };
     let uncovered = servers().filter(|entry| entry.is_uncovered(listed)).count() as u64;
     if uncovered > 0 {
-        text += &format!(
-            "{} not covered. For remote ones, see `arcaeon-adapter http --help`.\n",
-            counted(uncovered, "server")
-        );
+        text += &format!("{} not covered.", counted(uncovered, "server"));
+        if servers()
+            .any(|entry| entry.found.state == CoverageState::Remote && entry.found.why_remote.is_none())
+        {
+            text += &format!(" For remote ones, run `{} --remote`.", safe(&configs.wrap_command()));
+        }
+        text += "\n";
     }
     let names: Vec<_> =
         reports.iter().filter(|report| report.has_gap()).map(|report| report.client.name()).collect();
@@ -159,6 +189,8 @@ fn row(found: &Coverage, last: Option<LastSeen>) -> [(clap::builder::styling::St
     let (style, state) = match found.state {
         CoverageState::Recorded if found.is_outdated() => (UNSURE, "recorded, outdated"),
         CoverageState::Untrusted => (UNSURE, "not trusted"),
+        CoverageState::Recorded if found.via == Some(Via::Connect) => (GOOD, "recorded, through connect"),
+        CoverageState::Recorded if found.via == Some(Via::Http) => (GOOD, "recorded, through http"),
         CoverageState::Recorded => (GOOD, "recorded"),
         CoverageState::Original => (GOOD, "recorded by the Python original"),
         CoverageState::WrapperMissing => (BAD, "NOT RECORDED: wrapper is missing"),

@@ -7,6 +7,8 @@ use serde_json::{Value, json};
 
 use super::configs::{Configs, heading};
 use super::harnesses::{self, HarnessReport};
+#[cfg(feature = "network")]
+use super::reach::verdicts;
 use super::recording::RecordingForConfig;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
@@ -34,7 +36,7 @@ pub struct Selection {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter wrap --dry-run
-  arcaeon-adapter wrap --hooks
+  arcaeon-adapter wrap --hooks --remote
   arcaeon-adapter wrap claude-code codex --hooks --scope project
   arcaeon-adapter wrap cursor --only github --ledger ~/github.jsonl --fail-closed")]
 pub struct WrapArgs {
@@ -43,6 +45,9 @@ pub struct WrapArgs {
     /// Also record built-in tools, through the hooks of claude-code, codex, gemini, copilot, cursor, vscode and opencode
     #[arg(long)]
     hooks: bool,
+    /// Also record remote servers, by having the client start `connect`; each is tried first
+    #[arg(long)]
+    remote: bool,
     #[command(flatten)]
     recording: RecordingForConfig,
 }
@@ -62,17 +67,35 @@ enum Direction {
     Unwrap,
 }
 
+/// What is wrapped beside stdio servers.
+#[derive(Clone, Copy, Default)]
+struct Also {
+    hooks: bool,
+    remote: bool,
+}
+
 pub fn wrap(args: WrapArgs) -> CommandResult {
-    rewrite(args.selection, args.recording.flags()?, args.hooks, Direction::Wrap)
+    rewrite(
+        args.selection,
+        args.recording.flags()?,
+        Also { hooks: args.hooks, remote: args.remote },
+        Direction::Wrap,
+    )
 }
 
 pub fn unwrap(args: UnwrapArgs) -> CommandResult {
-    rewrite(args.selection, Flags::default(), false, Direction::Unwrap)
+    rewrite(args.selection, Flags::default(), Also::default(), Direction::Unwrap)
 }
 
-fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction) -> CommandResult {
+fn rewrite(
+    selection: Selection,
+    flags: Flags,
+    Also { hooks, remote }: Also,
+    direction: Direction,
+) -> CommandResult {
     let program = Program::locate().map_err(Failure::could_not_look)?;
-    let request = WrapRequest {
+    let mut request = WrapRequest {
+        remote: Vec::new(),
         program: program.path.clone(),
         flags,
         only: selection.only,
@@ -90,6 +113,9 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         warn(format_args!(
             "no harness with hooks was found, so only servers are wrapped; to install hooks anyway, name one ({names})"
         ));
+    }
+    if remote {
+        request.remote = verdicts(&selection.configs, &files, &request)?;
     }
     if direction == Direction::Wrap {
         install_copy(&program, &files, &request)?;
@@ -131,9 +157,14 @@ fn rewrite(selection: Selection, flags: Flags, hooks: bool, direction: Direction
         }
         format!("{}\n", safe(&object.to_string()))
     } else {
-        describe(&rewritten, direction, request.dry_run) + &harnesses::left_to_do(&reports, configs)
+        describe(&rewritten, direction, request.dry_run, remote) + &harnesses::left_to_do(&reports, configs)
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
+}
+
+#[cfg(not(feature = "network"))]
+fn verdicts(_: &Configs, _: &[ConfigFile], _: &WrapRequest) -> Result<Vec<clients::RemoteVerdict>, Failure> {
+    Err(Failure::usage(format_args!("--remote: {}", crate::net::NoNetwork)))
 }
 
 /// Copies this program to where it will last, if that is needed. It must be there before any config names it.
@@ -192,7 +223,12 @@ fn to_json(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec
     rewritten.iter().flat_map(|(file, changes)| changes.iter().map(move |change| one(file, change))).collect()
 }
 
-fn describe(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_run: bool) -> String {
+fn describe(
+    rewritten: &[(ConfigFile, Vec<Change>)],
+    direction: Direction,
+    dry_run: bool,
+    remote: bool,
+) -> String {
     let mut out = String::new();
     let mut changed = 0;
     for (file, changes) in rewritten.iter().filter(|(_, changes)| !changes.is_empty()) {
@@ -201,16 +237,19 @@ fn describe(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_r
             let name = safe(change.server.as_deref().unwrap_or("(hooks)"));
             let _ = match &change.edit {
                 Edit::Unchanged => writeln!(out, "  {name}: {}", Paint(DIM, "unchanged")),
-                Edit::Remote => writeln!(
-                    out,
-                    "  {name}: {}",
-                    Paint(DIM, "remote, not covered; see `arcaeon-adapter http --help`")
-                ),
+                Edit::Remote => {
+                    let state = match direction {
+                        Direction::Unwrap => "unchanged",
+                        Direction::Wrap if remote => "remote and switched off, so not tried",
+                        Direction::Wrap => "remote, not covered; `wrap --remote` covers it",
+                    };
+                    writeln!(out, "  {name}: {}", Paint(DIM, state))
+                }
                 Edit::OtherHost => {
                     writeln!(out, "  {name}: {}", Paint(DIM, "runs on another machine, not covered"))
                 }
                 Edit::Skipped(reason) => {
-                    writeln!(out, "  {name}: {}", Paint(UNSURE, format_args!("skipped: {reason}")))
+                    writeln!(out, "  {name}: {}", Paint(UNSURE, format_args!("skipped: {}", safe(reason))))
                 }
                 Edit::Changed { before, after } => {
                     changed += 1;
@@ -238,6 +277,11 @@ fn describe(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction, dry_r
             "No server was found. Run this in your project, or give --config FILE.\n".into()
         }
         (0, _) => "Nothing to change.\n".into(),
+        (_, true) if remote => {
+            format!(
+                "Dry run: {entries} not made. No server was contacted; a remote one is changed only once it has been reached.\n"
+            )
+        }
         (_, true) => format!("Dry run: {entries} not made.\n"),
         _ if direction == Direction::Wrap => format!(
             "{entries} made; a file that existed has its backup beside it, as *.arcaeon-backup. Restart the clients, then run `arcaeon-adapter status`.\n"

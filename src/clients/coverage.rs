@@ -4,9 +4,12 @@ use std::path::{Path, PathBuf};
 
 use super::entry::ServerEntry;
 use super::hook_gaps::{self, HookGap};
+use super::remote::{BridgeCall, UrlPolicies, reasons};
+use super::search::ConfigFile;
 use super::{Config, Flags, Prefix, Search, Switches, Transport, program};
 use crate::command::{label, redact};
 use crate::ledger::location;
+use crate::net;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -23,6 +26,14 @@ pub enum CoverageState {
     Untrusted,
 }
 
+/// How a remote server is recorded.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Via {
+    Connect,
+    Http,
+}
+
 pub struct Coverage {
     pub name: String,
     /// `None` for a server.
@@ -33,13 +44,44 @@ pub struct Coverage {
     pub ledger: Option<PathBuf>,
     /// The `server` of its rows.
     pub label: String,
+    pub via: Option<Via>,
+    /// Why `wrap --remote` leaves a remote server as it is, if that is known.
+    pub why_remote: Option<String>,
 }
 
 impl Coverage {
-    pub fn of(config: &Config, search: &Search, switches: &Switches) -> Vec<Self> {
-        let servers =
-            config.entries.iter().map(|entry| Self::of_entry(entry, switches.is_off(&config.file, entry)));
+    pub fn of(config: &Config, search: &Search, switches: &Switches, policies: &UrlPolicies) -> Vec<Self> {
+        let servers = config.entries.iter().map(|entry| {
+            let found = Self::of_entry(entry, switches.is_off(&config.file, entry));
+            let is_remote = found.state == CoverageState::Remote && entry.transport == Transport::Remote;
+            if is_remote { found.of_remote(&config.file, entry, policies) } else { found }
+        });
         servers.chain(Self::of_hooks(config, search)).collect()
+    }
+
+    /// Completes the coverage of an entry with a URL, which may be that of our own `http`.
+    fn of_remote(self, file: &ConfigFile, entry: &ServerEntry, policies: &UrlPolicies) -> Self {
+        let Some(proxy) = entry.proxy() else {
+            return Self {
+                why_remote: entry.objection(file, policies).or_else(|| reasons::read(file, entry)),
+                ..self
+            };
+        };
+        let (state, why_remote) = match proxy.is_running {
+            true => (CoverageState::Recorded, None),
+            false => (
+                CoverageState::Remote,
+                Some("it points at an `arcaeon-adapter http` that is not running; start that".into()),
+            ),
+        };
+        Self {
+            state,
+            why_remote,
+            via: Some(Via::Http),
+            ledger: Some(proxy.ledger),
+            label: proxy.label,
+            ..self
+        }
     }
 
     fn of_hooks(config: &Config, search: &Search) -> Option<Self> {
@@ -77,6 +119,15 @@ impl Coverage {
             _ if is_off => CoverageState::Disabled,
             (Transport::Remote | Transport::OtherHost, _) => CoverageState::Remote,
             (Transport::Elsewhere, _) => CoverageState::Elsewhere,
+            (Transport::Bridge, _) => {
+                let call = BridgeCall::of(&entry.words);
+                let url = call.described().and_then(|described| net::parse_url(&described.url?).ok());
+                let label = url.and_then(|url| Some(url.authority()?.to_string())).unwrap_or_default();
+                return Self {
+                    via: Some(Via::Connect),
+                    ..Self::behind(name, &call.program, &call.flags, label)
+                };
+            }
             (Transport::Stdio, Ok(Some(prefix))) => {
                 let label = label::for_command(&redact::command(&entry.words[prefix.len..]).words);
                 let found = Self::behind(name, &prefix.program, &prefix.flags, label);
@@ -96,6 +147,8 @@ impl Coverage {
             wrapper_exists: false,
             ledger: None,
             label: String::new(),
+            via: None,
+            why_remote: None,
         }
     }
 
@@ -113,6 +166,8 @@ impl Coverage {
             wrapper: Some(program.into()),
             ledger: given.or_else(|| location::default_path().ok()),
             label: flags.get("--server").map_or(label, String::from),
+            via: None,
+            why_remote: None,
         }
     }
 }

@@ -116,6 +116,19 @@ impl Node {
         if let Content::Text(text) = &self.content { Some(text) } else { None }
     }
 
+    /// `text` is the file's. A value that JSON cannot hold, such as a date, becomes null.
+    pub fn to_json(&self, text: &str) -> serde_json::Value {
+        match &self.content {
+            Content::Text(text) => text.as_str().into(),
+            Content::Flag(flag) => (*flag).into(),
+            Content::List(items) => items.iter().map(|item| item.to_json(text)).collect(),
+            Content::Table { members, .. } => {
+                members.iter().map(|member| (&member.name, member.value.to_json(text))).collect()
+            }
+            Content::Other => text[self.span.clone()].parse().unwrap_or_default(),
+        }
+    }
+
     pub fn flag(&self) -> Option<bool> {
         if let Content::Flag(flag) = self.content { Some(flag) } else { None }
     }

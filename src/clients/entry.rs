@@ -1,6 +1,7 @@
 //! One server in a config, and the splices that change the first words of its command.
 
 use super::document::{Content, Member, Node, Splice};
+use super::prefix::is_recorder;
 use super::search::{ConfigFile, Scope};
 use super::shell::{Shell, shell_line};
 use super::table::Client;
@@ -9,6 +10,8 @@ use super::table::Client;
 pub enum Transport {
     Stdio,
     Remote,
+    /// A remote server behind our own `connect`.
+    Bridge,
     /// A command that Zed runs on the other end of an SSH connection.
     OtherHost,
     /// An extension's server, or part of an entry that another file completes.
@@ -23,6 +26,7 @@ pub struct ServerEntry {
     pub enabled: Option<bool>,
     /// The program and its arguments, with the client's variables unexpanded.
     pub words: Vec<String>,
+    pub members: serde_json::Map<String, serde_json::Value>,
     /// `None` where the command is one list, with the program as its first item.
     program: Option<Program>,
     /// The list of arguments, or else of the whole command.
@@ -137,6 +141,11 @@ impl ServerEntry {
             transport: Transport::Elsewhere,
             enabled,
             words: Vec::new(),
+            members: node
+                .members()
+                .iter()
+                .map(|member| (member.name.clone(), member.value.to_json(text)))
+                .collect(),
             program,
             list,
             line: None,
@@ -151,6 +160,9 @@ impl ServerEntry {
             entry.transport = Transport::Remote;
         } else if entry.path[0] == "context_servers" && flag("remote") == Some(true) {
             entry.transport = Transport::OtherHost;
+        } else if matches!(&entry.words[..], [program, verb, ..] if is_recorder(program) && verb == "connect")
+        {
+            entry.transport = Transport::Bridge;
         } else if !entry.words.is_empty() {
             entry.transport = Transport::Stdio;
         }
@@ -167,6 +179,7 @@ impl ServerEntry {
             transport: if words.is_empty() { Transport::Elsewhere } else { Transport::Stdio },
             enabled: None,
             words,
+            members: Default::default(),
             program: None,
             list: None,
             line: Some(line.clone()),

@@ -2,6 +2,7 @@
 //!
 //! Edits of servers are splices into the file's own text, so all that they do not touch survives byte for byte.
 
+mod bridging;
 mod codex_trust;
 mod config;
 mod coverage;
@@ -16,20 +17,25 @@ pub mod launch;
 mod made_folders;
 mod prefix;
 mod program;
+mod remote;
 mod rewrite;
 mod save;
 mod search;
 mod shell;
 mod switches;
+mod system;
 mod table;
 
+pub use bridging::RemoteVerdict;
 pub use config::{Config, ConfigError};
-pub use coverage::{Coverage, CoverageState};
+pub use coverage::{Coverage, CoverageState, Via};
+pub use entry::ServerEntry;
 use entry::Transport;
 pub use flags::Flags;
 pub use hook_gaps::HookGap;
 use prefix::Prefix;
 pub use program::Program;
+pub use remote::{UrlPolicies, reasons, shown_url};
 pub use rewrite::{Change, Edit, WrapRequest, unwrap, wrap};
 pub use search::{ConfigFile, Scope, Search};
 pub use shell::shell_line;

@@ -62,7 +62,8 @@ impl Prefix {
         let Some(recorder) = recorder_index(words) else { return Ok(None) };
         let rest = &words[recorder + 1..];
         // `arcaeon-adapter selftest serve` is the built-in server, which can be wrapped like any other.
-        if rest.first().is_none_or(|next| next == "selftest") {
+        // `connect` is a recorder with no command behind it.
+        if rest.first().is_none_or(|next| next == "selftest" || next == "connect") {
             return Ok(None);
         }
         let (flags, taken) = Flags::parse(rest);

@@ -90,14 +90,7 @@ fn file_name() -> String {
 }
 
 fn copy_path() -> Result<PathBuf, PathError> {
-    let folders = match env::consts::OS {
-        "windows" => ["AppData", "Local"],
-        "macos" => ["Library", "Application Support"],
-        _ => [".local", "share"],
-    };
-    let mut path = location::home()?;
-    path.extend(folders);
-    Ok(path.join("arcaeon-adapter").join("bin").join(file_name()))
+    Ok(location::data_folder()?.join("bin").join(file_name()))
 }
 
 /// The absolute paths that the first word of our command line may stand for, with their links unresolved.

@@ -3,11 +3,13 @@
 //! Both work on the file as it is now, so the user's edits stay. If wrapping the backup in the same way gives
 //! exactly the present file, nothing else has changed, and `unwrap` restores the backup instead.
 
+use super::bridging::{RemoteVerdict, with_members};
 use super::config::{Config, ConfigError};
 use super::document::spliced;
 use super::entry::ServerEntry;
 use super::hooks::Installed;
 use super::prefix::has_recorders_name;
+use super::remote::BridgeCall;
 use super::{Client, ConfigFile, Flags, Prefix, Transport, made_folders, program};
 use crate::diagnostics::Diagnostics;
 
@@ -18,6 +20,8 @@ pub struct WrapRequest {
     pub flags: Flags,
     /// The servers to touch; empty for all.
     pub only: Vec<String>,
+    /// With `--remote`: which remote entries become bridges.
+    pub remote: Vec<RemoteVerdict>,
     pub dry_run: bool,
     pub diagnostics: Diagnostics,
 }
@@ -55,6 +59,15 @@ impl WrapRequest {
     /// How many words at the front of the entry's command must go, and the words that take their place. An error
     /// is the reason why the entry is skipped.
     fn new_front(&self, entry: &ServerEntry) -> Result<(usize, Vec<String>), String> {
+        if let Some(old) = entry.bridge_call() {
+            // Its `--server` stays as it is, since its login goes by that name.
+            let new = BridgeCall {
+                program: self.program.clone(),
+                flags: old.flags.updated(&self.flags),
+                ..old.clone()
+            };
+            return Ok((entry.words.len(), if new == old { entry.words.clone() } else { new.words() }));
+        }
         let prefix = Prefix::of(&entry.words).map_err(|error| error.to_string())?;
         if !entry.is_editable() {
             return Err("its \"args\" is not a list; make it one".into());
@@ -62,24 +75,27 @@ impl WrapRequest {
         if holds_arguments(&entry.words[0]) {
             return Err("its \"command\" holds arguments; move them to \"args\"".into());
         }
-        let mut flags = prefix.as_ref().map(|prefix| prefix.flags.clone()).unwrap_or_default();
+        let flags =
+            self.flags_for(entry, prefix.as_ref().map(|prefix| prefix.flags.clone()).unwrap_or_default());
+        let front = [self.program.clone()].into_iter().chain(flags.words()).chain(["--".into()]).collect();
+        Ok((prefix.map_or(0, |prefix| prefix.len), front))
+    }
+
+    /// The recording flags of an entry that has these so far.
+    fn flags_for(&self, entry: &ServerEntry, mut flags: Flags) -> Flags {
         if flags.get("--server").is_none() {
             flags.0.insert(0, ("--server".into(), Some(entry.name().into())));
         }
-        let flags = flags.updated(&self.flags);
-        let front = [self.program.clone()].into_iter().chain(flags.words()).chain(["--".into()]).collect();
-        Ok((prefix.map_or(0, |prefix| prefix.len), front))
+        flags.updated(&self.flags)
     }
 }
 
 pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, ConfigError> {
     let mut splices = Vec::new();
     let mut skipped = Vec::new();
-    for entry in config
-        .entries
-        .iter()
-        .filter(|entry| entry.transport == Transport::Stdio && selects(&request.only, entry))
-    {
+    for entry in config.entries.iter().filter(|entry| {
+        matches!(entry.transport, Transport::Stdio | Transport::Bridge) && selects(&request.only, entry)
+    }) {
         match request.new_front(entry) {
             Ok((old, front)) if entry.words[..old] == front => {}
             Ok((old, front)) => splices.extend(entry.replace_front(&config.text, old, &front, false)),
@@ -87,6 +103,21 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
         }
     }
     let mut text = spliced(&config.text, splices);
+    for entry in &config.entries {
+        let Some(verdict) = request.remote.iter().find(|verdict| verdict.is_for(&config.file, entry)) else {
+            continue;
+        };
+        match verdict.apply(
+            &text,
+            &config.file,
+            entry,
+            &request.program,
+            request.flags_for(entry, Flags::default()),
+        ) {
+            Ok(bridged) => text = bridged,
+            Err(reason) => skipped.push((&entry.path, reason)),
+        }
+    }
     match config.file.hook_target() {
         Some(target) if config.file.wants_hooks => {
             text = target.install(&text, &request.program, &request.flags)?
@@ -145,7 +176,8 @@ fn caution(file: &ConfigFile, request: &WrapRequest) {
 /// of all servers and of the hooks.
 fn stripped(config: &Config, backup: Option<&Config>, only: &[String]) -> String {
     let mut splices = Vec::new();
-    for entry in config.entries.iter().filter(|entry| selects(only, entry)) {
+    let selected = || config.entries.iter().filter(|entry| selects(only, entry));
+    for entry in selected() {
         if let Some(prefix) = Prefix::of(&entry.words).ok().flatten().filter(|prefix| !prefix.is_original) {
             let had_no_list = backup
                 .iter()
@@ -154,7 +186,12 @@ fn stripped(config: &Config, backup: Option<&Config>, only: &[String]) -> String
             splices.extend(entry.replace_front(&config.text, prefix.len, &[], had_no_list));
         }
     }
-    let text = spliced(&config.text, splices);
+    let mut text = spliced(&config.text, splices);
+    for entry in selected() {
+        if let Some(remote) = entry.restored(&config.file) {
+            text = with_members(text, config, entry, &remote);
+        }
+    }
     match config.file.hook_target() {
         Some(target) if only.is_empty() && config.hooks().is_some() => target.remove(&text),
         _ => text,
@@ -216,9 +253,22 @@ fn remove_backup(config: &Config, request: &WrapRequest) {
 fn untouched_backup(config: &Config) -> Option<Config> {
     let backup = config.backup().filter(|backup| backup.text != config.text)?;
     let mut splices = Vec::new();
+    let mut bridged = Vec::new();
     for old in &backup.entries {
         let now = config.entries.iter().find(|entry| entry.path == old.path)?;
-        if now.words != old.words {
+        if now.words == old.words {
+            continue;
+        }
+        if let Some(call) = now.bridge_call() {
+            if old.bridge_call().is_some_and(|before| before.server_words == call.server_words) {
+                splices.extend(old.replace_front(&backup.text, old.words.len(), &now.words, false));
+            } else {
+                bridged.push((
+                    old,
+                    now.restored(&config.file).filter(|remote| *remote == old.members).and(Some(now))?,
+                ));
+            }
+        } else {
             let before = Prefix::of(&old.words).ok()?;
             let after = Prefix::of(&now.words).ok()??;
             let front = &now.words[..after.len];
@@ -227,7 +277,9 @@ fn untouched_backup(config: &Config) -> Option<Config> {
             })?);
         }
     }
-    let text = spliced(&backup.text, splices);
+    let bridge =
+        |text, (old, now): &(&ServerEntry, &ServerEntry)| with_members(text, &backup, old, &now.members);
+    let text = bridged.iter().fold(spliced(&backup.text, splices), bridge);
     let is_explained = text == config.text
         || config.file.hook_target().is_some_and(|target| target.explains(&text, &config.text));
     is_explained.then_some(backup)
@@ -252,9 +304,11 @@ fn compare(
     {
         let edit = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
             (Transport::Elsewhere, _) => continue,
+            (_, Some((_, reason))) => Edit::Skipped(reason.clone()),
+            _ if old.transport != new.transport => changed(old.shown_words(), new.shown_words()),
+            (Transport::Remote, _) if !old.is_bridgeable() => Edit::Unchanged,
             (Transport::Remote, _) if old.words == new.words => Edit::Remote,
             (Transport::OtherHost, _) if old.words == new.words => Edit::OtherHost,
-            (_, Some((_, reason))) => Edit::Skipped(reason.clone()),
             _ => changed(old.words.clone(), new.words),
         };
         changes.push(Change { server: Some(old.name().into()), edit, added_events: Vec::new() });

@@ -40,6 +40,13 @@ impl ConfigFile {
         self.is_at(&other.path)
     }
 
+    /// Whether a client reads this file, as far as is known. `readers` has only the clients that were searched.
+    pub fn may_be_read_by(&self, client: Client) -> bool {
+        let layout = client.layout();
+        self.readers.contains(&client)
+            || layout.user.iter().chain(layout.project).any(|pattern| self.path.ends_with(name_in(pattern)))
+    }
+
     pub fn is_at(&self, path: &Path) -> bool {
         self.path == path || same_file::is_same_file(&self.path, path).unwrap_or(false)
     }

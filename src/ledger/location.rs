@@ -50,6 +50,18 @@ pub fn default_path() -> Result<PathBuf, PathError> {
     Ok(path.join("arcaeon-adapter").join("seam.log.jsonl"))
 }
 
+/// The folder for what this program keeps beside ledgers and settings. It too depends on the home folder alone.
+pub fn data_folder() -> Result<PathBuf, PathError> {
+    let folders = match std::env::consts::OS {
+        "windows" => ["AppData", "Local"],
+        "macos" => ["Library", "Application Support"],
+        _ => [".local", "share"],
+    };
+    let mut path = home()?;
+    path.extend(folders);
+    Ok(path.join("arcaeon-adapter"))
+}
+
 pub fn home() -> Result<PathBuf, PathError> {
     std::env::home_dir().filter(|home| !home.as_os_str().is_empty()).ok_or(PathError::NoHome)
 }

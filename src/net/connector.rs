@@ -16,6 +16,7 @@ use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use rustls::ClientConfig;
 use tower_service::Service;
 
+use super::resolver::{AddressFilter, Resolver};
 use super::tls;
 use super::url::is_loopback;
 use crate::diagnostics::Diagnostics;
@@ -30,18 +31,19 @@ pub type BoxError = Box<dyn Error + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Connector {
-    tcp: HttpConnector,
+    tcp: HttpConnector<Resolver>,
     tls: ClientConfig,
     proxy: Option<Intercept>,
 }
 
 impl Connector {
     /// `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` decide the way to `url`, unless it is on this machine.
-    pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
+    /// A name's addresses must pass `filter`, unless a proxy looks them up.
+    pub fn new(url: &Uri, filter: Option<AddressFilter>, diagnostics: Diagnostics) -> io::Result<Self> {
         let proxy = Matcher::from_env().intercept(url).filter(|_| !url.host().is_some_and(is_loopback));
         let has_tls = is_https(url) || proxy.as_ref().is_some_and(|proxy| is_https(proxy.uri()));
         let tls = tls::config(has_tls, diagnostics)?;
-        let mut tcp = HttpConnector::new();
+        let mut tcp = HttpConnector::new_with_resolver(Resolver(filter.filter(|_| proxy.is_none())));
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
         tcp.set_keepalive(Some(TCP_KEEPALIVE));

@@ -11,6 +11,7 @@ use tokio::runtime::{Builder, Runtime};
 
 use super::connector::Connector;
 use super::pool::{Pool, certificate_advice, root_cause};
+use super::resolver::AddressFilter;
 use super::url::basic_login;
 use crate::diagnostics::Diagnostics;
 
@@ -52,7 +53,15 @@ pub struct Fetcher {
 impl Fetcher {
     /// For requests to the server of `url`.
     pub fn new(url: &Uri, timeout: Duration) -> io::Result<Self> {
-        Ok(Self { pool: Pool::over(Connector::new(url, Diagnostics::default())?, url), timeout })
+        Ok(Self { pool: Pool::over(Connector::new(url, None, Diagnostics::default())?, url), timeout })
+    }
+
+    /// The same, for a URL whose name may lead only to the addresses that `filter` allows.
+    pub fn limited(url: &Uri, timeout: Duration, filter: AddressFilter) -> io::Result<Self> {
+        Ok(Self {
+            pool: Pool::over(Connector::new(url, Some(filter), Diagnostics::default())?, url),
+            timeout,
+        })
     }
 
     pub async fn fetch(&self, mut request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, FetchError> {

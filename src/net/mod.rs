@@ -1,4 +1,4 @@
-//! Outgoing connections, which are made only to URLs that the user names.
+//! Outgoing connections, which are made only to URLs that the user names, and to those that such a server names for its login.
 //!
 //! Without the `network` feature only URLs are left here, and the message for what that build cannot do.
 
@@ -9,12 +9,14 @@ pub mod fetch;
 #[cfg(feature = "network")]
 pub mod pool;
 #[cfg(feature = "network")]
+mod resolver;
+#[cfg(feature = "network")]
 mod tls;
 mod url;
 
-pub use url::parse_url;
 #[cfg(feature = "network")]
-pub use url::{basic_login, is_loopback};
+pub use url::basic_login;
+pub use url::{is_loopback, parse_url};
 
 #[cfg(not(feature = "network"))]
 #[derive(Debug, thiserror::Error)]

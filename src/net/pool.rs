@@ -35,7 +35,7 @@ where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
     pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
-        Ok(Self::over(Connector::new(url, diagnostics)?, url))
+        Ok(Self::over(Connector::new(url, None, diagnostics)?, url))
     }
 
     pub(super) fn over(connector: Connector, url: &Uri) -> Self {

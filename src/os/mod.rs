@@ -5,6 +5,8 @@
 //! given at `is_in_our_group`.
 #![allow(unsafe_code)]
 
+#[cfg(feature = "network")]
+pub mod browser;
 pub mod clock;
 #[cfg(test)]
 pub mod failing_disk;

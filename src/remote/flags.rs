@@ -27,4 +27,19 @@ pub struct RemoteFlags {
     /// How to speak to the server
     #[arg(long, value_enum, default_value_t)]
     pub transport: Transport,
+    /// Log in as this application, which you have registered with the server [default: register one]
+    #[arg(long, value_name = "ID")]
+    pub client_id: Option<String>,
+    /// Take that application's secret from this variable
+    #[arg(long, value_name = "VAR")]
+    pub client_secret_env: Option<String>,
+    /// Log in as the application that this client ID metadata document describes, if the server takes those
+    #[arg(long, value_name = "URL")]
+    pub client_metadata_url: Option<String>,
+    /// The application's registered address on this machine [default: http://localhost:PORT/callback, on any port]
+    #[arg(long, value_name = "URL")]
+    pub redirect_uri: Option<String>,
+    /// Ask for these scopes, instead of those that the server names; may be repeated
+    #[arg(long, value_name = "SCOPES")]
+    pub oauth_scope: Vec<String>,
 }

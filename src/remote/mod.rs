@@ -2,6 +2,9 @@
 
 pub mod flags;
 #[cfg(feature = "network")]
+pub mod login;
+pub mod proxies;
+#[cfg(feature = "network")]
 mod server;
 
 #[cfg(feature = "network")]

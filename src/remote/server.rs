@@ -4,6 +4,7 @@ use http::Uri;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 
 use super::flags::{RemoteFlags, Transport};
+use super::login::{Account, Logins, Store};
 use crate::net;
 
 /// These describe one message or connection, so only the bridge sets them.
@@ -38,12 +39,21 @@ pub struct RemoteServer {
     pub url: Uri,
     pub transport: Transport,
     pub headers: HeaderMap,
-    /// The variables that were to give a header and are not set, as a message may name them. Those headers are left out.
-    pub unset: Vec<String>,
+    /// The headers that are left out, because their variables are not set.
+    pub unset: Vec<UnsetHeader>,
+    pub account: Account,
+}
+
+#[derive(Clone)]
+pub struct UnsetHeader {
+    pub header: HeaderName,
+    /// As a message may name it.
+    pub variable: String,
 }
 
 impl RemoteServer {
     pub fn new(
+        name: Option<&str>,
         url: Option<&str>,
         flags: &RemoteFlags,
         variable: impl Fn(&str) -> Option<String>,
@@ -59,16 +69,34 @@ impl RemoteServer {
             _ => return Err(BadServer::NotOneUrl),
         };
         // A URL is read as a browser would, since the clients do so: spaces are encoded, and a host may be in any script.
-        let parsed = url::Url::parse(&text)
-            .ok()
-            .and_then(|url| net::parse_url(url.as_str()).ok())
-            .ok_or(BadServer::Url)?;
+        let mut normal = url::Url::parse(&text).map_err(|_| BadServer::Url)?;
+        normal.set_fragment(None);
+        let parsed = net::parse_url(normal.as_str()).map_err(|_| BadServer::Url)?;
         let login = net::basic_login(&parsed);
         if url.is_some() && login.is_some() {
             return Err(BadServer::LoginInArgument);
         }
-        let mut server =
-            Self { url: parsed, transport: flags.transport, headers: HeaderMap::new(), unset: Vec::new() };
+        let account = Account {
+            name: name.map(String::from),
+            url: normal.into(),
+            client_id: flags.client_id.clone(),
+            client_secret: flags.client_secret_env.as_deref().and_then(value_of),
+            client_metadata_url: flags.client_metadata_url.clone(),
+            scopes: flags
+                .oauth_scope
+                .iter()
+                .flat_map(|scopes| scopes.split_whitespace())
+                .map(String::from)
+                .collect(),
+            redirect_uri: flags.redirect_uri.clone(),
+        };
+        let mut server = Self {
+            url: parsed,
+            transport: flags.transport,
+            headers: HeaderMap::new(),
+            unset: Vec::new(),
+            account,
+        };
         server.headers.extend(login.map(|login| (header::AUTHORIZATION, login)));
         for pair in &flags.header_env {
             let (name, variable) =
@@ -93,12 +121,22 @@ impl RemoteServer {
         variable: String,
     ) -> Result<(), BadServer> {
         match value.map(HeaderValue::try_from) {
-            None => self.unset.push(variable),
+            None => self.unset.push(UnsetHeader { header: name, variable }),
             Some(Err(_)) => return Err(BadServer::HeaderValue(variable)),
             Some(Ok(_)) if OWN_HEADERS.contains(&name) => {}
             Some(Ok(value)) => _ = self.headers.insert(name, value),
         }
         Ok(())
+    }
+
+    /// Whether the user gives credentials of their own, so that no login is used.
+    pub fn has_authorization(&self) -> bool {
+        self.headers.contains_key(header::AUTHORIZATION)
+    }
+
+    /// `None` if there is no home folder to keep any in.
+    pub fn logins(&self) -> Option<Logins> {
+        Some(Logins { store: Store::of_user().ok()?, account: self.account.clone() })
     }
 }
 

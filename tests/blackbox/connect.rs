@@ -41,7 +41,7 @@ fn begin_stream(mut stream: &TcpStream, events: &str) {
     write!(stream, "HTTP/1.1 200 OK\r\nContent-Type: text/event-stream\r\n\r\n{events}").unwrap();
 }
 
-fn wait_for_close(mut stream: &TcpStream) {
+pub fn wait_for_close(mut stream: &TcpStream) {
     let _ = stream.read(&mut [0]);
 }
 

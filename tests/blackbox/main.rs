@@ -21,6 +21,8 @@ mod join;
 mod ledger_file;
 mod limits;
 mod log;
+#[cfg(feature = "network")]
+mod login;
 mod manual;
 mod mcp;
 #[cfg(feature = "network")]
@@ -51,3 +53,5 @@ mod verify;
 mod windows;
 #[cfg(feature = "network")]
 mod witnesses;
+#[cfg(feature = "network")]
+mod wrap_remote;

@@ -3,17 +3,20 @@
 use hyper::StatusCode;
 
 use crate::format::Reason;
+use crate::remote::login::Wanted;
 
 #[derive(Clone, Debug)]
 pub struct Failure {
     pub reason: Reason,
     /// The cause and the next step. It holds no header's value, and nothing of the URL that may be a secret.
     pub message: String,
+    /// Set if the server wants other credentials.
+    pub wanted: Option<Wanted>,
 }
 
 impl Failure {
     pub fn new(reason: Reason, message: impl Into<String>) -> Self {
-        Self { reason, message: message.into() }
+        Self { reason, message: message.into(), wanted: None }
     }
 
     pub fn status(status: StatusCode, message: impl Into<String>) -> Self {

@@ -8,7 +8,7 @@ use http_body_util::Full;
 use hyper::body::Incoming;
 use hyper::header::{self, HeaderMap};
 use hyper::http::uri::PathAndQuery;
-use hyper::{Method, Request, Response, StatusCode};
+use hyper::{Method, Request, Response};
 
 use super::cookies::Cookies;
 use super::failure::Failure;
@@ -28,6 +28,8 @@ pub struct Call {
     pub target: Option<PathAndQuery>,
     pub headers: HeaderMap,
     pub body: Bytes,
+    /// No request of the client's depends on it, so a refusal is no reason to refresh a login or ask for one.
+    pub is_background: bool,
 }
 
 pub struct Link {
@@ -47,27 +49,8 @@ impl Link {
         })
     }
 
-    pub async fn send(&self, call: &Call) -> Result<Response<Incoming>, Failure> {
-        let response = self.send_as(call, &self.server.headers).await?;
-        if response.status() == StatusCode::UNAUTHORIZED {
-            return Err(self.refused_credentials());
-        }
-        Ok(response)
-    }
-
-    fn refused_credentials(&self) -> Failure {
-        let advice = match self.server.unset.first() {
-            Some(variable) => format!("{variable} is not set"),
-            None => "check the token or key that it is given".into(),
-        };
-        Failure::status(
-            StatusCode::UNAUTHORIZED,
-            format!("{} answered 401 Unauthorized; {advice}", self.upstream.label()),
-        )
-    }
-
     /// Sends a request with these headers of the user's, and follows the server's redirects to itself.
-    async fn send_as(&self, call: &Call, given: &HeaderMap) -> Result<Response<Incoming>, Failure> {
+    pub async fn send(&self, call: &Call, given: &HeaderMap) -> Result<Response<Incoming>, Failure> {
         let label = || self.upstream.label();
         let own =
             || self.server.url.path_and_query().cloned().unwrap_or_else(|| PathAndQuery::from_static("/"));

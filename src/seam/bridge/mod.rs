@@ -14,10 +14,13 @@ mod dispatch;
 mod exchange;
 mod failure;
 mod link;
+mod probe;
 mod receive;
 mod serve;
 mod session;
+mod signed_in;
 mod state;
 mod streams;
 
+pub use probe::probe;
 pub use serve::record;

@@ -60,11 +60,12 @@ impl Bridge {
             target: session.post_to.borrow().clone(),
             headers,
             body: message.body.clone(),
+            is_background: false,
         }
     }
 
     pub async fn post(&self, call: &Call, session: &Session, exchange: &Exchange) -> Result<Reply, Failure> {
-        let response = self.link.send(call).await?;
+        let response = self.signed_in.send(call).await?;
         let status = response.status();
         if exchange.message.purpose == Purpose::Initialize && status.is_success() && call.target.is_none() {
             session.id.replace(response.headers().get("mcp-session-id").cloned());

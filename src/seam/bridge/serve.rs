@@ -60,7 +60,8 @@ fn run(settings: &Settings, server: RemoteServer) -> Result<i32, StartError> {
     let lines =
         LineReader { queue: recorder.queue.clone(), longest, fail_closed: settings.fail_closed }.start()?;
     let (client, client_gone) = ToClient::start(recorder.queue.clone())?;
-    let bridge = Bridge::new(server, Some(client), longest, settings.diagnostics)?;
+    let logins = server.logins();
+    let bridge = Bridge::new(server, logins, Some(client), longest, settings.diagnostics)?;
     let mut serving = Serving {
         bridge,
         lines,
@@ -142,6 +143,8 @@ impl Serving {
         } else {
             let _ = all_done.await;
         }
+        // A rotated refresh token that is not saved is lost.
+        self.bridge.signed_in.at_rest().await;
     }
 }
 

@@ -93,7 +93,7 @@ impl Bridge {
                 Ok(()) => {
                     reply = self.post(&self.post_of(&exchange.message, session), session, exchange).await?
                 }
-                Err(failure) if failure.reason == Reason::HttpStatus(401) => return Err(failure),
+                Err(failure) if failure.wanted.is_some() => return Err(failure),
                 // It is no such server, so the first response stands.
                 Err(_) => {}
             }
@@ -145,16 +145,15 @@ impl Bridge {
         let session = self.session.borrow().clone();
         let was_over = session.is_over.send_replace(true);
         if session.id.borrow().is_some() && !was_over {
+            let delete = Call {
+                method: Method::DELETE,
+                target: None,
+                headers: session.headers(),
+                body: Bytes::new(),
+                is_background: true,
+            };
             // A server need not allow it, and there is nothing else to try.
-            let _ = self
-                .link
-                .send(&Call {
-                    method: Method::DELETE,
-                    target: None,
-                    headers: session.headers(),
-                    body: Bytes::new(),
-                })
-                .await;
+            let _ = self.signed_in.send(&delete).await;
         }
     }
 }

@@ -13,11 +13,13 @@ use super::client::ToClient;
 use super::exchange::{Exchange, OpenExchanges};
 use super::failure::Failure;
 use super::link::Link;
+use super::signed_in::SignedIn;
 use crate::diagnostics::Diagnostics;
 use crate::json::Scanner;
 use crate::protocol::limits;
 use crate::protocol::mcp::bridge::{Incoming, Outgoing, ParamHeaders, Purpose, Unreadable, own_error};
 use crate::remote::RemoteServer;
+use crate::remote::login::Logins;
 
 /// Each open request takes a connection. Any more wait their turn.
 const MOST_CONNECTIONS: usize = 256;
@@ -25,7 +27,8 @@ const MOST_CONNECTIONS: usize = 256;
 const RESERVED_FILES: usize = 128;
 
 pub struct Bridge {
-    pub link: Link,
+    pub link: Rc<Link>,
+    pub signed_in: SignedIn,
     /// `None` while the bridge only probes a server.
     pub client: Option<ToClient>,
     pub open: OpenExchanges,
@@ -71,13 +74,16 @@ impl Session {
 impl Bridge {
     pub fn new(
         server: RemoteServer,
+        logins: Option<Logins>,
         client: Option<ToClient>,
         longest: usize,
         diagnostics: Diagnostics,
     ) -> io::Result<Rc<Self>> {
         let files = crate::os::files::allow_open_files(MOST_CONNECTIONS + RESERVED_FILES);
+        let link = Rc::new(Link::new(server, diagnostics)?);
         Ok(Rc::new(Self {
-            link: Link::new(server, diagnostics)?,
+            signed_in: SignedIn::new(link.clone(), logins),
+            link,
             client,
             open: OpenExchanges::default(),
             gate: Mutex::new(()),

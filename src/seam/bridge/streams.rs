@@ -45,6 +45,8 @@ pub struct Place {
     last_event: Option<HeaderValue>,
     retry: Option<Duration>,
     fruitless: u32,
+    /// No answer is awaited on it.
+    is_background: bool,
 }
 
 impl Place {
@@ -198,8 +200,14 @@ impl Bridge {
         if let Some(id) = &place.last_event {
             headers.insert("last-event-id", id.clone());
         }
-        let response =
-            self.link.send(&Call { method: Method::GET, target: None, headers, body: Bytes::new() }).await?;
+        let call = Call {
+            method: Method::GET,
+            target: None,
+            headers,
+            body: Bytes::new(),
+            is_background: place.is_background,
+        };
+        let response = self.signed_in.send(&call).await?;
         let status = response.status();
         let body = self.body_of(response);
         if !status.is_success() || !body.is_stream {
@@ -227,10 +235,11 @@ impl Bridge {
     }
 
     async fn keep_listening(&self, session: &Session) {
-        let mut opened = match self.open_stream(session, &Place::default()).await {
+        let start = Place { is_background: true, ..Place::default() };
+        let mut opened = match self.open_stream(session, &start).await {
             Ok(body) => Some(body),
             Err(failure) if is_final(&failure) => None,
-            Err(_) => self.reopen(session, Place::default(), u32::MAX).await,
+            Err(_) => self.reopen(session, start, u32::MAX).await,
         };
         while let Some(mut body) = opened {
             let resumed = Resumed::at(&body.place);

@@ -31,9 +31,10 @@ pub use upstream::{Scope, Upstream};
 
 use super::EXIT_RECORDER_FAILED;
 use super::signals::report_stop_signals;
-use crate::format::EndReason;
+use crate::format::{EndReason, Seam};
 use crate::ledger::write::End;
 use crate::recorder::{Recorder, Settings};
+use crate::remote::proxies::KnownProxy;
 
 /// Lets the answer to a refused request reach its client before the exit.
 const REFUSAL_DELIVERY: Duration = Duration::from_millis(100);
@@ -64,7 +65,11 @@ fn run<D: Dialect>(
     let (stop, mut stops) = mpsc::unbounded_channel();
     report_stop_signals(&stop, Shutdown::Signal)?;
     let port = Port::bind(options, D::SCOPE, settings.diagnostics)?;
-    let log = Port::session(std::slice::from_ref(&port), D::SEAM).open(settings)?;
+    let session = Port::session(std::slice::from_ref(&port), D::SEAM);
+    let label = settings.server.clone().unwrap_or_else(|| session.label.clone());
+    let log = session.open(settings)?;
+    let _announced =
+        (D::SEAM == Seam::Http).then(|| KnownProxy::announce(&port.url, log.location().path.clone(), label));
     let recorder = Recorder::start(log, settings, D::protocol(settings.max_frame))?;
     on_ready(&port.url);
 

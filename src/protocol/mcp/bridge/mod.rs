@@ -6,6 +6,7 @@ mod incoming;
 mod outgoing;
 mod own;
 mod param_headers;
+pub mod probes;
 mod record;
 mod request_id;
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::json::Scanner;
 const METHOD_NOT_FOUND: i32 = -32601;
 const INTERNAL_ERROR: i32 = -32603;
 /// The id of the bridge's own requests. Their answers are known by their exchanges, so it may repeat.
-const OWN_ID: &str = "arcaeon-adapter";
+pub const OWN_ID: &str = "arcaeon-adapter";
 
 /// An error of ours. `declines_probe` is true for `server/discover` at a server of an earlier revision, and gives the code
 /// on which clients go on to `initialize`.

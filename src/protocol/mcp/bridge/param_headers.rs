@@ -114,11 +114,9 @@ fn mirrored_by(root: Value) -> Result<Vec<Mirrored>, &'static str> {
 fn header_name(annotation: Value, schema: Value) -> Result<String, &'static str> {
     let name = annotation.bytes().filter(|name| http::HeaderName::from_bytes(name).is_ok());
     let name = name.ok_or("is no header's name")?;
-    // The specification leaves `number` out, but the official SDKs and their conformance suite allow it.
-    let is_plain =
-        |kind: Value| ["string", "integer", "boolean", "number"].iter().any(|plain| kind.is(plain));
+    let is_plain = |kind: Value| ["string", "integer", "boolean"].iter().any(|plain| kind.is(plain));
     if !schema.get("type").is_some_and(is_plain) {
-        return Err("is on an argument that is no string, number or boolean");
+        return Err("is on an argument that is no string, integer or boolean");
     }
     Ok(String::from_utf8_lossy(&name).into_owned())
 }

@@ -106,7 +106,7 @@ fn a_tool_with_an_invalid_annotation_is_cut_out_of_the_list() {
         json!({"properties": {"a": named("")}}),
         json!({"properties": {"a": named("a b")}}),
         json!({"properties": {"a": named("A"), "b": named("a")}}),
-        json!({"properties": {"a": {"type": "array", "x-mcp-header": "A"}}}),
+        json!({"properties": {"a": {"type": "number", "x-mcp-header": "A"}}}),
         json!({"properties": {"a": {"items": named("A")}}}),
         json!({"anyOf": [{"properties": {"a": named("A")}}]}),
         json!({"$defs": {"a": named("A")}}),

@@ -1,0 +1,136 @@
+//! A bridge's use of the store. All of it blocks.
+
+use http::Request;
+use rmcp::transport::auth::WWWAuthenticateParams;
+use serde_json::Value;
+
+use super::account::Account;
+use super::grant::Grant;
+use super::guard::Guard;
+use super::store::{Store, StoreError, Wanted};
+use crate::net::fetch::Blocking;
+
+#[derive(Debug, thiserror::Error)]
+pub enum RefreshError {
+    #[error("the login has ended")]
+    LoginNeeded,
+    /// The refresh token is kept, and is tried again at the next request.
+    #[error("the login could not be refreshed: {0}")]
+    Failed(String),
+    #[error(transparent)]
+    Store(#[from] StoreError),
+}
+
+/// The logins that may serve one account.
+#[derive(Clone)]
+pub struct Logins {
+    pub store: Store,
+    pub account: Account,
+}
+
+impl Logins {
+    /// The account's own grant, or else that of a login to its URL without a name. Also returns whose it is.
+    fn find(&self) -> Result<Option<(Account, Grant)>, StoreError> {
+        let unnamed = self.account.name.is_some().then(|| self.account.unnamed());
+        for account in std::iter::once(&self.account).chain(&unnamed) {
+            if let Some(grant) = self.store.read(account)?.and_then(|login| login.grant) {
+                return Ok(Some((account.clone(), grant)));
+            }
+        }
+        Ok(None)
+    }
+
+    pub fn grant(&self) -> Result<Option<Grant>, StoreError> {
+        Ok(self.find()?.map(|(_, grant)| grant))
+    }
+
+    /// A grant in place of `stale`. If another process has stored one meanwhile, it is that one, and nothing is sent.
+    ///
+    /// A server that rotates refresh tokens takes a second use of one for theft, and ends the login. So the lock is held from
+    /// reading the token until its successor is on disk.
+    pub fn refresh(&self, stale: &Grant) -> Result<Grant, RefreshError> {
+        let (owner, _) = self.find()?.ok_or(RefreshError::LoginNeeded)?;
+        let mut locked = self.store.lock(&owner)?;
+        let grant = locked.login.grant.take().ok_or(RefreshError::LoginNeeded)?;
+        if (&grant.access_token, grant.refresh_at) != (&stale.access_token, stale.refresh_at) {
+            return Ok(grant);
+        }
+        let request = grant.refresh_request().ok_or(RefreshError::LoginNeeded)?;
+        let (status, response) = send(&owner, request).map_err(RefreshError::Failed)?;
+        let fresh = grant.with_tokens(&response).filter(|_| status == 200);
+        let is_refused = matches!(
+            response["error"].as_str(),
+            Some("invalid_grant" | "invalid_client" | "unauthorized_client")
+        );
+        if fresh.is_none() && !is_refused {
+            return Err(RefreshError::Failed(format!(
+                "its authorization server answered {status}, with no token"
+            )));
+        }
+        // The access token may be good for a while yet.
+        locked.login.grant = Some(fresh.clone().unwrap_or(Grant { refresh_token: None, ..grant }));
+        locked.save()?;
+        fresh.ok_or(RefreshError::LoginNeeded)
+    }
+
+    /// Whether a 403's challenge asks for a login with more scopes.
+    pub fn lacks_scope(&self, challenge: &str) -> bool {
+        self.parse(challenge).is_insufficient_scope()
+    }
+
+    fn parse(&self, challenge: &str) -> WWWAuthenticateParams {
+        self.account.resource().map(|url| WWWAuthenticateParams::parse(challenge, &url)).unwrap_or_default()
+    }
+
+    /// Leaves `login` what it needs to know: the account, and what the server asked for when it refused `used`.
+    pub fn note_refusal(&self, challenge: Option<String>, used: Option<&Grant>) -> Result<(), StoreError> {
+        let mut locked = self.store.lock(&self.account)?;
+        let mut wanted = Wanted { challenge, ..locked.login.wanted.clone().unwrap_or_default() };
+        let asked = wanted.challenge.as_deref().map(|challenge| self.parse(challenge)).unwrap_or_default();
+        if asked.is_insufficient_scope() {
+            wanted.scopes.extend(used.into_iter().flat_map(|grant| grant.scopes.clone()));
+            wanted
+                .scopes
+                .extend(asked.scope.iter().flat_map(|scope| scope.split_whitespace()).map(String::from));
+            wanted.scopes.sort();
+            wanted.scopes.dedup();
+        }
+        if locked.login.wanted.as_ref() == Some(&wanted) && locked.login.account == self.account {
+            return Ok(());
+        }
+        locked.login.wanted = Some(wanted);
+        locked.login.account = self.account.clone();
+        locked.save()
+    }
+
+    /// What the server has asked of the bridges that this account's login would serve.
+    pub fn wanted(&self) -> Option<Wanted> {
+        let served = self.store.all().into_iter().filter(|login| {
+            login.account.is_same_as(&self.account)
+                || (login.grant.is_none() && login.account.unnamed().is_same_as(&self.account))
+        });
+        served.filter_map(|login| login.wanted).reduce(|mut newest, older| {
+            newest.scopes.extend(older.scopes);
+            newest
+        })
+    }
+}
+
+/// Removes an account's login, and asks its server to revoke the tokens. Returns `None` if it had none, and otherwise whether
+/// they were revoked.
+pub fn log_out(store: &Store, account: &Account) -> Result<Option<bool>, StoreError> {
+    let locked = store.lock(account)?;
+    locked.remove()?;
+    let is_revoked = |grant: &Grant| {
+        grant.revocation_request().is_some_and(|request| matches!(send(account, request), Ok((200, _))))
+    };
+    Ok(locked.login.grant.as_ref().map(is_revoked))
+}
+
+/// The status and the JSON of an authorization server's response.
+fn send(account: &Account, request: Request<Vec<u8>>) -> Result<(u16, Value), String> {
+    let guard = Guard::new(&account.resource().map_err(|error| error.to_string())?);
+    let runtime = Blocking::new().map_err(|error| error.to_string())?;
+    let response = runtime.run(guard.fetch(request)).map_err(|error| error.to_string())?;
+    Ok((response.status().as_u16(), serde_json::from_slice(response.body()).unwrap_or_default()))
+}

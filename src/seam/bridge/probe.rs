@@ -1,0 +1,65 @@
+//! Finds out whether a server takes the bridge: with a handshake and a list of its tools, and no call.
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use bytes::Bytes;
+use tokio::task::LocalSet;
+use tokio::time::timeout;
+
+use super::failure::Failure;
+use super::state::{Bridge, Session};
+use crate::diagnostics::Diagnostics;
+use crate::format::Reason;
+use crate::net::fetch::Blocking;
+use crate::protocol::limits;
+use crate::protocol::mcp::bridge::probes;
+use crate::remote::RemoteServer;
+use crate::remote::login::Logins;
+
+const FAREWELL: Duration = Duration::from_secs(2);
+
+pub fn probe(server: &RemoteServer, logins: Option<Logins>) -> Result<(), Failure> {
+    let unusable = |error: std::io::Error| Failure::new(Reason::UpstreamUnreachable, error.to_string());
+    let runtime = Blocking::new().map_err(unusable)?;
+    let bridge = Bridge::new(server.clone(), logins, None, limits::DEFAULT_MAX_FRAME, Diagnostics::default())
+        .map_err(unusable)?;
+    runtime.run(LocalSet::new().run_until(async {
+        let reached = bridge.patiently(reach(&bridge)).await;
+        let _ = timeout(FAREWELL, bridge.leave()).await;
+        bridge.signed_in.at_rest().await;
+        reached
+    }))
+}
+
+async fn reach(bridge: &Rc<Bridge>) -> Result<(), Failure> {
+    let session = bridge.live_session().await?;
+    let list_tools = match expect_result(bridge, &session, probes::initialize()).await {
+        Ok(()) => {
+            bridge.ask(bridge.read_line(probes::initialized()), &session).await?;
+            probes::list_tools()
+        }
+        Err(failure) if failure.wanted.is_some() || failure.reason == Reason::UpstreamUnreachable => {
+            return Err(failure);
+        }
+        // It may be of a revision that has no handshake.
+        Err(first) => match expect_result(bridge, &session, probes::stateless("server/discover")).await {
+            Ok(()) => probes::stateless("tools/list"),
+            Err(second) => return Err(if second.wanted.is_some() { second } else { first }),
+        },
+    };
+    // Any answer will do, since a server need not have tools.
+    bridge.ask(bridge.read_line(list_tools), &session).await.map(|_| ())
+}
+
+async fn expect_result(bridge: &Rc<Bridge>, session: &Rc<Session>, request: Bytes) -> Result<(), Failure> {
+    let answer = bridge.ask(bridge.read_line(request), session).await?;
+    let Some(error) = answer.as_ref().and_then(|answer| answer.error()) else { return Ok(()) };
+    let error: serde_json::Value = serde_json::from_slice(error).unwrap_or_default();
+    // Its text is left out, since it may repeat a key.
+    let code = error["code"].as_i64().unwrap_or_default();
+    Err(Failure::new(
+        Reason::Rejected,
+        format!("{} refuses this program's handshake, with error {code}", bridge.link.upstream.label()),
+    ))
+}

@@ -1,0 +1,145 @@
+//! Sends a request with the user's credentials: a header that they give, or the token of a login.
+
+use std::rc::Rc;
+use std::sync::Arc;
+
+use hyper::body::Incoming;
+use hyper::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use hyper::{Response, StatusCode};
+use tokio::sync::Mutex;
+
+use super::failure::Failure;
+use super::link::{Call, Link};
+use crate::format::Reason;
+use crate::remote::login::{Grant, Logins, RefreshError, Wanted};
+
+pub struct SignedIn {
+    link: Rc<Link>,
+    /// `None` if no login is to be used.
+    logins: Option<Logins>,
+    /// Held while the store is being changed.
+    busy: Arc<Mutex<()>>,
+}
+
+impl SignedIn {
+    pub fn new(link: Rc<Link>, logins: Option<Logins>) -> Self {
+        Self { logins: logins.filter(|_| !link.server.has_authorization()), link, busy: Default::default() }
+    }
+
+    /// A response of 401, or of 403 for want of a scope, is a failure. Both say that the request did not run, so it is
+    /// first sent once more if there is a newer token to be had.
+    pub async fn send(&self, call: &Call) -> Result<Response<Incoming>, Failure> {
+        let Some(logins) = &self.logins else {
+            let response = self.send_with(call, None).await?;
+            return if response.status() == StatusCode::UNAUTHORIZED {
+                Err(self.refusal(&response, None))
+            } else {
+                Ok(response)
+            };
+        };
+        let stored = || logins.grant().map_err(|error| Failure::new(Reason::NotForwarded, error.to_string()));
+        let mut grant = stored()?;
+        let mut refreshed = None;
+        if let Some(due) = grant.take_if(|grant| grant.is_due()) {
+            // If this fails, the old token may do for a while yet.
+            let fresh = self.refresh(logins, &due).await;
+            grant = Some(fresh.as_ref().unwrap_or(&due).clone());
+            refreshed = Some(fresh);
+        }
+        let mut response = self.send_with(call, grant.as_ref()).await?;
+        if !wants_login(&response, logins) {
+            return Ok(response);
+        }
+        let may_refresh =
+            response.status() == StatusCode::UNAUTHORIZED && refreshed.is_none() && !call.is_background;
+        if let Some(stale) = grant.as_ref().filter(|_| may_refresh) {
+            refreshed = Some(self.refresh(logins, stale).await);
+        }
+        let token = |grant: &Option<Grant>| grant.as_ref().map(|grant| grant.access_token.clone());
+        let newest = stored()?;
+        if newest.is_some() && token(&newest) != token(&grant) {
+            grant = newest;
+            response = self.send_with(call, grant.as_ref()).await?;
+            if !wants_login(&response, logins) {
+                return Ok(response);
+            }
+        }
+        let mut trouble =
+            refreshed.and_then(Result::err).filter(|error| !matches!(error, RefreshError::LoginNeeded));
+        if !call.is_background {
+            let (logins, challenge) = (logins.clone(), challenge_of(&response));
+            let noted = self.in_turn(move || Ok(logins.note_refusal(challenge, grant.as_ref())?)).await;
+            trouble = trouble.or(noted.err());
+        }
+        Err(self.refusal(&response, trouble))
+    }
+
+    async fn send_with(&self, call: &Call, grant: Option<&Grant>) -> Result<Response<Incoming>, Failure> {
+        let mut headers = self.link.server.headers.clone();
+        headers.extend(grant.and_then(Grant::bearer).map(|bearer| (AUTHORIZATION, bearer)));
+        self.link.send(call, &headers).await
+    }
+
+    async fn refresh(&self, logins: &Logins, stale: &Grant) -> Result<Grant, RefreshError> {
+        let (logins, stale) = (logins.clone(), stale.clone());
+        self.in_turn(move || logins.refresh(&stale)).await
+    }
+
+    /// Runs work on the store, on a thread of its own. It goes on to its end even if its request is cancelled, since a
+    /// rotated refresh token that is not saved is lost.
+    async fn in_turn<T: Send + 'static>(
+        &self,
+        work: impl FnOnce() -> Result<T, RefreshError> + Send + 'static,
+    ) -> Result<T, RefreshError> {
+        let turn = self.busy.clone().lock_owned().await;
+        let done = tokio::task::spawn_blocking(move || (work(), turn).0).await;
+        done.unwrap_or_else(|defect| Err(RefreshError::Failed(defect.to_string())))
+    }
+
+    /// Waits until no refresh is under way.
+    pub async fn at_rest(&self) {
+        drop(self.busy.lock().await);
+    }
+
+    fn refusal(&self, response: &Response<Incoming>, trouble: Option<RefreshError>) -> Failure {
+        let server = &self.link.server;
+        let label = self.link.upstream.label();
+        let has_plain_url = server.account.name.is_none() && self.link.upstream.shown() == server.account.url;
+        let word = if has_plain_url { server.account.url.clone() } else { server.account.label() };
+        let log_in = format!("run `arcaeon-adapter login {}`", shell_words::quote(&word));
+        let message = match (trouble, server.unset.first().map(|unset| &unset.variable)) {
+            (Some(trouble), _) => {
+                format!("{label} refuses the request, and {trouble}. Try again later, or {log_in}")
+            }
+            (None, Some(variable)) => {
+                format!("{label} refuses the request, and {variable} is not set; set it")
+            }
+            _ if server.has_authorization() => {
+                format!("{label} refuses the credentials that it is given; check them")
+            }
+            _ if response.status() == StatusCode::FORBIDDEN => {
+                format!("{label} needs a login with more scopes; {log_in}")
+            }
+            _ if server.headers.is_empty() => format!("{label} needs a login; {log_in}"),
+            _ => format!("{label} refuses the request; check its headers, or {log_in}"),
+        };
+        let wanted = Wanted { challenge: challenge_of(response), scopes: Vec::new() };
+        Failure { wanted: Some(wanted), ..Failure::status(response.status(), message) }
+    }
+}
+
+fn challenge_of(response: &Response<Incoming>) -> Option<String> {
+    let all: Vec<_> =
+        response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok()).collect();
+    (!all.is_empty()).then(|| all.join(", "))
+}
+
+fn wants_login(response: &Response<Incoming>, logins: &Logins) -> bool {
+    match response.status() {
+        StatusCode::UNAUTHORIZED => true,
+        StatusCode::FORBIDDEN => {
+            challenge_of(response).is_some_and(|challenge| logins.lacks_scope(&challenge))
+        }
+        _ => false,
+    }
+}
