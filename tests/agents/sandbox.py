@@ -8,6 +8,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import threading
@@ -40,6 +41,11 @@ def recorders_are_running(binary):
             return False
 
     return any(runs_it(process) for process in Path("/proc").glob("[0-9]*"))
+
+
+def is_open(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
 class Headless:
@@ -86,6 +92,12 @@ class OnTerminal:
 def main(job):
     folder = Path(job["folder"])
     subprocess.run(["ip", "link", "set", "lo", "up"], check=True)
+    if job["beside"]:
+        command, port = job["beside"]
+        subprocess.Popen(command, env=job["environment"])
+        until("the server's start", lambda: is_open(port))
+    for command in job["first"]:
+        subprocess.run(command, env=job["environment"], stdin=subprocess.DEVNULL, stdout=sys.stderr, check=True)
 
     # Some clients go ahead without a server that is slow to start. The model's first answer waits for them all.
     ledger = Path(job["ledger"])

@@ -109,7 +109,7 @@ class World:
         project = str(self.project)
         servers = {name: {"command": "npx", "args": args} for name, args in self.servers.items()}
 
-        allowed = ["Bash", "Write", "Edit", "Read", "Agent", "mcp__everything", "mcp__fs"]
+        allowed = ["Bash", "Write", "Edit", "Read", "Agent", "mcp__everything", "mcp__fs", "mcp__shop"]
         permissions = {"defaultMode": "default", "allow": allowed, "deny": ["Bash(touch:*)"]}
         self.write(".claude/settings.json", {"permissions": permissions})
         trust = {project: {"hasTrustDialogAccepted": True}}
@@ -159,6 +159,21 @@ class World:
         self.servers = {}
         self.set_up_clients()
 
+    def use_remote_server(self, name, url):
+        """Gives each client this server alone, in its own manner."""
+        self.remove_servers()
+        self.servers = {name: url}
+        entries = {
+            ".claude.json": ("mcpServers", {"type": "http", "url": url}),
+            ".gemini/settings.json": ("mcpServers", {"httpUrl": url}),
+            ".copilot/mcp-config.json": ("mcpServers", {"type": "http", "url": url, "tools": ["*"]}),
+            ".config/opencode/opencode.json": ("mcp", {"type": "remote", "url": url, "timeout": 120000}),
+        }
+        for path, (key, entry) in entries.items():
+            self.write(path, json.loads((self.home / path).read_text()) | {key: {name: entry}})
+        with (self.home / ".codex/config.toml").open("a") as config:
+            config.write(f'\n[mcp_servers.{name}]\nurl = "{url}"\nrequired = true\nstartup_timeout_sec = 120\n')
+
     def new_files(self):
         """What the tools have made in the project."""
         return {path.name for path in self.project.glob("[!.]*")} - {"node_modules", "package.json"}
@@ -170,7 +185,19 @@ class World:
         assert ran.returncode == exits, ran.stdout + ran.stderr
         return ran.stdout
 
-    def run(self, name, scripts, user=(), on_terminal=False, trusts_hooks=True, under=(), mode=None, is_troubled=False):
+    def run(
+        self,
+        name,
+        scripts,
+        user=(),
+        on_terminal=False,
+        trusts_hooks=True,
+        under=(),
+        mode=None,
+        is_troubled=False,
+        beside=None,
+        first=(),
+    ):
         """Has a client follow the script "main", until it exits.
 
         `user` lists what a person does meanwhile: ("find", FILE) waits for a file, ("see", PATTERN) for text on the
@@ -178,6 +205,9 @@ class World:
         and ("signal", NAME) signals the client's process group.
 
         `under` is a command that starts the client, and `mode` replaces the arguments before its prompt.
+
+        `beside` is the command and the port of a server to start on the client's network, and `first` lists commands
+        to run there before the client.
         """
         client = CLIENTS[name]
         flags = ["--dangerously-bypass-hook-trust"] if name == "codex" and trusts_hooks else []
@@ -190,6 +220,8 @@ class World:
                 for name, steps in scripts.items()
             },
             "user": user,
+            "beside": beside,
+            "first": first,
             "is_troubled": is_troubled,
             "on_terminal": on_terminal,
             "servers": list(self.servers),
