@@ -26,6 +26,12 @@ impl Client {
         Self { child, stdin, stdout, buffer: vec![0; 1 << 16], calls: 0 }
     }
 
+    /// Sends lines that get one answer among them, and waits for that.
+    pub fn ask(&mut self, lines: &str) {
+        self.stdin.write_all(lines.as_bytes()).unwrap();
+        read_lines(&mut self.stdout, &mut self.buffer, 1);
+    }
+
     /// One call, and the time until its whole answer had come.
     pub fn call(&mut self) -> Duration {
         self.calls += 1;

@@ -1,5 +1,6 @@
 //! One client and one server, through each contender in turn. `docs/performance.md` gives the method.
 
+mod bridge;
 mod client;
 mod contender;
 mod gateway;
@@ -20,7 +21,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, gateway, hook, verify, report, scale, segments
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, verify, report, scale, segments
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -71,6 +72,7 @@ fn main() {
     let bench = Bench { options: Options::parse(), scratch };
     traffic::run(&bench);
     seams::run(&bench);
+    bridge::run(&bench);
     gateway::run(&bench);
     hooks::run(&bench);
     tools::run(&bench);
