@@ -118,7 +118,7 @@ fn a_rotated_and_pruned_log_of_1_1_0_with_its_key_and_a_session_that_names_a_pol
     let end = json!({"session_id": "s", "hook_event_name": "SessionEnd"}).to_string();
     run(&mut home.command(&["hook", "codex", "--ledger", "year.jsonl"]), end.as_bytes()).exits(0);
     home.run(&["log", "year.jsonl"]).exits(0).says("policy ~/prompt.md");
-    // The key last signed rows that are pruned, so this takes the stored bridge.
+    // The key last signed rows that are pruned, so this takes the stored crossing.
     home.run(&["pin", "year.jsonl", "--key", "year.key"]).exits(0).says("18 rows");
     verify().says("Intact and vouched for up to row 12");
 }
@@ -137,4 +137,44 @@ fn a_gateway_of_1_1_0_that_was_killed_in_an_exchange() {
     let rows = home.rows_of("model.jsonl");
     assert_eq!(pick(&rows, "model_call", &["exchange", "model", "status"]), ["1 m ok", "2 m unanswered"]);
     home.run(&["reconcile", "model.jsonl"]).exits(1).says("ls “notes”");
+}
+
+#[test]
+fn a_bridge_of_1_1_0_that_was_killed_with_a_row_waiting() {
+    let home = home_with("1.1.0");
+    home.record(&["--ledger", "bridge.jsonl"], "");
+    assert_eq!(pick(&home.rows_of("bridge.jsonl"), "tool_call", &["tool", "answered_by"]), ["refund bridge"]);
+}
+
+#[test]
+fn remote_entries_that_1_1_0_wrapped() {
+    let home = home_with("1.1.0");
+    for file in ["remote.json", "remote.toml"] {
+        home.run(&["unwrap", "--config", file]).exits(0);
+    }
+    let keyed = json!({"type": "http", "url": "http://shop.test/mcp", "headers": {"Authorization": "Bearer ${NOPE}"}});
+    assert_eq!(
+        serde_json::from_str::<Value>(&home.read("remote.json")).unwrap()["mcpServers"]["keyed"],
+        keyed
+    );
+    assert_eq!(
+        home.read("remote.toml"),
+        "[mcp_servers.shop]\nrequired = true\nurl = \"http://shop.test/mcp\"\n"
+    );
+}
+
+#[cfg(all(target_os = "linux", feature = "network"))]
+#[test]
+fn a_login_of_1_1_0_whose_token_has_expired() {
+    let home = home_with("1.1.0");
+    std::fs::create_dir_all(home.path(".local/share")).unwrap();
+    std::fs::rename(home.path("logins"), home.path(".local/share/arcaeon-adapter-logins")).unwrap();
+    // As the outer proxy, it gets the requests for the sample's host.
+    let server = crate::mock::Mock::start(|_, before, stream| {
+        crate::mock::respond(stream, 200, "", if before == 0 { r#"{"access_token":"new"}"# } else { RES })
+    });
+    let mut command = home.command(&["connect", "http://shop.test/mcp", "--server", "shop"]);
+    run(command.env("HTTP_PROXY", &server.url), CALL.as_bytes()).exits(0).says(RES);
+    assert!(server.seen()[0].text().contains("refresh_token=sample-refresh-token"));
+    assert_eq!(server.seen()[1].header("authorization"), Some("Bearer new"));
 }
