@@ -26,6 +26,19 @@ pub enum Reason {
     NotForwarded,
 }
 
+impl Reason {
+    /// Whether a server may have taken a request that ended so, and may yet answer it on another stream.
+    pub fn leaves_doubt(self) -> bool {
+        matches!(
+            self,
+            Self::HttpStatus(500..)
+                | Self::NoAnswerInResponse
+                | Self::StreamEnded
+                | Self::UpstreamDisconnected
+        )
+    }
+}
+
 impl fmt::Display for Reason {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {

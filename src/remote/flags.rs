@@ -5,10 +5,8 @@
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Transport {
-    /// Streamable HTTP, or HTTP+SSE if the server refuses that
     #[default]
     Auto,
-    /// Only the HTTP+SSE transport of 2024-11-05
     Sse,
 }
 
@@ -24,7 +22,7 @@ pub struct RemoteFlags {
     /// Send the value of this variable as a bearer token
     #[arg(long, value_name = "VAR")]
     pub bearer_env: Option<String>,
-    /// How to speak to the server
+    /// With auto, Streamable HTTP is tried before the HTTP+SSE of 2024-11-05
     #[arg(long, value_enum, default_value_t)]
     pub transport: Transport,
     /// Log in as this application, which you have registered with the server [default: register one]

@@ -217,6 +217,74 @@ fn a_lost_session_is_begun_anew_once_and_the_client_sees_nothing_of_it() {
 }
 
 #[test]
+fn a_lost_session_that_is_told_in_another_way_is_begun_anew_and_the_call_is_not_sent_again() {
+    for (status, id) in [(404, json!(1)), (400, json!(null))] {
+        let server = Mock::start(move |request, _, stream| match body(request)["params"]["name"].as_str() {
+            Some("lost") => respond(
+                stream,
+                status,
+                JSON,
+                json!({"id": id, "error": {"code": 1, "message": "No valid session ID"}}).to_string(),
+            ),
+            _ => answer(request, stream, "Mcp-Session-Id: s\r\n"),
+        });
+        let home = Home::new();
+        let mut live = Live::spawn(&mut command(&home, &server, &[]));
+        live.send(format!("{INITIALIZE}{}", call(1, "lost", json!({}))));
+        assert!([live.line(), live.line()][1].contains("No valid session ID"));
+        live.echo(2);
+        let once = ["initialize -", "notifications/initialized -", "tools/call -"];
+        assert_eq!(posted(&server, ""), [once, once].concat());
+    }
+}
+
+#[test]
+fn a_handshake_that_was_refused_is_tried_again_if_the_client_goes_on() {
+    let server = Mock::start(|request, before, stream| match before {
+        0 | 1 => respond(stream, 401, "", ""),
+        _ => answer(request, stream, "Mcp-Session-Id: s\r\n"),
+    });
+    let home = Home::new();
+    bridge(&home, &server, &format!("{INITIALIZE}{CALL}")).says("and then reconnect");
+    assert_eq!(
+        posted(&server, "mcp-session-id")[2..],
+        ["initialize -", "notifications/initialized s", "tools/call s"]
+    );
+    assert_eq!(endings(&home), ["ok"]);
+}
+
+#[test]
+fn an_answer_on_the_get_stream_is_the_only_answer_or_else_only_recorded() {
+    for (status, row, outcomes) in
+        [(202, "ok", &[][..]), (504, "error http_status:504 bridge", &["1 late ok"])]
+    {
+        let (opened, streams) = std::sync::mpsc::channel();
+        let server = Mock::start(move |request, _, stream| match body(request)["method"].as_str() {
+            Some("tools/call") => respond(stream, status, "", ""),
+            None => opened.send(stream.try_clone().unwrap()).unwrap(),
+            _ => answer(request, stream, ""),
+        });
+        let home = Home::new();
+        let mut live = Live::spawn(&mut command(&home, &server, &[]));
+        live.send(format!("{INITIALIZE}{CALL}\n"));
+        live.line();
+        let stream = streams.recv().unwrap();
+        until("the call", || (posted(&server, "").len() == 3).then_some(()));
+        if status == 504 {
+            assert!(live.line().contains("504"));
+        }
+        begin_stream(&stream, &format!("data: {RES}\n\ndata: {{\"method\":\"last\"}}\n\n"));
+        if status == 202 {
+            assert_eq!(live.line().trim(), RES);
+        }
+        assert!(live.line().contains("last"));
+        live.finish().exits(0);
+        assert_eq!(endings(&home), [row]);
+        assert_eq!(pick(&home.rows(), "tool_outcome", &["call", "via", "status"]), outcomes);
+    }
+}
+
+#[test]
 fn a_cut_stream_is_resumed_and_its_call_is_not_sent_again() {
     for (resumed, row) in
         [(format!("id: 2\ndata: {RES}\n\n"), "ok"), (String::new(), "unanswered stream_ended bridge")]
@@ -329,7 +397,10 @@ fn legacy_server(endpoint: &'static str) -> Mock {
             return respond(stream, 405, "", "");
         }
         respond(stream, 202, "", "Accepted");
-        if body(request)["params"]["name"] == "cut" {
+        if body(request)["params"]["name"] == "garble" {
+            write!(events.as_ref().unwrap(), "data: keep-alive\n\ndata: {{\"jsonrpc\":\"2.0\",\"id\n\n")
+                .unwrap();
+        } else if body(request)["params"]["name"] == "cut" {
             events.take().unwrap().shutdown(std::net::Shutdown::Both).unwrap();
         } else if body(request).get("id").is_some() {
             write!(events.as_ref().unwrap(), "data: {}\n\n", result_for(request)).unwrap();
@@ -346,12 +417,19 @@ fn a_server_of_http_and_sse_is_found_out_and_its_stream_is_opened_again() {
         live.send(INITIALIZE);
         assert!(live.line().contains("2025-06-18"));
         live.echo(1);
-        live.send(call(2, "cut", json!({})));
-        assert!(live.line().contains("ended its stream"));
-        live.echo(3);
+        for tool in ["cut", "garble"] {
+            live.send(call(2, tool, json!({})));
+            assert!(live.line().contains("ended its stream"));
+            // This is the id of the `initialize` that the bridge now repeats.
+            live.send(call(0, "t", json!({})));
+            assert!(live.line().contains("content"));
+        }
         assert_eq!(live.finish().exits(0).out, "");
         assert!(server.seen()[0].head.starts_with(first));
-        assert_eq!(endings(&home), ["ok", "unanswered stream_ended bridge", "ok"]);
+        assert_eq!(
+            endings(&home),
+            ["ok", "unanswered stream_ended bridge", "ok", "unanswered stream_ended bridge", "ok"]
+        );
     }
 }
 

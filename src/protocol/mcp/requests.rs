@@ -24,7 +24,7 @@ pub struct Requests {
     /// The rows of the requests in `open`, and the outcomes that `tasks` holds.
     open_rows: OpenRows,
     open: RequestTable,
-    /// Cancelled calls, which the server may answer all the same.
+    /// Calls that were cancelled, or that a bridge gave up on. The server may answer them all the same.
     cancelled: RequestTable,
     /// The requests that were made in each HTTP exchange, until it is closed.
     by_exchange: HashMap<ExchangeId, Vec<Address>>,
@@ -103,11 +103,13 @@ impl Requests {
         }
     }
 
-    /// Ends a stdio client's request that the server has not answered.
-    pub fn end_by_id(&mut self, id: Id, ending: Ending, out: &mut Output) {
+    /// Ends a stdio client's request to which the bridge has given an error of its own.
+    pub fn answered_by_bridge(&mut self, id: Id, reason: Reason, out: &mut Output) {
         let address = Address::new(Side::Client, Route::stdio(Side::Client), id);
-        if let Some((_, request)) = self.open.take(&address, Match::Exact) {
-            self.end(&request, ending, None, out);
+        let Some((address, request)) = self.open.take(&address, Match::Exact) else { return };
+        self.end(&request, Ending::AnsweredByBridge(reason), None, out);
+        if reason.leaves_doubt() {
+            self.expect_late_answer(address, request, out);
         }
     }
 
@@ -305,8 +307,13 @@ impl Requests {
 
     fn handle_cancellation(&mut self, route: Route, notification: Invocation, out: &mut Output) {
         let Some(id) = notification.param("requestId") else { return };
-        let Some((address, mut request)) = self.take_cancelled(route, Id::of(id)) else { return };
+        let Some((address, request)) = self.take_cancelled(route, Id::of(id)) else { return };
         self.end(&request, Ending::Cancelled(None), None, out);
+        self.expect_late_answer(address, request, out);
+    }
+
+    /// Remembers a call that has its row, in case the server answers it after all.
+    fn expect_late_answer(&mut self, address: Address, mut request: Box<Request>, out: &mut Output) {
         if request.role != Role::Call {
             return;
         }

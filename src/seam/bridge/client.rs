@@ -137,6 +137,12 @@ impl ToClient {
         self.write(line);
     }
 
+    /// Records an answer that comes after an error of ours. The client has had its one answer.
+    pub fn withhold(&self, line: Vec<u8>) {
+        let len = line.len();
+        self.queue.send(BridgeInput::Line(Side::Server, line.into()), len, None);
+    }
+
     /// Answers a request with an error of ours. Without one it answers a line that was not read.
     pub fn fail(&self, request: Option<(&RequestId, Reason)>, error: &[u8]) {
         if let Some((id, reason)) = request {

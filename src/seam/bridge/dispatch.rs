@@ -7,10 +7,12 @@ use hyper::StatusCode;
 
 use super::exchange::Exchange;
 use super::failure::Failure;
+use super::link::Call;
 use super::receive::Reply;
 use super::state::{Bridge, Session, declines_probe};
 use crate::format::Reason;
 use crate::protocol::mcp::bridge::{Outgoing, Purpose, tools_list_for};
+use crate::remote::flags::Transport;
 
 /// A list of tools that goes on for more pages than this is not read to its end.
 const MOST_PAGES: usize = 100;
@@ -66,65 +68,101 @@ impl Bridge {
         if exchange.message.purpose == Purpose::Answer {
             // The server may be waiting for this before it ends the handshake.
             let session = self.session.borrow().clone();
-            return self.patiently(self.send_in(&session, exchange)).await;
+            return self.patiently(self.send_once(&session, exchange)).await;
         }
         let gate = self.gate.lock().await;
         if exchange.message.purpose == Purpose::Initialize {
             return self.shake_hands(exchange).await;
         }
-        let session = self.live_session().await?;
+        let current = self.session.borrow().clone();
+        let needs_session = exchange.message.revision.is_none()
+            || current.is_legacy()
+            || self.link.server.transport == Transport::Sse;
+        let session = if needs_session { self.live_session().await } else { Ok(current) };
         if exchange.message.purpose == Purpose::Initialized {
             self.handshake.borrow_mut().truncate(1);
             self.handshake.borrow_mut().push(exchange.message.clone());
-            let sent = self.patiently(self.send_in(&session, exchange)).await;
+            let session = session?;
+            let sent = self.patiently(self.send_once(&session, exchange)).await;
             self.listen(&session);
             return sent;
         }
         drop(gate);
+        let session = session?;
         if exchange.message.requests.is_empty() {
-            return self.patiently(self.send(session, exchange)).await;
+            return self.patiently(self.send_and_mend(session, exchange)).await;
         }
         let _connection = self.connections.acquire().await;
         if exchange.is_settled() {
             // It was cancelled while it waited.
             return Ok(());
         }
-        self.send(session, exchange).await
+        self.send_and_mend(session, exchange).await
     }
 
     /// Begins a session with the client's `initialize`. The caller holds the gate.
     async fn shake_hands(self: &Rc<Self>, exchange: &Exchange) -> Result<(), Failure> {
         self.handshake.borrow_mut().clear();
         self.session.take().end();
-        let session = self.live_session().await?;
-        let sent = self.send_in(&session, exchange).await;
-        if session.revision.borrow().is_some() {
+        let sent = async { self.send_once(&self.live_session().await?, exchange).await }.await;
+        let session = self.session.borrow().clone();
+        let is_held_off = sent
+            .as_ref()
+            .is_err_and(|failure| failure.wanted.is_some() || failure.reason == Reason::UpstreamUnreachable);
+        if is_held_off {
+            // If the client goes on all the same, the handshake is tried again before its next request.
+            session.end();
+        }
+        if is_held_off || session.revision.borrow().is_some() {
             self.handshake.borrow_mut().push(exchange.message.clone());
         }
-        sent
+        sent.map_err(|mut failure| {
+            failure.message += if failure.wanted.is_some() { ", and then reconnect" } else { "" };
+            failure
+        })
     }
 
-    /// Sends a line, and once more if the server says that it did not run it and the bridge can mend the cause.
-    async fn send(self: &Rc<Self>, mut session: Rc<Session>, exchange: &Exchange) -> Result<(), Failure> {
+    /// Sends a line, and once more if the server says that it did not run it and the bridge has mended the cause.
+    async fn send_and_mend(
+        self: &Rc<Self>,
+        session: Rc<Session>,
+        exchange: &Exchange,
+    ) -> Result<(), Failure> {
         let call = self.post_of(&exchange.message, &session);
-        let mut reply = self.post(&call, &session, exchange).await?;
-        let names_session = call.target.is_some() || call.headers.contains_key("mcp-session-id");
-        if names_session && reply.status() == StatusCode::NOT_FOUND {
-            session.end();
-            session = self.next_session().await?;
-        } else if is_header_mismatch(&reply, exchange) {
-            self.list_tools(&exchange.message, &session).await;
-            if self.post_of(&exchange.message, &session).headers == call.headers {
-                return self.receive(reply, &session, exchange).await;
-            }
-        } else {
+        let reply = self.post(&call, &session, exchange).await?;
+        let Some(session) = self.mend(&call, &reply, &session, exchange).await? else {
             return self.receive(reply, &session, exchange).await;
-        }
+        };
         if exchange.is_settled() {
+            // It was cancelled meanwhile.
             return Ok(());
         }
-        reply = self.post(&self.post_of(&exchange.message, &session), &session, exchange).await?;
-        self.receive(reply, &session, exchange).await
+        self.send_once(&session, exchange).await
+    }
+
+    /// The session in which to send a line again. `None` if it must not be, since it may have run or would fail the same way.
+    async fn mend(
+        self: &Rc<Self>,
+        call: &Call,
+        reply: &Reply,
+        session: &Rc<Session>,
+        exchange: &Exchange,
+    ) -> Result<Option<Rc<Session>>, Failure> {
+        let names_session = call.target.is_some() || call.headers.contains_key("mcp-session-id");
+        if names_session && says_session_is_lost(reply) {
+            session.end();
+            let is_answered =
+                reply.message().is_some_and(|message| message.answers_any(&exchange.message.requests));
+            if reply.status() == StatusCode::NOT_FOUND && !is_answered {
+                return self.next_session().await.map(Some);
+            }
+        } else if is_header_mismatch(reply, exchange) {
+            self.list_tools(&exchange.message, session).await;
+            if self.post_of(&exchange.message, session).headers != call.headers {
+                return Ok(Some(session.clone()));
+            }
+        }
+        Ok(None)
     }
 
     async fn next_session(self: &Rc<Self>) -> Result<Rc<Session>, Failure> {
@@ -151,6 +189,18 @@ impl Bridge {
         let message =
             "this request could not be recorded, and --fail-closed ends the session; it was not sent";
         self.fail(&exchange, &Failure::new(Reason::NotForwarded, message));
+    }
+}
+
+/// The specification's word for that is 404. Servers that follow the TypeScript SDK's examples say it with a 400.
+fn says_session_is_lost(reply: &Reply) -> bool {
+    let blames_session = |error: &[u8]| String::from_utf8_lossy(error).to_lowercase().contains("session id");
+    match reply.status() {
+        StatusCode::NOT_FOUND => true,
+        StatusCode::BAD_REQUEST => {
+            reply.message().and_then(|message| message.error()).is_some_and(blames_session)
+        }
+        _ => false,
     }
 }
 

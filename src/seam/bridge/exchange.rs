@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use tokio::sync::Notify;
 
-use crate::protocol::mcp::bridge::{IdKey, Incoming, Outgoing, RequestId};
+use crate::protocol::mcp::bridge::{IdKey, Incoming, Outgoing, Purpose, RequestId};
 
 /// A stream should end after its last answer. Reading it to that end keeps its connection for the next request.
 const AFTER_ANSWER: Duration = Duration::from_secs(1);
@@ -39,10 +39,12 @@ impl Exchange {
 
     /// For how long its response is still read once it is settled. Without a session, closing it is the cancellation.
     pub fn lingers(&self) -> Duration {
-        match (self.is_cancelled.get(), &self.message.revision) {
-            (false, _) => AFTER_ANSWER,
-            (true, None) => AFTER_CANCELLATION,
-            (true, Some(_)) => Duration::ZERO,
+        let may_be_answered_late =
+            self.message.revision.is_none() && self.message.purpose != Purpose::Initialize;
+        match self.is_cancelled.get() {
+            false => AFTER_ANSWER,
+            true if may_be_answered_late => AFTER_CANCELLATION,
+            true => Duration::ZERO,
         }
     }
 
@@ -77,11 +79,14 @@ impl OpenExchanges {
         exchange
     }
 
-    /// Settles the request that an answer is for. Of several with its id, that is the one in whose exchange it `came`,
-    /// or else the oldest.
+    /// Settles the request that an answer is for. Of several with its id, that is the one in whose exchange it `came`. Next
+    /// is the bridge's own, since the client's wait behind a repeated handshake, and then the oldest.
     pub fn answer(&self, key: &IdKey, came: Option<&Exchange>) -> Option<Rc<Exchange>> {
-        let own = came.and_then(|came| self.take(key, |exchange| std::ptr::eq(exchange, came)));
-        own.or_else(|| self.take(key, |_| true)).map(|(exchange, _)| exchange)
+        let in_exchange = came.and_then(|came| self.take(key, |exchange| std::ptr::eq(exchange, came)));
+        let waiting = in_exchange
+            .or_else(|| self.take(key, |exchange| exchange.is_own))
+            .or_else(|| self.take(key, |_| true));
+        waiting.map(|(exchange, _)| exchange)
     }
 
     pub fn cancel(&self, key: &IdKey) -> Option<Rc<Exchange>> {

@@ -4,6 +4,7 @@ use std::rc::Rc;
 use std::time::Duration;
 
 use bytes::Bytes;
+use serde_json::Value;
 use tokio::task::LocalSet;
 use tokio::time::timeout;
 
@@ -34,32 +35,47 @@ pub fn probe(server: &RemoteServer, logins: Option<Logins>) -> Result<(), Failur
 
 async fn reach(bridge: &Rc<Bridge>) -> Result<(), Failure> {
     let session = bridge.live_session().await?;
-    let list_tools = match expect_result(bridge, &session, probes::initialize()).await {
-        Ok(()) => {
+    let (server, list_tools) = match expect_result(bridge, &session, probes::initialize()).await {
+        Ok(server) => {
             bridge.ask(bridge.read_line(probes::initialized()), &session).await?;
-            probes::list_tools()
+            (server, probes::list_tools())
         }
         Err(failure) if failure.wanted.is_some() || failure.reason == Reason::UpstreamUnreachable => {
             return Err(failure);
         }
         // It may be of a revision that has no handshake.
         Err(first) => match expect_result(bridge, &session, probes::stateless("server/discover")).await {
-            Ok(()) => probes::stateless("tools/list"),
+            Ok(server) => (server, probes::stateless("tools/list")),
             Err(second) => return Err(if second.wanted.is_some() { second } else { first }),
         },
     };
-    // Any answer will do, since a server need not have tools.
-    bridge.ask(bridge.read_line(list_tools), &session).await.map(|_| ())
+    match expect_result(bridge, &session, list_tools).await {
+        // A server need not have tools.
+        Err(failure) if failure.reason == Reason::Rejected && server["capabilities"]["tools"].is_null() => {
+            Ok(())
+        }
+        listed => listed.map(|_| ()),
+    }
 }
 
-async fn expect_result(bridge: &Rc<Bridge>, session: &Rc<Session>, request: Bytes) -> Result<(), Failure> {
-    let answer = bridge.ask(bridge.read_line(request), session).await?;
-    let Some(error) = answer.as_ref().and_then(|answer| answer.error()) else { return Ok(()) };
-    let error: serde_json::Value = serde_json::from_slice(error).unwrap_or_default();
-    // Its text is left out, since it may repeat a key.
-    let code = error["code"].as_i64().unwrap_or_default();
-    Err(Failure::new(
-        Reason::Rejected,
-        format!("{} refuses this program's handshake, with error {code}", bridge.link.upstream.label()),
-    ))
+async fn expect_result(bridge: &Rc<Bridge>, session: &Rc<Session>, request: Bytes) -> Result<Value, Failure> {
+    let request = bridge.read_line(request);
+    let method = request.method.clone().unwrap_or_default();
+    let answer = bridge.ask(request, session).await?;
+    let answer: Value =
+        answer.and_then(|answer| serde_json::from_slice(&answer.line).ok()).unwrap_or_default();
+    // An error's text is left out, since it may repeat a key.
+    match &answer["error"] {
+        Value::Null => Ok(answer["result"].clone()),
+        error => {
+            let code = error["code"].as_i64().unwrap_or_default();
+            Err(Failure::new(
+                Reason::Rejected,
+                format!(
+                    "{} refuses this program's {method}, with error {code}",
+                    bridge.link.upstream.label()
+                ),
+            ))
+        }
+    }
 }

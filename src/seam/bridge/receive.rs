@@ -93,7 +93,7 @@ impl Bridge {
             Reply::Stream(body) => return self.follow(*body, session, exchange).await,
             Reply::Whole { status, message } => (status, message),
         };
-        let is_legacy = session.post_to.borrow().is_some();
+        let is_legacy = session.is_legacy();
         match message {
             Some(Ok(incoming)) => self.deliver_body(incoming, session, exchange),
             // Anything else is an error page, or a word such as "Accepted".
@@ -117,6 +117,14 @@ impl Bridge {
             return Ok(());
         }
         if !is_legacy {
+            if status == StatusCode::ACCEPTED {
+                // Against the specification, some servers answer on the GET stream, and the official clients take that.
+                let mut is_listening = session.is_listening.subscribe();
+                tokio::select! {
+                    () = exchange.settled() => return Ok(()),
+                    _ = is_listening.wait_for(|is_listening| !is_listening) => {}
+                }
+            }
             let cause = format!("{label} answered {status}, but with no JSON-RPC answer");
             return Err(Failure::may_have_run(Reason::NoAnswerInResponse, cause));
         }
@@ -131,7 +139,7 @@ impl Bridge {
     /// error to its request, so each request gets that error under its own id.
     fn deliver_body(&self, incoming: Incoming, session: &Session, exchange: &Exchange) {
         let requests = &exchange.message.requests;
-        let is_addressed = requests.iter().any(|id| incoming.answers.contains(&id.key));
+        let is_addressed = incoming.answers_any(requests);
         match incoming.error().filter(|_| !is_addressed && exchange.message.purpose != Purpose::Unreadable) {
             None => self.deliver(incoming, session, Some(exchange)),
             Some(_) if exchange.is_settled() => {}

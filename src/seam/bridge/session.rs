@@ -33,13 +33,13 @@ impl Bridge {
     /// The session in which to send the next line. The caller holds the gate.
     pub async fn live_session(self: &Rc<Self>) -> Result<Rc<Session>, Failure> {
         let current = self.session.borrow().clone();
-        let lacks_stream = self.link.server.transport == Transport::Sse && current.post_to.borrow().is_none();
+        let lacks_stream = self.link.server.transport == Transport::Sse && !current.is_legacy();
         if !*current.is_over.borrow() && !lacks_stream {
             return Ok(current);
         }
         // A stdio client shakes hands only once, so the bridge repeats that for it.
         let session = Rc::new(Session::default());
-        let is_legacy = lacks_stream || current.post_to.borrow().is_some();
+        let is_legacy = lacks_stream || current.is_legacy();
         let renewed = self.renew(&session, is_legacy).await;
         if renewed.is_err() {
             session.end();
@@ -78,15 +78,19 @@ impl Bridge {
         session: &Rc<Session>,
     ) -> Result<Option<Incoming>, Failure> {
         let own = Own(self, self.open.begin(message, true));
-        let sent = self.send_in(session, &own.1).await;
+        let sent = self.send_once(session, &own.1).await;
         own.1.kept.take().map_or(sent.map(|()| None), |answer| Ok(Some(answer)))
     }
 
-    /// Sends a line once, and delivers its response.
-    pub async fn send_in(self: &Rc<Self>, session: &Rc<Session>, exchange: &Exchange) -> Result<(), Failure> {
+    /// Sends a line and delivers its response. Only an `initialize` may be sent again, to a server of HTTP+SSE.
+    pub async fn send_once(
+        self: &Rc<Self>,
+        session: &Rc<Session>,
+        exchange: &Exchange,
+    ) -> Result<(), Failure> {
         let mut reply = self.post(&self.post_of(&exchange.message, session), session, exchange).await?;
         let may_be_legacy = exchange.message.purpose == Purpose::Initialize
-            && session.post_to.borrow().is_none()
+            && !session.is_legacy()
             && means_older_server(reply.status().as_u16());
         if may_be_legacy {
             match self.open_legacy_stream(session).await {

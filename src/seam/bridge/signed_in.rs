@@ -21,6 +21,20 @@ pub struct SignedIn {
     busy: Arc<Mutex<()>>,
 }
 
+/// One request's use of a login.
+struct Attempt<'a> {
+    logins: &'a Logins,
+    grant: Option<Grant>,
+    /// A request refreshes once at most.
+    has_refreshed: bool,
+    /// Why that failed, if a later try may work.
+    trouble: Option<RefreshError>,
+}
+
+fn stored(logins: &Logins) -> Result<Option<Grant>, Failure> {
+    logins.grant().map_err(|error| Failure::new(Reason::NotForwarded, error.to_string()))
+}
+
 impl SignedIn {
     pub fn new(link: Rc<Link>, logins: Option<Logins>) -> Self {
         Self { logins: logins.filter(|_| !link.server.has_authorization()), link, busy: Default::default() }
@@ -37,35 +51,22 @@ impl SignedIn {
                 Ok(response)
             };
         };
-        let stored = || logins.grant().map_err(|error| Failure::new(Reason::NotForwarded, error.to_string()));
-        let mut grant = stored()?;
-        let mut refreshed = None;
-        if let Some(due) = grant.take_if(|grant| grant.is_due()) {
+        let mut attempt = Attempt { logins, grant: stored(logins)?, has_refreshed: false, trouble: None };
+        if attempt.grant.as_ref().is_some_and(Grant::is_due) {
             // If this fails, the old token may do for a while yet.
-            let fresh = self.refresh(logins, &due).await;
-            grant = Some(fresh.as_ref().unwrap_or(&due).clone());
-            refreshed = Some(fresh);
+            self.refresh(&mut attempt).await;
         }
-        let mut response = self.send_with(call, grant.as_ref()).await?;
+        let mut response = self.send_with(call, attempt.grant.as_ref()).await?;
+        if wants_login(&response, logins) {
+            let may_refresh = response.status() == StatusCode::UNAUTHORIZED && !call.is_background;
+            if self.find_newer_token(&mut attempt, may_refresh).await? {
+                response = self.send_with(call, attempt.grant.as_ref()).await?;
+            }
+        }
         if !wants_login(&response, logins) {
             return Ok(response);
         }
-        let may_refresh =
-            response.status() == StatusCode::UNAUTHORIZED && refreshed.is_none() && !call.is_background;
-        if let Some(stale) = grant.as_ref().filter(|_| may_refresh) {
-            refreshed = Some(self.refresh(logins, stale).await);
-        }
-        let token = |grant: &Option<Grant>| grant.as_ref().map(|grant| grant.access_token.clone());
-        let newest = stored()?;
-        if newest.is_some() && token(&newest) != token(&grant) {
-            grant = newest;
-            response = self.send_with(call, grant.as_ref()).await?;
-            if !wants_login(&response, logins) {
-                return Ok(response);
-            }
-        }
-        let mut trouble =
-            refreshed.and_then(Result::err).filter(|error| !matches!(error, RefreshError::LoginNeeded));
+        let Attempt { grant, mut trouble, .. } = attempt;
         if !call.is_background {
             let (logins, challenge) = (logins.clone(), challenge_of(&response));
             let noted = self.in_turn(move || Ok(logins.note_refusal(challenge, grant.as_ref())?)).await;
@@ -74,15 +75,31 @@ impl SignedIn {
         Err(self.refusal(&response, trouble))
     }
 
+    /// After a refusal: whether a refresh, or a login since the request was sent, has brought another token.
+    async fn find_newer_token(&self, attempt: &mut Attempt<'_>, may_refresh: bool) -> Result<bool, Failure> {
+        let refused = attempt.grant.as_ref().map(|grant| grant.access_token.clone());
+        if may_refresh && !attempt.has_refreshed {
+            self.refresh(attempt).await;
+        }
+        attempt.grant = stored(attempt.logins)?;
+        Ok(attempt.grant.as_ref().is_some_and(|grant| Some(&grant.access_token) != refused.as_ref()))
+    }
+
     async fn send_with(&self, call: &Call, grant: Option<&Grant>) -> Result<Response<Incoming>, Failure> {
         let mut headers = self.link.server.headers.clone();
         headers.extend(grant.and_then(Grant::bearer).map(|bearer| (AUTHORIZATION, bearer)));
         self.link.send(call, &headers).await
     }
 
-    async fn refresh(&self, logins: &Logins, stale: &Grant) -> Result<Grant, RefreshError> {
-        let (logins, stale) = (logins.clone(), stale.clone());
-        self.in_turn(move || logins.refresh(&stale)).await
+    async fn refresh(&self, attempt: &mut Attempt<'_>) {
+        let Some(stale) = attempt.grant.clone() else { return };
+        let logins = attempt.logins.clone();
+        attempt.has_refreshed = true;
+        match self.in_turn(move || logins.refresh(&stale)).await {
+            Ok(fresh) => attempt.grant = Some(fresh),
+            Err(RefreshError::LoginNeeded) => {}
+            Err(trouble) => attempt.trouble = Some(trouble),
+        }
     }
 
     /// Runs work on the store, on a thread of its own. It goes on to its end even if its request is cancelled, since a
@@ -112,7 +129,7 @@ impl SignedIn {
                 format!("{label} refuses the request, and {trouble}. Try again later, or {log_in}")
             }
             (None, Some(variable)) => {
-                format!("{label} refuses the request, and {variable} is not set; set it")
+                format!("{label} refuses the request, and {variable} is not set; set it, or {log_in}")
             }
             _ if server.has_authorization() => {
                 format!("{label} refuses the credentials that it is given; check them")

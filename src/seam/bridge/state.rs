@@ -1,6 +1,6 @@
 //! What the bridge's tasks share. They all run on one thread, and no cell is borrowed across an `await`.
 
-use std::cell::{Cell, RefCell};
+use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
 
@@ -16,8 +16,8 @@ use super::link::Link;
 use super::signed_in::SignedIn;
 use crate::diagnostics::Diagnostics;
 use crate::json::Scanner;
-use crate::protocol::limits;
-use crate::protocol::mcp::bridge::{Incoming, Outgoing, ParamHeaders, Purpose, Unreadable, own_error};
+use crate::protocol::mcp::bridge::{IdKey, Incoming, Outgoing, ParamHeaders, Purpose, Unreadable, own_error};
+use crate::protocol::{Recent, limits};
 use crate::remote::RemoteServer;
 use crate::remote::login::Logins;
 
@@ -32,6 +32,8 @@ pub struct Bridge {
     /// `None` while the bridge only probes a server.
     pub client: Option<ToClient>,
     pub open: OpenExchanges,
+    /// Requests that got an error of ours, though the server may yet answer them.
+    given_up: RefCell<Recent<IdKey, ()>>,
     /// Held through a handshake, so that later lines wait for its end. It is granted in the order of asking.
     pub gate: Mutex<()>,
     pub session: RefCell<Rc<Session>>,
@@ -58,10 +60,15 @@ pub struct Session {
     pub post_to: RefCell<Option<PathAndQuery>>,
     /// True once the server no longer knows the session, or the bridge has left it.
     pub is_over: watch::Sender<bool>,
-    pub is_listening: Cell<bool>,
+    /// True while a GET stream is open or being opened.
+    pub is_listening: watch::Sender<bool>,
 }
 
 impl Session {
+    pub fn is_legacy(&self) -> bool {
+        self.post_to.borrow().is_some()
+    }
+
     pub fn end(&self) {
         self.is_over.send_replace(true);
     }
@@ -86,6 +93,7 @@ impl Bridge {
             link,
             client,
             open: OpenExchanges::default(),
+            given_up: RefCell::new(Recent::new(limits::REMEMBERED)),
             gate: Mutex::new(()),
             session: RefCell::default(),
             handshake: RefCell::default(),
@@ -124,8 +132,12 @@ impl Bridge {
                 return;
             }
         }
-        if let Some(client) = &self.client {
-            client.relay(incoming.line);
+        let Some(client) = &self.client else { return };
+        match &incoming.answers[..] {
+            [key] if answered.is_empty() && self.given_up.borrow().get(key).is_some() => {
+                client.withhold(incoming.line)
+            }
+            _ => client.relay(incoming.line),
         }
     }
 
@@ -148,6 +160,9 @@ impl Bridge {
             let error = own_error(&failure.message, declines_probe(exchange, failure));
             for &id in &waiting {
                 client.fail(Some((id, failure.reason)), &error);
+                if failure.reason.leaves_doubt() {
+                    self.given_up.borrow_mut().insert(id.key.clone(), ());
+                }
             }
         }
         !waiting.is_empty()

@@ -110,9 +110,11 @@ impl Bridge {
             match (event.kind, event.data) {
                 (b"message", SseData::Text(text)) => match self.read_frame(text) {
                     Ok(incoming) => self.deliver(incoming, session, came),
-                    Err(why) => self.count_dropped(why),
+                    Err(why) => {
+                        self.drop_event(why, memchr::memmem::find(text, b"\"jsonrpc\"").is_some(), session)
+                    }
                 },
-                (b"message", SseData::Oversize) => self.count_dropped(Unreadable::TooLarge),
+                (b"message", SseData::Oversize) => self.drop_event(Unreadable::TooLarge, true, session),
                 (b"endpoint", SseData::Text(url)) => *endpoint = Some(url.trim_ascii().into()),
                 _ => {}
             }
@@ -131,6 +133,18 @@ impl Bridge {
                 format_args!("the response of {} {fault}", label()),
             )
         })
+    }
+
+    /// In HTTP+SSE, nothing else would ever end the request that a lost message answers. So the session is ended.
+    fn drop_event(&self, why: Unreadable, may_be_answer: bool, session: &Session) {
+        self.count_dropped(why);
+        if may_be_answer && session.is_legacy() {
+            self.warn(format!(
+                "{} sent a message that cannot be read, so its open requests fail",
+                self.link.upstream.label()
+            ));
+            session.end();
+        }
     }
 
     /// Reads a body to its end.
@@ -187,6 +201,13 @@ impl Bridge {
             sleep(place.wait()).await;
             match self.open_stream(session, &place).await {
                 Ok(body) => return Some(body),
+                Err(failure)
+                    if failure.reason == Reason::HttpStatus(404) && session.id.borrow().is_some() =>
+                {
+                    // The server has lost the session, so the next request begins another.
+                    session.end();
+                    break;
+                }
                 Err(failure) if is_final(&failure) => break,
                 Err(_) => place.fruitless = place.fruitless.saturating_add(1),
             }
@@ -222,7 +243,7 @@ impl Bridge {
 
     /// Keeps a GET stream open for as long as the session lasts, unless the server offers none.
     pub fn listen(self: &Rc<Self>, session: &Rc<Session>) {
-        if session.post_to.borrow().is_some() || self.client.is_none() || session.is_listening.replace(true) {
+        if session.is_legacy() || self.client.is_none() || session.is_listening.send_replace(true) {
             return;
         }
         let (bridge, session) = (self.clone(), session.clone());
@@ -231,6 +252,7 @@ impl Bridge {
                 () = session.ended() => {}
                 () = bridge.keep_listening(&session) => {}
             }
+            session.is_listening.send_replace(false);
         });
     }
 

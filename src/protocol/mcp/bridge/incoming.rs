@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::param_headers::header_value;
-use super::request_id::IdKey;
+use super::request_id::{IdKey, RequestId};
 use crate::json::{Kind, ScanError, Scanner, Value, strip_bom};
 use crate::protocol::mcp::message::{Message, Reply, Unreadable};
 
@@ -67,6 +67,10 @@ impl Incoming {
     /// The text of its error, if it is one answer and that is an error.
     pub fn error(&self) -> Option<&[u8]> {
         self.error.as_ref().map(|(span, _)| &self.line[span.clone()])
+    }
+
+    pub fn answers_any(&self, requests: &[RequestId]) -> bool {
+        requests.iter().any(|id| self.answers.contains(&id.key))
     }
 
     pub fn is_header_mismatch(&self) -> bool {

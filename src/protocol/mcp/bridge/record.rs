@@ -7,7 +7,6 @@ use crate::format::{EndReason, OpenRows, Reason};
 use crate::protocol::mcp::frames::FrameReader;
 use crate::protocol::mcp::message::Unreadable;
 use crate::protocol::mcp::route::Route;
-use crate::protocol::tool_call::Ending;
 use crate::protocol::{Output, Protocol, Side, Uptime};
 
 pub enum BridgeInput {
@@ -41,7 +40,7 @@ impl Protocol for McpBridge {
             BridgeInput::Line(from, line) => self.frames.handle_frame(Route::stdio(from), &line, out),
             BridgeInput::Dropped(from, why) => self.frames.count_unreadable(from, why, out),
             BridgeInput::OwnError(id, reason) => {
-                self.frames.requests.end_by_id(id.exact, Ending::AnsweredByBridge(reason), out)
+                self.frames.requests.answered_by_bridge(id.exact, reason, out)
             }
         }
     }
