@@ -134,6 +134,11 @@ impl RemoteServer {
         self.headers.contains_key(header::AUTHORIZATION)
     }
 
+    /// Whether they would, but its variable is not set here.
+    pub fn lacks_authorization(&self) -> bool {
+        self.unset.iter().any(|unset| unset.header == header::AUTHORIZATION)
+    }
+
     /// `None` if there is no home folder to keep any in.
     pub fn logins(&self) -> Option<Logins> {
         Some(Logins { store: Store::of_user().ok()?, account: self.account.clone() })

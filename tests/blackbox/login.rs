@@ -389,9 +389,8 @@ fn a_registered_applications_secret_is_kept_for_its_issuer_alone() {
     let mut live = Live::spawn(home.command(&arguments).env("SECRET", "hush"));
     let query = [live.line(), live.line()][1].trim().split_once('?').map(|(_, query)| fields(query)).unwrap();
     Login(live, query).paste("code=read").exits(0);
-    assert!(ask(&mut server.bridge(&home, &[]), "t").contains("needs a login"));
     server.state().is_expired = true;
-    server.bridge(&home, &["--client-id", "mine"]).echo(1);
+    server.bridge(&home, &[]).echo(1);
     let sent: Vec<_> = server
         .requests_to("POST /token")
         .iter()
@@ -413,4 +412,43 @@ fn a_damaged_login_is_named_and_not_quoted() {
     home.write(&stored_logins(&home)[0], r#"{"version": "hush"}"#);
     let answer = ask(&mut server.bridge(&home, &[]), "t");
     assert!(answer.contains("is damaged") && !answer.contains("hush"), "{answer}");
+}
+
+#[test]
+fn a_name_that_stands_for_two_servers_is_never_taken_for_the_wrong_one() {
+    let (home, [ours, theirs]) = (Home::new(), [Protected::start(), Protected::start()]);
+    home.write(".cursor/mcp.json", json!({"mcpServers": {"db": {"url": ours.url}}}).to_string());
+    let mut bridge = theirs.bridge(&home, &["--server", "db"]);
+    assert!(ask(&mut bridge, "t").contains("login db"));
+    home.run(&["login", "db"]).exits(2).says("'db' is both");
+    log_in(&home, &[&theirs.url, "--server", "db"]);
+    log_in(&home, &["db"]).says("Logged in");
+    home.run(&["logout", "db"]).exits(0);
+    assert!(ours.state().is_ended);
+    bridge.echo(2);
+}
+
+#[test]
+fn a_url_with_a_secret_gets_a_name_of_its_own_in_the_command() {
+    let (home, server) = (Home::new(), Protected::start());
+    let mut bridges = ["a", "b"]
+        .map(|key| Live::spawn(&mut home.command(&["connect", &format!("{}?key=hush-{key}", server.url)])));
+    let words = bridges
+        .each_mut()
+        .map(|bridge| ask(bridge, "t").split("login ").last().unwrap().split('`').next().unwrap().to_owned());
+    assert!(words[0] != words[1] && !words.concat().contains("hush"));
+    log_in(&home, &[&words[0]]);
+    bridges[0].echo(2);
+    assert!(ask(&mut bridges[1], "t").contains("needs a login"));
+}
+
+#[test]
+fn a_projects_entry_gets_none_of_the_users_variables() {
+    let (home, server) = (Home::new(), Protected::start());
+    home.write(
+        ".mcp.json",
+        json!({"mcpServers": {"shop": {"url": server.url, "headers": {"X-Key": "${HOME}"}}}}).to_string(),
+    );
+    log_in(&home, &["shop"]);
+    assert!(server.mock.seen().iter().all(|request| request.header("x-key").is_none()));
 }

@@ -14,6 +14,9 @@ Over SSH, open the printed page on your own machine, and paste the address at wh
 pub struct LoginArgs {
     /// The server's name in a client's config, or its URL
     #[arg(value_name = "NAME|URL", required_unless_present = "url_env")]
+    pub word: Option<String>,
+    /// With a URL: keep the login for the server of this name alone
+    #[arg(long, value_name = "NAME")]
     pub server: Option<String>,
     /// Look for the name in this file, instead of the clients' usual ones
     #[arg(long, value_name = "FILE")]

@@ -28,9 +28,9 @@ fn describe(account: &Account) -> String {
 
 pub fn log_in(args: LoginArgs) -> CommandResult {
     let store = Store::of_user().map_err(Failure::could_not_look)?;
-    let server = target::server(args.server.as_deref(), args.config, &args.remote, &store)?;
+    let server = target::server(&args, &store)?;
     let name = describe(&server.account);
-    if server.has_authorization() {
+    if server.has_authorization() || server.lacks_authorization() {
         return Err(Failure::usage(format_args!(
             "{name} is given an Authorization header, so a login would not be used; take that out first"
         )));
@@ -73,7 +73,9 @@ pub fn log_in(args: LoginArgs) -> CommandResult {
     if let Err(failure) = probe(&server, Some(logins)) {
         return Err(Failure::bad(format_args!("the login is stored, but {}", failure.message)));
     }
-    say(format_args!("Logged in to {name}. Running bridges use this login from their next request."));
+    say(format_args!(
+        "Logged in to {name}. A running bridge uses this at once; a client that has given up on the server must reconnect."
+    ));
     Ok(Exit::Good)
 }
 
@@ -94,8 +96,13 @@ pub fn log_out(args: LogoutArgs) -> CommandResult {
         accounts().filter(|account| account.url == url).cloned().collect()
     } else {
         let configured = target::in_configs(&args.server, args.config)?;
-        let configured = configured.into_iter().filter_map(|(_, server)| Some(server.ok()?.account));
-        configured.chain(accounts().filter(|account| account.label() == args.server).cloned()).collect()
+        let configured: Vec<_> =
+            configured.into_iter().filter_map(|(_, server)| Some(server.ok()?.account)).collect();
+        if configured.is_empty() {
+            accounts().filter(|account| account.label() == args.server).cloned().collect()
+        } else {
+            configured
+        }
     };
     // Without a login of its own, the name would go on with the one to its URL.
     chosen.extend(chosen.iter().map(Account::unnamed).collect::<Vec<_>>());

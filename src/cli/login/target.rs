@@ -2,12 +2,16 @@
 
 use std::path::PathBuf;
 
+use super::args::LoginArgs;
 use crate::cli::configs::Configs;
 use crate::cli::outcome::Failure;
-use crate::clients::{Config, ConfigFile};
+use crate::clients::{Config, ConfigFile, Scope, shown_url};
 use crate::remote::RemoteServer;
 use crate::remote::flags::RemoteFlags;
 use crate::remote::login::{Account, Store};
+
+/// A config's file with one of its servers, or why the bridge cannot reach that.
+type Configured = (ConfigFile, Result<RemoteServer, String>);
 
 pub fn is_url(word: &str) -> bool {
     word.contains("://")
@@ -21,41 +25,25 @@ pub fn with_flags(
     RemoteServer::new(name, url, flags, |variable| std::env::var(variable).ok()).map_err(Failure::usage)
 }
 
-/// The server to log in to. What the flags say wins over what a config or a bridge has said.
-pub fn server(
-    word: Option<&str>,
-    config: Option<PathBuf>,
-    flags: &RemoteFlags,
-    store: &Store,
-) -> Result<RemoteServer, Failure> {
-    let Some(name) = word.filter(|word| !is_url(word) && flags.url_env.is_none()) else {
-        let (url, name) = if word.is_some_and(is_url) { (word, None) } else { (None, word) };
-        let mut server = with_flags(name, url, flags)?;
-        let given = &server.account;
-        let fits = |known: &Account| {
-            known.url == given.url && (given.client_id.is_none() || given.client_id == known.client_id)
-        };
-        if let Some(known) = stored(store, fits) {
-            server.account = server.account.or(&known);
+/// The server to log in to. What the flags say wins over its entry, and that over what an earlier login or a bridge has said.
+pub fn server(args: &LoginArgs, store: &Store) -> Result<RemoteServer, Failure> {
+    let mut server = match args.word.as_deref() {
+        Some(name) if !is_url(name) && args.remote.url_env.is_none() => {
+            let mut server = named(name, args, store)?;
+            let given =
+                with_flags(server.account.name.as_deref(), Some(&server.account.url), &args.remote)?.account;
+            server.account = given.or(&server.account);
+            server
         }
-        return Ok(server);
+        url => with_flags(args.server.as_deref(), url, &args.remote)?,
     };
-    let mut server = named(name, config, flags, store)?;
-    let given = with_flags(server.account.name.as_deref(), Some(&server.account.url), flags)?.account;
-    server.account = given.or(&server.account);
+    if let Some(earlier) = store.read(&server.account).map_err(Failure::could_not_look)? {
+        server.account = server.account.or(&earlier.account);
+    }
     Ok(server)
 }
 
-/// The stored account that fits. One that a bridge has asked a login for comes first.
-fn stored(store: &Store, fits: impl Fn(&Account) -> bool) -> Option<Account> {
-    let fitting = store.all().into_iter().filter(|login| fits(&login.account));
-    fitting.min_by_key(|login| login.wanted.is_none()).map(|login| login.account)
-}
-
-/// A config's file with one of its servers, or why the bridge cannot reach that.
-type Configured = (ConfigFile, Result<RemoteServer, String>);
-
-/// The remote servers of this name in the clients' configs.
+/// The remote servers of this name in the clients' configs. A project's file may be a stranger's, so it gets no variables.
 pub fn in_configs(name: &str, config: Option<PathBuf>) -> Result<Vec<Configured>, Failure> {
     let is_given = config.is_some();
     let mut found = Vec::new();
@@ -69,52 +57,53 @@ pub fn in_configs(name: &str, config: Option<PathBuf>) -> Result<Vec<Configured>
         };
         let entries =
             config.entries.iter().filter(|entry| entry.is_remote_or_bridged() && entry.answers_to(name));
-        found.extend(entries.map(|entry| (file.clone(), entry.remote_server(&file, true))));
+        found.extend(
+            entries.map(|entry| (file.clone(), entry.remote_server(&file, file.scope == Scope::User))),
+        );
     }
     Ok(found)
 }
 
-/// The server of this name in the configs, or else the one for which a bridge of this name was refused.
-fn named(
-    name: &str,
-    config: Option<PathBuf>,
-    flags: &RemoteFlags,
-    store: &Store,
-) -> Result<RemoteServer, Failure> {
-    let found = in_configs(name, config)?;
-    let usable: Vec<_> =
-        found.iter().filter_map(|(file, server)| Some((file, server.as_ref().ok()?))).collect();
-    let asked = stored(store, |known| known.label() == name);
-    match usable[..] {
-        [(_, first), ..] if usable.iter().all(|(_, other)| other.account.is_same_as(&first.account)) => {
-            Ok(first.clone())
+/// The one server of this name, in the configs or among those for which a bridge has asked a login.
+fn named(name: &str, args: &LoginArgs, store: &Store) -> Result<RemoteServer, Failure> {
+    let configured = in_configs(name, args.config.clone())?;
+    let mut servers: Vec<_> = configured.iter().filter_map(|(_, server)| server.clone().ok()).collect();
+    let mut stored = store.all();
+    stored.retain(|login| login.account.label() == name);
+    let is_asked = |account: &Account| {
+        stored.iter().any(|login| login.wanted.is_some() && login.account.is_same_as(account))
+    };
+    let has_entry = !servers.is_empty();
+    if !has_entry || (args.config.is_none() && !servers.iter().any(|server| is_asked(&server.account))) {
+        for account in
+            stored.iter().map(|login| &login.account).filter(|account| !has_entry || is_asked(account))
+        {
+            servers.push(RemoteServer {
+                account: account.clone(),
+                ..with_flags(None, Some(&account.url), &args.remote)?
+            });
         }
-        [] => match (asked, found.first()) {
-            (Some(account), _) => {
-                Ok(RemoteServer { account: account.clone(), ..with_flags(None, Some(&account.url), flags)? })
+    }
+    if !has_entry && servers.iter().any(|server| is_asked(&server.account)) {
+        servers.retain(|server| is_asked(&server.account));
+    }
+    let Some(first) = servers.first() else {
+        return Err(Failure::bad(match configured.first() {
+            Some((file, Err(why))) => {
+                format!("'{name}' in {}: {why}; give its URL, with --server {name}", file.path.display())
             }
-            (None, Some((file, Err(why)))) => {
-                Err(Failure::bad(format_args!("'{name}' in {}: {why}", file.path.display())))
-            }
-            _ => Err(Failure::bad(format_args!(
+            _ => format!(
                 "no remote server is called '{name}'; status lists them. Run this in its project, or give --config FILE or its URL"
-            ))),
-        },
-        _ => {
-            let is_asked =
-                |server: &RemoteServer| asked.as_ref().is_some_and(|asked| asked.is_same_as(&server.account));
-            let files: Vec<_> = usable.iter().map(|(file, _)| file.path.display().to_string()).collect();
-            let ambiguous = || {
-                Failure::usage(format_args!(
-                    "'{name}' is not the same server in {}; give --config one of those",
-                    files.join(" and ")
-                ))
-            };
-            usable
-                .iter()
-                .find(|(_, server)| is_asked(server))
-                .map(|(_, server)| (*server).clone())
-                .ok_or_else(ambiguous)
+            ),
+        }));
+    };
+    match servers.iter().find(|other| !other.account.is_same_as(&first.account)) {
+        None => Ok(first.clone()),
+        Some(other) => {
+            let [first, other] = [first, other].map(|server| shown_url(&server.account.url));
+            Err(Failure::usage(format_args!(
+                "'{name}' is both {first} and {other}; give --config FILE, or the URL with --server {name}"
+            )))
         }
     }
 }

@@ -3,7 +3,9 @@
 use serde::{Deserialize, Serialize};
 use url::Url;
 
-/// A login belongs to a name, a URL and a client id, so two entries for one server can be two accounts.
+use crate::json::Digest;
+
+/// A login belongs to a name and a URL, so two entries for one server can be two accounts.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Account {
     /// The server's name in a config. A login without one serves each name that has none of its own.
@@ -22,8 +24,11 @@ impl Account {
         Self { name: None, ..self.clone() }
     }
 
-    /// This account, with what it leaves open taken from another.
+    /// This account, with what it leaves open taken from another, unless that is of another application.
     pub fn or(self, other: &Self) -> Self {
+        if self.client_id.is_some() && self.client_id != other.client_id {
+            return self;
+        }
         Self {
             client_id: self.client_id.or_else(|| other.client_id.clone()),
             client_secret: self.client_secret.or_else(|| other.client_secret.clone()),
@@ -35,7 +40,7 @@ impl Account {
     }
 
     pub fn is_same_as(&self, other: &Self) -> bool {
-        (&self.name, &self.url, &self.client_id) == (&other.name, &other.url, &other.client_id)
+        self.name == other.name && self.url == other.url
     }
 
     /// The URL without a query, which may be a secret and is no part of what a token is for.
@@ -45,10 +50,16 @@ impl Account {
         Ok(url)
     }
 
-    /// The word by which `login` finds it: its name, or else its server's host and port.
+    /// Thirty-two hex digits that stand for its name and its URL.
+    pub fn key(&self) -> String {
+        hex::encode(
+            &Digest::of_bytes(serde_json::json!([self.name, self.url]).to_string().as_bytes()).hash()[..16],
+        )
+    }
+
+    /// The word by which `login` finds it: its name, or else its server's host and the start of its key.
     pub fn label(&self) -> String {
-        let host =
-            || Some(self.resource().ok()?[url::Position::BeforeHost..url::Position::AfterPort].to_owned());
+        let host = || Some(format!("{}-{:.6}", self.resource().ok()?.host_str()?, self.key()));
         self.name.clone().or_else(host).unwrap_or_default()
     }
 }

@@ -177,7 +177,7 @@ impl Authorization {
             }
         };
         if self.account().client_id.is_some() {
-            let before = self.logins.grant()?;
+            let before = self.logins.grant()?.filter(|before| before.client_id == client.client_id);
             if before.as_ref().is_some_and(|before| before.issuer != self.issuer()) {
                 return Err(LoginError::OtherIssuer(self.issuer().into()));
             }

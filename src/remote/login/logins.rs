@@ -95,11 +95,13 @@ impl Logins {
             wanted.scopes.sort();
             wanted.scopes.dedup();
         }
-        if locked.login.wanted.as_ref() == Some(&wanted) && locked.login.account == self.account {
+        // The user may have given `login` an application of which the entry says nothing.
+        let account = self.account.clone().or(&locked.login.account);
+        if locked.login.wanted.as_ref() == Some(&wanted) && locked.login.account == account {
             return Ok(());
         }
         locked.login.wanted = Some(wanted);
-        locked.login.account = self.account.clone();
+        locked.login.account = account;
         locked.save()
     }
 

@@ -11,7 +11,6 @@ use serde::{Deserialize, Serialize};
 
 use super::account::Account;
 use super::grant::Grant;
-use crate::json::Digest;
 use crate::ledger::location::{self, PathError};
 use crate::os::files;
 
@@ -61,8 +60,7 @@ impl Store {
     }
 
     fn path(&self, account: &Account) -> PathBuf {
-        let key = serde_json::json!([account.name, account.url, account.client_id]).to_string();
-        self.folder.join(hex::encode(&Digest::of_bytes(key.as_bytes()).hash()[..16])).with_extension("json")
+        self.folder.join(account.key()).with_extension("json")
     }
 
     pub fn read(&self, account: &Account) -> Result<Option<Login>, StoreError> {
