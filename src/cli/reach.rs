@@ -120,12 +120,14 @@ impl Candidate<'_> {
             .entry
             .remote_server(self.file, is_trusted)
             .map_err(|why| Refusal::Other(why + &if_trusted))?;
-        let lacks_token = server.unset.iter().any(|unset| unset.header == http::header::AUTHORIZATION);
+        let lacks_token = server.lacks_authorization();
         let log_in = format!("run `arcaeon-adapter login {name}`, and then `wrap --remote` again");
         match probe(&server, server.logins().filter(|_| !lacks_token)) {
-            Ok(()) if !self.is_named && may_want_login_later(&server) => Err(Refusal::NeedsLogin(format!(
-                "its tools may need a login; {log_in}, or convert it without one by --only {name}"
-            ))),
+            Ok(()) if !self.is_named && !lacks_token && may_want_login_later(&server) => {
+                Err(Refusal::NeedsLogin(format!(
+                    "its tools may need a login; {log_in}, or convert it without one by --only {name}"
+                )))
+            }
             Ok(()) => Ok(()),
             Err(failure) if failure.wanted.is_none() => {
                 Err(Refusal::Other(failure.message + if server.unset.is_empty() { "" } else { &if_trusted }))
@@ -163,7 +165,11 @@ impl Candidate<'_> {
 /// Some servers let anyone list their tools, and want a login for a call. The client may have one that the bridge lacks.
 fn may_want_login_later(server: &RemoteServer) -> bool {
     let has_login = server.logins().is_some_and(|logins| matches!(logins.grant(), Ok(Some(_))));
-    server.headers.is_empty() && server.unset.is_empty() && !has_login && publishes_login(server)
+    let is_open_to_all = || {
+        server.headers.is_empty()
+            || probe(&RemoteServer { headers: Default::default(), ..server.clone() }, None).is_ok()
+    };
+    !server.has_authorization() && !has_login && publishes_login(server) && is_open_to_all()
 }
 
 fn publishes_login(server: &RemoteServer) -> bool {

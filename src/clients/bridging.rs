@@ -86,6 +86,10 @@ impl ServerEntry {
         }
     }
 
+    pub(super) fn was_bridged_by_wrap(&self) -> bool {
+        self.transport == Transport::Bridge && remote::has_way_back(&self.members)
+    }
+
     /// The remote entry that `wrap` made this bridge of, with any later edits.
     pub(super) fn restored(&self, file: &ConfigFile) -> Option<Members> {
         remote::restored(&self.members, &self.bridge_call()?, Syntax::of(&file.path))

@@ -204,7 +204,14 @@ pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Con
         || stripped(config, config.backup().as_ref(), &request.only),
         |original| original.text.clone(),
     );
-    let changes = compare(config, &text, request, &[])?;
+    let reason =
+        "it has been given flags that its remote entry cannot have; take them out, or edit it by hand";
+    let is_stuck = |entry: &&ServerEntry| {
+        original.is_none() && entry.was_bridged_by_wrap() && entry.restored(&config.file).is_none()
+    };
+    let stuck: Vec<_> =
+        config.entries.iter().filter(is_stuck).map(|entry| (&entry.path, reason.into())).collect();
+    let changes = compare(config, &text, request, &stuck)?;
     if text != config.text && !request.dry_run {
         match &original {
             Some(original) if !original.exists() => config.remove()?,
@@ -262,11 +269,10 @@ fn untouched_backup(config: &Config) -> Option<Config> {
         if let Some(call) = now.bridge_call() {
             if old.bridge_call().is_some_and(|before| before.server_words == call.server_words) {
                 splices.extend(old.replace_front(&backup.text, old.words.len(), &now.words, false));
+            } else if now.restored(&config.file).as_ref() == Some(&old.members) {
+                bridged.push((old, now));
             } else {
-                bridged.push((
-                    old,
-                    now.restored(&config.file).filter(|remote| *remote == old.members).and(Some(now))?,
-                ));
+                return None;
             }
         } else {
             let before = Prefix::of(&old.words).ok()?;

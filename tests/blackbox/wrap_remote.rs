@@ -1,6 +1,6 @@
 //! `wrap --remote`, and `unwrap` and `status` on what it writes.
 
-use crate::connect::answer;
+use crate::connect::{JSON, answer, body};
 use crate::login::{Protected, log_in};
 use crate::mock::{Mock, respond};
 use crate::support::*;
@@ -190,10 +190,18 @@ fn codex_gets_no_key_beside_a_command_that_would_break_its_file() {
 #[test]
 fn an_entry_that_the_bridge_cannot_reach_stays_and_status_says_why() {
     let refusing = Mock::start(|_, _, stream| respond(stream, 403, "", ""));
+    let listing_nothing = Mock::start(|request, _, stream| {
+        let (key, value) = match body(request)["method"] == "initialize" {
+            true => ("result", json!({"capabilities": {"tools": {}}})),
+            false => ("error", json!({"code": -32000})),
+        };
+        respond(stream, 200, JSON, json!({"id": body(request)["id"], key: value}).to_string());
+    });
     let (keyed, protected) = (keyed_server(), Protected::start());
     let http = |url: &str| json!({"type": "http", "url": url});
     let cases = [
         (http(&refusing.url), "403 Forbidden"),
+        (http(&listing_nothing.url), "refuses this program's tools/list"),
         (http("http://127.0.0.1:9/mcp"), "no answer from 127.0.0.1:9"),
         (http(&protected.url), "run `arcaeon-adapter login shop`"),
         (http("${UNSET}/mcp"), "a variable that is not known here"),
@@ -222,7 +230,10 @@ fn an_entry_that_needs_a_login_is_converted_once_there_is_one() {
     for is_lazy in [false, true] {
         let (home, server) = (Home::new(), Protected::start());
         server.state().is_lazy = is_lazy;
-        home.write(".cursor/mcp.json", json!({"mcpServers": {"shop": {"url": server.url}}}).to_string());
+        home.write(
+            ".cursor/mcp.json",
+            json!({"mcpServers": {"shop": {"url": server.url, "headers": {"X-Team": "blue"}}}}).to_string(),
+        );
         home.run(&["wrap", "--remote"]).exits(1).says("arcaeon-adapter login shop");
         log_in(&home, &["shop"]);
         home.run(&["wrap", "--remote"]).exits(0);
@@ -299,4 +310,18 @@ fn an_entry_that_points_at_http_is_recorded_while_that_runs() {
     assert_eq!(status_of(&home, &["state", "via"]), ["remote http"]);
     home.run(&["status"]).says("is not running");
     assert!(server.seen().is_empty());
+}
+
+#[test]
+fn the_last_of_duplicate_keys_is_changed_and_a_bridge_with_no_way_back_is_named() {
+    let (home, server, file) = (Home::new(), keyed_server(), ".claude.json");
+    let entry = format!(
+        r#"{{"type": "sse", "url": "{}", "type": "http", "headers": {{"Authorization": "Bearer hush"}}}}"#,
+        server.url
+    );
+    home.write(file, format!(r#"{{"mcpServers": {{"shop": {entry}}}}}"#));
+    home.run(&["wrap", "--remote"]).exits(0);
+    assert_eq!(json_file(&home, file)["mcpServers"]["shop"]["type"], "stdio");
+    home.write(file, home.read(file).replace(r#""--server""#, r#""--bearer-env", "TOKEN", "--server""#));
+    home.run(&["unwrap"]).exits(1).says("shop: skipped: it has been given flags");
 }

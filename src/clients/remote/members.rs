@@ -1,6 +1,6 @@
 //! Changes the members of one entry. All else in the file keeps its text, and so do the members that stay the same.
 
-use jsonc_parser::cst::{CstInputValue, CstRootNode};
+use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
 
@@ -24,19 +24,17 @@ pub fn edit(text: &str, syntax: Syntax, path: &[String], old: &Members, new: &Me
 
 fn edit_json(text: &str, path: &[String], removed: &[&str], set: &[(&String, &Value)]) -> Option<String> {
     let root = CstRootNode::parse(text, &json_options()).ok()?;
-    let entry = path.iter().try_fold(root.object_value()?, |object, key| {
-        // Of duplicate keys, a client sees only the last.
-        object
-            .properties()
-            .into_iter()
-            .rfind(|member| member.decoded_name().as_ref() == Some(key))?
-            .object_value()
-    })?;
+    // Of duplicate keys, a client sees only the last.
+    let last = |object: &CstObject, key: &String| {
+        object.properties().into_iter().rfind(|member| member.decoded_name().as_ref() == Some(key))
+    };
+    let entry =
+        path.iter().try_fold(root.object_value()?, |object, key| last(&object, key)?.object_value())?;
     let first_removed =
         removed.iter().filter_map(|key| entry.get(key)).map(|member| member.property_index()).min();
     let mut place = first_removed.unwrap_or(entry.properties().len());
     for (key, value) in set {
-        if let Some(member) = entry.get(key) {
+        if let Some(member) = last(&entry, key) {
             member.set_value(json_input(value));
         } else {
             entry.insert(place, key, json_input(value));

@@ -246,6 +246,10 @@ pub fn env_of(entry: &Members) -> Option<(&'static str, &Members)> {
     ["env", "environment"].into_iter().find_map(|key| Some((key, entry.get(key)?.as_object()?)))
 }
 
+pub fn has_way_back(entry: &Members) -> bool {
+    env_of(entry).is_some_and(|(_, env)| env.contains_key(TAKEN))
+}
+
 /// The remote entry that a bridged one stands for now. `None` if `wrap` did not make it, or it has since been given
 /// something that a remote entry cannot say.
 pub fn restored(entry: &Members, call: &BridgeCall, syntax: Syntax) -> Option<Members> {
