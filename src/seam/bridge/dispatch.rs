@@ -64,40 +64,41 @@ impl Bridge {
         }
     }
 
+    /// The steps are boxed, so that a line takes little memory while it waits its turn.
     async fn send_in_turn(self: &Rc<Self>, exchange: &Exchange) -> Result<(), Failure> {
         if exchange.message.purpose == Purpose::Answer {
             // The server may be waiting for this before it ends the handshake.
             let session = self.session.borrow().clone();
-            return self.patiently(self.send_once(&session, exchange)).await;
+            return Box::pin(self.patiently(self.send_once(&session, exchange))).await;
         }
         let gate = self.gate.lock().await;
         if exchange.message.purpose == Purpose::Initialize {
-            return self.shake_hands(exchange).await;
+            return Box::pin(self.shake_hands(exchange)).await;
         }
         let current = self.session.borrow().clone();
         let needs_session = exchange.message.revision.is_none()
             || current.is_legacy()
             || self.link.server.transport == Transport::Sse;
-        let session = if needs_session { self.live_session().await } else { Ok(current) };
+        let session = if needs_session { Box::pin(self.live_session()).await } else { Ok(current) };
         if exchange.message.purpose == Purpose::Initialized {
             self.handshake.borrow_mut().truncate(1);
             self.handshake.borrow_mut().push(exchange.message.clone());
             let session = session?;
-            let sent = self.patiently(self.send_once(&session, exchange)).await;
+            let sent = Box::pin(self.patiently(self.send_once(&session, exchange))).await;
             self.listen(&session);
             return sent;
         }
         drop(gate);
         let session = session?;
         if exchange.message.requests.is_empty() {
-            return self.patiently(self.send_and_mend(session, exchange)).await;
+            return Box::pin(self.patiently(self.send_and_mend(session, exchange))).await;
         }
         let _connection = self.connections.acquire().await;
         if exchange.is_settled() {
             // It was cancelled while it waited.
             return Ok(());
         }
-        self.send_and_mend(session, exchange).await
+        Box::pin(self.send_and_mend(session, exchange)).await
     }
 
     /// Begins a session with the client's `initialize`. The caller holds the gate.
