@@ -1,6 +1,6 @@
 //! `connect`: record a remote server, as a stdio server that speaks HTTP to it.
 
-use super::recording::Recording;
+use super::recording::RecordingArgs;
 use super::{Failure, outcome};
 use crate::remote::flags::RemoteFlags;
 
@@ -17,7 +17,7 @@ pub struct Args {
     #[command(flatten)]
     remote: RemoteFlags,
     #[command(flatten)]
-    recording: Recording,
+    recording: RecordingArgs,
 }
 
 pub fn run(args: Args) -> i32 {

@@ -6,7 +6,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
-use super::recording::Recording;
+use super::recording::RecordingArgs;
 use super::stderr::warn;
 use crate::json::{Digest, Kind, Scanner, Value, strip_bom};
 use crate::protocol::harness::{self, Answer, Caller, Harness, HookEventKind, HookResult, Step};
@@ -28,7 +28,7 @@ pub struct Args {
     #[arg(value_name = "CLIENT", value_parser = harness_parser())]
     harness: &'static dyn Harness,
     #[command(flatten)]
-    recording: Recording,
+    recording: RecordingArgs,
 }
 
 fn harness_parser() -> impl TypedValueParser<Value = &'static dyn Harness> {
@@ -38,7 +38,9 @@ fn harness_parser() -> impl TypedValueParser<Value = &'static dyn Harness> {
 
 pub fn run(args: Args, arguments: &[OsString]) -> i32 {
     let input = read_input();
-    answer(args.harness, arguments, &input, |harness, event| {
+    let settings = args.recording.settings().map_err(|failure| warn(failure.message().unwrap_or_default()));
+    let is_set_to_fail_closed = settings.as_ref().is_ok_and(|settings| settings.fail_closed);
+    answer(args.harness, arguments, is_set_to_fail_closed, &input, |harness, event| {
         let Some(event) = event else {
             warn(format_args!("standard input holds no JSON object with an event; {ADVICE}"));
             return false;
@@ -46,8 +48,6 @@ pub fn run(args: Args, arguments: &[OsString]) -> i32 {
         let Some(event) = harness.read_event(event) else { return true };
         let delivery =
             Delivery { event, harness, handler: &handler_id(harness, arguments), size: input.len() };
-        let settings =
-            args.recording.settings().map_err(|failure| warn(failure.message().unwrap_or_default()));
         settings.and_then(|settings| hook::record(&settings, delivery).map_err(warn)).is_ok()
     })
 }
@@ -60,13 +60,14 @@ pub fn after_usage_error(arguments: &[OsString]) -> i32 {
         return 1;
     }
     let named = arguments.iter().find_map(|word| harness::by_name(word.to_str()?));
-    answer(named.unwrap_or(&harness::ClaudeCode), arguments, &input, |_, _| false)
+    answer(named.unwrap_or(&harness::ClaudeCode), arguments, false, &input, |_, _| false)
 }
 
 /// Has `record` try the event in `input`, answers whoever sent it, and returns the exit code.
 fn answer(
     named: &'static dyn Harness,
     arguments: &[OsString],
+    is_set_to_fail_closed: bool,
     input: &[u8],
     record: impl FnOnce(&'static dyn Harness, Option<Value>) -> bool,
 ) -> i32 {
@@ -77,10 +78,11 @@ fn answer(
     let harness =
         event.map_or(named, |event| harness::identify(named, Caller { event, has_variable: &has_variable }));
 
+    let has_flag = arguments.iter().any(|word| word == "--fail-closed");
     // A panic would exit with a code that the harness has its own meaning for.
     let result = if catch_unwind(AssertUnwindSafe(|| record(harness, event))).unwrap_or(false) {
         HookResult::Recorded
-    } else if arguments.iter().any(|word| word == "--fail-closed")
+    } else if (has_flag || is_set_to_fail_closed)
         && !input.is_empty()
         && event.is_none_or(|event| announces_call(harness, event))
     {
@@ -88,7 +90,12 @@ fn answer(
     } else {
         HookResult::Failed
     };
-    let Answer { exit_code, stdout } = harness.answer(result, event.unwrap_or(Value::EMPTY_OBJECT));
+    // Without the flag, the handler may have a guard that hides its exit code.
+    let Answer { exit_code, stdout } =
+        match harness.denial().filter(|_| result == HookResult::Block && !has_flag) {
+            Some(stdout) => Answer { exit_code: 0, stdout },
+            None => harness.answer(result, event.unwrap_or(Value::EMPTY_OBJECT)),
+        };
     let _ = std::io::stdout().write_all(stdout.as_bytes());
     exit_code
 }

@@ -36,6 +36,7 @@ mod run;
 mod screen;
 mod selection;
 mod selftest;
+mod settings;
 mod show;
 mod status;
 mod stderr;

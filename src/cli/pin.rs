@@ -11,9 +11,10 @@ use super::trust::warn_of_ignored_keys;
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::english::counted;
 use crate::evidence::{self, Depth, PinError};
-use crate::ledger::{location, pack};
+use crate::ledger::pack;
 use crate::output::terminal::safe;
 use crate::query::inputs::Inputs;
+use crate::recorder::defaults::{Defaults, default_ledger};
 use crate::recorder::flags::PinArgs;
 
 #[derive(clap::Args)]
@@ -33,7 +34,7 @@ pub struct Args {
 
 /// For a command that takes one ledger. A folder stands for the only one below it.
 pub fn ledger_or_default(given: Option<PathBuf>) -> Result<PathBuf, Failure> {
-    let path = given.map_or_else(location::default_path, Ok).map_err(Failure::could_not_look)?;
+    let path = given.map_or_else(default_ledger, Ok).map_err(Failure::could_not_look)?;
     if !path.is_dir() {
         return Ok(path);
     }
@@ -65,11 +66,14 @@ pub fn run(args: Args) -> CommandResult {
 }
 
 fn pin(args: Args) -> CommandResult {
-    if args.pin_args.witness.is_none() && args.pin_args.key.is_none() {
+    let has_target = |pin_args: &PinArgs| pin_args.witness.is_some() || pin_args.key.is_some();
+    let ledger = ledger_or_default(args.ledger)?;
+    let pin_args =
+        if has_target(&args.pin_args) { args.pin_args } else { Defaults::read().pinning_of(&ledger) };
+    if !has_target(&pin_args) {
         return Err(Failure::usage("give --witness FILE, --key FILE or both"));
     }
-    let ledger = ledger_or_default(args.ledger)?;
-    let pinning = args.pin_args.pinning(Duration::from_secs(30));
+    let pinning = pin_args.pinning(Duration::from_secs(30));
     let mut head = pinning.check_and_sign(&ledger, Depth::Whole)?;
     warn_of_ignored_keys(pinning.read_policy()?.as_ref());
     let cosigned = pinning.cosign(&mut head)?;

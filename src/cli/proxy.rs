@@ -2,7 +2,7 @@
 
 use std::net::{Ipv4Addr, SocketAddr};
 
-use super::recording::Recording;
+use super::recording::RecordingArgs;
 use super::{Failure, outcome};
 
 #[derive(Clone, Copy)]
@@ -20,7 +20,7 @@ pub struct ProxyFlags {
     #[arg(long, value_name = "NAME")]
     allow_host: Vec<String>,
     #[command(flatten)]
-    recording: Recording,
+    recording: RecordingArgs,
 }
 
 fn address(text: &str) -> Result<SocketAddr, &'static str> {

@@ -3,9 +3,10 @@
 use std::ffi::OsString;
 use std::io::Write;
 
-use super::recording::Recording;
+use super::recording::RecordingArgs;
 use super::{Exit, Failure, outcome};
 use crate::fault::Fault;
+use crate::recorder::Settings;
 use crate::seam;
 
 #[derive(clap::Args)]
@@ -18,7 +19,7 @@ pub struct Args {
     #[arg(value_name = "SERVER COMMAND", trailing_var_arg = true, required_unless_present = "version")]
     command: Vec<OsString>,
     #[command(flatten)]
-    recording: Recording,
+    recording: RecordingArgs,
 }
 
 pub fn run(args: Args, arguments: &[OsString], is_reserved: impl Fn(&OsString) -> bool) -> i32 {
@@ -43,16 +44,19 @@ pub fn run(args: Args, arguments: &[OsString], is_reserved: impl Fn(&OsString) -
             Failure::usage(advice)
         }));
     }
-    record(args, None)
+    record(args.recording.settings(), &args.command)
 }
 
-/// Only `selftest` passes a `fault`.
-pub fn record(args: Args, fault: Option<Fault>) -> i32 {
-    match args.recording.settings() {
-        Ok(mut settings) => {
-            settings.fault = fault;
-            seam::stdio::record(&settings, &args.command)
-        }
+pub fn record_for_selftest(args: Args, fault: Option<Fault>) -> i32 {
+    record(
+        args.recording.settings_of_flags_alone().map(|settings| Settings { fault, ..settings }),
+        &args.command,
+    )
+}
+
+fn record(settings: Result<Settings, Failure>, command: &[OsString]) -> i32 {
+    match settings {
+        Ok(settings) => seam::stdio::record(&settings, command),
         Err(failure) => outcome::exit_code(Err(failure)),
     }
 }

@@ -5,15 +5,16 @@ use std::collections::BTreeMap;
 use clap::{ArgMatches, Command, FromArgMatches};
 
 use super::Failure;
-use super::stderr::DIAGNOSTICS;
+use super::stderr::{DIAGNOSTICS, warn};
 use crate::clients::Flags;
 use crate::ledger::sealed::Recipients;
 use crate::protocol::{self, limits};
-pub use crate::recorder::flags::Recording;
+use crate::recorder::defaults::Defaults;
+use crate::recorder::flags::Recording;
 use crate::recorder::{AutoPin, Settings};
 
 impl Recording {
-    pub fn settings(self) -> Result<Settings, Failure> {
+    fn settings(self) -> Result<Settings, Failure> {
         if self.auto_pin.is_none() && (self.pin_args.witness.is_some() || self.pin_args.key.is_some()) {
             return Err(Failure::usage("--witness and --key go with --auto-pin N"));
         }
@@ -43,6 +44,7 @@ impl Recording {
             diagnostics: DIAGNOSTICS,
             authority,
             policy_files: self.policy,
+            files: None,
             rotate: self.rotate,
             auto_pin: self.auto_pin.map(|every| AutoPin {
                 every,
@@ -55,23 +57,44 @@ impl Recording {
     }
 }
 
-/// The recording flags as `wrap` takes them: not to record with, but to write into configs.
-pub struct RecordingForConfig {
+/// The recording flags of one command line.
+pub struct RecordingArgs {
     parsed: Recording,
-    written: Flags,
+    matches: ArgMatches,
 }
 
-impl RecordingForConfig {
-    /// Refuses flags that a recorder would refuse, so that `wrap` cannot leave a server unable to start.
+impl RecordingArgs {
+    /// What the flags ask for, with the settings files' defaults. Only a flag can be an error, so that no file stops a server.
+    pub fn settings(self) -> Result<Settings, Failure> {
+        let alone = self.parsed.settings()?;
+        let defaults = Defaults::read();
+        let Some(files) = defaults.declaration() else { return Ok(alone) };
+        for mistake in defaults.mistakes() {
+            warn(format_args!("{mistake} (recording goes on without it)"));
+        }
+        let merged = defaults.beneath(&self.matches).ok().and_then(|merged| merged.settings().ok());
+        let settings = merged.unwrap_or_else(|| {
+            warn("the settings do not go with these flags, and are left out; `arcaeon-adapter status` lists them");
+            alone
+        });
+        Ok(Settings { files: Some(files), ..settings })
+    }
+
+    /// For `selftest`, whose scratch ledgers must not be sealed or signed as the real one is.
+    pub fn settings_of_flags_alone(self) -> Result<Settings, Failure> {
+        self.parsed.settings()
+    }
+
+    /// The flags as `wrap` writes them into configs. It refuses those that a recorder would, and so cannot leave a server unable to start.
     pub fn flags(self) -> Result<Flags, Failure> {
         self.parsed.settings()?;
-        Ok(self.written)
+        Ok(Flags::from_matches(&self.matches))
     }
 }
 
-impl FromArgMatches for RecordingForConfig {
+impl FromArgMatches for RecordingArgs {
     fn from_arg_matches(matches: &ArgMatches) -> Result<Self, clap::Error> {
-        Ok(Self { parsed: Recording::from_arg_matches(matches)?, written: Flags::from_matches(matches) })
+        Ok(Self { parsed: Recording::from_arg_matches(matches)?, matches: matches.clone() })
     }
 
     fn update_from_arg_matches(&mut self, matches: &ArgMatches) -> Result<(), clap::Error> {
@@ -80,7 +103,7 @@ impl FromArgMatches for RecordingForConfig {
     }
 }
 
-impl clap::Args for RecordingForConfig {
+impl clap::Args for RecordingArgs {
     fn augment_args(command: Command) -> Command {
         Recording::augment_args(command)
     }

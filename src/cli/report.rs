@@ -10,13 +10,13 @@ use super::query::{Paths, PeriodFlags};
 use super::stderr::warn;
 use super::trust::Trust;
 use crate::format::time::Period;
-use crate::ledger::location;
 use crate::output::html::ListedPayloads;
 use crate::output::terminal::safe;
 use crate::output::time::utc_millis;
 use crate::output::{html, json, report};
 use crate::query::summary::Summary;
 use crate::query::{Merged, RoundsAs, Survey, Timeline};
+use crate::recorder::defaults::default_ledger;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -96,7 +96,7 @@ fn repeat_command(args: &Args, period: Period) -> String {
         words.extend(time.into_iter().flat_map(|time| [flag.into(), utc_millis(time)]));
     }
     words.extend(args.trust.words());
-    let default = args.paths.paths.is_empty().then(|| location::default_path().ok()).flatten();
+    let default = args.paths.paths.is_empty().then(|| default_ledger().ok()).flatten();
     let paths: Vec<_> =
         args.paths.paths.iter().chain(&default).map(|path| path.display().to_string()).collect();
     if paths.iter().any(|path| path.starts_with('-') && path != "-") {

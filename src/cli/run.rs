@@ -2,7 +2,7 @@
 
 use std::ffi::OsString;
 
-use super::recording::Recording;
+use super::recording::RecordingArgs;
 use super::{Failure, outcome};
 
 #[derive(clap::Args)]
@@ -17,7 +17,7 @@ pub struct Args {
     #[arg(value_name = "AGENT", trailing_var_arg = true, required = true)]
     command: Vec<OsString>,
     #[command(flatten)]
-    recording: Recording,
+    recording: RecordingArgs,
 }
 
 pub fn run(args: Args) -> i32 {

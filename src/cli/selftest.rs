@@ -39,7 +39,7 @@ enum Part {
     #[command(hide = true)]
     Record {
         #[arg(long)]
-        fault: Fault,
+        fault: Option<Fault>,
         #[command(flatten)]
         record: Box<record::Args>,
     },
@@ -55,7 +55,9 @@ pub fn run(args: Args) -> CommandResult {
             std::process::exit(code)
         }
         Some(Part::Echo) => selftest::server::echo().map(|()| Exit::Good).map_err(Failure::from),
-        Some(Part::Record { fault, record }) => std::process::exit(record::record(*record, Some(fault))),
+        Some(Part::Record { fault, record }) => {
+            std::process::exit(record::record_for_selftest(*record, fault))
+        }
         None => harness(args.json),
     }
 }

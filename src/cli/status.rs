@@ -8,6 +8,7 @@ use super::configs::{Configs, FileCoverage, heading};
 use super::harnesses::{self, HarnessReport};
 use super::last_seen::{LastSeen, Ledgers};
 use super::outcome::{self, CommandResult, Exit};
+use super::settings;
 use super::stderr::warn;
 use crate::clients::{Client, ConfigFile, Coverage, CoverageState, Via};
 use crate::english::counted;
@@ -15,6 +16,7 @@ use crate::format::time;
 use crate::output::table::{plain, table};
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::output::time::local;
+use crate::recorder::defaults::Defaults;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -23,7 +25,7 @@ use crate::output::time::local;
   arcaeon-adapter status --strict
 
 It exits 1 if an enabled stdio server is not recorded, if installed hooks are broken or switched off, or if a ledger
-is broken.")]
+is broken or the settings have a mistake.")]
 pub struct Args {
     #[command(flatten)]
     configs: Configs,
@@ -125,18 +127,30 @@ pub fn run(args: Args) -> CommandResult {
     let unrecorded = listed.iter().filter(|entry| entry.is_unrecorded()).count();
     let has_gap =
         listed.iter().any(|entry| entry.is_uncovered(&listed)) || reports.iter().any(HarnessReport::has_gap);
-    if unrecorded > 0 || ledgers.any_broken || (args.strict && has_gap) {
+    let defaults = Defaults::read();
+    if unrecorded > 0
+        || defaults.mistakes().next().is_some()
+        || ledgers.any_broken
+        || (args.strict && has_gap)
+    {
         exit = Exit::Bad;
     }
     let text = if args.configs.json {
         let object = json!({
             "unrecorded": unrecorded,
+            "settings": settings::to_json(&defaults),
             "servers": listed.iter().map(Listed::to_json).collect::<Vec<_>>(),
             "harnesses": reports.iter().map(HarnessReport::to_json).collect::<Vec<_>>(),
         });
         format!("{}\n", safe(&object.to_string()))
     } else {
-        [tables(&listed), harnesses::describe(&reports), summary(&listed, &reports, &args.configs)].concat()
+        [
+            tables(&listed),
+            harnesses::describe(&reports),
+            settings::describe(&defaults),
+            summary(&listed, &reports, &args.configs),
+        ]
+        .concat()
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }

@@ -9,7 +9,7 @@ use super::configs::{Configs, heading};
 use super::harnesses::{self, HarnessReport};
 #[cfg(feature = "network")]
 use super::reach::verdicts;
-use super::recording::RecordingForConfig;
+use super::recording::RecordingArgs;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::clients::{
@@ -49,7 +49,7 @@ pub struct WrapArgs {
     #[arg(long)]
     remote: bool,
     #[command(flatten)]
-    recording: RecordingForConfig,
+    recording: RecordingArgs,
 }
 
 #[derive(clap::Args)]

@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
-use super::document::{Node, Syntax, SyntaxError, line_of};
+use super::document::{Node, Syntax, SyntaxError};
 use super::entry::{self, ServerEntry};
 use super::hooks::{BadHooks, Installed};
 use super::made_folders;
 use super::save::{self, SaveError};
 use super::search::ConfigFile;
 use crate::os::files;
-use crate::os::text::{self, BadUtf16, FileEncoding, TextFile};
+use crate::os::text::{self, BadUtf16, FileEncoding, TextFile, line_of};
 
 const RETRIES: usize = 4;
 /// Time for a client to finish its write.

@@ -10,6 +10,7 @@ use super::{Config, Flags, Prefix, Search, Switches, Transport, program};
 use crate::command::{label, redact};
 use crate::ledger::location;
 use crate::net;
+use crate::recorder::defaults::default_ledger;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
@@ -164,7 +165,7 @@ impl Coverage {
             wrapper_exists,
             state: if wrapper_exists { CoverageState::Recorded } else { CoverageState::WrapperMissing },
             wrapper: Some(program.into()),
-            ledger: given.or_else(|| location::default_path().ok()),
+            ledger: given.or_else(|| default_ledger().ok()),
             label: flags.get("--server").map_or(label, String::from),
             via: None,
             why_remote: None,

@@ -6,6 +6,8 @@ use std::path::Path;
 use jsonc_parser::common::Ranged;
 use jsonc_parser::{ParseOptions, ast};
 
+use crate::os::text::line_of;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Syntax {
     Json,
@@ -66,11 +68,6 @@ pub fn json_options() -> ParseOptions {
         allow_non_finite_numbers: false,
         allow_extended_string_escapes: false,
     }
-}
-
-/// The number, from 1, of the line that holds the byte at `at`.
-pub fn line_of(text: &[u8], at: usize) -> usize {
-    1 + text.iter().take(at).filter(|&&byte| byte == b'\n').count()
 }
 
 impl Node {

@@ -1,21 +1,19 @@
 //! Recording flags as words in a config.
 //!
-//! Which flags exist, and which take a value, is read from clap's definition of [`Recording`].
+//! Which flags exist, and which take a value, is read from clap's definition of [`flags::Recording`].
 
 use std::path::{Path, PathBuf};
 use std::sync::LazyLock;
 
 use clap::parser::ValueSource;
-use clap::{Arg, ArgAction, ArgMatches, Args, Command};
+use clap::{Arg, ArgAction, ArgMatches};
 
 use crate::ledger::location;
-use crate::recorder::flags::Recording;
+use crate::recorder::flags;
 
 /// Each recording flag, with its dashes, and its definition. They are in the order in which `wrap` writes them.
 static DEFINITIONS: LazyLock<Vec<(String, Arg)>> = LazyLock::new(|| {
-    let command = Recording::augment_args(Command::new("recording"));
-    let mut definitions: Vec<_> = command
-        .get_arguments()
+    let mut definitions: Vec<_> = flags::definitions()
         .filter_map(|arg| Some((format!("--{}", arg.get_long()?), arg.clone())))
         .collect();
     definitions.sort_by_key(|(_, arg)| Group::of(arg));
@@ -107,15 +105,8 @@ impl Flags {
     }
 }
 
-/// Whether a recorder would refuse these two flags together.
 fn conflict(one: &str, other: &str) -> bool {
-    let command = Recording::augment_args(Command::new("recording"));
-    let bars = |flag: &str, barred: &str| {
-        let definition = DEFINITIONS.iter().find(|(name, _)| name == flag);
-        let conflicts = definition.map(|(_, arg)| command.get_arg_conflicts_with(arg)).unwrap_or_default();
-        conflicts.iter().any(|arg| arg.get_long() == barred.strip_prefix("--"))
-    };
-    bars(one, other) || bars(other, one)
+    flags::conflict(one.trim_start_matches('-'), other.trim_start_matches('-'))
 }
 
 /// The recording flag that `words` start with, if any: its name, its value, and the number of words that it takes.
@@ -158,7 +149,10 @@ fn absolute(path: &Path) -> PathBuf {
 
 #[cfg(test)]
 mod tests {
+    use clap::{Args, Command};
+
     use super::*;
+    use crate::recorder::flags::Recording;
 
     fn words(line: &str) -> Vec<String> {
         line.split(' ').map(String::from).collect()

@@ -150,6 +150,7 @@ keys! {
     ResponseDigest = "response_digest",
     Bridge = "bridge",
     AnsweredBy = "answered_by",
+    SettingsFiles = "settings_files",
 }
 
 impl Key {

@@ -58,3 +58,8 @@ impl FileEncoding {
         }
     }
 }
+
+/// The number, from 1, of the line that holds the byte at `at`.
+pub fn line_of(text: &[u8], at: usize) -> usize {
+    1 + text.iter().take(at).filter(|&&byte| byte == b'\n').count()
+}

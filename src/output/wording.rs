@@ -42,6 +42,7 @@ pub fn note(note: &Note) -> String {
         Note::Pairing(pairing) => format!("{pairing} pairing"),
         Note::AnswerMayBeUnlogged => "its answer may be in a frame that was not read".into(),
         Note::AnsweredByBridge => "the client got the bridge's error".into(),
+        Note::SettingsMistake(path) => format!("a mistake in {path}"),
         Note::AskedByServer => "asked by the server".into(),
         Note::Recovered => "written by recovery".into(),
         Note::SessionId(id) => format!("session {id:.8}"),

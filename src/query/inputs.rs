@@ -5,9 +5,10 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::copies;
-use crate::ledger::location::{self, PathError};
+use crate::ledger::location::PathError;
 use crate::ledger::names;
 use crate::ledger::read::Source;
+use crate::recorder::defaults::default_ledger;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
@@ -44,7 +45,7 @@ impl Inputs {
 
     /// The default ledger for no paths, and for a folder all the ledgers below it.
     pub fn expand(paths: &[PathBuf]) -> Result<Self, InputError> {
-        let Some(first) = paths.first() else { return Ok(Self::one(location::default_path()?)) };
+        let Some(first) = paths.first() else { return Ok(Self::one(default_ledger()?)) };
         let mut inputs = Self::default();
         for path in paths {
             // A glob such as `seam.log.jsonl*` brings the sidecars along.

@@ -16,6 +16,8 @@ pub enum Note {
     Pairing(String),
     AnswerMayBeUnlogged,
     AnsweredByBridge,
+    /// The path of the file that had one.
+    SettingsMistake(String),
     AskedByServer,
     Recovered,
     SessionId(String),
@@ -125,6 +127,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         Event::SessionBegin => vec![
             text(Key::Session).map(Note::SessionId),
             policies(row),
+            settings_mistake(row),
             command(row).map(Note::Verbatim).or_else(|| verbatim(Key::Upstream)),
         ],
         Event::McpInitialize => vec![parties(row), verbatim(Key::ProtocolVersion)],
@@ -164,6 +167,12 @@ fn parties(row: Row) -> Option<Note> {
     let parties: Vec<_> = infos.map(name_and_version).collect();
     let says_nothing = parties.len() < 2 && parties.iter().all(String::is_empty);
     (!says_nothing).then_some(Note::Parties(parties))
+}
+
+fn settings_mistake(row: Row) -> Option<Note> {
+    let files: Vec<Value> = row.parse(Key::SettingsFiles)?;
+    let faulty = files.iter().find(|file| file["error"].is_string())?;
+    Some(Note::SettingsMistake(faulty["path"].as_str()?.into()))
 }
 
 fn policies(row: Row) -> Option<Note> {

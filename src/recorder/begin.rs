@@ -68,6 +68,9 @@ impl NewSession {
         if !settings.policy_files.is_empty() {
             row.json(Key::PolicyPins, &policy_pins::of(&settings.policy_files, settings.diagnostics), false);
         }
+        if let Some(files) = &settings.files {
+            row.json(Key::SettingsFiles, files, false);
+        }
         if settings.fail_closed {
             row.flag(Key::FailClosed, true);
         }

@@ -2,12 +2,15 @@
 //!
 //! To add a flag, add a field here and have `cli/recording.rs` put its value into `Settings`. The help, the man page
 //! and the completions follow from the field. So does `clients/flags.rs`, which writes flags into configs and reads
-//! them back.
+//! them back, and so does `defaults/`, which reads them from the settings files.
 //!
 //! The structs have no doc comments, because clap would print those as a command's description.
 
 use std::path::PathBuf;
+use std::sync::LazyLock;
 use std::time::Duration;
+
+use clap::{Arg, Args, Command};
 
 use super::autorotate::RotateWhen;
 use crate::evidence::Pinning;
@@ -54,6 +57,26 @@ pub struct Recording {
     pub auto_pin: Option<u64>,
     #[command(flatten)]
     pub pin_args: PinArgs,
+}
+
+static COMMAND: LazyLock<Command> = LazyLock::new(|| Recording::augment_args(Command::new("recording")));
+
+pub fn definitions() -> impl Iterator<Item = &'static Arg> {
+    COMMAND.get_arguments()
+}
+
+/// `name` is without its dashes.
+pub fn definition(name: &str) -> Option<&'static Arg> {
+    definitions().find(|flag| flag.get_long() == Some(name))
+}
+
+/// Whether a recorder would refuse these two flags together.
+pub fn conflict(one: &str, other: &str) -> bool {
+    let bars = |flag, barred| {
+        let conflicts = definition(flag).map(|flag| COMMAND.get_arg_conflicts_with(flag)).unwrap_or_default();
+        conflicts.iter().any(|flag| flag.get_long() == Some(barred))
+    };
+    bars(one, other) || bars(other, one)
 }
 
 fn authority(text: &str) -> Result<(String, String), &'static str> {

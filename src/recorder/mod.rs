@@ -3,6 +3,7 @@
 mod autopin;
 mod autorotate;
 mod begin;
+pub mod defaults;
 pub mod flags;
 mod observer;
 mod policy_pins;

@@ -20,6 +20,8 @@ pub struct Settings {
     pub fail_closed: bool,
     pub authority: BTreeMap<String, String>,
     pub policy_files: Vec<PathBuf>,
+    /// The settings files that were read, as `session_begin` names them.
+    pub files: Option<serde_json::Value>,
     pub rotate: Option<RotateWhen>,
     pub auto_pin: Option<AutoPin>,
     pub payloads: PayloadOptions,

@@ -56,8 +56,9 @@ impl Lab {
 
     pub fn recorder(&self, ledger: &Path, run: &Run) -> Command {
         let mut command = self.command();
+        command.args(["selftest", "record"]);
         if let Some(fault) = run.fault.and_then(|fault| fault.to_possible_value()) {
-            command.args(["selftest", "record", "--fault", fault.get_name()]);
+            command.args(["--fault", fault.get_name()]);
         }
         command.arg("--ledger").arg(ledger).args(["--server", "shop"]).args(run.flags).arg("--");
         command

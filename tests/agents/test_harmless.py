@@ -61,6 +61,15 @@ def test_a_call_that_cannot_be_recorded_is_blocked_only_on_request(world, client
     assert "oversize" in world.adapter("verify", "--complete", exits=1)
 
 
+def test_fail_closed_in_the_settings_blocks_a_call_through_a_guarded_hook(world, client):
+    world.remove_servers()
+    install_all_hooks(world)
+    world.write(".config/arcaeon-adapter/settings.toml", "fail-closed = true\nmax-frame = 2000\n")
+    world.run(client, {"main": [[TOOLS[client].shell(f"echo {'x' * 2000} > ran")]]})
+    assert world.new_files() == set()
+    assert "oversize" in world.adapter("verify", "--complete", exits=1)
+
+
 def test_status_knows_that_codex_skips_hooks_that_it_does_not_trust(world):
     world.remove_servers()
     world.adapter("wrap", "codex", "--hooks")

@@ -42,6 +42,7 @@ mod rotate;
 mod run;
 mod seal;
 mod segments;
+mod settings;
 mod show;
 mod stored;
 mod support;

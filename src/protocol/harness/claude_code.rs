@@ -38,6 +38,12 @@ impl Harness for ClaudeCode {
         SUBSCRIPTIONS
     }
 
+    fn denial(&self) -> Option<&'static str> {
+        Some(
+            r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"arcaeon-adapter could not record this call"}}"#,
+        )
+    }
+
     fn layout(&self) -> HookLayout {
         HookLayout::Groups { timeout_in_ms: false }
     }

@@ -33,6 +33,11 @@ pub trait Harness: Debug + Sync {
         None
     }
 
+    /// The output that blocks a tool with exit code 0. Only a harness whose handlers may be guarded needs one.
+    fn denial(&self) -> Option<&'static str> {
+        None
+    }
+
     /// How the hook answers. Only [`HookResult::Block`] may keep a tool from running, and no answer may allow one.
     fn answer(&self, result: HookResult, _event: Value) -> Answer {
         Answer::silent(result)

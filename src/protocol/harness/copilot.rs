@@ -32,6 +32,12 @@ impl Harness for Copilot {
         SUBSCRIPTIONS
     }
 
+    fn denial(&self) -> Option<&'static str> {
+        Some(
+            r#"{"permissionDecision":"deny","permissionDecisionReason":"arcaeon-adapter could not record this call"}"#,
+        )
+    }
+
     fn layout(&self) -> HookLayout {
         HookLayout::List { command_keys: ["bash", "powershell"], timeout_key: "timeoutSec" }
     }

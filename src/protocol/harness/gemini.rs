@@ -28,6 +28,10 @@ impl Harness for Gemini {
         SUBSCRIPTIONS
     }
 
+    fn denial(&self) -> Option<&'static str> {
+        Some(r#"{"decision":"deny","reason":"arcaeon-adapter could not record this call"}"#)
+    }
+
     fn layout(&self) -> HookLayout {
         HookLayout::Groups { timeout_in_ms: true }
     }

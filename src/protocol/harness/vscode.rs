@@ -1,5 +1,6 @@
 //! The agent that is built into VS Code, by its documentation alone. It has no event for a failure or a session's end.
 
+use super::claude_code::ClaudeCode;
 use super::contract::{Caller, Harness, HookLayout, Subscription};
 use super::event::{HookEvent, HookEventKind, Step};
 use super::json::{self, string, text};
@@ -24,6 +25,10 @@ impl Harness for VsCode {
 
     fn subscriptions(&self) -> &'static [Subscription] {
         SUBSCRIPTIONS
+    }
+
+    fn denial(&self) -> Option<&'static str> {
+        ClaudeCode.denial()
     }
 
     fn layout(&self) -> HookLayout {

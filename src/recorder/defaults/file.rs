@@ -1,0 +1,197 @@
+//! Reads one settings file, and finds its mistakes.
+
+use std::error::Error;
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+
+use clap::{Arg, ArgAction, Command};
+use toml_edit::{Document, Item, Value};
+
+use crate::json::Digest;
+use crate::ledger::sealed::Recipients;
+use crate::os::{files, text};
+use crate::recorder::flags;
+
+const LARGEST_FILE: u64 = 1 << 20;
+/// These differ from one server or run to the next.
+const NOT_SETTINGS: [&str; 2] = ["server", "session"];
+
+pub struct SettingsFile {
+    pub path: PathBuf,
+    /// `None` if it could not be read.
+    pub digest: Option<Digest>,
+    pub settings: Vec<Setting>,
+    pub mistakes: Vec<Mistake>,
+}
+
+#[derive(Clone)]
+pub struct Setting {
+    /// The flag's name, without its dashes.
+    pub key: String,
+    /// The flag's values, each for one use of it. A switch has none.
+    pub values: Vec<String>,
+    /// It is `false` or an empty list, which only takes back what the system's file says.
+    pub is_off: bool,
+    pub file: PathBuf,
+    pub line: usize,
+}
+
+/// It never repeats a value, which may be a private key.
+pub struct Mistake {
+    pub line: Option<usize>,
+    pub message: String,
+}
+
+impl std::fmt::Display for Mistake {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        self.line.map_or(Ok(()), |line| write!(f, "line {line}: "))?;
+        f.write_str(&self.message)
+    }
+}
+
+impl SettingsFile {
+    /// `None` if there is no such file.
+    pub fn read(path: PathBuf) -> Option<Self> {
+        let read = read_bytes(&path);
+        let mut file = Self { path, digest: None, settings: Vec::new(), mistakes: Vec::new() };
+        match read {
+            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
+                return None;
+            }
+            Err(error) => file.add_mistake(None, format!("it cannot be read: {error}")),
+            Ok(bytes) => {
+                file.digest = Some(Digest::of_bytes(&bytes));
+                match text::decode(&bytes) {
+                    Ok(decoded) if decoded.invalid_utf8_at.is_none() => file.parse(&decoded.text),
+                    _ => file.add_mistake(None, "it is not UTF-8; save it as that".into()),
+                }
+            }
+        }
+        Some(file)
+    }
+
+    pub fn add_mistake(&mut self, line: Option<usize>, message: String) {
+        self.mistakes.push(Mistake { line, message });
+    }
+
+    fn parse(&mut self, text: &str) {
+        let line_at = |span: Option<std::ops::Range<usize>>| {
+            text::line_of(text.as_bytes(), span.map_or(0, |span| span.start))
+        };
+        let document = match Document::parse(text) {
+            Ok(document) => document,
+            Err(error) => {
+                return self.add_mistake(
+                    Some(line_at(error.span())),
+                    format!("{}, so none of the file counts", error.message()),
+                );
+            }
+        };
+        for (name, item) in document.iter() {
+            let line = line_at(document.key(name).and_then(toml_edit::Key::span));
+            let key = name.replace('_', "-");
+            match self.values_of(&key, item) {
+                Ok(values) => {
+                    let is_off =
+                        item.as_bool() == Some(false) || item.as_array().is_some_and(|list| list.is_empty());
+                    self.settings.push(Setting { key, values, is_off, file: self.path.clone(), line });
+                }
+                Err(message) => self.add_mistake(Some(line), message),
+            }
+        }
+        let is_on = |key: &str| self.settings.iter().any(|setting| setting.key == key && !setting.is_off);
+        let has_seal = is_on("seal");
+        let clashes =
+            |setting: &mut Setting| has_seal && !setting.is_off && flags::conflict(&setting.key, "seal");
+        for Setting { key, line, .. } in self.settings.extract_if(.., clashes).collect::<Vec<_>>() {
+            self.add_mistake(Some(line), format!("{key} cannot go with seal; take one out"));
+        }
+    }
+
+    fn values_of(&self, key: &str, item: &Item) -> Result<Vec<String>, String> {
+        let flag = flags::definition(key)
+            .filter(|_| !NOT_SETTINGS.contains(&key))
+            .ok_or_else(|| no_such_key(key))?;
+        let is_switch = !flag.get_action().takes_values();
+        let is_repeatable = matches!(flag.get_action(), ArgAction::Append);
+        let plain = |value: &Value| {
+            value.as_str().map(String::from).or_else(|| Some(value.as_integer()?.to_string()))
+        };
+        let values = match (item.as_bool(), item.as_array(), item.as_table_like()) {
+            (Some(is_on), ..) if is_switch || !is_on => return Ok(Vec::new()),
+            _ if is_switch => return Err(format!("{key} must be true or false, without quotes")),
+            (_, Some(list), _) if is_repeatable => list.iter().map(plain).collect(),
+            (.., Some(table)) if key == "authority" => table
+                .iter()
+                .map(|(name, value)| Some(format!("{name}={}", plain(value.as_value()?)?)))
+                .collect(),
+            _ => item.as_value().and_then(plain).map(|value| vec![value]),
+        };
+        let values = values.ok_or_else(|| {
+            format!(
+                "{key} must be a string or a whole number{}",
+                if is_repeatable { ", or a list of them" } else { "" }
+            )
+        })?;
+        let values = values.into_iter().map(|value| self.checked(flag, value)).collect::<Result<Vec<_>, _>>();
+        let values = values.and_then(|values| check_together(key, &values).map(|()| values));
+        values.map_err(|cause| format!("{key}: {cause}"))
+    }
+
+    /// Has the flag's own parser check a value. A relative path counts from the file's folder, since a recorder may start anywhere.
+    fn checked(&self, flag: &Arg, value: String) -> Result<String, String> {
+        let alone =
+            Command::new("setting").arg(Arg::new("value").value_parser(flag.get_value_parser().clone()));
+        let matches = alone
+            .try_get_matches_from(["setting", "--", &value])
+            .map_err(|error| error.source().map_or("give it a value".into(), ToString::to_string))?;
+        let is_relative_path =
+            matches.try_get_one::<PathBuf>("value").is_ok() && !value.starts_with(['~', '$', '%']);
+        Ok(if is_relative_path {
+            files::folder(&self.path).join(value).to_string_lossy().into_owned()
+        } else {
+            value
+        })
+    }
+}
+
+fn check_together(key: &str, values: &[String]) -> Result<(), String> {
+    match key {
+        _ if values.is_empty() => Ok(()),
+        "seal" => Recipients::parse(values).map(drop).map_err(|error| error.to_string()),
+        "authority" if !values.iter().any(|pair| pair.starts_with("principal=")) => {
+            Err("give a principal too".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+fn no_such_key(key: &str) -> String {
+    if NOT_SETTINGS.contains(&key) {
+        return format!("{key} is not the same for every server, so give it as a flag");
+    }
+    let keys =
+        || flags::definitions().filter_map(Arg::get_long).filter(|known| !NOT_SETTINGS.contains(known));
+    let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), known);
+    match keys()
+        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
+        .filter(|best| likeness(best) >= 0.5)
+    {
+        Some(best) => format!("there is no setting '{key:.30}'; did you mean '{best}'?"),
+        None => format!(
+            "there is no setting '{key:.30}'; there are {}, at the top of the file",
+            keys().collect::<Vec<_>>().join(", ")
+        ),
+    }
+}
+
+fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
+    let mut file = files::private().read(true).open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
+        return Err(io::Error::other("it is not a regular file of up to 1 MiB"));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes)?;
+    Ok(bytes)
+}

@@ -1,0 +1,10 @@
+//! The settings files: defaults for the recording flags. A flag beats the user's file, which beats the system's.
+//!
+//! A key is a flag's name, and its value is checked by that flag's own parser, so the two cannot drift apart. A mistake never
+//! stops a recorder: that key is left out, and so is any `raw`, since the mistake may be in a `seal` that was to replace it.
+
+mod file;
+mod in_force;
+
+pub use file::Setting;
+pub use in_force::{Defaults, default_ledger};
