@@ -1,10 +1,11 @@
 //! Which config files `wrap`, `unwrap` and `status` look at.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Failure;
 use crate::clients::{
-    Client, Config, ConfigError, ConfigFile, Coverage, Scope, Search, Switches, UrlPolicies, shell_line,
+    Client, Config, ConfigError, ConfigFile, Coverage, CoverageState, Scope, Search, Switches, UrlPolicies,
+    managed, shell_line,
 };
 use crate::ledger::location;
 
@@ -16,9 +17,9 @@ pub struct Configs {
     /// This file, instead of the clients' usual ones
     #[arg(long, value_name = "FILE")]
     pub config: Option<PathBuf>,
-    /// Only the user's configs, or only those of the project in the working directory
+    /// Only these configs
     #[arg(long, conflicts_with = "config")]
-    scope: Option<Scope>,
+    pub scope: Option<Scope>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,
@@ -67,11 +68,18 @@ impl Configs {
                 .collect();
             FileCoverage { file, is_selected, entries, error: config.err() }
         };
-        let selected = self.files(false)?;
-        let mut others = search.narrowed_to(Vec::new()).files(false);
+        let managed = |clients| managed::files(clients, Path::new("/"), false);
+        let mut selected = self.files(false)?;
+        if matches!(self.scope, None | Some(Scope::Managed)) && self.config.is_none() {
+            selected.extend(managed(search.clients()));
+        }
+        let everywhere = search.narrowed_to(Vec::new());
+        let mut others = [everywhere.files(false), managed(everywhere.clients())].concat();
         others.retain(|other| selected.iter().all(|file| !file.is_same_as(other)));
         let selected = selected.into_iter().map(|file| read(file, true));
-        Ok(selected.chain(others.into_iter().map(|file| read(file, false))).collect())
+        let mut covered: Vec<_> = selected.chain(others.into_iter().map(|file| read(file, false))).collect();
+        excuse_where_managed(&mut covered);
+        Ok(covered)
     }
 
     /// The `wrap` command that reaches the selected files.
@@ -85,9 +93,26 @@ impl Configs {
     }
 }
 
+/// Where managed hooks record a harness, it is no gap that the user's own hooks do not.
+fn excuse_where_managed(covered: &mut [FileCoverage]) {
+    let records_for_all = |found: &&FileCoverage| {
+        found.file.scope == Scope::Managed && found.entries.iter().any(Coverage::is_recorded)
+    };
+    let clients: Vec<_> = covered.iter().filter(records_for_all).map(|found| found.file.client).collect();
+    for FileCoverage { file, entries, .. } in covered {
+        if file.scope != Scope::Managed && clients.contains(&file.hooks_client()) {
+            for hooks in entries.iter_mut().filter(|entry| entry.hook_gaps.is_some() && !entry.is_recorded())
+            {
+                hooks.state = CoverageState::Disabled;
+                hooks.hook_gaps = Some(Vec::new());
+            }
+        }
+    }
+}
+
 /// A file's path, with its client and scope where they are known.
 pub fn heading(file: &ConfigFile) -> String {
-    let scope = if file.scope == Scope::User { "user" } else { "project" };
+    let scope = file.scope.name();
     file.client.map_or_else(
         || file.path.display().to_string(),
         |client| format!("{} ({}, {scope})", file.path.display(), client.name()),

@@ -53,13 +53,16 @@ pub fn reports(configs: &Configs, search: &Search, covered: &[FileCoverage]) -> 
 fn steps(configs: &Configs, client: Client, file: &ConfigFile, gaps: &[HookGap]) -> Vec<String> {
     let wrap = configs.wrap_command();
     let name = client.name();
-    let scope =
-        if file.scope == Scope::Project && configs.config.is_none() { " --scope project" } else { "" };
+    let scope = if file.scope != Scope::User && configs.config.is_none() {
+        format!(" --scope {}", file.scope.name())
+    } else {
+        String::new()
+    };
     let mut steps = Vec::new();
     if gaps.iter().any(|gap| matches!(gap, HookGap::Incomplete | HookGap::Outdated)) {
         steps.push(format!("run `{wrap} {name} --hooks{scope}`"));
     } else if gaps.iter().any(|gap| matches!(gap, HookGap::WrapperMissing { .. })) {
-        steps.push(format!("run `{wrap}`"));
+        steps.push(format!("run `{wrap}{}`", if file.scope == Scope::Managed { &scope } else { "" }));
     }
     for gap in gaps {
         match gap {
@@ -90,10 +93,12 @@ impl HarnessReport {
         self.installs.is_empty() && !self.any_unreadable
     }
 
-    /// The file that records best, and its worst gap. The user's wins a tie, since it covers every project.
+    /// The file that records best, and its worst gap. Of two that record equally well, the one that covers more wins.
     fn best(&self) -> Option<(&ConfigFile, Option<&HookGap>)> {
         let worst_gaps = self.installs.iter().map(|(file, gaps)| (file, gaps.first()));
-        worst_gaps.max_by_key(|&(file, gap)| (gap.is_none(), gap, file.scope == Scope::User))
+        worst_gaps.max_by_key(|&(file, gap)| {
+            (gap.is_none(), gap, file.scope == Scope::Managed, file.scope == Scope::User)
+        })
     }
 
     pub fn is_recorded(&self) -> bool {
@@ -140,9 +145,12 @@ pub fn describe(reports: &[HarnessReport]) -> String {
             None | Some((_, Some(HookGap::Outdated | HookGap::Untrusted { .. }))) => UNSURE,
             Some(_) => BAD,
         };
-        let is_local =
-            report.is_recorded() && report.best().is_some_and(|(file, _)| file.scope == Scope::Project);
-        let state = format!("{}{}", report.state().1, if is_local { ", in this project" } else { "" });
+        let reach = match report.best().filter(|_| report.is_recorded()).map(|(file, _)| file.scope) {
+            Some(Scope::Project) => ", in this project",
+            Some(Scope::Managed) => ", for all users",
+            _ => "",
+        };
+        let state = format!("{}{reach}", report.state().1);
         let advice = if report.advice.is_empty() { "nothing".into() } else { report.advice.join(", then ") };
         [plain(report.client.name()), (style, state), plain(advice)]
     };

@@ -2,6 +2,7 @@
 
 use std::fmt::Write as _;
 use std::io::Write;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -13,7 +14,7 @@ use super::recording::RecordingArgs;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::clients::{
-    self, Change, Client, Config, ConfigFile, Edit, Flags, Program, WrapRequest, shell_line,
+    self, Change, Client, Config, ConfigFile, Edit, Flags, Program, Scope, WrapRequest, managed, shell_line,
 };
 use crate::command::redact;
 use crate::diagnostics::Diagnostics;
@@ -31,6 +32,27 @@ pub struct Selection {
     /// Show what would change, and change nothing
     #[arg(long)]
     dry_run: bool,
+    /// With --scope managed: work under this folder, as if it were the root of another machine
+    #[arg(long, value_name = "DIR")]
+    root: Option<PathBuf>,
+}
+
+impl Selection {
+    /// The files to rewrite, and how they are to name this program.
+    fn locate(&self, new_hooks: bool) -> Result<(Vec<ConfigFile>, Program), Failure> {
+        if self.configs.scope != Some(Scope::Managed) {
+            if self.root.is_some() {
+                return Err(Failure::usage("--root goes with --scope managed"));
+            }
+            return Ok((self.configs.files(new_hooks)?, Program::locate().map_err(Failure::could_not_look)?));
+        }
+        let root = std::path::absolute(self.root.clone().unwrap_or("/".into())).map_err(Failure::usage)?;
+        if managed::files(&self.configs.clients, &root, true).len() < self.configs.clients.len() {
+            return Err(Failure::usage(format_args!("only {} have managed hooks", managed::client_names())));
+        }
+        let files = managed::files(self.configs.search()?.clients(), &root, new_hooks);
+        Ok((files, Program::locate_for_all_users(&root).map_err(Failure::could_not_look)?))
+    }
 }
 
 #[derive(clap::Args)]
@@ -38,6 +60,7 @@ pub struct Selection {
   arcaeon-adapter wrap --dry-run
   arcaeon-adapter wrap --hooks --remote
   arcaeon-adapter wrap claude-code codex --hooks --scope project
+  arcaeon-adapter wrap --hooks --scope managed --root package
   arcaeon-adapter wrap cursor --only github --ledger ~/github.jsonl --fail-closed")]
 pub struct WrapArgs {
     #[command(flatten)]
@@ -93,7 +116,11 @@ fn rewrite(
     Also { hooks, remote }: Also,
     direction: Direction,
 ) -> CommandResult {
-    let program = Program::locate().map_err(Failure::could_not_look)?;
+    let (files, program) = selection.locate(hooks)?;
+    let is_managed = selection.configs.scope == Some(Scope::Managed);
+    if is_managed && files.is_empty() && direction == Direction::Wrap {
+        return Err(Failure::usage("only hooks can be managed, and none are yet; add --hooks"));
+    }
     let mut request = WrapRequest {
         remote: Vec::new(),
         program: program.path.clone(),
@@ -102,7 +129,6 @@ fn rewrite(
         dry_run: selection.dry_run,
         diagnostics: DIAGNOSTICS,
     };
-    let files = selection.configs.files(hooks)?;
     if hooks && !files.iter().any(|file| file.wants_hooks) {
         let names = harness::ALL.map(Harness::name).join(", ");
         if files.is_empty() || selection.configs.config.is_some() || !selection.configs.clients.is_empty() {
@@ -143,8 +169,8 @@ fn rewrite(
         exit = exit.max(Exit::Bad);
     }
     let configs = &selection.configs;
-    // After a dry run with --hooks, the files do not show what would be left to do.
-    let has_advice = direction == Direction::Wrap && !(hooks && request.dry_run);
+    // After a dry run with --hooks, or under another root, this machine's files do not show what is left to do.
+    let has_advice = direction == Direction::Wrap && !(hooks && request.dry_run) && selection.root.is_none();
     let reports = if has_advice {
         harnesses::reports(configs, &configs.search()?, &configs.coverage()?)
     } else {
@@ -169,19 +195,24 @@ fn verdicts(_: &Configs, _: &[ConfigFile], _: &WrapRequest) -> Result<Vec<client
 
 /// Copies this program to where it will last, if that is needed. It must be there before any config names it.
 fn install_copy(program: &Program, files: &[ConfigFile], request: &WrapRequest) -> Result<(), Failure> {
-    let Some(running) = &program.copy_of else { return Ok(()) };
+    let Some(copy) = &program.copy else { return Ok(()) };
     let trial = WrapRequest { dry_run: true, diagnostics: Diagnostics::default(), ..request.clone() };
     let names_program = |change: &Change| matches!(change.edit, Edit::Changed { .. } | Edit::Unchanged);
     let is_needed = files.iter().any(|file| {
         Config::update(file, |config| clients::wrap(config, &trial))
             .is_ok_and(|changes| changes.iter().any(names_program))
     });
-    if is_needed && (request.dry_run || program.install().map_err(Failure::could_not_look)?) {
+    if is_needed && (request.dry_run || copy.make().map_err(Failure::could_not_look)?) {
         warn(format_args!(
-            "{} will not outlast an upgrade or a cleared cache, so it {} copied to {}; run wrap again after each upgrade",
-            running.display(),
+            "{} {}, so it {} copied to {}; run wrap again after each upgrade",
+            copy.from.display(),
+            if copy.is_for_all_users {
+                "is no lasting place for all users"
+            } else {
+                "will not outlast an upgrade or a cleared cache"
+            },
             if request.dry_run { "would be" } else { "was" },
-            program.path
+            copy.to.display()
         ));
     }
     Ok(())

@@ -93,7 +93,8 @@ mod tests {
         ("Stop", "c8007095aa12ffc9f083ae7a2d20ec1ec0fa902bf914eba980560ae3b402c85d"),
         ("SubagentStop", "25d9093939d9328e1d1ea65a56fa735c7d9e2bdaa888393cfa48bc89f4b48038"),
     ];
-    const TARGET: HookTarget = HookTarget { harness: &Codex, shell: Shell::Posix, needs_guard: false };
+    const TARGET: HookTarget =
+        HookTarget { syntax: Syntax::Json, harness: &Codex, shell: Shell::Posix, needs_guard: false };
 
     fn hashes(text: &str) -> Vec<(String, String)> {
         let hooks = Node::parse(text, Syntax::Json).unwrap();

@@ -7,9 +7,9 @@ use std::{fs, io};
 use super::document::{Node, Syntax, SyntaxError};
 use super::entry::{self, ServerEntry};
 use super::hooks::{BadHooks, Installed};
-use super::made_folders;
 use super::save::{self, SaveError};
-use super::search::ConfigFile;
+use super::search::{ConfigFile, Scope};
+use super::{made_folders, managed};
 use crate::os::files;
 use crate::os::text::{self, BadUtf16, FileEncoding, TextFile, line_of};
 
@@ -41,7 +41,7 @@ pub struct Config {
 }
 
 impl Config {
-    /// Reads a file. One that is to get hooks may be missing, and then reads as an empty object.
+    /// Reads a file. One that is to get hooks may be missing, and then reads as one without settings.
     pub fn read(file: ConfigFile) -> Result<Self, ConfigError> {
         match fs::read(&file.path) {
             Err(error) if file.wants_hooks && error.kind() == io::ErrorKind::NotFound => {
@@ -67,7 +67,8 @@ impl Config {
     }
 
     fn decode(file: ConfigFile, bytes: Option<Vec<u8>>) -> Result<Self, ConfigError> {
-        let saved = bytes.as_deref().unwrap_or(b"{}\n");
+        let blank = if Syntax::of(&file.path) == Syntax::Toml { "" } else { "{}\n" };
+        let saved = bytes.as_deref().unwrap_or(blank.as_bytes());
         let TextFile { text, invalid_utf8_at, encoding } = text::decode(saved)?;
         // Writing such a text back would destroy the bytes that could not be read.
         if let Some(at) = invalid_utf8_at {
@@ -81,7 +82,9 @@ impl Config {
         if file.hook_target().is_some_and(|target| target.is_plugin()) {
             return Ok(Vec::new());
         }
-        Ok(entry::find(&Node::parse(text, Syntax::of(&file.path))?, text, file))
+        let tree = Node::parse(text, Syntax::of(&file.path))?;
+        // A managed file lists the servers that are allowed, and starts none.
+        Ok(if file.scope == Scope::Managed { Vec::new() } else { entry::find(&tree, text, file) })
     }
 
     pub(super) fn hooks(&self) -> Option<Installed> {
@@ -123,6 +126,9 @@ impl Config {
         let new = self.encoding.encode(text);
         match &self.bytes {
             Some(old) => save::replace(&target, old, &new),
+            None if self.file.scope == Scope::Managed => {
+                managed::for_all_users(&target, 0o644, || save::create(&target, &new))
+            }
             None => made_folders::marking(&target, || save::create(&target, &new)),
         }
     }

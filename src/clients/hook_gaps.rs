@@ -7,8 +7,8 @@ use super::config::{Config, read_tree};
 use super::document::{Node, Syntax};
 use super::hook_table::{HookFiles, HookSwitch};
 use super::hooks::Installed;
-use super::program;
-use super::search::Search;
+use super::search::{Scope, Search};
+use super::{managed, program};
 use crate::protocol::harness::{Codex, Harness};
 
 /// From worst to least bad.
@@ -56,7 +56,7 @@ pub fn of(config: &Config, files: HookFiles, installed: &Installed, search: &Sea
     if let Some(call) = calls.find(|call| !program::exists(&call.program)) {
         gaps.push(HookGap::WrapperMissing { program: call.program.clone() });
     }
-    if files.harness.name() == Codex.name() {
+    if files.harness.name() == Codex.name() && config.file.scope != Scope::Managed {
         gaps.extend(distrusted(config, installed, search));
     }
     gaps.sort();
@@ -69,6 +69,9 @@ fn switched_off(config: &Config, switch: HookSwitch, search: &Search) -> Option<
     paths.extend(search.user_paths(switch.user));
     for name in switch.project {
         paths.extend([search.project_root(), &search.cwd].map(|folder| folder.join(name)));
+    }
+    if config.file.scope == Scope::Managed {
+        paths = managed::switch_files(&config.file);
     }
     let value_in = |path: &Path| read_tree(path)?.at(switch.keys)?.flag();
     let (value, file) = paths.into_iter().rev().find_map(|path| Some((value_in(&path)?, path)))?;

@@ -15,6 +15,7 @@ mod hooks;
 #[cfg(feature = "network")]
 pub mod launch;
 mod made_folders;
+pub mod managed;
 mod prefix;
 mod program;
 mod remote;

@@ -3,6 +3,7 @@
 use std::path::{Component, Path, PathBuf};
 use std::{env, fs, io};
 
+use super::managed;
 use super::prefix::has_recorders_name;
 use crate::ledger::location::{self, PathError};
 use crate::os::files::Staged;
@@ -26,6 +27,11 @@ const VERSIONED: [&str; 11] = [
     "uv/python",
 ];
 
+/// Under the root: where users have their own folders, and where the copy for all users goes.
+const HOMES: [&str; 3] = ["home", "root", "Users"];
+const SHARED_FOLDER: &str =
+    if cfg!(windows) { r"Program Files\arcaeon-adapter" } else { "opt/arcaeon-adapter/bin" };
+
 #[derive(Debug, thiserror::Error)]
 pub enum ProgramError {
     #[error("this program's own path is unknown or not UTF-8; install it elsewhere")]
@@ -41,13 +47,20 @@ pub enum ProgramError {
 pub struct Program {
     /// The absolute path for configs.
     pub path: String,
-    /// The running binary, if `path` is to be a copy of it.
-    pub copy_of: Option<PathBuf>,
+    /// Set if `path` is to be a copy of the running binary.
+    pub copy: Option<ProgramCopy>,
+}
+
+pub struct ProgramCopy {
+    pub from: PathBuf,
+    /// Where to write it, which differs from the path for configs under a folder that stands for the root.
+    pub to: PathBuf,
+    pub is_for_all_users: bool,
 }
 
 impl Program {
     /// Takes the first that will last of: the link by which we were started, the binary itself, and an entry of `PATH`.
-    /// If none will, the path is that of a copy, which [`Self::install`] makes.
+    /// If none will, the path is that of a copy, which [`ProgramCopy::make`] makes.
     pub fn locate() -> Result<Self, ProgramError> {
         let running = env::current_exe().map_err(|_| ProgramError::UnknownPath)?;
         let is_ours = |path: &PathBuf| {
@@ -58,31 +71,65 @@ impl Program {
             started_as().into_iter().find(is_ours).filter(|path| path.ancestors().any(Path::is_symlink));
         let on_path = on_path(Path::new(&file_name())).into_iter().filter(is_ours);
         let lasting = link.into_iter().chain([running.clone()]).chain(on_path).find(|path| will_last(path));
-        let copy_of = lasting.is_none().then_some(running);
-        let path = lasting.map_or_else(copy_path, Ok)?;
-        Ok(Self {
-            path: path.into_os_string().into_string().map_err(|_| ProgramError::UnknownPath)?,
-            copy_of,
-        })
+        match lasting {
+            Some(path) => Self::at(path, None),
+            None => {
+                let to = copy_path()?;
+                Self::at(to.clone(), Some(ProgramCopy { from: running, to, is_for_all_users: false }))
+            }
+        }
     }
 
-    /// Makes the copy, if one is needed. True if it was missing or different.
-    pub fn install(&self) -> Result<bool, ProgramError> {
-        let Some(running) = &self.copy_of else { return Ok(false) };
-        copy(running, Path::new(&self.path)).map_err(|error| ProgramError::Copy(self.path.clone(), error))
+    /// The same for the hooks of all users, on the system whose root is the folder `root`. A path in a home folder will not do.
+    pub fn locate_for_all_users(root: &Path) -> Result<Self, ProgramError> {
+        let Self { path, copy } = Self::locate()?;
+        let path = PathBuf::from(path);
+        let system_root = std::path::absolute("/").map_err(|_| ProgramError::UnknownPath)?;
+        let is_personal = |path: &Path| {
+            location::home().is_ok_and(|home| home.parent().is_some() && path.starts_with(home))
+                || HOMES.iter().any(|homes| path.starts_with(system_root.join(homes)))
+        };
+        if copy.is_none() {
+            if let Some(inside) = path.strip_prefix(root).ok().filter(|_| root.parent().is_some()) {
+                return Self::at(system_root.join(inside), None);
+            }
+            if !is_personal(&path) && !path.canonicalize().is_ok_and(|target| is_personal(&target)) {
+                return Self::at(path, None);
+            }
+        }
+        let shared = Path::new(SHARED_FOLDER).join(file_name());
+        let from = copy.map_or(path, |copy| copy.from);
+        Self::at(
+            system_root.join(&shared),
+            Some(ProgramCopy { from, to: root.join(shared), is_for_all_users: true }),
+        )
+    }
+
+    fn at(path: PathBuf, copy: Option<ProgramCopy>) -> Result<Self, ProgramError> {
+        Ok(Self { path: path.into_os_string().into_string().map_err(|_| ProgramError::UnknownPath)?, copy })
     }
 }
 
-fn copy(from: &Path, to: &Path) -> io::Result<bool> {
-    let bytes = fs::read(from)?;
-    if fs::read(to).is_ok_and(|found| found == bytes) {
-        return Ok(false);
+impl ProgramCopy {
+    /// True if the copy was missing or different.
+    pub fn make(&self) -> Result<bool, ProgramError> {
+        self.write().map_err(|error| ProgramError::Copy(self.to.display().to_string(), error))
     }
-    let staged = Staged::write(to, &bytes, None)?;
-    #[cfg(unix)]
-    fs::set_permissions(staged.path(), std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
-    staged.rename_to(to)?;
-    Ok(true)
+
+    fn write(&self) -> io::Result<bool> {
+        let bytes = fs::read(&self.from)?;
+        if fs::read(&self.to).is_ok_and(|found| found == bytes) {
+            return Ok(false);
+        }
+        let write = || {
+            let staged = Staged::write(&self.to, &bytes, None)?;
+            #[cfg(unix)]
+            fs::set_permissions(staged.path(), std::os::unix::fs::PermissionsExt::from_mode(0o755))?;
+            staged.rename_to(&self.to)
+        };
+        if self.is_for_all_users { managed::for_all_users(&self.to, 0o755, write) } else { write() }?;
+        Ok(true)
+    }
 }
 
 fn file_name() -> String {

@@ -15,8 +15,22 @@ use crate::os::text;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Scope {
+    /// The user's own configs
     User,
+    /// Those of the project in the working directory
     Project,
+    /// The system-wide hooks of claude-code, codex and copilot, which a user cannot switch off
+    Managed,
+}
+
+impl Scope {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::User => "user",
+            Self::Project => "project",
+            Self::Managed => "managed",
+        }
+    }
 }
 
 /// A file that may hold servers or hooks.
@@ -57,7 +71,8 @@ impl ConfigFile {
     }
 
     pub(super) fn hook_target(&self) -> Option<HookTarget> {
-        self.hooks.map(|files| hook_target(files, self.scope))
+        self.hooks
+            .map(|files| HookTarget { syntax: Syntax::of(&self.path), ..hook_target(files, self.scope) })
     }
 
     /// Whether a team is likely to have the file in version control.
@@ -69,7 +84,7 @@ impl ConfigFile {
 fn hook_target(files: HookFiles, scope: Scope) -> HookTarget {
     let needs_guard =
         files.guard == Guard::Always || (files.guard == Guard::InProjects && scope == Scope::Project);
-    HookTarget { harness: files.harness, shell: Shell::NATIVE, needs_guard }
+    HookTarget { harness: files.harness, shell: Shell::NATIVE, syntax: Syntax::Json, needs_guard }
 }
 
 /// Empty if the file cannot be read.
@@ -196,10 +211,10 @@ impl Search {
     }
 
     fn paths(&self, scope: Scope, pattern: &str, climb: Climb) -> Vec<PathBuf> {
-        match scope {
-            Scope::User => self.user_paths(pattern),
-            Scope::Project => self.project_folders(climb).map(|folder| folder.join(pattern)).collect(),
+        if scope == Scope::User {
+            return self.user_paths(pattern);
         }
+        self.project_folders(climb).map(|folder| folder.join(pattern)).collect()
     }
 
     fn existing(&self, scope: Scope, patterns: &[&str], climb: Climb) -> Vec<PathBuf> {
@@ -211,10 +226,8 @@ impl Search {
     }
 
     fn existing_hook_files(&self, scope: Scope, files: HookFiles) -> Vec<PathBuf> {
-        match scope {
-            Scope::User => self.existing(scope, &[files.user], Climb::GitRoot),
-            Scope::Project => self.existing(scope, files.project, Climb::GitRoot),
-        }
+        let patterns = if scope == Scope::User { &[files.user] } else { files.project };
+        self.existing(scope, patterns, Climb::GitRoot)
     }
 
     /// The files in which `wrap --hooks` is to work: those that have our handlers, and maybe one that is to get them.
@@ -223,7 +236,7 @@ impl Search {
         paths.retain(|path| hook_target(files, scope).installed(&text_of(path)).is_some());
         let choices = match scope {
             Scope::User => self.user_paths(files.user),
-            Scope::Project => files.project.iter().map(|name| self.project_root().join(name)).collect(),
+            _ => files.project.iter().map(|name| self.project_root().join(name)).collect(),
         };
         let is_named = !self.clients.is_empty();
         let is_wanted = scope == self.scope.unwrap_or(Scope::User) && (is_named || self.is_installed(client));
@@ -257,8 +270,10 @@ impl Search {
 
     /// The files of servers that exist, and the files of hooks. Those are the ones that exist or, with `new_hooks`,
     /// the ones to install into and the ones that have our handlers already. A file that several clients read is listed once.
+    /// Managed hooks are left to `managed.rs`.
     pub fn files(&self, new_hooks: bool) -> Vec<ConfigFile> {
-        let scopes = self.scope.map_or(vec![Scope::User, Scope::Project], |scope| vec![scope]);
+        let is_asked = |scope: &Scope| self.scope.is_none_or(|asked| asked == *scope);
+        let scopes = [Scope::User, Scope::Project].into_iter().filter(is_asked);
         let mut files: Vec<ConfigFile> = Vec::new();
         for scope in scopes {
             for file in self.clients().iter().flat_map(|&client| self.files_of(client, scope, new_hooks)) {

@@ -12,6 +12,8 @@ pub fn folder(client: Client, root: &Path) -> Option<PathBuf> {
         (Client::ClaudeCode, _) => "etc/claude-code",
         (Client::Codex, "windows") => "ProgramData/OpenAI/Codex",
         (Client::Codex, _) => "etc/codex",
+        (Client::Copilot, "windows") => "ProgramData/GitHub/Copilot",
+        (Client::Copilot, _) => "etc/github-copilot",
         _ => return None,
     };
     Some(root.join(folder))

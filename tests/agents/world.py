@@ -85,6 +85,8 @@ class World:
         self.home = folder / "home"
         self.project = folder / "project"
         self.ledger = self.home / ".local/state/arcaeon-adapter/seam.log.jsonl"
+        # What each command is started through.
+        self.entrance = []
         (folder / "tmp").mkdir(parents=True)
         path = f"{Path(shutil.which('node')).parent}:/usr/bin:/bin"
         self.environment = {"PATH": path, "HOME": str(self.home), "TMPDIR": str(folder / "tmp"), "TZ": "UTC"}
@@ -174,13 +176,18 @@ class World:
         with (self.home / ".codex/config.toml").open("a") as config:
             config.write(f'\n[mcp_servers.{name}]\nurl = "{url}"\nrequired = true\nstartup_timeout_sec = 120\n')
 
+    def overlay_etc(self, folder):
+        """From now on each command has a mount namespace of its own, in which /etc also has this folder's files."""
+        mount = 'mount -t overlay overlay -o "lowerdir=$0:/etc" /etc && exec "$@"'
+        self.entrance = ["unshare", "--mount", "sh", "-c", mount, folder]
+
     def new_files(self):
         """What the tools have made in the project."""
         return {path.name for path in self.project.glob("[!.]*")} - {"node_modules", "package.json"}
 
     def adapter(self, *arguments, exits=0, program=BIN, stdin=None):
         ran = subprocess.run(
-            [program, *arguments], input=stdin, cwd=self.project, env=self.environment, capture_output=True, text=True
+            [*self.entrance, program, *arguments], input=stdin, cwd=self.project, env=self.environment, capture_output=True, text=True
         )
         assert ran.returncode == exits, ran.stdout + ran.stderr
         return ran.stdout
@@ -232,7 +239,7 @@ class World:
         self.write(self.folder / "job.json", job)
         namespaces = ["unshare", "--net", "--pid", "--fork", "--mount-proc", "--kill-child"]
         ran = subprocess.run(
-            [*namespaces, sys.executable, "-B", HERE / "sandbox.py", self.folder / "job.json"],
+            [*self.entrance, *namespaces, sys.executable, "-B", HERE / "sandbox.py", self.folder / "job.json"],
             cwd=self.project,
             env={"PATH": "/usr/sbin:/usr/bin:/sbin:/bin"},
             capture_output=True,

@@ -2,6 +2,8 @@
 
 mod gaps;
 mod hooks;
+#[cfg(target_os = "linux")]
+mod managed;
 mod program;
 mod search;
 mod writes;

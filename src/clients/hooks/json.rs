@@ -67,8 +67,12 @@ fn timeout(object: &CstObject) -> Option<u64> {
 }
 
 fn narrowing(item: &CstNode) -> Option<String> {
-    let matcher = string(&item.as_object()?.get("matcher")?.value()?)?;
-    (!["", "*", ".*"].contains(&matcher.as_str())).then_some(matcher)
+    narrowing_matcher(&string(&item.as_object()?.get("matcher")?.value()?)?)
+}
+
+/// `None` for a matcher that lets everything through.
+pub fn narrowing_matcher(matcher: &str) -> Option<String> {
+    (!["", "*", ".*"].contains(&matcher)).then(|| matcher.into())
 }
 
 fn ours(hooks: &CstObject) -> Vec<Found> {

@@ -4,6 +4,7 @@ mod command;
 mod json;
 mod plugin;
 mod target;
+mod toml;
 
 pub use json::{BadHooks, Handler};
 pub use target::{HookTarget, Installed};

@@ -3,7 +3,8 @@
 use super::command::{HookCall, HookCommand};
 use super::json::{self, BadHooks, Handler};
 use super::plugin::{self, Plugin};
-use crate::clients::document::spliced;
+use super::toml;
+use crate::clients::document::{Syntax, spliced};
 use crate::clients::flags::Flags;
 use crate::clients::shell::Shell;
 use crate::protocol::harness::{Harness, HookLayout, Subscription};
@@ -13,6 +14,7 @@ use crate::protocol::harness::{Harness, HookLayout, Subscription};
 pub struct HookTarget {
     pub harness: &'static dyn Harness,
     pub shell: Shell,
+    pub syntax: Syntax,
     /// A harness that runs this file's hooks blocks the tool if one fails.
     pub needs_guard: bool,
 }
@@ -40,13 +42,27 @@ impl HookTarget {
         self.plugin().is_some()
     }
 
+    fn find(self, text: &str) -> Vec<Handler> {
+        match self.syntax {
+            Syntax::Json => json::find(text),
+            Syntax::Toml => toml::find(text),
+        }
+    }
+
+    fn put(self, text: &str, handlers: &[Handler]) -> Result<String, BadHooks> {
+        match self.syntax {
+            Syntax::Json => json::put(text, self.harness, handlers),
+            Syntax::Toml => toml::put(text, handlers),
+        }
+    }
+
     pub fn installed(self, text: &str) -> Option<Installed> {
         if let Some(plugin) = self.plugin() {
             let (call, _) = plugin.find(text)?;
             let is_outdated = text != plugin.text(&call);
             return Some(Installed { call, handlers: Vec::new(), missing_events: Vec::new(), is_outdated });
         }
-        let handlers = json::find(text);
+        let handlers = self.find(text);
         let missing_events: Vec<_> = self.missing_from(&handlers).map(|wanted| wanted.event).collect();
         Some(Installed {
             call: handlers.first()?.call.clone(),
@@ -110,7 +126,7 @@ impl HookTarget {
                 narrowing: None,
             })
             .collect();
-        json::put(text, self.harness, &[handlers, added].concat())
+        self.put(text, &[handlers, added].concat())
     }
 
     /// Makes the handlers that are there run `program`, unless `may_stay` says that theirs will do. Adds nothing.
@@ -122,11 +138,11 @@ impl HookTarget {
                 .map(|(call, span)| (span, plugin::array(&HookCall { program: program.into(), ..call })));
             return Ok(spliced(text, Vec::from_iter(splice)));
         }
-        let mut handlers = json::find(text);
+        let mut handlers = self.find(text);
         for handler in handlers.iter_mut().filter(|handler| must_change(&handler.call)) {
             handler.command = handler.command.with_program(&handler.call.program, program);
         }
-        if handlers.is_empty() { Ok(text.into()) } else { json::put(text, self.harness, &handlers) }
+        if handlers.is_empty() { Ok(text.into()) } else { self.put(text, &handlers) }
     }
 
     /// Whether installing what `now` has of ours into `earlier` gives exactly `now`.
@@ -135,22 +151,25 @@ impl HookTarget {
         // Release 1.0.0 took out any handlers of ours before it added its own.
         let starts = [earlier.to_owned(), self.remove(earlier)];
         self.is_plugin()
-            || starts.iter().any(|start| {
-                json::put(start, self.harness, &installed.handlers).is_ok_and(|text| text == now)
-            })
+            || starts.iter().any(|start| self.put(start, &installed.handlers).is_ok_and(|text| text == now))
     }
 
     pub fn remove(self, text: &str) -> String {
         match self.plugin() {
             Some(plugin) if plugin.find(text).is_some() => String::new(),
             Some(_) => text.into(),
+            None if self.syntax == Syntax::Toml => toml::remove(text),
             None => json::remove(text),
         }
     }
 
     /// Whether a text has nothing worth keeping.
     pub fn is_blank(self, text: &str) -> bool {
-        if self.is_plugin() { text.is_empty() } else { json::is_blank(text) }
+        match self.syntax {
+            _ if self.is_plugin() => text.is_empty(),
+            Syntax::Json => json::is_blank(text),
+            Syntax::Toml => toml::is_blank(text),
+        }
     }
 
     pub fn has_only_ours(self, text: &str) -> bool {
@@ -170,7 +189,7 @@ mod tests {
     }
 
     fn for_powershell(harness: &'static dyn Harness, needs_guard: bool, given: &str) -> serde_json::Value {
-        let target = HookTarget { harness, shell: Shell::PowerShell, needs_guard };
+        let target = HookTarget { harness, syntax: Syntax::Json, shell: Shell::PowerShell, needs_guard };
         let text = target.install("{}", PROGRAM, &flags(given)).unwrap();
         serde_json::from_str::<serde_json::Value>(&text).unwrap()["hooks"].take()
     }
@@ -185,7 +204,7 @@ mod tests {
                 (Shell::PowerShell, true, "--ledger a';b"),
                 (Shell::PowerShell, true, "--fail-closed"),
             ] {
-                let target = HookTarget { harness, shell, needs_guard };
+                let target = HookTarget { harness, syntax: Syntax::Json, shell, needs_guard };
                 let text = target.install("{}\n", PROGRAM, &flags(given)).unwrap();
                 let Installed { call, is_outdated, .. } = target.installed(&text).unwrap();
                 assert_eq!((call.program.as_str(), call.flags, is_outdated), (PROGRAM, flags(given), false));
@@ -219,7 +238,12 @@ mod tests {
 
     #[test]
     fn a_posix_line_is_outdated_where_powershell_runs_it() {
-        let posix = HookTarget { harness: &ClaudeCode, shell: Shell::Posix, needs_guard: false };
+        let posix = HookTarget {
+            harness: &ClaudeCode,
+            syntax: Syntax::Json,
+            shell: Shell::Posix,
+            needs_guard: false,
+        };
         let windows = HookTarget { shell: Shell::PowerShell, ..posix };
         let old = posix.install("{}\n", PROGRAM, &Flags::default()).unwrap();
         assert!(windows.installed(&old).unwrap().is_outdated);

@@ -11,7 +11,7 @@ const CELLAR: &str = "Cellar/arcaeon-adapter/1.2.3/bin/arcaeon-adapter";
 const UV_CACHE: &str = ".cache/uv/archive-v0/x1/bin/arcaeon-adapter";
 
 /// A home with a config, and with the binary at `path`.
-fn home_with_binary(path: &str) -> Home {
+pub fn home_with_binary(path: &str) -> Home {
     let home = Home::new();
     home.write(".cursor/mcp.json", CONFIG);
     fs::create_dir_all(home.path(path).parent().unwrap()).unwrap();
