@@ -13,16 +13,16 @@ export const ArcaeonAdapter = async () => {
   const conversationOf = (session) => (parents.has(session) ? conversationOf(parents.get(session)) : session);
   const keyOf = (call) => `${call.sessionID} ${call.callID}`;
 
-  // True if the event was recorded. It waits for the hook, so that events arrive in order, and it never throws.
+  // The hook's exit code, or null if it has none. It waits for the hook, so that events arrive in order, and it never throws.
   const report = (name, session, members) => {
     try {
       const event = { hook_event_name: name, session_id: conversationOf(session), ...turns.get(session), ...members };
       if (parents.has(session)) event.agent_id = session;
       conversations.add(event.session_id);
       const options = { input: JSON.stringify(event), stdio: ["pipe", "ignore", "ignore"], timeout: 10_000 };
-      return spawnSync(COMMAND[0], COMMAND.slice(1), { ...options, windowsHide: true }).status === 0;
+      return spawnSync(COMMAND[0], COMMAND.slice(1), { ...options, windowsHide: true }).status;
     } catch {
-      return false;
+      return null;
     }
   };
 
@@ -47,7 +47,9 @@ export const ArcaeonAdapter = async () => {
     },
     "tool.execute.before": async (call, { args }) => {
       openCalls.add(keyOf(call));
-      if (!reportCall("tool.execute.before", call, args) && COMMAND.includes("--fail-closed")) {
+      const code = reportCall("tool.execute.before", call, args);
+      // The hook answers 2 to block, which its settings file may ask for too.
+      if (code === 2 || (code !== 0 && COMMAND.includes("--fail-closed"))) {
         throw new Error("arcaeon-adapter could not record this call, and --fail-closed is set");
       }
     },
