@@ -40,6 +40,11 @@ pub fn all(bench: &Bench) -> Vec<Contender> {
             1,
         ),
         contender("seal", &[BIN, "--ledger", "{ledger}", "--seal", &new_recipient(bench), "--"], 1),
+        contender(
+            "floor+sync",
+            &[&this_program(), "syncing-relay", &bench.path("journal").display().to_string()],
+            10,
+        ),
         contender("fail-closed", &[BIN, "--ledger", "{ledger}", "--fail-closed", "--"], 10),
     ];
     let python = Path::new(env!("CARGO_MANIFEST_DIR")).join("target/interop/original/bin/python");

@@ -2,7 +2,7 @@
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
-use std::process::{Child, Stdio};
+use std::process::{Child, Command, Stdio};
 use std::time::Instant;
 
 use crate::client::count_calls;
@@ -14,11 +14,14 @@ const LIVE_RECORDERS: usize = 40;
 
 /// Runs the hook for one event, and returns how many microseconds that took.
 pub fn fire(bench: &Bench, ledger: &Path, name: &str, session: &str) -> f64 {
+    deliver(bench.command(BIN).args(["hook", "claude-code", "--ledger"]).arg(ledger), name, session)
+}
+
+fn deliver(command: &mut Command, name: &str, session: &str) -> f64 {
     let event = serde_json::json!({
         "session_id": session, "hook_event_name": name, "tool_use_id": "a", "tool_name": "Bash", "model": "m",
     });
-    let mut command = bench.command(BIN);
-    command.args(["hook", "claude-code", "--ledger"]).arg(ledger).stdin(Stdio::piped());
+    command.stdin(Stdio::piped()).stdout(Stdio::null());
     let start = Instant::now();
     let mut child = command.spawn().unwrap();
     child.stdin.take().unwrap().write_all(event.to_string().as_bytes()).unwrap();
@@ -54,15 +57,17 @@ pub fn run(bench: &Bench) {
             "One hook event; the crowd is {UNENDED_SESSIONS} unended sessions and {LIVE_RECORDERS} live recorders"
         ),
         columns: &["start, us", "before, us", "after, us", "end, us"].map(compared),
-        names: vec!["empty ledger", "1 GB ledger", "in a crowd"],
-        baseline: "empty ledger",
+        names: vec!["empty ledger", "1 GB ledger", "in a crowd", "cat"],
+        baseline: "cat",
         rounds: 7 * bench.options.rounds,
     };
     table.measure(|index| {
-        let ledger = &ledgers[index];
+        let events = ["SessionStart", "PreToolUse", "PostToolUse", "SessionEnd"];
+        let Some(ledger) = ledgers.get(index) else {
+            return events.map(|name| deliver(&mut bench.command("cat"), name, "s")).into();
+        };
         let offset = ledger.metadata().map_or(0, |metadata| metadata.len());
-        let times = ["SessionStart", "PreToolUse", "PostToolUse", "SessionEnd"]
-            .map(|name| fire(bench, ledger, name, "s"));
+        let times = events.map(|name| fire(bench, ledger, name, "s"));
         assert_eq!(count_calls(ledger, offset), 1);
         times.into()
     });

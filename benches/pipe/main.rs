@@ -21,7 +21,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, verify, report, scale, segments
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, verify, log, report, scale, segments
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -65,7 +65,8 @@ fn main() {
     let arguments: Vec<String> = std::env::args().collect();
     match arguments.get(1).map(String::as_str) {
         Some("serve") => return peers::serve(&arguments[2]),
-        Some("relay") => return peers::relay(&arguments[2..]),
+        Some("relay") => return peers::relay(&arguments[2..], None),
+        Some("syncing-relay") => return peers::relay(&arguments[3..], Some(&arguments[2])),
         _ => {}
     }
     let scratch = tempfile::tempdir_in(env!("CARGO_TARGET_TMPDIR")).unwrap();

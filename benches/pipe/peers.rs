@@ -63,10 +63,14 @@ pub fn serve(kind: &str) {
 }
 
 /// Two threads of plain `read` and `write`, with the recorder's pipe and chunk sizes.
-pub fn relay(command: &[String]) {
-    fn copy(mut from: impl Read, mut to: impl Write, chunk: usize) {
+/// With a `journal`, what the client sends is first appended to that file and synced.
+pub fn relay(command: &[String], journal: Option<&str>) {
+    fn copy(mut from: impl Read, mut to: impl Write, chunk: usize, mut journal: Option<File>) {
         let mut buffer = vec![0; chunk];
         while let len @ 1.. = from.read(&mut buffer).unwrap() {
+            if let Some(file) = &mut journal {
+                file.write_all(&buffer[..len]).and_then(|()| file.sync_data()).unwrap();
+            }
             to.write_all(&buffer[..len]).unwrap();
         }
     }
@@ -82,7 +86,8 @@ pub fn relay(command: &[String]) {
     unsafe {
         libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&stdout), libc::F_SETPIPE_SZ, 256 << 10)
     };
-    std::thread::spawn(move || copy(io::stdin(), stdin, 64 << 10));
-    std::thread::spawn(move || copy(stdout, raw_stdout(), 256 << 10)).join().unwrap();
+    let journal = journal.map(|path| File::create(path).unwrap());
+    std::thread::spawn(move || copy(io::stdin(), stdin, 64 << 10, journal));
+    std::thread::spawn(move || copy(stdout, raw_stdout(), 256 << 10, None)).join().unwrap();
     child.wait().unwrap();
 }

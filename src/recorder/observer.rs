@@ -21,11 +21,12 @@ use crate::os::files;
 use crate::protocol::{Moment, Output, Protocol};
 
 /// After a batch, the thread looks for more this much later instead of asking to be woken. Waking it would cost
-/// a relay a system call for each chunk.
+/// a relay a system call for each chunk. With a shorter rest, commits would delay more than one call in a hundred.
 const REST: Duration = Duration::from_millis(5);
 /// If the queue does not run empty, a batch ends after this long, or at this many bytes of rows and payloads.
-const BATCH_TIME: Duration = Duration::from_millis(10);
+const BATCH_TIME: Duration = Duration::from_millis(2);
 const BATCH_BYTES: usize = 1 << 20;
+const LONGEST_HOLD: Duration = Duration::from_millis(10);
 
 /// The handle of a running observer thread, whose protocol takes inputs of type `T`.
 pub struct Recorder<T> {
@@ -40,7 +41,7 @@ impl<T: Send + 'static> Recorder<T> {
     {
         let (sender, queue) = queue::channel(settings.fault != Some(Fault::ArrivalOrder));
         let auto_pin = settings.auto_pin_for(log.location());
-        let Settings { mut payloads, diagnostics, fault, rotate, .. } = *settings;
+        let Settings { mut payloads, fail_closed, diagnostics, fault, rotate, .. } = *settings;
         if fault == Some(Fault::PlainDigests) {
             payloads.new_key = None;
         }
@@ -55,6 +56,9 @@ impl<T: Send + 'static> Recorder<T> {
                 out: Output::new(payloads),
                 recipients,
                 receipts: Vec::new(),
+                rows_before_receipts: 0,
+                fail_closed,
+                held_since: None,
                 expects_kill: false,
                 held_back: None,
                 syncer: Syncer::start(&log, diagnostics),
@@ -88,6 +92,11 @@ struct Observer<P: Protocol> {
     log: SessionLog,
     /// With `--fail-closed`: the senders that wait for the next commit before they forward.
     receipts: Vec<Receipt>,
+    /// How many of this batch's rows were finished before the first of those senders' inputs came.
+    rows_before_receipts: usize,
+    fail_closed: bool,
+    /// Since when finished rows have been kept out of the ledger, to spare its sync.
+    held_since: Option<Instant>,
     /// A kill may come at any moment, so none of the client's input is forwarded before a commit.
     expects_kill: bool,
     /// The relay that waits for that commit. It forwards whatever the commit's result.
@@ -118,13 +127,13 @@ impl<P: Protocol> Observer<P> {
         self.commit();
         loop {
             match self.observe_batch() {
-                Batch::Full => self.commit(),
+                Batch::Full => self.commit_batch(),
                 Batch::Drained => {
-                    self.commit();
+                    self.commit_batch();
                     self.queue.rest(REST);
                 }
                 Batch::Empty => {
-                    if self.trouble.retry_delay().is_some() {
+                    if self.trouble.retry_delay().is_some() || self.held_since.is_some() {
                         self.commit();
                     }
                     self.wait();
@@ -174,6 +183,9 @@ impl<P: Protocol> Observer<P> {
 
     fn observe(&mut self, input: P::Input<'static>, receipt: Option<Receipt>) {
         let before = self.out.gaps;
+        if self.receipts.is_empty() {
+            self.rows_before_receipts = self.out.rows.len();
+        }
         self.protocol.handle_input(input, &mut self.out);
         let Some(receipt) = receipt else { return };
         if self.out.gaps.oversize_frames > before.oversize_frames {
@@ -215,8 +227,30 @@ impl<P: Protocol> Observer<P> {
         self.log.add_or_drop(&mut self.out.rows, self.out.gaps);
     }
 
+    /// With `--fail-closed`, calls that come back to back would each wait for two syncs: the ledger's, for the answer before,
+    /// and the in-flight file's. So answers wait in the in-flight file, until there is a pause or [`LONGEST_HOLD`] has passed.
+    fn commit_batch(&mut self) {
+        let has_answers = !self.out.rows.is_empty() || self.held_since.is_some();
+        let is_row_awaited = !self.receipts.is_empty() && self.out.rows.len() > self.rows_before_receipts;
+        let is_routine = !is_row_awaited && !self.expects_kill && self.trouble.retry_delay().is_none();
+        if !(self.fail_closed && has_answers && is_routine)
+            || self.held_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_HOLD
+        {
+            return self.commit();
+        }
+        self.take_rows();
+        if self.log.commit_later(self.protocol.open_rows(), !self.receipts.is_empty()).is_err()
+            || self.log.is_full()
+        {
+            return self.commit();
+        }
+        self.note_all_saved();
+        self.receipts.drain(..).for_each(|receipt| receipt(true));
+    }
+
     /// Puts the finished rows into the ledger, and the open ones into the in-flight file.
     fn commit(&mut self) {
+        self.held_since = None;
         self.take_rows();
         let result = match self.fault {
             Some(Fault::NoInflight) => self.log.commit(&OpenRows::default()),

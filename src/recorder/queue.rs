@@ -23,7 +23,7 @@ use crate::protocol::{Moment, Side, Uptime};
 /// [`QueueSender::send`] counts as the server's.
 const fn max_queued(lane: Side) -> usize {
     match lane {
-        Side::Client => 512 << 10,
+        Side::Client => 128 << 10,
         Side::Server => 4 << 20,
     }
 }

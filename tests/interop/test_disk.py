@@ -1,5 +1,6 @@
-"""A disk that fails, played by `strace`."""
+"""What reaches the disk and when, as `strace` sees it, and a disk that fails."""
 
+import re
 import subprocess
 from pathlib import Path
 
@@ -22,3 +23,29 @@ def test_a_failed_sync_in_the_background_is_reported_once_and_the_in_flight_file
     home.run(*home.recorder(), *BUILT_IN)
     assert not list(home.path.glob("*.inflight"))
     assert len(home.complete_rows()) == 6
+
+
+def test_fail_closed_syncs_each_call_before_it_is_forwarded_and_the_ledger_before_each_mark(home):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True, "bufsize": 1}
+    trace = ["strace", "-f", "-y", "-s", "2000", "-o", "trace", "-e", "trace=write,fdatasync"]
+    recorder = home.start(*trace, *home.recorder("--fail-closed"), *BUILT_IN, **pipes)
+    for number in range(100):
+        recorder.stdin.write(call(number, "echo"))
+        assert "result" in recorder.stdout.readline()
+    recorder.communicate()
+
+    opened = on_disk = forwarded = 0
+    is_ledger_synced = True
+    lines = (home.path / "trace").read_text().splitlines()
+    for name, path, rest in (found.groups() for line in lines if (found := re.search(r"(\w+)\(\d+<(.*?)>(.*)", line))):
+        if path.endswith(".jsonl"):
+            is_ledger_synced = name == "fdatasync"
+        elif ".inflight" in path and name == "fdatasync":
+            on_disk = opened
+        elif ".inflight" in path:
+            opened = max([opened, *map(int, re.findall(r'open\\":{\\"call\\":(\d+)', rest))])
+            assert is_ledger_synced or "mark" not in rest
+        elif "tools/call" in rest:
+            forwarded += 1
+            assert on_disk >= forwarded
+    assert forwarded == 100

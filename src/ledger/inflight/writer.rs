@@ -37,6 +37,8 @@ pub struct Snapshot<'a> {
     pub totals: &'a SessionTotals,
     pub waiting: &'a Rows,
     pub open: &'a OpenRows,
+    /// With `--fail-closed`: false if nobody waits for the new rows to be on disk.
+    pub is_awaited: bool,
 }
 
 impl Snapshot<'_> {
@@ -209,7 +211,7 @@ impl InflightWriter {
         saved.mark = Some(whole_mark);
 
         // A mark alone need not be synced: recovery finds the rows that it counts in the ledger.
-        if self.header.fail_closed && (is_new || has_new_rows) {
+        if self.header.fail_closed && (is_new || (has_new_rows && snapshot.is_awaited)) {
             file.file().sync_data()?;
             if is_new {
                 files::sync_name(&self.path);

@@ -210,6 +210,19 @@ impl SessionLog {
         CommitResult { ledger, inflight: self.save(open) }
     }
 
+    /// Saves the finished rows in the in-flight file alone, and leaves them for a later commit. With `--fail-closed` that
+    /// spares the ledger's sync, and unless `is_awaited`, the in-flight file's too.
+    pub fn commit_later(&mut self, open: &OpenRows, is_awaited: bool) -> Result<(), SaveError> {
+        let snapshot = Snapshot {
+            progress: self.ledger.progress(),
+            totals: &self.totals,
+            waiting: &self.waiting,
+            open,
+            is_awaited,
+        };
+        self.inflight.save(snapshot, false)
+    }
+
     /// Notes whether a kill would now lose no call. The next commit that has anything to save takes a yes back.
     pub fn set_all_saved(&mut self, is_all_saved: bool) {
         self.inflight.set_all_saved(is_all_saved);
@@ -244,7 +257,7 @@ impl SessionLog {
     pub fn release(self) -> io::Result<()> {
         self.inflight.release()?;
         self.side_file.sync()?;
-        files::sync_file(&self.ledger.location().path)
+        if self.ledger.has_appended() { files::sync_file(&self.ledger.location().path) } else { Ok(()) }
     }
 
     /// Gives up a session that could not begin. If its first row landed it gets an end, and otherwise it leaves
@@ -291,8 +304,13 @@ impl SessionLog {
 
     fn save(&mut self, open: &OpenRows) -> Result<(), SaveError> {
         let is_last = self.is_ended();
-        let snapshot =
-            Snapshot { progress: self.ledger.progress(), totals: &self.totals, waiting: &self.waiting, open };
+        let snapshot = Snapshot {
+            progress: self.ledger.progress(),
+            totals: &self.totals,
+            waiting: &self.waiting,
+            open,
+            is_awaited: true,
+        };
         self.inflight.save(snapshot, is_last)
     }
 }

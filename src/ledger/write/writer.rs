@@ -63,6 +63,11 @@ impl LedgerWriter {
         &self.location
     }
 
+    /// Whether this writer has put any bytes into the ledger, or tried to.
+    pub fn has_appended(&self) -> bool {
+        !self.lines.is_empty()
+    }
+
     pub fn progress(&self) -> &Progress {
         &self.progress
     }

@@ -107,7 +107,8 @@ impl World {
         let common =
             Common::new(Seam::Stdio, "shop".into(), None, uuid::Uuid::from_u128(self.random.u128(..)));
         self.model.insert(common.id().into(), ModelSession::default());
-        let mut log = SessionLog::new(self.location.clone(), Header::new(common, owner, false));
+        let fail_closed = owner == SessionOwner::Process && self.random.u8(..3) == 0;
+        let mut log = SessionLog::new(self.location.clone(), Header::new(common, owner, fail_closed));
         let mut rows = Rows::default();
         rows.push(Event::SessionBegin, 0, None);
         log.add(&mut rows, Gaps::default());
