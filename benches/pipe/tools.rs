@@ -75,6 +75,18 @@ pub fn run(bench: &Bench) {
             &[("openssl", &["openssl", "dgst", "-sha256"]), ("verify", &[BIN, "verify"])],
         );
     }
+    if bench.wants("log") {
+        compare(
+            bench,
+            1_000_000,
+            &[
+                ("verify", &[BIN, "verify"]),
+                ("log --status error", &[BIN, "log", "--status", "error"]),
+                ("log", &[BIN, "log"]),
+                ("export --format csv", &[BIN, "export", "--format", "csv"]),
+            ],
+        );
+    }
     if bench.wants("report") {
         let page = bench.path("page.html").display().to_string();
         compare(

@@ -2,9 +2,9 @@
 
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
-use std::time::Duration;
 
-use super::outcome::{self, CommandResult, Exit, Failure};
+use super::following;
+use super::outcome::{self, CommandResult, Exit};
 use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
@@ -16,9 +16,7 @@ use crate::ledger::read::log::Extent;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
 use crate::query::reconcile::Release;
-use crate::query::{Entry, Follower, Merged, Polled, RoundsAs, RowTrust, Timeline};
-
-const FOLLOW_INTERVAL: Duration = Duration::from_millis(100);
+use crate::query::{Arrival, Entry, Follower, RoundsAs, RowTrust, Timeline, stream};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -62,9 +60,13 @@ enum Form {
 }
 
 impl Printer {
-    fn push(&mut self, entry: Entry) -> io::Result<()> {
-        let Some(timeline) = &mut self.timeline else { return self.print(entry) };
-        timeline.push(entry);
+    fn take(&mut self, arrival: Arrival) -> io::Result<()> {
+        match (&mut self.timeline, arrival) {
+            (Some(timeline), Arrival::Entry(entry)) => timeline.push(entry),
+            (Some(timeline), Arrival::PassedOver(call)) => timeline.pass_over(call),
+            (None, Arrival::Entry(entry)) => self.print(entry)?,
+            (None, Arrival::PassedOver(_)) => {}
+        }
         self.print_ready()
     }
 
@@ -134,8 +136,10 @@ pub fn run(args: Args) -> CommandResult {
     }
     // On a terminal the lines themselves show the progress, and a bar would garble them.
     let progress = if is_terminal { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
-    let mut merged = Merged::new(&ledgers, printer.selection.filter.period, progress.read.clone());
-    let written = merged.try_for_each(|entry| printer.push(entry)).and_then(|()| printer.flush(Release::All));
+    let filter = printer.selection.filter.clone();
+    let (verdicts, written) =
+        stream(&ledgers, &filter, progress.read.clone(), |arrival| printer.take(arrival));
+    let written = written.and_then(|()| printer.flush(Release::All));
     drop(progress);
     if printer.pending > 0 {
         warn(format_args!(
@@ -143,7 +147,7 @@ pub fn run(args: Args) -> CommandResult {
             counted(printer.pending, "row")
         ));
     }
-    let exit = query::judge(&merged.verdicts()).max(printer.selection.judge(is_terminal && !args.json));
+    let exit = query::judge(&verdicts).max(printer.selection.judge(is_terminal && !args.json));
     if printer.shown == 0 && !args.json && exit == Exit::Good && written.is_ok() {
         warn("nothing matches");
     }
@@ -151,44 +155,19 @@ pub fn run(args: Args) -> CommandResult {
 }
 
 fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
-    let is_gzipped = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "gz");
-    if ledgers.iter().any(|path| path.as_os_str() == "-" || is_gzipped(path)) {
-        return Err(Failure::usage(
-            "-f follows plain files; leave it out for standard input and gzipped ledgers",
-        ));
-    }
-    for path in ledgers.iter().filter(|path| !path.exists()) {
-        warn(format_args!("waiting for {}", path.display()));
-    }
+    following::check(&ledgers)?;
     // Rows of the period may yet come, so its end leaves out no file.
     let extent = Extent::Period(Period::between(printer.selection.filter.period.since(), None));
     let mut followers: Vec<_> = ledgers.into_iter().map(|path| Follower::new(path.into(), extent)).collect();
     loop {
-        let mut entries = Vec::new();
-        let mut is_behind = false;
-        for follower in &mut followers {
-            let polled = follower
-                .poll(&mut entries)
-                .map_err(|error| Failure::could_not_look(format_args!("cannot follow: {error}")))?;
-            is_behind |= !matches!(polled, Polled::NothingNew | Polled::Replaced);
-            let path = follower.path().display();
-            match polled {
-                Polled::Replaced => warn(format_args!("{path} was replaced; following the new file")),
-                Polled::NewBreak(first) => warn(format_args!("{path} is BROKEN ({first})")),
-                Polled::NewFault(fault) => warn(format_args!("{path} is BROKEN: {fault}")),
-                Polled::NothingNew | Polled::NewLines => {}
-            }
-        }
-        if followers.len() > 1 {
-            entries.sort_by_key(|entry| entry.written);
-        }
+        let (entries, is_behind) = following::poll(&mut followers, |_, _, _| {})?;
         for entry in entries {
-            printer.push(entry)?;
+            printer.take(Arrival::Entry(entry))?;
         }
         if !is_behind {
             printer.flush(Release::Settled)?;
             printer.selection.judge(false);
-            std::thread::sleep(FOLLOW_INTERVAL);
+            std::thread::sleep(following::INTERVAL);
         }
     }
 }

@@ -7,6 +7,7 @@ mod connect;
 mod digest;
 mod erase;
 mod export;
+mod following;
 mod gateway;
 mod harnesses;
 mod hook;

@@ -13,7 +13,11 @@ const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,sessio
     principal,ledger,conversation,turn_id,agent_id,agent_type,model,permission_mode";
 const PAYLOAD_COLUMNS: [&str; 3] = ["arguments", "result", "payloads"];
 
-pub struct Csv<W: Write>(::csv::Writer<W>);
+pub struct Csv<W: Write> {
+    writer: ::csv::Writer<W>,
+    /// Kept for its memory.
+    record: ::csv::ByteRecord,
+}
 
 /// Text that a spreadsheet will not take for a formula, and a terminal not for a command.
 fn inert(text: &str) -> Cow<'_, str> {
@@ -35,10 +39,10 @@ fn as_io(error: ::csv::Error) -> io::Error {
 
 impl<W: Write> Csv<W> {
     pub fn new(out: W, has_payloads: bool) -> io::Result<Self> {
-        let mut writer = ::csv::Writer::from_writer(out);
+        let mut writer = ::csv::WriterBuilder::new().buffer_capacity(64 << 10).from_writer(out);
         let payload_columns = PAYLOAD_COLUMNS.into_iter().filter(|_| has_payloads);
         writer.write_record(COLUMNS.split(',').chain(payload_columns)).map_err(as_io)?;
-        Ok(Self(writer))
+        Ok(Self { writer, record: ::csv::ByteRecord::new() })
     }
 
     pub fn push(&mut self, Exported { entry, payloads }: &Exported) -> io::Result<()> {
@@ -84,10 +88,12 @@ impl<W: Write> Csv<W> {
             .flat_map(|kept| [kept.arguments.as_deref(), kept.result.as_deref(), Some(kept.state)]);
         let cells =
             record.into_iter().chain(origin.into_iter().chain(payloads).map(Option::unwrap_or_default));
-        self.0.write_record(cells.map(|cell| inert(cell).into_owned())).map_err(as_io)
+        self.record.clear();
+        cells.for_each(|cell| self.record.push_field(inert(cell).as_bytes()));
+        self.writer.write_byte_record(&self.record).map_err(as_io)
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        self.0.flush()
+        self.writer.flush()
     }
 }

@@ -46,7 +46,9 @@ fn is_unsafe(char: char) -> bool {
 
 /// `text` with each unsafe character spelled as JSON would escape it, so that JSON stays the same JSON.
 pub fn safe(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
+    // Most text is printable ASCII, and a test that never stops early checks many bytes at once.
+    let is_plain = text.bytes().fold(true, |is_plain, byte| is_plain & matches!(byte, b' '..=b'~'));
+    if is_plain || !text.contains(is_unsafe) {
         return text.into();
     }
     let mut spelled = String::new();

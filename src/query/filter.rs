@@ -3,8 +3,8 @@
 use super::entry::Entry;
 use super::payloads::{Needle, PayloadReader};
 use super::who::ConversationName;
-use crate::format::Status;
 use crate::format::time::Period;
+use crate::format::{Key, Row, Status};
 use crate::json::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -27,6 +27,10 @@ fn names(given: &str, id: &str) -> bool {
     id == given || (given.len() >= 8 && id.starts_with(given) && uuid::Uuid::try_parse(id).is_ok())
 }
 
+fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
+    wanted.is_empty() || wanted.iter().any(test)
+}
+
 impl Filter {
     /// Payloads are read only if a filter asks about them, and all the others accept the entry.
     pub fn accepts(&self, entry: &Entry, payloads: &mut PayloadReader) -> bool {
@@ -44,10 +48,19 @@ impl Filter {
         self.grep.as_ref().filter(|_| *self == Self { grep: self.grep.clone(), ..Self::default() })
     }
 
+    /// Whether [`Self::accepts_fields`] is sure to refuse the entry of this `tool_call` row, if no later row changes its status.
+    #[inline]
+    pub fn rules_out_call(&self, row: Row) -> bool {
+        let text = |key| row.text(key).unwrap_or_default();
+        let began = || row.time(Key::Started).or_else(|| row.time(Key::Ts)).unwrap_or(0);
+        !(any(&self.servers, |server| *server == text(Key::Server))
+            && any(&self.tools, |tool| *tool == text(Key::Tool))
+            && any(&self.statuses, |status| row.status() == Some(*status))
+            && any(&self.sessions, |id| names(id, &text(Key::Session)) || names(id, &text(Key::Run)))
+            && (self.period == Period::ALL || self.period.contains(began())))
+    }
+
     pub fn accepts_fields(&self, entry: &Entry) -> bool {
-        fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
-            wanted.is_empty() || wanted.iter().any(test)
-        }
         let conversation = entry.who.conversation.as_ref();
         // The line that was shown for it named no conversation, so only a filter on that has missed it.
         (!entry.is_repeat || !self.conversations.is_empty())

@@ -81,11 +81,7 @@ impl Ledger {
         let Some(mut file) =
             current.take().map_or_else(|| log.next_file(&reader.opener), |file| Ok(Some(file)))?
         else {
-            for session in &log.open_sessions {
-                let rows = preview(&Location::real_path(&self.path), session);
-                ChainWalk::new(false)
-                    .feed(&rows, &mut |line| self.entries.extend(Entry::pending(line, &self.path)));
-            }
+            self.entries.extend(pending_entries(log, &self.path));
             return Ok(Some(log.chain.clone()));
         };
         let add = |line: Line| {
@@ -109,6 +105,16 @@ impl Ledger {
         let is_damaged = chain.breaks > 0 || !log.report.faults.is_empty();
         is_damaged.then(|| Checked { path: self.path.to_path_buf(), read: Ok(chain), log: log.report })
     }
+}
+
+/// What is only in the in-flight files of a log.
+pub(super) fn pending_entries(log: &LogWalk, path: &Arc<Path>) -> Vec<Entry> {
+    let mut entries = Vec::new();
+    for session in &log.open_sessions {
+        let rows = preview(&Location::real_path(path), session);
+        ChainWalk::new(false).feed(&rows, &mut |line| entries.extend(Entry::pending(line, path)));
+    }
+    entries
 }
 
 impl Merged {

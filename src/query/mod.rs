@@ -6,7 +6,7 @@
 //! |---|---|---|
 //! | `verify` | `survey`: file after file, on all cores | `verdict` |
 //! | `report` | `survey` | `verdict`, and `summary`, whose `tally` counts what the `join` yields |
-//! | `log`, `export`, `show`, `reconcile` | `merge`, or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields and has it pass `reconcile`, and `filter` |
+//! | `log`, `export`, `show`, `reconcile` | `stream`, `merge` or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields and has it pass `reconcile`, and `filter` |
 //! | `watch` | `live`: the ends of the files, and their in-flight files | The same |
 
 mod activity;
@@ -36,8 +36,10 @@ pub mod proof;
 pub mod reconcile;
 mod rounds;
 pub mod sessions;
+mod sieve;
 pub mod source_row;
 mod startup;
+mod stream;
 pub mod summary;
 mod survey;
 pub mod tally;
@@ -55,5 +57,6 @@ pub use merge::{Checked, Merged};
 pub use note::Note;
 pub use source_row::RowTrust;
 pub use startup::StartupFolder;
+pub use stream::{Arrival, stream};
 pub use survey::{LedgerReport, Stray, Survey, Surveyed};
 pub use timeline::{RoundsAs, Timeline};

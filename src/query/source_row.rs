@@ -99,7 +99,7 @@ impl SourceRow {
             })
         };
         let payloads = FIELDS.into_iter().filter_map(named).collect();
-        let text = String::from_utf8_lossy(row.line).into();
+        let text = string::visible(row.line).into();
         Self { text, ledger: ledger.clone(), line, trust, view: View::Own, payloads }
     }
 

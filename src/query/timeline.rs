@@ -11,6 +11,7 @@ use super::join::{Join, Joined};
 use super::note::Note;
 use super::reconcile::{Reconciler, Release};
 use super::rounds::Rounds;
+use super::sieve::PassedOver;
 use super::waiting::Place;
 use crate::format::{Event, Seam};
 use crate::protocol::Recent;
@@ -152,6 +153,15 @@ impl Timeline {
         }
     }
 
+    /// Takes a call that is not to come out. A hook's row of the same call then comes out as a repeat.
+    #[inline]
+    pub fn pass_over(&mut self, PassedOver(proxied): PassedOver) {
+        if let Some(proxied) = proxied {
+            self.join.add_proxied(self.next_place, proxied, &mut |joined| self.held.take(joined));
+        }
+        self.next_place += 1;
+    }
+
     fn track_session(&mut self, entry: &mut Entry) {
         let known = self.protocol_versions.get(&entry.session_key);
         if entry.ids.protocol_version.is_none() {
@@ -179,6 +189,17 @@ impl Timeline {
         self.release = Some(release);
         self.join.flush(&mut |joined| self.held.take(joined));
         self.flushed = self.next_place;
+    }
+
+    /// How many entries it has taken.
+    pub fn pushed(&self) -> Place {
+        self.next_place
+    }
+
+    /// Lets the first `count` entries come out, except a task that has not ended.
+    pub fn stop_waiting_before(&mut self, count: Place) {
+        self.release = self.release.or(Some(Release::Settled));
+        self.flushed = self.flushed.max(count);
     }
 
     /// The next entry, unless it must wait for rows that have not been pushed yet.

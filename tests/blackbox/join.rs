@@ -190,3 +190,34 @@ fn an_edited_end_makes_its_call_unverified() {
     home.run(&["report", "--html", "page", LEDGER]).exits(1);
     assert!(home.read("page").contains("not verified"));
 }
+
+/// One file is read on all cores and skips the calls that a filter rules out. A pipe is read row by row.
+#[test]
+fn a_filter_finds_in_a_file_what_it_finds_in_a_pipe() {
+    let home = Home::new();
+    for transcript in ["2026-tasks", "2026-input-required"] {
+        home.transcript(transcript, &["--server", "shop"]);
+    }
+    let hook = |minute, tool| {
+        let mut row = hooked(minute, tool);
+        row["server"] = "claude-code".into();
+        row
+    };
+    let joined =
+        [proxied(0), hook(0, "mcp__s__echo"), hook(1, "Bash"), hook(30, "mcp__s__echo"), cancelled()];
+    home.write("joined", chained(&joined));
+    let cases = [
+        (LEDGER, "--status error", None),
+        (LEDGER, "--status ok --server shop", None),
+        ("joined", "--server claude-code", Some(2)),
+        ("joined", "--tool mcp__s__echo", Some(1)),
+        ("joined", "--status cancelled", Some(1)),
+        ("joined", "--since 2026-01-01T00:01:00Z", Some(2)),
+    ];
+    for (ledger, filter, lines) in cases {
+        let log = |path| home.command(&[vec!["log", path], filter.split(' ').collect()].concat());
+        let found = run(&mut log(ledger), b"").exits(0).out;
+        assert_eq!(found, run(&mut log("-"), home.read(ledger).as_bytes()).exits(0).out, "{filter}");
+        assert!(lines.map_or(!found.is_empty(), |lines| found.lines().count() == lines), "{filter}: {found}");
+    }
+}

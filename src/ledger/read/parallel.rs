@@ -3,6 +3,7 @@
 //! Each thread reads a block, checks it alone, and then waits its turn to have it judged and visited. So lines
 //! are visited one at a time and in order, by the thread that has them in its cache.
 
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Condvar, Mutex, PoisonError};
 
 use super::check::{Block, Checker};
@@ -48,6 +49,16 @@ pub fn walk(
     walk: ChainWalk,
     visit: impl FnMut(Line) + Send,
 ) -> Result<ChainVerdict, ReadError> {
+    walk_until(source, walk, &AtomicBool::new(false), visit)
+}
+
+/// The same, but no more blocks are read once `is_stopped` is set. The verdict is then on those that were.
+pub(super) fn walk_until(
+    source: &mut Source,
+    walk: ChainWalk,
+    is_stopped: &AtomicBool,
+    visit: impl FnMut(Line) + Send,
+) -> Result<ChainVerdict, ReadError> {
     let blocks = source.len.map_or(usize::MAX, |len| (len / BLOCK_SIZE as u64) as usize + 1);
     let threads = if blocks == 1 {
         1
@@ -63,7 +74,7 @@ pub fn walk(
         let mut buffer = Vec::new();
         let mut checker = Checker::default();
         let mut block = Block::default();
-        loop {
+        while !is_stopped.load(Relaxed) {
             let next = reading.lock().unwrap_or_else(PoisonError::into_inner).read(&mut buffer, block_size);
             let Some((number, text)) = next else { return };
             checker.check(text, None, &mut block);

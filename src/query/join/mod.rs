@@ -47,6 +47,18 @@ impl<T> Join<T> {
             Links::Outcome(outcome) => self.ends.add_outcome(place, row, outcome, emit),
             Links::ForeignEnd(end) => self.ends.add_foreign_end(place, row, end),
         }
+        self.keep_within_limit(emit);
+    }
+
+    /// Takes a proxy's call that awaits nothing, and that the reader does not want back.
+    #[inline]
+    pub fn add_proxied(&mut self, place: Place, proxied: ProxiedCall, emit: &mut impl FnMut(Joined<T>)) {
+        self.hooks.add_proxied(place, proxied);
+        self.keep_within_limit(emit);
+    }
+
+    #[inline]
+    fn keep_within_limit(&mut self, emit: &mut impl FnMut(Joined<T>)) {
         for decided in self.hooks.shrink_to(self.limit) {
             self.take_hook(decided, emit);
         }

@@ -2,6 +2,7 @@
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::link::Link;
 use super::plan::{Closed, Plan};
@@ -11,7 +12,8 @@ use crate::format::pack::ManifestError;
 use crate::format::segment::{Opening, Prefix};
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::pack::{self, UnusableManifest};
-use crate::ledger::read::{self, ChainVerdict, ChainWalk, FileHash, Line, Opener, ReadError, Source};
+use crate::ledger::read::parallel::walk_until;
+use crate::ledger::read::{ChainVerdict, ChainWalk, FileHash, Line, Opener, ReadError, Source};
 use crate::ledger::{Anchor, Location, names, segments};
 
 pub struct LogWalk {
@@ -220,12 +222,32 @@ impl LogWalk {
 
     /// Shows each line of the log to `visit`, in order. It uses all cores.
     pub fn visit(&mut self, opener: &Opener, mut visit: impl FnMut(Line) + Send) -> Result<(), ReadError> {
+        self.visit_while(opener, |line| {
+            visit(line);
+            true
+        })
+    }
+
+    /// The same, until `goes_on` returns false. It may be shown some more lines, and `chain` covers all that it was shown.
+    pub fn visit_while(
+        &mut self,
+        opener: &Opener,
+        mut goes_on: impl FnMut(Line) -> bool + Send,
+    ) -> Result<(), ReadError> {
+        let is_stopped = AtomicBool::new(false);
         while let Some(OpenFile { mut source, walk, mut about }) = self.next_file(opener)? {
             let each = |line: Line| {
                 about.visit(line);
-                visit(line)
+                if !goes_on(line) {
+                    is_stopped.store(true, Relaxed);
+                }
             };
-            let verdict = read::walk(&mut source, walk, each).map_err(|error| about.blame(error))?;
+            let verdict =
+                walk_until(&mut source, walk, &is_stopped, each).map_err(|error| about.blame(error))?;
+            if is_stopped.load(Relaxed) {
+                self.chain.append(verdict);
+                break;
+            }
             self.add_file(about, verdict);
         }
         Ok(())
