@@ -198,6 +198,10 @@ impl Entry {
         matches!(self.evt, Some(Event::ToolCall | Event::McpRequest))
     }
 
+    pub fn is_model_call(&self) -> bool {
+        self.model_side.as_ref().is_some_and(|side| side.api.is_some())
+    }
+
     pub fn is_open_task(&self) -> bool {
         self.evt == Some(Event::ToolCall) && self.status == Some(Status::Task)
     }

@@ -100,6 +100,11 @@ impl Follower {
         verdict
     }
 
+    /// The number of the segment that is being followed.
+    pub fn segment(&self) -> u64 {
+        self.tail.as_ref().map_or(1, |tail| tail.segment)
+    }
+
     pub fn path(&self) -> &Path {
         &self.path
     }

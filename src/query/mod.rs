@@ -10,6 +10,7 @@
 //! | `watch` | `live`: the ends of the files, and their in-flight files | The same |
 
 mod activity;
+pub mod bookmark;
 pub mod changes;
 pub mod class;
 pub mod conversations;

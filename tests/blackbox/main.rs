@@ -8,6 +8,8 @@ mod conversations;
 mod erase;
 mod evidence;
 mod export;
+#[cfg(feature = "network")]
+mod export_follow;
 mod frames;
 #[cfg(feature = "network")]
 mod gateway;

@@ -26,6 +26,17 @@ pub enum SendError {
     NotOtlp(u16, String),
 }
 
+impl SendError {
+    /// The cause, if it may pass without anybody changing the command.
+    pub fn outage(&self) -> Option<String> {
+        match self {
+            Self::Unreachable(cause) | Self::NotOtlp(_, cause) => Some(cause.clone()),
+            Self::Refused(status @ (408 | 500..), message) => Some(format!("{status}: {message}")),
+            Self::Refused(..) => None,
+        }
+    }
+}
+
 pub struct Endpoint {
     fetcher: Fetcher,
     runtime: Blocking,
