@@ -10,6 +10,7 @@ mod export;
 mod following;
 mod gateway;
 mod harnesses;
+mod help;
 mod hook;
 mod http;
 mod keygen;
@@ -56,13 +57,14 @@ use outcome::{CommandResult, Exit, Failure};
 #[derive(Parser)]
 #[command(
     name = "arcaeon-adapter",
-    about = "Records an AI agent's MCP tool calls in a hash-chained ledger, from inside the pipe",
+    about = "Records an AI agent's tool calls in a hash-chained ledger, from outside the agent",
     override_usage = "arcaeon-adapter [OPTIONS] -- <SERVER COMMAND>...\n       arcaeon-adapter <COMMAND> [ARGS]...",
     after_help = "Examples:
   arcaeon-adapter demo
-  arcaeon-adapter wrap
+  arcaeon-adapter wrap --hooks
+  arcaeon-adapter log --since 2h
+  arcaeon-adapter verify --complete
   arcaeon-adapter --ledger ~/seam.log.jsonl -- npx -y @modelcontextprotocol/server-filesystem ~/work
-  arcaeon-adapter verify ~/seam.log.jsonl
 
 The recorder ends as its server did; its own failures are 125, 126 (not executable) and 127 (not found).
 Other commands exit 0 (good), 1 (a bad finding), 2 (usage) or 3 (could not look).",
@@ -132,18 +134,24 @@ enum Verb {
     Prune(prune::Args),
     /// Show that each guarantee holds, and that its check fails when it is broken
     Selftest(selftest::Args),
-    /// Record a scripted session, verify it, then tamper with a copy
+    /// Record a scripted session, show what it did, and prove it
     #[command(after_help = "Examples:\n  arcaeon-adapter demo")]
     Demo,
     /// Print shell completions, or the man page
     Completions(completions::Args),
 }
 
+enum Parsed {
+    Record(record::Args),
+    Verb(Verb),
+}
+
 /// Runs a command line and returns the exit code.
 pub fn run(arguments: Vec<OsString>) -> i32 {
     let is_hook = arguments.get(1).is_some_and(|verb| verb == "hook");
-    let cli = match parse(&arguments) {
-        Ok(cli) => cli,
+    let verb = match parse(&arguments) {
+        Ok(Parsed::Record(args)) => return record::run(args, &arguments, is_reserved),
+        Ok(Parsed::Verb(verb)) => verb,
         Err(error) => {
             let _ = error.print();
             return if is_hook && error.use_stderr() {
@@ -154,42 +162,38 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         }
     };
     // The recording commands are left out: their exit codes mean other things, and they limit their own memory.
-    if !matches!(
-        cli.verb,
-        None | Some(Verb::Connect(_) | Verb::Http(_) | Verb::Gateway(_) | Verb::Run(_) | Verb::Hook(_))
-    ) {
+    if !matches!(verb, Verb::Connect(_) | Verb::Http(_) | Verb::Gateway(_) | Verb::Run(_) | Verb::Hook(_)) {
         crate::os::memory::on_exhaustion(outcome::exit_for_lack_of_memory);
     }
-    let outcome = match cli.verb {
-        None => return record::run(cli.record, &arguments, is_reserved),
-        Some(Verb::Verify(args)) => verify::run(args),
-        Some(Verb::Connect(args)) => return connect::run(args),
-        Some(Verb::Http(args)) => return http::run(args),
-        Some(Verb::Gateway(args)) => return gateway::run(args),
-        Some(Verb::Run(args)) => return run::run(args),
-        Some(Verb::Hook(args)) => return hook::run(args, &arguments),
-        Some(Verb::Login(args)) => login::log_in(args),
-        Some(Verb::Logout(args)) => login::log_out(args),
-        Some(Verb::Wrap(args)) => wrap::wrap(args),
-        Some(Verb::Unwrap(args)) => wrap::unwrap(args),
-        Some(Verb::Status(args)) => status::run(args),
-        Some(Verb::Log(args)) => log::run(args),
-        Some(Verb::Show(args)) => show::run(args),
-        Some(Verb::Watch(args)) => watch::run(args),
-        Some(Verb::Report(args)) => report::run(args),
-        Some(Verb::Reconcile(args)) => reconcile::run(args),
-        Some(Verb::Export(args)) => export::run(args),
-        Some(Verb::Erase(args)) => erase::run(args),
-        Some(Verb::Keygen(args)) => keygen::run(args),
-        Some(Verb::Pin(args)) => pin::run(args),
-        Some(Verb::Prove(args)) => prove::run(args),
-        Some(Verb::Rotate(args)) => rotate::run(args),
-        Some(Verb::Prune(args)) => prune::run(args),
-        Some(Verb::Pack(args)) => pack::run(args),
-        Some(Verb::Completions(args)) => completions::run(args, Cli::command()),
-        Some(Verb::Digest(args)) => digest::run(args),
-        Some(Verb::Selftest(args)) => selftest::run(args),
-        Some(Verb::Demo) => selftest::demo(),
+    let outcome = match verb {
+        Verb::Verify(args) => verify::run(args),
+        Verb::Connect(args) => return connect::run(args),
+        Verb::Http(args) => return http::run(args),
+        Verb::Gateway(args) => return gateway::run(args),
+        Verb::Run(args) => return run::run(args),
+        Verb::Hook(args) => return hook::run(args, &arguments),
+        Verb::Login(args) => login::log_in(args),
+        Verb::Logout(args) => login::log_out(args),
+        Verb::Wrap(args) => wrap::wrap(args),
+        Verb::Unwrap(args) => wrap::unwrap(args),
+        Verb::Status(args) => status::run(args),
+        Verb::Log(args) => log::run(args),
+        Verb::Show(args) => show::run(args),
+        Verb::Watch(args) => watch::run(args),
+        Verb::Report(args) => report::run(args),
+        Verb::Reconcile(args) => reconcile::run(args),
+        Verb::Export(args) => export::run(args),
+        Verb::Erase(args) => erase::run(args),
+        Verb::Keygen(args) => keygen::run(args),
+        Verb::Pin(args) => pin::run(args),
+        Verb::Prove(args) => prove::run(args),
+        Verb::Rotate(args) => rotate::run(args),
+        Verb::Prune(args) => prune::run(args),
+        Verb::Pack(args) => pack::run(args),
+        Verb::Completions(args) => completions::run(args, Cli::command()),
+        Verb::Digest(args) => digest::run(args),
+        Verb::Selftest(args) => selftest::run(args),
+        Verb::Demo => selftest::demo(),
     };
     outcome::exit_code(outcome)
 }
@@ -201,14 +205,23 @@ fn is_reserved(word: &OsString) -> bool {
     RESERVED.split(' ').any(|verb| word == verb)
 }
 
-fn parse(arguments: &[OsString]) -> Result<Cli, clap::Error> {
-    // A client waits for a recorder's start, and building every command's definition would slow it.
-    if arguments.get(1).is_some_and(|first| first.as_encoded_bytes().starts_with(b"--")) {
-        let matches = <record::Args as clap::Args>::augment_args(clap::Command::new("arcaeon-adapter"))
-            .try_get_matches_from(arguments);
-        if let Ok(record) = matches.and_then(|matches| record::Args::from_arg_matches(&matches)) {
-            return Ok(Cli { verb: None, record });
-        }
+fn parse(arguments: &[OsString]) -> Result<Parsed, clap::Error> {
+    // A client waits for a recorder's start and for each hook, and building every command's definition would slow them.
+    let quick = match arguments.get(1).map(|first| first.as_encoded_bytes()) {
+        Some([b'-', b'-', ..]) => parse_alone(arguments).map(Parsed::Record),
+        Some(b"hook") => parse_alone(&arguments[1..]).map(|args| Parsed::Verb(Verb::Hook(args))),
+        _ => None,
+    };
+    if let Some(parsed) = quick {
+        return Ok(parsed);
     }
-    Cli::from_arg_matches(&Cli::command().try_get_matches_from(arguments)?)
+    let Cli { verb, record } =
+        Cli::from_arg_matches(&help::grouped(Cli::command()).try_get_matches_from(arguments)?)?;
+    Ok(verb.map_or(Parsed::Record(record), Parsed::Verb))
+}
+
+/// `None` for anything that would print a message, which is left to the whole definition.
+fn parse_alone<T: clap::Args>(arguments: &[OsString]) -> Option<T> {
+    let matches = T::augment_args(clap::Command::new("arcaeon-adapter")).try_get_matches_from(arguments);
+    T::from_arg_matches(&matches.ok()?).ok()
 }

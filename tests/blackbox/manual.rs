@@ -6,13 +6,23 @@ use crate::support::*;
 fn each_command_has_examples_completions_and_a_section_in_the_man_page() {
     let home = Home::new();
     let help = home.run(&["--help"]).exits(0).says("Examples:").out;
-    let listed = help.split("Commands:\n").nth(1).unwrap().split("\n\n").next().unwrap();
+    assert!(!help.contains("Commands:"), "a command is in no group: {help}");
+    let listed = help
+        .split("Record my agent:\n")
+        .nth(1)
+        .unwrap()
+        .split("\nArguments:")
+        .next()
+        .unwrap()
+        .split("\nOptions:")
+        .next()
+        .unwrap();
     let verbs: Vec<_> = listed
         .lines()
         .filter_map(|line| line.strip_prefix("  ")?.split(' ').next())
         .filter(|verb| !["", "help"].contains(verb))
         .collect();
-    assert!(verbs.len() >= 16);
+    assert!(verbs.len() >= 28);
     let page = home.run(&["completions", "--man"]).exits(0).out;
     let scripts =
         ["bash", "zsh", "fish", "powershell"].map(|shell| home.run(&["completions", shell]).exits(0).out);

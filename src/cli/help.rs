@@ -1,0 +1,39 @@
+//! The list of commands in `--help`, grouped by what people come for. Clap has one heading for them all.
+
+use std::fmt::Write;
+
+use clap::Command;
+
+const GROUPS: [(&str, &[&str]); 4] = [
+    (
+        "Record my agent",
+        &["wrap", "status", "unwrap", "run", "login", "logout", "connect", "http", "gateway", "hook"],
+    ),
+    ("See what it did", &["log", "show", "watch", "report", "reconcile", "export"]),
+    (
+        "Prove it to someone else",
+        &["verify", "keygen", "pin", "prove", "pack", "rotate", "prune", "erase", "digest"],
+    ),
+    ("Try it and set it up", &["demo", "selftest", "completions"]),
+];
+
+/// A command that is in no group stays under clap's own heading.
+pub fn grouped(mut root: Command) -> Command {
+    let (header, literal) = (*root.get_styles().get_header(), *root.get_styles().get_literal());
+    let mut list = String::new();
+    for (title, names) in GROUPS {
+        let _ = write!(list, "\n{header}{title}:{header:#}\n");
+        for name in names {
+            root = root.mut_subcommand(name, |command| {
+                let _ = writeln!(
+                    list,
+                    "  {literal}{name:<12}{literal:#} {}",
+                    command.get_about().unwrap_or_default()
+                );
+                command.hide(true)
+            });
+        }
+    }
+    let template = "{about}\n\n{usage-heading} {usage}\n\n{before-help}{all-args}{after-help}";
+    root.before_help(list.trim().to_owned()).help_template(template)
+}
