@@ -231,9 +231,10 @@ fn selftest_shows_each_case_green_and_red() {
 }
 
 #[test]
-fn the_demo_verifies_and_shows_a_break() {
+fn the_demo_records_reads_and_proves() {
     let home = Home::new();
-    home.run(&["demo"]).exits(0).says("OK: 8 rows").says("BROKEN: line 7: chain mismatch");
+    let ran = home.run(&["demo"]).exits(0).says("unanswered").says("8 rows").says("BROKEN");
+    assert_eq!(ran.says("line 7: chain mismatch").says("rewritten").err, "");
     assert!(!home.default_ledger().exists());
 }
 
