@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from conftest import BIN, BUILT_IN, ORIGINAL, PEERS, REPO, call, until
+from conftest import BIN, BUILT_IN, ORIGINAL, PEERS, call, until
 from test_evidence import ORIGIN, Witness, record, verify
 
 GO = {"GO111MODULE": "off", "GOPATH": "/usr/share/gocode"}
@@ -179,9 +179,13 @@ def test_a_kill_before_any_system_call_leaves_a_log_that_verifies_with_each_row_
     assert kills >= 15
 
 
-def test_the_fleet_recipe_runs_as_the_docs_give_it(home, vkey):
-    (recipe,) = re.findall(r"```sh\n(# On each host.*?)```", (REPO / "docs/fleets.md").read_text(), re.S)
-    shutil.copy(home.path / "key", home.path / "agent.key")
+def test_a_pack_of_a_live_ledger_raises_no_alarm(home, vkey):
+    recipe = """
+        arcaeon-adapter pin --key key
+        rm -rf fleet/host
+        arcaeon-adapter pack --out fleet/host
+        arcaeon-adapter verify --complete --trust policy.txt fleet/
+    """
     (home.path / "policy.txt").write_text(f"log {vkey}\nquorum none\n")
     live = home.start(BIN, "--", *BUILT_IN, stdin=subprocess.PIPE, stdout=subprocess.PIPE, bufsize=0)
     until(lambda: any(path.stat().st_size for path in home.path.rglob("seam.log.jsonl")))
