@@ -187,7 +187,12 @@ class World:
 
     def adapter(self, *arguments, exits=0, program=BIN, stdin=None):
         ran = subprocess.run(
-            [*self.entrance, program, *arguments], input=stdin, cwd=self.project, env=self.environment, capture_output=True, text=True
+            [*self.entrance, program, *arguments],
+            input=stdin,
+            cwd=self.project,
+            env=self.environment,
+            capture_output=True,
+            text=True,
         )
         assert ran.returncode == exits, ran.stdout + ran.stderr
         return ran.stdout
