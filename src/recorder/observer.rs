@@ -16,7 +16,7 @@ use super::trouble::{LOCK_PATIENCE, Trouble};
 use crate::fault::Fault;
 use crate::format::OpenRows;
 use crate::ledger::sealed::Recipients;
-use crate::ledger::write::{End, SessionLog};
+use crate::ledger::write::{CommitResult, End, SessionLog};
 use crate::os::files;
 use crate::protocol::{Moment, Output, Protocol};
 
@@ -239,9 +239,13 @@ impl<P: Protocol> Observer<P> {
             return self.commit();
         }
         self.take_rows();
-        if self.log.commit_later(self.protocol.open_rows(), !self.receipts.is_empty()).is_err()
-            || self.log.is_full()
-        {
+        let saved = self.log.commit_later(self.protocol.open_rows(), !self.receipts.is_empty());
+        if saved.is_err() || self.log.is_full() {
+            // The kernel reports a lost write only once, so a second try could not vouch for these requests.
+            if !self.receipts.is_empty() {
+                self.trouble.refuse_unrecorded(&CommitResult { ledger: Ok(()), inflight: saved });
+                self.receipts.drain(..).for_each(|receipt| receipt(false));
+            }
             return self.commit();
         }
         self.note_all_saved();

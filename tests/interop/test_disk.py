@@ -4,6 +4,7 @@ import re
 import subprocess
 from pathlib import Path
 
+import pytest
 from conftest import BUILT_IN, call, until
 
 
@@ -49,3 +50,23 @@ def test_fail_closed_syncs_each_call_before_it_is_forwarded_and_the_ledger_befor
             forwarded += 1
             assert on_disk >= forwarded
     assert forwarded == 100
+
+
+@pytest.mark.parametrize("nth", range(4, 12))
+def test_fail_closed_forwards_no_request_whose_sync_has_failed(home, nth):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "bufsize": 0}
+    recorder = home.start(*home.recorder("--fail-closed"), *BUILT_IN, **pipes)
+
+    def is_answered(number):
+        recorder.stdin.write(call(number, "echo").encode())
+        return bool(recorder.stdout.readline())
+
+    assert is_answered(0)
+    threads = Path(f"/proc/{recorder.pid}/task").iterdir()
+    (observer,) = [task.name for task in threads if (task / "comm").read_text() == "observer\n"]
+    (inflight,) = home.path.glob("*.inflight")
+    injection = ["-P", inflight, "-e", f"inject=fdatasync:error=EIO:when={nth}"]
+    strace = home.start("strace", "-o", "trace", *injection, "-p", observer, stderr=subprocess.PIPE, text=True)
+    assert "attached" in strace.stderr.readline()
+    assert [is_answered(number) for number in range(1, nth + 1)] == [True] * (nth - 1) + [False]
+    assert recorder.wait() == 125
