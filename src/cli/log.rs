@@ -3,7 +3,7 @@
 use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
-use super::following;
+use super::following::{self, Following};
 use super::outcome::{self, CommandResult, Exit};
 use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
@@ -158,13 +158,12 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
     following::check(&ledgers)?;
     // Rows of the period may yet come, so its end leaves out no file.
     let extent = Extent::Period(Period::between(printer.selection.filter.period.since(), None));
-    let mut followers: Vec<_> = ledgers.into_iter().map(|path| Follower::new(path.into(), extent)).collect();
+    let mut following = Following::new(ledgers.into_iter().map(|path| Follower::new(path.into(), extent)));
     loop {
-        let (entries, is_behind) = following::poll(&mut followers, |_, _, _| {})?;
-        for entry in entries {
+        for entry in following.poll(|_, _, _| {})? {
             printer.take(Arrival::Entry(entry))?;
         }
-        if !is_behind {
+        if !following.is_behind() {
             printer.flush(Release::Settled)?;
             printer.selection.judge(false);
             std::thread::sleep(following::INTERVAL);

@@ -130,3 +130,24 @@ fn without_an_endpoint_it_prints_the_spans_of_a_single_export() {
     followed.sort();
     assert_eq!(followed, once);
 }
+
+#[test]
+fn a_hooks_row_in_a_short_ledger_waits_for_its_call_in_a_long_one() {
+    let home = Home::new();
+    let call = |second, seam, tool| {
+        let fields = json!({"seam": seam, "tool": tool, "status": "ok", "tool_use_id": "a"});
+        row("tool_call", &format!("2026-01-01T00:00:{second}Z"), fields)
+    };
+    let earlier = vec![row("tools_list", "2026-01-01T00:00:00Z", json!({})); 25_000];
+    home.write(
+        "long",
+        chained(&[earlier, vec![call(10, "mcp-stdio", "echo"), call(30, "mcp-stdio", "last")]].concat()),
+    );
+    home.write("short", chained(&[call(10, "harness-hook", "mcp__s__echo")]));
+    let mut export = Live::spawn(&mut home.command(&["export", "-f", "--format", "otlp", "long", "short"]));
+    let mut spans = Vec::new();
+    while spans.len() < 2 {
+        spans.extend(span_names(&export.line()));
+    }
+    assert_eq!(spans, ["tools/call echo", "tools/call last"]);
+}

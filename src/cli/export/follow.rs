@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use http::Uri;
 
 use super::exporter::Exporter;
-use crate::cli::following;
+use crate::cli::following::{self, Following};
 use crate::cli::outcome::{CommandResult, Failure};
 use crate::cli::stderr::DIAGNOSTICS;
 use crate::format::time::Period;
@@ -31,13 +31,12 @@ pub fn run(ledgers: &[PathBuf], endpoint: Option<&Uri>, mut exporter: Exporter) 
         ledgers.iter().map(open).collect::<Result<Vec<_>, _>>().map_err(Failure::could_not_look)?;
     // A later `--since`, such as `1h` after a night's outage, must not skip what an earlier run had yet to send.
     *period = Period::between(bookmarks.iter().map(Bookmark::since).min().flatten(), period.until());
-    let mut followers: Vec<_> = bookmarks.iter().map(Bookmark::follower).collect();
+    let mut following = Following::new(bookmarks.iter().map(Bookmark::follower));
     // How many entries the timeline had been given, at each of the last moments when there was no more to read.
     let mut pauses = VecDeque::new();
     loop {
-        let (entries, is_behind) = following::poll(&mut followers, |index, follower, new| {
-            bookmarks[index].note_read(new, follower)
-        })?;
+        let entries = following.poll(|index, follower, new| bookmarks[index].note_read(new, follower))?;
+        let is_behind = following.is_behind();
         entries.into_iter().for_each(|entry| exporter.timeline.push(entry));
         if !is_behind {
             pauses.push_back((Instant::now(), exporter.timeline.pushed()));
