@@ -67,7 +67,8 @@ fn the_key_of_the_settings_ledger_signs_no_other() {
 
 #[test]
 fn a_bad_file_stops_no_server_and_keeps_nothing_in_the_clear() {
-    let cases: [(&[u8], &str); 5] = [
+    let cases: [(&[u8], &str); 6] = [
+        (b"raw = true\nbind-inputs = true\nbind_inputs = true", "line 3: bind-inputs is given twice"),
         (b"raw = true\nsael = 'age1'", "line 2: there is no setting 'sael'; did you mean 'seal'?"),
         (b"raw = true\n\nseal = 'AGE-SECRET-KEY-hush", "line 3: "),
         (b"raw = true\nseal = ['AGE-SECRET-KEY-hush']", "line 2: seal: that is a private key"),

@@ -91,6 +91,9 @@ impl SettingsFile {
             let line = line_at(document.key(name).and_then(toml_edit::Key::span));
             let key = name.replace('_', "-");
             match self.values_of(&key, item) {
+                Ok(_) if self.settings.iter().any(|setting| setting.key == key) => {
+                    self.add_mistake(Some(line), format!("{key} is given twice; take one out"))
+                }
                 Ok(values) => {
                     let is_off =
                         item.as_bool() == Some(false) || item.as_array().is_some_and(|list| list.is_empty());

@@ -47,13 +47,12 @@ impl Defaults {
     fn of(mut files: Vec<SettingsFile>) -> Self {
         let mut in_force: Vec<Setting> = Vec::new();
         for file in &files {
-            let ledger = file
-                .settings
-                .iter()
-                .find(|setting| setting.key == "ledger")
-                .and_then(|setting| setting.values.first());
+            // One that is switched off has no value, and stands for the usual ledger.
+            let ledger = file.settings.iter().find(|setting| setting.key == "ledger").and_then(|setting| {
+                setting.values.first().map(PathBuf::from).or_else(|| location::default_path().ok())
+            });
             let given = file.settings.iter().map(|setting| (setting.key.as_str(), setting.is_off));
-            give_way(&mut in_force, &given.collect::<Vec<_>>(), ledger.map(Path::new));
+            give_way(&mut in_force, &given.collect::<Vec<_>>(), ledger.as_deref());
             in_force.extend(file.settings.iter().filter(|setting| !setting.is_off).cloned());
         }
         for (key, needed) in NEEDS {
@@ -194,6 +193,7 @@ mod tests {
             ("rotate = 'daily'\nraw = true", "rotate = '1G'", "raw; rotate 1G"),
             ("raw = true\nrotate = 'daily'", "raw = false\nrotate = false", ""),
             ("ledger = '~/a'\nkey = '~/k'\nauto-pin = 9", "ledger = '~/b'", "ledger ~/b"),
+            ("ledger = '~/a'\nkey = '~/k'\nauto-pin = 9", "ledger = false", ""),
             ("key = '~/k'\nauto_pin = 9", "key = false", ""),
             ("", "auto-pin = 9", "line 1: auto-pin needs witness or key"),
         ];
