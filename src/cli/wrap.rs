@@ -38,6 +38,10 @@ pub struct Selection {
 }
 
 impl Selection {
+    fn root(&self) -> Result<PathBuf, Failure> {
+        std::path::absolute(self.root.clone().unwrap_or("/".into())).map_err(Failure::usage)
+    }
+
     /// The files to rewrite, and how they are to name this program.
     fn locate(&self, new_hooks: bool) -> Result<(Vec<ConfigFile>, Program), Failure> {
         if self.configs.scope != Some(Scope::Managed) {
@@ -46,7 +50,7 @@ impl Selection {
             }
             return Ok((self.configs.files(new_hooks)?, Program::locate().map_err(Failure::could_not_look)?));
         }
-        let root = std::path::absolute(self.root.clone().unwrap_or("/".into())).map_err(Failure::usage)?;
+        let root = self.root()?;
         if managed::files(&self.configs.clients, &root, true).len() < self.configs.clients.len() {
             return Err(Failure::usage(format_args!("only {} have managed hooks", managed::client_names())));
         }
@@ -124,7 +128,7 @@ fn rewrite(
     let mut request = WrapRequest {
         remote: Vec::new(),
         program: program.path.clone(),
-        flags,
+        flags: if is_managed { flags.for_all_users(&selection.root()?) } else { flags },
         only: selection.only,
         dry_run: selection.dry_run,
         diagnostics: DIAGNOSTICS,

@@ -63,6 +63,23 @@ impl Flags {
         Self(flags)
     }
 
+    /// The same flags for the hooks of all users, on the system whose root is the folder `root`. A path in that folder loses
+    /// its start, and one in this user's home folder comes to be in each user's own.
+    pub fn for_all_users(mut self, root: &Path) -> Self {
+        let home = location::home().unwrap_or_default();
+        let starts = [(root, std::path::MAIN_SEPARATOR_STR), (home.as_path(), "~")];
+        for value in self.0.iter_mut().filter_map(|(_, value)| value.as_mut()) {
+            let mut folders = starts.iter().filter(|(folder, _)| folder.parent().is_some());
+            let moved = folders.find_map(|(folder, new)| {
+                Some(Path::new(new).join(Path::new(value).strip_prefix(folder).ok()?))
+            });
+            if let Some(path) = moved {
+                *value = path.to_string_lossy().into_owned();
+            }
+        }
+        self
+    }
+
     /// Reads flags from a config's words, up to the first word that is not one. Also returns how many words they took.
     ///
     /// Values are not checked, since they may hold variables that only the client can expand.

@@ -90,3 +90,12 @@ fn what_cannot_be_managed_is_refused() {
     managed(&home, &["wrap", "codex", "--hooks"]).exits(3).says("is left alone");
     assert_eq!(home.read(REQUIREMENTS), "hooks = 1\n");
 }
+
+#[test]
+fn paths_in_flags_are_those_of_each_user_on_the_other_machine() {
+    let home = Home::new();
+    managed(&home, &["wrap", "codex", "--hooks", "--ledger", "~/a.jsonl", "--policy", "root/etc/rules.md"])
+        .exits(0);
+    let text = home.read(REQUIREMENTS);
+    assert!(text.contains("~/a.jsonl") && text.contains(" --policy /etc/rules.md"), "{text}");
+}
