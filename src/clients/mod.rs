@@ -30,13 +30,16 @@ mod table;
 pub use bridging::RemoteVerdict;
 pub use config::{Config, ConfigError};
 pub use coverage::{Coverage, CoverageState, Via};
+#[cfg(feature = "network")]
 pub use entry::ServerEntry;
 use entry::Transport;
 pub use flags::Flags;
 pub use hook_gaps::HookGap;
 use prefix::Prefix;
 pub use program::Program;
-pub use remote::{UrlPolicies, reasons, shown_url};
+pub use remote::UrlPolicies;
+#[cfg(feature = "network")]
+pub use remote::{reasons, shown_url};
 pub use rewrite::{Change, Edit, WrapRequest, unwrap, wrap};
 pub use search::{ConfigFile, Scope, Search};
 pub use shell::shell_line;
