@@ -98,7 +98,8 @@ fn passthrough(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let direct = converse(lab.command().args(["selftest", "echo"]).spawn()?, &input)?;
     let ledger = lab.fresh();
     let run = Run { fault: fault(mutation), echo: true, ..Run::default() };
-    let proxied = converse(lab.recorder(&ledger, &run).spawn()?, &input)?;
+    // The recorder rightly warns of the lines that are not JSON, which would only worry whoever runs the selftest.
+    let proxied = converse(lab.recorder(&ledger, &run).stderr(std::process::Stdio::null()).spawn()?, &input)?;
     let same = direct.iter().zip(&proxied).take_while(|(a, b)| a == b).count();
     let judgement = if direct == proxied && direct == input {
         Ok(format!("{same} bytes went there and back exactly as without the recorder"))

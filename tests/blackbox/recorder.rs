@@ -205,6 +205,7 @@ fn a_given_session_may_be_used_twice() {
 #[test]
 fn selftest_shows_each_case_green_and_red() {
     let ran = Home::new().run(&["selftest"]).exits(0).says(", 0 failed");
+    assert_eq!(ran.err, "");
     let cases = [
         "passthrough_fidelity RED on reserialize",
         "passthrough_fidelity RED on drop_byte",
