@@ -32,7 +32,9 @@ from support import (
 
 
 def verbs(home, binary):
-    return {entry.split()[0] for entry in section(home.output(binary, "--help"), "Commands")} - {"help"}
+    """The commands that --help lists, under one heading or several."""
+    listed = home.output(binary, "--help").split("\nArguments:")[0]
+    return set(re.findall(r"^  ([a-z]+)  ", listed, re.M)) - {"help"}
 
 
 def offered(help_text):
