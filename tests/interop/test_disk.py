@@ -62,11 +62,10 @@ def test_fail_closed_forwards_no_request_whose_sync_has_failed(home, nth):
         return bool(recorder.stdout.readline())
 
     assert is_answered(0)
-    threads = Path(f"/proc/{recorder.pid}/task").iterdir()
-    (observer,) = [task.name for task in threads if (task / "comm").read_text() == "observer\n"]
     (inflight,) = home.path.glob("*.inflight")
-    injection = ["-P", inflight, "-e", f"inject=fdatasync:error=EIO:when={nth}"]
-    strace = home.start("strace", "-o", "trace", *injection, "-p", observer, stderr=subprocess.PIPE, text=True)
+    # The count is kept for each thread, and one thread syncs the requests.
+    injection = ["-f", "-P", inflight, "-e", f"inject=fdatasync:error=EIO:when={nth}"]
+    strace = home.start("strace", "-o", "trace", *injection, "-p", str(recorder.pid), stderr=subprocess.PIPE, text=True)
     assert "attached" in strace.stderr.readline()
     assert [is_answered(number) for number in range(1, nth + 1)] == [True] * (nth - 1) + [False]
     assert recorder.wait() == 125
