@@ -8,7 +8,7 @@ import sys
 import urllib.request
 
 import pytest
-from conftest import BIN, INSTALLED, PEERS, SHOP_2025, SHOP_2026, call, free_port, pick, program, wait_for_port
+from conftest import BIN, INSTALLED, PEERS, SHOP_2025, SHOP_2026, call, free_port, pick, program, until, wait_for_port
 from test_http import STEPS, comparable, serve, with_tls
 
 # Optional extensions, which the bridge does not have: logins without a user, and tokens bound to a key.
@@ -109,7 +109,13 @@ def test_a_kill_while_a_refresh_is_saved_leaves_a_login_that_works(home, system_
     # The file is synced, then renamed, and then its folder is synced.
     for number in [1, 2]:
         server.ask("/expire", b"")
-        process = home.start(*bridge(server.url), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL)
+        process = home.start(
+            *bridge(server.url), "--session", str(number), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+        )
+        # Before its first row the bridge renames a file too, and the kill must not land there.
+        until(
+            lambda begun=f'"session": "{number}"': any(begun in path.read_text() for path in home.path.glob("bridge"))
+        )
         inject = [f"--trace={system_call}", f"--inject={system_call}:signal=KILL:when={number}"]
         tracer = home.start("strace", "-f", "-o/dev/null", *inject, "-p", str(process.pid), stderr=subprocess.PIPE)
         assert b"attached" in tracer.stderr.readline()
