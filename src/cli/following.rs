@@ -74,7 +74,7 @@ impl Followed {
         let polled = self.follower.poll(&mut entries);
         let polled =
             polled.map_err(|error| Failure::could_not_look(format_args!("cannot follow: {error}")))?;
-        self.is_behind = !matches!(polled, Polled::NothingNew | Polled::Replaced);
+        self.is_behind = polled.has_lines();
         let path = self.follower.path().display();
         match polled {
             Polled::Replaced => warn(format_args!("{path} was replaced; following the new file")),

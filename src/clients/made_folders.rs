@@ -5,13 +5,14 @@ use std::fs;
 use std::path::Path;
 
 use super::prefix::has_recorders_name;
+use crate::os::files::missing_folders;
 
 const MARKER: &str = ".made-by-arcaeon-adapter";
 const EXPLANATION: &str = "`arcaeon-adapter unwrap` removes this folder if nothing else is left in it.\n";
 
 /// Runs `create`, which makes the file at `path` and any folders above it, and marks those folders.
 pub fn marking<T, E>(path: &Path, create: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
-    let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
+    let missing = missing_folders(path);
     let created = create();
     for folder in missing {
         // Without its marker, a folder merely stays.

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::search::{ConfigFile, Scope, text_of};
 use super::system;
 use super::table::Client;
+use crate::os::files::missing_folders;
 
 /// Each client that has such hooks, with their file in its system folder.
 const FILES: [(Client, &str); 3] = [
@@ -53,7 +54,7 @@ pub(super) fn for_all_users<E: From<io::Error>>(
     mode: u32,
     create: impl FnOnce() -> Result<(), E>,
 ) -> Result<(), E> {
-    let missing: Vec<_> = path.ancestors().skip(1).take_while(|folder| !folder.exists()).collect();
+    let missing = missing_folders(path);
     create()?;
     set_mode(path, mode)?;
     Ok(missing.into_iter().try_for_each(|folder| set_mode(folder, 0o755))?)

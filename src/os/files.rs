@@ -41,6 +41,11 @@ pub fn make_folders(path: &Path) -> io::Result<()> {
     builder.recursive(true).create(path)
 }
 
+/// The folders above `path` that do not exist yet, the deepest first.
+pub fn missing_folders(path: &Path) -> Vec<&Path> {
+    path.ancestors().skip(1).take_while(|folder| !folder.exists()).collect()
+}
+
 /// Opens a file, first making any missing folders, private to the user.
 pub fn open_making_folders(options: &OpenOptions, path: &Path) -> io::Result<File> {
     match options.open(path) {

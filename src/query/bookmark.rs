@@ -14,7 +14,7 @@ use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
 use super::entry::Entry;
-use super::follow::{Follower, Polled};
+use super::follow::Follower;
 use super::source_row::{SourceRow, View};
 use crate::diagnostics::Diagnostics;
 use crate::format::time::{Period, UnixMs};
@@ -122,10 +122,7 @@ impl Bookmark {
     fn ledger_has_last_row(&self) -> bool {
         let mut follower = self.follower();
         let mut entries = Vec::new();
-        while follower
-            .poll(&mut entries)
-            .is_ok_and(|polled| !matches!(polled, Polled::NothingNew | Polled::Replaced))
-        {
+        while follower.poll(&mut entries).is_ok_and(|polled| polled.has_lines()) {
             if entries.drain(..).any(|entry| Some(name(&entry.rows[0].text)) == self.saved.last_read) {
                 return true;
             }

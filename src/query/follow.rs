@@ -27,6 +27,13 @@ pub enum Polled {
     NewFault(SegmentFault),
 }
 
+impl Polled {
+    /// Whether it found lines, so that another look may find more at once.
+    pub fn has_lines(&self) -> bool {
+        !matches!(self, Self::NothingNew | Self::Replaced)
+    }
+}
+
 pub struct Follower {
     path: Arc<Path>,
     /// What to read of the closed segments, when the active file is next opened.

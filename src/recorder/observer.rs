@@ -230,14 +230,10 @@ impl<P: Protocol> Observer<P> {
     /// With `--fail-closed`, calls that come back to back would each wait for two syncs: the ledger's, for the answer before,
     /// and the in-flight file's. So answers wait in the in-flight file, until there is a pause or [`LONGEST_HOLD`] has passed.
     fn commit_batch(&mut self) {
-        let has_answers = !self.out.rows.is_empty() || self.held_since.is_some();
-        let is_row_awaited = !self.receipts.is_empty() && self.out.rows.len() > self.rows_before_receipts;
-        let is_routine = !is_row_awaited && !self.expects_kill && self.trouble.retry_delay().is_none();
-        if !(self.fail_closed && has_answers && is_routine)
-            || self.held_since.get_or_insert_with(Instant::now).elapsed() >= LONGEST_HOLD
-        {
+        if !self.may_hold_answers() {
             return self.commit();
         }
+        self.held_since.get_or_insert_with(Instant::now);
         self.take_rows();
         let saved = self.log.commit_later(self.protocol.open_rows(), !self.receipts.is_empty());
         if saved.is_err() || self.log.is_full() {
@@ -250,6 +246,14 @@ impl<P: Protocol> Observer<P> {
         }
         self.note_all_saved();
         self.receipts.drain(..).for_each(|receipt| receipt(true));
+    }
+
+    fn may_hold_answers(&self) -> bool {
+        let has_answers = !self.out.rows.is_empty() || self.held_since.is_some();
+        let is_row_awaited = !self.receipts.is_empty() && self.out.rows.len() > self.rows_before_receipts;
+        let is_routine = !is_row_awaited && !self.expects_kill && self.trouble.retry_delay().is_none();
+        let has_time = self.held_since.is_none_or(|since| since.elapsed() < LONGEST_HOLD);
+        self.fail_closed && has_answers && is_routine && has_time
     }
 
     /// Puts the finished rows into the ledger, and the open ones into the in-flight file.

@@ -213,6 +213,7 @@ impl SessionLog {
     /// Saves the finished rows in the in-flight file alone, and leaves them for a later commit. With `--fail-closed` that
     /// spares the ledger's sync, and unless `is_awaited`, the in-flight file's too.
     pub fn commit_later(&mut self, open: &OpenRows, is_awaited: bool) -> Result<(), SaveError> {
+        let is_last = self.is_ended();
         let snapshot = Snapshot {
             progress: self.ledger.progress(),
             totals: &self.totals,
@@ -220,7 +221,7 @@ impl SessionLog {
             open,
             is_awaited,
         };
-        self.inflight.save(snapshot, false)
+        self.inflight.save(snapshot, is_last)
     }
 
     /// Notes whether a kill would now lose no call. The next commit that has anything to save takes a yes back.
@@ -303,14 +304,6 @@ impl SessionLog {
     }
 
     fn save(&mut self, open: &OpenRows) -> Result<(), SaveError> {
-        let is_last = self.is_ended();
-        let snapshot = Snapshot {
-            progress: self.ledger.progress(),
-            totals: &self.totals,
-            waiting: &self.waiting,
-            open,
-            is_awaited: true,
-        };
-        self.inflight.save(snapshot, is_last)
+        self.commit_later(open, true)
     }
 }
