@@ -127,7 +127,7 @@ pub fn run(args: Args) -> CommandResult {
     let unrecorded = listed.iter().filter(|entry| entry.is_unrecorded()).count();
     let has_gap =
         listed.iter().any(|entry| entry.is_uncovered(&listed)) || reports.iter().any(HarnessReport::has_gap);
-    let defaults = Defaults::read();
+    let defaults = Defaults::read().with_missing_files_noted();
     if unrecorded > 0
         || defaults.mistakes().next().is_some()
         || ledgers.any_broken

@@ -111,3 +111,11 @@ fn the_recorders_that_selftest_starts_ignore_the_settings() {
     run(command.args(SERVER), format!("{CALL}\n").as_bytes()).exits(0);
     assert_eq!(of(&home.verified(), "tool_call").len(), 1);
 }
+
+#[test]
+fn status_names_the_line_of_a_key_file_that_is_missing() {
+    let home = home_with("auto-pin = 9\nkey = '~/agent.key'");
+    home.run(&["status"]).exits(1).says("line 2: key names no file");
+    home.run(&["keygen", "--origin", "example.test/log", "--out", "agent.key"]).exits(0);
+    home.run(&["status"]).exits(0);
+}

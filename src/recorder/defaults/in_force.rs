@@ -74,6 +74,21 @@ impl Defaults {
         Self { files, in_force }
     }
 
+    /// Adds a mistake for each key or trust file that is not there. A recorder finds that out only when it pins.
+    pub fn with_missing_files_noted(mut self) -> Self {
+        for setting in self.in_force.iter().filter(|setting| ["key", "trust"].contains(&setting.key.as_str()))
+        {
+            let path = setting.values.first().and_then(|path| location::expand(Path::new(path)).ok());
+            if path.is_some_and(|path| !path.exists())
+                && let Some(file) = self.files.iter_mut().find(|file| file.path == setting.file)
+            {
+                let message = format!("{} names no file; make it, or correct the path", setting.key);
+                file.add_mistake(Some(setting.line), message);
+            }
+        }
+        self
+    }
+
     /// Each mistake, with its file.
     pub fn mistakes(&self) -> impl Iterator<Item = String> {
         self.files.iter().flat_map(|file| {
