@@ -30,7 +30,7 @@ pub use key::Key;
 pub use open::{OpenRow, OpenRows, Slot};
 pub use reason::Reason;
 pub use render::{Common, Counts, Renderer};
-pub use row::{FieldSpan, Row};
+pub use row::{FieldSpan, KeyFilter, Row};
 pub use row_id::RowId;
 pub use words::{Api, EndReason, Event, Notice, PruneScope, Seam, Status, Via};
 

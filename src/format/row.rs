@@ -17,12 +17,33 @@ pub struct FieldSpan {
     pub end: u32,
 }
 
+/// Rules out most of the keys that a row lacks, without a search. Readers ask for many more fields than a row has.
+#[derive(Clone, Copy)]
+pub struct KeyFilter(u64);
+
+impl KeyFilter {
+    pub fn of(fields: &[FieldSpan]) -> Self {
+        Self(fields.iter().fold(0, |bits, field| bits | Self::bit(field.key)))
+    }
+
+    #[inline]
+    fn bit(key: Key) -> u64 {
+        1 << (key as u32 % u64::BITS)
+    }
+
+    #[inline]
+    fn may_have(self, key: Key) -> bool {
+        self.0 & Self::bit(key) != 0
+    }
+}
+
 /// A line that is a JSON object in valid UTF-8. Anybody may have written it, so any field may be missing or
 /// of the wrong type, and then reads as `None`.
 #[derive(Clone, Copy)]
 pub struct Row<'a> {
     pub line: &'a [u8],
     pub fields: &'a [FieldSpan],
+    pub keys: KeyFilter,
 }
 
 impl<'a> Row<'a> {
@@ -35,6 +56,9 @@ impl<'a> Row<'a> {
     /// Where in the line that text stands.
     #[inline]
     pub fn span(self, key: Key) -> Option<Range<usize>> {
+        if !self.keys.may_have(key) {
+            return None;
+        }
         let field = self.fields.iter().find(|field| field.key == key)?;
         Some(field.start as usize..field.end as usize)
     }
@@ -48,7 +72,8 @@ impl<'a> Row<'a> {
     #[inline]
     pub fn text(self, key: Key) -> Option<Cow<'a, str>> {
         let word = self.word(key)?;
-        if word.contains(&b'\\') {
+        // A test that never stops early checks many bytes at once.
+        if word.iter().fold(false, |has_escape, &byte| has_escape | (byte == b'\\')) {
             Some(string::visible(&string::decode(word)).into_owned().into())
         } else {
             Some(string::visible(word))

@@ -131,14 +131,13 @@ impl Timeline {
                     }
                     return self.pop();
                 };
-                self.push(entry);
+                self.push(entry.into());
             }
         })
     }
 
     /// Takes the next entry in order of time.
-    pub fn push(&mut self, entry: Entry) {
-        let mut entry = Box::new(entry);
+    pub fn push(&mut self, mut entry: Box<Entry>) {
         let place = self.next_place;
         self.next_place += 1;
         self.track_session(&mut entry);

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::format::chain::{ChainValue, Members, chain_digits, content};
-use crate::format::{FieldSpan, Key};
+use crate::format::{FieldSpan, Key, KeyFilter};
 use crate::json::{Canon, Kind, Scanner, Style, Value};
 
 /// Whether a line is linked into the chain, and if not, why.
@@ -29,6 +29,7 @@ pub struct CheckedLine {
     pub span: Range<usize>,
     /// Which of the block's `fields` are its own.
     pub fields: Range<usize>,
+    pub keys: KeyFilter,
     pub link: Link,
     pub duplicate_key: bool,
 }
@@ -67,7 +68,15 @@ impl Checker {
                 let (link, duplicate_key) = self.line(line, block);
                 let span = start..start + line.len();
                 let fields = first_field..block.fields.len();
-                block.lines.push(CheckedLine { index: block.line_count, span, fields, link, duplicate_key });
+                let keys = KeyFilter::of(&block.fields[first_field..]);
+                block.lines.push(CheckedLine {
+                    index: block.line_count,
+                    span,
+                    fields,
+                    keys,
+                    link,
+                    duplicate_key,
+                });
             }
             block.line_count += 1;
             start = end + 1;

@@ -207,7 +207,7 @@ impl ChainWalk {
         for checked in &block.lines {
             let id = LineId { segment: self.segment, number: self.lines + checked.index + 1 };
             let text = &text[checked.span.clone()];
-            let row = Row { line: text, fields: &block.fields[checked.fields.clone()] };
+            let row = Row { line: text, fields: &block.fields[checked.fields.clone()], keys: checked.keys };
             let is_row = !matches!(checked.link, Link::Unparseable | Link::NotAnObject);
             let mut line = Line { id, text, row: is_row.then_some(row), sound: true };
             if checked.link == Link::Holds && !checked.duplicate_key && self.torn.is_none() {
