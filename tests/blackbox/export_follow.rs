@@ -6,15 +6,15 @@ use std::sync::{Arc, Mutex};
 use crate::mock::{Mock, respond};
 use crate::support::*;
 
-struct Collector {
-    mock: Mock,
+pub struct Collector {
+    pub mock: Mock,
     status: Arc<AtomicU16>,
     /// The names of the spans that it has accepted.
     spans: Arc<Mutex<Vec<String>>>,
 }
 
 impl Collector {
-    fn start() -> Self {
+    pub fn start() -> Self {
         let (status, spans) = (Arc::new(AtomicU16::new(200)), Arc::<Mutex<Vec<_>>>::default());
         let shared = (status.clone(), spans.clone());
         let mock = Mock::start(move |request, _, stream| {
@@ -33,12 +33,12 @@ impl Collector {
         )
     }
 
-    fn follow(&self, home: &Home) -> Live {
+    pub fn follow(&self, home: &Home) -> Live {
         Live::spawn(&mut self.command(home, &[]))
     }
 
     /// Waits until the last of these has come, and an export has noted that, and checks that each came once.
-    fn gets(&self, home: &Home, tools: &[&str]) {
+    pub fn gets(&self, home: &Home, tools: &[&str]) {
         let wanted: Vec<_> = tools.iter().map(|tool| format!("tools/call {tool}")).collect();
         until("the last span", || self.spans.lock().unwrap().contains(wanted.last()?).then_some(()));
         until("the bookmark", || {

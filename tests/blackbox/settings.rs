@@ -2,7 +2,7 @@
 
 use crate::support::*;
 
-fn file() -> String {
+pub fn file() -> String {
     let folder = match std::env::consts::OS {
         "windows" => "AppData/Roaming",
         "macos" => "Library/Application Support",

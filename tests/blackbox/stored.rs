@@ -178,3 +178,48 @@ fn a_login_of_1_1_0_whose_token_has_expired() {
     assert!(server.seen()[0].text().contains("refresh_token=sample-refresh-token"));
     assert_eq!(server.seen()[1].header("authorization"), Some("Bearer new"));
 }
+
+#[test]
+fn a_settings_file_of_1_1_0() {
+    let home = home_with("1.1.0");
+    home.write(crate::settings::file(), home.read("settings.toml"));
+    let ran = run(&mut home.command(&[&["--"], &SERVER[..]].concat()), call(1, "echo", json!({})).as_bytes());
+    assert_eq!(ran.exits(0).err, "");
+    let rows = home.rows_of("year.jsonl");
+    let begin = rows.iter().rfind(|row| row["evt"] == "session_begin").unwrap();
+    assert!(begin["raw_payloads"] == true && begin["fail_closed"] == true, "{begin}");
+    assert!(
+        begin["authority"]["principal"] == "build-7"
+            && begin["policy_pins"].to_string().contains("year.vkey"),
+        "{begin}"
+    );
+    home.run(&["verify", "--vkey", &home.read("year.vkey")]).exits(0).says("vouched for up to row");
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn managed_hooks_of_1_1_0() {
+    let home = home_with("1.1.0");
+    home.run(&["unwrap", "--scope", "managed", "--root", "managed"]).exits(0).says("3 changes made");
+    let requirements = "managed/etc/codex/requirements.toml";
+    assert_eq!(files_below(&home.path("managed")), [home.path(requirements)]);
+    assert_eq!(home.read(requirements), "allowed_approval_policies = [\"on-request\"]\n");
+}
+
+#[cfg(all(target_os = "linux", feature = "network"))]
+#[test]
+fn the_bookmark_of_an_export_of_1_1_0_that_was_killed_with_a_call_waiting() {
+    use sha2::Digest;
+
+    let (home, collector) = (home_with("1.1.0"), crate::export_follow::Collector::start());
+    std::fs::rename(home.path("exported.jsonl"), home.path(LEDGER)).unwrap();
+    // A bookmark is named for its endpoint and its ledger, and both differ from run to run.
+    let owner = format!("{}/ {}", collector.mock.url, home.path(LEDGER).canonicalize().unwrap().display());
+    let name = hex::encode(&sha2::Sha256::digest(owner)[..12]);
+    home.write(
+        format!(".local/share/arcaeon-adapter/exports/{name}.json"),
+        home.read("exported.bookmark.json"),
+    );
+    let _export = collector.follow(&home);
+    collector.gets(&home, &["waiting", "unread"]);
+}
