@@ -134,7 +134,7 @@ pub fn run(args: Args) -> CommandResult {
     if args.follow {
         return follow(ledgers, printer);
     }
-    // On a terminal the lines themselves show the progress, and a bar would garble them.
+    // On a terminal the lines themselves show the progress, and a line about it would garble them.
     let progress = if is_terminal { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
     let filter = printer.selection.filter.clone();
     let (verdicts, written) =

@@ -1,6 +1,6 @@
-//! A progress bar on stderr, which appears only on a terminal and only if the work takes a while.
+//! A line of progress on stderr, which appears only on a terminal and only if the work takes a while.
 
-use std::io::IsTerminal;
+use std::io::{IsTerminal, Write};
 use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
@@ -8,10 +8,10 @@ use std::sync::mpsc::{self, RecvTimeoutError};
 use std::thread::JoinHandle;
 use std::time::Duration;
 
-use indicatif::{ProgressBar, ProgressStyle};
-
 use crate::ledger::read::Listing;
 use crate::ledger::{Location, segments};
+
+const MEGABYTE: u64 = 1_000_000;
 
 #[derive(Default)]
 pub struct ReadProgress {
@@ -52,18 +52,15 @@ fn draw(total: u64, read: &AtomicU64, done: &mpsc::Receiver<()>) {
     if !goes_on(400) {
         return;
     }
-    let template = if total == 0 {
-        "reading {decimal_bytes}"
-    } else {
-        "reading {wide_bar} {decimal_bytes} of {decimal_total_bytes}"
-    };
-    let bar = ProgressBar::new(total)
-        .with_style(ProgressStyle::with_template(template).unwrap_or_else(|_| ProgressStyle::default_bar()));
-    bar.set_position(read.load(Relaxed));
-    while goes_on(100) {
-        bar.set_position(read.load(Relaxed));
+    let of_total = if total == 0 { String::new() } else { format!(" of {}", total.div_ceil(MEGABYTE)) };
+    loop {
+        let line = format!("reading {}{of_total} MB", read.load(Relaxed) / MEGABYTE);
+        let _ = write!(std::io::stderr(), "\r{line}");
+        if !goes_on(100) {
+            let _ = write!(std::io::stderr(), "\r{}\r", " ".repeat(line.len()));
+            return;
+        }
     }
-    bar.finish_and_clear();
 }
 
 impl Drop for ReadProgress {

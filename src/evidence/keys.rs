@@ -4,6 +4,8 @@ use std::fmt;
 use std::str::FromStr;
 
 use ed25519_dalek::{Signature, Signer as _, SigningKey, VerifyingKey};
+use rand::TryRng;
+use rand::rngs::{SysError, SysRng};
 use sha2::{Digest, Sha256};
 
 use super::syntax::{Malformed, decode, encode, malformed};
@@ -129,13 +131,13 @@ pub enum KeygenError {
     #[error(transparent)]
     BadName(#[from] Malformed),
     #[error("{0}")]
-    NoRandomness(getrandom::Error),
+    NoRandomness(SysError),
 }
 
 impl Signer {
     pub fn generate(origin: &str) -> Result<Self, KeygenError> {
         let mut seed = [0; 32];
-        getrandom::fill(&mut seed).map_err(KeygenError::NoRandomness)?;
+        SysRng.try_fill_bytes(&mut seed).map_err(KeygenError::NoRandomness)?;
         Ok(Self::from_seed(origin, &seed)?)
     }
 

@@ -25,7 +25,7 @@ pub struct Survey<'a> {
     pub hashes_files: bool,
     /// Only the segments that it needs are read, and only its sessions are judged.
     pub period: Period,
-    /// Grows as the files are read, for a progress bar.
+    /// Grows as the files are read, for showing progress.
     pub bytes_read: Arc<AtomicU64>,
 }
 

@@ -78,7 +78,7 @@ pub fn run(args: Args) -> CommandResult {
     if args.follow {
         return follow::run(&ledgers, args.endpoint.as_ref(), exporter);
     }
-    // On a terminal the output itself shows the progress, and a bar would garble it.
+    // On a terminal the output itself shows the progress, and a line about it would garble that.
     let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
     once(&ledgers, exporter, if is_shown { ReadProgress::default() } else { ReadProgress::over(&ledgers) })
 }

@@ -17,7 +17,7 @@ use crate::os::files::{self, FileId};
 #[derive(Default)]
 pub struct Opener {
     pub listing: Listing,
-    /// Grows as the files are read, for a progress bar.
+    /// Grows as the files are read, for showing progress.
     pub bytes_read: Arc<AtomicU64>,
     /// Each file is open only during a read, for a reader that goes through more files at once than it could keep open.
     pub closes_between_reads: bool,
