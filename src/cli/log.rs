@@ -64,7 +64,7 @@ impl Printer {
         match (&mut self.timeline, arrival) {
             (Some(timeline), Arrival::Entry(entry)) => timeline.push(entry),
             (Some(timeline), Arrival::PassedOver(call)) => timeline.pass_over(call),
-            (None, Arrival::Entry(entry)) => self.print(*entry)?,
+            (None, Arrival::Entry(entry)) => self.print(entry)?,
             (None, Arrival::PassedOver(_)) => {}
         }
         self.print_ready()
@@ -161,7 +161,7 @@ fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
     let mut following = Following::new(ledgers.into_iter().map(|path| Follower::new(path.into(), extent)));
     loop {
         for entry in following.poll(|_, _, _| {})? {
-            printer.take(Arrival::Entry(entry.into()))?;
+            printer.take(Arrival::Entry(entry))?;
         }
         if !following.is_behind() {
             printer.flush(Release::Settled)?;

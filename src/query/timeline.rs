@@ -131,13 +131,14 @@ impl Timeline {
                     }
                     return self.pop();
                 };
-                self.push(entry.into());
+                self.push(entry);
             }
         })
     }
 
     /// Takes the next entry in order of time.
-    pub fn push(&mut self, mut entry: Box<Entry>) {
+    pub fn push(&mut self, entry: Entry) {
+        let mut entry = Box::new(entry);
         let place = self.next_place;
         self.next_place += 1;
         self.track_session(&mut entry);

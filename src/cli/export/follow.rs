@@ -37,7 +37,7 @@ pub fn run(ledgers: &[PathBuf], endpoint: Option<&Uri>, mut exporter: Exporter) 
     loop {
         let entries = following.poll(|index, follower, new| bookmarks[index].note_read(new, follower))?;
         let is_behind = following.is_behind();
-        entries.into_iter().for_each(|entry| exporter.timeline.push(entry.into()));
+        entries.into_iter().for_each(|entry| exporter.timeline.push(entry));
         if !is_behind {
             pauses.push_back((Instant::now(), exporter.timeline.pushed()));
         }
