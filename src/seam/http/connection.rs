@@ -139,12 +139,17 @@ impl State {
     fn poll_reset(&mut self, context: &mut Context, mut timer: Pin<&mut Sleep>) -> Poll<()> {
         let Ok(fin_at) = ready!(self.poll_fin(context)) else { return Poll::Ready(()) };
         loop {
-            if self.probe().is_err() || !matches!(self.stream.take_error(), Ok(None)) {
+            if self.probe().is_err() || self.is_reset() {
                 return Poll::Ready(());
             }
             timer.as_mut().reset(Instant::now() + fin_at.elapsed().clamp(RESET_CHECKS.0, RESET_CHECKS.1));
             ready!(timer.as_mut().poll(context));
         }
+    }
+
+    /// An empty write fails once a reset has come. The socket's own error would not always show one under Wine.
+    fn is_reset(&self) -> bool {
+        self.stream.try_write(&[]).is_err_and(|error| error.kind() != io::ErrorKind::WouldBlock)
     }
 
     /// Sends one byte early, once. Where none can be sent, the response's own next bytes will do.
