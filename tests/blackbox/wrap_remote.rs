@@ -282,7 +282,9 @@ fn a_projects_entry_gets_the_users_variables_only_when_it_is_named() {
 #[test]
 fn a_bridge_that_was_written_by_hand_is_known_and_is_left_by_unwrap() {
     let home = Home::new();
-    let original = json!({"mcpServers": {"shop": {"command": BIN, "args": ["connect", "--raw", "https://shop.invalid/mcp"]}}}).to_string();
+    // Under Wine, `BIN` has no drive.
+    let program = std::path::absolute(BIN).unwrap();
+    let original = json!({"mcpServers": {"shop": {"command": program, "args": ["connect", "--raw", "https://shop.invalid/mcp"]}}}).to_string();
     home.write(".cursor/mcp.json", &original);
     assert_eq!(status_of(&home, &["state", "via"]), ["recorded connect"]);
     home.run(&["wrap"]).exits(0).says("Nothing to change");
