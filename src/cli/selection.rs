@@ -55,9 +55,9 @@ impl Selection {
         let is_worth_saying = lacking > 0 && (is_search || (shows_payloads && lacking == self.calls));
         if is_worth_saying && !std::mem::replace(&mut self.has_told_of_digests, true) {
             warn(format_args!(
-                "only digests were kept of {}, so there is nothing to {}; record with --seal RECIPIENT or --raw to keep payloads",
+                "only digests were kept of {}, and digests cannot be {}; record with --seal RECIPIENT or --raw to keep payloads",
                 counted(lacking, "call"),
-                if is_search { "search" } else { "show" }
+                if is_search { "searched" } else { "shown as payloads" }
             ));
         }
         let told = std::mem::replace(&mut self.troubles_told, self.reader.troubles.len());

@@ -94,7 +94,7 @@ fn a_search_says_what_it_could_not_look_into() {
     assert_eq!(home.run(&["log", LEDGER]).exits(0).err, "");
     home.run(&["log", LEDGER, "--grep", "notes"])
         .exits(0)
-        .says("only digests were kept of 4 calls")
+        .says("only digests were kept of 4 calls, and digests cannot be searched")
         .says("--seal")
         .says("--raw");
 
