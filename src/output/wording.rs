@@ -71,7 +71,7 @@ pub fn note(note: &Note) -> String {
         Note::EndedAfterTurn => "ended after its turn".into(),
         Note::JoinInferred => "joined to a hook by inference".into(),
         Note::Misjoined => "joined to the hook of another call, whose arguments differ".into(),
-        Note::Tokens(input, output) => format!("{input} tokens in, {output} out"),
+        Note::Tokens(input, output) => format!("{} in, {output} out", counted(*input, "token")),
         Note::Unread => "relayed, but not all read".into(),
         Note::Incomplete => "cut short".into(),
         Note::IsResult => "a result that went back to the model".into(),
