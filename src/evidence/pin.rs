@@ -50,9 +50,9 @@ pub enum PinError {
     #[error("the ledger has no chained row to pin")]
     Empty,
     #[error(
-        "nothing was pinned: compared with {}, the ledger is {divergence}. If another program rotated it, keep the old file \
-         with its .checkpoint, and give the new one a new key (keygen, with a new --origin) and a new --ns; the rotate \
-         command needs neither",
+        "nothing was pinned: compared with {}, the ledger is {divergence}. A key and a --ns each serve one ledger, so a second \
+         ledger needs a new key (keygen, with a new --origin) and a new --ns. If another program rotated it, the new file is a second \
+         ledger; keep the old one with its .checkpoint. The rotate command needs none of this",
         by.display()
     )]
     Diverged { by: PathBuf, divergence: Divergence },

@@ -110,7 +110,7 @@ fn a_key_signs_no_second_ledger() {
     let (home, _) = keyed();
     home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
     home.record(&["--ledger", "other"], call(1, "echo", json!({})).repeat(9));
-    home.run(&["pin", "other", "--key", "key"]).exits(1).says("new key");
+    home.run(&["pin", "other", "--key", "key"]).exits(1).says("a second ledger needs a new key");
     home.record(&["--ledger", "other", "--auto-pin", "1", "--key", "key"], CALL).says("new key");
     home.write("folder/x", "");
     home.record(&["--ledger", "folder", "--auto-pin", "1", "--key", "key"], CALL).says("--auto-pin is off");
