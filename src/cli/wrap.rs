@@ -222,12 +222,18 @@ fn install_copy(program: &Program, files: &[ConfigFile], request: &WrapRequest) 
     Ok(())
 }
 
-/// A recipient is public, but long and random. Its start is enough to see which key it is.
+/// Hides the secrets in a command line, but not those of our own words that only look like secrets.
 fn redacted(words: &[String]) -> Vec<String> {
     let mut shown = redact::command(words).words;
     for (index, pair) in words.windows(2).enumerate() {
-        if pair[0] == "--seal" && pair[1].starts_with("age1") {
-            shown[index + 1] = format!("{:.20}…", pair[1]);
+        let (flag, value) = (&pair[0], &pair[1]);
+        if flag == "--seal" && value.starts_with("age1") {
+            // A recipient is public, but long. Its start is enough to see which key it is.
+            shown[index + 1] = format!("{value:.20}…");
+        } else if flag == "--header-env"
+            && value.split_once('=').is_some_and(|(_, variable)| variable.starts_with(clients::OUR_PREFIX))
+        {
+            shown[index + 1] = value.clone();
         }
     }
     shown

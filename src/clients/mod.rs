@@ -37,7 +37,7 @@ pub use flags::Flags;
 pub use hook_gaps::HookGap;
 use prefix::Prefix;
 pub use program::Program;
-pub use remote::UrlPolicies;
+pub use remote::{OUR_PREFIX, UrlPolicies};
 #[cfg(feature = "network")]
 pub use remote::{reasons, shown_url};
 pub use rewrite::{Change, Edit, WrapRequest, unwrap, wrap};

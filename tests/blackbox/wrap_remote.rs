@@ -89,7 +89,10 @@ fn every_clients_entry_becomes_a_bridge_that_works_and_comes_back() {
         with_token(&home, &["wrap"]).exits(0).says("wrap --remote");
         assert_eq!(home.read(file), original);
 
-        let ran = with_token(&home, &["wrap", "--remote", "--ledger", LEDGER]).exits(0).says("1 change made");
+        let ran = with_token(&home, &["wrap", "--remote", "--ledger", LEDGER])
+            .exits(0)
+            .says("1 change made")
+            .says("Authorization=ARCAEON_HEADER_AUTHORIZATION");
         let bridged = json_file(&home, file)[key]["shop"].clone();
         let words = if key == "mcp" {
             bridged["command"].clone()

@@ -11,4 +11,4 @@ mod translate;
 pub use call::BridgeCall;
 pub use members::{Members, edit};
 pub use policy::UrlPolicies;
-pub use translate::{Bridged, has_way_back, restored, shown_url, url_of};
+pub use translate::{Bridged, OUR_PREFIX, has_way_back, restored, shown_url, url_of};

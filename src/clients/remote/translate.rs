@@ -15,7 +15,8 @@ use crate::clients::table::Client;
 use crate::command::redact;
 use crate::net;
 
-const OUR_PREFIX: &str = "ARCAEON_";
+/// Starts the name of each variable that `wrap` adds to an entry.
+pub const OUR_PREFIX: &str = "ARCAEON_";
 const TAKEN: &str = "ARCAEON_UNWRAP";
 /// Of several, a client takes the first.
 const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
