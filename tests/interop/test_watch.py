@@ -6,10 +6,13 @@ import re
 import shlex
 import signal
 import subprocess
+import threading
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import pytest
-from conftest import BIN, BUILT_IN, call, until
+from conftest import BIN, BUILT_IN, call, free_port, until, wait_for_port
 
 # The shell reports how `watch` ended, and whether the terminal's settings are as before.
 SCRIPT = """before=$(stty -g); echo shell-text; sh -c 'echo $$ > watch.pid; exec "$@"' sh {}; code=$?
@@ -195,3 +198,51 @@ def test_it_shows_the_rows_before_a_rotation_and_goes_on_through_the_next(home, 
         home.run(BIN, "rotate", home.ledger)
     screen.see(r"(?s)echo +ok.*refund +error.*refund +error.*Chain holds in all 7 rows")
     assert "new file" not in screen.text()
+
+
+PROPOSED = [{"type": "tool_use", "id": name.lower(), "name": name, "input": {}} for name in ["Hooked", "Unseen"]]
+
+
+class Model(BaseHTTPRequestHandler):
+    """Proposes those calls, and ends its turn once it has their results."""
+
+    def do_POST(self):
+        has_results = b"tool_result" in self.rfile.read(int(self.headers["Content-Length"]))
+        content, stop = ([], "end_turn") if has_results else (PROPOSED, "tool_use")
+        self.send_response(200)
+        self.send_header("Content-Type", "application/json")
+        self.end_headers()
+        self.wfile.write(json.dumps({"type": "message", "content": content, "stop_reason": stop}).encode())
+
+
+def test_a_proposal_its_call_and_its_result_are_one_line(home, watch):
+    port = free_port()
+
+    def ask(*messages):
+        threading.Thread(target=model.handle_request, daemon=True).start()
+        gateway = HTTPConnection("127.0.0.1", port)
+        gateway.request("POST", "/v1/messages", json.dumps({"model": "m", "messages": messages}))
+        gateway.getresponse().read()
+
+    with HTTPServer(("127.0.0.1", 0), Model) as model:
+        upstream = f"http://127.0.0.1:{model.server_port}"
+        home.start(BIN, "gateway", "--raw", "--ledger", home.ledger, "--listen", str(port), "--upstream", upstream)
+        wait_for_port(port)
+        screen = watch()
+        prompt = {"role": "user", "content": "go"}
+        ask(prompt)
+        screen.see("Hooked +unfinished +only the gateway saw it")
+        screen.see("tool_use")
+
+        hook(home, "one", "PostToolUse", tool_use_id="hooked", tool_name="Hooked", tool_input={}, tool_response="done")
+        results = [{"type": "tool_result", "tool_use_id": call["id"], "content": "told"} for call in PROPOSED]
+        ask(prompt, {"role": "assistant", "content": PROPOSED}, {"role": "user", "content": results})
+
+    screen.see("Chain holds in all 9 rows")
+    screen.see("Unseen +unrecorded +only the gateway saw it")
+    screen.see("Hooked +ok")
+    assert [screen.text().count(call["name"]) for call in PROPOSED] == [1, 1]
+    screen.press("/", "done", "Enter")
+    assert screen.calls(1) == ["Hooked"]
+    screen.press("Enter")
+    screen.see(r"Result\n +done\s+Result, as it went back to the model\n +told")
