@@ -204,7 +204,7 @@ PROPOSED = [{"type": "tool_use", "id": name.lower(), "name": name, "input": {}} 
 
 
 class Model(BaseHTTPRequestHandler):
-    """Proposes those calls, and ends its turn once it has their results."""
+    """Asks for the calls in PROPOSED, and ends its turn once it has their results."""
 
     def do_POST(self):
         has_results = b"tool_result" in self.rfile.read(int(self.headers["Content-Length"]))

@@ -15,7 +15,7 @@ use crate::clients::table::Client;
 use crate::command::redact;
 use crate::net;
 
-/// Starts the name of each variable that `wrap` adds to an entry.
+/// Starts the name of each variable that `wrap` makes up, such as one that holds a header's value.
 pub const OUR_PREFIX: &str = "ARCAEON_";
 const TAKEN: &str = "ARCAEON_UNWRAP";
 /// Of several, a client takes the first.
