@@ -1,4 +1,4 @@
-"""Tests of today's binary against release 1.0.0. Run them with tests/previous-release, which builds both."""
+"""Tests of today's binary against release 1.1.0. Run them with tests/previous-release, which builds both."""
 
 import pytest
 

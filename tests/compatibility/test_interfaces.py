@@ -1,4 +1,4 @@
-"""Commands, flags, exit codes, JSON fields and CSV columns of release 1.0.0 are still there. More may be added.
+"""Commands, flags, exit codes, JSON fields and CSV columns of release 1.1.0 are still there. More may be added.
 
 Each test does the same thing with both binaries, and expects of today's what the old one did.
 """

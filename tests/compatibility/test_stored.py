@@ -1,4 +1,4 @@
-"""What release 1.0.0 left on disk opens whole with today's binary, and goes on working."""
+"""What release 1.1.0 left on disk opens whole with today's binary, and goes on working."""
 
 import hashlib
 import json
