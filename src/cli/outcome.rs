@@ -110,7 +110,7 @@ pub fn exit_for_lack_of_memory() -> ! {
 pub fn write_output(path: &Path, text: &str, has_payloads: bool) -> io::Result<()> {
     // A device or a link, such as `/dev/stdout`, must not be replaced.
     if has_payloads && path.symlink_metadata().ok().is_none_or(|found| found.is_file()) {
-        files::replace(path, text.as_bytes(), None)
+        files::Staged::write_secret(path, text.as_bytes())?.rename_to(path)
     } else {
         std::fs::write(path, text)
     }

@@ -5,7 +5,7 @@ use std::fs;
 use std::path::Path;
 
 use super::prefix::has_recorders_name;
-use crate::os::files::missing_folders;
+use crate::os::files::{self, missing_folders};
 
 const MARKER: &str = ".made-by-arcaeon-adapter";
 const EXPLANATION: &str = "`arcaeon-adapter unwrap` removes this folder if nothing else is left in it.\n";
@@ -16,7 +16,7 @@ pub fn marking<T, E>(path: &Path, create: impl FnOnce() -> Result<T, E>) -> Resu
     let created = create();
     for folder in missing {
         // Without its marker, a folder merely stays.
-        let _ = fs::write(folder.join(MARKER), EXPLANATION);
+        let _ = files::replace(&folder.join(MARKER), EXPLANATION.as_bytes(), None);
     }
     if created.is_err() {
         remove_above(path);

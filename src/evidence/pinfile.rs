@@ -127,8 +127,7 @@ impl PinFile {
             .encode_utf16()
             .map(ascii)
             .collect();
-        let mut file =
-            files::open_making_folders(files::private().read(true).append(true).create(true), path)?;
+        let mut file = files::open_or_create(files::private().read(true).append(true), path)?;
         let len = file.metadata()?.len();
         let mut start = [0; 3];
         if files::read_at(&file, 0, &mut start).is_ok() && FileEncoding::of(&start).is_utf16() {

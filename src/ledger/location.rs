@@ -144,8 +144,7 @@ impl Location {
 
     /// Opens the ledger for appending, making it if need be. Also returns its length.
     pub(super) fn open(&self) -> io::Result<(std::fs::File, u64)> {
-        let file =
-            files::open_making_folders(files::private().read(true).append(true).create(true), &self.path)?;
+        let file = files::open_or_create(files::private().read(true).append(true), &self.path)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
             return Err(NotALedger::NotRegular.into());

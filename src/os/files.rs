@@ -6,6 +6,8 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
+use super::ownership;
+
 /// The extension of a file that is being written, and will be renamed into place.
 pub const TEMPORARY: &str = "tmp";
 
@@ -57,9 +59,46 @@ pub fn open_making_folders(options: &OpenOptions, path: &Path) -> io::Result<Fil
     }
 }
 
+/// Opens a file, or else makes it and any missing folders. What root makes gets [its rightful owner](ownership::inherit).
+pub fn open_or_create(options: &OpenOptions, path: &Path) -> io::Result<File> {
+    if ownership::is_root() {
+        match options.open(path) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            opened => return opened,
+        }
+        match create_new(options, path) {
+            // Another process has made it meanwhile, or it is a link. Neither is ours to give away.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {}
+            created => return created,
+        }
+    }
+    open_making_folders(options.clone().create(true), path)
+}
+
+/// Makes a file that must not exist, and any missing folders. What root makes gets [its rightful owner](ownership::inherit).
+pub fn create_new(options: &OpenOptions, path: &Path) -> io::Result<File> {
+    let new_folders = if ownership::is_root() { missing_folders(path) } else { Vec::new() };
+    let file = open_making_folders(options.clone().create_new(true), path)?;
+    for folder in new_folders.into_iter().rev() {
+        if let Ok(opened) = open_folder(folder) {
+            ownership::inherit(&opened, folder);
+        }
+    }
+    ownership::inherit(&file, path);
+    Ok(file)
+}
+
+/// Opens a folder, and never what a link leads to.
+fn open_folder(path: &Path) -> io::Result<File> {
+    let mut options = OpenOptions::new();
+    #[cfg(unix)]
+    std::os::unix::fs::OpenOptionsExt::custom_flags(&mut options, libc::O_DIRECTORY | libc::O_NOFOLLOW);
+    options.read(true).open(path)
+}
+
 /// Opens or makes a file that exists to be locked. Windows cannot lock through an append-only handle.
 pub fn open_lock(path: &Path) -> io::Result<File> {
-    open_making_folders(private().read(true).write(true).create(true), path)
+    open_or_create(private().read(true).write(true), path)
 }
 
 /// Tries a lock until `patience` runs out. False if it stayed taken.
@@ -175,19 +214,14 @@ pub fn sync_name(path: &Path) {
 }
 
 /// Replaces a file atomically, and has it on disk on return. It gets the mode and the owner of `like`, or
-/// else is private to the user.
+/// else is private to [its rightful owner](ownership::inherit).
 pub fn replace(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Result<()> {
     Staged::write(path, bytes, like)?.rename_to(path)
 }
 
 /// Gives a new file the mode and the owner of another.
 pub fn copy_access(file: &File, like: &fs::Metadata) -> io::Result<()> {
-    #[cfg(unix)]
-    {
-        use std::os::unix::fs::{MetadataExt, fchown};
-        // Only root may give a file away, and only root needs to.
-        let _ = fchown(file, Some(like.uid()), Some(like.gid()));
-    }
+    ownership::give(file, like);
     file.set_permissions(like.permissions())
 }
 
@@ -199,15 +233,24 @@ impl Staged {
         Self(sidecar(path, &format!(".{}.{TEMPORARY}", uuid::Uuid::new_v4().simple())))
     }
 
-    /// Writes and fsyncs a file beside `path`. It gets the mode and the owner of `like`, or else is private to the user.
+    /// Writes and fsyncs a file beside `path`. It gets the mode and the owner of `like`, or else is private to
+    /// [its rightful owner](ownership::inherit).
     pub fn write(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Result<Self> {
         let staged = Self::beside(path);
-        let mut file = open_making_folders(private().write(true).create_new(true), staged.path())?;
+        let mut file = create_new(private().write(true), staged.path())?;
         if let Some(like) = like {
             copy_access(&file, &like)?;
         }
         io::Write::write_all(&mut file, bytes)?;
         file.sync_all()?;
+        Ok(staged)
+    }
+
+    /// Writes a file beside `path` that only this process's user may read, even if that is root.
+    pub fn write_secret(path: &Path, bytes: &[u8]) -> io::Result<Self> {
+        let staged = Self::beside(path);
+        let mut file = open_making_folders(private().write(true).create_new(true), staged.path())?;
+        io::Write::write_all(&mut file, bytes)?;
         Ok(staged)
     }
 

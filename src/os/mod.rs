@@ -12,6 +12,7 @@ pub mod clock;
 pub mod failing_disk;
 pub mod files;
 pub mod memory;
+pub mod ownership;
 pub mod process;
 pub mod signal;
 pub mod text;

@@ -29,6 +29,8 @@ mod manual;
 mod mcp;
 #[cfg(feature = "network")]
 mod mock;
+#[cfg(unix)]
+mod ownership;
 mod pack;
 mod payloads;
 mod periods;

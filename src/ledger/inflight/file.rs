@@ -126,7 +126,7 @@ impl InflightFile {
         let temporary = names::temporary(&self.path);
         let replace = || {
             let file =
-                files::private().read(true).write(true).create(true).truncate(true).open(&temporary)?;
+                files::open_or_create(files::private().read(true).write(true).truncate(true), &temporary)?;
             file.try_lock()?;
             let mut lines = LineWriter::new(&file);
             lines.header(header);

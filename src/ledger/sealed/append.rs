@@ -43,7 +43,7 @@ impl SideFileWriter {
     pub fn append(&mut self, records: &Records, recipients: &Recipients, last_len: u64) -> io::Result<u64> {
         self.encrypt(records, recipients)?;
         let _lock = self.lock()?;
-        let mut file = files::private().read(true).write(true).create(true).open(&self.path)?;
+        let mut file = files::open_or_create(files::private().read(true).write(true), &self.path)?;
         let mut len = file.metadata()?.len();
         if len != last_len {
             // `erase` has rewritten the file, or a hook was killed and may have left half a frame.

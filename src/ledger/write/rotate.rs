@@ -50,13 +50,7 @@ pub struct RotationLock(File);
 
 impl RotationLock {
     pub fn take(location: &Location, patience: Duration) -> Result<Self, RotateError> {
-        let path = names::rotation_lock(&location.path);
-        let is_new = !path.exists();
-        let lock = files::open_lock(&path)?;
-        if is_new {
-            // Root may rotate a ledger, and its owner must still be able to.
-            let _ = location.path.metadata().and_then(|like| files::copy_access(&lock, &like));
-        }
+        let lock = files::open_lock(&names::rotation_lock(&location.path))?;
         if files::lock_within(patience, || lock.try_lock())? {
             Ok(Self(lock))
         } else {
@@ -131,7 +125,7 @@ impl Rotation {
         let last_bytes = self.bytes_before(self.offset)?;
         let bookmark = Bookmark { offset: self.offset, last_bytes, contents: self.contents.clone() };
         let path = names::rotation_bookmark(&self.location.path);
-        let file = files::private().write(true).create(true).truncate(true).open(path)?;
+        let file = files::open_or_create(files::private().write(true).truncate(true), &path)?;
         files::write_counted(&file, &serde_json::to_vec(&bookmark)?, &mut 0)
     }
 
