@@ -5,6 +5,8 @@ use std::path::{Path, PathBuf};
 
 use crate::os::files::{TEMPORARY, sidecar};
 
+/// How the name of a hook session begins.
+pub const HOOK_PREFIX: &str = "hook-";
 const LOCK: &str = "lock";
 const INFLIGHT: &str = "inflight";
 const CHECKPOINT: &str = "checkpoint";
@@ -14,6 +16,8 @@ const SEALED: &str = "sealed";
 const FRAMES: &str = "frames";
 const SEGMENT: &str = "segment-";
 const GZIPPED: &str = "gz";
+/// The extensions of the files that stand beside a ledger and hold none of its rows.
+const SIDECARS: &[&str] = &[LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, STATE, SEALED];
 
 fn beside(path: &Path, extension: &str) -> PathBuf {
     sidecar(path, &format!(".{extension}"))
@@ -33,14 +37,22 @@ pub fn inflight(ledger: &Path, name: &str) -> PathBuf {
 pub fn inflight_session<'a>(ledger: &Path, file_name: &'a OsStr) -> Option<&'a str> {
     let rest = file_name.as_encoded_bytes().strip_prefix(ledger.file_name()?.as_encoded_bytes())?;
     let (name, extension) = std::str::from_utf8(rest).ok()?.strip_prefix('.')?.split_once('.')?;
-    (extension == INFLIGHT).then_some(name)
+    (extension == INFLIGHT && is_session_name(name)).then_some(name)
+}
+
+/// Whether we could have given a session this name: a UUID, or [`HOOK_PREFIX`] and 32 hex digits. A sync tool adds to the name
+/// of each copy that it makes, and such a copy must not be taken for a session of its own.
+fn is_session_name(name: &str) -> bool {
+    let (id, len) = name.strip_prefix(HOOK_PREFIX).map_or((name, 36), |digits| (digits, 32));
+    id.len() == len && uuid::Uuid::try_parse(id).is_ok()
 }
 
 /// The ledger and the session's name, if `path` is that of an in-flight file.
 pub fn split_inflight(path: &Path) -> Option<(PathBuf, &str)> {
     let stem =
         Path::new(path.file_stem().filter(|_| path.extension().is_some_and(|found| found == INFLIGHT))?);
-    Some((path.with_file_name(stem.file_stem()?), stem.extension()?.to_str()?))
+    let name = stem.extension()?.to_str().filter(|name| is_session_name(name))?;
+    Some((path.with_file_name(stem.file_stem()?), name))
 }
 
 /// The ledger that `path` is a rotated file of, going by its name: `a.jsonl` for `a.jsonl.1`, `a.jsonl-20260301.gz` or
@@ -169,6 +181,15 @@ pub fn key_state(key: &Path) -> PathBuf {
 
 /// Whether `path` is named like any of the files above, and so is no ledger.
 pub fn is_sidecar(path: &Path) -> bool {
-    let extensions = [LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, STATE, SEALED];
-    path.extension().is_some_and(|extension| extensions.iter().any(|known| extension == *known))
+    path.extension().is_some_and(|extension| SIDECARS.iter().any(|known| extension == *known))
+}
+
+/// Whether `path` is a sidecar's name with more behind it, as editors and sync tools name their copies: `a.jsonl.lock~`, or
+/// `a.jsonl.checkpoint.conflict1`.
+pub fn is_copy_of_sidecar(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
+    let Some((_, suffixes)) = name.rsplit_once(".jsonl") else { return false };
+    let words =
+        suffixes.split('.').skip(1).filter_map(|part| part.split(|char: char| !char.is_alphabetic()).next());
+    words.into_iter().any(|word| SIDECARS.contains(&word))
 }

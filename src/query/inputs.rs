@@ -103,6 +103,7 @@ fn search(folder: &Path, inputs: &mut Inputs) {
             inputs.left_out.push(path);
         } else if entry.file_name().to_string_lossy().contains(".jsonl")
             && !names::is_sidecar(&path)
+            && !names::is_copy_of_sidecar(&path)
             && path.extension().is_none_or(|extension| extension != "tlog-proof")
         {
             if !path.is_file() || is_other_data(&path) {

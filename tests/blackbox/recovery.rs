@@ -150,9 +150,10 @@ fn a_kill_in_a_flood_of_calls_gives_none_of_them_two_rows() {
 fn a_damaged_or_newer_inflight_file_is_left_alone_and_named() {
     for (text, cause) in [("{\"inflight\":99}\n", "a newer release"), ("junk\n", "damaged")] {
         let home = Home::new();
-        home.write("seam.jsonl.x.inflight", text);
-        home.record(&[], "").says(cause).says("seam.jsonl.x.inflight");
-        assert_eq!(home.read("seam.jsonl.x.inflight"), text);
+        let name = "seam.jsonl.8aede135-0000-4000-8000-000000000000.inflight";
+        home.write(name, text);
+        home.record(&[], "").says(cause).says(name);
+        assert_eq!(home.read(name), text);
     }
 }
 
@@ -286,4 +287,30 @@ fn the_rows_that_recovery_writes_say_so_and_no_others() {
         rows.iter().filter(|row| row["recovered"] == true).map(|row| &row["reason"]).collect();
     assert_eq!(recovered, ["session_ended:recorder_killed", "recorder_killed"]);
     home.run(&["log", LEDGER]).says("written by recovery");
+}
+
+#[cfg(unix)]
+#[test]
+fn a_sync_tools_copies_of_an_inflight_file_are_neither_recovered_nor_read() {
+    let home = Home::new();
+    let mut live = home.start(&[]);
+    live.send(call(1, "hang", json!({})));
+    home.wait_for_inflight("hang");
+    let original = home.inflight().remove(0);
+    let endings = [
+        " (conflicted copy 2026-03-01).inflight",
+        " 2.inflight",
+        "-LAPTOP.inflight",
+        ".sync-conflict-20260301-120000-ABCDEFG.inflight",
+        ".inflight~",
+        ".inflight.conflict1",
+    ];
+    for ending in endings {
+        fs::copy(&original, format!("{}{ending}", original.with_extension("").display())).unwrap();
+    }
+    assert_eq!(home.record(&[], "").err, "");
+    assert_eq!(home.run(&["log", "--tool", "hang", "."]).exits(0).out.lines().count(), 1);
+    live.finish().exits(0);
+    assert_eq!(pick(&home.verified(), "tool_call", &["reason"]), ["session_ended:child_exit"]);
+    home.run(&["verify", "--complete", "."]).exits(0);
 }

@@ -8,10 +8,10 @@ use std::time::Duration;
 use super::lines::Header;
 use super::replay::{ReplayError, SavedSession};
 use crate::json::Digest;
-use crate::ledger::{names, segments};
+use crate::ledger::names::{self, HOOK_PREFIX};
+use crate::ledger::segments;
 use crate::os::files;
 
-const HOOK_PREFIX: &str = "hook-";
 /// A hook session with no event for this long has lost its harness.
 const HOOK_LIFETIME: Duration = Duration::from_secs(24 * 60 * 60);
 
