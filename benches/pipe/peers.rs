@@ -64,6 +64,7 @@ pub fn serve(kind: &str) {
 
 /// Two threads of plain `read` and `write`, with the recorder's pipe and chunk sizes.
 /// With a `journal`, what the client sends is first appended to that file and synced.
+#[expect(clippy::disallowed_methods, reason = "the floor uses none of our code")]
 pub fn relay(command: &[String], journal: Option<&str>) {
     fn copy(mut from: impl Read, mut to: impl Write, chunk: usize, mut journal: Option<File>) {
         let mut buffer = vec![0; chunk];

@@ -55,7 +55,7 @@ fn write_private(path: &Path, text: &str) -> Result<(), Failure> {
     };
     let mut file = files::open_making_folders(files::private().write(true).create_new(true), path)
         .map_err(unwritable)?;
-    if let Err(error) = file.write_all(text.as_bytes()).and_then(|()| file.sync_all()) {
+    if let Err(error) = file.write_all(text.as_bytes()).and_then(|()| files::sync(&file)) {
         // Half a key is useless, and would stand in the way of the next attempt.
         let _ = std::fs::remove_file(path);
         return Err(unwritable(error));

@@ -133,7 +133,7 @@ impl PinFile {
         if files::read_at(&file, 0, &mut start).is_ok() && FileEncoding::of(&start).is_utf16() {
             return Err(AppendError::Utf16);
         }
-        if let Err(error) = file.write_all(line.as_bytes()).and_then(|()| file.sync_data()) {
+        if let Err(error) = file.write_all(line.as_bytes()).and_then(|()| files::sync(&file)) {
             // Half a pin would break the file's chain for good, so it is cut off again.
             let _ = file.set_len(len);
             return Err(error.into());

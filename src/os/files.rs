@@ -196,9 +196,22 @@ pub fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()
     file.read_exact(buffer)
 }
 
-/// Fsyncs a file's contents, including what other processes wrote.
+/// Fsyncs a file's contents.
+#[expect(clippy::disallowed_methods, reason = "this is what all other code calls instead")]
+pub fn sync(file: &File) -> io::Result<()> {
+    match file.sync_data() {
+        // On macOS that call is `F_FULLFSYNC`, which SMB shares and some other file systems refuse.
+        #[cfg(target_os = "macos")]
+        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL)) => {
+            Ok(rustix::fs::fsync(file)?)
+        }
+        synced => synced,
+    }
+}
+
+/// Fsyncs the contents of the file at `path`, including what other processes wrote.
 pub fn sync_file(path: &Path) -> io::Result<()> {
-    open_to_sync(path)?.sync_data()
+    sync(&open_to_sync(path)?)
 }
 
 pub fn open_to_sync(path: &Path) -> io::Result<File> {
@@ -209,7 +222,7 @@ pub fn open_to_sync(path: &Path) -> io::Result<File> {
 pub fn sync_name(path: &Path) {
     if cfg!(unix) {
         // Some file systems refuse to sync a folder, and there is no other way to ask.
-        let _ = File::open(folder(path)).and_then(|folder| folder.sync_all());
+        let _ = File::open(folder(path)).and_then(|folder| sync(&folder));
     }
 }
 
@@ -242,7 +255,7 @@ impl Staged {
             copy_access(&file, &like)?;
         }
         io::Write::write_all(&mut file, bytes)?;
-        file.sync_all()?;
+        sync(&file)?;
         Ok(staged)
     }
 

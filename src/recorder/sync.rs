@@ -92,7 +92,7 @@ impl Files {
     fn sync(&self, path: &Path) {
         // A file that cannot be opened was never needed, has been rotated or removed, or the observer thread reports the trouble.
         let Ok(file) = files::open_to_sync(path) else { return };
-        if let Err(error) = file.sync_data()
+        if let Err(error) = files::sync(&file)
             && !matches!(error.kind(), ErrorKind::InvalidInput | ErrorKind::Unsupported)
             && !self.has_failed.swap(true, SeqCst)
         {

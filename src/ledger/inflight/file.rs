@@ -133,7 +133,7 @@ impl InflightFile {
             write(&mut lines);
             let len = lines.finish()?;
             if header.fail_closed {
-                file.sync_data()?;
+                files::sync(&file)?;
             }
             fs::rename(&temporary, &self.path)?;
             io::Result::Ok((file, len))

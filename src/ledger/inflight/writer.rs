@@ -212,7 +212,7 @@ impl InflightWriter {
 
         // A mark alone need not be synced: recovery finds the rows that it counts in the ledger.
         if self.header.fail_closed && (is_new || (has_new_rows && snapshot.is_awaited)) {
-            file.file().sync_data()?;
+            files::sync(file.file())?;
             if is_new {
                 files::sync_name(&self.path);
             }
@@ -231,7 +231,7 @@ impl InflightWriter {
     pub fn release(self) -> io::Result<()> {
         let Some(file) = self.file else { return Ok(()) };
         files::unlock(file.file());
-        file.file().sync_data()
+        files::sync(file.file())
     }
 
     pub fn remove(self) {

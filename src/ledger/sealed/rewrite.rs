@@ -85,7 +85,7 @@ impl Rewrite {
             }
         }
         rewrite.copy(rewrite.copied..offset)?;
-        rewrite.new.sync_data()?;
+        files::sync(&rewrite.new)?;
         Ok(rewrite)
     }
 
@@ -93,7 +93,7 @@ impl Rewrite {
     pub fn finish(mut self) -> Result<(), RewriteError> {
         let _held = lock(&names::append_lock(files::folder(&self.path)))?;
         self.copy(self.copied..end_of_frames(&self.old, self.copied, self.old.metadata()?.len())?)?;
-        self.new.sync_data()?;
+        files::sync(&self.new)?;
         // Windows may refuse to rename over a file that is open.
         drop((self.old, self.new));
         Ok(self.staged.rename_to(&self.path)?)

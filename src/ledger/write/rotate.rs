@@ -152,7 +152,7 @@ impl Rotation {
     /// Reads the rest, and rotates. `None` if the file has no row of its own. All is on disk on return.
     pub fn finish(mut self, patience: Duration) -> Result<Option<Rotated>, RotateError> {
         // Synced now, there is little left to sync while writers wait.
-        self.file.sync_data()?;
+        files::sync(&self.file)?;
         while self.read_block()?.is_some() {}
         let mut ledger = LockedLedger::lock_within(&self.location, patience)?;
         let closed = self.close(&mut ledger);
@@ -181,7 +181,7 @@ impl Rotation {
         if let Some(&later) = segments::list(&path).last().filter(|&&last| last >= self.contents.segment) {
             return Err(RotateError::DoesNotFollow(names::segment(&path, later)));
         }
-        self.file.sync_data()?;
+        files::sync(&self.file)?;
         let segment = names::segment(&path, self.contents.segment);
         let switched = switch_files(&path, &segment, &opening);
         if switched.is_err() {
@@ -217,5 +217,5 @@ fn write_opening(path: &Path, opening: &Opening, like: &std::fs::Metadata) -> io
     let file = files::private().write(true).create_new(true).open(path)?;
     files::copy_access(&file, like)?;
     files::write_counted(&file, &line, &mut 0)?;
-    file.sync_all()
+    files::sync(&file)
 }

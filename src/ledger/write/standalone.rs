@@ -6,6 +6,7 @@ use super::locked::{Blocked, LockedLedger};
 use super::writer::LedgerWriter;
 use crate::format::Rows;
 use crate::ledger::Location;
+use crate::os::files;
 
 const LOCK_PATIENCE: Duration = Duration::from_secs(10);
 
@@ -15,5 +16,5 @@ pub fn append_standalone(location: &Location, rows: &Rows) -> Result<(), Blocked
     let mut ledger = LockedLedger::lock_within(location, LOCK_PATIENCE)?;
     let (_, written) = LedgerWriter::without_session(location.clone()).append_locked(&mut ledger, rows);
     let file = ledger.unlock();
-    Ok(written.and_then(|()| file.sync_data())?)
+    Ok(written.and_then(|()| files::sync(&file))?)
 }

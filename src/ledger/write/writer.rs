@@ -117,7 +117,7 @@ impl LedgerWriter {
         let file = self.last_file.take()?;
         if !files::still_named(&file, &self.location.path) {
             // The sync thread opens the ledger by its name, and so no longer reaches this file.
-            let _ = file.sync_data();
+            let _ = files::sync(&file);
         }
         self.progress.anchor.as_ref().filter(|anchor| anchor.holds_in(&file))?;
         Some(tail::read(&file, file.metadata().ok()?.len()).ok()?.chain)
