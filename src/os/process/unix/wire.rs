@@ -3,6 +3,7 @@
 //! The client's descriptors may be pipes, sockets or files, blocking or not. Their flags are shared with the client,
 //! so they are never changed here.
 
+use std::cell::Cell;
 use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, BorrowedFd, OwnedFd, RawFd};
@@ -13,6 +14,8 @@ use rustix::io::Errno;
 pub struct Wire {
     source: Option<File>,
     sink: File,
+    /// The events to ask `poll` for on the sink. Linux reports a hang-up unasked, and macOS only when asked.
+    hang_up: Cell<PollFlags>,
     chunk_size: usize,
     /// Becomes readable when the relay is to deliver what the source holds at that moment, and then stop.
     stop: Option<PipeReader>,
@@ -26,6 +29,7 @@ enum Wakeup {
     Readable,
     ReceiverGone,
     Stop,
+    Nothing,
 }
 
 /// Moves standard input and output to descriptors of their own, so that dropping one closes it.
@@ -90,6 +94,7 @@ impl Wire {
         Self {
             source: Some(source.into()),
             sink: sink.into(),
+            hang_up: Cell::new(PollFlags::HUP),
             chunk_size,
             stop,
             left: None,
@@ -113,6 +118,7 @@ impl Wire {
             if self.left.is_none() {
                 match self.wait_for_bytes(source) {
                     Wakeup::Readable => {}
+                    Wakeup::Nothing => continue,
                     Wakeup::Stop => self.left = Some(available(source)),
                     Wakeup::ReceiverGone => {
                         self.receiver_gone = true;
@@ -140,8 +146,7 @@ impl Wire {
 
     fn wait_for_bytes(&self, source: &File) -> Wakeup {
         let bytes = PollFd::new(source, PollFlags::IN);
-        // `poll` reports errors and hang-ups even when no event is asked for.
-        let hang_up = PollFd::new(&self.sink, PollFlags::empty());
+        let hang_up = PollFd::new(&self.sink, self.hang_up.get());
         let watched: &mut [PollFd] = match &self.stop {
             Some(stop) => &mut [bytes, hang_up, PollFd::new(stop, PollFlags::IN)],
             None => &mut [bytes, hang_up],
@@ -152,11 +157,15 @@ impl Wire {
         let has_hung_up = watched[1].revents().intersects(PollFlags::ERR | PollFlags::HUP);
         if is_stopped {
             Wakeup::Stop
-        } else if has_hung_up && !has_bytes {
-            // Bytes that were sent before the hang-up are read first, so that they are still recorded.
-            Wakeup::ReceiverGone
-        } else {
+        } else if has_bytes || !has_hung_up {
+            // Bytes that were sent before a hang-up are read first, so that they are still recorded.
             Wakeup::Readable
+        } else if cfg!(target_os = "macos") && (&self.sink).write(&[]).is_ok() {
+            // macOS also reports a hang-up for a socket whose peer has only stopped writing, and still reads.
+            self.hang_up.set(PollFlags::empty());
+            Wakeup::Nothing
+        } else {
+            Wakeup::ReceiverGone
         }
     }
 
