@@ -90,6 +90,7 @@ words! {
         UnparsedClientFrames = "unparsed_client_frames",
         Forgotten = "forgotten",
         PayloadsUnstored = "payloads_unstored",
+        Diverted = "diverted",
     }
 }
 

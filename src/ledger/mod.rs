@@ -2,9 +2,11 @@
 //!
 //! No row is ever rewritten, and none is appended without the ledger's lock.
 
+mod elsewhere;
 pub mod erase;
 pub mod inflight;
 pub mod location;
+pub mod missed;
 pub mod names;
 pub mod pack;
 mod progress;

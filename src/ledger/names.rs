@@ -13,11 +13,12 @@ const CHECKPOINT: &str = "checkpoint";
 const EDGE: &str = "edge";
 const STATE: &str = "state";
 const SEALED: &str = "sealed";
+pub(super) const MISSED: &str = "missed";
 const FRAMES: &str = "frames";
 const SEGMENT: &str = "segment-";
 const GZIPPED: &str = "gz";
 /// The extensions of the files that stand beside a ledger and hold none of its rows.
-const SIDECARS: &[&str] = &[LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, STATE, SEALED];
+const SIDECARS: &[&str] = &[LOCK, INFLIGHT, TEMPORARY, CHECKPOINT, EDGE, STATE, SEALED, MISSED];
 
 fn beside(path: &Path, extension: &str) -> PathBuf {
     sidecar(path, &format!(".{extension}"))

@@ -23,6 +23,11 @@ pub fn folder(path: &Path) -> &Path {
     path.parent().filter(|parent| !parent.as_os_str().is_empty()).unwrap_or(Path::new("."))
 }
 
+/// The paths of all that a folder holds, in no order. There are none if it cannot be listed.
+pub fn list(folder: &Path) -> Vec<PathBuf> {
+    fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
+}
+
 /// Options under which a new file is private to the user, and opening a FIFO does not hang.
 pub fn private() -> OpenOptions {
     #[cfg_attr(not(unix), expect(unused_mut))]

@@ -11,8 +11,10 @@ pub mod clock;
 #[cfg(test)]
 pub mod failing_disk;
 pub mod files;
+pub mod host;
 pub mod memory;
 pub mod ownership;
 pub mod process;
+pub mod shared_memory;
 pub mod signal;
 pub mod text;

@@ -36,3 +36,12 @@ pub fn give(file: &File, like: &fs::Metadata) {
         let _ = fchown(file, Some(like.uid()), Some(like.gid()));
     }
 }
+
+/// Whether a file belongs to this process's user.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub fn is_own(file: &fs::Metadata) -> bool {
+    #[cfg(unix)]
+    return std::os::unix::fs::MetadataExt::uid(file) == rustix::process::geteuid().as_raw();
+    #[cfg(not(unix))]
+    true
+}

@@ -13,6 +13,7 @@ use crate::ledger::read::log::{LogReport, ReadFile, SegmentFault};
 use crate::ledger::read::{ChainVerdict, Judgement, ReadError, VerifiedScope};
 use crate::query::changes::ToolChange;
 use crate::query::conversations::Conversation;
+use crate::query::losses::Loss;
 use crate::query::pack::{PackReport, Proven};
 use crate::query::principals::Principal;
 use crate::query::sessions::ServerSummary;
@@ -50,6 +51,7 @@ fn lost_ledger(stray: &Stray) -> Option<Value> {
         "running": 0,
         "complete": false,
         "findings": [],
+        "losses": [],
         "evidence": null,
     })));
     Some(object.into())
@@ -86,6 +88,7 @@ fn ledger(ledger: &LedgerReport, own: &Verdict, complete: bool) -> Value {
         "running": ledger.tally.running,
         "complete": own.missing.tone.judgement(),
         "findings": ledger.findings.iter().map(finding).collect::<Vec<_>>(),
+        "losses": Value::from_iter(ledger.losses.iter().map(loss)),
         "evidence": ledger.evidence.as_ref().map(evidence),
         "first": ledger.dates.period.map(|(first, _)| time::utc(first)),
         "last": ledger.dates.period.map(|(_, last)| time::utc(last)),
@@ -157,6 +160,10 @@ fn finding(finding: &Finding) -> Value {
         "certain": finding.cause.is_certain(),
         "message": finding.cause.to_string(),
     })
+}
+
+pub fn loss(loss: &Loss) -> Value {
+    json!({"cause": loss.code(), "rows": loss.rows(), "period": loss.period(), "message": loss.to_string()})
 }
 
 fn evidence(evidence: &EvidenceReport) -> Value {

@@ -25,6 +25,7 @@ pub mod inputs;
 mod join;
 pub mod live;
 pub mod lookup;
+pub mod losses;
 mod merge;
 pub mod model_side;
 pub mod models;

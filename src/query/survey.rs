@@ -8,6 +8,7 @@ use std::sync::atomic::AtomicU64;
 use super::copies;
 use super::dates::Dates;
 use super::inputs::{self, Inputs};
+use super::losses::Loss;
 use super::pack::{PackCheck, PackReport};
 use crate::evidence::{self, Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatched};
 use crate::format::time::Period;
@@ -52,6 +53,7 @@ pub struct LedgerReport {
     pub pack: Option<PackReport>,
     pub tally: FileTally,
     pub findings: Vec<Finding>,
+    pub losses: Vec<Loss>,
     pub evidence: Option<EvidenceReport>,
     pub open_sessions: Vec<OpenSession>,
     pub dates: Dates,
@@ -184,11 +186,14 @@ impl Survey<'_> {
             };
             pack.finish(path, chain.rows, evidence.as_ref().filter(is_sound))
         });
+        let markers = opener.listing.markers.of(&Location::new(path).path);
+        let losses = Loss::undeclared(markers, self.period).collect();
         let has_key = self.evidence.is_some_and(|evidence| evidence.policy.is_some());
         LedgerReport {
             path: path.into(),
             tally: FileTally::default(),
             findings: Vec::new(),
+            losses,
             evidence,
             pack,
             open_sessions,
@@ -264,6 +269,11 @@ impl LedgerReport {
             Ok(chain) => chain.judgement(),
             Err(_) => Judgement::Unsure,
         }
+    }
+
+    /// Whether all that a recorder saw is here.
+    pub fn completeness(&self) -> Judgement {
+        if self.losses.is_empty() { self.tally.judgement() } else { Judgement::Bad }
     }
 
     pub fn evidence_failure(&self) -> Option<EvidenceFailure> {

@@ -24,7 +24,7 @@ impl NewSession {
     /// This fails only with `fail_closed`. Otherwise rows wait for a ledger that cannot be written yet, and the
     /// observer thread says so.
     pub fn open(self, settings: &Settings) -> Result<SessionLog, UnusableLedger> {
-        let chosen = match settings.choose_ledger() {
+        let chosen = match settings.choose_ledger(&settings.source(self.seam, &self.label, None)) {
             // `--ledger '${UNSET}/a'` must not make a folder of that name, so it goes nowhere.
             Err(_) if !settings.fail_closed => ChosenLedger {
                 location: settings.requested_ledger().unwrap_or_else(Location::nowhere),

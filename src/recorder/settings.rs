@@ -7,7 +7,10 @@ use super::autopin::AutoPin;
 use super::autorotate::RotateWhen;
 use crate::diagnostics::Diagnostics;
 use crate::fault::Fault;
+use crate::format::Seam;
+use crate::json::Digest;
 use crate::ledger::location::{self, Location, PathError};
+use crate::ledger::missed::{Missed, Source};
 use crate::ledger::sealed::Recipients;
 use crate::protocol::PayloadOptions;
 
@@ -51,8 +54,9 @@ pub struct ChosenLedger {
 }
 
 impl Settings {
-    /// The ledger that was asked for. If that is unusable, the default one, unless `fail_closed` forbids it.
-    pub fn choose_ledger(&self) -> Result<ChosenLedger, UnusableLedger> {
+    /// The ledger that was asked for. If that is unusable, the default one, unless `fail_closed` forbids it. The ledger that
+    /// was asked for then gets a marker that `source` was diverted.
+    pub fn choose_ledger(&self, source: &Source) -> Result<ChosenLedger, UnusableLedger> {
         let unusable = match self.ledger.as_deref().map_or_else(probe_default, probe_given) {
             Ok(location) => return Ok(ChosenLedger { location, is_fallback: false }),
             Err(unusable) => unusable,
@@ -61,11 +65,24 @@ impl Settings {
             return Err(unusable);
         }
         let Ok(location) = probe_default() else { return Err(unusable) };
+        if let Some(requested) = self.requested_ledger() {
+            // One marker does for all conversations, so that they do not pile up while a path stays wrong.
+            Source { conversation: None, ..source.clone() }.leave_marker(
+                &requested.path,
+                Missed::Diverted,
+                0,
+            );
+        }
         self.diagnostics.emit(format_args!(
             "{unusable}; recording to {} instead. Give --ledger a full path to a writable file.",
             location.path.display()
         ));
         Ok(ChosenLedger { location, is_fallback: true })
+    }
+
+    /// Whose rows these are. `label` is their `server`, unless `--server` names one.
+    pub fn source(&self, seam: Seam, label: &str, conversation: Option<Digest>) -> Source {
+        Source { seam, server: self.server.as_deref().unwrap_or(label).into(), conversation }
     }
 
     /// The ledger that was asked for, usable or not. `None` if its path cannot be worked out.

@@ -8,11 +8,12 @@ use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
 use crate::format::{EndReason, Fields, Key, OpenRows, Seam};
-use crate::json::{Canon, Digest};
+use crate::json::{Canon, Digest, Value};
 use crate::ledger::inflight::{self, ReplayError, SaveError, SessionOwner};
+use crate::ledger::missed::{Marker, MarkerId, Missed, Source};
 use crate::ledger::names;
 use crate::ledger::write::recover::{self, Claim};
-use crate::ledger::write::{Blocked, End, SessionLog};
+use crate::ledger::write::{Blocked, End, SessionLog, declare_missed};
 use crate::os::clock;
 use crate::protocol::harness::{
     Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step, is_name,
@@ -44,18 +45,24 @@ pub enum HookError {
     UnusableLedger(#[from] UnusableLedger),
     #[error("the event was not recorded: {0}; check the ledger's folder and disk")]
     NotRecorded(#[from] NotRecorded),
+    #[error("the event waits beside the ledger, which cannot be written: {0}; check its folder and disk")]
+    Waiting(io::Error),
     #[error("the event is over --max-frame, and was only counted; raise that limit")]
     Oversize,
     #[error("{0}; the event was recorded without them, so check the disk")]
     Unstored(#[from] Unstored),
 }
 
+impl HookError {
+    fn leaves_no_trace(&self) -> bool {
+        matches!(self, Self::NoSession | Self::UnusableLedger(_) | Self::NotRecorded(_))
+    }
+}
+
 #[derive(Debug, thiserror::Error)]
 pub enum NotRecorded {
     #[error("another hook holds the session's lock")]
     SessionLocked,
-    #[error("too many rows are waiting for the ledger")]
-    TooManyWaiting,
     #[error(transparent)]
     Replay(#[from] ReplayError),
     #[error(transparent)]
@@ -74,12 +81,51 @@ pub struct Delivery<'a> {
     pub size: usize,
 }
 
-pub fn record(
+/// Records an event. If a prompt or a call is lost instead, that is declared as soon as the ledger can be written.
+pub fn record(settings: &Settings, delivery: Delivery) -> Result<(), HookError> {
+    crate::os::signal::survive_size_limit();
+    let conversation = delivery.event.session_id.map(|id| Canon::default().digest(id));
+    let source = settings.source(Seam::Hook, delivery.harness.name(), conversation);
+    let id = marker_id(&delivery.event);
+    let recorded = conversation
+        .ok_or(HookError::NoSession)
+        .and_then(|conversation| try_record(settings, delivery, conversation, &source));
+    if let (Err(error), Some(id)) = (&recorded, id)
+        && error.leaves_no_trace()
+    {
+        declare_lost(settings, &source, id);
+    }
+    recorded
+}
+
+/// `None` for an event that would have had no row of its own. Both events of a call have the same, if the call has an id.
+fn marker_id(event: &HookEvent) -> Option<MarkerId> {
+    let HookEventKind::Step(step) = &event.kind else { return None };
+    let call_id = match step {
+        Step::Before(call) | Step::After { call, .. } => call.id,
+        _ if step.only_settles() => return None,
+        _ => None,
+    };
+    let of_call =
+        |id: Value| Some(MarkerId::from_be_bytes(*Digest::of_bytes(id.raw()).hash().first_chunk()?));
+    Some(call_id.and_then(of_call).unwrap_or_else(rand::random))
+}
+
+/// Leaves a marker of one lost event, and declares it at once if the ledger can be written.
+pub fn declare_lost(settings: &Settings, source: &Source, id: MarkerId) {
+    crate::os::signal::survive_size_limit();
+    let Some(ledger) = settings.requested_ledger() else { return };
+    if let Some(marker) = source.leave_marker(&ledger.path, Missed::Rows(1), id) {
+        let _ = ledger.probe().map(|()| declare_missed(&ledger, Vec::from_iter(Marker::at(&marker))));
+    }
+}
+
+fn try_record(
     settings: &Settings,
     Delivery { event, harness, handler, size }: Delivery,
+    conversation: Digest,
+    source: &Source,
 ) -> Result<(), HookError> {
-    crate::os::signal::survive_size_limit();
-    let conversation = Canon::default().digest(event.session_id.ok_or(HookError::NoSession)?);
     let name =
         inflight::hook_name(&Digest::of_bytes(format!("{} {conversation}", harness.name()).as_bytes()));
     let only_settles = match &event.kind {
@@ -93,7 +139,7 @@ pub fn record(
     {
         return Ok(());
     }
-    let ledger = settings.choose_ledger()?;
+    let ledger = settings.choose_ledger(source)?;
     let mut subject = Fields::default();
     subject.digest(Key::HarnessSessionDigest, &conversation);
     // A harness may name the model only when its session starts.
@@ -163,34 +209,24 @@ impl Hook<'_> {
     fn on_step(&self, input: HookInput) -> Result<(), HookError> {
         let is_oversize = input.is_oversize;
         let holds_up_a_tool = matches!(input.step, Step::Before(_));
+        let ends_turn = matches!(input.step, Step::TurnEnd);
         let session = if input.step.only_settles() {
             // The session may have ended since its file was seen, and this event must not begin another.
             let open = self.claim(false)?.and_then(Claim::resume).filter(|(log, _)| !log.is_ended());
             let Some(session) = open else { return Ok(()) };
             session
         } else {
-            self.current_session().inspect_err(|_| self.declare_lost_event())?
+            self.current_session()?
         };
         let is_pin_due = self.add(session, Some(input))?;
+        if ends_turn {
+            self.close_abandoned_sessions();
+        }
         if !holds_up_a_tool {
             self.rotate(BRIEF_ROTATION_TIME);
         }
         self.pin(is_pin_due);
         if is_oversize { Err(HookError::Oversize) } else { Ok(()) }
-    }
-
-    /// Only the holder of a session's lock may write its rows. So an event that cannot get into its session is
-    /// declared in a session of its own, which names the same conversation.
-    fn declare_lost_event(&self) {
-        let header = self.new_session.header(self.settings, SessionOwner::Process);
-        let mut log = SessionLog::new(self.ledger.location.clone(), header);
-        self.new_session.add_begin_row(self.settings, &self.ledger, &mut log);
-        log.count_unlogged(1);
-        log.end(&End::new(EndReason::EventLost));
-        let deadline = Instant::now() + LEDGER_PATIENCE;
-        // If this fails too, the message about the event itself is all that is left.
-        log.commit_until(&OpenRows::default(), || Instant::now() >= deadline);
-        let _ = log.close();
     }
 
     /// Locks and reads the session's in-flight file. `None` if there is none, and `create` is false.
@@ -239,14 +275,16 @@ impl Hook<'_> {
         let rows_before = log.rows_in_ledger();
         let deadline = Instant::now() + LEDGER_PATIENCE;
         let result = log.commit_until(protocol.open_rows(), || Instant::now() >= deadline);
-        result.inflight.map_err(NotRecorded::Save)?;
+        if let (Err(Blocked::Unsaved), Err(error)) = (&result.ledger, result.inflight) {
+            return Err(NotRecorded::Save(error).into());
+        }
         let auto_pin = self.settings.auto_pin.as_ref();
         let is_pin_due = auto_pin.is_some_and(|auto_pin| auto_pin.is_due(rows_before, log.rows_in_ledger()));
         let is_full = log.is_full();
-        log.close().map_err(NotRecorded::Io)?;
+        log.close().map_err(HookError::Waiting)?;
         match result.ledger {
-            _ if is_full => Err(NotRecorded::TooManyWaiting.into()),
-            Err(Blocked::Io(error)) if self.settings.fail_closed => Err(NotRecorded::Io(error).into()),
+            _ if is_full => Err(HookError::Waiting(io::Error::other("too many rows are waiting for it"))),
+            Err(Blocked::Io(error)) if self.settings.fail_closed => Err(HookError::Waiting(error)),
             _ => Ok(stored.map(|()| is_pin_due)?),
         }
     }
@@ -279,7 +317,7 @@ impl Hook<'_> {
         (HookSession::resume(open_rows, log.finished_calls(), log.seam_state::<HookMemory>()), out)
     }
 
-    /// Only a session's start and end do this, so that a tool never waits for it.
+    /// Only a session's start and end, and a turn's end, do this, so that a tool never waits for it.
     fn close_abandoned_sessions(&self) {
         let deadline = Instant::now() + RECOVERY_TIME;
         let is_late = || Instant::now() >= deadline;

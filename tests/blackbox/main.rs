@@ -27,6 +27,7 @@ mod log;
 mod login;
 mod manual;
 mod mcp;
+mod missed;
 #[cfg(feature = "network")]
 mod mock;
 #[cfg(unix)]

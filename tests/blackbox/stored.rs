@@ -113,14 +113,20 @@ fn the_sealed_payloads_erasure_and_disclosing_proof_of_1_1_0() {
 fn a_rotated_and_pruned_log_of_1_1_0_with_its_key_and_a_session_that_names_a_policy() {
     let home = home_with("1.1.0");
     let vkey = home.read("year.vkey");
-    let verify = || home.run(&["verify", "--complete", "year.jsonl", "--vkey", &vkey]).exits(0);
-    verify().says("9 rows").says("segment 1, which held 2026-12-29T00:40:31Z").says("has expired");
+    let verify = || home.run(&["verify", "--complete", "year.jsonl", "--vkey", &vkey]);
+    // The hook session's first row is still in its in-flight file.
+    verify()
+        .exits(3)
+        .says("its last rows wait")
+        .says("9 rows")
+        .says("segment 1, which held 2026-12-29T00:40:31Z")
+        .says("has expired");
     let end = json!({"session_id": "s", "hook_event_name": "SessionEnd"}).to_string();
     run(&mut home.command(&["hook", "codex", "--ledger", "year.jsonl"]), end.as_bytes()).exits(0);
     home.run(&["log", "year.jsonl"]).exits(0).says("policy ~/prompt.md");
     // The key last signed rows that are pruned, so this takes the stored crossing.
     home.run(&["pin", "year.jsonl", "--key", "year.key"]).exits(0).says("18 rows");
-    verify().says("Intact and vouched for up to row 12");
+    verify().exits(0).says("Intact and vouched for up to row 12");
 }
 
 #[test]
@@ -193,7 +199,7 @@ fn a_settings_file_of_1_1_0() {
             && begin["policy_pins"].to_string().contains("year.vkey"),
         "{begin}"
     );
-    home.run(&["verify", "--vkey", &home.read("year.vkey")]).exits(0).says("vouched for up to row");
+    home.run(&["verify", "--vkey", &home.read("year.vkey")]).exits(0).says("up to row 12 of 12");
 }
 
 #[cfg(target_os = "linux")]

@@ -30,12 +30,16 @@ pub struct Found {
 
 /// The in-flight files beside `ledger`, in order of their names.
 pub fn find(ledger: &Path) -> Vec<Found> {
-    let mut found = Vec::new();
-    for entry in fs::read_dir(files::folder(ledger)).into_iter().flatten().flatten() {
-        if let Some(name) = names::inflight_session(ledger, &entry.file_name()) {
-            found.push(Found { path: entry.path(), name: name.into() });
-        }
-    }
+    find_among(ledger, &files::list(files::folder(ledger)))
+}
+
+/// The in-flight files of `ledger` among the `paths` of its folder, in order of their names.
+pub fn find_among(ledger: &Path, paths: &[PathBuf]) -> Vec<Found> {
+    let found = |path: &PathBuf| {
+        let name = names::inflight_session(ledger, path.file_name()?)?;
+        Some(Found { name: name.into(), path: path.clone() })
+    };
+    let mut found: Vec<_> = paths.iter().filter_map(found).collect();
     found.sort_by(|a, b| a.path.cmp(&b.path));
     found
 }
@@ -46,6 +50,8 @@ pub struct OpenSession {
     /// Its `run`, or else its `session`.
     pub id: String,
     pub state: Liveness,
+    /// Finished rows wait in the file, and no process is at work on them.
+    pub owes_rows: bool,
     pub path: PathBuf,
 }
 
@@ -120,7 +126,12 @@ impl Found {
             (true, _) if lacks_only_its_end() => Liveness::Idle,
             (true, _) => Liveness::Gone,
         };
-        Some(OpenSession { id, state, path: self.path.clone() })
+        let has_waiting_rows = || {
+            SavedSession::read(&file, ledger).ok().flatten().is_some_and(|saved| !saved.waiting.is_empty())
+        };
+        let owes_rows =
+            state == Liveness::Gone || (state == Liveness::Unended && is_free && has_waiting_rows());
+        Some(OpenSession { id, state, owes_rows, path: self.path.clone() })
     }
 }
 

@@ -1,4 +1,4 @@
-//! The in-flight files and the closed segments of many ledgers, from one listing of each folder.
+//! The in-flight files, markers and closed segments of many ledgers, from one listing of each folder.
 //!
 //! Its in-flight files stay true for a ledger for as long as its length does: a session has its in-flight file before its first
 //! row, and keeps it until after its last.
@@ -8,6 +8,7 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use crate::ledger::inflight::{Found, OpenSession, open_sessions};
+use crate::ledger::missed::Markers;
 use crate::ledger::{Location, names, segments};
 use crate::os::files;
 
@@ -18,6 +19,7 @@ pub struct Listing {
     /// By ledger, for all the ledgers in those folders.
     found: HashMap<PathBuf, Vec<Found>>,
     segments: HashMap<PathBuf, BTreeSet<u64>>,
+    pub markers: Markers,
 }
 
 impl Listing {
@@ -26,17 +28,18 @@ impl Listing {
             |ledger: &PathBuf| (Location::new(ledger).path, fs::metadata(ledger).ok().map(|file| file.len()));
         let lengths: HashMap<_, _> = ledgers.iter().map(with_length).collect();
         let folders: BTreeSet<_> = lengths.keys().map(|ledger| files::folder(ledger)).collect();
-        let entries = folders.into_iter().flat_map(fs::read_dir).flatten().flatten();
+        let paths: BTreeSet<_> = folders.into_iter().flat_map(files::list).collect();
+        let markers = Markers::find(&paths);
         let mut found = HashMap::<_, Vec<_>>::new();
         let mut segments = HashMap::<_, BTreeSet<_>>::new();
-        for path in entries.map(|entry| entry.path()).collect::<BTreeSet<_>>() {
+        for path in paths {
             if let Some((ledger, name)) = names::split_inflight(&path) {
                 found.entry(ledger).or_default().push(Found { name: name.into(), path });
             } else if let Some((ledger, number)) = names::split_segment(&path) {
                 segments.entry(ledger).or_default().insert(number);
             }
         }
-        Self { lengths, found, segments }
+        Self { lengths, found, segments, markers }
     }
 
     /// The numbers of a ledger's closed segments. Those that were closed since the listing are not among them.

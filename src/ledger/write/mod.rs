@@ -1,5 +1,6 @@
 //! Gets a session's rows into the ledger, each exactly once, through kills, full disks and rotation.
 
+mod declare;
 mod end;
 mod locked;
 #[cfg(test)]
@@ -12,6 +13,7 @@ mod standalone;
 mod tail;
 mod writer;
 
+pub use declare::declare_missed;
 pub use end::End;
 pub use locked::Blocked;
 pub use preview::preview;

@@ -7,9 +7,11 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::declare::declare_missed;
 use super::session_log::SessionLog;
 use crate::format::OpenRows;
 use crate::ledger::inflight::{self, Found, Header, InflightFile, ReplayError, SavedSession};
+use crate::ledger::missed::Markers;
 use crate::ledger::{Location, names};
 use crate::os::{clock, files};
 
@@ -75,14 +77,14 @@ pub struct Unrecoverable {
     cause: ReplayError,
 }
 
-/// Closes each abandoned session of a ledger but the caller's own. It waits for the ledger until `give_up`
-/// returns true.
+/// Closes each abandoned session of a ledger but the caller's own, and declares what was missed. It waits for the ledger
+/// until `give_up` returns true.
 pub fn close_abandoned(
     location: &Location,
     own_file: &Path,
     give_up: &dyn Fn() -> bool,
 ) -> Vec<Unrecoverable> {
-    close_among(inflight::find(&location.path), location, own_file, give_up)
+    close_among(&files::list(files::folder(&location.path)), location, own_file, give_up)
 }
 
 /// The same, for a process that must be quick. Among many open sessions it does nothing if another such process has
@@ -99,22 +101,24 @@ pub fn close_abandoned_if_due(
     if due.is_some_and(|due| now < due && due <= now + CROWDED_INTERVAL) {
         return Vec::new();
     }
-    let found = inflight::find(&location.path);
+    let beside = files::list(files::folder(&location.path));
     if let Ok(lock) = lock
-        && found.len() > CROWDED
+        && inflight::find_among(&location.path, &beside).len() > CROWDED
     {
         let _ = lock.set_modified(now + CROWDED_INTERVAL);
     }
-    close_among(found, location, own_file, give_up)
+    close_among(&beside, location, own_file, give_up)
 }
 
+/// `beside` has all that the ledger's folder holds.
 fn close_among(
-    found: Vec<Found>,
+    beside: &[PathBuf],
     location: &Location,
     own_file: &Path,
     give_up: &dyn Fn() -> bool,
 ) -> Vec<Unrecoverable> {
     let mut failures = Vec::new();
+    let found = inflight::find_among(&location.path, beside);
     for found in found.into_iter().filter(|found| found.path != own_file && !found.is_recent_hook()) {
         if give_up() {
             break;
@@ -123,6 +127,8 @@ fn close_among(
             failures.push(Unrecoverable { path: found.path, cause });
         }
     }
+    // Markers that cannot be declared yet stay where readers find them.
+    let _ = declare_missed(location, Markers::find(beside).of(&location.path));
     failures
 }
 

@@ -138,7 +138,7 @@ impl SessionLog {
     }
 
     /// Counts rows that never came to be. The next commit declares them.
-    pub fn count_unlogged(&mut self, count: u64) {
+    fn count_unlogged(&mut self, count: u64) {
         self.totals.unlogged += count;
         self.totals.undeclared += count;
     }

@@ -138,6 +138,7 @@ impl LedgerWriter {
         }
         let (landed, result) = self.write(ledger, &notices);
         if landed == notices.len() {
+            ledger.tail.torn = Default::default();
             self.replaced = None;
         }
         result

@@ -69,6 +69,9 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
             Judgement::Good => {}
         }
     }
+    for loss in &ledger.losses {
+        add(Tone::Bad, Topic::Missing, loss.to_string());
+    }
     for finding in &ledger.findings {
         add(
             if finding.cause.is_certain() { Tone::Bad } else { Tone::Unsure },

@@ -80,7 +80,7 @@ impl Verdict {
             rows: vouching.rows,
             vouched_rows: vouching.vouched_rows,
             segment_fault: first_fault(ledgers).filter(|_| breaks(ledgers) == 0).map(SegmentFault::headline),
-            sessions: Judgement::worst(ledgers.iter().map(|ledger| ledger.tally.judgement())),
+            sessions: Judgement::worst(ledgers.iter().map(LedgerReport::completeness)),
         };
         verdict.tone = verdict.answers().iter().map(|(_, answer)| answer.tone).fold(Tone::Good, Tone::max);
         verdict.headline = verdict.headline(ledgers.len(), failure);
@@ -171,6 +171,8 @@ fn missing_answer(
         (Tone::Bad, "rows that were vouched for".into())
     } else if ledgers.iter().any(|ledger| ledger.log.asks_for_expired()) {
         (Tone::Bad, "rows of the period, which have expired".into())
+    } else if ledgers.iter().any(|ledger| !ledger.losses.is_empty()) {
+        (Tone::Bad, "rows that could not be recorded here".into())
     } else if certain > 0 {
         (Tone::Bad, format!("{} declared or found in sessions", counted(certain, "gap")))
     } else if chain.tone == Tone::Bad || failure >= Some(EvidenceFailure::RolledBack) {

@@ -18,13 +18,15 @@ pub enum Cause {
     /// Until the session ends the count is not final: it is that of the last notice.
     #[error("it declares {}{count} {} ({})", if *is_final { "" } else { "at least " }, unlogged(*key), key.name())]
     Unlogged { key: Key, count: u64, is_final: bool },
+    #[error("its rows went to the default ledger, because this one could not be written (diverted)")]
+    Diverted,
     #[error("the ledger was replaced (ledger_replaced); give the earlier file too, to join them")]
     Replaced,
     #[error("its recorder was killed (recorder_killed) and may have missed its last moment")]
     Killed,
     #[error("its harness never reported an end, so its last events may be missing")]
     Abandoned,
-    #[error("its recorder was killed or could not write, and its last rows wait in {}; the next recorder on this ledger writes them", .0.display())]
+    #[error("its recorder was killed or could not write, and its last rows wait in {}; the next recorder or hook on this ledger writes them", .0.display())]
     AwaitingRecovery(PathBuf),
 }
 
@@ -52,6 +54,7 @@ impl Cause {
             Self::NoEnd => "no_end",
             Self::Counts { .. } => "counts_disagree",
             Self::Unlogged { key, .. } => key.name(),
+            Self::Diverted => "diverted",
             Self::Replaced => "ledger_replaced",
             Self::Killed => "recorder_killed",
             Self::Abandoned => "abandoned",

@@ -178,7 +178,7 @@ impl Audit {
             }
             self.outcome.files[file].count_open(open.state);
             self.outcome.files[file].rowless += 1;
-            if open.state == Liveness::Gone {
+            if open.owes_rows {
                 let cause = Cause::AwaitingRecovery(open.path);
                 self.add(Finding { file, line: None, session: open.id, server: None, cause });
             }

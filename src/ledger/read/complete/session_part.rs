@@ -6,7 +6,7 @@ use super::declared::Declared;
 use super::finding::{Cause, Finding};
 use crate::format::time::{Period, UnixMs};
 use crate::format::{ChainValue, Counts, EndReason, Event, Key, Notice, Row};
-use crate::ledger::inflight::{Liveness, OpenSession};
+use crate::ledger::inflight::OpenSession;
 use crate::ledger::read::LineId;
 
 /// The counts of `session_end` that declare something missing. Each has a kind of notice of the same name.
@@ -52,6 +52,7 @@ pub struct SessionPart {
     unlogged: [u64; UNLOGGED.len()],
     /// Notices of a replaced ledger whose chain value is not that of the row before them.
     replaced: Vec<(Position, ChainValue)>,
+    is_diverted: bool,
 }
 
 /// What `session_begin` says.
@@ -86,6 +87,7 @@ impl SessionPart {
             gap: None,
             unlogged: Default::default(),
             replaced: Vec::new(),
+            is_diverted: false,
         }
     }
 
@@ -126,6 +128,7 @@ impl SessionPart {
                 let count = row.number(Key::Count).unwrap_or(1);
                 self.add_unlogged(UNLOGGED.map(|key| if key.name() == kind.word() { count } else { 0 }));
             }
+            Some(Notice::Diverted) => self.is_diverted = true,
             Some(Notice::LedgerReplaced)
                 if row.word(Key::PreviousChain) != Some(self.last_chain.as_bytes()) =>
             {
@@ -206,6 +209,7 @@ impl SessionPart {
         self.counts = Counts { seq: next.counts.seq, calls, unanswered };
         self.rows += next.rows;
         self.add_unlogged(next.unlogged);
+        self.is_diverted |= next.is_diverted;
         self.last = next.last;
         self.last_chain = next.last_chain;
         self.end = next.end;
@@ -242,7 +246,7 @@ impl SessionPart {
         causes.extend(self.gap.clone());
         let at_end = match (&self.end, open) {
             (Some(claims), _) => self.against(claims),
-            (None, Some(open)) if open.state != Liveness::Gone => Vec::new(),
+            (None, Some(open)) if !open.owes_rows => Vec::new(),
             (None, Some(open)) => vec![Cause::AwaitingRecovery(open.path.clone())],
             (None, None) if cut.at_end => Vec::new(),
             (None, None) => vec![Cause::NoEnd],
@@ -250,6 +254,7 @@ impl SessionPart {
         let is_final = self.is_ended();
         let declared = UNLOGGED.into_iter().zip(self.declared_counts()).filter(|&(_, count)| count > 0);
         causes.extend(declared.map(|(key, count)| (self.last, Cause::Unlogged { key, count, is_final })));
+        causes.extend(self.is_diverted.then_some((self.last, Cause::Diverted)));
         causes.extend(at_end.into_iter().map(|cause| (self.last, cause)));
         let finding = |(Position { file, line }, cause)| Finding {
             file,

@@ -1,0 +1,106 @@
+//! What cannot be recorded is declared: on a full disk, in an unusable folder, and when a hook gets no whole event.
+
+use std::fs;
+use std::process::Command;
+
+use crate::support::*;
+
+fn event(name: &str, id: u32) -> String {
+    let call = json!({"session_id": "s", "hook_event_name": name, "tool_use_id": id.to_string(), "tool_name": "Bash"});
+    call.to_string()
+}
+
+fn hook(home: &Home, ledger: &str) -> Command {
+    home.command(&["hook", "claude-code", "--ledger", ledger])
+}
+
+fn fire(command: &mut Command, name: &str, id: u32) -> Ran {
+    run(command, event(name, id).as_bytes())
+}
+
+/// No file can grow, as on a full disk.
+#[cfg(unix)]
+fn without_room(mut command: Command) -> Command {
+    use std::os::unix::process::CommandExt;
+
+    let none = libc::rlimit { rlim_cur: 0, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the closure makes one system call, with a pointer to its own copy of the limit.
+    unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_FSIZE, &none))) };
+    command
+}
+
+#[cfg(unix)]
+#[test]
+fn hook_calls_on_a_full_disk_are_a_finding_at_once_and_declared_once_there_is_room() {
+    let home = Home::new();
+    fire(&mut hook(&home, LEDGER), "SessionStart", 0).exits(0);
+    for (id, name) in (1..=20).flat_map(|id| [(id, "PreToolUse"), (id, "PostToolUse")]) {
+        fire(&mut without_room(hook(&home, LEDGER)), name, id).exits(1).says("not recorded");
+    }
+    home.complete().exits(1).says("claude-code: 20 rows could not be recorded");
+    home.run(&["verify", LEDGER]).exits(0).says("something is missing");
+
+    fire(&mut hook(&home, LEDGER), "PostToolUse", 21).exits(0);
+    fire(&mut hook(&home, LEDGER), "Stop", 0).exits(0);
+    fire(&mut hook(&home, LEDGER), "SessionEnd", 0).exits(0);
+    let rows = home.verified();
+    assert_eq!(pick(&rows, "session_end", &["reason", "rows_unlogged"]), ["event_lost 20", "harness_end"]);
+    let conversations = pick(&rows, "session_begin", &["server", "harness_session_digest"]);
+    assert_eq!(conversations[0], conversations[1]);
+    assert!(!home.complete().exits(1).says("20 unlogged row").out.contains("could not be recorded"));
+}
+
+#[cfg(unix)]
+#[test]
+fn a_whole_hook_session_on_a_full_disk_is_declared_by_the_next_recorder() {
+    let home = Home::new();
+    home.record(&[], "");
+    for name in ["SessionStart", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"] {
+        fire(&mut without_room(hook(&home, LEDGER)), name, 1);
+    }
+    std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| home.record(&[], "")))));
+    home.record(&[], "");
+    assert_eq!(pick(&home.verified(), "ledger_notice", &["server", "count"]), ["claude-code 1"]);
+}
+
+#[test]
+fn hook_calls_while_the_default_folder_is_unusable_are_declared_once_it_is_back() {
+    let home = Home::new();
+    let hook = || home.command(&["hook", "claude-code"]);
+    fire(&mut hook(), "SessionStart", 0).exits(0);
+    let folder = home.default_ledger().parent().unwrap().to_owned();
+    fs::rename(&folder, home.path("aside")).unwrap();
+    home.write(&folder, "");
+    (1..=3).for_each(|id| drop(fire(&mut hook(), "PostToolUse", id).exits(1)));
+    fs::remove_file(&folder).unwrap();
+    fs::rename(home.path("aside"), &folder).unwrap();
+    home.run(&["verify", "--complete"]).exits(1).says("3 rows could not be recorded");
+    fire(&mut hook(), "SessionEnd", 0).exits(0);
+    assert_eq!(pick(&home.rows_of(home.default_ledger()), "ledger_notice", &["count"]), ["3"]);
+    home.run(&["verify", "--complete"]).exits(1).says("3 unlogged row");
+}
+
+#[test]
+fn a_ledger_whose_sessions_went_to_the_default_one_says_so() {
+    let home = Home::new();
+    let ledger = "audit/seam.jsonl";
+    home.write("audit", "");
+    (1..=3).for_each(|id| drop(fire(&mut hook(&home, ledger), "PostToolUse", id).exits(0).says("instead")));
+    assert_eq!(of(&home.rows_of(home.default_ledger()), "tool_call").len(), 3);
+    fs::remove_file(home.path("audit")).unwrap();
+    home.record(&["--ledger", ledger], "");
+    assert_eq!(pick(&home.rows_of(ledger), "ledger_notice", &["server", "kind"]), ["claude-code diverted"]);
+    home.run(&["verify", "--complete", ledger]).exits(1).says("went to the default ledger");
+}
+
+#[test]
+fn a_hooks_rows_that_wait_for_the_ledger_are_a_finding_until_they_land() {
+    let home = Home::new();
+    fire(&mut hook(&home, LEDGER), "SessionStart", 0).exits(0);
+    let lock = home.lock();
+    fire(&mut hook(&home, LEDGER), "PostToolUse", 1).exits(0);
+    drop(lock);
+    home.complete().exits(3).says("its last rows wait");
+    fire(&mut hook(&home, LEDGER), "Stop", 0).exits(0);
+    home.complete().exits(0);
+}
