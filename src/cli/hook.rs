@@ -1,8 +1,9 @@
 //! `hook`: record one event of a harness. The harness decides what an answer means, so it picks the answer.
 
 use std::ffi::OsString;
-use std::io::{IsTerminal, Read, Write};
+use std::io::Write;
 use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::PathBuf;
 
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
@@ -10,10 +11,17 @@ use super::recording::RecordingArgs;
 use super::stderr::warn;
 use crate::json::{Digest, Kind, Scanner, Value, strip_bom};
 use crate::protocol::harness::{self, Answer, Caller, Harness, HookEventKind, HookResult, Step};
+use crate::protocol::limits;
+use crate::recorder::Settings;
+use crate::recorder::defaults::default_ledger;
 use crate::seam::hook::{self, Delivery};
+use crate::seam::hook_input;
 
 /// Each event of each harness has one of these.
 const EVENT_MEMBERS: [&str; 4] = ["hook_event_name", "hookEventName", "sessionId", "timestamp"];
+/// Harnesses set these for their hooks. Codex and opencode set none that is known.
+const HARNESS_VARIABLES: [&str; 4] =
+    ["CLAUDE_PROJECT_DIR", "CURSOR_PROJECT_DIR", "GEMINI_SESSION_ID", "COPILOT_HOOK_DIR"];
 const ADVICE: &str = "this command is for a harness's hooks, which `wrap --hooks` installs";
 
 #[derive(clap::Args)]
@@ -37,30 +45,50 @@ fn harness_parser() -> impl TypedValueParser<Value = &'static dyn Harness> {
 }
 
 pub fn run(args: Args, arguments: &[OsString]) -> i32 {
-    let input = read_input();
     let settings = args.recording.settings().map_err(|failure| warn(failure.message().unwrap_or_default()));
-    let is_set_to_fail_closed = settings.as_ref().is_ok_and(|settings| settings.fail_closed);
-    answer(args.harness, arguments, is_set_to_fail_closed, &input, |harness, event| {
+    let Ok(settings) = settings else { return with_bad_flags(args.harness, arguments).unwrap_or(0) };
+    let input = hook_input::read(settings.max_frame);
+    answer(args.harness, arguments, settings.fail_closed, &input.text, |harness, event| {
         let Some(event) = event else {
-            warn(format_args!("standard input holds no JSON object with an event; {ADVICE}"));
+            if is_from_harness(&input.text) {
+                warn("standard input holds no whole event, so it is counted as lost");
+                hook::declare_unread(&settings, harness);
+            } else {
+                warn(format_args!("standard input holds no JSON object with an event; {ADVICE}"));
+            }
             return false;
         };
         let Some(event) = harness.read_event(event) else { return true };
-        let delivery =
-            Delivery { event, harness, handler: &handler_id(harness, arguments), size: input.len() };
-        settings.and_then(|settings| hook::record(&settings, delivery).map_err(warn)).is_ok()
+        let handler = &handler_id(harness, arguments);
+        let delivery = Delivery { event, harness, handler, is_oversize: input.is_oversize };
+        hook::record(&settings, delivery).map_err(warn).is_ok()
     })
+}
+
+/// Whether input that is no event came from a harness, and not from a person who is trying the command.
+fn is_from_harness(input: &[u8]) -> bool {
+    let has_member = |name: &&str| memchr::memmem::find(input, format!("\"{name}\"").as_bytes()).is_some();
+    HARNESS_VARIABLES.iter().any(|name| std::env::var_os(name).is_some())
+        || EVENT_MEMBERS.iter().chain(&["session_id"]).any(has_member)
 }
 
 /// Answers the harness after `arguments` could not be parsed. Clap's own exit code would block the tool.
 pub fn after_usage_error(arguments: &[OsString]) -> i32 {
-    let input = read_input();
-    if input.is_empty() {
-        // A harness always sends an event, so this is a person.
-        return 1;
-    }
     let named = arguments.iter().find_map(|word| harness::by_name(word.to_str()?));
-    answer(named.unwrap_or(&harness::ClaudeCode), arguments, false, &input, |_, _| false)
+    with_bad_flags(named.unwrap_or(&harness::ClaudeCode), arguments).unwrap_or(1)
+}
+
+/// Declares the event as lost, and returns the exit code. `None` without any input, which only a person would give.
+fn with_bad_flags(named: &'static dyn Harness, arguments: &[OsString]) -> Option<i32> {
+    let input = Some(hook_input::read(limits::DEFAULT_MAX_FRAME).text).filter(|text| !text.is_empty())?;
+    let given = arguments.iter().skip_while(|word| *word != "--ledger").nth(1).map(PathBuf::from);
+    let settings = Settings { ledger: given.or_else(|| default_ledger().ok()), ..Settings::default() };
+    Some(answer(named, arguments, false, &input, |harness, event| {
+        if let Some(event) = event.and_then(|event| harness.read_event(event)) {
+            hook::declare_unrecorded(&settings, harness, &event);
+        }
+        false
+    }))
 }
 
 /// Has `record` try the event in `input`, answers whoever sent it, and returns the exit code.
@@ -71,6 +99,7 @@ fn answer(
     input: &[u8],
     record: impl FnOnce(&'static dyn Harness, Option<Value>) -> bool,
 ) -> i32 {
+    crate::os::signal::survive_size_limit();
     let mut scanner = Scanner::default();
     let scanned = scanner.scan(strip_bom(input)).ok().and_then(|value| value.of_kind(Kind::Object));
     let event = scanned.filter(|event| EVENT_MEMBERS.iter().any(|name| event.get(name).is_some()));
@@ -108,13 +137,4 @@ fn announces_call(harness: &dyn Harness, event: Value) -> bool {
 fn handler_id(harness: &dyn Harness, arguments: &[OsString]) -> String {
     let file = harness.handler_variable().and_then(std::env::var_os);
     hex::encode(&Digest::of_bytes(format!("{arguments:?} {file:?}").as_bytes()).hash()[..4])
-}
-
-fn read_input() -> Vec<u8> {
-    let mut input = Vec::new();
-    if !std::io::stdin().is_terminal() {
-        // After an error, what was read so far will be refused as invalid JSON.
-        let _ = std::io::stdin().read_to_end(&mut input);
-    }
-    input
 }

@@ -6,7 +6,9 @@
 
 mod canon;
 mod digest;
+mod nesting;
 mod number;
+mod outline;
 mod scan;
 mod search;
 pub mod string;
@@ -14,6 +16,8 @@ mod value;
 
 pub use canon::{Canon, Style};
 pub use digest::{Digest, write_hex};
+pub use nesting::Nesting;
+pub use outline::Outline;
 pub use scan::{ScanError, Scanner, is_space};
 pub use value::{Kind, Value};
 

@@ -17,4 +17,5 @@ pub mod ownership;
 pub mod process;
 pub mod shared_memory;
 pub mod signal;
+pub mod stdin;
 pub mod text;

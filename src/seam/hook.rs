@@ -10,10 +10,10 @@ use std::time::{Duration, Instant};
 use crate::format::{EndReason, Fields, Key, OpenRows, Seam};
 use crate::json::{Canon, Digest, Value};
 use crate::ledger::inflight::{self, ReplayError, SaveError, SessionOwner};
-use crate::ledger::missed::{Marker, MarkerId, Missed, Source};
+use crate::ledger::missed::{MarkerId, Missed, Source};
 use crate::ledger::names;
 use crate::ledger::write::recover::{self, Claim};
-use crate::ledger::write::{Blocked, End, SessionLog, declare_missed};
+use crate::ledger::write::{Blocked, End, SessionLog};
 use crate::os::clock;
 use crate::protocol::harness::{
     Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step, is_name,
@@ -77,17 +77,16 @@ pub struct Delivery<'a> {
     pub harness: &'a dyn Harness,
     /// Stands for the handler that the harness ran. Two handlers that get the same events differ in it.
     pub handler: &'a str,
-    /// The event's size in bytes.
-    pub size: usize,
+    /// The event is over `--max-frame`, and may have only its outline.
+    pub is_oversize: bool,
 }
 
-/// Records an event. If a prompt or a call is lost instead, that is declared as soon as the ledger can be written.
+/// Records an event. If a prompt or a call is lost instead, a marker says so.
 pub fn record(settings: &Settings, delivery: Delivery) -> Result<(), HookError> {
-    crate::os::signal::survive_size_limit();
-    let conversation = delivery.event.session_id.map(|id| Canon::default().digest(id));
-    let source = settings.source(Seam::Hook, delivery.harness.name(), conversation);
+    let source = source_of(settings, delivery.harness, &delivery.event);
     let id = marker_id(&delivery.event);
-    let recorded = conversation
+    let recorded = source
+        .conversation
         .ok_or(HookError::NoSession)
         .and_then(|conversation| try_record(settings, delivery, conversation, &source));
     if let (Err(error), Some(id)) = (&recorded, id)
@@ -96,6 +95,10 @@ pub fn record(settings: &Settings, delivery: Delivery) -> Result<(), HookError> 
         declare_lost(settings, &source, id);
     }
     recorded
+}
+
+fn source_of(settings: &Settings, harness: &dyn Harness, event: &HookEvent) -> Source {
+    settings.source(Seam::Hook, harness.name(), event.session_id.map(|id| Canon::default().digest(id)))
 }
 
 /// `None` for an event that would have had no row of its own. Both events of a call have the same, if the call has an id.
@@ -111,18 +114,28 @@ fn marker_id(event: &HookEvent) -> Option<MarkerId> {
     Some(call_id.and_then(of_call).unwrap_or_else(rand::random))
 }
 
-/// Leaves a marker of one lost event, and declares it at once if the ledger can be written.
-pub fn declare_lost(settings: &Settings, source: &Source, id: MarkerId) {
-    crate::os::signal::survive_size_limit();
-    let Some(ledger) = settings.requested_ledger() else { return };
-    if let Some(marker) = source.leave_marker(&ledger.path, Missed::Rows(1), id) {
-        let _ = ledger.probe().map(|()| declare_missed(&ledger, Vec::from_iter(Marker::at(&marker))));
+/// Declares an event that the caller will not try to record.
+pub fn declare_unrecorded(settings: &Settings, harness: &dyn Harness, event: &HookEvent) {
+    if let Some(id) = marker_id(event) {
+        declare_lost(settings, &source_of(settings, harness, event), id);
+    }
+}
+
+/// Declares an event of which nothing is known but its harness.
+pub fn declare_unread(settings: &Settings, harness: &dyn Harness) {
+    declare_lost(settings, &settings.source(Seam::Hook, harness.name(), None), rand::random());
+}
+
+/// Leaves a marker of one lost event, which the next recovery declares in the ledger.
+fn declare_lost(settings: &Settings, source: &Source, id: MarkerId) {
+    if let Some(ledger) = settings.requested_ledger() {
+        source.leave_marker(&ledger.path, Missed::Rows(1), id);
     }
 }
 
 fn try_record(
     settings: &Settings,
-    Delivery { event, harness, handler, size }: Delivery,
+    Delivery { event, harness, handler, is_oversize }: Delivery,
     conversation: Digest,
     source: &Source,
 ) -> Result<(), HookError> {
@@ -161,7 +174,7 @@ fn try_record(
         HookEventKind::SessionEnd => hook.on_end(),
         HookEventKind::Step(step) => {
             let has_payload = matches!(step, Step::Prompt(_) | Step::Before(_) | Step::After { .. });
-            let is_oversize = has_payload && size > settings.max_frame;
+            let is_oversize = has_payload && is_oversize;
             hook.on_step(HookInput {
                 step,
                 origin: event.origin,

@@ -4,6 +4,7 @@
 pub mod bridge;
 mod child;
 pub mod hook;
+pub mod hook_input;
 #[cfg(feature = "network")]
 pub mod http;
 #[cfg(feature = "network")]

@@ -185,7 +185,7 @@ fn an_event_that_cannot_get_into_its_session_is_declared() {
     let _ = held.unlock();
     fire(&home, "SessionEnd", "", json!({}));
     let rows = home.verified();
-    assert_eq!(pick(&rows, "session_end", &["reason", "rows_unlogged"]), ["event_lost 1", "harness_end"]);
+    assert_eq!(pick(&rows, "session_end", &["reason", "rows_unlogged"]), ["harness_end", "event_lost 1"]);
     let conversations = pick(&rows, "session_begin", &["harness_session_digest"]);
     assert_eq!(conversations[0], conversations[1]);
     home.complete().exits(1).says("1 unlogged row");

@@ -104,3 +104,47 @@ fn a_hooks_rows_that_wait_for_the_ledger_are_a_finding_until_they_land() {
     fire(&mut hook(&home, LEDGER), "Stop", 0).exits(0);
     home.complete().exits(0);
 }
+
+#[test]
+fn an_empty_or_cut_event_is_declared_if_a_harness_sent_it() {
+    let home = Home::new();
+    for input in ["", "hello"] {
+        run(&mut hook(&home, LEDGER), input.as_bytes()).exits(0).says("is for a harness's hooks");
+    }
+    assert!(!home.path(LEDGER).exists());
+    run(hook(&home, LEDGER).env("CLAUDE_PROJECT_DIR", "."), b"").exits(0).says("counted as lost");
+    run(&mut hook(&home, LEDGER), &event("PreToolUse", 1).as_bytes()[..50]).exits(0).says("counted as lost");
+    fire(hook(&home, LEDGER).arg("--no-such-flag"), "PreToolUse", 2).exits(1);
+    fire(&mut hook(&home, LEDGER), "SessionStart", 0).exits(0);
+    let ends = pick(&home.verified(), "session_end", &["reason", "rows_unlogged"]);
+    assert_eq!(ends, ["event_lost 2", "event_lost 1"]);
+    home.complete().exits(1);
+}
+
+#[test]
+fn a_hook_does_not_wait_for_its_input_to_be_closed() {
+    let home = Home::new();
+    let mut live = Live::spawn(&mut hook(&home, LEDGER));
+    live.send(event("PostToolUse", 1));
+    assert!(live.wait().0.success());
+    assert_eq!(pick(&home.verified(), "tool_call", &["status"]), ["ok"]);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_event_that_is_larger_than_the_hooks_memory_is_declared_in_its_session() {
+    let home = Home::new();
+    let mut command = home.program("sh");
+    command.args([
+        "-c",
+        r#"ulimit -v 150000; exec "$0" hook claude-code --ledger "$1" --max-frame 0"#,
+        BIN,
+        LEDGER,
+    ]);
+    let mut live = Live::spawn(&mut command);
+    live.send(r#"{"tool_response": {"text": ""#);
+    (0..200).for_each(|_| live.send("x".repeat(1 << 20)));
+    live.send(event("PostToolUse", 1).replacen('{', "\"}, ", 1));
+    live.finish().exits(1).says("only counted");
+    assert_eq!(pick(&home.verified(), "ledger_notice", &["kind"]), ["oversize_frames_unlogged"]);
+}

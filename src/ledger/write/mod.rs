@@ -13,7 +13,6 @@ mod standalone;
 mod tail;
 mod writer;
 
-pub use declare::declare_missed;
 pub use end::End;
 pub use locked::Blocked;
 pub use preview::preview;

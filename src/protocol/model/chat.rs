@@ -11,8 +11,8 @@ use sha2::{Digest as _, Sha256};
 
 use super::history::{FedBack, History, ResentCall};
 use super::json::{self, at, name};
-use super::nesting::Nesting;
 use super::reply::{Position, Proposal, Reply, ReplyReader, Usage, arguments_text};
+use crate::json::Nesting;
 use crate::json::Value;
 
 pub fn history(request: Value) -> History {

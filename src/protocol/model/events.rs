@@ -3,8 +3,8 @@
 //! The body is server-sent events, one JSON object, or an array of objects that is sent bit by bit. Its first byte tells
 //! which, since not every provider names a content type.
 
-use super::nesting::Nesting;
 use crate::json::BOM;
+use crate::json::Nesting;
 use crate::protocol::http::{Coding, Decoder, Undecodable};
 use crate::protocol::sse::{Sse, SseData};
 

@@ -13,7 +13,6 @@ mod gateway;
 mod gemini;
 mod history;
 mod json;
-mod nesting;
 mod reply;
 mod responses;
 mod results;
