@@ -17,6 +17,8 @@ pub enum Fault {
     ArrivalOrder,
     /// Open calls are kept out of the in-flight file.
     NoInflight,
+    /// The relay forwards a call that is neither saved nor in the spool.
+    NoSpool,
     /// The command line is recorded with its secrets.
     NoRedaction,
     /// Canonical text has its keys in the order in which they came.

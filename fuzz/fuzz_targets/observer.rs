@@ -18,7 +18,7 @@ fn record(transcript: &[u8], chunk_size: usize) -> (Vec<u8>, Gaps) {
             [b'>', b' ', rest @ ..] | rest => (Side::Client, rest),
         };
         for bytes in bytes.chunks(chunk_size) {
-            protocol.handle_input(Chunk { from, bytes: bytes.into() }, &mut out);
+            protocol.handle_input(Chunk::new(from, bytes), &mut out);
         }
     }
     protocol.finish(EndReason::ChildExit, &mut out);

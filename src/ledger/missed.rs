@@ -45,6 +45,13 @@ impl Source {
         self.create_marker(ledger, missed, id).map(|(path, _)| path)
     }
 
+    /// Leaves a marker that is not declared while this process holds it, and that it may yet withdraw.
+    pub fn hold_marker(&self, ledger: &Path, rows: u64) -> Option<HeldMarker> {
+        let (path, file) = self.create_marker(ledger, Missed::Rows(rows), rand::random())?;
+        let _ = file.try_lock();
+        Some(HeldMarker { path, _lock: file })
+    }
+
     fn create_marker(&self, ledger: &Path, missed: Missed, id: MarkerId) -> Option<(PathBuf, File)> {
         let suffix = self.suffix(missed, id);
         let create = |stem: PathBuf| {
@@ -69,6 +76,18 @@ impl Source {
             Missed::Diverted => DIVERTED.into(),
         };
         format!(".{},{server},{conversation},{missed},{id:016x}.{MISSED}", self.seam.word())
+    }
+}
+
+/// Dropping it leaves the marker to be declared.
+pub struct HeldMarker {
+    path: PathBuf,
+    _lock: File,
+}
+
+impl HeldMarker {
+    pub fn withdraw(self) {
+        let _ = fs::remove_file(&self.path);
     }
 }
 

@@ -13,6 +13,7 @@ mod progress;
 pub mod read;
 pub mod sealed;
 pub mod segments;
+pub mod spool;
 pub mod write;
 
 pub use location::Location;

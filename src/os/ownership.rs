@@ -45,3 +45,15 @@ pub fn is_own(file: &fs::Metadata) -> bool {
     #[cfg(not(unix))]
     true
 }
+
+/// Whether a file belongs to the owner of another, or to root.
+#[cfg_attr(not(unix), expect(unused_variables))]
+pub fn is_trusted_like(file: &fs::Metadata, other: &fs::Metadata) -> bool {
+    #[cfg(unix)]
+    {
+        use std::os::unix::fs::MetadataExt;
+        [other.uid(), 0].contains(&file.uid())
+    }
+    #[cfg(not(unix))]
+    true
+}

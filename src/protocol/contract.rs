@@ -2,7 +2,7 @@
 
 use super::clock::Uptime;
 use super::output::Output;
-use crate::format::{EndReason, OpenRows};
+use crate::format::{EndReason, OpenRows, ReadPosition};
 
 /// A state machine that turns one session's traffic into rows.
 ///
@@ -30,14 +30,9 @@ pub trait Protocol {
         false
     }
 
-    /// Whether the client is known to end its sessions with SIGKILL, even when all is well.
-    fn client_ends_by_kill(&self) -> bool {
-        false
-    }
-
-    /// Whether the client has sent bytes that may hold a call, and that have not been searched for one yet.
-    fn has_unread_input(&self) -> bool {
-        false
+    /// How far the client's stream has been turned into rows, for a protocol whose client has one stream.
+    fn read_position(&self) -> Option<ReadPosition> {
+        None
     }
 
     /// Finishes every open row, because the session ends. No input follows.

@@ -16,7 +16,7 @@ use crate::ledger::Location;
 use crate::ledger::inflight::{self, Found, Liveness};
 use crate::ledger::read::log::Extent;
 use crate::ledger::read::{ChainVerdict, ChainWalk};
-use crate::ledger::write::preview;
+use crate::recorder::preview;
 
 /// The ledgers share this many bytes from their ends to begin with. None gets less than the second figure.
 const FIRST_BYTES: u64 = 4 << 20;

@@ -12,7 +12,7 @@ use crate::format::time::{Period, UnixMs};
 use crate::ledger::Location;
 use crate::ledger::read::log::{Extent, LogReport, LogWalk, OpenFile, Reading};
 use crate::ledger::read::{ChainVerdict, ChainWalk, Line, Opener, ReadError};
-use crate::ledger::write::preview;
+use crate::recorder::preview;
 
 /// Each ledger is read in blocks of an equal share of this many bytes, within these bounds.
 const ALL_BLOCKS: usize = 8 << 20;

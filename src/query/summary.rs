@@ -21,8 +21,8 @@ use crate::ledger::Location;
 use crate::ledger::inflight::Liveness;
 use crate::ledger::read::complete::Declared;
 use crate::ledger::read::{ChainWalk, Line};
-use crate::ledger::write::preview;
 use crate::os::clock;
+use crate::recorder::preview;
 
 pub struct Summary {
     pub surveyed: Surveyed,

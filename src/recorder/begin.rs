@@ -6,8 +6,9 @@ use crate::format::{Common, Event, Fields, Gaps, Key, OpenRows, Rows, Seam};
 use crate::json::Digest;
 use crate::ledger::Location;
 use crate::ledger::inflight::{Header, SessionOwner};
+use crate::ledger::spool::Spool;
 use crate::ledger::write::{Blocked, SessionLog};
-use crate::os::clock;
+use crate::os::{clock, host};
 
 /// What a seam says of the session that it begins.
 pub struct NewSession {
@@ -18,12 +19,22 @@ pub struct NewSession {
     pub subject: Fields,
 }
 
+/// How a seam keeps a kill from losing a call that it has forwarded. `--fail-closed` does that by itself.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum AfterKill {
+    /// It copies the client's bytes to a spool. Where there can be none, it saves first.
+    Spools,
+    /// It forwards a call only once that is saved.
+    SavesFirst,
+    MayLoseCalls,
+}
+
 impl NewSession {
     /// Opens a session that lasts as long as this process, and commits its first row.
     ///
     /// This fails only with `fail_closed`. Otherwise rows wait for a ledger that cannot be written yet, and the
     /// observer thread says so.
-    pub fn open(self, settings: &Settings) -> Result<SessionLog, UnusableLedger> {
+    pub fn open(self, settings: &Settings, after_kill: AfterKill) -> Result<SessionLog, UnusableLedger> {
         let chosen = match settings.choose_ledger(&settings.source(self.seam, &self.label, None)) {
             // `--ledger '${UNSET}/a'` must not make a folder of that name, so it goes nowhere.
             Err(_) if !settings.fail_closed => ChosenLedger {
@@ -32,7 +43,7 @@ impl NewSession {
             },
             chosen => chosen?,
         };
-        let mut log = SessionLog::new(chosen.location.clone(), self.header(settings, SessionOwner::Process));
+        let mut log = self.new_log(settings, chosen.location.clone(), after_kill);
         self.add_begin_row(settings, &chosen, &mut log);
         let result = log.commit(&OpenRows::default());
         let cause = match (result.ledger, result.inflight) {
@@ -42,6 +53,18 @@ impl NewSession {
         };
         log.withdraw();
         Err(UnusableLedger::new(&chosen.location.path, cause))
+    }
+
+    fn new_log(&self, settings: &Settings, location: Location, after_kill: AfterKill) -> SessionLog {
+        let header = self.header(settings, SessionOwner::Process);
+        if settings.fail_closed || after_kill == AfterKill::MayLoseCalls {
+            return SessionLog::new(location, header);
+        }
+        let create = || Spool::create(&location.path, header.common.id(), settings.recipe()).ok();
+        match (after_kill == AfterKill::Spools).then(create).flatten() {
+            Some(spool) => SessionLog::new(location, header.outlasting_kills(None)).with_spool(spool),
+            None => SessionLog::new(location, header.outlasting_kills(host::boot_id())),
+        }
     }
 
     pub fn header(&self, settings: &Settings, owner: SessionOwner) -> Header {

@@ -13,9 +13,11 @@ mod seal;
 mod settings;
 mod sync;
 mod trouble;
+mod unread;
 
 pub use autopin::{AutoPin, PATIENCE as PIN_PATIENCE};
-pub use begin::NewSession;
+pub use begin::{AfterKill, NewSession};
 pub use observer::Recorder;
 pub use seal::{Unstored, store_sealed};
 pub use settings::{ChosenLedger, Settings, UnusableLedger};
+pub use unread::{observe_unread, preview};

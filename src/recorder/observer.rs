@@ -15,9 +15,9 @@ use super::sync::Syncer;
 use super::trouble::{LOCK_PATIENCE, Trouble};
 use crate::fault::Fault;
 use crate::format::OpenRows;
+use crate::ledger::missed::Missed;
 use crate::ledger::sealed::Recipients;
 use crate::ledger::write::{CommitResult, End, SessionLog};
-use crate::os::files;
 use crate::protocol::{Moment, Output, Protocol};
 
 /// After a batch, the thread looks for more this much later instead of asking to be woken. Waking it would cost
@@ -46,12 +46,11 @@ impl<T: Send + 'static> Recorder<T> {
             payloads.new_key = None;
         }
         let recipients = settings.recipients.clone();
-        let own_sender = sender.clone();
+        let source = log.source();
         let run = move || {
             let ledger = log.location().path.clone();
             let observer = Observer {
                 queue,
-                sender: own_sender,
                 protocol,
                 out: Output::new(payloads),
                 recipients,
@@ -59,17 +58,18 @@ impl<T: Send + 'static> Recorder<T> {
                 rows_before_receipts: 0,
                 fail_closed,
                 held_since: None,
-                expects_kill: false,
-                held_back: None,
+                saved_requests: 0,
                 syncer: Syncer::start(&log, diagnostics),
                 recovery: Recovery::start(&log, diagnostics),
                 rotator: rotate.and_then(|when| when.start(log.location().clone(), diagnostics)),
                 pinner: auto_pin.and_then(|auto_pin| auto_pin.start(ledger.clone(), diagnostics)),
-                trouble: Trouble::new(ledger, diagnostics),
+                trouble: Trouble::new(ledger.clone(), diagnostics),
                 log,
                 fault,
             };
             if catch_unwind(AssertUnwindSafe(|| observer.run())).is_err() {
+                // Traffic goes on unrecorded, and recovery alone would take the session for one that lost nothing.
+                source.leave_marker(&ledger, Missed::Rows(1), rand::random());
                 diagnostics.emit("recording has stopped on a defect in this program; restart it, and report the message above");
             }
         };
@@ -85,22 +85,19 @@ impl<T: Send + 'static> Recorder<T> {
 
 struct Observer<P: Protocol> {
     queue: QueueReceiver<P::Input<'static>>,
-    sender: QueueSender<P::Input<'static>>,
     protocol: P,
     out: Output,
     recipients: Option<Recipients>,
     log: SessionLog,
-    /// With `--fail-closed`: the senders that wait for the next commit before they forward.
+    /// The senders that wait for the next commit before they forward.
     receipts: Vec<Receipt>,
     /// How many of this batch's rows were finished before the first of those senders' inputs came.
     rows_before_receipts: usize,
     fail_closed: bool,
     /// Since when finished rows have been kept out of the ledger, to spare its sync.
     held_since: Option<Instant>,
-    /// A kill may come at any moment, so none of the client's input is forwarded before a commit.
-    expects_kill: bool,
-    /// The relay that waits for that commit. It forwards whatever the commit's result.
-    held_back: Option<Receipt>,
+    /// How many requests other than calls had been made at the last commit.
+    saved_requests: u64,
     trouble: Trouble,
     syncer: Syncer,
     recovery: Recovery,
@@ -155,10 +152,6 @@ impl<P: Protocol> Observer<P> {
             self.advance_clock(stamped.at);
             match stamped.item {
                 Item::Input(input, receipt) => self.observe(input, receipt),
-                Item::KillExpected(receipt) => {
-                    self.expects_kill = true;
-                    self.held_back = self.held_back.take().or(receipt);
-                }
                 Item::Finish(end) => return Batch::SessionEnded(end),
             }
             if self.out.rows.size() + self.out.sealed.text().len() >= BATCH_BYTES
@@ -188,7 +181,9 @@ impl<P: Protocol> Observer<P> {
         }
         self.protocol.handle_input(input, &mut self.out);
         let Some(receipt) = receipt else { return };
-        if self.out.gaps.oversize_frames > before.oversize_frames {
+        if !self.fail_closed {
+            self.receipts.push(receipt);
+        } else if self.out.gaps.oversize_frames > before.oversize_frames {
             self.trouble.refuse("a frame is over --max-frame; raise that limit");
             receipt(false);
         } else if self.out.gaps.unparsed_client_frames > before.unparsed_client_frames {
@@ -209,7 +204,7 @@ impl<P: Protocol> Observer<P> {
         let Err(unstored) = store_sealed(&mut self.out, self.recipients.as_ref(), &mut self.log) else {
             return;
         };
-        if self.receipts.is_empty() {
+        if self.receipts.is_empty() || !self.fail_closed {
             return self.trouble.note_unstored(&unstored);
         }
         self.trouble.refuse(unstored);
@@ -225,10 +220,23 @@ impl<P: Protocol> Observer<P> {
             self.trouble.note_dropped_rows();
         }
         self.log.add_or_drop(&mut self.out.rows, self.out.gaps);
+        self.note_read_position();
     }
 
-    /// With `--fail-closed`, calls that come back to back would each wait for two syncs: the ledger's, for the answer before,
-    /// and the in-flight file's. So answers wait in the in-flight file, until there is a pause or [`LONGEST_HOLD`] has passed.
+    fn note_read_position(&mut self) {
+        let Some(position) = self.protocol.read_position() else { return };
+        self.log.set_read_position(position);
+        // Recovery knows a request in the spool by its number, and the server's requests take numbers too but are not in the
+        // spool. So a row of a request other than a call never reaches the ledger ahead of the mark.
+        if std::mem::replace(&mut self.saved_requests, position.requests) != position.requests
+            && !self.fail_closed
+        {
+            let _ = self.log.commit_later(self.protocol.open_rows(), false);
+        }
+    }
+
+    /// Calls that are saved before they are forwarded, and that come back to back, would each wait for two files: the ledger,
+    /// for the answer before, and the in-flight file. So answers wait in the in-flight file, until there is a pause or [`LONGEST_HOLD`] has passed.
     fn commit_batch(&mut self) {
         if !self.may_hold_answers() {
             return self.commit();
@@ -238,22 +246,21 @@ impl<P: Protocol> Observer<P> {
         let saved = self.log.commit_later(self.protocol.open_rows(), !self.receipts.is_empty());
         if saved.is_err() || self.log.is_full() {
             // The kernel reports a lost write only once, so a second try could not vouch for these requests.
-            if !self.receipts.is_empty() {
+            if self.fail_closed && !self.receipts.is_empty() {
                 self.trouble.refuse_unrecorded(&CommitResult { ledger: Ok(()), inflight: saved });
                 self.receipts.drain(..).for_each(|receipt| receipt(false));
             }
             return self.commit();
         }
-        self.note_all_saved();
         self.receipts.drain(..).for_each(|receipt| receipt(true));
     }
 
     fn may_hold_answers(&self) -> bool {
         let has_answers = !self.out.rows.is_empty() || self.held_since.is_some();
         let is_row_awaited = !self.receipts.is_empty() && self.out.rows.len() > self.rows_before_receipts;
-        let is_routine = !is_row_awaited && !self.expects_kill && self.trouble.retry_delay().is_none();
+        let is_routine = !is_row_awaited && self.trouble.retry_delay().is_none();
         let has_time = self.held_since.is_none_or(|since| since.elapsed() < LONGEST_HOLD);
-        self.fail_closed && has_answers && is_routine && has_time
+        (self.fail_closed || !self.receipts.is_empty()) && has_answers && is_routine && has_time
     }
 
     /// Puts the finished rows into the ledger, and the open ones into the in-flight file.
@@ -266,19 +273,14 @@ impl<P: Protocol> Observer<P> {
         };
         let is_recorded = result.inflight.is_ok() && !self.log.is_full();
         if !is_recorded && !self.receipts.is_empty() {
-            self.trouble.refuse_unrecorded(&result);
-        }
-        if is_recorded {
-            self.note_all_saved();
-        }
-        if self.held_back.is_some() {
-            // Otherwise a power cut could leave the last note standing, and lose the call that follows it.
-            for path in [self.log.side_file_path(), self.log.inflight_path()] {
-                let _ = files::sync_file(path);
+            if self.fail_closed {
+                self.trouble.refuse_unrecorded(&result);
+            } else {
+                self.log.mark_unsaved(self.protocol.open_rows());
             }
         }
-        for receipt in self.receipts.drain(..).chain(self.held_back.take()) {
-            receipt(is_recorded);
+        for receipt in self.receipts.drain(..) {
+            receipt(is_recorded || !self.fail_closed);
         }
         self.trouble.note(&result);
         self.syncer.request(self.log.position());
@@ -287,15 +289,6 @@ impl<P: Protocol> Observer<P> {
         }
         if let Some(pinner) = &mut self.pinner {
             pinner.rows_in_ledger(self.log.rows_in_ledger());
-        }
-    }
-
-    /// After a good commit: lets whoever finds the recorder killed know that it lost no call.
-    fn note_all_saved(&mut self) {
-        if self.expects_kill {
-            self.log.set_all_saved(!self.protocol.has_unread_input());
-        } else if self.protocol.client_ends_by_kill() {
-            self.sender.expect_kill();
         }
     }
 
@@ -312,15 +305,19 @@ impl<P: Protocol> Observer<P> {
         self.store_payloads();
         self.trouble.note_gaps(self.out.gaps, self.log.gaps());
         self.log.add(&mut self.out.rows, self.out.gaps);
+        self.note_read_position();
         let nothing_open = OpenRows::default();
         // A kill often follows the request to stop, so this session's rows go before those of dead recorders.
-        if self.log.rows_waiting() > 0 && self.log.commit(&nothing_open).inflight.is_ok() {
-            self.note_all_saved();
+        if self.log.rows_waiting() > 0 {
+            self.log.commit(&nothing_open);
         }
         self.recovery.finish(deadline);
         self.log.end(end);
         let result = self.log.commit_until(&nothing_open, || Instant::now() >= deadline);
         let rows_left = self.log.rows_waiting();
+        if result.inflight.is_err() {
+            self.log.mark_unsaved(&nothing_open);
+        }
         let synced = if self.syncer.has_failed() { self.log.release() } else { self.log.close() };
         self.trouble.note_end(result, rows_left, synced);
         if let Some(rotator) = self.rotator {

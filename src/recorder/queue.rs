@@ -19,7 +19,7 @@ use crate::os::clock;
 use crate::protocol::{Moment, Side, Uptime};
 
 /// A relay waits once this many of its bytes are queued, until half of them are gone. The client's limit is
-/// the lower, because a kill loses the calls that are in the queue. Whatever goes through
+/// the lower, so that its queued bytes fit the spool. Whatever goes through
 /// [`QueueSender::send`] counts as the server's.
 const fn max_queued(lane: Side) -> usize {
     match lane {
@@ -32,13 +32,12 @@ const WAKE_AT: usize = 64 << 10;
 /// The memory that an input takes beyond its bytes.
 const OVERHEAD: usize = 128;
 
-/// Tells the sender of an input whether its record is on disk. Dropping it uncalled means that it is not.
+/// Tells the sender of an input that its record has been saved, or has failed to be. The answer is whether to forward it:
+/// only `--fail-closed` ever says no, and then a yes means that the record is on disk. Dropping it uncalled is a no.
 pub type Receipt = Box<dyn FnOnce(bool) + Send>;
 
 pub enum Item<T> {
     Input(T, Option<Receipt>),
-    /// A kill may come at any moment. With a receipt, a relay is waiting for the next commit.
-    KillExpected(Option<Receipt>),
     Finish(End),
 }
 
@@ -62,7 +61,6 @@ struct Shared<T> {
     room: Condvar,
     room_lock: Mutex<()>,
     observer: OnceLock<Thread>,
-    expects_kill: AtomicBool,
     is_finished: AtomicBool,
     is_observer_gone: AtomicBool,
 }
@@ -118,7 +116,6 @@ pub fn channel<T>(in_order: bool) -> (QueueSender<T>, QueueReceiver<T>) {
         room: Default::default(),
         room_lock: Default::default(),
         observer: Default::default(),
-        expects_kill: Default::default(),
         is_finished: Default::default(),
         is_observer_gone: Default::default(),
     });
@@ -156,22 +153,11 @@ impl<T> QueueSender<T> {
         self.deliver(self.shared.stamp(Side::Server, Item::Input(input, receipt), bytes));
     }
 
-    /// Says that a kill may come at any moment, though nothing has gone wrong.
-    pub fn expect_kill(&self) {
-        if !self.shared.expects_kill.swap(true, SeqCst) {
-            self.deliver(self.shared.stamp(Side::Server, Item::KillExpected(None), 0));
-        }
-    }
-
-    /// Once a kill is expected, waits until all that has been stamped is on disk. A relay calls this between stamping a
-    /// client's input and forwarding it. So the input is either stamped ahead of [`Item::KillExpected`], or waits here.
-    pub fn wait_if_kill_expected(&self) {
-        if self.shared.expects_kill.load(SeqCst) {
-            let (sender, receiver) = mpsc::sync_channel(1);
-            let receipt = Box::new(move |_| _ = sender.send(()));
-            self.deliver(self.shared.stamp(Side::Server, Item::KillExpected(Some(receipt)), 0));
-            let _ = receiver.recv();
-        }
+    /// Sends an input, and waits for its [`Receipt`].
+    pub fn send_and_wait(&self, input: T, bytes: usize) -> bool {
+        let (sender, receiver) = mpsc::sync_channel(1);
+        self.send(input, bytes, Some(Box::new(move |may_forward| _ = sender.send(may_forward))));
+        receiver.recv() == Ok(true)
     }
 
     /// Ends the session, after everything that has been stamped.
@@ -257,7 +243,7 @@ impl<T> QueueReceiver<T> {
         }
     }
 
-    /// Sleeps for `time`. Only a filling queue, a receipt, an expected kill or the session's end cuts that short.
+    /// Sleeps for `time`. Only a filling queue, a receipt or the session's end cuts that short.
     pub fn rest(&self, time: Duration) {
         std::thread::park_timeout(time);
     }
@@ -308,7 +294,7 @@ mod tests {
                 if polls >> step & 1 == 1 || step == 11 {
                     seen.extend(std::iter::from_fn(|| receiver.poll()).map(|stamped| match stamped.item {
                         Item::Input(number, _) => number,
-                        Item::KillExpected(_) | Item::Finish(_) => unreachable!(),
+                        Item::Finish(_) => unreachable!(),
                     }));
                 }
             }

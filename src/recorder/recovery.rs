@@ -1,10 +1,11 @@
 //! The recovery thread. It closes the sessions that killed recorders left on this session's ledger.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::thread::{Builder, JoinHandle};
 use std::time::Instant;
 
+use super::unread::observe_unread;
 use crate::diagnostics::Diagnostics;
 use crate::ledger::write::{SessionLog, recover};
 use crate::ledger::{Location, inflight};
@@ -33,7 +34,7 @@ impl Recovery {
             let deadline = recovery.deadline.clone();
             let run = move || {
                 let is_late = || deadline.get().is_some_and(|&deadline| Instant::now() >= deadline);
-                for failure in recover::close_abandoned(&location, &own_file, &is_late) {
+                for failure in close_abandoned(&location, &own_file, &is_late) {
                     diagnostics.emit(failure);
                 }
             };
@@ -49,6 +50,14 @@ impl Recovery {
             let _ = thread.join();
         }
         // A file that fails here was reported at this session's start, or will be at the next session's.
-        let _ = recover::close_abandoned(&self.location, &self.own_file, &|| Instant::now() >= deadline);
+        let _ = close_abandoned(&self.location, &self.own_file, &|| Instant::now() >= deadline);
     }
+}
+
+fn close_abandoned(
+    location: &Location,
+    own_file: &Path,
+    give_up: &dyn Fn() -> bool,
+) -> Vec<recover::Unrecoverable> {
+    recover::Recovery { location, own_file, observe: observe_unread, give_up }.run()
 }

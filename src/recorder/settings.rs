@@ -12,6 +12,7 @@ use crate::json::Digest;
 use crate::ledger::location::{self, Location, PathError};
 use crate::ledger::missed::{Missed, Source};
 use crate::ledger::sealed::Recipients;
+use crate::ledger::spool::Recipe;
 use crate::protocol::PayloadOptions;
 
 #[derive(Clone, Debug, Default)]
@@ -78,6 +79,13 @@ impl Settings {
             location.path.display()
         ));
         Ok(ChosenLedger { location, is_fallback: true })
+    }
+
+    pub fn recipe(&self) -> Recipe {
+        let PayloadOptions { raw, bind_inputs, new_key } = self.payloads;
+        let seal =
+            new_key.map(|_| self.recipients.iter().flat_map(|recipients| recipients.texts.clone()).collect());
+        Recipe { max_frame: self.max_frame, raw, bind_inputs, seal }
     }
 
     /// Whose rows these are. `label` is their `server`, unless `--server` names one.

@@ -12,14 +12,16 @@ use crate::json::{Canon, Digest, Value};
 use crate::ledger::inflight::{self, ReplayError, SaveError, SessionOwner};
 use crate::ledger::missed::{MarkerId, Missed, Source};
 use crate::ledger::names;
-use crate::ledger::write::recover::{self, Claim};
+use crate::ledger::write::recover::{Claim, Recovery};
 use crate::ledger::write::{Blocked, End, SessionLog};
 use crate::os::clock;
 use crate::protocol::harness::{
     Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step, is_name,
 };
 use crate::protocol::{Moment, Output, Protocol};
-use crate::recorder::{ChosenLedger, NewSession, Settings, Unstored, UnusableLedger, store_sealed};
+use crate::recorder::{
+    ChosenLedger, NewSession, Settings, Unstored, UnusableLedger, observe_unread, store_sealed,
+};
 
 /// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events.
 const SESSION_PATIENCE: Duration = Duration::from_secs(8);
@@ -334,7 +336,10 @@ impl Hook<'_> {
     fn close_abandoned_sessions(&self) {
         let deadline = Instant::now() + RECOVERY_TIME;
         let is_late = || Instant::now() >= deadline;
-        for failure in recover::close_abandoned_if_due(&self.ledger.location, &self.inflight_path, &is_late) {
+        let (location, own_file) = (&self.ledger.location, &self.inflight_path);
+        for failure in
+            (Recovery { location, own_file, observe: observe_unread, give_up: &is_late }).run_if_due()
+        {
             self.settings.diagnostics.emit(failure);
         }
     }

@@ -16,7 +16,7 @@ use super::http::{Dialect, Gateway, Options, Port, StartError};
 use crate::format::{EndReason, Key};
 use crate::ledger::write::End;
 use crate::os::process::{self, ProcessEvent, Server, Signals};
-use crate::recorder::{Recorder, Settings};
+use crate::recorder::{AfterKill, Recorder, Settings};
 
 /// After `--fail-closed` has held something back, the agent gets SIGTERM, this long, and SIGKILL.
 const ESCALATION: Duration = Duration::from_secs(2);
@@ -63,7 +63,7 @@ fn run(
     session.subject.json(Key::Command, &[&*program].into(), false);
     let protocol = Gateway::protocol(settings.max_frame);
     let model_calls = protocol.counter();
-    let recorder = Recorder::start(session.open(settings)?, settings, protocol)?;
+    let recorder = Recorder::start(session.open(settings, AfterKill::MayLoseCalls)?, settings, protocol)?;
     // The agent is started before any port is served, since serving raises the limit on open files that it inherits.
     let mut agent = match Server::spawn_attached(&command, &variables, &signals) {
         Ok(agent) => agent,

@@ -1,13 +1,13 @@
 //! One case for each guarantee.
 
-use std::io::{self, BufRead, BufReader, Write};
+use std::io;
 
 use serde_json::json;
 
 use super::case::{Mutation, Seen, fault};
 use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
 use super::race::race;
-use super::{retention, sealing};
+use super::{kills, retention, sealing};
 use crate::evidence::{Depth, Evidence, EvidenceFailure, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Scanner};
@@ -54,7 +54,16 @@ pub const ALL: &[Case] = &[
         mutations: &[("arrival_order", Injected(Fault::ArrivalOrder))],
         run: race,
     },
-    Case { name: "kill_recovery", mutations: &[("no_inflight", Injected(Fault::NoInflight))], run: kill },
+    Case {
+        name: "kill_recovery",
+        mutations: &[("no_inflight", Injected(Fault::NoInflight))],
+        run: kills::in_flight,
+    },
+    Case {
+        name: "kill_before_commit",
+        mutations: &[("no_spool", Injected(Fault::NoSpool))],
+        run: kills::before_commit,
+    },
     Case {
         name: "secrets_redacted",
         mutations: &[("no_redaction", Injected(Fault::NoRedaction))],
@@ -171,29 +180,6 @@ fn frozen(_: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         }
     }
     Ok(seen)
-}
-
-fn kill(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
-    let ledger = lab.fresh();
-    let mut recorder = lab
-        .recorder(&ledger, &Run { fault: fault(mutation), flags: &["--fail-closed"], ..Run::default() })
-        .spawn()?;
-    let mut stdin = recorder.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    let stdout = recorder.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?;
-    // The answer to the ping shows that the call is with the server.
-    stdin.write_all([call(1, "hang", json!({})), request(2, "ping", json!({}))].concat().as_bytes())?;
-    let mut stdout = BufReader::new(stdout);
-    stdout.read_line(&mut String::new())?;
-    recorder.kill()?;
-    recorder.wait()?;
-    for _ in 0..2 {
-        converse(lab.recorder(&ledger, &Run::default()).spawn()?, b"")?;
-    }
-    expect_calls(
-        &ledger,
-        &["hang unanswered"],
-        "the call in flight at a kill has one row after two more recorders",
-    )
 }
 
 fn redaction(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {

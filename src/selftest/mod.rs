@@ -4,6 +4,7 @@
 mod case;
 mod cases;
 mod demo;
+mod kills;
 mod lab;
 mod race;
 mod retention;

@@ -20,6 +20,8 @@ mod http;
 #[cfg(feature = "network")]
 mod http_transport;
 mod join;
+#[cfg(unix)]
+mod kills;
 mod ledger_file;
 mod limits;
 mod log;

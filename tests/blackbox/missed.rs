@@ -18,24 +18,13 @@ fn fire(command: &mut Command, name: &str, id: u32) -> Ran {
     run(command, event(name, id).as_bytes())
 }
 
-/// No file can grow, as on a full disk.
-#[cfg(unix)]
-fn without_room(mut command: Command) -> Command {
-    use std::os::unix::process::CommandExt;
-
-    let none = libc::rlimit { rlim_cur: 0, rlim_max: libc::RLIM_INFINITY };
-    // SAFETY: the closure makes one system call, with a pointer to its own copy of the limit.
-    unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_FSIZE, &none))) };
-    command
-}
-
 #[cfg(unix)]
 #[test]
 fn hook_calls_on_a_full_disk_are_a_finding_at_once_and_declared_once_there_is_room() {
     let home = Home::new();
     fire(&mut hook(&home, LEDGER), "SessionStart", 0).exits(0);
     for (id, name) in (1..=20).flat_map(|id| [(id, "PreToolUse"), (id, "PostToolUse")]) {
-        fire(&mut without_room(hook(&home, LEDGER)), name, id).exits(1).says("not recorded");
+        fire(&mut with_file_size_limit(hook(&home, LEDGER), 0), name, id).exits(1).says("not recorded");
     }
     home.complete().exits(1).says("claude-code: 20 rows could not be recorded");
     home.run(&["verify", LEDGER]).exits(0).says("something is missing");
@@ -56,7 +45,7 @@ fn a_whole_hook_session_on_a_full_disk_is_declared_by_the_next_recorder() {
     let home = Home::new();
     home.record(&[], "");
     for name in ["SessionStart", "PreToolUse", "PostToolUse", "Stop", "SessionEnd"] {
-        fire(&mut without_room(hook(&home, LEDGER)), name, 1);
+        fire(&mut with_file_size_limit(hook(&home, LEDGER), 0), name, 1);
     }
     std::thread::scope(|scope| (0..4).for_each(|_| drop(scope.spawn(|| home.record(&[], "")))));
     home.record(&[], "");
@@ -147,4 +136,37 @@ fn an_event_that_is_larger_than_the_hooks_memory_is_declared_in_its_session() {
     live.send(event("PostToolUse", 1).replacen('{', "\"}, ", 1));
     live.finish().exits(1).says("only counted");
     assert_eq!(pick(&home.verified(), "ledger_notice", &["kind"]), ["oversize_frames_unlogged"]);
+}
+
+#[cfg(unix)]
+#[test]
+fn a_whole_stdio_session_on_a_full_disk_is_declared_whether_it_ends_or_is_killed() {
+    for (is_killed, rows) in [(false, 5), (true, 4)] {
+        let home = Home::new();
+        home.record(&[], "");
+        let mut live = Live::spawn(&mut with_file_size_limit(home.recorder(&["--server", "shop"]), 0));
+        (1..=3).for_each(|id| live.echo(id));
+        if is_killed {
+            live.kill();
+        } else {
+            live.finish().exits(0).says("could not be written");
+        }
+        home.complete().exits(1).says(&format!("shop: {rows} rows could not be recorded"));
+        home.record(&[], "");
+        assert_eq!(pick(&home.verified(), "ledger_notice", &["server", "count"]), [format!("shop {rows}")]);
+    }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_recorder_that_gets_room_again_declares_nothing() {
+    let home = Home::new();
+    let mut live = Live::spawn(&mut with_file_size_limit(home.recorder(&[]), 0));
+    live.echo(1);
+    home.record(&[], "");
+    home.complete().exits(1).says("could not be recorded");
+    limit_file_size(&live, libc::RLIM_INFINITY);
+    live.finish().exits(0);
+    assert_eq!(pick(&home.verified(), "tool_call", &["status"]), ["ok"]);
+    home.complete().exits(0);
 }

@@ -1,6 +1,5 @@
 //! `kill -9`, and `--fail-closed`.
 
-use std::collections::BTreeSet;
 use std::fs;
 
 use crate::support::*;
@@ -129,21 +128,21 @@ fn by_default_open_calls_and_waiting_rows_survive_a_kill() {
         pick(&rows, "tool_call", &["status", "args"])[40..],
         [r#"ok {"n":99}"#, r#"unanswered {"first":true}"#]
     );
-    home.complete().exits(3).says("last moment");
+    home.complete().exits(0);
 }
 
 #[test]
-fn a_kill_in_a_flood_of_calls_gives_none_of_them_two_rows() {
+fn a_kill_in_a_flood_of_calls_gives_each_of_them_one_row() {
     let home = Home::new();
     let mut live = home.start(&[]);
     live.flood(u64::MAX, 30_000);
     live.kill();
     home.record(&[], "");
     let ids = pick(&home.verified(), "tool_call", &["rpc_id"]);
-    assert_eq!(ids.iter().collect::<BTreeSet<_>>().len(), ids.len());
-    // The queue and the two batches being read and written cannot hold all the rest.
-    assert!(ids.len() > 10_000, "{} rows", ids.len());
-    home.complete().exits(3).says("last moment");
+    let mut ids: Vec<usize> = ids.iter().map(|id| id.parse().unwrap()).collect();
+    ids.sort_unstable();
+    assert!(ids.len() >= 30_000 && ids.iter().copied().eq(0..ids.len()), "{} rows", ids.len());
+    home.complete().exits(0);
 }
 
 #[test]
@@ -155,27 +154,6 @@ fn a_damaged_or_newer_inflight_file_is_left_alone_and_named() {
         home.record(&[], "").says(cause).says(name);
         assert_eq!(home.read(name), text);
     }
-}
-
-#[cfg(unix)]
-#[test]
-fn fail_closed_records_a_call_whose_first_act_kills_the_recorder() {
-    let home = Home::new();
-    for _ in 0..20 {
-        let mut command = home.command(&[
-            "--ledger",
-            LEDGER,
-            "--fail-closed",
-            "--",
-            "sh",
-            "-c",
-            "read call; kill -9 $PPID",
-        ]);
-        assert_eq!(run(&mut command, format!("{CALL}\n").as_bytes()).code, None);
-    }
-    home.record(&[], "");
-    assert_eq!(pick(&home.verified(), "tool_call", &["status"]), ["unanswered"; 20]);
-    home.complete().exits(0);
 }
 
 #[cfg(unix)]

@@ -2,7 +2,7 @@
 
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::io::{BufRead, BufReader, BufWriter, Read, Write};
+use std::io::{BufRead, BufReader, BufWriter, Read, Seek, SeekFrom, Write};
 use std::path::{Path, PathBuf};
 use std::process::{Child, ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::time::{Duration, Instant};
@@ -13,6 +13,7 @@ use sha2::{Digest, Sha256};
 pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 pub const LEDGER: &str = "seam.jsonl";
 pub const SERVER: [&str; 3] = [BIN, "selftest", "serve"];
+pub const SPOOL_SIZE: usize = 256 << 10;
 pub const CALL: &str =
     r#"{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"t","arguments":{}}}"#;
 pub const RES: &str = r#"{"jsonrpc":"2.0","id":1,"result":{"content":[]}}"#;
@@ -297,11 +298,36 @@ impl Home {
         until(text, || self.inflight().iter().any(|path| self.read(path).contains(text)).then_some(()));
     }
 
+    /// The spools in shared memory of the ledgers in this home, each of which names its ledger at its end.
+    pub fn spools(&self) -> Vec<PathBuf> {
+        let own_name = self.0.path().file_name().unwrap().to_str().unwrap();
+        let is_own = |path: &PathBuf| {
+            let mut end = Vec::new();
+            let read = File::open(path).and_then(|mut file| {
+                file.seek(SeekFrom::Start(SPOOL_SIZE as u64))?;
+                file.read_to_end(&mut end)
+            });
+            read.is_ok() && String::from_utf8_lossy(&end).contains(own_name)
+        };
+        let paths = fs::read_dir("/dev/shm").into_iter().flatten().flatten().map(|entry| entry.path());
+        paths
+            .filter(|path| path.extension().is_some_and(|extension| extension == "spool"))
+            .filter(is_own)
+            .collect()
+    }
+
     /// Holds the ledger's lock until the result is dropped.
     pub fn lock(&self) -> Lock {
         let lock = File::create(self.path(format!("{LEDGER}.lock"))).unwrap();
         lock.lock().unwrap();
         Lock(lock)
+    }
+}
+
+/// The spools of killed recorders would stay in shared memory for a day.
+impl Drop for Home {
+    fn drop(&mut self) {
+        self.spools().iter().for_each(|spool| drop(fs::remove_file(spool)));
     }
 }
 
@@ -415,6 +441,17 @@ pub fn limit_file_size(live: &Live, bytes: u64) {
     let outcome =
         unsafe { libc::prlimit(live.child.id() as i32, libc::RLIMIT_FSIZE, &limit, std::ptr::null_mut()) };
     assert_eq!(outcome, 0);
+}
+
+/// Starts the process with such a limit.
+#[cfg(unix)]
+pub fn with_file_size_limit(mut command: Command, bytes: u64) -> Command {
+    use std::os::unix::process::CommandExt;
+
+    let limit = libc::rlimit { rlim_cur: bytes, rlim_max: libc::RLIM_INFINITY };
+    // SAFETY: the closure makes one system call, with a pointer to its own copy of the limit.
+    unsafe { command.pre_exec(move || Ok(_ = libc::setrlimit(libc::RLIMIT_FSIZE, &limit))) };
+    command
 }
 
 pub fn gzip(bytes: &[u8]) -> Vec<u8> {

@@ -1,9 +1,9 @@
 """Kills recorders at random moments, and compares their ledger with the servers' own lists of what they ran.
 
-Each round has several recorders on one ledger, killed also while they recover one another, with the disk
-filling and the lock held at times. Odd rounds use --fail-closed. With --seal, an `erase` is at
-work as well, and is killed too. With --rotate the recorders rotate, and `rotate` and `prune` are run and killed beside
-them. Linux only.
+Each round has several recorders on one ledger, on stdio, `connect` and `http`. They are killed alone, with their group,
+all at once, or by a call, also while they recover one another. The lock is held at times, and in every other round the
+disk fills. With --seal, an `erase` is at work as well, and is killed too. With --rotate the recorders rotate, and
+`rotate` and `prune` are run and killed beside them. Linux only, with the right to make a mount namespace.
 """
 
 import argparse
@@ -13,45 +13,71 @@ import csv
 import fcntl
 import hashlib
 import json
+import os
 import random
 import re
 import resource
 import shutil
+import signal
+import socket
 import subprocess
 import sys
 import tempfile
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
-WINDOW = 0.050
-# Sealing doubles the work for each call, and so the backlog in a flood.
-SEALED_WINDOW = 0.100
+import shared_memory
+from http_server import Remote
+
 SERVER = [sys.executable, "-S", "-E", str(Path(__file__).with_name("server.py"))]
-# The arguments of the calls that `erase` is after, and of the others.
-ARGUMENTS = {True: {"word": "swordfish, doomed"}, False: {"word": "swordfish"}}
-CANONICAL = [json.dumps(arguments, separators=(",", ":")) for arguments in ARGUMENTS.values()]
-NEVER_ON_DISK = [b"swordfish", *(hashlib.sha256(text.encode()).hexdigest()[:16].encode() for text in CANONICAL)]
+PADDING = "x " * 5_000_000
 
 
 def is_doomed(tool: str) -> bool:
+    """Whether `erase` is after this call."""
     return tool.split("-")[1].endswith("7")
+
+
+def arguments_of(tool: str) -> dict[str, str]:
+    word = {"word": "swordfish, doomed" if is_doomed(tool) else "swordfish"}
+    return {"padding": PADDING} | word if "-large" in tool else word
+
+
+def canonical(tool: str) -> str:
+    return json.dumps(arguments_of(tool), separators=(",", ":"))
+
+
+PLAIN_DIGESTS = [hashlib.sha256(canonical(tool).encode()).hexdigest()[:16].encode() for tool in ["a-0", "a-7"]]
+
+
+def request(tool: str) -> bytes:
+    params = {"name": tool, "arguments": arguments_of(tool)}
+    return json.dumps({"id": tool, "method": "tools/call", "params": params}).encode() + b"\n"
+
+
+def kill(process: subprocess.Popen[bytes], with_group: bool) -> None:
+    with contextlib.suppress(ProcessLookupError):
+        (os.killpg if with_group else os.kill)(process.pid, signal.SIGKILL)
 
 
 class Round:
     def __init__(self, options: argparse.Namespace, number: int, home: Path, disk: Path) -> None:
         self.options, self.number, self.home, self.disk = options, number, home, disk
         self.ledger = disk / "seam.jsonl"
-        self.fail_closed = number % 2 == 1
+        self.fills_disk = number % 2 == 1
         self.is_sealed = options.seal
-        self.window = SEALED_WINDOW if options.seal else WINDOW
+        self.memory = self.rng("memory").choice(shared_memory.KINDS)
         self.key = str(home / "payloads.key")
         self.recipient = self.adapter("keygen", "--seal", "--out", self.key).strip()
         self.leaks: list[str] = []
         self.alarms: list[str] = []
-        self.live: set[subprocess.Popen[bytes]] = set()
-        self.killed_at: dict[str, float] = {}
+        # A process is waited for only once it is out of here, so that no signal goes to an id that is used again.
+        self.live: dict[str, subprocess.Popen[bytes]] = {}
+        self.live_lock = threading.Lock()
+        self.lives: dict[str, tuple[float, float]] = {}
+        self.seams: dict[str, str] = {}
         self.full: list[tuple[float, float]] = []
         self.done = threading.Event()
 
@@ -65,51 +91,103 @@ class Round:
         return ran.stdout
 
     def look_for_leaks(self) -> None:
-        for path in self.disk.rglob("*") if self.is_sealed else []:
+        secrets = [b"swordfish", *PLAIN_DIGESTS * self.is_sealed]
+        for path in [*self.disk.rglob("*"), *self.home.rglob("*")]:
             with contextlib.suppress(FileNotFoundError, IsADirectoryError):
                 content = path.read_bytes()
-                self.leaks += [f"{path.name} holds {text!r}" for text in NEVER_ON_DISK if text in content]
+                self.leaks += [f"{path.name} holds {text!r}" for text in secrets if text in content]
 
-    def recorder(self, *words: str) -> subprocess.Popen[bytes]:
-        command = [self.options.binary, "--ledger", str(self.ledger), *words]
+    def recorder(self, *words: str, verb: tuple[str, ...] = ()) -> subprocess.Popen[bytes]:
         return subprocess.Popen(
-            command,
+            [self.options.binary, *verb, "--ledger", str(self.ledger), *words],
             stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
+            stdout=subprocess.PIPE if "http" in verb else subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
             env={"HOME": str(self.home)},
             bufsize=0,
+            process_group=0,
         )
+
+    def start(self, seam: str) -> subprocess.Popen[bytes]:
+        flags = ["--fail-closed"] if self.options.fail_closed else []
+        flags += ["--seal", self.recipient] if self.is_sealed else []
+        flags += ["--rotate", "100k"] if self.options.rotate else []
+        if seam == "stdio":
+            return self.recorder(*flags, "--", *SERVER, str(self.home / "ran"))
+        verb = ("connect",) if seam == "connect" else ("http", "--listen", "0", "--upstream")
+        return self.recorder(*flags, verb=(*verb, self.remote.url))
+
+    def kill(self, name: str | None, with_group: bool = False) -> None:
+        """Kills the recorder of this name, or all of them."""
+        with self.live_lock:
+            for process in [process for known, process in self.live.items() if name in (known, None)]:
+                kill(process, with_group)
 
     def client(self, slot: int) -> None:
         """Runs recorders one after another, so that each recovers the one before."""
         rng = self.rng(f"client {slot}")
         for life in range(3):
-            name = f"{slot}.{life}"
-            flags = ["--fail-closed"] if self.fail_closed else []
-            flags += ["--seal", self.recipient] if self.is_sealed else []
-            flags += ["--rotate", "100k"] if self.options.rotate else []
-            process = self.recorder(*flags, "--", *SERVER, str(self.home / "ran"))
-            self.live.add(process)
+            name, began = f"{slot}.{life}", time.monotonic()
+            self.seams[name] = seam = rng.choice(["stdio"] * 4 + ["connect", "http"])
+            process = self.start(seam)
+            with self.live_lock:
+                self.live[name] = process
+            is_large = rng.random() < 0.08
             # The short lives end during start-up and recovery.
-            end = time.monotonic() + rng.choice([rng.uniform(0, 0.006), rng.uniform(0.02, 0.16)])
-            # A flood makes the recorder write one batch of rows while it reads the next.
-            sent, (bursts, most) = 0, rng.choice([([1, 1, 1, 12], 400)] * 8 + [([1, 1000], 3000)])
-            with contextlib.suppress(BrokenPipeError):
-                while time.monotonic() < end:
-                    numbers = range(sent, sent + (rng.choice(bursts) if sent < most else 0))
-                    tools = [f"{name}-{number}" + rng.choice(["", "", "-hang"]) for number in numbers]
-                    params = [{"name": tool, "arguments": ARGUMENTS[is_doomed(tool)]} for tool in tools]
-                    calls = [{"id": each["name"], "method": "tools/call", "params": each} for each in params]
-                    process.stdin.write("".join(json.dumps(call) + "\n" for call in calls).encode())
-                    sent += len(calls)
-                    time.sleep(rng.uniform(0, 0.003))
-            self.live.discard(process)
-            self.killed_at[name] = time.monotonic()
-            process.kill()
-            process.wait()
-            process.stdin.close()
+            span = rng.uniform(0, 0.4) if is_large else rng.choice([rng.uniform(0, 0.006), rng.uniform(0.02, 0.16)])
+            victim = rng.choice([name] * 9 + [None])
+            killer = threading.Timer(span, self.kill, [victim, rng.random() < 0.5])
+            killer.start()
+            with contextlib.suppress(OSError), contextlib.ExitStack() as sockets:
+                send = self.sender_to(process, sockets) if seam == "http" else self.writer_to(process)
+                self.make_calls(name, send, is_large, killer, self.rng(f"calls {name}"))
+            killer.join()
+            with self.live_lock:
+                del self.live[name]
+            process.communicate()
+            self.lives[name] = (began, time.monotonic())
             self.look_for_leaks()
+
+    def writer_to(self, process: subprocess.Popen[bytes]) -> Callable[[list[str]], None]:
+        def write(tools: list[str]) -> None:
+            rest = memoryview(b"".join(map(request, tools)))
+            while rest:
+                rest = rest[process.stdin.write(rest) :]
+
+        return write
+
+    def sender_to(self, process: subprocess.Popen[bytes], sockets: contextlib.ExitStack) -> Callable[[list[str]], None]:
+        port = re.search(rb":(\d+)/", process.stdout.readline())
+        if not port:
+            raise ConnectionRefusedError
+
+        def post(tools: list[str]) -> None:
+            for body in map(request, tools):
+                stream = sockets.enter_context(socket.create_connection(("127.0.0.1", int(port[1]))))
+                stream.sendall(
+                    b"POST /mcp HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n" % len(body) + body
+                )
+
+        return post
+
+    def make_calls(
+        self, name: str, send: Callable[[list[str]], None], is_large: bool, killer: threading.Timer, rng: random.Random
+    ) -> None:
+        # A flood makes the recorder write one batch of rows while it reads the next.
+        floods = [([1, 1, 1, 12], 400)] * 8 + [([1, 1000], 3000)]
+        bursts, most = rng.choice(floods) if self.seams[name] == "stdio" else ([1, 1, 3], 40)
+        fatal = rng.choice([None, None, rng.randrange(4 if is_large else 30)])
+        sent = 0
+        while killer.is_alive():
+            numbers = range(sent, sent + (rng.choice(bursts) if sent < most else 0))
+            kinds = [
+                "-large" * (is_large and number in (1, 3))
+                + ("-kill" if number == fatal else rng.choice(["", "", "-hang"]))
+                for number in numbers
+            ]
+            send([f"{name}-{number}{kind}" for number, kind in zip(numbers, kinds, strict=True)])
+            sent += len(numbers)
+            time.sleep(rng.uniform(0, 0.003))
 
     def erase(self) -> None:
         rng = self.rng("erase")
@@ -176,7 +254,7 @@ class Round:
 
     def fill_disk(self) -> None:
         rng = self.rng("disk")
-        while not self.done.wait(rng.uniform(0, 0.5)):
+        while self.fills_disk and not self.done.wait(rng.uniform(0, 0.3)):
             start = time.monotonic()
             with self.ballast() if self.options.small_disk else self.size_limit(rng):
                 self.done.wait(rng.uniform(0, 0.05))
@@ -193,12 +271,11 @@ class Round:
     @contextlib.contextmanager
     def size_limit(self, rng: random.Random) -> Iterator[None]:
         def limit(size: int) -> None:
-            for process in limited:
-                with contextlib.suppress(ProcessLookupError):
-                    if process.returncode is None:
+            with self.live_lock:
+                for process in self.live.values():
+                    with contextlib.suppress(ProcessLookupError):
                         resource.prlimit(process.pid, resource.RLIMIT_FSIZE, (size, resource.RLIM_INFINITY))
 
-        limited = list(self.live)
         limit(rng.choice([1, self.ledger.stat().st_size + rng.randrange(2000)]))
         yield
         limit(resource.RLIM_INFINITY)
@@ -210,25 +287,28 @@ class Round:
         clients = [threading.Thread(target=self.client, args=[slot]) for slot in range(3)]
         jobs = [self.hold_lock, self.fill_disk, self.erase, self.rotate_and_prune]
         troubles = [threading.Thread(target=job) for job in jobs]
-        for thread in clients + troubles:
-            thread.start()
-        for thread in clients:
-            thread.join()
-        self.done.set()
-        for thread in troubles:
-            thread.join()
-        # A server killed between fork and exec holds its recorder's lock a moment longer.
+        with Remote(self.home / "ran", lambda tool: self.kill(tool.split("-")[0])) as self.remote:
+            for thread in clients + troubles:
+                thread.start()
+            for thread in clients:
+                thread.join()
+            self.done.set()
+            for thread in troubles:
+                thread.join()
+        # A server killed between fork and exec holds its recorder's locks a moment longer.
+        deadline = time.monotonic() + 60
         while True:
             self.recorder("--", "/bin/true").communicate()
-            if not any(path.read_bytes().count(b"\n") > 1 for path in self.disk.glob("*.inflight")):
+            left = [path for path in self.disk.glob("*.inflight") if path.read_bytes().count(b"\n") > 1]
+            left += [*self.disk.glob("*.missed"), *shared_memory.FOLDER.glob("*")]
+            if not left:
                 return
+            assert time.monotonic() < deadline, f"recovery leaves {left}"
 
     def judge_payloads(self, totals: collections.Counter[str]) -> None:
         """After one more `erase`, each call's payloads are whole, or erased if it was after them."""
         totals["erasures among recorders"] += self.text().count(b'"evt": "erasure"')
         self.adapter(*self.erasing())
-        self.look_for_leaks()
-        assert not self.leaks, self.leaks
         exported = self.adapter("export", "--format", "csv", "--payloads", "--identity", self.key, str(self.ledger))
         for call in csv.DictReader(exported.splitlines()):
             tool, state = call["tool"], call["payloads"]
@@ -238,21 +318,20 @@ class Round:
             elif state == "expired":
                 assert self.options.rotate, call
             else:
-                expected = ("erased", "") if is_doomed(tool) else ("opened", CANONICAL[1])
-                assert (state, call["arguments"]) == expected, call
+                expected = ("erased", "") if is_doomed(tool) else ("opened", canonical(tool))
+                assert (state, call["arguments"]) == expected, str(call)[:2000]
 
-    def judge(self, totals: collections.Counter[str]) -> float:
-        """Returns the longest time that a call without a row had been with its server."""
+    def judge(self, totals: collections.Counter[str]) -> None:
         if self.options.rotate:
             self.restore_segments(totals)
         if self.is_sealed:
             self.judge_payloads(totals)
+        self.look_for_leaks()
+        assert not self.leaks, self.leaks
         verdict = json.loads(self.adapter("verify", "--json", "--strict", str(self.ledger)))
         assert verdict["ok"] is True, verdict
-        allowed = set() if self.fail_closed else {"recorder_killed"}
-        # On a disk that is full from the start, a recorder has no in-flight file to be recovered from.
-        allowed |= {"no_end"} if self.full and self.options.small_disk else set()
-        allowed |= {"payloads_unstored"} if self.full and self.is_sealed else set()
+        # A kill is no finding. Only on a full disk can a recorder lack an in-flight file to be recovered from.
+        allowed = {"rows_unlogged", "no_end", "payloads_unstored"} if self.full else set()
         assert {finding["cause"] for finding in verdict["findings"]} <= allowed, verdict
         rows = []
         for line in self.text().splitlines():
@@ -261,22 +340,22 @@ class Round:
         calls = [row for row in rows if row["evt"] == "tool_call"]
         recorded = collections.Counter(row["tool"] for row in calls)
         assert max(recorded.values(), default=1) == 1, f"two rows for {recorded.most_common(1)}"
-        ran = {name: float(at) for name, at in map(str.split, (self.home / "ran").read_text().splitlines())}
+        ran = set((self.home / "ran").read_text().split())
         assert all(row["tool"] in ran for row in calls if row["status"] == "ok"), "a false success"
-        window = 0.0
-        for tool in ran.keys() - recorded.keys():
-            assert not self.fail_closed, f"{tool} ran and has no row"
-            killed = self.killed_at[tool.split("-")[0]]
-            if any(start < killed and ran[tool] - self.window < end for start, end in self.full):
-                totals["missed on a full disk"] += 1
-            else:
-                totals["missed in the window"] += 1
-                window = max(window, killed - ran[tool])
-        assert window < self.window, f"a call without a row had been with its server for {window * 1000:.1f} ms"
-        totals["calls run, fail-closed" if self.fail_closed else "calls run, default"] += len(ran)
+        missed = ran - recorded.keys()
+        for tool in missed:
+            began, ended = self.lives[tool.split("-")[0]]
+            had_no_room = any(start < ended and began < end for start, end in self.full)
+            assert had_no_room and not self.options.fail_closed, f"{tool} ran and has no row"
+        declared = sum(row["count"] for row in rows if row.get("kind") == "rows_unlogged")
+        assert len(missed) <= declared, f"{len(missed)} calls have no row, and only {declared} rows are declared"
+        totals["calls missed and declared, on a full disk"] += len(missed)
+        totals["calls that killed their recorder"] += sum(tool.endswith("-kill") for tool in ran)
+        totals["calls of 10 MB"] += sum("-large" in tool for tool in ran)
+        totals.update(f"calls run, {self.seams[tool.split('-')[0]]}" for tool in ran)
+        totals[f"rounds with shared memory {self.memory}"] += 1
         totals["sessions recovered"] += sum(row.get("reason") == "recorder_killed" for row in rows)
         totals["torn lines"] += verdict["torn_lines"]
-        return window
 
 
 def main() -> None:
@@ -284,24 +363,26 @@ def main() -> None:
     parser.add_argument("binary")
     parser.add_argument("--rounds", type=int, default=20)
     parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("--small-disk", help="a folder on a file system of some 20 MB, to fill for real")
+    parser.add_argument("--small-disk", help="a folder on a file system of some 200 MB, to fill for real")
     parser.add_argument("--seal", action="store_true", help="seal the payloads, and erase some meanwhile")
     parser.add_argument("--rotate", action="store_true", help="rotate and prune meanwhile")
+    parser.add_argument("--fail-closed", action="store_true", help="then no call may be missed even on a full disk")
     options = parser.parse_args()
+    shared_memory.enter_own_namespace()
+    csv.field_size_limit(4 * len(PADDING))
     totals: collections.Counter[str] = collections.Counter()
-    window = 0.0
     for number in range(options.rounds):
         with tempfile.TemporaryDirectory() as home, tempfile.TemporaryDirectory(dir=options.small_disk) as disk:
             game = Round(options, number, Path(home), Path(disk))
-            game.play()
             try:
-                window = max(window, game.judge(totals))
+                with shared_memory.provided(game.memory, game.home / "shm"):
+                    game.play()
+                game.judge(totals)
             except AssertionError as error:
-                sys.exit(f"round {number} of seed {options.seed}: {error}")
+                sys.exit(f"round {number} of seed {options.seed}, with shared memory {game.memory}: {error}")
     assert totals["sessions recovered"] > 0, "no recorder was killed, so nothing was shown"
     assert totals["segments pruned"] > 0 or not options.rotate, "nothing was pruned, so nothing was shown"
     print(f"{options.rounds} rounds: {dict(sorted(totals.items()))}")
-    print(f"longest time with the server of a call without a row: {window * 1000:.1f} ms")
 
 
 if __name__ == "__main__":

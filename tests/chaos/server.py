@@ -1,14 +1,17 @@
-"""A server that notes each call it runs, with the time, before it answers."""
+"""A server that notes each call it runs before it answers. A call of a tool named `…-kill` kills its recorder."""
 
 import os
+import signal
 import sys
-import time
 
 log = os.open(sys.argv[1], os.O_WRONLY | os.O_APPEND | os.O_CREAT)
+recorder = os.getppid()
 for line in sys.stdin.buffer:
     if not line.endswith(b"\n"):
         break
-    name = line.split(b'"')[3]
-    os.write(log, b"%s %.6f\n" % (name, time.monotonic()))
-    if not name.endswith(b"-hang"):
+    name = line.split(b'"', 4)[3]
+    os.write(log, name + b"\n")
+    if name.endswith(b"-kill"):
+        os.kill(recorder, signal.SIGKILL)
+    elif not name.endswith(b"-hang"):
         os.write(1, b'{"id":"%s","result":{}}\n' % name)

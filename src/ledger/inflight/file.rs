@@ -1,7 +1,7 @@
 //! An in-flight file whose lock this process holds.
 
 use std::fs::{self, File};
-use std::io::{self, Seek, SeekFrom, Write};
+use std::io::{self, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -17,9 +17,8 @@ pub struct InflightFile {
     path: PathBuf,
     /// The length of the whole lines in the file.
     len: u64,
-    /// A trailer, or part of a failed or interrupted write, may follow `len`. It must be cut off before the next write.
+    /// Part of a failed or interrupted write, may follow `len`. It must be cut off before the next write.
     may_have_junk: bool,
-    has_trailer: bool,
     /// The length at which the file is worth compacting.
     compact_at: u64,
 }
@@ -47,7 +46,6 @@ impl InflightFile {
                     path: path.into(),
                     len: 0,
                     may_have_junk: false,
-                    has_trailer: false,
                     compact_at: SLACK,
                 }));
             }
@@ -92,21 +90,9 @@ impl InflightFile {
         Ok(())
     }
 
-    /// Appends a line that stands only until the next write. Taking it back needs no room, so that works on a full disk.
-    pub fn append_trailer(&mut self, line: &[u8]) -> io::Result<()> {
-        if !self.has_trailer {
-            self.cut_back()?;
-            self.may_have_junk = true;
-            self.file.write_all(line)?;
-            self.has_trailer = true;
-        }
-        Ok(())
-    }
-
     /// Cuts off whatever follows the lines that count.
-    pub fn cut_back(&mut self) -> io::Result<()> {
+    fn cut_back(&mut self) -> io::Result<()> {
         if self.may_have_junk {
-            self.has_trailer = false;
             self.file.set_len(self.len)?;
             self.file.seek(SeekFrom::Start(self.len))?;
             self.may_have_junk = false;

@@ -6,12 +6,14 @@ use std::io::{self, BufRead, BufReader};
 use serde::{Deserialize, Serialize};
 
 use super::version;
-use crate::format::{Common, FieldSlice, Gaps, OpenRow, RowId, RowMeta, Seam, is_zero, write_object};
+use crate::format::{
+    Common, FieldSlice, Gaps, OpenRow, ReadPosition, RowId, RowMeta, Seam, is_zero, write_object,
+};
 use crate::ledger::Progress;
 use crate::os::files;
 
 /// As the file's last line, this says that every call which has reached the server is in the ledger or in this file.
-/// A kill then loses no call. Only a recorder that expects a kill writes it.
+/// Only release 1.1.0 wrote it.
 pub const ALL_SAVED: &[u8] = b"{\"all_saved\":true}\n";
 
 /// Who has a session in hand. The file calls this its `keeper`.
@@ -39,13 +41,22 @@ pub struct Header {
     #[serde(rename = "keeper")]
     pub owner: SessionOwner,
     pub fail_closed: bool,
+    /// Set if the recorder saves each call before it forwards it, without a sync. So a kill loses none, as long as the
+    /// machine still has this [boot id](crate::os::host::boot_id).
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub boot: Option<String>,
     pub common: Common,
 }
 
 impl Header {
     pub fn new(common: Common, owner: SessionOwner, fail_closed: bool) -> Self {
         let inflight = if common.seam == Seam::Gateway { version::GATEWAY } else { version::FIRST };
-        Self { inflight, owner, fail_closed, common }
+        Self { inflight, owner, fail_closed, boot: None, common }
+    }
+
+    /// For a session whose calls outlast a kill, in a spool or else by `boot`.
+    pub fn outlasting_kills(self, boot: Option<String>) -> Self {
+        Self { inflight: version::SPOOL, boot, ..self }
     }
 
     pub(super) fn read(file: &File) -> Option<Self> {
@@ -80,6 +91,9 @@ pub struct SessionTotals {
     /// The length of the session's side file after its last append. If it still has that, it ends with a whole frame.
     #[serde(skip_serializing_if = "is_zero")]
     pub sealed_len: u64,
+    /// For a session with a spool: where recovery is to begin reading that.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub spool: Option<ReadPosition>,
     /// Any further members belong to the session's seam. Storage passes them on unread.
     #[serde(flatten)]
     pub seam_state: serde_json::Map<String, serde_json::Value>,

@@ -16,6 +16,6 @@ pub use find::{Found, Liveness, OpenSession, find, find_among, hook_name, open_s
 pub use lines::{Header, SessionOwner};
 pub(super) use lines::{SavedProgress, SessionTotals};
 pub use replay::ReplayError;
-pub(super) use replay::{GoneEnd, SavedSession};
+pub(super) use replay::SavedSession;
 pub use writer::SaveError;
 pub(super) use writer::{InflightWriter, Snapshot};

@@ -8,6 +8,7 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::path::Path;
 
+use foldhash::HashSet;
 use memchr::memmem::Finder;
 use serde::de::DeserializeOwned;
 
@@ -18,8 +19,9 @@ use crate::format::{
     Status, Via,
 };
 use crate::json::{Canon, Scanner, Value};
+use crate::ledger::spool::{self, Leftover, Unread};
 use crate::ledger::{Anchor, segments};
-use crate::os::files;
+use crate::os::{files, host};
 
 /// A session as its last owner left it.
 pub struct SavedSession {
@@ -31,8 +33,13 @@ pub struct SavedSession {
     pub mark: SavedProgress,
     /// The length of the file's whole lines.
     pub len: u64,
-    /// The file ends with [`ALL_SAVED`].
+    /// If its recorder is gone, each call that reached the server is in the ledger, in this file or in `unread`.
     pub all_saved: bool,
+    pub unread: Option<Unread>,
+    /// The rows that were opened or finished after the last mark. Some may be of requests in `unread`.
+    pub after_mark: HashSet<RowId>,
+    /// Its recorder still holds its spool. If the file's lock is free, the file is only a copy.
+    pub is_spool_in_use: bool,
     /// The oldest segment that had to be read to learn all this, if any had.
     pub first_needed_segment: Option<u64>,
 }
@@ -90,8 +97,14 @@ impl SavedSession {
             replay.catch_up(&header, ledger)?;
         }
 
-        let Replay { open: open_fields, waiting: mut waiting_fields, mark, first_needed_segment, .. } =
-            replay;
+        let Replay {
+            open: open_fields,
+            waiting: mut waiting_fields,
+            mark,
+            first_needed_segment,
+            after_mark,
+            ..
+        } = replay;
         let mut open = OpenRows::default();
         for (id, fields) in open_fields {
             open.insert(OpenRow::new(id, RowBuilder::from_saved(fields)));
@@ -101,34 +114,49 @@ impl SavedSession {
             waiting.push(meta.evt, meta.time, meta.row_id).extend(fields.all());
         }
         let has_begun = mark.progress.counts.seq > 0 || !waiting.is_empty();
-        Ok(has_begun.then_some(Self { header, open, waiting, mark, len, all_saved, first_needed_segment }))
+        all_saved |= header.boot.is_some() && header.boot == host::boot_id();
+        let (unread, is_spool_in_use) = match mark.totals.spool {
+            None => (None, false),
+            Some(position) => match spool::find(header.common.id(), &file.metadata()?, position) {
+                Leftover::Found(unread) => (Some(unread), false),
+                Leftover::InUse => (None, true),
+                Leftover::Missing => (None, false),
+            },
+        };
+        all_saved |= unread.is_some();
+        Ok(has_begun.then_some(Self {
+            header,
+            open,
+            waiting,
+            mark,
+            len,
+            all_saved,
+            unread,
+            after_mark,
+            is_spool_in_use,
+            first_needed_segment,
+        }))
     }
 
-    /// How the session ends if its owner does not come back.
-    pub fn end_when_gone(&self) -> GoneEnd {
+    /// Why the session ends if its owner does not come back.
+    pub fn reason_when_gone(&self) -> EndReason {
         let has_only_begun = self.mark.progress.written.saturating_add(self.waiting.len() as u64) <= 1;
         let is_idle = (has_only_begun || self.mark.totals.between_turns) && self.open.iter().len() == 0;
-        let reason = match self.header.owner {
+        match self.header.owner {
             SessionOwner::Process => EndReason::RecorderKilled,
             SessionOwner::Harness if is_idle => EndReason::HarnessIdle,
             SessionOwner::Harness => EndReason::Abandoned,
-        };
-        GoneEnd { reason, all_saved: self.all_saved }
+        }
     }
 
     /// Whether the ledger has all that the session saw, and lacks only its `session_end`.
     pub fn lacks_only_its_end(&self) -> bool {
-        let has_missed_nothing = self.all_saved || self.end_when_gone().reason == EndReason::HarnessIdle;
+        let has_read_all = self.unread.as_ref().is_none_or(|unread| unread.chunks.is_empty());
+        let has_missed_nothing =
+            (self.all_saved && has_read_all) || self.reason_when_gone() == EndReason::HarnessIdle;
         let has_gaps_to_declare = self.mark.totals.gaps.any_call_unlogged() || self.mark.totals.unlogged > 0;
         has_missed_nothing && !has_gaps_to_declare && self.waiting.is_empty() && self.open.iter().len() == 0
     }
-}
-
-/// The end that recovery gives a session.
-#[derive(Clone, Copy)]
-pub struct GoneEnd {
-    pub reason: EndReason,
-    pub all_saved: bool,
 }
 
 /// False at the end of the file. A last line without its LF was cut short, and does not count.
@@ -156,6 +184,7 @@ struct Replay {
     /// By the number of the session's rows that come before each.
     waiting: BTreeMap<u64, (RowMeta, Fields)>,
     mark: SavedProgress,
+    after_mark: HashSet<RowId>,
     first_needed_segment: Option<u64>,
     canon: Canon,
 }
@@ -167,11 +196,13 @@ impl Replay {
         };
         if let Some(id) = decode(line.get("open")) {
             self.open.insert(id, fields());
+            self.after_mark.insert(id);
         } else if let (Some(number), Some(meta)) =
             (decode(line.get("row")), decode::<RowMeta>(line.get("head")))
         {
             if let Some(id) = meta.row_id {
                 self.open.remove(&id);
+                self.after_mark.insert(id);
             }
             self.waiting.insert(number, (meta, fields()));
         } else if let Some(mut mark) = decode::<SavedProgress>(line.get("mark")) {
@@ -180,6 +211,7 @@ impl Replay {
             }
             self.waiting = self.waiting.split_off(&mark.progress.written);
             self.mark = mark;
+            self.after_mark.clear();
         }
     }
 
@@ -270,10 +302,9 @@ impl Replay {
         if evt == Some(Event::ToolCall) {
             progress.counts.add_call(word(row, Key::Status, Status::from_word));
         }
-        if let Some(id) = evt.and_then(|evt| row_id(row, evt))
-            && self.open.remove(&id).is_some()
-        {
-            self.mark.closed.push(id);
+        if let Some(id) = evt.and_then(|evt| row_id(row, evt)) {
+            self.after_mark.insert(id);
+            self.mark.closed.extend(self.open.remove(&id).map(|_| id));
         }
     }
 }

@@ -7,11 +7,13 @@ use crate::format::{FieldSlice, Key};
 
 pub const FIRST: u32 = 1;
 /// The highest version that this release reads.
-pub const LATEST: u32 = 6;
+pub const LATEST: u32 = 7;
 /// The first version that knows sealed payloads.
 pub const SEALED: u32 = 3;
 /// The first version that knows the model gateway.
 pub const GATEWAY: u32 = 5;
+/// The first version that knows the spool.
+pub const SPOOL: u32 = 7;
 
 /// Every new kind of row has a new field, so the fields alone decide.
 pub fn needed_for(fields: FieldSlice) -> u32 {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use foldhash::HashSet;
 
 use super::file::InflightFile;
-use super::lines::{ALL_SAVED, Header, LineWriter, SavedProgress, SessionTotals};
+use super::lines::{Header, LineWriter, SavedProgress, SessionTotals};
 use super::replay::SavedSession;
 use super::version;
 use crate::format::{OpenRow, OpenRows, RowId, Rows, Slot};
@@ -220,11 +220,11 @@ impl InflightWriter {
         Ok(())
     }
 
-    /// Ends the file with [`ALL_SAVED`], or takes that off. If it cannot be written, a kill is judged as any other.
-    pub fn set_all_saved(&mut self, is_all_saved: bool) {
-        if let Some(file) = &mut self.file {
-            let _ = if is_all_saved { file.append_trailer(ALL_SAVED) } else { file.cut_back() };
-        }
+    /// How many of a session's rows are neither in the ledger nor in the file.
+    pub fn count_unsaved(&self, snapshot: Snapshot) -> u64 {
+        let finished =
+            snapshot.next_row() - self.saved.next_row.max(snapshot.progress.written).min(snapshot.next_row());
+        finished + snapshot.open.since(self.saved.next_slot).count() as u64
     }
 
     /// Unlocks the file and syncs it, in that order, so that a parallel hook need not wait for the disk.

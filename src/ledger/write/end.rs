@@ -11,7 +11,7 @@ pub struct End {
     /// The signal that asked the recorder to stop.
     pub signal: Option<i32>,
     pub error: Option<String>,
-    /// The recorder was killed, but had expected that and saved every call.
+    /// The recorder was killed, and every call that reached the server has its row all the same.
     pub all_saved: bool,
 }
 

@@ -1,5 +1,6 @@
 //! Gets a session's rows into the ledger, each exactly once, through kills, full disks and rotation.
 
+mod abandoned;
 mod declare;
 mod end;
 mod locked;

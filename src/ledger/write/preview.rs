@@ -3,19 +3,20 @@
 use std::fs::File;
 use std::path::Path;
 
-use super::session_log::SessionLog;
+use super::abandoned::{Payloads, end_abandoned};
 use crate::format::{ChainValue, Counts, Event, Key, Renderer, RowId, Rows, Status};
 use crate::ledger::Location;
 use crate::ledger::inflight::{self, Header, Liveness, OpenSession, ReplayError, SavedSession};
+use crate::ledger::spool::ObserveUnread;
 use crate::os::clock;
 
 /// Ledger lines, chained from `genesis`: the open calls of a running session, or all that recovery would add for a dead one.
 ///
 /// There are none if the file cannot be read, as on Windows while its recorder holds the lock.
-pub fn preview(ledger: &Path, session: &OpenSession) -> Vec<u8> {
+pub fn preview(ledger: &Path, session: &OpenSession, observe: ObserveUnread) -> Vec<u8> {
     let lines = match session.state {
         Liveness::Running | Liveness::Unended => open_calls(ledger, &session.path),
-        Liveness::Gone => recovered_rows(ledger, &session.path),
+        Liveness::Gone => recovered_rows(ledger, &session.path, observe),
         Liveness::Idle => Ok(Vec::new()),
     };
     lines.unwrap_or_default()
@@ -34,15 +35,13 @@ fn open_calls(ledger: &Path, inflight: &Path) -> Result<Vec<u8>, ReplayError> {
     Ok(render(&saved.header, saved.mark.progress.counts, &rows))
 }
 
-fn recovered_rows(ledger: &Path, inflight: &Path) -> Result<Vec<u8>, ReplayError> {
+fn recovered_rows(ledger: &Path, inflight: &Path, observe: ObserveUnread) -> Result<Vec<u8>, ReplayError> {
     let file = File::open(inflight)?;
     let Some(saved) = SavedSession::read(&file, ledger)? else { return Ok(Vec::new()) };
     let last_sign_of_life = clock::now() - inflight::idle_time(&file).as_millis() as i64;
     let header = saved.header.clone();
     let counts = saved.mark.progress.counts;
-    let end = saved.end_when_gone();
-    let (mut log, mut open) = SessionLog::resume(Location::new(ledger), saved);
-    log.end_abandoned(&mut open, end, last_sign_of_life);
+    let log = end_abandoned(Location::new(ledger), saved, observe, Payloads::Drop, last_sign_of_life);
     Ok(render(&header, counts, log.waiting()))
 }
 

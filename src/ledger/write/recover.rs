@@ -7,11 +7,13 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
+use super::abandoned::{Payloads, end_abandoned};
 use super::declare::declare_missed;
 use super::session_log::SessionLog;
 use crate::format::OpenRows;
 use crate::ledger::inflight::{self, Found, Header, InflightFile, ReplayError, SavedSession};
 use crate::ledger::missed::Markers;
+use crate::ledger::spool::{self, ObserveUnread};
 use crate::ledger::{Location, names};
 use crate::os::{clock, files};
 
@@ -53,13 +55,19 @@ impl Claim {
     }
 
     /// Goes on with the session in the file, if there is one. Also returns its open rows.
-    pub fn resume(mut self) -> Option<(SessionLog, OpenRows)> {
+    pub fn resume(self) -> Option<(SessionLog, OpenRows)> {
+        let (location, file, saved) = self.into_parts()?;
+        let (log, open) = SessionLog::resume(location, saved);
+        Some((log.in_file(file), open))
+    }
+
+    /// The file is ready for the session's next lines.
+    fn into_parts(mut self) -> Option<(Location, InflightFile, SavedSession)> {
         let saved = self.saved?;
         let open_bytes: usize = saved.open.iter().map(|(_, open)| open.row.size()).sum();
         // As JSON, with the names of their fields, rows take about twice the room that they do in memory.
         self.file.continue_at(saved.len, 2 * (saved.waiting.size() + open_bytes) as u64);
-        let (log, open) = SessionLog::resume(self.location, saved);
-        Some((log.in_file(self.file), open))
+        Some((self.location, self.file, saved))
     }
 
     /// Begins a new session in the file, in place of whatever it holds.
@@ -77,81 +85,86 @@ pub struct Unrecoverable {
     cause: ReplayError,
 }
 
-/// Closes each abandoned session of a ledger but the caller's own, and declares what was missed. It waits for the ledger
-/// until `give_up` returns true.
-pub fn close_abandoned(
-    location: &Location,
-    own_file: &Path,
-    give_up: &dyn Fn() -> bool,
-) -> Vec<Unrecoverable> {
-    close_among(&files::list(files::folder(&location.path)), location, own_file, give_up)
+/// One round of recovery on a ledger.
+pub struct Recovery<'a> {
+    pub location: &'a Location,
+    /// The caller's in-flight file, which is left alone.
+    pub own_file: &'a Path,
+    pub observe: ObserveUnread,
+    /// It waits for the ledger until this returns true.
+    pub give_up: &'a dyn Fn() -> bool,
 }
 
-/// The same, for a process that must be quick. Among many open sessions it does nothing if another such process has
-/// looked within the last minute. The modification time of the ledger's lock file says when the next may look.
-pub fn close_abandoned_if_due(
-    location: &Location,
-    own_file: &Path,
-    give_up: &dyn Fn() -> bool,
-) -> Vec<Unrecoverable> {
-    let lock = files::private().write(true).open(names::lock(&location.path));
-    let now = SystemTime::now();
-    let due = lock.as_ref().ok().and_then(|lock| lock.metadata().ok()?.modified().ok());
-    // A time further ahead than we would set comes from a clock that was wrong.
-    if due.is_some_and(|due| now < due && due <= now + CROWDED_INTERVAL) {
-        return Vec::new();
+impl Recovery<'_> {
+    /// Closes each abandoned session, declares what was missed, and removes the spools that are no longer needed.
+    pub fn run(&self) -> Vec<Unrecoverable> {
+        self.run_among(&files::list(files::folder(&self.location.path)))
     }
-    let beside = files::list(files::folder(&location.path));
-    if let Ok(lock) = lock
-        && inflight::find_among(&location.path, &beside).len() > CROWDED
-    {
-        let _ = lock.set_modified(now + CROWDED_INTERVAL);
-    }
-    close_among(&beside, location, own_file, give_up)
-}
 
-/// `beside` has all that the ledger's folder holds.
-fn close_among(
-    beside: &[PathBuf],
-    location: &Location,
-    own_file: &Path,
-    give_up: &dyn Fn() -> bool,
-) -> Vec<Unrecoverable> {
-    let mut failures = Vec::new();
-    let found = inflight::find_among(&location.path, beside);
-    for found in found.into_iter().filter(|found| found.path != own_file && !found.is_recent_hook()) {
-        if give_up() {
-            break;
+    /// Runs for a process that must be quick. Among many open sessions it does nothing if another such process has
+    /// looked within the last minute. The modification time of the ledger's lock file says when the next may look.
+    pub fn run_if_due(&self) -> Vec<Unrecoverable> {
+        let ledger = &self.location.path;
+        let lock = files::private().write(true).open(names::lock(ledger));
+        let now = SystemTime::now();
+        let due = lock.as_ref().ok().and_then(|lock| lock.metadata().ok()?.modified().ok());
+        // A time further ahead than we would set comes from a clock that was wrong.
+        if due.is_some_and(|due| now < due && due <= now + CROWDED_INTERVAL) {
+            return Vec::new();
         }
-        if let Err(cause) = close_if_abandoned(location, &found, give_up) {
-            failures.push(Unrecoverable { path: found.path, cause });
+        let beside = files::list(files::folder(ledger));
+        if let Ok(lock) = lock
+            && inflight::find_among(ledger, &beside).len() > CROWDED
+        {
+            let _ = lock.set_modified(now + CROWDED_INTERVAL);
         }
+        self.run_among(&beside)
     }
-    // Markers that cannot be declared yet stay where readers find them.
-    let _ = declare_missed(location, Markers::find(beside).of(&location.path));
-    failures
-}
 
-fn close_if_abandoned(
-    location: &Location,
-    found: &Found,
-    give_up: &dyn Fn() -> bool,
-) -> Result<(), ReplayError> {
-    let file = match InflightFile::take(&found.path, false, READER_PATIENCE) {
-        // Another user's session is theirs to close.
-        Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
-        taken => taken?,
-    };
-    let Some(file) = file.filter(|file| found.is_abandoned_if_free(file.file())) else { return Ok(()) };
-    let claim = Claim::read(location, file)?;
-    if !claim.has_session() && inflight::idle_time(claim.file.file()) > EMPTY_FILE_LIFETIME {
-        claim.file.remove();
-    } else if let Some(end) = claim.saved.as_ref().map(SavedSession::end_when_gone)
-        && let Some((mut log, mut open)) = claim.resume()
-    {
-        log.end_abandoned(&mut open, end, clock::now());
-        log.commit_until(&open, give_up);
-        log.close()?;
+    /// `beside` has all that the ledger's folder holds.
+    fn run_among(&self, beside: &[PathBuf]) -> Vec<Unrecoverable> {
+        let ledger = &self.location.path;
+        let mut failures = Vec::new();
+        for found in inflight::find_among(ledger, beside) {
+            if found.path == self.own_file || found.is_recent_hook() || (self.give_up)() {
+                continue;
+            }
+            if let Err(cause) = self.close_if_abandoned(self.location, &found) {
+                failures.push(Unrecoverable { path: found.path, cause });
+            }
+        }
+        // Markers that cannot be declared yet stay where readers find them.
+        let _ = declare_missed(self.location, Markers::find(beside).of(ledger));
+        for stale in spool::stale_spools(ledger) {
+            if let Some((ledger, inflight)) = &stale.unrecovered {
+                // Without its spool the session is still recovered later, as one that may have lost its last calls.
+                for found in inflight::find_among(ledger, std::slice::from_ref(inflight)) {
+                    let _ = self.close_if_abandoned(&Location::new(ledger), &found);
+                }
+            }
+            stale.remove();
+        }
+        failures
     }
-    Ok(())
+
+    fn close_if_abandoned(&self, location: &Location, found: &Found) -> Result<(), ReplayError> {
+        let file = match InflightFile::take(&found.path, false, READER_PATIENCE) {
+            // Another user's session is theirs to close.
+            Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
+            taken => taken?,
+        };
+        let Some(file) = file.filter(|file| found.is_abandoned_if_free(file.file())) else { return Ok(()) };
+        let claim = Claim::read(location, file)?;
+        if !claim.has_session() && inflight::idle_time(claim.file.file()) > EMPTY_FILE_LIFETIME {
+            claim.file.remove();
+        } else if let Some((location, file, saved)) =
+            claim.into_parts().filter(|(.., saved)| !saved.is_spool_in_use)
+        {
+            let mut log =
+                end_abandoned(location, saved, self.observe, Payloads::Store, clock::now()).in_file(file);
+            log.commit_until(&OpenRows::default(), self.give_up);
+            log.close()?;
+        }
+        Ok(())
+    }
 }

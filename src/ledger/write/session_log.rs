@@ -5,6 +5,7 @@
 
 use std::io;
 use std::path::Path;
+use std::sync::Arc;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -15,12 +16,13 @@ use super::locked::Blocked;
 use super::writer::LedgerWriter;
 use crate::format::sealed::Records;
 use crate::format::time::UnixMs;
-use crate::format::{EndReason, Event, Gaps, Key, Notice, OpenRows, Rows};
+use crate::format::{EndReason, Event, Gaps, Key, Notice, OpenRows, ReadPosition, Rows};
 use crate::ledger::inflight::{
-    GoneEnd, Header, InflightFile, InflightWriter, SaveError, SavedProgress, SavedSession, SessionTotals,
-    Snapshot,
+    Header, InflightFile, InflightWriter, SaveError, SavedProgress, SavedSession, SessionTotals, Snapshot,
 };
+use crate::ledger::missed::{HeldMarker, Source};
 use crate::ledger::sealed::{Recipients, SideFileWriter};
+use crate::ledger::spool::Spool;
 use crate::ledger::{Location, Progress};
 use crate::os::{clock, files};
 
@@ -42,6 +44,9 @@ pub struct SessionLog {
     ledger: LedgerWriter,
     inflight: InflightWriter,
     side_file: SideFileWriter,
+    spool: Option<Arc<Spool>>,
+    /// Stands from a [`SessionLog::mark_unsaved`] until the next good save.
+    marker: Option<HeldMarker>,
 }
 
 impl SessionLog {
@@ -53,7 +58,25 @@ impl SessionLog {
             ledger: LedgerWriter::new(location.clone(), &header.common, Progress::default()),
             side_file: SideFileWriter::new(&location.path, header.common.id()),
             inflight: InflightWriter::new(&location.path, header),
+            spool: None,
+            marker: None,
         }
+    }
+
+    /// Gives a new session a spool, which each save then wipes up to the last [`SessionLog::set_read_position`].
+    pub fn with_spool(mut self, spool: Spool) -> Self {
+        self.totals.spool = Some(ReadPosition::default());
+        self.spool = Some(Arc::new(spool));
+        self
+    }
+
+    pub fn spool(&self) -> Option<Arc<Spool>> {
+        self.spool.clone()
+    }
+
+    /// Says that the rows of all that the client sent before `position` are among those of the next commit, or older.
+    pub fn set_read_position(&mut self, position: ReadPosition) {
+        self.totals.spool = self.totals.spool.and(Some(position));
     }
 
     /// Goes on with a session where its last owner left it. Also returns its open rows.
@@ -62,7 +85,10 @@ impl SessionLog {
         let side_file = SideFileWriter::new(&location.path, saved.header.common.id());
         let SavedProgress { progress, totals, .. } = saved.mark;
         let ledger = LedgerWriter::new(location, &saved.header.common, progress);
-        (Self { waiting: saved.waiting, totals, ledger, inflight, side_file }, saved.open)
+        (
+            Self { waiting: saved.waiting, totals, ledger, inflight, side_file, spool: None, marker: None },
+            saved.open,
+        )
     }
 
     /// Makes the session use an in-flight file that the caller has locked.
@@ -181,13 +207,11 @@ impl SessionLog {
         end.add_row(self.totals.gaps, self.totals.unlogged, &mut self.waiting);
     }
 
-    /// Ends a session whose owner has not come back, unless the owner got that far itself.
-    pub(super) fn end_abandoned(&mut self, open: &mut OpenRows, end: GoneEnd, time: UnixMs) {
+    /// From here on its rows say that recovery wrote them.
+    pub(super) fn mark_recovered(&mut self) {
         self.ledger.mark_recovered();
-        if !self.is_ended() {
-            open.abandon(end.reason, time, &self.totals.gaps, &mut self.waiting);
-            self.end(&End { time, all_saved: end.all_saved, ..End::new(end.reason) });
-        }
+        // The rows of what was left in the spool are in hand now.
+        self.totals.spool = None;
     }
 
     /// Writes what it can to the ledger, and the rest to the in-flight file. Never waits for the ledger's lock.
@@ -221,12 +245,31 @@ impl SessionLog {
             open,
             is_awaited,
         };
-        self.inflight.save(snapshot, is_last)
+        self.inflight.save(snapshot, is_last)?;
+        if let Some((spool, position)) = self.spool.as_ref().zip(self.totals.spool) {
+            spool.release(position.offset);
+        }
+        if let Some(marker) = self.marker.take() {
+            marker.withdraw();
+        }
+        Ok(())
     }
 
-    /// Notes whether a kill would now lose no call. The next commit that has anything to save takes a yes back.
-    pub fn set_all_saved(&mut self, is_all_saved: bool) {
-        self.inflight.set_all_saved(is_all_saved);
+    /// After a failed save, leaves a marker of the rows that are in no file. Unless a later save succeeds, they are declared as lost.
+    pub fn mark_unsaved(&mut self, open: &OpenRows) {
+        let (progress, totals, waiting) = (self.ledger.progress(), &self.totals, &self.waiting);
+        let unsaved =
+            self.inflight.count_unsaved(Snapshot { progress, totals, waiting, open, is_awaited: false });
+        let rows = unsaved + totals.undeclared;
+        let marker = (rows > 0).then(|| self.source().hold_marker(&self.location().path, rows)).flatten();
+        if let Some(earlier) = std::mem::replace(&mut self.marker, marker) {
+            earlier.withdraw();
+        }
+    }
+
+    pub fn source(&self) -> Source {
+        let common = &self.inflight.header().common;
+        Source { seam: common.seam, server: common.server.clone(), conversation: None }
     }
 
     /// Commits again and again, until the rows are in the ledger or `give_up` returns true.
@@ -251,11 +294,16 @@ impl SessionLog {
         self.side_file.sync()?;
         files::sync_file(&self.ledger.location().path)?;
         self.inflight.remove();
+        self.spool.inspect(|spool| spool.remove());
         Ok(())
     }
 
     /// Syncs its files, and leaves the in-flight file to the session's next owner or to recovery.
     pub fn release(self) -> io::Result<()> {
+        // Recovery needs the spool only for a session whose in-flight file has fallen behind.
+        if self.marker.is_none() || self.inflight.is_empty() {
+            self.spool.inspect(|spool| spool.remove());
+        }
         self.inflight.release()?;
         self.side_file.sync()?;
         if self.ledger.has_appended() { files::sync_file(&self.ledger.location().path) } else { Ok(()) }

@@ -17,11 +17,8 @@ pub const CLIENT_INFO: &str = "io.modelcontextprotocol/clientInfo";
 const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 /// The JSON-RPC error code with which a server refuses a client's revision.
 const UNSUPPORTED_VERSION: i64 = -32022;
-/// Copilot CLI sends SIGKILL within a millisecond of its SIGTERM, and does not close stdin first.
-const CLIENTS_THAT_KILL: [&str; 1] = ["copilot-cli"];
 
 pub struct Identities {
-    pub client_ends_by_kill: bool,
     pub announced: Announced,
     /// The revision of requests that name none themselves: that of the last handshake, or what the transport says.
     pub in_force: Option<Revision>,
@@ -33,7 +30,6 @@ pub struct Identities {
 impl Default for Identities {
     fn default() -> Self {
         Self {
-            client_ends_by_kill: false,
             announced: Announced::Nothing,
             in_force: None,
             recorded: Recent::new(1024),
@@ -54,7 +50,7 @@ impl Identities {
     ) -> Option<Box<Introduction>> {
         let mut fields = Fields::default();
         if role == Role::Initialize {
-            self.add_client(invocation.param("clientInfo"), &mut fields);
+            fields.embed(Key::ClientInfo, invocation.param("clientInfo"), &mut self.canon);
             return Some(Box::new(Introduction { fields, identity: None }));
         }
         let version = meta?.get(VERSION)?;
@@ -64,7 +60,7 @@ impl Identities {
         if role != Role::Discover && self.recorded.get(&identity).is_some() {
             return None;
         }
-        self.add_client(info, &mut fields);
+        fields.embed(Key::ClientInfo, info, &mut self.canon);
         fields.string(Key::ProtocolVersion, Some(version));
         Some(Box::new(Introduction { fields, identity: Some(identity) }))
     }
@@ -72,13 +68,6 @@ impl Identities {
     #[inline]
     pub fn revision_of(&self, meta: Option<Value>) -> Option<Revision> {
         meta.and_then(|meta| meta.get(VERSION)).map_or(self.in_force, Revision::of)
-    }
-
-    fn add_client(&mut self, info: Option<Value>, fields: &mut Fields) {
-        let name = info.and_then(|info| info.get("name"));
-        self.client_ends_by_kill |=
-            name.is_some_and(|name| CLIENTS_THAT_KILL.iter().any(|known| name.is(known)));
-        fields.embed(Key::ClientInfo, info, &mut self.canon);
     }
 
     /// Writes the `mcp_initialize` row that the end of `request` calls for, if any. Returns true if that row

@@ -2,6 +2,7 @@
 
 use crate::json::{Kind, ScanError, Scanner, Value, is_space, strip_bom};
 
+#[derive(Clone, Copy)]
 pub enum Message<'a> {
     Invokes(Invocation<'a>),
     Answers { id: Option<Value<'a>>, reply: Reply<'a> },
@@ -122,14 +123,19 @@ fn split_values(
     outcome
 }
 
-/// Takes the messages that an unfinished frame starts with, and returns their length.
+/// Takes the messages and batches that an unfinished frame starts with, and returns their length.
 pub fn leading(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message)) -> usize {
     let mut rest = text;
     loop {
         let start = skip_padding(rest);
         let Ok(value) = scanner.scan_first(start) else { break };
-        let Some(message) = Message::of(value).filter(|_| !value.raw().contains(&b'\r')) else { break };
-        take(message);
+        let values: Vec<_> =
+            if value.kind() == Kind::Array { value.elements().collect() } else { vec![value] };
+        let messages: Option<Vec<_>> = values.into_iter().map(Message::of).collect();
+        let Some(messages @ [_, ..]) = messages.as_deref().filter(|_| !value.raw().contains(&b'\r')) else {
+            break;
+        };
+        messages.iter().for_each(|&message| take(message));
         rest = &start[value.span().end..];
     }
     text.len() - rest.len()

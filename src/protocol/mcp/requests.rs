@@ -46,8 +46,18 @@ impl Requests {
         &self.open_rows
     }
 
-    pub fn client_ends_by_kill(&self) -> bool {
-        self.identities.client_ends_by_kill
+    pub fn into_open_rows(self) -> OpenRows {
+        self.open_rows
+    }
+
+    /// Numbers the next rows as if this many calls and other requests had come before.
+    pub fn count_on_from(&mut self, calls: u64, requests: u64) {
+        self.call_count = calls;
+        self.request_count = requests;
+    }
+
+    pub fn request_count(&self) -> u64 {
+        self.request_count
     }
 
     pub fn call_count(&self) -> u64 {

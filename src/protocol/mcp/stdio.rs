@@ -7,20 +7,28 @@ use super::frames::FrameReader;
 use super::message::Unreadable;
 use super::route::Route;
 use crate::fault::Fault;
-use crate::format::{EndReason, OpenRows};
-use crate::protocol::{Output, Protocol, Side, Uptime};
+use crate::format::time::UnixMs;
+use crate::format::{EndReason, OpenRows, ReadPosition};
+use crate::json::Nesting;
+use crate::protocol::{Moment, Output, Protocol, Side, Uptime};
 
 /// A line buffer that has grown past this is freed after its frame.
 const LARGEST_KEPT_BUFFER: usize = 16 << 20;
 /// When the client has paused this long within a line, the line is searched for whole messages.
 const PAUSE: Duration = Duration::from_millis(3);
-/// An unfinished line that is longer than this is not searched.
-const LONGEST_SEARCHED: usize = 1 << 20;
 
 /// Bytes that one side sent. An empty chunk is the end of its stream.
 pub struct Chunk {
     pub from: Side,
     pub bytes: Arc<[u8]>,
+    /// The relay forwards it only once each call in it is saved, so the search for those cannot wait for a pause.
+    pub is_held: bool,
+}
+
+impl Chunk {
+    pub fn new(from: Side, bytes: &[u8]) -> Self {
+        Self { from, bytes: bytes.into(), is_held: false }
+    }
 }
 
 pub struct McpStdio {
@@ -32,6 +40,8 @@ pub struct McpStdio {
     unfinished: [UnfinishedLine; 2],
     /// When the client's unfinished line last grew.
     client_sent: Uptime,
+    /// The number of bytes that the client has sent.
+    client_bytes: u64,
 }
 
 #[derive(Default)]
@@ -39,8 +49,11 @@ struct UnfinishedLine {
     bytes: Vec<u8>,
     /// The line is over the limit and has been counted. The rest of it is skipped.
     is_oversize: bool,
-    /// Its length when it was last searched for whole messages.
+    /// How much of it has been searched for whole messages, and which brackets are open at that place.
     searched_len: usize,
+    nesting: Nesting,
+    /// It begins with something that is no message, so nothing more is taken before its LF.
+    is_stuck: bool,
 }
 
 impl UnfinishedLine {
@@ -51,13 +64,24 @@ impl UnfinishedLine {
         }
         self.is_oversize = false;
         self.searched_len = 0;
+        self.nesting = Nesting::default();
+        self.is_stuck = false;
     }
 
-    /// A long line is searched again only once it has doubled, which keeps the total time linear.
     #[inline]
     fn is_worth_searching(&self) -> bool {
-        let threshold = if self.searched_len > 4096 { 2 * self.searched_len } else { self.searched_len };
-        self.bytes.len() > threshold && self.bytes.len() <= LONGEST_SEARCHED
+        self.bytes.len() > self.searched_len && !self.is_stuck
+    }
+
+    /// The length up to the last outermost bracket that has closed since the last search. Each byte is looked at once.
+    fn search(&mut self) -> Option<usize> {
+        let mut closed = None;
+        while let Some(len) = self.nesting.find_end(&self.bytes[self.searched_len..]) {
+            self.searched_len += len;
+            closed = Some(self.searched_len);
+        }
+        self.searched_len = self.bytes.len();
+        closed
     }
 }
 
@@ -69,7 +93,29 @@ impl McpStdio {
             fail_closed,
             unfinished: Default::default(),
             client_sent: Uptime::default(),
+            client_bytes: 0,
         }
+    }
+
+    /// Observes the last `chunks` of a killed recorder's client, which follow `position`. Returns the rows that they leave open.
+    pub fn observe_unread(
+        max_frame: usize,
+        position: ReadPosition,
+        chunks: &[(UnixMs, Vec<u8>)],
+        out: &mut Output,
+    ) -> OpenRows {
+        let mut protocol = Self::new(max_frame, false, None);
+        protocol.frames.requests.count_on_from(position.calls, position.requests);
+        protocol.unfinished[Side::Client as usize].is_oversize = position.skips_line;
+        for (time, bytes) in chunks {
+            out.now = Moment::from_wall_clock(*time);
+            protocol.handle_bytes(Side::Client, bytes, out);
+        }
+        // A server may have acted on a last message without its LF. No server has acted on half of one, so that is no gap.
+        let gaps = out.gaps;
+        protocol.end_line(Side::Client, out);
+        out.gaps = gaps;
+        protocol.frames.requests.into_open_rows()
     }
 
     fn handle_bytes(&mut self, from: Side, mut bytes: &[u8], out: &mut Output) {
@@ -124,10 +170,14 @@ impl McpStdio {
     #[inline]
     fn search_client_line(&mut self, out: &mut Output) {
         let line = &mut self.unfinished[Side::Client as usize];
-        if line.is_worth_searching() {
-            let taken = self.frames.handle_leading_messages(Route::stdio(Side::Client), &line.bytes, out);
+        if line.is_worth_searching()
+            && let Some(closed) = line.search()
+        {
+            let taken =
+                self.frames.handle_leading_messages(Route::stdio(Side::Client), &line.bytes[..closed], out);
             line.bytes.drain(..taken);
-            line.searched_len = line.bytes.len();
+            line.searched_len -= taken;
+            line.is_stuck = taken < closed;
         }
     }
 
@@ -142,11 +192,15 @@ impl Protocol for McpStdio {
     fn handle_input(&mut self, chunk: Chunk, out: &mut Output) {
         if chunk.from == Side::Client {
             self.client_sent = out.now.uptime;
+            self.client_bytes += chunk.bytes.len() as u64;
         }
         if chunk.bytes.is_empty() {
             self.end_line(chunk.from, out);
         } else {
             self.handle_bytes(chunk.from, &chunk.bytes, out);
+        }
+        if chunk.is_held {
+            self.search_client_line(out);
         }
     }
 
@@ -165,12 +219,14 @@ impl Protocol for McpStdio {
         self.frames.requests.open_rows()
     }
 
-    fn client_ends_by_kill(&self) -> bool {
-        self.frames.requests.client_ends_by_kill()
-    }
-
-    fn has_unread_input(&self) -> bool {
-        self.search_deadline().is_some()
+    fn read_position(&self) -> Option<ReadPosition> {
+        let line = &self.unfinished[Side::Client as usize];
+        Some(ReadPosition {
+            offset: self.client_bytes - line.bytes.len() as u64,
+            calls: self.frames.requests.call_count(),
+            requests: self.frames.requests.request_count(),
+            skips_line: line.is_oversize,
+        })
     }
 
     fn finish(&mut self, reason: EndReason, out: &mut Output) {

@@ -80,25 +80,12 @@ impl LineReader {
             Some(line) => BridgeInput::Line(Side::Client, line.clone()),
             None => BridgeInput::Dropped(Side::Client, Unreadable::TooLarge),
         };
-        if !self.record(input, line.as_ref().map_or(0, Bytes::len)) {
+        // A line goes on only once it is saved, so that no kill loses its call.
+        if !self.queue.send_and_wait(input, line.as_ref().map_or(0, Bytes::len)) && self.fail_closed {
             let _ = sender.blocking_send(FromClient::Refused(line.unwrap_or_default()));
             return None;
         }
         sender.blocking_send(line.map_or(FromClient::TooLong, FromClient::Line)).ok()
-    }
-
-    /// False if `--fail-closed` forbids sending it.
-    fn record(&self, input: BridgeInput, size: usize) -> bool {
-        if self.fail_closed {
-            let (sender, receiver) = mpsc::sync_channel(1);
-            self.queue.send(input, size, Some(Box::new(move |recorded| _ = sender.send(recorded))));
-            return receiver.recv() == Ok(true);
-        }
-        self.queue.wait_for_room(Side::Client);
-        self.queue.stash(Side::Client, input, size);
-        self.queue.hand_over(Side::Client);
-        self.queue.wait_if_kill_expected();
-        true
     }
 }
 

@@ -16,7 +16,7 @@ use crate::format::{EndReason, Fields, Key, Reason, Seam};
 use crate::ledger::write::End;
 use crate::protocol::limits;
 use crate::protocol::mcp::bridge::{McpBridge, Purpose, own_error};
-use crate::recorder::{NewSession, Recorder, Settings, UnusableLedger};
+use crate::recorder::{AfterKill, NewSession, Recorder, Settings, UnusableLedger};
 use crate::remote::RemoteServer;
 use crate::seam::EXIT_RECORDER_FAILED;
 use crate::seam::http::{Scope, Upstream};
@@ -54,7 +54,8 @@ fn run(settings: &Settings, server: RemoteServer) -> Result<i32, StartError> {
     let (stop, signals) = mpsc::unbounded_channel();
     report_stop_signals(&stop, |number| number)?;
 
-    let log = describe(&Upstream::new(&server.url, Scope::OnePath, settings.diagnostics)?).open(settings)?;
+    let log = describe(&Upstream::new(&server.url, Scope::OnePath, settings.diagnostics)?)
+        .open(settings, AfterKill::SavesFirst)?;
     let recorder = Recorder::start(log, settings, McpBridge::new(settings.max_frame))?;
     let longest = settings.max_frame.max(limits::BRIDGED_FRAME);
     let lines =

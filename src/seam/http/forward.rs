@@ -163,15 +163,12 @@ impl<D: Dialect> Proxy<D> {
 
     /// Shows a request to the observer. False if it must not be forwarded.
     async fn record(&self, reporter: &mut ExchangeReporter<D>, request: D::Request, size: usize) -> bool {
-        if self.fail_closed {
-            return reporter.report_durably(Phase::Request(request), size).await == Ok(true);
+        if D::RESPONSES_HOLD_CALLS && !self.fail_closed {
+            reporter.deferred = Some((request, size));
+            return true;
         }
-        reporter.deferred = Some((request, size));
-        // A request that holds a call is recorded as early as can be.
-        if !D::RESPONSES_HOLD_CALLS {
-            reporter.report_deferred();
-        }
-        true
+        // A request that may hold a call goes on only once it is saved, so that no kill loses the call.
+        reporter.report_and_wait(Phase::Request(request), size).await == Ok(true) || !self.fail_closed
     }
 
     /// Sends a request. A POST follows the upstream's redirects to itself here, so that its call is one exchange and one row.

@@ -33,7 +33,7 @@ use super::EXIT_RECORDER_FAILED;
 use super::signals::report_stop_signals;
 use crate::format::{EndReason, Seam};
 use crate::ledger::write::End;
-use crate::recorder::{Recorder, Settings};
+use crate::recorder::{AfterKill, Recorder, Settings};
 use crate::remote::proxies::KnownProxy;
 
 /// Lets the answer to a refused request reach its client before the exit.
@@ -67,7 +67,10 @@ fn run<D: Dialect>(
     let port = Port::bind(options, D::SCOPE, settings.diagnostics)?;
     let session = Port::session(std::slice::from_ref(&port), D::SEAM);
     let label = settings.server.clone().unwrap_or_else(|| session.label.clone());
-    let log = session.open(settings)?;
+    let log = session.open(
+        settings,
+        if D::RESPONSES_HOLD_CALLS { AfterKill::MayLoseCalls } else { AfterKill::SavesFirst },
+    )?;
     let _announced =
         (D::SEAM == Seam::Http).then(|| KnownProxy::announce(&port.url, log.location().path.clone(), label));
     let recorder = Recorder::start(log, settings, D::protocol(settings.max_frame))?;

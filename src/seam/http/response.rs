@@ -48,8 +48,8 @@ impl<D: Dialect> ExchangeReporter<D> {
         self.queue.send(Traffic { exchange: self.exchange, phase }, bytes, receipt);
     }
 
-    /// Reports a phase. The result comes to be true once the record of it is on disk.
-    pub fn report_durably(
+    /// Reports a phase, and returns its [`Receipt`] to wait for.
+    pub fn report_and_wait(
         &mut self,
         phase: Phase<D::Request, D::Head>,
         bytes: usize,
@@ -108,7 +108,7 @@ impl<D: Dialect> ResponseBody<D> {
             // A copy, since the original would keep the connection's whole buffer alive in the queue.
             let piece = Phase::ResponseBody(data.to_vec());
             if self.fail_closed.is_some() {
-                receipts.push(self.reporter.report_durably(piece, data.len()));
+                receipts.push(self.reporter.report_and_wait(piece, data.len()));
             } else {
                 self.reporter.report(piece, data.len(), None);
             }
@@ -120,7 +120,7 @@ impl<D: Dialect> ResponseBody<D> {
         };
         // The end of the body can complete a last event. The second report of the close, on drop, is ignored.
         if self.fail_closed.is_some() && self.reporter.closed == Closed::Whole {
-            receipts.push(self.reporter.report_durably(Phase::Closed(Closed::Whole), 0));
+            receipts.push(self.reporter.report_and_wait(Phase::Closed(Closed::Whole), 0));
         }
         Poll::Ready((frame.map(|frame| frame.map_err(Into::into)), receipts))
     }

@@ -67,15 +67,8 @@ enum Timer {
 /// Starts the relays, and returns when the server has exited and its output is delivered.
 pub fn supervise(server: Server, wires: [Wire; 2], relay: Relay, signals: Signals) -> io::Result<ServerExit> {
     let (sender, events) = mpsc::channel();
-    let queue = relay.queue.clone();
     start_relays(wires, relay, &sender)?;
-    server.report_to(signals, move |event| {
-        // Clients follow this with SIGKILL if the server is slow to obey.
-        if let ProcessEvent::Signal { asks_to_stop: true, .. } = event {
-            queue.expect_kill();
-        }
-        let _ = sender.send(Event::Process(event));
-    })?;
+    server.report_to(signals, move |event| _ = sender.send(Event::Process(event)))?;
     Supervisor::new(server).run(&events)
 }
 

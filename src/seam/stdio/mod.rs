@@ -15,7 +15,7 @@ use crate::format::EndReason;
 use crate::ledger::write::End;
 use crate::os::process;
 use crate::protocol::mcp::stdio::McpStdio;
-use crate::recorder::{Recorder, Settings, UnusableLedger};
+use crate::recorder::{AfterKill, Recorder, Settings, UnusableLedger};
 
 #[derive(Debug, thiserror::Error)]
 enum RecorderError {
@@ -41,7 +41,8 @@ fn run(settings: &Settings, command: &[OsString]) -> Result<i32, RecorderError> 
     // it must not start without a ledger.
     let early = (!settings.fail_closed).then(|| process::Server::spawn(command, &signals));
     let (session, words) = describe::describe(command, settings.fault);
-    let log = session.open(settings)?;
+    let log = session.open(settings, AfterKill::Spools)?;
+    let spool = log.spool();
     let spawned = early.unwrap_or_else(|| process::Server::spawn(command, &signals));
     let protocol = McpStdio::new(settings.max_frame, settings.fail_closed, settings.fault);
     let recorder = Recorder::start(log, settings, protocol)?;
@@ -56,6 +57,7 @@ fn run(settings: &Settings, command: &[OsString]) -> Result<i32, RecorderError> 
     };
     let relay = relay::Relay {
         queue: recorder.queue.clone(),
+        spool,
         fail_closed: settings.fail_closed,
         fault: settings.fault,
     };

@@ -1,8 +1,9 @@
-//! One direction of the pipe: read, stamp, write, then hand the copy to the observer.
+//! One direction of the pipe: read, spool, stamp, write, then hand the copy to the observer.
 
-use std::sync::mpsc;
+use std::sync::Arc;
 
 use crate::fault::Fault;
+use crate::ledger::spool::Spool;
 use crate::os::process::Wire;
 use crate::protocol::Side;
 use crate::protocol::mcp::stdio::Chunk;
@@ -14,6 +15,7 @@ const ATOMIC_WRITE: usize = 4096;
 #[derive(Clone)]
 pub struct Relay {
     pub queue: QueueSender<Chunk>,
+    pub spool: Option<Arc<Spool>>,
     pub fail_closed: bool,
     pub fault: Option<Fault>,
 }
@@ -28,31 +30,42 @@ impl Relay {
         if self.fail_closed && from == Side::Client {
             return self.record_first(wire, &mut buffer);
         }
-        let mut is_first = true;
+        let mut offset = 0;
         loop {
             self.queue.wait_for_room(from);
             let len = wire.read(&mut buffer);
             let bytes = &buffer[..len];
-            self.queue.stash(from, Chunk { from, bytes: bytes.into() }, len);
+            if from == Side::Server || len == 0 || self.spool(offset, bytes) {
+                self.queue.stash(from, Chunk::new(from, bytes), len);
+            } else {
+                // The spool cannot take the chunk, so it waits until its calls are saved. Its end may be the start of
+                // another line, which the spool then takes.
+                self.queue.send_and_wait(Chunk { is_held: true, ..Chunk::new(from, bytes) }, len);
+                self.spool(offset, bytes);
+            }
             if from == Side::Server && len > ATOMIC_WRITE {
                 // The client may read an answer at the front of a large chunk and then stop reading. The write
                 // would block for good, so the observer gets the chunk first.
                 self.queue.hand_over(from);
             }
-            if from == Side::Client && len > 0 {
-                self.queue.wait_if_kill_expected();
-            }
             let delivered = len > 0
                 && !self.queue.is_finished()
                 && match self.fault {
                     None => wire.write(bytes),
-                    Some(fault) => wire.write(&corrupt(fault, bytes, std::mem::take(&mut is_first))),
+                    Some(fault) => wire.write(&corrupt(fault, bytes, offset == 0)),
                 };
             self.queue.hand_over(from);
             if !delivered {
                 return Ok(());
             }
+            offset += len as u64;
         }
+    }
+
+    /// Whether the client's chunk at `offset` is now safe from a kill.
+    fn spool(&self, offset: u64, bytes: &[u8]) -> bool {
+        self.fault == Some(Fault::NoSpool)
+            || self.spool.as_ref().is_some_and(|spool| spool.keep(offset, bytes))
     }
 
     /// With `--fail-closed`: forwards each client frame only once it is whole and its record is on disk.
@@ -65,10 +78,7 @@ impl Relay {
                 return Ok(());
             }
             let bytes = &buffer[..len];
-            let (sender, receiver) = mpsc::sync_channel(1);
-            let receipt = Box::new(move |recorded| _ = sender.send(recorded));
-            self.queue.send(Chunk { from: Side::Client, bytes: bytes.into() }, len, Some(receipt));
-            if receiver.recv() != Ok(true) {
+            if !self.queue.send_and_wait(Chunk::new(Side::Client, bytes), len) {
                 return Err(Refused);
             }
             // How much can be forwarded: up to the last LF or, at the end of the stream, all that is held.

@@ -185,8 +185,16 @@ impl World {
         // Recovery tries again and again while the disk is full, until it is told to give up.
         let asked = std::cell::Cell::new(0);
         let give_up = || may_fail && asked.replace(asked.get() + 1) > 4;
-        let failures =
-            failing_disk::run(plan, || recover::close_abandoned(&self.location, Path::new(""), &give_up));
+        let failures = failing_disk::run(plan, || {
+            let observe = |_: &_, _| unreachable!("these sessions have no spool");
+            recover::Recovery {
+                location: &self.location,
+                own_file: Path::new(""),
+                observe,
+                give_up: &give_up,
+            }
+            .run()
+        });
         assert!(may_fail || failures.is_some_and(|failures| failures.is_empty()));
         for (id, model) in &mut self.model {
             if self.live.iter().all(|live| live.log.session_id() != id) {

@@ -57,10 +57,6 @@ impl Protocol for McpBridge {
         self.frames.requests.open_rows()
     }
 
-    fn client_ends_by_kill(&self) -> bool {
-        self.frames.requests.client_ends_by_kill()
-    }
-
     fn finish(&mut self, reason: EndReason, out: &mut Output) {
         self.frames.requests.finish(reason, out);
     }

@@ -21,7 +21,7 @@ fn session() -> Session {
 
 impl Session {
     fn bytes(&mut self, from: Side, text: &str) {
-        self.input(Chunk { from, bytes: text.as_bytes().into() });
+        self.input(Chunk::new(from, text.as_bytes()));
     }
 
     fn send(&mut self, from: Side, message: Value) {

@@ -1,0 +1,57 @@
+//! The cases of a recorder that is killed while a call is with its server.
+
+use std::io::{self, BufRead, BufReader, Write};
+use std::path::Path;
+
+use serde_json::json;
+
+use super::case::{Mutation, Seen, fault};
+use super::lab::{Lab, Run, call, converse, expect_calls, request};
+use crate::ledger::{names, sealed};
+use crate::os::files;
+
+/// Kills the recorder once a call that is never answered is with the server.
+fn kill_in_mid_call(lab: &Lab, ledger: &Path, run: &Run) -> io::Result<()> {
+    let mut recorder = lab.recorder(ledger, run).stderr(std::process::Stdio::null()).spawn()?;
+    let mut stdin = recorder.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
+    let mut stdout = BufReader::new(recorder.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
+    // The answer to the ping shows that the call is with the server.
+    stdin.write_all([call(1, "hang", json!({})), request(2, "ping", json!({}))].concat().as_bytes())?;
+    stdout.read_line(&mut String::new())?;
+    recorder.kill()?;
+    recorder.wait().map(drop)
+}
+
+/// A second recovery must find nothing left to write.
+fn recover_twice(lab: &Lab, ledger: &Path) -> io::Result<()> {
+    (0..2).try_for_each(|_| converse(lab.recorder(ledger, &Run::default()).spawn()?, b"").map(drop))
+}
+
+pub fn in_flight(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let ledger = lab.fresh();
+    let run = Run { fault: fault(mutation), flags: &["--fail-closed"], ..Run::default() };
+    kill_in_mid_call(lab, &ledger, &run)?;
+    recover_twice(lab, &ledger)?;
+    expect_calls(
+        &ledger,
+        &["hang unanswered"],
+        "the call in flight at a kill has one row after two more recorders",
+    )
+}
+
+/// The kill must come before the observer thread has saved the call. Holding the lock of the sealed payloads sees to that.
+pub fn before_commit(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
+    let ledger = lab.fresh();
+    let (_, recipient) = sealed::generate();
+    let lock = files::open_lock(&names::append_lock(&names::sealed_folder(&ledger)))?;
+    lock.lock()?;
+    let run = Run { fault: fault(mutation), flags: &["--seal", &recipient], ..Run::default() };
+    kill_in_mid_call(lab, &ledger, &run)?;
+    files::unlock(&lock);
+    recover_twice(lab, &ledger)?;
+    expect_calls(
+        &ledger,
+        &["hang unanswered"],
+        "a call that the recorder had only just forwarded at its kill has one row",
+    )
+}
