@@ -14,7 +14,7 @@ mod help;
 mod hook;
 mod http;
 mod keygen;
-mod last_seen;
+mod ledgers;
 mod log;
 mod login;
 mod outcome;

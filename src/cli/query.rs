@@ -12,8 +12,10 @@ use crate::format::Status;
 use crate::format::time::Period;
 use crate::ledger::read::VerifiedScope;
 use crate::ledger::read::log::LogReport;
+use crate::ledger::{Location, log_note};
 use crate::output::wording;
 use crate::query::inputs::{self, Inputs};
+use crate::query::losses::Loss;
 use crate::query::payloads::Needle;
 use crate::query::when;
 use crate::query::who::ConversationName;
@@ -138,6 +140,9 @@ pub fn judge(verdicts: &[Checked]) -> Exit {
     }
     for Checked { path, read: verdict, log } in verdicts {
         exit = exit.max(judge_segments(path, log));
+        if let Ok(Some(lost)) = log_note::unacknowledged_loss(&Location::new(path).path) {
+            warn(format_args!("{}: {}", path.display(), Loss::Log(lost)));
+        }
         if rotated.contains(path) && verdict.as_ref().is_ok_and(|found| found.scope() == VerifiedScope::Empty)
         {
             continue;

@@ -37,6 +37,7 @@ impl Recording {
         let new_key = recipients.is_some().then_some(rand::random as fn() -> _);
         Ok(Settings {
             ledger: self.ledger,
+            settings_ledger: None,
             server: self.server,
             session: self.session,
             max_frame: max_frame.unwrap_or(limits::DEFAULT_MAX_FRAME),
@@ -77,7 +78,7 @@ impl RecordingArgs {
             warn("the settings do not go with these flags, and are left out; `arcaeon-adapter status` lists them");
             alone
         });
-        Ok(Settings { files: Some(files), ..settings })
+        Ok(Settings { files: Some(files), settings_ledger: defaults.ledger().ok(), ..settings })
     }
 
     /// For `selftest`, whose scratch ledgers must not be sealed or signed as the real one is.

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::configs::{Configs, FileCoverage, heading};
 use super::harnesses::{self, HarnessReport};
-use super::last_seen::{LastSeen, Ledgers};
+use super::ledgers::{LastSeen, Ledgers};
 use super::outcome::{self, CommandResult, Exit};
 use super::settings;
 use super::stderr::warn;
@@ -24,14 +24,17 @@ use crate::recorder::defaults::Defaults;
   arcaeon-adapter status claude-code --json
   arcaeon-adapter status --strict
 
-It exits 1 if an enabled stdio server is not recorded, if installed hooks are broken or switched off, or if a ledger
-is broken or the settings have a mistake.")]
+It exits 1 if an enabled stdio server is not recorded, if installed hooks are broken or switched off, if the settings
+have a mistake, or if a ledger is broken, has lost rows, cannot be written or can no longer be pinned.")]
 pub struct Args {
     #[command(flatten)]
     configs: Configs,
     /// Exit 1 for any gap: also for missing, outdated or untrusted hooks, and for servers that are not covered
     #[arg(long)]
     strict: bool,
+    /// Record in the log that you know of the rows that it has lost
+    #[arg(long)]
+    acknowledge: bool,
 }
 
 /// A server, or a file's hooks.
@@ -106,7 +109,10 @@ impl Listed<'_> {
 
 pub fn run(args: Args) -> CommandResult {
     let covered = args.configs.coverage()?;
-    let mut ledgers = Ledgers::written_by(covered.iter().flat_map(|covered| &covered.entries));
+    let defaults = Defaults::read().with_missing_files_noted();
+    let selected = covered.iter().filter(|covered| covered.is_selected).flat_map(|covered| &covered.entries);
+    let all = covered.iter().flat_map(|covered| &covered.entries);
+    let ledgers = Ledgers::check(selected, all, &defaults, args.acknowledge);
     let reports = harnesses::reports(&args.configs, &args.configs.search()?, &covered);
     let mut exit = Exit::Good;
     let mut listed = Vec::new();
@@ -127,10 +133,9 @@ pub fn run(args: Args) -> CommandResult {
     let unrecorded = listed.iter().filter(|entry| entry.is_unrecorded()).count();
     let has_gap =
         listed.iter().any(|entry| entry.is_uncovered(&listed)) || reports.iter().any(HarnessReport::has_gap);
-    let defaults = Defaults::read().with_missing_files_noted();
     if unrecorded > 0
         || defaults.mistakes().next().is_some()
-        || ledgers.any_broken
+        || ledgers.has_problem()
         || (args.strict && has_gap)
     {
         exit = Exit::Bad;
@@ -139,6 +144,7 @@ pub fn run(args: Args) -> CommandResult {
         let object = json!({
             "unrecorded": unrecorded,
             "settings": settings::to_json(&defaults),
+            "ledgers": ledgers.to_json(),
             "servers": listed.iter().map(Listed::to_json).collect::<Vec<_>>(),
             "harnesses": reports.iter().map(HarnessReport::to_json).collect::<Vec<_>>(),
         });
@@ -148,7 +154,8 @@ pub fn run(args: Args) -> CommandResult {
             tables(&listed),
             harnesses::describe(&reports),
             settings::describe(&defaults),
-            summary(&listed, &reports, &args.configs),
+            ledgers.describe(),
+            summary(&listed, &reports, &args.configs, ledgers.has_problem()),
         ]
         .concat()
     };
@@ -169,12 +176,18 @@ fn tables(listed: &[Listed]) -> String {
     text
 }
 
-fn summary(listed: &[Listed], reports: &[HarnessReport], configs: &Configs) -> String {
+fn summary(
+    listed: &[Listed],
+    reports: &[HarnessReport],
+    configs: &Configs,
+    has_ledger_problem: bool,
+) -> String {
     let servers = || listed.iter().filter(|entry| entry.is_server());
     let mut text = match servers().filter(|entry| entry.is_unrecorded()).count() as u64 {
         _ if servers().next().is_none() => {
             "No server was found. Run this in your project, or give --config FILE.\n".into()
         }
+        0 if has_ledger_problem => "Every enabled stdio server in these files is wrapped.\n".into(),
         0 => "Every enabled stdio server in these files is recorded.\n".into(),
         count => {
             format!("{} not recorded. Run `{}`.\n", counted(count, "server"), safe(&configs.wrap_command()))
@@ -195,6 +208,9 @@ fn summary(listed: &[Listed], reports: &[HarnessReport], configs: &Configs) -> S
     if !names.is_empty() {
         text +=
             &format!("There is something to do for the built-in tools of {}; see above.\n", names.join(", "));
+    }
+    if has_ledger_problem {
+        text += &format!("{}\n", Paint(BAD, "Something is wrong with a ledger; see above."));
     }
     text
 }

@@ -91,6 +91,8 @@ words! {
         Forgotten = "forgotten",
         PayloadsUnstored = "payloads_unstored",
         Diverted = "diverted",
+        LogLost = "log_lost",
+        LossAcknowledged = "loss_acknowledged",
     }
 }
 

@@ -40,14 +40,17 @@ impl From<NotALedger> for io::Error {
 
 /// The default ledger. It depends on the home folder alone, since GUI clients pass few other variables on to their servers.
 pub fn default_path() -> Result<PathBuf, PathError> {
+    home().map(default_path_in)
+}
+
+pub fn default_path_in(mut home: PathBuf) -> PathBuf {
     let folders: &[&str] = match std::env::consts::OS {
         "windows" => &["AppData", "Local"],
         "macos" => &["Library", "Application Support"],
         _ => &[".local", "state"],
     };
-    let mut path = home()?;
-    path.extend(folders);
-    Ok(path.join("arcaeon-adapter").join("seam.log.jsonl"))
+    home.extend(folders);
+    home.join("arcaeon-adapter").join("seam.log.jsonl")
 }
 
 /// The folder for what this program keeps beside ledgers and settings. It too depends on the home folder alone.

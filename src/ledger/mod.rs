@@ -6,6 +6,7 @@ mod elsewhere;
 pub mod erase;
 pub mod inflight;
 pub mod location;
+pub mod log_note;
 pub mod missed;
 pub mod names;
 pub mod pack;

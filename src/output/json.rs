@@ -163,7 +163,8 @@ fn finding(finding: &Finding) -> Value {
 }
 
 pub fn loss(loss: &Loss) -> Value {
-    json!({"cause": loss.code(), "rows": loss.rows(), "period": loss.period(), "message": loss.to_string()})
+    let extent = loss.extent();
+    json!({"cause": loss.code(), "rows": extent.count, "period": extent.period, "message": loss.to_string()})
 }
 
 fn evidence(evidence: &EvidenceReport) -> Value {

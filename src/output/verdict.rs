@@ -7,8 +7,8 @@ use clap::builder::styling::Style;
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::wording;
 use crate::english::counted;
-use crate::ledger::read::Judgement;
 use crate::ledger::read::complete::FileTally;
+use crate::ledger::read::{Judgement, ReadError};
 use crate::query::verdict::{Finding, Tone, Verdict};
 use crate::query::{LedgerReport, Surveyed};
 
@@ -26,6 +26,7 @@ pub fn headline(ledger: &LedgerReport, verdict: &Verdict, complete: bool) -> (&'
             return ("OK", "no row yet since it was rotated".into());
         }
         Ok(chain) => chain,
+        Err(ReadError::Missing) if ledger.shows_removal() => return ("LOST", "the file is gone".into()),
         Err(error) => return ("COULD NOT LOOK", error.to_string()),
     };
     let rows = counted(chain.rows, "row");

@@ -3,13 +3,19 @@
 use std::fmt;
 
 use crate::english::counted;
+use crate::format::LostRows;
 use crate::format::time::Period;
 use crate::ledger::missed::{self, Marker, Total};
+use crate::ledger::read::complete::DeclaredLoss;
 
 #[derive(Clone, Debug)]
 pub enum Loss {
-    /// Markers tell of it, and the ledger does not yet.
+    /// Markers tell of rows that could not be recorded, and the ledger does not yet.
     Undeclared(Total),
+    /// Rows are gone from the log, and the user has yet to acknowledge that.
+    Log(LostRows),
+    /// The log declares that rows are gone. Like rows that have expired, they matter only to a period that `is_asked_for` them.
+    Acknowledged { rows: LostRows, is_asked_for: bool },
 }
 
 impl Loss {
@@ -19,23 +25,42 @@ impl Loss {
         missed::totals(markers).into_iter().map(Self::Undeclared)
     }
 
+    /// A loss that the rows of this period declare. If the period has an end, an acknowledgement may lie beyond what was read.
+    pub fn declared(DeclaredLoss { rows, is_acknowledged, .. }: DeclaredLoss, period: Period) -> Self {
+        if !is_acknowledged && period.until().is_none() {
+            return Self::Log(rows);
+        }
+        let is_asked_for = match period.since() {
+            Some(_) => period.overlaps(rows.period),
+            None => rows.period.contains(period.last),
+        };
+        Self::Acknowledged { rows, is_asked_for }
+    }
+
+    /// Whether it shows that rows were removed, which fails a check even without `--complete`.
+    pub fn shows_removal(&self) -> bool {
+        matches!(self, Self::Log(_) | Self::Acknowledged { is_asked_for: true, .. })
+    }
+
+    /// Whether it keeps the record from being complete.
+    pub fn counts(&self) -> bool {
+        !matches!(self, Self::Acknowledged { is_asked_for: false, .. })
+    }
+
     /// The word that JSON output uses.
     pub fn code(&self) -> &'static str {
         match self {
             Self::Undeclared(_) => "not_recorded",
+            Self::Log(_) => "log_lost",
+            Self::Acknowledged { .. } => "log_lost_declared",
         }
     }
 
-    /// How many rows are known to be missing.
-    pub fn rows(&self) -> u64 {
+    /// At least how many rows are missing, and of which period.
+    pub fn extent(&self) -> LostRows {
         match self {
-            Self::Undeclared(total) => total.rows,
-        }
-    }
-
-    pub fn period(&self) -> Period {
-        match self {
-            Self::Undeclared(total) => total.period,
+            Self::Undeclared(total) => LostRows { count: total.rows, period: total.period },
+            Self::Log(rows) | Self::Acknowledged { rows, .. } => *rows,
         }
     }
 }
@@ -50,6 +75,11 @@ impl fmt::Display for Loss {
                 let next = "the next session declares that, once this ledger can be written";
                 write!(f, "{}: {what}, from {period}; {next}", source.server)
             }
+            Self::Log(rows) => write!(
+                f,
+                "the log has lost {rows}: it was deleted, cut or put back from a backup. Once you know why, run `arcaeon-adapter status --acknowledge`"
+            ),
+            Self::Acknowledged { rows, .. } => write!(f, "the log declares that it lost {rows}"),
         }
     }
 }

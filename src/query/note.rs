@@ -133,7 +133,8 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         Event::McpInitialize => vec![parties(row), verbatim(Key::ProtocolVersion)],
         Event::ToolsList => vec![row.number(Key::ToolCount).map(Note::ToolCount)],
         Event::LedgerNotice => {
-            let counts_rows = row.word(Key::Kind).and_then(Notice::from_word) == Some(Notice::RowsUnlogged);
+            let kind = row.word(Key::Kind).and_then(Notice::from_word);
+            let counts_rows = matches!(kind, Some(Notice::RowsUnlogged | Notice::LogLost));
             let count = if counts_rows { Note::RowCount } else { Note::SoFar };
             vec![verbatim(Key::Kind), row.number(Key::Count).map(count)]
         }

@@ -14,7 +14,8 @@ use crate::evidence::{self, Evidence, EvidenceFailure, EvidenceReport, Matcher, 
 use crate::format::time::Period;
 use crate::ledger::Location;
 use crate::ledger::inflight::OpenSession;
-use crate::ledger::read::complete::{Audit, FileTally, Finding};
+use crate::ledger::log_note::{self, UnreadableNote};
+use crate::ledger::read::complete::{Audit, DeclaredLoss, FileTally, Finding};
 use crate::ledger::read::log::{Extent, LogReport, LogWalk, Reading};
 use crate::ledger::read::{ChainVerdict, Judgement, Line, Opener, ReadError, VerifiedScope};
 
@@ -54,6 +55,7 @@ pub struct LedgerReport {
     pub tally: FileTally,
     pub findings: Vec<Finding>,
     pub losses: Vec<Loss>,
+    pub unreadable_note: Option<UnreadableNote>,
     pub evidence: Option<EvidenceReport>,
     pub open_sessions: Vec<OpenSession>,
     pub dates: Dates,
@@ -88,6 +90,9 @@ impl Survey<'_> {
         }
         for finding in completeness.findings {
             ledgers[finding.file].findings.push(finding);
+        }
+        for declared in completeness.losses {
+            ledgers[declared.file].add_declared_loss(declared);
         }
         relate(&mut ledgers);
         judge_packs_together(&mut ledgers, self.period);
@@ -186,14 +191,17 @@ impl Survey<'_> {
             };
             pack.finish(path, chain.rows, evidence.as_ref().filter(is_sound))
         });
-        let markers = opener.listing.markers.of(&Location::new(path).path);
-        let losses = Loss::undeclared(markers, self.period).collect();
+        let real_path = Location::new(path).path;
+        let noted = log_note::unacknowledged_loss(&real_path);
+        let mut losses = Vec::from_iter(noted.as_ref().ok().and_then(|lost| lost.map(Loss::Log)));
+        losses.extend(Loss::undeclared(opener.listing.markers.of(&real_path), self.period));
         let has_key = self.evidence.is_some_and(|evidence| evidence.policy.is_some());
         LedgerReport {
             path: path.into(),
             tally: FileTally::default(),
             findings: Vec::new(),
             losses,
+            unreadable_note: noted.err(),
             evidence,
             pack,
             open_sessions,
@@ -273,7 +281,21 @@ impl LedgerReport {
 
     /// Whether all that a recorder saw is here.
     pub fn completeness(&self) -> Judgement {
-        if self.losses.is_empty() { self.tally.judgement() } else { Judgement::Bad }
+        if self.losses.iter().any(Loss::counts) { Judgement::Bad } else { self.tally.judgement() }
+    }
+
+    /// Whether anything shows that rows were removed, beside the chain and the evidence.
+    pub fn shows_removal(&self) -> bool {
+        self.losses.iter().any(Loss::shows_removal)
+    }
+
+    fn add_declared_loss(&mut self, declared: DeclaredLoss) {
+        let period = self.log.pack.as_ref().map_or(self.log.period, |pack| pack.period);
+        // The log's note tells of the same loss, and of any since.
+        let is_noted = self.losses.iter().any(|loss| matches!(loss, Loss::Log(_)));
+        if declared.is_acknowledged || !is_noted {
+            self.losses.push(Loss::declared(declared, period));
+        }
     }
 
     pub fn evidence_failure(&self) -> Option<EvidenceFailure> {

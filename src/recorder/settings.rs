@@ -10,6 +10,7 @@ use crate::fault::Fault;
 use crate::format::Seam;
 use crate::json::Digest;
 use crate::ledger::location::{self, Location, PathError};
+use crate::ledger::log_note;
 use crate::ledger::missed::{Missed, Source};
 use crate::ledger::sealed::Recipients;
 use crate::ledger::spool::Recipe;
@@ -18,6 +19,8 @@ use crate::protocol::PayloadOptions;
 #[derive(Clone, Debug, Default)]
 pub struct Settings {
     pub ledger: Option<PathBuf>,
+    /// The ledger that the settings files name. That and the default one are the user's own, and get a note of how far they have come.
+    pub settings_ledger: Option<PathBuf>,
     pub server: Option<String>,
     pub session: Option<String>,
     pub max_frame: usize,
@@ -59,7 +62,7 @@ impl Settings {
     /// was asked for then gets a marker that `source` was diverted.
     pub fn choose_ledger(&self, source: &Source) -> Result<ChosenLedger, UnusableLedger> {
         let unusable = match self.ledger.as_deref().map_or_else(probe_default, probe_given) {
-            Ok(location) => return Ok(ChosenLedger { location, is_fallback: false }),
+            Ok(location) => return Ok(self.chosen(location, false)),
             Err(unusable) => unusable,
         };
         if self.ledger.is_none() || self.fail_closed {
@@ -78,7 +81,16 @@ impl Settings {
             "{unusable}; recording to {} instead. Give --ledger a full path to a writable file.",
             location.path.display()
         ));
-        Ok(ChosenLedger { location, is_fallback: true })
+        Ok(self.chosen(location, true))
+    }
+
+    fn chosen(&self, location: Location, is_fallback: bool) -> ChosenLedger {
+        let mut own = self.settings_ledger.clone().into_iter().chain(location::default_path());
+        if own.any(|own| Location::new(&own).path == location.path) {
+            // `status` says so if there can be no note.
+            let _ = log_note::begin(&location.path);
+        }
+        ChosenLedger { location, is_fallback }
     }
 
     pub fn recipe(&self) -> Recipe {

@@ -15,6 +15,8 @@ pub enum Mutation {
     DeletedSegment,
     TrimmedPackStart,
     TrimmedPackEnd,
+    DeletedFolder,
+    BackupPutBack,
 }
 
 /// The fault to give the recorder, if the mutation is one of those.

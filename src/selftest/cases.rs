@@ -6,6 +6,7 @@ use serde_json::json;
 
 use super::case::{Mutation, Seen, fault};
 use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
+use super::lost_log::lost_log;
 use super::race::race;
 use super::{kills, retention, sealing};
 use crate::evidence::{Depth, Evidence, EvidenceFailure, Pinning, Policy, Signer};
@@ -88,6 +89,14 @@ pub const ALL: &[Case] = &[
         name: "missing_segment_detected",
         mutations: &[("delete_segment", Mutation::DeletedSegment)],
         run: retention::segments,
+    },
+    Case {
+        name: "lost_log_noticed",
+        mutations: &[
+            ("delete_folder", Mutation::DeletedFolder),
+            ("put_backup_back", Mutation::BackupPutBack),
+        ],
+        run: lost_log,
     },
     Case {
         name: "trimmed_pack_detected",

@@ -6,6 +6,7 @@ mod cases;
 mod demo;
 mod kills;
 mod lab;
+mod lost_log;
 mod race;
 mod retention;
 mod sealing;

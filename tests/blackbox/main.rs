@@ -27,6 +27,7 @@ mod limits;
 mod log;
 #[cfg(feature = "network")]
 mod login;
+mod lost_log;
 mod manual;
 mod mcp;
 mod missed;

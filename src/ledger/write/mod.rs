@@ -18,5 +18,5 @@ pub use end::End;
 pub use locked::Blocked;
 pub use preview::preview;
 pub use session_log::{CommitResult, SessionLog};
-pub use standalone::append_standalone;
+pub use standalone::{acknowledge_loss, append_standalone};
 pub use tail::line_at;

@@ -7,6 +7,7 @@ use super::locked::{Blocked, LockedLedger};
 use super::tail;
 use crate::format::chain::ChainValue;
 use crate::format::{Common, Counts, Event, Key, Notice, Renderer, Rows};
+use crate::ledger::log_note::OpenNote;
 use crate::ledger::{Anchor, Location, Progress, segments};
 use crate::os::{clock, files};
 
@@ -104,11 +105,39 @@ impl LedgerWriter {
 
     /// The same, for a caller that holds the lock.
     pub fn append_locked(&mut self, ledger: &mut LockedLedger, rows: &Rows) -> (usize, io::Result<()>) {
+        let mut note = OpenNote::open(&self.location.path);
+        if let Some(note) = &mut note
+            && let Err(error) = self.declare_loss(ledger, note)
+        {
+            return (0, Err(error));
+        }
+        self.append_noting(ledger, rows, note.as_mut())
+    }
+
+    /// If the log has less than its note says, writes a `log_lost` notice that belongs to no session.
+    pub(super) fn declare_loss(&self, ledger: &mut LockedLedger, note: &mut OpenNote) -> io::Result<()> {
+        let Some(lost) = note.new_loss(&self.location.path, ledger.file()) else { return Ok(()) };
+        let mut notice = Rows::default();
+        lost.add_notice(clock::now(), &mut notice);
+        note.unacknowledged = Some(lost);
+        Self::without_session(self.location.clone()).append_noting(ledger, &notice, Some(note)).1
+    }
+
+    /// Appends `rows`, and brings the log's note up to date if any of them landed.
+    pub(super) fn append_noting(
+        &mut self,
+        ledger: &mut LockedLedger,
+        rows: &Rows,
+        note: Option<&mut OpenNote>,
+    ) -> (usize, io::Result<()>) {
         let (landed, result) = match self.write_notices(ledger) {
             Ok(()) => self.write(ledger, rows),
             Err(error) => (0, Err(error)),
         };
         self.progress.written = self.progress.written.saturating_add(landed as u64);
+        if let Some((note, anchor)) = note.zip(self.progress.anchor.clone()).filter(|_| landed > 0) {
+            note.update(&self.location.path, ledger.file(), anchor);
+        }
         (landed, result)
     }
 

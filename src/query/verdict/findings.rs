@@ -70,7 +70,14 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
         }
     }
     for loss in &ledger.losses {
-        add(Tone::Bad, Topic::Missing, loss.to_string());
+        if loss.counts() {
+            add(Tone::Bad, Topic::Missing, loss.to_string());
+        } else {
+            add(Tone::Calm, Topic::Unchecked("rows that the log declares lost"), loss.to_string());
+        }
+    }
+    if let Some(error) = &ledger.unreadable_note {
+        add(Tone::Unsure, Topic::Unchecked("whether the log has lost rows"), error.to_string());
     }
     for finding in &ledger.findings {
         add(

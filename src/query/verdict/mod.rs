@@ -15,6 +15,7 @@ use serde::Serialize;
 pub use tone::Tone;
 use vouching::Vouching;
 
+use super::losses::Loss;
 use super::survey::{LedgerReport, Stray, Surveyed};
 use crate::english::counted;
 use crate::evidence::EvidenceFailure;
@@ -44,6 +45,8 @@ pub struct Verdict {
     segment_fault: Option<&'static str>,
     /// The worst finding about sessions, which only `--complete` lets decide the exit code.
     sessions: Judgement,
+    /// The worst of those findings that decide it in any case.
+    removal: Judgement,
 }
 
 impl Surveyed {
@@ -81,6 +84,11 @@ impl Verdict {
             vouched_rows: vouching.vouched_rows,
             segment_fault: first_fault(ledgers).filter(|_| breaks(ledgers) == 0).map(SegmentFault::headline),
             sessions: Judgement::worst(ledgers.iter().map(LedgerReport::completeness)),
+            removal: if ledgers.iter().any(LedgerReport::shows_removal) {
+                Judgement::Bad
+            } else {
+                Judgement::Good
+            },
         };
         verdict.tone = verdict.answers().iter().map(|(_, answer)| answer.tone).fold(Tone::Good, Tone::max);
         verdict.headline = verdict.headline(ledgers.len(), failure);
@@ -100,7 +108,7 @@ impl Verdict {
     /// What the exit code says. Findings about sessions count only if `complete`.
     pub fn judgement(&self, complete: bool) -> Judgement {
         let checks = [&self.chain, &self.vouched, &self.unchecked].map(|answer| answer.tone.judgement());
-        Judgement::worst(checks.into_iter().chain(complete.then_some(self.sessions)))
+        Judgement::worst(checks.into_iter().chain([self.removal]).chain(complete.then_some(self.sessions)))
     }
 
     fn headline(&self, ledgers: usize, failure: Option<EvidenceFailure>) -> String {
@@ -162,8 +170,11 @@ fn missing_answer(
     let sum = |count: fn(&LedgerReport) -> u64| ledgers.iter().map(count).sum::<u64>();
     let certain = sum(|ledger| ledger.tally.incomplete);
     let possible = sum(|ledger| ledger.tally.unsure);
+    let losses = || ledgers.iter().flat_map(|ledger| &ledger.losses);
     let (tone, text) = if is_ledger_lost {
         (Tone::Bad, "a whole ledger, or more".into())
+    } else if let Some(loss) = losses().find(|loss| loss.shows_removal()) {
+        (Tone::Bad, loss.extent().to_string())
     } else if let Some(fault) = first_fault(ledgers) {
         let period = fault.period().map(|period| format!("rows of {period}"));
         (Tone::Bad, period.unwrap_or_else(|| "possibly anything".into()))
@@ -171,7 +182,7 @@ fn missing_answer(
         (Tone::Bad, "rows that were vouched for".into())
     } else if ledgers.iter().any(|ledger| ledger.log.asks_for_expired()) {
         (Tone::Bad, "rows of the period, which have expired".into())
-    } else if ledgers.iter().any(|ledger| !ledger.losses.is_empty()) {
+    } else if losses().any(Loss::counts) {
         (Tone::Bad, "rows that could not be recorded here".into())
     } else if certain > 0 {
         (Tone::Bad, format!("{} declared or found in sessions", counted(certain, "gap")))

@@ -46,6 +46,10 @@ impl Cause {
         !matches!(self, Self::Killed | Self::Abandoned | Self::AwaitingRecovery(_))
     }
 
+    pub(super) fn is_explained_by_lost_rows(&self) -> bool {
+        matches!(self, Self::Gap { .. } | Self::NoBegin | Self::NoEnd | Self::Counts { .. } | Self::Replaced)
+    }
+
     /// The word that JSON output uses.
     pub fn code(&self) -> &'static str {
         match self {

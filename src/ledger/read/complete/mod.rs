@@ -19,7 +19,7 @@ use super::judgement::Judgement;
 use super::log::LogReport;
 use super::verify::Line;
 use crate::format::time::Period;
-use crate::format::{ChainValue, Event, Key};
+use crate::format::{ChainValue, Event, Key, LostRows, Notice, Row};
 use crate::ledger::inflight::{Liveness, OpenSession};
 
 /// Findings past this many are counted, not listed.
@@ -50,6 +50,16 @@ pub struct Completeness {
     pub findings: Vec<Finding>,
     /// By the index of the file.
     pub files: Vec<FileTally>,
+    pub losses: Vec<DeclaredLoss>,
+}
+
+/// What a `log_lost` notice says, and whether a `loss_acknowledged` follows it.
+#[derive(Clone, Copy, Debug)]
+pub struct DeclaredLoss {
+    /// The index of the file.
+    pub file: usize,
+    pub rows: LostRows,
+    pub is_acknowledged: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -105,7 +115,7 @@ impl Audit {
     #[inline]
     pub fn visit(&mut self, line: Line) {
         let Some(row) = line.row else { return };
-        let Some(id) = row.session_id() else { return };
+        let Some(id) = row.session_id() else { return self.visit_standalone(row) };
         let Some(evt) = row.word(Key::Evt) else { return };
         let Some(seq) = row.number(Key::Seq) else { return };
         let evt = Event::from_word(evt);
@@ -121,12 +131,43 @@ impl Audit {
         }
         let (_, part) = self.current.get_or_insert_with(|| {
             self.outcome.files[self.file].sessions += 1;
-            (id.into(), SessionPart::new(row, self.file, line.id, seq))
+            let mut part = SessionPart::new(row, self.file, line.id, seq);
+            part.spans_loss =
+                seq > 1 && self.outcome.losses.last().is_some_and(|loss| loss.file == self.file);
+            (id.into(), part)
         });
         part.add(row, evt, line.id, seq);
         if evt == Some(Event::SessionEnd) {
             self.open.remove(id);
             self.set_aside();
+        }
+    }
+
+    fn visit_standalone(&mut self, row: Row) {
+        let losses = &mut self.outcome.losses;
+        let is_pending = |loss: &mut DeclaredLoss| loss.file == self.file && !loss.is_acknowledged;
+        match row
+            .word(Key::Kind)
+            .and_then(Notice::from_word)
+            .filter(|_| row.evt() == Some(Event::LedgerNotice))
+        {
+            Some(Notice::LogLost) => {
+                // A notice covers all that is not yet acknowledged, and so takes the place of the one before.
+                losses.pop_if(is_pending);
+                losses.push(DeclaredLoss {
+                    file: self.file,
+                    rows: LostRows::of_notice(row),
+                    is_acknowledged: false,
+                });
+                for part in self.others.values_mut().chain(self.current.iter_mut().map(|(_, part)| part)) {
+                    part.spans_loss = true;
+                }
+            }
+            Some(Notice::LossAcknowledged) => {
+                let pending = losses.pop_if(is_pending);
+                losses.extend(pending.map(|loss| DeclaredLoss { is_acknowledged: true, ..loss }));
+            }
+            _ => {}
         }
     }
 

@@ -53,6 +53,8 @@ pub struct SessionPart {
     /// Notices of a replaced ledger whose chain value is not that of the row before them.
     replaced: Vec<(Position, ChainValue)>,
     is_diverted: bool,
+    /// It was under way when the log declared a loss, which accounts for any rows that it lacks.
+    pub spans_loss: bool,
 }
 
 /// What `session_begin` says.
@@ -88,6 +90,7 @@ impl SessionPart {
             unlogged: Default::default(),
             replaced: Vec::new(),
             is_diverted: false,
+            spans_loss: false,
         }
     }
 
@@ -210,6 +213,7 @@ impl SessionPart {
         self.rows += next.rows;
         self.add_unlogged(next.unlogged);
         self.is_diverted |= next.is_diverted;
+        self.spans_loss |= next.spans_loss;
         self.last = next.last;
         self.last_chain = next.last_chain;
         self.end = next.end;
@@ -256,6 +260,7 @@ impl SessionPart {
         causes.extend(declared.map(|(key, count)| (self.last, Cause::Unlogged { key, count, is_final })));
         causes.extend(self.is_diverted.then_some((self.last, Cause::Diverted)));
         causes.extend(at_end.into_iter().map(|cause| (self.last, cause)));
+        causes.retain(|(_, cause)| !(self.spans_loss && cause.is_explained_by_lost_rows()));
         let finding = |(Position { file, line }, cause)| Finding {
             file,
             line: Some(line),

@@ -1,0 +1,140 @@
+//! For `status`: what is wrong with each ledger that is in use, and when each server last wrote a row there.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::progress::ReadProgress;
+use crate::clients::Coverage;
+use crate::format::Key;
+use crate::format::time::{self, UnixMs};
+use crate::ledger::Location;
+use crate::ledger::read::{Judgement, Line};
+use crate::ledger::write::acknowledge_loss;
+use crate::output::terminal::{BAD, BOLD, Paint, safe};
+use crate::query::inputs::Inputs;
+use crate::query::losses::Loss;
+use crate::query::{LedgerReport, Survey};
+use crate::recorder::defaults::Defaults;
+
+#[derive(Clone, Copy)]
+pub struct LastSeen {
+    pub time: Option<UnixMs>,
+    /// Another entry writes rows under the same name to the same ledger, so the time may be that one's.
+    pub is_shared: bool,
+}
+
+/// What was found of one ledger.
+struct Checked {
+    /// The time of each server's last row.
+    times: HashMap<String, UnixMs>,
+    problems: Vec<String>,
+    /// What is worth knowing, and is no problem.
+    remarks: Vec<String>,
+}
+
+pub struct Ledgers {
+    checked: BTreeMap<PathBuf, Checked>,
+    /// How many entries write to each ledger under each name.
+    writers: HashMap<(PathBuf, String), usize>,
+}
+
+impl Ledgers {
+    /// Reads the user's own ledger and those of the `listed` entries, each once. `all` has the entries of other clients too.
+    pub fn check<'a>(
+        listed: impl Iterator<Item = &'a Coverage>,
+        all: impl Iterator<Item = &'a Coverage>,
+        defaults: &Defaults,
+        acknowledges: bool,
+    ) -> Self {
+        let mut writers = HashMap::new();
+        for (ledger, entry) in all.filter_map(|entry| Some((entry.ledger.as_ref()?, entry))) {
+            *writers.entry((resolved(ledger), entry.label.clone())).or_default() += 1;
+        }
+        let mut checked = BTreeMap::new();
+        for ledger in defaults.ledger().into_iter().chain(listed.filter_map(|entry| entry.ledger.clone())) {
+            checked.entry(resolved(&ledger)).or_insert_with(|| check(&ledger, acknowledges));
+        }
+        Self { checked, writers }
+    }
+
+    pub fn has_problem(&self) -> bool {
+        self.checked.values().any(|checked| !checked.problems.is_empty())
+    }
+
+    /// `None` for an entry without a ledger.
+    pub fn last_seen(&self, found: &Coverage) -> Option<LastSeen> {
+        let ledger = resolved(found.ledger.as_ref()?);
+        let time = self.checked.get(&ledger)?.times.get(&found.label).copied();
+        let writers = self.writers.get(&(ledger, found.label.clone()));
+        Some(LastSeen { time, is_shared: writers.is_some_and(|&count| count > 1) })
+    }
+
+    /// A section for each ledger of which there is anything to say.
+    pub fn describe(&self) -> String {
+        let section = |(path, checked): (&PathBuf, &Checked)| {
+            let problems =
+                checked.problems.iter().map(|problem| format!("  {}\n", Paint(BAD, safe(problem))));
+            let lines: String = problems
+                .chain(checked.remarks.iter().map(|remark| format!("  {}\n", safe(remark))))
+                .collect();
+            let heading = format!("The ledger {}", path.display());
+            (!lines.is_empty()).then(|| format!("{}\n{lines}\n", Paint(BOLD, safe(&heading))))
+        };
+        self.checked.iter().filter_map(section).collect()
+    }
+
+    pub fn to_json(&self) -> Value {
+        let ledger = |(path, checked): (&PathBuf, &Checked)| json!({"file": path.to_string_lossy(), "ok": checked.problems.is_empty(), "problems": checked.problems, "remarks": checked.remarks});
+        self.checked.iter().map(ledger).collect()
+    }
+}
+
+fn resolved(path: &Path) -> PathBuf {
+    path.canonicalize().unwrap_or_else(|_| path.into())
+}
+
+fn check(ledger: &Path, acknowledges: bool) -> Checked {
+    let (times, report) = read(ledger);
+    let mut checked = Checked { times, problems: Vec::new(), remarks: Vec::new() };
+    if report.chain() == Judgement::Bad {
+        checked.problems.push("it is BROKEN; run verify for details".into());
+    }
+    checked.problems.extend(report.unreadable_note.iter().map(ToString::to_string));
+    for loss in &report.losses {
+        match loss {
+            Loss::Log(rows) if acknowledges => match acknowledge_loss(&Location::new(ledger)) {
+                Ok(()) => {
+                    checked.remarks.push(format!("acknowledged: the log now declares that it lost {rows}"))
+                }
+                Err(error) => {
+                    checked.problems.push(format!("the loss of {rows} cannot be acknowledged: {error}"))
+                }
+            },
+            Loss::Acknowledged { .. } => checked.remarks.push(loss.to_string()),
+            _ => checked.problems.push(loss.to_string()),
+        }
+    }
+    checked
+}
+
+/// The time of each server's last row in a ledger, and all that its check found.
+fn read(ledger: &Path) -> (HashMap<String, UnixMs>, LedgerReport) {
+    // The times stay text until the end, so that only one is parsed for each server.
+    let mut times = HashMap::<String, Vec<u8>>::new();
+    let visit = |_, line: Line| {
+        let Some(row) = line.row else { return };
+        let Some((server, ts)) = row.text(Key::Server).zip(row.word(Key::Ts)) else { return };
+        if let Some(last) = times.get_mut(&*server) {
+            ts.clone_into(last);
+        } else {
+            times.insert(server.into(), ts.into());
+        }
+    };
+    let inputs = Inputs::one(ledger.into());
+    let progress = ReadProgress::over(&inputs.ledgers);
+    let mut found = Survey { bytes_read: progress.read.clone(), ..Survey::default() }.run(&inputs, visit);
+    let times = times.into_iter().filter_map(|(server, ts)| Some((server, time::parse(&ts)?))).collect();
+    (times, found.ledgers.remove(0))
+}
