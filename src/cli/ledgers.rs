@@ -100,6 +100,8 @@ fn check(ledger: &Path, acknowledges: bool) -> Checked {
     let mut checked = Checked { times, problems: Vec::new(), remarks: Vec::new() };
     if report.chain() == Judgement::Bad {
         checked.problems.push("it is BROKEN; run verify for details".into());
+    } else if report.tally.shows_removal {
+        checked.problems.push("rows of its sessions were removed; run verify for details".into());
     }
     checked.problems.extend(report.unreadable_note.iter().map(ToString::to_string));
     for loss in &report.losses {

@@ -29,7 +29,7 @@ pub struct Args {
     /// Count rows from before the chain began as breaks
     #[arg(long)]
     strict: bool,
-    /// Also fail if a session has a hole, or declares something unlogged
+    /// Also fail if a session has no end, or declares something unlogged
     #[arg(long)]
     complete: bool,
     /// For a proof: check that the JSON in this file was the call's arguments or result

@@ -286,7 +286,7 @@ impl LedgerReport {
 
     /// Whether anything shows that rows were removed, beside the chain and the evidence.
     pub fn shows_removal(&self) -> bool {
-        self.losses.iter().any(Loss::shows_removal)
+        self.tally.shows_removal || self.losses.iter().any(Loss::shows_removal)
     }
 
     fn add_declared_loss(&mut self, declared: DeclaredLoss) {

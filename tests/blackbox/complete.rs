@@ -33,7 +33,10 @@ fn each_kind_of_hole_is_named_with_its_session() {
             (1, &json!(cause), &json!("s-1"))
         );
         home.complete().exits(1).says("session s-1");
-        home.run(&["verify", LEDGER]).exits(0).says(findings[0]["message"].as_str().unwrap());
+        let shows_removal = ["no_begin", "seq_gap", "counts_disagree"].contains(&cause);
+        home.run(&["verify", LEDGER])
+            .exits(shows_removal.into())
+            .says(findings[0]["message"].as_str().unwrap());
     }
     home.write(LEDGER, chained(&ending("unparsed_server_frames", 5)));
     home.complete().exits(0);

@@ -75,6 +75,8 @@ pub struct Finding {
     pub session: String,
     pub server: Option<String>,
     pub cause: Cause,
+    /// Rows were written and are gone, and no recorder has declared that.
+    pub shows_removal: bool,
 }
 
 impl std::fmt::Display for Finding {

@@ -74,6 +74,8 @@ pub struct FileTally {
     pub going_on: u64,
     /// Findings that show something to be missing.
     pub incomplete: u64,
+    /// Whether any of those shows that rows were removed.
+    pub shows_removal: bool,
     /// Findings that show only that something may be missing.
     pub unsure: u64,
     pub declared: Declared,
@@ -221,7 +223,14 @@ impl Audit {
             self.outcome.files[file].rowless += 1;
             if open.owes_rows {
                 let cause = Cause::AwaitingRecovery(open.path);
-                self.add(Finding { file, line: None, session: open.id, server: None, cause });
+                self.add(Finding {
+                    file,
+                    line: None,
+                    session: open.id,
+                    server: None,
+                    cause,
+                    shows_removal: false,
+                });
             }
         }
         self.outcome.findings.sort_by_key(|finding| (finding.file, finding.line));
@@ -249,6 +258,7 @@ impl Audit {
 
     fn add(&mut self, finding: Finding) {
         let tally = &mut self.outcome.files[finding.file];
+        tally.shows_removal |= finding.shows_removal;
         let count = if finding.cause.is_certain() { &mut tally.incomplete } else { &mut tally.unsure };
         *count += 1;
         if *count <= LISTED as u64 {

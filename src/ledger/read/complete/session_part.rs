@@ -261,7 +261,14 @@ impl SessionPart {
         causes.extend(self.is_diverted.then_some((self.last, Cause::Diverted)));
         causes.extend(at_end.into_iter().map(|cause| (self.last, cause)));
         causes.retain(|(_, cause)| !(self.spans_loss && cause.is_explained_by_lost_rows()));
+        // A session that goes on after `ledger_replaced` has declared that its first rows are in another file.
+        let shows_removal = |cause: &Cause| match cause {
+            Cause::Gap { .. } | Cause::Counts { .. } => true,
+            Cause::NoBegin => self.replaced.is_empty(),
+            _ => false,
+        };
         let finding = |(Position { file, line }, cause)| Finding {
+            shows_removal: shows_removal(&cause),
             file,
             line: Some(line),
             session: self.session.clone(),
