@@ -22,6 +22,7 @@ use crate::output::terminal::safe;
 use crate::output::{html, json, wording};
 use crate::query::Survey;
 use crate::query::inputs::Inputs;
+use crate::query::omissions::omissions;
 use crate::query::summary::Summary;
 use crate::query::verdict::Tone;
 use crate::retention::pack::{PackError, Packed, Request, write};
@@ -64,6 +65,7 @@ pub fn run(args: Args) -> CommandResult {
         out: &args.out,
         checkpoint: checkpoint.as_deref(),
         with_payloads: args.payloads,
+        omissions: &omissions(&ledger, period.in_whole_seconds()),
     };
     let (packed, summary) = make(&request, evidence.as_ref()).map_err(|error| {
         // The folder was empty, so all that is in it now is ours.
@@ -73,7 +75,8 @@ pub fn run(args: Args) -> CommandResult {
         Failure::new(exit, format_args!("cannot pack {}: {error}", ledger.display()))
     })?;
     let checked = &summary.surveyed.ledgers[0];
-    let exit = summary.verdict.judgement(false);
+    // A pack that tells of a gap is a good pack, and a script should go on to hand it over.
+    let exit = summary.verdict.integrity();
     for finding in summary.verdict.findings.iter().filter(|finding| finding.tone > Tone::Calm) {
         warn(&finding.text);
     }
@@ -129,12 +132,6 @@ fn warn_of_limits(packed: &Packed, args: &Args, asked: Period, held: Period) {
     }
     if let Some(expired) = &packed.log.expired {
         warn(expired);
-    }
-    if packed.awaiting_recovery > 0 {
-        let sessions = counted(packed.awaiting_recovery, "killed session");
-        warn(format_args!(
-            "the last rows of {sessions} are not in the ledger yet; the next recorder writes them"
-        ));
     }
     if packed.raw_rows > 0 {
         warn(format_args!(

@@ -22,6 +22,26 @@ pub struct Manifest {
     pub lines: u64,
     /// Shows that the checkpoint's tree extends the one that ends with these lines, if it is larger.
     pub consistency: Vec<Hash>,
+    pub omissions: Vec<Omission>,
+}
+
+/// Something of the period that the log did not hold when it was packed, and that its machine knew of.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Omission {
+    pub message: String,
+    pub state: OmissionState,
+    pub rows: u64,
+    pub period: Period,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum OmissionState {
+    /// A recorder that was known to be running had it in hand.
+    Running,
+    /// Its recorder was killed, or its harness may have been. The rows may yet reach the log.
+    Pending,
+    Lost,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -36,6 +56,8 @@ struct Stored {
     previous_chain: ChainValue,
     edge: Vec<String>,
     consistency: Vec<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    omissions: Vec<Omission>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -59,6 +81,7 @@ impl Manifest {
             previous_chain: self.previous_chain.clone(),
             edge: merkle::to_base64(self.before.tree.nodes()),
             consistency: merkle::to_base64(&self.consistency),
+            omissions: self.omissions.clone(),
         };
         serde_json::to_string_pretty(&stored).unwrap_or_default() + "\n"
     }
@@ -83,6 +106,7 @@ impl Manifest {
             previous_chain: stored.previous_chain,
             lines: stored.lines,
             consistency: merkle::from_base64(&stored.consistency)?,
+            omissions: stored.omissions,
         })
     }
 

@@ -4,8 +4,10 @@ use std::fmt;
 
 use crate::english::counted;
 use crate::format::LostRows;
+use crate::format::pack::{Omission, OmissionState};
 use crate::format::time::Period;
 use crate::ledger::missed::{self, Marker, Total};
+use crate::ledger::read::Judgement;
 use crate::ledger::read::complete::DeclaredLoss;
 
 #[derive(Clone, Debug)]
@@ -16,6 +18,8 @@ pub enum Loss {
     Log(LostRows),
     /// The log declares that rows are gone. Like rows that have expired, they matter only to a period that `is_asked_for` them.
     Acknowledged { rows: LostRows, is_asked_for: bool },
+    /// A pack says that it leaves this out.
+    Omitted(Omission),
 }
 
 impl Loss {
@@ -42,15 +46,21 @@ impl Loss {
         matches!(self, Self::Log(_) | Self::Acknowledged { is_asked_for: true, .. })
     }
 
-    /// Whether it keeps the record from being complete.
-    pub fn counts(&self) -> bool {
-        !matches!(self, Self::Acknowledged { is_asked_for: false, .. })
+    /// What it means for the completeness of the record.
+    pub fn judgement(&self) -> Judgement {
+        match self {
+            Self::Acknowledged { is_asked_for: false, .. } => Judgement::Good,
+            Self::Omitted(Omission { state: OmissionState::Running, .. }) => Judgement::Good,
+            Self::Omitted(Omission { state: OmissionState::Pending, .. }) => Judgement::Unsure,
+            _ => Judgement::Bad,
+        }
     }
 
     /// The word that JSON output uses.
     pub fn code(&self) -> &'static str {
         match self {
             Self::Undeclared(_) => "not_recorded",
+            Self::Omitted(_) => "not_in_pack",
             Self::Log(_) => "log_lost",
             Self::Acknowledged { .. } => "log_lost_declared",
         }
@@ -60,6 +70,7 @@ impl Loss {
     pub fn extent(&self) -> LostRows {
         match self {
             Self::Undeclared(total) => LostRows { count: total.rows, period: total.period },
+            Self::Omitted(omission) => LostRows { count: omission.rows, period: omission.period },
             Self::Log(rows) | Self::Acknowledged { rows, .. } => *rows,
         }
     }
@@ -75,6 +86,7 @@ impl fmt::Display for Loss {
                 let next = "the next session declares that, once this ledger can be written";
                 write!(f, "{}: {what}, from {period}; {next}", source.server)
             }
+            Self::Omitted(omission) => write!(f, "when this pack was made, {}", omission.message),
             Self::Log(rows) => write!(
                 f,
                 "the log has lost {rows}: it was deleted, cut or put back from a backup. Once you know why, run `arcaeon-adapter status --acknowledge`"

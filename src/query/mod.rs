@@ -30,6 +30,7 @@ mod merge;
 pub mod model_side;
 pub mod models;
 mod note;
+pub mod omissions;
 pub mod pack;
 pub mod payloads;
 pub mod principals;

@@ -195,6 +195,10 @@ impl Survey<'_> {
         let noted = log_note::unacknowledged_loss(&real_path);
         let mut losses = Vec::from_iter(noted.as_ref().ok().and_then(|lost| lost.map(Loss::Log)));
         losses.extend(Loss::undeclared(opener.listing.markers.of(&real_path), self.period));
+        let omissions = log.pack.iter().flat_map(|pack| &pack.omissions);
+        losses.extend(
+            omissions.filter(|omission| omission.period.overlaps(self.period)).cloned().map(Loss::Omitted),
+        );
         let has_key = self.evidence.is_some_and(|evidence| evidence.policy.is_some());
         LedgerReport {
             path: path.into(),
@@ -281,12 +285,21 @@ impl LedgerReport {
 
     /// Whether all that a recorder saw is here.
     pub fn completeness(&self) -> Judgement {
-        if self.losses.iter().any(Loss::counts) { Judgement::Bad } else { self.tally.judgement() }
+        Judgement::worst(self.losses.iter().map(Loss::judgement).chain([self.tally.judgement()]))
     }
 
     /// Whether anything shows that rows were removed, beside the chain and the evidence.
     pub fn shows_removal(&self) -> bool {
         self.tally.shows_removal || self.losses.iter().any(Loss::shows_removal)
+    }
+
+    /// The part of [`LedgerReport::completeness`] that counts even without `--complete`. Of a pack, that is all of it.
+    pub fn completeness_in_any_case(&self) -> Judgement {
+        match self.pack {
+            _ if self.shows_removal() => Judgement::Bad,
+            Some(_) => self.completeness(),
+            None => Judgement::Good,
+        }
     }
 
     fn add_declared_loss(&mut self, declared: DeclaredLoss) {

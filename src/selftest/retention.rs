@@ -45,7 +45,14 @@ pub fn pack(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     };
     let out = lab.fresh();
     std::fs::create_dir(&out)?;
-    let request = Request { ledger: &ledger, period, out: &out, checkpoint: None, with_payloads: false };
+    let request = Request {
+        ledger: &ledger,
+        period,
+        out: &out,
+        checkpoint: None,
+        with_payloads: false,
+        omissions: &[],
+    };
     write(&request, &Opener::default()).map_err(io::Error::other)?;
     let rows = out.join(pack::ROWS);
     let mut manifest = pack::read_manifest(&rows).map_err(io::Error::other)?;

@@ -289,3 +289,44 @@ fn the_row_after_the_period_begins_no_session() {
     assert_eq!(home.rows_of(ROWS).pop().unwrap()["kind"], "torn_line");
     verify(&home, &[]).exits(0).says("within 1 session, nothing missing");
 }
+
+#[test]
+fn a_pack_names_each_call_that_had_no_row_yet_and_is_judged_in_full() {
+    let hook = |home: &Home, name| {
+        let event =
+            json!({"session_id": "s", "hook_event_name": name, "tool_use_id": "a", "tool_name": "Destroy"});
+        run(&mut home.command(&["hook", "claude-code", "--ledger", LEDGER]), event.to_string().as_bytes())
+            .exits(0);
+    };
+    let killed_recorder = |home: &Home| {
+        let mut live = Live::spawn(home.recorder(&[]).arg("--mute"));
+        live.send(call(1, "Destroy", json!({})));
+        live.say(b"\n");
+        live.kill();
+    };
+    let jobs: [&dyn Fn(&Home); 2] = [&|home| hook(home, "PreToolUse"), &killed_recorder];
+    for job in jobs {
+        let (home, vkey) = crate::evidence::keyed();
+        let pack = |out| {
+            home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
+            home.run(&["pack", LEDGER, "--out", out])
+        };
+        job(&home);
+        pack("early").exits(0).says("a call of Destroy");
+        home.run(&["verify", "early", "--vkey", &vkey])
+            .exits(3)
+            .says("a call of Destroy")
+            .says("had no row yet");
+        assert!(home.read("early/report.html").contains("a call of Destroy"));
+
+        hook(&home, "SessionEnd");
+        home.record(&[], "");
+        pack("late").exits(0);
+        home.run(&["verify", "late", "--vkey", &vkey]).exits(0);
+        home.run(&["log", "late"]).exits(0).says("Destroy");
+
+        home.record(&["--max-frame", "9"], CALL);
+        pack("gap").exits(0).says("oversize");
+        home.run(&["verify", "gap", "--vkey", &vkey]).exits(1).says("oversize");
+    }
+}

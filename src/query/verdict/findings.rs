@@ -3,6 +3,7 @@
 use super::tone::Tone;
 use crate::format::time::{self, Period};
 use crate::ledger::read::{BreakKind, ChainVerdict, Judgement, VerifiedScope};
+use crate::query::losses::Loss;
 use crate::query::pack::PackReport;
 use crate::query::survey::{LedgerReport, Stray};
 
@@ -70,10 +71,14 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
         }
     }
     for loss in &ledger.losses {
-        if loss.counts() {
-            add(Tone::Bad, Topic::Missing, loss.to_string());
-        } else {
-            add(Tone::Calm, Topic::Unchecked("rows that the log declares lost"), loss.to_string());
+        match loss.judgement() {
+            Judgement::Good if matches!(loss, Loss::Omitted(_)) => {
+                add(Tone::Calm, Topic::Unchecked("a call that was still running"), loss.to_string())
+            }
+            Judgement::Good => {
+                add(Tone::Calm, Topic::Unchecked("rows that the log declares lost"), loss.to_string())
+            }
+            judgement => add(judgement.into(), Topic::Missing, loss.to_string()),
         }
     }
     if let Some(error) = &ledger.unreadable_note {

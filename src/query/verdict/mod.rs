@@ -15,7 +15,6 @@ use serde::Serialize;
 pub use tone::Tone;
 use vouching::Vouching;
 
-use super::losses::Loss;
 use super::survey::{LedgerReport, Stray, Surveyed};
 use crate::english::counted;
 use crate::evidence::EvidenceFailure;
@@ -46,7 +45,7 @@ pub struct Verdict {
     /// The worst finding about sessions, which only `--complete` lets decide the exit code.
     sessions: Judgement,
     /// The worst of those findings that decide it in any case.
-    removal: Judgement,
+    in_any_case: Judgement,
 }
 
 impl Surveyed {
@@ -84,11 +83,7 @@ impl Verdict {
             vouched_rows: vouching.vouched_rows,
             segment_fault: first_fault(ledgers).filter(|_| breaks(ledgers) == 0).map(SegmentFault::headline),
             sessions: Judgement::worst(ledgers.iter().map(LedgerReport::completeness)),
-            removal: if ledgers.iter().any(LedgerReport::shows_removal) {
-                Judgement::Bad
-            } else {
-                Judgement::Good
-            },
+            in_any_case: Judgement::worst(ledgers.iter().map(LedgerReport::completeness_in_any_case)),
         };
         verdict.tone = verdict.answers().iter().map(|(_, answer)| answer.tone).fold(Tone::Good, Tone::max);
         verdict.headline = verdict.headline(ledgers.len(), failure);
@@ -107,8 +102,14 @@ impl Verdict {
 
     /// What the exit code says. Findings about sessions count only if `complete`.
     pub fn judgement(&self, complete: bool) -> Judgement {
-        let checks = [&self.chain, &self.vouched, &self.unchecked].map(|answer| answer.tone.judgement());
-        Judgement::worst(checks.into_iter().chain([self.removal]).chain(complete.then_some(self.sessions)))
+        Judgement::worst(
+            [self.integrity(), self.in_any_case].into_iter().chain(complete.then_some(self.sessions)),
+        )
+    }
+
+    /// Whether the rows that are there can be trusted, whatever else is missing.
+    pub fn integrity(&self) -> Judgement {
+        Judgement::worst([&self.chain, &self.vouched, &self.unchecked].map(|answer| answer.tone.judgement()))
     }
 
     fn headline(&self, ledgers: usize, failure: Option<EvidenceFailure>) -> String {
@@ -182,12 +183,14 @@ fn missing_answer(
         (Tone::Bad, "rows that were vouched for".into())
     } else if ledgers.iter().any(|ledger| ledger.log.asks_for_expired()) {
         (Tone::Bad, "rows of the period, which have expired".into())
-    } else if losses().any(Loss::counts) {
+    } else if losses().any(|loss| loss.judgement() == Judgement::Bad) {
         (Tone::Bad, "rows that could not be recorded here".into())
     } else if certain > 0 {
         (Tone::Bad, format!("{} declared or found in sessions", counted(certain, "gap")))
     } else if chain.tone == Tone::Bad || failure >= Some(EvidenceFailure::RolledBack) {
         (Tone::Bad, "possibly anything, since not every row can be trusted".into())
+    } else if losses().any(|loss| loss.judgement() == Judgement::Unsure) {
+        (Tone::Unsure, "calls that had begun, and had no row yet".into())
     } else if possible > 0 {
         (Tone::Unsure, format!("perhaps the last moments of {}", counted(possible, "session")))
     } else if ledgers.iter().any(|ledger| ledger.read.is_err() && !ledger.awaits_first_row) {

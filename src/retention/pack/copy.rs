@@ -51,6 +51,7 @@ impl<'a, W: Write> Copier<'a, W> {
         payloads: Payloads,
     ) -> Self {
         let manifest = Manifest {
+            omissions: Vec::new(),
             log,
             period: run.period,
             before: start.clone(),

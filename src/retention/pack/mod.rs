@@ -13,9 +13,8 @@ use copy::{Copier, Payloads};
 pub use error::PackError;
 
 use crate::evidence::{self, Checkpoint};
-use crate::format::pack::Manifest;
+use crate::format::pack::{Manifest, Omission};
 use crate::format::time::Period;
-use crate::ledger::inflight::Liveness;
 use crate::ledger::read::Opener;
 use crate::ledger::read::log::{Extent, LogReport, LogWalk, Reading};
 use crate::ledger::{Location, names, pack, sealed};
@@ -31,6 +30,7 @@ pub struct Request<'a> {
     /// In place of the ledger's own.
     pub checkpoint: Option<&'a Path>,
     pub with_payloads: bool,
+    pub omissions: &'a [Omission],
 }
 
 /// What the maker of a pack should know of it.
@@ -41,8 +41,6 @@ pub struct Packed {
     pub has_sealed_payloads: bool,
     /// Sessions whose payloads were asked for, and have no side file.
     pub missing_side_files: u64,
-    /// Killed sessions whose last rows are not in the ledger yet.
-    pub awaiting_recovery: u64,
 }
 
 /// Writes all of a pack but its page.
@@ -74,7 +72,8 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
     let payloads = Payloads { tags: request.with_payloads.then(Default::default), ..Payloads::default() };
     let mut copier = Copier::new(out, id, from_start.start.clone(), &run, checkpoint.as_ref(), payloads);
     from_start.search(opener, |line| copier.visit(line))?;
-    let (manifest, payloads) = copier.finish()?;
+    let (mut manifest, payloads) = copier.finish()?;
+    manifest.omissions = request.omissions.into();
 
     let write = |path: &Path, text: String| files::replace(path, text.as_bytes(), None);
     if let Some(checkpoint) = &checkpoint {
@@ -88,8 +87,6 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
         raw_rows: payloads.raw_rows,
         has_sealed_payloads: payloads.has_sealed,
         missing_side_files,
-        awaiting_recovery: log.open_sessions.iter().filter(|session| session.state == Liveness::Gone).count()
-            as u64,
         log: log.report,
     })
 }
