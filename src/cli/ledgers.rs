@@ -9,9 +9,10 @@ use super::progress::ReadProgress;
 use crate::clients::Coverage;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
-use crate::ledger::Location;
+use crate::ledger::obstacles::{self, Obstacle};
 use crate::ledger::read::{Judgement, Line};
 use crate::ledger::write::acknowledge_loss;
+use crate::ledger::{Location, log_note};
 use crate::output::terminal::{BAD, BOLD, Paint, safe};
 use crate::query::inputs::Inputs;
 use crate::query::losses::Loss;
@@ -52,10 +53,21 @@ impl Ledgers {
         for (ledger, entry) in all.filter_map(|entry| Some((entry.ledger.as_ref()?, entry))) {
             *writers.entry((resolved(ledger), entry.label.clone())).or_default() += 1;
         }
-        let mut checked = BTreeMap::new();
-        for ledger in defaults.ledger().into_iter().chain(listed.filter_map(|entry| entry.ledger.clone())) {
-            checked.entry(resolved(&ledger)).or_insert_with(|| check(&ledger, acknowledges));
+        // By ledger: whether anything is set up to write it.
+        let mut ledgers = BTreeMap::new();
+        let own = defaults.ledger().ok().map(|own| (own, defaults.names_ledger()));
+        let of_entries = listed.filter_map(|entry| Some((entry.ledger.clone()?, entry.is_recorded())));
+        for (ledger, is_used) in own.into_iter().chain(of_entries) {
+            ledgers.entry(resolved(&ledger)).or_insert((ledger, false)).1 |= is_used;
         }
+        let check_one = |(resolved, (ledger, is_used)): (PathBuf, (PathBuf, bool))| {
+            let mut checked = check(&ledger, acknowledges);
+            if is_used {
+                checked.problems.extend(obstacles_to(&ledger, defaults));
+            }
+            (resolved, checked)
+        };
+        let checked = ledgers.into_iter().map(check_one).collect();
         Self { checked, writers }
     }
 
@@ -119,6 +131,16 @@ fn check(ledger: &Path, acknowledges: bool) -> Checked {
         }
     }
     checked
+}
+
+fn obstacles_to(ledger: &Path, defaults: &Defaults) -> Option<String> {
+    let location = Location::new(ledger);
+    let to_note = || {
+        let obstacle =
+            Obstacle::to_writing(&log_note::path(&location.path).filter(|_| defaults.is_own(ledger))?)?;
+        Some(format!("a loss of rows would not show, since {obstacle}"))
+    };
+    obstacles::find(&location).map(|obstacle| obstacle.to_string()).or_else(to_note)
 }
 
 /// The time of each server's last row in a ledger, and all that its check found.

@@ -108,6 +108,7 @@ impl Listed<'_> {
 }
 
 pub fn run(args: Args) -> CommandResult {
+    crate::os::signal::survive_size_limit();
     let covered = args.configs.coverage()?;
     let defaults = Defaults::read().with_missing_files_noted();
     let selected = covered.iter().filter(|covered| covered.is_selected).flat_map(|covered| &covered.entries);

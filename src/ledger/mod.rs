@@ -9,6 +9,7 @@ pub mod location;
 pub mod log_note;
 pub mod missed;
 pub mod names;
+pub mod obstacles;
 pub mod pack;
 mod progress;
 pub mod read;

@@ -106,6 +106,32 @@ pub fn open_lock(path: &Path) -> io::Result<File> {
     open_or_create(private().read(true).write(true), path)
 }
 
+/// Checks that this process could write the file at `path`, or else make it and any missing folders. Changes nothing.
+pub fn may_write(path: &Path) -> io::Result<()> {
+    match path.metadata() {
+        Ok(found) if found.is_dir() => Err(io::ErrorKind::IsADirectory.into()),
+        Ok(_) => private().write(true).open(path).map(drop),
+        Err(error) if error.kind() == io::ErrorKind::NotFound => may_create_in(folder(path)),
+        Err(error) => Err(error),
+    }
+}
+
+/// Checks that this process could make a file in `folder`, and the folder too if it is missing. Changes nothing.
+pub fn may_create_in(folder: &Path) -> io::Result<()> {
+    let existing = nearest_existing(folder);
+    if !existing.is_dir() {
+        return Err(io::ErrorKind::NotADirectory.into());
+    }
+    #[cfg(unix)]
+    rustix::fs::access(existing, rustix::fs::Access::WRITE_OK | rustix::fs::Access::EXEC_OK)?;
+    Ok(())
+}
+
+/// `path`, or else the closest of the folders above it that exists.
+pub fn nearest_existing(path: &Path) -> &Path {
+    path.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."))
+}
+
 /// Tries a lock until `patience` runs out. False if it stayed taken.
 pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockError>) -> io::Result<bool> {
     let start = Instant::now();

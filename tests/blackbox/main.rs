@@ -52,6 +52,7 @@ mod seal;
 mod segments;
 mod settings;
 mod show;
+mod status;
 mod stored;
 mod support;
 #[cfg(unix)]

@@ -8,7 +8,7 @@ use clap::{ArgMatches, Args, Command, FromArgMatches};
 use serde_json::{Value, json};
 
 use super::file::{Setting, SettingsFile};
-use crate::ledger::location::{self, PathError};
+use crate::ledger::location::{self, Location, PathError};
 use crate::recorder::flags::{self, PinArgs, Recording};
 
 /// A key signs one ledger, and a name in a pin file stands for one.
@@ -102,6 +102,19 @@ impl Defaults {
 
     pub fn ledger(&self) -> Result<PathBuf, PathError> {
         self.value("ledger").map_or_else(location::default_path, |path| location::expand(Path::new(path)))
+    }
+
+    pub fn names_ledger(&self) -> bool {
+        self.value("ledger").is_some()
+    }
+
+    /// Whether `path` is that of [`Defaults::ledger`], which need not exist.
+    pub fn is_own(&self, path: &Path) -> bool {
+        let is_at = |own: PathBuf| {
+            Location::new(&own).path == Location::new(path).path
+                || same_file::is_same_file(own, path).unwrap_or(false)
+        };
+        self.ledger().is_ok_and(is_at)
     }
 
     /// How `pin` is to pin this ledger when it is given no flags.
