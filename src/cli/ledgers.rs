@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 
 use super::progress::ReadProgress;
 use crate::clients::Coverage;
+use crate::evidence::Evidence;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::ledger::obstacles::{self, Obstacle};
@@ -61,7 +62,7 @@ impl Ledgers {
             ledgers.entry(resolved(&ledger)).or_insert((ledger, false)).1 |= is_used;
         }
         let check_one = |(resolved, (ledger, is_used)): (PathBuf, (PathBuf, bool))| {
-            let mut checked = check(&ledger, acknowledges);
+            let mut checked = check(&ledger, defaults, acknowledges);
             if is_used {
                 checked.problems.extend(obstacles_to(&ledger, defaults));
             }
@@ -107,14 +108,21 @@ fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-fn check(ledger: &Path, acknowledges: bool) -> Checked {
-    let (times, report) = read(ledger);
+fn check(ledger: &Path, defaults: &Defaults, acknowledges: bool) -> Checked {
+    let (times, report) = read(ledger, defaults);
     let mut checked = Checked { times, problems: Vec::new(), remarks: Vec::new() };
     if report.chain() == Judgement::Bad {
         checked.problems.push("it is BROKEN; run verify for details".into());
     } else if report.tally.shows_removal {
         checked.problems.push("rows of its sessions were removed; run verify for details".into());
     }
+    let remarks = report.evidence.iter().flat_map(|evidence| evidence.remarks());
+    checked
+        .problems
+        .extend(remarks.filter(|(judgement, _)| *judgement == Judgement::Bad).map(|(_, text)| text.into()));
+    checked
+        .problems
+        .extend(report.pinning_stopped.iter().map(|error| format!("pinning has stopped: {error}")));
     checked.problems.extend(report.unreadable_note.iter().map(ToString::to_string));
     for loss in &report.losses {
         match loss {
@@ -144,7 +152,7 @@ fn obstacles_to(ledger: &Path, defaults: &Defaults) -> Option<String> {
 }
 
 /// The time of each server's last row in a ledger, and all that its check found.
-fn read(ledger: &Path) -> (HashMap<String, UnixMs>, LedgerReport) {
+fn read(ledger: &Path, defaults: &Defaults) -> (HashMap<String, UnixMs>, LedgerReport) {
     // The times stay text until the end, so that only one is parsed for each server.
     let mut times = HashMap::<String, Vec<u8>>::new();
     let visit = |_, line: Line| {
@@ -158,7 +166,19 @@ fn read(ledger: &Path) -> (HashMap<String, UnixMs>, LedgerReport) {
     };
     let inputs = Inputs::one(ledger.into());
     let progress = ReadProgress::over(&inputs.ledgers);
-    let mut found = Survey { bytes_read: progress.read.clone(), ..Survey::default() }.run(&inputs, visit);
+    let own_pinning = defaults.own_pinning(ledger);
+    // `status` asks no witness: the cosignatures that the checkpoint has show whether they are being reached.
+    let evidence = own_pinning
+        .as_ref()
+        .and_then(|own| own.evidence(ledger))
+        .map(|evidence| Evidence { offline: true, ..evidence });
+    let survey = Survey {
+        evidence: evidence.as_ref(),
+        own_pinning: own_pinning.as_ref(),
+        bytes_read: progress.read.clone(),
+        ..Survey::default()
+    };
+    let mut found = survey.run(&inputs, visit);
     let times = times.into_iter().filter_map(|(server, ts)| Some((server, time::parse(&ts)?))).collect();
     (times, found.ledgers.remove(0))
 }

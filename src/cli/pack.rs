@@ -55,7 +55,7 @@ pub struct Args {
 pub fn run(args: Args) -> CommandResult {
     let ledger = ledger_or_default(args.ledger.clone())?;
     let period = args.period.nonempty()?;
-    let mut evidence = args.trust.evidence()?;
+    let (mut evidence, _) = args.trust.evidence_for(std::slice::from_ref(&ledger))?;
     let checkpoint = evidence.as_mut().and_then(|evidence| evidence.checkpoint.take());
     let was_there = args.out.exists();
     make_empty_folder(&args.out)?;

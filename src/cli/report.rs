@@ -48,7 +48,7 @@ pub fn run(args: Args) -> CommandResult {
     let inputs = if args.payloads { args.paths.files("--payloads")? } else { args.paths.inputs()? };
     let period = args.period.nonempty()?;
     let mut reader = args.payload_flags.reader()?;
-    let evidence = args.trust.evidence()?;
+    let (evidence, own_pinning) = args.trust.evidence_for(&inputs.ledgers)?;
     if let Some(page) = &args.html {
         outcome::refuse_to_overwrite(page, b"<")?;
     }
@@ -57,6 +57,7 @@ pub fn run(args: Args) -> CommandResult {
     let survey = Survey {
         strict: false,
         evidence: evidence.as_ref(),
+        own_pinning: own_pinning.as_ref(),
         hashes_files,
         period,
         bytes_read: progress.read.clone(),

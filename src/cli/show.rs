@@ -47,9 +47,12 @@ fn reference(text: &str) -> Result<String, &'static str> {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let evidence = args.trust.evidence()?;
-    let inputs =
-        if evidence.is_some() { args.paths.files("checking evidence")? } else { args.paths.inputs()? };
+    let inputs = if args.trust.words().is_empty() {
+        args.paths.inputs()?
+    } else {
+        args.paths.files("checking evidence")?
+    };
+    let (evidence, _) = args.trust.evidence_for(&inputs.ledgers)?;
     let mut reader = args.payloads.reader()?;
     let secrets = args.payloads.secrets();
     let progress = ReadProgress::over(&inputs.ledgers);

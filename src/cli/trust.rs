@@ -4,7 +4,8 @@ use std::path::PathBuf;
 
 use super::outcome::Failure;
 use super::stderr::warn;
-use crate::evidence::{self, Evidence, Policy, Verifier};
+use crate::evidence::{self, Evidence, OwnPinning, Policy, Verifier};
+use crate::recorder::defaults::Defaults;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Evidence", group = clap::ArgGroup::new("keys").multiple(true))]
@@ -52,7 +53,18 @@ impl Trust {
         words
     }
 
-    pub fn evidence(&self) -> Result<Option<Evidence>, Failure> {
+    /// The evidence that the flags name. Without any, and for the user's own ledger alone, it is that of the settings.
+    pub fn evidence_for(
+        &self,
+        ledgers: &[PathBuf],
+    ) -> Result<(Option<Evidence>, Option<OwnPinning>), Failure> {
+        let given = self.evidence()?;
+        let ([ledger], None) = (ledgers, &given) else { return Ok((given, None)) };
+        let own = Defaults::read().own_pinning(ledger);
+        Ok((own.as_ref().and_then(|own| own.evidence(ledger)), own))
+    }
+
+    fn evidence(&self) -> Result<Option<Evidence>, Failure> {
         let read = |path: &PathBuf| {
             let text = evidence::read_text(path).map_err(|error| {
                 Failure::could_not_look(format_args!("cannot read {}: {error}", path.display()))

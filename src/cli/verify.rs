@@ -56,7 +56,7 @@ pub fn run(args: Args) -> CommandResult {
             "--payload goes with a proof; to find a payload in a ledger, use log --payload",
         ));
     }
-    let evidence = args.trust.evidence()?;
+    let (evidence, own_pinning) = args.trust.evidence_for(&inputs.ledgers)?;
     let payload = args.payload.as_deref().map(text::digest_of).transpose()?;
     let line = |json: serde_json::Value| format!("{}\n", safe(&json.to_string()));
     let mut exit = Exit::Good;
@@ -74,6 +74,7 @@ pub fn run(args: Args) -> CommandResult {
         let survey = Survey {
             strict: args.strict,
             evidence: evidence.as_ref(),
+            own_pinning: own_pinning.as_ref(),
             hashes_files: false,
             period,
             bytes_read,

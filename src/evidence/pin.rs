@@ -137,7 +137,7 @@ impl Pinning {
             .transpose()
     }
 
-    fn read_pins(&self) -> Result<PinFile, PinError> {
+    pub(super) fn read_pins(&self) -> Result<PinFile, PinError> {
         let Some(path) = &self.pin_file else { return Ok(PinFile::empty()) };
         match PinFile::read(path) {
             Ok(file) => Ok(file),
@@ -155,36 +155,14 @@ impl Pinning {
         if pack::is_rows(ledger) {
             return Err(about(ledger)("it is in a pack; pin the ledger that it was made from"));
         }
-        let signer = self
-            .key
-            .as_ref()
-            .map(|path| read_text(path).map_err(about(path))?.parse::<Signer>().map_err(about(path)))
-            .transpose()?;
+        let signer = self.read_signer()?;
         // A bad policy must be found before the key commits to this head.
         self.read_policy()?;
         let state_path = self.state_path(ledger);
         let vkey = signer.as_ref().map(|signer| signer.verifier.to_string());
         let _lock = signer.as_ref().map(|_| self.lock(&state_path)).transpose()?;
-        let state = match PinState::read(&state_path) {
-            // Without a key the state only saves reading the ledger again, so a bad one can be ignored.
-            Err(_) if signer.is_none() => None,
-            read => read.map_err(about(&state_path))?.filter(|state| state.vkey == vkey),
-        };
-        let mut trees = Vec::new();
-        if signer.is_some() {
-            if let Some(state) = &state {
-                let tree = &state.position.tree;
-                trees.push(SignedTree { by: state_path.clone(), size: tree.size(), root: tree.root() });
-            }
-            if let Some(last) = published(ledger).map_err(|error| unusable_checkpoint(ledger, error))? {
-                trees.push(SignedTree { by: checkpoint_path(ledger), size: last.size, root: last.root });
-            }
-        }
-        let start = state
-            .as_ref()
-            .map(|state| &state.position)
-            .filter(|start| depth == Depth::NewRows && start.is_in(ledger));
-        let position = self.read_head(ledger, start, &trees)?;
+        let state = self.read_state(ledger)?.filter(|state| state.vkey == vkey);
+        let position = self.check(ledger, state.as_ref(), depth)?;
         files::sync_file(ledger).map_err(about(ledger))?;
 
         let witnesses = state.map(|state| state.witnesses).unwrap_or_default();
@@ -201,6 +179,42 @@ impl Pinning {
             position,
             depth,
         })
+    }
+
+    pub(super) fn read_signer(&self) -> Result<Option<Signer>, PinError> {
+        let read = |path: &PathBuf| read_text(path).map_err(about(path))?.parse().map_err(about(path));
+        self.key.as_ref().map(read).transpose()
+    }
+
+    pub(super) fn read_state(&self, ledger: &Path) -> Result<Option<PinState>, PinError> {
+        let path = self.state_path(ledger);
+        match PinState::read(&path) {
+            // Without a key the state only saves reading the ledger again, so a bad one can be ignored.
+            Err(_) if self.key.is_none() => Ok(None),
+            read => read.map_err(about(&path)),
+        }
+    }
+
+    /// Checks that the ledger extends all that was pinned or signed before, and returns its end.
+    pub(super) fn check(
+        &self,
+        ledger: &Path,
+        state: Option<&PinState>,
+        depth: Depth,
+    ) -> Result<Position, PinError> {
+        let mut trees = Vec::new();
+        if self.key.is_some() {
+            if let Some(state) = state {
+                let tree = &state.position.tree;
+                trees.push(SignedTree { by: self.state_path(ledger), size: tree.size(), root: tree.root() });
+            }
+            if let Some(last) = published(ledger).map_err(|error| unusable_checkpoint(ledger, error))? {
+                trees.push(SignedTree { by: checkpoint_path(ledger), size: last.size, root: last.root });
+            }
+        }
+        let start =
+            state.map(|state| &state.position).filter(|start| depth == Depth::NewRows && start.is_in(ledger));
+        self.read_head(ledger, start, &trees)
     }
 
     /// Reads to the end, from `start` or else the beginning, comparing with the pins and with `trees`.

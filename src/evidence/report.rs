@@ -20,6 +20,7 @@ pub(super) enum Level {
 /// come last, and are not hidden by a lesser one such as a missing quorum.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum EvidenceFailure {
+    PinningStopped,
     NoQuorum,
     Unsigned,
     BrokenPins,
@@ -32,6 +33,7 @@ pub enum EvidenceFailure {
 impl EvidenceFailure {
     pub fn words(self) -> &'static str {
         match self {
+            Self::PinningStopped => "pinning has stopped",
             Self::NoQuorum => "the quorum of witnesses is not met",
             Self::Unsigned => "the checkpoint is not signed by the given key",
             Self::BrokenPins => "the pin file is broken",

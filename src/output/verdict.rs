@@ -39,6 +39,9 @@ pub fn headline(ledger: &LedgerReport, verdict: &Verdict, complete: bool) -> (&'
     if let Some(failure) = ledger.evidence_failure() {
         return ("BROKEN", format!("{rows}, {}", failure.words()));
     }
+    if ledger.pinning_stopped.is_some() && !ledger.shows_removal() {
+        return ("NOT PINNED", format!("{rows}, chain intact, but pinning has stopped"));
+    }
     let label = match verdict.judgement(complete) {
         Judgement::Bad => "INCOMPLETE",
         Judgement::Unsure => "COULD NOT VOUCH",

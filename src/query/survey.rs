@@ -10,7 +10,9 @@ use super::dates::Dates;
 use super::inputs::{self, Inputs};
 use super::losses::Loss;
 use super::pack::{PackCheck, PackReport};
-use crate::evidence::{self, Evidence, EvidenceFailure, EvidenceReport, Matcher, Unmatched};
+use crate::evidence::{
+    self, Evidence, EvidenceFailure, EvidenceReport, Matcher, OwnPinning, PinError, Unmatched,
+};
 use crate::format::time::Period;
 use crate::ledger::Location;
 use crate::ledger::inflight::OpenSession;
@@ -24,6 +26,8 @@ pub struct Survey<'a> {
     /// Rows from before the chain began count as breaks.
     pub strict: bool,
     pub evidence: Option<&'a Evidence>,
+    /// If there is one ledger, and it is the user's own: how it is pinned.
+    pub own_pinning: Option<&'a OwnPinning>,
     pub hashes_files: bool,
     /// Only the segments that it needs are read, and only its sessions are judged.
     pub period: Period,
@@ -57,6 +61,7 @@ pub struct LedgerReport {
     pub losses: Vec<Loss>,
     pub unreadable_note: Option<UnreadableNote>,
     pub evidence: Option<EvidenceReport>,
+    pub pinning_stopped: Option<PinError>,
     pub open_sessions: Vec<OpenSession>,
     pub dates: Dates,
     /// A checkpoint that stands beside it, if no key was given.
@@ -207,6 +212,7 @@ impl Survey<'_> {
             losses,
             unreadable_note: noted.err(),
             evidence,
+            pinning_stopped: self.own_pinning.and_then(|own| own.why_stopped(path)),
             pack,
             open_sessions,
             dates,

@@ -4,6 +4,8 @@ use std::fs;
 
 use crate::support::*;
 
+type Harm = fn(&Home);
+
 /// A session of three rows on the user's own ledger.
 pub fn record(home: &Home) {
     let ran = run(&mut home.command(&[&["--"], &SERVER[..]].concat()), call(1, "echo", json!({})).as_bytes());
@@ -43,7 +45,7 @@ fn notes(home: &Home) -> Vec<std::path::PathBuf> {
 
 #[test]
 fn a_loss_is_a_finding_before_and_after_the_next_recorder_until_it_is_acknowledged() {
-    let harms: [(fn(&Home), u64); 5] = [
+    let harms: [(Harm, u64); 5] = [
         (delete_folder, 9),
         (|home| fs::remove_file(home.default_ledger()).unwrap(), 9),
         (|home| keep_lines(home, 0), 9),
@@ -182,4 +184,73 @@ fn a_damaged_note_is_named_and_the_next_recorder_begins_a_new_one() {
     assert_calm(&home);
     delete_folder(&home);
     assert_lost(&home, 6);
+}
+
+/// A home whose settings have each session pinned in these ways, and whose log has one session.
+fn pinned(ways: &str) -> Home {
+    let home = Home::new();
+    home.run(&["keygen", "--origin", "example.com/a", "--out", "keys/agent.key"]).exits(0);
+    home.write(crate::settings::file(), format!("auto-pin = 100\n{ways}"));
+    home.run(&["status"]).exits(0);
+    record(&home);
+    home
+}
+
+const KEY: &str = "key = '~/keys/agent.key'\n";
+const PINS: &str = "witness = '~/pins/pins.jsonl'\n";
+
+#[test]
+fn readers_use_the_evidence_that_the_settings_name_for_the_users_own_ledger_alone() {
+    let home = pinned(&[KEY, PINS].concat());
+    home.run(&["verify"]).exits(0).says("Intact and vouched for up to row 3").says("1 pin");
+    home.run(&["report"]).exits(0).says("Intact and vouched for");
+    home.run(&["pack", "--out", "pack"]).exits(0);
+    assert!(home.read("pack/report.html").contains("signed by example.com/a"));
+    let reference = &home.rows_of(home.default_ledger())[1]["chain"];
+    home.run(&["show", reference.as_str().unwrap()]).exits(0).says("example.com/a");
+    home.record(&["--ledger", "other.jsonl"], "");
+    home.run(&["rotate"]).exits(0);
+    assert_calm(&home);
+}
+
+#[test]
+fn a_key_or_a_pin_file_shows_a_lost_log_even_if_its_note_is_gone_too() {
+    for ways in [KEY, PINS] {
+        let home = pinned(ways);
+        delete_folder(&home);
+        for _ in 0..2 {
+            notes(&home).iter().for_each(|note| fs::remove_file(note).unwrap());
+            for command in ["status", "verify"] {
+                home.run(&[command]).exits(1).says("the ledger");
+            }
+            record(&home);
+        }
+    }
+}
+
+#[test]
+fn pinning_that_has_stopped_is_a_finding_until_it_goes_on() {
+    let harms: [(&str, Harm); 3] = [
+        ("keys/agent.key", |home| home.write("keys/agent.key", "junk")),
+        ("keys/agent.key.state", |home| home.write("keys/agent.key.state", "junk")),
+        ("pins/pins.jsonl.lock", |home| {
+            fs::remove_file(home.path("pins/pins.jsonl.lock")).unwrap();
+            fs::create_dir(home.path("pins/pins.jsonl.lock")).unwrap();
+        }),
+    ];
+    for (name, harm) in harms {
+        let home = pinned(&[KEY, PINS].concat());
+        let sound = home.read(name);
+        harm(&home);
+        record(&home);
+        for command in ["status", "verify"] {
+            home.run(&[command])
+                .exits(1)
+                .says("pinning has stopped")
+                .says(name.split('/').next_back().unwrap());
+        }
+        let _ = fs::remove_dir(home.path(name));
+        home.write(name, sound);
+        assert_calm(&home);
+    }
 }

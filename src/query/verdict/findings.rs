@@ -70,6 +70,9 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
             Judgement::Good => {}
         }
     }
+    if let Some(error) = &ledger.pinning_stopped {
+        add(Tone::Bad, Topic::Evidence, format!("pinning has stopped: {error}"));
+    }
     for loss in &ledger.losses {
         match loss.judgement() {
             Judgement::Good if matches!(loss, Loss::Omitted(_)) => {

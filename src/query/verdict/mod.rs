@@ -68,6 +68,8 @@ impl Verdict {
         findings.sort_by_key(|finding| (Reverse(finding.tone), finding.topic));
         let vouching = Vouching::of(ledgers);
         let failure = ledgers.iter().filter_map(LedgerReport::evidence_failure).max();
+        let has_pinning_stopped = ledgers.iter().any(|ledger| ledger.pinning_stopped.is_some());
+        let failure = failure.or(has_pinning_stopped.then_some(EvidenceFailure::PinningStopped));
         let is_ledger_lost = strays.iter().any(|stray| matches!(stray, Stray::Lost(_)));
         let chain = chain_answer(ledgers, vouching.rows);
         let mut verdict = Self {
@@ -124,6 +126,7 @@ impl Verdict {
                 format!("Broken: {}", self.segment_fault.unwrap_or("rows are not as they were written"))
             }
             (_, Tone::Bad, ..) => match failure {
+                Some(EvidenceFailure::PinningStopped) => "Pinning has stopped".into(),
                 Some(failure) => format!("The evidence does not match: {}", failure.words()),
                 None => "A ledger that the evidence names is missing".into(),
             },

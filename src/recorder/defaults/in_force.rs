@@ -2,12 +2,14 @@
 
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use serde_json::{Value, json};
 
 use super::file::{Setting, SettingsFile};
+use crate::evidence::OwnPinning;
 use crate::ledger::location::{self, Location, PathError};
 use crate::recorder::flags::{self, PinArgs, Recording};
 
@@ -120,6 +122,18 @@ impl Defaults {
     /// How `pin` is to pin this ledger when it is given no flags.
     pub fn pinning_of(mut self, ledger: &Path) -> PinArgs {
         give_way(&mut self.in_force, &[], Some(ledger));
+        self.pin_args()
+    }
+
+    /// `None` unless `ledger` is the user's own, and the settings name a key or a pin file for it.
+    pub fn own_pinning(&self, ledger: &Path) -> Option<OwnPinning> {
+        let pinning = self.pin_args().pinning(Duration::ZERO);
+        let has_target = pinning.key.is_some() || pinning.pin_file.is_some();
+        (has_target && self.is_own(ledger))
+            .then(|| OwnPinning { pinning, is_automatic: self.value("auto-pin").is_some() })
+    }
+
+    fn pin_args(&self) -> PinArgs {
         let path = |key| self.value(key).map(PathBuf::from);
         PinArgs {
             witness: path("witness"),
