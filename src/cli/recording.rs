@@ -74,10 +74,15 @@ impl RecordingArgs {
             warn(format_args!("{mistake} (recording goes on without it)"));
         }
         let merged = defaults.beneath(&self.matches).ok().and_then(|merged| merged.settings().ok());
-        let settings = merged.unwrap_or_else(|| {
+        let flags_drop_seal = alone.payloads.raw || alone.payloads.bind_inputs;
+        let mut settings = merged.unwrap_or_else(|| {
             warn("the settings do not go with these flags, and are left out; `arcaeon-adapter status` lists them");
             alone
         });
+        if defaults.may_want_seal() && !flags_drop_seal {
+            // A plain digest confirms a guess, and can never be erased. Without a recipient, the key of each digest is thrown away.
+            settings.payloads.new_key = Some(rand::random);
+        }
         Ok(Settings { files: Some(files), settings_ledger: defaults.ledger().ok(), ..settings })
     }
 

@@ -8,10 +8,11 @@ use crate::ledger::write::SessionLog;
 use crate::protocol::Output;
 
 #[derive(Debug, thiserror::Error)]
-#[error("cannot store sealed payloads in {}: {cause}", path.display())]
-pub struct Unstored {
-    path: PathBuf,
-    cause: io::Error,
+pub enum Unstored {
+    #[error("cannot store sealed payloads in {}: {cause}; check the disk", path.display())]
+    Unwritable { path: PathBuf, cause: io::Error },
+    #[error("cannot store sealed payloads: the settings have no usable `seal`; run `arcaeon-adapter status`")]
+    NoRecipient,
 }
 
 /// Stores the payloads that `out` has gathered. If that fails they are counted as a gap, and dropped.
@@ -21,11 +22,15 @@ pub fn store_sealed(
     log: &mut SessionLog,
 ) -> Result<(), Unstored> {
     let count = out.sealed.lengths().len() as u64;
-    let Some(recipients) = recipients.filter(|_| count > 0) else { return Ok(()) };
-    let stored = log.seal(&out.sealed, recipients);
+    if count == 0 {
+        return Ok(());
+    }
+    let stored = match recipients {
+        Some(recipients) => log
+            .seal(&out.sealed, recipients)
+            .map_err(|cause| Unstored::Unwritable { path: log.side_file_path().into(), cause }),
+        None => Err(Unstored::NoRecipient),
+    };
     out.sealed.clear();
-    stored.map_err(|cause| {
-        out.gaps.payloads_unstored += count;
-        Unstored { path: log.side_file_path().into(), cause }
-    })
+    stored.inspect_err(|_| out.gaps.payloads_unstored += count)
 }

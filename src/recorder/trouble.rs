@@ -87,8 +87,7 @@ impl Trouble {
 
     pub fn note_unstored(&mut self, unstored: &Unstored) {
         if !std::mem::replace(&mut self.has_lost_payloads, true) {
-            self.diagnostics
-                .emit(format_args!("{unstored}; their rows are written without them, so check the disk"));
+            self.diagnostics.emit(format_args!("{unstored}. Their rows are written without them"));
         }
     }
 

@@ -51,7 +51,7 @@ pub enum HookError {
     Waiting(io::Error),
     #[error("the event is over --max-frame, and was only counted; raise that limit")]
     Oversize,
-    #[error("{0}; the event was recorded without them, so check the disk")]
+    #[error("{0}. The event was recorded without them")]
     Unstored(#[from] Unstored),
 }
 

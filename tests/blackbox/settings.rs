@@ -119,3 +119,34 @@ fn status_names_the_line_of_a_key_file_that_is_missing() {
     home.run(&["keygen", "--origin", "example.test/log", "--out", "agent.key"]).exits(0);
     home.run(&["status"]).exits(0);
 }
+
+#[test]
+fn a_mistake_in_a_file_that_seals_never_gives_a_digest_that_confirms_a_guess() {
+    let keys = Home::new();
+    let recipient = keys.run(&["keygen", "--seal", "--out", "key"]).exits(0).out;
+    let recipient = recipient.trim();
+    let texts = [
+        format!("seal = ['{recipient}]").into_bytes(),
+        format!("seal = '{recipient}'\nrotate = 'daily").into(),
+        format!("sael = '{recipient}'").into(),
+        format!("seal = '{}'", &recipient[..50]).into(),
+        format!("[authority]\nprincipal = 'a'\nseal = '{recipient}'").into(),
+        [b"# caf\xe9\nseal = '", recipient.as_bytes(), b"'"].concat(),
+    ];
+    let prompt =
+        json!({"session_id": "s", "hook_event_name": "UserPromptSubmit", "prompt": {"word": "hush"}});
+    for text in texts {
+        let home = home_with(text);
+        record(&home, &[]).says("no usable `seal`");
+        run(&mut home.command(&["hook", "claude-code"]), prompt.to_string().as_bytes()).exits(1);
+        let ledger = home.read(home.default_ledger());
+        assert!(
+            !ledger.contains(&digest(&json!({"word": "hush"}))) && ledger.matches("hmac-").count() == 3,
+            "{ledger}"
+        );
+        home.run(&["verify", "--complete"]).exits(1).says("not stored");
+    }
+    let home = home_with("rotate = 'daily");
+    record(&home, &[]);
+    assert!(home.read(home.default_ledger()).contains(&digest(&json!({"word": "hush"}))));
+}

@@ -22,6 +22,8 @@ pub struct SettingsFile {
     pub digest: Option<Digest>,
     pub settings: Vec<Setting>,
     pub mistakes: Vec<Mistake>,
+    /// False only if the file was read, and has neither the word `seal` nor a recipient.
+    may_mention_seal: bool,
 }
 
 #[derive(Clone)]
@@ -53,7 +55,8 @@ impl SettingsFile {
     /// `None` if there is no such file.
     pub fn read(path: PathBuf) -> Option<Self> {
         let read = read_bytes(&path);
-        let mut file = Self { path, digest: None, settings: Vec::new(), mistakes: Vec::new() };
+        let mut file =
+            Self { path, digest: None, settings: Vec::new(), mistakes: Vec::new(), may_mention_seal: true };
         match read {
             Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
                 return None;
@@ -61,13 +64,25 @@ impl SettingsFile {
             Err(error) => file.add_mistake(None, format!("it cannot be read: {error}")),
             Ok(bytes) => {
                 file.digest = Some(Digest::of_bytes(&bytes));
-                match text::decode(&bytes) {
+                let decoded = text::decode(&bytes);
+                if let Ok(decoded) = &decoded {
+                    let letters = decoded.text.to_lowercase().replace('\0', "");
+                    file.may_mention_seal = letters.contains("seal") || letters.contains("age1");
+                }
+                match decoded {
                     Ok(decoded) if decoded.invalid_utf8_at.is_none() => file.parse(&decoded.text),
                     _ => file.add_mistake(None, "it is not UTF-8; save it as that".into()),
                 }
             }
         }
         Some(file)
+    }
+
+    /// Whether a mistake may be all that keeps this file from setting `seal`.
+    pub fn may_have_lost_seal(&self) -> bool {
+        self.may_mention_seal
+            && !self.mistakes.is_empty()
+            && self.settings.iter().all(|setting| setting.key != "seal")
     }
 
     pub fn add_mistake(&mut self, line: Option<usize>, message: String) {

@@ -106,6 +106,11 @@ impl Defaults {
         self.value("ledger").map_or_else(location::default_path, |path| location::expand(Path::new(path)))
     }
 
+    /// Whether the user has asked for sealed digests, or may have meant to.
+    pub fn may_want_seal(&self) -> bool {
+        self.value("seal").is_some() || self.files.iter().any(SettingsFile::may_have_lost_seal)
+    }
+
     pub fn names_ledger(&self) -> bool {
         self.value("ledger").is_some()
     }

@@ -2,6 +2,7 @@
 //!
 //! A key is a flag's name, and its value is checked by that flag's own parser, so the two cannot drift apart. A mistake never
 //! stops a recorder: that key is left out, and so is any `raw`, since the mistake may be in a `seal` that was to replace it.
+//! If a file seems to have meant a `seal`, digests are sealed all the same, and their payloads dropped.
 
 mod file;
 mod in_force;
