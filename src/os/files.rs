@@ -143,7 +143,8 @@ pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockE
             Err(TryLockError::WouldBlock) if start.elapsed() >= patience => return Ok(false),
             Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
         }
-        pause = (pause * 2).min(Duration::from_millis(4));
+        // Many waiters that all try often would take the processor from the one that holds the lock.
+        pause = (pause * 2).min(Duration::from_millis(4).max(start.elapsed() / 32));
     }
 }
 
