@@ -57,6 +57,13 @@ pub fn all(bench: &Bench) -> Vec<Contender> {
     } else {
         println!("The original is left out; tests/interop/install installs it.\n");
     }
+    all.extend(
+        bench
+            .options
+            .previous
+            .iter()
+            .map(|old| contender("previous", &[old, "--ledger", "{ledger}", "--"], 1)),
+    );
     for wrapper in &bench.options.wrapper {
         let (name, command) = wrapper.split_once('=').expect("--wrapper takes NAME=COMMAND");
         all.push(contender(name, &command.split_whitespace().collect::<Vec<_>>(), 1));

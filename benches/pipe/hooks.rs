@@ -1,4 +1,4 @@
-//! One hook event on an empty ledger, on a large one, and on one that many other sessions share.
+//! One hook event on the user's own ledger, on a large one, and on one that many other sessions share.
 
 use std::io::{BufRead, BufReader, Write};
 use std::path::Path;
@@ -7,14 +7,18 @@ use std::time::Instant;
 
 use crate::client::count_calls;
 use crate::table::{Table, compared};
-use crate::{BIN, Bench, tools};
+use crate::{BIN, Bench, own_ledger, tools};
 
 const UNENDED_SESSIONS: usize = 3000;
 const LIVE_RECORDERS: usize = 40;
 
 /// Runs the hook for one event, and returns how many microseconds that took.
 pub fn fire(bench: &Bench, ledger: &Path, name: &str, session: &str) -> f64 {
-    deliver(bench.command(BIN).args(["hook", "claude-code", "--ledger"]).arg(ledger), name, session)
+    fire_with(BIN, bench, ledger, name, session)
+}
+
+fn fire_with(program: &str, bench: &Bench, ledger: &Path, name: &str, session: &str) -> f64 {
+    deliver(bench.command(program).args(["hook", "claude-code", "--ledger"]).arg(ledger), name, session)
 }
 
 fn deliver(command: &mut Command, name: &str, session: &str) -> f64 {
@@ -49,25 +53,31 @@ pub fn run(bench: &Bench) {
     if !bench.wants("hook") {
         return;
     }
-    let ledgers =
-        [bench.path("alone/hooks.jsonl"), tools::gigabyte_ledger(bench), bench.path("crowded/hooks.jsonl")];
-    let recorders = crowd(bench, &ledgers[2]);
+    let crowded = bench.path("crowded/hooks.jsonl");
+    let recorders = crowd(bench, &crowded);
+    let mut contenders = vec![
+        ("own ledger", BIN, own_ledger(bench.scratch.path())),
+        ("1 GB ledger", BIN, tools::gigabyte_ledger(bench)),
+        ("in a crowd", BIN, crowded),
+    ];
+    let previous = bench.options.previous.as_deref();
+    contenders.extend(previous.map(|old| ("previous", old, own_ledger(&bench.path("previous")))));
     let table = Table {
         title: &format!(
             "One hook event; the crowd is {UNENDED_SESSIONS} unended sessions and {LIVE_RECORDERS} live recorders"
         ),
         columns: &["start, us", "before, us", "after, us", "end, us"].map(compared),
-        names: vec!["empty ledger", "1 GB ledger", "in a crowd", "cat"],
+        names: contenders.iter().map(|(name, ..)| *name).chain(["cat"]).collect(),
         baseline: "cat",
         rounds: 7 * bench.options.rounds,
     };
     table.measure(|index| {
         let events = ["SessionStart", "PreToolUse", "PostToolUse", "SessionEnd"];
-        let Some(ledger) = ledgers.get(index) else {
+        let Some((_, program, ledger)) = contenders.get(index) else {
             return events.map(|name| deliver(&mut bench.command("cat"), name, "s")).into();
         };
         let offset = ledger.metadata().map_or(0, |metadata| metadata.len());
-        let times = events.map(|name| fire(bench, ledger, name, "s"));
+        let times = events.map(|name| fire_with(program, bench, ledger, name, "s"));
         assert_eq!(count_calls(ledger, offset), 1);
         times.into()
     });

@@ -13,7 +13,7 @@ mod table;
 mod tools;
 mod traffic;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use clap::Parser;
 
@@ -35,6 +35,9 @@ pub struct Options {
     /// Another wrapper, as NAME=COMMAND; {ledger} stands for a fresh path, and the server's command is added
     #[arg(long)]
     wrapper: Vec<String>,
+    /// An earlier release's binary, to run beside this one on stdio and as a hook
+    #[arg(long, value_name = "BINARY")]
+    previous: Option<String>,
     /// Cargo passes this
     #[arg(long, hide = true)]
     bench: bool,
@@ -59,6 +62,11 @@ impl Bench {
         command.env("HOME", self.scratch.path());
         command
     }
+}
+
+/// The default ledger on Linux, which has a note to keep up as well.
+pub fn own_ledger(home: &Path) -> PathBuf {
+    home.join(".local/state/arcaeon-adapter/seam.log.jsonl")
 }
 
 fn main() {

@@ -7,7 +7,7 @@ use std::time::{Duration, Instant};
 use crate::client::{Client, count_calls, request};
 use crate::contender::{self, Contender, FLOOR};
 use crate::table::{Column, Table, compared, plain, quantile};
-use crate::{Bench, peers, tools};
+use crate::{Bench, own_ledger, peers, tools};
 
 struct Race<'a> {
     bench: &'a Bench,
@@ -36,9 +36,14 @@ impl Race<'_> {
         Table { title, columns: &columns, names, baseline: FLOOR, rounds: self.rounds }.measure(|index| {
             let (contender, folder) =
                 (&self.contenders[index], tempfile::tempdir_in(self.bench.path("")).unwrap());
-            let ledger = self.ledger.clone().unwrap_or_else(|| folder.path().join("ledger.jsonl"));
+            let ledger = self.ledger.clone().unwrap_or_else(|| own_ledger(folder.path()));
+            std::fs::create_dir_all(ledger.parent().unwrap()).unwrap();
             let offset = ledger.metadata().map_or(0, |metadata| metadata.len());
-            let (command, spawned) = (contender.command(self.bench, &ledger, self.result), Instant::now());
+            let mut command = contender.command(self.bench, &ledger, self.result);
+            if self.ledger.is_none() {
+                command.env("HOME", folder.path());
+            }
+            let spawned = Instant::now();
             let mut client = Client::start(command);
             let (done, calls) = (work(&mut client, contender, spawned), client.calls);
             let peak = client.finish();
@@ -113,6 +118,7 @@ pub fn run(bench: &Bench) {
             client.call();
             Done::Figures(vec![spawned.elapsed().as_secs_f64() * 1e6])
         };
+        race.ledger = Some(own_ledger(bench.scratch.path()));
         race.run("Start to first answer", vec![compared("us")], first_answer);
         race.ledger = Some(tools::gigabyte_ledger(bench));
         race.run("Start to first answer, on a 1 GB ledger", vec![compared("us")], first_answer);
