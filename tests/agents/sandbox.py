@@ -4,6 +4,7 @@ This is the first process of new network and PID namespaces. So the client can r
 nothing that it starts outlives the run.
 """
 
+import functools
 import json
 import os
 import re
@@ -108,9 +109,8 @@ def main(job):
         return {row["server"] for row in rows if row["evt"] == "tools_list"} >= set(job["servers"])
 
     transcript = (folder / "requests.jsonl").open("w")
-    server = model.server(
-        job["scripts"], transcript, lambda: until("the servers' start", have_servers_started), job["is_troubled"]
-    )
+    await_servers = functools.cache(lambda: until("the servers' start", have_servers_started))
+    server = model.server(job["scripts"], transcript, await_servers, job["is_troubled"])
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
 
