@@ -11,7 +11,7 @@ HERE = Path(__file__).parent
 REPO = HERE.parent.parent
 INSTALLED = REPO / "target/interop"
 PEERS = HERE / "peers"
-BIN = str(REPO / "target/release/arcaeon-adapter")
+BIN = os.environ.get("ADAPTER", str(REPO / "target/release/arcaeon-adapter"))
 MODULES = INSTALLED / "node/node_modules"
 
 
