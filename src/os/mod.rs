@@ -11,6 +11,7 @@ pub mod clock;
 #[cfg(test)]
 pub mod failing_disk;
 pub mod files;
+pub mod git;
 pub mod host;
 pub mod memory;
 pub mod ownership;

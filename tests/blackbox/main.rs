@@ -20,6 +20,7 @@ mod http;
 #[cfg(feature = "network")]
 mod http_transport;
 mod join;
+mod keygen;
 #[cfg(unix)]
 mod kills;
 mod ledger_file;

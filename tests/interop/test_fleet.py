@@ -60,7 +60,8 @@ def test_a_team_gets_sealed_rotated_and_pinned_logs_that_both_engines_count_as_r
     assert by_tool(report) == [("claude-code", "Bash", 5, 0), ("shop", "echo", 5, 0)]
     assert by_tool_in_duckdb() == by_tool_in_clickhouse() == by_tool(report)
     assert "hush" not in "".join(path.read_text() for path in home.path.glob("fleet/*/*.jsonl"))
-    found = home.run(BIN, "log", "ash/.local/state/arcaeon-adapter", "--grep", "hush", "--identity", "payloads.key")
+    key = f"{home.env['HOME']}/.keys/payloads.key"
+    found = home.run(BIN, "log", "ash/.local/state/arcaeon-adapter", "--grep", "hush", "--identity", key)
     assert len(found.splitlines()) == 4
 
     home.run("rm", "-r", "fleet/elm")

@@ -12,6 +12,17 @@ pub fn generate() -> (SecretString, String) {
     (format!("# public key: {recipient}\n{}\n", identity.to_string().expose_secret()).into(), recipient)
 }
 
+/// The recipient of each private key in the text of an identity file.
+pub fn recipients_of(identity_file: &str) -> Vec<String> {
+    let recipient = |line: &str| {
+        let post_quantum = line.parse().map(|key: age::pq::Identity| key.to_public().to_string());
+        post_quantum
+            .ok()
+            .or_else(|| Some(line.parse::<age::x25519::Identity>().ok()?.to_public().to_string()))
+    };
+    identity_file.lines().map(str::trim).filter_map(recipient).collect()
+}
+
 /// No message repeats the value, since it may be a private key.
 #[derive(Debug, thiserror::Error)]
 pub enum BadRecipient {
