@@ -64,8 +64,9 @@ pub fn number(file: &File) -> u64 {
     opening(file).map_or(1, |opening| opening.segment)
 }
 
-/// The `ts` of a file's first row other than its opening row. `None` if it has no such row.
-pub fn first_own_time(file: &File) -> Option<UnixMs> {
+/// The `ts` of a file's first row, other than its opening row and those that are dated after `now` by a wrong clock. `None` if
+/// it has no such row.
+pub fn first_own_time(file: &File, now: UnixMs) -> Option<UnixMs> {
     const LOOKED_AT: u64 = 64 << 10;
     #[derive(serde::Deserialize)]
     struct Dated {
@@ -74,12 +75,11 @@ pub fn first_own_time(file: &File) -> Option<UnixMs> {
     let opening = opening(file);
     let lines = text_from(file, 0).ok()?.take(LOOKED_AT).split(b'\n').map_while(Result::ok);
     let time_of = |line: Vec<u8>| time::parse(serde_json::from_slice::<Dated>(&line).ok()?.ts.as_bytes());
-    // A first row that is too long to look at is taken to be as old as its file.
+    // A row that is too far in to look at is taken to be as old as its file, and a file of unknown age to be from 1970.
     let is_long = file.metadata().ok()?.len() > LOOKED_AT;
-    lines
-        .skip(opening.is_some().into())
-        .find_map(time_of)
-        .or(opening.filter(|_| is_long).map(|opening| opening.time))
+    let opened = opening.as_ref().map(|opening| opening.time).filter(|&time| time <= now).unwrap_or(0);
+    let mut times = lines.skip(opening.is_some().into()).filter_map(time_of);
+    times.find(|&time| time <= now).or(is_long.then_some(opened))
 }
 
 /// The closed segments before the `active` one, newest first, as far back as none is missing.

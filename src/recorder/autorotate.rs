@@ -28,7 +28,7 @@ const BLOCKS_TO_A_BOOKMARK: u32 = 64;
 pub enum RotateWhen {
     /// The file has this many bytes or more.
     Size(u64),
-    /// Its first row is from an earlier day or month, in UTC.
+    /// Its first row that is not dated in the future is from an earlier day or month, in UTC.
     Daily,
     Monthly,
 }
@@ -67,7 +67,7 @@ impl RotateWhen {
         let Ok(file) = File::open(&location.path) else { return false };
         let began_earlier = |unit: fn(DateTime<chrono::Utc>) -> (i32, u32)| {
             let unit_of = |time| DateTime::from_timestamp_millis(time).map(unit);
-            segments::first_own_time(&file).is_some_and(|first| unit_of(first) < unit_of(now))
+            segments::first_own_time(&file, now).is_some_and(|first| unit_of(first) < unit_of(now))
         };
         match self {
             Self::Size(bytes) => file.metadata().is_ok_and(|file| file.len() >= bytes),
@@ -207,6 +207,20 @@ mod tests {
         assert_eq!(due("2026-12-30T00:00:00Z"), [true, false]);
         assert_eq!(due("2027-01-01T00:00:00Z"), [true, true]);
         assert_eq!(due("2020-01-01T00:00:00Z"), [false, false]);
+    }
+
+    #[test]
+    fn rows_that_are_dated_in_the_future_do_not_hold_rotation_up() {
+        let folder = tempfile::tempdir().unwrap();
+        let location = Location::new(&folder.path().join("ledger.jsonl"));
+        let is_due = |future_rows: usize, now: &str| {
+            let future = "{\"ts\": \"2031-01-01T00:00:00Z\"}\n".repeat(future_rows);
+            std::fs::write(&location.path, future + "{\"ts\": \"2026-03-01T08:00:00Z\"}\n").unwrap();
+            RotateWhen::Daily.is_due(&location, time::parse(now.as_bytes()).unwrap())
+        };
+        assert!(!is_due(1, "2026-03-01T23:00:00Z"));
+        assert!(is_due(1, "2026-03-02T00:00:00Z"));
+        assert!(is_due(10_000, "2026-03-02T00:00:00Z"));
     }
 
     #[test]

@@ -1,5 +1,6 @@
 //! What becomes of a log's old rows: they expire, or are handed over as a pack.
 
+mod age;
 mod needs;
 pub mod pack;
 mod payloads;

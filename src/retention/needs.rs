@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 use std::time::UNIX_EPOCH;
 
+use super::age::LateRows;
 use crate::evidence;
 use crate::format::segment::Opening;
 use crate::format::time::UnixMs;
@@ -26,10 +27,8 @@ pub enum Need {
         name: String,
         size: u64,
     },
-    /// No row after this time may go. One may stand in a segment that was closed earlier, if a clock was wrong.
-    Age {
-        cutoff: UnixMs,
-    },
+    /// No row that is too young may go. One can stand in a segment whose closing is dated long ago, if a clock was behind.
+    Age(LateRows),
 }
 
 pub fn of(ledger: &Path) -> Vec<Need> {
@@ -51,8 +50,7 @@ impl Need {
         match self {
             Self::Session { segment, .. } => first_kept.segment <= *segment,
             Self::UnreadSession { made, .. } => first_kept.time + 1000 <= *made,
-            // Rows are dated to the second, and a period ends with the last millisecond of one.
-            Self::Age { cutoff } => first_kept.earlier_period.last - 999 <= *cutoff,
+            Self::Age(late) => !late.may_be_young_before(first_kept),
             Self::Witness { size, .. } => first_kept.before.tree.size() <= *size,
         }
     }
@@ -61,7 +59,7 @@ impl Need {
     pub fn when_forced(&self) -> Option<&'static str> {
         match self {
             Self::Witness { .. } => Some("a witness was behind"),
-            Self::Age { .. } => Some("rows were dated after their segment's closing"),
+            Self::Age(_) => Some("rows were dated after their segment's closing"),
             Self::Session { .. } | Self::UnreadSession { .. } => None,
         }
     }
@@ -75,7 +73,7 @@ impl fmt::Display for Need {
                 "the in-flight file {} needs it, until its session writes another row or is recovered",
                 file.display()
             ),
-            Self::Age { .. } => {
+            Self::Age(_) => {
                 write!(
                     f,
                     "it was closed long enough ago, but has younger rows, so a clock was wrong; --force goes by its closing"

@@ -7,6 +7,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::age::LateRows;
 use super::needs::{self, Need};
 use super::payloads::OldPayloads;
 use crate::evidence::{CrossingBuilder, Crossings};
@@ -89,9 +90,18 @@ impl Plan {
         let is_old = |opening: &&Opening| {
             opening.segment > first && opening.earlier_lifetime().last - 999 <= request.cutoff
         };
-        let ends: Vec<_> = log.openings().filter(is_old).cloned().collect();
+        let openings: Vec<_> = log.openings().cloned().collect();
+        let ends: Vec<_> = openings.iter().filter(is_old).cloned().collect();
+        let Some(last_end) = ends.last() else { return Ok(Self::default()) };
         let mut needs = if is_whole { needs::of(&ledger) } else { Vec::new() };
-        needs.push(Need::Age { cutoff: request.cutoff });
+        needs.push(Need::Age(LateRows::find(
+            &ledger,
+            first,
+            last_end,
+            &openings,
+            request.cutoff,
+            clock::now(),
+        )?));
         let is_binding = |need: &&Need| !(request.force && need.when_forced().is_some());
         let objection = |end: &Opening| needs.iter().filter(is_binding).find(|need| !need.allows(end));
         let end = ends.iter().rfind(|end| objection(end).is_none());

@@ -4,7 +4,7 @@ use std::fs;
 
 use crate::periods::pinned_after;
 use crate::rotate::segment;
-use crate::seal::{KEY, sealing, side_files, unsealed};
+use crate::seal::{KEY, fire, sealing, side_files, unsealed};
 use crate::segments::three_months;
 use crate::support::*;
 
@@ -183,14 +183,61 @@ fn old_payloads_go_without_a_key_and_those_of_later_rows_stay() {
     }
 }
 
-#[test]
-fn a_row_that_is_dated_after_its_segments_closing_goes_only_by_force() {
+/// Closed segments, each with rows of the given ages in days and then the age of its closing. A negative age is in the future.
+fn segments_of_ages(segments: &[(&[i64], i64)]) -> Home {
+    let ts = |age: i64| (chrono::Utc::now() - chrono::TimeDelta::days(age)).format("%FT%TZ").to_string();
     let home = Home::new();
-    let rows = ["2026-01-01T00:00:00Z", "2999-01-01T00:00:00Z"].map(|ts| row("other", ts, json!({})));
-    home.write(LEDGER, chained(&rows));
+    for (ages, closing) in segments {
+        let mut rows = home.rows();
+        rows.extend(ages.iter().map(|&age| row("other", &ts(age), json!({}))));
+        home.write(LEDGER, chained(&rows));
+        home.rotate();
+        let mut rows = home.rows();
+        rows[0]["ts"] = ts(*closing).into();
+        home.write(LEDGER, chained(&rows));
+    }
+    home
+}
+
+#[test]
+fn rows_of_a_clock_that_was_ahead_expire_with_the_rows_around_them() {
+    let later: [(&[i64], i64); 4] = [(&[38], 36), (&[29], 27), (&[20], 18), (&[9], 9)];
+    // The wrong date is still to come, has passed, or is that of the closing too.
+    for first in [(&[42, -365, 41][..], 40), (&[42, 5, 41], 40), (&[42, -365], -365)] {
+        let home = segments_of_ages(&[&[first], &later[..]].concat());
+        home.prune("30d", &[]).exits(0).says("would remove segments 1 to 2:");
+        home.run(&["verify", LEDGER, "--since", "30d"]).exits(0);
+        home.prune("25d", &[]).exits(0).says("would remove segment 3:");
+        assert_eq!(home.closed(), [4, 5]);
+        assert_eq!(pick(&home.rows(), "prune", &["forced"]), ["", ""]);
+    }
+}
+
+#[test]
+fn young_rows_in_a_segment_that_was_closed_by_a_clock_that_was_behind_go_only_by_force() {
+    for rows in [&[60, 3][..], &[60, -365, 3]] {
+        let home = segments_of_ages(&[(rows, 50), (&[2], 1)]);
+        home.prune("30d", &[]).exits(0).says("keeps segment 1").says("a clock was wrong");
+        assert_eq!(home.closed(), [1, 2]);
+        home.prune("30d", &["--force"]).exits(0).says("although rows were dated after");
+        assert_eq!(home.closed(), [2]);
+    }
+}
+
+#[test]
+fn an_expired_row_that_was_dated_in_the_future_leaves_no_gap_there() {
+    let home = segments_of_ages(&[(&[60, -365], 50)]);
+    home.prune("30d", &[]).exits(0).says("would remove segment 1:");
+    home.run(&["verify", LEDGER, "--since", "0s"]).exits(0);
+}
+
+#[test]
+fn a_hook_session_that_never_ended_under_a_clock_that_was_ahead_holds_no_segment_back() {
+    let home = Home::new();
+    fire(&home, "claude-code", &[], "SessionStart", json!({})).exits(0);
+    let next_year = std::time::SystemTime::now() + std::time::Duration::from_secs(365 * 86_400);
+    fs::File::options().write(true).open(&home.inflight()[0]).unwrap().set_modified(next_year).unwrap();
+    home.record(&[], "");
     home.rotate();
-    home.prune("0s", &[]).exits(0).says("keeps segment 1").says("a clock was wrong");
-    assert_eq!(home.closed(), [1]);
-    home.prune("0s", &["--force"]).exits(0).says("although rows were dated after");
-    home.run(&["verify", LEDGER, "--since", "2998-01-01"]).exits(0);
+    home.prune("0s", &[]).exits(0).says("would remove segment 1:");
 }

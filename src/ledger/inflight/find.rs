@@ -140,7 +140,8 @@ pub fn idle_time(file: &File) -> Duration {
     age(file.metadata())
 }
 
+/// A time in the future counts by its distance too. Otherwise a clock that was ahead would keep a session open until that date.
 fn age(metadata: io::Result<fs::Metadata>) -> Duration {
     let modified = metadata.and_then(|metadata| metadata.modified());
-    modified.ok().and_then(|modified| modified.elapsed().ok()).unwrap_or_default()
+    modified.map(|modified| modified.elapsed().unwrap_or_else(|ahead| ahead.duration())).unwrap_or_default()
 }
