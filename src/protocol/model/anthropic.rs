@@ -1,12 +1,13 @@
 //! Anthropic's Messages API.
 
-use super::history::{FedBack, History, ResentCall};
+use super::history::{FedBack, History, ResentCall, label};
 use super::json::{self, at, name};
 use super::reply::{Proposal, Reply, ReplyReader, Usage, arguments_text};
 use crate::json::Value;
 
 pub fn history(request: Value) -> History {
     let mut history = History::new(request);
+    history.continues = label(&name(request, &["thread", "previous_message_id"]));
     for message in json::elements(request, "messages") {
         let blocks = json::elements(message, "content");
         if json::is(message, "role", "assistant") {
@@ -20,9 +21,9 @@ pub fn history(request: Value) -> History {
             }));
         } else if json::is(message, "role", "user") {
             history.prompts.extend(message.get("content").into_iter().flat_map(json::texts));
-            history
-                .results
-                .extend(blocks.filter(|block| json::is(*block, "type", "tool_result")).map(result));
+            for block in blocks.filter(|block| json::is(*block, "type", "tool_result")) {
+                history.add_result(result(block));
+            }
         }
     }
     history
@@ -31,10 +32,10 @@ pub fn history(request: Value) -> History {
 fn result(block: Value) -> FedBack {
     FedBack {
         id: name(block, &["tool_use_id"]),
-        name: None,
         content: at(block, &["content"]),
         is_error: Some(block.has_true("is_error") || json::is(block, "status", "failed")),
         is_interim: json::is(block, "status", "running"),
+        ..FedBack::default()
     }
 }
 

@@ -29,7 +29,7 @@ pub fn history(request: Value) -> History {
                     arguments: None,
                 }));
             }
-            "tool" | "function" => history.results.push(FedBack {
+            "tool" | "function" => history.add_result(FedBack {
                 id: name(message, &["tool_call_id"]),
                 name: name(message, &["name"]),
                 content,

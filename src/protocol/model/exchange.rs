@@ -6,10 +6,12 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use sha2::{Digest as _, Sha256};
 
 use super::api::{self, Purpose};
+use super::awaiting::Awaiting;
 use super::events::{EventText, Events};
-use super::history::History;
+use super::history::{History, label};
 use super::reply::{Reply, ReplyReader};
-use super::results::{Awaiting, Results};
+use super::results::Results;
+use super::retries::{Attempt, Retries};
 use super::rows::{self, add_text};
 use super::traffic::{ModelRequest, ModelResponseHead};
 use crate::format::{Api, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Slot, Status};
@@ -17,7 +19,7 @@ use crate::json::{Canon, Digest, Kind, Scanner, Value, strip_bom};
 use crate::protocol::http::{BodyReader, Holding, Undecodable};
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
-use crate::protocol::{Recent, Side, Uptime, conversation_digest, limits};
+use crate::protocol::{Side, Uptime, conversation_digest, limits};
 
 /// A response with more calls than this is read no further.
 const MOST_CALLS: usize = 10_000;
@@ -27,8 +29,7 @@ pub struct Shared {
     pub open_rows: OpenRows,
     pub max_frame: usize,
     results: Results,
-    /// The prompts that have been recorded, so that a retry does not repeat its own.
-    prompts: Recent<Fingerprint, ()>,
+    retries: Retries,
     scanner: Scanner,
     /// How many have begun. Another thread may read it.
     pub exchanges: Arc<AtomicU64>,
@@ -41,7 +42,7 @@ impl Shared {
             open_rows: OpenRows::default(),
             max_frame,
             results: Results::new(),
-            prompts: Recent::new(1000),
+            retries: Retries::new(),
             scanner: Scanner::with_limit(limits::FRAME_VALUES),
             exchanges: Arc::default(),
             proposals: 0,
@@ -57,7 +58,11 @@ pub struct Exchange {
     conversation: Option<Digest>,
     /// The fields that each of its rows has.
     origin: Fields,
+    /// Where its proposals stand in the conversation, as [`Awaiting`] has it.
     results_before: usize,
+    history_label: Option<Fingerprint>,
+    attempt: Attempt,
+    first_proposal: Option<u64>,
     status: Option<u16>,
     /// `None` for an unknown API.
     reader: Option<Box<dyn ReplyReader>>,
@@ -127,7 +132,6 @@ impl Exchange {
         let object = shared.scanner.scan(strip_bom(&text)).ok().and_then(|body| body.of_kind(Kind::Object));
         let history = api::history(api, object.ok_or(Undecodable::Damaged)?);
 
-        self.results_before = history.results.len();
         if self.conversation.is_none()
             && let Some(conversation) = history.session_id.as_deref().and_then(conversation_digest)
         {
@@ -138,10 +142,16 @@ impl Exchange {
         if self.origin.all().get(Key::Model).is_none() {
             add_text(&mut self.origin, Key::Model, &history.model);
         }
-        for new in shared.results.take_new(&history, self.conversation, out) {
+        let end = history.end();
+        self.results_before = if history.is_kept_by_provider() { 0 } else { end.results };
+        // The next request will name this one's response, and not the response that this one names.
+        self.history_label = history.continues.is_none().then(|| history.origin_of(end, self.conversation));
+        self.attempt = shared.retries.begin(&history);
+        let retrying = (&mut shared.retries, &mut self.attempt);
+        for new in shared.results.take_new(&history, self.conversation, retrying, out) {
             self.finish_row(Event::ToolResult, rows::result(&new, &history, out), out);
         }
-        self.add_new_prompt(&history, row, &mut shared.prompts, out);
+        self.add_new_prompt(&history, row, &mut shared.retries, out);
         if let Some(tools) = history.tools {
             row.details.digest(Key::ToolsDigest, &Canon::default().digest(tools));
         }
@@ -150,10 +160,10 @@ impl Exchange {
 
     /// Several texts are recorded as a list.
     fn add_new_prompt(
-        &self,
+        &mut self,
         history: &History,
         row: &mut RowBuilder,
-        recorded: &mut Recent<Fingerprint, ()>,
+        retries: &mut Retries,
         out: &mut Output,
     ) {
         let texts: Vec<_> = history.prompts.iter().map(|prompt| prompt.raw()).collect();
@@ -162,13 +172,14 @@ impl Exchange {
             [text] => text.to_vec(),
             _ => [b"[", &texts.join(&b',')[..], b"]"].concat(),
         };
-        let place = format!("{:?} {:?} {}", self.conversation, history.continues, history.model_items);
-        let identity =
-            Fingerprint::of_all([place.as_bytes(), &text].map(|part| Some(Fingerprint::of_bytes(part))));
-        if recorded.get(&identity).is_none()
+        let end = history.end();
+        let model_items = Fingerprint::of_bytes(&history.model_items.to_be_bytes());
+        let origin = history.origin_of(end, self.conversation);
+        let identity = Fingerprint::of_all([Some(origin), Some(model_items), end.prompts]);
+        if !retries.take_over(identity, &mut self.attempt)
             && let Ok(prompt) = Scanner::default().scan(&text)
         {
-            recorded.insert(identity, ());
+            self.attempt.carry(identity);
             out.payload(Payload::UserPrompt, prompt, row);
         }
     }
@@ -252,11 +263,12 @@ impl Exchange {
         for call in std::mem::take(&mut self.reply.ended) {
             self.proposals += 1;
             shared.proposals += 1;
+            self.first_proposal.get_or_insert(shared.proposals);
             let (mut row, arguments) = rows::proposal(&call, &mut shared.scanner, out);
             row.details.number(Key::Proposal, shared.proposals);
             self.finish_row(Event::ToolProposed, row, out);
             if !call.is_hosted {
-                shared.results.expect(Awaiting {
+                shared.results.proposals.insert(Awaiting {
                     number: shared.proposals,
                     exchange: self.number,
                     id: call.id,
@@ -264,6 +276,8 @@ impl Exchange {
                     arguments,
                     conversation: self.conversation,
                     results_before: self.results_before,
+                    origins: [self.history_label, label(&self.reply.id)],
+                    is_of_failed_exchange: false,
                 });
             }
         }
@@ -279,7 +293,16 @@ impl Exchange {
         }
         self.cut_open_calls(shared, out);
         let Some(mut open) = shared.open_rows.remove(self.slot) else { return };
-        self.ending(cut_off).add_to(&mut open, self.began, out);
+        let ending = self.ending(cut_off);
+        if matches!(ending, Ending::Answered(Status::Ok, _)) {
+            shared.retries.note_success(self.attempt, self.number);
+        } else {
+            shared.retries.note_failure(self.attempt);
+            if let Some(first) = self.first_proposal {
+                shared.results.proposals.note_failure(self.number, first);
+            }
+        }
+        ending.add_to(&mut open, self.began, out);
         rows::add_reply(&self.reply, &mut open.row);
         open.row.summary.number(Key::Proposals, self.proposals);
         if self.is_unread {

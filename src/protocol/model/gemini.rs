@@ -30,16 +30,17 @@ pub fn history(outer: Value) -> History {
         }
         for part in elements(content, "parts") {
             history.prompts.extend(at(part, &["text"]));
-            history.results.extend(either(part, "functionResponse", "function_response").map(|result| {
-                FedBack {
+            if let Some(result) = either(part, "functionResponse", "function_response") {
+                history.add_result(FedBack {
                     id: name(result, &["id"]),
                     name: name(result, &["name"]),
                     content: at(result, &["response"]),
                     // It is only a custom to report errors so. The lack of one says nothing.
                     is_error: at(result, &["response", "error"]).map(|_| true),
                     is_interim: result.has_true("willContinue"),
-                }
-            }));
+                    ..FedBack::default()
+                });
+            }
         }
     }
     history

@@ -1,7 +1,8 @@
 //! What a request says of the conversation so far, in the same terms for every API.
 
 use super::json;
-use crate::json::Value;
+use crate::json::{Digest, Value};
+use crate::protocol::output::Fingerprint;
 
 /// Calls are no further back than this from their results, and a longer search could take quadratic time.
 const MOST_CALLS_BACK: usize = 1024;
@@ -14,8 +15,10 @@ pub struct History<'a> {
     /// The harness's ids for the conversation and the turn, where the body has them.
     pub session_id: Option<String>,
     pub turn_id: Option<String>,
-    /// The response that it continues, if the provider keeps the history and only new items are sent.
-    pub continues: Option<String>,
+    /// If the provider keeps the history and only new items are sent: the id of the response that they follow, or of the
+    /// conversation that they are added to.
+    pub continues: Option<Fingerprint>,
+    pub stored_in: Option<Fingerprint>,
     /// The harness's version of the model's earlier calls.
     pub calls: Vec<ResentCall<'a>>,
     pub results: Vec<FedBack<'a>>,
@@ -25,6 +28,20 @@ pub struct History<'a> {
     pub prompts: Vec<Value<'a>>,
     /// How many items of the history are the model's.
     pub model_items: usize,
+    /// Where the model's last words began.
+    last_words: Point,
+}
+
+/// A place in a history, by what stands before it. A harness may shorten old results, so only their number counts.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub struct Point {
+    /// Stands for all that the user has said.
+    pub prompts: Option<Fingerprint>,
+    pub results: usize,
+}
+
+pub fn label(text: &Option<String>) -> Option<Fingerprint> {
+    text.as_ref().map(|text| Fingerprint::of_bytes(text.as_bytes()))
 }
 
 pub struct ResentCall<'a> {
@@ -44,6 +61,8 @@ pub struct FedBack<'a> {
     pub is_error: Option<bool>,
     /// The tool is still running, and another result will follow.
     pub is_interim: bool,
+    /// Where the model's last words before it began.
+    pub called_at: Point,
 }
 
 impl<'a> History<'a> {
@@ -58,9 +77,35 @@ impl<'a> History<'a> {
 
     /// Notes an item that the model made. All before it is old.
     pub fn add_model_item(&mut self) {
+        self.last_words = self.end();
         self.first_latest = self.results.len();
         self.prompts.clear();
         self.model_items += 1;
+    }
+
+    pub fn add_result(&mut self, result: FedBack<'a>) {
+        self.results.push(FedBack { called_at: self.last_words, ..result });
+    }
+
+    /// The place after all the items so far, where the model's answer will stand.
+    pub fn end(&self) -> Point {
+        let add = |earlier, prompt: &Value| {
+            Some(Fingerprint::of_all([earlier, Some(Fingerprint::of_bytes(prompt.raw()))]))
+        };
+        Point { prompts: self.prompts.iter().fold(self.last_words.prompts, add), results: self.results.len() }
+    }
+
+    pub fn is_kept_by_provider(&self) -> bool {
+        self.continues.or(self.stored_in).is_some()
+    }
+
+    /// One label for a point of this history, which is the same in each request of the conversation.
+    pub fn origin_of(&self, point: Point, conversation: Option<Digest>) -> Fingerprint {
+        self.continues.or(self.stored_in).unwrap_or_else(|| {
+            let conversation = conversation.map(|digest| Fingerprint::of_bytes(digest.hash()));
+            let results = Fingerprint::of_bytes(&point.results.to_be_bytes());
+            Fingerprint::of_all([conversation, point.prompts, Some(results)])
+        })
     }
 
     /// The call that one of the latest results answers: the one with its id, or else the one in its place.

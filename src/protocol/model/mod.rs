@@ -1,11 +1,12 @@
 //! The model's side: what a model asked for, and which results went back to it.
 //!
 //! Each API has one file, with a function that reads a request into a `History` and a reader that turns the events of
-//! a response into a `Reply`. `exchange` makes rows of those, and `results` tells a new result from one that is only
-//! sent again.
+//! a response into a `Reply`. `exchange` makes rows of those. `results` tells a new result from one that is only
+//! sent again, with the proposals in `awaiting` and the failed exchanges in `retries`.
 
 mod anthropic;
 mod api;
+mod awaiting;
 mod chat;
 mod events;
 mod exchange;
@@ -16,6 +17,7 @@ mod json;
 mod reply;
 mod responses;
 mod results;
+mod retries;
 mod rows;
 #[cfg(test)]
 mod tests;

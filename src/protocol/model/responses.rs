@@ -2,7 +2,7 @@
 
 use std::collections::HashSet;
 
-use super::history::{FedBack, History, ResentCall};
+use super::history::{FedBack, History, ResentCall, label};
 use super::json::{self, at, name};
 use super::reply::{Proposal, Reply, ReplyReader, Usage, arguments_text};
 use crate::json::{Kind, Value};
@@ -18,14 +18,16 @@ const CODEX_REJECTIONS: [&str; 4] = [
 pub fn history(request: Value) -> History {
     let mut history = History::new(request);
     history.turn_id = name(request, &["client_metadata", "turn_id"]);
-    history.continues = name(request, &["previous_response_id"]);
+    history.continues = label(&name(request, &["previous_response_id"]));
+    history.stored_in =
+        label(&name(request, &["conversation"]).or_else(|| name(request, &["conversation", "id"])));
     history.prompts.extend(request.get("input").and_then(|input| input.of_kind(Kind::String)));
     for item in json::elements(request, "input") {
         let kind = name(item, &["type"]).unwrap_or_default();
         if kind == "additional_tools" {
             history.tools = history.tools.or(at(item, &["tools"]));
         } else if kind.ends_with("_output") && !json::is(item, "execution", "server") {
-            history.results.push(result(item));
+            history.add_result(result(item));
         } else if is_call(&kind) {
             history.add_model_item();
             history.calls.push(ResentCall {

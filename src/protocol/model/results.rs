@@ -1,41 +1,22 @@
 //! Tells a result that goes to the model for the first time from one that is only sent again, and finds its proposal.
 //!
-//! Each request repeats the whole history, a retry repeats a whole request, and a harness may shorten or drop old
-//! results. Ids do not settle it: some servers give every call the same one, or none, and clients then invent their own.
-//! So a result is new if it answers a proposal that was made when the history did not hold it yet. One that answers no
-//! known proposal is new if it follows the model's last words and has not been seen.
+//! Each request repeats the whole history, a harness's side jobs send the latest results once more, and it may shorten or drop
+//! old ones. Ids do not settle it: some servers give every call the same one, or none, and clients then invent their own. Nor
+//! does the text, which separate conversations may share. So a result is new if it answers a proposal that was made when the
+//! history did not hold it yet. One that answers no known proposal is new if it follows the model's last words, and nothing
+//! shows that it is a copy.
 
 use std::cmp::Reverse;
-use std::collections::{BTreeMap, BTreeSet};
 
-use super::history::History;
+use super::awaiting::{Awaiting, Proposals};
+use super::history::{FedBack, History, Point, label};
+use super::retries::{Attempt, Retries};
 use crate::json::Digest;
 use crate::protocol::Recent;
 use crate::protocol::output::{Fingerprint, Output};
 
-/// How many proposals wait for a result, and how many results are remembered. A request brings far fewer new ones.
+/// How many results are remembered. A request brings far fewer new ones.
 const REMEMBERED: usize = 10_000;
-/// How many proposals with one id or name are tried for a result.
-const MOST_CANDIDATES: usize = 256;
-
-/// A proposal that has had no result.
-#[derive(Clone)]
-pub struct Awaiting {
-    pub number: u64,
-    pub exchange: u64,
-    pub id: Option<String>,
-    pub name: Option<String>,
-    pub arguments: Fingerprint,
-    pub conversation: Option<Digest>,
-    /// How many results were in the request that it answers.
-    pub results_before: usize,
-}
-
-impl Awaiting {
-    fn labels(&self) -> impl Iterator<Item = (Fingerprint, u64)> {
-        [&self.id, &self.name].into_iter().filter_map(label).map(|label| (label, self.number))
-    }
-}
 
 pub struct NewResult {
     /// Its index in the history.
@@ -44,13 +25,25 @@ pub struct NewResult {
 }
 
 pub struct Results {
-    awaiting: BTreeMap<u64, Awaiting>,
-    /// The numbers of the same proposals, under their ids and under their names.
-    by_label: BTreeSet<(Fingerprint, u64)>,
-    last_proposal: u64,
-    /// Each result that was recorded, with the number of the last proposal at that time.
-    seen: Recent<Fingerprint, u64>,
+    pub proposals: Proposals,
+    /// By [`Sighting::identity`].
+    recorded: Recent<Fingerprint, Recorded>,
+    /// The same results by [`Sighting::aliases`].
+    by_alias: Recent<Fingerprint, Recorded>,
     answered_ids: Recent<Fingerprint, ()>,
+}
+
+/// How a result was first seen.
+#[derive(Clone, Copy)]
+struct Recorded {
+    /// The number of the proposal that it answered.
+    proposal: Option<u64>,
+    had_proposals_id: bool,
+    /// The number of the gateway's last proposal at that time.
+    last_proposal: u64,
+    /// How many results its request had, and where the history in that ended.
+    results: usize,
+    end: Point,
 }
 
 /// One result in a request.
@@ -59,133 +52,200 @@ struct Sighting<'a> {
     history: &'a History<'a>,
     index: usize,
     conversation: Option<Digest>,
+    /// Where the request's history ends.
+    end: Point,
 }
 
-impl Sighting<'_> {
+impl<'a> Sighting<'a> {
+    fn result(self) -> &'a FedBack<'a> {
+        &self.history.results[self.index]
+    }
+
     fn is_latest(self) -> bool {
         self.index >= self.history.first_latest
     }
 
+    /// The label of the proposals that were made just where this result's call was.
+    fn origin(self) -> Fingerprint {
+        self.history.origin_of(self.result().called_at, self.conversation)
+    }
+
+    fn content(self) -> Option<Fingerprint> {
+        self.result().content.map(|content| Fingerprint::of_bytes(content.raw()))
+    }
+
     /// What is the same when the result is sent again as it was.
     fn identity(self) -> Fingerprint {
-        let result = &self.history.results[self.index];
-        Fingerprint::of_all([
-            self.conversation.map(|digest| Fingerprint::of_bytes(digest.hash())),
-            label(&self.history.continues),
-            Some(Fingerprint::of_bytes(&self.index.to_be_bytes())),
-            label(&result.id),
-            label(&result.name),
-            result.content.map(|content| Fingerprint::of_bytes(content.raw())),
-        ])
+        let index = Fingerprint::of_bytes(&self.index.to_be_bytes());
+        let FedBack { id, name, .. } = self.result();
+        Fingerprint::of_all([Some(self.origin()), Some(index), label(id), label(name), self.content()])
     }
-}
 
-fn label(text: &Option<String>) -> Option<Fingerprint> {
-    text.as_ref().map(|text| Fingerprint::of_bytes(text.as_bytes()))
+    /// What stays the same when a harness rewords the result or compacts the history: its id, within its conversation. If that
+    /// has no name, the prompts before the result or its text must stand for one.
+    fn aliases(self) -> Vec<Fingerprint> {
+        let Some(id) = label(&self.result().id).filter(|_| !self.history.is_kept_by_provider()) else {
+            return Vec::new();
+        };
+        let scopes = match self.conversation {
+            Some(conversation) => vec![Some(Fingerprint::of_bytes(conversation.hash()))],
+            None => vec![self.result().called_at.prompts, self.content()],
+        };
+        scopes.into_iter().map(|scope| Fingerprint::of_all([Some(id), scope])).collect()
+    }
 }
 
 impl Results {
     pub fn new() -> Self {
         Self {
-            awaiting: BTreeMap::new(),
-            by_label: BTreeSet::new(),
-            last_proposal: 0,
-            seen: Recent::new(REMEMBERED),
+            proposals: Proposals::default(),
+            recorded: Recent::new(REMEMBERED),
+            by_alias: Recent::new(2 * REMEMBERED),
             answered_ids: Recent::new(REMEMBERED),
         }
-    }
-
-    pub fn expect(&mut self, proposal: Awaiting) {
-        self.last_proposal = proposal.number;
-        self.by_label.extend(proposal.labels());
-        self.awaiting.insert(proposal.number, proposal);
-        // A result for the oldest still gets its row. A reader then finds the proposal by its id.
-        if let Some(&oldest) = self.awaiting.keys().next().filter(|_| self.awaiting.len() > REMEMBERED) {
-            self.forget(oldest);
-        }
-    }
-
-    fn forget(&mut self, number: u64) {
-        for label in self.awaiting.remove(&number).iter().flat_map(Awaiting::labels) {
-            self.by_label.remove(&label);
-        }
-    }
-
-    /// The latest proposals with this id or name.
-    fn labelled(&self, text: &Option<String>) -> impl Iterator<Item = &Awaiting> + use<'_> {
-        let numbers = label(text)
-            .into_iter()
-            .flat_map(|label| self.by_label.range((label, 0)..=(label, u64::MAX)).rev());
-        numbers.take(MOST_CANDIDATES).filter_map(|(_, number)| self.awaiting.get(number))
     }
 
     pub fn take_new(
         &mut self,
         history: &History,
         conversation: Option<Digest>,
+        (retries, attempt): (&mut Retries, &mut Attempt),
         out: &mut Output,
     ) -> Vec<NewResult> {
-        let sightings = (0..history.results.len()).map(|index| Sighting { history, index, conversation });
-        sightings.filter_map(|sighting| self.take_if_new(sighting, out)).collect()
+        let end = history.end();
+        let take = |index| {
+            let sighting = Sighting { history, index, conversation, end };
+            if sighting.is_latest() {
+                self.take_latest(sighting, retries, attempt, out)
+            } else {
+                self.take_earlier(sighting)
+            }
+        };
+        (0..history.results.len()).filter_map(take).collect()
     }
 
-    fn take_if_new(&mut self, sighting: Sighting, out: &mut Output) -> Option<NewResult> {
-        let index = sighting.index;
-        let result = &sighting.history.results[index];
-        // This spares hashing the old results, which are most of a request.
-        if !sighting.is_latest()
-            && !self.labelled(&result.id).any(|proposal| index >= proposal.results_before)
-        {
-            return None;
-        }
+    /// A result that the model has answered is new only if the request that first had it was not read, or never sent.
+    fn take_earlier(&mut self, sighting: Sighting) -> Option<NewResult> {
+        let id = label(&sighting.result().id)?;
+        let is_id_reused = self.answered_ids.get(&id).is_some();
+        let fits = |proposal: &&Awaiting| {
+            proposal.id == sighting.result().id
+                && proposal.may_be_of(sighting.conversation)
+                && sighting.index >= proposal.results_before
+                && (!is_id_reused || proposal.was_made_at(sighting.origin()))
+        };
+        // Old results are most of a request, and are hashed only if a proposal fits.
+        let proposal = self.proposals.labelled(id).find(fits)?.clone();
         let identity = sighting.identity();
-        let seen_at = self.seen.get(&identity).copied();
-        let proposal = self.proposal_of(sighting, seen_at, out).cloned();
-        let was_answered = label(&result.id).is_some_and(|id| self.answered_ids.get(&id).is_some());
-        if proposal.is_none() && (!sighting.is_latest() || seen_at.is_some() || was_answered) {
+        self.recorded.get(&identity).is_none().then(|| self.record(sighting, identity, Some(proposal)))
+    }
+
+    fn take_latest(
+        &mut self,
+        sighting: Sighting,
+        retries: &mut Retries,
+        attempt: &mut Attempt,
+        out: &mut Output,
+    ) -> Option<NewResult> {
+        let identity = sighting.identity();
+        let equal = self.recorded.get(&identity).copied();
+        let mut aliased =
+            sighting.aliases().into_iter().filter_map(|alias| self.by_alias.get(&alias).copied());
+        let altered = aliased.find(|earlier| sighting.index < earlier.results);
+        let may_have_own_id = !equal.or(altered).is_some_and(|earlier| earlier.had_proposals_id);
+        let proposal = self.proposal_of(sighting, equal, may_have_own_id, out).cloned();
+        let is_asked_for_again = equal.zip(proposal.as_ref()).is_some_and(|(equal, proposal)| {
+            proposal.number > equal.last_proposal && proposal.id == sighting.result().id
+        });
+        if !is_asked_for_again && retries.take_over(identity, attempt) {
             return None;
         }
-        self.seen.insert(identity, self.last_proposal);
+        let is_new = match equal {
+            _ if proposal.is_some() => true,
+            // A client whose proposals this gateway sees would have had one. A side job adds a prompt of its own.
+            Some(equal) => {
+                let may_be_another =
+                    sighting.conversation.is_none() || sighting.history.is_kept_by_provider();
+                equal.proposal.is_none() && equal.end == sighting.end && may_be_another
+            }
+            None => altered.is_none(),
+        };
+        is_new.then(|| {
+            attempt.carry(identity);
+            self.record(sighting, identity, proposal)
+        })
+    }
+
+    fn record(&mut self, sighting: Sighting, identity: Fingerprint, proposal: Option<Awaiting>) -> NewResult {
+        let result = sighting.result();
+        let recorded = Recorded {
+            proposal: proposal.as_ref().map(|proposal| proposal.number),
+            had_proposals_id: proposal
+                .as_ref()
+                .is_some_and(|proposal| proposal.id.is_some() && proposal.id == result.id),
+            last_proposal: self.proposals.last_number(),
+            results: sighting.history.results.len(),
+            end: sighting.end,
+        };
+        self.recorded.insert(identity, recorded);
+        // Without a name or a proposal, nothing shows that two results with one id are of one conversation.
+        if proposal.is_some() || sighting.conversation.is_some() {
+            for alias in sighting.aliases() {
+                self.by_alias.insert(alias, recorded);
+            }
+        }
         if let Some(id) = label(&result.id) {
             self.answered_ids.insert(id, ());
         }
-        if let Some(proposal) = proposal.as_ref().filter(|_| !result.is_interim) {
-            self.forget(proposal.number);
+        if let Some(number) = recorded.proposal.filter(|_| !result.is_interim) {
+            self.proposals.remove(number);
         }
-        Some(NewResult { index, proposal })
+        NewResult { index: sighting.index, proposal }
     }
 
-    /// The proposal with the result's id, or else the likeliest with its name.
-    fn proposal_of(&self, sighting: Sighting, seen_at: Option<u64>, out: &mut Output) -> Option<&Awaiting> {
-        let Sighting { history, index, conversation } = sighting;
-        let result = &history.results[index];
-        let is_possible = |proposal: &&Awaiting| match seen_at {
-            // The same words again are a new result only if the model has asked again from the same point.
-            Some(last_proposal) => proposal.number > last_proposal && index >= proposal.results_before,
-            // After a compaction, the history is shorter than it was.
-            None => sighting.is_latest() || index >= proposal.results_before,
+    /// The proposal with the id of one of the latest results, or else the likeliest with its name. `equal` is an earlier
+    /// result that was just like it, and `may_have_own_id` says that the client may have put its own id in place of the model's.
+    fn proposal_of(
+        &self,
+        sighting: Sighting,
+        equal: Option<Recorded>,
+        may_have_own_id: bool,
+        out: &mut Output,
+    ) -> Option<&Awaiting> {
+        let Sighting { history, index, conversation, end } = sighting;
+        let (result, origin) = (sighting.result(), sighting.origin());
+        let is_as_deep = |proposal: &Awaiting| proposal.results_before == history.first_latest;
+        // The same words again are a new result only if the model has asked once more from the same point, and been heard.
+        let is_possible = |proposal: &&Awaiting| {
+            equal.is_none_or(|equal| {
+                let is_its_own = proposal.id == result.id && proposal.was_made_at(origin);
+                equal.proposal != Some(proposal.number)
+                    && !proposal.is_of_failed_exchange
+                    && is_as_deep(proposal)
+                    && (is_its_own || equal.end == end)
+            })
         };
-        let call = sighting.is_latest().then(|| history.call_of(index)).flatten();
+        let call = history.call_of(index);
         let arguments = call.and_then(|call| call.arguments).map(|arguments| out.fingerprint(arguments));
-        let is_from_this_point = |proposal: &Awaiting| proposal.results_before == history.first_latest;
         let likelihood = |proposal: &&Awaiting| {
-            let has_its_arguments = Some(proposal.arguments) == arguments;
-            let agrees =
-                (proposal.conversation == conversation, is_from_this_point(proposal), has_its_arguments);
-            (agrees, proposal.exchange, Reverse(proposal.number))
+            let place =
+                (proposal.conversation == conversation, proposal.was_made_at(origin), is_as_deep(proposal));
+            (place, Some(proposal.arguments) == arguments, proposal.exchange, Reverse(proposal.number))
         };
-        let with_its_id = self.labelled(&result.id).filter(|proposal| proposal.id == result.id);
-        let by_id = with_its_id.filter(is_possible).max_by_key(likelihood);
-        if by_id.is_some() || !sighting.is_latest() {
+        let candidates = |text: &Option<String>| {
+            let labels = label(text).map(|label| [origin, label]).into_iter().flatten();
+            labels.flat_map(|label| self.proposals.labelled(label)).filter(is_possible)
+        };
+        let by_id = candidates(&result.id)
+            .filter(|proposal| proposal.id == result.id && proposal.may_be_of(conversation))
+            .max_by_key(likelihood);
+        if by_id.is_some() || !may_have_own_id {
             return by_id;
         }
         let name = result.name.clone().or_else(|| call?.name.clone());
-        let with_its_name = self
-            .labelled(&name)
-            .filter(|proposal| proposal.name == name && proposal.conversation == conversation);
-        with_its_name
-            .filter(|proposal| proposal.id.is_none() || is_from_this_point(proposal))
-            .filter(is_possible)
+        candidates(&name)
+            .filter(|proposal| proposal.name == name && proposal.conversation == conversation)
+            .filter(|proposal| proposal.id.is_none() || is_as_deep(proposal))
             .max_by_key(likelihood)
     }
 }

@@ -57,6 +57,12 @@ impl Gateway {
         self.phase(Phase::Closed(Closed::Whole));
     }
 
+    fn refuse(&mut self, path: &str, request: Value) {
+        self.ask(path, request);
+        self.head(503);
+        self.phase(Phase::Closed(Closed::Whole));
+    }
+
     /// Like `take`, for one kind of row.
     fn take_only(&mut self, evt: &str, keys: &str) -> Vec<String> {
         let lines = self.take(&format!("evt {keys}"));
