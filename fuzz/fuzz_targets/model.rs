@@ -16,6 +16,7 @@ fn record(path: &str, request: &[u8], response: &[u8], chunk_size: usize) -> Vec
             purpose: Purpose::of(true, path),
             upstream: "models.test".into(),
             session_id: None,
+            subagent: None,
             coding: Coding::Identity,
             body: Some(request.to_vec().into()),
         });

@@ -44,6 +44,7 @@ pub fn remarks(found: &Reconciliation) -> Vec<String> {
             "proposal",
             "not compared: a script that made no call, or a tool that fires no hook",
         ),
+        (found.reviewer_calls, "call", "of Codex's automatic reviewer not compared, since it fires no hook"),
         (found.lone_results, "result", "not compared, since the proposal is not in the record"),
         (found.unread_exchanges, "exchange", "relayed, but not all read"),
     ];
@@ -132,6 +133,7 @@ pub fn json(found: &Reconciliation) -> Value {
         "not_compared": {
             "calls": found.calls_not_compared,
             "proposals": found.proposals_without_hooks,
+            "reviewer_calls": found.reviewer_calls,
             "results": found.lone_results,
             "unread_exchanges": found.unread_exchanges,
         },

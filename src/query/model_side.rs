@@ -10,6 +10,8 @@ pub struct ModelSide {
     /// The group that a proposal's tool belongs to.
     pub namespace: Option<String>,
     pub is_hosted: bool,
+    /// The row is from Codex's automatic reviewer of approvals, which runs with no hooks and no MCP servers.
+    pub is_reviewers: bool,
 
     // Only a `model_call` has the rest.
     pub api: Option<Api>,
@@ -62,6 +64,7 @@ impl ModelSide {
             proposal: row.number(Key::Proposal),
             namespace: text(Key::Namespace),
             is_hosted: row.flag(Key::Hosted) == Some(true),
+            is_reviewers: row.word(Key::AgentType) == Some(b"guardian"),
             api: row.word(Key::Api).and_then(Api::from_word),
             proposals: row.number(Key::Proposals),
             is_unread: row.flag(Key::Unread) == Some(true),

@@ -2,7 +2,7 @@
 
 A script is a list of steps, and a step is a list of calls that are made in parallel. A prompt names its script, as in
 "Follow script main." The model counts its own answers since that prompt to find the step. After the last it says
-"done".
+"done". Codex's automatic reviewer gets the script "reviewer", and then allows what it was asked about.
 """
 
 import itertools
@@ -12,6 +12,7 @@ import uuid
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 CALLED = object()
+ALLOW = json.dumps({"outcome": "allow"})
 
 
 def new_id(prefix):
@@ -77,8 +78,12 @@ class Responses:
             return {**item, "type": "custom_tool_call", "input": arguments}
         return {**item, "type": "function_call", "arguments": json.dumps(arguments)}
 
-    def answer(self, calls, tokens):
-        done = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": "done"}]}
+    def review(self, request, steps):
+        calls = steps[sum(item is CALLED for item in self.history(request)) :]
+        return self.answer(calls[0] if calls else [], 1, ALLOW)
+
+    def answer(self, calls, tokens, last_words="done"):
+        done = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": last_words}]}
         items = [self.item(*call) for call in calls] or [done]
         response = {"id": new_id("resp"), "usage": {"input_tokens": tokens, "output_tokens": 1, "total_tokens": tokens}}
         return events(
@@ -176,8 +181,11 @@ def server(scripts, transcript, before_answer, is_troubled):
             has_tools = "format" not in request.get("text", {}) if isinstance(api, Responses) else "tools" in request
             if is_troubled and has_tools and next(requests) == 2:
                 return self.send_error(503)
-            calls = next_calls(scripts, api.history(request)) if has_tools else []
-            text = api.answer(calls, 990_000 if is_troubled and not calls else 1).encode()
+            if self.headers["x-openai-subagent"] == "guardian":
+                text = api.review(request, scripts["reviewer"]).encode()
+            else:
+                calls = next_calls(scripts, api.history(request)) if has_tools else []
+                text = api.answer(calls, 990_000 if is_troubled and not calls else 1).encode()
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.send_header("Content-Length", str(len(text)))

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 from record import calls_of
-from scripts import EVERYDAY_FILES, TOOLS, everyday, rejected_calls, slow
+from scripts import EVERYDAY_FILES, TOOLS, everyday, plain, rejected_calls, slow
 from test_calls import INTERRUPT_AND_QUIT
 from world import BIN, KEY
 
@@ -123,6 +123,26 @@ def test_codexs_own_provider_turns_from_its_websocket_to_http(world):
     mode = ["-c", "model_provider=openai", "-c", 'openai_base_url="{model}/v1"', "exec"]
     world.run("codex", {"main": [[TOOLS["codex"].shell("true")]]}, under=RUN, mode=mode)
     assert reconciled(world)["counts"]["matched"] == 1
+
+
+def test_the_commands_of_codexs_reviewer_are_shown_as_its_own_and_are_no_finding(world):
+    tools = TOOLS["codex"]
+    escalated = {"cmd": "echo > approved", "sandbox_permissions": "require_escalated", "justification": "to write"}
+    scripts = {
+        "main": [[tools.in_cell("Bash", "exec_command", escalated)]],
+        "reviewer": [[tools.shell("echo in-$((1 + 1))")], [plain("exec_command", cmd="echo in-$((1 + 2))")]],
+    }
+    settings = ["approvals_reviewer=auto_review", "approval_policy=on-request", "sandbox_mode=read-only"]
+    world.remove_servers()
+    world.adapter("wrap", "--hooks")
+    world.run("codex", scripts, under=RUN, mode=[*(f"--config={setting}" for setting in settings), "exec"])
+
+    assert world.new_files() == {"approved"} and len(rows(world, "tool_call")) == 1
+    for output in "in-2", "in-3":
+        [line] = world.adapter("log", "--grep", output).splitlines()
+        assert "subagent guardian" in line
+    found = reconciled(world)
+    assert (found["counts"]["matched"], found["not_compared"]["reviewer_calls"]) == (1, 2)
 
 
 def test_claude_codes_base_url_may_be_in_its_settings(world):

@@ -272,6 +272,23 @@ fn a_scripts_calls_are_tied_to_it_by_its_item_or_its_turn() {
 }
 
 #[test]
+fn the_calls_of_codexs_reviewer_are_shown_as_its_own_and_neither_raise_nor_hide_a_finding() {
+    let of_reviewer =
+        |call| with(call, json!({"agent_id": "r", "agent_type": "guardian", "item_id": "item"}));
+    let mut run = Run::default();
+    run.prompt().model(&[call("Bash", "a", 0)]).hooked(call("Bash", "a", 0));
+    run.model(
+        &[call("exec", "b", 0), call("exec_command", "c", 0), call("exec_command", "d", 0)].map(of_reviewer),
+    );
+    run.result(2, "ok").result(3, "ok").result(4, "error").result(1, "ok");
+    assert_eq!(run.reconciles(0, "matched 1")["not_compared"]["reviewer_calls"], 3);
+    let home = run.home();
+    home.run(&["reconcile", LEDGER]).exits(0).says("3 calls of Codex's automatic reviewer");
+    assert_eq!(home.run(&["log", LEDGER]).out.matches("subagent guardian").count(), 3);
+    run.hooked(call("Injected", "exec-1", 0)).reconciles(1, "matched 1, unproposed 1, Injected");
+}
+
+#[test]
 fn a_log_longer_than_the_readers_window_has_only_its_true_findings() {
     let mut run = Run::default();
     run.prompt().model(&[call("Agent", "slow", 0)]);

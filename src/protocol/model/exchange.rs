@@ -98,6 +98,11 @@ impl Exchange {
         if let Some(conversation) = &exchange.conversation {
             exchange.origin.digest(Key::HarnessSessionDigest, conversation);
         }
+        if let Some(subagent) = &request.subagent {
+            // Readers know a subagent's row by its `agent_id`.
+            exchange.origin.text(Key::AgentId, subagent.id.as_ref().unwrap_or(&subagent.kind));
+            exchange.origin.text(Key::AgentType, &subagent.kind);
+        }
         let mut row = RowBuilder::new();
         if let Purpose::Turn { api, model } = &request.purpose {
             exchange.reader = Some(api::reader(*api));

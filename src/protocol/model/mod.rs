@@ -25,4 +25,4 @@ mod traffic;
 
 pub use api::Purpose;
 pub use gateway::ModelGateway;
-pub use traffic::{ModelRequest, ModelResponseHead};
+pub use traffic::{ModelRequest, ModelResponseHead, Subagent};

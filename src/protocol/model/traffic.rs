@@ -11,9 +11,16 @@ pub struct ModelRequest {
     pub upstream: String,
     /// The harness's id for the conversation, if a header names it. Only its digest is recorded.
     pub session_id: Option<String>,
+    pub subagent: Option<Subagent>,
     pub coding: Coding,
     /// `None` if it is over the limit.
     pub body: Option<Bytes>,
+}
+
+/// The subagent that makes a request, where the harness's headers name one.
+pub struct Subagent {
+    pub kind: String,
+    pub id: Option<String>,
 }
 
 pub struct ModelResponseHead {

@@ -24,6 +24,8 @@ pub struct Reconciliation {
     pub calls_not_compared: u64,
     /// Scripts that made no call, and Codex's own tools for which no hook fires.
     pub proposals_without_hooks: u64,
+    /// The calls of Codex's automatic reviewer, which only a gateway can see.
+    pub reviewer_calls: u64,
     /// Results whose proposal was not read, as in a resumed conversation.
     pub lone_results: u64,
     /// Exchanges that the gateway relayed and could not read in full.
@@ -50,6 +52,11 @@ impl Reconciliation {
         let Some(class) = entry.class else {
             match entry.evt {
                 Some(Event::ToolCall) => self.calls_not_compared += 1,
+                Some(Event::ToolProposed)
+                    if entry.model_side.as_ref().is_some_and(|side| side.is_reviewers) =>
+                {
+                    self.reviewer_calls += 1;
+                }
                 Some(Event::ToolProposed) => {
                     self.proposals_without_hooks += u64::from(has(Note::FiresNoHook))
                 }

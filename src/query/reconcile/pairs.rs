@@ -176,7 +176,7 @@ impl<'a> Pairing<'a> {
         let proposal = self.proposal(pair);
         let Pair { executions, results, .. } = &self.pairs[pair];
         if !may_share_conversation(proposal, call)
-            || proposal.model_side.as_ref().is_some_and(|side| side.is_hosted)
+            || proposal.model_side.as_ref().is_some_and(|side| side.is_hosted || side.is_reviewers)
         {
             return false;
         }

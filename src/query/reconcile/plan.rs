@@ -107,6 +107,8 @@ impl<'a> Plan<'a> {
             Note::Class(Class::Hosted)
         } else if pair.results.is_empty() {
             Note::Class(Class::Unfinished)
+        } else if proposal.model_side.as_ref().is_some_and(|side| side.is_reviewers) {
+            Note::FiresNoHook
         } else if has_hooks && self.has_failed(pair) {
             // Some harnesses tell their hooks nothing of an unknown tool or invalid input.
             Note::Class(Class::Refused)

@@ -1,18 +1,20 @@
-//! The proxy before a model API. No header's value is recorded, and of a session's id only the digest.
+//! The proxy before a model API. Of the headers, only a subagent's kind and id are recorded, and the digest of a session's id.
 
 use bytes::Bytes;
 use hyper::http::{request, response};
-use hyper::{Method, StatusCode, header};
+use hyper::{HeaderMap, Method, StatusCode, header};
 
 use super::dialect::Dialect;
 use super::headers::value;
 use super::upstream::{Scope, Upstream};
 use crate::format::Seam;
 use crate::protocol::http::Coding;
-use crate::protocol::model::{ModelGateway, ModelRequest, ModelResponseHead, Purpose};
+use crate::protocol::model::{ModelGateway, ModelRequest, ModelResponseHead, Purpose, Subagent};
 
 /// Where Claude Code and Codex give the id that their hooks give too.
 const SESSION_HEADERS: [&str; 2] = ["x-claude-code-session-id", "session-id"];
+/// A longer kind or id of a subagent is left out, so that no payload gets into a row that way.
+const LONGEST_NAME: usize = 64;
 
 pub struct Gateway;
 
@@ -35,6 +37,7 @@ impl Dialect for Gateway {
             purpose: Purpose::of(head.method == Method::POST, head.uri.path()),
             upstream: upstream.label(),
             session_id: session_id.map(String::from),
+            subagent: codex_subagent(&head.headers),
             coding: Coding::of(value(&head.headers, "content-encoding")),
             body,
         }
@@ -52,4 +55,12 @@ impl Dialect for Gateway {
         let is_websocket = head.headers.get(header::UPGRADE)?.as_bytes().eq_ignore_ascii_case(b"websocket");
         is_websocket.then_some((StatusCode::UPGRADE_REQUIRED, "a WebSocket cannot be recorded; use HTTP"))
     }
+}
+
+fn codex_subagent(headers: &HeaderMap) -> Option<Subagent> {
+    let name = |header| {
+        let text = headers.get(header)?.to_str().ok()?;
+        (1..=LONGEST_NAME).contains(&text.len()).then(|| text.to_owned())
+    };
+    Some(Subagent { kind: name("x-openai-subagent")?, id: name("thread-id") })
 }

@@ -37,6 +37,7 @@ impl Gateway {
             purpose: Purpose::of(true, path),
             upstream: "models.test".into(),
             session_id: None,
+            subagent: None,
             coding: Coding::Identity,
             body: Some(body.to_string().into()),
         }));
