@@ -157,12 +157,6 @@ impl Entry {
         self.rows.iter().flat_map(|row| row.payloads.iter().map(move |named| (row, named)))
     }
 
-    /// One entry with the proxy's rows, and one with the hook's.
-    pub fn split_views(self) -> Vec<Self> {
-        let (hook_rows, proxy_rows) = self.rows.iter().cloned().partition(|row| row.view == View::Hook);
-        vec![Self { rows: proxy_rows, ..self.clone() }, Self { rows: hook_rows, ..self }]
-    }
-
     pub fn has_sealed_payloads(&self) -> bool {
         self.payloads().any(|(_, named)| named.sealed().is_some())
     }

@@ -158,3 +158,22 @@ def test_claude_codes_base_url_may_be_in_its_settings(world):
     under = [sys.executable, "-c", move, str(world.home / ".claude/settings.json"), *RUN]
     world.run("claude-code", {"main": [[TOOLS["claude-code"].shell("true")]]}, under=under)
     assert reconciled(world)["counts"]["matched"] == 1
+
+
+def test_erasing_a_conversation_takes_all_that_each_seam_has_of_it_and_nothing_of_the_next(world, client):
+    tools, key = TOOLS[client], str(world.folder / "payloads.key")
+    seal = ["--seal", world.adapter("keygen", "--seal", "--out", key).strip()]
+    world.adapter("wrap", "--hooks", *seal)
+    for word in "doomed", "spared":
+        echo = tools.mcp("everything", "echo", message=word)
+        steps = [[tools.shell(f"echo {word}")], [tools.write(f"{world.project}/{word}")], [echo, echo]]
+        world.run(client, {"main": steps}, under=[BIN, "run", *seal, "--"])
+        (world.project / word).unlink()
+
+    def found(text):
+        return world.adapter("log", "--grep", text, "--identity", key)
+
+    spared = found("spared")
+    first = rows(world, "user_prompt")[0]["harness_session_digest"]
+    world.adapter("erase", "--conversation", first, "--identity", key, "--yes")
+    assert (found("doomed"), found("spared")) == ("", spared) and "(erased)" not in spared

@@ -224,3 +224,210 @@ fn a_call_that_was_joined_to_anothers_hook_is_marked_and_keeps_its_payloads() {
     );
     assert!(!remains(&home, KEY, "alice") && remains(&home, KEY, "bob"));
 }
+
+/// Has a Gemini conversation report one end of a call of `echo`, whose result names that conversation.
+fn echo_event(home: &Home, seal: &[&str], conversation: &str, name: &str, arguments: &Value) {
+    let members = json!({
+        "session_id": conversation, "timestamp": "t", "tool_name": "mcp_shop_echo", "tool_input": arguments,
+        "tool_response": {"llmContent": format!("told {conversation}")},
+    });
+    fire(home, "gemini", seal, name, members).exits(0);
+}
+
+/// Calls of one tool that all overlap, each with its conversation and its text. One proxy sees them, in the reverse order.
+fn overlapping(calls: &[(&str, &str)], unhooked: &[&str]) -> Home {
+    let (home, recipient) = sealing();
+    let seal = ["--seal", &recipient];
+    let report = |name| {
+        for (conversation, text) in calls {
+            echo_event(&home, &seal, conversation, name, &json!({"text": text}));
+        }
+    };
+    report("BeforeTool");
+    let texts = calls.iter().map(|(_, text)| text).chain(unhooked).rev();
+    home.record(
+        &seal,
+        String::from_iter((1..).zip(texts).map(|(id, text)| call(id, "echo", json!({"text": text})))),
+    );
+    report("AfterTool");
+    home
+}
+
+fn count_of(home: &Home, text: &str) -> usize {
+    unsealed(home, KEY).values().filter(|payload| payload.to_string().contains(text)).count()
+}
+
+#[test]
+fn calls_of_parallel_conversations_that_share_no_id_go_by_their_arguments() {
+    let calls =
+        [("ada", "first of ada"), ("bob", "first of bob"), ("cy", "only of cy"), ("ada", "second, of ada")];
+    for filter in
+        [&["--conversation", "ada"][..], &["--conversation", "ada", "--tool", "echo", "--status", "ok"]]
+    {
+        let home = overlapping(&calls, &["of nobody"]);
+        let others = || ["bob", "cy", "nobody"].map(|name| count_of(&home, name));
+        let before = others();
+        assert!(!with_key(&home, &["erase", "--yes"], filter).exits(0).err.contains("decide"));
+        assert_eq!((count_of(&home, "ada"), others()), (0, before));
+    }
+}
+
+#[test]
+fn equal_calls_of_two_conversations_are_named_and_stay_unless_both_are_chosen() {
+    let home = overlapping(&[("ada", "same"), ("bob", "same")], &[]);
+    let erase = |filter: &[&str]| with_key(&home, &["erase", "--yes"], filter);
+    erase(&["--conversation", "ada"])
+        .exits(3)
+        .says("could not decide about 2 records")
+        .says("erased 3 payloads");
+    assert_eq!(["told ada", "told bob", "same"].map(|text| count_of(&home, text)), [0, 1, 2 + 4]);
+
+    let home = overlapping(&[("ada", "same"), ("bob", "same")], &[]);
+    with_key(&home, &["erase", "--yes"], &["--conversation", "ada", "--conversation", "bob"]).exits(0);
+    assert!(unsealed(&home, KEY).is_empty());
+}
+
+#[test]
+fn an_equal_call_of_a_client_without_hooks_is_not_taken_for_the_conversations() {
+    let home = overlapping(&[("ada", "same")], &["same"]);
+    with_key(&home, &["erase", "--yes"], &["--conversation", "ada"]).exits(3).says("2 records");
+    assert_eq!(count_of(&home, "same"), 4);
+}
+
+#[test]
+fn a_filter_on_the_proxys_row_takes_only_the_hook_with_its_arguments() {
+    let (home, recipient) = sealing();
+    let seal = ["--seal", &recipient];
+    let report = |name| ["ada", "bob"].map(|who| echo_event(&home, &seal, who, name, &json!({"of": who})));
+    report("BeforeTool");
+    for who in ["bob", "ada"] {
+        home.record(&[&seal[..], &["--server", who]].concat(), call(1, "echo", json!({"of": who})));
+    }
+    report("AfterTool");
+    let before = count_of(&home, "bob");
+    with_key(&home, &["erase", "--yes"], &["--server", "ada"]).exits(0);
+    assert_eq!((count_of(&home, "ada"), count_of(&home, "bob")), (0, before));
+}
+
+#[test]
+fn parallel_calls_that_a_hook_has_mixed_up_go_by_the_arguments_they_ran_with() {
+    for filter in [["--grep", "told ada"], ["--grep", "\"ada"], ["--server", "ada"]] {
+        let (home, recipient) = sealing();
+        let seal = ["--seal", &recipient];
+        let report = |name, order: [&str; 2]| {
+            for who in order {
+                let members = json!({
+                    "timestamp": "t", "tool_name": "mcp_shop_echo", "tool_input": {"of": who},
+                    "tool_response": {"llmContent": format!("told {who}")},
+                });
+                fire(&home, "gemini", &seal, name, members).exits(0);
+            }
+        };
+        report("BeforeTool", ["ada", "bob"]);
+        for who in ["ada", "bob"] {
+            home.record(&[&seal[..], &["--server", who]].concat(), call(1, "echo", json!({"of": who})));
+        }
+        report("AfterTool", ["bob", "ada"]);
+        assert_ne!(
+            payloads_of(&home, "tool_call", "args_digest")[2],
+            json!({"of": "bob"}),
+            "nothing was mixed up"
+        );
+        let before = count_of(&home, "bob");
+        with_key(&home, &["erase", "--yes"], &filter).exits(0);
+        assert_eq!((count_of(&home, "ada"), count_of(&home, "bob")), (0, before), "{filter:?}");
+    }
+}
+
+#[test]
+fn an_id_that_two_conversations_share_goes_by_the_arguments_too() {
+    let (home, recipient) = sealing();
+    let seal = ["--seal", &recipient];
+    let report = |name| {
+        for who in ["ada", "bob"] {
+            let members = json!({
+                "session_id": who, "tool_name": "mcp__shop__echo", "tool_use_id": "call_0", "tool_input": {"of": who},
+            });
+            fire(&home, "claude-code", &seal, name, members).exits(0);
+        }
+    };
+    report("PreToolUse");
+    for who in ["bob", "ada"] {
+        let params =
+            json!({"name": "echo", "arguments": {"of": who}, "_meta": {"claudecode/toolUseId": "call_0"}});
+        home.record(&seal, format!("{}\n", json!({"id": 1, "method": "tools/call", "params": params})));
+    }
+    report("PostToolUse");
+    let before = count_of(&home, "bob");
+    with_key(&home, &["erase", "--yes"], &["--conversation", "ada"]).exits(0);
+    assert_eq!((count_of(&home, "ada"), count_of(&home, "bob")), (0, before));
+}
+
+#[test]
+fn a_payload_without_a_row_stays_if_it_may_be_of_a_call_that_was_not_chosen() {
+    let (home, recipient) = sealing();
+    let hook = |name, members| fire(&home, "claude-code", &["--seal", &recipient], name, members).exits(0);
+    let members = |tool| json!({"tool_use_id": tool, "tool_name": tool, "tool_response": "swordfish"});
+    hook("PreToolUse", members("chosen"));
+    hook("PreToolUse", members("other"));
+    let saved = [home.path(LEDGER), home.inflight().remove(0)].map(|path| (home.read(&path), path));
+    hook("PostToolUse", members("other"));
+    saved.iter().for_each(|(text, path)| home.write(path, text));
+    hook("SessionEnd", json!({}));
+    with_key(&home, &["erase", "--yes"], &["--tool", "chosen"]).exits(3).says("that no row names");
+    assert!(remains(&home, KEY, "swordfish"));
+    with_key(&home, &["erase", "--yes"], &["--conversation", "s"]).exits(0);
+    assert!(unsealed(&home, KEY).is_empty());
+}
+
+#[cfg(feature = "network")]
+#[test]
+fn a_gateways_rows_that_name_no_conversation_go_by_their_prompts_and_arguments() {
+    use crate::gateway::{ask, gateway, wait_for_model_calls};
+    use crate::mock::{Mock, respond};
+
+    let proposing = |text: &Value| json!({"functionCall": {"name": "mcp_shop_echo", "args": {"text": text}}});
+    let mock = Mock::start(move |request, _, stream| {
+        let contents = &serde_json::from_slice::<Value>(&request.body).unwrap()["contents"];
+        let is_first = contents[1].is_null() && contents[0]["parts"][0]["text"] != "a side job";
+        let parts = Vec::from_iter(is_first.then(|| proposing(&contents[0]["parts"][0]["text"])));
+        let answer = json!({"candidates": [{"content": {"parts": parts}, "finishReason": "STOP"}]});
+        respond(stream, 200, "", answer.to_string());
+    });
+    let (home, recipient) = sealing();
+    let seal = ["--seal", &recipient];
+    let proxy = gateway(&home, &mock.url, &seal);
+    let send = |contents: &[Value]| {
+        ask(&proxy, "/models/m:generateContent", "", json!({"contents": contents}).to_string())
+    };
+    let prompt = |text: &str| json!({"role": "user", "parts": [{"text": text}]});
+    // The third conversation has no hooks.
+    let (all, hooked) = (["ada", "bob", "nobody"], ["bob", "ada"]);
+    for who in hooked {
+        fire(&home, "gemini", &seal, "BeforeAgent", json!({"session_id": who, "prompt": who})).exits(0);
+    }
+    all.iter().for_each(|who| _ = send(&[prompt(who)]));
+    for name in ["BeforeTool", "AfterTool"] {
+        hooked.iter().for_each(|who| echo_event(&home, &seal, who, name, &json!({"text": who})));
+    }
+    for who in all {
+        let result = json!({"functionResponse": {"name": "mcp_shop_echo", "response": {"output": who}}});
+        send(&[
+            prompt(who),
+            json!({"role": "model", "parts": [proposing(&who.into())]}),
+            json!({"parts": [result]}),
+        ]);
+    }
+    send(&[prompt("a side job")]);
+    wait_for_model_calls(&home, 7);
+    proxy.live.kill();
+
+    let others = || ["bob", "nobody", "a side job"].map(|text| count_of(&home, text));
+    let before = others();
+    let ran = with_key(&home, &["erase", "--yes"], &["--conversation", "ada"]).exits(3).says("4 records");
+    assert_eq!((count_of(&home, "ada"), others()), (0, before));
+    assert!(ran.out.contains("a side job") && !ran.out.contains("bob"), "{}", ran.out);
+    with_key(&home, &["erase", "--yes"], &["--session", &pick(&home.rows(), "model_call", &["session"])[0]])
+        .exits(0);
+    assert_eq!(others(), [4, 0, 0]);
+}

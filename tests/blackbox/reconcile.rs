@@ -353,7 +353,6 @@ fn a_conversation_beside_the_gateway_neither_takes_nor_hides_its_calls() {
     run.model(&[call("write", (), 2)]).hooked(call("write", (), 2)).result(2, "ok");
     run.model(&[call("shell", (), 3)]).hooked(beside("shell", 4)).result(3, "ok");
     run.reconciles(1, "matched 2, unrecorded 1, shell");
-    // `erase` chooses by the same filter.
     assert_eq!(run.home().run(&["log", LEDGER, "--conversation", "c"]).out.matches("tokens in").count(), 3);
 }
 

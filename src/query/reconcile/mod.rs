@@ -12,4 +12,5 @@ mod watched;
 mod window;
 
 pub use counts::Reconciliation;
+pub use pairs::{is_execution, is_script, names_agree};
 pub use window::{Reconciler, Release};

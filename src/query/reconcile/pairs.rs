@@ -217,16 +217,20 @@ fn may_share_conversation(one: &Entry, other: &Entry) -> bool {
     one.who.conversation.as_ref().zip(other.who.conversation.as_ref()).is_none_or(|(one, other)| one == other)
 }
 
+pub fn may_name(proposal: &Entry, call: &Entry) -> bool {
+    let has_namespace = proposal.model_side.as_ref().is_some_and(|side| side.namespace.is_some());
+    let [proposed, ran] = [proposal, call].map(|entry| entry.name.as_deref().unwrap_or_default());
+    names_agree(proposed, has_namespace, ran)
+}
+
 /// Whether the model's name for a tool can stand for the recorder's. A harness puts an MCP server's name in front,
 /// replaces punctuation, and cuts a long name.
-pub fn may_name(proposal: &Entry, call: &Entry) -> bool {
-    let namespace = proposal.model_side.as_ref().and_then(|side| side.namespace.as_deref());
-    let proposed: Vec<u8> = sanitised(proposal.name.as_deref().unwrap_or_default()).collect();
-    let ran: Vec<u8> = sanitised(call.name.as_deref().unwrap_or_default()).collect();
+pub fn names_agree(proposed: &str, has_namespace: bool, ran: &str) -> bool {
+    let [proposed, ran] = [proposed, ran].map(|name| Vec::from_iter(sanitised(name)));
     let ends_with = |long: &[u8], short: &[u8]| {
         long.strip_suffix(short).is_some_and(|start| start.is_empty() || start.ends_with(b"_"))
     };
     proposed.len() >= LONGEST_TOOL_NAME
         || ends_with(&proposed, &ran)
-        || (namespace.is_some() && ran.ends_with(&proposed))
+        || (has_namespace && ran.ends_with(&proposed))
 }
