@@ -4,8 +4,8 @@ use std::path::{Path, PathBuf};
 
 use super::Failure;
 use crate::clients::{
-    Client, Config, ConfigError, ConfigFile, Coverage, CoverageState, Scope, Search, Switches, UrlPolicies,
-    managed, shell_line,
+    Client, Config, ConfigError, ConfigFile, Coverage, CoverageState, HookGap, Scope, Search, Switches,
+    UrlPolicies, managed, shell_line,
 };
 use crate::ledger::location;
 
@@ -78,7 +78,7 @@ impl Configs {
         others.retain(|other| selected.iter().all(|file| !file.is_same_as(other)));
         let selected = selected.into_iter().map(|file| read(file, true));
         let mut covered: Vec<_> = selected.chain(others.into_iter().map(|file| read(file, false))).collect();
-        excuse_where_managed(&mut covered);
+        excuse_idle_hooks(&mut covered);
         Ok(covered)
     }
 
@@ -93,18 +93,25 @@ impl Configs {
     }
 }
 
-/// Where managed hooks record a harness, it is no gap that the user's own hooks do not.
-fn excuse_where_managed(covered: &mut [FileCoverage]) {
-    let records_for_all = |found: &&FileCoverage| {
-        found.file.scope == Scope::Managed && found.entries.iter().any(Coverage::is_recorded)
-    };
-    let clients: Vec<_> = covered.iter().filter(records_for_all).map(|found| found.file.client).collect();
-    for FileCoverage { file, entries, .. } in covered {
-        if file.scope != Scope::Managed && clients.contains(&file.hooks_client()) {
-            for hooks in entries.iter_mut().filter(|entry| entry.hook_gaps.is_some() && !entry.is_recorded())
-            {
+/// Marks hooks that do not run as `disabled`, where nothing is lost by that. Managed hooks that record a harness make
+/// up for any gap in the user's own. Other hooks that record it make up for a file that does not apply in this folder.
+fn excuse_idle_hooks(covered: &mut [FileCoverage]) {
+    let records = |entry: &Coverage| entry.hook_gaps.is_some() && entry.is_recorded();
+    let recording: Vec<_> = covered
+        .iter()
+        .filter(|found| found.entries.iter().any(records))
+        .map(|found| (found.file.hooks_client(), found.file.scope))
+        .collect();
+    for FileCoverage { file, entries, .. } in
+        covered.iter_mut().filter(|found| found.file.scope != Scope::Managed)
+    {
+        let is_managed = recording.contains(&(file.hooks_client(), Scope::Managed));
+        let is_recorded = recording.iter().any(|(client, _)| *client == file.hooks_client());
+        for hooks in entries.iter_mut().filter(|entry| !entry.is_recorded()) {
+            let Some(gaps) = &mut hooks.hook_gaps else { continue };
+            if is_managed || (is_recorded && gaps.iter().any(HookGap::depends_on_folder)) {
                 hooks.state = CoverageState::Disabled;
-                hooks.hook_gaps = Some(Vec::new());
+                gaps.clear();
             }
         }
     }

@@ -3,14 +3,21 @@
 use serde_json::{Value, json};
 
 use super::configs::{Configs, FileCoverage};
-use crate::clients::{Client, ConfigFile, HookGap, Scope, Search};
+use crate::clients::{Client, ConfigFile, CoverageState, HookGap, Scope, Search};
 use crate::output::table::{plain, table};
 use crate::output::terminal::{BAD, BOLD, GOOD, Paint, UNSURE, safe};
 
+/// A file that has our handlers.
+struct Install {
+    file: ConfigFile,
+    gaps: Vec<HookGap>,
+    /// These handlers do not run, and those of another file make up for that.
+    is_excused: bool,
+}
+
 pub struct HarnessReport {
     pub client: Client,
-    /// Each file that has our handlers, with its gaps.
-    installs: Vec<(ConfigFile, Vec<HookGap>)>,
+    installs: Vec<Install>,
     any_unreadable: bool,
     /// The steps that close all gaps. Empty if there is none.
     advice: Vec<String>,
@@ -28,13 +35,21 @@ pub fn reports(configs: &Configs, search: &Search, covered: &[FileCoverage]) -> 
         for FileCoverage { file, entries, error, .. } in covered {
             if file.hooks_client() == Some(client) && is_asked(file) {
                 any_unreadable |= error.is_some();
-                installs.extend(
-                    entries.iter().filter_map(|entry| Some((file.clone(), entry.hook_gaps.clone()?))),
-                );
+                installs.extend(entries.iter().filter_map(|entry| {
+                    let is_excused = entry.state == CoverageState::Disabled;
+                    Some(Install { file: file.clone(), gaps: entry.hook_gaps.clone()?, is_excused })
+                }));
             }
         }
-        let mut advice: Vec<_> =
-            installs.iter().flat_map(|(file, gaps)| steps(configs, client, file, gaps)).collect();
+        // A file that is not read needs no step once the project has one that is.
+        let is_read = |install: &&Install| !install.gaps.contains(&HookGap::NotRead);
+        let has_one_read =
+            installs.iter().filter(is_read).any(|install| install.file.scope == Scope::Project);
+        let mut advice: Vec<_> = installs
+            .iter()
+            .filter(|install| !has_one_read || is_read(install))
+            .flat_map(|install| steps(configs, client, &install.file, &install.gaps))
+            .collect();
         advice.dedup();
         if installs.is_empty() && any_unreadable {
             advice.push(format!("mend its settings, which `arcaeon-adapter status {}` names", client.name()));
@@ -58,6 +73,9 @@ fn steps(configs: &Configs, client: Client, file: &ConfigFile, gaps: &[HookGap])
     } else {
         String::new()
     };
+    if gaps.contains(&HookGap::NotRead) {
+        return vec![format!("run `arcaeon-adapter wrap {name} --hooks --scope project` in this folder")];
+    }
     let mut steps = Vec::new();
     if gaps.iter().any(|gap| matches!(gap, HookGap::Incomplete | HookGap::Outdated)) {
         steps.push(format!("run `{wrap} {name} --hooks{scope}`"));
@@ -95,10 +113,19 @@ impl HarnessReport {
 
     /// The file that records best, and its worst gap. Of two that record equally well, the one that covers more wins.
     fn best(&self) -> Option<(&ConfigFile, Option<&HookGap>)> {
-        let worst_gaps = self.installs.iter().map(|(file, gaps)| (file, gaps.first()));
-        worst_gaps.max_by_key(|&(file, gap)| {
-            (gap.is_none(), gap, file.scope == Scope::Managed, file.scope == Scope::User)
-        })
+        let best = self.installs.iter().max_by_key(|Install { file, gaps, is_excused }| {
+            let gap = gaps.first();
+            let records = matches!(gap, None | Some(HookGap::Outdated));
+            (
+                records,
+                !is_excused,
+                gap.is_none(),
+                gap,
+                file.scope == Scope::Managed,
+                file.scope == Scope::User,
+            )
+        });
+        best.map(|install| (&install.file, install.gaps.first()))
     }
 
     pub fn is_recorded(&self) -> bool {
@@ -122,6 +149,7 @@ impl HarnessReport {
             Some(HookGap::Incomplete) => ("incomplete", "NOT RECORDED: events are missing"),
             Some(HookGap::Narrowed { .. }) => ("incomplete", "NOT RECORDED: a matcher leaves calls out"),
             Some(HookGap::SwitchedOff { .. }) => ("switched_off", "NOT RECORDED: hooks are off"),
+            Some(HookGap::NotRead) => ("not_read", "NOT RECORDED: hooks are not read in this folder"),
         }
     }
 
@@ -131,7 +159,7 @@ impl HarnessReport {
             "state": self.state().0,
             "recorded": self.is_recorded(),
             "scope": self.best().map(|(file, _)| file.scope),
-            "files": self.installs.iter().map(|(file, _)| file.path.to_string_lossy()).collect::<Vec<_>>(),
+            "files": self.installs.iter().map(|install| install.file.path.to_string_lossy()).collect::<Vec<_>>(),
             "advice": self.advice,
         })
     }

@@ -29,6 +29,8 @@ pub enum ConfigError {
     Hooks(#[from] BadHooks),
     #[error(transparent)]
     Save(#[from] SaveError),
+    #[error("is not read in this worktree without the folder {}, which cannot be made: {}; make it yourself", .0.display(), .1)]
+    Folder(PathBuf, io::Error),
 }
 
 pub struct Config {

@@ -91,9 +91,12 @@ impl Coverage {
         let gaps = hook_gaps::of(config, files, &installed, search);
         let (state, program) = match gaps.first() {
             None | Some(HookGap::Outdated) => (CoverageState::Recorded, &installed.call.program),
-            Some(HookGap::SwitchedOff { .. } | HookGap::Incomplete | HookGap::Narrowed { .. }) => {
-                (CoverageState::Unrecorded, &installed.call.program)
-            }
+            Some(
+                HookGap::NotRead
+                | HookGap::SwitchedOff { .. }
+                | HookGap::Incomplete
+                | HookGap::Narrowed { .. },
+            ) => (CoverageState::Unrecorded, &installed.call.program),
             Some(HookGap::WrapperMissing { program }) => (CoverageState::WrapperMissing, program),
             Some(HookGap::Untrusted { .. }) => (CoverageState::Untrusted, &installed.call.program),
         };

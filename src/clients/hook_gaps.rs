@@ -7,6 +7,7 @@ use super::config::{Config, read_tree};
 use super::document::{Node, Syntax};
 use super::hook_table::{HookFiles, HookSwitch};
 use super::hooks::Installed;
+use super::project_hooks::ProjectHooks;
 use super::search::{Scope, Search};
 use super::{managed, program};
 use crate::protocol::harness::{Codex, Harness};
@@ -14,6 +15,8 @@ use crate::protocol::harness::{Codex, Harness};
 /// From worst to least bad.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum HookGap {
+    /// The harness does not read this file of the project when it is started in the working directory.
+    NotRead,
     SwitchedOff {
         setting: String,
         file: PathBuf,
@@ -37,9 +40,22 @@ pub enum HookGap {
     Outdated,
 }
 
+impl HookGap {
+    /// Whether the same file may work as it is, for a harness that is started in another folder.
+    pub fn depends_on_folder(&self) -> bool {
+        matches!(self, Self::NotRead)
+    }
+}
+
 /// All of a file's gaps, the worst first.
 pub fn of(config: &Config, files: HookFiles, installed: &Installed, search: &Search) -> Vec<HookGap> {
     let mut gaps = Vec::from_iter(files.switch.and_then(|switch| switched_off(config, switch, search)));
+    let project = search.project_hooks(files);
+    if is_of_this_project(config, &project, search)
+        && !project.read_by_harness().iter().any(|path| config.file.is_at(path))
+    {
+        gaps.push(HookGap::NotRead);
+    }
     let is_essential = |event: &&str| files.essential_events.is_none_or(|events| events.contains(event));
     if installed.missing_events.iter().any(is_essential) {
         gaps.push(HookGap::Incomplete);
@@ -61,6 +77,12 @@ pub fn of(config: &Config, files: HookFiles, installed: &Installed, search: &Sea
     }
     gaps.sort();
     gaps
+}
+
+/// False for the user's own file, and for a file that `--config` names in some other project.
+fn is_of_this_project(config: &Config, project: &ProjectHooks, search: &Search) -> bool {
+    let is_among = |paths: Vec<PathBuf>| paths.iter().any(|path| config.file.is_at(path));
+    is_among(project.candidates()) && !is_among(search.user_paths(project.files.user))
 }
 
 /// Of the files that have the setting, the last one decides.

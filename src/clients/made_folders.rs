@@ -1,8 +1,8 @@
 //! Folders that `wrap` made for a file of hooks. Each gets a marker, by which `unwrap` knows that it may remove it.
 
 use std::ffi::OsStr;
-use std::fs;
 use std::path::Path;
+use std::{fs, io};
 
 use super::prefix::has_recorders_name;
 use crate::os::files::{self, missing_folders};
@@ -22,6 +22,16 @@ pub fn marking<T, E>(path: &Path, create: impl FnOnce() -> Result<T, E>) -> Resu
         remove_above(path);
     }
     created
+}
+
+/// Makes a folder that holds only its marker.
+pub fn make(folder: &Path) -> io::Result<()> {
+    marking(&folder.join(MARKER), || fs::create_dir(folder))
+}
+
+/// Removes a folder that [`make`] made, unless it has come to hold anything else.
+pub fn remove(folder: &Path) {
+    remove_above(&folder.join(MARKER));
 }
 
 /// Removes the marked folders above `path` that are empty. One that holds only the files of others loses its marker.

@@ -31,6 +31,7 @@ pub fn files(clients: &[Client], root: &Path, new_hooks: bool) -> Vec<ConfigFile
             keys: Vec::new(),
             hooks: client.layout().hooks,
             wants_hooks: new_hooks,
+            needs_folder: None,
         })
     };
     let has_ours = |file: &ConfigFile| {

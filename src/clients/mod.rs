@@ -18,6 +18,7 @@ mod made_folders;
 pub mod managed;
 mod prefix;
 mod program;
+mod project_hooks;
 mod remote;
 mod rewrite;
 mod save;
@@ -26,6 +27,7 @@ mod shell;
 mod switches;
 mod system;
 mod table;
+mod worktree;
 
 pub use bridging::RemoteVerdict;
 pub use config::{Config, ConfigError};

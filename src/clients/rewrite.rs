@@ -135,7 +135,22 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
         }
         caution(&config.file, request);
     }
+    make_needed_folder(&config.file, request)?;
     Ok(changes)
+}
+
+fn make_needed_folder(file: &ConfigFile, request: &WrapRequest) -> Result<(), ConfigError> {
+    let missing = file.needs_folder.as_ref().filter(|folder| file.wants_hooks && !folder.is_dir());
+    let Some(folder) = missing else { return Ok(()) };
+    if !request.dry_run {
+        made_folders::make(folder).map_err(|error| ConfigError::Folder(folder.clone(), error))?;
+    }
+    request.diagnostics.emit(format_args!(
+        "{} {}, since only then does Codex run the main checkout's hooks in this worktree",
+        if request.dry_run { "would make" } else { "made" },
+        folder.display()
+    ));
+    Ok(())
 }
 
 /// The backup to keep before `wrap` changes a file. `None` if the present one will do.
@@ -224,6 +239,9 @@ pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Con
         }
         if request.only.is_empty() {
             made_folders::remove_above(&config.file.path);
+            if let Some(folder) = &config.file.needs_folder {
+                made_folders::remove(folder);
+            }
             warn_of_moved_handlers(config, request);
         }
     }

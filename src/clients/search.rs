@@ -8,8 +8,10 @@ use super::document::Syntax;
 use super::hook_table::{Guard, HookFiles};
 use super::hooks::HookTarget;
 use super::made_folders;
+use super::project_hooks::ProjectHooks;
 use super::shell::Shell;
 use super::table::{Client, Climb};
+use super::worktree::WorkTree;
 use crate::os::text;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
@@ -47,6 +49,8 @@ pub struct ConfigFile {
     pub hooks: Option<HookFiles>,
     /// `wrap --hooks` is to install or complete our handlers here. The file need not exist yet.
     pub wants_hooks: bool,
+    /// A folder that must exist for the harness to read the hooks in this file, which is in another checkout.
+    pub needs_folder: Option<PathBuf>,
 }
 
 impl ConfigFile {
@@ -200,6 +204,14 @@ impl Search {
         self.git_root().unwrap_or(&self.cwd)
     }
 
+    pub(super) fn work_tree(&self) -> WorkTree {
+        WorkTree::new(&self.cwd, self.project_root())
+    }
+
+    pub(super) fn project_hooks(&self, files: HookFiles) -> ProjectHooks {
+        ProjectHooks { files, tree: self.work_tree() }
+    }
+
     /// The working directory, and the folders above it in which a client looks for a project's files.
     fn project_folders(&self, climb: Climb) -> impl Iterator<Item = &Path> {
         let last = match climb {
@@ -226,29 +238,37 @@ impl Search {
     }
 
     fn existing_hook_files(&self, scope: Scope, files: HookFiles) -> Vec<PathBuf> {
-        let patterns = if scope == Scope::User { &[files.user] } else { files.project };
-        self.existing(scope, patterns, Climb::GitRoot)
+        let mut paths = match scope {
+            Scope::User => self.user_paths(files.user),
+            _ => self.project_hooks(files).candidates(),
+        };
+        paths.retain(|path| path.is_file());
+        paths
     }
 
     /// The files in which `wrap --hooks` is to work: those that have our handlers, and maybe one that is to get them.
     fn wanted_hook_files(&self, client: Client, scope: Scope, files: HookFiles) -> Vec<PathBuf> {
         let mut paths = self.existing_hook_files(scope, files);
         paths.retain(|path| hook_target(files, scope).installed(&text_of(path)).is_some());
-        let choices = match scope {
-            Scope::User => self.user_paths(files.user),
-            _ => files.project.iter().map(|name| self.project_root().join(name)).collect(),
+        let project = self.project_hooks(files);
+        let (read, target) = match scope {
+            Scope::User => (Vec::new(), self.user_paths(files.user).pop()),
+            _ => (project.read_by_harness(), Some(project.target())),
         };
         let is_named = !self.clients.is_empty();
         let is_wanted = scope == self.scope.unwrap_or(Scope::User) && (is_named || self.is_installed(client));
-        if is_wanted && !choices.iter().any(|path| paths.contains(path)) {
-            paths.extend(choices.into_iter().next());
+        if is_wanted && !read.iter().chain(&target).any(|path| paths.contains(path)) {
+            paths.extend(target);
         }
         paths
     }
 
     fn files_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<ConfigFile> {
         let layout = client.layout();
-        let file = |path, keys: &[_], hooks: Option<HookFiles>| ConfigFile {
+        let file = |path: PathBuf, keys: &[_], hooks: Option<HookFiles>| ConfigFile {
+            needs_folder: hooks
+                .filter(|_| scope == Scope::Project)
+                .and_then(|files| self.project_hooks(files).folder_needed_for(&path)),
             path,
             client: Some(client),
             readers: vec![client],
@@ -310,6 +330,7 @@ impl Search {
             keys: self.clients().iter().flat_map(|client| client.layout().keys).copied().collect(),
             scope: if is_project { Scope::Project } else { Scope::User },
             wants_hooks: new_hooks && hooks.is_some(),
+            needs_folder: None,
             hooks,
             readers: Vec::from_iter(client),
             client,

@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use super::config::{Config, read_tree};
 use super::document::Node;
 use super::entry::ServerEntry;
+use super::project_hooks::claude_settings;
 use super::search::{ConfigFile, Scope, Search};
 use super::table::Client;
 
@@ -78,14 +79,13 @@ struct ClaudeSwitches {
 
 impl ClaudeSwitches {
     fn read(search: &Search) -> Self {
-        let project = search.project_root().to_owned();
+        let project = search.work_tree().main_root;
         let state = trees(search.user_paths("{claude-state}/.claude.json"));
         let projects = || state.iter().filter_map(|state| state.get("projects")).flat_map(Node::members);
         let this_project =
             projects().filter(|member| Path::new(&member.name) == project).map(|member| &member.value);
         let mut settings = search.user_paths("{claude}/settings.json");
-        settings.push(search.cwd.join(".claude/settings.json"));
-        settings.extend([&search.cwd, &project].map(|folder| folder.join(".claude/settings.local.json")));
+        settings.extend(claude_settings(&search.work_tree()));
         Self {
             refused: names(trees(settings).iter().chain(this_project), &["disabledMcpjsonServers"]),
             disabled: projects()

@@ -6,6 +6,7 @@ mod hooks;
 mod managed;
 mod program;
 mod search;
+mod worktrees;
 mod writes;
 
 use crate::support::*;

@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use super::agent::Agent;
 use crate::clients::config::read_tree;
 use crate::clients::document::Node;
+use crate::clients::project_hooks::claude_settings;
 use crate::clients::search::{Search, text_of};
 
 #[derive(Debug, thiserror::Error)]
@@ -40,11 +41,8 @@ pub fn in_claudes_settings(
     for path in &users {
         read_settings(path)?;
     }
-    let local = [&search.cwd, search.project_root()].map(|folder| folder.join(".claude/settings.local.json"));
-    let projects = local
-        .into_iter()
-        .chain([search.cwd.join(".claude/settings.json")])
-        .filter(|path| !users.contains(path));
+    let projects =
+        claude_settings(&search.work_tree()).into_iter().rev().filter(|path| !users.contains(path));
     if let Some((url, file)) = projects.filter_map(|path| Some((value(&path)?, path))).next() {
         return if exported == Some(url) {
             Ok((exported, true))
