@@ -84,8 +84,14 @@ fn steps(configs: &Configs, client: Client, file: &ConfigFile, gaps: &[HookGap])
     }
     for gap in gaps {
         match gap {
-            HookGap::SwitchedOff { setting, file } => {
-                steps.push(format!("switch hooks on again: see {setting} in {}", file.display()));
+            HookGap::SwitchedOff(switch) => {
+                let place =
+                    switch.file.as_ref().map_or("the environment".into(), |file| file.to_string_lossy());
+                steps.push(format!("switch hooks on again: see {} in {place}", switch.setting));
+            }
+            HookGap::FolderUntrusted { step } => steps.push(step.clone()),
+            HookGap::NotPlainJson => {
+                steps.push(format!("take the comments and trailing commas out of {}", file.path.display()));
             }
             HookGap::Narrowed { event, matcher } => {
                 let file = file.path.display();
@@ -148,7 +154,11 @@ impl HarnessReport {
             Some(HookGap::WrapperMissing { .. }) => ("wrapper_missing", "NOT RECORDED: wrapper is missing"),
             Some(HookGap::Incomplete) => ("incomplete", "NOT RECORDED: events are missing"),
             Some(HookGap::Narrowed { .. }) => ("incomplete", "NOT RECORDED: a matcher leaves calls out"),
-            Some(HookGap::SwitchedOff { .. }) => ("switched_off", "NOT RECORDED: hooks are off"),
+            Some(HookGap::SwitchedOff(_)) => ("switched_off", "NOT RECORDED: hooks are off"),
+            Some(HookGap::FolderUntrusted { .. }) => {
+                ("folder_untrusted", "NOT RECORDED: this folder is not trusted")
+            }
+            Some(HookGap::NotPlainJson) => ("not_read", "NOT RECORDED: the file is not plain JSON"),
             Some(HookGap::NotRead) => ("not_read", "NOT RECORDED: hooks are not read in this folder"),
         }
     }

@@ -24,8 +24,8 @@ use crate::recorder::defaults::Defaults;
   arcaeon-adapter status claude-code --json
   arcaeon-adapter status --strict
 
-It exits 1 if an enabled stdio server is not recorded, if installed hooks are broken or switched off, if the settings
-have a mistake, or if a ledger is broken, has lost rows, cannot be written or can no longer be pinned.")]
+It exits 1 if an enabled stdio server is not recorded; if installed hooks are broken, switched off or not loaded in this
+folder; if the settings have a mistake; or if a ledger is broken, has lost rows, cannot be written or can no longer be pinned.")]
 pub struct Args {
     #[command(flatten)]
     configs: Configs,

@@ -93,7 +93,9 @@ impl Coverage {
             None | Some(HookGap::Outdated) => (CoverageState::Recorded, &installed.call.program),
             Some(
                 HookGap::NotRead
-                | HookGap::SwitchedOff { .. }
+                | HookGap::SwitchedOff(_)
+                | HookGap::FolderUntrusted { .. }
+                | HookGap::NotPlainJson
                 | HookGap::Incomplete
                 | HookGap::Narrowed { .. },
             ) => (CoverageState::Unrecorded, &installed.call.program),

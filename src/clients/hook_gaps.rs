@@ -1,15 +1,17 @@
 //! Why the handlers that are installed in a file may not record all that they could.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+
+use serde::de::IgnoredAny;
 
 use super::codex_trust::{self, Trust};
 use super::config::{Config, read_tree};
 use super::document::{Node, Syntax};
-use super::hook_table::{HookFiles, HookSwitch};
+use super::hook_switches::{self, HookSwitch};
+use super::hook_table::HookFiles;
 use super::hooks::Installed;
-use super::project_hooks::ProjectHooks;
 use super::search::{Scope, Search};
-use super::{managed, program};
+use super::{folder_trust, program};
 use crate::protocol::harness::{Codex, Harness};
 
 /// From worst to least bad.
@@ -17,10 +19,13 @@ use crate::protocol::harness::{Codex, Harness};
 pub enum HookGap {
     /// The harness does not read this file of the project when it is started in the working directory.
     NotRead,
-    SwitchedOff {
-        setting: String,
-        file: PathBuf,
+    SwitchedOff(HookSwitch),
+    /// The harness runs these hooks only in a folder that the user has trusted, and this one is not.
+    FolderUntrusted {
+        step: String,
     },
+    /// The file has a comment or a trailing comma, for which the harness skips it.
+    NotPlainJson,
     /// An event without which calls go unrecorded has no handler.
     Incomplete,
     /// Our handler for an event runs only for what a matcher lets through.
@@ -43,18 +48,18 @@ pub enum HookGap {
 impl HookGap {
     /// Whether the same file may work as it is, for a harness that is started in another folder.
     pub fn depends_on_folder(&self) -> bool {
-        matches!(self, Self::NotRead)
+        matches!(self, Self::NotRead | Self::FolderUntrusted { .. })
     }
 }
 
 /// All of a file's gaps, the worst first.
 pub fn of(config: &Config, files: HookFiles, installed: &Installed, search: &Search) -> Vec<HookGap> {
-    let mut gaps = Vec::from_iter(files.switch.and_then(|switch| switched_off(config, switch, search)));
-    let project = search.project_hooks(files);
-    if is_of_this_project(config, &project, search)
-        && !project.read_by_harness().iter().any(|path| config.file.is_at(path))
-    {
-        gaps.push(HookGap::NotRead);
+    let mut gaps =
+        Vec::from_iter(hook_switches::find(&config.file, installed, search).map(HookGap::SwitchedOff));
+    gaps.extend(in_this_folder(config, files, search));
+    let is_json = Syntax::of(&config.file.path) == Syntax::Json;
+    if files.needs_plain_json && is_json && serde_json::from_str::<IgnoredAny>(&config.text).is_err() {
+        gaps.push(HookGap::NotPlainJson);
     }
     let is_essential = |event: &&str| files.essential_events.is_none_or(|events| events.contains(event));
     if installed.missing_events.iter().any(is_essential) {
@@ -79,25 +84,20 @@ pub fn of(config: &Config, files: HookFiles, installed: &Installed, search: &Sea
     gaps
 }
 
-/// False for the user's own file, and for a file that `--config` names in some other project.
-fn is_of_this_project(config: &Config, project: &ProjectHooks, search: &Search) -> bool {
-    let is_among = |paths: Vec<PathBuf>| paths.iter().any(|path| config.file.is_at(path));
-    is_among(project.candidates()) && !is_among(search.user_paths(project.files.user))
-}
-
-/// Of the files that have the setting, the last one decides.
-fn switched_off(config: &Config, switch: HookSwitch, search: &Search) -> Option<HookGap> {
-    let mut paths = vec![config.file.path.clone()];
-    paths.extend(search.user_paths(switch.user));
-    for name in switch.project {
-        paths.extend([search.project_root(), &search.cwd].map(|folder| folder.join(name)));
-    }
-    if config.file.scope == Scope::Managed {
-        paths = managed::switch_files(&config.file);
-    }
-    let value_in = |path: &Path| read_tree(path)?.at(switch.keys)?.flag();
-    let (value, file) = paths.into_iter().rev().find_map(|path| Some((value_in(&path)?, path)))?;
-    (value == switch.off).then(|| HookGap::SwitchedOff { setting: switch.keys.join("."), file })
+/// What keeps the harness from loading the file when it is started in the working directory.
+fn in_this_folder(config: &Config, files: HookFiles, search: &Search) -> Option<HookGap> {
+    let (file, project) = (&config.file, search.project_hooks(files));
+    let is_among = |paths: Vec<PathBuf>| paths.iter().any(|path| file.is_at(path));
+    let project_folder = if is_among(search.user_paths(files.user)) {
+        None
+    } else if is_among(project.read_by_harness()) {
+        Some(project.folder_of(&file.path))
+    } else {
+        // Nothing is known of a managed file here, nor of one that `--config` names in some other project.
+        return is_among(project.candidates()).then_some(HookGap::NotRead);
+    };
+    let step = folder_trust::missing_step(file.hooks_client()?, project_folder, search)?;
+    Some(HookGap::FolderUntrusted { step })
 }
 
 fn distrusted(config: &Config, installed: &Installed, search: &Search) -> Option<HookGap> {
@@ -109,7 +109,7 @@ fn distrusted(config: &Config, installed: &Installed, search: &Search) -> Option
     let trust = |handler| codex_trust::of(handler, &config.file.path, &hooks, &settings);
     let trusts: Vec<_> = installed.handlers.iter().map(trust).collect();
     if trusts.contains(&Trust::Disabled) {
-        return Some(HookGap::SwitchedOff { setting: "`enabled = false` under hooks.state".into(), file });
+        return Some(HookGap::SwitchedOff(HookSwitch::in_file("`enabled = false` under hooks.state", &file)));
     }
     let count = trusts.iter().filter(|&&trust| trust == Trust::Untrusted).count();
     (count > 0).then_some(HookGap::Untrusted { count, of })

@@ -1,4 +1,4 @@
-//! For each client that has hooks: where it keeps them, and what can keep them from running.
+//! For each client that has hooks: where it keeps them, and what it asks of them.
 
 use crate::protocol::harness::{self, Harness};
 
@@ -13,7 +13,8 @@ pub struct HookFiles {
     pub guard: Guard,
     /// The events without which calls go unrecorded. An install that lacks only others is outdated. `None` for all.
     pub essential_events: Option<&'static [&'static str]>,
-    pub switch: Option<HookSwitch>,
+    /// The harness skips the whole file if it has a comment or a trailing comma.
+    pub needs_plain_json: bool,
 }
 
 /// In which folders a harness looks for a project's files of hooks.
@@ -38,17 +39,6 @@ pub enum Guard {
     Always,
 }
 
-/// A setting that switches all of a harness's hooks off.
-#[derive(Clone, Copy, Debug)]
-pub struct HookSwitch {
-    pub keys: &'static [&'static str],
-    /// The value that means off.
-    pub off: bool,
-    /// The files that may have it, each of which overrides those before it.
-    pub user: &'static str,
-    pub project: &'static [&'static str],
-}
-
 pub const CLAUDE_CODE: HookFiles = HookFiles {
     harness: &harness::ClaudeCode,
     user: "{claude}/settings.json",
@@ -64,12 +54,7 @@ pub const CLAUDE_CODE: HookFiles = HookFiles {
         "PermissionDenied",
         "SessionEnd",
     ]),
-    switch: Some(HookSwitch {
-        keys: &["disableAllHooks"],
-        off: true,
-        user: "{claude}/settings.json",
-        project: &[".claude/settings.json", ".claude/settings.local.json"],
-    }),
+    needs_plain_json: true,
 };
 
 pub const CODEX: HookFiles = HookFiles {
@@ -79,12 +64,7 @@ pub const CODEX: HookFiles = HookFiles {
     lookup: Lookup::Codex,
     guard: Guard::Never,
     essential_events: Some(&["SessionStart", "PreToolUse", "PostToolUse", "SessionEnd"]),
-    switch: Some(HookSwitch {
-        keys: &["features", "hooks"],
-        off: false,
-        user: "{codex}/config.toml",
-        project: &[".codex/config.toml"],
-    }),
+    needs_plain_json: true,
 };
 
 pub const GEMINI: HookFiles = HookFiles {
@@ -95,12 +75,7 @@ pub const GEMINI: HookFiles = HookFiles {
     // It denies a tool on any exit code but 0 and 1.
     guard: Guard::Always,
     essential_events: None,
-    switch: Some(HookSwitch {
-        keys: &["hooksConfig", "enabled"],
-        off: false,
-        user: "{gemini}/.gemini/settings.json",
-        project: &[".gemini/settings.json"],
-    }),
+    needs_plain_json: false,
 };
 
 pub const COPILOT: HookFiles = HookFiles {
@@ -111,17 +86,7 @@ pub const COPILOT: HookFiles = HookFiles {
     // It denies a tool on any exit code but 0.
     guard: Guard::Always,
     essential_events: None,
-    switch: Some(HookSwitch {
-        keys: &["disableAllHooks"],
-        off: true,
-        user: "{copilot}/settings.json",
-        project: &[
-            ".claude/settings.json",
-            ".claude/settings.local.json",
-            ".github/copilot/settings.json",
-            ".github/copilot/settings.local.json",
-        ],
-    }),
+    needs_plain_json: true,
 };
 
 pub const VSCODE: HookFiles = HookFiles {
@@ -132,7 +97,7 @@ pub const VSCODE: HookFiles = HookFiles {
     // Copilot CLI runs these files too.
     guard: Guard::Always,
     essential_events: None,
-    switch: None,
+    needs_plain_json: false,
 };
 
 pub const CURSOR: HookFiles = HookFiles {
@@ -142,7 +107,7 @@ pub const CURSOR: HookFiles = HookFiles {
     lookup: Lookup::UpToRoot,
     guard: Guard::Never,
     essential_events: None,
-    switch: None,
+    needs_plain_json: false,
 };
 
 pub const OPENCODE: HookFiles = HookFiles {
@@ -152,5 +117,5 @@ pub const OPENCODE: HookFiles = HookFiles {
     lookup: Lookup::UpToRoot,
     guard: Guard::Never,
     essential_events: None,
-    switch: None,
+    needs_plain_json: false,
 };

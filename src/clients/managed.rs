@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use super::search::{ConfigFile, Scope, text_of};
 use super::system;
@@ -39,13 +39,6 @@ pub fn files(clients: &[Client], root: &Path, new_hooks: bool) -> Vec<ConfigFile
     };
     let asked = FILES.into_iter().filter(|(client, _)| clients.contains(client));
     asked.filter_map(file).filter(|file| new_hooks || has_ours(file)).collect()
-}
-
-/// The files that can switch off the hooks in `file`, each of which overrides those before it.
-pub(super) fn switch_files(file: &ConfigFile) -> Vec<PathBuf> {
-    let claude_folder = file.path.ancestors().nth(2).filter(|_| file.client == Some(Client::ClaudeCode));
-    let main_settings = claude_folder.map(|folder| folder.join("managed-settings.json"));
-    main_settings.into_iter().chain([file.path.clone()]).collect()
 }
 
 /// Runs `create`, which makes the file at `path` and any folders above it, and gives the file this `mode`. Every user

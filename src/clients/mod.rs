@@ -9,11 +9,14 @@ mod coverage;
 mod document;
 mod entry;
 mod flags;
+mod folder_trust;
 mod hook_gaps;
+mod hook_switches;
 mod hook_table;
 mod hooks;
 #[cfg(feature = "network")]
 pub mod launch;
+mod layers;
 mod made_folders;
 pub mod managed;
 mod prefix;

@@ -52,6 +52,13 @@ impl ProjectHooks {
         paths
     }
 
+    /// The folder of this work tree for whose sake the harness reads `path`.
+    pub fn folder_of(&self, path: &Path) -> &Path {
+        let leads_to_it =
+            |folder: &&Path| self.tree.in_main_checkout(folder).join(self.files.project[0]) == path;
+        self.tree.folders().find(leads_to_it).unwrap_or(&self.tree.root)
+    }
+
     fn up_to_root(&self) -> impl Iterator<Item = PathBuf> {
         self.files.project.iter().flat_map(|name| self.tree.folders().map(move |folder| folder.join(name)))
     }

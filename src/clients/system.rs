@@ -14,7 +14,15 @@ pub fn folder(client: Client, root: &Path) -> Option<PathBuf> {
         (Client::Codex, _) => "etc/codex",
         (Client::Copilot, "windows") => "ProgramData/GitHub/Copilot",
         (Client::Copilot, _) => "etc/github-copilot",
+        (Client::Gemini, "windows") => "ProgramData/gemini-cli",
+        (Client::Gemini, "macos") => "Library/Application Support/GeminiCli",
+        (Client::Gemini, _) => "etc/gemini-cli",
         _ => return None,
     };
     Some(root.join(folder))
+}
+
+/// A file in a client's system folder on this machine.
+pub fn file(client: Client, name: &str) -> Option<PathBuf> {
+    Some(folder(client, Path::new("/"))?.join(name))
 }

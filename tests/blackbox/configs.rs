@@ -6,6 +6,7 @@ mod hooks;
 mod managed;
 mod program;
 mod search;
+mod switches;
 mod worktrees;
 mod writes;
 
@@ -31,6 +32,18 @@ const PLAIN: &str = r#"{
 "#;
 const COMMENTED: &str = "// mine\r\n{\r\n\t\"KEY\": {\r\n\t\t/* a */ \"a\": { \"args\": [ // why\r\n\t\t\t\"${workspaceFolder}\", /* last */\r\n\t\t], \"command\": \"caf\\u00e9\", },\r\n\t},\r\n}";
 const TOML: &str = "# mine\nmodel = \"m\"\n\n[mcp_servers.a] # first\ncommand = 'C:\\tools\\a'  # literal\nargs = [\"x\",]\n\n[mcp_servers.\"b c\"]\n  command = \"b\" # none\n\n[mcp_servers]\nd = { command = \"d\" }\ne.command = \"e\"\nfar.url = \"https://example.com\"\n";
+
+/// With these variables, Gemini CLI and Copilot CLI trust whichever folder they are started in.
+const TRUST_EVERY_FOLDER: [(&str, &str); 2] =
+    [("GEMINI_CLI_TRUST_WORKSPACE", "true"), ("COPILOT_ALLOW_ALL", "true")];
+
+/// Trusts the home folder, as the user would when Gemini CLI asks.
+fn gemini_trusts(home: &Home) {
+    home.write(
+        ".gemini/trustedFolders.json",
+        json!({home.path("").to_str().unwrap(): "TRUST_FOLDER"}).to_string(),
+    );
+}
 
 pub fn app(path: &str) -> String {
     let folder = match std::env::consts::OS {

@@ -46,6 +46,10 @@ pub enum HookCommand {
 }
 
 impl HookCommand {
+    pub fn is_line(&self, text: &str) -> bool {
+        matches!(self, Self::Line(line) if line == text)
+    }
+
     /// With `is_guarded`, the line exits 0 and prints valid JSON even if the program is gone or crashes.
     pub fn new(call: &HookCall, shell: Shell, is_guarded: bool) -> Self {
         let line = shell.join(&call.words());

@@ -2,6 +2,7 @@
 
 use sha2::{Digest, Sha256};
 
+use super::gemini_trusts;
 use crate::support::*;
 
 /// The state of the one harness, and whether it is recorded.
@@ -34,6 +35,7 @@ fn trust(home: &Home) {
 fn missing_hooks_are_named_and_fail_only_a_strict_status() {
     let home = Home::new();
     home.write(".gemini/settings.json", r#"{"mcpServers": {"a": {"command": "a"}}}"#);
+    gemini_trusts(&home);
     home.run(&["wrap"]).exits(0).says("built-in tools of gemini are not recorded").says("wrap --hooks");
     let found = home.run(&["status", "--json"]).exits(0).json();
     assert_eq!((found["servers"].as_array().unwrap().len(), &found["unrecorded"]), (1, &json!(0)));

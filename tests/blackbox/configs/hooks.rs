@@ -3,6 +3,7 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
+use super::{TRUST_EVERY_FOLDER, gemini_trusts};
 use crate::support::*;
 
 /// Each harness, with the user's file of hooks and the project's.
@@ -30,8 +31,20 @@ fn home_with_project() -> Home {
     home
 }
 
+/// A home whose project Codex trusts. Only Codex has no variable for that, and its file makes it count as installed.
+fn home_for(harness: &str) -> Home {
+    let home = home_with_project();
+    if harness == "codex" {
+        home.write(
+            ".codex/config.toml",
+            format!("projects.{}.trust_level = 'trusted'", json!(home.path("repo"))),
+        );
+    }
+    home
+}
+
 fn in_project(home: &Home, arguments: &[&str]) -> Ran {
-    run(home.command(arguments).current_dir(home.path("repo")), b"")
+    run(home.command(arguments).envs(TRUST_EVERY_FOLDER).current_dir(home.path("repo")), b"")
 }
 
 /// Every file and folder below `folder`, with the files' contents.
@@ -61,7 +74,7 @@ fn name_a_gone_program(home: &Home, path: &str) {
 #[test]
 fn hooks_are_installed_seen_and_removed_without_a_trace() {
     for (name, scope, path) in installs() {
-        let home = home_with_project();
+        let home = home_for(name);
         let before = tree(&home.path(""));
         let wrap = ["wrap", name, "--hooks", "--scope", scope];
         in_project(&home, &[&wrap[..], &["--dry-run"]].concat()).exits(0).says("1 change not made");
@@ -88,6 +101,7 @@ fn only_harnesses_that_are_installed_get_hooks_unless_named() {
     let home = Home::new();
     home.run(&["wrap", "vscode", "cursor", "--hooks"]).exits(0);
     home.write(".gemini/settings.json", r#"{"mcpServers": {"a": {"command": "a"}}}"#);
+    gemini_trusts(&home);
     fs::create_dir_all(home.path(".config/opencode/plugins")).unwrap();
     let changes = home.run(&["wrap", "--hooks", "--json"]).exits(0).json()["changes"].take();
     let hooks = changes.as_array().unwrap().iter().filter(|change| change["server"].is_null());
@@ -133,7 +147,7 @@ fn a_file_of_servers_gets_no_hooks() {
 #[test]
 fn after_the_binary_has_moved_plain_wrap_mends_the_hooks_of_every_scope() {
     for (name, scope, path) in installs() {
-        let home = home_with_project();
+        let home = home_for(name);
         in_project(&home, &["wrap", name, "--hooks", "--scope", scope, "--raw"]).exits(0);
         let installed = tree(&home.path(""));
         name_a_gone_program(&home, &path);

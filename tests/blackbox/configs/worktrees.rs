@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 
+use super::TRUST_EVERY_FOLDER;
 use crate::support::*;
 
 /// A home with the checkout `main` and its linked worktree `tree`, in git's own layout.
@@ -16,9 +17,7 @@ fn home_with_worktree() -> Home {
 }
 
 fn within(home: &Home, folder: &str, arguments: &[&str]) -> Ran {
-    let mut command = home.command(arguments);
-    command.env("GEMINI_CLI_TRUST_WORKSPACE", "true").env("COPILOT_ALLOW_ALL", "true");
-    run(command.current_dir(home.path(folder)), b"")
+    run(home.command(arguments).envs(TRUST_EVERY_FOLDER).current_dir(home.path(folder)), b"")
 }
 
 fn install(home: &Home, folder: &str, name: &str) -> Ran {
