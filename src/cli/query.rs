@@ -111,7 +111,7 @@ fn period(text: &str) -> Result<Period, &'static str> {
 
 fn status(word: &str) -> Result<Status, &'static str> {
     Status::from_word(word.as_bytes())
-        .ok_or("give ok, error, unanswered, cancelled, input_required, task or open")
+        .ok_or("give ok, error, unknown, unanswered, cancelled, input_required, task or open")
 }
 
 impl Filters {

@@ -151,6 +151,7 @@ keys! {
     Bridge = "bridge",
     AnsweredBy = "answered_by",
     SettingsFiles = "settings_files",
+    Confirmed = "confirmed",
 }
 
 impl Key {

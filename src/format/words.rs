@@ -75,6 +75,8 @@ words! {
         Cancelled = "cancelled",
         InputRequired = "input_required",
         Task = "task",
+        // The call returned, and its harness does not say whether it succeeded.
+        Unknown = "unknown",
         // No ledger has this one. Readers give it to a call that they find in the in-flight file of a running session.
         Open = "open",
     }

@@ -31,6 +31,7 @@ const COUNTS: [(&str, Status); Status::COUNT] = [
     ("input_required", Status::InputRequired),
     ("open_tasks", Status::Task),
     ("open_calls", Status::Open),
+    ("outcome_unknown", Status::Unknown),
 ];
 
 /// One object for each ledger, and one for each that the evidence names and that is not there.

@@ -134,6 +134,9 @@ fn tools(summary: &Summary) -> String {
     let rows: Vec<_> = summary.tools().into_iter().map(row).collect();
     let mut out =
         table(["server", "seam", "tool", ">calls", ">failed", ">unanswered", ">p50", ">p95"], &rows);
+    if let Some(remark) = unknown_outcomes(summary) {
+        out += &format!("  {remark}\n");
+    }
     if summary.calls.seen_twice > 0 {
         let calls = counted(summary.calls.seen_twice, "call");
         out += &format!("  {calls} seen by both a hook and a proxy, counted once");
@@ -143,6 +146,13 @@ fn tools(summary: &Summary) -> String {
         };
     }
     out
+}
+
+/// Says that the counts of failures may be too low, if they may.
+pub fn unknown_outcomes(summary: &Summary) -> Option<String> {
+    let count = summary.total(Some(Status::Unknown));
+    (count > 0)
+        .then(|| format!("{} may have failed or succeeded: the harness did not say", counted(count, "call")))
 }
 
 fn tool_changes(summary: &Summary) -> String {

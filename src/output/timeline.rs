@@ -47,6 +47,7 @@ pub fn status_style(status: Status) -> Style {
     match status {
         Status::Ok => GOOD,
         Status::Error | Status::Unanswered => BAD,
+        Status::Unknown => Style::new(),
         Status::Cancelled | Status::InputRequired | Status::Task | Status::Open => UNSURE,
     }
 }

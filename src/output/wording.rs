@@ -84,6 +84,7 @@ pub fn note(note: &Note) -> String {
         Note::MadeByScript(chain) => format!("made by script {}", short_ref(chain)),
         Note::ProposalInferred => "proposal inferred".into(),
         Note::ArgumentsRewritten => "the model gave other arguments".into(),
+        Note::FailureSeenByGateway => "only the gateway saw it fail".into(),
         Note::IsLateAnswer => "late answer".into(),
         Note::IsTaskEnd => "end of a task".into(),
         Note::OfCall(number) => format!("call {number}"),

@@ -8,6 +8,7 @@ use super::join::{Links, ProxiedCall};
 use super::model_side::ModelSide;
 use super::note::{self, Note};
 use super::source_row::{NamedPayload, RowTrust, SourceRow, View};
+use super::status;
 use super::who::Who;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row, Seam, Status, Via};
@@ -100,7 +101,7 @@ impl Entry {
         let links = evt.and_then(|evt| Links::of(row, evt));
         let mut notes = evt.map(|evt| note::of_row(row, evt)).unwrap_or_default();
         let routine_end = routine_end(row, evt);
-        let status = row.status().filter(|_| routine_end.is_none());
+        let status = status::of(row).filter(|_| routine_end.is_none());
         if let Some(note) = routine_end {
             notes = vec![note];
         }
@@ -228,10 +229,16 @@ impl Entry {
         self.who = Who { principal: self.who.principal.take().or(hook.who.principal), ..hook.who };
     }
 
-    /// Takes over a gateway's rows. The entry is not verified if one of them is not.
+    /// Takes over a gateway's rows, and a failure that the harness did not tell. The entry is not verified if one of
+    /// those rows is not.
     pub fn add_rows_of(&mut self, other: &Self, view: View) {
         if let RowTrust::Unsound { .. } = other.trust {
             self.trust = self.trust.max(other.trust);
+        }
+        let is_failure = other.evt == Some(Event::ToolResult) && other.status == Some(Status::Error);
+        if is_failure && self.status == Some(Status::Unknown) {
+            self.status = other.status;
+            self.notes.push(Note::FailureSeenByGateway);
         }
         self.rows.extend(other.rows.iter().map(|row| SourceRow { view, ..row.clone() }));
     }

@@ -2,6 +2,7 @@
 
 use super::entry::Entry;
 use super::payloads::{Needle, PayloadReader};
+use super::status;
 use super::who::ConversationName;
 use crate::format::time::Period;
 use crate::format::{Key, Row, Status};
@@ -55,7 +56,7 @@ impl Filter {
         let began = || row.time(Key::Started).or_else(|| row.time(Key::Ts)).unwrap_or(0);
         !(any(&self.servers, |server| *server == text(Key::Server))
             && any(&self.tools, |tool| *tool == text(Key::Tool))
-            && any(&self.statuses, |status| row.status() == Some(*status))
+            && any(&self.statuses, |wanted| status::of(row) == Some(*wanted))
             && any(&self.sessions, |id| names(id, &text(Key::Session)) || names(id, &text(Key::Run)))
             && (self.period == Period::ALL || self.period.contains(began())))
     }

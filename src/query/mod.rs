@@ -42,6 +42,7 @@ pub mod sessions;
 mod sieve;
 pub mod source_row;
 mod startup;
+mod status;
 mod stream;
 pub mod summary;
 mod survey;

@@ -62,6 +62,8 @@ pub enum Note {
     MadeByScript(String),
     ProposalInferred,
     ArgumentsRewritten,
+    /// Its harness did not say how it ended, and the result that went back to the model did.
+    FailureSeenByGateway,
 
     // About a `tool_outcome` row that is shown without its call.
     IsLateAnswer,

@@ -30,7 +30,7 @@ impl Sieve {
             return None;
         }
         let is_whole = row.evt() == Some(Event::ToolCall)
-            && matches!(row.status(), Some(Status::Ok | Status::Error))
+            && matches!(row.status(), Some(Status::Ok | Status::Error | Status::Unknown))
             && row.raw(Key::PreviousCall).is_none();
         if !is_whole || !filter.rules_out_call(row) {
             return None;

@@ -7,6 +7,7 @@ use super::conversations::{Conversation, Conversations};
 use super::inputs::Inputs;
 use super::merge::Merged;
 use super::models::Models;
+use super::note::Note;
 use super::principals::Principal;
 use super::reconcile::Reconciliation;
 use super::sessions::{Servers, SessionSummary, Sessions};
@@ -176,10 +177,10 @@ impl Summary {
             sessions,
             conversations,
             conversation_count,
-            calls,
             reconciliation: (!builder.models.by_model.is_empty())
-                .then(|| reconcile(inputs, survey.period))
+                .then(|| reconcile(inputs, survey.period, &mut calls))
                 .flatten(),
+            calls,
             models: builder.models,
             declared,
             tool_changes,
@@ -223,12 +224,16 @@ impl Summary {
     }
 }
 
-/// This needs the rows of all ledgers in order of time, and so a pass of its own.
-fn reconcile(inputs: &Inputs, period: Period) -> Option<Reconciliation> {
+/// This needs the rows of all ledgers in order of time, and so a pass of its own. It also gives `calls` the failures
+/// that only the gateway saw.
+fn reconcile(inputs: &Inputs, period: Period, calls: &mut Tallied) -> Option<Reconciliation> {
     let ledgers = Some(inputs.originals()).filter(|ledgers| ledgers.iter().all(|path| path.is_file()))?;
     let rows = Merged::new(&ledgers, Reconciliation::period_to_read(period), Default::default());
     let mut found = Reconciliation::default();
     for entry in Timeline::new(RoundsAs::OneEntry).over(rows).filter(|entry| period.contains(entry.time)) {
+        if entry.notes.contains(&Note::FailureSeenByGateway) {
+            calls.mark_failed(&entry);
+        }
         found.add(entry);
     }
     Some(found)

@@ -3,8 +3,10 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::activity::Activity;
+use super::entry::Entry;
 use super::join::{Action, Join, Joined, Links};
 use super::principals::{Principal, Principals};
+use super::status;
 use super::waiting::Place;
 use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
@@ -74,7 +76,7 @@ impl Tool {
         if let Some(status) = call.status {
             self.by_status[status as usize] += 1;
         }
-        if let (Some(Status::Ok | Status::Error), Some(ms)) = (call.status, call.ms) {
+        if let (Some(Status::Ok | Status::Error | Status::Unknown), Some(ms)) = (call.status, call.ms) {
             // Four significant digits keep the number of distinct times small.
             let unit = 10u64.pow(ms.checked_ilog10().unwrap_or(0).saturating_sub(3));
             *self.times.entry(ms - ms % unit).or_default() += 1;
@@ -140,6 +142,28 @@ pub struct Tallied {
     pub principals: Vec<Principal>,
 }
 
+impl Tallied {
+    /// Counts a call as failed that was counted as `unknown`.
+    pub fn mark_failed(&mut self, call: &Entry) {
+        let is_its_tool = |tool: &Tool| {
+            tool.server == call.server && tool.seam == call.seam && Some(&tool.name) == call.name.as_ref()
+        };
+        let Some(index) = self.tools.iter().position(is_its_tool) else { return };
+        let counts = &mut self.tools[index].by_status;
+        // The ledger may have grown since it was counted.
+        let Some(rest) = counts[Status::Unknown as usize].checked_sub(1) else { return };
+        counts[Status::Unknown as usize] = rest;
+        counts[Status::Error as usize] += 1;
+        self.activity.mark_failed(call.time);
+        let key = (index, call.time, Some(call.rows[0].line));
+        if let Some(listed) =
+            self.latest.iter_mut().find(|listed| (listed.tool, listed.time, listed.line) == key)
+        {
+            listed.status = Some(Status::Error);
+        }
+    }
+}
+
 impl Tally {
     pub fn new(period: Period) -> Self {
         Self {
@@ -153,7 +177,7 @@ impl Tally {
     #[inline]
     pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize, line: Line) {
         let Some(links) = Links::of(row, evt) else { return };
-        let status = row.status();
+        let status = status::of(row);
         let kept = CountedCall {
             time,
             file,

@@ -8,6 +8,7 @@ from collections import Counter
 COUNTED_AS = {
     "ok": "succeeded",
     "error": "errors",
+    "unknown": "outcome_unknown",
     "cancelled": "cancelled",
     "unanswered": "unanswered",
     "open": "open_calls",

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 OK = ("ok", "")
 FAILED = ("error", "")
+UNKNOWN = ("unknown", "")
 DENIED = ("cancelled", "permission_denied")
 INTERRUPTED = ("cancelled", "interrupted")
 REJECTED = ("error", "rejected")
@@ -69,7 +70,7 @@ class ClaudeCode(Tools):
 class Codex(Tools):
     """Its model reaches most tools through a cell of JavaScript, which is no call to its hooks."""
 
-    failed_command = OK
+    failed_command = UNKNOWN
     failed_file_call = NO_END
     denied = NO_END
     unknown_tool = None
@@ -82,7 +83,7 @@ class Codex(Tools):
         return self.in_cell(tool, f"mcp__{server}__{tool.replace('-', '_')}", arguments)
 
     def shell(self, command):
-        return self.in_cell("Bash", "exec_command", {"cmd": command, "yield_time_ms": 30000})
+        return self.in_cell("Bash", "exec_command", {"cmd": command, "yield_time_ms": 30000}).ends(UNKNOWN)
 
     def invalid(self):
         return self.in_cell("Bash", "exec_command", {"wrong": 1})

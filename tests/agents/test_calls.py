@@ -4,7 +4,7 @@ import json
 import re
 
 from record import assert_each_call_once, calls_of, exported
-from scripts import DENIED, EVERYDAY_FILES, OK, TOOLS, everyday, rejected_calls, slow
+from scripts import DENIED, EVERYDAY_FILES, TOOLS, everyday, rejected_calls, slow
 from world import REPO
 
 TITLES = {
@@ -93,7 +93,7 @@ def test_what_gemini_never_tells(world):
 def test_what_codex_never_tells(world):
     """The same for Codex, whose model can also type into a shell that it has opened."""
     tools = TOOLS["codex"]
-    opens_and_types = tools.shell("").ends(OK)
+    opens_and_types = tools.shell("")
     opens_and_types.arguments = """
         const shell = await tools.exec_command({cmd: "sh", tty: true, yield_time_ms: 250});
         await tools.write_stdin({session_id: shell.session_id, chars: "echo > typed; exit\\n", yield_time_ms: 30000});

@@ -167,7 +167,7 @@ fn a_running_recorders_open_call_is_shown_too() {
 fn an_end_after_the_turns_end_gives_the_call_its_status_everywhere() {
     let home = Home::new();
     for name in ["PreToolUse", "Stop", "PostToolUse"] {
-        fire(&home, "codex", "s", name, json!({"tool_name": "Bash", "tool_use_id": "a"}));
+        fire(&home, "codex", "s", name, json!({"tool_name": "apply_patch", "tool_use_id": "a"}));
     }
     assert_eq!(pick(&home.verified(), "tool_call", &["status", "reason"]), ["unanswered no_end_event"]);
     assert_eq!(exported(&home, &[], &["status", "note"]), ["ok|ended after its turn"]);

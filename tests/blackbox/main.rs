@@ -34,6 +34,7 @@ mod mcp;
 mod missed;
 #[cfg(feature = "network")]
 mod mock;
+mod outcomes;
 #[cfg(unix)]
 mod ownership;
 mod pack;

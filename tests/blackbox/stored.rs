@@ -81,7 +81,7 @@ fn a_hook_session_of_1_1_0_in_the_middle_of_a_turn() {
     assert_eq!(pick(&rows, "user_prompt", &["turn_id"]), ["t1"]);
     assert_eq!(
         pick(&rows, "tool_call", &["tool", "status", "agent_type"]),
-        ["Slow unanswered", "Bash ok helper"]
+        ["Slow unanswered", "Bash unknown helper"]
     );
     assert_eq!(pick(&rows, "tool_outcome", &["call", "status"]), ["1 ok"]);
     home.run(&["verify", "--complete", "turn.jsonl"]).exits(0);

@@ -18,6 +18,7 @@ pub const SPOOL: u32 = 7;
 /// Every new kind of row has a new field, so the fields alone decide.
 pub fn needed_for(fields: FieldSlice) -> u32 {
     match fields.map(|field| field.key).max() {
+        Some(key) if key > Key::SettingsFiles => 7,
         Some(key) if key >= Key::Bridge => 6,
         Some(key) if key >= Key::Api => GATEWAY,
         Some(key) if key >= Key::PolicyPins => 4,

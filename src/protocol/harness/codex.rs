@@ -1,9 +1,14 @@
 //! Codex. Its events and exit codes are those of Claude Code, but a call that fails or is refused gets no end event.
+//!
+//! A shell command does get one, with its output and without its exit code.
 
 use super::claude_code::ClaudeCode;
 use super::contract::{Answer, Harness, HookLayout, HookResult, Subscription};
 use super::event::{HookEvent, HookEventKind, Step};
+use super::json;
+use crate::format::Status;
 use crate::json::Value;
+use crate::protocol::tool_call::Ending;
 
 #[derive(Debug)]
 pub struct Codex;
@@ -33,11 +38,21 @@ impl Harness for Codex {
     }
 
     fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {
-        let mut event = ClaudeCode.read_event(event)?;
-        if let HookEventKind::Step(Step::Interrupt { reports_every_end, .. }) = &mut event.kind {
-            *reports_every_end = false;
+        let mut read = ClaudeCode.read_event(event)?;
+        match &mut read.kind {
+            HookEventKind::Step(Step::Interrupt { reports_every_end, .. }) => *reports_every_end = false,
+            HookEventKind::Step(Step::After { ending, .. }) => {
+                if let Ending::Answered(Status::Ok, result) = *ending {
+                    *ending = json::returned(self, event, result);
+                }
+            }
+            _ => {}
         }
-        Some(event)
+        Some(read)
+    }
+
+    fn hides_failure_of(&self, tool: &[u8]) -> bool {
+        tool == b"Bash"
     }
 
     fn answer(&self, result: HookResult, event: Value) -> Answer {

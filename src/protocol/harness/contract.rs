@@ -23,6 +23,11 @@ pub trait Harness: Debug + Sync {
     /// What an event means. `None` for one that has no place in the record.
     fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>>;
 
+    /// Whether this tool gets the harness's event for a success even when it fails. Only its result can then tell.
+    fn hides_failure_of(&self, _tool: &[u8]) -> bool {
+        false
+    }
+
     /// Whether two events without a call id may mean the same tool, although they name it differently.
     fn may_be_same_tool(&self, _one: &[u8], _other: &[u8]) -> bool {
         false

@@ -7,7 +7,7 @@ use super::contract::{Answer, Caller, Harness, HookLayout, HookResult, Subscript
 use super::event::{HookEvent, HookEventKind, Step};
 use super::json::{self, after, member, string, text};
 use crate::format::Reason;
-use crate::json::Value;
+use crate::json::{Kind, Scanner, Value};
 use crate::protocol::tool_call::Ending;
 
 #[derive(Debug)]
@@ -45,9 +45,7 @@ impl Harness for Cursor {
             "sessionend" => HookEventKind::SessionEnd,
             "beforesubmitprompt" | "userpromptsubmit" => json::prompt(event)?,
             "pretooluse" => json::before(event),
-            "posttooluse" => {
-                after(event, json::answered(false, member(event, &["tool_output", "tool_response"])))
-            }
+            "posttooluse" => after(event, ending(event)),
             "posttoolusefailure" => after(event, failure(event)),
             "stop" => HookEventKind::Step(Step::TurnEnd),
             _ => return None,
@@ -56,10 +54,36 @@ impl Harness for Cursor {
         Some(HookEvent { session_id, origin: json::origin(event), kind })
     }
 
+    /// Claude Code's handlers may get that harness's names for the shell and for MCP tools.
+    fn hides_failure_of(&self, tool: &[u8]) -> bool {
+        matches!(tool, b"Shell" | b"Bash") || tool.starts_with(b"MCP:") || tool.starts_with(b"mcp__")
+    }
+
     /// It reads stdout as JSON, and is reported to block a tool if that is empty.
     fn answer(&self, result: HookResult, _: Value) -> Answer {
         Answer { stdout: "{}\n", ..Answer::silent(result) }
     }
+}
+
+/// `tool_output` is a string that holds the result as JSON.
+fn ending(event: Value) -> Ending {
+    let output = member(event, &["tool_output", "tool_response"]);
+    let has_failed = output.and_then(|output| match output.of_kind(Kind::String).and_then(Value::bytes) {
+        Some(text) => has_failed(Scanner::default().scan(&text).ok()?),
+        None => has_failed(output),
+    });
+    has_failed.map_or_else(
+        || json::returned(&Cursor, event, output),
+        |has_failed| json::answered(has_failed, output),
+    )
+}
+
+/// `None` if the result is neither a command's nor an MCP tool's.
+fn has_failed(result: Value) -> Option<bool> {
+    let exit_code = result.get("exitCode").and_then(Value::integer);
+    let is_mcp = member(result, &["isError", "content"]).is_some();
+    (exit_code.is_some() || is_mcp)
+        .then(|| exit_code.is_some_and(|code| code != 0) || result.has_true("isError"))
 }
 
 fn failure(event: Value) -> Ending {

@@ -1,5 +1,6 @@
 //! Reads the members that the events of many harnesses have in common.
 
+use super::contract::Harness;
 use super::event::{Call, HookEventKind, Origin, Step};
 use crate::format::Status;
 use crate::format::time::{self, UnixMs};
@@ -62,6 +63,12 @@ pub fn after<'a>(event: Value<'a>, ending: Ending<'a>) -> HookEventKind<'a> {
 
 pub fn answered(has_failed: bool, result: Option<Value>) -> Ending {
     Ending::Answered(if has_failed { Status::Error } else { Status::Ok }, result)
+}
+
+/// The end of a call, for an event that would mean a success if the harness did not hide this tool's failures.
+pub fn returned<'a>(harness: &dyn Harness, event: Value, result: Option<Value<'a>>) -> Ending<'a> {
+    let is_unknown = harness.hides_failure_of(text(event, &["tool_name", "toolName"]).as_bytes());
+    Ending::Answered(if is_unknown { Status::Unknown } else { Status::Ok }, result)
 }
 
 pub fn prompt(event: Value) -> Option<HookEventKind> {

@@ -7,7 +7,9 @@ use super::contract::Harness;
 use super::event::{BatchEntry, Call, Origin, Step};
 use super::memory::{HookMemory, Unended};
 use super::open_calls::{CallName, OpenCall, OpenCalls, count_latest, spelled};
-use crate::format::{EndReason, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Via};
+use crate::format::{
+    EndReason, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Status, Via,
+};
 use crate::json::{Digest, Value};
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
@@ -43,6 +45,15 @@ impl HookInput<'_> {
             (Key::PermissionMode, origin.permission_mode),
         ] {
             fields.string(key, value.filter(|value| is_name(*value)));
+        }
+    }
+
+    /// Marks a success that the tool's result showed, where the event alone would not. Earlier releases wrote `ok` for
+    /// every such call, so readers believe only an `ok` with this mark.
+    fn confirm(&self, call: Call, ending: Ending, fields: &mut Fields) {
+        let tool = call.tool.name.and_then(Value::bytes).unwrap_or_default();
+        if matches!(ending, Ending::Answered(Status::Ok, _)) && self.harness.hides_failure_of(&tool) {
+            fields.flag(Key::Confirmed, true);
         }
     }
 
@@ -136,7 +147,13 @@ impl HookSession {
         open.began = began.unwrap_or(open.began);
         // Another hook may have rewritten the arguments after ours saw them. Only a reader can tell that of sealed ones.
         let ran_with = call.tool.arguments.filter(|_| name.input != open.name.input || out.is_sealing());
-        self.write_row(&open, ran_with, ending, out);
+        if let Some(mut ended) = self.take_row(&open) {
+            if let Some(arguments) = ran_with {
+                out.payload(Payload::RanArguments, arguments, &mut ended.row);
+            }
+            input.confirm(call, ending, &mut ended.row.details);
+            write_row(ended, ending, open.began, out);
+        }
         self.memory.note_finished(name.key(), open.number, None);
     }
 
@@ -190,20 +207,22 @@ impl HookSession {
 
     /// Writes the row of a call that has had no end event. One may still come.
     fn settle(&mut self, open: OpenCall, ending: Ending, out: &mut Output) {
-        self.write_row(&open, None, ending, out);
+        if let Some(row) = self.take_row(&open) {
+            write_row(row, ending, open.began, out);
+        }
         let unended = Unended { call: open.number, began: open.began.unix_ms };
         self.memory.note_finished(open.name.key(), open.number, Some(unended));
     }
 
-    fn write_row(&mut self, call: &OpenCall, ran_with: Option<Value>, ending: Ending, out: &mut Output) {
-        let Some(mut open) = self.open_rows.remove(call.slot) else { return };
+    fn take_row(&mut self, call: &OpenCall) -> Option<OpenRow> {
         self.memory.input_lengths.remove(&call.number);
-        if let Some(arguments) = ran_with {
-            out.payload(Payload::RanArguments, arguments, &mut open.row);
-        }
-        ending.add_to(&mut open, call.began.uptime, out);
-        out.finish_row(Event::ToolCall, Some(open.id), &open.row);
+        self.open_rows.remove(call.slot)
     }
+}
+
+fn write_row(mut open: OpenRow, ending: Ending, began: Moment, out: &mut Output) {
+    ending.add_to(&mut open, began.uptime, out);
+    out.finish_row(Event::ToolCall, Some(open.id), &open.row);
 }
 
 /// Writes the `tool_outcome` of the call with this number, whose own row was written without it.
@@ -223,6 +242,7 @@ fn write_late_end(
         .string(Key::Tool, call.tool.name)
         .text(Key::Via, Via::Late.word());
     ending.add_to(&mut outcome, began.uptime, out);
+    input.confirm(call, ending, &mut outcome.row.details);
     input.add_origin(&mut outcome.row.details);
     out.finish_row(Event::ToolOutcome, None, &outcome.row);
 }

@@ -111,18 +111,18 @@ fn a_batch_larger_than_the_memory_repeats_no_call() {
 fn an_id_may_be_used_again_and_only_a_true_repeat_is_dropped() {
     for harness in [&ClaudeCode as &dyn Harness, &Codex] {
         let mut session = Session::of(harness);
-        for tool in ["Read", "Bash", "Bash", "Write"] {
+        for tool in ["Read", "Edit", "Edit", "Write"] {
             for name in ["PreToolUse", "PreToolUse", "PostToolUse", "PostToolUse"] {
                 session.fire(name, &[&call("call_0", tool, "x")]);
             }
         }
-        assert_eq!(session.rows(), ["1 Read ok", "2 Bash ok", "3 Bash ok", "4 Write ok"]);
+        assert_eq!(session.rows(), ["1 Read ok", "2 Edit ok", "3 Edit ok", "4 Write ok"]);
 
-        session.fire("PreToolUse", &[&call("call_0", "Bash", "refused")]);
-        session.fire("PreToolUse", &[&call("call_0", "Bash", "runs")]);
-        session.fire("PostToolUse", &[&call("call_0", "Bash", "runs")]);
+        session.fire("PreToolUse", &[&call("call_0", "Edit", "refused")]);
+        session.fire("PreToolUse", &[&call("call_0", "Edit", "runs")]);
+        session.fire("PostToolUse", &[&call("call_0", "Edit", "runs")]);
         session.fire("Stop", &[]);
-        assert_eq!(session.rows(), ["6 Bash ok", "5 Bash unanswered no_end_event"]);
+        assert_eq!(session.rows(), ["6 Edit ok", "5 Edit unanswered no_end_event"]);
     }
 }
 
@@ -138,7 +138,7 @@ fn a_turns_end_settles_its_own_agents_calls_and_a_later_end_is_an_outcome() {
     assert_eq!(session.rows(), ["2 Bash unanswered no_end_event"]);
     session.fire("PostToolUse", &[&call("a", "Bash", "")]);
     session.fire("PostToolUse", &[&call("a", "Bash", "")]);
-    assert_eq!(session.rows(), ["1 Bash late ok"]);
+    assert_eq!(session.rows(), ["1 Bash late unknown"]);
 }
 
 #[test]
@@ -223,7 +223,7 @@ fn identical_calls_through_two_handlers_and_dialects_count_once_each() {
 #[test]
 fn each_harness_tells_failures_in_its_own_way() {
     let shell = |text: &str| json!({"tool_result": {"result_type": "success", "text_result_for_llm": text}});
-    let cases: [(&dyn Harness, &str, Value, &str); 14] = [
+    let cases: [(&dyn Harness, &str, Value, &str); 24] = [
         (&Copilot, "PostToolUse", shell("\n<shellId: 3 completed with exit code 0>"), "ok"),
         (&Copilot, "PostToolUse", shell("\n<shellId: 3 completed with exit code 10>"), "error"),
         (
@@ -234,6 +234,21 @@ fn each_harness_tells_failures_in_its_own_way() {
         ),
         (&Copilot, "PostToolUseFailure", json!({"error": "Tool 'bash' does not exist."}), "error rejected"),
         (&Cursor, "postToolUse", json!({"tool_output": "{}", "duration": 1.5}), "ok"),
+        (&Cursor, "postToolUse", json!({"tool_name": "Shell", "tool_output": r#"{"exitCode":0}"#}), "ok"),
+        (&Cursor, "postToolUse", json!({"tool_name": "Shell", "tool_output": r#"{"exitCode":1}"#}), "error"),
+        (&Cursor, "postToolUse", json!({"tool_name": "Shell", "tool_response": {"exitCode": -1}}), "error"),
+        (&Cursor, "postToolUse", json!({"tool_name": "Shell", "tool_output": "FAILED {"}), "unknown"),
+        (
+            &Cursor,
+            "postToolUse",
+            json!({"tool_name": "MCP:a", "tool_output": r#"{"isError":true}"#}),
+            "error",
+        ),
+        (&Cursor, "postToolUse", json!({"tool_name": "MCP:a", "tool_output": r#"{"content":[]}"#}), "ok"),
+        (&Cursor, "postToolUse", json!({"tool_name": "MCP:a", "tool_output": "[1]"}), "unknown"),
+        (&Codex, "PostToolUse", json!({"tool_name": "Bash", "tool_response": "FAILED\n"}), "unknown"),
+        (&Codex, "PostToolUse", json!({"tool_name": "apply_patch", "tool_response": "Exit code: 0"}), "ok"),
+        (&VsCode, "PostToolUse", json!({"tool_name": "run_in_terminal", "tool_response": "x"}), "unknown"),
         (&Cursor, "postToolUseFailure", json!({"failure_type": "timeout"}), "error"),
         (
             &Cursor,
@@ -352,5 +367,8 @@ fn a_call_that_reads_like_an_open_one_is_new_once_its_id_has_served_another() {
         }
     }
     session.fire("Stop", &[]);
-    assert_eq!(session.rows(), ["2 Bash ok", "3 apply_patch ok", "1 apply_patch unanswered no_end_event"]);
+    assert_eq!(
+        session.rows(),
+        ["2 Bash unknown", "3 apply_patch ok", "1 apply_patch unanswered no_end_event"]
+    );
 }

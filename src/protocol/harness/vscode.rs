@@ -41,13 +41,18 @@ impl Harness for VsCode {
         has("hookEventName") || (has("timestamp") && (has("tool_use_id") || has("transcript_path")))
     }
 
+    /// The event follows a tool that has completed, and has no exit code for a command in the terminal.
+    fn hides_failure_of(&self, tool: &[u8]) -> bool {
+        tool.windows("terminal".len()).any(|word| word.eq_ignore_ascii_case(b"terminal"))
+    }
+
     /// Its documentation has spelled two members both ways.
     fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {
         let kind = match text(event, &["hookEventName", "hook_event_name"]).as_str() {
             "SessionStart" => json::session_start(event),
             "UserPromptSubmit" => json::prompt(event)?,
             "PreToolUse" => json::before(event),
-            "PostToolUse" => json::after(event, json::answered(false, event.get("tool_response"))),
+            "PostToolUse" => json::after(event, json::returned(self, event, event.get("tool_response"))),
             "Stop" | "SubagentStop" => HookEventKind::Step(Step::TurnEnd),
             _ => return None,
         };

@@ -215,7 +215,7 @@ impl HookedCall {
         if shared == [None; 2] {
             return None;
         }
-        let is_answered = matches!(row.status(), Some(Status::Ok | Status::Error));
+        let is_answered = matches!(row.status(), Some(Status::Ok | Status::Error | Status::Unknown));
         Some(Self {
             shared,
             is_answered,
