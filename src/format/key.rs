@@ -152,6 +152,8 @@ keys! {
     AnsweredBy = "answered_by",
     SettingsFiles = "settings_files",
     Confirmed = "confirmed",
+    Source = "source",
+    FilePath = "file_path",
 }
 
 impl Key {

@@ -43,6 +43,7 @@ words! {
         ModelCall = "model_call",
         ToolProposed = "tool_proposed",
         ToolResult = "tool_result",
+        ConfigChange = "config_change",
     }
 }
 

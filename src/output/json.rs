@@ -12,6 +12,7 @@ use crate::ledger::read::complete::Finding;
 use crate::ledger::read::log::{LogReport, ReadFile, SegmentFault};
 use crate::ledger::read::{ChainVerdict, Judgement, ReadError, VerifiedScope};
 use crate::query::changes::ToolChange;
+use crate::query::config_changes::ConfigChange;
 use crate::query::conversations::Conversation;
 use crate::query::losses::Loss;
 use crate::query::pack::{PackReport, Proven};
@@ -220,6 +221,8 @@ pub fn report(summary: &Summary) -> Value {
         "tools": Value::from_iter(summary.tools().into_iter().map(tool)),
         "latest_unanswered": Value::from_iter(summary.calls.unanswered.iter().map(|found| call(summary, found))),
         "tool_changes": Value::from_iter(summary.tool_changes.iter().map(tool_change)),
+        "config_change_count": summary.config_changes.count,
+        "config_changes": Value::from_iter(summary.config_changes.latest.iter().map(config_change)),
         "reconciliation": summary.reconciliation.as_ref().map(reconcile::json),
     });
     models::add_json(&summary.models, &mut report);
@@ -289,6 +292,16 @@ fn call(summary: &Summary, call: &CountedCall) -> Value {
         "file": call.line.map_or_else(|| ledger.clone(), |line| line.file(ledger)).to_string_lossy(),
         "line": call.line.map(|line| line.number),
         "principal": summary.principal_of(call),
+    })
+}
+
+fn config_change(change: &ConfigChange) -> Value {
+    json!({
+        "harness": change.harness,
+        "conversation": change.conversation,
+        "source": change.source,
+        "file_path": change.file_path,
+        "ts": time::utc(change.time),
     })
 }
 

@@ -10,6 +10,7 @@ use crate::english::counted;
 use crate::format::{Seam, Status};
 use crate::ledger::read::complete::Cause;
 use crate::query::changes::ToolChange;
+use crate::query::config_changes::{ConfigChange, ConfigChanges};
 use crate::query::conversations::Conversation;
 use crate::query::principals::Principal;
 use crate::query::sessions::ServerSummary;
@@ -28,6 +29,7 @@ pub fn text(summary: &Summary) -> String {
     }
     let if_any = [
         ("Conversations".into(), conversations(summary)),
+        (config_changes_title(summary), config_changes(summary)),
         ("Principals".into(), principals(summary)),
         ("Models".into(), models::by_model(&summary.models)),
         ("Tokens by conversation".into(), models::by_conversation(&summary.models)),
@@ -166,6 +168,34 @@ fn tool_changes(summary: &Summary) -> String {
     };
     let rows: Vec<_> = summary.tool_changes.iter().map(row).collect();
     table(["when", "server", "change", "tool"], &rows)
+}
+
+pub fn config_changes_title(summary: &Summary) -> String {
+    let ConfigChanges { count, latest } = &summary.config_changes;
+    let title = "Changes to a harness's settings";
+    if *count > latest.len() as u64 {
+        format!("{title} (the latest {} of {count})", latest.len())
+    } else {
+        title.into()
+    }
+}
+
+fn config_changes(summary: &Summary) -> String {
+    let row = |change: &ConfigChange| {
+        [
+            plain(time::local(change.time)),
+            plain(&change.harness),
+            plain(&change.conversation),
+            plain(&change.source),
+            plain(change.file_path.as_deref().unwrap_or_default()),
+        ]
+    };
+    let rows: Vec<_> = summary.config_changes.latest.iter().map(row).collect();
+    if rows.is_empty() {
+        String::new()
+    } else {
+        table(["when", "harness", "conversation", "source", "file"], &rows)
+    }
 }
 
 /// What was left open or unseen, in words.

@@ -24,6 +24,7 @@ pub fn name(entry: &Entry) -> &str {
         Some(Event::LedgerNotice) => "ledger notice",
         Some(Event::SessionEnd) => "session ends",
         Some(Event::UserPrompt) => "prompt",
+        Some(Event::ConfigChange) => "settings change",
         Some(Event::Erasure) => "erasure",
         Some(Event::Prune) => "prune",
         Some(Event::SegmentBegin) => "rotation",

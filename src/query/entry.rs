@@ -91,6 +91,7 @@ impl Entry {
                 | Event::LedgerNotice
                 | Event::SessionEnd
                 | Event::UserPrompt
+                | Event::ConfigChange
                 | Event::Erasure
                 | Event::SegmentBegin
                 | Event::Prune,

@@ -142,8 +142,9 @@ impl Live {
         let mut timed: Vec<_> = entries
             .map(|entry| {
                 latest = latest.max(entry.time);
-                let is_exact =
-                    entry.is_request() || entry.model_side.is_some() || entry.evt == Some(Event::UserPrompt);
+                let is_exact = entry.is_request()
+                    || entry.model_side.is_some()
+                    || matches!(entry.evt, Some(Event::UserPrompt | Event::ConfigChange));
                 (if is_exact { entry.time } else { latest.min(entry.time + 999) }, entry)
             })
             .collect();

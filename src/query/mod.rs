@@ -13,6 +13,7 @@ mod activity;
 pub mod bookmark;
 pub mod changes;
 pub mod class;
+pub mod config_changes;
 pub mod conversations;
 pub mod copies;
 pub mod coverage;

@@ -118,6 +118,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
         Event::ToolProposed => vec![row.raw(Key::Incomplete).map(|_| Note::Incomplete)],
         Event::ToolResult => vec![Some(Note::IsResult)],
         Event::UserPrompt => Vec::new(),
+        Event::ConfigChange => vec![verbatim(Key::Source), verbatim(Key::FilePath)],
         Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],
         Event::SegmentBegin => vec![row.number(Key::Segment).map(Note::Segment)],
         Event::Prune => vec![

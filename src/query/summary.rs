@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use super::changes::{Changes, ToolChange};
+use super::config_changes::ConfigChanges;
 use super::conversations::{Conversation, Conversations};
 use super::inputs::Inputs;
 use super::merge::Merged;
@@ -44,6 +45,7 @@ pub struct Summary {
     pub reconciliation: Option<Reconciliation>,
     pub declared: Declared,
     pub tool_changes: Vec<ToolChange>,
+    pub config_changes: ConfigChanges,
 }
 
 struct Builder {
@@ -53,6 +55,7 @@ struct Builder {
     tally: Tally,
     models: Models,
     changes: Changes,
+    config_changes: ConfigChanges,
     /// The last row's `ts`, as text and parsed. Most rows share it with the row before, and so need no parsing.
     last_ts: Vec<u8>,
     last_time: UnixMs,
@@ -67,6 +70,7 @@ impl Builder {
             tally: Tally::new(period),
             models: Models::default(),
             changes: Changes::default(),
+            config_changes: ConfigChanges::default(),
             last_ts: Vec::new(),
             last_time: 0,
         }
@@ -97,6 +101,12 @@ impl Builder {
                 let began = row.time(Key::Started).unwrap_or(time);
                 if self.period.contains(began) {
                     self.models.add(row, began);
+                }
+            }
+            Event::ConfigChange => {
+                let noticed = row.time(Key::Started).unwrap_or(time);
+                if self.period.contains(noticed) {
+                    self.config_changes.add(row, noticed);
                 }
             }
             Event::ToolsList => self.changes.page(row),
@@ -184,6 +194,7 @@ impl Summary {
             models: builder.models,
             declared,
             tool_changes,
+            config_changes: builder.config_changes,
         }
     }
 

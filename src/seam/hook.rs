@@ -259,6 +259,7 @@ impl Hook<'_> {
             if !claim.has_session() {
                 let mut log = claim.begin(self.new_session.header(self.settings, SessionOwner::Harness));
                 self.new_session.add_begin_row(self.settings, &self.ledger, &mut log);
+                log.set_between_turns(true);
                 return Ok((log, OpenRows::default()));
             }
             match claim.resume() {
@@ -280,7 +281,9 @@ impl Hook<'_> {
     ) -> Result<bool, HookError> {
         let (mut protocol, mut out) = self.resume_protocol(&log, open_rows);
         if let Some(input) = input {
-            log.set_between_turns(matches!(input.step, Step::TurnEnd | Step::Interrupt { .. }));
+            if !matches!(input.step, Step::ConfigChange { .. }) {
+                log.set_between_turns(matches!(input.step, Step::TurnEnd | Step::Interrupt { .. }));
+            }
             protocol.handle_input(input, &mut out);
         }
         let stored = store_sealed(&mut out, self.settings.recipients.as_ref(), &mut log);

@@ -81,6 +81,20 @@ def test_a_no_at_claude_codes_prompt(world):
     assert_each_call_once(world, scripts)
 
 
+def test_claude_code_reports_the_change_that_switches_its_hooks_off(world):
+    world.remove_servers()
+    world.adapter("wrap", "--hooks")
+    world.write(world.project / ".claude/settings.local.json", {})
+    world.write("off.json", {"disableAllHooks": True})
+    wait = f"until grep -q config_change {world.ledger}; do sleep 0.05; done"
+    world.write(world.project / "off.sh", f"cp ~/off.json .claude/settings.local.json; {wait}")
+    world.run("claude-code", {"main": [[TOOLS["claude-code"].shell("sh off.sh")]]})
+    change = json.loads(world.adapter("report", "--json"))["config_changes"][0]
+    assert (change["source"], change["file_path"]) == ("local_settings", f"{world.project}/.claude/settings.local.json")
+    assert "settings change" in world.adapter("log")
+    assert "disableAllHooks" in world.adapter("status", "claude-code", exits=1)
+
+
 def test_what_gemini_never_tells(world):
     """If this fails because Gemini CLI has begun to tell, docs/hooks.md is out of date."""
     tools = TOOLS["gemini"]

@@ -1,6 +1,7 @@
 //! Tests of the built binary, through its command line and its files alone.
 
 mod complete;
+mod config_changes;
 mod configs;
 #[cfg(feature = "network")]
 mod connect;

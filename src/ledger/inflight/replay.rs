@@ -326,6 +326,7 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         | Event::SessionEnd
         | Event::LedgerNotice
         | Event::UserPrompt
+        | Event::ConfigChange
         | Event::Erasure
         | Event::SegmentBegin
         | Event::Prune => None,

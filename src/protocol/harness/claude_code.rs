@@ -23,6 +23,7 @@ const SUBSCRIPTIONS: &[Subscription] = &[
     Subscription::to("Stop"),
     Subscription::to("StopFailure"),
     Subscription::to("SubagentStop"),
+    Subscription::to("ConfigChange"),
 ];
 
 /// Words of the texts that the model gets when a rule, a hook or the user refuses a call, in lower case.
@@ -76,6 +77,10 @@ impl Harness for ClaudeCode {
                 HookEventKind::Step(Step::Interrupt { reason, reports_every_end: true })
             }
             "Stop" | "StopFailure" | "SubagentStop" => HookEventKind::Step(Step::TurnEnd),
+            "ConfigChange" => HookEventKind::Step(Step::ConfigChange {
+                source: string(event, &["source"]),
+                file_path: string(event, &["file_path"]),
+            }),
             _ => return None,
         };
         Some(HookEvent { session_id: string(event, &["session_id"]), origin: json::origin(event), kind })

@@ -47,6 +47,12 @@ pub enum Step<'a> {
     },
     /// The harness is done with these calls.
     Batch(Vec<BatchEntry<'a>>),
+    /// The harness has noticed a change to its own settings, in a turn or between two. The values are strings.
+    ConfigChange {
+        /// The harness's word for the kind of settings.
+        source: Option<Value<'a>>,
+        file_path: Option<Value<'a>>,
+    },
     /// The turn of the event's agent is over.
     TurnEnd,
     /// The turn was cut short.
@@ -77,7 +83,7 @@ impl Step<'_> {
     /// Whether it only settles what earlier events began. Without a session there is then nothing to do.
     pub fn only_settles(&self) -> bool {
         match self {
-            Self::Prompt(_) | Self::Before(_) | Self::After { .. } => false,
+            Self::Prompt(_) | Self::Before(_) | Self::After { .. } | Self::ConfigChange { .. } => false,
             Self::Batch(entries) => entries.iter().all(|entry| !entry.failed_check),
             Self::TurnEnd | Self::Interrupt { .. } => true,
         }

@@ -20,6 +20,9 @@ pub fn is_name(value: Value) -> bool {
     value.raw().len() <= 256
 }
 
+/// The longest path that a system allows. A longer `file_path` is no path, and is left out.
+const LONGEST_PATH: usize = 4096;
+
 pub struct HookInput<'a> {
     pub step: Step<'a>,
     pub origin: Origin<'a>,
@@ -101,6 +104,30 @@ impl HookSession {
         out.add_started(&mut row.details);
         input.add_origin(&mut row.details);
         out.finish_row(Event::UserPrompt, None, &row);
+    }
+
+    fn on_config_change(
+        &mut self,
+        source: Option<Value>,
+        path: Option<Value>,
+        input: &HookInput,
+        out: &mut Output,
+    ) {
+        let identity =
+            input.identity("config", path.or(source).map(|value| Fingerprint::of_bytes(value.raw())));
+        if self.memory.is_repeat(identity, input.handler) {
+            return;
+        }
+        let mut row = RowBuilder::new();
+        // Every such row has a `source`, by which the in-flight file knows the version that it needs.
+        match source.filter(|source| is_name(*source)) {
+            Some(source) => row.summary.string(Key::Source, Some(source)),
+            None => row.summary.text(Key::Source, "unknown"),
+        };
+        row.summary.string(Key::FilePath, path.filter(|path| path.raw().len() <= LONGEST_PATH));
+        out.add_started(&mut row.details);
+        input.add_origin(&mut row.details);
+        out.finish_row(Event::ConfigChange, None, &row);
     }
 
     fn on_before(&mut self, call: Call, input: &HookInput, out: &mut Output) {
@@ -264,6 +291,7 @@ impl Protocol for HookSession {
             Step::Batch(ref entries) => {
                 entries.iter().for_each(|&entry| self.on_batch_entry(entry, &input, out))
             }
+            Step::ConfigChange { source, file_path } => self.on_config_change(source, file_path, &input, out),
             Step::TurnEnd => self.on_turn_end(&input, out),
             Step::Interrupt { reason, reports_every_end } => {
                 self.on_interrupt(reason, reports_every_end, &input, out)

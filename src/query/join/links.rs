@@ -115,6 +115,7 @@ impl Links {
             | Event::LedgerNotice
             | Event::SessionEnd
             | Event::UserPrompt
+            | Event::ConfigChange
             | Event::Erasure
             | Event::SegmentBegin
             | Event::Prune
