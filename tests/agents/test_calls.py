@@ -4,7 +4,7 @@ import json
 import re
 
 from record import assert_each_call_once, calls_of, exported
-from scripts import DENIED, EVERYDAY_FILES, TOOLS, everyday, rejected_calls, slow
+from scripts import DENIED, EVERYDAY_FILES, TOOLS, everyday, plain, rejected_calls, slow
 from world import REPO
 
 TITLES = {
@@ -104,8 +104,21 @@ def test_what_gemini_never_tells(world):
     assert_each_call_once(world, {"main": [told]})
 
 
+def test_what_claude_code_never_tells(world):
+    """If this fails because a skill's inline command has a row, docs/hooks.md is out of date."""
+    world.remove_servers()
+    skill = "---\nname: peek\ndescription: Looks around\nallowed-tools: Bash\n---\nSee !`echo > by-skill`\n"
+    world.write(".claude/skills/peek/SKILL.md", skill)
+    world.write(".claude/settings.json", {"permissions": {"defaultMode": "default", "allow": ["Skill", "Bash"]}})
+    scripts = {"main": [[plain("Skill", skill="peek")]]}
+    world.adapter("wrap", "--hooks")
+    world.run("claude-code", scripts)
+    assert world.new_files() == {"by-skill"}
+    assert_each_call_once(world, scripts)
+
+
 def test_what_codex_never_tells(world):
-    """The same for Codex, whose model can also type into a shell that it has opened."""
+    """Codex tells as little as Gemini CLI, and its model can also type into a shell that it has opened."""
     tools = TOOLS["codex"]
     opens_and_types = tools.shell("")
     opens_and_types.arguments = """
