@@ -12,6 +12,8 @@ pub struct ModelSide {
     pub is_hosted: bool,
     /// The row is from Codex's automatic reviewer of approvals, which runs with no hooks and no MCP servers.
     pub is_reviewers: bool,
+    /// A result with an exit code is that of a command which ran.
+    pub has_exit_code: bool,
 
     // Only a `model_call` has the rest.
     pub api: Option<Api>,
@@ -65,6 +67,7 @@ impl ModelSide {
             namespace: text(Key::Namespace),
             is_hosted: row.flag(Key::Hosted) == Some(true),
             is_reviewers: row.word(Key::AgentType) == Some(b"guardian"),
+            has_exit_code: row.raw(Key::ExitCode).is_some(),
             api: row.word(Key::Api).and_then(Api::from_word),
             proposals: row.number(Key::Proposals),
             is_unread: row.flag(Key::Unread) == Some(true),

@@ -4,8 +4,8 @@ import json
 import re
 
 from record import assert_each_call_once, calls_of, exported
-from scripts import DENIED, EVERYDAY_FILES, TOOLS, everyday, plain, rejected_calls, slow
-from world import REPO
+from scripts import DENIED, EVERYDAY_FILES, FAILED, TOOLS, UNKNOWN, Call, everyday, plain, rejected_calls, slow
+from world import BIN, REPO
 
 TITLES = {
     "claude-code": "Claude Code",
@@ -67,6 +67,18 @@ def test_a_killed_client_leaves_its_call_open(world, client):
     world.run(client, scripts, user=[("find", "started"), ("signal", "SIGKILL")])
     assert_each_call_once(world, scripts)
     assert "1 call still open" in world.adapter("report")
+
+
+def test_the_gateway_sees_a_command_of_codex_fail_outside_a_script(world):
+    world.remove_servers()
+    fails = Call("exec_command", {"cmd": "exit 2"}, "Bash", FAILED)
+    pretends = Call("exec_command", {"cmd": "echo Process exited with code 2"}, "Bash", UNKNOWN)
+    scripts = {"main": [[fails], [pretends]]}
+    world.adapter("wrap", "--hooks")
+    world.run("codex", scripts, under=[BIN, "run", "--"])
+    assert [call["status"] for call in exported(world)] == ["error", "unknown"]
+    report = json.loads(world.adapter("report", "--json"))
+    assert (report["errors"], report["outcome_unknown"], report["reconciliation"]["counts"]["matched"]) == (1, 1, 2)
 
 
 def test_a_no_at_claude_codes_prompt(world):

@@ -34,6 +34,7 @@ fn result(block: Value) -> FedBack {
         id: name(block, &["tool_use_id"]),
         content: at(block, &["content"]),
         is_error: Some(block.has_true("is_error") || json::is(block, "status", "failed")),
+        exit_code: None,
         is_interim: json::is(block, "status", "running"),
         ..FedBack::default()
     }

@@ -37,6 +37,7 @@ pub fn history(outer: Value) -> History {
                     content: at(result, &["response"]),
                     // It is only a custom to report errors so. The lack of one says nothing.
                     is_error: at(result, &["response", "error"]).map(|_| true),
+                    exit_code: None,
                     is_interim: result.has_true("willContinue"),
                     ..FedBack::default()
                 });

@@ -50,8 +50,24 @@ fn result(item: Value) -> FedBack {
     let text = content.and_then(|content| content.raw().strip_prefix(b"\"")).unwrap_or_default();
     let is_rejection = CODEX_REJECTIONS.iter().any(|start| text.starts_with(start.as_bytes()))
         || text.ends_with(b"aborted by user\"");
-    let has_failed = is_rejection || json::is(item, "status", "failed");
-    FedBack { id: call_id(item), content, is_error: has_failed.then_some(true), ..FedBack::default() }
+    let exit_code = codex_exit_code(text);
+    let has_failed =
+        is_rejection || json::is(item, "status", "failed") || exit_code.is_some_and(|code| code != 0);
+    FedBack {
+        id: call_id(item),
+        content,
+        is_error: has_failed.then_some(true),
+        exit_code,
+        ..FedBack::default()
+    }
+}
+
+/// Codex tells a command's exit code in the lines before its output. `text` is still spelled as in JSON.
+fn codex_exit_code(text: &[u8]) -> Option<i64> {
+    let text = text.strip_prefix(b"Chunk ID: ")?;
+    let start = String::from_utf8_lossy(&text[..text.len().min(200)]);
+    let mut head = start.split("\\n").take_while(|line| *line != "Output:");
+    head.find_map(|line| line.strip_prefix("Process exited with code ")?.parse().ok())
 }
 
 #[derive(Default)]

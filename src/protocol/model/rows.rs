@@ -59,6 +59,9 @@ pub fn result(new: &NewResult, history: &History, out: &mut Output) -> RowBuilde
     if let Some(is_error) = result.is_error {
         row.summary.text(Key::Status, if is_error { Status::Error } else { Status::Ok }.word());
     }
+    if let Some(code) = result.exit_code {
+        row.summary.number(Key::ExitCode, code);
+    }
     add_text(&mut row.details, Key::ToolUseId, &result.id);
     if let Some(proposal) = &new.proposal {
         row.details.number(Key::Proposal, proposal.number);

@@ -87,8 +87,12 @@ impl<'a> Plan<'a> {
         entry
     }
 
+    /// Whether its result is an error, and not that of a command which ran and failed.
     fn has_failed(&self, pair: &Pair) -> bool {
-        pair.results.last().is_some_and(|&result| self.entries[result].status == Some(Status::Error))
+        pair.results.last().map(|&result| &self.entries[result]).is_some_and(|result| {
+            result.status == Some(Status::Error)
+                && !result.model_side.as_ref().is_some_and(|side| side.has_exit_code)
+        })
     }
 
     fn add_to_proposal(&self, proposal: &mut Entry, pair: &Pair) {
