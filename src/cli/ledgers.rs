@@ -7,7 +7,7 @@ use serde_json::{Value, json};
 
 use super::progress::ReadProgress;
 use crate::clients::Coverage;
-use crate::evidence::Evidence;
+use crate::evidence::{Evidence, OwnPinning};
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::ledger::obstacles::{self, Obstacle};
@@ -25,6 +25,14 @@ pub struct LastSeen {
     pub time: Option<UnixMs>,
     /// Another entry writes rows under the same name to the same ledger, so the time may be that one's.
     pub is_shared: bool,
+}
+
+/// A ledger that the settings or a client's config names.
+struct InUse {
+    path: PathBuf,
+    /// Something is set up to write it.
+    is_written: bool,
+    pinning: Option<OwnPinning>,
 }
 
 /// What was found of one ledger.
@@ -54,17 +62,24 @@ impl Ledgers {
         for (ledger, entry) in all.filter_map(|entry| Some((entry.ledger.as_ref()?, entry))) {
             *writers.entry((resolved(ledger), entry.label.clone())).or_default() += 1;
         }
-        // By ledger: whether anything is set up to write it.
         let mut ledgers = BTreeMap::new();
-        let own = defaults.ledger().ok().map(|own| (own, defaults.names_ledger()));
-        let of_entries = listed.filter_map(|entry| Some((entry.ledger.clone()?, entry.is_recorded())));
-        for (ledger, is_used) in own.into_iter().chain(of_entries) {
-            ledgers.entry(resolved(&ledger)).or_insert((ledger, false)).1 |= is_used;
+        if let Ok(path) = defaults.ledger() {
+            let pinning = defaults.own_pinning(&path);
+            ledgers.insert(resolved(&path), InUse { path, is_written: defaults.names_ledger(), pinning });
         }
-        let check_one = |(resolved, (ledger, is_used)): (PathBuf, (PathBuf, bool))| {
-            let mut checked = check(&ledger, defaults, acknowledges);
-            if is_used {
-                checked.problems.extend(obstacles_to(&ledger, defaults));
+        for (path, entry) in listed.filter_map(|entry| Some((entry.ledger.clone()?, entry))) {
+            let ledger =
+                ledgers.entry(resolved(&path)).or_insert(InUse { path, is_written: false, pinning: None });
+            ledger.is_written |= entry.is_recorded();
+            if ledger.pinning.is_none() && entry.is_recorded() {
+                ledger.pinning =
+                    entry.pinning.clone().map(|pinning| OwnPinning { pinning, is_automatic: true });
+            }
+        }
+        let check_one = |(resolved, ledger): (PathBuf, InUse)| {
+            let mut checked = check(&ledger, acknowledges);
+            if ledger.is_written {
+                checked.problems.extend(obstacles_to(&ledger.path, defaults));
             }
             (resolved, checked)
         };
@@ -108,8 +123,8 @@ fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-fn check(ledger: &Path, defaults: &Defaults, acknowledges: bool) -> Checked {
-    let (times, report) = read(ledger, defaults);
+fn check(ledger: &InUse, acknowledges: bool) -> Checked {
+    let (times, report) = read(&ledger.path, ledger.pinning.as_ref());
     let mut checked = Checked { times, problems: Vec::new(), remarks: Vec::new() };
     if report.chain() == Judgement::Bad {
         checked.problems.push("it is BROKEN; run verify for details".into());
@@ -126,7 +141,7 @@ fn check(ledger: &Path, defaults: &Defaults, acknowledges: bool) -> Checked {
     checked.problems.extend(report.unreadable_note.iter().map(ToString::to_string));
     for loss in &report.losses {
         match loss {
-            Loss::Log(rows) if acknowledges => match acknowledge_loss(&Location::new(ledger)) {
+            Loss::Log(rows) if acknowledges => match acknowledge_loss(&Location::new(&ledger.path)) {
                 Ok(()) => {
                     checked.remarks.push(format!("acknowledged: the log now declares that it lost {rows}"))
                 }
@@ -152,7 +167,7 @@ fn obstacles_to(ledger: &Path, defaults: &Defaults) -> Option<String> {
 }
 
 /// The time of each server's last row in a ledger, and all that its check found.
-fn read(ledger: &Path, defaults: &Defaults) -> (HashMap<String, UnixMs>, LedgerReport) {
+fn read(ledger: &Path, own_pinning: Option<&OwnPinning>) -> (HashMap<String, UnixMs>, LedgerReport) {
     // The times stay text until the end, so that only one is parsed for each server.
     let mut times = HashMap::<String, Vec<u8>>::new();
     let visit = |_, line: Line| {
@@ -166,15 +181,13 @@ fn read(ledger: &Path, defaults: &Defaults) -> (HashMap<String, UnixMs>, LedgerR
     };
     let inputs = Inputs::one(ledger.into());
     let progress = ReadProgress::over(&inputs.ledgers);
-    let own_pinning = defaults.own_pinning(ledger);
     // `status` asks no witness: the cosignatures that the checkpoint has show whether they are being reached.
     let evidence = own_pinning
-        .as_ref()
         .and_then(|own| own.evidence(ledger))
         .map(|evidence| Evidence { offline: true, ..evidence });
     let survey = Survey {
         evidence: evidence.as_ref(),
-        own_pinning: own_pinning.as_ref(),
+        own_pinning,
         bytes_read: progress.read.clone(),
         ..Survey::default()
     };

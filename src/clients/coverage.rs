@@ -8,6 +8,7 @@ use super::remote::{BridgeCall, UrlPolicies, reasons};
 use super::search::ConfigFile;
 use super::{Config, Flags, Prefix, Search, Switches, Transport, program};
 use crate::command::{label, redact};
+use crate::evidence::Pinning;
 use crate::ledger::location;
 use crate::net;
 use crate::recorder::defaults::default_ledger;
@@ -43,6 +44,8 @@ pub struct Coverage {
     pub wrapper: Option<String>,
     pub wrapper_exists: bool,
     pub ledger: Option<PathBuf>,
+    /// How its own flags have it pin that ledger.
+    pub pinning: Option<Pinning>,
     /// The `server` of its rows.
     pub label: String,
     pub via: Option<Via>,
@@ -152,6 +155,7 @@ impl Coverage {
             wrapper: None,
             wrapper_exists: false,
             ledger: None,
+            pinning: None,
             label: String::new(),
             via: None,
             why_remote: None,
@@ -171,9 +175,26 @@ impl Coverage {
             state: if wrapper_exists { CoverageState::Recorded } else { CoverageState::WrapperMissing },
             wrapper: Some(program.into()),
             ledger: given.or_else(|| default_ledger().ok()),
+            pinning: pinning_by(flags),
             label: flags.get("--server").map_or(label, String::from),
             via: None,
             why_remote: None,
         }
     }
+}
+
+/// `None` also if a path is relative or holds a variable, so that only the client knows which file it names.
+fn pinning_by(flags: &Flags) -> Option<Pinning> {
+    flags.get("--auto-pin")?;
+    let path = |flag| match flags.get(flag) {
+        Some(path) => location::expand(Path::new(path)).ok().filter(|path| path.is_absolute()).map(Some),
+        None => Some(None),
+    };
+    Some(Pinning {
+        pin_file: path("--witness")?,
+        namespace: flags.get("--ns").map(String::from),
+        key: path("--key")?,
+        policy: path("--trust")?,
+        ..Pinning::default()
+    })
 }

@@ -10,7 +10,7 @@ use crate::ledger::names;
 use crate::ledger::read::ReadError;
 use crate::os::files;
 
-/// How the settings pin the user's own ledger.
+/// How the user's own settings, or the flags in a client's config, have a ledger pinned.
 #[derive(Clone, Debug)]
 pub struct OwnPinning {
     pub pinning: Pinning,

@@ -254,3 +254,17 @@ fn pinning_that_has_stopped_is_a_finding_until_it_goes_on() {
         assert_calm(&home);
     }
 }
+
+#[test]
+fn status_checks_the_pinning_that_a_config_asks_for() {
+    let home = Home::new();
+    home.run(&["keygen", "--origin", "example.com/a", "--out", "agent.key"]).exits(0);
+    home.write(".claude/settings.json", "{}");
+    let flags = ["--ledger", LEDGER, "--key", "agent.key", "--auto-pin", "1"];
+    home.run(&[&["wrap", "claude-code", "--hooks"], &flags[..]].concat()).exits(0);
+    home.run(&["status"]).exits(0);
+    home.record(&flags[2..], call(1, "echo", json!({})));
+    home.run(&["status"]).exits(0);
+    fs::remove_file(home.path(LEDGER)).unwrap();
+    home.run(&["status"]).exits(1).says("pinning has stopped").says("agent.key.state");
+}
