@@ -23,7 +23,7 @@ use crate::query::{Arrival, Entry, Follower, RoundsAs, RowTrust, Timeline, strea
   arcaeon-adapter log --since 2h
   arcaeon-adapter log --since tuesday --until tuesday --status error,unanswered
   arcaeon-adapter log --conversation 3f9a61c2
-  arcaeon-adapter log --grep notes.txt --identity payloads.key
+  arcaeon-adapter log --grep notes.txt --identity ~/.keys/payloads.key
   arcaeon-adapter log --payload arguments.json ledgers/
   arcaeon-adapter log -f --server github")]
 pub struct Args {

@@ -20,8 +20,8 @@ use crate::recorder::flags::PinArgs;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter pin seam.log.jsonl --witness /mnt/audit/pins.jsonl --ns agent-7
-  arcaeon-adapter pin seam.log.jsonl --key agent.key
-  arcaeon-adapter pin seam.log.jsonl --key agent.key --trust policy.txt")]
+  arcaeon-adapter pin seam.log.jsonl --key ~/.keys/agent.key
+  arcaeon-adapter pin seam.log.jsonl --key ~/.keys/agent.key --trust policy.txt")]
 pub struct Args {
     /// The ledger [default: your per-user ledger]
     ledger: Option<PathBuf>,

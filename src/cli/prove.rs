@@ -17,7 +17,7 @@ use crate::query::source_row::SourceRow;
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter prove seam.log.jsonl --line 42 --out call.tlog-proof
-  arcaeon-adapter prove seam.log.jsonl --line 42 --out call.tlog-proof --identity payloads.key
+  arcaeon-adapter prove seam.log.jsonl --line 42 --out call.tlog-proof --identity ~/.keys/payloads.key
   arcaeon-adapter verify call.tlog-proof --vkey \"$(cat agent.vkey)\"")]
 pub struct Args {
     /// The ledger, or the closed segment that holds the row [default: your per-user ledger]

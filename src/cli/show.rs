@@ -22,7 +22,7 @@ use crate::query::{Checked, Merged, RoundsAs, Timeline};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter show 3f9a61c2
-  arcaeon-adapter show 3f9a61c2 --identity payloads.key
+  arcaeon-adapter show 3f9a61c2 --identity ~/.keys/payloads.key
   arcaeon-adapter show 3f9a61c2 seam.log.jsonl --vkey \"$(cat agent.vkey)\" --json")]
 pub struct Args {
     /// The start of a row's chain value, as log prints it

@@ -9,7 +9,7 @@ use super::query::{Filters, Paths};
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter watch
-  arcaeon-adapter watch --identity payloads.key ledgers/
+  arcaeon-adapter watch --identity ~/.keys/payloads.key ledgers/
 
 Its keys are on the screen. It exits 1 if it has seen a break in the chain.")]
 pub struct Args {
