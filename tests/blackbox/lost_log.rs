@@ -36,7 +36,7 @@ fn keep_lines(home: &Home, lines: usize) {
     home.write(home.default_ledger(), text.split_inclusive('\n').take(lines).collect::<String>());
 }
 
-fn notes(home: &Home) -> Vec<std::path::PathBuf> {
+pub fn notes(home: &Home) -> Vec<std::path::PathBuf> {
     files_below(&home.path(""))
         .into_iter()
         .filter(|path| home.read(path).starts_with("{\"note\":1"))

@@ -229,3 +229,60 @@ fn the_bookmark_of_an_export_of_1_1_0_that_was_killed_with_a_call_waiting() {
     let _export = collector.follow(&home);
     collector.gets(&home, &["waiting", "unread"]);
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_spool_of_a_killed_recorder_of_1_2_0() {
+    use sha2::Digest;
+
+    let home = home_with("1.2.0");
+    // A spool is named for its host and its ledger, and both differ from run to run.
+    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let owner = format!("{}\0{}", host.trim(), home.path("spooled.jsonl").canonicalize().unwrap().display());
+    let (hash, session) = (sha2::Sha256::digest(owner), &home.rows_of("spooled.jsonl")[0]["session"]);
+    let name = format!("arcaeon-adapter-{}.{}.spool", hex::encode(&hash[..16]), session.as_str().unwrap());
+    let spool = std::path::Path::new("/dev/shm").join(name);
+    let mut sample =
+        flate2::read::GzDecoder::new(std::fs::File::open(home.path("spooled.spool.gz")).unwrap());
+    std::io::copy(&mut sample, &mut std::fs::File::create_new(&spool).unwrap()).unwrap();
+
+    home.record(&["--ledger", "spooled.jsonl"], "");
+    assert!(std::fs::remove_file(spool).is_err(), "the spool is left");
+    assert_eq!(
+        pick(&home.rows_of("spooled.jsonl"), "tool_call", &["tool", "status", "args"]),
+        [r#"lookup ok {"amount":1}"#, r#"refund unanswered {"amount":2}"#]
+    );
+    home.run(&["verify", "--complete", "spooled.jsonl"]).exits(0);
+}
+
+#[test]
+fn a_pack_of_1_2_0_that_names_a_call_without_a_row() {
+    home_with("1.2.0").run(&["verify", "spooled-pack"]).exits(3).says("a call of refund (shop)");
+}
+
+#[test]
+fn a_marker_of_1_2_0() {
+    let home = home_with("1.2.0");
+    let verify = || home.run(&["verify", "--complete", "marked.jsonl"]).exits(1);
+    verify().says("claude-code: 1 row could not be recorded");
+    home.record(&["--ledger", "marked.jsonl"], "");
+    assert_eq!(pick(&home.rows_of("marked.jsonl"), "ledger_notice", &["kind", "count"]), ["rows_unlogged 1"]);
+    verify();
+}
+
+#[test]
+fn the_note_of_a_lost_log_of_1_2_0_and_its_acknowledgement() {
+    let home = home_with("1.2.0");
+    let sample = home.read("lost.note.json");
+    std::fs::remove_file(home.path("lost.note.json")).unwrap();
+    // A note is named for its host and its ledger, so the sample takes the place of one that a recorder made.
+    crate::lost_log::record(&home);
+    home.write(&crate::lost_log::notes(&home)[0], sample);
+    home.write(home.default_ledger(), home.read("lost.jsonl"));
+    home.run(&["status"]).exits(1).says("has lost at least 6 rows, written from 2026-12-30T05:15:33Z");
+    home.run(&["status", "--acknowledge"]).exits(0);
+    crate::lost_log::assert_calm(&home);
+    home.run(&["verify", "--complete", "acknowledged.jsonl"])
+        .exits(0)
+        .says("declares that it lost at least 6 rows");
+}
