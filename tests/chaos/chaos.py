@@ -212,7 +212,7 @@ class Round:
                 self.archive_segments()
                 process.stdin.write(b"y\n")
             with contextlib.suppress(subprocess.TimeoutExpired):
-                process.wait(rng.uniform(0, 0.015))
+                process.wait(rng.uniform(0, rng.choice([0.015, 0.015, 1])))
             process.kill()
             process.communicate()
             self.check_live_log()
