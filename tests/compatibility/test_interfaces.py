@@ -10,6 +10,7 @@ import io
 import json
 import re
 import shlex
+import shutil
 import threading
 import urllib.parse
 
@@ -27,6 +28,7 @@ from support import (
     long_flags,
     lost_fields,
     lost_rows,
+    of,
     section,
 )
 
@@ -176,6 +178,7 @@ def samples(tmp_path_factory):
         home.write("mixed.json", json.dumps({"mcpServers": servers}))
         home.write(".claude.json", json.dumps({"mcpServers": {"odd": {"command": "a", "args": ["b"]}}}))
         home.run(OLD, "wrap", "claude-code", "--hooks", "--ledger", LEDGER)
+        shutil.copytree(DATA / "stored/1.1.0", home.path / "stored")
         yield home
 
 
@@ -211,6 +214,21 @@ COMMANDS = f"""
     export --format csv broken.jsonl
     export --format otlp {LEDGER}
     export {LEDGER}
+    show --json REFERENCE {LEDGER} {EVIDENCE}
+    show 00000000 {LEDGER}
+    watch {LEDGER}
+    reconcile --json stored/model.jsonl
+    reconcile {LEDGER}
+    log --json stored/sealed.jsonl --identity stored/payloads.key
+    erase stored/sealed.jsonl --identity stored/payloads.key --yes
+    erase stored/sealed.jsonl --identity stored/payloads.key
+    pack --json {LEDGER} --out pack {EVIDENCE}
+    pack broken.jsonl --out pack
+    verify --json stored/year-pack
+    rotate --json {LEDGER}
+    rotate missing.jsonl
+    prune stored/year.jsonl --older-than 1d --force --yes
+    prune {LEDGER}
     digest --json payload.json
     digest bad.json
     keygen --json --origin example.com/other --out other.key
@@ -246,6 +264,11 @@ COMMANDS = f"""
     --ledger . -- true
     --authority nobody -- true
     http --upstream not-a-url
+    connect not-a-url
+    gateway --upstream not-a-url
+    run -- sh -c 'exit 7'
+    login no-such-server
+    logout no-such-server
     hook claude-code
     hook no-such-client
     hook claude-code --fail-closed --ledger .
@@ -255,7 +278,8 @@ COMMANDS = [text.strip() for text in COMMANDS.strip().splitlines()]
 
 @pytest.mark.parametrize("command", COMMANDS)
 def test_a_command_keeps_its_exit_code_fields_and_columns(home, other_home, samples, command):
-    words = shlex.split(command.replace("VKEY", samples.read("agent.vkey")))
+    reference = of(samples.rows(), "tool_call")[0]["chain"]
+    words = shlex.split(command.replace("VKEY", samples.read("agent.vkey")).replace("REFERENCE", reference))
     stdin = hook_event("PreToolUse", "a") if words[0] == "hook" else b""
     home.copy_from(samples)
     other_home.copy_from(samples)

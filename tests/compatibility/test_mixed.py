@@ -74,8 +74,8 @@ def test_a_recorder_recovers_a_killed_one_of_the_other_release(home, other_home,
     assert len(of(recovered, "tool_call")) == len(of(expected, "tool_call")) == 3
     assert home.inflight() == []
     home.verify_with_both()
-    # A kill is declared, and is no hole.
-    home.verify_with_both("--complete", code=3)
+    # The old release cannot say that it had saved every call when it was killed.
+    home.verify_with_both("--complete", code=3 if killed == OLD else 0)
 
 
 @pytest.mark.parametrize("live, visitor", [(OLD, NEW), (NEW, OLD)], ids=["old is live", "new is live"])
@@ -167,6 +167,5 @@ def test_an_old_ledger_is_rotated_with_its_key_and_pins_while_old_recorders_and_
     assert "Intact and vouched for" in verified
     rows = [json.loads(line) for line in home.output(NEW, "log", "--json", LEDGER).splitlines()]
     assert len(of(rows, "tool_call")) == 1 + 3 * calls
-    assert "ledger_replaced" in [row["kind"] for row in of(rows, "ledger_notice")]
-    for path in [*home.path.glob("*.segment-??????"), LEDGER]:
-        home.run(OLD, "verify", "--strict", path)
+    assert of(rows, "ledger_notice") == []
+    home.verify_with_both("--complete")

@@ -23,7 +23,7 @@ from support import (
 
 
 def is_not_new_on_each_write(name):
-    return name not in {"ts", "chain"}
+    return name not in {"ts", "chain", "nonce"}
 
 
 def test_a_ledger_reads_whole_and_can_be_appended_to(home):
@@ -136,7 +136,7 @@ def test_pinning_as_it_goes_carries_on_without_a_key(home):
 
 EVERY_FLAG = f"""--bind-inputs --trust policy.txt --authority principal=ann --raw --key agent.key --ns=-agent
     --authority capability_version=2 --witness pins.jsonl --auto-pin 02 --fail-closed --max-frame 1000000
-    --session nightly --ledger {LEDGER} --server shop""".split()
+    --session nightly --ledger {LEDGER} --server shop --policy policy.txt --rotate daily""".split()
 SERVER_CONFIGS = {
     ".claude.json": json.dumps({"mcpServers": {"a": {"command": SERVER[0], "args": SERVER[1:]}}}, indent=2),
     ".codex/config.toml": f"[mcp_servers.a] # mine\ncommand = '{SERVER[0]}'\nargs = {json.dumps(SERVER[1:])}\n",
@@ -164,7 +164,8 @@ def handlers(home, name):
 def upgraded(home):
     """Has the old binary wrap servers and hooks with every recording flag, and then puts today's in its place."""
     documented = long_flags(section(home.output(OLD, "wrap", "--help"), "Recording", "Pinning"))
-    assert documented == set(re.findall(r"--[\w-]+", " ".join(EVERY_FLAG)))
+    # Of --seal and --raw, only one can be given.
+    assert documented - {"--seal"} == set(re.findall(r"--[\w-]+", " ".join(EVERY_FLAG)))
     for name, text in (SERVER_CONFIGS | HOOK_CONFIGS).items():
         home.write(name, text)
     home.write("policy.txt", f"log {home.keygen(OLD)}\nquorum none\n")
@@ -192,7 +193,7 @@ def test_wrapped_servers_and_hooks_record_after_an_upgrade(home, upgraded):
 
 
 def trust_codex_hooks(home):
-    """Stores what Codex does when the user trusts each handler. The old release did not look."""
+    """Stores what Codex does when the user trusts each handler."""
     config = home.read(".codex/config.toml")
     for event, [group] in json.loads(home.read(".codex/hooks.json"))["hooks"].items():
         event = re.sub(r"\B([A-Z])", r"_\1", event).lower()
@@ -207,17 +208,19 @@ def test_status_sees_wrapped_servers_and_hooks_as_their_own_release_does(home, u
     trust_codex_hooks(home)
     old, new = (json.loads(home.output(binary, "status", "--json"))["servers"] for binary in (OLD, upgraded))
     assert len(old) == len(SERVER_CONFIGS | HOOK_CONFIGS)
-    assert lost_rows(old, new, lambda name: True) == []
-    assert [entry["outdated"] for entry in new] == [entry["hooks"] for entry in new]
+    # Only Claude Code has an event that the old release did not ask for.
+    outdated = [entry for entry in new if entry["outdated"]]
+    assert [(entry["client"], entry["hooks"]) for entry in outdated] == [("claude-code", True)]
+    assert lost_rows(old, new, lambda name: name not in {"outdated", "hook_gaps"}) == []
 
 
 def test_more_events_are_added_and_no_handler_moves_or_changes(home, upgraded):
     old = {name: json.loads(home.read(name))["hooks"] for name in HOOK_CONFIGS}
     changes = json.loads(home.output(upgraded, "wrap", "--hooks", "--json"))["changes"]
-    assert [change["action"] for change in changes if change["server"] is None] == ["wrapped", "wrapped"]
+    assert [change["action"] for change in changes if change["server"] is None] == ["wrapped", "unchanged"]
     for name, events in old.items():
         new = json.loads(home.read(name))["hooks"]
-        assert set(events) < set(new)
+        assert set(new) - set(events) == ({"ConfigChange"} if "claude" in name else set())
         assert {event: new[event][: len(groups)] for event, groups in events.items()} == events
 
 
