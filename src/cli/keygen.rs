@@ -146,7 +146,7 @@ fn keep_out_of_git(key: &Path) -> Result<(), Failure> {
 
 fn write_private(path: &Path, text: &str) -> io::Result<()> {
     let mut file = files::private().write(true).create_new(true).open(path)?;
-    if let Err(error) = file.write_all(text.as_bytes()).and_then(|()| files::sync(&file)) {
+    if let Err(error) = file.write_all(text.as_bytes()).and_then(|()| files::sync_all(&file)) {
         // Half a key is useless, and would stand in the way of the next attempt.
         let _ = std::fs::remove_file(path);
         return Err(error);

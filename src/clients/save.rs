@@ -104,7 +104,7 @@ fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> Result<(), SaveError> {
         file.rewind()?;
         file.write_all(bytes)?;
         file.set_len(bytes.len() as u64)?;
-        files::sync(&file)
+        files::sync_all(&file)
     };
     fill(new).map_err(|error| match fill(old) {
         Ok(()) => SaveError::Write(error),

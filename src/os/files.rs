@@ -231,14 +231,25 @@ pub fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()
 /// Fsyncs a file's contents.
 #[expect(clippy::disallowed_methods, reason = "this is what all other code calls instead")]
 pub fn sync(file: &File) -> io::Result<()> {
-    match file.sync_data() {
-        // On macOS that call is `F_FULLFSYNC`, which SMB shares and some other file systems refuse.
-        #[cfg(target_os = "macos")]
-        Err(error) if matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL)) => {
-            Ok(rustix::fs::fsync(file)?)
-        }
-        synced => synced,
+    or_plain_fsync(file, file.sync_data())
+}
+
+/// Fsyncs a file's mode and owner too, or a folder.
+#[expect(clippy::disallowed_methods, reason = "this is what all other code calls instead")]
+pub fn sync_all(file: &File) -> io::Result<()> {
+    or_plain_fsync(file, file.sync_all())
+}
+
+/// On macOS the standard library syncs with `F_FULLFSYNC`, which SMB shares and some other file systems refuse.
+#[cfg_attr(not(target_os = "macos"), expect(unused_variables))]
+fn or_plain_fsync(file: &File, synced: io::Result<()>) -> io::Result<()> {
+    #[cfg(target_os = "macos")]
+    if let Err(error) = &synced
+        && matches!(error.raw_os_error(), Some(libc::ENOTSUP | libc::ENOTTY | libc::EINVAL))
+    {
+        return Ok(rustix::fs::fsync(file)?);
     }
+    synced
 }
 
 /// Fsyncs the contents of the file at `path`, including what other processes wrote.
@@ -254,7 +265,7 @@ pub fn open_to_sync(path: &Path) -> io::Result<File> {
 pub fn sync_name(path: &Path) {
     if cfg!(unix) {
         // Some file systems refuse to sync a folder, and there is no other way to ask.
-        let _ = File::open(folder(path)).and_then(|folder| sync(&folder));
+        let _ = File::open(folder(path)).and_then(|folder| sync_all(&folder));
     }
 }
 
@@ -287,7 +298,7 @@ impl Staged {
             copy_access(&file, &like)?;
         }
         io::Write::write_all(&mut file, bytes)?;
-        sync(&file)?;
+        sync_all(&file)?;
         Ok(staged)
     }
 

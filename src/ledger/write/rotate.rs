@@ -217,5 +217,5 @@ fn write_opening(path: &Path, opening: &Opening, like: &std::fs::Metadata) -> io
     let file = files::private().write(true).create_new(true).open(path)?;
     files::copy_access(&file, like)?;
     files::write_counted(&file, &line, &mut 0)?;
-    files::sync(&file)
+    files::sync_all(&file)
 }
