@@ -340,7 +340,7 @@ class Round:
         calls = [row for row in rows if row["evt"] == "tool_call"]
         recorded = collections.Counter(row["tool"] for row in calls)
         assert max(recorded.values(), default=1) == 1, f"two rows for {recorded.most_common(1)}"
-        ran = set((self.home / "ran").read_text().split())
+        ran = set(re.findall(r"<([^<>]+)>", (self.home / "ran").read_text()))
         assert all(row["tool"] in ran for row in calls if row["status"] == "ok"), "a false success"
         missed = ran - recorded.keys()
         for tool in missed:

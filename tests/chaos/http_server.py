@@ -37,7 +37,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             return
         name = body.split(b'"', 4)[3]
         with self.server.ran.open("ab", buffering=0) as ran:
-            ran.write(name + b"\n")
+            ran.write(b"<%s>" % name)
         if name.endswith(b"-kill"):
             self.server.kill_recorder_of(name.decode())
         elif name.endswith(b"-hang"):

@@ -10,7 +10,8 @@ for line in sys.stdin.buffer:
     if not line.endswith(b"\n"):
         break
     name = line.split(b'"', 4)[3]
-    os.write(log, name + b"\n")
+    # A kill can cut a write short at the end of a page. The brackets tell a whole name from such a piece.
+    os.write(log, b"<%s>" % name)
     if name.endswith(b"-kill"):
         os.kill(recorder, signal.SIGKILL)
     elif not name.endswith(b"-hang"):
