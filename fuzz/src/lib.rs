@@ -1,6 +1,8 @@
 //! The product has no library, so its lower layers are compiled here from their sources.
 #![allow(dead_code, unused_imports)]
 
+#[path = "../../src/english.rs"]
+pub mod english;
 #[path = "../../src/fault.rs"]
 pub mod fault;
 #[path = "../../src/format/mod.rs"]
