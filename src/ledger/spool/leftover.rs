@@ -56,11 +56,12 @@ struct Named {
     metadata: Metadata,
 }
 
-fn list() -> impl Iterator<Item = Named> {
-    shared_memory::folder().map(files::list).into_iter().flatten().filter_map(|path| {
+/// The spools whose stem `is_wanted`. The others cost no system call.
+fn list(is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Named> {
+    shared_memory::folder().map(files::list).into_iter().flatten().filter_map(move |path| {
         let name = path.file_name()?.to_str().filter(|name| name.starts_with(elsewhere::PREFIX))?;
         let (stem, session_id) = name.strip_suffix(EXTENSION)?.strip_suffix('.')?.split_once('.')?;
-        let metadata = path.symlink_metadata().ok().filter(Metadata::is_file)?;
+        let metadata = is_wanted(stem).then(|| path.symlink_metadata())?.ok().filter(Metadata::is_file)?;
         Some(Named { stem: stem.into(), session_id: session_id.into(), path, metadata })
     })
 }
@@ -88,7 +89,7 @@ pub fn find(session_id: &str, inflight: &Metadata, position: ReadPosition) -> Le
     let is_its_own = |named: &Named| {
         named.session_id == session_id && ownership::is_trusted_like(&named.metadata, inflight)
     };
-    let file = match list().find(is_its_own).map(|named| named.open_if_free()) {
+    let file = match list(|_| true).find(is_its_own).map(|named| named.open_if_free()) {
         Some(Ok(Some(file))) => file,
         Some(Ok(None)) => return Leftover::InUse,
         _ => return Leftover::Missing,
@@ -136,8 +137,8 @@ impl Stale {
     }
 }
 
-/// This user's spools that have served their purpose for `ledger`, and those of any ledger that are too old.
-pub fn stale_spools(ledger: &Path) -> Vec<Stale> {
+/// This user's spools that have served their purpose for `ledger`, and with `any_ledger` those of others that are too old.
+pub fn stale_spools(ledger: &Path, any_ledger: bool) -> Vec<Stale> {
     let own_stem = std::cell::LazyCell::new(|| elsewhere::stem(ledger));
     let stale = |named: Named| {
         let age = named.metadata.modified().ok()?.elapsed().unwrap_or_default();
@@ -160,5 +161,5 @@ pub fn stale_spools(ledger: &Path) -> Vec<Stale> {
             _lock: file,
         })
     };
-    list().filter_map(stale).collect()
+    list(|stem| any_ledger || stem == *own_stem).filter_map(stale).collect()
 }

@@ -98,7 +98,7 @@ pub struct Recovery<'a> {
 impl Recovery<'_> {
     /// Closes each abandoned session, declares what was missed, and removes the spools that are no longer needed.
     pub fn run(&self) -> Vec<Unrecoverable> {
-        self.run_among(&files::list(files::folder(&self.location.path)))
+        self.run_among(&files::list(files::folder(&self.location.path)), true)
     }
 
     /// Runs for a process that must be quick. Among many open sessions it does nothing if another such process has
@@ -118,11 +118,11 @@ impl Recovery<'_> {
         {
             let _ = lock.set_modified(now + CROWDED_INTERVAL);
         }
-        self.run_among(&beside)
+        self.run_among(&beside, false)
     }
 
-    /// `beside` has all that the ledger's folder holds.
-    fn run_among(&self, beside: &[PathBuf]) -> Vec<Unrecoverable> {
+    /// `beside` has all that the ledger's folder holds. Only a caller that `has_time` looks at the spools of other ledgers.
+    fn run_among(&self, beside: &[PathBuf], has_time: bool) -> Vec<Unrecoverable> {
         let ledger = &self.location.path;
         let mut failures = Vec::new();
         for found in inflight::find_among(ledger, beside) {
@@ -135,7 +135,7 @@ impl Recovery<'_> {
         }
         // Markers that cannot be declared yet stay where readers find them.
         let _ = declare_missed(self.location, Markers::find(beside).of(ledger));
-        for stale in spool::stale_spools(ledger) {
+        for stale in spool::stale_spools(ledger, has_time) {
             if let Some((ledger, inflight)) = &stale.unrecovered {
                 // Without its spool the session is still recovered later, as one that may have lost its last calls.
                 for found in inflight::find_among(ledger, std::slice::from_ref(inflight)) {
