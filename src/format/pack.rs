@@ -39,7 +39,7 @@ pub struct Omission {
 pub enum OmissionState {
     /// A recorder that was known to be running had it in hand.
     Running,
-    /// Its recorder was killed, or its harness may have been. The rows may yet reach the log.
+    /// The session's recorder was killed, or its harness may have been. The rows may yet reach the log.
     Pending,
     Lost,
 }

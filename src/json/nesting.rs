@@ -1,6 +1,6 @@
 //! Finds where a JSON object or array closes, in text that comes piece by piece.
 
-/// It only counts brackets outside strings. Whether the text is JSON at all is for the scanner to say.
+/// A count of the brackets that are open outside strings. Whether the text is JSON at all is for the scanner to say.
 #[derive(Clone, Copy, Default)]
 pub struct Nesting {
     pub(super) depth: usize,

@@ -95,7 +95,7 @@ impl HeldMarker {
 #[derive(Clone, Debug)]
 pub struct Marker {
     pub path: PathBuf,
-    /// Its path without its own part: the ledger's path, or a folder with the ledger's [`elsewhere::stem`].
+    /// The start of the marker's path, which names its ledger: the ledger's path, or a folder with the ledger's [`elsewhere::stem`].
     stem: PathBuf,
     pub source: Source,
     pub missed: Missed,

@@ -57,7 +57,7 @@ pub struct OpenSession {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Liveness {
-    /// Its recorder is running.
+    /// The session's recorder is running.
     Running,
     /// A hook session that may yet get events. Nothing shows whether its harness still runs.
     Unended,

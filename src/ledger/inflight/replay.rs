@@ -38,7 +38,7 @@ pub struct SavedSession {
     pub unread: Option<Unread>,
     /// The rows that were opened or finished after the last mark. Some may be of requests in `unread`.
     pub after_mark: HashSet<RowId>,
-    /// Its recorder still holds its spool. If the file's lock is free, the file is only a copy.
+    /// The session's recorder still holds its spool. If the in-flight file's lock is free, the file is only a copy.
     pub is_spool_in_use: bool,
     /// The oldest segment that had to be read to learn all this, if any had.
     pub first_needed_segment: Option<u64>,

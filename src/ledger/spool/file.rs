@@ -38,7 +38,7 @@ pub(super) struct Description {
 
 pub struct Spool {
     path: PathBuf,
-    /// Its lock shows that the recorder lives.
+    /// The lock on the spool's file shows that the recorder lives.
     _file: File,
     state: Mutex<State>,
 }

@@ -20,9 +20,9 @@ const LARGEST_DESCRIPTION: u64 = 4 << 20;
 
 /// What became of a session's spool.
 pub enum Leftover {
-    /// Its recorder is running.
+    /// The spool's recorder is running.
     InUse,
-    /// It is gone, as after a restart, or cannot be read.
+    /// The spool is gone, as after a restart, or cannot be read.
     Missing,
     Found(Unread),
 }

@@ -91,7 +91,7 @@ pub struct Recovery<'a> {
     /// The caller's in-flight file, which is left alone.
     pub own_file: &'a Path,
     pub observe: ObserveUnread,
-    /// It waits for the ledger until this returns true.
+    /// Recovery waits for the ledger until this returns true.
     pub give_up: &'a dyn Fn() -> bool,
 }
 

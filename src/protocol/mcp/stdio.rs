@@ -52,7 +52,7 @@ struct UnfinishedLine {
     /// How much of it has been searched for whole messages, and which brackets are open at that place.
     searched_len: usize,
     nesting: Nesting,
-    /// It begins with something that is no message, so nothing more is taken before its LF.
+    /// The line begins with something that is no message, so nothing more is taken before its LF.
     is_stuck: bool,
 }
 

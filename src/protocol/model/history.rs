@@ -59,7 +59,7 @@ pub struct FedBack<'a> {
     pub content: Option<Value<'a>>,
     /// `None` if the API has no way to say.
     pub is_error: Option<bool>,
-    /// That of a command which ran, if the harness's own words tell it.
+    /// The exit code of a command which ran, if the harness's own words tell it.
     pub exit_code: Option<i64>,
     /// The tool is still running, and another result will follow.
     pub is_interim: bool,

@@ -53,7 +53,7 @@ pub struct SessionPart {
     /// Notices of a replaced ledger whose chain value is not that of the row before them.
     replaced: Vec<(Position, ChainValue)>,
     is_diverted: bool,
-    /// It was under way when the log declared a loss, which accounts for any rows that it lacks.
+    /// The session was under way when the log declared a loss, which accounts for any rows that the session lacks.
     pub spans_loss: bool,
 }
 
