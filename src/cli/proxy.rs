@@ -54,6 +54,7 @@ pub fn run(before: Before, upstream: &str, flags: ProxyFlags) -> i32 {
         Ok(parsed) => parsed,
         Err(failure) => return outcome::exit_code(Err(failure)),
     };
+    let upstream = crate::net::Destination::by_environment(upstream);
     let options =
         Options { upstream, upstream_by_header: None, listen: flags.listen, hosts: flags.allow_host };
     // Whoever started us may not be reading.

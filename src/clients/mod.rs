@@ -30,6 +30,7 @@ mod shell;
 mod switches;
 mod system;
 mod table;
+mod vendor;
 mod worktree;
 
 pub use bridging::RemoteVerdict;
@@ -50,3 +51,4 @@ pub use search::{ConfigFile, Scope, Search};
 pub use shell::shell_line;
 pub use switches::Switches;
 pub use table::Client;
+pub use vendor::Vendor;

@@ -1,4 +1,4 @@
-//! Makes connections to one server: directly, or through the proxy that the environment names.
+//! Makes connections to one server: directly, or through a proxy.
 
 use std::error::Error;
 use std::future::poll_fn;
@@ -12,13 +12,12 @@ use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::{SocksV4, SocksV5, Tunnel};
 use hyper_util::client::legacy::connect::{Connected, Connection, HttpConnector};
-use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use rustls::ClientConfig;
 use tower_service::Service;
 
+use super::destination::{Destination, Proxy};
 use super::resolver::{AddressFilter, Resolver};
 use super::tls;
-use super::url::is_loopback;
 use crate::diagnostics::Diagnostics;
 
 /// For the TCP connection, and for all of the set-up with a proxy and TLS.
@@ -33,16 +32,19 @@ pub type BoxError = Box<dyn Error + Send + Sync>;
 pub struct Connector {
     tcp: HttpConnector<Resolver>,
     tls: ClientConfig,
-    proxy: Option<Intercept>,
+    proxy: Option<Proxy>,
 }
 
 impl Connector {
-    /// `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY` decide the way to `url`, unless it is on this machine.
     /// A name's addresses must pass `filter`, unless a proxy looks them up.
-    pub fn new(url: &Uri, filter: Option<AddressFilter>, diagnostics: Diagnostics) -> io::Result<Self> {
-        let proxy = Matcher::from_env().intercept(url).filter(|_| !url.host().is_some_and(is_loopback));
-        let has_tls = is_https(url) || proxy.as_ref().is_some_and(|proxy| is_https(proxy.uri()));
-        let tls = tls::config(has_tls, diagnostics)?;
+    pub fn new(
+        destination: &Destination,
+        filter: Option<AddressFilter>,
+        diagnostics: Diagnostics,
+    ) -> io::Result<Self> {
+        let proxy = destination.proxy.clone();
+        let has_tls = is_https(&destination.url) || proxy.as_ref().is_some_and(|proxy| is_https(proxy.uri()));
+        let tls = tls::config(has_tls.then_some(&destination.roots), diagnostics)?;
         let mut tcp = HttpConnector::new_with_resolver(Resolver(filter.filter(|_| proxy.is_none())));
         tcp.enforce_http(false);
         tcp.set_nodelay(true);
@@ -53,7 +55,7 @@ impl Connector {
 
     /// The proxy's URL, without any login.
     pub fn proxy(&self) -> Option<&Uri> {
-        self.proxy.as_ref().map(Intercept::uri)
+        self.proxy.as_ref().map(Proxy::uri)
     }
 
     /// The `Proxy-Authorization` for a request to `url`. Only a request in plain HTTP carries one itself.

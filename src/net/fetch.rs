@@ -10,6 +10,7 @@ use http_body_util::{BodyExt, Full, Limited};
 use tokio::runtime::{Builder, Runtime};
 
 use super::connector::Connector;
+use super::destination::Destination;
 use super::pool::{Pool, certificate_advice, root_cause};
 use super::resolver::AddressFilter;
 use super::url::basic_login;
@@ -53,13 +54,26 @@ pub struct Fetcher {
 impl Fetcher {
     /// For requests to the server of `url`.
     pub fn new(url: &Uri, timeout: Duration) -> io::Result<Self> {
-        Ok(Self { pool: Pool::over(Connector::new(url, None, Diagnostics::default())?, url), timeout })
+        Ok(Self {
+            pool: Pool::over(
+                Connector::new(&Destination::by_environment(url.clone()), None, Diagnostics::default())?,
+                url,
+            ),
+            timeout,
+        })
     }
 
     /// The same, for a URL whose name may lead only to the addresses that `filter` allows.
     pub fn limited(url: &Uri, timeout: Duration, filter: AddressFilter) -> io::Result<Self> {
         Ok(Self {
-            pool: Pool::over(Connector::new(url, Some(filter), Diagnostics::default())?, url),
+            pool: Pool::over(
+                Connector::new(
+                    &Destination::by_environment(url.clone()),
+                    Some(filter),
+                    Diagnostics::default(),
+                )?,
+                url,
+            ),
             timeout,
         })
     }

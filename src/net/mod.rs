@@ -5,6 +5,8 @@
 #[cfg(feature = "network")]
 mod connector;
 #[cfg(feature = "network")]
+mod destination;
+#[cfg(feature = "network")]
 pub mod fetch;
 #[cfg(feature = "network")]
 pub mod pool;
@@ -14,6 +16,8 @@ mod resolver;
 mod tls;
 mod url;
 
+#[cfg(feature = "network")]
+pub use destination::{Destination, Proxy, is_exempt, parse_proxy};
 #[cfg(feature = "network")]
 pub use url::basic_login;
 pub use url::{is_loopback, parse_url};

@@ -15,6 +15,7 @@ use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
 use super::connector::{BoxError, Connector};
+use super::destination::Destination;
 use crate::diagnostics::Diagnostics;
 
 /// Node and uvicorn close an idle connection after five seconds.
@@ -34,8 +35,8 @@ impl<B> Pool<B>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
-    pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
-        Ok(Self::over(Connector::new(url, None, diagnostics)?, url))
+    pub fn new(destination: &Destination, diagnostics: Diagnostics) -> io::Result<Self> {
+        Ok(Self::over(Connector::new(destination, None, diagnostics)?, &destination.url))
     }
 
     pub(super) fn over(connector: Connector, url: &Uri) -> Self {

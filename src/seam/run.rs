@@ -3,6 +3,7 @@
 //! The agent keeps the terminal and the standard streams. This process passes signals on, and ends as the agent does.
 
 use std::ffi::OsString;
+use std::io;
 use std::process::ExitStatus;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,16 +14,14 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use super::EXIT_RECORDER_FAILED;
 use super::child::{OBEYS_WITHIN, spawn_failure};
 use super::http::{Dialect, Gateway, Options, Port, StartError};
+use crate::diagnostics::Diagnostics;
 use crate::format::{EndReason, Key};
 use crate::ledger::write::End;
-use crate::os::process::{self, ProcessEvent, Server, Signals};
+use crate::os::process::{self, Invocation, ProcessEvent, Server, Signals};
 use crate::recorder::{AfterKill, Recorder, Settings};
 
 /// After `--fail-closed` has held something back, the agent gets SIGTERM, this long, and SIGKILL.
 const ESCALATION: Duration = Duration::from_secs(2);
-
-/// A command line, and the variables to add to its environment.
-pub type Invocation = (Vec<OsString>, Vec<(String, String)>);
 
 enum Event {
     Process(ProcessEvent),
@@ -34,7 +33,7 @@ pub fn record(
     settings: &Settings,
     label: String,
     gateways: Vec<Options>,
-    invocation: impl FnOnce(&[String]) -> Invocation,
+    invocation: impl FnOnce(&[String]) -> io::Result<Invocation>,
 ) -> i32 {
     run(settings, label, gateways, invocation).unwrap_or_else(|error| {
         settings.diagnostics.emit(error);
@@ -46,7 +45,7 @@ fn run(
     settings: &Settings,
     label: String,
     gateways: Vec<Options>,
-    invocation: impl FnOnce(&[String]) -> Invocation,
+    invocation: impl FnOnce(&[String]) -> io::Result<Invocation>,
 ) -> Result<i32, StartError> {
     // From here on a signal waits to be passed on, and cannot cut the record short.
     let signals = Signals::hold();
@@ -54,7 +53,8 @@ fn run(
     let context = runtime.enter();
     let bind = |options| Port::bind(options, Gateway::SCOPE, settings.diagnostics);
     let ports = gateways.into_iter().map(bind).collect::<Result<Vec<_>, _>>()?;
-    let (command, variables) = invocation(&ports.iter().map(|port| port.url.clone()).collect::<Vec<_>>());
+    let Invocation { command, variables, temporary_file } =
+        invocation(&ports.iter().map(|port| port.url.clone()).collect::<Vec<_>>())?;
     let program = command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
 
     let mut session = Port::session(&ports, Gateway::SEAM);
@@ -89,6 +89,7 @@ fn run(
     let (status, end) = runtime.block_on(supervise(&mut agent, events))?;
     let was_refused = end.reason == EndReason::FailClosed;
     recorder.finish(end);
+    drop(temporary_file);
     drop(context);
     runtime.shutdown_background();
     if model_calls.load(Relaxed) == 0 {
@@ -100,17 +101,43 @@ fn run(
     Ok(if was_refused { EXIT_RECORDER_FAILED } else { agent.mirror(status) })
 }
 
+/// Runs a command without a gateway or a session, and returns the exit code to end with.
+pub fn pass_on(command: &[OsString], diagnostics: Diagnostics) -> i32 {
+    run_unrecorded(command, diagnostics).unwrap_or_else(|error| {
+        diagnostics.emit(error);
+        EXIT_RECORDER_FAILED
+    })
+}
+
+fn run_unrecorded(command: &[OsString], diagnostics: Diagnostics) -> io::Result<i32> {
+    let signals = Signals::hold();
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let mut agent = match Server::spawn_attached(command, &[], &signals) {
+        Ok(agent) => agent,
+        Err(error) => {
+            let program = command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
+            return Ok(spawn_failure(&program, &error, diagnostics)
+                .exit_code
+                .unwrap_or(EXIT_RECORDER_FAILED));
+        }
+    };
+    let (sender, events) = mpsc::unbounded_channel();
+    agent.report_to(signals, move |event| _ = sender.send(Event::Process(event)))?;
+    let (status, _) = runtime.block_on(supervise(&mut agent, events))?;
+    Ok(agent.mirror(status))
+}
+
 async fn supervise(
     agent: &mut Server,
     mut events: UnboundedReceiver<Event>,
-) -> std::io::Result<(ExitStatus, End)> {
+) -> io::Result<(ExitStatus, End)> {
     let mut stop_signal = None;
     let mut kill_at = None;
     let mut was_refused = false;
     let status = loop {
         let event = match kill_at {
             Some(deadline) => tokio::time::timeout_at(deadline, events.recv()).await.ok().flatten(),
-            None => Some(events.recv().await.ok_or(std::io::ErrorKind::BrokenPipe)?),
+            None => Some(events.recv().await.ok_or(io::ErrorKind::BrokenPipe)?),
         };
         match event {
             Some(Event::Process(ProcessEvent::ServerChanged)) => match agent.try_wait()? {

@@ -1,4 +1,4 @@
-//! `run`, with shell scripts for agents. `tests/agents/test_reconcile.py` has the real ones.
+//! `run`, with shell scripts for agents. `tests/agents/test_run.py` and `test_reconcile.py` have the real ones.
 
 use std::os::unix::fs::PermissionsExt;
 use std::os::unix::process::ExitStatusExt;
@@ -9,13 +9,18 @@ use crate::http::Proxy;
 use crate::mock::{Mock, respond};
 use crate::support::*;
 
-/// No test here makes a request unless the upstream is its own mock.
+const NOWHERE: &str = "http://127.0.0.1:1";
+
+/// No test here makes a request unless the upstream is its own mock. A script called "own" has an exported base URL.
 fn agent(home: &Home, name: &str, script: &str, flags: &[&str]) -> Command {
     // A shell writes the program. Were it open for writing here, another test's fork could keep it from being run.
     home.write("script", format!("#!/bin/sh\n{script}\n"));
     assert!(home.program("cp").args(["script", name]).status().unwrap().success());
     std::fs::set_permissions(home.path(name), PermissionsExt::from_mode(0o755)).unwrap();
-    home.command(&[&["run", "--ledger", LEDGER], flags, &["--", &format!("./{name}")]].concat())
+    let mut command =
+        home.command(&[&["run", "--ledger", LEDGER], flags, &["--", &format!("./{name}")]].concat());
+    command.envs((name == "own").then_some(("ANTHROPIC_BASE_URL", NOWHERE)));
+    command
 }
 
 #[test]
@@ -28,7 +33,9 @@ fn the_agent_keeps_its_streams_and_its_exit_code_and_its_arguments_are_not_recor
         ["own child_exit 7"]
     );
     assert!(!home.read(LEDGER).contains("private"));
-    home.run(&["run", "--ledger", LEDGER, "--", "./absent"]).exits(127).says("cannot start");
+    home.run(&["run", "--ledger", LEDGER, "--vendor", "openai", "--", "./absent"])
+        .exits(127)
+        .says("cannot start");
 }
 
 #[test]
@@ -73,8 +80,7 @@ fn a_base_url_that_the_user_has_set_becomes_the_upstream() {
     let in_settings = |url: &str, _: &mut Command| {
         home.write(".claude/settings.json", json!({"env": {"ANTHROPIC_BASE_URL": url}}).to_string())
     };
-    let ran = assert_reaches_the_mock(&home, "claude", "echo \"$2\" | cut -d'\"' -f6", in_settings);
-    assert_eq!(ran.err.matches("server-managed settings").count(), 1);
+    assert_reaches_the_mock(&home, "claude", "echo \"$2\" | cut -d'\"' -f6", in_settings);
 
     let home = Home::new();
     let of_provider = |url: &str, _: &mut Command| {
@@ -91,7 +97,8 @@ fn a_base_url_that_the_user_has_set_becomes_the_upstream() {
     );
 
     let home = Home::new();
-    let in_dotenv = |url: &str, _: &mut Command| {
+    let in_dotenv = |url: &str, command: &mut Command| {
+        command.env("GEMINI_CLI_TRUST_WORKSPACE", "true");
         home.write(".gemini/.env", format!("\u{feff}GOOGLE_GEMINI_BASE_URL=\"{url}\"\r\n"))
     };
     assert_reaches_the_mock(&home, "gemini", "echo $GOOGLE_GEMINI_BASE_URL", in_dotenv);
@@ -106,7 +113,11 @@ fn a_projects_file_does_not_choose_where_the_key_goes() {
         .says("settings.local.json sets ANTHROPIC_BASE_URL");
     run(agent(&home, "claude", "true", &[]).env("ANTHROPIC_BASE_URL", "http://127.0.0.1:1"), b"").exits(0);
     home.write(".env", "export OPENAI_BASE_URL=http://127.0.0.1:1\n");
-    run(&mut agent(&home, "own", "true", &[]), b"").exits(2).says(".env sets OPENAI_BASE_URL");
+    run(&mut agent(&home, "other", "true", &[]), b"").exits(2).says(".env sets OPENAI_BASE_URL");
+    run(&mut agent(&home, "own", "true", &[]), b"")
+        .exits(0)
+        .says("OPENAI_BASE_URL in")
+        .says("are not recorded");
     run(agent(&home, "own", "true", &[]).env("OPENAI_BASE_URL", "hunter2"), b"")
         .exits(2)
         .says("OPENAI_BASE_URL: give a URL");
@@ -137,4 +148,88 @@ fn a_config_that_cannot_be_read_is_not_taken_for_one_without_a_base_url() {
         home.write(file, "```");
         run(&mut agent(&home, name, "true", &[]), b"").exits(2).says(file).says("syntax error");
     }
+}
+
+#[test]
+fn an_unknown_program_gets_only_the_variables_that_are_set_or_named() {
+    let home = Home::new();
+    let print_names = "env | grep -o '^[A-Z_]*\\(URL\\|BASE\\)=http://127' | cut -d= -f1 | sort | xargs";
+    let names = |flags: &[&str], exported: &[&str]| {
+        let mut command = agent(&home, "other", print_names, flags);
+        run(command.envs(exported.iter().map(|name| (name, "http://llm.test"))), b"")
+    };
+    assert_eq!(names(&[], &[]).exits(2).says("add --vendor anthropic").out, "");
+    assert!(!home.path(LEDGER).exists());
+    assert_eq!(names(&[], &["OPENAI_API_BASE"]).exits(0).out, "OPENAI_API_BASE\n");
+    assert_eq!(
+        names(&["--vendor", "google,anthropic"], &[]).exits(0).out,
+        "ANTHROPIC_BASE_URL GOOGLE_GEMINI_BASE_URL\n"
+    );
+
+    let with_assignment =
+        ["run", "--vendor", "openai", "--", "env", "OPENAI_API_BASE=http://llm.test", "true"];
+    home.run(&with_assignment).exits(2).says("OPENAI_API_BASE in the command");
+    home.write("app/.env.production", "OPENAI_BASE_URL: 'http://llm.test' # the company's\n");
+    home.write("app/.env.example", "ANTHROPIC_BASE_URL=http://llm.test\n");
+    home.write("app/main", "");
+    home.run(&["run", "--vendor", "openai", "--", "true", "app/main"]).exits(2).says(".env.production");
+    home.run(&["run", "--vendor", "anthropic", "--", "true", "app/main"]).exits(0);
+}
+
+#[test]
+fn an_agent_that_would_outlive_its_gateway_or_not_reach_it_is_not_started() {
+    let home = Home::new();
+    for line in [
+        "claude --bg hi",
+        "claude agents",
+        "codex -c a=1 remote-control",
+        "codex app-server daemon start",
+        "codex --remote=ws://a.test",
+        "opencode run --attach http://a.test",
+    ] {
+        let (name, arguments) = line.split_once(' ').unwrap();
+        let ran = run(agent(&home, name, "echo started", &[]).args(arguments.split(' ')), b"");
+        assert_eq!(ran.exits(2).says("cannot reach a gateway").out, "", "{line}");
+    }
+    run(agent(&home, "gemini", "true", &[]).env("GEMINI_SANDBOX", "docker"), b"").exits(2).says("sandbox");
+    assert!(!home.path(LEDGER).exists());
+}
+
+#[test]
+fn our_options_go_where_the_agent_takes_them_for_options() {
+    let home = Home::new();
+    home.write(".claude/settings.json", json!({"env": {"ANTHROPIC_BASE_URL": NOWHERE}}).to_string());
+    let without_port = "echo \"$@\" | sed 's/127.0.0.1:[0-9]*/G/'";
+    let settings = r#"--settings {"env":{"ANTHROPIC_BASE_URL":"http://G"}"#;
+    for (line, expected) in [
+        ("claude stop abc", "stop abc".into()),
+        ("claude later-subcommand -- x", format!("later-subcommand {settings}}} -- x")),
+        (r#"claude --settings={"model":"m"} hi"#, format!(r#"{settings},"model":"m"}} hi"#)),
+        ("codex exec hi", r#"-c openai_base_url="http://G/v1" exec hi"#.into()),
+        (
+            "npx -p @openai/codex codex exec",
+            r#"-p @openai/codex codex -c openai_base_url="http://G/v1" exec"#.into(),
+        ),
+        (
+            "codex exec -c a=1 --config=b=2 -- -c",
+            r#"exec -c a=1 --config=b=2 -c openai_base_url="http://G/v1" -- -c"#.into(),
+        ),
+    ] {
+        let (name, arguments) = line.split_once(' ').unwrap();
+        let ran = run(agent(&home, name, without_port, &[]).args(arguments.split(' ')), b"");
+        assert_eq!(ran.exits(0).out.trim_end(), expected);
+    }
+}
+
+#[test]
+fn a_settings_file_is_merged_into_a_private_copy_that_goes_with_the_agent() {
+    let home = Home::new();
+    home.write("own.json", json!({"env": {"ANTHROPIC_BASE_URL": NOWHERE, "TOKEN": "hunter2"}}).to_string());
+    let mut command = agent(&home, "claude", "echo \"$2\"; ls -l \"$2\" | cut -c1-10; cat \"$2\"", &[]);
+    let ran = run(command.args(["--settings", "own.json"]), b"").exits(0);
+    let [path, mode, content] = ran.out.lines().collect::<Vec<_>>()[..] else { panic!("{}", ran.out) };
+    assert!(
+        mode == "-rw-------" && content.contains("hunter2") && !content.contains(&format!("{NOWHERE}\""))
+    );
+    assert!(!std::path::Path::new(path).exists());
 }

@@ -80,7 +80,11 @@ def test_an_agent_that_is_suspended_gives_the_shell_back(home, stop):
     (home.path / "agent.sh").write_text(script)
     tmux("new-session", "-d", "-x", "200", "bash", "--norc")
     try:
-        tmux("send-keys", shlex.join([BIN, "run", "--ledger", home.ledger, "--", "sh", "agent.sh"]), "Enter")
+        tmux(
+            "send-keys",
+            shlex.join([BIN, "run", "--ledger", home.ledger, "--vendor=openai", "--", "sh", "agent.sh"]),
+            "Enter",
+        )
         see("^ready")
         if stop.startswith("read"):
             tmux("send-keys", "C-z")

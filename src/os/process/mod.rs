@@ -8,12 +8,16 @@
 //! - [`exit_code`] turns an exit status into the number that a ledger holds.
 
 mod event;
+#[cfg(feature = "network")]
+mod invocation;
 #[cfg(unix)]
 mod unix;
 #[cfg(windows)]
 mod windows;
 
 pub use event::ProcessEvent;
+#[cfg(feature = "network")]
+pub use invocation::Invocation;
 #[cfg(unix)]
 pub use unix::{Server, Signals, Wire, exit_code};
 #[cfg(windows)]

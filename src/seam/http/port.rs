@@ -4,8 +4,6 @@ use std::io;
 use std::net::{SocketAddr, TcpListener};
 use std::sync::Arc;
 
-use hyper::Uri;
-
 use super::dialect::{Dialect, TrafficOf};
 use super::forward::Proxy;
 use super::listen;
@@ -14,13 +12,14 @@ use super::target::{Target, Targets};
 use super::upstream::Scope;
 use crate::diagnostics::Diagnostics;
 use crate::format::{Fields, Key, Seam};
+use crate::net::Destination;
 use crate::recorder::queue::QueueSender;
 use crate::recorder::{NewSession, Settings, UnusableLedger};
 
 pub struct Options {
-    pub upstream: Uri,
+    pub upstream: Destination,
     /// The upstream of the requests that have this header.
-    pub upstream_by_header: Option<(&'static str, Uri)>,
+    pub upstream_by_header: Option<(&'static str, Destination)>,
     pub listen: Option<SocketAddr>,
     /// Names by which clients may reach the proxy, beside its own address.
     pub hosts: Vec<String>,
@@ -48,7 +47,7 @@ impl Port {
     pub fn bind(options: Options, scope: Scope, diagnostics: Diagnostics) -> Result<Self, StartError> {
         let usual = Target::new(&options.upstream, scope, diagnostics)?;
         let by_header = match options.upstream_by_header {
-            Some((header, url)) => Some((header, Target::new(&url, scope, diagnostics)?)),
+            Some((header, other)) => Some((header, Target::new(&other, scope, diagnostics)?)),
             None => None,
         };
         let listener = match options.listen {
@@ -65,7 +64,7 @@ impl Port {
             ));
         }
         let path = match scope {
-            Scope::OnePath => options.upstream.path(),
+            Scope::OnePath => options.upstream.url.path(),
             Scope::PathsBelow => usual.upstream.base_path(),
         };
         let url = format!("http://{address}{path}");

@@ -3,12 +3,12 @@
 use std::io;
 use std::sync::Arc;
 
-use hyper::Uri;
 use hyper::http::request::Parts;
 
 use super::request::RequestBody;
 use super::upstream::{Scope, Upstream};
 use crate::diagnostics::Diagnostics;
+use crate::net::Destination;
 use crate::net::pool::Pool;
 
 pub struct Target {
@@ -17,11 +17,17 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(url: &Uri, scope: Scope, diagnostics: Diagnostics) -> io::Result<Self> {
+    pub fn new(destination: &Destination, scope: Scope, diagnostics: Diagnostics) -> io::Result<Self> {
         Ok(Self {
-            upstream: Upstream::new(url, scope, diagnostics)?.into(),
-            pool: Pool::new(url, diagnostics)?,
+            upstream: Upstream::new(&destination.url, scope, diagnostics)?.into(),
+            pool: Pool::new(destination, diagnostics)?,
         })
+    }
+
+    /// Whether a path lacks the `/v1` that the Vercel AI SDK adds to Anthropic's own address, and to no other.
+    fn lacks_version(&self, path: &str) -> bool {
+        ["/messages", "/files", "/skills"].iter().any(|start| path.starts_with(start))
+            && self.upstream.shown().trim_end_matches('/') == "https://api.anthropic.com"
     }
 }
 
@@ -32,19 +38,22 @@ pub struct Targets {
 }
 
 impl Targets {
-    /// The target of a request. If it is not the usual one, the request's path gets that target's base.
+    /// The target of a request, whose path becomes the one that the client would have asked that target for.
     pub fn choose(&self, request: &mut Parts) -> &Target {
-        let Some((_, other)) =
-            self.by_header.as_ref().filter(|(name, _)| request.headers.contains_key(*name))
-        else {
-            return &self.usual;
-        };
         let path = request.uri.path_and_query().map_or("", |path| path.as_str());
-        let rest = path.strip_prefix(self.usual.upstream.base_path()).unwrap_or(path);
-        if let Ok(moved) = format!("{}{rest}", other.upstream.base_path()).parse() {
+        let other = self.by_header.as_ref().filter(|(name, _)| request.headers.contains_key(*name));
+        let (target, moved) = match other {
+            Some((_, other)) => {
+                let rest = path.strip_prefix(self.usual.upstream.base_path()).unwrap_or(path);
+                (other, format!("{}{rest}", other.upstream.base_path()))
+            }
+            None if self.usual.lacks_version(path) => (&self.usual, format!("/v1{path}")),
+            None => return &self.usual,
+        };
+        if let Ok(moved) = moved.parse() {
             request.uri = moved;
         }
-        other
+        target
     }
 }
 
@@ -55,7 +64,8 @@ mod tests {
     #[test]
     fn a_header_moves_a_request_to_the_other_base() {
         let target = |url: &str| {
-            Target::new(&url.parse().unwrap(), Scope::PathsBelow, Diagnostics::default()).unwrap()
+            let destination = Destination { url: url.parse().unwrap(), proxy: None, roots: Vec::new() };
+            Target::new(&destination, Scope::PathsBelow, Diagnostics::default()).unwrap()
         };
         let targets = Targets {
             usual: target("http://keys.test/v1"),
