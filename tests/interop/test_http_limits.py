@@ -22,6 +22,8 @@ class Upstream(BaseHTTPRequestHandler):
         left = int(self.headers["Content-Length"] or 0)
         while left:
             left -= len(self.rfile.read(min(left, MIB)))
+        if "X-Together" in self.headers:
+            self.server.together.wait()
         self.send_response(200)
         self.end_headers()
         if "X-Unfinished" in self.headers:
@@ -33,20 +35,24 @@ class Upstream(BaseHTTPRequestHandler):
         pass
 
 
+class Server(ThreadingHTTPServer):
+    request_queue_size = 1024
+
+
 class Proxy:
-    def __init__(self, home, upstream):
+    def __init__(self, home, upstream, verb="http", files=256):
         def cap():
             resource.setrlimit(resource.RLIMIT_DATA, (512 * MIB, 512 * MIB))
-            resource.setrlimit(resource.RLIMIT_NOFILE, (256, 256))
+            resource.setrlimit(resource.RLIMIT_NOFILE, (files, files))
 
         self.home, self.upstream = home, upstream
-        command = [BIN, "http", "--upstream", f"http://127.0.0.1:{upstream.server_port}/", "--ledger", home.ledger]
+        command = [BIN, verb, "--upstream", f"http://127.0.0.1:{upstream.server_port}/", "--ledger", home.ledger]
         self.process = home.start(*command, "--listen", "0", stdout=subprocess.PIPE, text=True, preexec_fn=cap)
         self.address = ("127.0.0.1", int(self.process.stdout.readline().split(":")[2].strip("/\n")))
 
-    def post(self, body, headers=None):
+    def post(self, body, headers=None, path="/"):
         connection = http.client.HTTPConnection(*self.address, timeout=120)
-        connection.request("POST", "/", body, headers or {})
+        connection.request("POST", path, body, headers or {})
         return connection.getresponse()
 
     def serves(self, tool, size=0):
@@ -59,13 +65,31 @@ class Proxy:
 
 
 @pytest.fixture
-def proxy(home):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Upstream) as upstream:
+def upstream():
+    with Server(("127.0.0.1", 0), Upstream) as upstream:
         upstream.may_finish = threading.Event()
         threading.Thread(target=upstream.serve_forever, daemon=True).start()
-        yield Proxy(home, upstream)
+        yield upstream
         upstream.may_finish.set()
         upstream.shutdown()
+
+
+@pytest.fixture
+def proxy(home, upstream):
+    return Proxy(home, upstream)
+
+
+@pytest.mark.parametrize(("verb", "evt"), [("http", "tool_call"), ("gateway", "model_call")])
+def test_more_requests_than_memory_holds_all_reach_an_upstream_that_answers_none(home, upstream, verb, evt):
+    def post(_):
+        return proxy.post(body, {"X-Together": "1"}, "/" if verb == "http" else "/v1/messages").read()
+
+    count, proxy = 280, Proxy(home, upstream, verb, files=1024)
+    upstream.together = threading.Barrier(count, timeout=100)
+    body = call(1, "middling", {"text": "x" * 2 * MIB}).encode()
+    with ThreadPoolExecutor(count) as pool:
+        assert list(pool.map(post, range(count))) == [ANSWER] * count
+    assert sum(row["evt"] == evt for row in proxy.finish()) == count
 
 
 def test_sixteen_unfinished_uploads_of_60_mb(proxy):

@@ -6,7 +6,6 @@ use std::pin::pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::task::Poll;
-use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::{Either, Full};
@@ -31,8 +30,6 @@ use crate::recorder::Settings;
 use crate::recorder::queue::QueueSender;
 
 const MOST_REDIRECTS: usize = 5;
-/// A body is kept for a redirect at least this long, and after that only while no other needs its room.
-const REDIRECT_PATIENCE: Duration = Duration::from_secs(1);
 
 /// Several proxies may report to one observer thread, so they number their exchanges together.
 static EXCHANGES: AtomicU64 = AtomicU64::new(0);
@@ -187,14 +184,15 @@ impl<D: Dialect> Proxy<D> {
         let mut cookies = Vec::new();
         loop {
             let mut copy = body.whole().filter(|_| head.method == Method::POST && redirects < MOST_REDIRECTS);
+            let demand = body.demand.clone();
             let mut sending = pin!(pool.send(Request::from_parts(head.clone(), body)));
-            let mut response = loop {
-                if copy.as_ref().is_none_or(|copy| copy.len() <= budget::SMALL) {
-                    break sending.await?;
-                }
-                match tokio::time::timeout(REDIRECT_PATIENCE, &mut sending).await {
-                    Ok(response) => break response?,
-                    Err(_) => copy = copy.filter(|copy| !self.budget.is_wanted(copy.len())),
+            let mut response = tokio::select! {
+                biased;
+                response = &mut sending => response?,
+                // No request waits for a copy that is kept only in case of a redirect. The client can follow that itself.
+                () = demand.clone().arises() => {
+                    copy = None;
+                    sending.await?
                 }
             };
             // The client must get the cookies of every hop, in order.
@@ -215,7 +213,7 @@ impl<D: Dialect> Proxy<D> {
             if upstream.address(&mut head).is_err() {
                 return Ok(response);
             }
-            body = RequestBody { start, rest: None };
+            body = RequestBody { start, rest: None, demand };
             redirects += 1;
         }
     }

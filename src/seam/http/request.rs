@@ -9,7 +9,7 @@ use http_body_util::BodyExt;
 use hyper::body::{Body, Frame, Incoming, SizeHint};
 use tokio::time::{Instant, timeout_at};
 
-use super::budget::{self, Budget, Room};
+use super::budget::{self, Budget, Demand, Room};
 use super::connection::{InProgress, Upload};
 
 /// While another body waits for its room, a body must fill a 64th of that room every two seconds.
@@ -20,6 +20,8 @@ const PROGRESS_TIME: Duration = Duration::from_secs(2);
 pub struct RequestBody {
     pub start: Bytes,
     pub rest: Option<(Incoming, Upload)>,
+    /// The demand for the room that `start` takes.
+    pub demand: Demand,
 }
 
 pub enum UploadError {
@@ -59,7 +61,7 @@ impl RequestBody {
                 _ => match timeout_at(since + PROGRESS_TIME, body.frame()).await {
                     Ok(frame) => frame,
                     Err(_)
-                        if budget.is_wanted(buffer.room.size)
+                        if buffer.room.demand.exists()
                             && buffer.bytes.len() - len_then < buffer.room.size / PROGRESS_DIVISOR =>
                     {
                         return Err(UploadError::Stalled);
@@ -70,7 +72,7 @@ impl RequestBody {
                     }
                 },
             };
-            let Some(frame) = frame else { return Ok(Self { start: buffer.into_bytes(), rest: None }) };
+            let Some(frame) = frame else { return Ok(buffer.into_body(None)) };
             let data = frame.map_err(UploadError::Broken)?.into_data().unwrap_or_default();
             let needed = buffer.bytes.len() + data.len();
             if needed > buffer.room.size {
@@ -87,7 +89,7 @@ impl RequestBody {
             }
             buffer.bytes.extend_from_slice(&data);
         }
-        Ok(Self { start: buffer.into_bytes(), rest: Some((body, exchange.upload())) })
+        Ok(buffer.into_body(Some((body, exchange.upload()))))
     }
 
     /// The bytes, if they are all of it.
@@ -97,10 +99,10 @@ impl RequestBody {
 }
 
 impl Buffer {
-    fn into_bytes(mut self) -> Bytes {
+    fn into_body(mut self, rest: Option<(Incoming, Upload)>) -> RequestBody {
         self.bytes.shrink_to_fit();
         self.room.shrink_to(self.bytes.len());
-        Bytes::from_owner(self)
+        RequestBody { demand: self.room.demand.clone(), start: Bytes::from_owner(self), rest }
     }
 }
 
