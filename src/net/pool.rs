@@ -23,6 +23,8 @@ const IDLE_SECONDS: u64 = 4;
 pub const MOST_IDLE: usize = 32;
 /// What a connection buffers at most, and so the limit of a message's head.
 pub const BUFFER: usize = 64 << 10;
+/// The most headers in a request or a response. hyper's own limit of 100 is lower than that of most peers.
+pub const MOST_HEADERS: usize = 1024;
 
 /// `B` is the type of the requests' bodies.
 pub struct Pool<B> {
@@ -48,6 +50,10 @@ where
             .pool_max_idle_per_host(MOST_IDLE)
             .http1_preserve_header_case(true)
             .http1_max_buf_size(BUFFER)
+            .http1_max_headers(MOST_HEADERS)
+            // RFC 9112 has a proxy repair these two forms of a response's header.
+            .http1_allow_obsolete_multiline_headers_in_responses(true)
+            .http1_allow_spaces_after_header_name_in_responses(true)
             .build(connector);
         Self { client, proxy, proxy_login }
     }

@@ -272,3 +272,16 @@ fn a_request_that_is_sent_before_the_last_one_is_answered_gets_its_turn() {
         assert!(response.head.starts_with("HTTP/1.1 200") && response.text() == RES);
     }
 }
+
+#[test]
+fn a_thousand_headers_pass_both_ways_and_so_do_old_forms_of_a_header() {
+    let many: String = (0..1000).map(|number| format!("X-{number}: v\r\n")).collect();
+    let answered = format!("{many}Folded: a\r\n b\r\nSpaced : c\r\n");
+    let mock = Mock::start(move |_, _, stream| respond(stream, 200, &answered, "{}"));
+    let home = Home::new();
+    let proxy = crate::gateway::gateway(&home, &mock.url, &[]);
+    let response = crate::gateway::ask(&proxy, "/v1/embeddings", &many, "{}");
+    assert!(response.head.contains(&many) && mock.seen()[0].head.contains(&many), "{:.200}", response.head);
+    assert_eq!((response.header("folded"), response.header("spaced")), (Some("a b"), Some("c")));
+    proxy.live.kill();
+}

@@ -20,7 +20,7 @@ use super::forward::Proxy;
 use super::upstream::Upstream;
 use crate::diagnostics::Diagnostics;
 use crate::json::Digest;
-use crate::net::pool::{BUFFER, MOST_IDLE};
+use crate::net::pool::{BUFFER, MOST_HEADERS, MOST_IDLE};
 use crate::os::files;
 
 const MOST_CONNECTIONS: usize = 2048;
@@ -97,7 +97,8 @@ impl Clients {
             proxy.clone().serve(request, local, own.clone().begin_exchange())
         });
         let mut server = http1::Builder::new();
-        server.auto_date_header(false).preserve_header_case(true).max_buf_size(BUFFER).half_close(true);
+        server.auto_date_header(false).preserve_header_case(true).half_close(true);
+        server.max_buf_size(BUFFER).max_headers(MOST_HEADERS);
         let serving = server.serve_connection(TokioIo::new(Io(connection.clone())), service);
         let weak = Arc::downgrade(&connection);
         let task = tokio::spawn(async move {
