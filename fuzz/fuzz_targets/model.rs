@@ -20,7 +20,7 @@ fn record(path: &str, request: &[u8], response: &[u8], chunk_size: usize) -> Vec
             coding: Coding::Identity,
             body: Some(request.to_vec().into()),
         });
-        let head = Phase::ResponseHead(ModelResponseHead { status: 200, coding: Coding::Identity });
+        let head = Phase::ResponseHead(ModelResponseHead::new(200, Coding::Identity));
         let body = response.chunks(chunk_size).map(|chunk| Phase::ResponseBody(chunk.into()));
         for phase in [request, head].into_iter().chain(body).chain([Phase::Closed(Closed::Whole)]) {
             gateway.handle_input(Traffic { exchange, phase }, &mut out);

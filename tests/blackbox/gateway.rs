@@ -140,6 +140,33 @@ fn with_fail_closed_a_kill_loses_no_proposal_that_the_client_has() {
 }
 
 #[test]
+fn with_fail_closed_arguments_that_may_be_a_placeholder_reach_the_client_only_with_their_row() {
+    let event =
+        |call: Value| format!("data: {}\n\n", json!({"choices": [{"delta": {"tool_calls": [call]}}]}));
+    let placeholder = event(json!({"index": 0, "id": "a", "function": {"name": "ls", "arguments": "{}"}}));
+    let real = event(json!({"index": 0, "function": {"arguments": "{\"path\":1}"}}));
+    // A body that is shorter than its length is broken, so nothing decides the call in the last case.
+    for (rest, missing, expected) in
+        [(&*real, 0, r#"a {"path":1}"#), ("", 0, "a {} true"), ("", 1, "a {} true")]
+    {
+        // The comment is longer than a connection's buffer, so the rest comes in a later piece than the placeholder.
+        let body = format!("{placeholder}: {}\n\n{rest}", "x".repeat(300_000));
+        let sent = format!("HTTP/1.1 200 OK\r\nContent-Length: {}\r\n\r\n{body}", body.len() + missing);
+        let mock = Mock::start(move |_, _, mut stream| stream.write_all(sent.as_bytes()).unwrap());
+        let home = Home::new();
+        let proxy = gateway(&home, &mock.url, &["--fail-closed", "--raw"]);
+        let mut received = String::new();
+        let _ = proxy
+            .send("POST /v1/chat/completions", "Connection: close\r\n", "{}")
+            .read_to_string(&mut received);
+        assert!(if missing == 0 { received.ends_with(&body) } else { !received.contains("tool_calls") });
+        wait_for_model_calls(&home, 1);
+        assert_eq!(pick(&home.rows(), "tool_proposed", &["tool_use_id", "args", "incomplete"]), [expected]);
+        proxy.live.kill();
+    }
+}
+
+#[test]
 fn with_fail_closed_a_response_that_cannot_be_recorded_is_held_back() {
     let large = proposing(&json!({"path": "x".repeat(2000)}).to_string());
     for (coding, body, cause) in [

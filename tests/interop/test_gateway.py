@@ -24,6 +24,10 @@ def body_of(case):
     return "".join(map(framed, case["events"])) if "events" in case else json.dumps(case["body"])
 
 
+def summary(call):
+    return [call.get("tool_use_id"), call["tool"], call["args"]]
+
+
 class Model(BaseHTTPRequestHandler):
     def log_message(self, *_):
         pass
@@ -59,8 +63,8 @@ def test_the_rows_have_the_calls_that_the_sdks_find(home, model, flags):
     assert "dummy-key" not in json.dumps(rows)
     for number, (case, by_sdk) in enumerate(zip(CASES, map(json.loads, found.splitlines()), strict=True)):
         own = [row for row in rows if row.get("model") == str(number)]
-        recorded = [[row.get("tool_use_id"), row["args"]] for row in own if row["evt"] == "tool_proposed"]
-        assert recorded == [[call.get("tool_use_id"), call["args"]] for call in case["calls"]], case["name"]
+        recorded = [summary(row) for row in own if row["evt"] == "tool_proposed"]
+        assert recorded == [summary(call) for call in case["calls"]], case["name"]
         if own[-1]["status"] == "error":
             assert isinstance(by_sdk, str), case["name"]
         else:

@@ -8,4 +8,4 @@ mod traffic;
 pub use body::BodyReader;
 pub use decode::{Coding, Decoder, Undecodable};
 pub use open::{Holding, OpenExchanges};
-pub use traffic::{Closed, ContentType, Phase, Traffic};
+pub use traffic::{Closed, ContentType, Phase, Traffic, Withholding};

@@ -1,5 +1,8 @@
 //! What the HTTP seam reports of an exchange, whatever is spoken in it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+
 use crate::format::Reason;
 use crate::protocol::ExchangeId;
 
@@ -15,6 +18,21 @@ pub enum Phase<Request, Head> {
     ResponseHead(Head),
     ResponseBody(Vec<u8>),
     Closed(Closed),
+}
+
+/// A protocol sets this while a response has shown a call whose row cannot be written yet. `--fail-closed` then keeps the
+/// response from the client, and reads on.
+#[derive(Clone, Default)]
+pub struct Withholding(Arc<AtomicBool>);
+
+impl Withholding {
+    pub fn set(&self, is_on: bool) {
+        self.0.store(is_on, SeqCst);
+    }
+
+    pub fn is_on(&self) -> bool {
+        self.0.load(SeqCst)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

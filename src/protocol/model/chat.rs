@@ -1,16 +1,18 @@
 //! OpenAI's Chat Completions API, as it and the many servers that imitate it speak it.
 //!
 //! A stream has no mark for the end of a call, and servers differ on how they begin one. Some leave `index` out, or give
-//! 0 for every call. Some repeat the id and the name in each piece, and some give each piece a new id. So a piece
-//! begins a call if its index is new, or if it has a name and cannot be more of the call before. A call ends as soon
-//! as its arguments close, since some clients run it at that moment.
+//! 0 for every call. Some repeat the id and the name in each piece, some cut those into pieces too, and some give each piece
+//! a new id. So a piece begins a call if its index is new, or if it has a name and cannot be more of the call before.
+//!
+//! A call ends as soon as its arguments close, since some clients run it at that moment. The exception is `{}`, which some
+//! servers send as a placeholder before the real arguments. Such a call ends when the model has gone on to a later call.
 
 use std::collections::{HashMap, HashSet};
 
 use sha2::{Digest as _, Sha256};
 
 use super::history::{FedBack, History, ResentCall};
-use super::json::{self, at, name};
+use super::json::{self, LONGEST_NAME, at, name};
 use super::reply::{Position, Proposal, Reply, ReplyReader, Usage, arguments_text};
 use crate::json::Nesting;
 use crate::json::Value;
@@ -46,24 +48,46 @@ pub fn history(request: Value) -> History {
 struct Piece<'a> {
     index: Option<u64>,
     id: Option<String>,
+    has_type: bool,
     name: Option<String>,
     arguments: Option<Value<'a>>,
     is_free_text: bool,
 }
 
-/// The calls of a message or a delta. `function_call` is the form that the API had first.
+/// The calls of a message or a delta. `function_call` is the form that the API had first. Some servers send every member
+/// that the API has, and leave the unused ones empty.
 fn pieces(message: Value) -> impl Iterator<Item = Piece> {
-    json::elements(message, "tool_calls").chain(at(message, &["function_call"])).map(|call| {
-        let custom = at(call, &["custom"]);
-        let tool = custom.or(at(call, &["function"])).unwrap_or(call);
-        Piece {
-            index: json::count(call, &["index"]),
-            id: name(call, &["id"]),
-            name: name(tool, &["name"]),
-            arguments: at(tool, &["arguments"]).or(at(tool, &["input"])),
-            is_free_text: custom.is_some(),
-        }
+    let mut pieces: Vec<_> = json::elements(message, "tool_calls").filter_map(piece).collect();
+    let old_form = at(message, &["function_call"]).and_then(piece);
+    let is_copy = |old: &Piece| {
+        let text = arguments_text(old.arguments);
+        pieces.iter().any(|new| new.name == old.name && arguments_text(new.arguments) == text)
+    };
+    let old_form = old_form.filter(|old| !is_copy(old));
+    pieces.extend(old_form);
+    pieces.into_iter()
+}
+
+fn piece(call: Value) -> Option<Piece> {
+    let kind = name(call, &["type"]);
+    let is_custom = kind.as_deref() == Some("custom");
+    let is_filled = |tool: &Value| name(*tool, &["name"]).is_some() || arguments_of(*tool).is_some();
+    let [function, custom] = ["function", "custom"].map(|key| at(call, &[key]).filter(is_filled));
+    let custom = custom.filter(|_| is_custom || function.is_none());
+    let tool = custom.or(function).unwrap_or(call);
+    let id = name(call, &["id"]);
+    (id.is_some() || is_filled(&tool)).then(|| Piece {
+        index: json::count(call, &["index"]),
+        id,
+        has_type: kind.is_some(),
+        name: name(tool, &["name"]),
+        arguments: arguments_of(tool),
+        is_free_text: custom.is_some() || (is_custom && function.is_none()),
     })
+}
+
+fn arguments_of(tool: Value) -> Option<Value> {
+    ["arguments", "input"].iter().find_map(|key| at(tool, &[key]).filter(|text| !text.is("")))
 }
 
 impl Piece<'_> {
@@ -77,34 +101,105 @@ impl Piece<'_> {
     }
 }
 
+/// How far the arguments of a streamed call have come.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Progress {
+    NoText,
+    /// They are `{}`, which the real arguments may yet replace.
+    Placeholder,
+    Open,
+    Closed,
+}
+
 /// The latest call in one position.
 struct Streamed {
     id: Option<String>,
     name: Option<String>,
     is_free_text: bool,
     nesting: Nesting,
-    /// Of its arguments so far.
+    /// The hash of the arguments so far.
     hash: Sha256,
-    has_ended: bool,
+    progress: Progress,
+}
+
+fn differs(new: &Option<String>, old: &Option<String>) -> bool {
+    new.is_some() && old.is_some() && new != old
+}
+
+fn is_empty_object(text: &[u8]) -> bool {
+    text.iter().filter(|byte| !byte.is_ascii_whitespace()).eq(b"{}")
+}
+
+/// Adds a piece to an id or a name, unless it only repeats what has come.
+fn join(so_far: &mut Option<String>, piece: &Option<String>) {
+    let Some(piece) = piece else { return };
+    let so_far = so_far.get_or_insert_default();
+    if so_far != piece && so_far.len() + piece.len() <= LONGEST_NAME {
+        so_far.push_str(piece);
+    }
 }
 
 impl Streamed {
-    /// Some servers send a call once more in one piece, after its parts.
+    fn has_id_of(&self, piece: &Piece) -> bool {
+        piece.id.is_some() && piece.id == self.id
+    }
+
+    /// After a call's parts, some servers send the call once more in one piece, or send a placeholder.
     fn is_repeated_by(&self, piece: &Piece, text: &[u8]) -> bool {
-        self.has_ended
-            && piece.id.is_some()
-            && piece.id == self.id
-            && self.hash.clone().finalize() == Sha256::digest(text)
+        let is_copy = || self.has_id_of(piece) && self.hash.clone().finalize() == Sha256::digest(text);
+        let is_placeholder = is_empty_object(text)
+            && (piece.name.is_none() || (self.has_id_of(piece) && piece.name == self.name));
+        matches!(self.progress, Progress::Placeholder | Progress::Closed) && (is_placeholder || is_copy())
+    }
+
+    /// A piece that begins a call has a `type`, and a piece with more of an id has none.
+    fn has_more_id_in(&self, piece: &Piece) -> bool {
+        self.progress == Progress::NoText && piece.index.is_some() && !piece.has_type
     }
 
     fn is_continued_by(&self, piece: &Piece, text: &[u8]) -> bool {
-        let differs =
-            |new: &Option<String>, old: &Option<String>| new.is_some() && old.is_some() && new != old;
-        let is_other =
-            piece.name.is_some() && (differs(&piece.id, &self.id) || differs(&piece.name, &self.name));
-        // Text after the end of the arguments is never dropped, even if it makes no sense as a call.
-        let is_surplus = self.has_ended && !text.trim_ascii().is_empty();
-        !is_other && !is_surplus
+        let has_text = !text.trim_ascii().is_empty();
+        let has_other_id = piece.name.is_some() && differs(&piece.id, &self.id);
+        let has_other_name = differs(&piece.name, &self.name);
+        match self.progress {
+            Progress::NoText | Progress::Open if has_other_id => self.has_more_id_in(piece),
+            Progress::NoText | Progress::Open => {
+                !has_other_name || self.has_id_of(piece) || (piece.index.is_some() && piece.id.is_none())
+            }
+            _ if has_other_id || has_other_name => false,
+            // Without ids, a name that comes again with arguments is a second call of the tool.
+            Progress::Placeholder => {
+                !has_text || piece.name.is_none() || self.name.is_none() || self.id.is_some()
+            }
+            // Text after the end of the arguments is never dropped, even if it makes no sense as a call.
+            Progress::Closed => !has_text,
+        }
+    }
+
+    /// Takes a piece that continues the call, and brings the open proposal up to date.
+    fn add(&mut self, piece: &Piece, text: &[u8], proposal: &mut Proposal) {
+        if self.id.is_none() || self.has_more_id_in(piece) {
+            join(&mut self.id, &piece.id);
+        }
+        join(&mut self.name, &piece.name);
+        self.is_free_text |= piece.is_free_text && self.progress == Progress::NoText;
+        proposal.id.clone_from(&self.id);
+        proposal.name.clone_from(&self.name);
+        proposal.is_free_text = self.is_free_text;
+        let has_text = !text.trim_ascii().is_empty();
+        if has_text && self.progress == Progress::Placeholder {
+            proposal.arguments.clear();
+            self.hash = Sha256::new();
+        }
+        self.hash.update(text);
+        proposal.arguments.extend_from_slice(text);
+        self.progress = match self.progress {
+            unchanged if !has_text => unchanged,
+            _ if self.is_free_text => Progress::Open,
+            Progress::NoText if is_empty_object(text) => Progress::Placeholder,
+            _ if self.nesting.find_end(text).is_some() => Progress::Closed,
+            _ => Progress::Open,
+        };
     }
 }
 
@@ -144,9 +239,8 @@ impl ReplyReader for Reader {
 impl Reader {
     fn read_choice(&mut self, choice: Value, reply: &mut Reply) {
         let number = json::count(choice, &["index"]).unwrap_or(0);
-        let streamed: Vec<_> = at(choice, &["delta"]).into_iter().flat_map(pieces).collect();
-        for piece in &streamed {
-            self.read_piece(number, piece, reply);
+        for piece in at(choice, &["delta"]).into_iter().flat_map(pieces) {
+            self.read_piece(number, &piece, reply);
         }
         // Some servers put an empty `delta` beside a whole message, and some repeat a stream's calls in one.
         if let Some(message) = at(choice, &["message"]).filter(|_| self.calls.is_empty()) {
@@ -158,7 +252,8 @@ impl Reader {
         }
         let Some(reason) = name(choice, &["finish_reason"]) else { return };
         for position in reply.open_positions().into_iter().filter(|position| position.0 == number) {
-            if matches!(reason.as_str(), "length" | "content_filter" | "error") {
+            let is_cut = matches!(reason.as_str(), "length" | "content_filter" | "error");
+            if is_cut && !reply.placeholders.contains(&position) {
                 reply.cut(position);
             } else {
                 reply.end(position);
@@ -175,17 +270,23 @@ impl Reader {
         if self.calls.get(&position).is_some_and(|call| call.is_repeated_by(piece, &text)) {
             return;
         }
-        if !self.calls.get(&position).is_some_and(|call| call.is_continued_by(piece, &text)) {
+        // The call may have its row already, because of a later call or an early `finish_reason`.
+        let is_lost = !reply.is_open(position) && !text.trim_ascii().is_empty();
+        if is_lost || !self.calls.get(&position).is_some_and(|call| call.is_continued_by(piece, &text)) {
             self.begin(position, piece, reply);
         }
         let Some(call) = self.calls.get_mut(&position) else { return };
-        call.id = call.id.take().or_else(|| piece.id.clone());
-        call.name = call.name.take().or_else(|| piece.name.clone());
-        reply.name_open_call(position, &call.id, &call.name);
-        call.hash.update(&text);
-        reply.append(position, &text);
-        if !call.is_free_text && call.nesting.find_end(&text).is_some() {
-            call.has_ended = true;
+        reply.update(position, |proposal| call.add(piece, &text, proposal));
+        match call.progress {
+            Progress::NoText => {}
+            Progress::Placeholder => reply.note_placeholder(position),
+            Progress::Open | Progress::Closed => {
+                reply.placeholders.remove(&position);
+                reply.end_placeholders((choice, 0)..position);
+            }
+        }
+        // No client can run a call before its name has come.
+        if call.progress == Progress::Closed && call.name.is_some() {
             reply.end(position);
         }
     }
@@ -193,14 +294,14 @@ impl Reader {
     fn begin(&mut self, position: Position, piece: &Piece, reply: &mut Reply) {
         reply.end(position);
         let name = piece.name.clone().or_else(|| self.calls.remove(&position)?.name);
-        reply.begin(position, Proposal { name: name.clone(), ..piece.proposal() });
+        reply.begin(position, Proposal::default());
         let call = Streamed {
             id: piece.id.clone(),
             name,
             is_free_text: piece.is_free_text,
             nesting: Nesting::default(),
             hash: Sha256::new(),
-            has_ended: false,
+            progress: Progress::NoText,
         };
         self.calls.insert(position, call);
     }

@@ -16,13 +16,15 @@ use super::rows::{self, add_text};
 use super::traffic::{ModelRequest, ModelResponseHead};
 use crate::format::{Api, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Slot, Status};
 use crate::json::{Canon, Digest, Kind, Scanner, Value, strip_bom};
-use crate::protocol::http::{BodyReader, Holding, Undecodable};
+use crate::protocol::http::{BodyReader, Holding, Undecodable, Withholding};
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
 use crate::protocol::{Side, Uptime, conversation_digest, limits};
 
 /// A response with more calls than this is read no further.
 const MOST_CALLS: usize = 10_000;
+/// A call stays undecided for no more bytes of its response than this. `--fail-closed` keeps those in memory.
+const LONGEST_UNDECIDED: usize = 1 << 20;
 
 /// What all the exchanges of a gateway share.
 pub struct Shared {
@@ -70,6 +72,9 @@ pub struct Exchange {
     events: Option<Events>,
     reply: Reply,
     response_hash: Sha256,
+    withholding: Withholding,
+    /// The bytes of the response that have come while a call was undecided.
+    undecided_bytes: usize,
     /// An event has been understood, or counted as unreadable.
     has_had_event: bool,
     proposals: u64,
@@ -197,6 +202,7 @@ impl Exchange {
 
     pub fn handle_head(&mut self, head: ModelResponseHead, shared: &Shared) {
         self.status = Some(head.status);
+        self.withholding = head.withholding;
         self.events = self.reader.as_ref().map(|_| Events::new(head.coding, shared.max_frame));
     }
 
@@ -208,6 +214,13 @@ impl Exchange {
             Err(why) => self.stop_reading(why, shared, out),
             Ok(()) if self.is_over_limits(shared) => self.stop_reading(Undecodable::TooLarge, shared, out),
             Ok(()) => self.events = Some(events),
+        }
+        self.undecided_bytes =
+            if self.reply.undecided.is_empty() { 0 } else { self.undecided_bytes + bytes.len() };
+        if self.undecided_bytes > LONGEST_UNDECIDED {
+            self.reply.end_placeholders(..);
+            self.reply.undecided.clear();
+            self.write_proposals(shared, out);
         }
     }
 
@@ -265,6 +278,7 @@ impl Exchange {
     }
 
     fn write_proposals(&mut self, shared: &mut Shared, out: &mut Output) {
+        self.withholding.set(!self.reply.undecided.is_empty());
         for call in std::mem::take(&mut self.reply.ended) {
             self.proposals += 1;
             shared.proposals += 1;

@@ -3,7 +3,7 @@
 use crate::json::{Kind, Value, string};
 
 /// Longer ids and names are left out of rows, so that no payload gets into one that way.
-const LONGEST_NAME: usize = 512;
+pub const LONGEST_NAME: usize = 512;
 
 /// The value at the end of a path of keys, unless it is null.
 pub fn at<'a>(object: Value<'a>, path: &[&str]) -> Option<Value<'a>> {

@@ -1,6 +1,7 @@
 //! What a response says, in the same terms for every API.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::ops::RangeBounds;
 
 use super::json;
 use crate::json::Value;
@@ -73,6 +74,10 @@ pub struct Reply {
     pub ended: Vec<Proposal>,
     /// How many calls it has begun.
     pub begun: usize,
+    /// The open calls whose arguments are `{}`, which the real arguments may yet replace.
+    pub placeholders: BTreeSet<Position>,
+    /// The open calls that have had such arguments. A client that has seen those could run the call.
+    pub undecided: BTreeSet<Position>,
     open: BTreeMap<Position, Proposal>,
     open_bytes: usize,
 }
@@ -108,24 +113,23 @@ impl Reply {
         self.open.insert(at, call);
     }
 
-    pub fn append(&mut self, at: Position, text: &[u8]) {
-        if let Some(call) = self.open.get_mut(&at) {
-            self.open_bytes += text.len();
-            call.arguments.extend_from_slice(text);
-        }
+    /// Changes a call, if it is open.
+    pub fn update(&mut self, at: Position, change: impl FnOnce(&mut Proposal)) {
+        let Some(call) = self.open.get_mut(&at) else { return };
+        self.open_bytes -= call.size();
+        change(call);
+        self.open_bytes += call.size();
     }
 
-    /// Gives an open call the id and the name that it lacked at its start.
-    pub fn name_open_call(&mut self, at: Position, id: &Option<String>, name: &Option<String>) {
-        if let Some(call) = self.open.get_mut(&at) {
-            call.id.clone_from(id);
-            call.name.clone_from(name);
-        }
+    pub fn append(&mut self, at: Position, text: &[u8]) {
+        self.update(at, |call| call.arguments.extend_from_slice(text));
     }
 
     /// Removes an open call, which then gets no row unless it is added again.
     pub fn take(&mut self, at: Position) -> Option<Proposal> {
         let call = self.open.remove(&at)?;
+        self.placeholders.remove(&at);
+        self.undecided.remove(&at);
         self.open_bytes -= call.size();
         Some(call)
     }
@@ -138,6 +142,23 @@ impl Reply {
     pub fn cut(&mut self, at: Position) {
         let call = self.take(at);
         self.ended.extend(call.map(|call| Proposal { is_incomplete: true, ..call }));
+    }
+
+    pub fn note_placeholder(&mut self, at: Position) {
+        if self.is_open(at) {
+            self.placeholders.insert(at);
+            self.undecided.insert(at);
+        }
+    }
+
+    pub fn end_placeholders(&mut self, within: impl RangeBounds<Position>) {
+        for at in Vec::from_iter(self.placeholders.range(within).copied()) {
+            self.end(at);
+        }
+    }
+
+    pub fn is_open(&self, at: Position) -> bool {
+        self.open.contains_key(&at)
     }
 
     pub fn open_positions(&self) -> Vec<Position> {

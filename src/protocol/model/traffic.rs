@@ -3,7 +3,7 @@
 use bytes::Bytes;
 
 use super::api::Purpose;
-use crate::protocol::http::Coding;
+use crate::protocol::http::{Coding, Withholding};
 
 pub struct ModelRequest {
     pub purpose: Purpose,
@@ -26,4 +26,11 @@ pub struct Subagent {
 pub struct ModelResponseHead {
     pub status: u16,
     pub coding: Coding,
+    pub withholding: Withholding,
+}
+
+impl ModelResponseHead {
+    pub fn new(status: u16, coding: Coding) -> Self {
+        Self { status, coding, withholding: Withholding::default() }
+    }
 }

@@ -20,7 +20,7 @@ use super::connection::{InProgress, Stage};
 use super::dialect::{Dialect, TrafficOf};
 use super::endpoint::EndpointRewriter;
 use super::request::{RequestBody, UploadError};
-use super::response::{ExchangeReporter, OnRefusal, ROOM_POLL, ResponseBody};
+use super::response::{ExchangeReporter, FailClosed, OnRefusal, ROOM_POLL, ResponseBody};
 use super::target::{Target, Targets};
 use super::{guard, headers};
 use crate::diagnostics::Diagnostics;
@@ -142,6 +142,9 @@ impl<D: Dialect> Proxy<D> {
         if let Some(own) = redirect.and_then(|url| upstream.keep_on_proxy(url, uri.path())?.parse().ok()) {
             head.headers.insert(header::LOCATION, own);
         }
+        if self.fail_closed && D::RESPONSES_HOLD_CALLS {
+            head.extensions.insert(FailClosed::new(self.on_refusal.clone()));
+        }
         let described = D::describe_response(&head);
         let has_length =
             body.size_hint().exact().is_some() || head.headers.contains_key(header::CONTENT_LENGTH);
@@ -150,7 +153,7 @@ impl<D: Dialect> Proxy<D> {
         reporter.report(Phase::ResponseHead(described), 0, None);
         headers::strip_hop_by_hop(&mut head.headers);
         head.version = Version::HTTP_11;
-        let fail_closed = (self.fail_closed && D::RESPONSES_HOLD_CALLS).then(|| self.on_refusal.clone());
+        let fail_closed = head.extensions.remove();
         in_progress.enter(Stage::Responding { is_chunked: takes_chunks && !has_length });
         Ok(Response::from_parts(
             head,

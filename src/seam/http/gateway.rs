@@ -6,6 +6,7 @@ use hyper::{HeaderMap, Method, StatusCode, header};
 
 use super::dialect::Dialect;
 use super::headers::value;
+use super::response::FailClosed;
 use super::upstream::{Scope, Upstream};
 use crate::format::Seam;
 use crate::protocol::http::Coding;
@@ -44,10 +45,12 @@ impl Dialect for Gateway {
     }
 
     fn describe_response(head: &response::Parts) -> ModelResponseHead {
-        ModelResponseHead {
-            status: head.status.as_u16(),
-            coding: Coding::of(value(&head.headers, "content-encoding")),
+        let coding = Coding::of(value(&head.headers, "content-encoding"));
+        let mut described = ModelResponseHead::new(head.status.as_u16(), coding);
+        if let Some(FailClosed { withholding, .. }) = head.extensions.get() {
+            described.withholding = withholding.clone();
         }
+        described
     }
 
     /// Codex tries a WebSocket first. On this status, and no other, it turns to HTTP at once.

@@ -15,7 +15,7 @@ use super::connection::InProgress;
 use super::dialect::{Dialect, TrafficOf};
 use super::endpoint::EndpointRewriter;
 use crate::protocol::ExchangeId;
-use crate::protocol::http::{Closed, Phase, Traffic};
+use crate::protocol::http::{Closed, Phase, Traffic, Withholding};
 use crate::recorder::queue::{QueueSender, Receipt};
 
 /// How often an exchange that waits for room in the queue looks again.
@@ -23,6 +23,19 @@ pub const ROOM_POLL: Duration = Duration::from_millis(1);
 
 /// Ends the session, because `--fail-closed` has held something back.
 pub type OnRefusal = Arc<dyn Fn() + Send + Sync>;
+
+/// What `--fail-closed` needs for a response that may hold calls. A dialect finds it among the extensions of the head.
+#[derive(Clone)]
+pub struct FailClosed {
+    end_session: OnRefusal,
+    pub withholding: Withholding,
+}
+
+impl FailClosed {
+    pub fn new(end_session: OnRefusal) -> Self {
+        Self { end_session, withholding: Withholding::default() }
+    }
+}
 
 /// Reports one exchange to the observer thread. Dropping it reports the close, with `closed` for the cause.
 ///
@@ -73,9 +86,11 @@ pub struct ResponseBody<D: Dialect> {
     rewriter: Option<EndpointRewriter>,
     pause: Option<Pin<Box<Sleep>>>,
     /// Set if each piece must be on disk before the client gets it.
-    fail_closed: Option<OnRefusal>,
+    fail_closed: Option<FailClosed>,
     /// The piece that waits for that, and whether it and the end of the body have been recorded.
     held: Option<(Polled, Vec<oneshot::Receiver<bool>>)>,
+    /// The bytes that came while [`Withholding`] was on.
+    withheld: Vec<u8>,
     _in_progress: InProgress,
 }
 
@@ -86,13 +101,22 @@ impl<D: Dialect> ResponseBody<D> {
         body: Incoming,
         mut reporter: ExchangeReporter<D>,
         rewriter: Option<EndpointRewriter>,
-        fail_closed: Option<OnRefusal>,
+        fail_closed: Option<FailClosed>,
         in_progress: InProgress,
     ) -> Self {
         if body.is_end_stream() {
             reporter.closed = Closed::Whole;
         }
-        Self { body, reporter, rewriter, pause: None, fail_closed, held: None, _in_progress: in_progress }
+        Self {
+            body,
+            reporter,
+            rewriter,
+            pause: None,
+            fail_closed,
+            held: None,
+            withheld: Vec::new(),
+            _in_progress: in_progress,
+        }
     }
 
     /// Takes the next piece from the upstream, and reports it. Also returns the receipts that it must wait for.
@@ -125,6 +149,29 @@ impl<D: Dialect> ResponseBody<D> {
         Poll::Ready((frame.map(|frame| frame.map_err(Into::into)), receipts))
     }
 
+    /// Takes the next piece once its receipts have come.
+    fn poll_recorded(&mut self, context: &mut Context) -> Poll<Polled> {
+        let (frame, mut receipts) = match self.held.take() {
+            Some(held) => held,
+            None => ready!(self.poll_upstream(context)),
+        };
+        while let Some(receipt) = receipts.last_mut() {
+            let Poll::Ready(is_recorded) = Pin::new(receipt).poll(context) else {
+                self.held = Some((frame, receipts));
+                return Poll::Pending;
+            };
+            if is_recorded != Ok(true)
+                && let Some(FailClosed { end_session, .. }) = &self.fail_closed
+            {
+                self.reporter.closed = Closed::NotForwarded;
+                end_session();
+                return Poll::Ready(Some(Err("this response could not be recorded".into())));
+            }
+            receipts.pop();
+        }
+        Poll::Ready(frame)
+    }
+
     fn rewrite(&mut self, frame: Polled) -> Polled {
         let Some(mut rewriter) = self.rewriter.take() else { return frame };
         match frame {
@@ -144,25 +191,21 @@ impl<D: Dialect> Body for ResponseBody<D> {
     type Error = Box<dyn Error + Send + Sync>;
 
     fn poll_frame(mut self: Pin<&mut Self>, context: &mut Context) -> Poll<Polled> {
-        let (frame, mut receipts) = match self.held.take() {
-            Some(held) => held,
-            None => ready!(self.poll_upstream(context)),
-        };
-        while let Some(receipt) = receipts.last_mut() {
-            let Poll::Ready(is_recorded) = Pin::new(receipt).poll(context) else {
-                self.held = Some((frame, receipts));
-                return Poll::Pending;
-            };
-            if is_recorded != Ok(true)
-                && let Some(end_session) = self.fail_closed.clone()
-            {
-                self.reporter.closed = Closed::NotForwarded;
-                end_session();
-                return Poll::Ready(Some(Err("this response could not be recorded".into())));
+        loop {
+            let frame = ready!(self.poll_recorded(context));
+            let is_withholding = self.fail_closed.as_ref().is_some_and(|closed| closed.withholding.is_on());
+            match frame {
+                Some(Err(_)) => return Poll::Ready(frame),
+                Some(Ok(frame)) if is_withholding => {
+                    self.withheld.extend(frame.data_ref().into_iter().flatten())
+                }
+                _ if self.withheld.is_empty() => return Poll::Ready(self.rewrite(frame)),
+                _ => {
+                    self.held = Some((frame, Vec::new()));
+                    return Poll::Ready(Some(Ok(Frame::data(std::mem::take(&mut self.withheld).into()))));
+                }
             }
-            receipts.pop();
         }
-        Poll::Ready(self.rewrite(frame))
     }
 
     fn is_end_stream(&self) -> bool {

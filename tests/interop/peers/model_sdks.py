@@ -31,7 +31,7 @@ def messages(model, streams):
             message = stream.get_final_message()
     else:
         message = api.create(model=model, messages=HELLO, max_tokens=9)
-    return [(block.id, block.input) for block in message.content if block.type.endswith("tool_use")]
+    return [(block.id, block.name, block.input) for block in message.content if block.type.endswith("tool_use")]
 
 
 def responses(model, streams):
@@ -45,6 +45,7 @@ def responses(model, streams):
     return [
         (
             item.get("call_id") or item["id"],
+            item.get("name") or item["type"].removesuffix("_call"),
             item.get("input") or item.get("action") or item.get("operation") or parsed(item["arguments"]),
         )
         for item in items
@@ -58,7 +59,12 @@ def chat(model, streams):
         for chunk in completion:
             state.handle_chunk(chunk)
         completion = state.current_completion_snapshot
-    return [(call.id or None, parsed(call.function.arguments)) for call in completion.choices[0].message.tool_calls]
+    return [
+        (call.id or None, call.custom.name, call.custom.input)
+        if call.type == "custom"
+        else (call.id or None, call.function.name, parsed(call.function.arguments))
+        for call in completion.choices[0].message.tool_calls
+    ]
 
 
 def gemini(model, streams):
@@ -70,9 +76,9 @@ def gemini(model, streams):
     calls = []
     for part in (part for chunk in chunks for part in chunk.candidates[0].content.parts):
         if call := part.function_call:
-            calls.append((call.id, call.args or {}))
+            calls.append((call.id, call.name, call.args or {}))
         elif code := part.executable_code:
-            calls.append((code.id, {"language": code.language, "code": code.code}))
+            calls.append((code.id, "code_execution", {"language": code.language, "code": code.code}))
     return calls
 
 

@@ -13,8 +13,7 @@ fn begun_call() -> String {
 
 #[test]
 fn a_proposal_has_its_row_with_the_byte_that_lets_a_client_act() {
-    let chat =
-        json!({"choices": [{"delta": {"tool_calls": [{"function": {"name": "ls", "arguments": "{}"}}]}}]});
+    let chat = json!({"choices": [{"delta": {"tool_calls": [{"function": {"name": "ls", "arguments": "{\"a\": 1}"}}]}}]});
     let gemini = json!({"candidates": [{"content": {"parts": [{"functionCall": {"name": "ls"}}]}}]});
     let item = json!({"type": "function_call", "name": "ls", "call_id": "c", "arguments": "{}"});
     for (path, text) in [
@@ -119,4 +118,22 @@ fn a_keep_alive_is_no_gap() {
     let mut gateway = gateway();
     gateway.exchange(CHAT, json!({}), "data: ping\n\ndata: {}\n\ndata: [DONE]\n\n");
     assert_eq!(gateway.take(OUTCOME), ["model_call ok"]);
+}
+
+#[test]
+fn a_response_is_withheld_while_a_call_is_undecided_and_only_up_to_a_limit() {
+    let call = json!({"index": 0, "id": "a", "function": {"name": "ls", "arguments": "{}"}});
+    let finish = stream(&[json!({"choices": [{"delta": {}, "finish_reason": "tool_calls"}]})]);
+    for rest in [finish, "data: [DONE]\n\n".into(), ": ping\n\n".repeat(200_000)] {
+        let mut gateway = gateway();
+        gateway.ask(CHAT, "{}");
+        let head = ModelResponseHead::new(200, Coding::Identity);
+        let withholding = head.withholding.clone();
+        gateway.phase(Phase::ResponseHead(head));
+        gateway.body(stream(&[json!({"choices": [{"delta": {"tool_calls": [call]}}]})]));
+        assert!(withholding.is_on() && gateway.take("evt").is_empty());
+        gateway.body(rest);
+        assert!(!withholding.is_on());
+        assert_eq!(gateway.take(OUTCOME), ["tool_proposed {}"]);
+    }
 }

@@ -44,7 +44,7 @@ impl Gateway {
     }
 
     fn head(&mut self, status: u16) {
-        self.phase(Phase::ResponseHead(ModelResponseHead { status, coding: Coding::Identity }));
+        self.phase(Phase::ResponseHead(ModelResponseHead::new(status, Coding::Identity)));
     }
 
     fn body(&mut self, bytes: impl AsRef<[u8]>) {

@@ -22,7 +22,7 @@ fn body_of(case: &Value) -> Vec<u8> {
 fn rows<'a>(case: &Value, coding: Coding, chunks: impl IntoIterator<Item = &'a [u8]>) -> Vec<Value> {
     let mut gateway = gateway();
     gateway.ask(case["path"].as_str().unwrap(), "{}");
-    gateway.phase(Phase::ResponseHead(ModelResponseHead { status: 200, coding }));
+    gateway.phase(Phase::ResponseHead(ModelResponseHead::new(200, coding)));
     for chunk in chunks {
         gateway.body(chunk);
     }
