@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::history::{FedBack, History, ResentCall};
-use super::json::{at, count, elements, is, name};
+use super::json::{at, count, elements, is, name, pick};
 use super::reply::{Position, Proposal, Reply, ReplyReader, Usage, arguments_text};
 use crate::json::Value;
 
@@ -101,9 +101,7 @@ fn read_part(part: Value, position: Position, reply: &mut Reply) {
     if let Some(call) = at(part, &["functionCall"]) {
         read_call(call, position, reply);
     } else if let Some(code) = at(part, &["executableCode"]) {
-        let member = |key| Some([b"\"", str::as_bytes(key), b"\":", at(code, &[key])?.raw()].concat());
-        let members: Vec<_> = ["language", "code"].into_iter().filter_map(member).collect();
-        let arguments = [b"{", &members.join(&b',')[..], b"}"].concat();
+        let arguments = pick(code, &["language", "code"]);
         reply.add(Proposal { arguments, ..hosted(code, Some("code_execution".into()), None) });
     } else if let Some(call) = at(part, &["toolCall"]) {
         reply.add(hosted(call, name(call, &["toolType"]), at(call, &["args"])));

@@ -33,3 +33,9 @@ pub fn texts(content: Value) -> impl Iterator<Item = Value> {
     let parts = content.elements().filter_map(|part| part.get("text"));
     parts.chain([content]).filter(|text| text.kind() == Kind::String)
 }
+
+/// The text of an object with those of these members that `object` has.
+pub fn pick(object: Value, keys: &[&str]) -> Vec<u8> {
+    let member = |key: &&str| Some([b"\"", key.as_bytes(), b"\":", at(object, &[key])?.raw()].concat());
+    [b"{", &keys.iter().filter_map(member).collect::<Vec<_>>().join(&b',')[..], b"}"].concat()
+}

@@ -15,6 +15,12 @@ const CODEX_REJECTIONS: [&str; 4] = [
     "aborted",
 ];
 
+/// The kinds of call that the provider runs although they have a `call_id`.
+const ALWAYS_HOSTED: [&str; 3] = ["clock_call", "multi_agent_call", "program"];
+/// The members that stand for arguments in a call about a video.
+const VIDEO_ARGUMENTS: [&str; 7] =
+    ["file_id", "video_id", "start_seconds", "end_seconds", "modalities", "frames", "compression"];
+
 pub fn history(request: Value) -> History {
     let mut history = History::new(request);
     history.turn_id = name(request, &["client_metadata", "turn_id"]);
@@ -22,12 +28,19 @@ pub fn history(request: Value) -> History {
     history.stored_in =
         label(&name(request, &["conversation"]).or_else(|| name(request, &["conversation", "id"])));
     history.prompts.extend(request.get("input").and_then(|input| input.of_kind(Kind::String)));
+    let mut hosted_ids = HashSet::new();
     for item in json::elements(request, "input") {
         let kind = name(item, &["type"]).unwrap_or_default();
         if kind == "additional_tools" {
             history.tools = history.tools.or(at(item, &["tools"]));
-        } else if kind.ends_with("_output") && !json::is(item, "execution", "server") {
-            history.add_result(result(item));
+        } else if let Some(kind) = kind.strip_suffix("_output") {
+            let is_providers = json::is(item, "execution", "server")
+                || ALWAYS_HOSTED.contains(&kind)
+                || hosted_ids.contains(&call_id(item));
+            if is_providers { history.add_model_item() } else { history.add_result(result(item)) }
+        } else if is_call(&kind) && is_hosted(item, &kind) {
+            history.add_model_item();
+            hosted_ids.extend(name(item, &["call_id"]).map(Some));
         } else if is_call(&kind) {
             history.add_model_item();
             history.calls.push(ResentCall {
@@ -35,7 +48,7 @@ pub fn history(request: Value) -> History {
                 name: tool_name(item, &kind),
                 arguments: None,
             });
-        } else if kind == "reasoning" || json::is(item, "role", "assistant") {
+        } else if kind == "reasoning" || kind == "agent_message" || json::is(item, "role", "assistant") {
             history.add_model_item();
         } else if json::is(item, "role", "user") {
             history.prompts.extend(item.get("content").into_iter().flat_map(json::texts));
@@ -157,35 +170,49 @@ fn call_id(item: Value) -> Option<String> {
     name(item, &["call_id"]).or_else(|| name(item, &["id"]))
 }
 
-/// Built-in tools have no name but that of their kind.
+/// Built-in tools have no name but that of their kind. The tools for subagents are told apart by their `action`.
 fn tool_name(item: Value, kind: &str) -> Option<String> {
-    name(item, &["name"]).or_else(|| Some(kind.trim_end_matches("_call").into()))
+    let key = if kind == "multi_agent_call" { "action" } else { "name" };
+    name(item, &[key]).or_else(|| Some(kind.trim_end_matches("_call").into()))
 }
 
-fn call(item: Value) -> Option<Proposal> {
-    let kind = name(item, &["type"]).filter(|kind| is_call(kind))?;
-    let is_hosted = match kind.as_str() {
+fn is_hosted(item: Value, kind: &str) -> bool {
+    if let Some(place) = name(item, &["execution"]) {
+        return place == "server";
+    }
+    match kind {
         "function_call" | "custom_tool_call" => false,
         "shell_call" => {
             name(item, &["environment", "type"]).is_some_and(|place| place.starts_with("container"))
         }
-        "tool_search_call" => !json::is(item, "execution", "client"),
-        "program" => true,
+        "tool_search_call" => true,
+        // Only the provider reads an uploaded file.
+        "video_read_call" => at(item, &["file_id"]).is_some(),
         // Only a call that the client is to answer needs a `call_id`.
-        _ => name(item, &["call_id"]).is_none(),
-    };
+        _ => ALWAYS_HOSTED.contains(&kind) || name(item, &["call_id"]).is_none(),
+    }
+}
+
+fn call(item: Value) -> Option<Proposal> {
+    let kind = name(item, &["type"]).filter(|kind| is_call(kind))?;
     let first_of = |keys: &[&str]| keys.iter().find_map(|key| at(item, &[key]));
     let free_text = first_of(&["input", "code"]);
-    let arguments =
-        free_text.or_else(|| first_of(&["arguments", "action", "actions", "operation", "queries"]));
+    let arguments = match kind.as_str() {
+        "image_generation_call" => json::pick(item, &["action", "revised_prompt"]),
+        "video_metadata_call" | "video_read_call" => json::pick(item, &VIDEO_ARGUMENTS),
+        _ => arguments_text(
+            free_text.or_else(|| first_of(&["arguments", "action", "actions", "operation", "queries"])),
+        ),
+    };
+    let group = (kind == "multi_agent_call").then(|| "multi_agent".into());
     Some(Proposal {
         id: call_id(item),
         item_id: name(item, &["id"]),
         name: tool_name(item, &kind),
-        namespace: name(item, &["namespace"]).or_else(|| name(item, &["server_label"])),
-        arguments: arguments_text(arguments),
+        namespace: name(item, &["namespace"]).or_else(|| name(item, &["server_label"])).or(group),
+        arguments,
         is_free_text: free_text.is_some() || kind == "custom_tool_call",
-        is_hosted,
+        is_hosted: is_hosted(item, &kind),
         is_incomplete: json::is(item, "status", "incomplete"),
         ..Proposal::default()
     })

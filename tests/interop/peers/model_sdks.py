@@ -41,15 +41,21 @@ def responses(model, streams):
             response = stream.get_final_response()
     else:
         response = api.create(model=model, input=HELLO)
-    items = [item.to_dict(warnings=False) for item in response.output]
-    return [
-        (
-            item.get("call_id") or item["id"],
-            item.get("name") or item["type"].removesuffix("_call"),
-            item.get("input") or item.get("action") or item.get("operation") or parsed(item["arguments"]),
-        )
-        for item in items
-    ]
+    return items_of(response)
+
+
+def items_of(response):
+    calls = []
+    for item in (item.to_dict(warnings=False) for item in response.output):
+        kind, ids = item.pop("type"), [item.pop(key, None) for key in ("call_id", "id")]
+        name = item.pop("action") if kind == "multi_agent_call" else item.get("name") or kind.removesuffix("_call")
+        if kind.startswith(("clock", "video", "image")):
+            arguments = {key: value for key, value in item.items() if key != "execution"}
+        else:
+            arguments = item.get("input") or item.get("action") or item.get("operation") or parsed(item["arguments"])
+        if not kind.endswith("_output"):
+            calls.append((ids[0] or ids[1], name, arguments))
+    return calls
 
 
 def chat(model, streams):

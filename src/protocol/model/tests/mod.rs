@@ -1,6 +1,7 @@
 //! Exchanges with a model, on a virtual clock.
 
 mod endings;
+mod hosted;
 mod quirks;
 mod results;
 
