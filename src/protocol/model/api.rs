@@ -56,6 +56,6 @@ pub fn reader(api: Api) -> Box<dyn ReplyReader> {
         Api::Anthropic => Box::new(anthropic::Reader::default()),
         Api::Responses => Box::new(responses::Reader::default()),
         Api::Chat => Box::new(chat::Reader::default()),
-        Api::Gemini => Box::new(gemini::Reader),
+        Api::Gemini => Box::new(gemini::Reader::default()),
     }
 }

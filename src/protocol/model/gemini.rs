@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::grounding::Grounding;
 use super::history::{FedBack, History, ResentCall};
 use super::json::{at, count, elements, is, name, pick};
 use super::reply::{Position, Proposal, Reply, ReplyReader, Usage, arguments_text};
@@ -52,7 +53,10 @@ fn either<'a>(object: Value<'a>, camel_case: &str, snake_case: &str) -> Option<V
     at(object, &[camel_case]).or_else(|| at(object, &[snake_case]))
 }
 
-pub struct Reader;
+#[derive(Default)]
+pub struct Reader {
+    grounding: Grounding,
+}
 
 impl ReplyReader for Reader {
     fn marks(&self) -> &'static [&'static str] {
@@ -79,8 +83,10 @@ impl ReplyReader for Reader {
         for candidate in elements(event, "candidates") {
             let position = (count(candidate, &["index"]).unwrap_or(0), 0);
             for part in candidate.get("content").into_iter().flat_map(|content| elements(content, "parts")) {
+                self.grounding.has_tool_calls |= at(part, &["toolCall"]).is_some();
                 read_part(part, position, reply);
             }
+            self.grounding.read(candidate, reply);
             stop_reason = name(candidate, &["finishReason"]).or(stop_reason);
         }
         if stop_reason.is_some() {

@@ -12,6 +12,7 @@ mod events;
 mod exchange;
 mod gateway;
 mod gemini;
+mod grounding;
 mod history;
 mod json;
 mod reply;

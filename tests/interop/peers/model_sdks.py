@@ -85,6 +85,14 @@ def gemini(model, streams):
             calls.append((call.id, call.name, call.args or {}))
         elif code := part.executable_code:
             calls.append((code.id, "code_execution", {"language": code.language, "code": code.code}))
+        elif call := part.tool_call:
+            return [(call.id, call.tool_type, call.args)]
+    last = chunks[-1].candidates[0]
+    if grounding := last.grounding_metadata:
+        queries = grounding.web_search_queries
+        calls.append((None, "google_search", {"queries": queries}) if queries else (None, "retrieval", {}))
+    if pages := last.url_context_metadata:
+        calls.append((None, "url_context", {"urls": [page.retrieved_url for page in pages.url_metadata]}))
     return calls
 
 
