@@ -154,6 +154,7 @@ keys! {
     Confirmed = "confirmed",
     Source = "source",
     FilePath = "file_path",
+    FallbackModel = "fallback_model",
 }
 
 impl Key {

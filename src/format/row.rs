@@ -114,6 +114,11 @@ impl<'a> Row<'a> {
         Status::from_word(self.word(Key::Status)?)
     }
 
+    /// The model that answered: the one that was asked, unless the provider turned to another.
+    pub fn model(self) -> Option<Cow<'a, str>> {
+        self.text(Key::FallbackModel).or_else(|| self.text(Key::Model))
+    }
+
     pub fn via(self) -> Option<Via> {
         Via::from_word(self.word(Key::Via)?)
     }

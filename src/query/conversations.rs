@@ -93,7 +93,7 @@ impl Conversation {
         self.prompts += u64::from(evt == Event::UserPrompt && agent.is_none());
         self.calls += u64::from(evt == Event::ToolCall);
         note(&mut self.subagents, agent.as_deref());
-        note(&mut self.models, row.text(Key::Model).as_deref());
+        note(&mut self.models, row.model().as_deref());
         if self.files.insert(file) || evt == Event::SessionBegin {
             note(&mut self.principals, who::principal(row).as_deref());
         }

@@ -82,7 +82,7 @@ impl Entry {
             Some(Event::ToolCall | Event::ToolOutcome | Event::ToolProposed | Event::ToolResult) => {
                 text(Key::Tool)
             }
-            Some(Event::ModelCall) => text(Key::Model),
+            Some(Event::ModelCall) => row.model().map(String::from),
             Some(Event::McpRequest) => text(Key::Method),
             Some(
                 Event::SessionBegin

@@ -49,7 +49,7 @@ impl Models {
         let text = |key| row.text(key).map(String::from);
         let conversation = text(Key::HarnessSessionDigest);
         let asker = Asker { session: text(Key::Session).filter(|_| conversation.is_none()), conversation };
-        use_of(&mut self.by_model, text(Key::Model).unwrap_or_default()).add(row, time);
+        use_of(&mut self.by_model, row.model().unwrap_or_default().into()).add(row, time);
         use_of(&mut self.by_asker, asker).add(row, time);
     }
 

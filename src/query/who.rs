@@ -1,6 +1,6 @@
 //! Who made a row: the person that `--authority` names, and the conversation, turn and subagent that a harness names.
 
-use crate::format::{Key, Row};
+use crate::format::{Event, Key, Row};
 use crate::protocol::conversation_digest;
 
 /// How many hex digits of a conversation's digest `log` and `report` print.
@@ -27,7 +27,12 @@ impl Who {
             turn_id: text(Key::TurnId),
             agent_id: text(Key::AgentId),
             agent_type: text(Key::AgentType),
-            model: text(Key::Model),
+            // The row of a `model_call` is named after the model that answered, and this is the one that was asked.
+            model: if row.evt() == Some(Event::ModelCall) {
+                text(Key::Model)
+            } else {
+                row.model().map(String::from)
+            },
             permission_mode: text(Key::PermissionMode),
         }
     }

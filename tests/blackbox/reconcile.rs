@@ -322,6 +322,14 @@ fn the_report_has_models_tokens_and_the_reconciliation() {
 }
 
 #[test]
+fn a_model_that_took_over_gets_the_call_and_the_tokens() {
+    let mut run = Run::default();
+    run.model(&[]).rows[0]["fallback_model"] = "second".into();
+    run.home().run(&["log", LEDGER]).exits(0).says("second");
+    run.home().run(&["report", LEDGER]).exits(0).says("second");
+}
+
+#[test]
 fn a_model_call_is_a_gen_ai_span() {
     let request = each_class().home().run(&["export", LEDGER, "--format", "otlp"]).exits(0).json();
     let spans = request["resourceSpans"][0]["scopeSpans"][0]["spans"].as_array().unwrap();

@@ -61,10 +61,11 @@ def test_the_rows_have_the_calls_that_the_sdks_find(home, model, flags):
     rows = home.complete_rows()
     home.original_verdict()
     assert "dummy-key" not in json.dumps(rows)
-    for number, (case, by_sdk) in enumerate(zip(CASES, map(json.loads, found.splitlines()), strict=True)):
+    for number, (case, (by_sdk, totals)) in enumerate(zip(CASES, map(json.loads, found.splitlines()), strict=True)):
         own = [row for row in rows if row.get("model") == str(number)]
         recorded = [summary(row) for row in own if row["evt"] == "tool_proposed"]
         assert recorded == [summary(call) for call in case["calls"]], case["name"]
+        assert totals.items() <= own[-1].items(), case["name"]
         if own[-1]["status"] == "error":
             assert isinstance(by_sdk, str), case["name"]
         else:

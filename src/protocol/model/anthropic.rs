@@ -42,8 +42,20 @@ fn result(block: Value) -> FedBack {
 
 #[derive(Default)]
 pub struct Reader {
-    /// The input that the cache had no part in. This API alone counts it apart.
-    uncached_input: Option<u64>,
+    /// The counts of `usage` itself, in the order of [`COUNTS`]. They leave out compaction, advisors and models that declined.
+    top_level: Counts,
+    /// The sums of `usage.iterations`: of those that wrote the message or declined to, and of all others.
+    message_iterations: Counts,
+    other_iterations: Counts,
+}
+
+/// This API alone counts the input that the cache had no part in apart.
+const COUNTS: [&str; 4] =
+    ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
+type Counts = [Option<u64>; COUNTS.len()];
+
+fn sum(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    counts.into_iter().flatten().reduce(u64::saturating_add)
 }
 
 impl ReplyReader for Reader {
@@ -62,7 +74,10 @@ impl ReplyReader for Reader {
             "message_start" => self.read_message(event.get("message").unwrap_or(event), reply),
             "content_block_start" => match event.get("content_block").and_then(call) {
                 Some(call) => reply.begin(position, call),
-                None => reply.cut(position),
+                None => {
+                    reply.cut(position);
+                    note_fallback(event.get("content_block").unwrap_or(event), reply);
+                }
             },
             "content_block_delta" => {
                 reply.append(position, &arguments_text(at(event, &["delta", "partial_json"])))
@@ -71,7 +86,7 @@ impl ReplyReader for Reader {
             "content_block_stop" => reply.end(position),
             "message_delta" => {
                 reply.stop_reason = name(event, &["delta", "stop_reason"]).or(reply.stop_reason.take());
-                self.read_usage(event, &mut reply.usage);
+                self.read_usage(event, reply);
             }
             "message_stop" => reply.is_complete = true,
             "error" => reply.fail(event.get("error").unwrap_or(event)),
@@ -84,7 +99,10 @@ impl Reader {
     fn read_message(&mut self, message: Value, reply: &mut Reply) {
         reply.identify(message, "id", "model");
         reply.stop_reason = name(message, &["stop_reason"]);
-        self.read_usage(message, &mut reply.usage);
+        for block in json::elements(message, "content") {
+            note_fallback(block, reply);
+        }
+        self.read_usage(message, reply);
         let mut blocks = json::elements(message, "content").peekable();
         while let Some(block) = blocks.next() {
             let is_incomplete = blocks.peek().is_none() && json::is(message, "stop_reason", "max_tokens");
@@ -99,14 +117,35 @@ impl Reader {
     }
 
     /// Later counts replace earlier ones.
-    fn read_usage(&mut self, event: Value, usage: &mut Usage) {
-        let count = |key| json::count(event, &["usage", key]);
-        self.uncached_input = count("input_tokens").or(self.uncached_input);
-        usage.output = count("output_tokens").or(usage.output);
-        usage.cache_read = count("cache_read_input_tokens").or(usage.cache_read);
-        usage.cache_write = count("cache_creation_input_tokens").or(usage.cache_write);
-        let parts = [self.uncached_input, usage.cache_read, usage.cache_write];
-        usage.input = parts.into_iter().flatten().reduce(u64::saturating_add);
+    fn read_usage(&mut self, event: Value, reply: &mut Reply) {
+        let Some(usage) = at(event, &["usage"]) else { return };
+        for (key, count) in COUNTS.iter().zip(&mut self.top_level) {
+            *count = json::count(usage, &[key]).or(*count);
+        }
+        if let Some(iterations) = at(usage, &["iterations"]) {
+            // After an earlier turn's fallback the provider may go straight to that model, and only this entry shows it.
+            let served =
+                iterations.elements().filter(|entry| json::is(*entry, "type", "fallback_message")).last();
+            reply.fallback_model =
+                served.and_then(|entry| name(entry, &["model"])).or(reply.fallback_model.take());
+            let is_message =
+                |entry| ["message", "fallback_message"].iter().any(|kind| json::is(entry, "type", kind));
+            [self.message_iterations, self.other_iterations] = [true, false].map(|wanted| {
+                let entries = || iterations.elements().filter(|entry| is_message(*entry) == wanted);
+                COUNTS.map(|key| sum(entries().map(|entry| json::count(entry, &[key]))))
+            });
+        }
+        let [uncached, cache_read, cache_write, output] = std::array::from_fn(|index| {
+            sum([self.top_level[index].max(self.message_iterations[index]), self.other_iterations[index]])
+        });
+        reply.usage =
+            Usage { input: sum([uncached, cache_read, cache_write]), output, cache_read, cache_write };
+    }
+}
+
+fn note_fallback(block: Value, reply: &mut Reply) {
+    if json::is(block, "type", "fallback") {
+        reply.fallback_model = name(block, &["to", "model"]).or(reply.fallback_model.take());
     }
 }
 

@@ -285,6 +285,7 @@ impl Exchange {
             self.first_proposal.get_or_insert(shared.proposals);
             let (mut row, arguments) = rows::proposal(&call, &mut shared.scanner, out);
             row.details.number(Key::Proposal, shared.proposals);
+            add_text(&mut row.details, Key::FallbackModel, &self.reply.fallback_model);
             self.finish_row(Event::ToolProposed, row, out);
             if !call.is_hosted {
                 shared.results.proposals.insert(Awaiting {

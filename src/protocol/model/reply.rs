@@ -64,6 +64,8 @@ pub type Position = (u64, u64);
 pub struct Reply {
     pub id: Option<String>,
     pub model: Option<String>,
+    /// The model that the provider has turned to, in place of the one that was asked.
+    pub fallback_model: Option<String>,
     pub stop_reason: Option<String>,
     pub usage: Usage,
     /// The provider's word for the kind of its error.

@@ -86,6 +86,11 @@ pub fn add_reply(reply: &Reply, row: &mut RowBuilder) {
             row.summary.number(key, count);
         }
     }
-    add_text(&mut row.details, Key::ResponseModel, &reply.model);
+    add_text(
+        &mut row.details,
+        Key::ResponseModel,
+        if reply.fallback_model.is_some() { &reply.fallback_model } else { &reply.model },
+    );
+    add_text(&mut row.details, Key::FallbackModel, &reply.fallback_model);
     add_text(&mut row.details, Key::ResponseId, &reply.id);
 }

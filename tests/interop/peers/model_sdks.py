@@ -13,6 +13,8 @@ from google import genai
 from openai.lib.streaming.chat import ChatCompletionStreamState
 
 HELLO = [{"role": "user", "content": "hello"}]
+# What a reader has found beyond the calls, under the names that a `model_call` row has for it.
+TOTALS = {}
 
 
 def parsed(text):
@@ -31,6 +33,13 @@ def messages(model, streams):
             message = stream.get_final_message()
     else:
         message = api.create(model=model, messages=HELLO, max_tokens=9)
+    counts = message.usage.iterations or [message.usage]
+    inputs = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")
+    TOTALS.update(
+        response_model=message.model,
+        input_tokens=sum(getattr(count, key) or 0 for count in counts for key in inputs),
+        output_tokens=sum(count.output_tokens for count in counts),
+    )
     return [(block.id, block.name, block.input) for block in message.content if block.type.endswith("tool_use")]
 
 
@@ -99,7 +108,9 @@ def gemini(model, streams):
 READERS = {"anthropic": messages, "responses": responses, "chat": chat, "gemini": gemini}
 
 for number, case in enumerate(json.loads(Path(sys.argv[1]).read_text())):
+    TOTALS.clear()
     try:
-        print(json.dumps(READERS[case["name"].split(":")[0]](str(number), "not streamed" not in case["name"])))
+        calls = READERS[case["name"].split(":")[0]](str(number), "not streamed" not in case["name"])
     except Exception as error:
-        print(json.dumps(repr(error)))
+        calls = repr(error)
+    print(json.dumps([calls, TOTALS]))

@@ -38,10 +38,13 @@ fn only(row: &Value, keys: &str) -> Value {
 
 fn assert_as_expected(case: &Value, rows: &[Value]) {
     let (call, proposals) = rows.split_last().unwrap();
-    let proposals: Value =
-        proposals.iter().map(|row| only(row, "tool namespace tool_use_id args hosted incomplete")).collect();
+    let proposals: Value = proposals
+        .iter()
+        .map(|row| only(row, "tool namespace tool_use_id args hosted incomplete fallback_model"))
+        .collect();
     assert_eq!(proposals, case["calls"], "{}", case["name"]);
-    let outcome = only(call, "status stop_reason error input_tokens output_tokens cache_read_tokens");
+    let outcome =
+        only(call, "status stop_reason error input_tokens output_tokens cache_read_tokens fallback_model");
     assert_eq!(outcome, case["outcome"], "{}", case["name"]);
 }
 
