@@ -155,6 +155,7 @@ keys! {
     Source = "source",
     FilePath = "file_path",
     FallbackModel = "fallback_model",
+    NeedsApproval = "needs_approval",
 }
 
 impl Key {

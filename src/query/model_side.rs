@@ -9,7 +9,9 @@ pub struct ModelSide {
     pub proposal: Option<u64>,
     /// The group that a proposal's tool belongs to.
     pub namespace: Option<String>,
+    /// The provider runs the call. A result has this if the provider reported it.
     pub is_hosted: bool,
+    pub needs_approval: bool,
     /// The row is from Codex's automatic reviewer of approvals, which runs with no hooks and no MCP servers.
     pub is_reviewers: bool,
     /// A result with an exit code is that of a command which ran.
@@ -66,6 +68,7 @@ impl ModelSide {
             proposal: row.number(Key::Proposal),
             namespace: text(Key::Namespace),
             is_hosted: row.flag(Key::Hosted) == Some(true),
+            needs_approval: row.flag(Key::NeedsApproval) == Some(true),
             is_reviewers: row.word(Key::AgentType) == Some(b"guardian"),
             has_exit_code: row.raw(Key::ExitCode).is_some(),
             api: row.word(Key::Api).and_then(Api::from_word),

@@ -116,7 +116,7 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             row.raw(Key::Unread).map(|_| Note::Unread),
         ],
         Event::ToolProposed => vec![row.raw(Key::Incomplete).map(|_| Note::Incomplete)],
-        Event::ToolResult => vec![Some(Note::IsResult)],
+        Event::ToolResult => vec![Some(Note::IsResult), text(Key::Reason).map(Note::Reason)],
         Event::UserPrompt => Vec::new(),
         Event::ConfigChange => vec![verbatim(Key::Source), verbatim(Key::FilePath)],
         Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],

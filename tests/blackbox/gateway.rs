@@ -208,3 +208,30 @@ fn a_broken_stream_is_broken_for_the_client_too_and_never_sent_again() {
     assert_eq!(mock.seen().len(), 1);
     proxy.live.kill();
 }
+
+#[test]
+fn an_approval_is_refused_hosted_or_unfinished_also_if_another_gateway_sees_the_answer() {
+    let item = |kind, id: &str, tool| json!({"type": kind, "id": id, "name": tool, "server_label": "mail", "arguments": "{}"});
+    let asked = ["erase", "send", "wait"].map(|tool| item("mcp_approval_request", tool, tool));
+    let mut ran = item("mcp_call", "ran", "send");
+    ran["approval_request_id"] = "send".into();
+    let outputs = [json!(asked), json!([ran])];
+    let mock = Mock::start(move |_, before, stream| {
+        respond(stream, 200, "", json!({"id": format!("r{before}"), "output": outputs[before]}).to_string());
+    });
+    let answer =
+        |id, approve| json!({"type": "mcp_approval_response", "approval_request_id": id, "approve": approve});
+    let answers =
+        json!({"previous_response_id": "r0", "input": [answer("erase", false), answer("send", true)]});
+    let home = Home::new();
+    for (before, request) in [json!({}), answers].iter().enumerate() {
+        let proxy = gateway(&home, &mock.url, &[]);
+        ask(&proxy, "/v1/responses", "", request.to_string());
+        wait_for_model_calls(&home, before + 1);
+        proxy.live.kill();
+    }
+    let counts = &home.run(&["reconcile", LEDGER, "--json"]).exits(0).json()["counts"];
+    assert_eq!([&counts["refused"], &counts["hosted"], &counts["unfinished"]], [1, 1, 1]);
+    home.run(&["log", LEDGER, "--tool", "erase"]).exits(0).says("refused").says("permission_denied");
+    assert_eq!(home.run(&["log", LEDGER, "--tool", "send"]).exits(0).out.matches("send").count(), 1);
+}

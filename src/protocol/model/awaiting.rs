@@ -77,6 +77,14 @@ impl Proposals {
         }
     }
 
+    /// Removes the latest proposal with this id among those that fit.
+    pub fn take(&mut self, id: &Option<String>, fits: impl Fn(&Awaiting) -> bool) -> Option<Awaiting> {
+        let proposal =
+            self.labelled(label(id)?).find(|proposal| proposal.id == *id && fits(proposal))?.clone();
+        self.remove(proposal.number);
+        Some(proposal)
+    }
+
     /// The latest proposals with this id, name or origin, newest first.
     pub fn labelled(&self, label: Fingerprint) -> impl Iterator<Item = &Awaiting> {
         let numbers = self.by_label.range((label, 0)..=(label, u64::MAX)).rev();

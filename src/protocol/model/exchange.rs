@@ -280,6 +280,12 @@ impl Exchange {
     fn write_proposals(&mut self, shared: &mut Shared, out: &mut Output) {
         self.withholding.set(!self.reply.undecided.is_empty());
         for call in std::mem::take(&mut self.reply.ended) {
+            if call.approved_as.is_some() {
+                let proposal = shared.results.proposals.take(&call.approved_as, |_| true);
+                let row = rows::approved_call(&call, proposal.as_ref(), &mut shared.scanner, out);
+                self.finish_row(Event::ToolResult, row, out);
+                continue;
+            }
             self.proposals += 1;
             shared.proposals += 1;
             self.first_proposal.get_or_insert(shared.proposals);
@@ -287,7 +293,7 @@ impl Exchange {
             row.details.number(Key::Proposal, shared.proposals);
             add_text(&mut row.details, Key::FallbackModel, &self.reply.fallback_model);
             self.finish_row(Event::ToolProposed, row, out);
-            if !call.is_hosted {
+            if !call.is_hosted || call.needs_approval {
                 shared.results.proposals.insert(Awaiting {
                     number: shared.proposals,
                     exchange: self.number,

@@ -61,6 +61,8 @@ pub struct FedBack<'a> {
     pub is_error: Option<bool>,
     /// The exit code of a command which ran, if the harness's own words tell it.
     pub exit_code: Option<i64>,
+    /// The client refuses a call that the provider asked it to approve.
+    pub is_denial: bool,
     /// The tool is still running, and another result will follow.
     pub is_interim: bool,
     /// Where the model's last words before it began.

@@ -32,6 +32,12 @@ pub struct Proposal {
     pub is_free_text: bool,
     /// The provider runs it, and not the agent.
     pub is_hosted: bool,
+    /// The provider runs the call only if the client approves it.
+    pub needs_approval: bool,
+    /// The id of the earlier proposal that this call carries out, once the client has approved it.
+    pub approved_as: Option<String>,
+    /// The provider has run the call, and reports an error.
+    pub has_failed: bool,
     /// It was cut short or withdrawn.
     pub is_incomplete: bool,
 }

@@ -33,6 +33,13 @@ pub fn history(request: Value) -> History {
         let kind = name(item, &["type"]).unwrap_or_default();
         if kind == "additional_tools" {
             history.tools = history.tools.or(at(item, &["tools"]));
+        } else if kind == "mcp_approval_response" && !item.has_true("approve") {
+            history.add_result(FedBack {
+                id: name(item, &["approval_request_id"]),
+                content: at(item, &["reason"]),
+                is_denial: true,
+                ..FedBack::default()
+            });
         } else if let Some(kind) = kind.strip_suffix("_output") {
             let is_providers = json::is(item, "execution", "server")
                 || ALWAYS_HOSTED.contains(&kind)
@@ -213,6 +220,9 @@ fn call(item: Value) -> Option<Proposal> {
         arguments,
         is_free_text: free_text.is_some() || kind == "custom_tool_call",
         is_hosted: is_hosted(item, &kind),
+        needs_approval: kind == "mcp_approval_request",
+        approved_as: name(item, &["approval_request_id"]),
+        has_failed: at(item, &["error"]).is_some() || json::is(item, "status", "failed"),
         is_incomplete: json::is(item, "status", "incomplete"),
         ..Proposal::default()
     })

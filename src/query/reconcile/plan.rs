@@ -61,7 +61,7 @@ impl<'a> Plan<'a> {
 
     /// Whether it is a proposal of which nothing has come yet.
     pub fn is_waiting(&self, index: usize) -> bool {
-        let is_hosted = self.entries[index].model_side.as_ref().is_some_and(|side| side.is_hosted);
+        let is_hosted = is_hosted(&self.entries[index]);
         self.pair(index)
             .is_some_and(|pair| pair.results.is_empty() && pair.executions.is_empty() && !is_hosted)
     }
@@ -99,6 +99,7 @@ impl<'a> Plan<'a> {
         for result in pair.results.iter().map(|&result| &self.entries[result]) {
             proposal.add_rows_of(result, View::Own);
             proposal.status = result.status;
+            proposal.notes.extend(result.reason().map(|reason| Note::Reason(reason.into())));
             proposal.ids.result_digest.clone_from(&result.ids.result_digest);
         }
         let has_hooks = self.watched.has_hooks(proposal);
@@ -107,7 +108,9 @@ impl<'a> Plan<'a> {
                 && proposal.name.as_deref().is_some_and(|name| CODEX_WITHOUT_HOOKS.contains(&name)));
         let note = if !pair.executions.is_empty() {
             Note::ScriptCalls(pair.executions.len() as u64)
-        } else if proposal.model_side.as_ref().is_some_and(|side| side.is_hosted) {
+        } else if proposal.reason() == Some(&Reason::PermissionDenied.to_string()) {
+            Note::Class(Class::Refused)
+        } else if is_hosted(proposal) || pair.results.iter().any(|&result| is_hosted(&self.entries[result])) {
             Note::Class(Class::Hosted)
         } else if pair.results.is_empty() {
             Note::Class(Class::Unfinished)
@@ -155,6 +158,11 @@ impl<'a> Plan<'a> {
         call.who.conversation = call.who.conversation.take().or_else(|| proposal.who.conversation.clone());
         call.who.model = call.who.model.take().or_else(|| proposal.who.model.clone());
     }
+}
+
+/// Whether a proposal or a result shows that the provider ran the call. A request for approval does not show that yet.
+fn is_hosted(entry: &Entry) -> bool {
+    entry.model_side.as_ref().is_some_and(|side| side.is_hosted && !side.needs_approval)
 }
 
 /// Sealed digests never agree, so nothing is said of those.
