@@ -156,6 +156,8 @@ keys! {
     FilePath = "file_path",
     FallbackModel = "fallback_model",
     NeedsApproval = "needs_approval",
+    Fetched = "fetched",
+    InProgress = "in_progress",
 }
 
 impl Key {

@@ -74,6 +74,8 @@ pub fn note(note: &Note) -> String {
         Note::Misjoined => "joined to the hook of another call, whose arguments differ".into(),
         Note::Tokens(input, output) => format!("{} in, {output} out", counted(*input, "token")),
         Note::Unread => "relayed, but not all read".into(),
+        Note::Fetched => "fetched by its id".into(),
+        Note::InProgress => "goes on in the background".into(),
         Note::Incomplete => "cut short".into(),
         Note::IsResult => "a result that went back to the model".into(),
         Note::Class(Class::Unproposed) => "unproposed: the model never asked for it".into(),

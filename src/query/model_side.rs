@@ -22,6 +22,8 @@ pub struct ModelSide {
     /// How many proposals it had. Unknown if the recorder was killed.
     pub proposals: Option<u64>,
     pub is_unread: bool,
+    /// The provider was still at work on the response when the exchange ended.
+    pub is_in_progress: bool,
     pub tokens: Tokens,
     pub upstream: Option<String>,
     pub response_id: Option<String>,
@@ -74,6 +76,7 @@ impl ModelSide {
             api: row.word(Key::Api).and_then(Api::from_word),
             proposals: row.number(Key::Proposals),
             is_unread: row.flag(Key::Unread) == Some(true),
+            is_in_progress: row.flag(Key::InProgress) == Some(true),
             tokens: Tokens::of(row),
             upstream: text(Key::Upstream),
             response_id: text(Key::ResponseId),

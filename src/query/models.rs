@@ -21,8 +21,10 @@ pub struct ModelUse {
 
 impl ModelUse {
     fn add(&mut self, row: Row, time: UnixMs) {
-        self.calls += 1;
-        self.failed += u64::from(row.status() != Some(Status::Ok));
+        // A fetch shows more of a call that has its own row, and a client may leave a response that goes on.
+        let [is_fetch, goes_on] = [Key::Fetched, Key::InProgress].map(|key| row.flag(key) == Some(true));
+        self.calls += u64::from(!is_fetch);
+        self.failed += u64::from(row.status() != Some(Status::Ok) && !goes_on);
         self.tokens = self.tokens.plus(Tokens::of(row));
         self.first = Some(self.first.map_or(time, |first| first.min(time)));
     }

@@ -47,6 +47,8 @@ pub enum Note {
     /// Those of the input, and of the output.
     Tokens(u64, u64),
     Unread,
+    Fetched,
+    InProgress,
     Incomplete,
     IsResult,
 
@@ -113,6 +115,8 @@ pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
             row.number(Key::InputTokens)
                 .zip(row.number(Key::OutputTokens))
                 .map(|(input, output)| Note::Tokens(input, output)),
+            row.raw(Key::Fetched).map(|_| Note::Fetched),
+            row.raw(Key::InProgress).map(|_| Note::InProgress),
             row.raw(Key::Unread).map(|_| Note::Unread),
         ],
         Event::ToolProposed => vec![row.raw(Key::Incomplete).map(|_| Note::Incomplete)],

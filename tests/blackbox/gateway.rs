@@ -140,6 +140,27 @@ fn with_fail_closed_a_kill_loses_no_proposal_that_the_client_has() {
 }
 
 #[test]
+fn with_fail_closed_a_kill_loses_no_proposal_of_a_response_that_was_fetched() {
+    let mock = Mock::start(|request, _, stream| match request.head.starts_with("POST") {
+        true => respond(stream, 200, "", r#"{"id":"r=","status":"queued","output":[]}"#),
+        false => {
+            begin_events(stream, "", proposing("{}"));
+            let _ = { stream }.read(&mut [0]);
+        }
+    });
+    let home = Home::new();
+    let proxy = gateway(&home, &mock.url, &["--fail-closed"]);
+    ask(&proxy, "/v1/responses", "", r#"{"model":"m","background":true}"#);
+    let mut response = proxy.send("GET /v1/responses/r%3D?stream=true&starting_after=0", "", "");
+    read_until(&mut response, "output_item.done");
+    proxy.live.kill();
+    home.record(&[], "");
+    let rows = home.verified();
+    assert_eq!(pick(&rows, "tool_proposed", &["model", "tool"]), ["m ls"]);
+    assert_eq!(pick(&rows, "model_call", &["status", "in_progress"]), ["ok true"]);
+}
+
+#[test]
 fn with_fail_closed_arguments_that_may_be_a_placeholder_reach_the_client_only_with_their_row() {
     let event =
         |call: Value| format!("data: {}\n\n", json!({"choices": [{"delta": {"tool_calls": [call]}}]}));

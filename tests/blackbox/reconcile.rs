@@ -223,6 +223,19 @@ fn a_turn_that_the_gateway_did_not_read_in_full_is_not_judged() {
 }
 
 #[test]
+fn a_turn_in_the_background_is_judged_only_once_its_end_was_fetched() {
+    for (more, code, expected) in
+        [(json!({"in_progress": true}), 0, "matched 1"), (json!({}), 1, "matched 1, unproposed 1, Injected")]
+    {
+        let mut run = Run::default();
+        run.prompt().model(&[]).model(&[call("Edit", "a", 1)]);
+        run.rows[1] = with(run.rows[1].take(), json!({"response_id": "r", "in_progress": true}));
+        run.rows[3] = with(with(run.rows[3].take(), json!({"response_id": "r", "fetched": true})), more);
+        run.hooked(call("Edit", "a", 1)).hooked(call("Injected", "x", 0)).reconciles(code, expected);
+    }
+}
+
+#[test]
 fn without_ids_calls_go_by_name_arguments_and_time() {
     let mut run = Run { is_nameless: true, ..Run::default() };
     run.model(&[call("mcp_a_get-sum", (), 1), call("mcp_b_get-sum", (), 2)]);

@@ -1,70 +1,41 @@
 //! One request to a model with its response, and the rows that they give.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-
 use sha2::{Digest as _, Sha256};
 
-use super::api::{self, Purpose};
-use super::awaiting::Awaiting;
+use super::api::{Purpose, Wire};
 use super::events::{EventText, Events};
-use super::history::{History, label};
-use super::reply::{Reply, ReplyReader};
-use super::results::Results;
-use super::retries::{Attempt, Retries};
-use super::rows::{self, add_text};
+use super::json::LONGEST_NAME;
+use super::reply::{Reply, ReplyReader, Usage};
+use super::rows;
+use super::shared::Shared;
+use super::stored::Fact;
 use super::traffic::{ModelRequest, ModelResponseHead};
-use crate::format::{Api, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Slot, Status};
-use crate::json::{Canon, Digest, Kind, Scanner, Value, strip_bom};
-use crate::protocol::http::{BodyReader, Holding, Undecodable, Withholding};
-use crate::protocol::output::{Fingerprint, Output, Payload};
+use super::turn::Turn;
+use crate::format::{Event, Key, OpenRow, Reason, RowBuilder, RowId, Slot, Status};
+use crate::json::{Digest, Value};
+use crate::protocol::http::{Holding, Undecodable, Withholding};
+use crate::protocol::output::Output;
 use crate::protocol::tool_call::Ending;
-use crate::protocol::{Side, Uptime, conversation_digest, limits};
+use crate::protocol::{Side, Uptime};
 
 /// A response with more calls than this is read no further.
 const MOST_CALLS: usize = 10_000;
 /// A call stays undecided for no more bytes of its response than this. `--fail-closed` keeps those in memory.
 const LONGEST_UNDECIDED: usize = 1 << 20;
 
-/// What all the exchanges of a gateway share.
-pub struct Shared {
-    pub open_rows: OpenRows,
-    pub max_frame: usize,
-    results: Results,
-    retries: Retries,
-    scanner: Scanner,
-    /// How many have begun. Another thread may read it.
-    pub exchanges: Arc<AtomicU64>,
-    proposals: u64,
+/// The `model_call` row of an exchange that has not closed.
+enum OwnRow {
+    Open(Slot),
+    /// The row of a fetch, which is written only if the fetch shows something new.
+    Draft(RowBuilder),
 }
 
-impl Shared {
-    pub fn new(max_frame: usize) -> Self {
-        Self {
-            open_rows: OpenRows::default(),
-            max_frame,
-            results: Results::new(),
-            retries: Retries::new(),
-            scanner: Scanner::with_limit(limits::FRAME_VALUES),
-            exchanges: Arc::default(),
-            proposals: 0,
-        }
-    }
-}
-
-#[derive(Default)]
 pub struct Exchange {
-    number: u64,
-    slot: Slot,
+    row: OwnRow,
     began: Uptime,
-    conversation: Option<Digest>,
-    /// The fields that each of its rows has.
-    origin: Fields,
-    /// Where its proposals stand in the conversation, as [`Awaiting`] has it.
-    results_before: usize,
-    history_label: Option<Fingerprint>,
-    attempt: Attempt,
-    first_proposal: Option<u64>,
+    turn: Turn,
+    /// `None` for an unknown API.
+    wire: Option<Wire>,
     status: Option<u16>,
     /// `None` for an unknown API.
     reader: Option<Box<dyn ReplyReader>>,
@@ -77,7 +48,6 @@ pub struct Exchange {
     undecided_bytes: usize,
     /// An event has been understood, or counted as unreadable.
     has_had_event: bool,
-    proposals: u64,
     /// Part of it could not be read, so a proposal or a result may have no row.
     is_unread: bool,
 }
@@ -91,118 +61,79 @@ impl Holding for Exchange {
 impl Exchange {
     /// Opens its `model_call` row, and writes a row for each new result in the request.
     pub fn begin(request: ModelRequest, shared: &mut Shared, out: &mut Output) -> Self {
-        let mut exchange = Self {
-            number: shared.exchanges.fetch_add(1, Relaxed) + 1,
-            slot: shared.open_rows.next_slot(),
-            began: out.now.uptime,
-            conversation: request.session_id.as_deref().and_then(conversation_digest),
-            is_unread: request.purpose == Purpose::Unknown,
-            ..Self::default()
-        };
-        exchange.origin.number(Key::Exchange, exchange.number);
-        if let Some(conversation) = &exchange.conversation {
-            exchange.origin.digest(Key::HarnessSessionDigest, conversation);
-        }
-        if let Some(subagent) = &request.subagent {
-            // Readers know a subagent's row by its `agent_id`.
-            exchange.origin.text(Key::AgentId, subagent.id.as_ref().unwrap_or(&subagent.kind));
-            exchange.origin.text(Key::AgentType, &subagent.kind);
-        }
+        let mut turn = Turn::new(&request, shared);
+        let mut reply = Reply::default();
         let mut row = RowBuilder::new();
-        if let Purpose::Turn { api, model } = &request.purpose {
-            exchange.reader = Some(api::reader(*api));
-            row.summary.text(Key::Api, api.word());
-            add_text(&mut exchange.origin, Key::Model, model);
-            if let Err(why) = exchange.read_request(*api, &request, &mut row, shared, out) {
-                exchange.is_unread = true;
-                count_unreadable(Side::Client, why, out);
+        let mut is_unread = request.purpose == Purpose::Unknown;
+        let wire = request.purpose.wire();
+        if let Some(wire) = wire {
+            row.summary.text(Key::Api, wire.api().word());
+        }
+        match &request.purpose {
+            Purpose::Turn { wire, model } => {
+                turn.name_model(model);
+                match turn.read_request(*wire, &request, &mut row, shared, out) {
+                    Ok(is_background) => reply.is_background = is_background,
+                    Err(why) => {
+                        is_unread = true;
+                        count_unreadable(Side::Client, why, out);
+                    }
+                }
             }
+            Purpose::Fetch { id, .. } => {
+                let (handle, context) = shared.stored.find(id);
+                turn.stored = Some(handle);
+                turn.context = context.cloned().unwrap_or(turn.context);
+                reply.id = (id.len() <= LONGEST_NAME).then(|| id.clone());
+                reply.is_background = true;
+                row.summary.flag(Key::Fetched, true);
+            }
+            Purpose::Unknown | Purpose::NoTurn => {}
         }
         row.details.text(Key::Upstream, &request.upstream);
+        let is_fetch = turn.stored.is_some();
         // A plain digest of a body would confirm a guess of the sealed payloads in it.
-        if let Some(body) = request.body.as_ref().filter(|_| !out.is_sealing()) {
+        if let Some(body) = request.body.as_ref().filter(|_| !out.is_sealing() && !is_fetch) {
             row.details.digest(Key::RequestDigest, &Digest::of_bytes(body));
         }
         out.add_started(&mut row.details);
-        row.details.extend(exchange.origin.all());
-        shared.open_rows.insert(OpenRow::new(RowId::Exchange(exchange.number), row));
-        exchange
-    }
-
-    fn read_request(
-        &mut self,
-        api: Api,
-        request: &ModelRequest,
-        row: &mut RowBuilder,
-        shared: &mut Shared,
-        out: &mut Output,
-    ) -> Result<(), Undecodable> {
-        let body = request.body.as_ref().ok_or(Undecodable::TooLarge)?;
-        let text = BodyReader::read_whole(body, request.coding, shared.max_frame)?;
-        let object = shared.scanner.scan(strip_bom(&text)).ok().and_then(|body| body.of_kind(Kind::Object));
-        let history = api::history(api, object.ok_or(Undecodable::Damaged)?);
-
-        if self.conversation.is_none()
-            && let Some(conversation) = history.session_id.as_deref().and_then(conversation_digest)
-        {
-            self.conversation = Some(conversation);
-            self.origin.digest(Key::HarnessSessionDigest, &conversation);
-        }
-        add_text(&mut self.origin, Key::TurnId, &history.turn_id);
-        if self.origin.all().get(Key::Model).is_none() {
-            add_text(&mut self.origin, Key::Model, &history.model);
-        }
-        let end = history.end();
-        self.results_before = if history.is_kept_by_provider() { 0 } else { end.results };
-        // The next request will name this one's response, and not the response that this one names.
-        self.history_label = history.continues.is_none().then(|| history.origin_of(end, self.conversation));
-        self.attempt = shared.retries.begin(&history);
-        let retrying = (&mut shared.retries, &mut self.attempt);
-        for new in shared.results.take_new(&history, self.conversation, retrying, out) {
-            self.finish_row(Event::ToolResult, rows::result(&new, &history, out), out);
-        }
-        self.add_new_prompt(&history, row, &mut shared.retries, out);
-        if let Some(tools) = history.tools {
-            row.details.digest(Key::ToolsDigest, &Canon::default().digest(tools));
-        }
-        Ok(())
-    }
-
-    /// Several texts are recorded as a list.
-    fn add_new_prompt(
-        &mut self,
-        history: &History,
-        row: &mut RowBuilder,
-        retries: &mut Retries,
-        out: &mut Output,
-    ) {
-        let texts: Vec<_> = history.prompts.iter().map(|prompt| prompt.raw()).collect();
-        let text = match texts[..] {
-            [] => return,
-            [text] => text.to_vec(),
-            _ => [b"[", &texts.join(&b',')[..], b"]"].concat(),
+        let row = if is_fetch {
+            OwnRow::Draft(row)
+        } else {
+            OwnRow::Open(shared.open_rows.insert(opened(row, &mut turn)))
         };
-        let end = history.end();
-        let model_items = Fingerprint::of_bytes(&history.model_items.to_be_bytes());
-        let origin = history.origin_of(end, self.conversation);
-        let identity = Fingerprint::of_all([Some(origin), Some(model_items), end.prompts]);
-        if !retries.take_over(identity, &mut self.attempt)
-            && let Ok(prompt) = Scanner::default().scan(&text)
-        {
-            self.attempt.carry(identity);
-            out.payload(Payload::UserPrompt, prompt, row);
+        Self {
+            row,
+            began: out.now.uptime,
+            turn,
+            wire,
+            status: None,
+            reader: wire.map(Wire::reader),
+            events: None,
+            reply,
+            response_hash: Sha256::new(),
+            withholding: Withholding::default(),
+            undecided_bytes: 0,
+            has_had_event: false,
+            is_unread,
         }
     }
 
-    fn finish_row(&self, evt: Event, mut row: RowBuilder, out: &mut Output) {
-        out.add_started(&mut row.details);
-        row.details.extend(self.origin.all());
-        out.finish_row(evt, None, &row);
+    fn is_fetch(&self) -> bool {
+        matches!(self.row, OwnRow::Draft(_))
+    }
+
+    /// Whether the provider is still at work on the response, so that the client can fetch the rest.
+    fn is_in_progress(&self) -> bool {
+        self.reply.is_background && !self.reply.has_ended && self.turn.stored.is_some()
     }
 
     pub fn handle_head(&mut self, head: ModelResponseHead, shared: &Shared) {
         self.status = Some(head.status);
         self.withholding = head.withholding;
+        if let Some(handle) = self.turn.stored {
+            self.reply.open = shared.stored.suspended(handle);
+        }
         self.events = self.reader.as_ref().map(|_| Events::new(head.coding, shared.max_frame));
     }
 
@@ -241,8 +172,8 @@ impl Exchange {
         if text == b"[DONE]" {
             self.has_had_event = true;
             self.reply.is_complete = true;
-            for position in self.reply.open_positions() {
-                self.reply.end(position);
+            if !self.is_in_progress() {
+                self.reply.end_all();
             }
         } else if let (Some(event), Some(reader)) =
             (shared.scanner.scan(text).ok().filter(is_of_api), &mut self.reader)
@@ -267,73 +198,55 @@ impl Exchange {
     pub fn stop_reading(&mut self, why: Undecodable, shared: &mut Shared, out: &mut Output) {
         self.events = None;
         self.note_unreadable(why, out);
-        self.cut_open_calls(shared, out);
-    }
-
-    fn cut_open_calls(&mut self, shared: &mut Shared, out: &mut Output) {
-        for position in self.reply.open_positions() {
-            self.reply.cut(position);
-        }
+        self.reply.cut_all();
         self.write_proposals(shared, out);
     }
 
     fn write_proposals(&mut self, shared: &mut Shared, out: &mut Output) {
         self.withholding.set(!self.reply.undecided.is_empty());
-        for call in std::mem::take(&mut self.reply.ended) {
-            if call.approved_as.is_some() {
-                let proposal = shared.results.proposals.take(&call.approved_as, |_| true);
-                let row = rows::approved_call(&call, proposal.as_ref(), &mut shared.scanner, out);
-                self.finish_row(Event::ToolResult, row, out);
-                continue;
-            }
-            self.proposals += 1;
-            shared.proposals += 1;
-            self.first_proposal.get_or_insert(shared.proposals);
-            let (mut row, arguments) = rows::proposal(&call, &mut shared.scanner, out);
-            row.details.number(Key::Proposal, shared.proposals);
-            add_text(&mut row.details, Key::FallbackModel, &self.reply.fallback_model);
-            self.finish_row(Event::ToolProposed, row, out);
-            if !call.is_hosted || call.needs_approval {
-                shared.results.proposals.insert(Awaiting {
-                    number: shared.proposals,
-                    exchange: self.number,
-                    id: call.id,
-                    name: call.name,
-                    arguments,
-                    conversation: self.conversation,
-                    results_before: self.results_before,
-                    origins: [self.history_label, label(&self.reply.id)],
-                    is_of_failed_exchange: false,
-                });
-            }
+        if self.is_fetch() {
+            self.turn.name_model(&self.reply.model);
+        } else if self.turn.stored.is_none()
+            && let Some(id) = self.reply.id.as_ref().filter(|_| self.wire.is_some_and(Wire::stores_responses))
+        {
+            self.turn.stored = Some(shared.stored.insert(id, self.turn.take_number(), &self.turn.context));
         }
+        self.turn.write_calls(&mut self.reply, shared, out);
     }
 
     /// Writes its last rows. `cut_off` says why the response did not come to its end, if it did not.
     pub fn close(mut self, cut_off: Option<Reason>, shared: &mut Shared, out: &mut Output) {
         if let Some(events) = self.events.take().filter(|_| cut_off.is_none()) {
             events.finish(&mut |event| self.handle_event(event, shared, out));
-            if !self.has_had_event {
+            // A stream that is resumed after its last event has no more.
+            if !self.has_had_event && !self.is_fetch() {
                 self.note_unreadable(Undecodable::Damaged, out);
             }
         }
-        self.cut_open_calls(shared, out);
-        let Some(mut open) = shared.open_rows.remove(self.slot) else { return };
-        let ending = self.ending(cut_off);
-        if matches!(ending, Ending::Answered(Status::Ok, _)) {
-            shared.retries.note_success(self.attempt, self.number);
-        } else {
-            shared.retries.note_failure(self.attempt);
-            if let Some(first) = self.first_proposal {
-                shared.results.proposals.note_failure(self.number, first);
-            }
+        let is_in_progress = self.is_in_progress();
+        self.finish_open_calls(shared, out);
+        let shows_end = self.reply.has_ended && self.turn.claim(Fact::End, shared);
+        let has_usage = self.reply.usage.input.or(self.reply.usage.output).is_some();
+        let shows_usage = has_usage && self.turn.claim(Fact::Usage, shared);
+        if !shows_usage {
+            self.reply.usage = Usage::default();
         }
+        let ending = self.ending(cut_off);
+        let has_news = shows_end || shows_usage || self.is_unread || self.turn.number.is_some();
+        let open = match self.row {
+            OwnRow::Open(slot) => shared.open_rows.remove(slot),
+            OwnRow::Draft(row) => has_news.then(|| opened(row, &mut self.turn)),
+        };
+        let Some(mut open) = open else { return };
+        let has_succeeded = matches!(ending, Ending::Answered(Status::Ok, _))
+            || (is_in_progress && self.reply.error.is_none());
         ending.add_to(&mut open, self.began, out);
         rows::add_reply(&self.reply, &mut open.row);
-        open.row.summary.number(Key::Proposals, self.proposals);
-        if self.is_unread {
-            open.row.summary.flag(Key::Unread, true);
-        }
+        open.row.summary.number(Key::Proposals, self.turn.proposals);
+        rows::add_flags(
+            &mut open.row.summary,
+            [(Key::InProgress, is_in_progress), (Key::Unread, self.is_unread)],
+        );
         if let Some(status) = self.status {
             open.row.details.number(Key::HttpStatus, status);
             if !out.is_sealing() {
@@ -343,6 +256,20 @@ impl Exchange {
             }
         }
         out.finish_row(Event::ModelCall, Some(open.id), &open.row);
+        self.turn.finish(has_succeeded, shared);
+    }
+
+    /// The open calls of a response that is in progress wait for the stream that resumes it. Any others were cut short.
+    fn finish_open_calls(&mut self, shared: &mut Shared, out: &mut Output) {
+        let Some(handle) = self.turn.stored.filter(|_| self.is_in_progress()) else {
+            self.turn.stored.inspect(|handle| shared.stored.forget_suspended(*handle));
+            self.reply.cut_all();
+            return self.write_proposals(shared, out);
+        };
+        // A poll has no newer pieces than a stream that runs beside it.
+        if self.reply.open.has_changed {
+            shared.stored.suspend(handle, std::mem::take(&mut self.reply.open));
+        }
     }
 
     fn ending(&self, cut_off: Option<Reason>) -> Ending<'static> {
@@ -358,6 +285,11 @@ impl Exchange {
             (_, None) => Ending::Unanswered(Reason::StreamEnded),
         }
     }
+}
+
+fn opened(mut row: RowBuilder, turn: &mut Turn) -> OpenRow {
+    turn.add_origin(&mut row);
+    OpenRow::new(RowId::Exchange(turn.take_number()), row)
 }
 
 /// In every API a call lies inside other objects. Servers keep a stream alive with events such as `ping` or `{}`.

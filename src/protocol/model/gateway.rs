@@ -4,7 +4,8 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use super::api::Purpose;
-use super::exchange::{Exchange, Shared};
+use super::exchange::Exchange;
+use super::shared::Shared;
 use super::traffic::{ModelRequest, ModelResponseHead};
 use crate::format::{EndReason, OpenRows, Reason};
 use crate::protocol::http::{Closed, OpenExchanges, Phase, Traffic, Undecodable};

@@ -1,8 +1,9 @@
 //! The model's side: what a model asked for, and which results went back to it.
 //!
 //! Each API has one file, with a function that reads a request into a `History` and a reader that turns the events of
-//! a response into a `Reply`. `exchange` makes rows of those. `results` tells a new result from one that is only
-//! sent again, with the proposals in `awaiting` and the failed exchanges in `retries`.
+//! a response into a `Reply`. `exchange` and `turn` make rows of those. `results` tells a new result from one that is only
+//! sent again, with the proposals in `awaiting` and the failed exchanges in `retries`. `stored` does the same for a
+//! response that is fetched again.
 
 mod anthropic;
 mod api;
@@ -20,9 +21,12 @@ mod responses;
 mod results;
 mod retries;
 mod rows;
+mod shared;
+mod stored;
 #[cfg(test)]
 mod tests;
 mod traffic;
+mod turn;
 
 pub use api::Purpose;
 pub use gateway::ModelGateway;

@@ -1,10 +1,12 @@
 //! What a response says, in the same terms for every API.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::ops::RangeBounds;
 
+use super::history::label;
 use super::json;
 use crate::json::Value;
+use crate::protocol::output::Fingerprint;
 
 /// Reads the responses of one API.
 pub trait ReplyReader: Send {
@@ -16,7 +18,7 @@ pub trait ReplyReader: Send {
 }
 
 /// A call that the model asks for.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Proposal {
     pub id: Option<String>,
     /// The Responses API's second id, by which Codex names the script that makes a call.
@@ -40,17 +42,30 @@ pub struct Proposal {
     pub has_failed: bool,
     /// It was cut short or withdrawn.
     pub is_incomplete: bool,
+    /// The events whose text the arguments hold, where events have ids. A resumed stream may repeat some.
+    pub events: HashSet<Fingerprint>,
 }
 
 impl Proposal {
     fn size(&self) -> usize {
-        self.arguments.len() + self.initial_arguments.len()
+        self.arguments.len() + self.initial_arguments.len() + self.events.len() * size_of::<Fingerprint>()
+    }
+
+    /// What tells the call from the others of its response, however that is fetched.
+    pub fn identity(&self) -> Fingerprint {
+        let arguments = self.id.is_none().then(|| Fingerprint::of_bytes(&self.arguments));
+        Fingerprint::of_all([label(&self.id), label(&self.name), arguments])
     }
 }
 
 /// JSON arguments as text. Some APIs give them as a value, and some inside a string.
 pub fn arguments_text(arguments: Option<Value>) -> Vec<u8> {
     arguments.map(|value| value.bytes().map_or_else(|| value.raw().to_vec(), Vec::from)).unwrap_or_default()
+}
+
+/// Whether a response with this `status` is not finished.
+pub fn is_running(status: Option<&str>) -> bool {
+    matches!(status, Some("queued" | "in_progress"))
 }
 
 #[derive(Clone, Copy, Default)]
@@ -66,6 +81,21 @@ pub struct Usage {
 /// A call's place in a response: its choice or candidate, and its index there.
 pub type Position = (u64, u64);
 
+/// The calls of a response that have begun and not ended.
+#[derive(Clone, Default)]
+pub struct OpenCalls {
+    by_position: BTreeMap<Position, Proposal>,
+    bytes: usize,
+    /// A call has begun, grown or ended since these were taken over from an earlier stream.
+    pub has_changed: bool,
+}
+
+impl OpenCalls {
+    pub fn size(&self) -> usize {
+        self.bytes + self.by_position.len() * size_of::<Proposal>()
+    }
+}
+
 #[derive(Default)]
 pub struct Reply {
     pub id: Option<String>,
@@ -78,6 +108,10 @@ pub struct Reply {
     pub error: Option<String>,
     /// The API's own mark of the end has come.
     pub is_complete: bool,
+    /// The provider works on the response whether or not a client is connected.
+    pub is_background: bool,
+    /// The provider has finished a response that can be fetched. The body of a poll may be complete before that.
+    pub has_ended: bool,
     /// The calls that have ended, until they are taken out for their rows.
     pub ended: Vec<Proposal>,
     /// How many calls it has begun.
@@ -86,8 +120,7 @@ pub struct Reply {
     pub placeholders: BTreeSet<Position>,
     /// The open calls that have had such arguments. A client that has seen those could run the call.
     pub undecided: BTreeSet<Position>,
-    open: BTreeMap<Position, Proposal>,
-    open_bytes: usize,
+    pub open: OpenCalls,
 }
 
 impl Reply {
@@ -107,6 +140,14 @@ impl Reply {
         self.error.get_or_insert_with(|| kind.unwrap_or_else(|| "error".into()));
     }
 
+    /// Takes the status of a whole response that can be fetched.
+    pub fn set_status(&mut self, status: Option<String>) {
+        self.is_complete = true;
+        self.has_ended = !is_running(status.as_deref());
+        self.is_background |= !self.has_ended;
+        self.stop_reason = status;
+    }
+
     /// Adds a call that came in one piece.
     pub fn add(&mut self, call: Proposal) {
         self.begun += 1;
@@ -117,28 +158,48 @@ impl Reply {
     pub fn begin(&mut self, at: Position, call: Proposal) {
         self.cut(at);
         self.begun += 1;
-        self.open_bytes += call.size();
-        self.open.insert(at, call);
+        self.open.bytes += call.size();
+        self.open.has_changed = true;
+        self.open.by_position.insert(at, call);
+    }
+
+    /// Begins a call in a stream that can be replayed, and so may begin the same call again.
+    pub fn begin_again(&mut self, at: Position, call: Proposal) {
+        if self.open.by_position.get(&at).is_some_and(|open| open.id == call.id) {
+            self.take(at);
+        }
+        self.begin(at, call);
     }
 
     /// Changes a call, if it is open.
     pub fn update(&mut self, at: Position, change: impl FnOnce(&mut Proposal)) {
-        let Some(call) = self.open.get_mut(&at) else { return };
-        self.open_bytes -= call.size();
+        let Some(call) = self.open.by_position.get_mut(&at) else { return };
+        self.open.bytes -= call.size();
         change(call);
-        self.open_bytes += call.size();
+        self.open.bytes += call.size();
+        self.open.has_changed = true;
     }
 
     pub fn append(&mut self, at: Position, text: &[u8]) {
         self.update(at, |call| call.arguments.extend_from_slice(text));
     }
 
+    /// Appends the text of an event, unless the event with this id has come before.
+    pub fn append_once(&mut self, at: Position, event_id: Option<Value>, text: &[u8]) {
+        self.update(at, |call| {
+            if event_id.is_none_or(|id| call.events.insert(Fingerprint::of_bytes(id.raw()))) {
+                call.arguments.extend_from_slice(text);
+            }
+        });
+    }
+
     /// Removes an open call, which then gets no row unless it is added again.
     pub fn take(&mut self, at: Position) -> Option<Proposal> {
-        let call = self.open.remove(&at)?;
+        let call = self.open.by_position.remove(&at)?;
         self.placeholders.remove(&at);
         self.undecided.remove(&at);
-        self.open_bytes -= call.size();
+        self.open.bytes -= call.size();
+        self.open.has_changed = true;
         Some(call)
     }
 
@@ -150,6 +211,18 @@ impl Reply {
     pub fn cut(&mut self, at: Position) {
         let call = self.take(at);
         self.ended.extend(call.map(|call| Proposal { is_incomplete: true, ..call }));
+    }
+
+    pub fn end_all(&mut self) {
+        for at in self.open_positions() {
+            self.end(at);
+        }
+    }
+
+    pub fn cut_all(&mut self) {
+        for at in self.open_positions() {
+            self.cut(at);
+        }
     }
 
     pub fn note_placeholder(&mut self, at: Position) {
@@ -166,15 +239,15 @@ impl Reply {
     }
 
     pub fn is_open(&self, at: Position) -> bool {
-        self.open.contains_key(&at)
+        self.open.by_position.contains_key(&at)
     }
 
     pub fn open_positions(&self) -> Vec<Position> {
-        self.open.keys().copied().collect()
+        self.open.by_position.keys().copied().collect()
     }
 
     /// The bytes that it holds of calls that have not ended.
     pub fn held(&self) -> usize {
-        self.open_bytes
+        self.open.bytes
     }
 }

@@ -33,7 +33,9 @@ pub fn history(request: Value) -> History {
         let kind = name(item, &["type"]).unwrap_or_default();
         if kind == "additional_tools" {
             history.tools = history.tools.or(at(item, &["tools"]));
-        } else if kind == "mcp_approval_response" && !item.has_true("approve") {
+        } else if kind == "mcp_approval_response"
+            && item.get("approve").is_some_and(|approve| approve.raw() == b"false")
+        {
             history.add_result(FedBack {
                 id: name(item, &["approval_request_id"]),
                 content: at(item, &["reason"]),
@@ -106,17 +108,21 @@ impl ReplyReader for Reader {
         let item = || event.get("item").and_then(call);
         let response = event.get("response").unwrap_or(event);
         match name(event, &["type"]).unwrap_or_default().as_str() {
-            "response.created" => reply.identify(response, "id", "model"),
+            "response.created" | "response.queued" | "response.in_progress" => {
+                reply.identify(response, "id", "model")
+            }
             "response.output_item.added" => {
                 if let Some(call) = item() {
-                    reply.begin(position, call);
+                    reply.begin_again(position, call);
                 }
             }
             "response.function_call_arguments.delta"
             | "response.custom_tool_call_input.delta"
-            | "response.mcp_call_arguments.delta" => {
-                reply.append(position, &arguments_text(at(event, &["delta"])))
-            }
+            | "response.mcp_call_arguments.delta" => reply.append_once(
+                position,
+                at(event, &["sequence_number"]),
+                &arguments_text(at(event, &["delta"])),
+            ),
             // It has the whole item, and may be all that is sent of it. The deltas matter only if it never comes.
             "response.output_item.done" => {
                 if let Some(call) = item() {
@@ -129,7 +135,8 @@ impl ReplyReader for Reader {
                 self.read_end(response, reply)
             }
             // A response that is not streamed has no type.
-            "" if event.get("output").or(event.get("error")).is_some() => self.read_end(event, reply),
+            "" if event.get("output").is_some() => self.read_end(event, reply),
+            "" => at(event, &["error"]).into_iter().for_each(|error| reply.fail(error)),
             "error" => reply.fail(at(event, &["error"]).unwrap_or(event)),
             _ => {}
         }
@@ -139,9 +146,12 @@ impl ReplyReader for Reader {
 impl Reader {
     fn read_end(&self, response: Value, reply: &mut Reply) {
         reply.identify(response, "id", "model");
-        reply.stop_reason =
-            name(response, &["incomplete_details", "reason"]).or_else(|| name(response, &["status"]));
-        reply.is_complete = true;
+        reply.set_status(
+            name(response, &["incomplete_details", "reason"]).or_else(|| name(response, &["status"])),
+        );
+        if !reply.has_ended {
+            return add_finished_calls(response, reply);
+        }
         reply.usage = Usage {
             input: json::count(response, &["usage", "input_tokens"]),
             output: json::count(response, &["usage", "output_tokens"]),
@@ -164,6 +174,18 @@ impl Reader {
         let seen: HashSet<_> = self.whole_calls.iter().collect();
         for (index, call) in calls.into_iter().filter(|(_, call)| !seen.contains(&call.id)).take(unseen) {
             reply.take((0, index));
+            reply.add(call);
+        }
+    }
+}
+
+/// Takes the calls of a response that is still being written. An item without a status is finished once another follows it.
+fn add_finished_calls(response: Value, reply: &mut Reply) {
+    let mut items = json::elements(response, "output").peekable();
+    while let Some(item) = items.next() {
+        let is_finished = name(item, &["status"])
+            .map_or(items.peek().is_some(), |status| status == "completed" || status == "failed");
+        if let Some(call) = call(item).filter(|_| is_finished) {
             reply.add(call);
         }
     }

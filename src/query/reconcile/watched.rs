@@ -89,9 +89,16 @@ impl<'a> Watched<'a> {
             }
         }
         let of_gateways = entries.iter().filter(|entry| entry.seam == Some(Seam::Gateway));
+        let sides = entries.iter().filter_map(|entry| entry.model_side.as_deref());
+        let finished: HashSet<_> =
+            sides.filter(|side| !side.is_in_progress).filter_map(|side| side.response_id.as_ref()).collect();
         let may_lack_proposals = |call: &&Entry| {
             let read = proposals_read.get(&exchange(call)).copied().unwrap_or(0);
-            call.model_side.as_ref().is_some_and(|side| side.is_unread || side.proposals != Some(read))
+            call.model_side.as_ref().is_some_and(|side| {
+                let lacks_end =
+                    side.is_in_progress && !side.response_id.as_ref().is_some_and(|id| finished.contains(id));
+                side.is_unread || lacks_end || side.proposals != Some(read)
+            })
         };
         // A request in an unknown API counts if it succeeded, since it may have been a turn.
         let is_turn = |call: &&Entry| {

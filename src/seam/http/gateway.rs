@@ -35,7 +35,7 @@ impl Dialect for Gateway {
     fn describe_request(head: &request::Parts, body: Option<Bytes>, upstream: &Upstream) -> ModelRequest {
         let session_id = SESSION_HEADERS.iter().find_map(|name| head.headers.get(*name)?.to_str().ok());
         ModelRequest {
-            purpose: Purpose::of(head.method == Method::POST, head.uri.path()),
+            purpose: purpose(head),
             upstream: upstream.label(),
             session_id: session_id.map(String::from),
             subagent: codex_subagent(&head.headers),
@@ -58,6 +58,17 @@ impl Dialect for Gateway {
         let is_websocket = head.headers.get(header::UPGRADE)?.as_bytes().eq_ignore_ascii_case(b"websocket");
         is_websocket.then_some((StatusCode::UPGRADE_REQUIRED, "a WebSocket cannot be recorded; use HTTP"))
     }
+}
+
+fn purpose(head: &request::Parts) -> Purpose {
+    if !matches!(head.method, Method::GET | Method::POST) {
+        return Purpose::NoTurn;
+    }
+    let mut purpose = Purpose::of(head.method == Method::POST, head.uri.path());
+    if let Purpose::Fetch { id, .. } = &mut purpose {
+        *id = percent_encoding::percent_decode_str(id).decode_utf8_lossy().into();
+    }
+    purpose
 }
 
 fn codex_subagent(headers: &HeaderMap) -> Option<Subagent> {

@@ -1,5 +1,6 @@
 //! Exchanges with a model, on a virtual clock.
 
+mod background;
 mod endings;
 mod hosted;
 mod quirks;
@@ -28,20 +29,28 @@ fn stream(events: &[Value]) -> String {
     events.iter().map(|event| format!("data: {event}\n\n")).collect()
 }
 
+fn model_request(purpose: Purpose, body: impl ToString) -> ModelRequest {
+    ModelRequest {
+        purpose,
+        upstream: "models.test".into(),
+        session_id: None,
+        subagent: None,
+        coding: Coding::Identity,
+        body: Some(body.to_string().into()),
+    }
+}
+
 impl Gateway {
     fn phase(&mut self, phase: Phase<ModelRequest, ModelResponseHead>) {
         self.input(Traffic { exchange: ExchangeId::new(0), phase });
     }
 
     fn ask(&mut self, path: &str, body: impl ToString) {
-        self.phase(Phase::Request(ModelRequest {
-            purpose: Purpose::of(true, path),
-            upstream: "models.test".into(),
-            session_id: None,
-            subagent: None,
-            coding: Coding::Identity,
-            body: Some(body.to_string().into()),
-        }));
+        self.request(Purpose::of(true, path), body);
+    }
+
+    fn request(&mut self, purpose: Purpose, body: impl ToString) {
+        self.phase(Phase::Request(model_request(purpose, body)));
     }
 
     fn head(&mut self, status: u16) {
@@ -76,15 +85,16 @@ impl Gateway {
 fn a_path_tells_the_api() {
     let vertex = "/v1/projects/p/locations/l/publishers";
     for (path, expected) in [
-        ("/anthropic/v1/messages/".into(), "Turn { api: Anthropic, model: None }"),
+        ("/anthropic/v1/messages/".into(), "Turn { wire: Anthropic, model: None }"),
         (
             format!("{vertex}/anthropic/models/c@1:streamRawPredict"),
-            r#"Turn { api: Anthropic, model: Some("c@1") }"#,
+            r#"Turn { wire: Anthropic, model: Some("c@1") }"#,
         ),
-        (format!("{vertex}/google/models/g:generateContent"), r#"Turn { api: Gemini, model: Some("g") }"#),
-        ("/v1internal:streamGenerateContent".into(), "Turn { api: Gemini, model: None }"),
-        ("/backend-api/codex/responses/compact".into(), "Turn { api: Responses, model: None }"),
-        ("/openai/deployments/d/chat/completions".into(), "Turn { api: Chat, model: None }"),
+        (format!("{vertex}/google/models/g:generateContent"), r#"Turn { wire: Gemini, model: Some("g") }"#),
+        ("/v1internal:streamGenerateContent".into(), "Turn { wire: Gemini, model: None }"),
+        ("/backend-api/codex/responses/compact".into(), "Turn { wire: Responses, model: None }"),
+        ("/openai/deployments/d/chat/completions".into(), "Turn { wire: Chat, model: None }"),
+        ("/v1/responses/r/cancel".into(), r#"Fetch { wire: Responses, id: "r" }"#),
         ("/v1/messages/count_tokens".into(), "NoTurn"),
         (format!("{vertex}/anthropic/models/count-tokens:rawPredict"), "NoTurn"),
         ("/v1internal:loadCodeAssist".into(), "NoTurn"),
@@ -93,5 +103,7 @@ fn a_path_tells_the_api() {
     ] {
         assert_eq!(format!("{:?}", Purpose::of(true, &path)), expected);
     }
-    assert_eq!(Purpose::of(false, RESPONSES), Purpose::NoTurn);
+    for path in [RESPONSES, "/v1/responses/r/input_items", "/v1/models/m"] {
+        assert_eq!(Purpose::of(false, path), Purpose::NoTurn);
+    }
 }

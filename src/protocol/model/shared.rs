@@ -1,0 +1,38 @@
+//! What all the exchanges of a gateway share.
+
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
+
+use super::results::Results;
+use super::retries::Retries;
+use super::stored::StoredResponses;
+use crate::format::OpenRows;
+use crate::json::Scanner;
+use crate::protocol::limits;
+
+pub struct Shared {
+    pub open_rows: OpenRows,
+    pub max_frame: usize,
+    pub results: Results,
+    pub retries: Retries,
+    pub stored: StoredResponses,
+    pub scanner: Scanner,
+    /// How many exchanges have had a row. Another thread may read the count.
+    pub exchanges: Arc<AtomicU64>,
+    pub proposals: u64,
+}
+
+impl Shared {
+    pub fn new(max_frame: usize) -> Self {
+        Self {
+            open_rows: OpenRows::default(),
+            max_frame,
+            results: Results::new(),
+            retries: Retries::new(),
+            stored: StoredResponses::new(),
+            scanner: Scanner::with_limit(limits::FRAME_VALUES),
+            exchanges: Arc::default(),
+            proposals: 0,
+        }
+    }
+}
