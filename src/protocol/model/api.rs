@@ -2,7 +2,7 @@
 
 use super::history::History;
 use super::reply::ReplyReader;
-use super::{anthropic, chat, gemini, responses};
+use super::{anthropic, chat, gemini, interactions, responses};
 use crate::format::Api;
 use crate::json::Value;
 
@@ -13,6 +13,8 @@ pub enum Wire {
     Responses,
     Chat,
     Gemini,
+    /// The second form of Google's Gemini API.
+    Interactions,
 }
 
 /// What a request is for.
@@ -49,6 +51,7 @@ impl Purpose {
             "compact" if path.ends_with("/responses/compact") => Wire::Responses,
             "completions" if path.ends_with("/chat/completions") => Wire::Chat,
             "generateContent" | "streamGenerateContent" => Wire::Gemini,
+            "interactions" => Wire::Interactions,
             // Code Assist's other methods are about the account.
             _ if resource == "v1internal" => return Self::NoTurn,
             _ => return Self::Unknown,
@@ -61,6 +64,7 @@ impl Purpose {
         let (collection, id) = path.rsplit_once('/')?;
         let wire = match collection.rsplit('/').next()? {
             "responses" => Wire::Responses,
+            "interactions" => Wire::Interactions,
             _ => return None,
         };
         Some(Self::Fetch { wire, id: id.into() })
@@ -80,13 +84,13 @@ impl Wire {
             Self::Anthropic => Api::Anthropic,
             Self::Responses => Api::Responses,
             Self::Chat => Api::Chat,
-            Self::Gemini => Api::Gemini,
+            Self::Gemini | Self::Interactions => Api::Gemini,
         }
     }
 
     /// Whether a response can be fetched later by its id.
     pub fn stores_responses(self) -> bool {
-        self == Self::Responses
+        matches!(self, Self::Responses | Self::Interactions)
     }
 
     pub fn history(self, request: Value) -> History {
@@ -95,6 +99,7 @@ impl Wire {
             Self::Responses => responses::history(request),
             Self::Chat => chat::history(request),
             Self::Gemini => gemini::history(request),
+            Self::Interactions => interactions::history(request),
         }
     }
 
@@ -104,6 +109,7 @@ impl Wire {
             Self::Responses => Box::new(responses::Reader::default()),
             Self::Chat => Box::new(chat::Reader::default()),
             Self::Gemini => Box::new(gemini::Reader::default()),
+            Self::Interactions => Box::new(interactions::Reader::default()),
         }
     }
 }

@@ -271,7 +271,7 @@ impl Reader {
             return;
         }
         // The call may have its row already, because of a later call or an early `finish_reason`.
-        let is_lost = !reply.is_open(position) && !text.trim_ascii().is_empty();
+        let is_lost = reply.open_call(position).is_none() && !text.trim_ascii().is_empty();
         if is_lost || !self.calls.get(&position).is_some_and(|call| call.is_continued_by(piece, &text)) {
             self.begin(position, piece, reply);
         }

@@ -180,6 +180,9 @@ impl Exchange {
         {
             self.has_had_event = true;
             reader.read(event, &mut self.reply);
+            if std::mem::take(&mut self.reply.has_missed_a_call) {
+                self.note_unreadable(Undecodable::Damaged, out);
+            }
         } else if may_hold_a_call(text) {
             self.note_unreadable(Undecodable::Damaged, out);
         }
@@ -261,13 +264,14 @@ impl Exchange {
 
     /// The open calls of a response that is in progress wait for the stream that resumes it. Any others were cut short.
     fn finish_open_calls(&mut self, shared: &mut Shared, out: &mut Output) {
-        let Some(handle) = self.turn.stored.filter(|_| self.is_in_progress()) else {
-            self.turn.stored.inspect(|handle| shared.stored.forget_suspended(*handle));
+        if !self.is_in_progress() {
             self.reply.cut_all();
-            return self.write_proposals(shared, out);
-        };
+            self.write_proposals(shared, out);
+        }
         // A poll has no newer pieces than a stream that runs beside it.
-        if self.reply.open.has_changed {
+        if let Some(handle) =
+            self.turn.stored.filter(|_| self.reply.is_background && self.reply.open.has_changed)
+        {
             shared.stored.suspend(handle, std::mem::take(&mut self.reply.open));
         }
     }

@@ -26,6 +26,8 @@ pub struct History<'a> {
     pub first_latest: usize,
     /// What the user says after the model's last words.
     pub prompts: Vec<Value<'a>>,
+    /// The request has the model go on with a response, and its prompt is that of the request before.
+    pub repeats_prompt: bool,
     /// How many items of the history are the model's.
     pub model_items: usize,
     /// Where the model's last words began.

@@ -15,6 +15,7 @@ mod gateway;
 mod gemini;
 mod grounding;
 mod history;
+mod interactions;
 mod json;
 mod reply;
 mod responses;

@@ -86,13 +86,17 @@ pub type Position = (u64, u64);
 pub struct OpenCalls {
     by_position: BTreeMap<Position, Proposal>,
     bytes: usize,
+    /// Where calls have begun, also those that have ended since.
+    begun_at: BTreeSet<Position>,
     /// A call has begun, grown or ended since these were taken over from an earlier stream.
     pub has_changed: bool,
 }
 
 impl OpenCalls {
     pub fn size(&self) -> usize {
-        self.bytes + self.by_position.len() * size_of::<Proposal>()
+        self.bytes
+            + self.by_position.len() * size_of::<Proposal>()
+            + self.begun_at.len() * size_of::<Position>()
     }
 }
 
@@ -114,6 +118,10 @@ pub struct Reply {
     pub has_ended: bool,
     /// The calls that have ended, until they are taken out for their rows.
     pub ended: Vec<Proposal>,
+    /// The ids of the functions that the provider has answered itself, each with whether it failed.
+    pub run_by_provider: Vec<(Option<String>, bool)>,
+    /// An event was part of a call that cannot be put together.
+    pub has_missed_a_call: bool,
     /// How many calls it has begun.
     pub begun: usize,
     /// The open calls whose arguments are `{}`, which the real arguments may yet replace.
@@ -160,12 +168,13 @@ impl Reply {
         self.begun += 1;
         self.open.bytes += call.size();
         self.open.has_changed = true;
+        self.open.begun_at.insert(at);
         self.open.by_position.insert(at, call);
     }
 
     /// Begins a call in a stream that can be replayed, and so may begin the same call again.
     pub fn begin_again(&mut self, at: Position, call: Proposal) {
-        if self.open.by_position.get(&at).is_some_and(|open| open.id == call.id) {
+        if self.open_call(at).is_some_and(|open| open.id == call.id) {
             self.take(at);
         }
         self.begin(at, call);
@@ -226,7 +235,7 @@ impl Reply {
     }
 
     pub fn note_placeholder(&mut self, at: Position) {
-        if self.is_open(at) {
+        if self.open_call(at).is_some() {
             self.placeholders.insert(at);
             self.undecided.insert(at);
         }
@@ -238,8 +247,12 @@ impl Reply {
         }
     }
 
-    pub fn is_open(&self, at: Position) -> bool {
-        self.open.by_position.contains_key(&at)
+    pub fn open_call(&self, at: Position) -> Option<&Proposal> {
+        self.open.by_position.get(&at)
+    }
+
+    pub fn has_begun(&self, at: Position) -> bool {
+        self.open.begun_at.contains(&at)
     }
 
     pub fn open_positions(&self) -> Vec<Position> {

@@ -94,6 +94,19 @@ pub fn approved_call(
     row
 }
 
+/// The `tool_result` of a function that the provider has run in place of the client.
+pub fn providers_result(proposal: &Awaiting, has_failed: bool) -> RowBuilder {
+    let mut row = RowBuilder::new();
+    add_text(&mut row.summary, Key::Tool, &proposal.name);
+    if has_failed {
+        row.summary.text(Key::Status, Status::Error.word());
+    }
+    row.summary.flag(Key::Hosted, true);
+    add_text(&mut row.details, Key::ToolUseId, &proposal.id);
+    row.details.number(Key::Proposal, proposal.number);
+    row
+}
+
 pub fn result(new: &NewResult, history: &History, out: &mut Output) -> RowBuilder {
     let result = &history.results[new.index];
     let mut row = RowBuilder::new();

@@ -105,8 +105,4 @@ impl StoredResponses {
         calls.has_changed = false;
         calls
     }
-
-    pub fn forget_suspended(&mut self, handle: Handle) {
-        self.suspended.remove(&handle.response);
-    }
 }

@@ -124,6 +124,7 @@ impl Turn {
         let texts: Vec<_> = history.prompts.iter().map(|prompt| prompt.raw()).collect();
         let text = match texts[..] {
             [] => return,
+            _ if history.repeats_prompt => return,
             [text] => text.to_vec(),
             _ => [b"[", &texts.join(&b',')[..], b"]"].concat(),
         };
@@ -151,6 +152,12 @@ impl Turn {
                 self.finish_row(Event::ToolResult, row, out);
             } else {
                 self.write_proposal(call, reply, shared, out);
+            }
+        }
+        for (id, has_failed) in std::mem::take(&mut reply.run_by_provider) {
+            let is_own = |proposal: &Awaiting| proposal.origins[1] == label(&reply.id);
+            if let Some(proposal) = shared.results.proposals.take(&id, is_own) {
+                self.finish_row(Event::ToolResult, rows::providers_result(&proposal, has_failed), out);
             }
         }
     }

@@ -105,7 +105,35 @@ def gemini(model, streams):
     return calls
 
 
-READERS = {"anthropic": messages, "responses": responses, "chat": chat, "gemini": gemini}
+def interactions(model, streams):
+    with genai.Client() as client:
+        answer = client.interactions.create(model=model, input="hello", stream=streams)
+        return steps_of(answer) if streams else calls_of(answer.steps)
+
+
+def steps_of(events):
+    """The SDK parses the events, and leaves it to its user to join them."""
+    steps, texts = {}, {}
+    for event in events:
+        if event.event_type == "error":
+            raise RuntimeError(event.error.code)
+        if event.event_type == "step.start":
+            steps[event.index] = event.step
+        elif event.event_type == "step.delta" and event.delta.type == "arguments_delta":
+            texts[event.index] = texts.get(event.index, "") + event.delta.arguments
+        elif event.event_type == "step.delta":
+            steps[event.index].arguments = event.delta.arguments
+    for index, text in texts.items():
+        steps[index].arguments = parsed(text)
+    return calls_of(steps.values())
+
+
+def calls_of(steps):
+    calls = (step.model_dump(exclude_none=True) for step in steps if step.type.endswith("_call"))
+    return [(call["id"], call.get("name") or call["type"].removesuffix("_call"), call["arguments"]) for call in calls]
+
+
+READERS = {"anthropic": messages, "responses": responses, "chat": chat, "gemini": gemini, "interactions": interactions}
 
 for number, case in enumerate(json.loads(Path(sys.argv[1]).read_text())):
     TOTALS.clear()

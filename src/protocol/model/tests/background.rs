@@ -151,3 +151,48 @@ fn a_call_of_a_cancelled_response_is_incomplete() {
     gateway.exchange("/v1/responses/r/cancel", json!({}), response("cancelled", &[]));
     assert_eq!(gateway.take(ROWS), ["tool_proposed 2 m a [1 true", "model_call 2 m ok true 5"]);
 }
+
+fn interaction_events() -> Vec<Value> {
+    let step = json!({"type": "function_call", "id": "a", "name": "ls", "arguments": {}});
+    let delta = |id, text| json!({"event_type": "step.delta", "event_id": id, "delta": {"type": "arguments_delta", "arguments": text}});
+    let end = json!({"status": "requires_action", "usage": {"total_input_tokens": 5}});
+    vec![
+        json!({"event_type": "interaction.created", "interaction": {"id": "r"}}),
+        json!({"event_type": "step.start", "step": step}),
+        delta("e2", "[1"),
+        delta("e3", "]"),
+        json!({"event_type": "step.stop"}),
+        json!({"event_type": "interaction.completed", "interaction": end}),
+    ]
+}
+
+#[test]
+fn a_stream_of_the_interactions_api_gives_its_call_once_wherever_it_is_resumed() {
+    assert_resumes_anywhere(INTERACTIONS, &interaction_events());
+}
+
+#[test]
+fn a_stream_that_is_resumed_in_a_call_whose_start_was_not_seen_is_unread() {
+    let mut gateway = gateway();
+    gateway.fetch("/v1beta/interactions/r", stream(&interaction_events()[3..]), Closed::Whole);
+    assert_eq!(gateway.take("evt unread"), ["model_call true"]);
+    assert_eq!(gateway.out.gaps.unparsed_server_frames, 1);
+}
+
+#[test]
+fn a_poll_finishes_the_call_of_a_broken_stream_and_takes_no_call_that_may_still_grow() {
+    let polled = |status, arguments| {
+        let call = json!({"type": "function_call", "id": "a", "name": "ls", "arguments": arguments});
+        json!({"id": "r", "status": status, "steps": [{"type": "user_input"}, call]})
+    };
+    let mut gateway = gateway();
+    gateway.exchange(INTERACTIONS, request(), stream(&interaction_events()[..3]));
+    for poll in [polled("in_progress", json!({})), polled("requires_action", json!([1]))] {
+        gateway.fetch("/v1beta/interactions/r", &poll, Closed::Whole);
+        gateway.fetch("/v1beta/interactions/r", &poll, Closed::Whole);
+    }
+    assert_eq!(
+        gateway.take(ROWS),
+        ["model_call 1 m unanswered true", "tool_proposed 2 m a [1]", "model_call 2 m ok true"]
+    );
+}

@@ -3,6 +3,7 @@
 mod background;
 mod endings;
 mod hosted;
+mod interactions;
 mod quirks;
 mod results;
 
@@ -18,6 +19,7 @@ type Gateway = Simulation<ModelGateway>;
 const MESSAGES: &str = "/v1/messages";
 const RESPONSES: &str = "/v1/responses";
 const CHAT: &str = "/v1/chat/completions";
+const INTERACTIONS: &str = "/v1beta/interactions";
 const GEMINI: &str = "/v1beta/models/g-1:streamGenerateContent";
 
 fn gateway() -> Gateway {
