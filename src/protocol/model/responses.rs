@@ -4,7 +4,7 @@ use std::collections::HashSet;
 
 use super::history::{FedBack, History, ResentCall, label};
 use super::json::{self, at, name};
-use super::reply::{Proposal, Reply, ReplyReader, Usage, arguments_text};
+use super::reply::{Proposal, Reply, ReplyReader, Usage, arguments_text, is_running};
 use crate::json::{Kind, Value};
 
 /// How Codex begins the result of a call that it would not run, or cut short. The API has no flag for an error.
@@ -135,6 +135,7 @@ impl ReplyReader for Reader {
                 self.read_end(response, reply)
             }
             // A response that is not streamed has no type.
+            "" if is_still_running(event, reply) => read_running(event, reply),
             "" if event.get("output").is_some() => self.read_end(event, reply),
             "" => at(event, &["error"]).into_iter().for_each(|error| reply.fail(error)),
             "error" => reply.fail(at(event, &["error"]).unwrap_or(event)),
@@ -146,12 +147,9 @@ impl ReplyReader for Reader {
 impl Reader {
     fn read_end(&self, response: Value, reply: &mut Reply) {
         reply.identify(response, "id", "model");
-        reply.set_status(
-            name(response, &["incomplete_details", "reason"]).or_else(|| name(response, &["status"])),
-        );
-        if !reply.has_ended {
-            return add_finished_calls(response, reply);
-        }
+        reply.stop_reason =
+            name(response, &["incomplete_details", "reason"]).or_else(|| name(response, &["status"]));
+        (reply.is_complete, reply.has_ended) = (true, true);
         reply.usage = Usage {
             input: json::count(response, &["usage", "input_tokens"]),
             output: json::count(response, &["usage", "output_tokens"]),
@@ -179,8 +177,17 @@ impl Reader {
     }
 }
 
-/// Takes the calls of a response that is still being written. An item without a status is finished once another follows it.
-fn add_finished_calls(response: Value, reply: &mut Reply) {
+/// A client that did not ask for the background runs the calls that it gets, whatever the status says.
+fn is_still_running(response: Value, reply: &Reply) -> bool {
+    is_running(name(response, &["status"]).as_deref())
+        && (reply.is_background || json::elements(response, "output").next().is_none())
+}
+
+/// Takes the finished calls of a response that is still being written. An item without a status is finished once another
+/// follows it.
+fn read_running(response: Value, reply: &mut Reply) {
+    reply.identify(response, "id", "model");
+    reply.set_status(name(response, &["status"]));
     let mut items = json::elements(response, "output").peekable();
     while let Some(item) = items.next() {
         let is_finished = name(item, &["status"])

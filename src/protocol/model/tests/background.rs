@@ -83,6 +83,16 @@ fn a_response_that_was_asked_for_elsewhere_is_read_when_it_is_fetched() {
 }
 
 #[test]
+fn a_wrong_status_hides_no_call_of_a_response_in_the_foreground() {
+    let whole = response("in_progress", &[call("a", "in_progress", "[1]")]);
+    for body in [whole.to_string(), stream(&[json!({"type": "response.completed", "response": whole})])] {
+        let mut gateway = gateway();
+        gateway.exchange(RESPONSES, json!({}), body);
+        assert_eq!(gateway.take(ROWS), ["tool_proposed 1 a [1]", "model_call 1 ok 5"]);
+    }
+}
+
+#[test]
 fn a_poll_beside_the_open_stream_takes_the_call_and_the_tokens_from_it() {
     let events = response_events();
     let mut gateway = gateway();
