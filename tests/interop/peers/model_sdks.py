@@ -1,8 +1,10 @@
 """Has the official SDKs read each case of model-streams.json, and prints the calls that they find.
 
-Usage: model_sdks.py FILE. The base URLs come from the environment, and the model's name tells the server the case.
+Usage: model_sdks.py FILE, or model_sdks.py --later for responses that are fetched later, and answered.
+The base URLs come from the environment, and the model's name tells the server the case.
 """
 
+import itertools
 import json
 import sys
 from pathlib import Path
@@ -133,12 +135,54 @@ def calls_of(steps):
     return [(call["id"], call.get("name") or call["type"].removesuffix("_call"), call["arguments"]) for call in calls]
 
 
-READERS = {"anthropic": messages, "responses": responses, "chat": chat, "gemini": gemini, "interactions": interactions}
+def responses_later():
+    """Polls one response, resumes the stream of another, and answers their calls."""
+    api = openai.OpenAI(max_retries=0).responses
+    polled = api.create(model="polled", input="hello", background=True)
+    while polled.status != "completed":
+        polled = api.retrieve(polled.id)
+    with api.create(model="resumed", input="hello", background=True, stream=True) as stream:
+        first = list(itertools.islice(stream, 3))
+    *_, last = api.retrieve(first[0].response.id, stream=True, starting_after=first[-1].sequence_number)
+    for response in (polled, last.response):
+        calls = items_of(api.retrieve(response.id))
+        answers = [
+            {"type": "function_call_output", "call_id": calls[0][0], "output": "done"},
+            {"type": "mcp_approval_response", "approval_request_id": calls[1][0], "approve": response is polled},
+        ]
+        api.create(model="answered", previous_response_id=response.id, input=answers)
+        yield from calls
 
-for number, case in enumerate(json.loads(Path(sys.argv[1]).read_text())):
-    TOTALS.clear()
-    try:
-        calls = READERS[case["name"].split(":")[0]](str(number), "not streamed" not in case["name"])
-    except Exception as error:
-        calls = repr(error)
-    print(json.dumps([calls, TOTALS]))
+
+def interactions_later():
+    """Polls one interaction, resumes the stream of another, and answers their calls."""
+    with genai.Client() as client:
+        api = client.interactions
+        polled = api.create(model="polled", input="hello", background=True)
+        while polled.status == "in_progress":
+            polled = api.get(polled.id)
+        with api.create(model="resumed", input="hello", background=True, stream=True) as stream:
+            first = list(itertools.islice(stream, 3))
+        resumed = first[0].interaction.id
+        rest = api.get(resumed, stream=True, last_event_id=first[-1].event_id)
+        for previous, calls in ((polled.id, calls_of(polled.steps)), (resumed, steps_of([*first, *rest]))):
+            answers = [{"type": "function_result", "call_id": call[0], "result": "done"} for call in calls]
+            api.create(model="answered", previous_interaction_id=previous, input=answers)
+            yield from calls
+
+
+def read_cases(file):
+    readers = {"anthropic": messages} | {read.__name__: read for read in (responses, chat, gemini, interactions)}
+    for number, case in enumerate(json.loads(Path(file).read_text())):
+        TOTALS.clear()
+        try:
+            calls = readers[case["name"].split(":")[0]](str(number), "not streamed" not in case["name"])
+        except Exception as error:
+            calls = repr(error)
+        print(json.dumps([calls, TOTALS]))
+
+
+if sys.argv[1] == "--later":
+    print(json.dumps([*responses_later(), *interactions_later()]))
+else:
+    read_cases(sys.argv[1])
