@@ -40,7 +40,8 @@ fn record(path: &str, request: &[u8], response: &[u8], chunk_size: usize) -> Vec
 
 libfuzzer_sys::fuzz_target!(|input: &[u8]| {
     let (request, response) = input.split_at(input.iter().position(|&byte| byte == b'\n').unwrap_or(0));
-    for path in ["/messages", "/responses", "/chat/completions", "/models/m:generateContent", "/interactions"] {
+    for path in ["/messages", "/responses", "/chat/completions", "/models/m:generateContent", "/interactions"]
+    {
         assert_eq!(
             record(path, request, response, usize::MAX),
             record(path, request, response, 1 + input.len() % 97)
