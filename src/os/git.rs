@@ -1,8 +1,10 @@
-//! Keeps files out of a git repository's commits. It never runs `git`, which runs whatever a repository configures.
+//! Reads a git repository's layout, and keeps files out of its commits.
+//!
+//! Nothing here runs `git`, which runs whatever a repository configures.
 
 use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 
 pub struct WorkTree {
     pub root: PathBuf,
@@ -14,7 +16,7 @@ impl WorkTree {
     /// The innermost work tree that holds `folder`, whose path has no links in it.
     pub fn around(folder: &Path) -> Option<Self> {
         folder.ancestors().find_map(|root| {
-            let exclude_file = repository_of(root)?.join("info").join("exclude");
+            let exclude_file = shared_folder(root)?.join("info").join("exclude");
             Some(Self { root: root.into(), exclude_file })
         })
     }
@@ -39,17 +41,39 @@ impl WorkTree {
     }
 }
 
-/// The repository whose work tree begins at `root`. In a submodule or a linked work tree, `.git` is a file that names it.
-fn repository_of(root: &Path) -> Option<PathBuf> {
-    let path_in = |file: &Path, prefix| {
-        let text = file.is_file().then(|| fs::read_to_string(file).ok())??;
-        Some(PathBuf::from(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])))
-    };
+/// The path that one of git's files names after `prefix`. A relative one starts in the file's folder.
+fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
+    let text = file.is_file().then(|| fs::read_to_string(file).ok())??;
+    Some(file.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])))
+}
+
+/// Git's folder for the work tree at `root`. In a submodule or a linked work tree, `.git` is a file that names it.
+fn own_folder(root: &Path) -> PathBuf {
     let dot_git = root.join(".git");
-    let own = path_in(&dot_git, "gitdir: ").map_or(dot_git, |named| root.join(named));
-    // Linked work trees share the main one's list.
-    let shared = path_in(&own.join("commondir"), "").map_or_else(|| own.clone(), |named| own.join(named));
-    own.join("HEAD").symlink_metadata().is_ok().then_some(shared)
+    path_in(&dot_git, "gitdir: ").unwrap_or(dot_git)
+}
+
+/// Git's folder for all the work trees of a repository. `None` if no work tree begins at `root`.
+fn shared_folder(root: &Path) -> Option<PathBuf> {
+    let own = own_folder(root);
+    own.join("HEAD").symlink_metadata().ok()?;
+    Some(path_in(&own.join("commondir"), "").unwrap_or(own))
+}
+
+/// The main checkout of the linked work tree at `root`. `None` for any other folder, such as a submodule or the main
+/// checkout, and where the repository is bare and its folder is not called `.git`.
+pub fn main_checkout(root: &Path) -> Option<PathBuf> {
+    let own = own_folder(root);
+    // Whoever can write the work tree can write its `.git`, and must not be able to send `wrap` into any other project.
+    // So the repository must name the work tree too, and is found by its place, not by `commondir`.
+    let back_link = path_in(&own.join("gitdir"), "")?;
+    if !same_file::is_same_file(back_link, root.join(".git")).ok()? {
+        return None;
+    }
+    let has_detour = own.components().any(|part| part == Component::ParentDir);
+    let own = if has_detour { own.canonicalize().ok()? } else { own };
+    let worktrees = own.parent().filter(|folder| folder.ends_with(".git/worktrees"))?;
+    Some(worktrees.parent()?.parent()?.into())
 }
 
 /// The gitignore pattern for this one path from the root of the work tree.
