@@ -325,7 +325,7 @@ fn describe(
         }
         (_, true) => format!("Dry run: {entries} not made.\n"),
         _ if direction == Direction::Wrap => format!(
-            "{entries} made; a file that existed has its backup beside it, as *.arcaeon-backup. Restart the clients, then run `arcaeon-adapter status`.\n"
+            "{entries} made; `arcaeon-adapter unwrap` undoes that. Restart the clients, then run `arcaeon-adapter status`.\n"
         ),
         _ => format!("{entries} made. Restart the clients.\n"),
     }

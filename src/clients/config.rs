@@ -4,12 +4,15 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 use std::{fs, io};
 
+use super::backups::Backups;
 use super::document::{Node, Syntax, SyntaxError};
 use super::entry::{self, ServerEntry};
 use super::hooks::{BadHooks, Installed};
 use super::save::{self, SaveError};
 use super::search::{ConfigFile, Scope};
+use super::staging::{self, Staging};
 use super::{made_folders, managed};
+use crate::diagnostics::Diagnostics;
 use crate::os::files;
 use crate::os::text::{self, BadUtf16, FileEncoding, TextFile, line_of};
 
@@ -93,50 +96,95 @@ impl Config {
         self.file.hook_target()?.installed(&self.text)
     }
 
-    pub fn backup_path(&self) -> PathBuf {
-        files::sidecar(&self.file.path, ".arcaeon-backup")
+    fn bytes(&self) -> &[u8] {
+        self.bytes.as_deref().unwrap_or_default()
+    }
+
+    /// The file's path without symbolic links.
+    fn target(&self) -> PathBuf {
+        self.file.path.canonicalize().unwrap_or_else(|_| self.file.path.clone())
+    }
+
+    fn backed_up_bytes(&self) -> Option<Vec<u8>> {
+        fs::read(Backups::of(&self.file).find(self.bytes())).ok()
     }
 
     /// The file as it was before `wrap`. Without a backup, `wrap` is taken to have made the file, and the result does not
     /// [exist](Self::exists). `None` if the backup cannot be parsed.
     pub(super) fn backup(&self) -> Option<Self> {
-        Self::decode(self.file.clone(), fs::read(self.backup_path()).ok()).ok()
+        Self::decode(self.file.clone(), self.backed_up_bytes()).ok()
     }
 
     pub fn exists(&self) -> bool {
         self.bytes.is_some()
     }
 
-    /// Writes `text`, and before it a new backup if one is given. If the file stays as it was, so does the backup.
-    pub(super) fn replace(&self, text: &str, backup: Option<&str>) -> Result<(), SaveError> {
-        let Some(backup) = backup.filter(|_| self.exists()) else { return self.write(text) };
-        let path = self.backup_path();
-        let earlier = fs::read(&path);
-        files::replace(&path, &self.encoding.encode(backup), None).map_err(SaveError::Backup)?;
-        let written = self.write(text);
-        if matches!(written, Err(SaveError::Write(_) | SaveError::Raced)) {
-            // The first error is the one to report.
-            let _ = earlier
-                .map_or_else(|_| fs::remove_file(&path), |earlier| files::replace(&path, &earlier, None));
+    /// Brings each copy of the file into the folder of backups, wherever an earlier run left it.
+    pub(super) fn gather_copies(&self, diagnostics: Diagnostics) {
+        let backups = Backups::of(&self.file);
+        staging::remove_abandoned(&backups.folder);
+        staging::remove_abandoned(files::folder(&self.target()));
+        let copies = backups.copies_beside();
+        // A backup that stays where it is can still be found, and one beside the file is reported below.
+        let _ = backups.claim(self.bytes());
+        for copy in copies {
+            let (name, folder) = (copy.display(), backups.folder.display());
+            match backups.take_in(&copy) {
+                Ok(()) => diagnostics.emit(format_args!(
+                    "moved {name} to {folder}; if it was ever committed or synced, replace any keys that it holds"
+                )),
+                Err(error) => diagnostics.emit(format_args!(
+                    "warning: {name} may hold keys, and cannot be moved to {folder}: {error}; delete it yourself"
+                )),
+            }
+        }
+    }
+
+    pub(super) fn remove_backup(&self, diagnostics: Diagnostics) {
+        let backups = Backups::of(&self.file);
+        let path = backups.find(self.bytes());
+        if let Some(error) = backups.remove(&path).err().filter(|_| path.exists()) {
+            let path = path.display();
+            diagnostics.emit(format_args!("warning: cannot remove {path}: {error}; delete it yourself"));
+        }
+    }
+
+    /// Writes `text`, and before it a backup: the given one, or else the present one again. If the file stays as it
+    /// was, so does its backup.
+    pub(super) fn write_with_backup(&self, text: &str, backup: Option<&str>) -> Result<(), SaveError> {
+        let before = backup.map(|backup| self.encoding.encode(backup)).or_else(|| self.backed_up_bytes());
+        let before = before.filter(|_| self.exists());
+        let backups = Backups::of(&self.file);
+        let roll_back = backups.snapshot();
+        let written = match backups.keep(before.as_deref(), &self.encoding.encode(text)) {
+            Err(error) if before.is_some() => Err(SaveError::Backup(backups.folder.clone(), error)),
+            // A new file has nothing to lose, and a package may be built without a writable home folder.
+            _ => self.write(text),
+        };
+        if matches!(written, Err(SaveError::Backup(..) | SaveError::Write(_) | SaveError::Raced)) {
+            roll_back();
         }
         written
     }
 
     /// Writes through any symbolic link, with the file's own encoding, mode and owner.
-    fn write(&self, text: &str) -> Result<(), SaveError> {
-        let target = self.file.path.canonicalize().unwrap_or_else(|_| self.file.path.clone());
-        let new = self.encoding.encode(text);
+    pub(super) fn write(&self, text: &str) -> Result<(), SaveError> {
+        let (target, new) = (self.target(), self.encoding.encode(text));
+        let create = || save::create(&target, &new, &self.staging()?);
         match &self.bytes {
-            Some(old) => save::replace(&target, old, &new),
-            None if self.file.scope == Scope::Managed => {
-                managed::for_all_users(&target, 0o644, || save::create(&target, &new))
-            }
-            None => made_folders::marking(&target, || save::create(&target, &new)),
+            Some(old) => save::replace(&target, old, &new, &self.staging()?),
+            None if self.file.scope == Scope::Managed => managed::for_all_users(&target, 0o644, create),
+            None => made_folders::marking(&target, create),
         }
     }
 
+    /// Removes a file that `wrap` made.
     pub(super) fn remove(&self) -> Result<(), SaveError> {
-        save::remove(&self.file.path, self.bytes.as_deref().unwrap_or_default())
+        save::remove(&self.file.path, self.bytes(), &self.staging()?)
+    }
+
+    fn staging(&self) -> io::Result<Staging> {
+        Staging::new(&self.target(), &Backups::of(&self.file).folder)
     }
 }
 

@@ -6,14 +6,30 @@ use std::{fs, io};
 
 use super::prefix::has_recorders_name;
 use crate::os::files::{self, missing_folders};
+use crate::os::git::WorkTree;
 
 const MARKER: &str = ".made-by-arcaeon-adapter";
 const EXPLANATION: &str = "`arcaeon-adapter unwrap` removes this folder if nothing else is left in it.\n";
+/// Claude Code keeps this file out of commits, and stores approved commands in it, with any keys in those.
+const PERSONAL_SETTINGS: &str = ".claude/settings.local.json";
+
+/// Has git ignore a pattern, if `path` is in a work tree. A failure is ignored, since what `wrap` makes holds no secret.
+fn keep_out_of_git(path: &Path, pattern: &str) {
+    if let Some(tree) = files::folder(path).canonicalize().ok().and_then(|real| WorkTree::around(&real)) {
+        let _ = tree.exclude(format!("{pattern}\n").as_bytes());
+    }
+}
 
 /// Runs `create`, which makes the file at `path` and any folders above it, and marks those folders.
 pub fn marking<T, E>(path: &Path, create: impl FnOnce() -> Result<T, E>) -> Result<T, E> {
     let missing = missing_folders(path);
     let created = create();
+    if created.is_ok() && !missing.is_empty() {
+        keep_out_of_git(path, MARKER);
+    }
+    if created.is_ok() && path.ends_with(PERSONAL_SETTINGS) {
+        keep_out_of_git(path, &format!("**/{PERSONAL_SETTINGS}"));
+    }
     for folder in missing {
         // Without its marker, a folder merely stays.
         let _ = files::replace(&folder.join(MARKER), EXPLANATION.as_bytes(), None);

@@ -2,6 +2,7 @@
 //!
 //! Edits of servers are splices into the file's own text, so all that they do not touch survives byte for byte.
 
+mod backups;
 mod bridging;
 mod codex_trust;
 mod config;
@@ -27,6 +28,7 @@ mod rewrite;
 mod save;
 mod search;
 mod shell;
+mod staging;
 mod switches;
 mod system;
 mod table;

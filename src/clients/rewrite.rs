@@ -129,9 +129,12 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
         _ => {}
     }
     let changes = compare(config, &text, request, &skipped)?;
+    if !request.dry_run {
+        config.gather_copies(request.diagnostics);
+    }
     if text != config.text {
         if !request.dry_run {
-            config.replace(&text, new_backup(config).as_deref())?;
+            config.write_with_backup(&text, new_backup(config).as_deref())?;
         }
         caution(&config.file, request);
     }
@@ -214,7 +217,10 @@ fn stripped(config: &Config, backup: Option<&Config>, only: &[String]) -> String
 }
 
 pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, ConfigError> {
-    let original = untouched_backup(config).filter(|_| request.only.is_empty());
+    // `wrap` makes no symbolic link, so a link without a backup has lost it, and its target must be unwrapped.
+    let is_link = config.file.path.is_symlink();
+    let original =
+        untouched_backup(config).filter(|backup| request.only.is_empty() && (backup.exists() || !is_link));
     let text = original.as_ref().map_or_else(
         || stripped(config, config.backup().as_ref(), &request.only),
         |original| original.text.clone(),
@@ -228,14 +234,13 @@ pub fn unwrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Con
         config.entries.iter().filter(is_stuck).map(|entry| (&entry.path, reason.into())).collect();
     let changes = compare(config, &text, request, &stuck)?;
     if text != config.text && !request.dry_run {
-        match &original {
-            Some(original) if !original.exists() => config.remove()?,
-            Some(_) => {
-                config.replace(&text, None)?;
-                remove_backup(config, request);
-            }
-            None if is_empty_file_of_ours(config, &text) => config.remove()?,
-            None => config.replace(&text, None)?,
+        let was_made = original.as_ref().map_or(is_empty_file_of_ours(config, &text), |file| !file.exists());
+        let is_removed = was_made && !is_link;
+        if is_removed { config.remove() } else { config.write(&text) }?;
+        if is_removed || original.is_some() {
+            config.remove_backup(request.diagnostics);
+        } else {
+            config.gather_copies(request.diagnostics);
         }
         if request.only.is_empty() {
             made_folders::remove_above(&config.file.path);
@@ -261,15 +266,6 @@ fn warn_of_moved_handlers(config: &Config, request: &WrapRequest) {
             "warning: your own hooks have moved up in {}, and Codex trusts a hook by its position; type /hooks in Codex to trust them again",
             config.file.path.display()
         ));
-    }
-}
-
-fn remove_backup(config: &Config, request: &WrapRequest) {
-    let path = config.backup_path();
-    if let Err(error) = std::fs::remove_file(&path) {
-        request
-            .diagnostics
-            .emit(format_args!("warning: cannot remove {}: {error}; delete it yourself", path.display()));
     }
 }
 

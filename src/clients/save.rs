@@ -8,6 +8,7 @@ use std::io::{self, ErrorKind, Read, Seek, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
+use super::staging::Staging;
 use crate::os::files::{self, Staged};
 
 /// How long a client that opened the old file just before it was moved aside is given to write to it.
@@ -17,14 +18,14 @@ const LATE_WRITE: Duration = Duration::from_millis(10);
 pub enum SaveError {
     #[error("is unchanged, since it cannot be written: {0}; {advice}", advice = advice(.0))]
     Write(#[from] io::Error),
-    #[error("is unchanged, since its backup cannot be written: {0}; {advice}", advice = advice(.0))]
-    Backup(io::Error),
+    #[error("is unchanged, since its backup cannot be written in {}: {}; {}", .0.display(), .1, advice(.1))]
+    Backup(PathBuf, io::Error),
     #[error("is unchanged, since something else keeps writing it; quit the client and try again")]
     Raced,
     #[error("was written by something else meanwhile, and {} has another version of it; quit the client, and compare the two", .0.display())]
     TwoVersions(PathBuf),
     #[error(
-        "may be damaged, since writing it failed half-way: {0}; its backup is beside it, as *.arcaeon-backup"
+        "may be damaged, since writing it failed half-way: {0}; compare it with its backup in the folder arcaeon-adapter-backups, beside the default ledger's folder"
     )]
     HalfWritten(io::Error),
 }
@@ -51,8 +52,8 @@ fn stays(aside: &Path, old: &[u8]) -> bool {
 }
 
 /// Makes a file that did not exist when it was looked for.
-pub fn create(path: &Path, new: &[u8]) -> Result<(), SaveError> {
-    let staged = Staged::write(path, new, None)?;
+pub fn create(path: &Path, new: &[u8], staging: &Staging) -> Result<(), SaveError> {
+    let staged = staging.write(new, None)?;
     // Unlike a rename, a link fails if the name is taken.
     match fs::hard_link(staged.path(), path) {
         Ok(()) => files::sync_name(path),
@@ -63,8 +64,8 @@ pub fn create(path: &Path, new: &[u8]) -> Result<(), SaveError> {
 }
 
 /// Puts `new` in place of `old`, with the file's own mode and owner. `path` must not be a symbolic link.
-pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> Result<(), SaveError> {
-    let staged = Staged::write(path, new, path.metadata().ok())?;
+pub fn replace(path: &Path, old: &[u8], new: &[u8], staging: &Staging) -> Result<(), SaveError> {
+    let staged = staging.write(new, path.metadata().ok())?;
     if !holds(path, old) {
         return Err(SaveError::Raced);
     }
@@ -73,7 +74,7 @@ pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> Result<(), SaveError> {
             files::sync_name(path);
             Ok(())
         }
-        Ok(()) => return Err(put_back(staged, path, new)),
+        Ok(()) => return Err(put_back(staged, path, new, staging)),
         Err(_) => staged.rename_to(path),
     };
     match replaced {
@@ -84,12 +85,12 @@ pub fn replace(path: &Path, old: &[u8], new: &[u8]) -> Result<(), SaveError> {
 }
 
 /// Undoes an exchange that took away a client's write.
-fn put_back(staged: Staged, path: &Path, ours: &[u8]) -> SaveError {
+fn put_back(staged: Staged, path: &Path, ours: &[u8], staging: &Staging) -> SaveError {
     if files::exchange(staged.path(), path).is_ok() && holds(staged.path(), ours) {
         return SaveError::Raced;
     }
     // The client has written both files, so neither may be dropped.
-    SaveError::TwoVersions(staged.keep())
+    SaveError::TwoVersions(staging.keep(staged))
 }
 
 /// Writes into the file itself, which is not atomic.
@@ -113,14 +114,14 @@ fn overwrite(path: &Path, old: &[u8], new: &[u8]) -> Result<(), SaveError> {
 }
 
 /// Removes a file that holds `old`.
-pub fn remove(path: &Path, old: &[u8]) -> Result<(), SaveError> {
-    let aside = Staged::take(path)?;
+pub fn remove(path: &Path, old: &[u8], staging: &Staging) -> Result<(), SaveError> {
+    let aside = staging.take(path)?;
     if stays(aside.path(), old) {
         return Ok(());
     }
     match fs::hard_link(aside.path(), path) {
         Ok(()) => Err(SaveError::Raced),
-        Err(_) => Err(SaveError::TwoVersions(aside.keep())),
+        Err(_) => Err(SaveError::TwoVersions(staging.keep(aside))),
     }
 }
 
@@ -133,12 +134,14 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("c.json");
         fs::write(&path, "theirs").unwrap();
+        let staging = Staging::new(&path, &folder.path().join("backups")).unwrap();
         let results = [
-            create(&path, b"ours"),
-            replace(&path, b"old", b"ours"),
+            create(&path, b"ours", &staging),
+            replace(&path, b"old", b"ours", &staging),
             overwrite(&path, b"old", b"ours"),
-            remove(&path, b"old"),
+            remove(&path, b"old", &staging),
         ];
+        drop(staging);
         for result in results {
             assert!(matches!(result, Err(SaveError::Raced)), "{result:?}");
         }
@@ -152,10 +155,12 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         let path = folder.path().join("c.json");
         fs::write(&path, "second").unwrap();
-        let aside = Staged::write(&path, b"first", None).unwrap();
-        let SaveError::TwoVersions(other) = put_back(aside, &path, b"ours") else {
+        let staging = Staging::new(&path, &folder.path().join("backups")).unwrap();
+        let aside = staging.write(b"first", None).unwrap();
+        let SaveError::TwoVersions(other) = put_back(aside, &path, b"ours", &staging) else {
             panic!("one was dropped")
         };
+        drop(staging);
         assert!(holds(&path, b"first") && holds(&other, b"second"));
     }
 }

@@ -281,12 +281,25 @@ pub fn copy_access(file: &File, like: &fs::Metadata) -> io::Result<()> {
     file.set_permissions(like.permissions())
 }
 
+/// A new temporary name beside `path`.
+pub fn staged_name(path: &Path) -> PathBuf {
+    sidecar(path, &format!(".{}.{TEMPORARY}", uuid::Uuid::new_v4().simple()))
+}
+
+/// Whether `name` is one that [`staged_name`] gives for `path`.
+pub fn is_staged_for(name: &Path, path: &Path) -> bool {
+    let stem = name.with_extension("");
+    name.extension().is_some_and(|end| end == TEMPORARY)
+        && stem.extension().is_some_and(|id| id.len() == uuid::fmt::Simple::LENGTH)
+        && stem.with_extension("") == path
+}
+
 /// A file under a temporary name. Whatever has that name is removed when this is dropped.
 pub struct Staged(PathBuf);
 
 impl Staged {
     fn beside(path: &Path) -> Self {
-        Self(sidecar(path, &format!(".{}.{TEMPORARY}", uuid::Uuid::new_v4().simple())))
+        Self(staged_name(path))
     }
 
     /// Writes and fsyncs a file beside `path`. It gets the mode and the owner of `like`, or else is private to
@@ -313,13 +326,6 @@ impl Staged {
     /// Takes charge of a temporary name that the caller has to itself.
     pub fn named(path: PathBuf) -> Self {
         Self(path)
-    }
-
-    /// Moves an existing file to a temporary name.
-    pub fn take(path: &Path) -> io::Result<Self> {
-        let staged = Self::beside(path);
-        fs::rename(path, staged.path())?;
-        Ok(staged)
     }
 
     pub fn path(&self) -> &Path {

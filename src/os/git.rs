@@ -6,6 +6,10 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
+use super::files;
+
+const IGNORE_FILE: &str = ".gitignore";
+
 pub struct WorkTree {
     pub root: PathBuf,
     /// The repository's own list of files to ignore. No checkout, stash or clean changes it, as they do a `.gitignore`.
@@ -24,20 +28,49 @@ impl WorkTree {
     /// Has git ignore `file`, and all that is named like it with `suffix` and anything more.
     pub fn ignore(&self, file: &Path, suffix: &str) -> io::Result<()> {
         let own = pattern(file.strip_prefix(&self.root).map_err(io::Error::other)?);
-        let lines = [&own[..], b"\n", &own, suffix.as_bytes(), b"*\n"].concat();
+        self.exclude(&[&own[..], b"\n", &own, suffix.as_bytes(), b"*\n"].concat())
+    }
+
+    /// Adds whole lines of gitignore patterns to the repository's own list, unless it has them.
+    pub fn exclude(&self, lines: &[u8]) -> io::Result<()> {
         let listed = match fs::read(&self.exclude_file) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
             read => read?,
         };
-        let lines_after_break = [b"\n", &lines[..]].concat();
-        if listed.starts_with(&lines) || memchr::memmem::find(&listed, &lines_after_break).is_some() {
+        let lines_after_break = [b"\n", lines].concat();
+        if listed.starts_with(lines) || memchr::memmem::find(&listed, &lines_after_break).is_some() {
             return Ok(());
         }
-        fs::create_dir_all(super::files::folder(&self.exclude_file))?;
+        fs::create_dir_all(files::folder(&self.exclude_file))?;
         let mut list = OpenOptions::new().append(true).create(true).open(&self.exclude_file)?;
         let is_mid_line = listed.last().is_some_and(|&last| last != b'\n');
-        list.write_all(if is_mid_line { &lines_after_break } else { &lines })?;
-        super::files::sync(&list)
+        list.write_all(if is_mid_line { &lines_after_break } else { lines })?;
+        files::sync(&list)
+    }
+}
+
+/// Makes a private folder, if need be, all of which git ignores in whatever work tree it lies.
+pub fn make_ignored_folder(folder: &Path) -> io::Result<()> {
+    const EVERYTHING: &[u8] = b"*\n";
+    let path = folder.join(IGNORE_FILE);
+    if fs::read(&path).is_ok_and(|listed| listed == EVERYTHING) {
+        return Ok(());
+    }
+    // The file is written in place, since git would not ignore a temporary one that a kill leaves.
+    files::remove(&path)?;
+    match files::create_new(files::private().write(true), &path) {
+        Err(error) if error.kind() == io::ErrorKind::AlreadyExists && path.is_file() => Ok(()),
+        created => created.and_then(|mut file| file.write_all(EVERYTHING).and_then(|()| files::sync(&file))),
+    }
+}
+
+/// Removes a folder that [`make_ignored_folder`] made, unless anything is kept in it.
+pub fn remove_ignored_folder(folder: &Path) {
+    let path = folder.join(IGNORE_FILE);
+    let is_unused = files::list(folder).iter().all(|found| *found == path);
+    if is_unused && files::remove(&path).is_ok() && fs::remove_dir(folder).is_err() && folder.is_dir() {
+        // Another process has just put a file there.
+        let _ = make_ignored_folder(folder);
     }
 }
 

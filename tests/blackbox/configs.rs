@@ -1,5 +1,6 @@
 //! `wrap`, `unwrap` and `status`.
 
+pub mod backups;
 mod gaps;
 mod hooks;
 #[cfg(target_os = "linux")]
@@ -86,10 +87,7 @@ fn each_clients_config_is_wrapped_once_and_restored_byte_for_byte() {
         home.write(&path, &text);
         home.run(&["status"]).exits(1).says("NOT RECORDED");
         home.run(&["wrap", "--dry-run"]).exits(0).says("Dry run");
-        assert_eq!(
-            (home.read(&path), home.read(format!("{path}.arcaeon-backup"))),
-            (text.clone(), String::new())
-        );
+        assert_eq!((home.read(&path), backups::texts(&home)), (text.clone(), vec![]));
         let ran = home.run(&["wrap", client, "--json"]).exits(0);
         assert!(!ran.out.contains("swordfish") && !ran.out.contains("hunter2"));
         for change in
@@ -111,7 +109,7 @@ fn each_clients_config_is_wrapped_once_and_restored_byte_for_byte() {
         );
         home.run(&["status"]).exits(0).says("recorded");
         home.run(&["wrap"]).exits(0).says("Nothing to change");
-        assert_eq!((home.read(&path), home.read(format!("{path}.arcaeon-backup"))), (wrapped, text.clone()));
+        assert_eq!((home.read(&path), backups::texts(&home)), (wrapped, vec![text.clone()]));
         home.run(&["unwrap"]).exits(0);
         assert_eq!(home.read(&path), text);
     }

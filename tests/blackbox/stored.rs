@@ -69,6 +69,24 @@ fn a_config_and_backup_of_1_0_0() {
 }
 
 #[test]
+fn a_backup_that_1_1_0_left_beside_its_config_is_restored_also_after_wrap_has_moved_it() {
+    for wraps_again in [false, true] {
+        let (home, config) = (home_with("1.1.0"), "project/mcp.json");
+        let before = home.read("project/mcp.json.arcaeon-backup");
+        if wraps_again {
+            // A kill left a temporary file of this name.
+            home.write(format!("{config}.{}.tmp", "0a".repeat(16)), &before);
+            home.run(&["wrap", "--dry-run", "--config", config]).exits(0);
+            assert_eq!(files_below(&home.path("project")).len(), 3);
+            home.run(&["wrap", "--config", config]).exits(0).says("replace any keys");
+            assert_eq!(files_below(&home.path("project")), [home.path(config)]);
+        }
+        home.run(&["unwrap", "--config", config]).exits(0).says("1 change");
+        assert_eq!((home.read(config), files_below(&home.path("project")).len()), (before, 1));
+    }
+}
+
+#[test]
 fn a_hook_session_of_1_1_0_in_the_middle_of_a_turn() {
     let home = home_with("1.1.0");
     for (id, tool) in [("a", "Slow"), ("b", "Bash")] {

@@ -231,7 +231,7 @@ def test_unwrap_restores_wrapped_configs_byte_for_byte(home, upgraded, wraps_aga
     home.run(upgraded, "unwrap")
     for name, text in (SERVER_CONFIGS | HOOK_CONFIGS).items():
         assert home.read(name) == text
-    assert list(home.path.rglob("*.arcaeon-backup")) == []
+    assert list(home.path.rglob("*backup")) == []
 
 
 @pytest.mark.parametrize("afresh", [False, True], ids=["over the old words", "afresh"])

@@ -75,6 +75,9 @@ fn name_a_gone_program(home: &Home, path: &str) {
 fn hooks_are_installed_seen_and_removed_without_a_trace() {
     for (name, scope, path) in installs() {
         let home = home_for(name);
+        // The state folder stays, and so does what git was told to ignore.
+        fs::create_dir_all(super::backups::folder(&home).parent().unwrap()).unwrap();
+        home.write("repo/.git/info/exclude", ".made-by-arcaeon-adapter\n**/.claude/settings.local.json\n");
         let before = tree(&home.path(""));
         let wrap = ["wrap", name, "--hooks", "--scope", scope];
         in_project(&home, &[&wrap[..], &["--dry-run"]].concat()).exits(0).says("1 change not made");
@@ -194,7 +197,8 @@ fn a_plugin_of_another_release_is_outdated_until_it_is_renewed() {
     home.run(&["wrap", "--hooks"]).exits(0).says("brought up to date");
     assert_eq!(home.read(path), plugin);
     home.run(&["unwrap"]).exits(0);
-    assert_eq!(tree(&home.path("")), []);
+    assert_eq!(files_below(&home.path("")), Vec::<PathBuf>::new());
+    assert!(!home.path(".config").exists());
 }
 
 #[cfg(unix)]

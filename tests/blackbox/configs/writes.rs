@@ -9,11 +9,17 @@ use crate::support::*;
 
 const CONFIG: &str = r#"{"mcpServers": {"a": {"command": "a"}}, "note": "before"}"#;
 
+/// The names of all files, in whichever folder.
 fn names(home: &Home) -> Vec<String> {
-    let entries = fs::read_dir(home.path("")).unwrap();
-    let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+    let files = files_below(&home.path("")).into_iter();
+    let mut names: Vec<_> = files.map(|path| path.file_name().unwrap().to_str().unwrap().into()).collect();
     names.sort();
     names
+}
+
+fn is_staging(home: &Home) -> bool {
+    let entries = fs::read_dir(super::backups::folder(home)).into_iter().flatten().flatten();
+    entries.map(|entry| entry.path()).any(|path| path.is_dir())
 }
 
 #[test]
@@ -23,8 +29,7 @@ fn a_change_that_a_client_makes_during_wrap_is_kept() {
         home.write("c.json", CONFIG);
         let mut wrap = home.command(&["wrap", "--config", "c.json"]).stdout(Stdio::null()).spawn().unwrap();
         // The client writes while the new config is being staged, which is the worst moment.
-        let is_staged = |name: &String| name.ends_with(".tmp") && !name.contains("backup");
-        while !names(&home).iter().any(is_staged) && wrap.try_wait().unwrap().is_none() {}
+        while !is_staging(&home) && wrap.try_wait().unwrap().is_none() {}
         let changed = home.read("c.json").replace("before", "after");
         if attempt % 2 == 0 {
             home.write("c.json", changed);
