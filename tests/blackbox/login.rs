@@ -201,7 +201,8 @@ fn ask(bridge: &mut Live, tool: &str) -> String {
 
 pub fn stored_logins(home: &Home) -> Vec<std::path::PathBuf> {
     let is_login = |path: &std::path::PathBuf| {
-        path.parent().unwrap().ends_with("arcaeon-adapter-logins") && path.extension().unwrap() != "lock"
+        path.parent().unwrap().ends_with("arcaeon-adapter-logins")
+            && path.extension().is_some_and(|end| end != "lock")
     };
     files_below(&home.path("")).into_iter().filter(is_login).collect()
 }

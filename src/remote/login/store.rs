@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::account::Account;
 use super::grant::Grant;
 use crate::ledger::location::{self, PathError};
-use crate::os::files;
+use crate::os::{files, git};
 
 const VERSION: u32 = 1;
 /// Longer than a refresh may take.
@@ -85,6 +85,8 @@ impl Store {
     pub fn lock(&self, account: &Account) -> Result<LockedLogin, StoreError> {
         let path = self.path(account);
         let lock_path = path.with_extension("lock");
+        // The home folder may be a work tree. A full disk must not bar a login that is stored, so an error is ignored.
+        let _ = git::make_ignored_folder(&self.folder);
         let lock = files::open_lock(&lock_path).map_err(at(&lock_path))?;
         if !files::lock_within(LOCK_PATIENCE, || lock.try_lock()).map_err(at(&lock_path))? {
             return Err(StoreError::Locked(lock_path));
