@@ -222,21 +222,23 @@ fn install_copy(program: &Program, files: &[ConfigFile], request: &WrapRequest) 
     Ok(())
 }
 
-/// Hides the secrets in a command line, but not those of our own words that only look like secrets.
+/// Hides the secrets in a server's command line. Our own program and flags stay, since the user is to check them.
 fn redacted(words: &[String]) -> Vec<String> {
-    let mut shown = redact::command(words).words;
-    for (index, pair) in words.windows(2).enumerate() {
-        let (flag, value) = (&pair[0], &pair[1]);
-        if flag == "--seal" && value.starts_with("age1") {
+    let (own, server) = words.split_at(clients::own_words(words));
+    let mut shown = redact::command(own).words;
+    for (index, word) in own.iter().enumerate() {
+        let flag = index.checked_sub(1).map_or("", |before| &own[before]);
+        let is_flags_value = index > 0 && Flags::parse(&own[index - 1..=index]).1 == 2;
+        let is_our_variable = flag.ends_with("-env")
+            && word.rsplit('=').next().is_some_and(|variable| variable.starts_with(clients::OUR_PREFIX));
+        if flag == "--seal" && word.starts_with("age1") {
             // A recipient is public, but long. Its start is enough to see which key it is.
-            shown[index + 1] = format!("{value:.20}…");
-        } else if flag == "--header-env"
-            && value.split_once('=').is_some_and(|(_, variable)| variable.starts_with(clients::OUR_PREFIX))
-        {
-            shown[index + 1] = value.clone();
+            shown[index] = format!("{word:.20}…");
+        } else if index == 0 || is_flags_value || is_our_variable || word.starts_with("--server=") {
+            shown[index].clone_from(word);
         }
     }
-    shown
+    [shown, redact::command(server).words].concat()
 }
 
 fn to_json(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec<Value> {

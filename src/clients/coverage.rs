@@ -131,7 +131,8 @@ impl Coverage {
             (Transport::Bridge, _) => {
                 let call = BridgeCall::of(&entry.words);
                 let url = call.described().and_then(|described| net::parse_url(&described.url?).ok());
-                let label = url.and_then(|url| Some(url.authority()?.to_string())).unwrap_or_default();
+                let label =
+                    url.and_then(|url| Some(redact::host(url.authority()?.as_str()))).unwrap_or_default();
                 return Self {
                     via: Some(Via::Connect),
                     ..Self::behind(name, &call.program, &call.flags, label)

@@ -44,6 +44,7 @@ use entry::Transport;
 pub use flags::Flags;
 pub use hook_gaps::HookGap;
 use prefix::Prefix;
+pub use prefix::own_words;
 pub use program::Program;
 pub use remote::{OUR_PREFIX, UrlPolicies};
 #[cfg(feature = "network")]

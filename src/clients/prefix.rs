@@ -30,6 +30,14 @@ pub fn is_recorder(word: &str) -> bool {
     has_recorders_name(word) || std::env::current_exe().is_ok_and(|this| this.as_os_str() == word)
 }
 
+/// How many words at the front of a command are a recorder's, not a server's. A hook or a bridge has no others.
+pub fn own_words(words: &[String]) -> usize {
+    match words {
+        [program, verb, ..] if is_recorder(program) && (verb == "hook" || verb == "connect") => words.len(),
+        _ => Prefix::of(words).ok().flatten().map_or(0, |prefix| prefix.len),
+    }
+}
+
 /// The index of the word that names a recorder: the program itself, or a package that a Python launcher runs.
 fn recorder_index(words: &[String]) -> Option<usize> {
     let program = file_name(words.first()?);

@@ -1,6 +1,6 @@
 //! A default label that names the server, not the program that launches it.
 
-use super::redact::{REDACTED, is_script_flag};
+use super::REDACTED;
 
 /// Programs that run what a later argument names.
 const LAUNCHERS: &[&str] = &[
@@ -133,16 +133,33 @@ pub fn for_command(words: &[String]) -> String {
     named.filter(|name| !name.is_empty() && !name.contains(REDACTED)).unwrap_or("server").into()
 }
 
+/// A program's name without its folder, extension and version: `python` for `/usr/bin/python3.12`.
+fn program(word: &str) -> String {
+    file_name(word).trim_end_matches(|char: char| char.is_ascii_digit() || char == '.').to_ascii_lowercase()
+}
+
+pub(super) fn is_launcher(word: &str) -> bool {
+    LAUNCHERS.contains(&program(word).as_str())
+}
+
+/// Whether the argument after a launcher's flag is surely no value of that flag, and so may name the server.
+pub(super) fn is_switch(flag: &str) -> bool {
+    CONTAINER_SWITCHES.contains(&flag)
+        || ["--", "-y", "--yes", "-m", "-A", "--bun", "--refresh"].contains(&flag)
+}
+
+/// Whether the next argument is a script for a shell.
+pub(super) fn is_script_flag(word: &str) -> bool {
+    ["-c", "-lc", "-ic", "-ec", "-lic", "/c", "-command"].contains(&word.to_ascii_lowercase().as_str())
+}
+
 /// Skips launchers with their flags and verbs, and names the first word that is left. `None` if there is none, as
 /// in `python -c CODE`.
-fn server<'a>(words: &[&'a str]) -> Option<&'a str> {
+pub(super) fn server<'a>(words: &[&'a str]) -> Option<&'a str> {
     let mut launcher = String::new();
     let mut folder = None;
     let mut rest = words.iter().copied().peekable();
     while let Some(word) = rest.next() {
-        let program = file_name(word)
-            .trim_end_matches(|char: char| char.is_ascii_digit() || char == '.')
-            .to_ascii_lowercase();
         let is_python = launcher.starts_with("py");
         let in_container = matches!(launcher.as_str(), "docker" | "podman");
         let is_verb = VERBS.contains(&word.to_ascii_lowercase().as_str())
@@ -165,7 +182,7 @@ fn server<'a>(words: &[&'a str]) -> Option<&'a str> {
                 || (word.contains('=') && !word.contains("=="))
                 || word == REDACTED => {}
             _ if is_verb && !launcher.is_empty() => {}
-            _ if LAUNCHERS.contains(&program.as_str()) => launcher = program,
+            _ if is_launcher(word) => launcher = program(word),
             _ if GENERIC.contains(&name_of(word)) && folder.is_some() => break,
             _ => return Some(name_of(word)).filter(|name| !name.starts_with('.')),
         }
@@ -198,6 +215,9 @@ fn name_of(word: &str) -> &str {
 }
 
 fn without_version(part: &str) -> &str {
+    if part == REDACTED {
+        return part;
+    }
     let part = part.trim_start_matches("npm:").trim_start_matches('@');
     part.split(['@', ':', '[', '=', '>', '<']).next().unwrap_or(part)
 }
@@ -244,6 +264,7 @@ mod tests {
             ("powershell|-ExecutionPolicy|Bypass|-File|foo.ps1", "foo"),
             ("npm|--prefix|/a/foo|start", "foo"),
             ("go|run|.", "go"),
+            ("node|/srv/<redacted>/index.js", "server"),
             ("<redacted>", "server"),
             ("", "server"),
         ];

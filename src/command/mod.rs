@@ -2,3 +2,5 @@
 
 pub mod label;
 pub mod redact;
+
+pub const REDACTED: &str = "<redacted>";

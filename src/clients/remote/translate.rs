@@ -45,12 +45,13 @@ pub fn url_of(entry: &Members) -> Option<(&'static str, &str)> {
     URL_KEYS.into_iter().find_map(|key| Some((key, entry.get(key)?.as_str()?)))
 }
 
-/// A URL without its login, its query, or a part of its path that may be a secret.
+/// A URL without its login, its query, or a part of its host or path that may be a secret.
 pub fn shown_url(url: &str) -> String {
     let (start, query) = url.split_once(['?', '#']).map_or((url, ""), |(start, _)| (start, "?…"));
     let Some((scheme, rest)) = start.split_once("://") else { return redact::path(start) };
     let (authority, path) = rest.split_at(rest.find('/').unwrap_or(rest.len()));
-    format!("{scheme}://{}{}{query}", authority.rsplit('@').next().unwrap_or_default(), redact::path(path))
+    let host = authority.rsplit('@').next().unwrap_or_default();
+    redact::url(&format!("{scheme}://{host}{}", redact::path(path))) + query
 }
 
 /// What a remote entry becomes, but for the program and the recording flags.

@@ -1,30 +1,22 @@
 //! Finds the secrets that are known by their place in a URL or a login.
 
-use super::shapes::is_opaque;
-use super::text::{Span, is_name_part, is_quote, pieces, until};
+use super::text::{Span, has, is_name_part, is_quote, pieces, until};
 
 /// Words before a colon that begin the name of a package or an address, as in `npm:server@next`.
-const PACKAGE_SCHEMES: &[&str] =
-    &["file", "github", "gitlab", "jdbc", "jsr", "mailto", "npm", "pypi", "workspace"];
+const PACKAGE_SCHEMES: &str = "file github gitlab jdbc jsr mailto npm pypi workspace";
 
 /// The password in a `user:password` at `start`. A container's `--user 1000:1000` is a user and a group, and has none.
+/// Nor has `C:\server.py`.
 pub fn login(text: &str, start: usize) -> Option<Span> {
     let end = until(text, start, |char| char.is_whitespace() || is_quote(char));
     let (user, rest) = text[start..end].split_once(':')?;
-    (user.parse::<u32>().is_err() && !rest.starts_with("//")).then_some((start + user.len() + 1, end))
+    (user.parse::<u32>().is_err()
+        && !rest.starts_with("//")
+        && !(user.len() == 1 && rest.starts_with(['\\', '/'])))
+    .then_some((start + user.len() + 1, end))
 }
 
-/// The password in a data source name with no `://`: Go's `u:p@tcp(h)/db`, or Oracle's `…:thin:u/p@h`.
-pub fn in_dsn(text: &str) -> Option<Span> {
-    if let Some(end) = text.rfind("@tcp(").or_else(|| text.rfind("@unix(")) {
-        return Some((text[..end].find(':')? + 1, end));
-    }
-    let start = text.find("jdbc:oracle:")?;
-    let end = text.rfind('@')?;
-    Some((start + text.get(start..end)?.find('/')? + 1, end))
-}
-
-/// The login of the URL whose host starts at `start`, and the opaque parts after its host.
+/// The login of the URL whose host starts at `start`, and any code in its query.
 pub fn in_url(text: &str, start: usize) -> Vec<Span> {
     // An argument that is one URL may have a space in its password.
     let is_whole_argument = !text[..start].contains(char::is_whitespace) && !text[start..].contains("://");
@@ -53,13 +45,6 @@ pub fn in_url(text: &str, start: usize) -> Vec<Span> {
         Some((_, at)) if !scheme.ends_with("ssh://") => spans.push((start, start + at)),
         _ => {}
     }
-    let mut at = start + login.unwrap_or(0);
-    for (index, part) in url[login.unwrap_or(0)..].split(['/', '?', '&', '#', '=', ';']).enumerate() {
-        if is_web && index > 0 && is_opaque(part) {
-            spans.push((at, at + part.len()));
-        }
-        at += part.len() + 1;
-    }
     // Azure and OAuth put a credential in `code`, a name that is harmless anywhere else.
     for (at, _) in url.match_indices("code=").filter(|(at, _)| url[..*at].ends_with(['?', '&'])) {
         let value = at + "code=".len();
@@ -83,7 +68,7 @@ pub fn bare_logins(text: &str) -> impl Iterator<Item = Span> {
         // `name:tag@sha256:…` is an image, and `owner/name@main` or `owner/name@1.2` a package.
         let is_login = !user.is_empty()
             && user.chars().all(is_name_part)
-            && !PACKAGE_SCHEMES.contains(&user)
+            && !has(PACKAGE_SCHEMES, user)
             && !word.contains("://")
             && !password.is_empty()
             && !matches!(host, "" | "sha256" | "sha512")

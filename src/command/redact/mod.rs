@@ -1,50 +1,73 @@
 //! Takes secrets out of a command line or a URL before it is recorded, and out of a payload before it is shown.
 //!
-//! A secret is known by the name that it is given, by its place in a header, a URL or a login, or by its shape. One
-//! that has none of these, such as a short password as a positional argument, cannot be told from any other word.
+//! A command line is recorded for ever, so it is judged twice. First each secret that is known by its name or its place
+//! is hidden (`named`). Of the rest, only what has a harmless shape stays (`allowed`).
 
+mod allowed;
+mod harmless;
 mod logins;
+mod named;
 mod names;
 mod prose;
 mod shapes;
-mod spans;
 mod text;
+mod vocabulary;
 
-use names::{follows_its_name, is_auth_scheme, is_harmless, is_header_flag, is_secret_name};
+use names::{follows_its_name, is_auth_scheme, is_header_flag, is_no_secret, is_secret_name};
 pub use prose::{is_secret_element, is_secret_member, prose};
-pub use text::REDACTED;
-use text::replace;
+use text::{HIDDEN, replace};
+
+pub use super::REDACTED;
+use super::label::is_script_flag;
+
+/// A longer argument is hidden unread, since the rules take quadratic time, and stack for each level of nesting.
+const LONGEST: usize = 2048;
 
 #[derive(Debug, PartialEq, Eq)]
 pub struct Redacted {
     pub words: Vec<String>,
-    /// How many secrets were replaced.
+    /// How many places are hidden.
     pub count: u64,
 }
 
 pub fn command(words: &[impl AsRef<str>]) -> Redacted {
-    let mut redacted = Redacted { words: Vec::new(), count: 0 };
-    let is_container = words.iter().any(|word| {
-        ["docker", "podman"].iter().any(|name| word.as_ref().trim_end_matches(".exe").ends_with(name))
-    });
-    let words: Vec<&str> = words.iter().map(AsRef::as_ref).collect();
-    for (index, &word) in words.iter().enumerate() {
-        let before = &words[..index];
-        let previous = before.last().copied().unwrap_or_default();
-        let is_secret = !word.starts_with("--")
-            && !is_harmless(word)
-            && (follows_its_name(before, word, is_container) || goes_on_with_header(before, word));
-        let secrets = match logins::login(word, 0)
-            .filter(|_| matches!(previous, "-u" | "-U" | "--user" | "--proxy-user"))
-        {
-            _ if is_secret => vec![(0, word.len())],
-            Some((start, _)) => vec![(start, word.len())],
-            None => spans::find(word, previous, is_script_flag(previous)),
-        };
-        redacted.count += secrets.len() as u64;
-        redacted.words.push(replace(word, &secrets));
+    let words: Vec<_> = words.iter().map(|word| marked(word.as_ref())).collect();
+    let words: Vec<&str> = words.iter().map(String::as_str).collect();
+    let is_container = words
+        .iter()
+        .any(|word| ["docker", "podman"].iter().any(|name| word.trim_end_matches(".exe").ends_with(name)));
+    let named: Vec<_> =
+        (0..words.len()).map(|at| without_named(&words[..at], words[at], is_container)).collect();
+    let shown = allowed::arguments(&named.iter().map(String::as_str).collect::<Vec<_>>());
+    Redacted {
+        count: shown.iter().map(|word| word.matches(HIDDEN).count() as u64).sum(),
+        words: shown.iter().map(|word| spelled_out(word)).collect(),
     }
-    redacted
+}
+
+fn marked(text: &str) -> String {
+    let mark = HIDDEN.to_string();
+    if text.len() > LONGEST { mark } else { text.replace(REDACTED, &mark) }
+}
+
+fn spelled_out(text: &str) -> String {
+    text.replace(HIDDEN, REDACTED)
+}
+
+/// An argument without the secrets that are known by a name in it, or in the arguments `before` it.
+fn without_named(before: &[&str], word: &str, is_container: bool) -> String {
+    let previous = before.last().copied().unwrap_or_default();
+    let mut spans = named::find(word, is_script_flag(previous));
+    let in_place = if is_header_flag(previous) {
+        named::header_value(word, (0, word.len()))
+    } else if matches!(previous, "-u" | "-U" | "--user" | "--proxy-user") {
+        logins::login(word, 0).map(|(start, _)| (start, word.len()))
+    } else {
+        let is_secret = follows_its_name(before, word, is_container) || goes_on_with_header(before, word);
+        (is_secret && !word.starts_with("--")).then_some((0, word.len()))
+    };
+    spans.extend(in_place.filter(|&(start, end)| !is_no_secret(&word[start..end])));
+    replace(word, spans, &HIDDEN.to_string())
 }
 
 /// Whether a word is part of a header that was given as several arguments, or was split for want of quotes.
@@ -68,7 +91,8 @@ fn goes_on_with_header(before: &[&str], word: &str) -> bool {
 }
 
 /// Redacts each part of a URL's path, unless it is a short lower-case word or a version such as `v1`. A part that
-/// follows a secret's name, as in `/token/abc`, is always redacted.
+/// follows a secret's name, as in `/token/abc`, is always redacted. The usual port of `http` is derived from the
+/// result, so these rules must not change.
 pub fn path(path: &str) -> String {
     let is_word =
         |part: &str| part.len() <= 12 && part.bytes().all(|byte| byte.is_ascii_lowercase() || byte == b'-');
@@ -80,9 +104,14 @@ pub fn path(path: &str) -> String {
     shown.collect::<Vec<_>>().join("/")
 }
 
-/// Whether the next argument is a script for a shell.
-pub(super) fn is_script_flag(word: &str) -> bool {
-    ["-c", "-lc", "-ic", "-ec", "-lic", "/c", "-command"].contains(&word.to_ascii_lowercase().as_str())
+/// A host and its port, without any label that may be a secret.
+pub fn host(host: &str) -> String {
+    spelled_out(&allowed::host(host))
+}
+
+/// A URL without a login, as it may stand in a command line.
+pub fn url(url: &str) -> String {
+    allowed::url(&marked(url)).map_or(REDACTED.into(), |shown| spelled_out(&shown))
 }
 
 #[cfg(test)]

@@ -1,8 +1,10 @@
-//! Finds secrets in text of any length, such as a script or a tool's output, by the rules for a command line.
+//! Finds secrets in text of any length, such as a script or a tool's output, by their names and shapes. Most of
+//! such text is harmless and of no known kind, so here all else stays.
 
-use super::names::{follows_its_name, is_harmless, is_secret_name};
-use super::spans;
+use super::names::{follows_its_name, is_no_secret, is_secret_name};
 use super::text::{Span, is_quote, replace};
+use super::{named, shapes};
+use crate::command::REDACTED;
 
 /// The rules take quadratic time at worst, so a longer line is judged in pieces of about this size.
 const PIECE: usize = 1024;
@@ -10,14 +12,11 @@ const PIECE: usize = 1024;
 /// `text` without its secrets.
 pub fn prose(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
-    for line in replace(text, &private_keys(text)).split_inclusive('\n') {
+    for line in replace(text, private_keys(text), REDACTED).split_inclusive('\n') {
         let content = line.trim_end_matches(['\r', '\n']);
         for piece in pieces(content) {
-            let secrets: Vec<_> = spans::find(piece, "", true)
-                .into_iter()
-                .map(|span| within_its_command(piece, span))
-                .collect();
-            out += &replace(piece, &secrets);
+            let named = named::find(piece, true).into_iter().map(|span| within_its_command(piece, span));
+            out += &replace(piece, named.chain(shapes::random_runs(piece)).collect(), REDACTED);
         }
         out += &line[content.len()..];
     }
@@ -71,7 +70,7 @@ fn pieces(mut line: &str) -> impl Iterator<Item = &str> {
 /// Whether the value of an object's member is a secret, going by the member's name.
 pub fn is_secret_member(name: &str, value: &str) -> bool {
     let counts_tokens = name.to_ascii_lowercase().ends_with("tokens") && value.parse::<u64>().is_ok();
-    name.len() <= PIECE && is_secret_name(name) && !is_harmless(value) && !counts_tokens
+    name.len() <= PIECE && is_secret_name(name) && !is_no_secret(value) && !counts_tokens
 }
 
 /// Whether an element of a list is a secret, going by the one before it, as in `["--password", "x"]`.

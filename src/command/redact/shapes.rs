@@ -1,47 +1,16 @@
 //! Which shapes give a secret away, with no help from a name.
 
+use super::harmless::{is_commit, is_sure_word};
+use super::text::{Span, humps, is_number, is_quote, pieces, until};
+use super::vocabulary::is_setting;
+
 /// Shorter runs cannot be told from names.
 const SHORTEST_RANDOM: usize = 20;
 
 /// How the tokens of well-known services begin.
-const TOKEN_PREFIXES: &[&str] = &[
-    "sk-",
-    "sk_live_",
-    "sk_test_",
-    "rk_live_",
-    "rk_test_",
-    "ghp_",
-    "gho_",
-    "ghu_",
-    "ghs_",
-    "ghr_",
-    "github_pat_",
-    "glpat-",
-    "xoxb-",
-    "xoxp-",
-    "xoxa-",
-    "xoxs-",
-    "xoxc-",
-    "xoxd-",
-    "xoxe-",
-    "xapp-",
-    "AIza",
-    "ya29.",
-    "hf_",
-    "npm_",
-    "pypi-AgE",
-    "sbp_",
-    "ntn_",
-    "lin_api_",
-    "tvly-",
-    "pplx-",
-    "gsk_",
-    "dop_v1_",
-    "shpat_",
-    "sntrys_",
-    "figd_",
-    "ATATT",
-];
+const TOKEN_PREFIXES: &str = "sk- sk_live_ sk_test_ rk_live_ rk_test_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ \
+    glpat- xoxb- xoxp- xoxa- xoxs- xoxc- xoxd- xoxe- xapp- AIza ya29. hf_ npm_ pypi-AgE sbp_ ntn_ lin_api_ \
+    tvly- pplx- gsk_ dop_v1_ shpat_ sntrys_ figd_ ATATT";
 
 /// Whether a word has the shape of a well-known kind of token.
 pub fn is_token(word: &str) -> bool {
@@ -53,53 +22,44 @@ pub fn is_token(word: &str) -> bool {
     };
     let is_aws = (word.starts_with("AKIA") || word.starts_with("ASIA")) && word.len() >= 16;
     let is_jwt = word.starts_with("eyJ") && word.contains('.');
-    is_aws || is_jwt || TOKEN_PREFIXES.iter().any(|prefix| word.strip_prefix(prefix).is_some_and(is_random))
+    is_aws
+        || is_jwt
+        || TOKEN_PREFIXES.split(' ').any(|prefix| word.strip_prefix(prefix).is_some_and(is_random))
 }
 
-/// Whether a part of a URL's path or query looks made by a random generator, as in a webhook's URL, which is itself
-/// the credential.
-pub fn is_opaque(part: &str) -> bool {
-    let count = |test: fn(&u8) -> bool| part.bytes().filter(test).count();
-    let is_mixed = count(u8::is_ascii_digit) >= 3 || count(u8::is_ascii_uppercase) >= 6;
-    part.len() >= 20
-        && is_mixed
-        && count(|byte| byte.is_ascii_alphanumeric() || b"-_=%".contains(byte)) == part.len()
-}
-
-/// Whether a run of letters, digits and base64's signs is long and looks made by a random generator.
-///
-/// Names are made of words and numbers. Random text keeps changing between digits, small letters and capitals, and
-/// has strings of consonants that no word has. Each such place counts as a jolt.
-pub fn looks_random(run: &str) -> bool {
-    let count = |test: fn(&u8) -> bool| run.bytes().filter(test).count();
-    let length = count(u8::is_ascii_alphanumeric);
-    let is_hex = count(u8::is_ascii_hexdigit) == length && count(u8::is_ascii_alphabetic) > 0;
-    let mut jolts = 0;
-    let mut consonants = 0;
-    let mut before = b' ';
-    for (at, byte) in run.bytes().enumerate() {
-        let begins_word =
-            byte.is_ascii_uppercase() && run.as_bytes()[at + 1..].first_chunk().is_some_and(is_syllable);
-        consonants = if begins_word {
-            1
-        } else if is_consonant(byte) {
-            consonants + 1
-        } else {
-            0
-        };
-        let changes_kind = (before.is_ascii_lowercase() && byte.is_ascii_uppercase() && !begins_word)
-            || (before.is_ascii_alphabetic() && byte.is_ascii_digit())
-            || (before.is_ascii_digit() && byte.is_ascii_alphabetic());
-        jolts += usize::from(changes_kind || consonants > 3);
-        before = byte;
+/// The long runs of letters, digits and base64's signs that are mostly not words. Paths, commit hashes, checksums and
+/// the values of settings have none.
+pub fn random_runs(text: &str) -> Vec<Span> {
+    let mut spans = Vec::new();
+    for (at, word) in pieces(text, |char| char.is_whitespace() || is_quote(char) || ",;&".contains(char)) {
+        let (name, value) = word
+            .split_once('=')
+            .filter(|(_, value)| !value.trim_matches('=').is_empty())
+            .unwrap_or(("", word));
+        // Base64 may begin with a slash too.
+        let is_base64 = !value.contains(['-', '_', '.'])
+            && (value.contains(['+', '=']) || value.matches('/').count() == 1);
+        let is_path = (value.starts_with(['/', '~', '.']) && !is_base64) || value.contains('\\');
+        if is_path || humps(name).pop().is_some_and(is_setting) {
+            continue;
+        }
+        let signs = if word.contains("://") && !word.contains('?') { "_-+" } else { "_-+/" };
+        for (start, run) in pieces(word, |char| !char.is_ascii_alphanumeric() && !signs.contains(char)) {
+            let is_hash = run.split('/').any(|part| is_commit(part.trim_start_matches(['-', '+'])))
+                || ["sha256:", "sha512:", "commit "].iter().any(|label| text[..at + start].ends_with(label));
+            if !is_hash && looks_random(run) {
+                spans.push((at + start, at + until(word, start + run.len(), |char| char != '=')));
+            }
+        }
     }
-    length >= SHORTEST_RANDOM && (is_hex || jolts * 4 >= length)
+    spans
 }
 
-fn is_consonant(byte: u8) -> bool {
-    byte.is_ascii_alphabetic() && !b"aeiouy".contains(&byte.to_ascii_lowercase())
-}
-
-fn is_syllable(letters: &[u8; 3]) -> bool {
-    letters.iter().all(u8::is_ascii_lowercase) && !letters.iter().all(|&letter| is_consonant(letter))
+fn looks_random(run: &str) -> bool {
+    let length = |humps: &[&str]| humps.iter().map(|hump| hump.len()).sum::<usize>();
+    run.len() >= SHORTEST_RANDOM && {
+        let (words, rest): (Vec<_>, Vec<_>) =
+            humps(run).into_iter().filter(|hump| !is_number(hump)).partition(|hump| is_sure_word(hump));
+        length(&rest) >= length(&words).max(SHORTEST_RANDOM * 2 / 3)
+    }
 }

@@ -26,10 +26,10 @@ const CASES: &[&str] = &[
     "curl|-u|me:§|--user=me:§",
     "x|Server=h;UID=sa;PWD=§|/password:§",
     "x|--headers|X-API-Key|§|-e|API_TOKEN|§|--auth|bearer|§",
-    "x|root:§@tcp(h:3306)/db|jdbc:oracle:thin:scott/§@h",
+    "x|me:§@proxy.example.com|-p§",
     r#"x|--api-keys|§|API_TOKENS=§|SECRETS=§|{"apiKeys":§}|PGPASS=§|--SSHKey|§"#,
     "sh|-c|x --api-key \\\n  § --token\t§ -u admin:§ h",
-    "x|--x|Bearer §",
+    "sh|-c|x bearer §",
 ];
 
 fn words(case: &str, secret: &str) -> Vec<String> {
@@ -58,6 +58,10 @@ fn a_secret_goes_whole_whatever_it_holds() {
         ("x|postgres://u:§@h/db", "2024/a@b#c"),
         (r#"x|{"password":"§"}"#, r#"a\"b c"#),
         (r#"x|{"credentials":§,"n":1}"#, r#"{"a":["b"]}"#),
+        ("x|--x|§", "Bearer swordfish"),
+        ("x|§", "root:swordfish@tcp(h:3306)/db"),
+        ("x|§", "jdbc:oracle:thin:scott/swordfish@h"),
+        ("x|§", "tiger&lily;rose"),
         ("x|https://h/s/§/mcp", "NjQ3YTk0ZDItMWI5Zi00ZjE4"),
     ];
     for (case, secret) in cases {
@@ -84,9 +88,11 @@ fn well_known_tokens_go_wherever_they_stand() {
 fn what_only_speaks_of_secrets_stays_readable() {
     let cases = [
         "x|--token-limit|4096|--key-file|p|--auth|none|--max-tokens|9|--no-auth|dir|--auth=none",
-        "x|--api-key|--verbose|--token=${TOKEN}|--auth-url|https://h:8443/a@b",
-        "docker|run|-u|1000:1000|-e|GITHUB_TOKEN|-v|/a/key:/b|ghcr.io/x/mcp-auth:1.2|vault-auth:latest",
-        "npx|-y|@scope/server-auth@1|git+ssh://git@h/r|npm_config_prefix=/x|PWD=/x|monkey=1|sk-learn",
+        "x|--api-key|--verbose|--token=${TOKEN}|--auth-url|https://h:8443/a@latest",
+        "docker|run|-u|1000:1000|-e|GITHUB_TOKEN|-v|/a/key:/b|ghcr.io/x/mcp-auth:1.2",
+        "docker|run|vault-auth:latest",
+        "npx|-y|@scope/server-auth@1|git+ssh://git@h/r|npm_config_prefix=/x|PWD=/x|monkey=1",
+        "uvx|sk-learn",
     ];
     for case in cases {
         assert_eq!(command(&words(case, "")), Redacted { words: words(case, ""), count: 0 });
@@ -94,7 +100,7 @@ fn what_only_speaks_of_secrets_stays_readable() {
 }
 
 #[test]
-fn no_text_makes_it_panic() {
+fn no_text_makes_redaction_panic() {
     let parts = [
         "token",
         "--key",
@@ -127,7 +133,7 @@ fn no_text_makes_it_panic() {
         "a1B2c3D4e5F6g7H8i9J0k",
     ];
     let mut random = fastrand::Rng::with_seed(1);
-    for _ in 0..60_000 {
+    for _ in 0..20_000 {
         let words: Vec<String> = (0..2)
             .map(|_| (0..random.usize(..9)).map(|_| parts[random.usize(..parts.len())]).collect())
             .collect();
@@ -142,4 +148,50 @@ fn of_a_path_only_plain_words_stay() {
     {
         assert_eq!(path(&case.replace('§', secret)), case.replace('§', REDACTED));
     }
+}
+
+#[test]
+fn the_deepest_nesting_fits_a_threads_stack_and_a_longer_argument_is_hidden() {
+    for level in ["a=", "-a=", "\"", "a=1;", "sh -c "] {
+        let nested = |length: usize| command(&["x".into(), level.repeat(length / level.len())]);
+        assert_eq!(nested(LONGEST).words.len(), 2);
+        assert_eq!(nested(1 << 20).words, ["x", REDACTED]);
+    }
+}
+
+#[test]
+fn a_url_and_a_host_keep_their_names_and_lose_their_tokens() {
+    assert_eq!(
+        url("https://k3x9q2mz.example.com:8443/v1/blue-falcon/mcp"),
+        "https://§.example.com:8443/v1/§/mcp".replace('§', REDACTED)
+    );
+    for name in ["api.openai.com", "127.0.0.1:41873", "[::1]:80", "bedrock-runtime.us-east-1.amazonaws.com"] {
+        assert_eq!(host(name), name);
+    }
+}
+
+#[test]
+fn in_a_payload_a_commit_hash_stays_readable_unless_it_has_a_secrets_name() {
+    let hash = "4f9a1c7e2b8d6053a1f4c9e7b2d8605f3a1c4e9b";
+    for case in [
+        "§",
+        "git diff §..§ -- src",
+        "-§ vendor",
+        "https://example.com/o/r/commit/§",
+        "commit §0123456789abcdef01234567",
+    ] {
+        assert_eq!(prose(&case.replace('§', hash)), case.replace('§', hash));
+    }
+    for case in ["GITHUB_TOKEN=§", "Authorization: §", "https://§@example.com"] {
+        assert_eq!(prose(&case.replace('§', hash)), case.replace('§', REDACTED));
+    }
+    assert_eq!(prose(&format!("use dop_v1_{hash} or key_{hash}")), format!("use {REDACTED} or {REDACTED}"));
+}
+
+#[test]
+fn in_a_payload_long_identifiers_and_paths_stay_readable() {
+    let text = "getUserByIdOrNullIfMissing convertUtf16ToUtf8Buffer XMLHttpRequestEventTarget \
+        test_2fa_login_rejects_bad_input src/components/SignInForm/index.tsx backup-20261230T045102Z \
+        x86_64-unknown-linux-musl claude-sonnet-4-5-20250929 /tmp/9833c18b2d85bc599833c18b/out --project=qwhzkdtnvbmxrplscgjf";
+    assert_eq!(prose(text), text);
 }

@@ -1,23 +1,15 @@
-//! Finds the secrets inside one argument, which may be an assignment, a header, a URL, JSON or a whole script.
+//! Finds the secrets that are known by their name, their place or their prefix, in an assignment, a header, a URL, JSON or
+//! a whole script. These rules hide a secret even if it looks like a plain word.
 
-use super::logins::{bare_logins, in_dsn, in_url, login};
-use super::names::{is_harmless, is_header_flag, is_public_name, is_secret_name};
-use super::shapes::{is_token, looks_random};
-use super::text::{Span, is_name_part, is_quote, pieces, until};
+use super::logins::{bare_logins, in_url, login};
+use super::names::{is_header_flag, is_no_secret, is_secret_name};
+use super::shapes::is_token;
+use super::text::{Span, is_name_part, is_quote, until};
 
-/// The secrets in `text`, in order and without overlap. `previous` is the argument before it.
-pub fn find(text: &str, previous: &str, is_script: bool) -> Vec<Span> {
+pub fn find(text: &str, is_script: bool) -> Vec<Span> {
     let mut spans: Vec<Span> =
         text.match_indices("://").flat_map(|(at, _)| in_url(text, at + "://".len())).collect();
-    spans.extend(in_dsn(text).filter(|_| !is_script));
     spans.extend(bare_logins(text));
-    if is_header_flag(previous) {
-        spans.extend(header_value(text, (0, text.len())));
-    }
-    if !(previous.starts_with('-') && !previous.contains('=') && is_public_name(previous)) {
-        spans.extend(random_runs(text));
-    }
-    spans.retain(|&(start, end)| !is_harmless(&text[start..end]));
     let mut at = 0;
     while at < text.len() {
         let end = until(text, at, |char| !is_name_part(char));
@@ -29,22 +21,15 @@ pub fn find(text: &str, previous: &str, is_script: bool) -> Vec<Span> {
             word if is_token(word) => Some((at, end)),
             _ => value_of(text, (at, end), is_script),
         };
-        spans.extend(found.filter(|&(start, end)| !is_harmless(&text[start..end])));
+        spans.extend(found);
         at = until(text, found.map_or(end, |found| found.1), is_name_part);
     }
-    spans.sort_unstable();
-    spans.dedup_by(|next, kept| {
-        let overlaps = next.0 <= kept.1;
-        if overlaps {
-            kept.1 = kept.1.max(next.1);
-        }
-        overlaps
-    });
+    spans.retain(|&(start, end)| !is_no_secret(&text[start..end]));
     spans
 }
 
 /// The value in `Name: value` or `Name=value`, or in a JSON object of headers all of it.
-fn header_value(text: &str, (start, end): Span) -> Option<Span> {
+pub fn header_value(text: &str, (start, end): Span) -> Option<Span> {
     if text[start..end].starts_with('{') {
         return Some((start, end));
     }
@@ -58,40 +43,6 @@ fn header_after(text: &str, flag_end: usize, is_script: bool) -> Option<Span> {
     let start = until(text, flag_end, |char| !matches!(char, ' ' | '='));
     let end = if is_script { until(text, start, char::is_whitespace) } else { text.len() };
     header_value(text, quoted(text, start).unwrap_or((start, end)))
-}
-
-/// The long runs that look random, but for those in a path, a checksum or a value with a harmless name.
-fn random_runs(text: &str) -> Vec<Span> {
-    let is_run_part = |char: char| char.is_ascii_alphanumeric() || matches!(char, '_' | '-' | '+' | '/');
-    let mut spans = Vec::new();
-    for (at, word) in
-        pieces(text, |char| char.is_whitespace() || is_quote(char) || matches!(char, ',' | ';' | '&'))
-    {
-        let (name, value) = word
-            .split_once('=')
-            .filter(|(_, value)| !value.trim_matches('=').is_empty())
-            .unwrap_or(("", word));
-        // Base64 may begin with a slash too, but is then one run from end to end, with few slashes.
-        let is_one_run = value.trim_end_matches('=').chars().all(is_run_part) && !value.contains(['-', '_']);
-        let is_path = (value.starts_with(['/', '~', '.']) || value.contains('\\'))
-            && !(is_one_run && (value.contains(['+', '=']) || value.matches('/').count() == 1));
-        if is_path || is_public_name(name) {
-            continue;
-        }
-        for (offset, run) in pieces(word, |char| !is_run_part(char)) {
-            let before = &word[..offset];
-            let is_version = (before.contains('@') && !before.contains(':'))
-                || before.ends_with(['@', '#'])
-                || before.ends_with("sha256:")
-                || before.ends_with("sha512:");
-            // The parts of a URL's path are judged one by one, in `in_url`.
-            let is_in_url_path = word.contains("://") && !before.contains('?');
-            if !is_version && !is_in_url_path && looks_random(run) {
-                spans.push((at + offset, at + until(word, offset + run.len(), |char| char != '=')));
-            }
-        }
-    }
-    spans
 }
 
 /// Skips white space, and a script's line continuations.
