@@ -33,7 +33,7 @@ const BUSY: &str = "arcaeon-adapter: too many calls and streams are open; try ag
 /// Listens on a loopback port that depends on the upstream, so that a client's config survives a restart. If that
 /// port is taken, any other will do.
 pub fn bind_usual_port(upstream: &Upstream, diagnostics: Diagnostics) -> io::Result<TcpListener> {
-    let hash = *Digest::of_bytes(upstream.shown().as_bytes()).hash();
+    let hash = *Digest::of_bytes(upstream.lasting_name().as_bytes()).hash();
     let usual =
         SocketAddr::from((Ipv4Addr::LOCALHOST, 20_000 + u16::from_be_bytes([hash[0], hash[1]]) % 10_000));
     TcpListener::bind(usual).or_else(|_| {

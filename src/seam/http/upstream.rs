@@ -54,8 +54,13 @@ impl Upstream {
         })
     }
 
-    /// The URL as it may be recorded: with no login, no query, and no part of its path that might be a secret.
+    /// The URL as it may be recorded: with no login, no query, and no part of its host or path that might be a secret.
     pub fn shown(&self) -> String {
+        redact::url(&self.lasting_name())
+    }
+
+    /// What the usual port is derived from. Clients' configs name that port, so this text must never change.
+    pub fn lasting_name(&self) -> String {
         let query = if self.url.query().is_some() { format!("?{}", redact::REDACTED) } else { String::new() };
         format!(
             "{}://{}{}{query}",
@@ -66,7 +71,7 @@ impl Upstream {
     }
 
     pub fn label(&self) -> String {
-        self.authority.to_string()
+        redact::host(self.authority.as_str())
     }
 
     /// Its path, without a slash at the end.
