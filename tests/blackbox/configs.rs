@@ -116,6 +116,22 @@ fn each_clients_config_is_wrapped_once_and_restored_byte_for_byte() {
 }
 
 #[test]
+fn a_secret_without_a_name_is_in_no_row_no_label_and_no_message() {
+    let home = Home::new();
+    let words = ["/srv/Hunter2/server", "-pHunter2", "https://Hunter2.example.com/u/Hunter2?k=Hunter2"];
+    home.write("c.json", json!({"mcpServers": {"a": {"command": words[0], "args": words[1..]}}}).to_string());
+    let runs = [
+        home.run(&[&["--ledger", LEDGER, "--"], &words[..]].concat()).exits(127),
+        home.run(&["wrap", "--config", "c.json"]).exits(0).says("-p<redacted>"),
+        home.run(&["status", "--config", "c.json", "--json"]).exits(0),
+        home.run(&["unwrap", "--config", "c.json", "--json"]).exits(0),
+    ];
+    let texts = runs.map(|ran| ran.out + &ran.err).concat() + &home.read(LEDGER);
+    assert!(!texts.contains("Hunter2"), "{texts}");
+    assert_eq!(pick(&home.verified(), "session_begin", &["server", "command_redactions"]), ["server 5"]);
+}
+
+#[test]
 fn unwrap_keeps_later_edits() {
     for (_, path, text) in samples() {
         let home = Home::new();

@@ -1,11 +1,14 @@
 //! Which shapes give a secret away, with no help from a name.
 
 use super::harmless::{is_commit, is_sure_word};
-use super::text::{Span, humps, is_number, is_quote, pieces, until};
-use super::vocabulary::is_setting;
+use super::text::{Span, has, humps, is_number, is_quote, pieces, until};
 
 /// Shorter runs cannot be told from names.
 const SHORTEST_RANDOM: usize = 20;
+
+/// A name that ends in one of these holds an identifier or a checksum.
+const PUBLIC_WORDS: &str = "account branch bucket checksum commit database digest dir directory file id ids \
+    image model org path project ref rev revision root sha subscription tenant version workspace";
 
 /// How the tokens of well-known services begin.
 const TOKEN_PREFIXES: &str = "sk- sk_live_ sk_test_ rk_live_ rk_test_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ \
@@ -28,10 +31,10 @@ pub fn is_token(word: &str) -> bool {
 }
 
 /// The long runs of letters, digits and base64's signs that are mostly not words. Paths, commit hashes, checksums and
-/// the values of settings have none.
+/// identifiers have none.
 pub fn random_runs(text: &str) -> Vec<Span> {
     let mut spans = Vec::new();
-    for (at, word) in pieces(text, |char| char.is_whitespace() || is_quote(char) || ",;&".contains(char)) {
+    for (at, word) in pieces(text, |char| char.is_whitespace() || is_quote(char) || ",;&?".contains(char)) {
         let (name, value) = word
             .split_once('=')
             .filter(|(_, value)| !value.trim_matches('=').is_empty())
@@ -40,10 +43,13 @@ pub fn random_runs(text: &str) -> Vec<Span> {
         let is_base64 = !value.contains(['-', '_', '.'])
             && (value.contains(['+', '=']) || value.matches('/').count() == 1);
         let is_path = (value.starts_with(['/', '~', '.']) && !is_base64) || value.contains('\\');
-        if is_path || humps(name).pop().is_some_and(is_setting) {
+        let is_public = humps(name).pop().is_some_and(|last| has(PUBLIC_WORDS, last));
+        // A webhook's URL is itself a credential, and the parts of its path are judged one by one.
+        let is_url = word.contains("://");
+        if !is_url && (is_path || is_public) {
             continue;
         }
-        let signs = if word.contains("://") && !word.contains('?') { "_-+" } else { "_-+/" };
+        let signs = if is_url { "_-+" } else { "_-+/" };
         for (start, run) in pieces(word, |char| !char.is_ascii_alphanumeric() && !signs.contains(char)) {
             let is_hash = run.split('/').any(|part| is_commit(part.trim_start_matches(['-', '+'])))
                 || ["sha256:", "sha512:", "commit "].iter().any(|label| text[..at + start].ends_with(label));

@@ -195,3 +195,16 @@ fn in_a_payload_long_identifiers_and_paths_stay_readable() {
         x86_64-unknown-linux-musl claude-sonnet-4-5-20250929 /tmp/9833c18b2d85bc599833c18b/out --project=qwhzkdtnvbmxrplscgjf";
     assert_eq!(prose(text), text);
 }
+
+#[test]
+fn in_a_payload_a_random_token_is_masked_in_a_url_and_under_any_name_but_an_identifiers() {
+    let cases = [
+        "WEBHOOK_URL=https://example.com/services/incoming/notifications/§?wait=true",
+        "PROJECT=https://example.com/§",
+        "https://example.com/mcp?k=§&v=2",
+        "CONFIG=§",
+    ];
+    for case in cases {
+        assert_eq!(prose(&case.replace('§', "Jq7Vd2Xw9LmT4bRz8Nc1KyH5")), case.replace('§', REDACTED));
+    }
+}
