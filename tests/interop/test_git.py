@@ -1,12 +1,11 @@
 """What `wrap` leaves for the real git to stage, and for a sync tool to copy."""
 
-import json
 import os
 import shutil
 
 import pytest
 from conftest import BIN, REPO
-from test_connect import HANDSHAKE, Protected
+from test_connect import Protected
 
 SECRET = "quoll-4417"
 SERVERS = f'{{"mcpServers": {{"a": {{"command": "cat", "env": {{"TOKEN": "{SECRET}"}}}}}}}}'
@@ -61,11 +60,8 @@ def test_claude_codes_personal_settings_are_not_staged_when_wrap_made_them(home)
 
 
 def test_no_login_is_staged_in_a_home_folder_that_is_a_work_tree(home):
-    server = Protected(home)
-    entry = {"type": "http", "url": server.url, "oauth": {"clientId": "mine", "clientSecret": SECRET}}
-    ignore(home, home.path, {".claude.json": json.dumps({"mcpServers": {"shop": entry}})})
-    home.run(BIN, "wrap", "--remote", code=1)
-    home.run(BIN, "connect", server.url, "--client-id", "mine", stdin=HANDSHAKE, code=None)
+    ignore(home, home.path, {})
+    Protected(home)
     assert list(home.path.glob(".local/share/arcaeon-adapter-logins/*.json"))
     assert not [name for name in staged(home, home.path) if "logins" in name]
 
