@@ -15,7 +15,8 @@ NEW = os.environ["NEW_BINARY"]
 DATA = Path(__file__).parent.parent / "data"
 LEDGER = "seam.jsonl"
 # Both binaries record this same server. With --mute it says only what a test tells it to say.
-SERVER = [OLD, "selftest", "serve"]
+# It is started through a link, since today's binary would hide the hash in the old one's path.
+SERVER = ["./server", "selftest", "serve"]
 
 
 def line(message):
@@ -80,6 +81,7 @@ class Home:
 
     def __init__(self, path):
         path.mkdir()
+        (path / "server").symlink_to(OLD)
         self.path = path
         self.options = {"cwd": path, "env": {"HOME": str(path), "PATH": os.environ["PATH"], "TZ": "UTC"}}
         self.started = []
@@ -93,7 +95,7 @@ class Home:
             process.wait()
 
     def copy_from(self, other):
-        shutil.copytree(other.path, self.path, dirs_exist_ok=True)
+        shutil.copytree(other.path, self.path, dirs_exist_ok=True, ignore=shutil.ignore_patterns("server"))
 
     def write(self, name, text):
         path = self.path / name
