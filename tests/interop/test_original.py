@@ -2,6 +2,7 @@
 
 import json
 import random
+import shlex
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
 
@@ -28,7 +29,9 @@ sys.exit(server.wait())
 @pytest.mark.parametrize("server", ["everything", "filesystem", "time"])
 def test_the_same_traffic_gives_the_same_value_in_every_field_of_the_original(home, server, flags):
     command, plan, _ = real_server(server, home)
-    rest = [*flags, "--server", "s", "--", program("original"), "-c", PAUSE, *command]
+    # The original records a command as it is, so this one has only words that are known to be harmless.
+    (home.path / "server.sh").write_text("exec " + shlex.join([program("original"), "-c", PAUSE, *command]))
+    rest = [*flags, "--server", "s", "--", "sh", "./server.sh"]
     home.client("python1", plan, [BIN, "--ledger", "ours", *rest])
     home.client("python1", plan, [*ORIGINAL, "--ledger", "theirs", *rest])
     ours, theirs = home.complete_rows("ours"), home.complete_rows("theirs")
