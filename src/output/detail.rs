@@ -113,6 +113,7 @@ pub fn sections<'a>(
 
 pub fn role_name(role: Role) -> &'static str {
     match role {
+        Role::Command => "Command",
         Role::Prompt => "Prompt",
         Role::Arguments => "Arguments",
         Role::Params => "Parameters",
@@ -149,7 +150,7 @@ impl Section<'_> {
     /// `room` is about how many bytes of the payload to show.
     pub fn lines(&self, secrets: Secrets, room: usize) -> Vec<Line> {
         let body = match (&self.payload.content, self.payload.content.json()) {
-            (_, Some(json)) => Shown::start(json, secrets, room)
+            (_, Some(json)) => Shown::start(self.payload.named.role, json, secrets, room)
                 .outline()
                 .into_iter()
                 .map(|line| (Style::new(), line))

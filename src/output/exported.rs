@@ -23,8 +23,7 @@ impl ExportedPayloads {
         let both = [reader.input(entry), reader.result(entry)];
         let worst = both.iter().flatten().min_by_key(|payload| payload.content.json().is_some());
         let state = worst.map_or("digest_only", |payload| payload::state(&payload.content));
-        let text =
-            |payload: Option<Payload>| Some(Shown::whole(payload?.content.json()?, secrets).to_string());
+        let text = |payload: Option<Payload>| Some(Shown::of(&payload?, secrets)?.to_string());
         let [arguments, result] = both.map(text);
         Self { arguments, result, state }
     }

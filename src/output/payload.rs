@@ -12,7 +12,7 @@ use crate::format::Event;
 use crate::json::{Kind, Scanner, Value, string};
 use crate::ledger::sealed::Unopened;
 use crate::query::Entry;
-use crate::query::payloads::{Content, PayloadReader};
+use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::source_row::Role;
 
 /// What lies deeper than this is shown as a string of its text.
@@ -160,12 +160,23 @@ fn start_of(text: &str, len: usize) -> &str {
 }
 
 impl Shown {
-    pub fn whole(json: &[u8], secrets: Secrets) -> Self {
-        Self::start(json, secrets, usize::MAX)
+    /// `None` if the payload cannot be read.
+    pub fn of(payload: &Payload, secrets: Secrets) -> Option<Self> {
+        Some(Self::whole(payload.named.role, payload.content.json()?, secrets))
     }
 
-    /// About the first `room` bytes.
-    pub fn start(json: &[u8], secrets: Secrets, room: usize) -> Self {
+    pub fn whole(role: Role, json: &[u8], secrets: Secrets) -> Self {
+        Self::start(role, json, secrets, usize::MAX)
+    }
+
+    /// About the first `room` bytes. A command line is masked by its own, stricter rules.
+    pub fn start(role: Role, json: &[u8], secrets: Secrets, room: usize) -> Self {
+        if role == Role::Command
+            && secrets == Secrets::Masked
+            && let Ok(words) = serde_json::from_slice::<Vec<String>>(json)
+        {
+            return Self::List(redact::command(&words).words.into_iter().map(Self::Text).collect());
+        }
         let mut builder = Builder { secrets, room };
         match Scanner::default().scan(json) {
             Ok(value) => builder.build(value, "", 0),
@@ -294,8 +305,8 @@ mod tests {
         ];
         for (json, expected) in cases {
             let expected = expected.replace('*', REDACTED);
-            assert_eq!(Shown::whole(json.as_bytes(), Secrets::Masked).to_string(), expected);
-            assert_eq!(Shown::whole(json.as_bytes(), Secrets::Revealed).to_string(), json);
+            assert_eq!(Shown::whole(Role::Arguments, json.as_bytes(), Secrets::Masked).to_string(), expected);
+            assert_eq!(Shown::whole(Role::Arguments, json.as_bytes(), Secrets::Revealed).to_string(), json);
         }
         let texts = [
             ("USER=me\r\nPASSWORD=a\nok", "USER=me\r\nPASSWORD=#\nok"),
@@ -325,14 +336,14 @@ mod tests {
     #[test]
     fn all_else_keeps_its_order_and_its_digits() {
         let json = r#"{"z":123456789012345678901234567890,"a":[1.50,null,{}],"input_tokens":7,"auth":true}"#;
-        assert_eq!(Shown::whole(json.as_bytes(), Secrets::Masked).to_string(), json);
+        assert_eq!(Shown::whole(Role::Arguments, json.as_bytes(), Secrets::Masked).to_string(), json);
     }
 
     #[test]
     fn anything_that_the_wire_allows_becomes_strict_json() {
         let deep = format!("{}{}", "[".repeat(100_000), "]".repeat(100_000));
         for json in [deep.as_bytes(), b"[NaN,-Infinity]", b"{\"\xff\":\"\\ud83d\"}"] {
-            let shown = Shown::whole(json, Secrets::Masked);
+            let shown = Shown::whole(Role::Arguments, json, Secrets::Masked);
             assert!(serde_json::from_str::<serde_json::Value>(&shown.to_string()).is_ok());
             assert!(!shown.outline().is_empty());
         }
@@ -352,7 +363,7 @@ mod tests {
 
     #[test]
     fn a_cut_through_a_secret_shows_none_of_it() {
-        let shown = Shown::start(br#""see ghp_A1b2C3d4E5 and more""#, Secrets::Masked, 12);
+        let shown = Shown::start(Role::Arguments, br#""see ghp_A1b2C3d4E5 and more""#, Secrets::Masked, 12);
         assert_eq!(shown.to_string(), r#""see <redact…""#);
     }
 
@@ -360,6 +371,6 @@ mod tests {
     fn an_outline_keeps_a_texts_lines_apart_from_members() {
         let json = br#"{"a":"x\nb: forged\u001b","list":[1,{"c":"","d":[]}]}"#;
         let expected = ["a:", "  │ x", "  │ b: forged\\u001b", "list:", "  - 1", "  - c: \"\"", "    d: []"];
-        assert_eq!(Shown::whole(json, Secrets::Masked).outline(), expected);
+        assert_eq!(Shown::whole(Role::Arguments, json, Secrets::Masked).outline(), expected);
     }
 }

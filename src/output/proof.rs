@@ -34,7 +34,10 @@ pub fn text(proof: &ProofReport, secrets: Secrets) -> String {
     for disclosed in &proof.disclosed {
         out += &format!("  {}, disclosed and matching the row:\n", role_name(disclosed.role));
         out.extend(
-            Shown::whole(&disclosed.json, secrets).outline().iter().map(|line| format!("    {line}\n")),
+            Shown::whole(disclosed.role, &disclosed.json, secrets)
+                .outline()
+                .iter()
+                .map(|line| format!("    {line}\n")),
         );
     }
     out
@@ -58,7 +61,7 @@ pub fn json(report: &ProofReport, secrets: Secrets) -> String {
     let disclosed = report.disclosed.iter().map(|found| DisclosedJson {
         role: found.role,
         digest: &found.digest,
-        value: Shown::whole(&found.json, secrets),
+        value: Shown::whole(found.role, &found.json, secrets),
     });
     let text = serde_json::to_string(&ProofJson { report, disclosed: disclosed.collect() });
     format!("{}\n", safe(&text.expect("its keys are strings")))

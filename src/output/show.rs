@@ -87,7 +87,7 @@ impl Action<'_> {
 
     pub fn json(&self, reader: &mut PayloadReader) -> String {
         let entry = self.entry;
-        let shown = |payload: Option<Payload>| Some(Shown::whole(payload?.content.json()?, self.secrets));
+        let shown = |payload: Option<Payload>| Shown::of(&payload?, self.secrets);
         let users_prompt = self.prompts.iter().find(|(relation, _)| *relation != Relation::ToSubagent);
         let input = shown(reader.input(entry));
         let (prompt, arguments) = match users_prompt {
@@ -194,7 +194,7 @@ impl PayloadJson {
             digest: payload.named.digest.clone(),
             state: payload::state(&payload.content),
             message: if let Content::Unopened(why) = &payload.content { Some(why.to_string()) } else { None },
-            value: payload.content.json().map(|json| Shown::whole(json, secrets)),
+            value: Shown::of(payload, secrets),
         }
     }
 }

@@ -29,6 +29,8 @@ pub enum Payload<'a> {
     },
     /// The arguments that a tool ran with, after another hook changed them.
     RanArguments,
+    /// A server's whole command line.
+    Command,
     Params,
     /// The empty object that is digested for a request without parameters.
     AbsentParams,
@@ -106,6 +108,7 @@ impl Output {
             Payload::Params => (&mut row.summary, Key::ParamsDigest, Some(Key::Params)),
             Payload::Result => (&mut row.summary, Key::ResultDigest, Some(Key::Result)),
             Payload::UserPrompt => (&mut row.summary, Key::PromptDigest, Some(Key::Prompt)),
+            Payload::Command => (&mut row.summary, Key::CommandDigest, None),
             Payload::AbsentParams => (&mut row.summary, Key::ParamsDigest, None),
             Payload::SetupResult => (&mut row.summary, Key::ResultDigest, None),
             Payload::RanArguments => (&mut row.details, Key::RanArgsDigest, None),

@@ -27,6 +27,8 @@ pub enum RowTrust {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Role {
+    /// A server's command line, which is a payload only if it is sealed.
+    Command,
     Prompt,
     Arguments,
     Params,
@@ -39,7 +41,8 @@ pub enum Role {
 }
 
 /// Each role's digest field, and the field in which `--raw` keeps the payload itself.
-const FIELDS: [(Role, Key, Option<Key>); 9] = [
+const FIELDS: [(Role, Key, Option<Key>); 10] = [
+    (Role::Command, Key::CommandDigest, None),
     (Role::Prompt, Key::PromptDigest, Some(Key::Prompt)),
     (Role::Arguments, Key::ArgsDigest, Some(Key::Args)),
     (Role::Params, Key::ParamsDigest, Some(Key::Params)),
@@ -98,7 +101,8 @@ impl SourceRow {
                 inline: inline.and_then(|key| row.span(key)),
             })
         };
-        let payloads = FIELDS.into_iter().filter_map(named).collect();
+        let is_payload = |named: &NamedPayload| named.role != Role::Command || named.sealed().is_some();
+        let payloads = FIELDS.into_iter().filter_map(named).filter(is_payload).collect();
         let text = string::visible(row.line).into();
         Self { text, ledger: ledger.clone(), line, trust, view: View::Own, payloads }
     }

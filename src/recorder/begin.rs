@@ -1,7 +1,8 @@
 //! The start of a session: its common fields, and its `session_begin` row.
 
-use super::policy_pins;
 use super::settings::{ChosenLedger, Settings, UnusableLedger};
+use super::{policy_pins, seal};
+use crate::format::sealed::Records;
 use crate::format::{Common, Event, Fields, Gaps, Key, OpenRows, Rows, Seam};
 use crate::json::Digest;
 use crate::ledger::Location;
@@ -17,6 +18,8 @@ pub struct NewSession {
     pub label: String,
     /// The fields of `session_begin` that say what is recorded, such as the server's command.
     pub subject: Fields,
+    /// The sealed payloads that `subject` names.
+    pub sealed: Records,
 }
 
 /// How a seam keeps a kill from losing a call that it has forwarded. `--fail-closed` does that by itself.
@@ -30,6 +33,10 @@ pub enum AfterKill {
 }
 
 impl NewSession {
+    pub fn new(seam: Seam, label: String, subject: Fields) -> Self {
+        Self { seam, label, subject, sealed: Records::default() }
+    }
+
     /// Opens a session that lasts as long as this process, and commits its first row.
     ///
     /// This fails only with `fail_closed`. Otherwise rows wait for a ledger that cannot be written yet, and the
@@ -100,6 +107,9 @@ impl NewSession {
         if let Some(requested) = settings.ledger.as_ref().filter(|_| ledger.is_fallback) {
             row.bytes(Key::LedgerRequested, requested.as_os_str().as_encoded_bytes());
         }
-        log.add(&mut rows, Gaps::default());
+        let mut gaps = Gaps::default();
+        // The observer thread explains a side file that cannot be written, at the first call that it affects.
+        let _ = seal::store(&self.sealed, settings.recipients.as_ref(), log, &mut gaps);
+        log.add(&mut rows, gaps);
     }
 }

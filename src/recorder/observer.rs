@@ -49,10 +49,12 @@ impl<T: Send + 'static> Recorder<T> {
         let source = log.source();
         let run = move || {
             let ledger = log.location().path.clone();
+            let mut out = Output::new(payloads);
+            out.gaps = log.gaps();
             let observer = Observer {
                 queue,
                 protocol,
-                out: Output::new(payloads),
+                out,
                 recipients,
                 receipts: Vec::new(),
                 rows_before_receipts: 0,

@@ -3,6 +3,8 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::format::Gaps;
+use crate::format::sealed::Records;
 use crate::ledger::sealed::Recipients;
 use crate::ledger::write::SessionLog;
 use crate::protocol::Output;
@@ -21,16 +23,27 @@ pub fn store_sealed(
     recipients: Option<&Recipients>,
     log: &mut SessionLog,
 ) -> Result<(), Unstored> {
-    let count = out.sealed.lengths().len() as u64;
+    let stored = store(&out.sealed, recipients, log, &mut out.gaps);
+    out.sealed.clear();
+    stored
+}
+
+/// Stores payloads, or else counts them in `gaps`.
+pub(super) fn store(
+    records: &Records,
+    recipients: Option<&Recipients>,
+    log: &mut SessionLog,
+    gaps: &mut Gaps,
+) -> Result<(), Unstored> {
+    let count = records.lengths().len() as u64;
     if count == 0 {
         return Ok(());
     }
     let stored = match recipients {
         Some(recipients) => log
-            .seal(&out.sealed, recipients)
+            .seal(records, recipients)
             .map_err(|cause| Unstored::Unwritable { path: log.side_file_path().into(), cause }),
         None => Err(Unstored::NoRecipient),
     };
-    out.sealed.clear();
-    stored.inspect_err(|_| out.gaps.payloads_unstored += count)
+    stored.inspect_err(|_| gaps.payloads_unstored += count)
 }

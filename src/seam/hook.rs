@@ -167,7 +167,7 @@ fn try_record(
         settings,
         inflight_path: names::inflight(&ledger.location.path, &name),
         ledger,
-        new_session: NewSession { seam: Seam::Hook, label: harness.name().into(), subject },
+        new_session: NewSession::new(Seam::Hook, harness.name().into(), subject),
         patience: if is_brief { BRIEF_PATIENCE } else { SESSION_PATIENCE },
     };
     match event.kind {

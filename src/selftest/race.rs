@@ -16,7 +16,7 @@ use crate::recorder::{AfterKill, NewSession, Recorder, Settings};
 pub fn race(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let ledger = lab.fresh();
     let settings = Settings { ledger: Some(ledger.clone()), fault: fault(mutation), ..Settings::default() };
-    let session = NewSession { seam: Seam::Stdio, label: "shop".into(), subject: Fields::default() };
+    let session = NewSession::new(Seam::Stdio, "shop".into(), Fields::default());
     let log = session.open(&settings, AfterKill::MayLoseCalls).map_err(io::Error::other)?;
     let recorder = Recorder::start(log, &settings, McpStdio::new(limits::DEFAULT_MAX_FRAME, false, None))?;
     let read = |from, text: &str| recorder.queue.stash(from, Chunk::new(from, text.as_bytes()), text.len());

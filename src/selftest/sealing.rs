@@ -69,6 +69,11 @@ fn expect_arguments(found: &[String], first: &str, holds: &str) -> Seen {
     Seen { evidence: found.join("\n").into(), judgement }
 }
 
+fn end_of_frame(side_file: &[u8], start: usize) -> Option<usize> {
+    let length = u64::from_be_bytes(*side_file.get(start..)?.first_chunk()?);
+    Some(start + 8 + length as usize)
+}
+
 pub fn sealed(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let session = Sealed::record(lab, mutation)?;
     let json = json!(SECRET).to_string();
@@ -78,11 +83,11 @@ pub fn sealed(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     if let Some(found) = [SECRET, &plain_digest].into_iter().find(|text| written.contains(text)) {
         return Ok(Seen { evidence: found.into(), judgement: Err(format!("the files hold {found}")) });
     }
+    // The first frame holds the server's command, and the second the first call's arguments.
     if mutation == Some(Mutation::AlteredSideFile)
-        && let Some(length) = side_file.first_chunk().copied().map(u64::from_be_bytes)
-        && let Some(byte) = side_file.get_mut(length as usize)
+        && let Some(end) = end_of_frame(&side_file, 0).and_then(|start| end_of_frame(&side_file, start))
+        && let Some(byte) = side_file.get_mut(end - 1)
     {
-        // That byte is near the end of the first frame.
         *byte ^= 1;
         fs::write(&session.side_file, side_file)?;
     }

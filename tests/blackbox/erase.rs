@@ -10,6 +10,16 @@ fn remains(home: &Home, key: &str, text: &str) -> bool {
     unsealed(home, key).values().any(|payload| payload.to_string().contains(text))
 }
 
+/// The payloads that are left, but for the servers' commands, which belong to no call.
+fn left_of_traffic(home: &Home) -> Vec<Value> {
+    let commands = pick(&home.rows(), "session_begin", &["command_digest"]);
+    unsealed(home, KEY)
+        .into_iter()
+        .filter(|(digest, _)| !commands.contains(digest))
+        .map(|(_, payload)| payload)
+        .collect()
+}
+
 #[test]
 fn the_text_is_gone_for_every_key_and_the_checkpoint_still_verifies() {
     let (home, recipient) = sealing();
@@ -88,7 +98,7 @@ fn both_seams_copies_of_a_call_go() {
     home.record(&["--seal", &recipient], call(1, "echo", json!({"a": "swordfish"})));
     fire(&home, "gemini", &["--seal", &recipient], "AfterTool", members);
     with_key(&home, &["erase"], &["--tool", "echo", "--yes"]).exits(0);
-    assert!(unsealed(&home, KEY).is_empty());
+    assert!(left_of_traffic(&home).is_empty());
 }
 
 #[test]
@@ -121,7 +131,7 @@ fn payloads_of_rows_in_a_file_that_was_not_given_stay() {
     live.finish().exits(0);
     with_key(&home, &["erase"], &["--yes"]).exits(0).says("erased 2 payloads");
     let old = home.read("seam.jsonl.1");
-    home.run(&["erase", "seam.jsonl.1", "--identity", KEY, "--yes"]).exits(0).says("erased 2 payloads");
+    home.run(&["erase", "seam.jsonl.1", "--identity", KEY, "--yes"]).exits(0).says("erased 3 payloads");
     assert!(home.read("seam.jsonl.1") == old && of(&home.verified(), "erasure").len() == 2);
 }
 
@@ -254,7 +264,7 @@ fn overlapping(calls: &[(&str, &str)], unhooked: &[&str]) -> Home {
 }
 
 fn count_of(home: &Home, text: &str) -> usize {
-    unsealed(home, KEY).values().filter(|payload| payload.to_string().contains(text)).count()
+    left_of_traffic(home).iter().filter(|payload| payload.to_string().contains(text)).count()
 }
 
 #[test]
@@ -284,7 +294,7 @@ fn equal_calls_of_two_conversations_are_named_and_stay_unless_both_are_chosen() 
 
     let home = overlapping(&[("ada", "same"), ("bob", "same")], &[]);
     with_key(&home, &["erase", "--yes"], &["--conversation", "ada", "--conversation", "bob"]).exits(0);
-    assert!(unsealed(&home, KEY).is_empty());
+    assert!(left_of_traffic(&home).is_empty());
 }
 
 #[test]
@@ -377,7 +387,7 @@ fn a_payload_without_a_row_stays_if_it_may_be_of_a_call_that_was_not_chosen() {
     with_key(&home, &["erase", "--yes"], &["--tool", "chosen"]).exits(3).says("that no row names");
     assert!(remains(&home, KEY, "swordfish"));
     with_key(&home, &["erase", "--yes"], &["--conversation", "s"]).exits(0);
-    assert!(unsealed(&home, KEY).is_empty());
+    assert!(left_of_traffic(&home).is_empty());
 }
 
 #[cfg(feature = "network")]

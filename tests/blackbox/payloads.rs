@@ -117,7 +117,8 @@ fn each_way_to_lose_a_payload_has_its_own_message() {
     let path = proxys_side_file(&home);
     let whole = std::fs::read(&path).unwrap();
     let mut flipped = whole.clone();
-    flipped[frames(&whole)[0].end - 1] ^= 1;
+    // The first frame holds the server's command.
+    flipped[frames(&whole)[1].end - 1] ^= 1;
     home.write(&path, flipped);
     log().exits(1).says("(altered)").says("does not match the row");
     home.write(&path, &whole[..100]);

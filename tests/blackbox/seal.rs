@@ -163,7 +163,7 @@ fn a_flood_and_a_large_result_are_stored_whole() {
     let calls = arguments.iter().enumerate().map(|(id, arguments)| call(id, "echo", arguments.clone()));
     home.record(&["--seal", &recipient], calls.collect::<String>());
     assert_eq!(payloads_of(&home, "tool_call", "args_digest"), arguments);
-    assert_eq!(unsealed(&home, KEY).len(), 2000);
+    assert_eq!(unsealed(&home, KEY).len(), 2001, "two for each call, and the command");
 }
 
 #[test]
@@ -269,7 +269,7 @@ fn a_payload_that_cannot_be_stored_is_declared_and_its_row_is_written() {
         .says("cannot store sealed payloads");
     assert!(ran.out.contains("swordfish") && ran.err.lines().count() == 1);
     assert_eq!(pick(&home.verified(), "tool_call", &["status"]), ["ok"]);
-    home.complete().exits(1).says("2 sealed payload(s) not stored");
+    home.complete().exits(1).says("3 sealed payload(s) not stored");
 
     let ran = run(
         &mut home.recorder(&["--seal", &recipient, "--fail-closed"]),
@@ -317,4 +317,24 @@ fn wrap_puts_seal_in_the_place_of_raw_and_shows_which_key() {
     assert!(wrapped.contains(&recipient) && !wrapped.contains("--raw"));
     home.run(&["unwrap", "--config", "config.json"]).exits(0);
     assert_eq!(home.read("config.json"), original);
+}
+
+#[test]
+fn the_whole_command_is_a_payload_that_is_masked_when_shown_and_can_be_erased() {
+    let (home, recipient) = sealing();
+    let command = ["true", "swordfish", "-pHunter2"];
+    home.run(&[&["--ledger", LEDGER, "--seal", &recipient, "--"], &command[..]].concat()).exits(0);
+    let begin = home.verified().remove(0);
+    assert_eq!(begin["command"], json!(["true"]));
+    assert_eq!(payloads_of(&home, "session_begin", "command_digest"), [json!(command)]);
+    assert_hidden(&home, &[&json!(command)]);
+
+    let show = |flags: &[&str]| {
+        let reference = begin["chain"].as_str().unwrap();
+        home.run(&[&["show", reference, LEDGER, "--identity", KEY], flags].concat()).exits(0).out
+    };
+    assert!(show(&[]).contains("-p<redacted>") && !show(&["--json"]).contains("Hunter2"));
+    assert!(show(&["--reveal"]).contains("-pHunter2"));
+    home.run(&["erase", LEDGER, "--grep", "Hunter2", "--identity", KEY, "--yes"]).exits(0);
+    assert!(unsealed(&home, KEY).is_empty());
 }

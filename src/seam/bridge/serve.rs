@@ -85,7 +85,7 @@ fn run(settings: &Settings, server: RemoteServer) -> Result<i32, StartError> {
 fn describe(upstream: &Upstream) -> NewSession {
     let mut subject = Fields::default();
     subject.text(Key::Upstream, &upstream.shown()).flag(Key::Bridge, true);
-    NewSession { seam: Seam::Stdio, label: upstream.label(), subject }
+    NewSession::new(Seam::Stdio, upstream.label(), subject)
 }
 
 /// What ends the session at once.

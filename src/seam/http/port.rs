@@ -78,7 +78,7 @@ impl Port {
         if let Some(upstream) = first {
             subject.text(Key::Upstream, &upstream.shown());
         }
-        NewSession { seam, label: first.map(|upstream| upstream.label()).unwrap_or_default(), subject }
+        NewSession::new(seam, first.map(|upstream| upstream.label()).unwrap_or_default(), subject)
     }
 
     /// Accepts clients from now on, whenever the current runtime is being driven.

@@ -40,7 +40,7 @@ fn run(settings: &Settings, command: &[OsString]) -> Result<i32, RecorderError> 
     // The server is started first, so that opening the ledger costs the client no time. With `--fail-closed`
     // it must not start without a ledger.
     let early = (!settings.fail_closed).then(|| process::Server::spawn(command, &signals));
-    let (session, words) = describe::describe(command, settings.fault);
+    let (session, words) = describe::describe(command, settings);
     let log = session.open(settings, AfterKill::Spools)?;
     let spool = log.spool();
     let spawned = early.unwrap_or_else(|| process::Server::spawn(command, &signals));
