@@ -14,6 +14,7 @@ use tokio::sync::mpsc::{self, UnboundedReceiver};
 use super::EXIT_RECORDER_FAILED;
 use super::child::{OBEYS_WITHIN, spawn_failure};
 use super::http::{Dialect, Gateway, Options, Port, StartError};
+use crate::command::redact;
 use crate::diagnostics::Diagnostics;
 use crate::format::{EndReason, Key};
 use crate::ledger::write::End;
@@ -60,7 +61,7 @@ fn run(
     let mut session = Port::session(&ports, Gateway::SEAM);
     session.label = label;
     // The agent's arguments often hold a prompt, which is a payload.
-    session.subject.json(Key::Command, &[&*program].into(), false);
+    session.subject.json(Key::Command, &redact::command(&[&program]).words.into(), false);
     let protocol = Gateway::protocol(settings.max_frame);
     let model_calls = protocol.counter();
     let recorder = Recorder::start(session.open(settings, AfterKill::MayLoseCalls)?, settings, protocol)?;
