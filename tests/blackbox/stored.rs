@@ -87,6 +87,18 @@ fn a_backup_that_1_1_0_left_beside_its_config_is_restored_also_after_wrap_has_mo
 }
 
 #[test]
+fn a_backup_in_the_private_folder_of_1_2_0() {
+    let home = home_with("1.2.0");
+    let folder = home.default_ledger().parent().unwrap().with_file_name("arcaeon-adapter-backups");
+    std::fs::create_dir_all(folder.parent().unwrap()).unwrap();
+    let before = home.read("backups/969a8d4b1f57c463cb6f09b18d362bbb.backup");
+    std::fs::rename(home.path("backups"), &folder).unwrap();
+    home.run(&["unwrap", "--config", "project/mcp.json"]).exits(0).says("1 change");
+    // Without its backup the entry would keep an empty list of arguments.
+    assert_eq!(home.read("project/mcp.json"), before);
+}
+
+#[test]
 fn a_hook_session_of_1_1_0_in_the_middle_of_a_turn() {
     let home = home_with("1.1.0");
     for (id, tool) in [("a", "Slow"), ("b", "Bash")] {
