@@ -68,9 +68,13 @@ def claude_code():
     ways = [
         Way("nothing", ANTHROPIC),
         Way("exported", COMPANY, company),
-        Way("user's settings", COMPANY, other, {user: env(**company)}),
-        Way("emptied by user's settings", ANTHROPIC, other, {user: env(ANTHROPIC_BASE_URL="")}),
-        Way("state file", COMPANY, other, {state: env(**company)}),
+        Way("user's settings", COMPANY, {}, {user: env(**company)}),
+        Way("user's settings against the export", COMPANY, other, {user: env(**company)}, refusal="make the two agree"),
+        Way("invalid settings", COMPANY, company, {user: env(**other) | {"cleanupPeriodDays": "9"}}, refusal="agree"),
+        Way("trailing comma", ANTHROPIC, {}, {user: json.dumps(env(**company))[:-1] + ",}"}, refusal="syntax error"),
+        Way("emptied by user's settings", ANTHROPIC, {}, {state: env(**other), user: env(ANTHROPIC_BASE_URL="")}),
+        Way("state file", COMPANY, {}, {state: env(**company)}),
+        Way("former state file", COMPANY, {}, {state: env(**other), "home/.claude/.config.json": env(**company)}),
         Way("moved settings", COMPANY, {"CLAUDE_CONFIG_DIR": "{folder}/c"}, {"c/settings.json": env(**company)}),
         Way("sources without user", ANTHROPIC, {}, {user: env(**company)}, ["--setting-sources", "project"]),
         Way("restricted", ANTHROPIC, {}, {user: env(**company)}, ["--restricted"]),
@@ -170,6 +174,7 @@ def codex():
         Way("HTTP_PROXY alone", OPENAI, {"HTTP_PROXY": PROXY}),
         Way("no wildcards", OPENAI, {"ALL_PROXY": PROXY, "NO_PROXY": "*.openai.com"}, through=3128),
         Way("proxy in .env", OPENAI, {"ALL_PROXY": SECOND_PROXY}, {dotenv: f"ALL_PROXY={PROXY}"}, through=3128),
+        Way("byte order mark in .env", OPENAI, {}, {dotenv: f"\ufeffALL_PROXY={PROXY}\r\n"}, refusal="byte order mark"),
         Way("exempt in .env", OPENAI, {}, {dotenv: f"ALL_PROXY={PROXY}\nNO_PROXY=openai.com,127.0.0.1"}),
         Way(
             "gateway not exempt in .env",
@@ -202,6 +207,7 @@ def gemini():
             settings: {"security": {"auth": {"selectedType": method}}, "privacy": {"usageStatisticsEnabled": False}}
         }
 
+    excluded = {"advanced": {"excludedEnvVars": ["GOOGLE_GEMINI_BASE_URL"]}}
     google = {"GEMINI_API_KEY": None, "GOOGLE_GENAI_USE_GCA": "true", "GOOGLE_CLOUD_ACCESS_TOKEN": KEY}
     vertex = {"GEMINI_API_KEY": None, "GOOGLE_API_KEY": KEY, "GOOGLE_VERTEX_BASE_URL": COMPANY}
     ways = [
@@ -211,6 +217,13 @@ def gemini():
         Way("user's .env, with a proxy", COMPANY, {}, {own: f"{company}\nHTTP_PROXY={PROXY}"}, through=3128),
         Way("project's .env", COMPANY, {}, {project: company}, refusal="project/.env sets"),
         Way("user's .env behind the project's", GOOGLE, {}, {project: "A=1", own: other}),
+        Way(
+            "excluded variable",
+            GOOGLE,
+            {},
+            {"home/.env": other, "home/project/.gemini/settings.json": excluded},
+            refusal="would override",
+        ),
         Way("project's proxy", GOOGLE, {}, {project: f"HTTPS_PROXY={PROXY}"}, through=3128, refusal="HTTPS_PROXY"),
         Way(
             "Google login, with a proxy",
@@ -236,6 +249,7 @@ def opencode():
         return {"provider": {"anthropic": {"options": {"baseURL": f"{url}/v1"}}}}
 
     own = {"provider": {"own": {"npm": "@ai-sdk/openai-compatible", "api": "{env:URL}/v1", "models": {"m": {}}}}}
+    with_api = {"provider": {"anthropic": {"api": COMPANY}}}
     inline = {"OPENCODE_CONFIG_CONTENT": json.dumps(base(COMPANY) | {"model": claude[1]})}
     layers = {"c.json": base(OTHER), project: base(OTHER), "home/project/.opencode/opencode.json": base(COMPANY)}
     ways = [
@@ -245,6 +259,7 @@ def opencode():
         Way("user's config", COMPANY, {"ANTHROPIC_BASE_URL": OTHER}, {user: base(COMPANY)}, claude),
         Way("project's configs", COMPANY, {"OPENCODE_CONFIG": "{folder}/c.json"}, layers, claude),
         Way("inline config", COMPANY, inline, {project: base(OTHER)}),
+        Way("api and variable", OTHER, {"ANTHROPIC_BASE_URL": OTHER}, {user: with_api}, claude, refusal="none of"),
         Way("own provider", COMPANY, {"URL": COMPANY}, {project: own}, ["-m", "own/m"]),
         Way("managed", COMPANY, {}, {"etc/opencode/opencode.json": base(COMPANY)}, claude, refusal="an administrator"),
         Way(

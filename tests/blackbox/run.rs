@@ -147,6 +147,9 @@ fn a_config_that_cannot_be_read_is_not_taken_for_one_without_a_base_url() {
         let home = Home::new();
         home.write(file, "```");
         run(&mut agent(&home, name, "true", &[]), b"").exits(2).says(file).says("syntax error");
+        std::fs::remove_file(home.path(file)).unwrap();
+        assert!(home.program("mkfifo").arg(file).status().unwrap().success());
+        run(&mut agent(&home, name, "true", &[]), b"").exits(2).says("not a regular file");
     }
 }
 
@@ -192,7 +195,61 @@ fn an_agent_that_would_outlive_its_gateway_or_not_reach_it_is_not_started() {
         assert_eq!(ran.exits(2).says("cannot reach a gateway").out, "", "{line}");
     }
     run(agent(&home, "gemini", "true", &[]).env("GEMINI_SANDBOX", "docker"), b"").exits(2).says("sandbox");
+    home.write(".gemini/.env", "GEMINI_SANDBOX=docker");
+    run(agent(&home, "gemini", "true", &[]).env("GEMINI_CLI_TRUST_WORKSPACE", "true"), b"")
+        .exits(2)
+        .says("sandbox");
     assert!(!home.path(LEDGER).exists());
+}
+
+#[test]
+fn a_known_agent_behind_a_launcher_is_not_taken_for_an_unknown_program() {
+    let home = Home::new();
+    let start = |command: &[&str]| {
+        home.run(&[&["run", "--ledger", LEDGER, "--vendor=anthropic", "--"], command].concat())
+    };
+    for command in [
+        &["env", "A=1", "/opt/claude"][..],
+        &["pnpm", "dlx", "@openai/codex@1.2"],
+        &["sh", "-c", "exec gemini -p hi"],
+    ] {
+        start(command).exits(2).says("before `arcaeon-adapter run -- ");
+    }
+    for command in [
+        &["true", "claude"][..],
+        &["env", "true", "--model", "gemini"],
+        &["env", "true", "claude.py", "codex"],
+    ] {
+        start(command).exits(0);
+    }
+    assert_eq!(start(&["sh", "-c", "echo $_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL"]).exits(0).out, "1\n");
+}
+
+#[test]
+fn opencodes_providers_get_a_gateway_only_where_their_address_is_sure() {
+    let home = Home::new();
+    home.write(
+        "opencode.json",
+        r#"{"provider": {"filed": {"options": {"baseURL": "{file:url}", "timeout": {env:WAIT}}}, "own": {"api": "http://a.test"}}}"#,
+    );
+    home.write(
+        ".local/share/opencode/auth.json",
+        r#"{"openai": {"type": "oauth"}, "anthropic": {"type": "api"}}"#,
+    );
+    home.write("build/opencode.json", "{}");
+    let providers = |catalogue: &str| {
+        let mut command = agent(&home, "opencode", "echo \"$OPENCODE_CONFIG_CONTENT\"", &[]);
+        command.args(["--agent", "build"]).env("WAIT", "5").env("OPENCODE_MODELS_PATH", catalogue);
+        let ran =
+            run(&mut command, b"").exits(0).says("provider filed, whose").says("provider openai, whose");
+        let config: Value = serde_json::from_str(&ran.out).unwrap();
+        config["provider"].as_object().unwrap().keys().cloned().collect::<Vec<_>>()
+    };
+    assert_eq!(providers(""), ["anthropic", "own"]);
+    assert_eq!(providers("models.json"), ["own"]);
+    run(agent(&home, "opencode", "true", &[]).args(["--continue", "build"]), b"")
+        .exits(2)
+        .says("its own endpoints");
 }
 
 #[test]
@@ -203,6 +260,15 @@ fn our_options_go_where_the_agent_takes_them_for_options() {
     let settings = r#"--settings {"env":{"ANTHROPIC_BASE_URL":"http://G"}"#;
     for (line, expected) in [
         ("claude stop abc", "stop abc".into()),
+        ("claude --verbose mcp list", "--verbose mcp list".into()),
+        ("codex login", "login".into()),
+        ("gemini --version", "--version".into()),
+        ("opencode run --help", "run --help".into()),
+        // Without an override, an interactive Codex would hand the variable to a server that outlives the gateway.
+        (
+            "codex --oss --local-provider ollama",
+            r#"-c model_provider="ollama" --oss --local-provider ollama"#.into(),
+        ),
         ("claude later-subcommand -- x", format!("later-subcommand {settings}}} -- x")),
         (r#"claude --settings={"model":"m"} hi"#, format!(r#"{settings},"model":"m"}} hi"#)),
         ("codex exec hi", r#"-c openai_base_url="http://G/v1" exec hi"#.into()),

@@ -8,12 +8,11 @@ use serde_json::Value;
 
 use super::agent::{Agent, Endpoint};
 use super::command_line::CommandLine;
-use super::configs::{parse_config, read_config, read_text, set_member};
+use super::configs::{read_text, set_member};
 use super::proxy::ProxyRules;
-use super::variables::{Layer, Standing, Variables};
-use super::vendor::possible_dotenvs;
+use super::variables::{Layer, Standing, Variables, exported};
+use super::vendor::{leads_to_anthropic, possible_dotenvs};
 use super::{Refusal, policy};
-use crate::clients::document::Syntax;
 use crate::clients::project_hooks::claude_settings;
 use crate::clients::{Client, Search, Vendor, system};
 use crate::os::files::{self, Staged};
@@ -31,23 +30,17 @@ const PROXY_RULES: ProxyRules = ProxyRules {
 /// The base URLs of cloud providers. Without one, the address depends on a region or an account, and is left alone.
 const CLOUD_BASE_URLS: [&str; 2] = ["ANTHROPIC_VERTEX_BASE_URL", "ANTHROPIC_FOUNDRY_BASE_URL"];
 /// The variables with which Claude Code connects in a way that a gateway cannot copy.
-const UNSUPPORTED: [&str; 5] = [
+const UNSUPPORTED: [&str; 6] = [
     "ANTHROPIC_UNIX_SOCKET",
     "CLAUDE_CODE_CLIENT_CERT",
     "CLAUDE_CODE_CUSTOM_OAUTH_URL",
     "CLAUDE_CODE_ENABLE_PROXY_AUTH_HELPER",
+    "CLAUDE_CODE_PROVIDER_MANAGED_BY_HOST",
     "CLAUDE_CODE_USE_GATEWAY",
 ];
-/// Tells Claude Code that its base URL leads to Anthropic. Without it, Claude Code leaves features out of its requests,
-/// and does not fetch the settings that an organisation may have added since they were last cached.
-const LEADS_TO_ANTHROPIC: &str = "_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL";
-
-/// Whether the command is one that only manages Claude Code. A subcommand counts only as the first argument.
-pub fn asks_no_model(line: &CommandLine) -> bool {
-    const SUBCOMMANDS: &str = "accept-program auth doctor gateway import install kill logs mcp plugin plugins purge rm \
-                               setup-token stop update upgrade";
-    line.arguments().next().is_some_and(|(_, first)| SUBCOMMANDS.split_whitespace().any(|name| name == first))
-}
+/// The subcommands that ask no model.
+pub const WITHOUT_MODEL: &str = "accept-program auth doctor gateway import install kill logs mcp plugin plugins purge rm \
+                                 setup-token stop update upgrade";
 
 pub struct ClaudeCode {
     variables: Variables,
@@ -73,8 +66,8 @@ impl GivenSettings {
                 let cause = "--settings names no regular file".into();
                 return Err(Refusal::Unreadable { source_name: given.value, cause });
             }
-            Some(file) => parse_config(&read_text(file)?, Syntax::Json, &given.value)?,
-            None => parse_config(&given.value, Syntax::Json, "--settings")?,
+            Some(file) => read_settings(file)?,
+            None => parse_settings(&given.value, "--settings".as_ref())?,
         };
         Ok(Some(Self { content, file, words: given.words }))
     }
@@ -83,7 +76,8 @@ impl GivenSettings {
     fn depends_on_its_folder(&self) -> bool {
         let rules = self.content["permissions"].to_string();
         self.file.is_some()
-            && (rules.replace("(//", "").contains("(/") || self.content["sandbox"]["filesystem"].is_object())
+            && (rules.replace("(//", "").replace("Bash(/", "").contains("(/")
+                || self.content["sandbox"]["filesystem"].is_object())
     }
 }
 
@@ -91,31 +85,34 @@ impl ClaudeCode {
     pub fn read(line: &CommandLine, search: &Search) -> Result<Self, Refusal> {
         line.refuse_out_of_reach(
             &["--bg", "--background", "--cloud", "--desktop", "--environment", "--tmux"],
-            &["agents", "attach", "respawn", "ultrareview"],
+            line.arguments().next().map(|(_, first)| first),
+            "agents attach respawn ultrareview",
         )?;
         refuse_managed_settings_out_of_sight(search)?;
 
         let sources = line.value(&["--setting-sources"]).unwrap_or_else(|| "user,project,local".into());
         let is_restricted = line.find(&["--restricted"]).is_some();
         let loads = |source: &str| !is_restricted && sources.split(',').any(|name| name.trim() == source);
-        let state = search.user_paths("{claude-state}/.claude.json");
+        // Claude Code prefers its state file's former name, if that is there.
+        let former_state = search.user_paths("{claude}/.config.json").pop().filter(|path| path.exists());
+        let state = former_state.or_else(|| search.user_paths("{claude-state}/.claude.json").pop());
         let users = search.user_paths("{claude}/settings.json");
         let [shared, local, main_local] = claude_settings(&search.work_tree());
         let projects = [("project", shared), ("local", local), ("local", main_local)];
 
         let mut overrides = Vec::new();
         for path in state.iter().chain(users.iter().filter(|_| loads("user"))) {
-            overrides.push(layer(path, Standing::Own, &read_config(path)?));
+            overrides.push(layer(path, Standing::Own, &read_settings(path)?));
         }
         for (_, path) in projects.iter().filter(|(source, path)| loads(source) && !users.contains(path)) {
-            overrides.push(layer(path, Standing::Unconfirmed, &read_config(path)?));
+            overrides.push(layer(path, Standing::Unconfirmed, &read_settings(path)?));
         }
         let given_settings = GivenSettings::read(line)?;
         overrides.extend(
             given_settings.iter().map(|given| layer("--settings".as_ref(), Standing::Own, &given.content)),
         );
         for path in managed_settings() {
-            let settings = read_config(&path)?;
+            let settings = read_settings(&path)?;
             if settings["forceLoginGatewayUrl"].is_string() {
                 return Err(Refusal::SetByAdministrator { file: path, name: "forceLoginGatewayUrl".into() });
             }
@@ -134,6 +131,20 @@ impl ClaudeCode {
         let url = self.variables.get(Vendor::Anthropic.variable()).ok().flatten();
         url.is_none_or(|url| url.trim_end_matches('/') == Vendor::Anthropic.url())
     }
+}
+
+fn read_settings(path: &Path) -> Result<Value, Refusal> {
+    parse_settings(&read_text(path)?, path)
+}
+
+/// Claude Code ignores settings that are not strict JSON, as with a comment or a trailing comma.
+fn parse_settings(text: &str, source: &Path) -> Result<Value, Refusal> {
+    serde_json::from_str(if text.trim().is_empty() { "null" } else { text }).map_err(|error| {
+        Refusal::Unreadable {
+            source_name: source.display().to_string(),
+            cause: format!("it has a syntax error in line {}", error.line()),
+        }
+    })
 }
 
 /// The `env` of one file of settings.
@@ -160,7 +171,7 @@ fn managed_settings() -> Vec<PathBuf> {
 fn refuse_managed_settings_out_of_sight(search: &Search) -> Result<(), Refusal> {
     for cache in search.user_paths("{claude}/remote-settings.json") {
         // An account without server-managed settings has an empty object here.
-        if read_config(&cache)?.as_object().is_some_and(|settings| !settings.is_empty()) {
+        if read_settings(&cache)?.as_object().is_some_and(|settings| !settings.is_empty()) {
             return Err(Refusal::ServerManaged(cache));
         }
     }
@@ -189,7 +200,17 @@ impl Agent for ClaudeCode {
             if let Some(file) = self.variables.fixed_in(name) {
                 return Err(Refusal::SetByAdministrator { file, name: name.into() });
             }
-            match self.variables.get(name)? {
+            let url = self.variables.get(name)?;
+            if let Some(layer) =
+                self.variables.overriding(name).filter(|_| exported(name).is_some_and(|own| Some(own) != url))
+            {
+                return Err(Refusal::Other(format!(
+                    "{} sets another {name} than you have exported, and Claude Code ignores settings that have any \
+                     invalid entry; unset the variable, or make the two agree",
+                    layer.source.display()
+                )));
+            }
+            match url {
                 Some(url) => endpoints.push(Endpoint::new(name, url)),
                 None if CLOUD_BASE_URLS.contains(&name) => {}
                 None => endpoints.push(Vendor::Anthropic.endpoint(&self.dotenvs, &self.home)?),
@@ -215,7 +236,7 @@ impl Agent for ClaudeCode {
     fn point(&self, urls: Vec<(String, String)>, invocation: &mut Invocation) -> io::Result<()> {
         invocation.variables.extend(urls);
         if self.talks_to_anthropic() {
-            invocation.variables.push((LEADS_TO_ANTHROPIC.into(), "1".into()));
+            invocation.variables.push(leads_to_anthropic());
         }
         if invocation.variables.iter().all(|(name, _)| self.variables.overriding(name).is_none()) {
             return Ok(());

@@ -17,6 +17,11 @@ use crate::clients::document::Syntax;
 use crate::clients::{Client, Search, Vendor, system};
 use crate::os::process::Invocation;
 
+/// The subcommands that ask no model.
+pub const WITHOUT_MODEL: &str =
+    "archive completion delete doctor features help login logout mcp plugin unarchive update";
+const OPTIONS_WITH_VALUES: &str = "-c --config -m --model -p --profile -C --cd -s --sandbox -a --ask-for-approval -i --image \
+                                   --enable --disable --local-provider --add-dir";
 const PROXY_RULES: ProxyRules = ProxyRules {
     for_https: &["HTTPS_PROXY", "https_proxy", "ALL_PROXY", "all_proxy"],
     for_http: &["HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"],
@@ -46,8 +51,13 @@ pub struct Codex {
 
 impl Codex {
     pub fn read(line: &CommandLine, search: &Search) -> Result<Self, Refusal> {
-        line.refuse_out_of_reach(&["--remote", "--cloud"], &["agents", "cloud", "queue", "remote-control"])?;
-        if line.subcommand().is_some_and(|word| word == "app-server") && line.find(&["daemon"]).is_some() {
+        let subcommand = line.first_operand(OPTIONS_WITH_VALUES);
+        line.refuse_out_of_reach(
+            &["--remote", "--cloud"],
+            subcommand.clone(),
+            "agents cloud queue remote-control",
+        )?;
+        if subcommand.is_some_and(|word| word == "app-server") && line.find(&["daemon"]).is_some() {
             return Err(Refusal::OutOfReach("`app-server daemon`".into()));
         }
         let own_folder = search.user_paths("{codex}").pop().unwrap_or_default();
@@ -167,13 +177,23 @@ fn parse_override(pair: &str) -> Value {
 
 /// Codex's own `.env`, which overrides the environment. Codex ignores the names in it that start with `CODEX_`.
 fn own_dotenv(path: PathBuf) -> Result<Layer, Refusal> {
-    let mut layer = Layer::of_dotenv(&path, Standing::Fixed, &read_text(&path)?);
-    layer.values.retain(|name, _| !name.starts_with("CODEX_"));
-    let is_expanded =
-        |(name, value): (&String, &String)| name.to_lowercase().ends_with("_proxy") && value.contains('$');
-    if layer.values.iter().any(is_expanded) {
-        return Err(Refusal::Opaque(path.display().to_string()));
+    let text = read_text(&path)?;
+    let has_mark =
+        std::fs::read(&path).is_ok_and(|bytes| bytes.first().is_some_and(|first| !first.is_ascii()));
+    let is_plain = |line: &str| {
+        !has_mark && !line.contains('$') && line.split_once('=').is_some_and(|(name, _)| !name.contains(':'))
+    };
+    let mut of_proxies =
+        text.lines().filter(|line| !line.starts_with('#') && line.to_lowercase().contains("_proxy"));
+    if !of_proxies.all(is_plain) {
+        return Err(Refusal::Unreadable {
+            source_name: path.display().to_string(),
+            cause: "it must set a proxy as NAME=VALUE, without `$`, in UTF-8 without a byte order mark"
+                .into(),
+        });
     }
+    let mut layer = Layer::of_dotenv(&path, Standing::Fixed, &text);
+    layer.values.retain(|name, _| !name.starts_with("CODEX_"));
     Ok(layer)
 }
 
@@ -214,12 +234,14 @@ impl Agent for Codex {
 
     fn point(&self, urls: Vec<(String, String)>, invocation: &mut Invocation) -> io::Result<()> {
         for (setting, url) in urls {
-            if setting == LOCAL_BASE_URL {
+            let pair = if setting == LOCAL_BASE_URL {
                 invocation.variables.push((setting, url));
+                // Any `-c` keeps Codex from its shared background server, which would ignore the variable or outlive it.
+                format!("model_provider=\"{}\"", self.provider().map_err(io::Error::other)?)
             } else {
-                let at = self.last_override;
-                invocation.command.splice(at..at, ["-c".into(), format!("{setting}=\"{url}\"").into()]);
-            }
+                format!("{setting}=\"{url}\"")
+            };
+            invocation.command.splice(self.last_override..self.last_override, ["-c".into(), pair.into()]);
         }
         Ok(())
     }

@@ -26,10 +26,7 @@ pub struct Given {
 
 impl<'a> CommandLine<'a> {
     pub fn new(words: &'a [OsString]) -> Self {
-        let name_at = |index: usize| {
-            let stem = Path::new(words.get(index)?).file_stem()?.to_string_lossy();
-            stem.split('@').next().map(String::from)
-        };
+        let name_at = |index: usize| words.get(index).map(|word| name_in(&word.to_string_lossy()));
         let program = name_at(0).unwrap_or_default();
         let is_runner = matches!(&*program, "npx" | "bunx" | "pnpx");
         let mut index = usize::from(is_runner);
@@ -52,13 +49,24 @@ impl<'a> CommandLine<'a> {
         self.first_argument + self.arguments().count()
     }
 
-    /// The first argument that is no option and follows none, so that it cannot be an option's value.
-    pub fn subcommand(&self) -> Option<Cow<'a, str>> {
-        let mut may_be_value = false;
+    /// The first argument that is neither an option nor the value of one of the options in `with_values`.
+    pub fn first_operand(&self, with_values: &str) -> Option<Cow<'a, str>> {
+        let mut is_value = false;
         self.arguments().map(|(_, word)| word).find(|word| {
-            let is_option = word.starts_with('-');
-            !std::mem::replace(&mut may_be_value, is_option && !word.contains('=')) && !is_option
+            !std::mem::replace(&mut is_value, is_among(word, with_values)) && !word.starts_with('-')
         })
+    }
+
+    /// Whether the command only prints its help or its version, or begins with one of these subcommands.
+    pub fn asks_no_model(&self, subcommands: &str) -> bool {
+        let words: Vec<_> = self.arguments().map(|(_, word)| word).collect();
+        let is_about_itself = match &words[..] {
+            [.., before, _] if before.starts_with('-') => false,
+            [.., last] => is_among(last, "--help -h --version -v -V"),
+            [] => false,
+        };
+        let first = words.iter().find(|word| !is_among(word, "--verbose --print-logs"));
+        is_about_itself || first.is_some_and(|first| is_among(first, subcommands))
     }
 
     /// The first of these options that is given, with or without a value.
@@ -90,11 +98,27 @@ impl<'a> CommandLine<'a> {
     }
 
     /// Refuses the options and subcommands with which the model is asked by a process that is not this command's.
-    pub fn refuse_out_of_reach(&self, options: &[&str], subcommands: &[&str]) -> Result<(), Refusal> {
-        let subcommand = self.subcommand().filter(|word| subcommands.contains(&&**word));
+    pub fn refuse_out_of_reach(
+        &self,
+        options: &[&str],
+        subcommand: Option<Cow<str>>,
+        subcommands: &str,
+    ) -> Result<(), Refusal> {
+        let subcommand = subcommand.filter(|word| is_among(word, subcommands));
         match self.find(options).or(subcommand.as_deref()) {
             Some(word) => Err(Refusal::OutOfReach(format!("`{word}`"))),
             None => Ok(()),
         }
     }
+}
+
+/// The name of a program or a package, without its folder or scope, its extension and its version.
+pub fn name_in(word: &str) -> String {
+    let stem = Path::new(word).file_stem().unwrap_or_default().to_string_lossy();
+    stem.split('@').next().unwrap_or_default().into()
+}
+
+/// Whether a word is one of the words of `list`.
+pub fn is_among(word: &str, list: &str) -> bool {
+    list.split_whitespace().any(|listed| listed == word)
 }

@@ -10,6 +10,9 @@ use crate::os::text;
 /// The text of a file, which is empty if there is none.
 pub fn read_text(path: &Path) -> Result<String, Refusal> {
     let unreadable = |cause: String| Refusal::Unreadable { source_name: path.display().to_string(), cause };
+    if path.exists() && !path.is_file() {
+        return Err(unreadable("it is not a regular file".into()));
+    }
     match std::fs::read(path) {
         Ok(bytes) => {
             text::decode(&bytes).map(|file| file.text).map_err(|error| unreadable(error.to_string()))

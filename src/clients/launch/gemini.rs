@@ -9,10 +9,13 @@ use super::configs::read_text;
 use super::proxy::ProxyRules;
 use super::variables::{Layer, Standing, Variables, exported};
 use super::vendor::possible_dotenvs;
+use crate::clients::document::Node;
 use crate::clients::folder_trust::{gemini_settings, gemini_trusts};
 use crate::clients::layers::Layers;
 use crate::clients::{Search, Vendor};
 
+/// The subcommands that ask no model.
+pub const WITHOUT_MODEL: &str = "extensions hooks mcp skills";
 const PROXIES: &[&str] =
     &["HTTPS_PROXY", "https_proxy", "HTTP_PROXY", "http_proxy", "ALL_PROXY", "all_proxy"];
 const PROXY_RULES: ProxyRules = ProxyRules {
@@ -37,26 +40,13 @@ impl Gemini {
     pub fn read(line: &CommandLine, search: &Search) -> Result<Self, Refusal> {
         let is_trusted = gemini_trusts(search);
         let settings = Layers::read(gemini_settings(search, is_trusted));
-        if runs_in_container(line, &settings) {
+        let defaults = dotenv(line, &settings, is_trusted, search)?.into_iter().collect();
+        let variables = Variables { defaults, overrides: Vec::new() };
+        if runs_in_container(line, &settings, variables.get("GEMINI_SANDBOX")?) {
             return Err(Refusal::OutOfReach("Gemini CLI's sandbox".into()));
         }
-        let skips_plain_dotenv = line.find(&["--ignore-env"]).is_some()
-            || matches!(settings.flag(&["advanced", "ignoreLocalEnv"]), Some((true, _)));
-        let users = [search.user_paths("{gemini}/.gemini/.env"), search.user_paths("{gemini}/.env")].concat();
-        let nearest_first =
-            search.cwd.ancestors().flat_map(|folder| [folder.join(".gemini/.env"), folder.join(".env")]);
-        let mut candidates = nearest_first.chain(users.clone()).filter(|path| {
-            path.is_file() && (!skips_plain_dotenv || path.ends_with(".gemini/.env") || users.contains(path))
-        });
-        // In a folder that is not trusted, Gemini CLI takes only keys from the file, until the user answers its question.
-        let layer = |path: PathBuf| {
-            let standing =
-                if is_trusted && users.contains(&path) { Standing::Own } else { Standing::Unconfirmed };
-            Ok(Layer::of_dotenv(&path, standing, &read_text(&path)?))
-        };
-        let defaults = candidates.next().map(layer).into_iter().collect::<Result<_, Refusal>>()?;
         Ok(Self {
-            variables: Variables { defaults, overrides: Vec::new() },
+            variables,
             dotenvs: possible_dotenvs(None, search),
             home: search.home.clone(),
             saved_login_method: settings
@@ -82,8 +72,38 @@ impl Gemini {
     }
 }
 
+/// The one `.env` file that Gemini CLI loads: the first that exists, from the working directory up to the user's own.
+fn dotenv(
+    line: &CommandLine,
+    settings: &Layers,
+    is_trusted: bool,
+    search: &Search,
+) -> Result<Option<Layer>, Refusal> {
+    let is_for_gemini = |path: &PathBuf| path.ends_with(".gemini/.env");
+    let skips_others = line.find(&["--ignore-env"]).is_some()
+        || matches!(settings.flag(&["advanced", "ignoreLocalEnv"]), Some((true, _)));
+    let users = [search.user_paths("{gemini}/.gemini/.env"), search.user_paths("{gemini}/.env")].concat();
+    let nearest_first =
+        search.cwd.ancestors().flat_map(|folder| [folder.join(".gemini/.env"), folder.join(".env")]);
+    let is_loaded =
+        |path: &PathBuf| path.exists() && (!skips_others || is_for_gemini(path) || users.contains(path));
+    // A folder of that name, such as a Python environment, ends the search too.
+    let Some(path) = nearest_first.chain(users.clone()).find(is_loaded).filter(|path| !path.is_dir()) else {
+        return Ok(None);
+    };
+    // In a folder that is not trusted, Gemini CLI takes only keys from the file, until the user answers its question.
+    let standing = if is_trusted && users.contains(&path) { Standing::Own } else { Standing::Unconfirmed };
+    let mut layer = Layer::of_dotenv(&path, standing, &read_text(&path)?);
+    let excluded =
+        settings.values(&["advanced", "excludedEnvVars"]).filter_map(|(names, _)| names.items()).flatten();
+    for name in excluded.filter_map(Node::text).filter(|_| !is_for_gemini(&path)) {
+        layer.values.remove(name);
+    }
+    Ok(Some(layer))
+}
+
 /// Whether Gemini CLI moves itself into a container, whose loopback is not ours. On macOS its usual sandbox is none.
-fn runs_in_container(line: &CommandLine, settings: &Layers) -> bool {
+fn runs_in_container(line: &CommandLine, settings: &Layers, by_variable: Option<String>) -> bool {
     let in_settings = || {
         let (sandbox, _) = settings.values(&["tools", "sandbox"]).next()?;
         let is_on = sandbox.get("enabled").unwrap_or(sandbox).flag();
@@ -96,7 +116,7 @@ fn runs_in_container(line: &CommandLine, settings: &Layers) -> bool {
             Some(line.value(&["--sandbox"]).filter(|value| value == "false").unwrap_or_else(|| "true".into()))
         }
     };
-    let choice = exported("GEMINI_SANDBOX").or_else(by_option).or_else(in_settings).unwrap_or_default();
+    let choice = by_variable.or_else(by_option).or_else(in_settings).unwrap_or_default();
     let is_inside_already = exported("SANDBOX").is_some();
     match &*choice.to_lowercase() {
         "" | "0" | "false" | "sandbox-exec" | "windows-native" => false,

@@ -63,12 +63,15 @@ impl Launch {
     pub fn plan(command: &[OsString], vendors: &[Vendor], search: &Search) -> Result<Option<Self>, Refusal> {
         let line = CommandLine::new(command);
         let (label, agent): (&str, Box<dyn Agent>) = match line.name.as_str() {
-            "claude" | "claude-code" if claude::asks_no_model(&line) => return Ok(None),
+            "claude" | "claude-code" if line.asks_no_model(claude::WITHOUT_MODEL) => return Ok(None),
+            "codex" if line.asks_no_model(codex::WITHOUT_MODEL) => return Ok(None),
+            "gemini" | "gemini-cli" if line.asks_no_model(gemini::WITHOUT_MODEL) => return Ok(None),
+            "opencode" | "opencode-ai" if line.asks_no_model(opencode::WITHOUT_MODEL) => return Ok(None),
             "claude" | "claude-code" => ("claude-code", Box::new(claude::ClaudeCode::read(&line, search)?)),
             "codex" => ("codex", Box::new(codex::Codex::read(&line, search)?)),
             "gemini" | "gemini-cli" => ("gemini", Box::new(gemini::Gemini::read(&line, search)?)),
             "opencode" | "opencode-ai" => ("opencode", Box::new(opencode::Opencode::read(&line, search)?)),
-            _ => (&line.program, Box::new(program::Program::read(&line, vendors, search))),
+            _ => (&line.program, Box::new(program::Program::read(&line, vendors, search)?)),
         };
         let endpoints = agent.endpoints()?;
         Ok(Some(Self {

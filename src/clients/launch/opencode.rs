@@ -8,7 +8,7 @@ use serde_json::Value;
 
 use super::agent::{Agent, Endpoint};
 use super::command_line::CommandLine;
-use super::configs::{parse_config, read_config, set_member};
+use super::configs::{parse_config, read_config, read_text, set_member};
 use super::proxy::{CONVENTIONAL, ProxyRules};
 use super::variables::{Variables, exported};
 use super::{Refusal, policy};
@@ -16,6 +16,10 @@ use crate::clients::document::Syntax;
 use crate::clients::{Search, Vendor};
 use crate::os::process::Invocation;
 
+/// The subcommands that ask no model.
+pub const WITHOUT_MODEL: &str =
+    "auth completion db export import mcp models plugin providers session stats uninstall upgrade";
+const OPTIONS_WITH_VALUES: &str = "--agent -m --model -s --session --prompt --port --hostname --log-level";
 /// The variable that holds a config which overrides all of the user's and the project's files.
 const INLINE_CONFIG: &str = "OPENCODE_CONFIG_CONTENT";
 
@@ -60,14 +64,14 @@ pub struct Opencode {
 
 impl Opencode {
     pub fn read(line: &CommandLine, search: &Search) -> Result<Self, Refusal> {
-        line.refuse_out_of_reach(&["--attach"], &["attach"])?;
+        line.refuse_out_of_reach(&["--attach"], line.first_operand(OPTIONS_WITH_VALUES), "attach")?;
         refuse_other_projects(line, search)?;
         policy::refuse_in_managed_preferences("ai.opencode.managed", &["provider"])?;
 
         let mut layers =
-            config_files(search).iter().map(|path| read_config(path)).collect::<Result<Vec<_>, _>>()?;
+            config_files(search).iter().map(|path| read_filled_in(path)).collect::<Result<Vec<_>, _>>()?;
         layers.push(parse_config(&exported(INLINE_CONFIG).unwrap_or_default(), Syntax::Json, INLINE_CONFIG)?);
-        let managed = in_folder(&system_folder()).map(|path| Ok((path.clone(), read_config(&path)?)));
+        let managed = in_folder(&system_folder()).map(|path| Ok((path.clone(), read_filled_in(&path)?)));
         let logins = match exported("OPENCODE_AUTH_CONTENT") {
             Some(text) => parse_config(&text, Syntax::Json, "OPENCODE_AUTH_CONTENT")?,
             None => {
@@ -83,31 +87,54 @@ impl Opencode {
         Ok(Self { layers, managed, logins, variables: Variables::default() })
     }
 
-    /// A provider's entry in each layer, the strongest first.
-    fn entries(&self, id: &str) -> impl Iterator<Item = &Value> {
-        let layers = self.layers.iter().chain(self.managed.iter().map(|(_, layer)| layer));
-        layers.rev().map(move |layer| &layer["provider"][id]).filter(|entry| entry.is_object())
+    /// The layers of the config, the strongest first.
+    fn all_layers(&self) -> impl Iterator<Item = &Value> {
+        self.layers.iter().chain(self.managed.iter().map(|(_, layer)| layer)).rev()
     }
 
-    /// The base URL of all of a provider's models, if they have one in common and it is known.
+    /// Each provider that opencode offers by its config, a key or a login, with its base URL if that is known.
+    fn providers(&self) -> impl Iterator<Item = (&str, Option<String>)> {
+        let is_offered = |provider: &&BuiltIn| {
+            self.logins[provider.id].is_object() || provider.keys.iter().any(|name| exported(name).is_some())
+        };
+        let configured = self.all_layers().flat_map(|layer| members(&layer["provider"])).map(|(id, _)| &**id);
+        let ids: BTreeSet<_> =
+            configured.chain(BUILT_IN.iter().filter(is_offered).map(|provider| provider.id)).collect();
+        // Bedrock's requests are signed for their host, and a ChatGPT login ignores the base URL.
+        let is_out_of_reach =
+            |id: &str| id == "amazon-bedrock" || (id == "openai" && self.logins[id]["type"] == "oauth");
+        // A URL may have a place that only opencode can fill, such as `{file:PATH}`.
+        ids.into_iter()
+            .map(move |id| (id, self.base_url(id).filter(|url| !url.contains('{') && !is_out_of_reach(id))))
+    }
+
+    /// The base URL of all of a provider's models, if they surely have one in common.
     fn base_url(&self, id: &str) -> Option<String> {
+        let entries = || self.all_layers().map(|layer| &layer["provider"][id]);
         let text = |pointer| {
-            let text = self.entries(id).find_map(|entry| entry.pointer(pointer)?.as_str())?;
+            let text = entries().find_map(|entry| entry.pointer(pointer)?.as_str())?;
             Some(with_variables(text)).filter(|text| !text.is_empty())
         };
         if let Some(url) = text("/options/baseURL") {
             return Some(url);
         }
-        let models = self.entries(id).flat_map(|entry| members(&entry["models"]));
-        if models.into_iter().any(|(_, model)| model["provider"].is_object()) {
-            return None;
+        let built_in = BUILT_IN.iter().find(|provider| provider.id == id);
+        let exported_url = built_in.and_then(|provider| exported(provider.vendor?.variable()));
+        let has_own_catalogue =
+            ["OPENCODE_MODELS_PATH", "OPENCODE_MODELS_URL"].into_iter().any(|name| exported(name).is_some());
+        let mut models = entries().flat_map(|entry| members(&entry["models"]));
+        match (text("/api"), exported_url) {
+            _ if models.any(|(_, model)| model["provider"].is_object()) => None,
+            (Some(_), Some(_)) => None,
+            (Some(url), None) => Some(url),
+            (None, _) if has_own_catalogue || text("/npm").is_some() => None,
+            (None, exported_url) => exported_url.or(built_in.map(|provider| provider.url.into())),
         }
-        text("/api").or_else(|| {
-            let built_in = BUILT_IN.iter().find(|provider| provider.id == id && text("/npm").is_none())?;
-            let exported_url = built_in.vendor.and_then(|vendor| exported(vendor.variable()));
-            Some(exported_url.unwrap_or_else(|| built_in.url.into()))
-        })
     }
+}
+
+fn read_filled_in(path: &Path) -> Result<Value, Refusal> {
+    parse_config(&with_variables(&read_text(path)?), Syntax::Json, &path.display().to_string())
 }
 
 fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -126,7 +153,7 @@ fn with_variables(text: &str) -> String {
 
 /// Refuses a command that may open another folder than this one, whose config could give a provider another endpoint.
 fn refuse_other_projects(line: &CommandLine, search: &Search) -> Result<(), Refusal> {
-    let subcommand = line.subcommand().unwrap_or_default();
+    let subcommand = line.first_operand(OPTIONS_WITH_VALUES).unwrap_or_default();
     if ["acp", "serve", "web"].contains(&&*subcommand) {
         return Err(Refusal::Other(format!(
             "`opencode {subcommand}` opens any project, and each may have its own endpoints; record with `wrap --hooks`"
@@ -134,10 +161,7 @@ fn refuse_other_projects(line: &CommandLine, search: &Search) -> Result<(), Refu
     }
     let is_other_folder =
         |word: &str| Path::new(word).is_dir() && !same_file::is_same_file(word, &search.cwd).unwrap_or(false);
-    let folder = match &*subcommand {
-        "run" => line.value(&["--dir"]),
-        _ => line.arguments().map(|(_, word)| word.into_owned()).find(|word| is_other_folder(word)),
-    };
+    let folder = if subcommand == "run" { line.value(&["--dir"]) } else { Some(subcommand.into()) };
     match folder.filter(|folder| is_other_folder(folder)) {
         Some(folder) => Err(Refusal::Other(format!(
             "{folder} may have its own endpoints; change to it, and start `run` there"
@@ -182,9 +206,6 @@ fn system_folder() -> PathBuf {
     }
 }
 
-/// What stands before and after a provider's id in the key of its base URL.
-const SETTING: (&str, &str) = ("provider.", ".options.baseURL");
-
 impl Agent for Opencode {
     fn variables(&self) -> &Variables {
         &self.variables
@@ -195,27 +216,13 @@ impl Agent for Opencode {
     }
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, Refusal> {
-        let is_offered = |provider: &&BuiltIn| {
-            self.logins[provider.id].is_object() || provider.keys.iter().any(|name| exported(name).is_some())
-        };
-        let layers = self.layers.iter().chain(self.managed.iter().map(|(_, layer)| layer));
-        let mut ids: BTreeSet<&str> =
-            layers.flat_map(|layer| members(&layer["provider"])).map(|(id, _)| &**id).collect();
-        ids.extend(BUILT_IN.iter().filter(is_offered).map(|provider| provider.id));
-        // Bedrock's requests are signed for their host.
-        ids.remove("amazon-bedrock");
-
         let mut endpoints = Vec::new();
-        for (id, url) in ids.into_iter().filter_map(|id| Some((id, self.base_url(id)?))) {
-            let setting = [SETTING.0, id, SETTING.1].concat();
+        for (id, url) in self.providers().filter_map(|(id, url)| Some((id, url?))) {
+            let setting = format!("provider.{id}.options.baseURL");
             let sets_url =
                 |entry: &Value| entry["options"]["baseURL"].is_string() || entry["api"].is_string();
             if let Some((file, _)) = self.managed.iter().find(|(_, layer)| sets_url(&layer["provider"][id])) {
                 return Err(Refusal::SetByAdministrator { file: file.clone(), name: setting });
-            }
-            if url.contains('{') {
-                let cause = "`run` fills in only {env:NAME}; write the URL out".into();
-                return Err(Refusal::BadUrl { setting, cause });
             }
             endpoints.push(Endpoint::new(setting, url));
         }
@@ -229,10 +236,20 @@ impl Agent for Opencode {
         Ok(endpoints)
     }
 
+    fn notices(&self) -> Vec<String> {
+        let unknown = self.providers().filter(|(_, url)| url.is_none());
+        unknown
+            .map(|(id, _)| {
+                format!(
+                    "`run` cannot get between opencode and its provider {id}, whose requests are not recorded"
+                )
+            })
+            .collect()
+    }
+
     fn point(&self, urls: Vec<(String, String)>, invocation: &mut Invocation) -> io::Result<()> {
         let mut config = self.layers.last().cloned().unwrap_or_default();
-        for (setting, url) in urls {
-            let id = &setting[SETTING.0.len()..setting.len() - SETTING.1.len()];
+        for ((id, _), (_, url)) in self.providers().filter(|(_, url)| url.is_some()).zip(urls) {
             set_member(&mut config, &["provider", id, "options", "baseURL"], url);
         }
         invocation.variables.push((INLINE_CONFIG.into(), config.to_string()));

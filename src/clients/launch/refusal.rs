@@ -7,12 +7,18 @@ pub enum Refusal {
     #[error(
         "`run` does not know where {program} sends its model requests, and never guesses. If they go to a vendor's own \
          API, add --vendor anthropic, --vendor openai or --vendor google. Otherwise export its base URL, as in \
-         OPENAI_BASE_URL=https://llm.example.com/v1"
+         OPENAI_BASE_URL=https://llm.example.com/v1. If it only starts an agent such as Claude Code, have it start \
+         `arcaeon-adapter run -- AGENT` instead"
     )]
     UnknownProgram { program: String },
     #[error(
-        "{source_name} sets {name}, and `run` lets neither a project's file nor one that may go unread choose where \
-         your key goes; export {name} with the value to use"
+        "{launcher} starts {agent}, whose settings `run` can follow only if it starts the agent itself; put {launcher} \
+         before `arcaeon-adapter run -- {agent}`"
+    )]
+    BehindLauncher { launcher: String, agent: String },
+    #[error(
+        "{source_name} sets {name}. `run` cannot tell whether the agent will use that value, and it may be a \
+         stranger's; export {name} with the same value, or remove it there"
     )]
     Unconfirmed { source_name: String, name: String },
     #[error(

@@ -12,7 +12,8 @@ pub enum Standing {
     Own,
     /// The values are believed, and stay as they are: an administrator set them, or nothing overrides them.
     Fixed,
-    /// The agent may or may not use the values, or they may be a stranger's. Only a layer below can confirm one.
+    /// The agent may or may not use the values, or they may be a stranger's. Such a value counts only if the user has
+    /// set the same one.
     Unconfirmed,
 }
 

@@ -70,6 +70,12 @@ impl Vendor {
     }
 }
 
+/// The variable which tells Claude Code that its base URL leads to Anthropic. Without it, Claude Code leaves features
+/// out of its requests, and does not fetch an organisation's server-managed settings.
+pub fn leads_to_anthropic() -> (String, String) {
+    ("_CLAUDE_CODE_ASSUME_FIRST_PARTY_BASE_URL".into(), "1".into())
+}
+
 /// The profiles of Anthropic's SDKs, each of which may have a base URL.
 fn anthropic_profiles(home: &Path) -> Vec<PathBuf> {
     let folder = |name| exported(name).map(PathBuf::from);
@@ -102,9 +108,11 @@ pub fn possible_dotenvs(line: Option<&CommandLine>, search: &Search) -> Vec<Laye
     paths.iter().map(|path| layer(path, &text_of(path))).chain([on_command_line]).collect()
 }
 
-/// Whether a file is `.env` or one like `.env.local`. No program loads one like `.env.example`.
+/// Whether a file is `.env` or one like `.env.local`. No program loads a template or a backup.
 fn is_dotenv(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();
-    let is_template = ["example", "sample", "template", "dist"].iter().any(|word| name.contains(word));
-    (name == ".env" || name.starts_with(".env.")) && !is_template && path.is_file()
+    let is_unused = ["example", "sample", "template", "dist", "bak", "backup", "old", "orig"]
+        .iter()
+        .any(|word| name.split('.').any(|part| part == *word));
+    (name == ".env" || name.starts_with(".env.")) && !is_unused && path.is_file()
 }
