@@ -4,7 +4,7 @@ use http::Uri;
 use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 
 use super::flags::{RemoteFlags, Transport};
-use super::login::{Account, Logins, Store};
+use super::login::{Account, Logins, Overrides, Store};
 use crate::net;
 
 /// These describe one message or connection, so only the bridge sets them.
@@ -89,6 +89,7 @@ impl RemoteServer {
                 .map(String::from)
                 .collect(),
             redirect_uri: flags.redirect_uri.clone(),
+            overrides: Overrides::default(),
         };
         let mut server = Self {
             url: parsed,

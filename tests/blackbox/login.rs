@@ -1,5 +1,7 @@
 //! `login`, `logout` and the bridge's refresh, against an authorization server that rotates its refresh tokens.
 
+mod providers;
+
 use std::collections::HashMap;
 use std::io::{Read, Write};
 use std::net::TcpStream;
@@ -28,9 +30,19 @@ pub struct State {
     scope: String,
     /// Only `tools/call` needs a token.
     pub is_lazy: bool,
-    /// Members that replace those of its metadata.
+    /// Members that replace those of its authorization server's metadata, of its own, and of a registration.
     metadata: Value,
+    description: Value,
+    registration: Value,
+    /// The `resource` that a token request must have or lack, in place of the server's origin.
+    resource: Option<Option<&'static str>>,
+    objection: Option<Objection>,
+    /// The status and the body with which tokens are issued. `ACCESS` and `REFRESH` stand for them.
+    token_reply: Option<(u16, &'static str)>,
 }
+
+/// The error with which a token request's form is refused, if it is.
+type Objection = fn(&HashMap<String, String>) -> Option<&'static str>;
 
 /// An MCP server that is its own authorization server.
 pub struct Protected {
@@ -49,17 +61,29 @@ fn issue(state: &mut State, stream: &TcpStream) {
     state.is_ended = false;
     let [access, refresh] = ["access", "refresh"].map(|kind| format!("hush-{kind}-{}", state.issued));
     let tokens = json!({"access_token": access, "refresh_token": refresh, "token_type": "bearer", "expires_in": state.life.map(|life| life as u64)});
-    respond(stream, 200, JSON, tokens.to_string());
+    match state.token_reply {
+        Some((status, text)) => {
+            respond(stream, status, "", text.replace("ACCESS", &access).replace("REFRESH", &refresh))
+        }
+        None => respond(stream, 200, JSON, tokens.to_string()),
+    }
 }
 
 fn serve(request: &Message, stream: &TcpStream, (state, changed): &(Mutex<State>, Condvar)) {
     let origin = format!("http://{}", request.header("host").unwrap());
     let form = fields(&request.text());
     let mut state = state.lock().unwrap();
-    let send = |value: Value| respond(stream, 200, JSON, value.to_string());
+    let send = |mut value: Value, changes: &Value| {
+        value.as_object_mut().unwrap().extend(changes.as_object().cloned().unwrap_or_default());
+        respond(stream, 200, JSON, value.to_string())
+    };
+    // The resource must be spelled as it was published, which is without a slash at its end.
+    let has_resource = form.get("resource").map(String::as_str) == state.resource.unwrap_or(Some(&origin));
+    let objection =
+        if has_resource { state.objection.and_then(|check| check(&form)) } else { Some("invalid_target") };
     match request.head.split([' ', '?']).nth(1).unwrap() {
         "/resource" | "/.well-known/oauth-protected-resource" => {
-            send(json!({"resource": origin, "authorization_servers": [origin]}))
+            send(json!({"resource": origin, "authorization_servers": [origin]}), &state.description)
         }
         "/.well-known/oauth-authorization-server" => {
             let mut metadata = json!({"issuer": origin, "code_challenge_methods_supported": ["S256"]});
@@ -71,19 +95,17 @@ fn serve(request: &Message, stream: &TcpStream, (state, changed): &(Mutex<State>
             ] {
                 metadata[format!("{name}_endpoint")] = json!(format!("{origin}/{path}"));
             }
-            metadata.as_object_mut().unwrap().extend(state.metadata.as_object().cloned().unwrap_or_default());
-            send(metadata);
+            send(metadata, &state.metadata);
         }
-        "/register" => {
-            send(json!({"client_id": "registered", "redirect_uris": body(request)["redirect_uris"]}))
-        }
+        "/register" => send(json!({"client_id": "registered"}), &state.registration),
         "/revoke" => {
             state.is_ended = true;
-            send(json!({}));
+            respond(stream, 204, "", "");
         }
         "/token" if state.is_token_endpoint_down => respond(stream, 503, "", ""),
-        // The resource must be spelled as it was published, which is without a slash at its end.
-        "/token" if form["resource"] != origin => respond(stream, 400, JSON, r#"{"error":"invalid_target"}"#),
+        "/token" if objection.is_some() => {
+            respond(stream, 400, JSON, json!({"error": objection}).to_string())
+        }
         "/token" if form["grant_type"] == "authorization_code" => {
             state.scope = form["code"].clone();
             issue(&mut state, stream);

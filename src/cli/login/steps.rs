@@ -69,13 +69,22 @@ pub fn log_in(args: LoginArgs) -> CommandResult {
             "If the browser is on another machine, it ends at an address that does not load. Paste that address here.",
         );
     };
-    runtime.run(authorization.log_in(&wanted, show, pasted_lines(), DIAGNOSTICS)).map_err(failed)?;
+    let grant =
+        runtime.run(authorization.log_in(&wanted, show, pasted_lines(), DIAGNOSTICS)).map_err(failed)?;
     if let Err(failure) = probe(&server, Some(logins)) {
         return Err(Failure::bad(format_args!("the login is stored, but {}", failure.message)));
     }
     say(format_args!(
         "Logged in to {name}. A running bridge uses this at once; a client that has given up on the server must reconnect."
     ));
+    if grant.ends_at_expiry() {
+        say(
+            "No refresh token was issued, so this login ends when its token expires. Some providers issue one only on request:",
+        );
+        say(
+            "for Google's, log in again with --oauth-param access_type=offline --oauth-param prompt=consent.",
+        );
+    }
     Ok(Exit::Good)
 }
 

@@ -8,7 +8,7 @@ use crate::cli::outcome::Failure;
 use crate::clients::{Config, ConfigFile, Scope, shown_url};
 use crate::remote::RemoteServer;
 use crate::remote::flags::RemoteFlags;
-use crate::remote::login::{Account, Store};
+use crate::remote::login::{Account, Overrides, Store};
 
 /// A config's file with one of its servers, or why the bridge cannot reach that.
 type Configured = (ConfigFile, Result<RemoteServer, String>);
@@ -37,8 +37,18 @@ pub fn server(args: &LoginArgs, store: &Store) -> Result<RemoteServer, Failure> 
         }
         url => with_flags(args.server.as_deref(), url, &args.remote)?,
     };
-    if let Some(earlier) = store.read(&server.account).map_err(Failure::could_not_look)? {
+    server.account.overrides = Overrides {
+        issuer: args.oauth_issuer.clone(),
+        resource: args.oauth_resource.clone(),
+        parameters: args.oauth_param.clone(),
+    };
+    let earlier = |account: &Account| store.read(account).map_err(Failure::could_not_look);
+    if let Some(earlier) = earlier(&server.account)? {
         server.account = server.account.or(&earlier.account);
+    }
+    // A login to the URL serves each name that has none of its own, and its provider is the same.
+    if let Some(unnamed) = earlier(&server.account.unnamed())? {
+        server.account.overrides = server.account.overrides.or(&unnamed.account.overrides);
     }
     Ok(server)
 }

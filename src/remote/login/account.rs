@@ -17,6 +17,44 @@ pub struct Account {
     pub client_metadata_url: Option<String>,
     pub scopes: Vec<String>,
     pub redirect_uri: Option<String>,
+    #[serde(default)]
+    pub overrides: Overrides,
+}
+
+/// What the user has told `login` to do for a provider that departs from the specification. No config can set these, since a
+/// project's may be a stranger's, and the first two lift a check.
+#[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Overrides {
+    /// An issuer that the metadata may name, although the server names another.
+    pub issuer: Option<String>,
+    /// The `resource` to send, or [`NO_RESOURCE`].
+    pub resource: Option<String>,
+    /// More parameters for the authorization page.
+    pub parameters: Vec<(String, String)>,
+}
+
+const NO_RESOURCE: &str = "none";
+
+impl Overrides {
+    /// These overrides, with what they leave open taken from earlier ones.
+    pub fn or(mut self, earlier: &Self) -> Self {
+        let is_open = |name: &String| self.parameters.iter().all(|(given, _)| given != name);
+        let kept: Vec<_> = earlier.parameters.iter().filter(|(name, _)| is_open(name)).cloned().collect();
+        self.parameters.extend(kept);
+        Self {
+            issuer: self.issuer.or_else(|| earlier.issuer.clone()),
+            resource: self.resource.or_else(|| earlier.resource.clone()),
+            parameters: self.parameters,
+        }
+    }
+
+    pub(super) fn given_resource(&self) -> Option<&str> {
+        self.resource.as_deref().filter(|&resource| resource != NO_RESOURCE)
+    }
+
+    pub(super) fn resource_in_place_of(&self, discovered: String) -> Option<String> {
+        if self.resource.is_some() { self.given_resource().map(String::from) } else { Some(discovered) }
+    }
 }
 
 impl Account {
@@ -24,8 +62,9 @@ impl Account {
         Self { name: None, ..self.clone() }
     }
 
-    /// This account, with what it leaves open taken from another, unless that is of another application.
-    pub fn or(self, other: &Self) -> Self {
+    /// This account, with what it leaves open taken from another. If that is of another application, only its overrides count.
+    pub fn or(mut self, other: &Self) -> Self {
+        self.overrides = self.overrides.or(&other.overrides);
         if self.client_id.is_some() && self.client_id != other.client_id {
             return self;
         }

@@ -1,33 +1,37 @@
-//! One login in a browser. `rmcp` does the discovery, the registration, PKCE and the exchange of the code.
+//! One login in a browser: the authorization code flow, with PKCE.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use rmcp::transport::auth::{
-    AuthError, AuthorizationManager, AuthorizationMetadata, AuthorizationMetadataSource, OAuthClientConfig,
-};
-use serde_json::Value;
+use base64::Engine;
+use base64::engine::general_purpose::URL_SAFE_NO_PAD;
+use sha2::{Digest, Sha256};
 use tokio::sync::mpsc::UnboundedReceiver;
 use url::Url;
 
 use super::account::Account;
 use super::callback::{Callback, CallbackError, Returned};
+use super::challenge::Challenge;
+use super::discovery::{Discovered, Discovery, DiscoveryError, Provider};
 use super::grant::Grant;
 use super::guard::{Guard, GuardError};
 use super::logins::Logins;
+use super::loose_json::{text, words};
+use super::registration::{Application, register};
 use super::store::{StoreError, Wanted};
+use super::token_response::TokenResponse;
 use crate::diagnostics::Diagnostics;
-use crate::net::pool::root_cause;
 
-const OUR_NAME: &str = "arcaeon-adapter";
-const PATIENCE: Duration = Duration::from_secs(600);
+const BROWSER_TIMEOUT: Duration = Duration::from_secs(600);
 /// The scope for which some servers keep their refresh tokens.
 const OFFLINE: &str = "offline_access";
+const LEAVE_RESOURCE_OUT: &str = "add --oauth-resource none, or give that flag the URI that it expects";
 
 #[derive(Debug, thiserror::Error)]
 pub enum LoginError {
-    #[error("its authorization server cannot be used: {0:.400}")]
-    Discovery(String),
+    #[error(
+        "its authorization server does not offer {0}, which a safe login needs; give it a key with --bearer-env"
+    )]
+    Unsupported(&'static str),
     #[error(
         "it does not register this program ({0:.300}). Register an application with it and give --client-id, or give it a key with --bearer-env"
     )]
@@ -38,14 +42,22 @@ pub enum LoginError {
     OtherIssuer(String),
     #[error("its authorization server refused: {0:.300}")]
     Denied(String),
+    #[error(
+        "its authorization server refused: {0:.300}. If it does not take the resource parameter, {LEAVE_RESOURCE_OUT}"
+    )]
+    ResourceRefused(String),
     #[error("no token was issued: {0:.300}. If the application has a secret, give --client-secret-env")]
     Exchange(String),
     #[error(
         "the browser came back from another authorization server than the one that was asked, or does not say from which; nothing was sent"
     )]
     MixUp,
-    #[error("the browser did not come back in ten minutes; try again")]
+    #[error(
+        "the browser did not come back in ten minutes; try again. If the page objects to the resource parameter, {LEAVE_RESOURCE_OUT}"
+    )]
     TimedOut,
+    #[error(transparent)]
+    Discovery(#[from] DiscoveryError),
     #[error(transparent)]
     Guard(#[from] GuardError),
     #[error(transparent)]
@@ -54,75 +66,72 @@ pub enum LoginError {
     Store(#[from] StoreError),
 }
 
-fn discovery_failed(error: AuthError) -> LoginError {
-    LoginError::Discovery(root_cause(&error))
-}
-
 /// A server's authorization server, as far as it has been discovered.
 pub struct Authorization {
     logins: Logins,
     guard: Guard,
-    manager: AuthorizationManager,
-    metadata: AuthorizationMetadata,
+    provider: Provider,
+    /// The `resource` to send, if any.
+    resource: Option<String>,
+    servers_scopes: Vec<String>,
     /// False if the server publishes nothing about a login. The endpoints are then the defaults of 2025-03-26.
     pub is_published: bool,
 }
 
 impl Authorization {
     pub async fn discover(logins: Logins, challenge: Option<&str>) -> Result<Self, LoginError> {
-        let server = logins.account.resource().map_err(|error| discovery_failed(error.into()))?;
+        let account = &logins.account;
+        let server = account.resource().map_err(|_| GuardError::refused(&account.url))?;
         let guard = Guard::new(&server);
-        let manager = AuthorizationManager::new_with_oauth_http_client(server, Arc::new(guard.clone())).await;
-        let mut manager = manager.map_err(discovery_failed)?;
-        // As in the specification, `iss` is required only of a server that says that it sends one.
-        manager.set_allow_missing_response_issuer(true);
-        let found = manager.resolve_metadata_from_challenge(challenge).await.map_err(discovery_failed)?;
-        manager.set_metadata(found.metadata.clone());
-        let is_published = found.source != AuthorizationMetadataSource::LegacyEndpointFallback;
-        Ok(Self { logins, guard, manager, metadata: found.metadata, is_published })
+        let discovery = Discovery { server: &server, guard: &guard, overrides: &account.overrides };
+        let Discovered { provider, resource, scopes } =
+            discovery.run(Challenge::parse(challenge.unwrap_or_default())).await?;
+        Ok(Self {
+            resource: account.overrides.resource_in_place_of(resource),
+            servers_scopes: scopes,
+            is_published: provider.issuer.is_some(),
+            logins,
+            guard,
+            provider,
+        })
     }
 
     /// Has the user log in, and stores the grant. `show` gets the page to open. The browser comes back to a port of ours, or
     /// else the user pastes the address at which it ended up.
     pub async fn log_in(
-        mut self,
+        self,
         wanted: &Wanted,
         show: impl FnOnce(&Url),
         pasted: UnboundedReceiver<String>,
         diagnostics: Diagnostics,
-    ) -> Result<(), LoginError> {
-        self.guard.check(&self.metadata.authorization_endpoint)?;
-        self.guard.check(&self.metadata.token_endpoint)?;
+    ) -> Result<Grant, LoginError> {
+        let endpoint = self.guard.check(&self.provider.authorization_endpoint)?;
+        self.guard.check(&self.provider.token_endpoint)?;
+        self.check_support()?;
         let callback = Callback::bind(self.account().redirect_uri.as_deref()).await?;
-        let scopes = self.scopes(wanted).await;
-        let scope_names: Vec<&str> = scopes.iter().map(String::as_str).collect();
-        let client = self.choose_client(&callback.redirect_uri, &scope_names).await?;
-        let page = self
-            .guard
-            .check(&self.manager.get_authorization_url(&scope_names).await.map_err(discovery_failed)?)?;
-        // The endpoint's own query comes first, so the last of a name is ours.
-        let sent = |name: &str| {
-            page.query_pairs().filter(|(key, _)| key == name).last().unwrap_or_default().1.into_owned()
-        };
-        let state = sent("state");
+        let redirect_uri = callback.redirect_uri.clone();
+        let scopes = self.scopes(wanted);
+        let grant = self.grant_for(self.choose_application(&redirect_uri, &scopes).await?, scopes);
+        let [state, verifier] = [(); 2].map(|()| URL_SAFE_NO_PAD.encode(rand::random::<[u8; 32]>()));
         let from_browser = callback.serve(&state);
-        show(&page);
+        show(&self.page(endpoint, &grant, &redirect_uri, &state, &verifier));
 
+        let returned = first_return(from_browser, pasted, &state, diagnostics);
         let returned =
-            tokio::time::timeout(PATIENCE, first_return(from_browser, pasted, &state, diagnostics)).await;
-        let tokens = self.exchange(&returned.map_err(|_| LoginError::TimedOut)?, &state).await?;
-        let granted =
-            tokens["scope"].as_str().map(|scope| scope.split_whitespace().map(String::from).collect());
-        let grant =
-            Grant { resource: sent("resource"), scopes: granted.unwrap_or(scopes), ..self.grant_for(client) };
-        let grant = grant
-            .with_tokens(&tokens)
-            .ok_or_else(|| LoginError::Exchange("it cannot be sent in a header".into()))?;
+            tokio::time::timeout(BROWSER_TIMEOUT, returned).await.map_err(|_| LoginError::TimedOut)?;
+        let fields = [
+            ("grant_type", "authorization_code"),
+            ("code", self.code_in(&returned)?),
+            ("code_verifier", &verifier),
+            ("redirect_uri", &redirect_uri),
+        ];
         let mut locked = self.logins.store.lock(self.account())?;
+        let grant = self.exchange(grant, &fields).await?;
         locked.login.account = self.account().clone();
-        locked.login.grant = Some(grant);
+        locked.login.grant = Some(grant.clone());
         locked.login.wanted = None;
-        Ok(locked.save()?)
+        locked.save()?;
+        Ok(grant)
     }
 
     fn account(&self) -> &Account {
@@ -130,99 +139,156 @@ impl Authorization {
     }
 
     fn issuer(&self) -> &str {
-        self.metadata.issuer.as_ref().unwrap_or(&self.metadata.token_endpoint)
+        self.provider.issuer.as_ref().unwrap_or(&self.provider.token_endpoint)
     }
 
-    /// A member of the metadata that `rmcp` has no field for.
-    fn published(&self, name: &str) -> &Value {
-        self.metadata.additional_fields.get(name).unwrap_or(&Value::Null)
+    /// Many servers that have PKCE do not list their methods, so only a list that lacks ours is a reason to stop.
+    fn check_support(&self) -> Result<(), LoginError> {
+        for (member, word, feature) in [
+            ("response_types_supported", "code", "the authorization code flow"),
+            ("code_challenge_methods_supported", "S256", "PKCE with S256"),
+        ] {
+            if !self.provider.metadata[member].is_null() && !self.provider.lists(member, word) {
+                return Err(LoginError::Unsupported(feature));
+            }
+        }
+        Ok(())
     }
 
     /// The user's scopes or else the server's choice, and whatever it has asked of a bridge since.
-    async fn scopes(&self, wanted: &Wanted) -> Vec<String> {
-        let mut scopes = self.account().scopes.clone();
-        if scopes.is_empty() {
-            scopes = self.manager.select_initial_scopes(&[]).await;
+    fn scopes(&self, wanted: &Wanted) -> Vec<String> {
+        let given = &self.account().scopes;
+        let mut all =
+            [if given.is_empty() { &self.servers_scopes } else { given }, &wanted.scopes[..]].concat();
+        if !all.is_empty() && self.provider.lists("scopes_supported", OFFLINE) {
+            all.push(OFFLINE.into());
         }
-        let offers_offline = self.metadata.scopes_supported.iter().flatten().any(|scope| scope == OFFLINE);
-        let asks_for_any = !scopes.is_empty() || !wanted.scopes.is_empty();
-        for scope in
-            wanted.scopes.iter().cloned().chain((offers_offline && asks_for_any).then(|| OFFLINE.into()))
-        {
-            if !scopes.contains(&scope) {
-                scopes.push(scope);
-            }
-        }
-        scopes
+        let mut seen = std::collections::HashSet::new();
+        all.retain(|scope| seen.insert(scope.clone()));
+        all
     }
 
     /// The user's own application, or else a new registration. That is made for each login, since servers forget old ones.
-    async fn choose_client(
-        &mut self,
+    async fn choose_application(
+        &self,
         redirect_uri: &str,
-        scopes: &[&str],
-    ) -> Result<OAuthClientConfig, LoginError> {
+        scopes: &[String],
+    ) -> Result<Application, LoginError> {
         let Account { client_id, client_secret, client_metadata_url, .. } = self.account().clone();
-        let takes_documents = self.published("client_id_metadata_document_supported") == true;
-        let mut client = match (client_id, client_metadata_url) {
-            (Some(id), _) => OAuthClientConfig::new(id, redirect_uri),
-            (None, Some(document)) if takes_documents => OAuthClientConfig::new(document, redirect_uri),
-            _ => {
-                return self.manager.register_client(OUR_NAME, redirect_uri, scopes).await.map_err(|error| {
-                    match error {
-                        AuthError::RegistrationFailed(cause) => LoginError::Registration(cause),
-                        other => discovery_failed(other),
-                    }
-                });
+        let takes_documents = self.provider.metadata["client_id_metadata_document_supported"] == true;
+        match (client_id, client_metadata_url) {
+            (Some(id), _) => {
+                let before = self.logins.grant()?.filter(|before| before.client_id == id);
+                if let Some(before) = &before {
+                    self.check_same_provider(before)?;
+                }
+                Ok(Application {
+                    id,
+                    secret: client_secret.or_else(|| before?.client_secret),
+                    auth_method: None,
+                })
             }
-        };
-        if self.account().client_id.is_some() {
-            let before = self.logins.grant()?.filter(|before| before.client_id == client.client_id);
-            if before.as_ref().is_some_and(|before| before.issuer != self.issuer()) {
-                return Err(LoginError::OtherIssuer(self.issuer().into()));
-            }
-            client.client_secret = client_secret.or_else(|| before?.client_secret);
-        }
-        self.manager.configure_client(client.clone()).map_err(discovery_failed)?;
-        Ok(client)
-    }
-
-    /// Trades the code that the browser brought for the token endpoint's response.
-    async fn exchange(&self, returned: &Returned, state: &str) -> Result<Value, LoginError> {
-        let issuer = returned.get("iss");
-        let Some(code) = returned.get("code") else {
-            // An error's text is shown only if it is from the server that was asked.
-            let must_name_itself = self.published("authorization_response_iss_parameter_supported") == true;
-            if issuer.map_or(must_name_itself, |issuer| issuer != self.issuer()) {
-                return Err(LoginError::MixUp);
-            }
-            let said: Vec<_> =
-                ["error", "error_description"].into_iter().filter_map(|name| returned.get(name)).collect();
-            return Err(LoginError::Denied(said.join(": ")));
-        };
-        match self.manager.exchange_code_for_token_with_issuer(code, state, issuer).await {
-            Ok(tokens) => Ok(serde_json::to_value(tokens).unwrap_or_default()),
-            Err(
-                AuthError::AuthorizationServerMismatch { .. }
-                | AuthError::AuthorizationServerMissingIssuer { .. },
-            ) => Err(LoginError::MixUp),
-            Err(error) => Err(LoginError::Exchange(error.to_string())),
+            (None, Some(id)) if takes_documents => Ok(Application { id, secret: None, auth_method: None }),
+            _ => register(&self.guard, &self.provider, redirect_uri, scopes)
+                .await
+                .map_err(LoginError::Registration),
         }
     }
 
-    /// A grant from this server to this client, as yet without tokens.
-    fn grant_for(&self, client: OAuthClientConfig) -> Grant {
-        let methods = self.published("token_endpoint_auth_methods_supported").as_array();
-        let takes = |method: &str| methods.is_some_and(|methods| methods.iter().any(|known| known == method));
+    /// An application's credentials go only to the server that had them before. Any metadata can claim the issuer that
+    /// `--oauth-issuer` admits, so there the token endpoint must be the same too.
+    fn check_same_provider(&self, before: &Grant) -> Result<(), LoginError> {
+        if before.issuer != self.issuer() {
+            Err(LoginError::OtherIssuer(self.issuer().into()))
+        } else if self.provider.alias.is_some() && before.token_endpoint != self.provider.token_endpoint {
+            Err(LoginError::OtherIssuer(self.provider.token_endpoint.clone()))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A grant from this server to this application, as yet without tokens.
+    fn grant_for(&self, application: Application, scopes: Vec<String>) -> Grant {
+        let methods = match application.auth_method {
+            Some(method) if method.starts_with("client_secret_") => vec![method],
+            _ => words(&self.provider.metadata["token_endpoint_auth_methods_supported"]),
+        };
+        let takes = |method: &str| methods.iter().any(|known| known == method);
         Grant {
             issuer: self.issuer().into(),
-            token_endpoint: self.metadata.token_endpoint.clone(),
-            revocation_endpoint: self.published("revocation_endpoint").as_str().map(String::from),
-            client_id: client.client_id,
-            client_secret: client.client_secret,
-            // As `rmcp` chose for the exchange.
+            token_endpoint: self.provider.token_endpoint.clone(),
+            revocation_endpoint: text(&self.provider.metadata["revocation_endpoint"]),
+            resource: self.resource.clone(),
+            client_id: application.id,
+            client_secret: application.secret,
             secret_in_body: takes("client_secret_post") && !takes("client_secret_basic"),
+            scopes,
             ..Grant::default()
+        }
+    }
+
+    fn page(&self, mut endpoint: Url, grant: &Grant, redirect_uri: &str, state: &str, verifier: &str) -> Url {
+        endpoint
+            .query_pairs_mut()
+            .append_pair("response_type", "code")
+            .append_pair("client_id", &grant.client_id)
+            .append_pair("redirect_uri", redirect_uri)
+            .append_pair("state", state)
+            .append_pair("code_challenge", &URL_SAFE_NO_PAD.encode(Sha256::digest(verifier)))
+            .append_pair("code_challenge_method", "S256")
+            .extend_pairs(grant.resource.iter().map(|resource| ("resource", resource)))
+            .extend_pairs(grant.scope().map(|scope| ("scope", scope)))
+            .extend_pairs(&self.account().overrides.parameters);
+        endpoint
+    }
+
+    /// The code that the browser brought. Neither a code nor an error's text is taken from another server than the one that
+    /// was asked (RFC 9207).
+    fn code_in<'a>(&self, returned: &'a Returned) -> Result<&'a str, LoginError> {
+        let Provider { issuer, alias, metadata, .. } = &self.provider;
+        let is_from_provider = match returned.get("iss") {
+            Some(sender) => issuer.iter().chain(alias).any(|name| name == sender),
+            None => metadata["authorization_response_iss_parameter_supported"] != true,
+        };
+        if !is_from_provider {
+            return Err(LoginError::MixUp);
+        }
+        returned
+            .get("code")
+            .ok_or_else(|| self.refusal(|name| returned.get(name).map(String::from), LoginError::Denied))
+    }
+
+    /// Trades the code for tokens.
+    async fn exchange(&self, mut grant: Grant, fields: &[(&str, &str)]) -> Result<Grant, LoginError> {
+        let mut response = grant.ask_for_tokens(&self.guard, fields).await?;
+        if grant.client_secret.is_some() && response.refuses_application() {
+            // The metadata lists the ways that the server knows, and an application may be registered for only one.
+            grant.secret_in_body = !grant.secret_in_body;
+            response = grant.ask_for_tokens(&self.guard, fields).await?;
+        }
+        if !grant.take_tokens(&response) {
+            return Err(self.no_token(&response));
+        }
+        grant.scopes = Some(response.scopes()).filter(|granted| !granted.is_empty()).unwrap_or(grant.scopes);
+        Ok(grant)
+    }
+
+    fn no_token(&self, response: &TokenResponse) -> LoginError {
+        if response.text("error").is_some() {
+            self.refusal(|name| response.text(name), LoginError::Exchange)
+        } else {
+            LoginError::Exchange(format!("the answer, {}, has none that can be used", response.status))
+        }
+    }
+
+    /// The error for a refusal whose members `get` gives.
+    fn refusal(&self, get: impl Fn(&str) -> Option<String>, usual: fn(String) -> LoginError) -> LoginError {
+        let said = ["error", "error_description"].into_iter().filter_map(get).collect::<Vec<_>>().join(": ");
+        let blames_resource = said.starts_with("invalid_target") || said.to_lowercase().contains("resource");
+        if blames_resource && self.resource.is_some() && !said.starts_with("access_denied") {
+            LoginError::ResourceRefused(said)
+        } else {
+            usual(said)
         }
     }
 }

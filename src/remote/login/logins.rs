@@ -1,10 +1,7 @@
 //! A bridge's use of the store. All of it blocks.
 
-use http::Request;
-use rmcp::transport::auth::WWWAuthenticateParams;
-use serde_json::Value;
-
 use super::account::Account;
+use super::challenge::Challenge;
 use super::grant::Grant;
 use super::guard::Guard;
 use super::store::{Store, StoreError, Wanted};
@@ -51,47 +48,42 @@ impl Logins {
     pub fn refresh(&self, stale: &Grant) -> Result<Grant, RefreshError> {
         let (owner, _) = self.find()?.ok_or(RefreshError::LoginNeeded)?;
         let mut locked = self.store.lock(&owner)?;
-        let grant = locked.login.grant.take().ok_or(RefreshError::LoginNeeded)?;
-        if (&grant.access_token, grant.refresh_at) != (&stale.access_token, stale.refresh_at) {
-            return Ok(grant);
+        let stored = locked.login.grant.clone().ok_or(RefreshError::LoginNeeded)?;
+        if (&stored.access_token, stored.refresh_at) != (&stale.access_token, stale.refresh_at) {
+            return Ok(stored);
         }
-        let request = grant.refresh_request().ok_or(RefreshError::LoginNeeded)?;
-        let (status, response) = send(&owner, request).map_err(RefreshError::Failed)?;
-        let fresh = grant.with_tokens(&response).filter(|_| status == 200);
-        let is_refused = matches!(
-            response["error"].as_str(),
-            Some("invalid_grant" | "invalid_client" | "unauthorized_client")
-        );
-        if fresh.is_none() && !is_refused {
-            return Err(RefreshError::Failed(format!(
-                "its authorization server answered {status}, with no token"
-            )));
+        if stored.refresh_token.is_none() {
+            return Err(RefreshError::LoginNeeded);
         }
-        // The access token may be good for a while yet.
-        locked.login.grant = Some(fresh.clone().unwrap_or(Grant { refresh_token: None, ..grant }));
-        locked.save()?;
-        fresh.ok_or(RefreshError::LoginNeeded)
-    }
-
-    /// Whether a 403's challenge asks for a login with more scopes.
-    pub fn lacks_scope(&self, challenge: &str) -> bool {
-        self.parse(challenge).is_insufficient_scope()
-    }
-
-    fn parse(&self, challenge: &str) -> WWWAuthenticateParams {
-        self.account.resource().map(|url| WWWAuthenticateParams::parse(challenge, &url)).unwrap_or_default()
+        let mut grant = stored.clone();
+        let response = with_guard(&owner, async |guard| grant.ask_for_refresh(guard).await)
+            .and_then(|response| response.map_err(|error| error.to_string()))
+            .map_err(RefreshError::Failed)?;
+        let outcome = if grant.take_tokens(&response) {
+            Ok(grant.clone())
+        } else if response.ends_login() {
+            // The access token may be good for a while yet.
+            grant.refresh_token = None;
+            Err(RefreshError::LoginNeeded)
+        } else {
+            let status = response.status.as_u16();
+            Err(RefreshError::Failed(format!("its authorization server answered {status}, with no token")))
+        };
+        if grant != stored {
+            locked.login.grant = Some(grant);
+            locked.save()?;
+        }
+        outcome
     }
 
     /// Leaves `login` what it needs to know: the account, and what the server asked for when it refused `used`.
     pub fn note_refusal(&self, challenge: Option<String>, used: Option<&Grant>) -> Result<(), StoreError> {
         let mut locked = self.store.lock(&self.account)?;
         let mut wanted = Wanted { challenge, ..locked.login.wanted.clone().unwrap_or_default() };
-        let asked = wanted.challenge.as_deref().map(|challenge| self.parse(challenge)).unwrap_or_default();
-        if asked.is_insufficient_scope() {
+        let asked = Challenge::parse(wanted.challenge.as_deref().unwrap_or_default());
+        if asked.lacks_scope {
             wanted.scopes.extend(used.into_iter().flat_map(|grant| grant.scopes.clone()));
-            wanted
-                .scopes
-                .extend(asked.scope.iter().flat_map(|scope| scope.split_whitespace()).map(String::from));
+            wanted.scopes.extend(asked.scopes);
             wanted.scopes.sort();
             wanted.scopes.dedup();
         }
@@ -123,16 +115,12 @@ impl Logins {
 pub fn log_out(store: &Store, account: &Account) -> Result<Option<bool>, StoreError> {
     let locked = store.lock(account)?;
     locked.remove()?;
-    let is_revoked = |grant: &Grant| {
-        grant.revocation_request().is_some_and(|request| matches!(send(account, request), Ok((200, _))))
-    };
+    let is_revoked = |grant: &Grant| with_guard(account, async |guard| grant.revoke(guard).await) == Ok(true);
     Ok(locked.login.grant.as_ref().map(is_revoked))
 }
 
-/// The status and the JSON of an authorization server's response.
-fn send(account: &Account, request: Request<Vec<u8>>) -> Result<(u16, Value), String> {
+/// Makes requests to an account's authorization server, and waits for their end.
+fn with_guard<T>(account: &Account, requests: impl AsyncFnOnce(&Guard) -> T) -> Result<T, String> {
     let guard = Guard::new(&account.resource().map_err(|error| error.to_string())?);
-    let runtime = Blocking::new().map_err(|error| error.to_string())?;
-    let response = runtime.run(guard.fetch(request)).map_err(|error| error.to_string())?;
-    Ok((response.status().as_u16(), serde_json::from_slice(response.body()).unwrap_or_default()))
+    Ok(Blocking::new().map_err(|error| error.to_string())?.run(requests(&guard)))
 }

@@ -4,14 +4,14 @@ use std::rc::Rc;
 use std::sync::Arc;
 
 use hyper::body::Incoming;
-use hyper::header::{AUTHORIZATION, WWW_AUTHENTICATE};
+use hyper::header::AUTHORIZATION;
 use hyper::{Response, StatusCode};
 use tokio::sync::Mutex;
 
 use super::failure::Failure;
 use super::link::{Call, Link};
 use crate::format::Reason;
-use crate::remote::login::{Grant, Logins, RefreshError, Wanted};
+use crate::remote::login::{Challenge, Grant, Logins, RefreshError, Wanted};
 
 pub struct SignedIn {
     link: Rc<Link>,
@@ -57,13 +57,13 @@ impl SignedIn {
             self.refresh(&mut attempt).await;
         }
         let mut response = self.send_with(call, attempt.grant.as_ref()).await?;
-        if wants_login(&response, logins) {
+        if wants_login(&response) {
             let may_refresh = response.status() == StatusCode::UNAUTHORIZED && !call.is_background;
             if self.find_newer_token(&mut attempt, may_refresh).await? {
                 response = self.send_with(call, attempt.grant.as_ref()).await?;
             }
         }
-        if !wants_login(&response, logins) {
+        if !wants_login(&response) {
             return Ok(response);
         }
         let Attempt { grant, mut trouble, .. } = attempt;
@@ -146,16 +146,14 @@ impl SignedIn {
 }
 
 fn challenge_of(response: &Response<Incoming>) -> Option<String> {
-    let all: Vec<_> =
-        response.headers().get_all(WWW_AUTHENTICATE).iter().filter_map(|value| value.to_str().ok()).collect();
-    (!all.is_empty()).then(|| all.join(", "))
+    Challenge::text_in(response.headers())
 }
 
-fn wants_login(response: &Response<Incoming>, logins: &Logins) -> bool {
+fn wants_login(response: &Response<Incoming>) -> bool {
     match response.status() {
         StatusCode::UNAUTHORIZED => true,
         StatusCode::FORBIDDEN => {
-            challenge_of(response).is_some_and(|challenge| logins.lacks_scope(&challenge))
+            challenge_of(response).is_some_and(|header| Challenge::parse(&header).lacks_scope)
         }
         _ => false,
     }
