@@ -1,6 +1,7 @@
 //! `login`, `logout` and the bridge's refresh, against an authorization server that rotates its refresh tokens.
 
 mod providers;
+mod refresh;
 
 use std::collections::HashMap;
 use std::io::{Read, Write};
@@ -224,7 +225,7 @@ fn ask(bridge: &mut Live, tool: &str) -> String {
 pub fn stored_logins(home: &Home) -> Vec<std::path::PathBuf> {
     let is_login = |path: &std::path::PathBuf| {
         path.parent().unwrap().ends_with("arcaeon-adapter-logins")
-            && path.extension().is_some_and(|end| end != "lock")
+            && path.extension().is_some_and(|end| end == "json")
     };
     files_below(&home.path("")).into_iter().filter(is_login).collect()
 }
@@ -250,6 +251,7 @@ fn a_running_bridge_names_the_command_and_picks_up_the_login_and_the_logout() {
 
         home.run(&["logout", word]).exits(0).says("revoked");
         assert!(server.state().is_ended && stored_logins(&home).is_empty());
+        assert!(!stored.with_extension("spare").exists());
         assert!(ask(&mut bridge, "t").contains("needs a login"));
         let ran = bridge.finish().exits(0);
         assert!(![said.out, said.err, ran.err, home.read(LEDGER)].concat().contains("hush"));
@@ -335,24 +337,6 @@ fn eight_bridges_at_once_make_one_refresh() {
     }
     assert!(bridges.into_iter().all(|bridge| bridge.finish().exits(0).err.is_empty()));
     assert_eq!(pick(&home.verified(), "tool_call", &["status"]), ["ok"; 24]);
-}
-
-#[test]
-fn a_token_that_is_about_to_expire_is_refreshed_before_it_is_refused() {
-    let (home, server) = (Home::new(), Protected::start());
-    server.state().life = Some(3600.0);
-    log_in(&home, &[&server.url]);
-    let mut bridge = server.bridge(&home, &[]);
-    bridge.echo(1);
-    assert_eq!(server.state().refreshes, 0);
-    let path = &stored_logins(&home)[0];
-    let mut login: Value = serde_json::from_str(&home.read(path)).unwrap();
-    login["grant"]["refresh_at"] = json!(login["grant"]["refresh_at"].as_i64().unwrap() - 3_570_000);
-    home.write(path, login.to_string());
-    server.state().refusals = 0;
-    bridge.echo(2);
-    let state = server.state();
-    assert_eq!((state.refreshes, state.refusals), (1, 0));
 }
 
 #[test]

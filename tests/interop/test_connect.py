@@ -76,11 +76,11 @@ def test_it_uses_the_users_proxy_and_roots(home):
 class Protected:
     """The SDK's OAuth server, to which the user is logged in."""
 
-    def __init__(self, home):
+    def __init__(self, home, prefix=()):
         self.origin = f"http://127.0.0.1:{serve(home, [program('mcp1'), str(PEERS / 'shop_oauth.py')])}"
         self.url = f"{self.origin}/mcp"
         home.env["BROWSER"] = shlex.join([sys.executable, str(PEERS / "browser.py")])
-        home.run(BIN, "login", self.url)
+        home.run(*prefix, BIN, "login", self.url)
 
     def ask(self, path, data=None):
         return json.load(urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.origin + path, data))
@@ -100,31 +100,39 @@ def test_eight_bridges_make_one_refresh_at_the_sdks_authorization_server(home):
     assert "Logged out" in home.run(BIN, "logout", server.url)
 
 
-@pytest.mark.parametrize("system_call", ["fsync", "rename"])
-def test_a_kill_while_a_refresh_is_saved_leaves_a_login_that_works(home, system_call):
-    home.env["SHOP_REUSE"] = "1"
+def test_a_kill_while_a_refresh_is_saved_loses_no_token(home):
     server = Protected(home)
-    folder = home.path / ".local/share/arcaeon-adapter-logins"
-    left_over = 0
-    # The file is synced, then renamed, and then its folder is synced.
-    for number in [1, 2]:
+    # The spare is synced blank, and with the tokens. It is renamed, its folder is synced, and so is the next spare.
+    steps = [("fsync", 1), ("fsync", 2), ("rename", 1), ("fsync", 3), ("fsync", 4)]
+    for session, (system_call, number) in enumerate(steps):
         server.ask("/expire", b"")
         process = home.start(
-            *bridge(server.url), "--session", str(number), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
+            *bridge(server.url), "--session", str(session), stdin=subprocess.PIPE, stdout=subprocess.DEVNULL
         )
         # Before its first row the bridge renames a file too, and the kill must not land there.
         until(
-            lambda begun=f'"session": "{number}"': any(begun in path.read_text() for path in home.path.glob("bridge"))
+            lambda begun=f'"session": "{session}"': any(begun in path.read_text() for path in home.path.glob("bridge"))
         )
         inject = [f"--trace={system_call}", f"--inject={system_call}:signal=KILL:when={number}"]
         tracer = home.start("strace", "-f", "-o/dev/null", *inject, "-p", str(process.pid), stderr=subprocess.PIPE)
         assert b"attached" in tracer.stderr.readline()
         process.communicate(HANDSHAKE.encode())
-        left_over += len(list(folder.glob("*.tmp")))
+        assert process.returncode == -9
         assert '"result"' in home.run(*bridge(server.url), stdin=HANDSHAKE + ADD).splitlines()[-1]
-        assert not list(folder.glob("*.tmp"))
-    assert left_over > 0
-    assert server.ask("/counts")["logins"] == 1
+    assert server.ask("/counts") == {"logins": 1, "refreshes": len(steps)}
+
+
+def test_refreshes_go_on_and_are_saved_on_a_disk_that_is_full(home):
+    mount = "mkdir ~/.local && mount -t tmpfs -o size=1m tmpfs ~/.local && echo && exec cat"
+    holder = home.start("unshare", "--mount", "sh", "-c", mount, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+    assert holder.stdout.readline() == b"\n"
+    inside = ["nsenter", "--mount", f"--wd={home.path}", "--target", str(holder.pid)]
+    server = Protected(home, inside)
+    for _ in range(3):
+        home.run(*inside, "sh", "-c", "cat /dev/zero >>~/.local/ballast", code=1)
+        server.ask("/expire", b"")
+        assert '"result"' in home.run(*inside, *bridge(server.url), stdin=HANDSHAKE + ADD).splitlines()[-1]
+    assert server.ask("/counts") == {"logins": 1, "refreshes": 3}
 
 
 @pytest.mark.parametrize(

@@ -126,6 +126,7 @@ impl Authorization {
             ("redirect_uri", &redirect_uri),
         ];
         let mut locked = self.logins.store.lock(self.account())?;
+        locked.make_room()?;
         let grant = self.exchange(grant, &fields).await?;
         locked.login.account = self.account().clone();
         locked.login.grant = Some(grant.clone());

@@ -36,6 +36,8 @@ pub struct Grant {
     pub refresh_token: Option<String>,
     /// In milliseconds since 1970. `None` if the token's life is unknown.
     pub refresh_at: Option<i64>,
+    /// In milliseconds since 1970. A login of release 1.1.0 lacks this, and counts as expired once it is due.
+    pub expires_at: Option<i64>,
 }
 
 impl Grant {
@@ -49,6 +51,7 @@ impl Grant {
         let life = response.seconds_to_live();
         self.access_token = token;
         self.refresh_at = life.map(|life| after(life - EARLY_SECONDS.min(life / 2.0)));
+        self.expires_at = life.map(after);
         true
     }
 
@@ -58,6 +61,10 @@ impl Grant {
 
     pub fn is_due(&self) -> bool {
         self.refresh_token.is_some() && self.refresh_at.is_some_and(|at| at <= clock::now())
+    }
+
+    pub fn has_expired(&self) -> bool {
+        self.expires_at.or(self.refresh_at).is_some_and(|at| at <= clock::now())
     }
 
     /// Whether the login will end with its access token.

@@ -14,7 +14,7 @@ pub enum RefreshError {
     /// The refresh token is kept, and is tried again at the next request.
     #[error("the login could not be refreshed: {0}")]
     Failed(String),
-    #[error(transparent)]
+    #[error("the login could not be refreshed: {0}")]
     Store(#[from] StoreError),
 }
 
@@ -41,26 +41,27 @@ impl Logins {
         Ok(self.find()?.map(|(_, grant)| grant))
     }
 
-    /// A grant in place of `stale`. If another process has stored one meanwhile, it is that one, and nothing is sent.
+    /// Puts another grant in place of `stale`. If another process has done so meanwhile, nothing is sent.
     ///
     /// A server that rotates refresh tokens takes a second use of one for theft, and ends the login. So the lock is held from
-    /// reading the token until its successor is on disk.
-    pub fn refresh(&self, stale: &Grant) -> Result<Grant, RefreshError> {
+    /// reading the token until its successor is on disk, and the token is spent only if there is room for that successor.
+    pub fn refresh(&self, stale: &Grant) -> Result<(), RefreshError> {
         let (owner, _) = self.find()?.ok_or(RefreshError::LoginNeeded)?;
         let mut locked = self.store.lock(&owner)?;
         let stored = locked.login.grant.clone().ok_or(RefreshError::LoginNeeded)?;
         if (&stored.access_token, stored.refresh_at) != (&stale.access_token, stale.refresh_at) {
-            return Ok(stored);
+            return Ok(());
         }
         if stored.refresh_token.is_none() {
             return Err(RefreshError::LoginNeeded);
         }
+        locked.make_room()?;
         let mut grant = stored.clone();
         let response = with_guard(&owner, async |guard| grant.ask_for_refresh(guard).await)
             .and_then(|response| response.map_err(|error| error.to_string()))
             .map_err(RefreshError::Failed)?;
         let outcome = if grant.take_tokens(&response) {
-            Ok(grant.clone())
+            Ok(())
         } else if response.ends_login() {
             // The access token may be good for a while yet.
             grant.refresh_token = None;
@@ -71,7 +72,7 @@ impl Logins {
         };
         if grant != stored {
             locked.login.grant = Some(grant);
-            locked.save()?;
+            self.store.keep(locked);
         }
         outcome
     }

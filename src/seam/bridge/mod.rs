@@ -16,6 +16,7 @@ mod failure;
 mod link;
 mod probe;
 mod receive;
+mod refresher;
 mod serve;
 mod session;
 mod signed_in;

@@ -28,7 +28,7 @@ pub fn probe(server: &RemoteServer, logins: Option<Logins>) -> Result<(), Failur
     runtime.run(LocalSet::new().run_until(async {
         let reached = bridge.patiently(reach(&bridge)).await;
         let _ = timeout(FAREWELL, bridge.leave()).await;
-        bridge.signed_in.at_rest().await;
+        bridge.signed_in.finish().await.map_err(|loss| Failure::new(Reason::NotForwarded, loss))?;
         reached
     }))
 }

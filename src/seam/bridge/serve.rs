@@ -145,7 +145,9 @@ impl Serving {
             let _ = all_done.await;
         }
         // A rotated refresh token that is not saved is lost.
-        self.bridge.signed_in.at_rest().await;
+        if let Err(loss) = self.bridge.signed_in.finish().await {
+            self.bridge.warn(loss);
+        }
     }
 }
 

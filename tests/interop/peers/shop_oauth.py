@@ -1,10 +1,9 @@
 """A server on the Python SDK 1.x, behind that SDK's own OAuth, on the loopback port given.
 
 It approves every login at once and rotates refresh tokens. POST /expire ends all access tokens, and GET /counts tells
-how many logins and refreshes there have been. With SHOP_REUSE set, an old refresh token stays good.
+how many logins and refreshes there have been.
 """
 
-import os
 import secrets
 import sys
 import time
@@ -54,7 +53,7 @@ class Authority:
 
     async def load_refresh_token(self, client, refresh_token):
         self.counts["refreshes"] += 1
-        return (self.refresh.get if os.environ.get("SHOP_REUSE") else self.refresh.pop)(refresh_token, None)
+        return self.refresh.pop(refresh_token, None)
 
     async def exchange_refresh_token(self, client, refresh_token, scopes):
         return self.issue(client, scopes)
