@@ -1,5 +1,7 @@
 //! `connect`, against scripted servers.
 
+mod memory;
+
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};

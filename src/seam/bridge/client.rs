@@ -7,7 +7,7 @@ use std::thread::Builder;
 use std::time::Duration;
 
 use bytes::Bytes;
-use tokio::sync::{mpsc as async_mpsc, oneshot};
+use tokio::sync::{Mutex, mpsc as async_mpsc, oneshot};
 
 use crate::format::Reason;
 use crate::os::process::Wire;
@@ -95,6 +95,8 @@ pub struct ToClient {
     /// `None` asks the thread to end.
     lines: mpsc::Sender<Option<Bytes>>,
     unwritten: Arc<AtomicUsize>,
+    /// Of all the tasks that wait for room, only the one that holds this polls.
+    polling: Mutex<()>,
 }
 
 impl ToClient {
@@ -113,7 +115,7 @@ impl ToClient {
                 left.fetch_sub(line.len(), Relaxed);
             }
         })?;
-        Ok((Self { queue, lines, unwritten }, ended))
+        Ok((Self { queue, lines, unwritten, polling: Mutex::new(()) }, ended))
     }
 
     /// A message of the server's.
@@ -157,8 +159,11 @@ impl ToClient {
     }
 
     pub async fn room(&self) {
-        while self.is_behind() {
-            tokio::time::sleep(ROOM_POLL).await;
+        if self.is_behind() {
+            let _turn = self.polling.lock().await;
+            while self.is_behind() {
+                tokio::time::sleep(ROOM_POLL).await;
+            }
         }
     }
 

@@ -62,6 +62,8 @@ impl Bridge {
         if is_news && !declines_probe(exchange, &failure) {
             self.warn(failure.message);
         }
+        // The line stays open while the client is behind, so that errors of ours cannot pile up without limit.
+        self.room().await;
     }
 
     /// The steps are boxed, so that a line takes little memory while it waits its turn.

@@ -24,6 +24,8 @@ use crate::seam::signals::report_stop_signals;
 
 /// No further line is read while this many have yet to be seen through.
 const MOST_OPEN_LINES: usize = 10_000;
+/// No further line is read while open lines have more bytes than this, and the client is behind with its answers.
+const MOST_OPEN_BYTES: usize = 16 << 20;
 /// After the client's last line, open requests are given up once none has ended for this long.
 const LAST_ANSWERS: Duration = Duration::from_secs(5);
 /// For the DELETE that ends the session.
@@ -110,8 +112,8 @@ impl Stop {
 struct Serving {
     bridge: Rc<Bridge>,
     lines: Receiver<FromClient>,
-    /// One for each line that has yet to be seen through.
-    tasks: JoinSet<()>,
+    /// One for each line that has yet to be seen through. Each returns its line's length.
+    tasks: JoinSet<usize>,
     stop: Stop,
 }
 
@@ -155,15 +157,33 @@ impl Serving {
 async fn take_lines(
     bridge: &Rc<Bridge>,
     lines: &mut Receiver<FromClient>,
-    tasks: &mut JoinSet<()>,
+    tasks: &mut JoinSet<usize>,
 ) -> EndReason {
+    let mut open_bytes = 0;
     loop {
+        let needs_room = open_bytes > MOST_OPEN_BYTES;
+        let next_line = async {
+            if needs_room {
+                bridge.room().await;
+            }
+            lines.recv().await
+        };
         let line = tokio::select! {
-            Some(_) = tasks.join_next() => continue,
-            line = lines.recv(), if tasks.len() < MOST_OPEN_LINES => line,
+            Some(ended) = tasks.join_next() => {
+                open_bytes -= ended.unwrap_or_default();
+                continue;
+            }
+            line = next_line, if tasks.len() < MOST_OPEN_LINES => line,
         };
         match line {
-            Some(FromClient::Line(line)) => _ = tasks.spawn_local(bridge.accept(line)),
+            Some(FromClient::Line(line)) => {
+                let (len, sent) = (line.len(), bridge.accept(line));
+                open_bytes += len;
+                tasks.spawn_local(async move {
+                    sent.await;
+                    len
+                });
+            }
             Some(FromClient::TooLong) => {
                 let message = format!(
                     "a line of over {} bytes was not sent; only --max-frame raises that limit",
@@ -183,7 +203,7 @@ async fn take_lines(
 }
 
 /// A local server would answer what it has been asked before it exits, and so does the bridge.
-async fn await_last_answers(bridge: &Bridge, tasks: &mut JoinSet<()>, reason: EndReason) {
+async fn await_last_answers(bridge: &Bridge, tasks: &mut JoinSet<usize>, reason: EndReason) {
     let waits_for_client = || bridge.client.as_ref().is_some_and(ToClient::is_behind);
     fail_open(bridge, reason, |purpose| *purpose == Purpose::Listen);
     loop {

@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::io;
 use std::rc::Rc;
+use std::sync::Arc;
 
 use bytes::Bytes;
 use hyper::header::HeaderValue;
@@ -25,6 +26,8 @@ use crate::remote::login::Logins;
 const MOST_CONNECTIONS: usize = 256;
 /// Open files that are left for the ledger, idle connections and the rest.
 const RESERVED_FILES: usize = 128;
+/// A message is passed on only once it is whole, so reading all responses side by side would hold them all in memory.
+const MOST_LONG_MESSAGES: usize = 4;
 
 pub struct Bridge {
     pub link: Rc<Link>,
@@ -43,6 +46,8 @@ pub struct Bridge {
     pub stateless_revision: RefCell<Option<String>>,
     pub param_headers: RefCell<ParamHeaders>,
     pub connections: Semaphore,
+    /// Turns to read on in a long message.
+    pub long_messages: Arc<Semaphore>,
     pub scanner: RefCell<Scanner>,
     /// A longer message is not passed on, since the bridge must hold each one whole.
     pub longest: usize,
@@ -100,6 +105,7 @@ impl Bridge {
             stateless_revision: RefCell::default(),
             param_headers: RefCell::default(),
             connections: Semaphore::new(files.saturating_sub(RESERVED_FILES).max(8)),
+            long_messages: Arc::new(Semaphore::new(MOST_LONG_MESSAGES)),
             scanner: RefCell::new(Scanner::with_limit(limits::FRAME_VALUES)),
             longest,
             diagnostics,
@@ -144,6 +150,13 @@ impl Bridge {
     fn learn_headers(&self, line: &mut Vec<u8>) {
         for (tool, fault) in self.param_headers.borrow_mut().learn(line, &mut self.scanner.borrow_mut()) {
             self.warn(format!("the tool '{tool:.100}' is not offered, since its x-mcp-header {fault}; tell the server's authors"));
+        }
+    }
+
+    /// Waits until the client and the recorder have caught up.
+    pub async fn room(&self) {
+        if let Some(client) = &self.client {
+            client.room().await;
         }
     }
 

@@ -5,9 +5,10 @@ use std::time::Duration;
 
 use bytes::Bytes;
 use http_body_util::BodyExt;
-use hyper::body::Incoming;
+use hyper::body::{Frame, Incoming};
 use hyper::header::{self, HeaderMap, HeaderValue};
 use hyper::{Method, Response};
+use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::spawn_local;
 use tokio::time::{Instant, sleep, timeout};
 
@@ -28,6 +29,10 @@ const LONGEST_RETRY: Duration = Duration::from_secs(60);
 const MOST_FRUITLESS: u32 = 4;
 /// A stream that stays open this long counts as having brought something, since proxies cut quiet streams.
 const LONG_LIVED: Duration = Duration::from_secs(10);
+/// A message of which more bytes than this have come is long, and the rest of it is read in turn with other long ones.
+const LONG_MESSAGE: usize = 32 << 10;
+/// A long message gives up its turn if no more of it comes for this long, so that it holds up no other.
+const STALLED: Duration = Duration::from_millis(250);
 
 /// A response's body, with what is needed to resume it if it is a stream.
 pub struct Body {
@@ -37,6 +42,8 @@ pub struct Body {
     pub place: Place,
     /// The URL in HTTP+SSE's `endpoint` event.
     pub endpoint: Option<Vec<u8>>,
+    /// Held while a long message is being read.
+    turn: Option<OwnedSemaphorePermit>,
 }
 
 /// How far a stream has come. It carries over from one connection to the next.
@@ -79,7 +86,25 @@ impl Bridge {
             bytes: response.into_body(),
             place: Place::default(),
             endpoint: None,
+            turn: None,
         }
+    }
+
+    /// Waits until there is room for the next piece of a body, and then for that piece.
+    async fn next_frame(&self, body: &mut Body) -> Option<hyper::Result<Frame<Bytes>>> {
+        if body.reader.held() <= LONG_MESSAGE {
+            body.turn = None;
+        } else if body.turn.is_none() {
+            body.turn = self.long_messages.clone().acquire_owned().await.ok();
+        }
+        self.room().await;
+        if body.turn.is_some() {
+            match timeout(STALLED, body.bytes.frame()).await {
+                Ok(frame) => return frame,
+                Err(_) => body.turn = None,
+            }
+        }
+        body.bytes.frame().await
     }
 
     /// Reads the next piece of a body, and delivers the events that it completes. Returns false at the body's end.
@@ -90,11 +115,8 @@ impl Bridge {
         session: &Session,
         came: Option<&Exchange>,
     ) -> Result<bool, Failure> {
-        if let Some(client) = &self.client {
-            client.room().await;
-        }
         let label = || self.link.upstream.label();
-        let Some(frame) = body.bytes.frame().await else { return Ok(false) };
+        let Some(frame) = self.next_frame(body).await else { return Ok(false) };
         let bytes = frame.map(|frame| frame.into_data().unwrap_or_default()).map_err(|error| {
             Failure::may_have_run(
                 Reason::UpstreamDisconnected,
@@ -154,8 +176,13 @@ impl Bridge {
         session: &Session,
         came: Option<&Exchange>,
     ) -> Result<(), Failure> {
-        while self.read_some(body, session, came).await? {}
-        Ok(())
+        let mut read = Ok(true);
+        while matches!(read, Ok(true)) {
+            read = self.read_some(body, session, came).await;
+        }
+        // A stream that was cut in a long message may be kept while it is resumed.
+        body.turn = None;
+        read.map(drop)
     }
 
     /// Reads a POST's stream until its requests are settled. If it ends before that, it is resumed where it can be.
