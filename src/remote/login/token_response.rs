@@ -46,12 +46,12 @@ impl TokenResponse {
                 || self.text("error").as_deref() == Some("invalid_client"))
     }
 
-    /// Whether the refresh token will never be taken again.
+    /// Whether the refresh token will never be taken again. The last of these errors is GitHub's.
     pub fn ends_login(&self) -> bool {
         !self.has_token()
             && matches!(
                 self.text("error").as_deref(),
-                Some("invalid_grant" | "invalid_client" | "unauthorized_client")
+                Some("invalid_grant" | "invalid_client" | "unauthorized_client" | "bad_refresh_token")
             )
     }
 
