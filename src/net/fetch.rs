@@ -27,6 +27,8 @@ pub enum FetchError {
     Certificate(String, &'static str),
     #[error("a reply that cannot be read ({1})")]
     Body(StatusCode, String),
+    #[error("no answer in {} s", .0.as_secs_f64())]
+    TimedOut(Duration),
     #[error("{0}")]
     Other(String),
 }
@@ -91,8 +93,7 @@ impl Fetcher {
             let body = body.map_err(|error| FetchError::Body(head.status, root_cause(&*error)))?;
             Ok(Response::from_parts(head, body.to_bytes().into()))
         };
-        let too_slow = |_| FetchError::Other(format!("no answer in {} s", self.timeout.as_secs()));
-        tokio::time::timeout(self.timeout, exchange).await.map_err(too_slow)?
+        tokio::time::timeout(self.timeout, exchange).await.map_err(|_| FetchError::TimedOut(self.timeout))?
     }
 }
 

@@ -1,6 +1,9 @@
 //! `export`. `tests/interop/test_exports.py` has other people's programs decode it.
 
 #[cfg(feature = "network")]
+mod receivers;
+
+#[cfg(feature = "network")]
 use crate::mock::{Mock, respond};
 use crate::support::*;
 

@@ -19,10 +19,10 @@ use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
 use super::selection::Selection;
-use super::stderr::warn;
+use super::stderr::{DIAGNOSTICS, warn};
 use crate::english::counted;
 use crate::output::csv::Csv;
-use crate::output::otlp::Batch;
+use crate::output::otlp::{Batch, Resource};
 use crate::query::reconcile::Release;
 use crate::query::{RoundsAs, Timeline, stream};
 
@@ -43,7 +43,7 @@ pub struct Args {
     /// CSV, or OTLP/JSON with one request a line
     #[arg(long)]
     format: Format,
-    /// Post the spans to this OTLP/HTTP receiver, with the headers in OTEL_EXPORTER_OTLP_HEADERS
+    /// Post the spans to this OTLP/HTTP receiver, as OTEL_EXPORTER_OTLP_HEADERS, _PROTOCOL, _COMPRESSION and _TIMEOUT say
     #[arg(long, value_name = "URL", value_parser = crate::net::parse_url)]
     endpoint: Option<Uri>,
     /// Keep sending spans as rows are written; with --endpoint, go on where the last run stopped
@@ -65,12 +65,17 @@ pub fn run(args: Args) -> CommandResult {
     }
     let ledgers = args.paths.inputs()?.originals();
     let selection = Selection::new(args.filters, args.payload_flags.reader()?, args.payload_flags.secrets())?;
+    let resource = || Resource::from_environment(DIAGNOSTICS);
     let sink = match (args.format, &args.endpoint) {
         (Format::Csv, _) => Sink::Csv(Csv::new(io::stdout(), args.payloads)?.into()),
-        (Format::Otlp, None) => Sink::Printed { batch: Batch::default(), has_printed: false },
-        (Format::Otlp, Some(url)) => {
-            Sink::Posted { batch: Batch::default(), receiver: Receiver::new(url, args.follow)?.into() }
+        (Format::Otlp, None) => {
+            Sink::Printed { batch: Batch::default(), resource: resource(), has_printed: false }
         }
+        (Format::Otlp, Some(url)) => Sink::Posted {
+            batch: Batch::default(),
+            resource: resource(),
+            receiver: Receiver::new(url, args.follow)?.into(),
+        },
     };
     let timeline = Timeline::new(RoundsAs::SeparateCalls);
     let exporter =

@@ -4,7 +4,7 @@ use http::Uri;
 
 use crate::cli::outcome::{CommandResult, Failure};
 use crate::net::NoNetwork;
-use crate::output::otlp::Batch;
+use crate::output::otlp::Resource;
 
 pub enum Receiver {}
 
@@ -13,7 +13,7 @@ impl Receiver {
         Err(Failure::usage(format_args!("--endpoint: {NoNetwork}, or leave it out to print the spans")))
     }
 
-    pub fn post(&mut self, _: Batch) -> Result<(), Failure> {
+    pub fn post(&mut self, _: &Resource, _: &[String]) -> Result<(), Failure> {
         match *self {}
     }
 

@@ -3,38 +3,95 @@
 use std::time::Duration;
 
 use http::Uri;
+use serde_json::Value;
 
 use crate::cli::outcome::{CommandResult, Exit, Failure};
-use crate::cli::stderr::warn;
+use crate::cli::stderr::{DIAGNOSTICS, warn};
 use crate::english::counted;
-use crate::output::otlp::{Batch, Endpoint, SendError};
+use crate::output::otlp::{self, Endpoint, Receipt, Resource, SendError};
 
 /// During an outage, the pause between two rounds of attempts.
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);
+/// A receiver that refuses a span of no more bytes than this would refuse them all, so none is skipped for it.
+const ORDINARY_SPAN: usize = 4 << 10;
 
 pub struct Receiver {
     endpoint: Endpoint,
     outlasts_outages: bool,
+    /// The bytes of spans in one request: half of the last that was too large. A longer span is sent alone.
+    most_bytes: usize,
     sent: u64,
+    /// Spans that the receiver said it dropped.
+    rejected: u64,
+    /// Spans that were too large, and were sent without their payloads or not at all.
+    oversize: u64,
 }
 
 impl Receiver {
     pub fn new(url: &Uri, outlasts_outages: bool) -> Result<Self, Failure> {
-        Ok(Self { endpoint: Endpoint::new(url).map_err(Failure::could_not_look)?, outlasts_outages, sent: 0 })
+        let endpoint = Endpoint::new(url, DIAGNOSTICS).map_err(Failure::could_not_look)?;
+        Ok(Self { endpoint, outlasts_outages, most_bytes: usize::MAX, sent: 0, rejected: 0, oversize: 0 })
     }
 
-    pub fn post(&mut self, batch: Batch) -> Result<(), Failure> {
-        let (len, rejected) = (batch.len as u64, self.endpoint.rejected);
-        let request = batch.into_request();
+    /// Posts spans in as many requests as the receiver's limit takes.
+    pub fn post(&mut self, resource: &Resource, mut spans: &[String]) -> Result<(), Failure> {
+        while !spans.is_empty() {
+            let (some, rest) = spans.split_at(self.how_many_fit(spans));
+            match (self.send(resource, some), some) {
+                (Ok(()), _) => {}
+                (Err(SendError::TooLarge(..)), [_, _, ..]) => {
+                    self.most_bytes = some.iter().map(String::len).sum::<usize>() / 2;
+                    continue;
+                }
+                (Err(SendError::TooLarge(..)), [span]) if span.len() > ORDINARY_SPAN => {
+                    self.send_oversize(resource, span).map_err(|error| self.failure(&error))?
+                }
+                (Err(error), _) => return Err(self.failure(&error)),
+            }
+            spans = rest;
+        }
+        Ok(())
+    }
+
+    fn how_many_fit(&self, spans: &[String]) -> usize {
+        let mut bytes = 0;
+        let fits = |span: &&String| {
+            bytes += span.len();
+            bytes <= self.most_bytes
+        };
+        spans.iter().take_while(fits).count().max(1)
+    }
+
+    /// Sends what the receiver takes of a span that it has refused for its size, and says what is missing.
+    fn send_oversize(&mut self, resource: &Resource, text: &str) -> Result<(), SendError> {
+        let mut span: Value = serde_json::from_str(text).unwrap_or_default();
+        let has_payloads = otlp::remove_payloads(&mut span);
+        let smaller = span.to_string();
+        let fate = match has_payloads.then(|| self.send(resource, std::slice::from_ref(&smaller))) {
+            Some(Ok(())) => "was sent without its arguments and result",
+            Some(Err(SendError::TooLarge(..))) if smaller.len() > ORDINARY_SPAN => "was not sent",
+            Some(Err(error)) => return Err(error),
+            None => "was not sent",
+        };
+        self.oversize += 1;
+        let [id, name] = ["spanId", "name"].map(|member| span[member].as_str().unwrap_or_default());
+        warn(format_args!(
+            "the span {id} ({name:.80}) is too large for the receiver, at {} bytes, and {fate}",
+            text.len()
+        ));
+        Ok(())
+    }
+
+    /// Sends one request.
+    fn send(&mut self, resource: &Resource, spans: &[String]) -> Result<(), SendError> {
+        let request = resource.request(spans);
         let mut is_out = false;
-        let remark = loop {
+        let Receipt { rejected, remark } = loop {
             let error = match self.endpoint.send(&request) {
-                Ok(remark) => break remark,
+                Ok(receipt) => break receipt,
                 Err(error) => error,
             };
-            let Some(cause) = error.outage().filter(|_| self.outlasts_outages) else {
-                return Err(self.failure(&error));
-            };
+            let Some(cause) = error.outage().filter(|_| self.outlasts_outages) else { return Err(error) };
             if !std::mem::replace(&mut is_out, true) {
                 warn(format_args!(
                     "the receiver takes no spans ({cause}); they wait in the ledger until it does"
@@ -45,13 +102,14 @@ impl Receiver {
         if is_out {
             warn("the receiver takes spans again");
         }
-        if self.outlasts_outages && self.endpoint.rejected > rejected {
-            warn(rejection(self.endpoint.rejected - rejected, len));
+        if self.outlasts_outages && rejected > 0 {
+            warn(rejection(rejected, spans.len() as u64));
         }
-        if let Some(remark) = remark {
-            warn(format_args!("the receiver says: {remark}"));
+        if !remark.is_empty() {
+            warn(format_args!("the receiver says: {remark:.300}"));
         }
-        self.sent += len;
+        self.rejected = self.rejected.saturating_add(rejected);
+        self.sent += spans.len() as u64;
         Ok(())
     }
 
@@ -61,10 +119,16 @@ impl Receiver {
     }
 
     pub fn judge(&self) -> CommandResult {
-        if self.endpoint.rejected > 0 {
-            return Err(Failure::bad(rejection(self.endpoint.rejected, self.sent)));
+        if self.rejected > 0 {
+            return Err(Failure::bad(rejection(self.rejected, self.sent)));
         }
         warn(format_args!("sent {}", counted(self.sent, "span")));
+        if self.oversize > 0 {
+            let oversize = counted(self.oversize, "span");
+            return Err(Failure::bad(format_args!(
+                "{oversize} did not arrive whole; raise the receiver's limit on a request's size"
+            )));
+        }
         Ok(Exit::Good)
     }
 }

@@ -6,7 +6,7 @@ use super::receiver::Receiver;
 use crate::cli::outcome::{CommandResult, Exit, Failure};
 use crate::output::csv::Csv;
 use crate::output::exported::Exported;
-use crate::output::otlp::Batch;
+use crate::output::otlp::{self, Batch, Resource};
 use crate::output::terminal::safe;
 
 /// Why no more can be exported.
@@ -26,8 +26,8 @@ impl From<Stop> for Failure {
 
 pub enum Sink {
     Csv(Box<Csv<io::Stdout>>),
-    Printed { batch: Batch, has_printed: bool },
-    Posted { batch: Batch, receiver: Box<Receiver> },
+    Printed { batch: Batch, resource: Resource, has_printed: bool },
+    Posted { batch: Batch, resource: Resource, receiver: Box<Receiver> },
 }
 
 impl Sink {
@@ -39,7 +39,7 @@ impl Sink {
         match self {
             Self::Csv(csv) => csv.push(call).map_err(Stop::Output),
             Self::Printed { batch, .. } | Self::Posted { batch, .. } => {
-                batch.push(call);
+                batch.push(&otlp::span(call));
                 if batch.is_full() { self.flush() } else { Ok(()) }
             }
         }
@@ -49,19 +49,25 @@ impl Sink {
     pub fn flush(&mut self) -> Result<(), Stop> {
         match self {
             Self::Csv(csv) => csv.flush().map_err(Stop::Output),
-            Self::Printed { batch, .. } | Self::Posted { batch, .. } if batch.len == 0 => Ok(()),
-            Self::Printed { batch, has_printed } => {
+            Self::Printed { batch, .. } | Self::Posted { batch, .. } if batch.spans.is_empty() => Ok(()),
+            Self::Printed { batch, resource, has_printed } => {
                 *has_printed = true;
-                print(std::mem::take(batch))
+                print(resource, &std::mem::take(batch).spans)
             }
-            Self::Posted { batch, receiver } => receiver.post(std::mem::take(batch)).map_err(Stop::Receiver),
+            Self::Posted { batch, resource, receiver } => {
+                receiver.post(resource, &std::mem::take(batch).spans).map_err(Stop::Receiver)
+            }
         }
     }
 
     /// Flushes for the last time. Printed spans are at least one request, even an empty one.
     pub fn finish(&mut self) -> Result<(), Stop> {
         self.flush()?;
-        if let Self::Printed { has_printed: false, .. } = self { print(Batch::default()) } else { Ok(()) }
+        if let Self::Printed { resource, has_printed: false, .. } = self {
+            print(resource, &[])
+        } else {
+            Ok(())
+        }
     }
 
     /// Says what became of the spans that were posted.
@@ -70,6 +76,6 @@ impl Sink {
     }
 }
 
-fn print(batch: Batch) -> Result<(), Stop> {
-    writeln!(io::stdout(), "{}", safe(&batch.into_request())).map_err(Stop::Output)
+fn print(resource: &Resource, spans: &[String]) -> Result<(), Stop> {
+    writeln!(io::stdout(), "{}", safe(&resource.request(spans))).map_err(Stop::Output)
 }

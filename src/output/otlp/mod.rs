@@ -5,9 +5,20 @@
 mod attribute;
 mod model;
 #[cfg(feature = "network")]
+mod options;
+#[cfg(feature = "network")]
+mod protobuf;
+#[cfg(feature = "network")]
+mod reply;
+mod request;
+#[cfg(feature = "network")]
 mod send;
+mod variables;
 
 use attribute::{integer, text};
+#[cfg(feature = "network")]
+pub use reply::Receipt;
+pub use request::{Batch, Resource};
 #[cfg(feature = "network")]
 pub use send::{Endpoint, SendError};
 use serde_json::{Value, json};
@@ -18,39 +29,24 @@ use super::wording;
 use crate::format::{Seam, Status};
 use crate::query::RowTrust;
 
-const MAX_SPANS: usize = 1000;
-const MAX_BYTES: usize = 2 << 20;
+const ARGUMENTS: &str = "gen_ai.tool.call.arguments";
+const RESULT: &str = "gen_ai.tool.call.result";
+const PAYLOADS: &str = "arcaeon.payloads";
 const KIND_CLIENT: u8 = 3;
 const KIND_INTERNAL: u8 = 1;
 const STATUS_ERROR: u8 = 2;
 
-/// The spans of the next request.
-#[derive(Default)]
-pub struct Batch {
-    spans: String,
-    pub len: usize,
-}
-
-impl Batch {
-    pub fn push(&mut self, call: &Exported) {
-        self.spans += if self.len == 0 { "" } else { "," };
-        self.spans += &span(call).to_string();
-        self.len += 1;
+/// Takes a span's arguments and result out, and notes that in the span. Returns whether it had any.
+#[cfg(feature = "network")]
+pub fn remove_payloads(span: &mut Value) -> bool {
+    let Some(attributes) = span["attributes"].as_array_mut() else { return false };
+    let has_key = |attribute: &Value, keys: &[&str]| keys.iter().any(|&key| attribute["key"] == key);
+    let has_payloads = attributes.iter().any(|attribute| has_key(attribute, &[ARGUMENTS, RESULT]));
+    if has_payloads {
+        attributes.retain(|attribute| !has_key(attribute, &[ARGUMENTS, RESULT, PAYLOADS]));
+        attributes.extend(text(PAYLOADS, Some("too_large_to_send")));
     }
-
-    pub fn is_full(&self) -> bool {
-        self.len >= MAX_SPANS || self.spans.len() >= MAX_BYTES
-    }
-
-    /// An `ExportTraceServiceRequest`.
-    pub fn into_request(self) -> String {
-        let resource = json!({"attributes": [text("service.name", Some("arcaeon-adapter"))]});
-        let scope = json!({"name": "arcaeon-adapter", "version": env!("CARGO_PKG_VERSION")});
-        format!(
-            r#"{{"resourceSpans":[{{"resource":{resource},"scopeSpans":[{{"scope":{scope},"spans":[{}]}}]}}]}}"#,
-            self.spans
-        )
-    }
+    has_payloads
 }
 
 /// The trace and the parent span that a valid `traceparent` names.
@@ -64,7 +60,7 @@ fn parent(traceparent: &str) -> Option<(&str, &str)> {
     parts.next().zip(parts.next()).filter(|&(trace, span)| is_id(trace, 32) && is_id(span, 16))
 }
 
-fn span(Exported { entry, payloads }: &Exported) -> Value {
+pub fn span(Exported { entry, payloads }: &Exported) -> Value {
     let ids = &entry.ids;
     let who = &entry.who;
     let hash = |text: String| hex::encode(Sha256::digest(text));
@@ -95,9 +91,9 @@ fn span(Exported { entry, payloads }: &Exported) -> Value {
         text("gen_ai.operation.name", tool.map(|_| "execute_tool")),
         text("gen_ai.tool.name", tool),
         text("gen_ai.tool.call.id", ids.tool_use_id.as_deref()),
-        text("gen_ai.tool.call.arguments", payloads.as_ref().and_then(|kept| kept.arguments.as_deref())),
-        text("gen_ai.tool.call.result", payloads.as_ref().and_then(|kept| kept.result.as_deref())),
-        text("arcaeon.payloads", payloads.as_ref().map(|kept| kept.state)),
+        text(ARGUMENTS, payloads.as_ref().and_then(|kept| kept.arguments.as_deref())),
+        text(RESULT, payloads.as_ref().and_then(|kept| kept.result.as_deref())),
+        text(PAYLOADS, payloads.as_ref().map(|kept| kept.state)),
         text("gen_ai.prompt.name", ids.prompt_name.as_deref()),
         text("jsonrpc.request.id", ids.rpc_id.as_deref().filter(|_| is_mcp)),
         text("error.type", error),

@@ -1,27 +1,34 @@
-//! Posts batches to an OTLP/HTTP receiver, and retries only what the protocol allows.
+//! Posts one request to an OTLP/HTTP receiver, and retries only what the protocol allows.
 
+use std::io;
 use std::time::Duration;
 
-use http::header::CONTENT_TYPE;
-use http::{Request, Response, Uri};
-use serde_json::Value;
+use http::{Response, StatusCode, Uri};
 
+use super::options::Options;
+use super::reply::{self, Receipt};
+use crate::diagnostics::Diagnostics;
 use crate::net::fetch::{Blocking, FetchError, Fetcher};
 use crate::os::clock;
 
-const TIMEOUT: Duration = Duration::from_secs(10);
 const ATTEMPTS: u32 = 6;
 const FIRST_PAUSE: Duration = Duration::from_millis(250);
 const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+/// A lost connection is put down to a request's size only if the request has more bytes than this.
+const SMALL_REQUEST: usize = 16 << 10;
 
 #[derive(Debug, thiserror::Error)]
 pub enum SendError {
     #[error(
-        "the receiver is out of reach ({0}); check --endpoint and export again, which adds no duplicates"
+        "the receiver is out of reach ({0}); check --endpoint and export again. Spans that did arrive are then sent twice, with the same ids"
     )]
     Unreachable(String),
-    #[error("the receiver answered {0}: {1}; check --endpoint and OTEL_EXPORTER_OTLP_HEADERS")]
+    #[error(
+        "the receiver answered {0}: {1}; check --endpoint, OTEL_EXPORTER_OTLP_HEADERS and OTEL_EXPORTER_OTLP_PROTOCOL"
+    )]
     Refused(u16, String),
+    #[error("the receiver {0}; raise its limit on a request's size")]
+    TooLarge(String),
     #[error("the receiver answered {0} with {1}, so the spans may not have arrived; check --endpoint")]
     NotOtlp(u16, String),
 }
@@ -32,7 +39,7 @@ impl SendError {
         match self {
             Self::Unreachable(cause) | Self::NotOtlp(_, cause) => Some(cause.clone()),
             Self::Refused(status @ (408 | 500..), message) => Some(format!("{status}: {message}")),
-            Self::Refused(..) => None,
+            Self::Refused(..) | Self::TooLarge(..) => None,
         }
     }
 }
@@ -40,52 +47,62 @@ impl SendError {
 pub struct Endpoint {
     fetcher: Fetcher,
     runtime: Blocking,
-    url: String,
-    headers: Vec<(String, String)>,
-    /// Spans that the receiver said it dropped.
-    pub rejected: u64,
+    url: Uri,
+    options: Options,
 }
 
 impl Endpoint {
     /// A URL without a path gets `/v1/traces`.
-    pub fn new(url: &Uri) -> std::io::Result<Self> {
-        let listed = std::env::var("OTEL_EXPORTER_OTLP_HEADERS").unwrap_or_default();
-        let decode =
-            |text: &str| percent_encoding::percent_decode_str(text.trim()).decode_utf8_lossy().into_owned();
-        let headers = listed
-            .split(',')
-            .filter_map(|pair| pair.split_once('='))
-            .map(|(name, value)| (decode(name), decode(value)));
+    pub fn new(url: &Uri, diagnostics: Diagnostics) -> io::Result<Self> {
+        let options = Options::from_environment(diagnostics);
         let path = if url.path() == "/" && url.query().is_none() { "v1/traces" } else { "" };
         Ok(Self {
-            fetcher: Fetcher::new(url, TIMEOUT)?,
+            fetcher: Fetcher::new(url, options.timeout)?,
             runtime: Blocking::new()?,
-            url: format!("{url}{path}"),
-            headers: headers.collect(),
-            rejected: 0,
+            url: format!("{url}{path}").parse().map_err(io::Error::other)?,
+            options,
         })
     }
 
-    /// Posts one request. Returns the receiver's remark about it, if it made one.
-    pub fn send(&mut self, request: &str) -> Result<Option<String>, SendError> {
-        let mut attempt = 1;
+    /// Posts a request that is given as OTLP/JSON. A receiver that refuses its encoding gets the other one from then on.
+    pub fn send(&mut self, request: &str) -> Result<Receipt, SendError> {
+        let mut response = self.post(request)?;
+        if response.status() == StatusCode::UNSUPPORTED_MEDIA_TYPE {
+            self.options.is_protobuf = !self.options.is_protobuf;
+            response = self.post(request)?;
+        }
+        conclude(&response)
+    }
+
+    fn post(&self, request: &str) -> Result<Response<Vec<u8>>, SendError> {
+        let post = self
+            .options
+            .post(&self.url, request)
+            .map_err(|error| SendError::Unreachable(error.to_string()))?;
+        let (mut attempt, mut cut_while_up) = (1, 0);
         loop {
-            let post = self
-                .headers
-                .iter()
-                .fold(Request::post(&self.url), |post, (name, value)| post.header(name, value));
-            let post = post.header(CONTENT_TYPE, "application/json").body(request.into());
-            let post = post.map_err(|error| SendError::Unreachable(error.to_string()))?;
-            let (cause, asked) = match self.runtime.run(self.fetcher.fetch(post)) {
+            let (cause, asked) = match self.runtime.run(self.fetcher.fetch(post.clone())) {
                 Ok(response) if matches!(response.status().as_u16(), 429 | 502 | 503 | 504) => {
                     (response.status().to_string(), retry_after(&response))
                 }
-                Ok(response) => return self.conclude(&response),
+                Ok(response) => return Ok(response),
                 Err(error @ FetchError::Certificate(..)) => {
                     return Err(SendError::Unreachable(error.to_string()));
                 }
                 Err(error @ FetchError::Body(status, _)) if status.is_success() => {
                     return Err(SendError::NotOtlp(status.as_u16(), error.to_string()));
+                }
+                // A receiver that refuses a body unread resets the connection, and its 413 is lost with that.
+                Err(FetchError::Other(cause))
+                    if attempt > 1 && request.len() > SMALL_REQUEST && self.is_up() =>
+                {
+                    cut_while_up += 1;
+                    if cut_while_up == 2 {
+                        return Err(SendError::TooLarge(format!(
+                            "takes an empty request, and cuts this one off ({cause})"
+                        )));
+                    }
+                    (cause, None)
                 }
                 Err(error) => (error.to_string(), None),
             };
@@ -99,34 +116,26 @@ impl Endpoint {
         }
     }
 
-    fn conclude(&mut self, response: &Response<Vec<u8>>) -> Result<Option<String>, SendError> {
-        let status = response.status();
-        let body = response.body();
-        let reply: Value = serde_json::from_slice(body).unwrap_or_default();
-        if !status.is_success() {
-            let message = reply["message"].as_str().or(status.canonical_reason()).unwrap_or_default();
-            return Err(SendError::Refused(status.as_u16(), format!("{message:.300}")));
-        }
-        let content_type = response.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let media_type =
-            content_type.and_then(|value| value.split(';').next()).map_or("no media type", str::trim);
-        // Some receivers answer in protobuf whatever they were sent, and some with nothing.
-        let is_acknowledged = reply.is_object()
-            || media_type == "application/x-protobuf"
-            || (body.trim_ascii().is_empty() && media_type != "text/html");
-        if !is_acknowledged {
-            return Err(SendError::NotOtlp(
-                status.as_u16(),
-                format!("something that is no OTLP reply ({media_type:.100})"),
-            ));
-        }
-        let partial = &reply["partialSuccess"];
-        // OTLP/JSON may spell a 64-bit number as a string.
-        let rejected = &partial["rejectedSpans"];
-        let rejected = rejected.as_u64().or_else(|| rejected.as_str()?.parse().ok()).unwrap_or(0);
-        self.rejected = self.rejected.saturating_add(rejected);
-        let remark = partial["errorMessage"].as_str().filter(|remark| !remark.is_empty());
-        Ok(remark.map(|remark| format!("{remark:.300}")))
+    /// Whether the receiver takes a request without spans.
+    fn is_up(&self) -> bool {
+        let taken =
+            |post| self.runtime.run(self.fetcher.fetch(post)).is_ok_and(|reply| reply.status().is_success());
+        self.options.post(&self.url, "{}").is_ok_and(taken)
+    }
+}
+
+fn conclude(response: &Response<Vec<u8>>) -> Result<Receipt, SendError> {
+    let status = response.status().as_u16();
+    if response.status().is_success() {
+        let other = || format!("something that is no OTLP reply ({:.100})", reply::media_type(response));
+        return Receipt::of(response).ok_or_else(|| SendError::NotOtlp(status, other()));
+    }
+    let message = format!("{:.300}", reply::refusal(response));
+    // The OpenTelemetry Collector answers 400, with the words of Go's HTTP server.
+    if status == 413 || (status == 400 && message.contains("too large")) {
+        Err(SendError::TooLarge(format!("answered {status}: {message}")))
+    } else {
+        Err(SendError::Refused(status, message))
     }
 }
 
