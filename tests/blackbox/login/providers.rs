@@ -194,3 +194,25 @@ fn neither_a_code_nor_a_request_for_metadata_follows_a_redirect_to_another_origi
     home.run(&["login", &server.url]).exits(1).says("redirects");
     assert!(elsewhere.seen().is_empty());
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_stored_login_of_1_2_0_is_refreshed_as_its_provider_wants() {
+    const FILE: &str = "logins/7e0d68dd158a95ef30fa51973bb7cb4f.json";
+    let home = Home::new();
+    home.write(
+        format!(".local/share/arcaeon-adapter-{FILE}"),
+        home.read(data(&format!("stored/1.2.0/{FILE}"))),
+    );
+    // As the outer proxy, the mock gets the requests for the sample's host.
+    let proxy = Mock::start(|request, before, stream| match before {
+        0 => respond(stream, 200, JSON, r#"{"access_token":"new"}"#),
+        _ => answer(request, stream, ""),
+    });
+    let mut command = home.command(&["connect", "http://shop.test/mcp", "--server", "shop"]);
+    Live::spawn(command.env("HTTP_PROXY", &proxy.url)).echo(1);
+    let form = fields(&proxy.seen()[0].text());
+    assert_eq!(form["refresh_token"], "sample-refresh-token");
+    assert!(!form.contains_key("resource") && !form.contains_key("scope"));
+    assert!(home.read(&stored_logins(&home)[0]).contains("access_type"));
+}
