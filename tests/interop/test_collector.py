@@ -1,0 +1,105 @@
+"""A real OpenTelemetry Collector takes the spans of `export`."""
+
+import json
+import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
+
+import pytest
+from conftest import BIN, BUILT_IN, REPO, call, free_port, program, wait_for_port
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+LIMIT = 1 << 20
+PROTOCOLS = ["http/json", "http/protobuf"]
+MODEL_CALLS = REPO / "tests/data/stored/1.1.0/model.jsonl"
+EXPORT = [BIN, "export", "--format", "otlp", "--payloads"]
+
+
+class Collector:
+    """Listens on loopback, and takes requests of up to LIMIT bytes."""
+
+    def __init__(self, home):
+        self.home, self.output, port = home, home.path / "collected", free_port()
+        receiver = {"endpoint": f"127.0.0.1:{port}", "max_request_body_size": LIMIT}
+        config = {
+            "receivers": {"otlp": {"protocols": {"http": receiver}}},
+            "exporters": {"stdout": {}},
+            "service": {"pipelines": {"traces": {"receivers": ["otlp"], "exporters": ["stdout"]}}},
+        }
+        with self.output.open("w") as output:
+            home.start(program("collector", "otelcol"), "--config", "yaml:" + json.dumps(config), stdout=output)
+        wait_for_port(port)
+        self.url = f"http://127.0.0.1:{port}"
+
+    def export(self, *ledgers):
+        command = [*EXPORT, "--endpoint", self.url, *ledgers]
+        return subprocess.run(command, env=self.home.env, capture_output=True, text=True, timeout=300)
+
+    def spans(self):
+        return spans_in(self.output.read_text())
+
+
+def spans_in(requests):
+    """Each span, with its resource and scope."""
+    return [
+        span | {"resource": group["resource"], "scope": scoped["scope"]}
+        for line in requests.splitlines()
+        for group in json.loads(line)["resourceSpans"]
+        for scoped in group["scopeSpans"]
+        for span in scoped["spans"]
+    ]
+
+
+def record(home, calls):
+    home.run(*home.recorder("--raw"), *BUILT_IN, stdin="".join(calls))
+
+
+@pytest.mark.parametrize("compression", ["none", "gzip"])
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_the_collector_decodes_every_field_and_takes_more_than_its_limit_in_parts(home, protocol, compression):
+    traced = json.loads(call(1, "no such tool é"))
+    traced["params"]["_meta"] = {"traceparent": f"00-{'a' * 32}-{'b' * 16}-01"}
+    record(home, [json.dumps(traced) + "\n", *(call(n, "echo", {"text": "word " * 1000}) for n in range(2, 200))])
+    home.env["OTEL_RESOURCE_ATTRIBUTES"] = "team=a%20b"
+    ledgers = [home.ledger, shutil.copy(MODEL_CALLS, home.path)]
+    printed = home.run(*EXPORT, *ledgers)
+    assert len(printed.splitlines()[0]) > 1.5 * LIMIT
+    assert all(f'"{member}"' in printed for member in ["parentSpanId", "code", "arrayValue", "boolValue", "team"])
+
+    home.env |= {"OTEL_EXPORTER_OTLP_TRACES_PROTOCOL": protocol, "OTEL_EXPORTER_OTLP_COMPRESSION": compression}
+    collector = Collector(home)
+    done = collector.export(*ledgers)
+    assert (done.returncode, done.stderr) == (0, f"arcaeon-adapter: sent {len(spans_in(printed))} spans\n")
+    assert collector.spans() == spans_in(printed)
+
+
+@pytest.mark.parametrize("protocol", PROTOCOLS)
+def test_a_span_over_the_collectors_limit_arrives_without_its_payloads_and_holds_up_no_other(home, protocol):
+    record(home, [call(1, "echo"), call(2, "echo", {"text": "word " * (LIMIT // 4)}), call(3, "echo")])
+    home.env["OTEL_EXPORTER_OTLP_PROTOCOL"] = protocol
+    collector = Collector(home)
+    done = collector.export(home.ledger)
+    assert done.returncode == 1, done.stderr
+    assert ["too_large_to_send" in json.dumps(span) for span in collector.spans()] == [False, True, False]
+    assert collector.spans()[1]["spanId"] in done.stderr
+
+
+def test_a_receiver_that_takes_only_protobuf_gets_what_the_official_schema_decodes(home):
+    request = ExportTraceServiceRequest()
+
+    class OnlyProtobuf(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            is_protobuf = self.headers["Content-Type"] == "application/x-protobuf"
+            request.MergeFromString(body if is_protobuf else b"")
+            self.send_response(200 if is_protobuf else 415)
+            self.end_headers()
+
+    record(home, [call(1, "echo")])
+    with HTTPServer(("127.0.0.1", 0), OnlyProtobuf) as receiver:
+        threading.Thread(target=receiver.serve_forever, daemon=True).start()
+        home.run(*EXPORT, "--endpoint", f"http://127.0.0.1:{receiver.server_port}", home.ledger)
+        receiver.shutdown()
+    (span,), (printed,) = request.resource_spans[0].scope_spans[0].spans, spans_in(home.run(*EXPORT, home.ledger))
+    assert (span.name, span.span_id.hex()) == ("tools/call echo", printed["spanId"])
