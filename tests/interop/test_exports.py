@@ -4,6 +4,8 @@ import base64
 import hashlib
 import json
 import re
+import threading
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import chdb
 import duckdb
@@ -142,3 +144,25 @@ def test_the_protocols_own_schema_decodes_the_spans(home, fleet):
     assert len({span.span_id for span in calls}) == fleet["calls"]
     assert sum(span.status.code == 2 for span in calls) == fleet["errors"] + fleet["unanswered"] + fleet["cancelled"]
     assert all(len(span.trace_id) == 16 and 0 < span.start_time_unix_nano <= span.end_time_unix_nano for span in spans)
+
+
+def test_a_receiver_that_takes_only_protobuf_gets_what_the_official_schema_decodes(home):
+    request = ExportTraceServiceRequest()
+
+    class OnlyProtobuf(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["Content-Length"]))
+            is_protobuf = self.headers["Content-Type"] == "application/x-protobuf"
+            request.MergeFromString(body if is_protobuf else b"")
+            self.send_response(200 if is_protobuf else 415)
+            self.end_headers()
+
+    home.run(*home.recorder(), *BUILT_IN, stdin=call(1, "echo"))
+    export = [BIN, "export", "--format", "otlp", home.ledger]
+    with HTTPServer(("127.0.0.1", 0), OnlyProtobuf) as receiver:
+        threading.Thread(target=receiver.serve_forever, daemon=True).start()
+        home.run(*export, "--endpoint", f"http://127.0.0.1:{receiver.server_port}")
+        receiver.shutdown()
+    (span,) = request.resource_spans[0].scope_spans[0].spans
+    (printed,) = json.loads(home.run(*export))["resourceSpans"][0]["scopeSpans"][0]["spans"]
+    assert (span.name, span.span_id.hex()) == ("tools/call echo", printed["spanId"])

@@ -1,14 +1,14 @@
-"""A real OpenTelemetry Collector takes the spans of `export`."""
+"""A real OpenTelemetry Collector takes the spans of `export`. Building one takes minutes, so this is run by name:
+
+tests/interop/install collector && tests/interop/run tests/interop/collector.py
+"""
 
 import json
 import shutil
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 from conftest import BIN, BUILT_IN, REPO, call, free_port, program, wait_for_port
-from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 LIMIT = 1 << 20
 PROTOCOLS = ["http/json", "http/protobuf"]
@@ -83,23 +83,3 @@ def test_a_span_over_the_collectors_limit_arrives_without_its_payloads_and_holds
     assert done.returncode == 1, done.stderr
     assert ["too_large_to_send" in json.dumps(span) for span in collector.spans()] == [False, True, False]
     assert collector.spans()[1]["spanId"] in done.stderr
-
-
-def test_a_receiver_that_takes_only_protobuf_gets_what_the_official_schema_decodes(home):
-    request = ExportTraceServiceRequest()
-
-    class OnlyProtobuf(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["Content-Length"]))
-            is_protobuf = self.headers["Content-Type"] == "application/x-protobuf"
-            request.MergeFromString(body if is_protobuf else b"")
-            self.send_response(200 if is_protobuf else 415)
-            self.end_headers()
-
-    record(home, [call(1, "echo")])
-    with HTTPServer(("127.0.0.1", 0), OnlyProtobuf) as receiver:
-        threading.Thread(target=receiver.serve_forever, daemon=True).start()
-        home.run(*EXPORT, "--endpoint", f"http://127.0.0.1:{receiver.server_port}", home.ledger)
-        receiver.shutdown()
-    (span,), (printed,) = request.resource_spans[0].scope_spans[0].spans, spans_in(home.run(*EXPORT, home.ledger))
-    assert (span.name, span.span_id.hex()) == ("tools/call echo", printed["spanId"])
