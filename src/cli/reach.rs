@@ -173,6 +173,8 @@ fn may_want_login_later(server: &RemoteServer) -> bool {
 }
 
 fn publishes_login(server: &RemoteServer) -> bool {
-    let discover = |logins| Blocking::new().ok()?.run(Authorization::discover(logins, None)).ok();
-    server.logins().and_then(discover).is_some_and(|found| found.is_published)
+    let discover = |logins| Some(Blocking::new().ok()?.run(Authorization::discover(logins, None)));
+    let found = server.logins().and_then(discover);
+    found
+        .is_some_and(|found| found.map_or_else(|error| error.is_about_metadata(), |found| found.is_published))
 }

@@ -66,6 +66,14 @@ pub enum LoginError {
     Store(#[from] StoreError),
 }
 
+impl LoginError {
+    /// Whether the server does publish a login, and only its metadata was not accepted.
+    pub fn is_about_metadata(&self) -> bool {
+        use DiscoveryError::{NoMetadata, NoResource, OtherIssuer, OtherResource};
+        matches!(self, Self::Discovery(NoResource(_) | OtherResource(_) | NoMetadata(_) | OtherIssuer { .. }))
+    }
+}
+
 /// A server's authorization server, as far as it has been discovered.
 pub struct Authorization {
     logins: Logins,

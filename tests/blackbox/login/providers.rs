@@ -216,3 +216,12 @@ fn a_stored_login_of_1_2_0_is_refreshed_as_its_provider_wants() {
     assert!(!form.contains_key("resource") && !form.contains_key("scope"));
     assert!(home.read(&stored_logins(&home)[0]).contains("access_type"));
 }
+
+#[test]
+fn a_server_whose_calls_need_a_login_at_another_issuer_is_not_converted_without_one() {
+    let (home, server) = (Home::new(), Protected::start());
+    server.state().is_lazy = true;
+    server.state().metadata = json!({"issuer": OTHER_ISSUER});
+    home.write(".cursor/mcp.json", json!({"mcpServers": {"shop": {"url": server.url}}}).to_string());
+    home.run(&["wrap", "--remote"]).exits(1).says("arcaeon-adapter login shop");
+}
