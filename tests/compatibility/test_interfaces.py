@@ -283,8 +283,10 @@ def test_a_command_keeps_its_exit_code_fields_and_columns(home, other_home, samp
     stdin = hook_event("PreToolUse", "a") if words[0] == "hook" else b""
     home.copy_from(samples)
     other_home.copy_from(samples)
-    old = other_home.run(OLD, *words, stdin=stdin, code=None)
-    new = home.run(NEW, *words, stdin=stdin, code=old.returncode)
+    # For a program that it does not know, `run` needs a base URL, as the changelog says.
+    exported = ["env", "OPENAI_BASE_URL=http://127.0.0.1:9"] if words[0] == "run" else []
+    old = other_home.run(*exported, OLD, *words, stdin=stdin, code=None)
+    new = home.run(*exported, NEW, *words, stdin=stdin, code=old.returncode)
     if "--json" in words or "otlp" in words:
         old_values, new_values = ([json.loads(text) for text in done.stdout.splitlines()] for done in (old, new))
         assert old_values
