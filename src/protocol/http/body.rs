@@ -1,10 +1,11 @@
-//! Makes frames of an HTTP body: one of a plain body, and one of each event in a stream.
+//! Makes frames of an HTTP body: one of a plain body, and one of each event in a stream as soon as that event has ended.
 
 use std::borrow::Cow;
 
 use super::decode::{Coding, Decoder, Undecodable};
 use super::traffic::ContentType;
-use crate::protocol::sse::{Sse, SseEvent};
+use crate::json::{BOM, Nesting};
+use crate::protocol::sse::{Sse, SseData, SseEvent};
 
 pub struct BodyReader {
     decoder: Decoder,
@@ -18,6 +19,10 @@ enum Form {
     /// The decoded bytes so far.
     Plain(Vec<u8>),
     Events(Sse),
+    /// One JSON object, or an array of them that is sent bit by bit. It holds the start of an object that has not closed.
+    Objects(Vec<u8>, Nesting),
+    /// Events or objects, as the body's first byte will tell.
+    NotYetKnown,
 }
 
 impl BodyReader {
@@ -27,6 +32,11 @@ impl BodyReader {
             ContentType::Other => Form::Plain(Vec::new()),
         };
         Self { decoder: Decoder::new(coding, max_frame), form, max_frame, unframed: 0 }
+    }
+
+    /// For a model's response, in which each JSON object counts as an event too. Not every provider names a content type.
+    pub fn of_events_or_objects(coding: Coding, max_frame: usize) -> Self {
+        Self { form: Form::NotYetKnown, ..Self::new(ContentType::Other, coding, max_frame) }
     }
 
     /// Decodes a request's body, which is all there at once.
@@ -58,10 +68,21 @@ impl BodyReader {
         }
     }
 
+    /// Ends a model's response. Its clients take a last event without its blank line, so that event counts too.
+    pub fn finish(self, on_event: &mut impl FnMut(SseEvent)) -> Result<(), Undecodable> {
+        match self.form {
+            Form::Events(mut sse) => sse.feed(b"\n\n", on_event),
+            Form::Objects(unclosed, _) if !unclosed.is_empty() => return Err(Undecodable::Damaged),
+            Form::Objects(..) | Form::Plain(_) | Form::NotYetKnown => {}
+        }
+        Ok(())
+    }
+
     /// The bytes that it holds of a frame that has not ended.
     pub fn held(&self) -> usize {
         match &self.form {
-            Form::Plain(text) => text.len(),
+            Form::Plain(text) | Form::Objects(text, _) => text.len(),
+            Form::NotYetKnown => 0,
             Form::Events(sse) => sse.held(),
         }
     }
@@ -73,14 +94,39 @@ impl BodyReader {
 }
 
 impl Form {
-    fn feed(&mut self, bytes: &[u8], max_frame: usize, on_event: &mut impl FnMut(SseEvent)) {
+    fn feed(&mut self, mut bytes: &[u8], max_frame: usize, on_event: &mut impl FnMut(SseEvent)) {
         match self {
             Self::Events(sse) => sse.feed(bytes, on_event),
-            Self::Plain(text) => {
-                // One byte past the limit is enough to show that it was passed.
-                let room = max_frame.saturating_add(1).saturating_sub(text.len());
-                text.extend_from_slice(&bytes[..bytes.len().min(room)]);
+            Self::Plain(text) => extend_to_limit(text, bytes, max_frame),
+            Self::NotYetKnown => {
+                let is_content = |byte: &u8| !byte.is_ascii_whitespace() && !BOM.contains(byte);
+                let Some(start) = bytes.iter().position(is_content) else { return };
+                *self = match bytes[start] {
+                    b'{' | b'[' => Self::Objects(Vec::new(), Nesting::default()),
+                    _ => Self::Events(Sse::new(max_frame)),
+                };
+                self.feed(&bytes[start..], max_frame, on_event);
             }
+            Self::Objects(object, nesting) => loop {
+                if object.is_empty() {
+                    // This skips an array's own brackets and commas.
+                    let Some(start) = memchr::memchr(b'{', bytes) else { return };
+                    bytes = &bytes[start..];
+                }
+                let end = nesting.find_end(bytes);
+                extend_to_limit(object, &bytes[..end.unwrap_or(bytes.len())], max_frame);
+                let Some(end) = end else { return };
+                let whole = std::mem::take(object);
+                let data = if whole.len() > max_frame { SseData::Oversize } else { SseData::Text(&whole) };
+                on_event(SseEvent { id: None, kind: b"message", data, retry: None });
+                bytes = &bytes[end..];
+            },
         }
     }
+}
+
+/// Keeps at most one byte past the limit, which is enough to show that the limit was passed.
+fn extend_to_limit(text: &mut Vec<u8>, bytes: &[u8], limit: usize) {
+    let room = limit.saturating_add(1).saturating_sub(text.len());
+    text.extend_from_slice(&bytes[..bytes.len().min(room)]);
 }

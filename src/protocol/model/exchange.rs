@@ -3,7 +3,6 @@
 use sha2::{Digest as _, Sha256};
 
 use super::api::{Purpose, Wire};
-use super::events::{EventText, Events};
 use super::json::LONGEST_NAME;
 use super::reply::{Reply, ReplyReader, Usage};
 use super::rows;
@@ -13,8 +12,9 @@ use super::traffic::{ModelRequest, ModelResponseHead};
 use super::turn::Turn;
 use crate::format::{Event, Key, OpenRow, Reason, RowBuilder, RowId, Slot, Status};
 use crate::json::{Digest, Value};
-use crate::protocol::http::{Holding, Undecodable, Withholding};
+use crate::protocol::http::{BodyReader, Holding, Undecodable, Withholding};
 use crate::protocol::output::Output;
+use crate::protocol::sse::{SseData, SseEvent};
 use crate::protocol::tool_call::Ending;
 use crate::protocol::{Side, Uptime};
 
@@ -40,7 +40,7 @@ pub struct Exchange {
     /// `None` for an unknown API.
     reader: Option<Box<dyn ReplyReader>>,
     /// `None` before the response, and when it cannot be read any further.
-    events: Option<Events>,
+    events: Option<BodyReader>,
     reply: Reply,
     response_hash: Sha256,
     withholding: Withholding,
@@ -54,7 +54,7 @@ pub struct Exchange {
 
 impl Holding for Exchange {
     fn held(&self) -> usize {
-        self.events.as_ref().map_or(0, Events::held) + self.reply.held()
+        self.events.as_ref().map_or(0, BodyReader::held) + self.reply.held()
     }
 }
 
@@ -134,7 +134,8 @@ impl Exchange {
         if let Some(handle) = self.turn.stored {
             self.reply.open = shared.stored.suspended(handle);
         }
-        self.events = self.reader.as_ref().map(|_| Events::new(head.coding, shared.max_frame));
+        self.events =
+            self.reader.as_ref().map(|_| BodyReader::of_events_or_objects(head.coding, shared.max_frame));
     }
 
     pub fn read_body(&mut self, bytes: &[u8], shared: &mut Shared, out: &mut Output) {
@@ -159,12 +160,13 @@ impl Exchange {
         self.reply.held() > shared.max_frame || self.reply.begun > MOST_CALLS
     }
 
-    fn handle_event(&mut self, event: EventText, shared: &mut Shared, out: &mut Output) {
-        let text = match event {
+    fn handle_event(&mut self, event: SseEvent, shared: &mut Shared, out: &mut Output) {
+        let text = match event.data {
             // One compressed chunk can hold any number of events.
             _ if self.is_over_limits(shared) => return,
-            Ok(text) => text.trim_ascii(),
-            Err(why) => return self.note_unreadable(why, out),
+            SseData::Text(text) => text.trim_ascii(),
+            SseData::Oversize => return self.note_unreadable(Undecodable::TooLarge, out),
+            SseData::Nothing => return,
         };
         let is_of_api = |event: &Value| {
             self.reader.iter().flat_map(|reader| reader.marks()).any(|mark| event.get(mark).is_some())
@@ -220,7 +222,9 @@ impl Exchange {
     /// Writes its last rows. `cut_off` says why the response did not come to its end, if it did not.
     pub fn close(mut self, cut_off: Option<Reason>, shared: &mut Shared, out: &mut Output) {
         if let Some(events) = self.events.take().filter(|_| cut_off.is_none()) {
-            events.finish(&mut |event| self.handle_event(event, shared, out));
+            if let Err(why) = events.finish(&mut |event| self.handle_event(event, shared, out)) {
+                self.note_unreadable(why, out);
+            }
             // A stream that is resumed after its last event has no more.
             if !self.has_had_event && !self.is_fetch() {
                 self.note_unreadable(Undecodable::Damaged, out);

@@ -9,7 +9,6 @@ mod anthropic;
 mod api;
 mod awaiting;
 mod chat;
-mod events;
 mod exchange;
 mod gateway;
 mod gemini;
