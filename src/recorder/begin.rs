@@ -63,14 +63,17 @@ impl NewSession {
     }
 
     fn new_log(&self, settings: &Settings, location: Location, after_kill: AfterKill) -> SessionLog {
-        let header = self.header(settings, SessionOwner::Process);
+        let mut header = self.header(settings, SessionOwner::Process);
         if settings.fail_closed || after_kill == AfterKill::MayLoseCalls {
             return SessionLog::new(location, header);
         }
         let create = || Spool::create(&location.path, header.common.id(), settings.recipe()).ok();
         match (after_kill == AfterKill::Spools).then(create).flatten() {
-            Some(spool) => SessionLog::new(location, header.outlasting_kills(None)).with_spool(spool),
-            None => SessionLog::new(location, header.outlasting_kills(host::boot_id())),
+            Some(spool) => SessionLog::new(location, header).with_spool(spool),
+            None => {
+                header.boot = host::boot_id();
+                SessionLog::new(location, header)
+            }
         }
     }
 

@@ -192,18 +192,6 @@ fn an_event_that_cannot_get_into_its_session_is_declared() {
 }
 
 #[test]
-fn the_inflight_file_gets_a_higher_version_with_its_first_new_field() {
-    let home = Home::new();
-    let version = || home.rows_of(&home.inflight()[0])[0]["inflight"].clone();
-    fire(&home, "PreToolUse", "a", json!({}));
-    assert_eq!(version(), 1);
-    fire(&home, "PreToolUse", "b", json!({"model": "m"}));
-    assert_eq!(version(), 2);
-    fire(&home, "SessionEnd", "", json!({}));
-    assert_eq!(pick(&home.verified(), "tool_call", &["tool_use_id", "model"]), ["a", "b m"]);
-}
-
-#[test]
 fn a_prompt_is_a_payload_like_any_other() {
     let home = Home::new();
     fire(&home, "UserPromptSubmit", "", json!({"prompt": "secret plan", "prompt_id": "one"}));

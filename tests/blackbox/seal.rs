@@ -174,7 +174,6 @@ fn a_killed_calls_arguments_survive_sealed() {
     live.send(call(1, "hang", arguments.clone()));
     live.ping();
     live.kill();
-    assert!(home.read(&home.inflight()[0]).starts_with("{\"inflight\":3,"));
     assert_hidden(&home, &[&arguments]);
     home.record(&[], "");
     assert_eq!(pick(&home.verified(), "tool_call", &["status"]), ["unanswered"]);

@@ -5,12 +5,12 @@ use std::io::{self, BufRead, BufReader};
 
 use serde::{Deserialize, Serialize};
 
-use super::version;
-use crate::format::{
-    Common, FieldSlice, Gaps, OpenRow, ReadPosition, RowId, RowMeta, Seam, is_zero, write_object,
-};
+use crate::format::{Common, FieldSlice, Gaps, OpenRow, ReadPosition, RowId, RowMeta, is_zero, write_object};
 use crate::ledger::Progress;
 use crate::os::files;
+
+/// The version that is written, and the highest that is read. A new field in any row needs a higher one.
+pub const VERSION: u32 = 7;
 
 /// As the file's last line, this says that every call which has reached the server is in the ledger or in this file.
 /// Only release 1.1.0 wrote it.
@@ -37,7 +37,7 @@ impl SessionOwner {
 /// The first line.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Header {
-    pub(super) inflight: u32,
+    inflight: u32,
     #[serde(rename = "keeper")]
     pub owner: SessionOwner,
     pub fail_closed: bool,
@@ -50,13 +50,7 @@ pub struct Header {
 
 impl Header {
     pub fn new(common: Common, owner: SessionOwner, fail_closed: bool) -> Self {
-        let inflight = if common.seam == Seam::Gateway { version::GATEWAY } else { version::FIRST };
-        Self { inflight, owner, fail_closed, boot: None, common }
-    }
-
-    /// For a session whose calls outlast a kill, in a spool or else by `boot`.
-    pub fn outlasting_kills(self, boot: Option<String>) -> Self {
-        Self { inflight: version::SPOOL, boot, ..self }
+        Self { inflight: VERSION, owner, fail_closed, boot: None, common }
     }
 
     pub(super) fn read(file: &File) -> Option<Self> {

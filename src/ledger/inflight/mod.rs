@@ -7,7 +7,6 @@ mod file;
 mod find;
 mod lines;
 mod replay;
-mod version;
 mod writer;
 
 pub(super) use file::InflightFile;

@@ -12,8 +12,7 @@ use foldhash::HashSet;
 use memchr::memmem::Finder;
 use serde::de::DeserializeOwned;
 
-use super::lines::{ALL_SAVED, Header, SavedProgress, SessionOwner};
-use super::version;
+use super::lines::{ALL_SAVED, Header, SavedProgress, SessionOwner, VERSION};
 use crate::format::{
     ChainValue, EndReason, Event, Fields, Key, Notice, OpenRow, OpenRows, RowBuilder, RowId, RowMeta, Rows,
     Status, Via,
@@ -168,7 +167,7 @@ fn read_whole_line(reader: &mut impl BufRead, line: &mut Vec<u8>) -> io::Result<
 
 fn parse_header(line: &[u8]) -> Result<Header, ReplayError> {
     let found = decode::<u32>(Scanner::default().scan(line).ok().and_then(|header| header.get("inflight")));
-    if found.is_some_and(|found| found > version::LATEST) {
+    if found.is_some_and(|found| found > VERSION) {
         return Err(ReplayError::Newer);
     }
     serde_json::from_slice(line).map_err(|_| ReplayError::BadHeader)

@@ -9,8 +9,7 @@ use foldhash::HashSet;
 use super::file::InflightFile;
 use super::lines::{Header, LineWriter, SavedProgress, SessionTotals};
 use super::replay::SavedSession;
-use super::version;
-use crate::format::{OpenRow, OpenRows, RowId, Rows, Slot};
+use crate::format::{OpenRows, RowId, Rows, Slot};
 use crate::ledger::{Progress, names};
 use crate::os::files;
 
@@ -50,17 +49,6 @@ impl Snapshot<'_> {
         for number in first_row.max(self.progress.written)..self.next_row() {
             lines.row(number, self.waiting.get((number - self.progress.written) as usize));
         }
-    }
-
-    /// The version of the file that the same rows need.
-    fn version(self, first_slot: Slot, first_row: u64) -> u32 {
-        // A hook session may begin to seal after its first row.
-        let has_sealed = self.totals.sealed_len > 0 || self.totals.gaps.payloads_unstored > 0;
-        let least = if has_sealed { version::SEALED } else { version::FIRST };
-        let open = self.open.since(first_slot).flat_map(OpenRow::saved_fields);
-        let unsaved = first_row.saturating_sub(self.progress.written) as usize..self.waiting.len();
-        let waiting = unsaved.map(|index| self.waiting.get(index).1);
-        open.chain(waiting).map(version::needed_for).fold(least, u32::max)
     }
 
     /// The number that the session's next finished row will have.
@@ -182,17 +170,7 @@ impl InflightWriter {
             || (!snapshot.waiting.is_empty() && snapshot.next_row() > saved.next_row);
         let mark = snapshot.mark(saved.closed.clone());
         let whole_mark = SavedProgress { closed: Vec::new(), ..mark.clone() };
-        let write_whole = |lines: &mut LineWriter| {
-            snapshot.write_rows(Slot::default(), 0, lines);
-            lines.mark(&whole_mark);
-        };
-        let version = snapshot.version(saved.next_slot, saved.next_row);
-        if version > self.header.inflight {
-            // The version stands in the first line, so the file is written anew.
-            let header = Header { inflight: version, ..self.header.clone() };
-            file.compact(&header, write_whole)?;
-            self.header = header;
-        } else if is_new || has_new_rows || saved.mark.as_ref() != Some(&mark) {
+        if is_new || has_new_rows || saved.mark.as_ref() != Some(&mark) {
             file.append(&self.header, |lines| {
                 snapshot.write_rows(saved.next_slot, saved.next_row, lines);
                 if saved.mark.as_ref() != Some(&mark) {
@@ -202,7 +180,10 @@ impl InflightWriter {
         }
         if file.is_bloated() {
             // If this fails, the longer file still says the same.
-            let _ = file.compact(&self.header, write_whole);
+            let _ = file.compact(&self.header, |lines| {
+                snapshot.write_rows(Slot::default(), 0, lines);
+                lines.mark(&whole_mark);
+            });
         }
         saved.open.extend(snapshot.open.since(saved.next_slot).map(|open| open.id));
         saved.closed.clear();
