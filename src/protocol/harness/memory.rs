@@ -16,10 +16,7 @@ const DELIVERIES: usize = 64;
 #[derive(Default, Serialize, Deserialize)]
 #[serde(default)]
 pub struct HookMemory {
-    /// The ids of the latest finished calls, newest first. Release 1.0.0 keeps this list and no other.
-    #[serde(skip_serializing_if = "Vec::is_empty")]
-    recent: Vec<String>,
-    /// Newest first.
+    /// The latest finished calls, newest first.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     finished: Vec<FinishedCall>,
     /// The latest events that have no id, newest first.
@@ -67,8 +64,6 @@ struct Delivery {
 
 impl HookMemory {
     pub fn note_finished(&mut self, key: CallKey, number: u64, unended: Option<Unended>) {
-        self.recent.splice(..0, key.id.clone());
-        self.recent.truncate(FINISHED_CALLS);
         self.finished.insert(0, FinishedCall { key, number, unended });
         let mut seen = 0;
         self.finished.retain(|call| {
@@ -79,12 +74,7 @@ impl HookMemory {
 
     /// Whether this very call has finished. A call without an id can never be known for the same.
     pub fn has_finished(&self, key: &CallKey) -> bool {
-        let Some(id) = &key.id else { return false };
-        let mut same_id = self.finished.iter().filter(|call| call.key.id == key.id).peekable();
-        if same_id.peek().is_none() {
-            return self.recent.contains(id);
-        }
-        same_id.any(|call| call.key == *key)
+        key.id.is_some() && self.finished.iter().any(|call| call.key == *key)
     }
 
     /// Whether a call that began after the one with this number had the same id, and has finished.

@@ -37,7 +37,7 @@ impl CallName {
     }
 
     pub fn key(&self) -> CallKey {
-        // The id's digest is that of its JSON text, as release 1.0.0 made it.
+        // Stored in-flight files hold these digests, which are those of each name's JSON text.
         let short =
             |text: &str| Fingerprint::of_bytes(serde_json::json!(text).to_string().as_bytes()).short();
         CallKey {
