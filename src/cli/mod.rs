@@ -150,7 +150,7 @@ enum Parsed {
 pub fn run(arguments: Vec<OsString>) -> i32 {
     let is_hook = arguments.get(1).is_some_and(|verb| verb == "hook");
     let verb = match parse(&arguments) {
-        Ok(Parsed::Record(args)) => return record::run(args, &arguments, is_reserved),
+        Ok(Parsed::Record(args)) => return record::run(args, &arguments, is_verb),
         Ok(Parsed::Verb(verb)) => verb,
         Err(error) => {
             let _ = error.print();
@@ -198,11 +198,8 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
     outcome::exit_code(outcome)
 }
 
-/// Whether the word is a command of release 1.0.0, which refused to take one for a server's name. Later commands count
-/// only as the first argument, so that `--ledger L show` still starts a server called `show`.
-fn is_reserved(word: &OsString) -> bool {
-    const RESERVED: &str = "http hook wrap unwrap status log report export verify digest keygen pin prove selftest demo completions";
-    RESERVED.split(' ').any(|verb| word == verb)
+fn is_verb(word: &OsString) -> bool {
+    word.to_str().is_some_and(<Verb as clap::Subcommand>::has_subcommand)
 }
 
 fn parse(arguments: &[OsString]) -> Result<Parsed, clap::Error> {

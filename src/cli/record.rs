@@ -22,7 +22,7 @@ pub struct Args {
     recording: RecordingArgs,
 }
 
-pub fn run(args: Args, arguments: &[OsString], is_reserved: impl Fn(&OsString) -> bool) -> i32 {
+pub fn run(args: Args, arguments: &[OsString], is_verb: impl Fn(&OsString) -> bool) -> i32 {
     if args.version {
         return outcome::exit_code(outcome::printed(
             Exit::Good,
@@ -32,7 +32,7 @@ pub fn run(args: Args, arguments: &[OsString], is_reserved: impl Fn(&OsString) -
     // `--ledger L verify` is more likely a slip than a server called `verify`, unless `--` says otherwise.
     let after_dashes =
         arguments[..arguments.len() - args.command.len()].last().is_some_and(|word| word == "--");
-    if let Some(verb) = args.command.first().filter(|word| !after_dashes && is_reserved(word)) {
+    if let Some(verb) = args.command.first().filter(|word| !after_dashes && is_verb(word)) {
         let advice = format!(
             "'{}' is a command and goes first; to record a program of that name, put -- before it",
             verb.display()

@@ -179,7 +179,9 @@ fn the_dashes_may_be_left_out_but_not_before_a_verb() {
         pick(&home.verified(), "session_begin", &["server", "raw_payloads"]),
         ["arcaeon-adapter false"]
     );
-    home.run(&["--ledger", LEDGER, "verify"]).exits(2).says("put -- before it");
+    for verb in ["verify", "show"] {
+        home.run(&["--ledger", LEDGER, verb]).exits(2).says("put -- before it");
+    }
     home.run(&["--ledger", LEDGER, "--", "verify"]).exits(127);
     home.run(&["--ledger", LEDGER]).exits(2);
     home.run(&["--max-frame", "big", "--", "x"]).exits(2).says("--max-frame");

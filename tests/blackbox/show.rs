@@ -120,13 +120,3 @@ fn a_ref_that_fits_several_lists_them_and_one_that_fits_none_says_so() {
     home.run(&["show", LEDGER]).exits(2).says("hex digits");
     home.run(&["show", "00", "absent.jsonl"]).exits(3).says("no such file");
 }
-
-#[test]
-fn a_later_command_after_a_flag_is_still_a_servers_name() {
-    for verb in ["show", "watch", "erase"] {
-        let home = Home::new();
-        run(home.command(&["--ledger", LEDGER, verb, "x"]).env("PATH", home.path("")), b"")
-            .exits(127)
-            .says("cannot start");
-    }
-}
