@@ -8,6 +8,7 @@
 mod cli;
 mod clients;
 mod command;
+mod delivery;
 mod diagnostics;
 mod english;
 mod evidence;

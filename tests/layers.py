@@ -10,7 +10,7 @@ SOURCE = Path(__file__).parent.parent / "src"
 
 # From the top down, as docs/architecture.md lists them. Each may use only those after it.
 LAYERS = (
-    "cli selftest output query retention clients seam remote recorder protocol command evidence ledger "
+    "cli selftest output delivery query retention clients seam remote recorder protocol command evidence ledger "
     "format json net os diagnostics english fault"
 ).split()
 # These do no I/O and read no clock, so they use nothing but each other and the two leaves at the end.

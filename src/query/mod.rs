@@ -10,7 +10,6 @@
 //! | `watch` | `live`: the ends of the files, and their in-flight files | The same |
 
 mod activity;
-pub mod bookmark;
 pub mod changes;
 pub mod class;
 pub mod config_changes;

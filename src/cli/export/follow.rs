@@ -10,8 +10,8 @@ use super::exporter::Exporter;
 use crate::cli::following::{self, Following};
 use crate::cli::outcome::{CommandResult, Failure};
 use crate::cli::stderr::DIAGNOSTICS;
+use crate::delivery::bookmark::Bookmark;
 use crate::format::time::Period;
-use crate::query::bookmark::Bookmark;
 use crate::query::reconcile::Release;
 
 /// How long a call waits for the rows that may join it, such as a hook's.

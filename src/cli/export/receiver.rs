@@ -7,8 +7,9 @@ use serde_json::Value;
 
 use crate::cli::outcome::{CommandResult, Exit, Failure};
 use crate::cli::stderr::{DIAGNOSTICS, warn};
+use crate::delivery::otlp::{Endpoint, Receipt, SendError};
 use crate::english::counted;
-use crate::output::otlp::{self, Endpoint, Receipt, Resource, SendError};
+use crate::output::otlp::{self, Resource};
 
 /// During an outage, the pause between two rounds of attempts.
 const OUTAGE_PAUSE: Duration = Duration::from_secs(2);

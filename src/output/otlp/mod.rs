@@ -4,23 +4,10 @@
 
 mod attribute;
 mod model;
-#[cfg(feature = "network")]
-mod options;
-#[cfg(feature = "network")]
-mod protobuf;
-#[cfg(feature = "network")]
-mod reply;
 mod request;
-#[cfg(feature = "network")]
-mod send;
-mod variables;
 
 use attribute::{integer, text};
-#[cfg(feature = "network")]
-pub use reply::Receipt;
 pub use request::{Batch, Resource};
-#[cfg(feature = "network")]
-pub use send::{Endpoint, SendError};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde_json::{Value, json};
 
 use super::attribute::text;
-use super::variables::Variable;
+use crate::delivery::otel_variables::Variable;
 use crate::diagnostics::Diagnostics;
 
 const OUR_NAME: &str = "arcaeon-adapter";

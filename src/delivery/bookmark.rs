@@ -13,15 +13,14 @@ use std::time::{Duration, Instant};
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use super::entry::Entry;
-use super::follow::Follower;
-use super::source_row::{SourceRow, View};
 use crate::diagnostics::Diagnostics;
 use crate::format::time::{Period, UnixMs};
 use crate::ledger::Location;
 use crate::ledger::location::{self, PathError};
 use crate::ledger::read::log::Extent;
 use crate::os::files;
+use crate::query::source_row::{SourceRow, View};
+use crate::query::{Entry, Follower};
 
 /// The start of the hash of a row's text.
 type RowName = String;

@@ -8,7 +8,7 @@ use http::header::{CONTENT_ENCODING, CONTENT_TYPE};
 use http::{HeaderMap, HeaderName, HeaderValue, Request, Uri};
 
 use super::protobuf;
-use super::variables::Variable;
+use crate::delivery::otel_variables::Variable;
 use crate::diagnostics::Diagnostics;
 
 pub const PROTOBUF: &str = "application/x-protobuf";

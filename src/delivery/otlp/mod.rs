@@ -1,0 +1,9 @@
+//! Sends OTLP requests over HTTP, in JSON or protobuf, and reads the receiver's replies.
+
+mod options;
+mod protobuf;
+mod reply;
+mod send;
+
+pub use reply::Receipt;
+pub use send::{Endpoint, SendError};
