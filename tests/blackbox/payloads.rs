@@ -287,3 +287,19 @@ fn a_search_that_follows_says_so_too() {
     let said = std::io::BufReader::new(live.child.stderr.take().unwrap()).lines().next().unwrap().unwrap();
     assert!(said.contains("only digests"), "{said}");
 }
+
+#[test]
+fn payloads_open_when_more_sessions_are_interleaved_than_files_stay_open() {
+    let (home, recipient) = sealing();
+    for round in ["first", "second"] {
+        for session in 0..70 {
+            let prompt =
+                json!({"session_id": session.to_string(), "prompt": format!("{round} of {session}.")});
+            crate::seal::fire(&home, "claude-code", &["--seal", &recipient], "UserPromptSubmit", prompt);
+        }
+    }
+    let shown = with_key(&home, &["log"], &[]).exits(0).out;
+    assert!((0..70).all(|session| {
+        ["first", "second"].iter().all(|round| shown.contains(&format!("{round} of {session}.")))
+    }));
+}

@@ -5,6 +5,7 @@ use std::fs::{self, File};
 use std::io;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
+use std::time::SystemTime;
 
 use super::file::{next_frame, read_range};
 use super::frame::{self, OpenError};
@@ -14,8 +15,12 @@ use crate::json::Digest;
 use crate::ledger::{Location, names};
 use crate::os::files;
 
-/// How many side files stay open. Rows of more sessions than this are seldom mixed.
+/// How many side files stay open.
 const OPEN_FILES: usize = 64;
+/// How many side files, and how many of their payloads, stay indexed. To index a file anew for each of its rows would take
+/// quadratic time.
+const INDEXED_FILES: usize = 4096;
+const INDEXED_PAYLOADS: usize = 500_000;
 /// How many bytes of opened payloads are kept, beside those of the latest frame. A row's neighbours share its frames.
 const CACHED_BYTES: usize = 8 << 20;
 
@@ -64,6 +69,8 @@ pub struct SideFiles {
     pub identities: Identities,
     /// The most recently used is last.
     open: Vec<SideFile>,
+    /// The indexes of side files that have been closed. The most recently closed is last.
+    closed: VecDeque<ClosedSideFile>,
     /// The payloads of the frames that were opened last, and their tags in that order.
     cached: HashMap<Tag, Opened>,
     cache_order: VecDeque<Tag>,
@@ -77,6 +84,23 @@ struct SideFile {
     ledger: PathBuf,
     path: PathBuf,
     file: File,
+    index: Index,
+}
+
+struct ClosedSideFile {
+    path: PathBuf,
+    /// The index holds only while the file has this length and this time of its last change.
+    version: (u64, SystemTime),
+    index: Index,
+}
+
+fn version_of(file: &File) -> Option<(u64, SystemTime)> {
+    let metadata = file.metadata().ok()?;
+    Some((metadata.len(), metadata.modified().ok()?))
+}
+
+#[derive(Default)]
+struct Index {
     /// The frames that have been found so far.
     frames: Vec<Range<u64>>,
     /// Those among them whose index has not been read, by their number.
@@ -88,16 +112,19 @@ struct SideFile {
 impl SideFile {
     /// Reads the frames' indexes until the tag is found, or else all of them.
     fn index_until(&mut self, tag: Option<Tag>) -> io::Result<()> {
-        let is_wanting = |side: &Self| tag.is_none_or(|tag| !side.places.contains_key(&tag));
+        let is_wanting = |side: &Self| tag.is_none_or(|tag| !side.index.places.contains_key(&tag));
         if is_wanting(self) {
             self.find_new_frames()?;
         }
-        while is_wanting(self) && !self.unindexed.is_empty() {
+        while is_wanting(self) && !self.index.unindexed.is_empty() {
             // `log` reads a session from its start, and `watch` from its end.
-            for number in [self.unindexed.pop_front(), self.unindexed.pop_back()].into_iter().flatten() {
-                let Range { start, end } = self.frames[number as usize];
+            for number in
+                [self.index.unindexed.pop_front(), self.index.unindexed.pop_back()].into_iter().flatten()
+            {
+                let Range { start, end } = self.index.frames[number as usize];
                 let Some(found) = next_frame(&self.file, start, end)? else { continue };
-                self.places
+                self.index
+                    .places
                     .extend(found.index().map(|listed| (listed.tag, (!listed.is_erased).then_some(number))));
             }
         }
@@ -106,17 +133,19 @@ impl SideFile {
 
     fn find_new_frames(&mut self) -> io::Result<()> {
         let len = self.file.metadata()?.len();
-        while let Some(found) = next_frame(&self.file, self.frames.last().map_or(0, |last| last.end), len)? {
-            self.unindexed.push_back(u32::try_from(self.frames.len()).map_err(io::Error::other)?);
-            self.frames.push(found.range);
+        while let Some(found) =
+            next_frame(&self.file, self.index.frames.last().map_or(0, |last| last.end), len)?
+        {
+            self.index.unindexed.push_back(u32::try_from(self.index.frames.len()).map_err(io::Error::other)?);
+            self.index.frames.push(found.range);
         }
         Ok(())
     }
 
     fn frame_of(&mut self, tag: Tag) -> Result<Range<u64>, Unopened> {
         self.index_until(Some(tag)).map_err(|error| self.unreadable(error))?;
-        let place = self.places.get(&tag).ok_or_else(|| Unopened::NotInSideFile(self.path.clone()))?;
-        Ok(self.frames[place.ok_or(Unopened::Erased)? as usize].clone())
+        let place = self.index.places.get(&tag).ok_or_else(|| Unopened::NotInSideFile(self.path.clone()))?;
+        Ok(self.index.frames[place.ok_or(Unopened::Erased)? as usize].clone())
     }
 
     fn unreadable(&self, error: io::Error) -> Unopened {
@@ -171,7 +200,7 @@ impl SideFiles {
         let side = self.side_file(ledger, session_id)?;
         side.index_until(None).map_err(|error| side.unreadable(error))?;
         let mut places: Vec<_> =
-            side.places.iter().filter_map(|(&tag, &frame)| Some((frame?, tag))).collect();
+            side.index.places.iter().filter_map(|(&tag, &frame)| Some((frame?, tag))).collect();
         places.sort_unstable();
         Ok(places.into_iter().map(|(_, tag)| tag).collect())
     }
@@ -203,11 +232,20 @@ impl SideFiles {
             known.map(|at| self.open.remove(at)).filter(|side| files::still_named(&side.file, &side.path));
         let side = known.map_or_else(|| self.find(ledger, session_id), Ok)?;
         if self.open.len() == OPEN_FILES {
-            self.open.remove(0);
+            self.close_oldest();
         }
         let last = self.open.len();
         self.open.push(side);
         Ok(&mut self.open[last])
+    }
+
+    fn close_oldest(&mut self) {
+        let SideFile { path, file, index, .. } = self.open.remove(0);
+        self.closed.extend(version_of(&file).map(|version| ClosedSideFile { path, version, index }));
+        let mut payloads: usize = self.closed.iter().map(|closed| closed.index.places.len()).sum();
+        while payloads > INDEXED_PAYLOADS || self.closed.len() > INDEXED_FILES {
+            payloads -= self.closed.pop_front().map_or(0, |oldest| oldest.index.places.len());
+        }
     }
 
     /// A ledger that was rotated, gzipped or renamed has left its side files under its old name. So if its own folder of
@@ -226,14 +264,16 @@ impl SideFiles {
         for path in [&own].into_iter().chain(&*others).map(|folder| names::side_file(folder, &id)) {
             match files::private().read(true).open(&path) {
                 Ok(file) => {
+                    let closed = self.closed.iter().rposition(|closed| closed.path.as_os_str() == path);
+                    let closed = closed.and_then(|at| self.closed.remove(at));
+                    let unchanged = closed.filter(|closed| Some(closed.version) == version_of(&file));
+                    let index = unchanged.map(|closed| closed.index).unwrap_or_default();
                     return Ok(SideFile {
                         session_id: session_id.into(),
                         ledger: ledger.into(),
                         path,
                         file,
-                        frames: Vec::new(),
-                        unindexed: VecDeque::new(),
-                        places: HashMap::new(),
+                        index,
                     });
                 }
                 Err(error) if error.kind() != io::ErrorKind::NotFound && path.starts_with(&own) => {
