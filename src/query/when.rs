@@ -1,6 +1,9 @@
 //! Times as people type them.
 
-use chrono::{DateTime, Datelike, Days, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeZone, Weekday};
+use chrono::{
+    DateTime, Datelike, Days, Local, NaiveDate, NaiveDateTime, NaiveTime, TimeDelta, TimeZone, Timelike,
+    Weekday,
+};
 
 use crate::format::time::{Period, UnixMs};
 
@@ -12,13 +15,12 @@ pub fn parse(text: &str) -> Option<Period> {
 fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> {
     // The period of `millis` that begins at `first`.
     let lasting = |first: UnixMs, millis: i64| Some(Period { first, last: first + millis - 1 });
-    // A time that a change of the clocks skips is taken an hour later.
-    let local = |time: NaiveDateTime| {
-        let at = |time| now.timezone().from_local_datetime(&time).earliest();
-        Some(at(time).or_else(|| at(time + chrono::Duration::hours(1)))?.timestamp_millis())
-    };
+    let zone = now.timezone();
     let day = |date: NaiveDate| {
-        Some(Period { first: local(date.into())?, last: local(date.succ_opt()?.into())? - 1 })
+        Some(Period {
+            first: local(&zone, date.into(), 1)?.first,
+            last: local(&zone, date.succ_opt()?.into(), 1)?.first - 1,
+        })
     };
     let text = text.trim();
     let today = now.date_naive();
@@ -37,10 +39,11 @@ fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> 
         if let Ok(time) =
             dated.or_else(|_| NaiveTime::parse_from_str(text, format).map(|time| today.and_time(time)))
         {
-            return lasting(
-                if word.ends_with('z') { time.and_utc().timestamp_millis() } else { local(time)? },
-                millis,
-            );
+            return if word.ends_with('z') {
+                lasting(time.and_utc().timestamp_millis(), millis)
+            } else {
+                local(&zone, time, millis)
+            };
         }
     }
     match word.strip_prefix("last ").unwrap_or(&word).parse::<Weekday>() {
@@ -53,7 +56,28 @@ fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> 
     }
 }
 
-/// In milliseconds.
+/// The period in which the clocks show `time` and the `millis` after it. A time that a change of the clocks repeats lasts
+/// from its first coming to the end of its second. A time that a change skips is the empty period at that change.
+fn local<Zone: TimeZone>(zone: &Zone, time: NaiveDateTime, millis: i64) -> Option<Period> {
+    let moments = |time: NaiveDateTime| {
+        let found = zone.from_local_datetime(&time);
+        // At the very edge of a change, chrono also offers a moment at which the clocks show another time.
+        let is_true =
+            |moment: &DateTime<Zone>| zone.from_utc_datetime(&moment.naive_utc()).naive_local() == time;
+        let moments = [found.clone().earliest(), found.latest()].into_iter().flatten().filter(is_true);
+        let moments: Vec<_> = moments.map(|moment| moment.timestamp_millis()).collect();
+        Some((*moments.iter().min()?, *moments.iter().max()?))
+    };
+    if let Some((first, second)) = moments(time) {
+        return Some(Period { first, last: second + millis - 1 });
+    }
+    let minute = time.with_second(0)?;
+    let (change, _) =
+        (1..=24 * 60).find_map(|later| moments(minute.checked_add_signed(TimeDelta::minutes(later))?))?;
+    Some(Period { first: change, last: change - 1 })
+}
+
+/// An age such as `2h` or `3 days ago`, in milliseconds.
 pub fn age(text: &str) -> Option<i64> {
     let (number, unit) = text.split_at(text.find(|char: char| !char.is_ascii_digit())?);
     let seconds = match unit.trim_end_matches("ago").trim() {

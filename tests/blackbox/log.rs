@@ -266,3 +266,38 @@ fn a_wrecked_ledger_in_a_folder_is_not_passed_over() {
 fn without_a_terminal_watch_points_to_log() {
     assert_eq!(Home::new().run(&["watch"]).exits(2).says("log -f").out, "");
 }
+
+#[cfg(unix)]
+#[test]
+fn no_row_is_dropped_on_a_day_when_the_clocks_change() {
+    // In the first zone the clocks change at 02:00 and 03:00, and in the second at midnight.
+    let (at_night, at_midnight) = ("CET-1CEST,M3.5.0,M10.5.0/3", "AAA4BBB,M9.1.6/24,M4.1.6/24");
+    let cases = [
+        (at_night, "2026-10-25 02:30", "2026-10-25 02:30", "2026-10-25T00:30:00Z", "2026-10-25T01:30:59Z"),
+        (at_night, "2026-03-29 02:30", "2026-03-29 03:10", "2026-03-29T01:00:00Z", "2026-03-29T01:10:59Z"),
+        (at_night, "2026-03-29 01:00", "2026-03-29 02:30", "2026-03-29T00:00:00Z", "2026-03-29T00:59:59Z"),
+        (at_night, "2026-10-25", "2026-10-25", "2026-10-24T22:00:00Z", "2026-10-25T22:59:59Z"),
+        (at_midnight, "2026-04-04", "2026-04-04", "2026-04-04T03:00:00Z", "2026-04-05T03:59:59Z"),
+        (at_midnight, "2026-09-06", "2026-09-06", "2026-09-06T04:00:00Z", "2026-09-07T02:59:59Z"),
+    ];
+    for (zone, since, until, first, last) in cases {
+        let call = |tool: &str, time: &str, later: i64| {
+            let time =
+                chrono::DateTime::parse_from_rfc3339(time).unwrap() + chrono::TimeDelta::seconds(later);
+            row("tool_call", &time.to_rfc3339_opts(chrono::SecondsFormat::Secs, true), json!({"tool": tool}))
+        };
+        let home = Home::new();
+        home.write(
+            LEDGER,
+            chained(&[
+                call("early", first, -1),
+                call("first", first, 0),
+                call("last", last, 0),
+                call("late", last, 1),
+            ]),
+        );
+        let mut log = home.command(&["log", LEDGER, "--json", "--since", since, "--until", until]);
+        let shown = run(log.env("TZ", zone), b"").exits(0).lines();
+        assert_eq!(pick(&shown, "tool_call", &["tool"]), ["first", "last"], "{since} to {until}");
+    }
+}
