@@ -80,6 +80,9 @@ impl Followed {
             Polled::Replaced => warn(format_args!("{path} was replaced; following the new file")),
             Polled::NewBreak(first) => warn(format_args!("{path} is BROKEN ({first})")),
             Polled::NewFault(fault) => warn(format_args!("{path} is BROKEN: {fault}")),
+            Polled::Pruned(segments) => warn(format_args!(
+                "{path}: the rows of {segments} are left out, since they were pruned before they had been read"
+            )),
             Polled::NothingNew | Polled::NewLines => {}
         }
         Ok(entries)

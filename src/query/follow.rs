@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::entry::Entry;
 use crate::format::ChainValue;
 use crate::json::strip_bom;
-use crate::ledger::read::log::{Extent, LogWalk, OpenFile, SegmentFault};
+use crate::ledger::read::log::{Extent, LogWalk, Numbers, OpenFile, SegmentFault};
 use crate::ledger::read::{Break, ChainVerdict, ChainWalk, Opener, ReadError};
 use crate::ledger::write::line_at;
 use crate::ledger::{Location, names, segments};
@@ -25,6 +25,8 @@ pub enum Polled {
     /// The new lines hold a break. This is the log's first, which may be an earlier one.
     NewBreak(Break),
     NewFault(SegmentFault),
+    /// These segments were pruned before they had been read.
+    Pruned(Numbers),
 }
 
 impl Polled {
@@ -122,7 +124,13 @@ impl Follower {
             self.tail = Tail::open(&self.path)?;
             if self.tail.is_some() && self.extent != Extent::OneFile {
                 let log = LogWalk::open(&self.path, &Opener::default(), self.extent.into())?;
+                let expired = log.report.expired.as_ref().map(|expired| *expired.numbers.0.end());
                 self.backlog = Some(Backlog { log, file: None });
+                if let (Extent::FromSegment(first), Some(last)) = (self.extent, expired)
+                    && first <= last
+                {
+                    return Ok(Polled::Pruned(Numbers(first..=last)));
+                }
             }
         }
         let Some(tail) = &mut self.tail else { return Ok(Polled::NothingNew) };

@@ -180,7 +180,7 @@ impl Watched {
                     *checked = Checked { replacements: checked.replacements + 1, ..checked.plus(&verdict) }
                 }
                 Polled::NewFault(_) => checked.breaks += 1,
-                Polled::NewLines | Polled::NewBreak(_) => {}
+                Polled::NewLines | Polled::NewBreak(_) | Polled::Pruned(_) => {}
             }
             if let Some(first) = entries.get(first_new)
                 && std::mem::take(&mut self.awaits_first_row)

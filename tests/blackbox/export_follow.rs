@@ -151,3 +151,24 @@ fn a_hooks_row_in_a_short_ledger_waits_for_its_call_in_a_long_one() {
     }
     assert_eq!(spans, ["tools/call echo", "tools/call last"]);
 }
+
+#[test]
+fn segments_that_are_pruned_during_an_outage_are_declared() {
+    let (home, collector) = (Home::new(), Collector::start());
+    home.record(&[], "");
+    let errors = std::fs::File::create(home.path("errors")).unwrap();
+    let mut export = collector.command(&home, &[]).stderr(errors).spawn().unwrap();
+    collector.fails_with(503, &home, "a", 1);
+    for tool in ["pruned", "b"] {
+        home.run(&["rotate", LEDGER]).exits(0);
+        record(&home, tool);
+    }
+    until("the prune", || {
+        home.run(&["prune", LEDGER, "--older-than", "0s", "--yes"]);
+        (!home.path("seam.jsonl.segment-000002").exists()).then_some(())
+    });
+    collector.status.store(200, SeqCst);
+    collector.gets(&home, &["a", "b"]);
+    export.kill().and_then(|()| export.wait()).unwrap();
+    assert!(home.read("errors").contains("the rows of segment 2 are left out"), "{}", home.read("errors"));
+}
