@@ -307,6 +307,7 @@ fn config_change(change: &ConfigChange) -> Value {
 
 fn tool_change(change: &ToolChange) -> Value {
     json!({
+        "file": change.file.to_string_lossy(),
         "server": change.server,
         "tool": change.tool,
         "change": wording::change(change.change),

@@ -164,10 +164,11 @@ fn tool_changes(summary: &Summary) -> String {
             plain(&change.server),
             (UNSURE, wording::change(change.change).into()),
             plain(&change.tool),
+            plain(change.file.to_string_lossy()),
         ]
     };
     let rows: Vec<_> = summary.tool_changes.iter().map(row).collect();
-    table(["when", "server", "change", "tool"], &rows)
+    table(["when", "server", "change", "tool", "ledger"], &rows)
 }
 
 pub fn config_changes_title(summary: &Summary) -> String {

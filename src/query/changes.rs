@@ -1,14 +1,16 @@
 //! Which tool definitions were added, removed or changed, and when.
 //!
-//! A server's first listing is the baseline, and order does not count. Only a listing that was read from its
+//! Each log has its own history of a server, since two machines may run different versions of it. The first listing is the baseline, and order does not count. Only a listing that was read from its
 //! first page to its last can show that a tool is gone. The original records no digest for each tool, so its
 //! listings show additions and removals alone.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use crate::format::time::UnixMs;
 use crate::format::{Key, Row};
+use crate::ledger::names;
 
 /// Tools by name, each with the digest of its definition where that is known.
 type Tools = BTreeMap<String, Option<String>>;
@@ -22,6 +24,8 @@ pub enum Change {
 
 #[derive(Clone, Debug)]
 pub struct ToolChange {
+    /// The ledger that holds the listing which shows the change.
+    pub file: PathBuf,
     pub server: String,
     pub tool: String,
     pub change: Change,
@@ -31,6 +35,8 @@ pub struct ToolChange {
 }
 
 struct Listing<T> {
+    /// The index of its ledger.
+    file: usize,
     server: String,
     time: UnixMs,
     /// True if every page was seen, from the first to the last.
@@ -51,7 +57,7 @@ pub struct Changes {
 
 impl Changes {
     /// Takes a `tools_list` row.
-    pub fn page(&mut self, row: Row) {
+    pub fn page(&mut self, row: Row, file: usize) {
         let Some(names) = row.parse::<Vec<String>>(Key::Tools) else { return };
         let Some(session) = row.session_id() else { return };
         let digests: BTreeMap<String, String> = row.parse(Key::ToolDigests).unwrap_or_default();
@@ -60,6 +66,7 @@ impl Changes {
             self.cut_short(session);
         }
         let listing = self.unfinished.entry(session.into()).or_insert_with(|| Listing {
+            file,
             server: row.text(Key::Server).unwrap_or_default().into(),
             time: row.time(Key::Ts).unwrap_or(0),
             is_whole: is_first,
@@ -85,22 +92,25 @@ impl Changes {
         }
     }
 
-    fn keep(&mut self, Listing { server, time, is_whole, may_have_ended, tools }: Listing<Tools>) {
+    fn keep(&mut self, Listing { file, server, time, is_whole, may_have_ended, tools }: Listing<Tools>) {
         let tools = self.distinct.get(&tools).cloned().unwrap_or_else(|| Arc::new(tools));
         self.distinct.insert(tools.clone());
-        self.finished.push(Listing { server, time, is_whole, may_have_ended, tools });
+        self.finished.push(Listing { file, server, time, is_whole, may_have_ended, tools });
     }
 
-    /// Compares each server's listings in the order of their times.
-    pub fn finish(mut self) -> Vec<ToolChange> {
+    /// Compares each server's listings in the order of their times. Files that another program renamed are one log.
+    pub fn finish(mut self, ledgers: &[PathBuf]) -> Vec<ToolChange> {
         for session in self.unfinished.keys().cloned().collect::<BTreeSet<_>>() {
             self.cut_short(&session);
         }
         self.finished.sort_by_key(|listing| listing.time);
-        let mut servers = HashMap::<&str, KnownTools>::new();
+        let mut servers = HashMap::<_, KnownTools>::new();
+        let logs: Vec<_> =
+            ledgers.iter().map(|path| names::rotated_from(path).unwrap_or_else(|| path.clone())).collect();
         let mut changes = Vec::new();
         for listing in &self.finished {
-            servers.entry(&listing.server).or_default().update(listing, &mut changes);
+            let known = servers.entry((&logs[listing.file], &listing.server)).or_default();
+            known.update(listing, &ledgers[listing.file], &mut changes);
         }
         changes
     }
@@ -115,9 +125,10 @@ struct KnownTools {
 }
 
 impl KnownTools {
-    fn update(&mut self, listing: &Listing<Arc<Tools>>, changes: &mut Vec<ToolChange>) {
+    fn update(&mut self, listing: &Listing<Arc<Tools>>, file: &Path, changes: &mut Vec<ToolChange>) {
         let mut note = |tool: &str, change, digest_before, digest_after| {
             changes.push(ToolChange {
+                file: file.into(),
                 server: listing.server.clone(),
                 tool: tool.into(),
                 change,

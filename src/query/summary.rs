@@ -109,7 +109,7 @@ impl Builder {
                     self.config_changes.add(row, noticed);
                 }
             }
-            Event::ToolsList => self.changes.page(row),
+            Event::ToolsList => self.changes.page(row, file),
             Event::SessionEnd => self.changes.cut_short(row.session_id().unwrap_or_default()),
             Event::SessionBegin
             | Event::McpInitialize
@@ -174,7 +174,7 @@ impl Summary {
                 server.calls += tool.calls;
             }
         }
-        let mut tool_changes = builder.changes.finish();
+        let mut tool_changes = builder.changes.finish(&inputs.ledgers);
         tool_changes.retain(|change| survey.period.contains(change.time));
         let declared =
             ledgers.iter().map(|ledger| ledger.tally.declared).fold(Declared::default(), Declared::plus);

@@ -23,7 +23,7 @@ fn a_reordering_is_no_change_and_a_new_description_is() {
 }
 
 #[test]
-fn changes_are_found_across_files_in_time_order_and_a_partial_listing_removes_nothing() {
+fn changes_are_found_within_each_log_in_time_order_and_a_partial_listing_removes_nothing() {
     let home = Home::new();
     let listing = |day: u32, tools: Value, last: bool| {
         chained(&[row(
@@ -32,10 +32,12 @@ fn changes_are_found_across_files_in_time_order_and_a_partial_listing_removes_no
             json!({"tools": tools, "last_page": last}),
         )])
     };
-    home.write("all/z.jsonl", listing(1, json!(["a", "b"]), true));
-    home.write("all/y.jsonl", listing(2, json!(["a"]), false));
+    home.write("all/x.jsonl.2", listing(1, json!(["a", "b"]), true));
+    home.write("all/x.jsonl.1", listing(2, json!(["a"]), false));
     home.write("all/x.jsonl", listing(3, json!(["a", "c"]), true));
+    home.write("all/another-machine.jsonl", listing(2, json!(["d"]), true));
     let found = report(&home, &["all"]);
+    assert!(found["tool_changes"][0]["file"].as_str().unwrap().ends_with("x.jsonl"));
     assert_eq!(
         (changes(&found), &found["tool_changes"][1]["ts"]),
         (vec!["added c".into(), "removed b".into()], &json!("2026-01-03T00:00:00Z"))
