@@ -147,7 +147,7 @@ pub fn run(args: Args) -> CommandResult {
             counted(printer.pending, "row")
         ));
     }
-    let exit = query::judge(&verdicts).max(printer.selection.judge(is_terminal && !args.json));
+    let exit = query::judge(&verdicts).max(printer.selection.judge_search(is_terminal && !args.json));
     if printer.shown == 0 && !args.json && exit == Exit::Good && written.is_ok() {
         warn("nothing matches");
     }

@@ -64,6 +64,6 @@ pub fn run(args: Args) -> CommandResult {
     } else {
         Exit::Good
     };
-    let exit = exit.max(query::judge(&merged.verdicts())).max(selection.judge(false));
+    let exit = exit.max(query::judge(&merged.verdicts())).max(selection.judge_search(false));
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }

@@ -93,14 +93,22 @@ fn a_search_says_what_it_could_not_look_into() {
     recorded(&home, &[]);
     assert_eq!(home.run(&["log", LEDGER]).exits(0).err, "");
     home.run(&["log", LEDGER, "--grep", "notes"])
-        .exits(0)
+        .exits(3)
         .says("only digests were kept of 4 calls, and digests cannot be searched")
         .says("--seal")
         .says("--raw");
 
     let home = sealed();
     assert_eq!(home.run(&["log", LEDGER]).exits(0).says("(sealed)").err, "");
-    home.run(&["log", LEDGER, "--grep", "notes"]).exits(0).says("give --identity");
+    for reader in [&["log"][..], &["export", "--format", "csv"]] {
+        let ran = home.run(&[reader, &[LEDGER, "--grep", "notes"]].concat()).exits(3).says("give --identity");
+        assert!(!ran.err.contains("nothing matches"));
+    }
+    with_key(&home, &["log"], &["--grep", "absent"]).exits(0).says("nothing matches");
+
+    let home = Home::new();
+    crate::seal::fire(&home, "claude-code", &[], "UserPromptSubmit", json!({"prompt": "notes"}));
+    home.run(&["log", LEDGER, "--grep", "notes"]).exits(3).says("only digests were kept of some prompts");
 }
 
 #[test]

@@ -113,6 +113,6 @@ fn once(ledgers: &[PathBuf], mut exporter: Exporter, progress: ReadProgress) -> 
     if open > 0 {
         warn(format_args!("left out {} still open; log and --format csv show them", counted(open, "call")));
     }
-    let exit = exit.max(query::judge(&verdicts)).max(exporter.selection.judge(exporter.has_payloads));
+    let exit = exit.max(query::judge(&verdicts)).max(exporter.selection.judge_search(exporter.has_payloads));
     outcome::printed(exit, written)
 }
