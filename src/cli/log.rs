@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 use std::path::PathBuf;
 
 use super::following::{self, Following};
-use super::outcome::{self, CommandResult, Exit};
+use super::outcome::{self, CommandResult, Exit, Failure};
 use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
@@ -15,6 +15,7 @@ use crate::format::time::Period;
 use crate::ledger::read::log::Extent;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
+use crate::query::inputs::is_other_data;
 use crate::query::reconcile::Release;
 use crate::query::{Arrival, Entry, Follower, RoundsAs, RowTrust, Timeline, stream};
 
@@ -111,6 +112,15 @@ impl Printer {
 }
 
 pub fn run(args: Args) -> CommandResult {
+    let is_named_as_ledger = |path: &&PathBuf| path.to_string_lossy().contains(".jsonl");
+    let mut others = args.paths.paths.iter().filter(|path| !is_named_as_ledger(path) && path.is_file());
+    if let Some(path) = others.find(|path| is_other_data(path)) {
+        return Err(Failure::usage(format_args!(
+            "{} is no ledger; for the calls that mention it, run `arcaeon-adapter log --grep {}`",
+            path.display(),
+            shell_words::quote(&path.to_string_lossy())
+        )));
+    }
     let ledgers = args.paths.inputs()?.originals();
     let selection = Selection::new(args.filters, args.payloads.reader()?, args.payloads.secrets())?;
     let filter = &selection.filter;

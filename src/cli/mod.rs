@@ -150,7 +150,7 @@ enum Parsed {
 pub fn run(arguments: Vec<OsString>) -> i32 {
     let is_hook = arguments.get(1).is_some_and(|verb| verb == "hook");
     let verb = match parse(&arguments) {
-        Ok(Parsed::Record(args)) => return record::run(args, &arguments, is_verb),
+        Ok(Parsed::Record(args)) => return record::run(args, &arguments, verbs),
         Ok(Parsed::Verb(verb)) => verb,
         Err(error) => {
             let _ = error.print();
@@ -198,8 +198,9 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
     outcome::exit_code(outcome)
 }
 
-fn is_verb(word: &OsString) -> bool {
-    word.to_str().is_some_and(<Verb as clap::Subcommand>::has_subcommand)
+/// The names of the commands. Building their definitions takes time, which a recorder with `--` does not spend.
+fn verbs() -> Vec<String> {
+    Cli::command().get_subcommands().map(|verb| verb.get_name().into()).collect()
 }
 
 fn parse(arguments: &[OsString]) -> Result<Parsed, clap::Error> {

@@ -10,8 +10,8 @@ use super::text;
 use crate::english::counted;
 use crate::format::Status;
 use crate::format::time::Period;
-use crate::ledger::read::VerifiedScope;
 use crate::ledger::read::log::LogReport;
+use crate::ledger::read::{ReadError, VerifiedScope};
 use crate::ledger::{Location, log_note};
 use crate::output::wording;
 use crate::query::inputs::{self, Inputs};
@@ -20,6 +20,7 @@ use crate::query::payloads::Needle;
 use crate::query::when;
 use crate::query::who::ConversationName;
 use crate::query::{Checked, Filter, copies};
+use crate::recorder::defaults::default_ledger;
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -142,6 +143,14 @@ pub fn judge(verdicts: &[Checked]) -> Exit {
         exit = exit.max(judge_segments(path, log));
         if let Ok(Some(lost)) = log_note::unacknowledged_loss(&Location::new(path).path) {
             warn(format_args!("{}: {}", path.display(), Loss::Log(lost)));
+        } else if matches!(verdict, Err(ReadError::Missing)) && default_ledger().is_ok_and(|own| own == *path)
+        {
+            warn(format_args!(
+                "your ledger, {}, does not exist yet; run `arcaeon-adapter wrap --hooks`, and restart your agent",
+                path.display()
+            ));
+            exit = exit.max(Exit::CouldNotLook);
+            continue;
         }
         if rotated.contains(path) && verdict.as_ref().is_ok_and(|found| found.scope() == VerifiedScope::Empty)
         {

@@ -1,11 +1,12 @@
 //! The recorder itself: a server's command, with no verb before it.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::io::Write;
 
 use super::recording::RecordingArgs;
 use super::{Exit, Failure, outcome};
 use crate::fault::Fault;
+use crate::os::process;
 use crate::recorder::Settings;
 use crate::seam;
 
@@ -22,7 +23,7 @@ pub struct Args {
     recording: RecordingArgs,
 }
 
-pub fn run(args: Args, arguments: &[OsString], is_verb: impl Fn(&OsString) -> bool) -> i32 {
+pub fn run(args: Args, arguments: &[OsString], verbs: impl Fn() -> Vec<String>) -> i32 {
     if args.version {
         return outcome::exit_code(outcome::printed(
             Exit::Good,
@@ -32,7 +33,9 @@ pub fn run(args: Args, arguments: &[OsString], is_verb: impl Fn(&OsString) -> bo
     // `--ledger L verify` is more likely a slip than a server called `verify`, unless `--` says otherwise.
     let after_dashes =
         arguments[..arguments.len() - args.command.len()].last().is_some_and(|word| word == "--");
-    if let Some(verb) = args.command.first().filter(|word| !after_dashes && is_verb(word)) {
+    if let Some(verb) =
+        args.command.first().filter(|word| !after_dashes && verbs().iter().any(|verb| *word == &**verb))
+    {
         let advice = format!(
             "'{}' is a command and goes first; to record a program of that name, put -- before it",
             verb.display()
@@ -44,7 +47,24 @@ pub fn run(args: Args, arguments: &[OsString], is_verb: impl Fn(&OsString) -> bo
             Failure::usage(advice)
         }));
     }
+    let stands_first = arguments.len() == args.command.len() + 1;
+    if let Some(meant) =
+        args.command.first().filter(|_| stands_first).and_then(|word| mistyped_verb(word, verbs()))
+    {
+        let typed = args.command[0].display();
+        return outcome::exit_code(Err(Failure::usage(format_args!(
+            "'{typed}' is neither a command nor a program on the PATH; did you mean `arcaeon-adapter {meant}`?"
+        ))));
+    }
     record(args.recording.settings(), &args.command)
+}
+
+/// The command that a word is a slip for, unless the word names a program.
+fn mistyped_verb(word: &OsStr, verbs: Vec<String>) -> Option<String> {
+    let distance = |verb: &String| strsim::damerau_levenshtein(&word.to_string_lossy().to_lowercase(), verb);
+    let nearest =
+        verbs.into_iter().min_by_key(distance).filter(|verb| distance(verb) <= verb.len().div_ceil(4))?;
+    (!process::is_on_path(word)).then_some(nearest)
 }
 
 pub fn record_for_selftest(args: Args, fault: Option<Fault>) -> i32 {

@@ -43,7 +43,7 @@ fn reference(text: &str) -> Result<String, &'static str> {
     let is_hex = !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_hexdigit());
     is_hex
         .then(|| text.to_ascii_lowercase())
-        .ok_or("give the hex digits that log prints after a call's duration")
+        .ok_or("give the hex digits that log prints after a call's duration, or for a conversation run `log --conversation ID`")
 }
 
 pub fn run(args: Args) -> CommandResult {
@@ -68,7 +68,7 @@ pub fn run(args: Args) -> CommandResult {
         [found] => found,
         [] => {
             warn(format_args!(
-                "no row's chain value starts with {}; give a REF that log prints for the same ledgers",
+                "no row's chain value starts with {}; give a REF that log prints for the same ledgers, or for a conversation run `log --conversation {0}`",
                 args.reference
             ));
             return Ok(if chains == Exit::Good { Exit::Usage } else { chains });

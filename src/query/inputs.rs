@@ -121,7 +121,7 @@ fn is_lost(ledger: &Path) -> bool {
 }
 
 /// Whether a file is plainly something else, such as a pin file or a script of requests.
-fn is_other_data(path: &Path) -> bool {
+pub fn is_other_data(path: &Path) -> bool {
     let Some(mut source) = File::open(path).ok().and_then(|file| Source::from_reader(file).ok()) else {
         return false;
     };

@@ -22,3 +22,15 @@ pub use invocation::Invocation;
 pub use unix::{Server, Signals, Wire, exit_code};
 #[cfg(windows)]
 pub use windows::{Server, Signals, Wire, exit_code};
+
+/// Whether a word could start a program: it is a path, or a folder of the `PATH` has a file of that name.
+pub fn is_on_path(word: &std::ffi::OsStr) -> bool {
+    #[cfg(windows)]
+    return which::which(word).is_ok();
+    #[cfg(unix)]
+    {
+        let path = std::env::var_os("PATH").unwrap_or_default();
+        word.as_encoded_bytes().contains(&b'/')
+            || std::env::split_paths(&path).any(|folder| folder.join(word).is_file())
+    }
+}
