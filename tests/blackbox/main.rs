@@ -51,6 +51,8 @@ mod report;
 mod rotate;
 #[cfg(all(unix, feature = "network"))]
 mod run;
+#[cfg(unix)]
+mod screens;
 mod seal;
 mod segments;
 mod settings;
