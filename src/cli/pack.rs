@@ -112,6 +112,12 @@ fn make_empty_folder(path: &Path) -> Result<(), Failure> {
 
 /// Writes the pack, checks it as its reader will, and adds the page that shows the result.
 fn make(request: &Request, evidence: Option<&Evidence>) -> Result<(Packed, Summary), PackError> {
+    // Only here can a witness that is ahead be told from a log that has grown since it was packed.
+    if request.checkpoint.is_none()
+        && evidence.is_some_and(|evidence| evidence.shows_rollback(request.ledger))
+    {
+        return Err(PackError::RolledBack);
+    }
     let paths = [request.ledger.into()];
     let progress = ReadProgress::over(&paths);
     let packed = write(request, &Opener::of(&paths, progress.read.clone()))?;

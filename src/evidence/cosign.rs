@@ -6,12 +6,14 @@ use super::note::{Checkpoint, SignatureLine};
 use super::pin::{PinError, Pinning, SignedHead, about};
 use super::policy::Witness;
 use super::state::{PinState, Position, open_log};
+use super::stored::checkpoint_path;
 use super::tracker::Divergence;
 use super::witness::{self, WitnessReply};
 use super::witnessed;
 use crate::format::merkle::{self, Hash, Prover};
 use crate::ledger::names;
 use crate::ledger::read::Opener;
+use crate::os::files;
 
 /// How often a witness is asked. When several recorders share a key, the size that it has seen can grow between two
 /// of our requests, and the consistency proof must then be made again.
@@ -71,12 +73,15 @@ impl Pinning {
             witnessed::write(&head.ledger, &policy, &state)
                 .map_err(about(&names::witnessed(&head.ledger)))?;
         }
+        let has_quorum = policy.has_quorum(checkpoint);
+        if has_quorum && checkpoint.is_cosigned() && cosigned.refused.is_empty() {
+            // The next pin replaces the ledger's checkpoint, even if no witness answers then.
+            let kept = names::last_cosigned(&checkpoint_path(&head.ledger));
+            files::replace(&kept, checkpoint.to_string().as_bytes(), head.ledger.metadata().ok())
+                .map_err(about(&kept))?;
+        }
         drop(lock);
-        Ok(Some(Cosigned {
-            by: policy.cosigners(checkpoint),
-            has_quorum: policy.has_quorum(checkpoint),
-            ..cosigned
-        }))
+        Ok(Some(Cosigned { by: policy.cosigners(checkpoint), has_quorum, ..cosigned }))
     }
 }
 

@@ -9,7 +9,7 @@ use super::pinfile::{PinFile, PinFileError, default_namespace};
 use super::policy::Policy;
 use super::report::{EvidenceFailure, Level};
 use super::stored::{checkpoint_to_read, read_checkpoint, read_text};
-use super::vouch::EvidenceCheck;
+use super::vouch::{Asking, EvidenceCheck};
 use crate::ledger::read::log::LogWalk;
 use crate::ledger::{names, pack};
 
@@ -57,6 +57,11 @@ pub struct Matcher<'a> {
 }
 
 impl Evidence {
+    /// Asks the witnesses whether any has seen a later checkpoint than the ledger's own.
+    pub fn shows_rollback(&self, ledger: &Path) -> bool {
+        self.matcher(&[]).check_checkpoint(ledger, false).has_witness_ahead()
+    }
+
     pub fn matcher(&self, ledgers: &[PathBuf]) -> Matcher<'_> {
         let pin_file = self.pin_file.as_deref().map(|path| (path, PinFile::read(path)));
         let owners = match &pin_file {
@@ -82,7 +87,7 @@ impl Evidence {
 impl Matcher<'_> {
     /// Reads a ledger's evidence and asks the witnesses, before the ledger itself is read.
     pub fn begin(&mut self, ledger: &Path) -> EvidenceCheck {
-        let mut check = self.check_checkpoint(ledger, is_part(ledger));
+        let mut check = self.check_checkpoint(ledger, names::split_segment(ledger).is_some());
         match check.signer().map(|key| self.used_keys.entry(key.to_string()).or_insert_with(|| ledger.into()))
         {
             Some(first) if first != ledger && !is_part(first) && !is_part(ledger) => {
@@ -118,12 +123,21 @@ impl Matcher<'_> {
     fn check_checkpoint(&self, ledger: &Path, is_old: bool) -> EvidenceCheck {
         let Some(policy) = &self.evidence.policy else { return EvidenceCheck::default() };
         let path = self.evidence.checkpoint.clone().unwrap_or_else(|| checkpoint_to_read(ledger));
+        let asking = if is_old || self.evidence.offline {
+            Asking::Nobody
+        } else if pack::is_rows(ledger) {
+            Asking::ForPack {
+                has_end: pack::read_manifest(ledger).is_ok_and(|pack| pack.period.until().is_some()),
+            }
+        } else {
+            Asking::ForLedger
+        };
         let mut tries = 0;
         loop {
             let mut check = EvidenceCheck::default();
             let note = read_text(&path);
             check.read_checkpoint(policy, &path, &note);
-            check.consult(policy, is_old || self.evidence.offline);
+            check.consult(policy, &path, asking);
             if self.evidence.offline && !is_old && check.signer().is_some() && !policy.witnesses.is_empty() {
                 let limit = "offline: no witness was asked, so an old ledger put back with its old checkpoint would pass";
                 check.report.say(Level::Note, limit.into());

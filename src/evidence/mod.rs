@@ -33,7 +33,9 @@ pub use pin::{Depth, PinError, Pinning, SignedHead};
 pub use policy::Policy;
 pub use proof::{Proof, ProveError};
 pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
-pub use stored::{CheckpointError, checkpoint_path, checkpoint_to_read, read_checkpoint, read_text};
+pub use stored::{
+    CheckpointError, checkpoint_path, checkpoint_to_read, last_cosigned, read_checkpoint, read_text,
+};
 pub use witnessed::furthest_behind;
 
 #[cfg(test)]

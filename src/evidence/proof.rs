@@ -8,7 +8,7 @@ use std::str::FromStr;
 
 use super::note::Checkpoint;
 use super::policy::Policy;
-use super::stored::read_text;
+use super::stored::{last_cosigned, read_text};
 use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
 use crate::format::Key;
 use crate::format::merkle::{self, Hash, Prover};
@@ -74,8 +74,8 @@ impl Proof {
     ///
     /// A proof holds the hash of a row next to its own, which confirms a right guess of that row unless it has a nonce.
     /// So this also returns whether the rows before and after both have one.
-    pub fn make(file: &Path, number: u64, checkpoint: &Path) -> Result<(Self, bool), ProveError> {
-        let checkpoint: Checkpoint = read_text(checkpoint)
+    pub fn make(file: &Path, number: u64, checkpoint_path: &Path) -> Result<(Self, bool), ProveError> {
+        let checkpoint: Checkpoint = read_text(checkpoint_path)
             .map_err(ProveError::NoCheckpoint)?
             .parse()
             .map_err(ProveError::BadCheckpoint)?;
@@ -96,6 +96,10 @@ impl Proof {
         if index >= checkpoint.size {
             return Err(ProveError::NotCovered(checkpoint.size));
         }
+        let cosigned = last_cosigned(checkpoint_path, &checkpoint);
+        let checkpoint = cosigned
+            .filter(|kept| index < kept.size && kept.names_all_signers_of(&checkpoint))
+            .unwrap_or(checkpoint);
         let mut log = LogWalk::open(
             &names::ledger_of(file),
             &opener,

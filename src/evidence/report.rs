@@ -95,6 +95,8 @@ pub struct EvidenceReport {
     pub vouchers: Vec<Voucher>,
     /// A witness has just confirmed that it has seen no later checkpoint.
     pub is_confirmed_newest: bool,
+    /// Of a pack: why its last row may not be the log's last. An honest pack gets these too, as it ages.
+    pub doubts_about_end: Vec<String>,
 }
 
 impl EvidenceReport {

@@ -32,6 +32,13 @@ pub(super) fn published(ledger: &Path) -> Result<Option<Checkpoint>, CheckpointE
     read_checkpoint(&checkpoint_path(ledger))
 }
 
+/// The last checkpoint that had the quorum, if `newest`, which is at `path`, lacks one of its cosignatures.
+pub fn last_cosigned(path: &Path, newest: &Checkpoint) -> Option<Checkpoint> {
+    let kept = read_checkpoint(&names::last_cosigned(path)).ok()??;
+    (kept.origin == newest.origin && kept.size < newest.size && !newest.names_all_signers_of(&kept))
+        .then_some(kept)
+}
+
 /// `None` if there is no such file.
 pub fn read_checkpoint(path: &Path) -> Result<Option<Checkpoint>, CheckpointError> {
     match read_text(path) {

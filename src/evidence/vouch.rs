@@ -7,6 +7,7 @@ use super::note::{Checkpoint, Signed};
 use super::pinfile::Pin;
 use super::policy::Policy;
 use super::report::{EvidenceFailure, EvidenceReport, Level, VouchedBy, Voucher};
+use super::stored::last_cosigned;
 use super::syntax::encode;
 use super::tracker::{Divergence, Tracker};
 use super::witness::{self, WitnessReply};
@@ -22,6 +23,20 @@ use crate::os::clock;
 /// A cosignature whose time is further than this many seconds from ours may be an old one, played back.
 const FRESH: u64 = 600;
 
+const GOES_ON: &str =
+    "the log has grown since it was packed, or was rolled back before; ask for a pack of the rest";
+
+/// Which witnesses are asked about a checkpoint.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Asking {
+    Nobody,
+    ForLedger,
+    /// Later rows do not bear on a period that has an end, so then a witness that has cosigned has nothing to add.
+    ForPack {
+        has_end: bool,
+    },
+}
+
 /// The evidence for one ledger, to be compared with its lines.
 #[derive(Default)]
 pub struct EvidenceCheck {
@@ -34,6 +49,9 @@ pub struct EvidenceCheck {
     pins: Vec<Pin>,
     /// A checkpoint that a trusted key has signed, with that key.
     checkpoint: Option<(Checkpoint, Verifier)>,
+    /// The newest checkpoint, if it lacks the quorum and an earlier one stands in for it. It vouches for nothing, and the
+    /// ledger must still match it.
+    without_quorum: Option<Checkpoint>,
     /// The witnesses that cosigned the checkpoint, if they make the policy's quorum, and when the last of them did.
     cosigners: Vec<(String, Verifier)>,
     cosigned_at: Option<UnixMs>,
@@ -66,9 +84,14 @@ impl EvidenceCheck {
 
     /// Gets ready for the lines of `log`, once all the evidence is here.
     pub fn start(&mut self, log: &LogWalk) {
-        let size = self.checkpoint.as_ref().map(|(checkpoint, _)| checkpoint.size);
         self.start = log.start.clone();
-        self.tracker = Tracker::new(log.start.rows, size.map(|_| log.start.tree.clone()), size, &self.pins);
+        let tree = self.checkpoint.as_ref().map(|_| log.start.tree.clone());
+        self.tracker = Tracker::new(log.start.rows, tree, self.signed_sizes(), &self.pins);
+    }
+
+    fn signed_sizes(&self) -> impl Iterator<Item = u64> {
+        let checkpoints = self.checkpoint.iter().map(|(checkpoint, _)| checkpoint);
+        checkpoints.chain(&self.without_quorum).map(|checkpoint| checkpoint.size)
     }
 
     pub(super) fn read_checkpoint(&mut self, policy: &Policy, path: &Path, note: &std::io::Result<String>) {
@@ -96,8 +119,8 @@ impl EvidenceCheck {
         self.report.say(level, format!("the checkpoint {} {problem}", path.display()));
     }
 
-    /// Asks each witness whether the checkpoint is the newest that it has seen, and counts the cosignatures.
-    pub(super) fn consult(&mut self, policy: &Policy, offline: bool) {
+    /// Asks witnesses whether the checkpoint, which is at `path`, is the newest that they have seen, and counts the cosignatures.
+    pub(super) fn consult(&mut self, policy: &Policy, path: &Path, asking: Asking) {
         let Some((checkpoint, key)) = self.checkpoint.as_mut().filter(|_| !policy.witnesses.is_empty())
         else {
             return;
@@ -105,9 +128,15 @@ impl EvidenceCheck {
         let shown = checkpoint.only(key);
         // Stored cosignatures show how long the rows have stood, which the fresh ones do not.
         let stored_at = last_cosignature(policy, checkpoint).filter(|_| policy.has_quorum(checkpoint));
-        let asked = if offline { &[][..] } else { &policy.witnesses };
+        let mut asked = policy.witnesses.clone();
+        asked.retain(|witness| match asking {
+            Asking::Nobody => false,
+            Asking::ForPack { has_end: true } => checkpoint.signed_by(&witness.key) == Signed::No,
+            Asking::ForPack { .. } | Asking::ForLedger => true,
+        });
+        let is_pack = matches!(asking, Asking::ForPack { .. });
         for (witness, reply) in
-            witness::ask_all(asked, |witness| witness::submit(witness, shown.size, &[], &shown))
+            witness::ask_all(&asked, |witness| witness::submit(witness, shown.size, &[], &shown))
         {
             let (level, what) = match reply {
                 WitnessReply::Cosigned(line, time)
@@ -120,6 +149,10 @@ impl EvidenceCheck {
                 WitnessReply::Cosigned(..) => (
                     Level::Unsure,
                     "answered with an old cosignature, or one of the two clocks is wrong".into(),
+                ),
+                WitnessReply::HasSize(size) if size > shown.size && is_pack => (
+                    Level::Unsure,
+                    format!("has seen {size} rows, and this checkpoint has {}: {GOES_ON}", shown.size),
                 ),
                 WitnessReply::HasSize(size) if size > shown.size => {
                     self.ahead.push((witness.name.clone(), size));
@@ -136,34 +169,52 @@ impl EvidenceCheck {
                     (Level::Unsure, format!("could not be asked: {why}; --offline skips the asking"))
                 }
             };
-            self.report.say(level, format!("witness {} {what}", witness.name));
+            let text = format!("witness {} {what}", witness.name);
+            match level {
+                // A pack is read long after it was made, and often where no witness can be reached.
+                Level::Unsure if is_pack => self.report.doubts_about_end.push(text),
+                _ => self.report.say(level, text),
+            }
         }
         if policy.has_quorum(checkpoint) {
             self.cosigners = cosigners(policy, checkpoint);
             self.cosigned_at = stored_at.or_else(|| last_cosignature(policy, checkpoint));
+            return;
+        }
+        let problem = format!(
+            "the policy's quorum is not met: the checkpoint is cosigned by [{}]",
+            policy.cosigners(checkpoint).join(", ")
+        );
+        let newest = checkpoint.clone();
+        if self.prefer_earlier(policy, last_cosigned(path, &newest).into_iter()) {
+            self.without_quorum = Some(newest);
+            let advice = "so only an earlier one counts; run pin again once the witnesses answer";
+            self.report.say(Level::Unsure, format!("{problem}, {advice}"));
         } else {
-            let problem = format!(
-                "the policy's quorum is not met: the checkpoint is cosigned by [{}]",
-                policy.cosigners(checkpoint).join(", ")
-            );
             self.report.say(Level::Failed(EvidenceFailure::NoQuorum), problem);
         }
     }
 
-    /// Takes the first of `kept` that is as well signed as the newest checkpoint, in place of that.
-    pub(super) fn prefer_earlier(&mut self, policy: &Policy, mut kept: impl Iterator<Item = Checkpoint>) {
-        let Some((newest, key)) = &mut self.checkpoint else { return };
+    /// Takes the first of `kept` that is as well signed as the newest checkpoint, in place of that. Returns whether it took one.
+    pub(super) fn prefer_earlier(
+        &mut self,
+        policy: &Policy,
+        mut kept: impl Iterator<Item = Checkpoint>,
+    ) -> bool {
+        let Some((newest, key)) = &mut self.checkpoint else { return false };
         let is_as_good = |kept: &Checkpoint| policy.signer_of(kept) == Some(key) && policy.has_quorum(kept);
-        if let Some(earlier) = kept.find(is_as_good).filter(|earlier| earlier.size < newest.size) {
-            self.cosigners = cosigners(policy, &earlier);
-            self.cosigned_at = last_cosignature(policy, &earlier);
-            *newest = earlier;
-        }
+        let Some(earlier) = kept.find(is_as_good).filter(|earlier| earlier.size < newest.size) else {
+            return false;
+        };
+        self.cosigners = cosigners(policy, &earlier);
+        self.cosigned_at = last_cosignature(policy, &earlier);
+        *newest = earlier;
+        true
     }
 
     /// After the rows of a period: reads on as far as the checkpoint, and the first pin that covers them.
     pub fn read_further(&mut self, log: &mut LogWalk, opener: &Opener) -> Result<(), ReadError> {
-        let leaves = self.checkpoint.as_ref().map_or(0, |(checkpoint, _)| checkpoint.size);
+        let leaves = self.signed_sizes().max().unwrap_or(0);
         let rows = self.pins.iter().map(|pin| pin.rows).find(|&rows| rows >= self.tracker.rows).unwrap_or(0);
         log.visit_further(opener, (leaves, rows), |line| self.tracker.visit(line))
     }
@@ -191,16 +242,21 @@ impl EvidenceCheck {
             if let Some(last) = self.pins.last().filter(|last| is_open_pack && last.rows > self.tracker.rows)
             {
                 let later = counted(last.rows - self.tracker.rows, "row");
-                self.report.say(
-                    Level::Note,
-                    format!("pins show {later} after these: the log has grown since, or the pack was cut"),
-                );
+                self.report.doubts_about_end.push(format!("pins show {later} after these: {GOES_ON}"));
             }
             self.pins.retain(|pin| pin.rows <= self.tracker.rows);
             self.tracker.forget_later_pins();
         }
         self.compare_pins(chain.breaks == 0 && log.faults.is_empty());
-        self.compare_checkpoint(log);
+        if let Some((checkpoint, key)) = self.checkpoint.take() {
+            if let Some(newest) = self.without_quorum.take() {
+                self.compare_checkpoint(&newest, &key, Vec::new(), log);
+            }
+            let cosigners = std::mem::take(&mut self.cosigners);
+            if let Some((by, rows)) = self.compare_checkpoint(&checkpoint, &key, cosigners, log) {
+                self.vouch(by, rows, self.signed_row_time, self.cosigned_at);
+            }
+        }
         for (name, had) in self.ahead {
             let has = self.tracker.leaves();
             if had > has && !log.stops_before_end() {
@@ -242,10 +298,15 @@ impl EvidenceCheck {
         });
     }
 
-    fn compare_checkpoint(&mut self, log: &LogReport) {
-        let Some((checkpoint, key)) = self.checkpoint.take() else { return };
-        let cosigners = std::mem::take(&mut self.cosigners);
-        let by = VouchedBy::Checkpoint { key: key.into(), root: encode(checkpoint.root), cosigners };
+    /// Returns how many of the log's rows the checkpoint vouches for. If it vouches for none, the report says why.
+    fn compare_checkpoint(
+        &mut self,
+        checkpoint: &Checkpoint,
+        key: &Verifier,
+        cosigners: Vec<(String, Verifier)>,
+        log: &LogReport,
+    ) -> Option<(VouchedBy, u64)> {
+        let by = VouchedBy::Checkpoint { key: key.clone().into(), root: encode(checkpoint.root), cosigners };
         let ends_earlier = format!("{by} ends before these rows; run pin again");
         // A pack whose period has an end may stop short of the checkpoint, and then holds the proof that joins the two.
         let has_end_in_pack = log.pack.as_ref().is_some_and(|pack| pack.period.until().is_some());
@@ -264,10 +325,8 @@ impl EvidenceCheck {
             Ok(rows) if rows == self.start.rows && log.is_cut_at_start => {
                 self.report.say(Level::Note, ends_earlier)
             }
-            Ok(rows) => self.vouch(by, rows, self.signed_row_time, self.cosigned_at),
-            Err(Divergence::Truncated { .. }) if is_proved_start() => {
-                self.vouch(by, self.tracker.rows, None, self.cosigned_at)
-            }
+            Ok(rows) => return Some((by, rows)),
+            Err(Divergence::Truncated { .. }) if is_proved_start() => return Some((by, self.tracker.rows)),
             Err(Divergence::Truncated { has, .. }) if has_end_in_pack => {
                 self.report.diverges(by, Divergence::Rewritten(has))
             }
@@ -276,6 +335,7 @@ impl EvidenceCheck {
             }
             Err(divergence) => self.report.diverges(by, divergence),
         }
+        None
     }
 }
 

@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 
+use super::expiry::Expiry;
 use super::merkle::{self, Edge, Hash};
 use super::segment::{LogId, Opening, Prefix};
 use super::time::{self, Period};
@@ -23,6 +24,8 @@ pub struct Manifest {
     /// Shows that the checkpoint's tree extends the one that ends with these lines, if it is larger.
     pub consistency: Vec<Hash>,
     pub omissions: Vec<Omission>,
+    /// What had been pruned, if that is why the period has a start. The row that declares it may come after the run.
+    pub expired: Option<Expiry>,
 }
 
 /// Something of the period that the log did not hold when it was packed, and that its machine knew of.
@@ -58,6 +61,8 @@ struct Stored {
     consistency: Vec<String>,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     omissions: Vec<Omission>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    expired: Option<Expiry>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -82,6 +87,7 @@ impl Manifest {
             edge: merkle::to_base64(self.before.tree.nodes()),
             consistency: merkle::to_base64(&self.consistency),
             omissions: self.omissions.clone(),
+            expired: self.expired,
         };
         serde_json::to_string_pretty(&stored).unwrap_or_default() + "\n"
     }
@@ -107,6 +113,7 @@ impl Manifest {
             lines: stored.lines,
             consistency: merkle::from_base64(&stored.consistency)?,
             omissions: stored.omissions,
+            expired: stored.expired,
         })
     }
 

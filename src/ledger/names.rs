@@ -135,6 +135,11 @@ pub fn checkpoint_to_read(ledger: &Path) -> PathBuf {
     if is_gzipped && !own.exists() && !plain.exists() { checkpoint(&plain) } else { own }
 }
 
+/// The last checkpoint that had the quorum of witnesses, given the path of the newest: `<ledger>.cosigned.state`.
+pub fn last_cosigned(checkpoint: &Path) -> PathBuf {
+    beside(&checkpoint.with_extension("cosigned"), STATE)
+}
+
 /// How far `--auto-pin` has read a ledger that it pins without a key.
 pub fn edge(ledger: &Path) -> PathBuf {
     beside(ledger, EDGE)

@@ -3,10 +3,13 @@
 use std::path::Path;
 
 use crate::evidence::{self, EvidenceReport};
+use crate::format::Event;
+use crate::format::expiry::Expiry;
 use crate::format::pack::{self, Manifest};
+use crate::format::segment::Opening;
 use crate::format::time::Period;
 use crate::ledger::read::Line;
-use crate::ledger::read::log::SegmentFault;
+use crate::ledger::read::log::{Expired, Numbers, SegmentFault};
 use crate::ledger::{self, names};
 
 /// Looks at a pack's first row and its last, as its lines go by.
@@ -15,6 +18,9 @@ pub struct PackCheck {
     /// `None` before the first line.
     has_start_guard: Option<bool>,
     has_end_guard: bool,
+    /// The segment that the first row opens, if it is an opening row.
+    first_segment: Option<u64>,
+    expiry: Expiry,
 }
 
 pub struct PackReport {
@@ -25,6 +31,8 @@ pub struct PackReport {
     pub covered_lines: u64,
     /// `None` unless the given evidence bears out some of it.
     pub proven: Option<Proven>,
+    /// What was pruned, if the pack begins just after that.
+    pub expired: Option<Expired>,
     /// With the other packs of its log that were given, it falls short of the period that was asked about.
     pub falls_short: bool,
 }
@@ -38,11 +46,23 @@ pub struct Proven {
 
 impl PackCheck {
     pub fn new(manifest: Manifest) -> Self {
-        Self { manifest, has_start_guard: None, has_end_guard: false }
+        Self {
+            expiry: manifest.expired.unwrap_or_default(),
+            manifest,
+            has_start_guard: None,
+            has_end_guard: false,
+            first_segment: None,
+        }
     }
 
     pub fn visit(&mut self, line: Line) {
         let period = self.manifest.period;
+        if self.has_start_guard.is_none() {
+            self.first_segment = Opening::parse(line.text).map(|opening| opening.segment);
+        }
+        if let Some(row) = line.row.filter(|row| row.evt() == Some(Event::Prune)) {
+            self.expiry.add(row, u64::MAX);
+        }
         self.has_start_guard
             .get_or_insert_with(|| line.row.is_some_and(|row| pack::guards_start(row, period)));
         // Blank lines can only make the last one's number higher.
@@ -82,7 +102,10 @@ impl PackCheck {
                 if has_claimed_end { period.last } else { period.last.min(voucher.last_row_time? - 1) };
             Some(Proven { period: Period { last, ..period }, has_claimed_end, by: voucher.by.to_string() })
         });
+        let Expiry { segments, period: expired, .. } = self.expiry;
+        let expired = expired.filter(|_| self.first_segment == segments.checked_add(1));
         PackReport {
+            expired: expired.map(|period| Expired { numbers: Numbers(1..=segments), period }),
             claimed: period,
             lines,
             covered_lines: signed.saturating_sub(before.tree.size()).min(lines),

@@ -6,6 +6,8 @@ mod configs;
 #[cfg(feature = "network")]
 mod connect;
 mod conversations;
+#[cfg(feature = "network")]
+mod cosigned;
 mod erase;
 mod evidence;
 mod export;

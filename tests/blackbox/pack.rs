@@ -9,6 +9,7 @@ use crate::prune::since;
 use crate::rotate::segment;
 use crate::seal::{KEY, sealing};
 use crate::support::*;
+use crate::verdict::judge;
 
 const ROWS: &str = "out/rows.jsonl";
 const MANIFEST: &str = "out/pack.json";
@@ -29,7 +30,7 @@ fn verify(home: &Home, flags: &[&str]) -> Ran {
 }
 
 /// As a forger would.
-fn mend_sums(home: &Home) {
+pub fn mend_sums(home: &Home) {
     let line = |line: &str| {
         let name = line.split_once("  ").unwrap().1;
         format!("{}  {name}\n", hex::encode(Sha256::digest(home.read(format!("out/{name}")))))
@@ -218,6 +219,28 @@ fn a_pruned_log_is_packed_from_what_is_left_and_a_damaged_one_not_at_all() {
     pack(&home, &[]).exits(1).says("not the log that its checkpoint was made of");
     fs::remove_file(home.path(segment(3))).unwrap();
     pack(&home, &[]).exits(1).says("is missing");
+}
+
+#[test]
+fn a_pack_that_begins_where_the_pruned_rows_end_says_what_has_expired() {
+    let (home, vkey) = pinned_after(&[4]);
+    home.prune(&since(3), &[]).exits(0);
+    home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
+    let verdict = || judge(&home, &["out", "--vkey", &vkey]).1;
+    let says_expired = || {
+        verdict()["tone"] == "calm" && verdict()["findings"].to_string().contains("segments 1 to 2, which")
+    };
+    // The row that declares the prune comes after this period.
+    pack(&home, &["--until", "2026-03-31"]).exits(0);
+    assert!(says_expired(), "{:#}", verdict());
+    pack(&home, &[]).exits(0);
+    let mut forged = manifest(&home);
+    forged.as_object_mut().unwrap().remove("expired").unwrap();
+    home.write(MANIFEST, forged.to_string());
+    mend_sums(&home);
+    assert!(says_expired(), "{:#}", verdict());
+    pack(&home, &["--since", "2026-04-01"]).exits(0);
+    assert_eq!(verdict()["tone"], "good");
 }
 
 #[test]

@@ -39,7 +39,7 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
     for fault in &ledger.log.faults {
         add(Tone::Bad, Topic::Missing, fault.to_string());
     }
-    match &ledger.log.expired {
+    match ledger.log.expired.as_ref().or(ledger.pack.as_ref().and_then(|pack| pack.expired.as_ref())) {
         Some(expired) if ledger.log.asks_for_expired() => {
             let text = format!("{expired}, so that part of the period cannot be checked");
             add(Tone::Bad, Topic::Unchecked("a part of the period that has expired"), text);
@@ -69,6 +69,9 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
             }
             Judgement::Good => {}
         }
+    }
+    for doubt in ledger.evidence.iter().flat_map(|evidence| &evidence.doubts_about_end) {
+        add(Tone::Calm, Topic::Unchecked("what the log holds after a pack"), doubt.clone());
     }
     if let Some(error) = &ledger.pinning_stopped {
         add(Tone::Bad, Topic::Evidence, format!("pinning has stopped: {error}"));

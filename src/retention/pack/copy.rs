@@ -52,6 +52,7 @@ impl<'a, W: Write> Copier<'a, W> {
     ) -> Self {
         let manifest = Manifest {
             omissions: Vec::new(),
+            expired: None,
             log,
             period: run.period,
             before: start.clone(),

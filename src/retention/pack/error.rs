@@ -14,6 +14,8 @@ pub enum PackError {
     Expired(String),
     #[error("it is not the log that its checkpoint was made of; run verify for details")]
     Diverged,
+    #[error("a witness has seen a newer checkpoint, so it was rolled back; run verify --trust for details")]
+    RolledBack,
     #[error("it has no row")]
     Empty,
     #[error("it is only a part of a log; give the ledger's own path")]
@@ -34,6 +36,7 @@ impl PackError {
             Self::Broken(_)
                 | Self::Expired(_)
                 | Self::Diverged
+                | Self::RolledBack
                 | Self::Checkpoint(_, CheckpointError::Damaged(_))
         )
     }

@@ -13,6 +13,7 @@ use copy::{Copier, Payloads};
 pub use error::PackError;
 
 use crate::evidence::{self, Checkpoint};
+use crate::format::expiry::Expiry;
 use crate::format::pack::{Manifest, Omission};
 use crate::format::time::Period;
 use crate::ledger::read::Opener;
@@ -47,6 +48,9 @@ pub struct Packed {
 pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
     let ledger = Location::real_path(request.ledger);
     let newest = read_checkpoint(&ledger, request.checkpoint)?;
+    let cosigned = newest.as_ref().filter(|_| request.checkpoint.is_none());
+    let cosigned =
+        cosigned.and_then(|newest| evidence::last_cosigned(&names::checkpoint_to_read(&ledger), newest));
     let period = request.period.in_whole_seconds();
     let vouched = newest.as_ref().map(|newest| (newest.size, 0));
     let mut log = LogWalk::open(&ledger, opener, Reading { vouched, ..Extent::Period(period).into() })?;
@@ -56,11 +60,18 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
     let later_segments: Vec<_> = log.early_end().into_iter().flat_map(|(_, segments)| segments).collect();
     let run = run::find(&mut log, period, opener)?;
 
+    let covers_run = |kept: &Checkpoint| kept.size >= run.end && request.checkpoint.is_none();
+    let newest = newest.map(|newest| {
+        cosigned
+            .clone()
+            .filter(|kept| covers_run(kept) && kept.names_all_signers_of(&newest))
+            .unwrap_or(newest)
+    });
     // An earlier checkpoint that covers the run spares reading the log up to the newest.
     let kept = later_segments
         .iter()
         .filter_map(|segment| evidence::read_checkpoint(&names::checkpoint(segment)).ok()?);
-    let mut kept = kept.filter(|kept| kept.size >= run.end && request.checkpoint.is_none());
+    let mut kept = kept.filter(covers_run);
     let checkpoint =
         newest.map(|newest| kept.find(|kept| kept.names_all_signers_of(&newest)).unwrap_or(newest));
     let checkpoint = checkpoint.filter(|checkpoint| checkpoint.size > run.start);
@@ -74,10 +85,16 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
     from_start.search(opener, |line| copier.visit(line))?;
     let (mut manifest, payloads) = copier.finish()?;
     manifest.omissions = request.omissions.into();
+    manifest.expired = log.report.expired.as_ref().filter(|_| period.since().is_none()).map(|expired| {
+        Expiry { segments: *expired.numbers.0.end(), period: Some(expired.period), payloads: 0 }
+    });
 
     let write = |path: &Path, text: String| files::replace(path, text.as_bytes(), None);
     if let Some(checkpoint) = &checkpoint {
         write(&names::checkpoint(&rows), checkpoint.to_string())?;
+    }
+    if let Some(cosigned) = cosigned.filter(|kept| !covers_run(kept)) {
+        write(&names::last_cosigned(&names::checkpoint(&rows)), cosigned.to_string())?;
     }
     let missing_side_files = copy_payloads(&ledger, &rows, &payloads)?;
     write(&request.out.join(pack::MANIFEST), manifest.to_json())?;

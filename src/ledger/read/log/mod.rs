@@ -10,5 +10,5 @@ mod report;
 mod walk;
 
 pub use reading::{Extent, Reading};
-pub use report::{LogReport, Numbers, ReadFile, SegmentFault};
+pub use report::{Expired, LogReport, Numbers, ReadFile, SegmentFault};
 pub use walk::{LogWalk, OpenFile};
