@@ -36,6 +36,7 @@ pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 pub use stored::{
     CheckpointError, checkpoint_path, checkpoint_to_read, last_cosigned, read_checkpoint, read_text,
 };
+pub use tracker::Tracker;
 pub use witnessed::furthest_behind;
 
 #[cfg(test)]

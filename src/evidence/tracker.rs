@@ -83,6 +83,11 @@ impl Tracker {
         }
     }
 
+    /// Each size that was asked for and has been reached, with the root there.
+    pub fn roots(&self) -> impl Iterator<Item = (u64, Hash)> {
+        self.marks.iter().filter_map(|(&size, mark)| Some((size, mark.as_ref()?.0)))
+    }
+
     pub fn leaves(&self) -> u64 {
         self.tree.as_ref().map_or(0, Edge::size)
     }

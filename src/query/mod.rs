@@ -32,6 +32,7 @@ pub mod models;
 mod note;
 pub mod omissions;
 pub mod pack;
+mod pack_set;
 pub mod payloads;
 pub mod principals;
 pub mod prompts;

@@ -3,11 +3,11 @@
 use std::path::Path;
 
 use crate::evidence::{self, EvidenceReport};
-use crate::format::Event;
 use crate::format::expiry::Expiry;
 use crate::format::pack::{self, Manifest};
 use crate::format::segment::Opening;
-use crate::format::time::Period;
+use crate::format::time::{Period, UnixMs};
+use crate::format::{Event, Key};
 use crate::ledger::read::Line;
 use crate::ledger::read::log::{Expired, Numbers, SegmentFault};
 use crate::ledger::{self, names};
@@ -17,7 +17,7 @@ pub struct PackCheck {
     pub manifest: Manifest,
     /// `None` before the first line.
     has_start_guard: Option<bool>,
-    has_end_guard: bool,
+    last_row_time: Option<UnixMs>,
     /// The segment that the first row opens, if it is an opening row.
     first_segment: Option<u64>,
     expiry: Expiry,
@@ -33,6 +33,9 @@ pub struct PackReport {
     pub proven: Option<Proven>,
     /// What was pruned, if the pack begins just after that.
     pub expired: Option<Expired>,
+    pub last_row_time: Option<UnixMs>,
+    /// The period between it and an earlier pack of its log, if the log has rows there that no given pack holds.
+    pub hole_before: Option<Period>,
     /// With the other packs of its log that were given, it falls short of the period that was asked about.
     pub falls_short: bool,
 }
@@ -50,7 +53,7 @@ impl PackCheck {
             expiry: manifest.expired.unwrap_or_default(),
             manifest,
             has_start_guard: None,
-            has_end_guard: false,
+            last_row_time: None,
             first_segment: None,
         }
     }
@@ -67,7 +70,7 @@ impl PackCheck {
             .get_or_insert_with(|| line.row.is_some_and(|row| pack::guards_start(row, period)));
         // Blank lines can only make the last one's number higher.
         if line.id.number >= self.manifest.lines {
-            self.has_end_guard = line.row.is_some_and(|row| pack::guards_end(row, period));
+            self.last_row_time = line.row.and_then(|row| row.time(Key::Ts));
         }
     }
 
@@ -76,7 +79,7 @@ impl PackCheck {
         let Manifest { period, before, .. } = &self.manifest;
         let is_cut_at_start =
             before.tree.size() > 0 && (period.since().is_none() || self.has_start_guard != Some(true));
-        let is_cut_at_end = period.until().is_some() && !self.has_end_guard;
+        let is_cut_at_end = period.until().is_some() && self.last_row_time <= period.until();
         let sums = ledger::pack::check_sums(path)
             .unwrap_or_else(|error| Some(format!("its files cannot be read: {error}")));
         let faults = [
@@ -110,6 +113,8 @@ impl PackCheck {
             lines,
             covered_lines: signed.saturating_sub(before.tree.size()).min(lines),
             proven,
+            last_row_time: self.last_row_time,
+            hole_before: None,
             falls_short: false,
         }
     }

@@ -1,6 +1,5 @@
 //! One pass over a set of ledgers that checks their chains, their sessions and their evidence. `verdict` sums it up.
 
-use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
@@ -10,9 +9,11 @@ use super::dates::Dates;
 use super::inputs::{self, Inputs};
 use super::losses::Loss;
 use super::pack::{PackCheck, PackReport};
+use super::pack_set::{self, Boundaries};
 use crate::evidence::{
-    self, Evidence, EvidenceFailure, EvidenceReport, Matcher, OwnPinning, PinError, Unmatched,
+    self, Evidence, EvidenceFailure, EvidenceReport, Matcher, OwnPinning, PinError, Tracker, Unmatched,
 };
+use crate::format::merkle::Hash;
 use crate::format::time::Period;
 use crate::ledger::Location;
 use crate::ledger::inflight::OpenSession;
@@ -56,6 +57,8 @@ pub struct LedgerReport {
     pub read: Result<ChainVerdict, ReadError>,
     pub log: LogReport,
     pub pack: Option<PackReport>,
+    /// The size and the root of its tree at each boundary of a pack of its log, if that was given too.
+    pub roots: Vec<(u64, Hash)>,
     pub tally: FileTally,
     pub findings: Vec<Finding>,
     pub losses: Vec<Loss>,
@@ -81,12 +84,18 @@ impl Survey<'_> {
         let mut matcher = self.evidence.map(|evidence| evidence.matcher(&inputs.originals()));
         let opener = Opener::of(paths, self.bytes_read.clone());
         let mut audit = Audit::new(self.period);
+        let boundaries = Boundaries::of(paths);
         let mut ledgers = Vec::new();
         for (index, path) in paths.iter().enumerate() {
             let copy_of = inputs.copies.get(path);
-            ledgers.push(
-                self.read(path, copy_of, &opener, matcher.as_mut(), &mut audit, |line| visit(index, line)),
-            );
+            ledgers.push(self.read(
+                (path, copy_of),
+                &boundaries,
+                &opener,
+                matcher.as_mut(),
+                &mut audit,
+                |line| visit(index, line),
+            ));
         }
         // A session may go on in another file, so sessions are judged only now.
         let completeness = audit.finish(|| opener.listing.open_sessions_of_others().collect());
@@ -100,7 +109,7 @@ impl Survey<'_> {
             ledgers[declared.file].add_declared_loss(declared);
         }
         relate(&mut ledgers);
-        judge_packs_together(&mut ledgers, self.period);
+        pack_set::judge(&mut ledgers, self.period);
         let mut new_files = 0;
         for ledger in
             ledgers.iter_mut().filter(|ledger| ledger.awaits_first_row && ledger.evidence_failure().is_none())
@@ -130,8 +139,8 @@ impl Survey<'_> {
 
     fn read(
         &self,
-        path: &Path,
-        copy_of: Option<&PathBuf>,
+        (path, copy_of): (&Path, Option<&PathBuf>),
+        boundaries: &Boundaries,
         opener: &Opener,
         mut matcher: Option<&mut Matcher>,
         audit: &mut Audit,
@@ -159,7 +168,11 @@ impl Survey<'_> {
         audit.begin_file(&open_sessions);
         let mut dates = Dates::default();
         let mut pack = log.as_ref().ok().and_then(|log| log.report.pack.clone()).map(PackCheck::new);
+        let mut tracker = log.as_ref().ok().and_then(|log| boundaries.tracker(log));
         let each = |line: Line| {
+            if let Some(tracker) = &mut tracker {
+                tracker.visit(line);
+            }
             if let Some(check) = &mut check {
                 check.visit(line);
             }
@@ -207,6 +220,7 @@ impl Survey<'_> {
         let has_key = self.evidence.is_some_and(|evidence| evidence.policy.is_some());
         LedgerReport {
             path: path.into(),
+            roots: tracker.iter().flat_map(Tracker::roots).collect(),
             tally: FileTally::default(),
             findings: Vec::new(),
             losses,
@@ -245,23 +259,6 @@ fn relate(ledgers: &mut [LedgerReport]) {
         };
         // If a running session's rows are in no file, this one was emptied and not rotated.
         ledger.awaits_first_row = is_new && !ledger.log.is_segmented() && ledger.tally.rowless == 0;
-    }
-}
-
-/// Packs count as those of one log only if the same signers vouch for them, since nothing signs a pack's word on that.
-fn judge_packs_together(ledgers: &mut [LedgerReport], asked: Period) {
-    let mut by_log = HashMap::<_, Vec<_>>::new();
-    for (ledger, pack) in ledgers.iter_mut().filter_map(|ledger| Some((&ledger.log, ledger.pack.as_mut()?))) {
-        by_log
-            .entry((ledger.id.clone(), pack.proven.as_ref().map(|proven| proven.by.clone())))
-            .or_default()
-            .push(pack);
-    }
-    for packs in by_log.into_values() {
-        let falls_short = !PackReport::cover(&Vec::from_iter(packs.iter().map(|pack| &**pack)), asked);
-        for pack in packs {
-            pack.falls_short = falls_short;
-        }
     }
 }
 

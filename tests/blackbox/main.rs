@@ -17,6 +17,8 @@ mod frames;
 #[cfg(feature = "network")]
 mod gateway;
 mod harms;
+#[cfg(feature = "network")]
+mod harms_to_packs;
 mod hooks;
 #[cfg(feature = "network")]
 mod http;

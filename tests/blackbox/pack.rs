@@ -30,7 +30,7 @@ fn verify(home: &Home, flags: &[&str]) -> Ran {
 }
 
 /// As a forger would.
-pub fn mend_sums(home: &Home) {
+fn mend_sums(home: &Home) {
     let line = |line: &str| {
         let name = line.split_once("  ").unwrap().1;
         format!("{}  {name}\n", hex::encode(Sha256::digest(home.read(format!("out/{name}")))))
@@ -300,6 +300,42 @@ fn packs_that_adjoin_count_each_call_once_and_those_that_overlap_say_so() {
     home.run(&["log", "d", "c"]).exits(0).says("come twice");
     home.write("a/rows.jsonl", home.read("a/rows.jsonl").split_inclusive('\n').take(2).collect::<String>());
     home.run(&["log", "a"]).exits(1).says("it has 2 lines, and was made with 4");
+}
+
+#[test]
+fn a_hole_between_packs_and_a_pack_of_another_history_are_named_with_their_period() {
+    let (home, vkey) = pinned_after(&[4]);
+    let pack = |ledger, out, since: &str, until: &str| {
+        let [since, until] = [since, until].map(|day| format!("2026-{day}"));
+        home.run(&["pack", ledger, "--since", &since, "--until", &until, "--out", out]).exits(0);
+    };
+    let verify = |paths: &[&str]| home.run(&[&["verify", "--vkey", &vkey], paths].concat());
+    pack(LEDGER, "january", "01-01", "01-31");
+    pack(LEDGER, "march", "03-01", "03-31");
+    let hole = "holds the period from 2026-02-01T00:00:00Z to 2026-02-28T23:59:59Z";
+    verify(&["march", "january"]).exits(0).says(hole).says("not everything was checked");
+    assert!(!verify(&["march", "january", LEDGER]).exits(0).out.contains(hole));
+
+    // The key's holder signs a second history, which begins as the first does.
+    let forge = |name: &str, rows: &[Value]| {
+        home.write(name, home.read(segment(1)));
+        let added = chained(&[&home.rows_of(segment(1))[..], rows].concat());
+        home.append(name, &added.split_inclusive('\n').skip(3).collect::<String>());
+        fs::remove_file(home.path("key.state")).unwrap();
+        home.run(&["pin", name, "--key", "key"]).exits(0);
+    };
+    let notice = |day| row("notice", &format!("2026-{day}T00:00:00Z"), json!({"session": null}));
+    forge("other.jsonl", &[notice("02-02"), notice("04-02")]);
+    pack("other.jsonl", "february", "02-01", "02-28");
+    pack("other.jsonl", "empty-march", "03-01", "03-31");
+    verify(&["january", "february"])
+        .exits(1)
+        .says("within the period from 2026-01-01T00:00:00Z to 2026-02-28T23:59:59Z");
+    verify(&["march", "empty-march"])
+        .exits(1)
+        .says("within the period from 2026-03-01T00:00:00Z to 2026-03-31T23:59:59Z");
+    verify(&[LEDGER, "february"]).exits(1).says("contradict each other");
+    home.run(&["verify", "january", "february"]).exits(1).says("contradict each other");
 }
 
 #[test]

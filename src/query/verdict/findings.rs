@@ -141,6 +141,12 @@ fn of_pack(pack: &PackReport, ledger: &LedgerReport, add: &mut impl FnMut(Tone, 
             format!("{uncovered}; have the ledger pinned first, and packed again"),
         );
     }
+    if let Some(hole) = pack.hole_before {
+        let text = format!(
+            "no pack that was given holds the period from {hole}, just before this one; ask for a pack of it"
+        );
+        add(Tone::Calm, Topic::Unchecked("a period between two packs"), text);
+    }
     let is_unfailed = ledger.chain() != Judgement::Bad && ledger.evidence_failure().is_none();
     if is_unfailed && ledger.evidence.is_some() && pack.proven.is_none() {
         add(

@@ -78,6 +78,7 @@ impl<'a> Vouching<'a> {
                 "an older ledger put back with its older pin file",
             ),
             (self.ledgers > 1 && !self.sound.is_empty(), "ledgers trading file names"),
+            (self.has_pack, "rows before the first pack's period, or after the last one's"),
             (self.has_pack, "rows that were written late or dated wrongly, and so stand outside a pack"),
             (true, "calls that went around the recorder"),
         ];

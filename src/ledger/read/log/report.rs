@@ -131,6 +131,8 @@ pub enum SegmentFault {
     AfterActive { path: PathBuf, active: u64 },
     #[error("{0}; ask for a new pack")]
     Pack(String),
+    #[error("it contradicts {} within the period from {period}: the two cannot be parts of one log; ask its owner for both histories", other.display())]
+    Contradicts { other: PathBuf, period: Period },
 }
 
 impl SegmentFault {
@@ -143,6 +145,7 @@ impl SegmentFault {
             Self::NoSuccessor { .. } => "active_missing",
             Self::AfterActive { .. } => "segment_after_active",
             Self::Pack(_) => "pack_changed",
+            Self::Contradicts { .. } => "contradicts_another",
         }
     }
 
@@ -154,6 +157,7 @@ impl SegmentFault {
             Self::NoSuccessor { .. } => "the end of the log is missing",
             Self::AfterActive { .. } => "the active file is not the newest",
             Self::Pack(_) => "the pack was changed",
+            Self::Contradicts { .. } => "two parts of one log contradict each other",
         }
     }
 
@@ -161,6 +165,7 @@ impl SegmentFault {
         match self {
             Self::Missing { period, .. }
             | Self::EndsOtherwise { period, .. }
+            | Self::Contradicts { period, .. }
             | Self::Misdated { period, .. } => Some(*period),
             Self::NoSuccessor { .. } | Self::AfterActive { .. } | Self::Pack(_) => None,
         }
