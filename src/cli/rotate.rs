@@ -66,6 +66,7 @@ pub fn run(args: Args) -> CommandResult {
 
 fn rotate(location: &Location) -> Result<Option<Rotated>, RotateError> {
     let mut rotation = Rotation::begin(location, PATIENCE)?;
+    rotation.closes_idle_file = true;
     let progress = ReadProgress::of_bytes(location.path.metadata()?.len());
     while let Some(bytes) = rotation.read_block()? {
         progress.read.fetch_add(bytes, Relaxed);

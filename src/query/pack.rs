@@ -1,16 +1,24 @@
 //! Checks that a pack is whole, and works out which period it proves.
 
+use std::ops::RangeInclusive;
 use std::path::Path;
+
+use chrono::{FixedOffset, Local, NaiveTime, TimeZone};
 
 use crate::evidence::{self, EvidenceReport};
 use crate::format::expiry::Expiry;
 use crate::format::pack::{self, Manifest};
 use crate::format::segment::Opening;
-use crate::format::time::{Period, UnixMs};
+use crate::format::time::{self, Period, UnixMs};
 use crate::format::{Event, Key};
 use crate::ledger::read::Line;
 use crate::ledger::read::log::{Expired, Numbers, SegmentFault};
 use crate::ledger::{self, names};
+
+const MINUTE: i64 = 60_000;
+const HOUR: i64 = 60 * MINUTE;
+/// The offsets from UTC that time zones have.
+const ZONES: RangeInclusive<i64> = -12 * HOUR..=14 * HOUR;
 
 /// Looks at a pack's first row and its last, as its lines go by.
 pub struct PackCheck {
@@ -121,7 +129,7 @@ impl PackCheck {
 }
 
 impl PackReport {
-    fn held(&self) -> Period {
+    pub fn held(&self) -> Period {
         self.proven.as_ref().map_or(self.claimed, |proven| proven.period)
     }
 
@@ -138,6 +146,27 @@ impl PackReport {
         }
         joined.iter().any(|period| {
             [asked.since(), asked.until()].into_iter().flatten().all(|time| period.contains(time))
+        })
+    }
+
+    /// If the same dates, typed in two time zones, would explain why `asked` is not the pack's period: both zones, in words.
+    pub fn other_zone(&self, asked: Period) -> Option<String> {
+        let after = |period: Period| period.until().map(|last| last + 1);
+        let ends = [
+            ("--since", asked.since(), self.claimed.since(), 0),
+            ("--until", after(asked), after(self.claimed), 1),
+        ];
+        ends.into_iter().find_map(|(flag, asked, claimed, back)| {
+            let (asked, claimed) = (asked?, claimed?);
+            let here = Local.timestamp_millis_opt(asked).single().filter(|at| at.time() == NaiveTime::MIN)?;
+            let shift = Some(asked - claimed).filter(|shift| shift % (15 * MINUTE) == 0 && shift % (24 * HOUR) != 0)?;
+            let offset = i64::from(here.offset().local_minus_utc()) * 1000 + shift;
+            let there = FixedOffset::east_opt((offset / 1000).try_into().ok()?).filter(|_| ZONES.contains(&offset))?;
+            Some(format!(
+                "your dates were read in UTC{}, and the pack's days fit UTC{there}; give exact times, such as {flag} {}",
+                here.offset(),
+                time::utc(claimed - back)
+            ))
         })
     }
 

@@ -339,6 +339,45 @@ fn a_hole_between_packs_and_a_pack_of_another_history_are_named_with_their_perio
 }
 
 #[test]
+fn a_second_idle_period_in_a_row_is_proven_after_rotate_and_pin() {
+    let (home, vkey) = pinned_after(&[]);
+    home.rotate();
+    let mut opening = home.rows();
+    opening[0]["ts"] = json!("2026-06-01T00:00:00Z");
+    home.write(LEDGER, chained(&opening));
+    home.run(&["rotate", LEDGER]).exits(0).says("closed 0 rows");
+    home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
+    for [since, until] in
+        [["2026-05-01", "2026-05-31"], ["2026-06-01", "2026-06-30"], ["2026-07-01", "2026-07-31"]]
+    {
+        let period = ["--since", since, "--until", until];
+        assert_eq!(pack(&home, &period).exits(0).err, "");
+        verify(&home, &[&["--vkey", &vkey][..], &period].concat()).exits(0);
+    }
+    home.prune(&since(8), &[]).exits(0);
+    home.run(&["verify", "--complete", LEDGER, "--vkey", &vkey]).exits(0).says("segments 1 to 5");
+}
+
+/// Windows takes no time zone from the environment.
+#[cfg(unix)]
+#[test]
+fn an_auditor_who_types_the_packers_dates_in_another_time_zone_is_told_both_zones() {
+    let (home, vkey) = pinned_after(&[4]);
+    let in_zone = |zone, words: &[&str]| run(home.command(words).env("TZ", zone), b"");
+    in_zone("EST5", &[&["pack", LEDGER, "--out", "out"][..], &FEBRUARY].concat()).exits(0);
+    let verify =
+        |zone, period: &[&str]| in_zone(zone, &[&["verify", "out", "--vkey", &vkey], period].concat());
+    verify("EST5", &FEBRUARY).exits(0);
+    verify("IST-5:30", &FEBRUARY)
+        .exits(3)
+        .says("read in UTC+05:30, and the pack's days fit UTC-05:00")
+        .says("--since 2026-02-01T05:00:00Z");
+    verify("PST8", &FEBRUARY[2..]).exits(3).says("read in UTC-08:00").says("--until 2026-03-01T04:59:59Z");
+    verify("PST8", &["--since", "2026-02-01T05:00:00Z", "--until", "2026-03-01T04:59:59Z"]).exits(0);
+    verify("EST5", &["--since", "2026-01-31"]).exits(3).says("ask for a pack of the rest");
+}
+
+#[test]
 fn the_row_after_the_period_begins_no_session() {
     let home = Home::new();
     home.add_month(1);

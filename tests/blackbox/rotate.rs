@@ -34,6 +34,9 @@ fn the_next_file_opens_with_a_row_that_names_the_closed_one() {
     assert_eq!(opening["previous_chain"], home.rows_of(segment(1))[2]["chain"]);
     assert_eq!(opening["previous_period"], rotated["period"]);
 
+    let mut not_yet_idle = opening.clone();
+    not_yet_idle["ts"] = json!("2999-01-01T00:00:00Z");
+    home.write(LEDGER, chained(&[not_yet_idle]));
     home.run(&["rotate", LEDGER]).exits(0).says("nothing to rotate");
     home.run(&["rotate", &segment(1)]).exits(3).says("closed segment");
     home.run(&["--ledger", &segment(1), "--fail-closed", "--", "true"]).says("closed segment");

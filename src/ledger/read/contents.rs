@@ -59,11 +59,11 @@ impl Contents {
         }
     }
 
-    /// The row that opens the next segment, if this file ends here with the chain value `head`. `None` if it has no row.
+    /// The row that opens the next segment, if this file ends here with the chain value `head`. `None` if it has no line.
     pub fn next_opening(&self, head: ChainValue, now: UnixMs) -> Option<Opening> {
         let period = self.period.unwrap_or(Period::whole_seconds(now, now));
         Some(Opening {
-            log: self.log.clone().filter(|_| self.own_rows > 0)?,
+            log: self.log.clone()?,
             segment: self.segment + 1,
             time: now,
             before: self.through.clone(),

@@ -89,6 +89,9 @@ pub struct Rotation {
     offset: u64,
     contents: Contents,
     walk: ChainWalk,
+    /// Also close a file that has only its opening row, if that is of an earlier second. The next opening row then shows
+    /// that the log was idle until now.
+    pub closes_idle_file: bool,
     _lock: RotationLock,
 }
 
@@ -105,6 +108,7 @@ impl Rotation {
             offset: 0,
             contents: Contents::default(),
             walk: ChainWalk::new(false),
+            closes_idle_file: false,
             _lock: lock,
         })
     }
@@ -149,7 +153,7 @@ impl Rotation {
         Ok(has_more.then_some(block.len() as u64))
     }
 
-    /// Reads the rest, and rotates. `None` if the file has no row of its own. All is on disk on return.
+    /// Reads the rest, and rotates. `None` if there is nothing to close. All is on disk on return.
     pub fn finish(mut self, patience: Duration) -> Result<Option<Rotated>, RotateError> {
         // Synced now, there is little left to sync while writers wait.
         files::sync(&self.file)?;
@@ -175,7 +179,11 @@ impl Rotation {
             ledger.write(b"\n")?;
         }
         while self.read_block()?.is_some() {}
-        let Some(opening) = self.contents.next_opening(ledger.tail.chain.clone(), clock::now()) else {
+        let now = clock::now();
+        let has_been_idle = self.contents.period.is_some_and(|period| period.last < now);
+        let is_due = self.contents.own_rows > 0 || (self.closes_idle_file && has_been_idle);
+        let Some(opening) = self.contents.next_opening(ledger.tail.chain.clone(), now).filter(|_| is_due)
+        else {
             return Ok(None);
         };
         if let Some(&later) = segments::list(&path).last().filter(|&&last| last >= self.contents.segment) {

@@ -155,9 +155,13 @@ fn of_pack(pack: &PackReport, ledger: &LedgerReport, add: &mut impl FnMut(Tone, 
             "the evidence proves no part of this pack".into(),
         );
     } else if pack.falls_short {
-        let text =
-            "the period that was asked about reaches beyond what this pack proves; ask for a pack of it";
-        add(Tone::Unsure, Topic::Unchecked("a part of the period that is not in the pack"), text.into());
+        let asked = ledger.log.period;
+        let advice = pack.other_zone(asked).unwrap_or_else(|| "ask for a pack of the rest".into());
+        let text = format!(
+            "the period that was asked about, {asked}, reaches beyond what this pack proves, {}; {advice}",
+            pack.held()
+        );
+        add(Tone::Unsure, Topic::Unchecked("a part of the period that is not in the pack"), text);
     }
 }
 
