@@ -30,7 +30,7 @@ pub use keys::{Signer, Verifier};
 pub use note::Checkpoint;
 pub use of_settings::OwnPinning;
 pub use pin::{Depth, PinError, Pinning, SignedHead};
-pub use policy::Policy;
+pub use policy::{Policy, Postdated};
 pub use proof::{Proof, ProveError};
 pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 pub use stored::{

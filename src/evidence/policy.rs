@@ -7,6 +7,24 @@ use http::Uri;
 use super::keys::{Purpose, UnsupportedKey, Verifier};
 use super::note::{Checkpoint, Signed};
 use super::syntax::{Malformed, decimal, malformed};
+use crate::format::time::{self, UnixMs};
+
+/// By how many seconds two honest clocks may differ.
+pub(super) const CLOCK_SKEW: u64 = 600;
+
+/// A row's `ts` that is later than a cosignature of that row, by more than clocks differ.
+#[derive(Clone, Copy, Debug, thiserror::Error)]
+#[error("is dated {}, but existed by {}, when it was cosigned: a clock was wrong, or the date is false", time::utc(*ts), time::utc(*cosigned_at))]
+pub struct Postdated {
+    ts: UnixMs,
+    cosigned_at: UnixMs,
+}
+
+impl Postdated {
+    pub fn of(ts: UnixMs, cosigned_at: UnixMs) -> Option<Self> {
+        (ts.saturating_sub(cosigned_at) / 1000 > CLOCK_SKEW as i64).then_some(Self { ts, cosigned_at })
+    }
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct Policy {
@@ -60,6 +78,15 @@ impl Policy {
     pub fn cosigners(&self, checkpoint: &Checkpoint) -> Vec<String> {
         let has_signed = |witness: &&Witness| matches!(checkpoint.signed_by(&witness.key), Signed::Yes(_));
         self.witnesses.iter().filter(has_signed).map(|witness| witness.name.clone()).collect()
+    }
+
+    /// The time of the latest cosignature by any of the policy's witnesses.
+    pub fn cosigned_at(&self, checkpoint: &Checkpoint) -> Option<UnixMs> {
+        let seconds = self.witnesses.iter().filter_map(|witness| match checkpoint.signed_by(&witness.key) {
+            Signed::Yes(time) => Some(time),
+            Signed::No | Signed::Forged => None,
+        });
+        UnixMs::try_from(seconds.max()?).ok()?.checked_mul(1000)
     }
 
     pub fn has_quorum(&self, checkpoint: &Checkpoint) -> bool {

@@ -3,10 +3,11 @@
 use std::fmt;
 
 use super::keys::Verifier;
+use super::policy::Postdated;
 use super::tracker::Divergence;
 use crate::english::counted;
 use crate::format::time::{self, UnixMs};
-use crate::ledger::read::Judgement;
+use crate::ledger::read::{Judgement, LineId};
 
 /// How grave a remark about the evidence is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -97,6 +98,8 @@ pub struct EvidenceReport {
     pub is_confirmed_newest: bool,
     /// Of a pack: why its last row may not be the log's last. An honest pack gets these too, as it ages.
     pub doubts_about_end: Vec<String>,
+    /// The first row that is dated after its cosignature.
+    pub postdated: Option<(LineId, Postdated)>,
 }
 
 impl EvidenceReport {

@@ -5,7 +5,7 @@ use std::path::Path;
 use super::keys::Verifier;
 use super::note::{Checkpoint, Signed};
 use super::pinfile::Pin;
-use super::policy::Policy;
+use super::policy::{CLOCK_SKEW, Policy, Postdated};
 use super::report::{EvidenceFailure, EvidenceReport, Level, VouchedBy, Voucher};
 use super::stored::last_cosigned;
 use super::syntax::encode;
@@ -16,12 +16,9 @@ use crate::format::segment::Prefix;
 use crate::format::time::UnixMs;
 use crate::format::{Key, merkle};
 use crate::ledger::read::log::{LogReport, LogWalk};
-use crate::ledger::read::{ChainVerdict, Line, Opener, ReadError};
+use crate::ledger::read::{ChainVerdict, Line, LineId, Opener, ReadError};
 use crate::ledger::{names, pack};
 use crate::os::clock;
-
-/// A cosignature whose time is further than this many seconds from ours may be an old one, played back.
-const FRESH: u64 = 600;
 
 const GOES_ON: &str =
     "the log has grown since it was packed, or was rolled back before; ask for a pack of the rest";
@@ -55,6 +52,8 @@ pub struct EvidenceCheck {
     /// The witnesses that cosigned the checkpoint, if they make the policy's quorum, and when the last of them did.
     cosigners: Vec<(String, Verifier)>,
     cosigned_at: Option<UnixMs>,
+    /// The first cosigned row that is dated after its cosignature.
+    postdated: Option<(LineId, Postdated)>,
     /// Witnesses that have seen a larger tree, with its size.
     ahead: Vec<(String, u64)>,
     /// The `ts` of the last row that the pins cover, and of the last that the checkpoint does.
@@ -127,7 +126,7 @@ impl EvidenceCheck {
         };
         let shown = checkpoint.only(key);
         // Stored cosignatures show how long the rows have stood, which the fresh ones do not.
-        let stored_at = last_cosignature(policy, checkpoint).filter(|_| policy.has_quorum(checkpoint));
+        let stored_at = policy.cosigned_at(checkpoint).filter(|_| policy.has_quorum(checkpoint));
         let mut asked = policy.witnesses.clone();
         asked.retain(|witness| match asking {
             Asking::Nobody => false,
@@ -140,12 +139,13 @@ impl EvidenceCheck {
         {
             let (level, what) = match reply {
                 WitnessReply::Cosigned(line, time)
-                    if time.abs_diff((clock::now() / 1000) as u64) <= FRESH =>
+                    if time.abs_diff((clock::now() / 1000) as u64) <= CLOCK_SKEW =>
                 {
                     checkpoint.add(line);
                     self.report.is_confirmed_newest = true;
                     (Level::Note, "confirms that it has seen nothing newer".into())
                 }
+                // An old cosignature may have been played back.
                 WitnessReply::Cosigned(..) => (
                     Level::Unsure,
                     "answered with an old cosignature, or one of the two clocks is wrong".into(),
@@ -178,7 +178,7 @@ impl EvidenceCheck {
         }
         if policy.has_quorum(checkpoint) {
             self.cosigners = cosigners(policy, checkpoint);
-            self.cosigned_at = stored_at.or_else(|| last_cosignature(policy, checkpoint));
+            self.cosigned_at = stored_at.or_else(|| policy.cosigned_at(checkpoint));
             return;
         }
         let problem = format!(
@@ -207,7 +207,7 @@ impl EvidenceCheck {
             return false;
         };
         self.cosigners = cosigners(policy, &earlier);
-        self.cosigned_at = last_cosignature(policy, &earlier);
+        self.cosigned_at = policy.cosigned_at(&earlier);
         *newest = earlier;
         true
     }
@@ -225,8 +225,15 @@ impl EvidenceCheck {
         if self.tracker.last_pinned_row == Some(self.tracker.rows) {
             self.pinned_row_time = row.time(Key::Ts);
         }
-        if self.checkpoint.as_ref().is_some_and(|(checkpoint, _)| checkpoint.size == self.tracker.leaves()) {
+        let signed = self.checkpoint.as_ref().map_or(0, |(checkpoint, _)| checkpoint.size);
+        if signed == self.tracker.leaves() {
             self.signed_row_time = row.time(Key::Ts);
+        }
+        if let Some(cosigned_at) =
+            self.cosigned_at.filter(|_| self.tracker.leaves() <= signed && self.postdated.is_none())
+        {
+            self.postdated =
+                row.time(Key::Ts).and_then(|ts| Postdated::of(ts, cosigned_at)).map(|found| (line.id, found));
         }
     }
 
@@ -255,6 +262,7 @@ impl EvidenceCheck {
             let cosigners = std::mem::take(&mut self.cosigners);
             if let Some((by, rows)) = self.compare_checkpoint(&checkpoint, &key, cosigners, log) {
                 self.vouch(by, rows, self.signed_row_time, self.cosigned_at);
+                self.report.postdated = self.postdated;
             }
         }
         for (name, had) in self.ahead {
@@ -343,13 +351,4 @@ fn cosigners(policy: &Policy, checkpoint: &Checkpoint) -> Vec<(String, Verifier)
     let names = policy.cosigners(checkpoint);
     let witnesses = policy.witnesses.iter().filter(|witness| names.contains(&witness.name));
     witnesses.map(|witness| (witness.name.clone(), witness.key.clone())).collect()
-}
-
-/// The time of the latest cosignature by any of the policy's witnesses.
-fn last_cosignature(policy: &Policy, checkpoint: &Checkpoint) -> Option<UnixMs> {
-    let seconds = policy.witnesses.iter().filter_map(|witness| match checkpoint.signed_by(&witness.key) {
-        Signed::Yes(time) => Some(time),
-        Signed::No | Signed::Forged => None,
-    });
-    UnixMs::try_from(seconds.max()?).ok()?.checked_mul(1000)
 }

@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use super::source_row::{NamedPayload, Role, SourceRow};
-use crate::evidence::{self, Policy, Proof};
+use crate::evidence::{self, Policy, Postdated, Proof};
 use crate::format::sealed::Record;
+use crate::format::time::{self, UnixMs};
 use crate::json::Digest;
 use crate::ledger::read::Judgement;
 
@@ -25,6 +26,8 @@ pub struct ProofReport {
     pub message: String,
     /// The line's text, once it is proven.
     pub row: Option<String>,
+    /// When the last witness cosigned.
+    pub existed_by: Option<String>,
     pub payload: Option<PayloadRole>,
     #[serde(skip)]
     pub disclosed: Vec<Disclosed>,
@@ -40,18 +43,36 @@ pub struct Disclosed {
 
 struct Proven {
     message: String,
+    cosigned_at: Option<UnixMs>,
     row: SourceRow,
     disclosed: Vec<Disclosed>,
 }
 
 pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> ProofReport {
     let file = path.display().to_string();
-    let Proven { mut message, row, disclosed } = match proven_row(path, policy) {
+    let Proven { mut message, cosigned_at, row, disclosed } = match proven_row(path, policy) {
         Ok(proven) => proven,
         Err((ok, message)) => {
-            return ProofReport { file, ok, message, row: None, payload: None, disclosed: Vec::new() };
+            return ProofReport {
+                file,
+                ok,
+                message,
+                row: None,
+                existed_by: None,
+                payload: None,
+                disclosed: Vec::new(),
+            };
         }
     };
+    let existed_by = cosigned_at.map(time::utc);
+    let fields: serde_json::Value = serde_json::from_str(&row.text).unwrap_or_default();
+    let ts = fields["ts"].as_str().and_then(|ts| time::parse(ts.as_bytes()));
+    let postdated = ts.zip(cosigned_at).and_then(|(ts, cosigned_at)| Postdated::of(ts, cosigned_at));
+    if let Some(postdated) = postdated {
+        message += &format!("; it {postdated}");
+    } else if let Some(time) = &existed_by {
+        message += &format!("; it existed by {time}");
+    }
     let role = payload.map(|payload| role_of(payload, &row, &disclosed));
     let ok = match role {
         Some(Some(PayloadRole::Neither)) => Judgement::Bad,
@@ -60,9 +81,10 @@ pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> P
                 ", but its payloads are sealed and not disclosed; ask for a proof made with --identity";
             Judgement::Unsure
         }
+        _ if postdated.is_some() => Judgement::Unsure,
         _ => Judgement::Good,
     };
-    ProofReport { file, ok, message, row: Some(row.text), payload: role.flatten(), disclosed }
+    ProofReport { file, ok, message, row: Some(row.text), existed_by, payload: role.flatten(), disclosed }
 }
 
 /// What the proof shows. Otherwise how it failed, and why.
@@ -92,7 +114,7 @@ fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<Proven, (Judgement
         checkpoint.size,
         checkpoint.origin
     );
-    Ok(Proven { message, row, disclosed })
+    Ok(Proven { message, cosigned_at: policy.cosigned_at(checkpoint), row, disclosed })
 }
 
 /// `None` unless each record opens one of the row's sealed digests.

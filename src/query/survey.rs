@@ -205,7 +205,11 @@ impl Survey<'_> {
         let evidence = check.zip(read.as_ref().ok()).map(|(check, chain)| check.finish(chain, &log));
         let pack = pack.zip(read.as_ref().ok()).map(|(pack, chain)| {
             let is_sound = |evidence: &&EvidenceReport| {
-                evidence.failure().is_none() && chain.breaks == 0 && log.faults.is_empty()
+                // A period rests on the dates of the rows at its ends.
+                evidence.failure().is_none()
+                    && evidence.postdated.is_none()
+                    && chain.breaks == 0
+                    && log.faults.is_empty()
             };
             pack.finish(path, chain.rows, evidence.as_ref().filter(is_sound))
         });

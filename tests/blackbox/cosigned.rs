@@ -122,3 +122,23 @@ fn a_pin_while_the_witness_is_down_keeps_what_it_had_cosigned() {
     home.run(&PIN).exits(0);
     assert_verdict(&home, LEDGER, 0, "Intact and vouched for up to row 12\"");
 }
+
+#[test]
+fn a_row_that_is_dated_after_its_cosignature_is_a_finding_unless_clock_skew_explains_it() {
+    for (seconds_behind, code) in [(-3600, 0), (300, 0), (5 * 365 * 86_400, 3)] {
+        let (home, vkey) = keyed();
+        witness(&home, &vkey).lock().unwrap().seconds_behind = seconds_behind;
+        home.run(&PIN).exits(0);
+        home.run(&["pack", LEDGER, "--out", "out"]).exits(0);
+        home.run(&["prove", LEDGER, "--line", "2", "--out", "proof"]).exits(0);
+        let verify =
+            |words: &[&str]| home.run(&[&["verify", "--offline"], words, &TRUST].concat()).exits(code);
+        let existed_by = verify(&["proof", "--json"]).json()["existed_by"].take();
+        assert_eq!(verify(&[LEDGER, "--json"]).out.matches(&format!("\"as_of\":{existed_by}")).count(), 1);
+        verify(&["proof"]).says(&format!("existed by {}", existed_by.as_str().unwrap()));
+        for path in [LEDGER, "out"] {
+            assert_eq!(verify(&[path]).out.contains("line 1 is dated"), code == 3);
+        }
+        assert_eq!(verify(&["out"]).out.contains("this pack proves"), code == 0);
+    }
+}

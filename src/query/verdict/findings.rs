@@ -70,6 +70,9 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
             Judgement::Good => {}
         }
     }
+    if let Some((line, postdated)) = ledger.evidence.as_ref().and_then(|evidence| evidence.postdated) {
+        add(Tone::Unsure, Topic::Unchecked("when rows were written"), format!("{line} {postdated}"));
+    }
     for doubt in ledger.evidence.iter().flat_map(|evidence| &evidence.doubts_about_end) {
         add(Tone::Calm, Topic::Unchecked("what the log holds after a pack"), doubt.clone());
     }
