@@ -165,7 +165,7 @@ def test_auto_pin_makes_good_what_a_dead_witness_missed(home, vkey):
     witness.stop()
     verify(home, 3)
     record(home, 5, *flags)
-    verify(home, 1, "--offline")
+    assert verify(home, 3, "--offline")["witnessed_rows"] == 7
     witness.start()
     record(home, 5, *flags)
     assert verify(home, 0)["witnessed_rows"] == 21
