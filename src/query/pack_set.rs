@@ -68,7 +68,7 @@ pub fn judge(ledgers: &mut [LedgerReport], asked: Period) {
             signer(ledger).map_or_else(|| Owner::Log { id: ledger.log.id.clone(), is_proven }, Owner::Signer);
         by_owner.entry(owner).or_default().push(ledger);
     }
-    for mut parts in by_owner.into_values() {
+    for (owner, mut parts) in by_owner {
         let packs: Vec<_> = parts.iter().filter_map(|part| part.pack.as_ref()).collect();
         if packs.is_empty() {
             continue;
@@ -83,8 +83,12 @@ pub fn judge(ledgers: &mut [LedgerReport], asked: Period) {
             part.read.is_ok() && part.chain() != Judgement::Bad && part.evidence_failure().is_none()
         });
         parts.sort_by_key(|part| part.log.counted.start);
-        let mut contradictions = other_trees(&parts);
-        contradictions.extend(follow_packs(&mut parts, asked));
+        let overclaiming = follow_packs(&mut parts, asked);
+        // Without a key, two that differ may be honest logs of machines that were cloned from one.
+        if !matches!(owner, Owner::Signer(_)) {
+            continue;
+        }
+        let contradictions = [other_trees(&parts), overclaiming].concat();
         for (one, other) in contradictions.into_iter().flat_map(|(one, other)| [(one, other), (other, one)]) {
             let (own, theirs) = (period(parts[one]), period(parts[other]));
             let shared = Period { first: own.first.max(theirs.first), last: own.last.min(theirs.last) };
@@ -116,8 +120,7 @@ fn other_trees(parts: &[&mut LedgerReport]) -> Vec<(usize, usize)> {
     let mut first_roots = HashMap::new();
     let mut found = Vec::new();
     for (index, part) in parts.iter().enumerate() {
-        let signed =
-            signer(part).and_then(|_| checkpoint(&part.path)).map(|signed| (signed.size, signed.root));
+        let signed = checkpoint(&part.path).map(|signed| (signed.size, signed.root));
         let differing = part.roots.iter().copied().chain(signed).filter_map(|(size, root)| {
             let (first, first_root) = *first_roots.entry(size).or_insert((index, root));
             (first_root != root && first != index).then_some(first)

@@ -95,8 +95,12 @@ fn every_period_of_a_log_gives_a_pack_that_verifies_and_holds_just_its_rows() {
             assert!(packed.iter().filter(is_within).eq(all.iter().filter(is_within)), "{since} {until}");
             assert!(packed.len() <= all.iter().filter(is_within).count() + 2, "{since} {until}");
             home.run(&["verify", "--complete", "out", "--vkey", &vkey]).exits(0).says("this pack proves");
+            fs::create_dir_all(home.path("all")).unwrap();
+            fs::rename(home.path("out"), home.path(format!("all/{since} {until}").replace(':', ""))).unwrap();
         }
     }
+    home.run(&["verify", "all", "--vkey", &vkey]).exits(0);
+    home.run(&["verify", "all", LEDGER, "--vkey", &vkey]).exits(0);
 }
 
 #[test]
@@ -335,7 +339,7 @@ fn a_hole_between_packs_and_a_pack_of_another_history_are_named_with_their_perio
         .exits(1)
         .says("within the period from 2026-03-01T00:00:00Z to 2026-03-31T23:59:59Z");
     verify(&[LEDGER, "february"]).exits(1).says("contradict each other");
-    home.run(&["verify", "january", "february"]).exits(1).says("contradict each other");
+    home.run(&["verify", "january", "february"]).exits(0).says("give its key with --vkey");
 }
 
 #[test]
