@@ -8,9 +8,9 @@ use std::path::PathBuf;
 
 use super::pinfile::{Pin, default_namespace};
 use crate::format::Key;
-use crate::ledger::names;
 use crate::ledger::read::log::{LogWalk, Reading};
 use crate::ledger::read::{Line, Opener};
+use crate::ledger::{names, pack};
 
 /// The namespace of each ledger that had to be read to learn it. `only` is the one namespace that is asked about, if any.
 pub fn by_content(
@@ -38,13 +38,15 @@ pub fn by_content(
     let mut owners = HashMap::new();
     // A pipe cannot be read twice.
     for path in others.into_iter().filter(|path| path.is_file()) {
-        if unclaimed.is_empty() {
-            break;
+        // Many packs may be of one log, so none takes a name for itself.
+        let is_pack = pack::is_rows(path);
+        if unclaimed.is_empty() && !is_pack {
+            continue;
         }
         let mut found = None;
         let find = |line: Line| {
             let name = line.row.and_then(|row| pinned.get(row.word(Key::Chain)?));
-            found = found.or_else(|| unclaimed.take(name?));
+            found = found.or_else(|| if is_pack { name.copied() } else { unclaimed.take(name?) });
             found.is_some()
         };
         // If it cannot be read, the check proper says so.

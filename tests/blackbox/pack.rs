@@ -287,6 +287,15 @@ fn a_pin_covers_the_earlier_segments_in_a_pack_too() {
 }
 
 #[test]
+fn each_pack_of_a_set_is_held_against_the_pins_of_its_log() {
+    let (home, _) = pinned_after(&[1, 2, 3, 4]);
+    home.run(&["pack", LEDGER, "--until", "2026-02-28", "--out", "all/early"]).exits(0);
+    home.run(&["pack", LEDGER, "--since", "2026-03-01", "--out", "all/late"]).exits(0);
+    let verified = home.run(&["verify", "all", "--witness", "pins"]).exits(0);
+    assert_eq!(verified.out.matches("this pack proves").count(), 2);
+}
+
+#[test]
 fn packs_that_adjoin_count_each_call_once_and_those_that_overlap_say_so() {
     let (home, vkey) = pinned_after(&[4]);
     for (name, since, until) in
