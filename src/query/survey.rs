@@ -84,7 +84,7 @@ impl Survey<'_> {
         let mut matcher = self.evidence.map(|evidence| evidence.matcher(&inputs.originals()));
         let opener = Opener::of(paths, self.bytes_read.clone());
         let mut audit = Audit::new(self.period);
-        let boundaries = Boundaries::of(paths);
+        let boundaries = self.evidence.map(|_| Boundaries::of(paths)).unwrap_or_default();
         let mut ledgers = Vec::new();
         for (index, path) in paths.iter().enumerate() {
             let copy_of = inputs.copies.get(path);

@@ -1,5 +1,6 @@
 //! A seeded property test of verdicts. A recorded, pinned set of files is harmed at random. No verdict on it is green
 //! unless the harm lies in what that verdict says is not covered, and no unharmed set raises an alarm.
+//! `harms_to_packs.rs` does this for packs and witnesses.
 
 use std::collections::BTreeMap;
 
