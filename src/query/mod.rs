@@ -23,6 +23,7 @@ mod filter;
 mod follow;
 pub mod inputs;
 mod join;
+mod ledger_report;
 pub mod live;
 pub mod lookup;
 pub mod losses;

@@ -3,8 +3,8 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
+use super::ledger_report::LedgerReport;
 use super::pack::PackReport;
-use super::survey::LedgerReport;
 use crate::evidence::{self, Checkpoint, Tracker, VouchedBy};
 use crate::format::segment::LogId;
 use crate::format::time::Period;

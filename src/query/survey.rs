@@ -7,20 +7,17 @@ use std::sync::atomic::AtomicU64;
 use super::copies;
 use super::dates::Dates;
 use super::inputs::{self, Inputs};
+pub use super::ledger_report::LedgerReport;
 use super::losses::Loss;
-use super::pack::{PackCheck, PackReport};
+use super::pack::PackCheck;
 use super::pack_set::{self, Boundaries};
-use crate::evidence::{
-    self, Evidence, EvidenceFailure, EvidenceReport, Matcher, OwnPinning, PinError, Tracker, Unmatched,
-};
-use crate::format::merkle::Hash;
+use crate::evidence::{self, Evidence, EvidenceReport, Matcher, OwnPinning, Tracker, Unmatched};
 use crate::format::time::Period;
 use crate::ledger::Location;
-use crate::ledger::inflight::OpenSession;
-use crate::ledger::log_note::{self, UnreadableNote};
-use crate::ledger::read::complete::{Audit, DeclaredLoss, FileTally, Finding};
+use crate::ledger::log_note;
+use crate::ledger::read::complete::{Audit, FileTally};
 use crate::ledger::read::log::{Extent, LogReport, LogWalk, Reading};
-use crate::ledger::read::{ChainVerdict, Judgement, Line, Opener, ReadError, VerifiedScope};
+use crate::ledger::read::{Line, Opener, ReadError, VerifiedScope};
 
 #[derive(Default)]
 pub struct Survey<'a> {
@@ -49,32 +46,6 @@ pub enum Stray {
     Unasked(Unmatched),
     Checkpoint(PathBuf),
     LeftOut(PathBuf),
-}
-
-/// All that was found of one ledger.
-pub struct LedgerReport {
-    pub path: PathBuf,
-    pub read: Result<ChainVerdict, ReadError>,
-    pub log: LogReport,
-    pub pack: Option<PackReport>,
-    /// The size and the root of its tree at each boundary of a pack of its log, if that was given too.
-    pub roots: Vec<(u64, Hash)>,
-    pub tally: FileTally,
-    pub findings: Vec<Finding>,
-    pub losses: Vec<Loss>,
-    pub unreadable_note: Option<UnreadableNote>,
-    pub evidence: Option<EvidenceReport>,
-    pub pinning_stopped: Option<PinError>,
-    pub open_sessions: Vec<OpenSession>,
-    pub dates: Dates,
-    /// A checkpoint that stands beside it, if no key was given.
-    pub unchecked_checkpoint: Option<PathBuf>,
-    /// A ledger that holds all its lines. Only the chain of a copy is checked, and its own checkpoint, and its rows do not count.
-    pub copy_of: Option<PathBuf>,
-    /// Another ledger that has some of the same part of its log, though neither holds all of the other.
-    pub overlaps: Option<PathBuf>,
-    /// It is empty or absent only because it has just been rotated, and the old file was read too.
-    pub awaits_first_row: bool,
 }
 
 impl Survey<'_> {
@@ -263,62 +234,5 @@ fn relate(ledgers: &mut [LedgerReport]) {
         };
         // If a running session's rows are in no file, this one was emptied and not rotated.
         ledger.awaits_first_row = is_new && !ledger.log.is_segmented() && ledger.tally.rowless == 0;
-    }
-}
-
-impl LedgerReport {
-    pub fn name(&self) -> String {
-        if self.path == Path::new("-") { "standard input".into() } else { self.path.display().to_string() }
-    }
-
-    pub fn rows(&self) -> u64 {
-        self.read.as_ref().map_or(0, |chain| chain.rows)
-    }
-
-    /// The SHA-256 of the file that its path names, and the length in bytes, if they were asked for.
-    pub fn hash(&self) -> Option<&(String, u64)> {
-        self.log.files.last().filter(|file| file.path == self.path)?.hash.as_ref()
-    }
-
-    /// Whether the chain holds, within each file and from each to the next.
-    pub fn chain(&self) -> Judgement {
-        match &self.read {
-            _ if !self.log.faults.is_empty() => Judgement::Bad,
-            _ if self.awaits_first_row => Judgement::Good,
-            Ok(chain) => chain.judgement(),
-            Err(_) => Judgement::Unsure,
-        }
-    }
-
-    /// Whether all that a recorder saw is here.
-    pub fn completeness(&self) -> Judgement {
-        Judgement::worst(self.losses.iter().map(Loss::judgement).chain([self.tally.judgement()]))
-    }
-
-    /// Whether anything shows that rows were removed, beside the chain and the evidence.
-    pub fn shows_removal(&self) -> bool {
-        self.tally.shows_removal || self.losses.iter().any(Loss::shows_removal)
-    }
-
-    /// The part of [`LedgerReport::completeness`] that counts even without `--complete`. Of a pack, that is all of it.
-    pub fn completeness_in_any_case(&self) -> Judgement {
-        match self.pack {
-            _ if self.shows_removal() => Judgement::Bad,
-            Some(_) => self.completeness(),
-            None => Judgement::Good,
-        }
-    }
-
-    fn add_declared_loss(&mut self, declared: DeclaredLoss) {
-        let period = self.log.pack.as_ref().map_or(self.log.period, |pack| pack.period);
-        // The log's note tells of the same loss, and of any since.
-        let is_noted = self.losses.iter().any(|loss| matches!(loss, Loss::Log(_)));
-        if declared.is_acknowledged || !is_noted {
-            self.losses.push(Loss::declared(declared, period));
-        }
-    }
-
-    pub fn evidence_failure(&self) -> Option<EvidenceFailure> {
-        self.evidence.as_ref()?.failure()
     }
 }
