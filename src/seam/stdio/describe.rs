@@ -11,7 +11,7 @@ use crate::recorder::{NewSession, Settings};
 
 /// The session of a server with this command, and the command's words without their secrets.
 ///
-/// With `--seal` the row names only the program, and the whole command is a payload.
+/// The row of a sealed session names only the program, and the whole command is a payload.
 pub fn describe(command: &[OsString], settings: &Settings) -> (NewSession, Vec<String>) {
     let words: Vec<_> = command.iter().map(|word| string::visible(word.as_encoded_bytes())).collect();
     let mut redacted = redact::command(&words);
