@@ -316,3 +316,14 @@ fn the_note_of_a_lost_log_of_1_2_0_and_its_acknowledgement() {
         .exits(0)
         .says("declares that it lost at least 6 rows");
 }
+
+#[test]
+fn a_last_cosigned_checkpoint_and_a_pack_of_a_pruned_log_of_1_2_0() {
+    let home = home_with("1.2.0");
+    home.run(&["verify", "cosigned.jsonl", "--trust", "cosigned.policy", "--offline"])
+        .exits(3)
+        .says("rows 1 to 6 match the checkpoint signed by example.com/test and cosigned by w");
+    home.run(&["verify", "pruned-pack", "--vkey", home.read("pruned.vkey").trim()])
+        .exits(0)
+        .says("segments 1 to 2, which held");
+}
