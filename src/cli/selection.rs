@@ -39,7 +39,9 @@ impl Selection {
     }
 
     pub fn accepts(&mut self, entry: &Entry) -> bool {
-        let lacks_payloads = || !entry.has_inline_payloads() && !entry.has_sealed_payloads();
+        let lacks_payloads = || {
+            entry.payloads().next().is_some() && !entry.has_inline_payloads() && !entry.has_sealed_payloads()
+        };
         if entry.is_tool() && self.filter.accepts_fields(entry) {
             self.calls += 1;
             self.calls_without_payloads += u64::from(lacks_payloads());
