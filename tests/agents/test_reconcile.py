@@ -139,7 +139,8 @@ def test_the_commands_of_codexs_reviewer_are_shown_as_its_own_and_are_no_finding
 
     assert world.new_files() == {"approved"} and len(rows(world, "tool_call")) == 1
     for output in "in-2", "in-3":
-        [line] = world.adapter("log", "--grep", output).splitlines()
+        # The hooks kept only digests of their one call, so the search cannot look into all.
+        [line] = world.adapter("log", "--grep", output, exits=3).splitlines()
         assert "subagent guardian" in line
     found = reconciled(world)
     assert (found["counts"]["matched"], found["not_compared"]["reviewer_calls"]) == (1, 2)
