@@ -10,12 +10,20 @@ use super::lab::{Lab, Run, call, converse, expect_calls, request};
 use crate::ledger::{names, sealed};
 use crate::os::files;
 
-/// Kills the recorder once a call that is never answered is with the server.
-fn kill_in_mid_call(lab: &Lab, ledger: &Path, run: &Run) -> io::Result<()> {
+/// Kills the recorder once a call that is never answered is with the server. `before_call` runs once the session has begun.
+fn kill_in_mid_call(
+    lab: &Lab,
+    ledger: &Path,
+    run: &Run,
+    before_call: impl FnOnce() -> io::Result<()>,
+) -> io::Result<()> {
     let mut recorder = lab.recorder(ledger, run).stderr(std::process::Stdio::null()).spawn()?;
     let mut stdin = recorder.stdin.take().ok_or(io::ErrorKind::BrokenPipe)?;
     let mut stdout = BufReader::new(recorder.stdout.take().ok_or(io::ErrorKind::BrokenPipe)?);
-    // The answer to the ping shows that the call is with the server.
+    stdin.write_all(request(0, "ping", json!({})).as_bytes())?;
+    stdout.read_line(&mut String::new())?;
+    before_call()?;
+    // The answer to this ping shows that the call is with the server.
     stdin.write_all([call(1, "hang", json!({})), request(2, "ping", json!({}))].concat().as_bytes())?;
     stdout.read_line(&mut String::new())?;
     recorder.kill()?;
@@ -30,7 +38,7 @@ fn recover_twice(lab: &Lab, ledger: &Path) -> io::Result<()> {
 pub fn in_flight(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let ledger = lab.fresh();
     let run = Run { fault: fault(mutation), flags: &["--fail-closed"], ..Run::default() };
-    kill_in_mid_call(lab, &ledger, &run)?;
+    kill_in_mid_call(lab, &ledger, &run, || Ok(()))?;
     recover_twice(lab, &ledger)?;
     expect_calls(
         &ledger,
@@ -44,9 +52,9 @@ pub fn before_commit(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Se
     let ledger = lab.fresh();
     let (_, recipient) = sealed::generate();
     let lock = files::open_lock(&names::append_lock(&names::sealed_folder(&ledger)))?;
-    lock.lock()?;
     let run = Run { fault: fault(mutation), flags: &["--seal", &recipient], ..Run::default() };
-    kill_in_mid_call(lab, &ledger, &run)?;
+    // A recorder that found the lock taken at its start, when it seals the command, would not wait for it again.
+    kill_in_mid_call(lab, &ledger, &run, || lock.lock())?;
     files::unlock(&lock);
     recover_twice(lab, &ledger)?;
     expect_calls(
