@@ -213,7 +213,7 @@ impl Search {
     }
 
     /// The working directory, and the folders above it in which a client looks for a project's files.
-    fn project_folders(&self, climb: Climb) -> impl Iterator<Item = &Path> {
+    pub(super) fn project_folders(&self, climb: Climb) -> impl Iterator<Item = &Path> {
         let last = match climb {
             Climb::GitRoot => Some(self.project_root()),
             Climb::GitRootOrTop => self.git_root(),

@@ -13,6 +13,7 @@ use super::proxy::{CONVENTIONAL, ProxyRules};
 use super::variables::{Variables, exported};
 use super::{Refusal, policy};
 use crate::clients::document::Syntax;
+use crate::clients::table::Climb;
 use crate::clients::{Search, Vendor};
 use crate::os::process::Invocation;
 
@@ -176,12 +177,7 @@ fn in_folder(folder: &Path) -> [PathBuf; 2] {
 
 /// The user's and the project's files, in the order in which opencode merges them.
 fn config_files(search: &Search) -> Vec<PathBuf> {
-    let tree = search.work_tree();
-    let mut nearest_first: Vec<_> = if tree.root.join(".git").exists() {
-        tree.folders().collect()
-    } else {
-        search.cwd.ancestors().collect()
-    };
+    let mut nearest_first: Vec<_> = search.project_folders(Climb::GitRootOrTop).collect();
     if exported("OPENCODE_DISABLE_PROJECT_CONFIG")
         .is_some_and(|value| ["1", "true"].contains(&&*value.to_lowercase()))
     {
