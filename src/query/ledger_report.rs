@@ -34,7 +34,7 @@ pub struct LedgerReport {
     pub copy_of: Option<PathBuf>,
     /// Another ledger that has some of the same part of its log, though neither holds all of the other.
     pub overlaps: Option<PathBuf>,
-    /// It is empty or absent only because it has just been rotated, and the old file was read too.
+    /// The ledger is empty or absent only because it has just been rotated, and the old file was read too.
     pub awaits_first_row: bool,
 }
 
