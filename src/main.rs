@@ -5,6 +5,7 @@
 // Code that only a feature's users call is compiled either way. The default build finds what is really dead.
 #![cfg_attr(not(all(feature = "network", feature = "viewer")), allow(dead_code))]
 
+mod audit;
 mod cli;
 mod clients;
 mod command;

@@ -4,13 +4,13 @@
 use std::io::Cursor;
 
 use arcaeon_adapter_fuzz::json::strip_bom;
-use arcaeon_adapter_fuzz::ledger::read::complete::Audit;
+use arcaeon_adapter_fuzz::sessions::SessionCheck;
 use arcaeon_adapter_fuzz::ledger::read::{self, ChainWalk, Source};
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Ok(mut source) = Source::from_reader(Cursor::new(text.to_vec())) else { return };
     source.len = Some(0);
-    let mut audit = Audit::default();
+    let mut audit = SessionCheck::default();
     audit.begin_file(&[]);
     let Ok(verdict) = read::walk(&mut source, ChainWalk::new(false), |line| audit.visit(line)) else {
         return;

@@ -15,3 +15,5 @@ pub mod ledger;
 pub mod os;
 #[path = "../../src/protocol/mod.rs"]
 pub mod protocol;
+#[path = "../../src/audit/sessions/mod.rs"]
+pub mod sessions;

@@ -6,6 +6,9 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::progress::ReadProgress;
+use crate::audit::inputs::Inputs;
+use crate::audit::losses::Loss;
+use crate::audit::{Audit, LedgerReport};
 use crate::clients::Coverage;
 use crate::evidence::{Evidence, OwnPinning};
 use crate::format::Key;
@@ -15,9 +18,6 @@ use crate::ledger::read::{Judgement, Line};
 use crate::ledger::write::acknowledge_loss;
 use crate::ledger::{Location, log_note};
 use crate::output::terminal::{BAD, BOLD, Paint, safe};
-use crate::query::inputs::Inputs;
-use crate::query::losses::Loss;
-use crate::query::{LedgerReport, Survey};
 use crate::recorder::defaults::Defaults;
 
 #[derive(Clone, Copy)]
@@ -128,7 +128,7 @@ fn check(ledger: &InUse, acknowledges: bool) -> Checked {
     let mut checked = Checked { times, problems: Vec::new(), remarks: Vec::new() };
     if report.chain() == Judgement::Bad {
         checked.problems.push("it is BROKEN; run verify for details".into());
-    } else if report.tally.shows_removal {
+    } else if report.sessions.shows_removal {
         checked.problems.push("rows of its sessions were removed; run verify for details".into());
     }
     let remarks = report.evidence.iter().flat_map(|evidence| evidence.remarks());
@@ -185,13 +185,13 @@ fn read(ledger: &Path, own_pinning: Option<&OwnPinning>) -> (HashMap<String, Uni
     let evidence = own_pinning
         .and_then(|own| own.evidence(ledger))
         .map(|evidence| Evidence { offline: true, ..evidence });
-    let survey = Survey {
+    let audit = Audit {
         evidence: evidence.as_ref(),
         own_pinning,
         bytes_read: progress.read.clone(),
-        ..Survey::default()
+        ..Audit::default()
     };
-    let mut found = survey.run(&inputs, visit);
+    let mut found = audit.run(&inputs, visit);
     let times = times.into_iter().filter_map(|(server, ts)| Some((server, time::parse(&ts)?))).collect();
     (times, found.ledgers.remove(0))
 }

@@ -10,12 +10,12 @@ use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
 use super::selection::Selection;
 use super::stderr::warn;
+use crate::audit::inputs::is_other_data;
 use crate::english::counted;
 use crate::format::time::Period;
 use crate::ledger::read::log::Extent;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
-use crate::query::inputs::is_other_data;
 use crate::query::reconcile::Release;
 use crate::query::{Arrival, Entry, Follower, RoundsAs, RowTrust, Timeline, stream};
 

@@ -12,6 +12,10 @@ use super::progress::ReadProgress;
 use super::query::PeriodFlags;
 use super::stderr::warn;
 use super::trust::Trust;
+use crate::audit::Audit;
+use crate::audit::inputs::Inputs;
+use crate::audit::omissions::omissions;
+use crate::audit::verdict::Tone;
 use crate::english::counted;
 use crate::evidence::Evidence;
 use crate::format::time::Period;
@@ -20,11 +24,7 @@ use crate::ledger::read::Opener;
 use crate::os::files;
 use crate::output::terminal::safe;
 use crate::output::{html, json, wording};
-use crate::query::Survey;
-use crate::query::inputs::Inputs;
-use crate::query::omissions::omissions;
 use crate::query::summary::Summary;
-use crate::query::verdict::Tone;
 use crate::retention::pack::{PackError, Packed, Request, write};
 
 #[derive(clap::Args)]
@@ -74,7 +74,7 @@ pub fn run(args: Args) -> CommandResult {
         let exit = if error.is_finding() { Exit::Bad } else { Exit::CouldNotLook };
         Failure::new(exit, format_args!("cannot pack {}: {error}", ledger.display()))
     })?;
-    let checked = &summary.surveyed.ledgers[0];
+    let checked = &summary.audited.ledgers[0];
     // A pack that tells of a gap is a good pack, and a script should go on to hand it over.
     let exit = summary.verdict.integrity();
     for finding in summary.verdict.findings.iter().filter(|finding| finding.tone > Tone::Calm) {
@@ -121,8 +121,8 @@ fn make(request: &Request, evidence: Option<&Evidence>) -> Result<(Packed, Summa
     let paths = [request.ledger.into()];
     let progress = ReadProgress::over(&paths);
     let packed = write(request, &Opener::of(&paths, progress.read.clone()))?;
-    let survey = Survey { evidence, hashes_files: true, ..Survey::default() };
-    let summary = Summary::read(&survey, &Inputs::one(request.out.join(ROWS)));
+    let audit = Audit { evidence, hashes_files: true, ..Audit::default() };
+    let summary = Summary::read(&audit, &Inputs::one(request.out.join(ROWS)));
     let page = html::render(&summary, None, "arcaeon-adapter verify --complete . --vkey KEY")
         .map_err(io::Error::other)?;
     files::replace(&request.out.join(PAGE), page.as_bytes(), None)?;

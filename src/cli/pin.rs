@@ -9,11 +9,11 @@ use serde_json::json;
 use super::stderr::warn;
 use super::trust::warn_of_ignored_keys;
 use super::{CommandResult, Exit, Failure, outcome};
+use crate::audit::inputs::Inputs;
 use crate::english::counted;
 use crate::evidence::{self, Depth, PinError};
 use crate::ledger::pack;
 use crate::output::terminal::safe;
-use crate::query::inputs::Inputs;
 use crate::recorder::defaults::{Defaults, default_ledger};
 use crate::recorder::flags::PinArgs;
 

@@ -7,6 +7,9 @@ use clap::builder::NonEmptyStringValueParser;
 use super::outcome::{Exit, Failure};
 use super::stderr::warn;
 use super::text;
+use crate::audit::copies;
+use crate::audit::inputs::{self, Inputs};
+use crate::audit::losses::Loss;
 use crate::english::counted;
 use crate::format::Status;
 use crate::format::time::Period;
@@ -14,12 +17,10 @@ use crate::ledger::read::log::LogReport;
 use crate::ledger::read::{ReadError, VerifiedScope};
 use crate::ledger::{Location, log_note};
 use crate::output::wording;
-use crate::query::inputs::{self, Inputs};
-use crate::query::losses::Loss;
 use crate::query::payloads::Needle;
 use crate::query::when;
 use crate::query::who::ConversationName;
-use crate::query::{Checked, Filter, copies};
+use crate::query::{Checked, Filter};
 use crate::recorder::defaults::default_ledger;
 
 #[derive(clap::Args)]

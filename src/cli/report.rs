@@ -9,13 +9,14 @@ use super::progress::ReadProgress;
 use super::query::{Paths, PeriodFlags};
 use super::stderr::warn;
 use super::trust::Trust;
+use crate::audit::Audit;
 use crate::format::time::Period;
 use crate::output::html::ListedPayloads;
 use crate::output::terminal::safe;
 use crate::output::time::utc_millis;
 use crate::output::{html, json, report};
 use crate::query::summary::Summary;
-use crate::query::{Merged, RoundsAs, Survey, Timeline};
+use crate::query::{Merged, RoundsAs, Timeline};
 use crate::recorder::defaults::default_ledger;
 
 #[derive(clap::Args)]
@@ -54,7 +55,7 @@ pub fn run(args: Args) -> CommandResult {
     }
     let progress = ReadProgress::over(&inputs.ledgers);
     let hashes_files = args.json || args.html.is_some();
-    let survey = Survey {
+    let audit = Audit {
         strict: false,
         evidence: evidence.as_ref(),
         own_pinning: own_pinning.as_ref(),
@@ -62,7 +63,7 @@ pub fn run(args: Args) -> CommandResult {
         period,
         bytes_read: progress.read.clone(),
     };
-    let summary = Summary::read(&survey, &inputs);
+    let summary = Summary::read(&audit, &inputs);
     let listed = args.payloads.then(|| {
         let entries = Timeline::new(RoundsAs::SeparateCalls).over(Merged::new(
             &inputs.originals(),

@@ -8,11 +8,12 @@ use super::progress::ReadProgress;
 use super::query::{Paths, PeriodFlags};
 use super::text;
 use super::trust::Trust;
+use crate::audit::Audit;
 use crate::evidence::Proof;
 use crate::output;
 use crate::output::payload::Secrets;
 use crate::output::terminal::safe;
-use crate::query::{Survey, proof};
+use crate::query::proof;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -71,7 +72,7 @@ pub fn run(args: Args) -> CommandResult {
     if !inputs.ledgers.is_empty() {
         let progress = ReadProgress::over(&inputs.ledgers);
         let bytes_read = progress.read.clone();
-        let survey = Survey {
+        let audit = Audit {
             strict: args.strict,
             evidence: evidence.as_ref(),
             own_pinning: own_pinning.as_ref(),
@@ -79,13 +80,13 @@ pub fn run(args: Args) -> CommandResult {
             period,
             bytes_read,
         };
-        let surveyed = survey.run(&inputs, |_, _| {});
-        let verdict = surveyed.verdict();
+        let audited = audit.run(&inputs, |_, _| {});
+        let verdict = audited.verdict();
         exit = exit.max(verdict.judgement(args.complete).into());
         if args.json {
-            out.extend(output::json::ledgers(&surveyed, args.complete).into_iter().map(line));
+            out.extend(output::json::ledgers(&audited, args.complete).into_iter().map(line));
         } else {
-            out += &output::verdict::text(&surveyed, &verdict, args.complete);
+            out += &output::verdict::text(&audited, &verdict, args.complete);
         }
     }
     outcome::printed(exit, anstream::stdout().write_all(out.as_bytes()))

@@ -10,7 +10,7 @@ use super::policy::Policy;
 use super::report::{EvidenceFailure, Level};
 use super::stored::{checkpoint_to_read, read_checkpoint, read_text};
 use super::vouch::{Asking, EvidenceCheck};
-use crate::ledger::read::log::LogWalk;
+use crate::ledger::read::log::Cursor;
 use crate::ledger::{names, pack};
 
 #[derive(Debug, Default)]
@@ -105,7 +105,7 @@ impl Matcher<'_> {
     }
 
     /// Where reading stops before the log's end, a checkpoint that was kept with a segment spares reading up to the newest.
-    pub fn prefer_kept_checkpoint(&self, check: &mut EvidenceCheck, log: &LogWalk) {
+    pub fn prefer_kept_checkpoint(&self, check: &mut EvidenceCheck, log: &Cursor) {
         let policy = self.evidence.policy.as_ref().filter(|_| self.evidence.checkpoint.is_none());
         if let Some((policy, (end, segments))) = policy.zip(log.early_end()) {
             let kept = segments.filter_map(|segment| read_checkpoint(&names::checkpoint(&segment)).ok()?);

@@ -8,7 +8,7 @@ use std::path::PathBuf;
 
 use super::pinfile::{Pin, default_namespace};
 use crate::format::Key;
-use crate::ledger::read::log::{LogWalk, Reading};
+use crate::ledger::read::log::{Cursor, Reading};
 use crate::ledger::read::{Line, Opener};
 use crate::ledger::{names, pack};
 
@@ -50,7 +50,7 @@ pub fn by_content(
             found.is_some()
         };
         // If it cannot be read, the check proper says so.
-        let _ = LogWalk::open(path, &opener, Reading::default()).and_then(|log| log.search(&opener, find));
+        let _ = Cursor::open(path, &opener, Reading::default()).and_then(|log| log.search(&opener, find));
         owners.extend(found.map(|namespace| (path.clone(), namespace.clone())));
     }
     owners

@@ -13,7 +13,7 @@ use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
 use crate::format::Key;
 use crate::format::merkle::{self, Hash, Prover};
 use crate::ledger::names;
-use crate::ledger::read::log::{Extent, LogWalk};
+use crate::ledger::read::log::{Cursor, Extent};
 use crate::ledger::read::{self, Opener, ReadError};
 use crate::os::text;
 
@@ -80,7 +80,7 @@ impl Proof {
             .parse()
             .map_err(ProveError::BadCheckpoint)?;
         let opener = Opener::default();
-        let mut own_file = LogWalk::open(file, &opener, Extent::OneFile.into())?;
+        let mut own_file = Cursor::open(file, &opener, Extent::OneFile.into())?;
         let mut index = own_file.start.tree.size();
         let mut row = None;
         let find = |line: read::Line| {
@@ -100,11 +100,8 @@ impl Proof {
         let checkpoint = cosigned
             .filter(|kept| index < kept.size && kept.names_all_signers_of(&checkpoint))
             .unwrap_or(checkpoint);
-        let mut log = LogWalk::open(
-            &names::ledger_of(file),
-            &opener,
-            Extent::FromLeaf(index.saturating_sub(1)).into(),
-        )?;
+        let mut log =
+            Cursor::open(&names::ledger_of(file), &opener, Extent::FromLeaf(index.saturating_sub(1)).into())?;
         let mut prover = Prover::inclusion(index, checkpoint.size, log.start.tree.clone());
         let mut leaves = log.start.tree.size();
         let mut hides_neighbours = true;

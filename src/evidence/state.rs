@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::format::merkle::Edge;
 use crate::format::segment::{Opening, Prefix};
-use crate::ledger::read::log::{Extent, LogWalk};
+use crate::ledger::read::log::{Cursor, Extent};
 use crate::ledger::read::{Opener, ReadError};
 use crate::ledger::{Anchor, segments};
 use crate::os::files;
@@ -39,11 +39,11 @@ impl Position {
 }
 
 /// Opens a log at `known` if that place is still in the active file, and otherwise at the file that holds `leaf`.
-pub fn open_log(ledger: &Path, known: Option<&Position>, leaf: u64) -> Result<LogWalk, ReadError> {
+pub fn open_log(ledger: &Path, known: Option<&Position>, leaf: u64) -> Result<Cursor, ReadError> {
     let at_known = known.and_then(|known| {
-        LogWalk::open_after(ledger, &known.anchor, Prefix { tree: known.tree.clone(), rows: known.rows })
+        Cursor::open_after(ledger, &known.anchor, Prefix { tree: known.tree.clone(), rows: known.rows })
     });
-    at_known.map_or_else(|| LogWalk::open(ledger, &Opener::default(), Extent::FromLeaf(leaf).into()), Ok)
+    at_known.map_or_else(|| Cursor::open(ledger, &Opener::default(), Extent::FromLeaf(leaf).into()), Ok)
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]

@@ -15,7 +15,7 @@ use crate::english::counted;
 use crate::format::segment::Prefix;
 use crate::format::time::UnixMs;
 use crate::format::{Key, merkle};
-use crate::ledger::read::log::{LogReport, LogWalk};
+use crate::ledger::read::log::{Cursor, LogReport};
 use crate::ledger::read::{ChainVerdict, Line, LineId, Opener, ReadError};
 use crate::ledger::{names, pack};
 use crate::os::clock;
@@ -82,7 +82,7 @@ impl EvidenceCheck {
     }
 
     /// Gets ready for the lines of `log`, once all the evidence is here.
-    pub fn start(&mut self, log: &LogWalk) {
+    pub fn start(&mut self, log: &Cursor) {
         self.start = log.start.clone();
         let tree = self.checkpoint.as_ref().map(|_| log.start.tree.clone());
         self.tracker = Tracker::new(log.start.rows, tree, self.signed_sizes(), &self.pins);
@@ -213,7 +213,7 @@ impl EvidenceCheck {
     }
 
     /// After the rows of a period: reads on as far as the checkpoint, and the first pin that covers them.
-    pub fn read_further(&mut self, log: &mut LogWalk, opener: &Opener) -> Result<(), ReadError> {
+    pub fn read_further(&mut self, log: &mut Cursor, opener: &Opener) -> Result<(), ReadError> {
         let leaves = self.signed_sizes().max().unwrap_or(0);
         let rows = self.pins.iter().map(|pin| pin.rows).find(|&rows| rows >= self.tracker.rows).unwrap_or(0);
         log.visit_further(opener, (leaves, rows), |line| self.tracker.visit(line))

@@ -6,22 +6,23 @@ use serde_json::{Map, Value, json};
 
 use super::wording;
 use super::{models, reconcile};
+use crate::audit::losses::Loss;
+use crate::audit::pack::{PackReport, Proven};
+use crate::audit::sessions::Finding;
+use crate::audit::verdict::{self, Verdict};
+use crate::audit::{Audited, LedgerReport, Stray};
 use crate::evidence::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 use crate::format::{Seam, Status, time};
-use crate::ledger::read::complete::Finding;
 use crate::ledger::read::log::{LogReport, ReadFile, SegmentFault};
 use crate::ledger::read::{ChainVerdict, Judgement, ReadError, VerifiedScope};
-use crate::query::changes::ToolChange;
-use crate::query::config_changes::ConfigChange;
-use crate::query::conversations::Conversation;
-use crate::query::losses::Loss;
-use crate::query::pack::{PackReport, Proven};
-use crate::query::principals::Principal;
-use crate::query::sessions::ServerSummary;
 use crate::query::summary::Summary;
-use crate::query::tally::{CountedCall, Tool};
-use crate::query::verdict::{self, Verdict};
-use crate::query::{LedgerReport, Stray, Surveyed, who};
+use crate::query::summary::calls::{CountedCall, Tool};
+use crate::query::summary::changes::ToolChange;
+use crate::query::summary::config_changes::ConfigChange;
+use crate::query::summary::conversations::Conversation;
+use crate::query::summary::principals::Principal;
+use crate::query::summary::sessions::ServerSummary;
+use crate::query::who;
 
 /// The field that counts the calls of each status, for each tool and in all.
 const COUNTS: [(&str, Status); Status::COUNT] = [
@@ -36,9 +37,9 @@ const COUNTS: [(&str, Status); Status::COUNT] = [
 ];
 
 /// One object for each ledger, and one for each that the evidence names and that is not there.
-pub fn ledgers(surveyed: &Surveyed, complete: bool) -> Vec<Value> {
-    let read = surveyed.each().map(|(found, verdict)| ledger(found, &verdict, complete));
-    read.chain(surveyed.strays.iter().filter_map(lost_ledger)).collect()
+pub fn ledgers(audited: &Audited, complete: bool) -> Vec<Value> {
+    let read = audited.each().map(|(found, verdict)| ledger(found, &verdict, complete));
+    read.chain(audited.strays.iter().filter_map(lost_ledger)).collect()
 }
 
 fn lost_ledger(stray: &Stray) -> Option<Value> {
@@ -86,8 +87,8 @@ fn ledger(ledger: &LedgerReport, own: &Verdict, complete: bool) -> Value {
         "ok": own.judgement(complete),
         "chain_ok": ledger.chain(),
         "error": ledger.read.as_ref().err().filter(|_| !ledger.awaits_first_row).map(ReadError::to_string),
-        "sessions": ledger.tally.sessions,
-        "running": ledger.tally.running,
+        "sessions": ledger.sessions.sessions,
+        "running": ledger.sessions.running,
         "complete": own.missing.tone.judgement(),
         "findings": ledger.findings.iter().map(finding).collect::<Vec<_>>(),
         "losses": Value::from_iter(ledger.losses.iter().map(loss)),
@@ -216,7 +217,7 @@ pub fn report(summary: &Summary) -> Value {
         "principals": Value::from_iter(summary.principals().into_iter().map(|found| principal(summary, found))),
         "latest_open": Value::from_iter(summary.calls.open.iter().map(|found| call(summary, found))),
         "declared": summary.declared,
-        "ledgers": Value::from_iter(summary.surveyed.each().map(|(found, own)| ledger(found, &own, false))),
+        "ledgers": Value::from_iter(summary.audited.each().map(|(found, own)| ledger(found, &own, false))),
         "servers": Value::from_iter(summary.servers.iter().map(|(key, found)| server(key, found))),
         "tools": Value::from_iter(summary.tools().into_iter().map(tool)),
         "latest_unanswered": Value::from_iter(summary.calls.unanswered.iter().map(|found| call(summary, found))),
@@ -233,7 +234,7 @@ pub fn report(summary: &Summary) -> Value {
 }
 
 fn files(summary: &Summary, files: &BTreeSet<usize>) -> Value {
-    files.iter().map(|&file| summary.surveyed.ledgers[file].path.to_string_lossy()).collect()
+    files.iter().map(|&file| summary.audited.ledgers[file].path.to_string_lossy()).collect()
 }
 
 fn conversation(summary: &Summary, conversation: &Conversation) -> Value {
@@ -284,7 +285,7 @@ fn tool(tool: &Tool) -> Value {
 
 fn call(summary: &Summary, call: &CountedCall) -> Value {
     let tool = &summary.calls.tools[call.tool];
-    let ledger = &summary.surveyed.ledgers[call.file].path;
+    let ledger = &summary.audited.ledgers[call.file].path;
     json!({
         "server": tool.server,
         "tool": tool.name,

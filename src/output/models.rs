@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::table::{plain, table};
 use super::time;
 use crate::format;
-use crate::query::models::{Asker, ModelUse, Models};
+use crate::query::summary::models::{Asker, ModelUse, Models};
 use crate::query::who;
 
 const SHOWN_CONVERSATIONS: usize = 20;

@@ -6,23 +6,23 @@ use std::fmt::Write;
 use super::table::{plain, table};
 use super::terminal::{BAD, BOLD, DIM, Paint, UNSURE};
 use super::{models, reconcile, time, verdict, wording};
+use crate::audit::sessions::Cause;
+use crate::audit::verdict::Tone;
 use crate::english::counted;
 use crate::format::{Seam, Status};
-use crate::ledger::read::complete::Cause;
-use crate::query::changes::ToolChange;
-use crate::query::config_changes::{ConfigChange, ConfigChanges};
-use crate::query::conversations::Conversation;
-use crate::query::principals::Principal;
-use crate::query::sessions::ServerSummary;
 use crate::query::summary::Summary;
-use crate::query::tally::Tool;
-use crate::query::verdict::Tone;
+use crate::query::summary::calls::Tool;
+use crate::query::summary::changes::ToolChange;
+use crate::query::summary::config_changes::{ConfigChange, ConfigChanges};
+use crate::query::summary::conversations::Conversation;
+use crate::query::summary::principals::Principal;
+use crate::query::summary::sessions::ServerSummary;
 use crate::query::who;
 
 const SHOWN_CONVERSATIONS: usize = 20;
 
 pub fn text(summary: &Summary) -> String {
-    let mut out = verdict::text(&summary.surveyed, &summary.verdict, false);
+    let mut out = verdict::text(&summary.audited, &summary.verdict, false);
     let mut loose_ends: String = loose_ends(summary).iter().map(|end| format!("  {end}\n")).collect();
     if loose_ends.is_empty() && summary.verdict.missing.tone != Tone::Good {
         loose_ends = format!("  missing: {}\n", summary.verdict.missing.text);
@@ -49,7 +49,7 @@ pub fn text(summary: &Summary) -> String {
 
 /// The names of some of the ledgers, in one cell.
 pub fn ledger_names(summary: &Summary, files: &BTreeSet<usize>) -> String {
-    let names: Vec<_> = files.iter().take(3).map(|&file| summary.surveyed.ledgers[file].name()).collect();
+    let names: Vec<_> = files.iter().take(3).map(|&file| summary.audited.ledgers[file].name()).collect();
     let more = files.len() - names.len();
     names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }
@@ -203,7 +203,7 @@ fn config_changes(summary: &Summary) -> String {
 pub fn loose_ends(summary: &Summary) -> Vec<String> {
     let declared = summary.declared;
     let sessions_with = |is_cause: fn(&Cause) -> bool| {
-        let findings = summary.surveyed.ledgers.iter().flat_map(|ledger| &ledger.findings);
+        let findings = summary.audited.ledgers.iter().flat_map(|ledger| &ledger.findings);
         findings
             .filter(|finding| is_cause(&finding.cause))
             .map(|finding| &finding.session)

@@ -6,11 +6,11 @@ use clap::builder::styling::Style;
 
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::wording;
+use crate::audit::sessions::SessionCounts;
+use crate::audit::verdict::{Finding, Tone, Verdict};
+use crate::audit::{Audited, LedgerReport};
 use crate::english::counted;
-use crate::ledger::read::complete::FileTally;
 use crate::ledger::read::{Judgement, ReadError};
-use crate::query::verdict::{Finding, Tone, Verdict};
-use crate::query::{LedgerReport, Surveyed};
 
 /// Lists longer than this are cut, and say so. `--json` has more.
 const SHOWN: usize = 30;
@@ -71,10 +71,10 @@ pub fn style(tone: Tone) -> Style {
     }
 }
 
-/// `whole` is the verdict on all of `surveyed`.
-pub fn text(surveyed: &Surveyed, whole: &Verdict, complete: bool) -> String {
+/// `whole` is the verdict on all of `audited`.
+pub fn text(audited: &Audited, whole: &Verdict, complete: bool) -> String {
     let mut out = String::new();
-    for (ledger, verdict) in surveyed.each() {
+    for (ledger, verdict) in audited.each() {
         let (label, summary) = headline(ledger, &verdict, complete);
         let _ = writeln!(
             out,
@@ -102,7 +102,7 @@ pub fn text(surveyed: &Surveyed, whole: &Verdict, complete: bool) -> String {
         Paint(DIM, "Not covered"),
         whole.not_covered.join(&format!("\n{:15}", ""))
     );
-    if whole.chain.tone == Tone::Good && surveyed.ledgers.iter().all(|ledger| ledger.evidence.is_none()) {
+    if whole.chain.tone == Tone::Good && audited.ledgers.iter().all(|ledger| ledger.evidence.is_none()) {
         let _ = writeln!(out, "{}", Paint(DIM, CHAIN_ALONE));
     }
     out
@@ -120,7 +120,7 @@ pub fn notes(ledger: &LedgerReport) -> Vec<String> {
     let mut notes = Vec::from_iter(wording::checked_segments(&ledger.log));
     notes.extend(ledger.pack.as_ref().map(wording::pack));
     notes.extend(ledger.evidence.iter().flat_map(|evidence| evidence.notes()));
-    let FileTally { running, unended, begun_earlier, going_on, .. } = ledger.tally;
+    let SessionCounts { running, unended, begun_earlier, going_on, .. } = ledger.sessions;
     if begun_earlier > 0 {
         notes.push(format!("{} began before these rows", counted(begun_earlier, "session")));
     }

@@ -1,12 +1,12 @@
 //! Words that several formats share.
 
+use crate::audit::pack::{PackReport, Proven};
 use crate::english::counted;
 use crate::format::{Event, PruneScope, Seam, Status, time};
 use crate::ledger::read::log::LogReport;
-use crate::query::changes::Change;
 use crate::query::class::Class;
-use crate::query::pack::{PackReport, Proven};
 use crate::query::source_row::short_ref;
+use crate::query::summary::changes::Change;
 use crate::query::{Entry, Note};
 
 /// The tool, the method, or else what kind of row it is.

@@ -1,8 +1,8 @@
 //! Whether the given evidence covers particular rows.
 
-use super::inputs::Inputs;
 use super::source_row::{RowTrust, SourceRow};
-use super::survey::{LedgerReport, Survey};
+use crate::audit::inputs::Inputs;
+use crate::audit::{Audit, LedgerReport};
 use crate::evidence::{Evidence, VouchedBy};
 use crate::ledger::read::Judgement;
 
@@ -26,13 +26,13 @@ impl Coverage {
             rows.iter().map(|row| inputs.ledgers.iter().position(|path| *path == *row.ledger)).collect();
         // Evidence counts rows, and a ledger may have other lines too.
         let mut positions = vec![0; rows.len()];
-        let surveyed = Survey { evidence, ..Survey::default() }.run(inputs, |file, line| {
+        let audited = Audit { evidence, ..Audit::default() }.run(inputs, |file, line| {
             for ((row, own_file), position) in rows.iter().zip(&files).zip(&mut positions) {
                 *position += u64::from(*own_file == Some(file) && line.row.is_some() && line.id <= row.line);
             }
         });
         let of_row = |((row, file), position): ((&SourceRow, Option<usize>), u64)| {
-            let ledger = file.filter(|_| row.trust != RowTrust::Pending).map(|file| &surveyed.ledgers[file]);
+            let ledger = file.filter(|_| row.trust != RowTrust::Pending).map(|file| &audited.ledgers[file]);
             // The row before a pack's period is not shown to visitors, so there the line's own number counts.
             let position = |ledger: &LedgerReport| {
                 if ledger.pack.is_some() { row.line.number.min(ledger.rows()) } else { position }

@@ -8,7 +8,7 @@ use std::sync::Arc;
 use super::entry::Entry;
 use crate::format::ChainValue;
 use crate::json::strip_bom;
-use crate::ledger::read::log::{Extent, LogWalk, Numbers, OpenFile, SegmentFault};
+use crate::ledger::read::log::{Cursor, Extent, Numbers, OpenFile, SegmentFault};
 use crate::ledger::read::{Break, ChainVerdict, ChainWalk, Opener, ReadError};
 use crate::ledger::write::line_at;
 use crate::ledger::{Location, names, segments};
@@ -49,7 +49,7 @@ pub struct Follower {
 
 /// The closed segments that come before the file that is followed.
 struct Backlog {
-    log: LogWalk,
+    log: Cursor,
     file: Option<OpenFile>,
 }
 
@@ -123,7 +123,7 @@ impl Follower {
         if self.tail.is_none() {
             self.tail = Tail::open(&self.path)?;
             if self.tail.is_some() && self.extent != Extent::OneFile {
-                let log = LogWalk::open(&self.path, &Opener::default(), self.extent.into())?;
+                let log = Cursor::open(&self.path, &Opener::default(), self.extent.into())?;
                 let expired = log.report.expired.as_ref().map(|expired| *expired.numbers.0.end());
                 self.backlog = Some(Backlog { log, file: None });
                 if let (Extent::FromSegment(first), Some(last)) = (self.extent, expired)

@@ -10,7 +10,7 @@ use std::sync::atomic::AtomicU64;
 use super::entry::Entry;
 use crate::format::time::{Period, UnixMs};
 use crate::ledger::Location;
-use crate::ledger::read::log::{Extent, LogReport, LogWalk, OpenFile, Reading};
+use crate::ledger::read::log::{Cursor, Extent, LogReport, OpenFile, Reading};
 use crate::ledger::read::{ChainVerdict, ChainWalk, Line, Opener, ReadError};
 use crate::recorder::preview;
 
@@ -46,7 +46,7 @@ pub struct Checked {
 struct Ledger {
     path: Arc<Path>,
     /// `None` before the log is opened, and again after its end.
-    reading: Option<Box<(LogWalk, Option<OpenFile>)>>,
+    reading: Option<Box<(Cursor, Option<OpenFile>)>>,
     entries: VecDeque<Entry>,
     /// `None` until the log has been read to its end, or has failed.
     outcome: Option<Checked>,
@@ -74,7 +74,7 @@ impl Ledger {
         let (log, current) = match &mut self.reading {
             Some(reading) => &mut **reading,
             closed => {
-                let log = LogWalk::open(&self.path, &reader.opener, reader.reading)?;
+                let log = Cursor::open(&self.path, &reader.opener, reader.reading)?;
                 &mut **closed.insert(Box::new((log, None)))
             }
         };
@@ -108,7 +108,7 @@ impl Ledger {
 }
 
 /// What is only in the in-flight files of a log.
-pub(super) fn pending_entries(log: &LogWalk, path: &Arc<Path>) -> Vec<Entry> {
+pub(super) fn pending_entries(log: &Cursor, path: &Arc<Path>) -> Vec<Entry> {
     let mut entries = Vec::new();
     for session in &log.open_sessions {
         let rows = preview(&Location::real_path(path), session);

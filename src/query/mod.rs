@@ -4,54 +4,35 @@
 //!
 //! | Command | Reads with | Then |
 //! |---|---|---|
-//! | `verify` | `survey`: file after file, on all cores | `verdict` |
-//! | `report` | `survey` | `verdict`, and `summary`, whose `tally` counts what the `join` yields |
+//! | `verify` | `audit`: file after file, on all cores | `verdict` |
+//! | `report` | `audit` | `verdict`, and `summary`, whose `tally` counts what the `join` yields |
 //! | `log`, `export`, `show`, `reconcile` | `stream`, `merge` or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields and has it pass `reconcile`, and `filter` |
 //! | `watch` | `live`: the ends of the files, and their in-flight files | The same |
 
-mod activity;
-pub mod changes;
 pub mod class;
-pub mod config_changes;
-pub mod conversations;
-pub mod copies;
 pub mod coverage;
-mod dates;
 mod entry;
 pub mod erasure;
 mod filter;
 mod follow;
-pub mod inputs;
 mod join;
-mod ledger_report;
 pub mod live;
 pub mod lookup;
-pub mod losses;
 mod merge;
 pub mod model_side;
-pub mod models;
 mod note;
-pub mod omissions;
-pub mod pack;
-mod pack_set;
 pub mod payloads;
-pub mod principals;
 pub mod prompts;
 pub mod proof;
 pub mod reconcile;
 mod rounds;
-pub mod sessions;
 mod sieve;
 pub mod source_row;
 mod startup;
 mod status;
 mod stream;
 pub mod summary;
-mod survey;
-pub mod tally;
 mod timeline;
-pub mod uptime;
-pub mod verdict;
 mod waiting;
 pub mod when;
 pub mod who;
@@ -64,5 +45,4 @@ pub use note::Note;
 pub use source_row::RowTrust;
 pub use startup::StartupFolder;
 pub use stream::{Arrival, stream};
-pub use survey::{LedgerReport, Stray, Survey, Surveyed};
 pub use timeline::{RoundsAs, Timeline};

@@ -9,7 +9,7 @@ use super::filter::Filter;
 use super::merge::{Checked, Merged, pending_entries};
 use super::sieve::{PassedOver, Sieve};
 use crate::ledger::pack;
-use crate::ledger::read::log::{Extent, LogWalk};
+use crate::ledger::read::log::{Cursor, Extent};
 use crate::ledger::read::{Line, Opener};
 
 #[expect(clippy::large_enum_variant, reason = "it is never stored")]
@@ -46,7 +46,7 @@ fn stream_one<E: Send>(
     mut take: impl FnMut(Arrival) -> Result<(), E> + Send,
 ) -> (Vec<Checked>, Result<(), E>) {
     let checked = |read, log| vec![Checked { path: path.to_path_buf(), read, log }];
-    let mut log = match LogWalk::open(&path, opener, Extent::Period(filter.period).into()) {
+    let mut log = match Cursor::open(&path, opener, Extent::Period(filter.period).into()) {
         Ok(log) => log,
         Err(error) => return (checked(Err(error), Default::default()), Ok(())),
     };

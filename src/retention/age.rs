@@ -10,7 +10,7 @@ use std::path::Path;
 use crate::format::Key;
 use crate::format::segment::Opening;
 use crate::format::time::UnixMs;
-use crate::ledger::read::log::{Extent, LogWalk};
+use crate::ledger::read::log::{Cursor, Extent};
 use crate::ledger::read::{Line, Opener, ReadError};
 
 /// The rows that are dated after a cutoff, in segments that were closed before it.
@@ -36,7 +36,7 @@ impl LateRows {
         // Rows are dated to the second, and a period ends with the last millisecond of one.
         if end.earlier_period.last - 999 > cutoff {
             let opener = Opener::default();
-            let mut log = LogWalk::open(ledger, &opener, Extent::FromSegment(first).into())?;
+            let mut log = Cursor::open(ledger, &opener, Extent::FromSegment(first).into())?;
             log.stop_before(end.segment);
             log.visit(&opener, |Line { id, row, .. }| {
                 if let Some(segment) = id.segment

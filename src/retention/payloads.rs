@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use crate::format::sealed::Tag;
 use crate::format::{Event, Row};
 use crate::ledger::names;
-use crate::ledger::read::log::{Extent, LogWalk};
+use crate::ledger::read::log::{Cursor, Extent};
 use crate::ledger::read::{Opener, ReadError};
 use crate::ledger::sealed::{self, Rewrite, RewriteError};
 use crate::os::files;
@@ -59,7 +59,7 @@ impl OldPayloads {
         let mut unended = self.going_on.len();
         if unended > 0 {
             let opener = Opener::default();
-            LogWalk::open(ledger, &opener, Extent::FromSegment(first).into())?.search(&opener, |line| {
+            Cursor::open(ledger, &opener, Extent::FromSegment(first).into())?.search(&opener, |line| {
                 if let Some(row) = line.row
                     && let Some(tags) = row.session_id().and_then(|id| self.going_on.get_mut(id))
                 {

@@ -15,7 +15,7 @@ use crate::format::expiry::Prune;
 use crate::format::segment::Opening;
 use crate::format::time::UnixMs;
 use crate::format::{PruneScope, Rows};
-use crate::ledger::read::log::{Extent, LogWalk, Numbers, SegmentFault};
+use crate::ledger::read::log::{Cursor, Extent, Numbers, SegmentFault};
 use crate::ledger::read::{Opener, ReadError, declared_expiry};
 use crate::ledger::sealed::RewriteError;
 use crate::ledger::write::rotate::{RotateError, RotationLock};
@@ -78,7 +78,7 @@ impl Plan {
         let payloads = OldPayloads::new(&ledger);
         let is_whole = request.scope == PruneScope::Segments;
         let gone = if is_whole { gone } else { gone.max(payloads.done_through()) };
-        let log = LogWalk::open(&ledger, opener, Extent::FromSegment(gone.saturating_add(1)).into())?;
+        let log = Cursor::open(&ledger, opener, Extent::FromSegment(gone.saturating_add(1)).into())?;
         if log.report.is_alone || pack::is_rows(&ledger) {
             return Err(PruneError::NotALog);
         }
@@ -132,12 +132,7 @@ impl Plan {
 
 impl Removal {
     /// Reads the segments before `end`. Returns the first thing that is wrong with them.
-    fn read(
-        &mut self,
-        mut log: LogWalk,
-        end: &Opening,
-        opener: &Opener,
-    ) -> Result<Option<String>, ReadError> {
+    fn read(&mut self, mut log: Cursor, end: &Opening, opener: &Opener) -> Result<Option<String>, ReadError> {
         let is_whole = self.row.scope == PruneScope::Segments;
         let mut crossing =
             is_whole.then(|| CrossingBuilder::new(&self.ledger, &log.start.tree, &end.before.tree)).flatten();

@@ -9,13 +9,13 @@ use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
 use super::lost_log::lost_log;
 use super::race::race;
 use super::{kills, retention, sealing};
+use crate::audit::inputs::Inputs;
+use crate::audit::{Audit, Audited};
 use crate::evidence::{Depth, Evidence, EvidenceFailure, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Scanner};
 use crate::ledger::read::Judgement;
 use crate::output::verdict;
-use crate::query::inputs::Inputs;
-use crate::query::{Survey, Surveyed};
 use Mutation::Injected;
 
 pub struct Case {
@@ -235,7 +235,7 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let mut policy = Policy::default();
     policy.add_log(signer.verifier).map_err(io::Error::other)?;
     let examine = |evidence: Evidence| {
-        Survey { strict: true, evidence: Some(&evidence), ..Survey::default() }
+        Audit { strict: true, evidence: Some(&evidence), ..Audit::default() }
             .run(&Inputs::one(ledger.clone()), |_, _| {})
     };
     let found = [
@@ -243,7 +243,7 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         Evidence { policy: Some(policy), ..Evidence::default() },
     ]
     .map(examine);
-    let shows = |found: &Surveyed, failure| {
+    let shows = |found: &Audited, failure| {
         found.ledgers[0].chain() == Judgement::Good && found.ledgers[0].evidence_failure() == Some(failure)
     };
     let judgement = if let Some(failure) = expected

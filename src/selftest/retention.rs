@@ -8,14 +8,14 @@ use serde_json::json;
 
 use super::case::{Mutation, Seen};
 use super::lab::{self, Lab, Run, call, converse};
+use crate::audit::inputs::Inputs;
+use crate::audit::{Audit, Audited};
 use crate::evidence::{Depth, Evidence, Pinning, Policy, Signer};
 use crate::format::time::Period;
 use crate::ledger::read::{Judgement, Opener};
 use crate::ledger::write::rotate::Rotation;
 use crate::ledger::{Location, names, pack};
 use crate::output::wording;
-use crate::query::inputs::Inputs;
-use crate::query::{Survey, Surveyed};
 use crate::retention::pack::{Request, write};
 
 const DAY: i64 = 86_400_000;
@@ -81,12 +81,12 @@ fn signed_week(lab: &mut Lab) -> io::Result<(PathBuf, Evidence)> {
     Ok((ledger, Evidence { policy: Some(policy), ..Evidence::default() }))
 }
 
-fn examine(path: &Path, evidence: Option<&Evidence>) -> Surveyed {
-    Survey { strict: true, evidence, ..Survey::default() }.run(&Inputs::one(path.into()), |_, _| {})
+fn examine(path: &Path, evidence: Option<&Evidence>) -> Audited {
+    Audit { strict: true, evidence, ..Audit::default() }.run(&Inputs::one(path.into()), |_, _| {})
 }
 
 /// Only a fault in how the files fit together counts as catching the defect.
-fn judge(found: &Surveyed, holds: String) -> io::Result<Seen> {
+fn judge(found: &Audited, holds: String) -> io::Result<Seen> {
     let verdict = found.verdict();
     let judgement = match (verdict.judgement(true), found.ledgers[0].log.faults.first()) {
         (Judgement::Good, _) => Ok(holds),

@@ -1,7 +1,6 @@
-//! Reads ledgers, and judges their chains and their sessions. It changes no file.
+//! Reads ledgers, and judges their chains. It changes no file.
 
 mod check;
-pub mod complete;
 mod contents;
 mod judgement;
 mod line_id;

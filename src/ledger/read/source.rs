@@ -1,6 +1,6 @@
 //! Cuts a ledger, plain or gzipped, into blocks of whole lines.
 
-use std::io::{self, Cursor, Read};
+use std::io::{self, Read};
 use std::path::PathBuf;
 
 use crate::format::segment::FirstLine;
@@ -52,7 +52,7 @@ impl Source {
         let mut reader: Box<dyn Read + Send> = Box::new(reader);
         let mut carry = first_bytes(&mut reader)?;
         if carry.starts_with(GZIP) {
-            reader = Box::new(flate2::read::MultiGzDecoder::new(Cursor::new(carry).chain(reader)));
+            reader = Box::new(flate2::read::MultiGzDecoder::new(io::Cursor::new(carry).chain(reader)));
             carry = first_bytes(&mut reader)?;
         }
         if FileEncoding::of(&carry).is_utf16() {

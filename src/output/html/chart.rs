@@ -5,7 +5,7 @@ use std::cmp::Reverse;
 use crate::english::counted;
 use crate::format::time::UnixMs;
 use crate::query::summary::Summary;
-use crate::query::uptime::{Span, Uptime};
+use crate::query::summary::uptime::{Span, Uptime};
 
 /// A strip has no more pieces than this, since finer gaps would not show.
 const FINEST: i64 = 1000;

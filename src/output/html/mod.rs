@@ -11,6 +11,8 @@ use super::terminal::safe;
 use super::time::duration;
 use super::{models, reconcile};
 use super::{report, table, verdict, wording};
+use crate::audit::LedgerReport;
+use crate::audit::verdict::{Tone, Topic, Verdict};
 use crate::evidence::VouchedBy;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
@@ -20,9 +22,8 @@ use crate::query::Entry;
 use crate::query::class::Class;
 use crate::query::source_row::short_ref;
 use crate::query::summary::Summary;
-use crate::query::tally::{CountedCall, Tool};
-use crate::query::verdict::{Tone, Topic, Verdict};
-use crate::query::{LedgerReport, who};
+use crate::query::summary::calls::{CountedCall, Tool};
+use crate::query::who;
 
 const LISTED_FINDINGS: usize = 200;
 
@@ -54,7 +55,7 @@ pub fn render(
     command: &str,
 ) -> Result<String, askama::Error> {
     let card = |(file, (ledger, verdict))| Card { file, ledger, verdict, principals: Vec::new() };
-    let mut cards: Vec<_> = summary.surveyed.each().enumerate().map(card).collect();
+    let mut cards: Vec<_> = summary.audited.each().enumerate().map(card).collect();
     for principal in &summary.calls.principals {
         for &file in &principal.files {
             cards[file].principals.push(&principal.name);
@@ -144,7 +145,7 @@ impl Page<'_> {
     }
 
     fn ledger_name(&self, file: &usize) -> String {
-        self.shown(&self.summary.surveyed.ledgers[*file].name())
+        self.shown(&self.summary.audited.ledgers[*file].name())
     }
 
     fn status(&self, status: &Option<Status>) -> &'static str {
@@ -160,7 +161,7 @@ impl Page<'_> {
 
     /// Whether a call is in a pack, on a line that the pack's checkpoint does not cover.
     fn is_uncovered(&self, call: &CountedCall) -> bool {
-        let pack = self.summary.surveyed.ledgers[call.file].pack.as_ref();
+        let pack = self.summary.audited.ledgers[call.file].pack.as_ref();
         pack.zip(call.line).is_some_and(|(pack, line)| line.number > pack.covered_lines)
     }
 

@@ -9,7 +9,7 @@ use crate::output::payload::{self, Secrets};
 use crate::query::Entry;
 use crate::query::payloads::PayloadReader;
 use crate::query::summary::Summary;
-use crate::query::tally::CountedCall;
+use crate::query::summary::calls::CountedCall;
 
 /// About how many bytes of each payload the page has.
 const ROOM: usize = 2000;
@@ -31,7 +31,7 @@ impl ListedPayloads {
         secrets: Secrets,
     ) -> Self {
         let place = |call: &CountedCall| {
-            Some(((summary.surveyed.ledgers[call.file].path.as_path(), call.line?), call.file))
+            Some(((summary.audited.ledgers[call.file].path.as_path(), call.line?), call.file))
         };
         let listed: HashMap<(&Path, LineId), usize> = summary.calls.latest.iter().filter_map(place).collect();
         let mut found = HashMap::new();

@@ -17,7 +17,7 @@ use crate::format::expiry::Expiry;
 use crate::format::pack::{Manifest, Omission};
 use crate::format::time::Period;
 use crate::ledger::read::Opener;
-use crate::ledger::read::log::{Extent, LogReport, LogWalk, Reading};
+use crate::ledger::read::log::{Cursor, Extent, LogReport, Reading};
 use crate::ledger::{Location, names, pack, sealed};
 use crate::os::files;
 
@@ -53,7 +53,7 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
         cosigned.and_then(|newest| evidence::last_cosigned(&names::checkpoint_to_read(&ledger), newest));
     let period = request.period.in_whole_seconds();
     let vouched = newest.as_ref().map(|newest| (newest.size, 0));
-    let mut log = LogWalk::open(&ledger, opener, Reading { vouched, ..Extent::Period(period).into() })?;
+    let mut log = Cursor::open(&ledger, opener, Reading { vouched, ..Extent::Period(period).into() })?;
     if log.report.is_alone || pack::is_rows(&ledger) {
         return Err(PackError::NotALog);
     }
@@ -78,7 +78,7 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
 
     let rows = request.out.join(pack::ROWS);
     let out = BufWriter::with_capacity(256 << 10, files::private().write(true).create_new(true).open(&rows)?);
-    let from_start = LogWalk::open(&ledger, opener, Extent::FromLeaf(run.start).into())?;
+    let from_start = Cursor::open(&ledger, opener, Extent::FromLeaf(run.start).into())?;
     let id = log.report.id.clone().ok_or(PackError::Empty)?;
     let payloads = Payloads { tags: request.with_payloads.then(Default::default), ..Payloads::default() };
     let mut copier = Copier::new(out, id, from_start.start.clone(), &run, checkpoint.as_ref(), payloads);

@@ -4,7 +4,7 @@ use super::error::PackError;
 use crate::format::Key;
 use crate::format::pack::{guards_end, guards_start};
 use crate::format::time::Period;
-use crate::ledger::read::log::LogWalk;
+use crate::ledger::read::log::Cursor;
 use crate::ledger::read::{Line, Opener};
 
 pub struct Run {
@@ -44,7 +44,7 @@ impl Finder {
 }
 
 /// `log` has been opened for `period`, which is in whole seconds.
-pub fn find(log: &mut LogWalk, period: Period, opener: &Opener) -> Result<Run, PackError> {
+pub fn find(log: &mut Cursor, period: Period, opener: &Opener) -> Result<Run, PackError> {
     if let Some(expired) = log.report.expired.clone().filter(|_| log.report.asks_for_expired()) {
         return Err(PackError::Expired(expired.to_string()));
     }

@@ -13,7 +13,7 @@ use crate::format::PruneScope;
 use crate::format::sealed::{Record, Records, SealedDigest};
 use crate::json::{Canon, Scanner};
 use crate::ledger::erase::erase;
-use crate::ledger::read::log::{LogWalk, Reading};
+use crate::ledger::read::log::{Cursor, Reading};
 use crate::ledger::read::{Opener, declared_expiry};
 use crate::ledger::sealed::{Identities, Recipients, SideFiles, Unopened};
 use crate::ledger::write::SessionLog;
@@ -122,7 +122,7 @@ impl Upkeep {
     /// Only the active file may end in a torn line, which its next writer will declare.
     fn check_segments(&self) {
         let opener = Opener::default();
-        let mut log = LogWalk::open(&self.location.path, &opener, Reading::default()).unwrap();
+        let mut log = Cursor::open(&self.location.path, &opener, Reading::default()).unwrap();
         let mut last_row = None;
         log.visit(&opener, |line| last_row = last_row.max(line.row.map(|_| line.id))).unwrap();
         assert!(log.report.faults.is_empty(), "{:?}", log.report);

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use super::who;
 use crate::format::time::UnixMs;
 use crate::format::{Key, Row};
+use crate::query::who;
 
 const LISTED: usize = 200;
 

@@ -2,13 +2,13 @@
 
 use std::fmt;
 
+use crate::audit::sessions::DeclaredLoss;
 use crate::english::counted;
 use crate::format::LostRows;
 use crate::format::pack::{Omission, OmissionState};
 use crate::format::time::Period;
 use crate::ledger::missed::{self, Marker, Total};
 use crate::ledger::read::Judgement;
-use crate::ledger::read::complete::DeclaredLoss;
 
 #[derive(Clone, Debug)]
 pub enum Loss {

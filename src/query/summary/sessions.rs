@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 
 use super::uptime::Uptime;
-use super::who;
 use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam};
+use crate::query::who;
 
 const LISTED_SESSIONS: usize = 500;
 

@@ -1,15 +1,15 @@
-//! What a survey finds of one ledger.
+//! What an audit finds of one ledger.
 
 use std::path::{Path, PathBuf};
 
 use super::dates::Dates;
 use super::losses::Loss;
 use super::pack::PackReport;
+use crate::audit::sessions::{DeclaredLoss, Finding, SessionCounts};
 use crate::evidence::{EvidenceFailure, EvidenceReport, PinError};
 use crate::format::merkle::Hash;
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::log_note::UnreadableNote;
-use crate::ledger::read::complete::{DeclaredLoss, FileTally, Finding};
 use crate::ledger::read::log::LogReport;
 use crate::ledger::read::{ChainVerdict, Judgement, ReadError};
 
@@ -20,7 +20,7 @@ pub struct LedgerReport {
     pub pack: Option<PackReport>,
     /// The size and the root of its tree at each boundary of a pack of its log, if that was given too.
     pub roots: Vec<(u64, Hash)>,
-    pub tally: FileTally,
+    pub sessions: SessionCounts,
     pub findings: Vec<Finding>,
     pub losses: Vec<Loss>,
     pub unreadable_note: Option<UnreadableNote>,
@@ -64,12 +64,12 @@ impl LedgerReport {
 
     /// Whether all that a recorder saw is here.
     pub fn completeness(&self) -> Judgement {
-        Judgement::worst(self.losses.iter().map(Loss::judgement).chain([self.tally.judgement()]))
+        Judgement::worst(self.losses.iter().map(Loss::judgement).chain([self.sessions.judgement()]))
     }
 
     /// Whether anything shows that rows were removed, beside the chain and the evidence.
     pub fn shows_removal(&self) -> bool {
-        self.tally.shows_removal || self.losses.iter().any(Loss::shows_removal)
+        self.sessions.shows_removal || self.losses.iter().any(Loss::shows_removal)
     }
 
     /// The part of [`LedgerReport::completeness`] that counts even without `--complete`. Of a pack, that is all of it.

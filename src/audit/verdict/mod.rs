@@ -15,7 +15,7 @@ use serde::Serialize;
 pub use tone::Tone;
 use vouching::Vouching;
 
-use super::survey::{LedgerReport, Stray, Surveyed};
+use super::run::{Audited, LedgerReport, Stray};
 use crate::english::counted;
 use crate::evidence::EvidenceFailure;
 use crate::ledger::read::Judgement;
@@ -48,7 +48,7 @@ pub struct Verdict {
     in_any_case: Judgement,
 }
 
-impl Surveyed {
+impl Audited {
     pub fn verdict(&self) -> Verdict {
         Verdict::of(&self.ledgers, &Vec::from_iter(&self.strays))
     }
@@ -172,8 +172,8 @@ fn missing_answer(
     is_ledger_lost: bool,
 ) -> Answer {
     let sum = |count: fn(&LedgerReport) -> u64| ledgers.iter().map(count).sum::<u64>();
-    let certain = sum(|ledger| ledger.tally.incomplete);
-    let possible = sum(|ledger| ledger.tally.unsure);
+    let certain = sum(|ledger| ledger.sessions.incomplete);
+    let possible = sum(|ledger| ledger.sessions.unsure);
     let losses = || ledgers.iter().flat_map(|ledger| &ledger.losses);
     let (tone, text) = if is_ledger_lost {
         (Tone::Bad, "a whole ledger, or more".into())
@@ -201,11 +201,11 @@ fn missing_answer(
     } else if chain.tone == Tone::Unsure {
         (Tone::Calm, "nothing is declared, but not all could be checked".into())
     } else {
-        let running = match sum(|ledger| ledger.tally.running) {
+        let running = match sum(|ledger| ledger.sessions.running) {
             0 => String::new(),
             count => format!(" so far ({count} not ended)"),
         };
-        let sessions = counted(sum(|ledger| ledger.tally.sessions), "session");
+        let sessions = counted(sum(|ledger| ledger.sessions.sessions), "session");
         (Tone::Good, format!("within {sessions}, nothing missing{running}"))
     };
     Answer { tone, text }

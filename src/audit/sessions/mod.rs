@@ -15,18 +15,17 @@ pub use declared::Declared;
 pub use finding::{Cause, Finding};
 use session_part::{Cut, SessionPart};
 
-use super::judgement::Judgement;
-use super::log::LogReport;
-use super::verify::Line;
 use crate::format::time::Period;
 use crate::format::{ChainValue, Event, Key, LostRows, Notice, Row};
 use crate::ledger::inflight::{Liveness, OpenSession};
+use crate::ledger::read::log::LogReport;
+use crate::ledger::read::{Judgement, Line};
 
 /// Findings past this many are counted, not listed.
 const LISTED: usize = 1000;
 
 #[derive(Default)]
-pub struct Audit {
+pub struct SessionCheck {
     /// Only the sessions that overlap it are judged.
     period: Period,
     /// The session of the last row, which most rows share with the row before.
@@ -49,7 +48,7 @@ pub struct Audit {
 pub struct Completeness {
     pub findings: Vec<Finding>,
     /// By the index of the file.
-    pub files: Vec<FileTally>,
+    pub files: Vec<SessionCounts>,
     pub losses: Vec<DeclaredLoss>,
 }
 
@@ -63,7 +62,7 @@ pub struct DeclaredLoss {
 }
 
 #[derive(Clone, Copy, Debug, Default)]
-pub struct FileTally {
+pub struct SessionCounts {
     pub sessions: u64,
     /// Sessions whose recorder is running, and hook sessions that may yet get events.
     pub running: u64,
@@ -83,7 +82,7 @@ pub struct FileTally {
     pub rowless: u64,
 }
 
-impl FileTally {
+impl SessionCounts {
     fn count_open(&mut self, state: Liveness) {
         self.running += u64::from(matches!(state, Liveness::Running | Liveness::Unended));
         self.unended += u64::from(state == Liveness::Unended);
@@ -101,14 +100,14 @@ impl FileTally {
     }
 }
 
-impl Audit {
+impl SessionCheck {
     pub fn new(period: Period) -> Self {
         Self { period, ..Self::default() }
     }
 
     pub fn begin_file(&mut self, open: &[OpenSession]) {
         self.file = self.outcome.files.len();
-        self.outcome.files.push(FileTally::default());
+        self.outcome.files.push(SessionCounts::default());
         self.open.extend(
             open.iter().map(|session| (session.id.clone().into_bytes(), (self.file, session.clone()))),
         );
@@ -244,12 +243,12 @@ impl Audit {
         }
         let cut = session.cut_by(&self.cuts);
         let open = open.filter(|_| !cut.at_end);
-        let tally = &mut self.outcome.files[session.last_file()];
-        tally.begun_earlier += u64::from(cut.at_start);
-        tally.going_on += u64::from(cut.at_end);
-        tally.declared = tally.declared.plus(session.declared());
+        let counts = &mut self.outcome.files[session.last_file()];
+        counts.begun_earlier += u64::from(cut.at_start);
+        counts.going_on += u64::from(cut.at_end);
+        counts.declared = counts.declared.plus(session.declared());
         if let Some(open) = open.filter(|_| !session.is_ended()) {
-            tally.count_open(open.state);
+            counts.count_open(open.state);
         }
         for finding in session.findings(open, &self.heads, cut) {
             self.add(finding);
@@ -257,9 +256,9 @@ impl Audit {
     }
 
     fn add(&mut self, finding: Finding) {
-        let tally = &mut self.outcome.files[finding.file];
-        tally.shows_removal |= finding.shows_removal;
-        let count = if finding.cause.is_certain() { &mut tally.incomplete } else { &mut tally.unsure };
+        let counts = &mut self.outcome.files[finding.file];
+        counts.shows_removal |= finding.shows_removal;
+        let count = if finding.cause.is_certain() { &mut counts.incomplete } else { &mut counts.unsure };
         *count += 1;
         if *count <= LISTED as u64 {
             self.outcome.findings.push(finding);

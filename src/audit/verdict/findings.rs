@@ -1,11 +1,11 @@
-//! Each thing that a survey found, in words, filed under the question that it bears on.
+//! Each thing that an audit found, in words, filed under the question that it bears on.
 
 use super::tone::Tone;
+use crate::audit::losses::Loss;
+use crate::audit::pack::PackReport;
+use crate::audit::run::{LedgerReport, Stray};
 use crate::format::time::{self, Period};
 use crate::ledger::read::{BreakKind, ChainVerdict, Judgement, VerifiedScope};
-use crate::query::losses::Loss;
-use crate::query::pack::PackReport;
-use crate::query::survey::{LedgerReport, Stray};
 
 /// In the order in which findings of one tone are listed.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -100,7 +100,7 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
             finding.to_string(),
         );
     }
-    let unlisted = ledger.tally.incomplete + ledger.tally.unsure - ledger.findings.len() as u64;
+    let unlisted = ledger.sessions.incomplete + ledger.sessions.unsure - ledger.findings.len() as u64;
     if unlisted > 0 {
         add(Tone::Unsure, Topic::Missing, format!("and {unlisted} more about sessions"));
     }

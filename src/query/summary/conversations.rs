@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::who;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row};
+use crate::query::who;
 
 const LISTED: usize = 500;
 /// Past this many, the older half is only counted. One of those that is resumed later counts again.

@@ -10,7 +10,7 @@ use crate::format::segment::LogId;
 use crate::format::time::Period;
 use crate::ledger::pack;
 use crate::ledger::read::Judgement;
-use crate::ledger::read::log::{LogWalk, SegmentFault};
+use crate::ledger::read::log::{Cursor, SegmentFault};
 
 /// The sizes of the Merkle tree at which two parts of a log can be compared: the ends of each pack, and each checkpoint.
 #[derive(Default)]
@@ -35,7 +35,7 @@ impl Boundaries {
     }
 
     /// A tracker that notes the root at each boundary. `None` unless `log` has a pack among the inputs.
-    pub fn tracker(&self, log: &LogWalk) -> Option<Tracker> {
+    pub fn tracker(&self, log: &Cursor) -> Option<Tracker> {
         let is_packed = self.packed_logs.contains(log.report.id.as_ref()?);
         is_packed.then(|| Tracker::new(0, Some(log.start.tree.clone()), self.sizes.iter().copied(), &[]))
     }

@@ -3,15 +3,15 @@
 use std::collections::{BTreeMap, HashMap};
 
 use super::activity::Activity;
-use super::entry::Entry;
-use super::join::{Action, Join, Joined, Links};
 use super::principals::{Principal, Principals};
-use super::status;
-use super::waiting::Place;
 use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
 use crate::json::string;
 use crate::ledger::read::{Line, LineId};
+use crate::query::entry::Entry;
+use crate::query::join::{Action, Join, Joined, Links};
+use crate::query::status;
+use crate::query::waiting::Place;
 
 /// Tools past this many are counted together.
 const MOST_TOOLS: usize = 20_000;
@@ -105,7 +105,7 @@ impl<const MOST: usize> Latest<MOST> {
     }
 }
 
-pub struct Tally {
+pub struct CallCounter {
     join: Join<CountedCall>,
     next_place: Place,
     counts: Counters,
@@ -129,7 +129,7 @@ struct Counters {
     principals: Principals,
 }
 
-pub struct Tallied {
+pub struct CallCounts {
     pub tools: Vec<Tool>,
     pub activity: Activity,
     pub latest: Vec<CountedCall>,
@@ -142,7 +142,7 @@ pub struct Tallied {
     pub principals: Vec<Principal>,
 }
 
-impl Tallied {
+impl CallCounts {
     /// Counts a call as failed that was counted as `unknown`.
     pub fn mark_failed(&mut self, call: &Entry) {
         let is_its_tool = |tool: &Tool| {
@@ -164,7 +164,7 @@ impl Tallied {
     }
 }
 
-impl Tally {
+impl CallCounter {
     pub fn new(period: Period) -> Self {
         Self {
             join: Join::new(MOST_WAITING),
@@ -192,7 +192,7 @@ impl Tally {
         self.next_place += 1;
     }
 
-    pub fn finish(mut self) -> Tallied {
+    pub fn finish(mut self) -> CallCounts {
         self.join.flush(&mut |joined| self.counts.take(joined));
         let Counters {
             tools,
@@ -205,7 +205,7 @@ impl Tally {
             principals,
             ..
         } = self.counts;
-        Tallied {
+        CallCounts {
             tools,
             activity,
             latest: latest.into_sorted(),

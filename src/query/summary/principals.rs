@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use super::who;
 use crate::format::{Key, Row};
+use crate::query::who;
 
 /// Calls of principals past this many count for none.
 const MOST_PRINCIPALS: usize = 20_000;

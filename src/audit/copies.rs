@@ -3,7 +3,7 @@
 use std::collections::{HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 
-use crate::ledger::read::log::{Extent, LogReport, LogWalk, OpenFile};
+use crate::ledger::read::log::{Cursor, Extent, LogReport, OpenFile};
 use crate::ledger::read::{Opener, ReadError};
 use crate::ledger::{names, pack};
 
@@ -22,7 +22,7 @@ pub fn find(ledgers: &[PathBuf]) -> HashMap<PathBuf, PathBuf> {
     // A pipe cannot be read twice.
     for path in ledgers.iter().filter(|path| path.is_file()) {
         if let Some(id) =
-            LogWalk::open(path, &opener, Extent::OneFile.into()).ok().and_then(|log| log.report.id)
+            Cursor::open(path, &opener, Extent::OneFile.into()).ok().and_then(|log| log.report.id)
         {
             by_log.entry(id).or_default().push(path);
         }
@@ -98,7 +98,7 @@ fn is_within(part: &Path, whole: &Path, opener: &Opener) -> Result<bool, ReadErr
 
 /// The lines of a log that are not blank, one at a time.
 struct Lines<'a> {
-    log: LogWalk,
+    log: Cursor,
     opener: &'a Opener,
     file: Option<OpenFile>,
     buffer: Vec<u8>,
@@ -107,7 +107,7 @@ struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     fn open(path: &Path, extent: Extent, opener: &'a Opener) -> Result<Self, ReadError> {
-        let mut log = LogWalk::open(path, opener, extent.into())?;
+        let mut log = Cursor::open(path, opener, extent.into())?;
         Ok(Self { file: log.next_file(opener)?, log, opener, buffer: Vec::new(), waiting: VecDeque::new() })
     }
 

@@ -16,7 +16,7 @@ use crate::ledger::read::parallel::walk_until;
 use crate::ledger::read::{ChainVerdict, ChainWalk, FileHash, Line, Opener, ReadError, Source};
 use crate::ledger::{Anchor, Location, names, segments};
 
-pub struct LogWalk {
+pub struct Cursor {
     /// The path that the closed segments are named after.
     ledger: PathBuf,
     reading: Reading,
@@ -85,7 +85,7 @@ impl AboutFile {
     }
 }
 
-impl LogWalk {
+impl Cursor {
     /// Opens the log whose active file is at `path`. A closed segment, or a pipe, is read alone.
     pub fn open(path: &Path, opener: &Opener, reading: Reading) -> Result<Self, ReadError> {
         if pack::is_rows(path) {
@@ -293,7 +293,7 @@ impl LogWalk {
         Ok(())
     }
 
-    /// For a reader that goes block by block. It gives each file back to [`LogWalk::end_file`].
+    /// For a reader that goes block by block. It gives each file back to [`Cursor::end_file`].
     pub fn next_file(&mut self, opener: &Opener) -> Result<Option<OpenFile>, ReadError> {
         let Some(Closed { number, opening, next }) = self.closed.pop_front() else {
             return Ok(self.named.take_if(|_| !self.stops_early));

@@ -1,33 +1,43 @@
 //! `report`: what a set of ledgers covers, as data that the terminal, JSON and HTML all show.
 
+mod activity;
+pub mod calls;
+pub mod changes;
+pub mod config_changes;
+pub mod conversations;
+pub mod models;
+pub mod principals;
+pub mod sessions;
+pub mod uptime;
+
 use std::collections::BTreeMap;
 
-use super::changes::{Changes, ToolChange};
-use super::config_changes::ConfigChanges;
-use super::conversations::{Conversation, Conversations};
-use super::inputs::Inputs;
-use super::merge::Merged;
-use super::models::Models;
-use super::note::Note;
-use super::principals::Principal;
-use super::reconcile::Reconciliation;
-use super::sessions::{Servers, SessionSummary, Sessions};
-use super::survey::{LedgerReport, Survey, Surveyed};
-use super::tally::{CountedCall, Tallied, Tally, Tool};
-use super::timeline::{RoundsAs, Timeline};
-use super::uptime::Uptime;
-use super::verdict::Verdict;
+use crate::audit::inputs::Inputs;
+use crate::audit::sessions::Declared;
+use crate::audit::verdict::Verdict;
+use crate::audit::{Audit, Audited, LedgerReport};
 use crate::format::time::{self, Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
 use crate::ledger::Location;
 use crate::ledger::inflight::Liveness;
-use crate::ledger::read::complete::Declared;
 use crate::ledger::read::{ChainWalk, Line};
 use crate::os::clock;
+use crate::query::merge::Merged;
+use crate::query::note::Note;
+use crate::query::reconcile::Reconciliation;
+use crate::query::timeline::{RoundsAs, Timeline};
 use crate::recorder::preview;
+use calls::{CallCounter, CallCounts, CountedCall, Tool};
+use changes::{Changes, ToolChange};
+use config_changes::ConfigChanges;
+use conversations::{Conversation, Conversations};
+use models::Models;
+use principals::Principal;
+use sessions::{Servers, SessionSummary, Sessions};
+use uptime::Uptime;
 
 pub struct Summary {
-    pub surveyed: Surveyed,
+    pub audited: Audited,
     pub verdict: Verdict,
     /// The period that was asked about.
     pub asked: Period,
@@ -39,7 +49,7 @@ pub struct Summary {
     /// The latest, newest first, and the number of all.
     pub conversations: Vec<Conversation>,
     pub conversation_count: u64,
-    pub calls: Tallied,
+    pub calls: CallCounts,
     pub models: Models,
     /// `None` if no gateway saw a model, or if the ledgers cannot be read a second time.
     pub reconciliation: Option<Reconciliation>,
@@ -52,7 +62,7 @@ struct Builder {
     period: Period,
     sessions: Sessions,
     conversations: Conversations,
-    tally: Tally,
+    tally: CallCounter,
     models: Models,
     changes: Changes,
     config_changes: ConfigChanges,
@@ -67,7 +77,7 @@ impl Builder {
             period,
             sessions: Sessions::new(period),
             conversations: Conversations::default(),
-            tally: Tally::new(period),
+            tally: CallCounter::new(period),
             models: Models::default(),
             changes: Changes::default(),
             config_changes: ConfigChanges::default(),
@@ -152,11 +162,11 @@ impl Builder {
 }
 
 impl Summary {
-    pub fn read(survey: &Survey, inputs: &Inputs) -> Self {
-        let mut builder = Builder::new(survey.period);
-        let surveyed = survey.run(inputs, |file, line| builder.visit(file, line));
-        let ledgers = &surveyed.ledgers;
-        for (file, ledger) in ledgers.iter().enumerate().filter(|(_, ledger)| ledger.tally.running > 0) {
+    pub fn read(audit: &Audit, inputs: &Inputs) -> Self {
+        let mut builder = Builder::new(audit.period);
+        let audited = audit.run(inputs, |file, line| builder.visit(file, line));
+        let ledgers = &audited.ledgers;
+        for (file, ledger) in ledgers.iter().enumerate().filter(|(_, ledger)| ledger.sessions.running > 0) {
             builder.add_open_calls(file, ledger);
         }
         let (conversations, conversation_count) = builder.conversations.finish();
@@ -175,20 +185,20 @@ impl Summary {
             }
         }
         let mut tool_changes = builder.changes.finish(&inputs.ledgers);
-        tool_changes.retain(|change| survey.period.contains(change.time));
+        tool_changes.retain(|change| audit.period.contains(change.time));
         let declared =
-            ledgers.iter().map(|ledger| ledger.tally.declared).fold(Declared::default(), Declared::plus);
+            ledgers.iter().map(|ledger| ledger.sessions.declared).fold(Declared::default(), Declared::plus);
         Self {
-            verdict: surveyed.verdict(),
-            surveyed,
-            asked: survey.period,
+            verdict: audited.verdict(),
+            audited,
+            asked: audit.period,
             uptimes,
             servers,
             sessions,
             conversations,
             conversation_count,
             reconciliation: (!builder.models.by_model.is_empty())
-                .then(|| reconcile(inputs, survey.period, &mut calls))
+                .then(|| reconcile(inputs, audit.period, &mut calls))
                 .flatten(),
             calls,
             models: builder.models,
@@ -237,7 +247,7 @@ impl Summary {
 
 /// This needs the rows of all ledgers in order of time, and so a pass of its own. It also gives `calls` the failures
 /// that only the gateway saw.
-fn reconcile(inputs: &Inputs, period: Period, calls: &mut Tallied) -> Option<Reconciliation> {
+fn reconcile(inputs: &Inputs, period: Period, calls: &mut CallCounts) -> Option<Reconciliation> {
     let ledgers = Some(inputs.originals()).filter(|ledgers| ledgers.iter().all(|path| path.is_file()))?;
     let rows = Merged::new(&ledgers, Reconciliation::period_to_read(period), Default::default());
     let mut found = Reconciliation::default();

@@ -11,16 +11,16 @@ pub use super::ledger_report::LedgerReport;
 use super::losses::Loss;
 use super::pack::PackCheck;
 use super::pack_set::{self, Boundaries};
+use crate::audit::sessions::{SessionCheck, SessionCounts};
 use crate::evidence::{self, Evidence, EvidenceReport, Matcher, OwnPinning, Tracker, Unmatched};
 use crate::format::time::Period;
 use crate::ledger::Location;
 use crate::ledger::log_note;
-use crate::ledger::read::complete::{Audit, FileTally};
-use crate::ledger::read::log::{Extent, LogReport, LogWalk, Reading};
+use crate::ledger::read::log::{Cursor, Extent, LogReport, Reading};
 use crate::ledger::read::{Line, Opener, ReadError, VerifiedScope};
 
 #[derive(Default)]
-pub struct Survey<'a> {
+pub struct Audit<'a> {
     /// Rows from before the chain began count as breaks.
     pub strict: bool,
     pub evidence: Option<&'a Evidence>,
@@ -33,7 +33,7 @@ pub struct Survey<'a> {
     pub bytes_read: Arc<AtomicU64>,
 }
 
-pub struct Surveyed {
+pub struct Audited {
     pub ledgers: Vec<LedgerReport>,
     pub strays: Vec<Stray>,
 }
@@ -48,13 +48,13 @@ pub enum Stray {
     LeftOut(PathBuf),
 }
 
-impl Survey<'_> {
+impl Audit<'_> {
     /// Reads the ledgers one after another, and shows each line to `visit` with the index of its file.
-    pub fn run(&self, inputs: &Inputs, mut visit: impl FnMut(usize, Line) + Send) -> Surveyed {
+    pub fn run(&self, inputs: &Inputs, mut visit: impl FnMut(usize, Line) + Send) -> Audited {
         let paths = &inputs.ledgers;
         let mut matcher = self.evidence.map(|evidence| evidence.matcher(&inputs.originals()));
         let opener = Opener::of(paths, self.bytes_read.clone());
-        let mut audit = Audit::new(self.period);
+        let mut sessions = SessionCheck::new(self.period);
         let boundaries = self.evidence.map(|_| Boundaries::of(paths)).unwrap_or_default();
         let mut ledgers = Vec::new();
         for (index, path) in paths.iter().enumerate() {
@@ -64,14 +64,14 @@ impl Survey<'_> {
                 &boundaries,
                 &opener,
                 matcher.as_mut(),
-                &mut audit,
+                &mut sessions,
                 |line| visit(index, line),
             ));
         }
         // A session may go on in another file, so sessions are judged only now.
-        let completeness = audit.finish(|| opener.listing.open_sessions_of_others().collect());
-        for (ledger, tally) in ledgers.iter_mut().zip(completeness.files) {
-            ledger.tally = tally;
+        let completeness = sessions.finish(|| opener.listing.open_sessions_of_others().collect());
+        for (ledger, counts) in ledgers.iter_mut().zip(completeness.files) {
+            ledger.sessions = counts;
         }
         for finding in completeness.findings {
             ledgers[finding.file].findings.push(finding);
@@ -105,7 +105,7 @@ impl Survey<'_> {
             pin_file.is_some_and(|pins| same_file::is_same_file(pins, path).unwrap_or(false))
         };
         strays.extend(inputs.left_out.iter().filter(|path| !is_pin_file(path)).cloned().map(Stray::LeftOut));
-        Surveyed { ledgers, strays }
+        Audited { ledgers, strays }
     }
 
     fn read(
@@ -114,7 +114,7 @@ impl Survey<'_> {
         boundaries: &Boundaries,
         opener: &Opener,
         mut matcher: Option<&mut Matcher>,
-        audit: &mut Audit,
+        sessions: &mut SessionCheck,
         mut visit: impl FnMut(Line) + Send,
     ) -> LedgerReport {
         // The evidence is read first. A checkpoint made after we had read a live ledger would make it look truncated.
@@ -125,7 +125,7 @@ impl Survey<'_> {
         let extent = if is_copy { Extent::OneFile } else { Extent::Period(self.period) };
         let vouched = check.as_ref().and_then(|check| check.claimed_extent());
         let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, extent, vouched };
-        let log = LogWalk::open(path, opener, reading);
+        let log = Cursor::open(path, opener, reading);
         let open_sessions = match &log {
             _ if is_copy => Vec::new(),
             Ok(log) => log.open_sessions.clone(),
@@ -136,7 +136,7 @@ impl Survey<'_> {
             matcher.prefer_kept_checkpoint(check, log);
             check.start(log);
         }
-        audit.begin_file(&open_sessions);
+        sessions.begin_file(&open_sessions);
         let mut dates = Dates::default();
         let mut pack = log.as_ref().ok().and_then(|log| log.report.pack.clone()).map(PackCheck::new);
         let mut tracker = log.as_ref().ok().and_then(|log| boundaries.tracker(log));
@@ -155,7 +155,7 @@ impl Survey<'_> {
             }
             if !is_copy && !pack.as_ref().is_some_and(|pack| pack.manifest.is_guard(line.id.number, line.row))
             {
-                audit.visit(line);
+                sessions.visit(line);
                 visit(line);
             }
         };
@@ -169,7 +169,7 @@ impl Survey<'_> {
             }
             Err(error) => (Err(error), LogReport::default()),
         };
-        audit.end_file(&log);
+        sessions.end_file(&log);
         if let (Some(pack), Ok(_)) = (&pack, &read) {
             log.faults.extend(pack.faults(path));
         }
@@ -196,7 +196,7 @@ impl Survey<'_> {
         LedgerReport {
             path: path.into(),
             roots: tracker.iter().flat_map(Tracker::roots).collect(),
-            tally: FileTally::default(),
+            sessions: SessionCounts::default(),
             findings: Vec::new(),
             losses,
             unreadable_note: noted.err(),
@@ -233,6 +233,6 @@ fn relate(ledgers: &mut [LedgerReport]) {
             Err(error) => matches!(error, ReadError::Missing) && has_recorder,
         };
         // If a running session's rows are in no file, this one was emptied and not rotated.
-        ledger.awaits_first_row = is_new && !ledger.log.is_segmented() && ledger.tally.rowless == 0;
+        ledger.awaits_first_row = is_new && !ledger.log.is_segmented() && ledger.sessions.rowless == 0;
     }
 }

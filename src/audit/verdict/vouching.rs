@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use crate::audit::run::LedgerReport;
 use crate::english::counted;
 use crate::evidence::{EvidenceReport, Voucher};
 use crate::format::time;
-use crate::query::survey::LedgerReport;
 
 /// Of more vouchers than this, the rest are only counted.
 const NAMED: usize = 3;
