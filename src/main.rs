@@ -28,9 +28,6 @@ mod retention;
 mod seam;
 mod selftest;
 
-#[global_allocator]
-static ALLOCATOR: os::memory::Allocator = os::memory::Allocator;
-
 fn main() {
     std::process::exit(cli::run(std::env::args_os().collect()));
 }

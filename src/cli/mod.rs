@@ -161,10 +161,6 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
             };
         }
     };
-    // The recording commands are left out: their exit codes mean other things, and they limit their own memory.
-    if !matches!(verb, Verb::Connect(_) | Verb::Http(_) | Verb::Gateway(_) | Verb::Run(_) | Verb::Hook(_)) {
-        crate::os::memory::on_exhaustion(outcome::exit_for_lack_of_memory);
-    }
     let outcome = match verb {
         Verb::Verify(args) => verify::run(args),
         Verb::Connect(args) => return connect::run(args),

@@ -4,7 +4,7 @@ use std::fmt::Display;
 use std::io::{self, Read};
 use std::path::Path;
 
-use super::stderr::{warn, warn_of_no_memory};
+use super::stderr::warn;
 use crate::ledger::read::Judgement;
 use crate::os::files;
 
@@ -97,13 +97,6 @@ pub fn exit_code(outcome: CommandResult) -> i32 {
         failure.exit
     });
     exit.code()
-}
-
-pub fn exit_for_lack_of_memory() -> ! {
-    #[cfg(feature = "viewer")]
-    super::screen::restore();
-    warn_of_no_memory();
-    std::process::exit(Exit::CouldNotLook.code())
 }
 
 /// Writes a page or a proof. One that has payloads in the clear is for the user alone to pass on.

@@ -72,7 +72,7 @@ fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut View
 }
 
 /// Does nothing unless the terminal has been taken over.
-pub fn restore() {
+fn restore() {
     if ratatui::crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
         // Neither can be done for a terminal that is gone.
         let _ = ratatui::try_restore();

@@ -14,10 +14,3 @@ pub fn warn(message: impl Display) {
     let line = format!("arcaeon-adapter: {}\n", safe(&message.to_string()));
     let _ = std::io::stderr().write_all(line.as_bytes());
 }
-
-/// Unlike `warn`, this allocates nothing.
-pub fn warn_of_no_memory() {
-    let line =
-        "arcaeon-adapter: there is not enough memory to go on, so any output is unfinished; allow more\n";
-    let _ = std::io::stderr().write_all(line.as_bytes());
-}

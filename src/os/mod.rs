@@ -13,7 +13,6 @@ pub mod failing_disk;
 pub mod files;
 pub mod git;
 pub mod host;
-pub mod memory;
 pub mod ownership;
 pub mod process;
 pub mod shared_memory;

@@ -58,3 +58,12 @@ fn a_gap_is_declared_while_the_session_runs_in_few_rows_and_one_warning() {
         findings[0]["message"].as_str().unwrap().contains("declares 1000 oversize") && findings[1].is_null()
     );
 }
+
+#[test]
+fn a_line_past_the_limit_is_refused_until_the_limit_is_raised() {
+    let home = Home::new();
+    home.record(&["--raw"], call(1, "echo", json!({"text": "x".repeat(1 << 20)})));
+    let verify = |mib| run(home.command(&["verify", LEDGER]).env("ARCAEON_MAX_LINE", mib), b"");
+    verify("1").exits(3).says("a line of over 1 MiB").says("ARCAEON_MAX_LINE");
+    verify("3").exits(0);
+}

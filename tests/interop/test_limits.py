@@ -87,22 +87,11 @@ def test_a_client_that_reads_twelve_seconds_after_the_exit(home):
     assert process.wait() == 0
 
 
-@pytest.mark.parametrize(
-    ("start", "filler", "mib"), [(b"", b"x", 500), (b'{"a":"', b"x", 250), (b'{"a":[', b"0,", 100), (b"", b" ", 1500)]
-)
-def test_a_small_archive_with_one_huge_line(home, start, filler, mib):
-    end = {b"": b"", b'{"a":"': b'","chain":"0"}', b'{"a":[': b'0],"chain":"0"}'}[start]
-    members = gzip.compress(start), gzip.compress(filler * (MIB // len(filler))) * mib, gzip.compress(end + b"\n")
+@pytest.mark.parametrize(("start", "filler"), [(b"", b"x"), (b'{"a":"', b"x"), (b'{"a":[', b"0,"), (b"", b" ")])
+def test_a_small_archive_with_one_huge_line(home, start, filler):
+    members = gzip.compress(start), gzip.compress(filler * (MIB // len(filler))) * 1500
     (home.path / "huge.jsonl.gz").write_bytes(b"".join(members))
     limit = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_AS, (1024 * MIB, 1024 * MIB))}
-    assert "not enough memory" in home.run(BIN, "verify", "huge.jsonl.gz", code=3, **limit)
+    assert "a line of over 256 MiB" in home.run(BIN, "verify", "huge.jsonl.gz", code=3, **limit)
     for reader in ["log", "report"]:
         home.run(BIN, reader, "huge.jsonl.gz", code=3, **limit)
-
-
-@pytest.mark.parametrize("reader", [["log"], ["report"], ["export", "--format", "csv"]])
-def test_a_name_that_fits_in_memory_until_it_is_spelled_out(home, reader):
-    row = {"evt": "tool_call", "ts": "2026-01-01T00:00:00Z", "session": "s", "tool": "\x7f" * (40 * MIB), "chain": "0"}
-    (home.path / "huge.jsonl").write_text(json.dumps(row, ensure_ascii=False) + "\n")
-    with_messages = ["sh", "-c", '"$@" 2>&1 >/dev/null', "sh", BIN, *reader, "huge.jsonl"]
-    assert "not enough memory to go on" in home.run(*with_messages, code=3, **capped(280))

@@ -2,6 +2,7 @@
 
 use std::io::{self, Read};
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use crate::format::segment::FirstLine;
 use crate::json::BOM;
@@ -9,13 +10,18 @@ use crate::ledger::inflight::OpenSession;
 use crate::ledger::location::GZIP;
 use crate::ledger::pack::UnusableManifest;
 use crate::ledger::segments;
-use crate::os::memory;
 use crate::os::text::FileEncoding;
 
-/// No recorder writes a line this long, and a reader would have to hold all of it.
-const MAX_LINE: usize = 2 << 30;
-/// Before a line longer than this is passed on, there must be memory for checking it.
-const LONG_LINE: usize = 4 << 20;
+/// The longest line that is read, in MiB. It is twice what `--raw` can write at the default `--max-frame`.
+const MAX_LINE_MIB: usize = 256;
+/// The environment variable that raises that limit, for a ledger that was recorded with a larger `--max-frame`.
+const MAX_LINE_VARIABLE: &str = "ARCAEON_MAX_LINE";
+
+/// A row's fields are found by offsets of 32 bits, so no line can have 4 GiB.
+static MAX_LINE: LazyLock<usize> = LazyLock::new(|| {
+    let given = std::env::var(MAX_LINE_VARIABLE).ok().and_then(|mib| mib.parse().ok());
+    given.unwrap_or(MAX_LINE_MIB).clamp(1, 4095) << 20
+});
 
 #[derive(Debug, thiserror::Error)]
 pub enum ReadError {
@@ -23,10 +29,11 @@ pub enum ReadError {
     Missing,
     #[error("it is saved as UTF-16, and a ledger is UTF-8; convert it, as with `iconv -f UTF-16 -t UTF-8`")]
     Utf16,
-    #[error("it has a line of over 2 GiB, so it is no ledger; check the path")]
-    EndlessLine,
-    #[error("it has a line of {} MiB or more, and there is not enough memory to check that; allow more", .0 >> 20)]
-    NoMemory(usize),
+    #[error(
+        "it has a line of over {} MiB; if it is a ledger with frames that large, set {MAX_LINE_VARIABLE} to more MiB",
+        *MAX_LINE >> 20
+    )]
+    LongLine,
     #[error("it cannot be read: {0}")]
     Io(#[from] io::Error),
     #[error("the pack.json beside it cannot be used: {0}")]
@@ -76,28 +83,13 @@ impl Source {
 
     /// Reads the next whole lines, about `size` bytes of them, into `buffer`. Empty at the end.
     pub fn next_block<'a>(&mut self, buffer: &'a mut Vec<u8>, size: usize) -> Result<&'a [u8], ReadError> {
-        let block = self.fill(buffer, size)?;
-        if block.len() > LONG_LINE && !has_memory_to_check(block) {
-            return Err(ReadError::NoMemory(block.len()));
-        }
-        Ok(block)
-    }
-
-    fn fill<'a>(&mut self, buffer: &'a mut Vec<u8>, size: usize) -> Result<&'a [u8], ReadError> {
         let mut filled = self.carry.len();
         buffer.resize(buffer.len().max(filled + size), 0);
         buffer[..filled].copy_from_slice(&self.carry);
         self.carry.clear();
         loop {
-            if filled > MAX_LINE {
-                return Err(ReadError::EndlessLine);
-            }
-            // A full buffer grows to twice its size.
-            if filled > LONG_LINE
-                && filled + size > buffer.capacity()
-                && !memory::is_available(2 * buffer.capacity())
-            {
-                return Err(ReadError::NoMemory(filled));
+            if filled > *MAX_LINE {
+                return Err(ReadError::LongLine);
             }
             buffer.resize(buffer.len().max(filled + size), 0);
             let read = match self.reader.read(&mut buffer[filled..filled + size]) {
@@ -141,15 +133,6 @@ impl Read for UpToDamage {
             read => read,
         }
     }
-}
-
-/// Whether there is as much memory as checking such lines usually takes. If there is not, this one file is refused, by its
-/// name. An allocation that fails later ends the whole command.
-fn has_memory_to_check(lines: &[u8]) -> bool {
-    let values = lines.iter().filter(|byte| matches!(byte, b',' | b':' | b'[' | b'{')).count();
-    // Four times the text: a block's first row is copied for each of two checks, and a buffer that grows may end up twice
-    // as large as its content. The index of JSON values grows the same way, from 16 bytes for each value.
-    memory::is_available(lines.len().saturating_mul(4).saturating_add(values.saturating_mul(32)))
 }
 
 /// Reads enough bytes to tell gzip and each byte order mark.
