@@ -1,4 +1,4 @@
-//! How code that runs for a whole session reports trouble without printing it.
+//! How code below `cli/` reports trouble without printing it.
 
 use std::fmt::Display;
 
@@ -16,5 +16,30 @@ impl Default for Diagnostics {
     /// Discards every message.
     fn default() -> Self {
         Self(|_| {})
+    }
+}
+
+/// What an error means for the exit code.
+#[derive(Clone, Copy)]
+pub enum ErrorKind {
+    Usage,
+    CouldNotLook,
+    /// Something is known to be wrong with the record, or with whoever was to take it.
+    Finding,
+}
+
+/// An error that can end a command. Its own text names the cause.
+pub trait CommandError: std::error::Error + Send + Sync + 'static {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::CouldNotLook
+    }
+
+    /// What the user can do about it.
+    fn hint(&self) -> Option<String> {
+        None
+    }
+
+    fn with_hint(&self) -> String {
+        self.hint().map_or_else(|| self.to_string(), |hint| format!("{self}; {hint}"))
     }
 }

@@ -9,6 +9,7 @@ mod audit;
 mod cli;
 mod clients;
 mod command;
+mod correlate;
 mod delivery;
 mod diagnostics;
 mod english;

@@ -10,11 +10,11 @@ SOURCE = Path(__file__).parent.parent / "src"
 
 # From the top down, as docs/architecture.md lists them. Each may use only those after it.
 LAYERS = (
-    "cli selftest output delivery query audit retention clients seam remote recorder protocol command evidence "
-    "ledger format json net os diagnostics english fault"
+    "cli selftest output delivery query audit retention clients seam remote recorder correlate protocol command "
+    "evidence ledger format json net os diagnostics english fault"
 ).split()
 # These do no I/O and read no clock, so they use nothing but each other and the two leaves at the end.
-PURE = ["protocol", "command", "format", "json", "english", "fault"]
+PURE = ["correlate", "protocol", "command", "format", "json", "english", "fault"]
 IMPURE_STD = re.compile(r"\b(std::(fs|net|env|process|thread)|Instant|SystemTime)\b")
 PRINTING = re.compile(r"\b(e?println!|e?print!|dbg!|(io|anstream)::std(out|err)\(\))")
 # `os` hands the standard streams to the relays, and the built-in server answers on stdout.

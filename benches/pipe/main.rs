@@ -3,15 +3,18 @@
 mod bridge;
 mod client;
 mod contender;
+mod day_file;
 mod gateway;
 mod hooks;
 mod peers;
 mod scale;
+mod sealer;
 mod seams;
 mod segments;
 mod table;
 mod tools;
 mod traffic;
+mod year;
 
 use std::path::{Path, PathBuf};
 
@@ -21,7 +24,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, verify, log, report, scale, segments
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, verify, log, report, scale, segments, year
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -35,7 +38,7 @@ pub struct Options {
     /// Another wrapper, as NAME=COMMAND; {ledger} stands for a fresh path, and the server's command is added
     #[arg(long)]
     wrapper: Vec<String>,
-    /// An earlier release's binary, to run beside this one on stdio and as a hook
+    /// An earlier release's binary, to run beside this one on stdio, as a hook and in a search
     #[arg(long, value_name = "BINARY")]
     previous: Option<String>,
     /// Cargo passes this
@@ -87,4 +90,5 @@ fn main() {
     tools::run(&bench);
     scale::run(&bench);
     segments::run(&bench);
+    year::run(&bench);
 }

@@ -1,16 +1,13 @@
 //! A year's log, of 365 segments and 5 GB, beside an empty ledger and beside its own active file.
 
-use std::fmt::Write;
 use std::path::{Path, PathBuf};
-use std::process::Stdio;
 use std::time::Instant;
 
 use chrono::{DateTime, Days, SecondsFormat, Utc};
-use serde_json::Value;
-use sha2::{Digest, Sha256};
 
 use crate::client::{Client, request};
 use crate::contender::this_program;
+use crate::day_file::DayFile;
 use crate::hooks::fire;
 use crate::table::{Table, compared, plain};
 use crate::tools::time;
@@ -19,23 +16,10 @@ use crate::{BIN, Bench};
 const SEGMENTS: u64 = 365;
 const CALLS_A_DAY: u64 = 25_000;
 
-/// Writes a day's session into the active file. Any opening row there gets the same date, since `rotate` gave it today's.
 fn write_day(ledger: &Path, day: u64, at: DateTime<Utc>) {
     let ts = at.to_rfc3339_opts(SecondsFormat::Secs, true);
-    let mut chain = "genesis".to_owned();
-    let mut text = String::new();
-    // Each row's members are in sorted order, as the chain needs them.
-    let mut add = |members: &str| {
-        chain = hex::encode(&Sha256::digest(format!("{chain}{{{members}}}"))[..16]);
-        writeln!(text, "{{{members}, \"chain\": \"{chain}\"}}").unwrap();
-    };
-    if let Ok(line) = std::fs::read(ledger) {
-        let mut opening: serde_json::Map<String, Value> = serde_json::from_slice(&line).unwrap();
-        opening.remove("chain");
-        opening["ts"] = ts.clone().into();
-        let spaced = Value::from(opening).to_string().replace("\":", "\": ").replace(",\"", ", \"");
-        add(&spaced[1..spaced.len() - 1]);
-    }
+    let mut file = DayFile::open(ledger, at);
+    let mut add = |members: &str| _ = file.add(members);
     let common = |seq| {
         format!(
             r#""seam": "mcp-stdio", "seam_impl": "bench", "seq": {seq}, "server": "shop", "session": "{day:036}""#
@@ -50,7 +34,7 @@ fn write_day(ledger: &Path, day: u64, at: DateTime<Utc>) {
         ));
     }
     add(&format!(r#""evt": "session_end", {}, "ts": "{ts}""#, common(CALLS_A_DAY + 2)));
-    std::fs::write(ledger, text).unwrap();
+    file.save();
 }
 
 /// Returns the log, and a copy of its active file that is read alone.
@@ -63,9 +47,7 @@ fn year(bench: &Bench) -> [PathBuf; 2] {
     for day in 0..SEGMENTS {
         write_day(&ledger, day, Utc::now() - Days::new(SEGMENTS - day));
         bytes += ledger.metadata().unwrap().len();
-        assert!(
-            bench.command(BIN).arg("rotate").arg(&ledger).stdout(Stdio::null()).status().unwrap().success()
-        );
+        DayFile::rotate(bench, &ledger);
     }
     assert!(bytes >= 5_000_000_000, "{bytes}");
     write_day(&ledger, SEGMENTS, Utc::now());

@@ -36,7 +36,7 @@ pub fn time(command: &mut Command) -> Vec<f64> {
         peak = peak.max(peak_memory(&child));
         std::thread::sleep(Duration::from_millis(1));
     }
-    assert!(child.wait().unwrap().success());
+    assert!(child.wait().unwrap().success(), "{command:?}");
     vec![start.elapsed().as_secs_f64() * 1e3, peak]
 }
 

@@ -1,9 +1,12 @@
 //! Finds the ledgers that only repeat what another holds, so that their rows count once.
 
-use std::collections::{HashMap, VecDeque};
+use std::collections::HashMap;
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use crate::ledger::read::log::{Cursor, Extent, LogReport, OpenFile};
+use sha2::{Digest, Sha256};
+
+use crate::ledger::read::log::{Cursor, Extent, LogReport};
 use crate::ledger::read::{Opener, ReadError};
 use crate::ledger::{names, pack};
 
@@ -79,48 +82,25 @@ pub fn overlapping<'a>(logs: impl Iterator<Item = Option<&'a LogReport>>) -> Vec
 
 /// Whether each line of `part` stands at the same place of the log in `whole`, however the two are saved.
 fn is_within(part: &Path, whole: &Path, opener: &Opener) -> Result<bool, ReadError> {
-    let mut part = Lines::open(part, Extent::default(), opener)?;
-    let first_index = part.log.start.tree.size();
-    let mut whole = Lines::open(whole, Extent::FromLeaf(first_index), opener)?;
-    let Some(earlier) = first_index.checked_sub(whole.log.start.tree.size()) else { return Ok(false) };
-    for _ in 0..earlier {
-        if whole.next()?.is_none() {
-            return Ok(false);
-        }
+    let part = Cursor::open(part, opener, Extent::default().into())?;
+    let first = part.start.tree.size();
+    let whole = Cursor::open(whole, opener, Extent::FromLeaf(first).into())?;
+    if whole.start.tree.size() > first {
+        return Ok(false);
     }
-    while let Some(line) = part.next()? {
-        if whole.next()? != Some(line) {
-            return Ok(false);
-        }
-    }
-    Ok(true)
+    let (end, hash) = hash_lines(part, first..u64::MAX, opener)?;
+    Ok(hash_lines(whole, first..end, opener)? == (end, hash))
 }
 
-/// The lines of a log that are not blank, one at a time.
-struct Lines<'a> {
-    log: Cursor,
-    opener: &'a Opener,
-    file: Option<OpenFile>,
-    buffer: Vec<u8>,
-    waiting: VecDeque<Vec<u8>>,
-}
-
-impl<'a> Lines<'a> {
-    fn open(path: &Path, extent: Extent, opener: &'a Opener) -> Result<Self, ReadError> {
-        let mut log = Cursor::open(path, opener, extent.into())?;
-        Ok(Self { file: log.next_file(opener)?, log, opener, buffer: Vec::new(), waiting: VecDeque::new() })
-    }
-
-    fn next(&mut self) -> Result<Option<Vec<u8>>, ReadError> {
-        while self.waiting.is_empty()
-            && let Some(file) = &mut self.file
-        {
-            if !file
-                .feed_block(&mut self.buffer, 32 << 10, |line| self.waiting.push_back(line.text.into()))?
-            {
-                self.file = self.log.next_file(self.opener)?;
-            }
+/// A hash of a log's lines with these indexes, and the index after the last of them that it has.
+fn hash_lines(log: Cursor, indexes: Range<u64>, opener: &Opener) -> Result<(u64, Vec<u8>), ReadError> {
+    let (mut next, mut hash) = (log.start.tree.size(), Sha256::new());
+    log.search(opener, |line| {
+        if indexes.contains(&next) {
+            [line.text, b"\n"].into_iter().for_each(|bytes| hash.update(bytes));
         }
-        Ok(self.waiting.pop_front())
-    }
+        next += 1;
+        next >= indexes.end
+    })?;
+    Ok((next.min(indexes.end), hash.finalize().to_vec()))
 }

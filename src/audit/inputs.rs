@@ -5,17 +5,24 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::copies;
+use crate::diagnostics::CommandError;
 use crate::ledger::location::PathError;
-use crate::ledger::names;
 use crate::ledger::read::Source;
+use crate::ledger::{names, segments};
 use crate::recorder::defaults::default_ledger;
 
 #[derive(Debug, thiserror::Error)]
 pub enum InputError {
     #[error(transparent)]
     Path(#[from] PathError),
-    #[error("no ledger (a file with .jsonl in its name) is in {}; check the path", .0.display())]
+    #[error("no ledger (a file with .jsonl in its name) is in {}", .0.display())]
     NoLedgers(PathBuf),
+}
+
+impl CommandError for InputError {
+    fn hint(&self) -> Option<String> {
+        matches!(self, Self::NoLedgers(_)).then(|| "check the path".into())
+    }
 }
 
 #[derive(Default)]
@@ -41,6 +48,18 @@ impl Inputs {
     /// The ledgers whose rows count.
     pub fn originals(&self) -> Vec<PathBuf> {
         self.ledgers.iter().filter(|path| !self.copies.contains_key(*path)).cloned().collect()
+    }
+
+    /// Whether any can be read only once.
+    pub fn has_pipe(&self) -> bool {
+        self.ledgers
+            .iter()
+            .any(|path| path == Path::new("-") || path.metadata().is_ok_and(|found| !found.is_file()))
+    }
+
+    /// Whether any has been rotated.
+    pub fn has_segments(&self) -> bool {
+        self.ledgers.iter().any(|path| File::open(path).is_ok_and(|file| segments::number(&file) > 1))
     }
 
     /// The default ledger for no paths, and for a folder all the ledgers below it.

@@ -13,6 +13,22 @@ use crate::ledger::log_note::UnreadableNote;
 use crate::ledger::read::log::LogReport;
 use crate::ledger::read::{ChainVerdict, Judgement, ReadError};
 
+/// How many of a ledger's actions are findings, beside the model's side.
+#[derive(Clone, Copy, Default, serde::Serialize)]
+pub struct Disagreements {
+    pub unrecorded: u64,
+    pub unproposed: u64,
+}
+
+impl Disagreements {
+    pub fn total(self) -> u64 {
+        self.unrecorded + self.unproposed
+    }
+}
+
+/// A gateway has written to the ledger, and its rows have not been set beside the calls.
+pub struct NotCompared;
+
 pub struct LedgerReport {
     pub path: PathBuf,
     pub read: Result<ChainVerdict, ReadError>,
@@ -23,6 +39,7 @@ pub struct LedgerReport {
     pub sessions: SessionCounts,
     pub findings: Vec<Finding>,
     pub losses: Vec<Loss>,
+    pub disagreements: Result<Disagreements, NotCompared>,
     pub unreadable_note: Option<UnreadableNote>,
     pub evidence: Option<EvidenceReport>,
     pub pinning_stopped: Option<PinError>,
@@ -41,6 +58,11 @@ pub struct LedgerReport {
 impl LedgerReport {
     pub fn name(&self) -> String {
         if self.path == Path::new("-") { "standard input".into() } else { self.path.display().to_string() }
+    }
+
+    /// Its name with its signer, who tells whose log it is even if it stands in another's folder.
+    pub fn title(&self) -> String {
+        self.signer().map_or_else(|| self.name(), |signer| format!("{signer} ({})", self.name()))
     }
 
     pub fn rows(&self) -> u64 {
@@ -64,7 +86,24 @@ impl LedgerReport {
 
     /// Whether all that a recorder saw is here.
     pub fn completeness(&self) -> Judgement {
-        Judgement::worst(self.losses.iter().map(Loss::judgement).chain([self.sessions.judgement()]))
+        let model_side = if self.disagreement_count() > 0 { Judgement::Bad } else { Judgement::Good };
+        Judgement::worst(
+            self.losses.iter().map(Loss::judgement).chain([self.sessions.judgement(), model_side]),
+        )
+    }
+
+    pub fn disagreement_count(&self) -> u64 {
+        self.disagreements.as_ref().map_or(0, |found| found.total())
+    }
+
+    /// Whether the rows that were read are as they were written, as far as the chain and any evidence show.
+    pub fn trust(&self) -> Judgement {
+        self.chain().max(self.evidence.as_ref().map_or(Judgement::Good, EvidenceReport::judgement))
+    }
+
+    /// The name of the trusted key that signed its checkpoint.
+    pub fn signer(&self) -> Option<&str> {
+        self.evidence.as_ref()?.signer.as_deref()
     }
 
     /// Whether anything shows that rows were removed, beside the chain and the evidence.

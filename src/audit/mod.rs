@@ -1,6 +1,7 @@
 //! Judges ledgers: their chains, their sessions and their evidence. `run` reads them, and `verdict` sums up what it found.
 
 pub mod copies;
+pub mod coverage;
 mod dates;
 pub mod inputs;
 mod ledger_report;
@@ -12,5 +13,5 @@ mod run;
 pub mod sessions;
 pub mod verdict;
 
-pub use ledger_report::LedgerReport;
+pub use ledger_report::{Disagreements, LedgerReport};
 pub use run::{Audit, Audited, Stray};

@@ -7,19 +7,20 @@ use std::sync::atomic::AtomicU64;
 use super::copies;
 use super::dates::Dates;
 use super::inputs::{self, Inputs};
-pub use super::ledger_report::LedgerReport;
+use super::ledger_report::{Disagreements, LedgerReport, NotCompared};
 use super::losses::Loss;
 use super::pack::PackCheck;
 use super::pack_set::{self, Boundaries};
 use crate::audit::sessions::{SessionCheck, SessionCounts};
 use crate::evidence::{self, Evidence, EvidenceReport, Matcher, OwnPinning, Tracker, Unmatched};
-use crate::format::time::Period;
+use crate::format::Event;
+use crate::format::time::{Period, UnixMs};
 use crate::ledger::Location;
 use crate::ledger::log_note;
 use crate::ledger::read::log::{Cursor, Extent, LogReport, Reading};
 use crate::ledger::read::{Line, Opener, ReadError, VerifiedScope};
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Audit<'a> {
     /// Rows from before the chain began count as breaks.
     pub strict: bool,
@@ -29,6 +30,10 @@ pub struct Audit<'a> {
     pub hashes_files: bool,
     /// Only the segments that it needs are read, and only its sessions are judged.
     pub period: Period,
+    /// The segments that hold rows up to this many milliseconds outside of the period are read too.
+    pub margin: i64,
+    /// Segments that were closed before this time must be there, and are not read.
+    pub closed_since: Option<UnixMs>,
     /// Grows as the files are read, for showing progress.
     pub bytes_read: Arc<AtomicU64>,
 }
@@ -36,6 +41,7 @@ pub struct Audit<'a> {
 pub struct Audited {
     pub ledgers: Vec<LedgerReport>,
     pub strays: Vec<Stray>,
+    pub has_evidence: bool,
 }
 
 /// Something that was given, and is no ledger or belongs to none that was read.
@@ -57,7 +63,11 @@ impl Audit<'_> {
         let mut sessions = SessionCheck::new(self.period);
         let boundaries = self.evidence.map(|_| Boundaries::of(paths)).unwrap_or_default();
         let mut ledgers = Vec::new();
-        for (index, path) in paths.iter().enumerate() {
+        // They are read in the order of their paths, so that no answer depends on the order in which they were given.
+        let mut order = Vec::from_iter(0..paths.len());
+        order.sort_by_key(|&index| &paths[index]);
+        for &index in &order {
+            let path = &paths[index];
             let copy_of = inputs.copies.get(path);
             ledgers.push(self.read(
                 (path, copy_of),
@@ -79,6 +89,9 @@ impl Audit<'_> {
         for declared in completeness.losses {
             ledgers[declared.file].add_declared_loss(declared);
         }
+        let mut numbered = Vec::from_iter(order.into_iter().zip(ledgers));
+        numbered.sort_by_key(|&(index, _)| index);
+        let mut ledgers = Vec::from_iter(numbered.into_iter().map(|(_, ledger)| ledger));
         relate(&mut ledgers);
         pack_set::judge(&mut ledgers, self.period);
         let mut new_files = 0;
@@ -105,7 +118,7 @@ impl Audit<'_> {
             pin_file.is_some_and(|pins| same_file::is_same_file(pins, path).unwrap_or(false))
         };
         strays.extend(inputs.left_out.iter().filter(|path| !is_pin_file(path)).cloned().map(Stray::LeftOut));
-        Audited { ledgers, strays }
+        Audited { ledgers, strays, has_evidence: self.evidence.is_some() }
     }
 
     fn read(
@@ -122,9 +135,19 @@ impl Audit<'_> {
         let mut check = matcher
             .as_mut()
             .and_then(|matcher| if is_copy { matcher.begin_copy(path) } else { Some(matcher.begin(path)) });
-        let extent = if is_copy { Extent::OneFile } else { Extent::Period(self.period) };
+        let extent = if is_copy {
+            Extent::OneFile
+        } else {
+            self.closed_since.map_or(Extent::Period(self.period), Extent::Recent)
+        };
         let vouched = check.as_ref().and_then(|check| check.claimed_extent());
-        let reading = Reading { strict: self.strict, hashes_files: self.hashes_files, extent, vouched };
+        let reading = Reading {
+            strict: self.strict,
+            hashes_files: self.hashes_files,
+            extent,
+            margin: self.margin,
+            vouched,
+        };
         let log = Cursor::open(path, opener, reading);
         let open_sessions = match &log {
             _ if is_copy => Vec::new(),
@@ -137,7 +160,7 @@ impl Audit<'_> {
             check.start(log);
         }
         sessions.begin_file(&open_sessions);
-        let mut dates = Dates::default();
+        let (mut dates, mut has_model_side) = (Dates::default(), false);
         let mut pack = log.as_ref().ok().and_then(|log| log.report.pack.clone()).map(PackCheck::new);
         let mut tracker = log.as_ref().ok().and_then(|log| boundaries.tracker(log));
         let each = |line: Line| {
@@ -155,6 +178,10 @@ impl Audit<'_> {
             }
             if !is_copy && !pack.as_ref().is_some_and(|pack| pack.manifest.is_guard(line.id.number, line.row))
             {
+                has_model_side |= matches!(
+                    line.row.and_then(|row| row.evt()),
+                    Some(Event::ModelCall | Event::ToolProposed)
+                );
                 sessions.visit(line);
                 visit(line);
             }
@@ -199,6 +226,7 @@ impl Audit<'_> {
             sessions: SessionCounts::default(),
             findings: Vec::new(),
             losses,
+            disagreements: if has_model_side { Err(NotCompared) } else { Ok(Disagreements::default()) },
             unreadable_note: noted.err(),
             evidence,
             pinning_stopped: self.own_pinning.and_then(|own| own.why_stopped(path)),

@@ -1,25 +1,24 @@
 //! `erase`: removes sealed payloads for good, and leaves their rows.
 
-use std::collections::BTreeMap;
-use std::convert::Infallible;
 use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::confirm::is_confirmed;
 use super::outcome::{self, CommandResult, Exit, Failure};
 use super::payloads;
-use super::query::{self, Filters, Paths};
-use super::selection::Selection;
+use super::query::{Filters, Paths};
+use super::reading::{self, BlindSpots};
 use super::stderr::warn;
+use crate::audit::Audit;
+use crate::audit::inputs::Inputs;
+use crate::correlate::Joining;
 use crate::english::counted;
-use crate::format::time::Period;
-use crate::ledger::erase::erase;
-use crate::ledger::sealed::Identities;
+use crate::output::listed::Listed;
 use crate::output::payload::Secrets;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
-use crate::query::erasure::{Accounts, Census, Choices, Plan, for_each_unjoined};
-use crate::query::{Entry, Merged};
+use crate::query::erasure::{self, ErasurePlan};
+use crate::query::{Record, Search};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -41,17 +40,19 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let ledgers = args.paths.files("erase")?.ledgers;
-    let mut selection = Selection::new(args.filters, payloads::reader(&args.identity)?, Secrets::Masked)?;
-    let choices = choose(&mut selection, &ledgers);
+    // A copy of a ledger may have side files of its own.
+    let inputs = Inputs { copies: Default::default(), ..args.paths.files("erase")? };
+    let mut search = Search::new(args.filters.filter()?, payloads::reader(&args.identity)?);
     // All rows are read whatever the period, to learn which payloads none of them names.
-    let mut merged = Merged::new(&ledgers, Period::ALL, Default::default());
-    // A closed pipe must not pass for success, as it does where the output is all that a command is for.
-    let (plan, undecided) = show_plan(&mut merged, &choices, &mut selection, &ledgers).map_err(|error| {
-        Failure::could_not_look(format_args!("nothing was erased: cannot write the output: {error}"))
-    })?;
-    let exit =
-        query::judge(&merged.verdicts()).max(selection.judge(false)).max(warn_of_limits(&plan, undecided));
+    let record =
+        Record::read(&Audit::default(), &inputs, Joining::WithinSeams, &mut search.payloads, |_, _, _| {})?;
+    let plan = show_plan(&record, &inputs.ledgers, &mut search)?;
+    let exits = [
+        reading::warn_of_ledgers(&record.audited),
+        BlindSpots::default().warn(&search, false),
+        warn_of_limits(&plan),
+    ];
+    let mut exit = exits.into_iter().fold(Exit::Good, Exit::max);
     if plan.digests.is_empty() {
         warn("no sealed payload that can be opened matches, so nothing was erased");
         return Ok(exit);
@@ -60,21 +61,10 @@ pub fn run(args: Args) -> CommandResult {
     if !args.yes && !is_confirmed(&format!("Erase {count} for good? [y/N] ")) {
         return Err(Failure::usage("nothing was erased; answer y, or give --yes"));
     }
-    carry_out(&plan, &selection.reader.side_files.identities, exit)
-}
-
-/// One side file that fails does not keep the others from being done. `exit` is the verdict so far.
-fn carry_out(plan: &Plan, identities: &Identities, mut exit: Exit) -> CommandResult {
-    // How many payloads each ledger has declared erased.
-    let mut erased = BTreeMap::<PathBuf, u64>::new();
-    for (side_file, digests) in plan.in_order() {
-        match erase(side_file, digests, identities) {
-            Ok(ledger) => *erased.entry(ledger).or_default() += digests.len() as u64,
-            Err(error) => {
-                warn(format_args!("cannot erase from {}: {error}", side_file.display()));
-                exit = exit.max(Exit::CouldNotLook);
-            }
-        }
+    let (erased, failures) = plan.carry_out(&search.payloads.side_files.identities);
+    for (side_file, error) in failures {
+        warn(format_args!("cannot erase from {}: {error}", side_file.display()));
+        exit = exit.max(Exit::CouldNotLook);
     }
     let report = |(ledger, count): (PathBuf, u64)| {
         let ledger = ledger.to_string_lossy();
@@ -88,58 +78,36 @@ fn carry_out(plan: &Plan, identities: &Identities, mut exit: Exit) -> CommandRes
     outcome::printed(exit, erased.into_iter().try_for_each(report))
 }
 
-/// Reads the ledgers once, and keeps little of each row. What another seam says of a call may stand anywhere in them.
-fn choose(selection: &mut Selection, ledgers: &[PathBuf]) -> Choices {
-    let mut accounts = Accounts::new(&selection.filter);
-    let Ok(()) = for_each_unjoined(Merged::new(ledgers, Period::ALL, Default::default()), |entry| {
-        // This has the selection note what it cannot search.
-        selection.accepts(&entry);
-        accounts.add(entry, &mut selection.reader);
-        Ok::<_, Infallible>(())
-    });
-    Choices::new(accounts, &mut selection.reader)
-}
-
-/// Prints a line for each entry that has something to erase, and then for each that is undecided. Returns the number of those too.
-fn show_plan(
-    merged: &mut Merged,
-    choices: &Choices,
-    selection: &mut Selection,
-    ledgers: &[PathBuf],
-) -> io::Result<(Plan, u64)> {
+/// Prints a line for each action that has something to erase, and then for each that is undecided.
+fn show_plan(record: &Record, ledgers: &[PathBuf], search: &mut Search) -> Result<ErasurePlan, Failure> {
+    // A closed pipe must not pass for success, as it does where the output is all that a command is for.
+    let unwritten =
+        |error| Failure::could_not_look(format_args!("nothing was erased: cannot write the output: {error}"));
     let layout = Layout { names_conversations: true, names_ledgers: ledgers.len() > 1, ..Layout::default() };
     let mut writer = TimelineWriter::new(anstream::stdout(), layout);
-    let mut census = Census::default();
-    let mut plan = Plan::default();
-    let mut undecided = Vec::<Entry>::new();
-    for_each_unjoined(merged.inspect(|entry| census.add(entry)), |entry| {
-        for (mut part, choice) in choices.of(entry) {
-            if plan.add(&part, choice, &mut selection.reader) {
-                selection.add_gist(&mut part);
-                if choice.is_chosen() { writer.push(part)? } else { undecided.push(part) }
-            }
-        }
-        io::Result::Ok(())
+    let plan = erasure::plan(&record.timeline, ledgers, search, |action, payloads| {
+        writer.push(Listed::new(action, payloads, Secrets::Masked)).map_err(unwritten)
     })?;
-    writer.flush()?;
-    let rowless = census.add_rowless(ledgers);
-    let everywhere = selection.filter.only_grep();
-    plan.unexamined = if everywhere.is_some() { 0 } else { rowless };
-    plan.add_unnamed(census, everywhere, &mut selection.reader);
-    if plan.unnamed > 0 {
-        writeln!(io::stdout(), "and {} that no row here names", counted(plan.unnamed, "payload"))?;
-    }
-    let count = undecided.len() as u64;
-    if count > 0 {
-        writeln!(io::stdout(), "\nUndecided, and so not erased:")?;
-        undecided.into_iter().try_for_each(|entry| writer.push(entry))?;
+    let mut show_rest = || {
         writer.flush()?;
-    }
-    Ok((plan, count))
+        if plan.unnamed > 0 {
+            writeln!(io::stdout(), "and {} that no row here names", counted(plan.unnamed, "payload"))?;
+        }
+        if !plan.undecided.is_empty() {
+            writeln!(io::stdout(), "\nUndecided, and so not erased:")?;
+        }
+        for action in &plan.undecided {
+            writer.push(Listed::new(action.clone(), &mut search.payloads, Secrets::Masked))?;
+        }
+        writer.flush()
+    };
+    show_rest().map_err(unwritten)?;
+    Ok(plan)
 }
 
 /// Says what the filters chose and `erase` cannot remove.
-fn warn_of_limits(plan: &Plan, undecided: u64) -> Exit {
+fn warn_of_limits(plan: &ErasurePlan) -> Exit {
+    let undecided = plan.undecided.len() as u64;
     if undecided > 0 {
         warn(format_args!(
             "could not decide about {}, which may be of another call or conversation, and whose payloads stay; look at each \

@@ -6,18 +6,18 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 
 use super::progress::ReadProgress;
-use crate::audit::inputs::Inputs;
+use crate::audit::Audit;
 use crate::audit::losses::Loss;
-use crate::audit::{Audit, LedgerReport};
 use crate::clients::Coverage;
 use crate::evidence::{Evidence, OwnPinning};
-use crate::format::Key;
-use crate::format::time::{self, UnixMs};
+use crate::format::time::UnixMs;
 use crate::ledger::obstacles::{self, Obstacle};
-use crate::ledger::read::{Judgement, Line};
+use crate::ledger::read::Judgement;
 use crate::ledger::write::acknowledge_loss;
 use crate::ledger::{Location, log_note};
 use crate::output::terminal::{BAD, BOLD, Paint, safe};
+use crate::output::wording;
+use crate::query::last_seen;
 use crate::recorder::defaults::Defaults;
 
 #[derive(Clone, Copy)]
@@ -36,7 +36,7 @@ struct InUse {
 }
 
 /// What was found of one ledger.
-struct Checked {
+struct LedgerState {
     /// The time of each server's last row.
     times: HashMap<String, UnixMs>,
     problems: Vec<String>,
@@ -45,7 +45,7 @@ struct Checked {
 }
 
 pub struct Ledgers {
-    checked: BTreeMap<PathBuf, Checked>,
+    checked: BTreeMap<PathBuf, LedgerState>,
     /// How many entries write to each ledger under each name.
     writers: HashMap<(PathBuf, String), usize>,
 }
@@ -77,7 +77,9 @@ impl Ledgers {
             }
         }
         let check_one = |(resolved, ledger): (PathBuf, InUse)| {
-            let mut checked = check(&ledger, acknowledges);
+            let servers =
+                writers.keys().filter(|(path, _)| *path == resolved).map(|(_, label)| label.as_str());
+            let mut checked = check(&ledger, &Vec::from_iter(servers), acknowledges);
             if ledger.is_written {
                 checked.problems.extend(obstacles_to(&ledger.path, defaults));
             }
@@ -101,7 +103,7 @@ impl Ledgers {
 
     /// A section for each ledger of which there is anything to say.
     pub fn describe(&self) -> String {
-        let section = |(path, checked): (&PathBuf, &Checked)| {
+        let section = |(path, checked): (&PathBuf, &LedgerState)| {
             let problems =
                 checked.problems.iter().map(|problem| format!("  {}\n", Paint(BAD, safe(problem))));
             let lines: String = problems
@@ -114,7 +116,7 @@ impl Ledgers {
     }
 
     pub fn to_json(&self) -> Value {
-        let ledger = |(path, checked): (&PathBuf, &Checked)| json!({"file": path.to_string_lossy(), "ok": checked.problems.is_empty(), "problems": checked.problems, "remarks": checked.remarks});
+        let ledger = |(path, checked): (&PathBuf, &LedgerState)| json!({"file": path.to_string_lossy(), "ok": checked.problems.is_empty(), "problems": checked.problems, "remarks": checked.remarks});
         self.checked.iter().map(ledger).collect()
     }
 }
@@ -123,9 +125,27 @@ fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-fn check(ledger: &InUse, acknowledges: bool) -> Checked {
-    let (times, report) = read(&ledger.path, ledger.pinning.as_ref());
-    let mut checked = Checked { times, problems: Vec::new(), remarks: Vec::new() };
+fn check(ledger: &InUse, servers: &[&str], acknowledges: bool) -> LedgerState {
+    let own_pinning = ledger.pinning.as_ref();
+    // `status` asks no witness: the cosignatures that the checkpoint has show whether they are being reached.
+    let evidence = own_pinning
+        .and_then(|own| own.evidence(&ledger.path))
+        .map(|evidence| Evidence { offline: true, ..evidence });
+    let progress = ReadProgress::of_bytes(0);
+    let audit = Audit {
+        evidence: evidence.as_ref(),
+        own_pinning,
+        bytes_read: progress.read.clone(),
+        ..Audit::default()
+    };
+    let (times, report) = last_seen::check(audit, &ledger.path, servers);
+    let mut checked = LedgerState { times, problems: Vec::new(), remarks: Vec::new() };
+    if report.log.skips_segments() {
+        checked.remarks.extend(
+            wording::checked_segments(&report.log)
+                .map(|checked| format!("{checked}; `verify` checks them all")),
+        );
+    }
     if report.chain() == Judgement::Bad {
         checked.problems.push("it is BROKEN; run verify for details".into());
     } else if report.sessions.shows_removal {
@@ -164,34 +184,4 @@ fn obstacles_to(ledger: &Path, defaults: &Defaults) -> Option<String> {
         Some(format!("a loss of rows would not show, since {obstacle}"))
     };
     obstacles::find(&location).map(|obstacle| obstacle.to_string()).or_else(to_note)
-}
-
-/// The time of each server's last row in a ledger, and all that its check found.
-fn read(ledger: &Path, own_pinning: Option<&OwnPinning>) -> (HashMap<String, UnixMs>, LedgerReport) {
-    // The times stay text until the end, so that only one is parsed for each server.
-    let mut times = HashMap::<String, Vec<u8>>::new();
-    let visit = |_, line: Line| {
-        let Some(row) = line.row else { return };
-        let Some((server, ts)) = row.text(Key::Server).zip(row.word(Key::Ts)) else { return };
-        if let Some(last) = times.get_mut(&*server) {
-            ts.clone_into(last);
-        } else {
-            times.insert(server.into(), ts.into());
-        }
-    };
-    let inputs = Inputs::one(ledger.into());
-    let progress = ReadProgress::over(&inputs.ledgers);
-    // `status` asks no witness: the cosignatures that the checkpoint has show whether they are being reached.
-    let evidence = own_pinning
-        .and_then(|own| own.evidence(ledger))
-        .map(|evidence| Evidence { offline: true, ..evidence });
-    let audit = Audit {
-        evidence: evidence.as_ref(),
-        own_pinning,
-        bytes_read: progress.read.clone(),
-        ..Audit::default()
-    };
-    let mut found = audit.run(&inputs, visit);
-    let times = times.into_iter().filter_map(|(server, ts)| Some((server, time::parse(&ts)?))).collect();
-    (times, found.ledgers.remove(0))
 }

@@ -1,23 +1,26 @@
 //! `log`: what the agent did, as a timeline.
 
-use std::io::{self, BufWriter, IsTerminal, Write};
+use std::io::{self, IsTerminal, Write};
 use std::path::PathBuf;
 
-use super::following::{self, Following};
 use super::outcome::{self, CommandResult, Exit, Failure};
 use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
-use super::query::{self, Filters, Paths};
-use super::selection::Selection;
+use super::query::{Filters, Paths};
+use super::reading::{self, BlindSpots};
 use super::stderr::warn;
+use crate::audit::Audit;
 use crate::audit::inputs::is_other_data;
+use crate::correlate::{FactId, Joining};
 use crate::english::counted;
 use crate::format::time::Period;
 use crate::ledger::read::log::Extent;
+use crate::output::listed::Listed;
+use crate::output::payload::Secrets;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
-use crate::query::reconcile::Release;
-use crate::query::{Arrival, Entry, Follower, RoundsAs, RowTrust, Timeline, stream};
+use crate::query::payloads::PayloadReader;
+use crate::query::{Action, Follower, RowTrust, Search, Timeline};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -46,68 +49,43 @@ pub struct Args {
 }
 
 struct Printer {
-    selection: Selection,
-    /// `None` if each row stands for itself.
-    timeline: Option<Timeline>,
-    form: Form,
+    /// `None` if the rows themselves are printed.
+    writer: Option<TimelineWriter<anstream::Stdout>>,
+    secrets: Secrets,
     shown: u64,
     /// Rows that JSON output leaves out, since they are in no ledger yet.
     pending: u64,
 }
 
-enum Form {
-    Rows(BufWriter<io::Stdout>),
-    Lines(Box<TimelineWriter<anstream::Stdout>>),
-}
-
 impl Printer {
-    fn take(&mut self, arrival: Arrival) -> io::Result<()> {
-        match (&mut self.timeline, arrival) {
-            (Some(timeline), Arrival::Entry(entry)) => timeline.push(entry),
-            (Some(timeline), Arrival::PassedOver(call)) => timeline.pass_over(call),
-            (None, Arrival::Entry(entry)) => self.print(entry)?,
-            (None, Arrival::PassedOver(_)) => {}
-        }
-        self.print_ready()
+    fn print(&mut self, timeline: &Timeline, leads: &[FactId], search: &mut Search) -> Result<(), Failure> {
+        let (has_gists, secrets, is_slow) =
+            (self.writer.is_some(), self.secrets, search.filter.reads_payloads());
+        let list = |actions: Vec<Action>, payloads: &mut PayloadReader| {
+            let listed = |action| {
+                if has_gists { Listed::new(action, payloads, secrets) } else { Listed::without_gist(action) }
+            };
+            Vec::from_iter(actions.into_iter().map(listed))
+        };
+        search.run(timeline, leads, list, |lines| {
+            self.shown += lines.len() as u64;
+            let Some(writer) = &mut self.writer else { return Ok::<_, Failure>(self.print_rows(&lines)?) };
+            lines.into_iter().try_for_each(|line| writer.push(line))?;
+            is_slow.then(|| writer.flush()).transpose()?;
+            Ok(())
+        })?;
+        Ok(self.writer.as_mut().map_or(Ok(()), TimelineWriter::flush)?)
     }
 
-    fn print_ready(&mut self) -> io::Result<()> {
-        while let Some(entry) = self.timeline.as_mut().and_then(Timeline::pop) {
-            self.print(entry)?;
-        }
-        Ok(())
-    }
-
-    fn print(&mut self, mut entry: Entry) -> io::Result<()> {
-        if !self.selection.accepts(&entry) {
-            return Ok(());
-        }
-        self.shown += 1;
-        match &mut self.form {
-            Form::Rows(_) if entry.trust == RowTrust::Pending => self.pending += 1,
-            Form::Rows(out) => {
-                for row in entry.rows.iter().filter(|row| row.trust != RowTrust::Pending) {
-                    writeln!(out, "{}", safe(&row.text.replace(['\t', '\r'], " ")))?;
-                }
-            }
-            Form::Lines(writer) => {
-                self.selection.add_gist(&mut entry);
-                writer.push(entry)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// Prints all that is held back.
-    fn flush(&mut self, release: Release) -> io::Result<()> {
-        if let Some(timeline) = &mut self.timeline {
-            timeline.flush(release);
-        }
-        self.print_ready()?;
-        match &mut self.form {
-            Form::Rows(out) => out.flush(),
-            Form::Lines(writer) => writer.flush(),
-        }
+    fn print_rows(&mut self, lines: &[Listed]) -> io::Result<()> {
+        let (pending, landed): (Vec<_>, Vec<_>) =
+            lines.iter().flat_map(|line| &line.action.rows).partition(|row| row.trust == RowTrust::Pending);
+        self.pending += pending.len() as u64;
+        let text: String = landed
+            .iter()
+            .map(|row| safe(&row.text().replace(['\t', '\r'], " ")).into_owned() + "\n")
+            .collect();
+        io::stdout().write_all(text.as_bytes())
     }
 }
 
@@ -121,9 +99,10 @@ pub fn run(args: Args) -> CommandResult {
             shell_words::quote(&path.to_string_lossy())
         )));
     }
-    let ledgers = args.paths.inputs()?.originals();
-    let selection = Selection::new(args.filters, args.payloads.reader()?, args.payloads.secrets())?;
-    let filter = &selection.filter;
+    let inputs = args.paths.inputs()?;
+    let ledgers = inputs.originals();
+    let mut search = Search::new(args.filters.filter()?, args.payloads.reader()?);
+    let filter = &search.filter;
     let is_terminal = io::stdout().is_terminal();
     let layout = Layout {
         folds_startup: is_terminal && !args.all,
@@ -133,23 +112,17 @@ pub fn run(args: Args) -> CommandResult {
         has_whole_refs: false,
     };
     // A proxy's row belongs to a conversation only through the join.
-    let is_joined = !args.json || !filter.conversations.is_empty();
-    let timeline = is_joined.then(|| Timeline::new(RoundsAs::OneEntry));
-    let form = if args.json {
-        Form::Rows(BufWriter::new(io::stdout()))
-    } else {
-        Form::Lines(Box::new(TimelineWriter::new(anstream::stdout(), layout)))
-    };
-    let mut printer = Printer { selection, timeline, form, shown: 0, pending: 0 };
+    let joining =
+        if args.json && filter.conversations.is_empty() { Joining::Nothing } else { Joining::Requests };
+    let writer = (!args.json).then(|| TimelineWriter::new(anstream::stdout(), layout));
+    let mut printer = Printer { writer, secrets: args.payloads.secrets(), shown: 0, pending: 0 };
     if args.follow {
-        return follow(ledgers, printer);
+        return follow(&ledgers, joining, search, printer);
     }
-    // On a terminal the lines themselves show the progress, and a line about it would garble them.
-    let progress = if is_terminal { ReadProgress::default() } else { ReadProgress::over(&ledgers) };
-    let filter = printer.selection.filter.clone();
-    let (verdicts, written) =
-        stream(&ledgers, &filter, progress.read.clone(), |arrival| printer.take(arrival));
-    let written = written.and_then(|()| printer.flush(Release::All));
+    let record = reading::open(Audit::default(), &inputs, &mut search, joining)?;
+    let leads = search.select(&record.timeline, |_| true);
+    let progress = search.filter.reads_payloads().then(|| ReadProgress::of_search(&search, leads.len()));
+    let written = printer.print(&record.timeline, &leads, &mut search);
     drop(progress);
     if printer.pending > 0 {
         warn(format_args!(
@@ -157,26 +130,27 @@ pub fn run(args: Args) -> CommandResult {
             counted(printer.pending, "row")
         ));
     }
-    let exit = query::judge(&verdicts).max(printer.selection.judge_search(is_terminal && !args.json));
+    let exit = reading::warn_of_ledgers(&record.audited)
+        .max(reading::warn_of_search(&search, is_terminal && !args.json));
     if printer.shown == 0 && !args.json && exit == Exit::Good && written.is_ok() {
         warn("nothing matches");
     }
     outcome::printed(exit, written)
 }
 
-fn follow(ledgers: Vec<PathBuf>, mut printer: Printer) -> CommandResult {
-    following::check(&ledgers)?;
+fn follow(ledgers: &[PathBuf], joining: Joining, mut search: Search, mut printer: Printer) -> CommandResult {
+    reading::check_followed(ledgers)?;
     // Rows of the period may yet come, so its end leaves out no file.
-    let extent = Extent::Period(Period::between(printer.selection.filter.period.since(), None));
-    let mut following = Following::new(ledgers.into_iter().map(|path| Follower::new(path.into(), extent)));
+    let extent = Extent::Period(Period::between(search.filter.period.since(), None));
+    let mut follower = Follower::new(ledgers, std::iter::repeat(extent), joining);
+    let mut blind_spots = BlindSpots::default();
     loop {
-        for entry in following.poll(|_, _, _| {})? {
-            printer.take(Arrival::Entry(entry))?;
+        let update = follower.poll(&mut search.payloads, |_, _| false)?;
+        update.notices.iter().for_each(reading::warn_of_notice);
+        if let Some(timeline) = &update.timeline {
+            printer.print(timeline, &search.select_among(timeline, &update.due), &mut search)?;
+            blind_spots.warn(&search, false);
         }
-        if !following.is_behind() {
-            printer.flush(Release::Settled)?;
-            printer.selection.judge(false);
-            std::thread::sleep(following::INTERVAL);
-        }
+        std::thread::sleep(update.pause);
     }
 }

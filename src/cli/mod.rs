@@ -7,7 +7,6 @@ mod connect;
 mod digest;
 mod erase;
 mod export;
-mod following;
 mod gateway;
 mod harnesses;
 mod help;
@@ -28,6 +27,7 @@ mod prune;
 mod query;
 #[cfg(feature = "network")]
 mod reach;
+mod reading;
 mod reconcile;
 mod record;
 mod recording;
@@ -36,7 +36,6 @@ mod rotate;
 mod run;
 #[cfg(feature = "viewer")]
 mod screen;
-mod selection;
 mod selftest;
 mod settings;
 mod show;

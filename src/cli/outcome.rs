@@ -5,6 +5,7 @@ use std::io::{self, Read};
 use std::path::Path;
 
 use super::stderr::warn;
+use crate::diagnostics::{CommandError, ErrorKind};
 use crate::ledger::read::Judgement;
 use crate::os::files;
 
@@ -38,22 +39,46 @@ impl From<Judgement> for Exit {
     }
 }
 
+impl From<ErrorKind> for Exit {
+    fn from(kind: ErrorKind) -> Self {
+        match kind {
+            ErrorKind::Usage => Self::Usage,
+            ErrorKind::CouldNotLook => Self::CouldNotLook,
+            ErrorKind::Finding => Self::Bad,
+        }
+    }
+}
+
 /// A command that stopped early.
 #[derive(Debug)]
 pub struct Failure {
     exit: Exit,
-    message: Option<String>,
+    /// `None` if its output was closed, which needs no word.
+    error: Option<Box<dyn CommandError>>,
 }
 
 pub type CommandResult = Result<Exit, Failure>;
 
+/// An error that `cli/` has found by itself, and has put into words.
+#[derive(Debug, thiserror::Error)]
+#[error("{0}")]
+struct Message(String);
+
+impl CommandError for Message {}
+
+impl<E: CommandError> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self { exit: error.kind().into(), error: Some(Box::new(error)) }
+    }
+}
+
 impl Failure {
-    pub fn message(&self) -> Option<&str> {
-        self.message.as_deref()
+    pub fn message(&self) -> Option<String> {
+        self.error.as_ref().map(|error| error.with_hint())
     }
 
     pub fn new(exit: Exit, message: impl Display) -> Self {
-        Self { exit, message: Some(message.to_string()) }
+        Self { exit, ..Message(message.to_string()).into() }
     }
 
     pub fn usage(message: impl Display) -> Self {
@@ -73,25 +98,23 @@ impl Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::BrokenPipe => Self { exit: Exit::Good, message: None },
+            io::ErrorKind::BrokenPipe => Self { exit: Exit::Good, error: None },
             _ => Self::could_not_look(format_args!("cannot write the output: {error}")),
         }
     }
 }
 
 /// Combines a command's verdict with the result of printing it. A closed pipe leaves the verdict as it is.
-pub fn printed(exit: Exit, written: io::Result<()>) -> CommandResult {
-    match written {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
-            Err(Failure { exit: exit.max(Exit::CouldNotLook), ..error.into() })
-        }
+pub fn printed(exit: Exit, written: Result<(), impl Into<Failure>>) -> CommandResult {
+    match written.map_err(Into::into) {
+        Err(failure) if failure.error.is_some() => Err(Failure { exit: exit.max(failure.exit), ..failure }),
         _ => Ok(exit),
     }
 }
 
 pub fn exit_code(outcome: CommandResult) -> i32 {
     let exit = outcome.unwrap_or_else(|failure| {
-        if let Some(message) = failure.message {
+        if let Some(message) = failure.message() {
             warn(message);
         }
         failure.exit

@@ -24,6 +24,7 @@ use crate::ledger::read::Opener;
 use crate::os::files;
 use crate::output::terminal::safe;
 use crate::output::{html, json, wording};
+use crate::query::payloads::PayloadReader;
 use crate::query::summary::Summary;
 use crate::retention::pack::{PackError, Packed, Request, write};
 
@@ -122,7 +123,8 @@ fn make(request: &Request, evidence: Option<&Evidence>) -> Result<(Packed, Summa
     let progress = ReadProgress::over(&paths);
     let packed = write(request, &Opener::of(&paths, progress.read.clone()))?;
     let audit = Audit { evidence, hashes_files: true, ..Audit::default() };
-    let summary = Summary::read(&audit, &Inputs::one(request.out.join(ROWS)));
+    let summary = Summary::read(&audit, &Inputs::one(request.out.join(ROWS)), &mut PayloadReader::default())
+        .map_err(io::Error::other)?;
     let page = html::render(&summary, None, "arcaeon-adapter verify --complete . --vkey KEY")
         .map_err(io::Error::other)?;
     files::replace(&request.out.join(PAGE), page.as_bytes(), None)?;

@@ -10,12 +10,13 @@ use std::time::Duration;
 
 use crate::ledger::read::Listing;
 use crate::ledger::{Location, segments};
+use crate::query::Search;
 
 const MEGABYTE: u64 = 1_000_000;
 
 #[derive(Default)]
 pub struct ReadProgress {
-    /// The bytes read so far, from all files.
+    /// The bytes read so far from all files, or the actions searched.
     pub read: Arc<AtomicU64>,
     /// The thread that draws. Dropping the sender stops it.
     drawing: Option<(mpsc::Sender<()>, JoinHandle<()>)>,
@@ -36,28 +37,38 @@ impl ReadProgress {
     }
 
     pub fn of_bytes(total: u64) -> Self {
-        let mut progress = Self::default();
+        let of_total = if total == 0 { String::new() } else { format!(" of {}", total.div_ceil(MEGABYTE)) };
+        Self::start(Arc::default(), move |read| format!("reading {}{of_total} MB", read / MEGABYTE))
+    }
+
+    /// For a search through the payloads of this many actions.
+    pub fn of_search(search: &Search, total: usize) -> Self {
+        Self::start(search.done.clone(), move |done| format!("searched {done} of {total}"))
+    }
+
+    fn start(read: Arc<AtomicU64>, words: impl Fn(u64) -> String + Send + 'static) -> Self {
+        let mut progress = Self { read, drawing: None };
         if std::io::stderr().is_terminal() {
             let read = progress.read.clone();
             let (sender, done) = mpsc::channel();
-            let thread = std::thread::Builder::new().spawn(move || draw(total, &read, &done));
+            let thread = std::thread::Builder::new().spawn(move || draw(|| words(read.load(Relaxed)), &done));
             progress.drawing = thread.ok().map(|thread| (sender, thread));
         }
         progress
     }
 }
 
-fn draw(total: u64, read: &AtomicU64, done: &mpsc::Receiver<()>) {
+fn draw(words: impl Fn() -> String, done: &mpsc::Receiver<()>) {
     let goes_on = |millis| done.recv_timeout(Duration::from_millis(millis)) == Err(RecvTimeoutError::Timeout);
     if !goes_on(400) {
         return;
     }
-    let of_total = if total == 0 { String::new() } else { format!(" of {}", total.div_ceil(MEGABYTE)) };
     loop {
-        let line = format!("reading {}{of_total} MB", read.load(Relaxed) / MEGABYTE);
-        let _ = write!(std::io::stderr(), "\r{line}");
+        // The cursor goes back to the start, so that any output takes the place of this line.
+        let line = words();
+        let _ = write!(std::io::stderr(), "{line}\r");
         if !goes_on(100) {
-            let _ = write!(std::io::stderr(), "\r{}\r", " ".repeat(line.len()));
+            let _ = write!(std::io::stderr(), "{}\r", " ".repeat(line.len()));
             return;
         }
     }

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use super::stderr::warn;
 use super::{CommandResult, Exit, Failure, outcome, payloads};
 use crate::english::counted;
-use crate::evidence::{self, Proof, ProveError};
+use crate::evidence::{self, Proof};
 use crate::format::sealed::Record;
 use crate::ledger::names;
 use crate::ledger::sealed::{Opened, Unopened};
@@ -44,12 +44,7 @@ pub fn run(args: Args) -> CommandResult {
     outcome::refuse_to_overwrite(&args.out, b"c2sp.org/tlog-proof")?;
     let mut reader = payloads::reader(&args.identity)?;
     let checkpoint = args.checkpoint.unwrap_or_else(|| evidence::checkpoint_path(&names::ledger_of(&ledger)));
-    let (mut proof, hides_neighbours) =
-        Proof::make(&ledger, args.line, &checkpoint).map_err(|error| match error {
-            ProveError::NoRow(_) => Failure::usage(error),
-            ProveError::Diverged | ProveError::BadCheckpoint(_) => Failure::bad(error),
-            _ => Failure::could_not_look(error),
-        })?;
+    let (mut proof, hides_neighbours) = Proof::make(&ledger, args.line, &checkpoint)?;
     let disclosed = if args.identity.is_empty() { 0 } else { disclose(&mut proof, &ledger, &mut reader)? };
     let out = args.out.display();
     outcome::write_output(&args.out, &proof.to_string(), disclosed > 0)
@@ -80,7 +75,7 @@ fn disclose(proof: &mut Proof, ledger: &Path, reader: &mut PayloadReader) -> Res
     let Some(row) = proof.row.as_ref().and_then(|text| SourceRow::of_text(text, ledger)) else {
         return Ok(0);
     };
-    let digests: Vec<_> = row.payloads.iter().filter_map(|named| named.sealed()).collect();
+    let digests: Vec<_> = row.payloads().filter_map(|named| named.sealed()).collect();
     if digests.is_empty() {
         warn("this row has no sealed payloads, so --identity discloses nothing");
     }

@@ -1,27 +1,18 @@
 //! The paths and filters that `log`, `export` and `erase` share.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 
-use super::outcome::{Exit, Failure};
+use super::outcome::Failure;
 use super::stderr::warn;
 use super::text;
-use crate::audit::copies;
-use crate::audit::inputs::{self, Inputs};
-use crate::audit::losses::Loss;
-use crate::english::counted;
+use crate::audit::inputs::Inputs;
 use crate::format::Status;
 use crate::format::time::Period;
-use crate::ledger::read::log::LogReport;
-use crate::ledger::read::{ReadError, VerifiedScope};
-use crate::ledger::{Location, log_note};
-use crate::output::wording;
 use crate::query::payloads::Needle;
-use crate::query::when;
 use crate::query::who::ConversationName;
-use crate::query::{Checked, Filter};
-use crate::recorder::defaults::default_ledger;
+use crate::query::{Filter, when};
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -32,7 +23,7 @@ pub struct Paths {
 
 impl Paths {
     pub fn inputs(&self) -> Result<Inputs, Failure> {
-        let inputs = Inputs::expand(&self.paths).map_err(Failure::could_not_look)?;
+        let inputs = Inputs::expand(&self.paths)?;
         for path in &inputs.left_out {
             let why = if path.is_dir() { "is a link to a folder" } else { "has no ledger rows" };
             warn(format_args!("{} {why}, and is left out", path.display()));
@@ -40,7 +31,7 @@ impl Paths {
         Ok(inputs)
     }
 
-    /// The same, for a job that reads the ledgers twice or writes to them. `job` names it in the refusal.
+    /// The inputs of a job that cannot use a pipe. `job` names it in the refusal.
     pub fn files(&self, job: &str) -> Result<Inputs, Failure> {
         if self.paths.iter().any(|path| path.as_os_str() == "-") {
             return Err(Failure::usage(format_args!(
@@ -130,71 +121,4 @@ impl Filters {
             grep: self.grep.as_deref().map(Needle::new),
         })
     }
-}
-
-/// Says on stderr what is wrong with the ledgers that were read, and returns the worst of it.
-pub fn judge(verdicts: &[Checked]) -> Exit {
-    let mut exit = Exit::Good;
-    let rotated = inputs::rotated_ledgers(verdicts.iter().map(|checked| &checked.path));
-    for (index, other) in copies::overlapping(verdicts.iter().map(|checked| Some(&checked.log))) {
-        let [path, other] = [index, other].map(|index| verdicts[index].path.display());
-        warn(format_args!("{path} overlaps {other}, and the rows that both hold come twice"));
-    }
-    for Checked { path, read: verdict, log } in verdicts {
-        exit = exit.max(judge_segments(path, log));
-        if let Ok(Some(lost)) = log_note::unacknowledged_loss(&Location::new(path).path) {
-            warn(format_args!("{}: {}", path.display(), Loss::Log(lost)));
-        } else if matches!(verdict, Err(ReadError::Missing)) && default_ledger().is_ok_and(|own| own == *path)
-        {
-            warn(format_args!(
-                "your ledger, {}, does not exist yet; run `arcaeon-adapter wrap --hooks`, and restart your agent",
-                path.display()
-            ));
-            exit = exit.max(Exit::CouldNotLook);
-            continue;
-        }
-        if rotated.contains(path) && verdict.as_ref().is_ok_and(|found| found.scope() == VerifiedScope::Empty)
-        {
-            continue;
-        }
-        let path = path.display();
-        match verdict {
-            Err(error) => warn(format_args!("{path}: {error}")),
-            Ok(found) if found.breaks > 0 => {
-                warn(format_args!(
-                    "{path} is BROKEN ({}; {} in all), so its rows cannot be trusted",
-                    found.first_breaks[0],
-                    counted(found.breaks, "break")
-                ));
-            }
-            Ok(found) if found.rows == 0 => warn(format_args!("{path} is empty")),
-            Ok(found) if found.prechain > 0 => {
-                warn(format_args!("{path}: no chain covers the first {}", counted(found.prechain, "row")))
-            }
-            Ok(_) => {}
-        }
-        exit = exit.max(verdict.as_ref().map_or(Exit::CouldNotLook, |verdict| verdict.judgement().into()));
-    }
-    exit
-}
-
-/// The same for how the files of one log fit together.
-fn judge_segments(path: &Path, log: &LogReport) -> Exit {
-    let path = path.display();
-    for fault in &log.faults {
-        warn(format_args!("{path} is BROKEN: {fault}"));
-    }
-    if log.is_alone {
-        warn(format_args!("{path} is segment {} of a log, and was read alone", log.newest));
-    }
-    if let Some(pack) = log.pack.as_ref().filter(|_| log.period != Period::ALL) {
-        warn(format_args!("{path} is a pack of the period from {}", pack.period));
-    }
-    if let Some(checked) = wording::checked_segments(log).filter(|_| log.period != Period::ALL) {
-        warn(format_args!("{path}: {checked}"));
-    }
-    if let Some(expired) = log.expired.as_ref().filter(|_| log.asks_for_expired()) {
-        warn(format_args!("{path}: {expired}"));
-    }
-    if log.faults.is_empty() { Exit::Good } else { Exit::Bad }
 }

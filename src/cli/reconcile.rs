@@ -4,14 +4,16 @@ use std::io::Write;
 
 use super::outcome::{self, CommandResult, Exit};
 use super::payloads::PayloadFlags;
-use super::progress::ReadProgress;
-use super::query::{self, Filters, Paths};
-use super::selection::Selection;
+use super::query::{Filters, Paths};
+use super::reading;
 use super::stderr::warn;
+use crate::audit::Audit;
+use crate::correlate::Joining;
+use crate::output::listed::Listed;
 use crate::output::reconcile;
 use crate::output::terminal::safe;
-use crate::query::reconcile::Reconciliation;
-use crate::query::{Merged, RoundsAs, Timeline};
+use crate::query::reconciliation::Reconciliation;
+use crate::query::{Record, Search};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -32,27 +34,17 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    let ledgers = args.paths.inputs()?.originals();
-    let mut selection = Selection::new(args.filters, args.payloads.reader()?, args.payloads.secrets())?;
-    let progress = ReadProgress::over(&ledgers);
-    let mut merged =
-        Merged::new(&ledgers, Reconciliation::period_to_read(selection.filter.period), progress.read.clone());
-    let mut found = Reconciliation::default();
-    for entry in Timeline::new(RoundsAs::OneEntry).over(&mut merged) {
-        if selection.accepts(&entry) {
-            found.add(entry);
-        }
-    }
-    drop(progress);
+    let inputs = args.paths.inputs()?;
+    let mut search = Search::new(args.filters.filter()?, args.payloads.reader()?);
+    let audit = Audit { margin: Record::COMPARISON_MARGIN_MS, ..Audit::default() };
+    let record = reading::open(audit, &inputs, &mut search, Joining::Requests)?;
+    let found = Reconciliation::of(&record.timeline, &mut search)?;
     let text = match (args.json, found.is_empty()) {
         (true, _) => format!("{}\n", safe(&reconcile::json(&found).to_string())),
         (false, true) => reconcile::remarks(&found).iter().map(|remark| format!("{remark}\n")).collect(),
-        (false, false) => {
-            for entry in found.findings.iter_mut().chain(&mut found.rewritten_actions) {
-                selection.add_gist(entry);
-            }
-            reconcile::text(&found)
-        }
+        (false, false) => reconcile::text(&found, |action| {
+            Listed::new(action, &mut search.payloads, args.payloads.secrets())
+        }),
     };
     let exit = if found.is_empty() {
         warn(
@@ -64,6 +56,7 @@ pub fn run(args: Args) -> CommandResult {
     } else {
         Exit::Good
     };
-    let exit = exit.max(query::judge(&merged.verdicts())).max(selection.judge_search(false));
+    let exit =
+        exit.max(reading::warn_of_ledgers(&record.audited)).max(reading::warn_of_search(&search, false));
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }

@@ -16,7 +16,6 @@ use crate::output::terminal::safe;
 use crate::output::time::utc_millis;
 use crate::output::{html, json, report};
 use crate::query::summary::Summary;
-use crate::query::{Merged, RoundsAs, Timeline};
 use crate::recorder::defaults::default_ledger;
 
 #[derive(clap::Args)]
@@ -56,22 +55,16 @@ pub fn run(args: Args) -> CommandResult {
     let progress = ReadProgress::over(&inputs.ledgers);
     let hashes_files = args.json || args.html.is_some();
     let audit = Audit {
-        strict: false,
         evidence: evidence.as_ref(),
         own_pinning: own_pinning.as_ref(),
         hashes_files,
         period,
         bytes_read: progress.read.clone(),
+        ..Audit::default()
     };
-    let summary = Summary::read(&audit, &inputs);
-    let listed = args.payloads.then(|| {
-        let entries = Timeline::new(RoundsAs::SeparateCalls).over(Merged::new(
-            &inputs.originals(),
-            period,
-            Default::default(),
-        ));
-        ListedPayloads::read(&summary, entries, &mut reader, args.payload_flags.secrets())
-    });
+    let summary = Summary::read(&audit, &inputs, &mut reader)?;
+    let list = || ListedPayloads::read(&summary, &mut reader, args.payload_flags.secrets());
+    let listed = args.payloads.then(list).transpose()?;
     drop(progress);
     if let Some(page) = &args.html {
         let written = html::render(&summary, listed.as_ref(), &repeat_command(&args, period))

@@ -9,12 +9,8 @@ use ratatui::crossterm::{cursor, execute};
 
 use crate::os::clock;
 use crate::output::viewer::{Pressed, Viewer};
-use crate::query::live::{Live, News};
+use crate::query::live::Live;
 
-const POLL_INTERVAL: Duration = Duration::from_millis(200);
-/// With thousands of files to look at, the interval grows, so that idle looks take no more than this part of the time.
-const IDLE_SHARE: u32 = 200;
-const LONGEST_INTERVAL: Duration = Duration::from_secs(2);
 /// How often the clocks of open calls are drawn.
 const TICK: Duration = Duration::from_millis(500);
 
@@ -35,15 +31,10 @@ fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut View
     loop {
         let now = Instant::now();
         if now >= next_poll {
-            let news = live.poll()?;
-            next_poll = now
-                + match news {
-                    News::Nothing => (now.elapsed() * IDLE_SHARE).clamp(POLL_INTERVAL, LONGEST_INTERVAL),
-                    News::Changed => POLL_INTERVAL,
-                    News::Behind => Duration::ZERO,
-                };
-            if news != News::Nothing {
-                viewer.set_entries(live.entries(), live.checked());
+            let (snapshot, pause) = live.poll().map_err(io::Error::other)?;
+            next_poll = Instant::now() + pause;
+            if let Some(snapshot) = snapshot {
+                viewer.show(snapshot, live.chain_state());
                 next_draw = Some(now);
                 has_changed = true;
             }
@@ -53,12 +44,12 @@ fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut View
             terminal.draw(|frame| viewer.draw(frame, clock::now()))?;
             next_draw = (std::mem::take(&mut has_changed) || viewer.has_open_calls()).then_some(now + TICK);
         }
-        let mut patience =
+        let mut timeout =
             next_draw.map_or(next_poll, |due| due.min(next_poll)).saturating_duration_since(Instant::now());
         if is_searching {
-            patience = Duration::ZERO;
+            timeout = Duration::ZERO;
         }
-        while event::poll(patience)? {
+        while event::poll(timeout)? {
             if let Event::Key(key) = event::read()?
                 && key.kind != KeyEventKind::Release
                 && viewer.press(key) == Pressed::Quit
@@ -66,7 +57,7 @@ fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut View
                 return Ok(());
             }
             next_draw = Some(now);
-            patience = Duration::ZERO;
+            timeout = Duration::ZERO;
         }
     }
 }

@@ -1,4 +1,4 @@
-//! The evidence flags that `verify` and `report` share.
+//! The evidence flags that `verify`, `report`, `show`, `export` and `pack` share.
 
 use std::path::PathBuf;
 

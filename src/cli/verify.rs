@@ -13,7 +13,7 @@ use crate::evidence::Proof;
 use crate::output;
 use crate::output::payload::Secrets;
 use crate::output::terminal::safe;
-use crate::query::proof;
+use crate::query::{Record, proof};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -30,7 +30,7 @@ pub struct Args {
     /// Count rows from before the chain began as breaks
     #[arg(long)]
     strict: bool,
-    /// Also fail if a session has no end, or declares something unlogged
+    /// Also fail if a session has no end or declares something unlogged, or if reconcile has a finding
     #[arg(long)]
     complete: bool,
     /// For a proof: check that the JSON in this file was the call's arguments or result
@@ -76,11 +76,11 @@ pub fn run(args: Args) -> CommandResult {
             strict: args.strict,
             evidence: evidence.as_ref(),
             own_pinning: own_pinning.as_ref(),
-            hashes_files: false,
             period,
             bytes_read,
+            ..Audit::default()
         };
-        let audited = audit.run(&inputs, |_, _| {});
+        let audited = Record::verify(&audit, &inputs, args.complete)?;
         let verdict = audited.verdict();
         exit = exit.max(verdict.judgement(args.complete).into());
         if args.json {

@@ -38,6 +38,7 @@ fn watch(_: Args) -> CommandResult {
 fn watch(args: Args) -> CommandResult {
     use super::outcome::Exit;
     use crate::output::viewer::Viewer;
+    use crate::query::Search;
     use crate::query::live::Live;
 
     let mut ledgers = args.paths.files("watch")?.originals();
@@ -49,17 +50,12 @@ fn watch(args: Args) -> CommandResult {
         several => format!("{} ledgers", several.len()),
     };
     let has_colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let mut viewer = Viewer::new(
-        title,
-        args.filters.filter()?,
-        args.payloads.reader()?,
-        args.payloads.secrets(),
-        has_colour,
-    );
-    let failed = |error| Failure::could_not_look(format_args!("cannot watch: {error}"));
-    let mut live = Live::open(&ledgers).map_err(failed)?;
-    super::screen::run(&mut live, &mut viewer).map_err(failed)?;
-    if live.checked().breaks > 0 {
+    let (filter, payloads) = (args.filters.filter()?, args.payloads.reader()?);
+    let mut live = Live::open(&ledgers, Search::new(filter.clone(), payloads.with_same_keys()))?;
+    let mut viewer = Viewer::new(title, filter, payloads, args.payloads.secrets(), has_colour);
+    super::screen::run(&mut live, &mut viewer)
+        .map_err(|error| Failure::could_not_look(format_args!("cannot watch: {error}")))?;
+    if live.chain_state().breaks > 0 {
         return Err(Failure::bad("the chain is BROKEN; run verify for details"));
     }
     Ok(Exit::Good)

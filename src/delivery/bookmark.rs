@@ -1,42 +1,52 @@
-//! How far `export -f` has got in one ledger, kept in a file so that a restart loses nothing.
+//! How far `export -f` has got in each ledger, kept in a file so that a restart loses nothing.
 //!
 //! Calls leave in another order than they were read, so a bookmark names the last row that was read, and those before it
 //! that have not been sent. It is saved after the receiver has answered: a kill can repeat a batch, and never skip one.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::BTreeSet;
 use std::fs::{self, File, TryLockError};
 use std::io;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
 use sha2::{Digest, Sha256};
 
-use crate::diagnostics::Diagnostics;
+use crate::diagnostics::{CommandError, Diagnostics};
+use crate::format::Event;
 use crate::format::time::{Period, UnixMs};
 use crate::ledger::Location;
 use crate::ledger::location::{self, PathError};
-use crate::ledger::read::log::Extent;
+use crate::ledger::read::log::{Cursor, Extent};
+use crate::ledger::read::{Line, LineId, Opener};
 use crate::os::files;
-use crate::query::source_row::{SourceRow, View};
-use crate::query::{Entry, Follower};
+use crate::query::Follower;
+use crate::query::source_row::SourceRow;
 
 /// The start of the hash of a row's text.
 type RowName = String;
 
-fn name(text: &str) -> RowName {
-    hex::encode(&Sha256::digest(text)[..12])
+fn name(text: &[u8]) -> RowName {
+    hex::encode(&Sha256::digest(text.trim_ascii_end())[..12])
 }
 
 #[derive(Debug, thiserror::Error)]
 pub enum BookmarkError {
-    #[error("another `export -f` is sending {} to this endpoint; stop that one first", .0.display())]
+    #[error("another `export -f` is sending {} to this endpoint", .0.display())]
     InUse(PathBuf),
-    #[error("cannot note in {} what has been sent: {}; check that folder and its disk", .0.display(), .1)]
-    File(PathBuf, io::Error),
+    #[error("cannot note in {} what has been sent: {}", .0.display(), .1)]
+    File(PathBuf, #[source] io::Error),
     #[error(transparent)]
     NoHome(#[from] PathError),
+}
+
+impl CommandError for BookmarkError {
+    fn hint(&self) -> Option<String> {
+        match self {
+            Self::InUse(_) => Some("stop that one first".into()),
+            Self::File(..) => Some("check that folder and its disk".into()),
+            Self::NoHome(_) => None,
+        }
+    }
 }
 
 /// What the file holds.
@@ -50,45 +60,94 @@ struct Saved {
     unsent: BTreeSet<RowName>,
 }
 
-struct Unsent {
-    segment: u64,
-    read_at: Instant,
+/// One bookmark for each ledger of a follower.
+pub struct Bookmarks(Vec<Bookmark>);
+
+impl Bookmarks {
+    /// Without an endpoint they are not saved.
+    pub fn open(
+        ledgers: &[PathBuf],
+        endpoint: Option<String>,
+        since: Option<UnixMs>,
+        diagnostics: Diagnostics,
+    ) -> Result<Self, BookmarkError> {
+        let open = |ledger: &PathBuf| match &endpoint {
+            Some(endpoint) => Bookmark::open(ledger, endpoint, since, diagnostics),
+            None => Ok(Bookmark::unsaved(ledger, since)),
+        };
+        ledgers.iter().map(open).collect::<Result<_, _>>().map(Self)
+    }
+
+    /// The first run's `--since`. A later one, such as `1h` after a night's outage, must not skip what that run had yet to send.
+    pub fn since(&self) -> Option<UnixMs> {
+        self.0.iter().map(|bookmark| bookmark.saved.since).min().flatten()
+    }
+
+    pub fn extents(&self) -> impl Iterator<Item = Extent> {
+        self.0.iter().map(Bookmark::extent)
+    }
+
+    /// Takes each row that is read of the ledger with this index. Returns whether an earlier run has sent it.
+    pub fn note_read(&mut self, ledger: usize, line: Line) -> bool {
+        let bookmark = &mut self.0[ledger];
+        line.text.clone_into(&mut bookmark.last_text);
+        bookmark.last_line = Some(line.id);
+        bookmark.is_rereading && {
+            let name = name(line.text);
+            bookmark.is_rereading = Some(&name) != bookmark.saved.last_read.as_ref();
+            !bookmark.saved.unsent.contains(&name)
+        }
+    }
+
+    /// Call this once all that the follower has given out has arrived.
+    pub fn save_all(&mut self, follower: &Follower) -> Result<(), BookmarkError> {
+        (0..).zip(&mut self.0).try_for_each(|(ledger, bookmark)| bookmark.save(None, follower, ledger))
+    }
+
+    /// Call this once what the follower has given out has arrived up to these rows, each with the index of its ledger.
+    pub fn save_up_to(
+        &mut self,
+        follower: &Follower,
+        rows: &[(usize, SourceRow)],
+    ) -> Result<(), BookmarkError> {
+        rows.iter().try_for_each(|(ledger, row)| self.0[*ledger].save(Some(row), follower, *ledger))
+    }
 }
 
-pub struct Bookmark {
-    ledger: Arc<Path>,
+struct Bookmark {
+    ledger: PathBuf,
     /// The file, and a lock that keeps other exports off it.
     file: Option<(PathBuf, File)>,
     saved: Saved,
     /// The rows up to `saved.last_read` are being read again, for what they tell about the later ones.
     is_rereading: bool,
-    /// With its segment.
-    last_read: Option<(RowName, u64)>,
-    unsent: HashMap<RowName, Unsent>,
+    /// The text of the last row that was read, and where it stands.
+    last_text: Vec<u8>,
+    last_line: Option<LineId>,
 }
 
 impl Bookmark {
-    pub fn unsaved(ledger: &Path, since: Option<UnixMs>) -> Self {
+    fn unsaved(ledger: &Path, since: Option<UnixMs>) -> Self {
         let saved = Saved { since, ..Saved::default() };
         Self {
             ledger: ledger.into(),
             file: None,
             saved,
             is_rereading: false,
-            last_read: None,
-            unsent: HashMap::new(),
+            last_text: Vec::new(),
+            last_line: None,
         }
     }
 
     /// The bookmark of this ledger and endpoint. One that cannot be used starts again, with a warning.
-    pub fn open(
+    fn open(
         ledger: &Path,
         endpoint: &str,
         since: Option<UnixMs>,
         diagnostics: Diagnostics,
     ) -> Result<Self, BookmarkError> {
         let absolute = std::path::absolute(Location::real_path(ledger)).unwrap_or_else(|_| ledger.into());
-        let key = name(&format!("{endpoint} {}", absolute.display()));
+        let key = name(&format!("{endpoint} {}", absolute.display()).into_bytes());
         let path = location::data_folder()?.join("exports").join(format!("{key}.json"));
         let failed = |error| BookmarkError::File(path.clone(), error);
         let lock = files::open_lock(&path.with_extension("lock")).map_err(failed)?;
@@ -119,75 +178,49 @@ impl Bookmark {
     }
 
     fn ledger_has_last_row(&self) -> bool {
-        let mut follower = self.follower();
-        let mut entries = Vec::new();
-        while follower.poll(&mut entries).is_ok_and(|polled| polled.has_lines()) {
-            if entries.drain(..).any(|entry| Some(name(&entry.rows[0].text)) == self.saved.last_read) {
-                return true;
-            }
-        }
-        false
+        let (opener, mut is_found) = (Opener::default(), false);
+        let find = |line: Line| {
+            is_found |= Some(name(line.text)) == self.saved.last_read;
+            is_found
+        };
+        Cursor::open(&self.ledger, &opener, self.extent().into())
+            .and_then(|log| log.search(&opener, find))
+            .is_ok()
+            && is_found
     }
 
-    pub fn since(&self) -> Option<UnixMs> {
-        self.saved.since
-    }
-
-    /// Reads the ledger from where this bookmark needs it.
-    pub fn follower(&self) -> Follower {
-        let extent = if self.is_rereading {
+    /// What a follower must read first.
+    fn extent(&self) -> Extent {
+        if self.is_rereading {
             Extent::FromSegment(self.saved.segment)
         } else {
             Extent::Period(Period::between(self.saved.since, None))
-        };
-        Follower::new(self.ledger.clone(), extent)
-    }
-
-    /// Takes what one look of its follower has read.
-    pub fn note_read(&mut self, entries: &[Entry], follower: &Follower) {
-        for entry in entries {
-            let SourceRow { text, line, .. } = &entry.rows[0];
-            let (name, segment) = (name(text), line.segment.unwrap_or(follower.segment()));
-            let was_sent = self.is_rereading && !self.saved.unsent.contains(&name);
-            if !was_sent && (entry.is_request() || entry.is_model_call()) {
-                self.unsent.insert(name.clone(), Unsent { segment, read_at: Instant::now() });
-            }
-            self.is_rereading &= Some(&name) != self.saved.last_read.as_ref();
-            self.last_read = Some((name, segment));
         }
     }
 
-    /// Strikes an entry's rows off, each in its ledger's bookmark. Returns whether the entry has yet to be sent.
-    pub fn take_all(bookmarks: &mut [Self], entry: &Entry) -> bool {
-        let mut take = |row: &SourceRow| {
-            let bookmark = bookmarks.iter_mut().find(|bookmark| Arc::ptr_eq(&bookmark.ledger, &row.ledger));
-            bookmark.is_some_and(|bookmark| bookmark.unsent.remove(&name(&row.text)).is_some())
-        };
-        // A gateway's row that is joined to a call has a span of its own.
-        let own_rows = entry.rows.iter().filter(|row| row.view != View::Model);
-        own_rows.map(|row| take(row) && row.view == View::Own).fold(false, |any, is_unsent| any | is_unsent)
-    }
-
-    pub fn has_waited(&self, time: Duration) -> bool {
-        self.unsent.values().any(|unsent| unsent.read_at.elapsed() >= time)
-    }
-
-    pub fn note_all_sent(&mut self) {
-        self.unsent.clear();
-    }
-
-    /// Call this only when all the entries that were struck off have arrived.
-    pub fn save(&mut self) -> Result<(), BookmarkError> {
-        let (Some((path, _)), Some((last_read, segment)), false) =
-            (&self.file, &self.last_read, self.is_rereading)
-        else {
+    /// Notes that all has arrived up to the row `last`, or else up to the last that was read, apart from the rows that still wait.
+    fn save(
+        &mut self,
+        last: Option<&SourceRow>,
+        follower: &Follower,
+        ledger: usize,
+    ) -> Result<(), BookmarkError> {
+        let last = last
+            .map(|row| (row.fields().line, row.line))
+            .or(self.last_line.map(|line| (&self.last_text[..], line)));
+        let (Some((path, _)), Some((text, line)), false) = (&self.file, last, self.is_rereading) else {
             return Ok(());
         };
+        let has_span = |row: &&SourceRow| {
+            row.fields().evt().is_some_and(|evt| evt.is_request() || evt == Event::ModelCall)
+        };
+        let unsent: Vec<_> = follower.waiting_rows(ledger).filter(has_span).collect();
+        let segment = |line: LineId| line.segment.unwrap_or(follower.active_segment(ledger));
         let now = Saved {
             since: self.saved.since,
-            segment: self.unsent.values().map(|unsent| unsent.segment).fold(*segment, u64::min),
-            last_read: Some(last_read.clone()),
-            unsent: self.unsent.keys().cloned().collect(),
+            segment: unsent.iter().map(|row| segment(row.line)).fold(segment(line), u64::min),
+            last_read: Some(name(text)),
+            unsent: unsent.iter().map(|row| name(row.fields().line)).collect(),
         };
         if now != self.saved {
             now.write(path)?;

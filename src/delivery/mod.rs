@@ -1,6 +1,7 @@
 //! What leaves the machine: the requests that carry it, and the bookmarks that say how far it has got.
 
 pub mod bookmark;
-pub mod otel_variables;
-#[cfg(feature = "network")]
+mod otel_variables;
+#[cfg_attr(not(feature = "network"), path = "no_receiver.rs")]
 pub mod otlp;
+pub mod request;

@@ -31,7 +31,7 @@ pub use note::Checkpoint;
 pub use of_settings::OwnPinning;
 pub use pin::{Depth, PinError, Pinning, SignedHead};
 pub use policy::{Policy, Postdated};
-pub use proof::{Proof, ProveError};
+pub use proof::Proof;
 pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};
 pub use stored::{
     CheckpointError, checkpoint_path, checkpoint_to_read, last_cosigned, read_checkpoint, read_text,

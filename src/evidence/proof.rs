@@ -10,6 +10,7 @@ use super::note::Checkpoint;
 use super::policy::Policy;
 use super::stored::{last_cosigned, read_text};
 use super::syntax::{Malformed, decimal, decode, decode_hash, encode, malformed};
+use crate::diagnostics::{CommandError, ErrorKind};
 use crate::format::Key;
 use crate::format::merkle::{self, Hash, Prover};
 use crate::ledger::names;
@@ -56,6 +57,16 @@ pub enum ProofFailure {
     NoQuorum,
     #[error("its row is not in the tree that was signed")]
     NotIncluded,
+}
+
+impl CommandError for ProveError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::NoRow(_) => ErrorKind::Usage,
+            Self::Diverged | Self::BadCheckpoint(_) => ErrorKind::Finding,
+            _ => ErrorKind::CouldNotLook,
+        }
+    }
 }
 
 impl Proof {

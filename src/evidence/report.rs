@@ -93,6 +93,8 @@ pub struct EvidenceReport {
     pub(super) rows: u64,
     /// The log's rows before those that were read.
     pub(super) rows_before: u64,
+    /// The name of the trusted key that signed the checkpoint, whether or not the rows match that.
+    pub signer: Option<String>,
     pub vouchers: Vec<Voucher>,
     /// A witness has just confirmed that it has seen no later checkpoint.
     pub is_confirmed_newest: bool,

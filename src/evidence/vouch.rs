@@ -238,6 +238,7 @@ impl EvidenceCheck {
     }
 
     pub fn finish(mut self, chain: &ChainVerdict, log: &LogReport) -> EvidenceReport {
+        self.report.signer = self.signer().map(|key| key.name.clone());
         self.report.rows = chain.rows;
         self.report.rows_before = self.start.rows;
         if !log.is_unbroken() {

@@ -26,6 +26,8 @@ pub struct Manifest {
     pub omissions: Vec<Omission>,
     /// What had been pruned, if that is why the period has a start. The row that declares it may come after the run.
     pub expired: Option<Expiry>,
+    /// Stands for the machine and the folder of the ledger that was packed. Packs of release 1.1.0 have none.
+    pub folder: Option<String>,
 }
 
 /// Something of the period that the log did not hold when it was packed, and that its machine knew of.
@@ -63,6 +65,8 @@ struct Stored {
     omissions: Vec<Omission>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     expired: Option<Expiry>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    folder: Option<String>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -88,6 +92,7 @@ impl Manifest {
             consistency: merkle::to_base64(&self.consistency),
             omissions: self.omissions.clone(),
             expired: self.expired,
+            folder: self.folder.clone(),
         };
         serde_json::to_string_pretty(&stored).unwrap_or_default() + "\n"
     }
@@ -114,6 +119,7 @@ impl Manifest {
             consistency: merkle::from_base64(&stored.consistency)?,
             omissions: stored.omissions,
             expired: stored.expired,
+            folder: stored.folder,
         })
     }
 

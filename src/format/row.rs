@@ -7,7 +7,7 @@ use super::chain::ChainValue;
 use super::sealed::SealedDigest;
 use super::time::{self, UnixMs};
 use super::{EndReason, Event, Key, Status, Via};
-use crate::json::string;
+use crate::json::{Kind, Scanner, string};
 
 /// Where the value of a known field stands in its line.
 #[derive(Clone, Copy, Debug)]
@@ -18,7 +18,7 @@ pub struct FieldSpan {
 }
 
 /// Rules out most of the keys that a row lacks, without a search. Readers ask for many more fields than a row has.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, Debug)]
 pub struct KeyFilter(u64);
 
 impl KeyFilter {
@@ -44,6 +44,39 @@ pub struct Row<'a> {
     pub line: &'a [u8],
     pub fields: &'a [FieldSpan],
     pub keys: KeyFilter,
+}
+
+/// A row that owns its line.
+#[derive(Clone, Debug)]
+pub struct OwnedRow {
+    line: Box<[u8]>,
+    fields: Vec<FieldSpan>,
+    keys: KeyFilter,
+}
+
+impl OwnedRow {
+    /// `None` if the line is no JSON object.
+    pub fn parse(line: &[u8], scanner: &mut Scanner) -> Option<Self> {
+        let object = scanner.scan(line).ok().filter(|value| value.kind() == Kind::Object)?;
+        let mut fields = Vec::with_capacity(32);
+        for (name, value) in object.members() {
+            let (key, span) = (name.bytes().and_then(|name| Key::from_name(&name)), value.span());
+            fields.extend(key.map(|key| FieldSpan { key, start: span.start as u32, end: span.end as u32 }));
+        }
+        // Of equal keys the last one counts, and `Row` takes the first in this list.
+        fields.reverse();
+        Some(Self { line: line.into(), keys: KeyFilter::of(&fields), fields })
+    }
+
+    #[inline]
+    pub fn get(&self) -> Row<'_> {
+        Row { line: &self.line, fields: &self.fields, keys: self.keys }
+    }
+
+    /// Has the fields that `is_kept` refuses read as missing.
+    pub fn retain(&mut self, is_kept: impl Fn(Key) -> bool) {
+        self.fields.retain(|field| is_kept(field.key));
+    }
 }
 
 impl<'a> Row<'a> {
@@ -117,6 +150,11 @@ impl<'a> Row<'a> {
     /// The model that answered: the one that was asked, unless the provider turned to another.
     pub fn model(self) -> Option<Cow<'a, str>> {
         self.text(Key::FallbackModel).or_else(|| self.text(Key::Model))
+    }
+
+    /// The person that `--authority` names.
+    pub fn principal(self) -> Option<String> {
+        self.parse::<serde_json::Value>(Key::Authority)?["principal"].as_str().map(String::from)
     }
 
     pub fn via(self) -> Option<Via> {

@@ -15,7 +15,7 @@ pub const FIRST_LINE_LIMIT: usize = 16 << 10;
 
 /// Names a log for all its life. It comes from the log's first line, so a ledger has one before it is ever rotated.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct LogId(String);
+pub struct LogId(pub String);
 
 /// How much of a log stands before some place in it.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]

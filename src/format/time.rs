@@ -31,6 +31,8 @@ pub struct Period {
 
 impl Period {
     pub const ALL: Self = Self { first: UnixMs::MIN, last: UnixMs::MAX };
+    /// It holds no time, and joining it to another period gives that period.
+    pub const NONE: Self = Self { first: UnixMs::MAX, last: UnixMs::MIN };
 
     pub fn between(since: Option<UnixMs>, until: Option<UnixMs>) -> Self {
         Self { first: since.unwrap_or(UnixMs::MIN), last: until.unwrap_or(UnixMs::MAX) }
@@ -52,6 +54,15 @@ impl Period {
 
     pub fn overlaps(self, other: Self) -> bool {
         self.first <= other.last && other.first <= self.last
+    }
+
+    pub fn intersect(self, other: Self) -> Self {
+        Self { first: self.first.max(other.first), last: self.last.min(other.last) }
+    }
+
+    /// This period with `margin` milliseconds more at each end that it has.
+    pub fn widened(self, margin: i64) -> Self {
+        Self { first: self.first.saturating_sub(margin), last: self.last.saturating_add(margin) }
     }
 
     /// The whole seconds that hold both times.

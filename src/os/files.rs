@@ -162,24 +162,6 @@ pub fn still_named(file: &File, path: &Path) -> bool {
     matches!((opened, same_file::Handle::from_path(path)), (Ok(opened), Ok(named)) if opened == named)
 }
 
-/// Tells one file from another that later takes its name.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub struct FileId(u64, u64);
-
-impl FileId {
-    #[cfg(unix)]
-    pub fn of(metadata: &fs::Metadata) -> Option<Self> {
-        use std::os::unix::fs::MetadataExt;
-        Some(Self(metadata.dev(), metadata.ino()))
-    }
-
-    /// Windows tells this only of a file that is kept open.
-    #[cfg(not(unix))]
-    pub fn of(_: &fs::Metadata) -> Option<Self> {
-        None
-    }
-}
-
 /// Writes all of `bytes`. `written` grows by as much as reaches the kernel, also if there is then an error.
 pub fn write_counted(mut file: &File, mut bytes: &[u8], written: &mut u64) -> io::Result<()> {
     while !bytes.is_empty() {

@@ -14,6 +14,7 @@ pub mod files;
 pub mod git;
 pub mod host;
 pub mod ownership;
+pub mod parallel;
 pub mod process;
 pub mod shared_memory;
 pub mod signal;

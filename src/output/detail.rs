@@ -1,4 +1,4 @@
-//! One entry in full, as lines of styled text. `show` prints them, and `watch` has them in its pane.
+//! One action in full, as lines of styled text. `show` prints them, and `watch` has them in its pane.
 
 use std::mem::discriminant;
 
@@ -8,12 +8,13 @@ use super::payload::{Secrets, Shown};
 use super::terminal::{BAD, BOLD, DIM, UNSURE, safe};
 use super::timeline::{reference, status_style};
 use super::{time, wording};
+use crate::correlate::{Basis, Part};
 use crate::format::{Key, Status};
 use crate::ledger::sealed::Unopened;
 use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::prompts::Relation;
 use crate::query::source_row::{Role, SourceRow, View, short_ref};
-use crate::query::{Entry, who};
+use crate::query::{Action, who};
 
 /// Pieces of text that are safe for a terminal.
 pub type Line = Vec<(Style, String)>;
@@ -22,11 +23,12 @@ pub fn fact(label: &str, style: Style, value: &str) -> Line {
     vec![(DIM, format!("  {label:<14}")), (style, safe(value).into())]
 }
 
-pub fn headline(entry: &Entry) -> Line {
-    let status = entry.status.map_or((DIM, ""), |status| (status_style(status), Status::word(status)));
-    let ms = entry.ms.map(time::duration).unwrap_or_default();
-    let reference = reference(entry);
-    let parts = [(DIM, reference.trim()), (BOLD, &safe(wording::name(entry))), status, (Style::new(), &ms)];
+pub fn headline(action: &Action) -> Line {
+    let status = action.status.map_or((DIM, ""), |status| (status_style(status), Status::word(status)));
+    let ms = action.ms.map(time::duration).unwrap_or_default();
+    let reference = reference(action);
+    let name = wording::name(action);
+    let parts = [(DIM, reference.trim()), (BOLD, &safe(&name)), status, (Style::new(), &ms)];
     parts
         .into_iter()
         .filter(|(_, text)| !text.is_empty())
@@ -36,32 +38,31 @@ pub fn headline(entry: &Entry) -> Line {
 }
 
 /// When it happened, who did it, and which seams saw it. `place` says where a row stands.
-pub fn facts(entry: &Entry, place: impl Fn(&SourceRow) -> String) -> Vec<Line> {
-    let who = &entry.who;
-    let conversation = who.conversation.as_deref().map(|conversation| {
-        let turn = who.turn_id.as_ref().map(|turn| format!(", turn {turn}")).unwrap_or_default();
+pub fn facts(action: &Action, place: impl Fn(&SourceRow) -> String) -> Vec<Line> {
+    let conversation = action.conversation.as_deref().map(|conversation| {
+        let turn = action.callers(Key::TurnId).map(|turn| format!(", turn {turn}")).unwrap_or_default();
         format!("{}{turn}", who::short(conversation))
     });
-    let subagent = who.agent_id.as_ref().map(|id| match &who.agent_type {
+    let subagent = action.callers(Key::AgentId).map(|id| match action.callers(Key::AgentType) {
         Some(kind) => format!("{kind} ({id})"),
-        None => id.clone(),
+        None => id.into(),
     });
     let facts = [
-        ("Began", Some(time::local(entry.time))),
-        ("Recorded", entry.ids.chain.as_ref().map(|_| time::local(entry.written))),
-        ("Server", Some(entry.server.clone())),
-        ("Session", Some(entry.session.clone())),
+        ("Began", Some(time::local(action.began))),
+        ("Recorded", action.chain().map(|_| time::local(action.written))),
+        ("Server", Some(action.server().into())),
+        ("Session", action.field(Key::Session).map(String::from)),
         ("Conversation", conversation),
         ("Subagent", subagent),
-        ("Model", who.model.clone()),
-        ("Mode", who.permission_mode.clone()),
-        ("Principal", who.principal.clone()),
-        ("Reconciled", entry.class.map(|class| class.word().into())),
-        ("Notes", Some(wording::notes(entry, ", "))),
+        ("Model", action.model().map(String::from)),
+        ("Mode", action.callers(Key::PermissionMode).map(String::from)),
+        ("Principal", action.principal.as_deref().map(String::from)),
+        ("Reconciled", action.class.map(|class| class.word().into())),
+        ("Notes", Some(wording::notes(action, ", "))),
     ];
-    let seen = entry.rows.iter().map(|row| {
+    let seen = action.rows.iter().map(|row| {
         let [seam, evt, tool] = [Key::Seam, Key::Evt, Key::Tool].map(|key| row.field(key));
-        let chain = row.chain().map(|chain| short_ref(&chain).to_owned());
+        let chain = row.chain().map(|chain| short_ref(&chain).to_owned().into());
         let parts = [seam, evt, tool, chain].into_iter().flatten().collect::<Vec<_>>();
         ("Row", Some(format!("{}, {}", parts.join(" "), place(row))))
     });
@@ -78,10 +79,10 @@ pub struct Section<'a> {
     pub payload: Payload<'a>,
 }
 
-/// The prompts behind an entry, and then its own payloads. Those that would only repeat another are left out.
+/// The prompts behind an action, and then its own payloads. Those that would only repeat another are left out.
 pub fn sections<'a>(
-    entry: &'a Entry,
-    prompts: &[(Relation, &'a Entry)],
+    action: &'a Action,
+    prompts: &[(Relation, &'a Action)],
     reader: &mut PayloadReader,
 ) -> Vec<Section<'a>> {
     let mut sections = Vec::new();
@@ -91,16 +92,19 @@ pub fn sections<'a>(
             Relation::LatestBefore => "Latest prompt before it",
             Relation::ToSubagent => "Prompt to the subagent",
         };
-        let heading = format!("{name} ({}, {})", reference(prompt), time::local(prompt.time));
+        let heading = format!("{name} ({}, {})", reference(prompt), time::local(prompt.began));
         sections.extend(
             reader.all(prompt).into_iter().map(|payload| Section { heading: heading.clone(), payload }),
         );
     }
     let first_own = sections.len();
-    for payload in reader.all(entry) {
+    for payload in reader.all(action) {
         if !sections[first_own..].iter().any(|earlier| repeats(&payload, &earlier.payload)) {
             let view = match (payload.row.view, payload.named.role) {
                 (View::Own, _) => "",
+                _ if payload.row.part == Part::Hook(Basis::Ambiguous) => {
+                    ", as a hook saw it or another such call"
+                }
                 (View::Hook, _) => ", as the hook saw it",
                 (View::Model, Role::Result) => ", as it went back to the model",
                 (View::Model, _) => ", as the model gave them",

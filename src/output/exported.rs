@@ -1,13 +1,39 @@
-//! A call as `export` writes it.
+//! An action as `export` writes it.
 
 use super::payload::{self, Secrets, Shown};
-use crate::query::Entry;
 use crate::query::payloads::{Payload, PayloadReader};
+use crate::query::{Action, Record, RowTrust};
 
-pub struct Exported {
-    pub entry: Entry,
+pub struct Exported<'a> {
+    pub action: &'a Action,
     /// Only with `--payloads`.
     pub payloads: Option<ExportedPayloads>,
+    /// The name of the trusted key that signed its log.
+    pub signer: Option<&'a str>,
+    /// Its rows' chain values hold, and no evidence that was given contradicts their ledgers.
+    pub is_verified: bool,
+    /// Whether evidence covers all its rows. `None` if none was given, or it could not be checked.
+    pub is_vouched_for: Option<bool>,
+}
+
+impl<'a> Exported<'a> {
+    /// `record` is `None` for a follower, which checks no evidence.
+    pub fn new(action: &'a Action, record: Option<&'a Record>, payloads: Option<ExportedPayloads>) -> Self {
+        let record = record.filter(|record| record.audited.has_evidence);
+        let is_refuted = |record: &Record| {
+            action.rows.iter().any(|row| record.ledger_of(row).evidence_failure().is_some())
+        };
+        let vouched = |record: &Record| {
+            action.rows.iter().map(|row| record.coverage(row).is_vouched_for()).min().flatten()
+        };
+        Self {
+            action,
+            payloads,
+            signer: record.and_then(|record| record.ledger_of(action.lead()).signer()),
+            is_verified: action.trust() == RowTrust::Sound && !record.is_some_and(is_refuted),
+            is_vouched_for: record.and_then(vouched),
+        }
+    }
 }
 
 pub struct ExportedPayloads {
@@ -19,8 +45,8 @@ pub struct ExportedPayloads {
 }
 
 impl ExportedPayloads {
-    pub fn of(entry: &Entry, reader: &mut PayloadReader, secrets: Secrets) -> Self {
-        let both = [reader.input(entry), reader.result(entry)];
+    pub fn of(action: &Action, reader: &mut PayloadReader, secrets: Secrets) -> Self {
+        let both = [reader.input(action), reader.result(action)];
         let worst = both.iter().flatten().min_by_key(|payload| payload.content.json().is_some());
         let state = worst.map_or("digest_only", |payload| payload::state(&payload.content));
         let text = |payload: Option<Payload>| Some(Shown::of(&payload?, secrets)?.to_string());

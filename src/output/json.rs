@@ -55,6 +55,8 @@ fn lost_ledger(stray: &Stray) -> Option<Value> {
         "complete": false,
         "findings": [],
         "losses": [],
+        "disagreements": null,
+        "signer": null,
         "evidence": null,
     })));
     Some(object.into())
@@ -92,6 +94,8 @@ fn ledger(ledger: &LedgerReport, own: &Verdict, complete: bool) -> Value {
         "complete": own.missing.tone.judgement(),
         "findings": ledger.findings.iter().map(finding).collect::<Vec<_>>(),
         "losses": Value::from_iter(ledger.losses.iter().map(loss)),
+        "disagreements": ledger.disagreements.as_ref().ok(),
+        "signer": ledger.signer(),
         "evidence": ledger.evidence.as_ref().map(evidence),
         "first": ledger.dates.period.map(|(first, _)| time::utc(first)),
         "last": ledger.dates.period.map(|(_, last)| time::utc(last)),
@@ -158,7 +162,7 @@ fn finding(finding: &Finding) -> Value {
         "session": finding.session,
         "server": finding.server,
         "line": finding.line.map(|line| line.number),
-    "segment": finding.line.and_then(|line| line.segment),
+        "segment": finding.line.and_then(|line| line.segment),
         "cause": finding.cause.code(),
         "certain": finding.cause.is_certain(),
         "message": finding.cause.to_string(),

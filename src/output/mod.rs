@@ -1,10 +1,12 @@
-//! Formats what `query/` found: for a terminal, as HTML, as CSV and as OTLP.
+//! Formats what `query/` found: for a terminal, as HTML, as CSV, as JSON and as OTLP.
 
 pub mod csv;
 pub mod detail;
 pub mod exported;
 pub mod html;
 pub mod json;
+pub mod jsonl;
+pub mod listed;
 mod models;
 pub mod otlp;
 pub mod payload;
@@ -12,6 +14,7 @@ pub mod proof;
 pub mod reconcile;
 pub mod report;
 pub mod show;
+mod startup;
 pub mod table;
 pub mod terminal;
 pub mod time;

@@ -11,7 +11,7 @@ use crate::command::redact::{self, REDACTED};
 use crate::format::Event;
 use crate::json::{Kind, Scanner, Value, string};
 use crate::ledger::sealed::Unopened;
-use crate::query::Entry;
+use crate::query::Action;
 use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::source_row::Role;
 
@@ -241,16 +241,16 @@ impl fmt::Display for Shown {
     }
 }
 
-/// What `log` puts on an entry's line for its arguments or its prompt. It is safe for a terminal.
-pub fn gist(entry: &Entry, reader: &mut PayloadReader, secrets: Secrets) -> Option<String> {
-    let payload = reader.input(entry)?;
+/// What `log` puts on an action's line for its arguments or its prompt. It is safe for a terminal.
+pub fn gist(action: &Action, reader: &mut PayloadReader, secrets: Secrets) -> Option<String> {
+    let payload = reader.input(action)?;
     let Some(json) = payload.content.json() else {
         return Some(format!("({})", state(&payload.content).replace('_', " ")));
     };
     let mut scanner = Scanner::default();
     let whole = scanner.scan(json).ok()?;
     // A harness sends its own texts to the model ahead of the user's.
-    let is_sent_prompt = entry.evt == Some(Event::ModelCall);
+    let is_sent_prompt = action.evt == Some(Event::ModelCall);
     let whole = whole.elements().last().filter(|_| is_sent_prompt).unwrap_or(whole);
     let named =
         |names: &[&str]| names.iter().filter_map(|name| whole.get(name)?.non_null()).collect::<Vec<_>>();

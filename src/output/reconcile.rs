@@ -5,15 +5,17 @@ use std::fmt::Write;
 use clap::builder::styling::Style;
 use serde_json::{Map, Value, json};
 
+use super::listed::Listed;
 use super::table::{plain, table};
 use super::terminal::{BAD, BOLD, DIM, Paint};
 use super::timeline::reference;
 use super::{time, wording};
+use crate::correlate::Class;
 use crate::english::counted;
-use crate::query::class::Class;
-use crate::query::reconcile::Reconciliation;
+use crate::format::Key;
+use crate::query::reconciliation::Reconciliation;
 use crate::query::source_row::short_ref;
-use crate::query::{Entry, Note, RowTrust, who};
+use crate::query::{Action, Note, RowTrust, who};
 
 pub const BLIND_SPOTS: &str =
     "It cannot see what a script or a command does by itself, nor traffic that avoids the gateway.";
@@ -66,42 +68,43 @@ pub fn counts(found: &Reconciliation) -> String {
     table(["class", ">actions", ""], &Class::ALL.map(row)) + &remarks
 }
 
-fn tool(entry: &Entry) -> String {
-    let asked_for = entry.notes.iter().filter(|note| matches!(note, Note::ProposedAs(_))).map(wording::note);
+fn tool(Listed { action, gist, .. }: &Listed) -> String {
+    let asked_for = action.notes.iter().filter(|note| matches!(note, Note::ProposedAs(_))).map(wording::note);
     let parts: Vec<_> =
-        [wording::name(entry).into()].into_iter().chain(entry.gist.clone()).chain(asked_for).collect();
+        [wording::name(action).into()].into_iter().chain(gist.clone()).chain(asked_for).collect();
     parts.join(" ")
 }
 
-fn actions(entries: &[Entry]) -> String {
-    let row = |entry: &Entry| {
+fn table_of(actions: &[Action], list: &mut impl FnMut(Action) -> Listed) -> String {
+    let row = |action: &Action| {
         [
-            plain(reference(entry)),
-            plain(time::local(entry.time)),
-            plain(entry.class.map_or("", Class::word)),
-            plain(&entry.server),
-            plain(entry.who.conversation.as_deref().map_or("", who::short)),
-            plain(tool(entry)),
+            plain(reference(action)),
+            plain(time::local(action.began)),
+            plain(action.class.map_or("", Class::word)),
+            plain(action.server()),
+            plain(action.conversation.as_deref().map_or("", who::short)),
+            plain(tool(&list(action.clone()))),
         ]
     };
     table(
         ["REF", "began", "class", "server", "conversation", "tool"],
-        &Vec::from_iter(entries.iter().map(row)),
+        &Vec::from_iter(actions.iter().map(row)),
     )
 }
 
-pub fn text(found: &Reconciliation) -> String {
+/// `list` gives an action its gist.
+pub fn text(found: &Reconciliation, mut list: impl FnMut(Action) -> Listed) -> String {
     let mut out = counts(found);
-    for (title, entries, count) in [
+    for (title, actions, count) in [
         ("Findings", &found.findings, found.finding_count()),
         ("Rewritten by the harness (no finding)", &found.rewritten_actions, found.rewritten),
     ] {
         if count > 0 {
-            let _ = write!(out, "\n{}\n{}", Paint(BOLD, title), actions(entries));
+            let _ = write!(out, "\n{}\n{}", Paint(BOLD, title), table_of(actions, &mut list));
         }
-        if count > entries.len() as u64 {
+        if count > actions.len() as u64 {
             let _ =
-                writeln!(out, "  and {} more; narrow the period to see them", count - entries.len() as u64);
+                writeln!(out, "  and {} more; narrow the period to see them", count - actions.len() as u64);
         }
     }
     let verdict = match found.finding_count() {
@@ -111,17 +114,17 @@ pub fn text(found: &Reconciliation) -> String {
     format!("{out}\n{} {BLIND_SPOTS}\n", Paint(BOLD, verdict))
 }
 
-fn action_json(entry: &Entry) -> Value {
+fn action_json(action: &Action) -> Value {
     json!({
-        "ref": entry.ids.chain.as_deref().map(short_ref),
-        "class": entry.class.map(Class::word),
-        "started": time::utc_millis(entry.time),
-        "server": entry.server,
-        "tool": entry.name,
-        "tool_use_id": entry.ids.tool_use_id,
-        "conversation": entry.who.conversation.as_deref().map(who::short),
-        "file": entry.ledger.to_string_lossy(),
-        "verified": entry.trust == RowTrust::Sound,
+        "ref": action.chain().as_deref().map(short_ref),
+        "class": action.class.map(Class::word),
+        "started": time::utc_millis(action.began),
+        "server": action.server(),
+        "tool": action.name(),
+        "tool_use_id": action.field(Key::ToolUseId),
+        "conversation": action.conversation.as_deref().map(who::short),
+        "file": action.lead().ledger.to_string_lossy(),
+        "verified": action.trust() == RowTrust::Sound,
     })
 }
 

@@ -49,7 +49,7 @@ pub fn text(summary: &Summary) -> String {
 
 /// The names of some of the ledgers, in one cell.
 pub fn ledger_names(summary: &Summary, files: &BTreeSet<usize>) -> String {
-    let names: Vec<_> = files.iter().take(3).map(|&file| summary.audited.ledgers[file].name()).collect();
+    let names: Vec<_> = files.iter().take(3).map(|&file| summary.audited.ledgers[file].title()).collect();
     let more = files.len() - names.len();
     names.join(", ") + &if more > 0 { format!(" and {more} more") } else { String::new() }
 }
@@ -89,8 +89,7 @@ fn reconciliation(summary: &Summary) -> String {
             reconcile::counts(found) + "  `reconcile` lists the findings\n"
         }
         Some(found) => reconcile::counts(found),
-        None if summary.models.by_model.is_empty() => String::new(),
-        None => "  not made, since a ledger could not be read twice; run `reconcile`\n".into(),
+        None => String::new(),
     }
 }
 

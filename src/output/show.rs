@@ -1,7 +1,6 @@
 //! What `show` prints.
 
 use std::collections::BTreeSet;
-use std::path::PathBuf;
 
 use clap::builder::styling::Style;
 use serde::Serialize;
@@ -11,35 +10,47 @@ use super::detail::{self, Line, Section, fact};
 use super::payload::{self, Secrets, Shown};
 use super::terminal::{BAD, GOOD, Paint, UNSURE, safe};
 use super::{time, wording};
+use crate::audit::coverage::Coverage;
 use crate::english::counted;
 use crate::format::{self, Key};
 use crate::ledger::read::Judgement;
-use crate::query::coverage::Coverage;
-use crate::query::lookup::Erasure;
+use crate::query::lookup::{Erasure, Lookup};
 use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::prompts::Relation;
 use crate::query::source_row::{Role, SourceRow, short_ref};
-use crate::query::{Entry, RowTrust, who};
+use crate::query::{Action, RowTrust, who};
 
-pub struct Action<'a> {
-    pub entry: &'a Entry,
-    pub prompts: Vec<(Relation, &'a Entry)>,
-    /// One for each of the entry's rows.
-    pub coverage: Vec<Coverage>,
-    /// The ledgers whose chain has a break.
-    pub broken: Vec<PathBuf>,
-    pub erasures: BTreeSet<&'a Erasure>,
-    pub secrets: Secrets,
+/// The only candidate of a lookup.
+pub struct Details<'a> {
+    action: &'a Action,
+    prompts: Vec<(Relation, &'a Action)>,
+    /// One for each of the action's rows.
+    coverage: Vec<Coverage<'a>>,
+    is_in_broken_ledger: bool,
+    erasures: BTreeSet<&'a Erasure>,
+    secrets: Secrets,
 }
 
-impl Action<'_> {
+impl<'a> Details<'a> {
+    pub fn new(action: &'a Action, lookup: &'a Lookup, secrets: Secrets) -> Self {
+        let has_break = |row| lookup.record.ledger_of(row).read.as_ref().is_ok_and(|chain| chain.breaks > 0);
+        Self {
+            action,
+            prompts: lookup.prompts.iter().map(|(relation, prompt)| (*relation, prompt)).collect(),
+            coverage: action.rows.iter().map(|row| lookup.record.coverage(row)).collect(),
+            is_in_broken_ledger: action.rows.iter().any(has_break),
+            erasures: lookup.erasures_of(action),
+            secrets,
+        }
+    }
+
     pub fn text(&self, reader: &mut PayloadReader) -> String {
         let place = |row: &SourceRow| match row.trust {
             RowTrust::Pending => "not in the ledger yet".into(),
             _ => format!("line {} of {}", row.line.number, row.line.file(&row.ledger).display()),
         };
-        let mut lines = vec![detail::headline(self.entry)];
-        lines.extend(detail::facts(self.entry, place));
+        let mut lines = vec![detail::headline(self.action)];
+        lines.extend(detail::facts(self.action, place));
         lines.push(self.chain());
         lines.extend(self.evidence());
         for Erasure { time, chain } in &self.erasures {
@@ -49,7 +60,7 @@ impl Action<'_> {
                 &format!("declared by {} at {}", short_ref(chain), time::local(*time)),
             ));
         }
-        for section in detail::sections(self.entry, &self.prompts, reader) {
+        for section in detail::sections(self.action, &self.prompts, reader) {
             lines.extend(section.lines(self.secrets, usize::MAX));
         }
         let paint = |line: Line| {
@@ -58,16 +69,12 @@ impl Action<'_> {
         lines.into_iter().map(paint).collect()
     }
 
-    fn is_in_broken_ledger(&self) -> bool {
-        self.entry.rows.iter().any(|row| self.broken.iter().any(|path| *path == *row.ledger))
-    }
-
     fn chain(&self) -> Line {
-        let in_ledger = self.entry.rows.iter().filter(|row| row.trust != RowTrust::Pending).count();
+        let in_ledger = self.action.rows.iter().filter(|row| row.trust != RowTrust::Pending).count();
         let rows = counted(in_ledger as u64, "row");
-        match self.entry.trust {
+        match self.action.trust() {
             RowTrust::Unsound { line } => fact("Chain", BAD, &format!("NOT VERIFIED: it fails at {line}")),
-            _ if self.is_in_broken_ledger() => {
+            _ if self.is_in_broken_ledger => {
                 fact("Chain", BAD, &format!("holds for its {rows}, but the ledger is BROKEN elsewhere"))
             }
             _ => fact("Chain", GOOD, &format!("holds for its {rows}")),
@@ -82,53 +89,52 @@ impl Action<'_> {
             let name = row.chain().filter(|_| differs).map(|chain| format!("{}: ", short_ref(&chain)));
             fact("Evidence", *style, &format!("{}{text}", name.unwrap_or_default()))
         };
-        words.iter().zip(&self.entry.rows).take(if differs { words.len() } else { 1 }).map(line).collect()
+        words.iter().zip(&self.action.rows).take(if differs { words.len() } else { 1 }).map(line).collect()
     }
 
     pub fn json(&self, reader: &mut PayloadReader) -> String {
-        let entry = self.entry;
+        let action = self.action;
         let shown = |payload: Option<Payload>| Shown::of(&payload?, self.secrets);
         let users_prompt = self.prompts.iter().find(|(relation, _)| *relation != Relation::ToSubagent);
-        let input = shown(reader.input(entry));
+        let input = shown(reader.input(action));
         let (prompt, arguments) = match users_prompt {
             Some((_, prompt)) => (shown(reader.input(prompt)), input),
-            None if entry.is_traffic() => (None, input),
+            None if action.is_traffic() => (None, input),
             None => (input, None),
         };
-        let result = shown(reader.result(entry));
-        let sections = detail::sections(entry, &self.prompts, reader);
-        let who = &entry.who;
+        let result = shown(reader.result(action));
+        let sections = detail::sections(action, &self.prompts, reader);
         let facts = json!({
-            "ref": entry.ids.chain.as_deref().map(short_ref),
-            "chain": entry.ids.chain,
-            "evt": entry.evt,
-            "seam": entry.seam,
-            "server": entry.server,
-            "session": entry.session,
-            "tool": entry.name.as_ref().filter(|_| entry.is_tool()),
-            "method": entry.name.as_ref().filter(|_| entry.evt == Some(format::Event::McpRequest)),
-            "status": entry.status,
-            "reason": entry.reason(),
-        "class": entry.class.map(|class| class.word()),
-            "note": wording::notes(entry, "; "),
-            "started": time::utc_millis(entry.time),
-            "ts": format::time::utc(entry.written),
-            "ms": entry.ms,
-            "conversation": who.conversation.as_deref().map(who::short),
-            "turn_id": who.turn_id,
-            "agent_id": who.agent_id,
-            "agent_type": who.agent_type,
-            "model": who.model,
-            "permission_mode": who.permission_mode,
-            "principal": who.principal,
+            "ref": action.chain().as_deref().map(short_ref),
+            "chain": action.chain(),
+            "evt": action.evt,
+            "seam": action.seam,
+            "server": action.server(),
+            "session": action.field(Key::Session).unwrap_or_default(),
+            "tool": action.name().filter(|_| action.is_tool()),
+            "method": action.name().filter(|_| action.evt == Some(format::Event::McpRequest)),
+            "status": action.status,
+            "reason": action.reason(),
+            "class": action.class.map(|class| class.word()),
+            "note": wording::notes(action, "; "),
+            "started": time::utc_millis(action.began),
+            "ts": format::time::utc(action.written),
+            "ms": action.ms,
+            "conversation": action.conversation.as_deref().map(who::short),
+            "turn_id": action.callers(Key::TurnId),
+            "agent_id": action.callers(Key::AgentId),
+            "agent_type": action.callers(Key::AgentType),
+            "model": action.model(),
+            "permission_mode": action.callers(Key::PermissionMode),
+            "principal": action.principal.as_deref(),
             "prompt_is_of_its_turn": users_prompt.map(|(relation, _)| *relation == Relation::SameTurn),
-            "verified": entry.trust == RowTrust::Sound && !self.is_in_broken_ledger(),
+            "verified": action.trust() == RowTrust::Sound && !self.is_in_broken_ledger,
             "erasures": Value::from_iter(self.erasures.iter().map(|erasure| erasure.chain.as_str())),
-            "rows": Value::from_iter(entry.rows.iter().zip(&self.coverage).map(row_json)),
+            "rows": Value::from_iter(action.rows.iter().zip(&self.coverage).map(row_json)),
         });
         let payloads =
             sections.iter().map(|Section { payload, .. }| PayloadJson::of(payload, self.secrets)).collect();
-        let text = serde_json::to_string(&ActionJson { facts, prompt, arguments, result, payloads });
+        let text = serde_json::to_string(&DetailsJson { facts, prompt, arguments, result, payloads });
         format!("{}\n", safe(&text.expect("its keys are strings")))
     }
 }
@@ -155,18 +161,14 @@ fn row_json((row, coverage): (&SourceRow, &Coverage)) -> Value {
         "seam": row.field(Key::Seam),
         "tool": row.field(Key::Tool),
         "verified": row.trust == RowTrust::Sound,
-        "vouched": match coverage {
-            Coverage::Covered(_) => Some(true),
-            Coverage::NotYet | Coverage::Doubted(Judgement::Bad, _) => Some(false),
-            Coverage::NotAsked | Coverage::Doubted(..) => None,
-        },
+        "vouched": coverage.is_vouched_for(),
         "evidence": coverage_words(coverage).1,
     })
 }
 
 /// Payloads stay out of `Value`, which would sort their members and round their numbers.
 #[derive(Serialize)]
-struct ActionJson {
+struct DetailsJson {
     #[serde(flatten)]
     facts: Value,
     prompt: Option<Shown>,
@@ -189,9 +191,9 @@ struct PayloadJson {
 impl PayloadJson {
     fn of(payload: &Payload, secrets: Secrets) -> Self {
         Self {
-            row: payload.row.chain(),
+            row: payload.row.chain().map(String::from),
             role: payload.named.role,
-            digest: payload.named.digest.clone(),
+            digest: payload.named.digest.to_string(),
             state: payload::state(&payload.content),
             message: if let Content::Unopened(why) = &payload.content { Some(why.to_string()) } else { None },
             value: Shown::of(payload, secrets),

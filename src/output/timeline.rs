@@ -1,20 +1,22 @@
-//! `log` for people: one aligned line for each entry.
+//! `log` for people: one aligned line for each action.
 
-use std::borrow::Cow;
 use std::io::{self, Write};
+use std::sync::Arc;
 
 use clap::builder::styling::Style;
 
+use super::listed::Listed;
+use super::startup::StartupFolder;
 use super::table::{pad, shorten, width};
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::{time, wording};
-use crate::format::{Event, Status};
+use crate::correlate::Class;
+use crate::format::{Event, Key, Status};
 use crate::protocol::Recent;
-use crate::query::class::Class;
 use crate::query::source_row::{SourceRow, short_ref};
-use crate::query::{Entry, RowTrust, StartupFolder, who};
+use crate::query::{Action, RowTrust, who};
 
-/// Columns are measured over this many entries at a time, and only ever grow.
+/// Columns are measured over this many actions at a time, and only ever grow.
 const BATCH: usize = 2000;
 /// The greatest widths of the server, the name and the status.
 const LONGEST: [usize; 3] = [28, 44, 14];
@@ -37,8 +39,8 @@ pub struct TimelineWriter<W> {
     layout: Layout,
     folder: StartupFolder,
     /// By conversation: the model and the permission mode that were shown last.
-    settings_shown: Recent<String, [Option<String>; 2]>,
-    batch: Vec<Entry>,
+    settings_shown: Recent<Arc<str>, [Option<String>; 2]>,
+    batch: Vec<Listed>,
     /// Of the server, the name and the status.
     widths: [usize; 3],
 }
@@ -52,26 +54,26 @@ pub fn status_style(status: Status) -> Style {
     }
 }
 
-/// The style of an entry's status cell.
-pub fn outcome_style(entry: &Entry) -> Option<Style> {
-    if entry.class.is_some_and(Class::is_finding) { Some(BAD) } else { entry.status.map(status_style) }
+/// The style of an action's status cell.
+pub fn outcome_style(action: &Action) -> Option<Style> {
+    if action.class.is_some_and(Class::is_finding) { Some(BAD) } else { action.status.map(status_style) }
 }
 
-/// The entry's `REF`, or as many spaces.
-pub fn reference(entry: &Entry) -> String {
-    pad(&safe(entry.ids.chain.as_deref().map_or("", short_ref)), 8)
+/// The action's `REF`, or as many spaces.
+pub fn reference(action: &Action) -> String {
+    pad(&safe(short_ref(&action.chain().unwrap_or_default())), 8)
 }
 
 /// The server, the name and the status.
-pub fn cells(entry: &Entry, indents_subagents: bool) -> [Cow<'_, str>; 3] {
-    let shows_status = |status: &Status| entry.is_traffic() || *status != Status::Ok;
-    let name = safe(wording::name(entry));
-    let is_indented = indents_subagents && entry.who.agent_id.is_some();
-    let name = if is_indented { format!("↳ {name}").into() } else { name };
+pub fn cells(action: &Action, indents_subagents: bool) -> [String; 3] {
+    let shows_status = |status: &Status| action.is_traffic() || *status != Status::Ok;
+    let name = safe(&wording::name(action)).into_owned();
+    let is_indented = indents_subagents && action.callers(Key::AgentId).is_some();
+    let name = if is_indented { format!("↳ {name}") } else { name };
     // What only the gateway saw has often no status, and its class matters more.
-    let class = entry.class.filter(|_| entry.evt == Some(Event::ToolProposed)).map(Class::word);
-    let status = class.or(entry.status.filter(shows_status).map(Status::word));
-    [safe(&entry.server), name, status.unwrap_or_default().into()]
+    let class = action.class.filter(|_| action.evt == Some(Event::ToolProposed)).map(Class::word);
+    let status = class.or(action.status.filter(shows_status).map(Status::word));
+    [safe(&action.server()).into(), name, status.unwrap_or_default().into()]
 }
 
 impl<W: Write> TimelineWriter<W> {
@@ -87,97 +89,103 @@ impl<W: Write> TimelineWriter<W> {
         }
     }
 
-    pub fn push(&mut self, entry: Entry) -> io::Result<()> {
-        self.batch.push(entry);
+    pub fn push(&mut self, line: Listed) -> io::Result<()> {
+        self.batch.push(line);
         if self.batch.len() < BATCH { Ok(()) } else { self.flush() }
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
         let batch = std::mem::take(&mut self.batch);
-        let entries = if self.layout.folds_startup { self.folder.fold(batch) } else { batch };
-        for entry in &entries {
+        let lines = if self.layout.folds_startup { self.folder.fold(batch) } else { batch };
+        for Listed { action, .. } in &lines {
             for ((widest, cell), longest) in
-                self.widths.iter_mut().zip(cells(entry, self.layout.is_outline)).zip(LONGEST)
+                self.widths.iter_mut().zip(cells(action, self.layout.is_outline)).zip(LONGEST)
             {
                 *widest = width(&cell).min(longest).max(*widest);
             }
         }
-        let text: String = entries.iter().map(|entry| self.line(entry)).collect();
+        let text: String = lines.iter().map(|line| self.line(line)).collect();
         self.out.write_all(text.as_bytes()).and_then(|()| self.out.flush())
     }
 
-    fn line(&mut self, entry: &Entry) -> String {
-        let is_prompt = entry.evt == Some(Event::UserPrompt) && entry.who.agent_id.is_none();
+    fn line(&mut self, listed: &Listed) -> String {
+        let action = &listed.action;
+        let is_prompt = action.evt == Some(Event::UserPrompt) && action.callers(Key::AgentId).is_none();
         let mut line = if self.layout.is_outline && is_prompt {
             format!(
                 "\n{}",
-                Paint(BOLD, format_args!("{}  Prompt to {}", time::local(entry.time), safe(&entry.server)))
+                Paint(
+                    BOLD,
+                    format_args!("{}  Prompt to {}", time::local(action.began), safe(&action.server()))
+                )
             )
         } else {
-            self.columns(entry)
+            self.columns(action)
         };
         let whole_refs =
-            || safe(&entry.rows.iter().filter_map(SourceRow::chain).collect::<Vec<_>>().join(" ")).into();
-        let reference = if self.layout.has_whole_refs { whole_refs() } else { reference(entry) };
+            || safe(&action.rows.iter().filter_map(SourceRow::chain).collect::<Vec<_>>().join(" ")).into();
+        let reference = if self.layout.has_whole_refs { whole_refs() } else { reference(action) };
         line += &format!("  {}", Paint(DIM, reference));
-        match entry.trust {
+        match action.trust() {
             RowTrust::Sound => {}
             RowTrust::Pending => line += &format!("  {}", Paint(UNSURE, "not in the ledger yet")),
             RowTrust::Unsound { line: place } => {
                 line += &format!("  {}", Paint(BAD, format_args!("NOT VERIFIED ({place})")))
             }
         }
-        if let Some(gist) = &entry.gist {
+        if let Some(gist) = &listed.gist {
             line += &format!("  {gist}");
         }
-        if !entry.notes.is_empty() {
-            line += &format!("  {}", Paint(DIM, shorten(&safe(&wording::notes(entry, ", ")), 100)));
+        let notes = listed.notes(", ");
+        if !notes.is_empty() {
+            line += &format!("  {}", Paint(DIM, shorten(&safe(&notes), 100)));
         }
-        let origin = self.origin(entry);
+        let origin = self.origin(action);
         if !origin.is_empty() {
             line += &format!("  {}", Paint(DIM, format_args!("[{}]", safe(&origin.join(", ")))));
         }
         line.trim_end().to_owned() + "\n"
     }
 
-    /// Who made the entry, and where it was read. The model and the mode are named only when they change.
-    fn origin(&mut self, entry: &Entry) -> Vec<String> {
-        let who = &entry.who;
+    /// Who made the action, and where it was read. The model and the mode are named only when they change.
+    fn origin(&mut self, action: &Action) -> Vec<String> {
         let mut parts = Vec::new();
         let mut add = |label, value: Option<&str>| {
             parts.extend(value.map(|value| format!("{label} {}", shorten(value, 200))))
         };
-        let conversation = who.conversation.as_deref().filter(|_| self.layout.names_conversations);
+        let conversation = action.conversation.as_deref().filter(|_| self.layout.names_conversations);
         add("conversation", conversation.map(who::short));
-        add("subagent", who.agent_id.as_deref().map(|id| who.agent_type.as_deref().unwrap_or(id)));
-        if let Some(conversation) = &who.conversation {
+        add(
+            "subagent",
+            action.callers(Key::AgentId).map(|id| action.callers(Key::AgentType).unwrap_or(id)).as_deref(),
+        );
+        if let Some(conversation) = &action.conversation {
             let mut shown = self.settings_shown.remove(conversation).unwrap_or_default();
-            for ((label, now), shown) in
-                [("model", &who.model), ("mode", &who.permission_mode)].into_iter().zip(&mut shown)
-            {
-                if now.is_some() && now != shown {
+            let settings = [("model", action.model()), ("mode", action.callers(Key::PermissionMode))];
+            for ((label, now), shown) in settings.into_iter().zip(&mut shown) {
+                if now.is_some() && now.as_deref() != shown.as_deref() {
                     add(label, now.as_deref());
-                    shown.clone_from(now);
+                    *shown = now.map(String::from);
                 }
             }
             self.settings_shown.insert(conversation.clone(), shown);
         }
-        add("principal", who.principal.as_deref());
-        add("ledger", self.layout.names_ledgers.then(|| entry.ledger.to_string_lossy()).as_deref());
+        add("principal", action.principal.as_deref());
+        add("ledger", self.layout.names_ledgers.then(|| action.lead().ledger.to_string_lossy()).as_deref());
         parts
     }
 
-    fn columns(&self, entry: &Entry) -> String {
-        let cells = cells(entry, self.layout.is_outline);
+    fn columns(&self, action: &Action) -> String {
+        let cells = cells(action, self.layout.is_outline);
         let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], self.widths[column]));
-        let plain = if entry.is_traffic() { Style::new() } else { DIM };
-        let name = Paint(if entry.is_tool() { BOLD } else { plain }, name);
-        let status = Paint(outcome_style(entry).unwrap_or(plain), status);
-        let ms = format!("{:>7}", entry.ms.map(time::duration).unwrap_or_default());
+        let plain = if action.is_traffic() { Style::new() } else { DIM };
+        let name = Paint(if action.is_tool() { BOLD } else { plain }, name);
+        let status = Paint(outcome_style(action).unwrap_or(plain), status);
+        let ms = format!("{:>7}", action.ms.map(time::duration).unwrap_or_default());
         format!(
             "{}  {}  {}  {name}  {status}  {ms}",
-            Paint(DIM, time::local(entry.time)),
-            Paint(DIM, pad(wording::short_seam(entry.seam), 5)),
+            Paint(DIM, time::local(action.began)),
+            Paint(DIM, pad(wording::short_seam(action.seam), 5)),
             Paint(plain, server)
         )
     }

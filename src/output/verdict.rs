@@ -6,11 +6,13 @@ use clap::builder::styling::Style;
 
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::wording;
+use crate::audit::losses::Loss;
 use crate::audit::sessions::SessionCounts;
 use crate::audit::verdict::{Finding, Tone, Verdict};
 use crate::audit::{Audited, LedgerReport};
 use crate::english::counted;
-use crate::ledger::read::{Judgement, ReadError};
+use crate::format::time::Period;
+use crate::ledger::read::{ChainVerdict, Judgement, ReadError};
 
 /// Lists longer than this are cut, and say so. `--json` has more.
 const SHOWN: usize = 30;
@@ -80,7 +82,7 @@ pub fn text(audited: &Audited, whole: &Verdict, complete: bool) -> String {
             out,
             "{} {}: {}",
             Paint(style(verdict.tone), label),
-            safe(&ledger.name()),
+            safe(&if audited.ledgers.len() > 1 { ledger.title() } else { ledger.name() }),
             safe(&summary)
         );
         let is_news = |finding: &&Finding| finding.ledger.is_some() && !summary.starts_with(&finding.text);
@@ -106,6 +108,48 @@ pub fn text(audited: &Audited, whole: &Verdict, complete: bool) -> String {
         let _ = writeln!(out, "{}", Paint(DIM, CHAIN_ALONE));
     }
     out
+}
+
+/// What a reader that lists rows says of their ledgers, beside its output.
+pub fn warnings(ledger: &LedgerReport) -> Vec<String> {
+    let (name, log) = (ledger.name(), &ledger.log);
+    let is_period = log.period != Period::ALL;
+    let chain = match &ledger.read {
+        _ if ledger.awaits_first_row => None,
+        Err(error) => Some(format!("{name}: {error}")),
+        Ok(ChainVerdict { breaks: breaks @ 1.., first_breaks, .. }) => Some(format!(
+            "{name} is BROKEN ({}; {} in all), so its rows cannot be trusted",
+            first_breaks[0],
+            counted(*breaks, "break")
+        )),
+        Ok(ChainVerdict { rows: 0, .. }) => Some(format!("{name} is empty")),
+        Ok(chain) => (chain.prechain > 0)
+            .then(|| format!("{name}: no chain covers the first {}", counted(chain.prechain, "row"))),
+    };
+    let extent = [
+        ledger.overlaps.as_ref().map(|other| {
+            format!("{name} overlaps {}, and the rows that both hold come twice", other.display())
+        }),
+        log.is_alone.then(|| format!("{name} is segment {} of a log, and was read alone", log.newest)),
+        log.pack
+            .as_ref()
+            .filter(|_| is_period)
+            .map(|pack| format!("{name} is a pack of the period from {}", pack.period)),
+        wording::checked_segments(log).filter(|_| is_period).map(|checked| format!("{name}: {checked}")),
+        log.expired.as_ref().filter(|_| log.asks_for_expired()).map(|expired| format!("{name}: {expired}")),
+    ];
+    let faults = log.faults.iter().map(|fault| format!("{name} is BROKEN: {fault}"));
+    let losses = ledger
+        .losses
+        .iter()
+        .filter(|loss| matches!(loss, Loss::Log(_)))
+        .map(|loss| format!("{name}: {loss}"));
+    let remarks = ledger.evidence.iter().flat_map(|evidence| evidence.remarks());
+    let evidence = remarks
+        .filter(|(judgement, _)| *judgement != Judgement::Good)
+        .map(|(_, text)| format!("{}: {text}", ledger.title()));
+    let extent = extent.into_iter().flatten().filter(|_| ledger.copy_of.is_none());
+    faults.chain(extent).chain(losses).chain(chain).chain(evidence).collect()
 }
 
 fn listed<'a>(mut findings: impl Iterator<Item = &'a Finding>) -> Vec<String> {

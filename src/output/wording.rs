@@ -1,23 +1,22 @@
 //! Words that several formats share.
 
+use std::borrow::Cow;
+
 use crate::audit::pack::{PackReport, Proven};
+use crate::correlate::Class;
 use crate::english::counted;
 use crate::format::{Event, PruneScope, Seam, Status, time};
 use crate::ledger::read::log::LogReport;
-use crate::query::class::Class;
 use crate::query::source_row::short_ref;
 use crate::query::summary::changes::Change;
-use crate::query::{Entry, Note};
+use crate::query::{Action, Note};
 
 /// The tool, the method, or else what kind of row it is.
-pub fn name(entry: &Entry) -> &str {
-    let or = |otherwise| entry.name.as_deref().unwrap_or(otherwise);
-    match entry.evt {
-        Some(Event::ToolCall | Event::ToolOutcome | Event::ToolProposed | Event::ToolResult) => {
-            or("(no name)")
-        }
-        Some(Event::ModelCall) => or("(a model)"),
-        Some(Event::McpRequest) => or(""),
+pub fn name(action: &Action) -> Cow<'_, str> {
+    action.name().unwrap_or(Cow::Borrowed(match action.evt {
+        Some(Event::ToolCall | Event::ToolOutcome | Event::ToolProposed | Event::ToolResult) => "(no name)",
+        Some(Event::ModelCall) => "(a model)",
+        Some(Event::McpRequest) => "",
         Some(Event::SessionBegin) => "session begins",
         Some(Event::McpInitialize) => "handshake",
         Some(Event::ToolsList) => "tools/list",
@@ -28,12 +27,12 @@ pub fn name(entry: &Entry) -> &str {
         Some(Event::Erasure) => "erasure",
         Some(Event::Prune) => "prune",
         Some(Event::SegmentBegin) => "rotation",
-        None => or("(another program's row)"),
-    }
+        None => "(another program's row)",
+    }))
 }
 
-pub fn notes(entry: &Entry, separator: &str) -> String {
-    entry.notes.iter().map(note).collect::<Vec<_>>().join(separator)
+pub fn notes(action: &Action, separator: &str) -> String {
+    action.notes.iter().map(note).collect::<Vec<_>>().join(separator)
 }
 
 pub fn note(note: &Note) -> String {
@@ -68,8 +67,9 @@ pub fn note(note: &Note) -> String {
         Note::Unlogged(key, count) => format!("{} {count}", key.name()),
         Note::ProbeDeclined => "a probe that this server does not take".into(),
         Note::ListenedToTheEnd => "open until the client was done".into(),
-        Note::StartupRows(count) => format!("+{}", counted(*count, "start-up row")),
         Note::EndedAfterTurn => "ended after its turn".into(),
+        Note::EndedAfterSession => "ended after its session".into(),
+        Note::JoinAmbiguous => "a hook saw it too, but which of several is not known".into(),
         Note::JoinInferred => "joined to a hook by inference".into(),
         Note::Misjoined => "joined to the hook of another call, whose arguments differ".into(),
         Note::Tokens(input, output) => format!("{} in, {output} out", counted(*input, "token")),
@@ -81,7 +81,6 @@ pub fn note(note: &Note) -> String {
         Note::Class(Class::Unproposed) => "unproposed: the model never asked for it".into(),
         Note::Class(_) => "only the gateway saw it".into(),
         Note::FiresNoHook => "only the gateway saw it, and it fires no hook".into(),
-        Note::NoRowYet => "so far only the gateway saw it".into(),
         Note::ProposedAs(tool) => format!("the model asked for {tool}"),
         Note::ScriptCalls(count) => format!("a script that made {}", counted(*count, "call")),
         Note::MadeByScript(chain) => format!("made by script {}", short_ref(chain)),

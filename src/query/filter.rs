@@ -1,11 +1,11 @@
-//! Which entries a query wants. Several values of one filter are alternatives; different filters all apply.
+//! Which actions a query wants. Several values of one filter are alternatives; different filters all apply.
 
-use super::entry::Entry;
+use super::action::Action;
 use super::payloads::{Needle, PayloadReader};
-use super::status;
 use super::who::ConversationName;
+use crate::correlate::{Basis, Outline};
 use crate::format::time::Period;
-use crate::format::{Key, Row, Status};
+use crate::format::{Event, Status};
 use crate::json::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -33,11 +33,10 @@ fn any<T>(wanted: &[T], test: impl Fn(&T) -> bool) -> bool {
 }
 
 impl Filter {
-    /// Payloads are read only if a filter asks about them, and all the others accept the entry.
-    pub fn accepts(&self, entry: &Entry, payloads: &mut PayloadReader) -> bool {
-        self.accepts_fields(entry)
-            && self.payload.is_none_or(|digest| payloads.has_digest(entry, digest))
-            && self.grep.as_ref().is_none_or(|needle| payloads.has_text(entry, needle))
+    /// Whether the filters on payloads accept an action. They read none unless they were given.
+    pub fn accepts_payloads(&self, action: &Action, payloads: &mut PayloadReader) -> bool {
+        self.payload.is_none_or(|digest| payloads.has_digest(action, digest))
+            && self.grep.as_ref().is_none_or(|needle| payloads.has_text(action, needle))
     }
 
     pub fn reads_payloads(&self) -> bool {
@@ -49,32 +48,31 @@ impl Filter {
         self.grep.as_ref().filter(|_| *self == Self { grep: self.grep.clone(), ..Self::default() })
     }
 
-    /// Whether [`Self::accepts_fields`] is sure to refuse the entry of this `tool_call` row, if no later row changes its status.
-    #[inline]
-    pub fn rules_out_call(&self, row: Row) -> bool {
-        let text = |key| row.text(key).unwrap_or_default();
-        let began = || row.time(Key::Started).or_else(|| row.time(Key::Ts)).unwrap_or(0);
-        !(any(&self.servers, |server| *server == text(Key::Server))
-            && any(&self.tools, |tool| *tool == text(Key::Tool))
-            && any(&self.statuses, |wanted| status::of(row) == Some(*wanted))
-            && any(&self.sessions, |id| names(id, &text(Key::Session)) || names(id, &text(Key::Run)))
-            && (self.period == Period::ALL || self.period.contains(began())))
+    /// The action, if the filters on fields accept it.
+    ///
+    /// A call that is put down to nobody is still known to somebody's hooks. So a filter on who made it gets the hook's row alone.
+    pub fn choose<'a>(&self, action: Outline<'a>) -> Option<Outline<'a>> {
+        let asks_who = !(self.conversations.is_empty() && self.principals.is_empty());
+        let hook =
+            || action.hook().filter(|&(hook, basis)| basis == Basis::Ambiguous && self.accepts_fields(hook));
+        if self.accepts_fields(action) {
+            Some(action)
+        } else {
+            asks_who.then(hook).flatten().map(|(hook, _)| hook)
+        }
     }
 
-    pub fn accepts_fields(&self, entry: &Entry) -> bool {
-        let conversation = entry.who.conversation.as_ref();
-        // The line that was shown for it named no conversation, so only a filter on that has missed it.
-        (!entry.is_repeat || !self.conversations.is_empty())
-            && any(&self.conversations, |name| conversation.is_some_and(|digest| name.names(digest)))
-            && any(&self.principals, |name| entry.who.principal.as_ref() == Some(name))
-            && self.period.contains(entry.time)
-            && any(&self.servers, |server| *server == entry.server)
-            && any(&self.tools, |tool| entry.is_tool() && entry.name.as_ref() == Some(tool))
-            && any(&self.statuses, |status| {
-                entry.status == Some(*status) && (entry.is_traffic() || *status != Status::Ok)
+    pub fn accepts_fields(&self, action: Outline) -> bool {
+        let Outline { facts, fact, .. } = action;
+        let is_kind = |test: fn(Event) -> bool| fact.evt.is_some_and(test);
+        self.period.contains(fact.began)
+            && any(&self.servers, |server| *server == action.origin().server)
+            && any(&self.tools, |tool| is_kind(Event::is_about_tool) && *tool == facts.tool(fact).text)
+            && any(&self.sessions, |session| facts.session(fact).names.iter().any(|id| names(session, id)))
+            && any(&self.statuses, |&status| {
+                action.status() == Some(status) && (is_kind(Event::is_traffic) || status != Status::Ok)
             })
-            && any(&self.sessions, |session| {
-                names(session, &entry.session) || names(session, &entry.session_key)
-            })
+            && any(&self.conversations, |name| action.conversation().is_some_and(|digest| name.names(digest)))
+            && any(&self.principals, |name| action.principal().is_some_and(|principal| **principal == **name))
     }
 }

@@ -1,48 +1,45 @@
-//! Questions about ledgers: reading many as one, joining their rows into actions, filtering, and summing up.
+//! Questions about ledgers. Nothing here prints, or knows a format of output.
 //!
-//! Every reader checks the chain as it goes, and streams. Nothing here prints, or knows a format of output.
+//! Every reading command takes three steps:
 //!
-//! | Command | Reads with | Then |
-//! |---|---|---|
-//! | `verify` | `audit`: file after file, on all cores | `verdict` |
-//! | `report` | `audit` | `verdict`, and `summary`, whose `tally` counts what the `join` yields |
-//! | `log`, `export`, `show`, `reconcile` | `stream`, `merge` or `follow`: all files at once, by time | `timeline`, which orders what the `join` yields and has it pass `reconcile`, and `filter` |
-//! | `watch` | `live`: the ends of the files, and their in-flight files | The same |
+//! 1. **Scan.** A `Cursor` checks each line, `audit/` judges it, and a `Scan` keeps a small `Fact` of it and where it stands.
+//! 2. **Correlate.** `correlate/` finds the facts that are one action. The result is a [`Timeline`].
+//! 3. **Present.** A [`Search`] picks actions by their facts, reads their rows again on all cores, and hands over each [`Action`].
+//!
+//! A [`Record`] does that once, and a [`Follower`] again whenever a ledger grows.
 
-pub mod class;
-pub mod coverage;
-mod entry;
+mod action;
 pub mod erasure;
+mod error;
 mod filter;
-mod follow;
-mod join;
+mod follower;
+pub mod last_seen;
 pub mod live;
+mod locate;
 pub mod lookup;
-mod merge;
-pub mod model_side;
 mod note;
 pub mod payloads;
+mod pending;
 pub mod prompts;
 pub mod proof;
-pub mod reconcile;
-mod rounds;
-mod sieve;
+pub mod reconciliation;
+mod record;
+mod row_store;
+mod scan;
+mod search;
 pub mod source_row;
-mod startup;
-mod status;
-mod stream;
 pub mod summary;
 mod timeline;
-mod waiting;
+pub mod tokens;
 pub mod when;
 pub mod who;
 
-pub use entry::Entry;
+pub use action::Action;
+pub use error::RecordError;
 pub use filter::Filter;
-pub use follow::{Follower, Polled};
-pub use merge::{Checked, Merged};
+pub use follower::{Follower, Notice};
 pub use note::Note;
+pub use record::Record;
+pub use search::{DigestsOnly, Search};
 pub use source_row::RowTrust;
-pub use startup::StartupFolder;
-pub use stream::{Arrival, stream};
-pub use timeline::{RoundsAs, Timeline};
+pub use timeline::Timeline;

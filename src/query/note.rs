@@ -1,9 +1,11 @@
-//! What a timeline says about a row beyond its name, status and duration. `output/` puts it into words.
+//! What a timeline says about an action beyond its name, status and duration. `output/` puts it into words.
 
 use serde_json::Value;
 
-use super::class::Class;
+use super::source_row::{Role, SourceRow};
 use crate::command::redact;
+use crate::correlate::status::{RoutineEnd, routine_end};
+use crate::correlate::{Basis, Class, Mark, Outline, Part};
 use crate::format::{Event, Key, Notice, PruneScope, Row, Status, Via};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,11 +42,9 @@ pub enum Note {
     Unlogged(Key, u64),
     ProbeDeclined,
     ListenedToTheEnd,
-    /// The number of routine rows of a session's start that share this line.
-    StartupRows(u64),
 
     // About a gateway's row.
-    /// Those of the input, and of the output.
+    /// The tokens of the input, and of the output.
     Tokens(u64, u64),
     Unread,
     Fetched,
@@ -56,7 +56,6 @@ pub enum Note {
     /// Its class, where only one side saw it.
     Class(Class),
     FiresNoHook,
-    NoRowYet,
     /// The model gave its id to a call of this other tool.
     ProposedAs(String),
     ScriptCalls(u64),
@@ -78,17 +77,110 @@ pub enum Note {
     AllSaved,
     RanAsTask,
     EndedAfterTurn,
+    EndedAfterSession,
     /// Who made it is known from a hook's row that shares no id with it.
     JoinInferred,
-    /// The same, but the opened payloads show that the inference was wrong.
+    /// Hooks saw several callers make such a call at once, and nothing tells which made this one.
+    JoinAmbiguous,
+    /// The opened payloads show that the hook's row which was joined to it by inference is another call's.
     Misjoined,
     TaskEndNeverSeen,
     AnsweredAfterCancel(Option<Status>),
     TaskEndedAfterCancel(Option<Status>),
 }
 
+/// `rows` are the action's own, and `script` is the proposal of the script that made it.
+pub(super) fn of_action(action: Outline, rows: &[SourceRow], script: Option<&SourceRow>) -> Vec<Note> {
+    let comparison = action.comparison();
+    let class = comparison.class.filter(|_| comparison.proposal.is_none()).map(Note::Class);
+    let script_calls =
+        (comparison.script_calls > 0).then_some(Note::ScriptCalls(comparison.script_calls.into()));
+    let mut notes =
+        Vec::from_iter(class.or(script_calls).or(comparison.fires_no_hook.then_some(Note::FiresNoHook)));
+    notes.append(&mut of_own_seam(action, rows));
+    notes.extend(match action.hook() {
+        Some((_, Basis::Inferred)) => Some(Note::JoinInferred),
+        Some((_, Basis::Ambiguous)) => Some(Note::JoinAmbiguous),
+        _ => None,
+    });
+    notes.extend(comparison.is_inferred.then_some(Note::ProposalInferred));
+    notes.extend(script.map(|script| Note::MadeByScript(script.chain().unwrap_or_default().into())));
+    if let Some(proposal) = rows.iter().find(|row| row.part == Part::Proposal) {
+        let (facts, proposed) = (action.facts, &action.facts[proposal.id]);
+        if !facts.tool(proposed).can_ask_for(facts.tool(action.fact), proposed.has(Mark::HasNamespace)) {
+            notes.push(Note::ProposedAs(facts.tool(proposed).text.clone()));
+        }
+        notes.extend(has_other_arguments(rows, proposal).then_some(Note::ArgumentsRewritten));
+    }
+    let is_failure_news =
+        action.last().status == Some(Status::Unknown) && action.status() == Some(Status::Error);
+    notes.extend(is_failure_news.then_some(Note::FailureSeenByGateway));
+    notes
+}
+
+/// What an action's first row says, and how its later rows change that.
+fn of_own_seam(action: Outline, rows: &[SourceRow]) -> Vec<Note> {
+    let reason = |row: &SourceRow| row.field(Key::Reason).map(|reason| Note::Reason(reason.into()));
+    let (mut notes, mut call, mut rounds) = (Vec::new(), action.fact, 0);
+    for row in rows {
+        let fact = &action.facts[row.id];
+        match row.part {
+            Part::Lead | Part::Round => (notes, call, rounds) = (of_row(row.fields()), fact, rounds + 1),
+            Part::End if call.status == Some(Status::Task) => notes.push(Note::RanAsTask),
+            Part::End => {
+                notes.retain(|note| !matches!(note, Note::Reason(_) | Note::Recovered));
+                notes.extend(reason(row));
+                notes.push(if call.has(Mark::CutOff) {
+                    Note::EndedAfterSession
+                } else {
+                    Note::EndedAfterTurn
+                });
+            }
+            // A harness may confirm the interrupt of a call after that of its turn.
+            Part::AfterCancel if fact.has(Mark::Late) && fact.status == Some(Status::Cancelled) => {}
+            Part::AfterCancel if fact.has(Mark::Late) => notes.push(Note::AnsweredAfterCancel(fact.status)),
+            Part::AfterCancel => notes.push(Note::TaskEndedAfterCancel(fact.status)),
+            Part::Hook(Basis::Id | Basis::Inferred)
+                if [call.status, fact.status] == [Some(Status::Cancelled); 2] =>
+            {
+                notes.extend(reason(row))
+            }
+            Part::Result if call.is(Event::ToolProposed) => notes.extend(reason(row)),
+            Part::Hook(_) | Part::HookEnd | Part::Proposal | Part::Result => {}
+        }
+    }
+    if rounds > 1 {
+        notes.insert(0, Note::Rounds(rounds));
+    }
+    if call.is(Event::ToolCall) && action.facts.session(call).has_ended {
+        notes.extend(match action.status() {
+            Some(Status::InputRequired) if action.has_all_rounds() => Some(Note::NeverResumed),
+            // Another session may have seen the end of a sealed task, under a digest that cannot be matched.
+            Some(Status::Task) if !call.has(Mark::SealedArguments) => Some(Note::TaskEndNeverSeen),
+            _ => None,
+        });
+    }
+    notes
+}
+
+/// Whether a call ran with other arguments than its proposal has. Sealed digests never agree, so nothing is said of those.
+fn has_other_arguments(rows: &[SourceRow], proposal: &SourceRow) -> bool {
+    let plain = |row| {
+        let arguments = SourceRow::payloads(row)
+            .filter(|named| matches!(named.role, Role::Arguments | Role::RanArguments));
+        arguments.filter(|named| named.sealed().is_none()).map(|named| named.digest)
+    };
+    plain(proposal).next().is_some_and(|proposed| rows.iter().flat_map(plain).any(|ran| ran != proposed))
+}
+
 /// The notes that a row gives by itself.
-pub fn of_row(row: Row, evt: Event) -> Vec<Note> {
+fn of_row(row: Row) -> Vec<Note> {
+    let evt = match (row.evt(), routine_end(row)) {
+        (None, _) => return Vec::new(),
+        (_, Some(RoutineEnd::ProbeDeclined)) => return vec![Note::ProbeDeclined],
+        (_, Some(RoutineEnd::ListenedToTheEnd)) => return vec![Note::ListenedToTheEnd],
+        (Some(evt), None) => evt,
+    };
     let text = |key| row.text(key).map(String::from);
     let verbatim = |key| text(key).map(Note::Verbatim);
     let unlogged = |key| row.number(key).map(|count| Note::Unlogged(key, count));

@@ -1,13 +1,12 @@
-//! Reads the payloads of entries: from their rows if `--raw` kept them, or from a side file if they are sealed.
+//! Reads the payloads of actions: from their rows if `--raw` kept them, or from a side file if they are sealed.
 
 use std::collections::HashMap;
 use std::mem::discriminant;
 use std::path::PathBuf;
 
-use super::entry::Entry;
+use super::action::Action;
 use super::note::Note;
-use super::source_row::View;
-use super::source_row::{NamedPayload, Role, SourceRow};
+use super::source_row::{NamedPayload, Role, SourceRow, View};
 use crate::format::sealed::SealedDigest;
 use crate::json::{Digest, string};
 use crate::ledger::read::declared_expiry;
@@ -37,7 +36,7 @@ impl Content<'_> {
 
 pub struct Payload<'a> {
     pub row: &'a SourceRow,
-    pub named: &'a NamedPayload,
+    pub named: NamedPayload<'a>,
     pub content: Content<'a>,
 }
 
@@ -78,70 +77,68 @@ impl PayloadReader {
         Self { side_files: SideFiles::new(identities), ..Self::default() }
     }
 
-    pub fn all<'a>(&mut self, entry: &'a Entry) -> Vec<Payload<'a>> {
-        entry.payloads().map(|(row, named)| self.read(row, named)).collect()
+    /// A reader for another thread.
+    pub fn with_same_keys(&self) -> Self {
+        Self::new(self.side_files.identities.clone())
+    }
+
+    pub fn has_key(&self) -> bool {
+        !self.side_files.identities.is_empty()
+    }
+
+    pub fn all<'a>(&mut self, action: &'a Action) -> Vec<Payload<'a>> {
+        action.payloads().map(|(row, named)| self.read(row, named)).collect()
     }
 
     /// What was asked for: the prompt, or the arguments that a call ran with.
-    pub fn input<'a>(&mut self, entry: &'a Entry) -> Option<Payload<'a>> {
+    pub fn input<'a>(&mut self, action: &'a Action) -> Option<Payload<'a>> {
         let of_row = |row: &'a SourceRow| {
             let roles = [Role::Prompt, Role::Params, Role::RanArguments, Role::Arguments];
             roles
                 .into_iter()
-                .filter_map(move |role| Some((row, row.payloads.iter().find(|named| named.role == role)?)))
+                .filter_map(move |role| Some((row, row.payloads().find(|named| named.role == role)?)))
         };
-        self.first_kept(entry.rows.iter().flat_map(of_row))
+        self.first_kept(action.rows.iter().flat_map(of_row))
     }
 
-    /// The last result that came. Another seam's view of it counts only if the entry's own was not kept.
-    pub fn result<'a>(&mut self, entry: &'a Entry) -> Option<Payload<'a>> {
+    /// The last result that came. Another seam's view of it counts only if the action's own was not kept.
+    pub fn result<'a>(&mut self, action: &'a Action) -> Option<Payload<'a>> {
         let last_of = |view| {
-            let is_wanted =
-                |(row, named): &(&SourceRow, &NamedPayload)| row.view == view && named.role == Role::Result;
-            entry.payloads().filter(is_wanted).last()
+            action.payloads().filter(|(row, named)| row.view == view && named.role == Role::Result).last()
         };
         self.first_kept([View::Own, View::Hook, View::Model].into_iter().filter_map(last_of))
     }
 
-    pub fn has_text(&mut self, entry: &Entry, needle: &Needle) -> bool {
-        entry.payloads().any(|(row, named)| {
+    pub fn has_text(&mut self, action: &Action, needle: &Needle) -> bool {
+        action.payloads().any(|(row, named)| {
             self.read(row, named).content.json().is_some_and(|json| needle.is_in_json(json))
         })
     }
 
-    /// Whether one of the entry's payloads has this plain digest.
-    pub fn has_digest(&mut self, entry: &Entry, wanted: Digest) -> bool {
-        entry.payloads().any(|(row, named)| match self.read(row, named).content {
-            Content::Opened(opened) => opened.plain_digest == wanted,
-            _ => Digest::parse(named.digest.as_bytes()) == Some(wanted),
+    /// Whether one of the action's payloads has this plain digest.
+    pub fn has_digest(&mut self, action: &Action, wanted: Digest) -> bool {
+        action.payloads().any(|(row, named)| match self.read(row, named) {
+            Payload { content: Content::Opened(opened), .. } => opened.plain_digest == wanted,
+            Payload { named, .. } => Digest::parse(named.digest.as_bytes()) == Some(wanted),
         })
     }
 
-    /// Whether the join has given a proxy's sealed call the hook's row of another call, which only the key can show.
-    pub fn is_misjoined(&mut self, entry: &Entry) -> bool {
-        if !entry.notes.contains(&Note::JoinInferred) {
-            return false;
-        }
-        let [by_proxy, by_hook] = [View::Own, View::Hook].map(|view| {
-            let is_input = |(row, named): &(&SourceRow, &NamedPayload)| {
-                row.view == view && matches!(named.role, Role::Arguments | Role::RanArguments)
-            };
-            let (row, named) = entry.payloads().filter(is_input).last()?;
-            if let Content::Opened(opened) = self.read(row, named).content {
-                Some(opened.plain_digest)
-            } else {
-                None
-            }
-        });
-        by_proxy.zip(by_hook).is_some_and(|(one, other)| one != other)
+    /// The plain digest of the sealed arguments that a row's call ran with, if they can be opened.
+    pub fn ran_with(&mut self, row: &SourceRow) -> Option<Digest> {
+        let arguments =
+            row.payloads().filter(|named| matches!(named.role, Role::Arguments | Role::RanArguments));
+        Some(self.open(row, arguments.last()?.sealed()?).ok()?.plain_digest)
     }
 
-    /// Has a misjoined entry say so.
-    pub fn check_join(&mut self, entry: &mut Entry) {
-        if self.is_misjoined(entry) {
-            entry.notes.retain(|note| *note != Note::JoinInferred);
-            entry.notes.push(Note::Misjoined);
+    /// The action, with a note if the key shows that the hook's row which an inference gave it is another call's.
+    pub fn with_join_checked(&mut self, mut action: Action) -> Action {
+        let hook = action.rows.iter().find(|row| row.view == View::Hook && row.is_guess);
+        let arguments = hook.and_then(|hook| self.ran_with(hook).zip(self.ran_with(action.lead())));
+        if arguments.is_some_and(|(one, other)| one != other) {
+            action.notes.retain(|note| !matches!(note, Note::JoinInferred | Note::JoinAmbiguous));
+            action.notes.push(Note::Misjoined);
         }
+        action
     }
 
     pub fn note_trouble(&mut self, unopened: &Unopened) {
@@ -171,13 +168,13 @@ impl PayloadReader {
         segment <= *self.expired_through.entry(names::ledger_of(&row.ledger)).or_insert_with_key(declared)
     }
 
-    /// The first of `candidates` that can be read. Failing that, the first that was kept at all.
+    /// The first of `candidates` that can be read, and is surely the action's own. Failing that, the first that was kept at all.
     fn first_kept<'a>(
         &mut self,
-        candidates: impl Iterator<Item = (&'a SourceRow, &'a NamedPayload)>,
+        candidates: impl Iterator<Item = (&'a SourceRow, NamedPayload<'a>)>,
     ) -> Option<Payload<'a>> {
         let mut unopened = None;
-        for (row, named) in candidates {
+        for (row, named) in candidates.filter(|(row, _)| !row.is_guess) {
             let payload = self.read(row, named);
             match payload.content {
                 Content::NotKept => {}
@@ -188,9 +185,8 @@ impl PayloadReader {
         unopened
     }
 
-    fn read<'a>(&mut self, row: &'a SourceRow, named: &'a NamedPayload) -> Payload<'a> {
-        let inline = named.inline.clone().and_then(|span| row.text.as_bytes().get(span));
-        let content = match (inline, named.sealed()) {
+    fn read<'a>(&mut self, row: &'a SourceRow, named: NamedPayload<'a>) -> Payload<'a> {
+        let content = match (named.inline, named.sealed()) {
             (Some(json), _) => Content::Inline(json),
             (None, None) => Content::NotKept,
             (None, Some(digest)) => match self.open(row, digest) {

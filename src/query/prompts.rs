@@ -1,7 +1,7 @@
 //! Finds the prompts that led to an action.
 
-use super::entry::Entry;
-use crate::format::Event;
+use super::action::Action;
+use crate::format::{Event, Key};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Relation {
@@ -15,29 +15,23 @@ pub enum Relation {
 
 /// The user's prompt and the subagent's, as far as they are among `earlier`, which is in order of time.
 pub fn behind<'a>(
-    action: &Entry,
-    earlier: impl DoubleEndedIterator<Item = &'a Entry>,
-) -> Vec<(Relation, &'a Entry)> {
-    let who = &action.who;
-    if !action.is_traffic() || who.conversation.is_none() {
+    action: &Action,
+    earlier: impl DoubleEndedIterator<Item = &'a Action>,
+) -> Vec<(Relation, &'a Action)> {
+    if !action.is_traffic() || action.conversation.is_none() {
         return Vec::new();
     }
-    let is_candidate = |entry: &&Entry| {
-        entry.evt == Some(Event::UserPrompt)
-            && entry.who.conversation == who.conversation
-            && entry.time <= action.time
+    let is_candidate = |other: &&Action| {
+        other.evt == Some(Event::UserPrompt)
+            && other.conversation == action.conversation
+            && other.began <= action.began
     };
     let newest_first: Vec<_> = earlier.rev().filter(is_candidate).collect();
-    let to = |agent: &Option<String>| -> Vec<&Entry> {
-        newest_first.iter().copied().filter(|prompt| prompt.who.agent_id == *agent).collect()
-    };
-    let users = to(&None);
-    let same_turn = users.iter().find(|prompt| who.turn_id.is_some() && prompt.who.turn_id == who.turn_id);
+    let (agent, turn) = (action.callers(Key::AgentId), action.callers(Key::TurnId));
+    let mut users = newest_first.iter().filter(|prompt| prompt.field(Key::AgentId).is_none());
+    let same_turn = users.clone().find(|prompt| turn.is_some() && prompt.field(Key::TurnId) == turn);
     let user = same_turn.map(|&prompt| (Relation::SameTurn, prompt));
-    let user = user.or_else(|| Some((Relation::LatestBefore, *users.first()?)));
-    let subagent = to(&who.agent_id)
-        .first()
-        .filter(|_| who.agent_id.is_some())
-        .map(|&prompt| (Relation::ToSubagent, prompt));
-    user.into_iter().chain(subagent).collect()
+    let user = user.or_else(|| Some((Relation::LatestBefore, *users.next()?)));
+    let subagent = newest_first.iter().find(|prompt| agent.is_some() && prompt.field(Key::AgentId) == agent);
+    user.into_iter().chain(subagent.map(|&prompt| (Relation::ToSubagent, prompt))).collect()
 }

@@ -4,6 +4,7 @@ use std::path::Path;
 
 use super::source_row::{NamedPayload, Role, SourceRow};
 use crate::evidence::{self, Policy, Postdated, Proof};
+use crate::format::Key;
 use crate::format::sealed::Record;
 use crate::format::time::{self, UnixMs};
 use crate::json::Digest;
@@ -65,8 +66,7 @@ pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> P
         }
     };
     let existed_by = cosigned_at.map(time::utc);
-    let fields: serde_json::Value = serde_json::from_str(&row.text).unwrap_or_default();
-    let ts = fields["ts"].as_str().and_then(|ts| time::parse(ts.as_bytes()));
+    let ts = row.fields().time(Key::Ts);
     let postdated = ts.zip(cosigned_at).and_then(|(ts, cosigned_at)| Postdated::of(ts, cosigned_at));
     if let Some(postdated) = postdated {
         message += &format!("; it {postdated}");
@@ -84,7 +84,15 @@ pub fn check(path: &Path, policy: Option<&Policy>, payload: Option<Digest>) -> P
         _ if postdated.is_some() => Judgement::Unsure,
         _ => Judgement::Good,
     };
-    ProofReport { file, ok, message, row: Some(row.text), existed_by, payload: role.flatten(), disclosed }
+    ProofReport {
+        file,
+        ok,
+        message,
+        row: Some(row.text().into()),
+        existed_by,
+        payload: role.flatten(),
+        disclosed,
+    }
 }
 
 /// What the proof shows. Otherwise how it failed, and why.
@@ -120,11 +128,11 @@ fn proven_row(path: &Path, policy: Option<&Policy>) -> Result<Proven, (Judgement
 /// `None` unless each record opens one of the row's sealed digests.
 fn disclosed_by(records: &[u8], row: &SourceRow) -> Option<Vec<Disclosed>> {
     let check = |record: Record| {
-        let named = row.payloads.iter().find(|named| named.sealed() == Some(record.digest))?;
+        let named = row.payloads().find(|named| named.sealed() == Some(record.digest))?;
         let plain_digest = record.opens()?;
         Some(Disclosed {
             role: named.role,
-            digest: named.digest.clone(),
+            digest: named.digest.into(),
             json: record.payload.into(),
             plain_digest,
         })
@@ -139,9 +147,9 @@ fn role_of(payload: Digest, row: &SourceRow, disclosed: &[Disclosed]) -> Option<
         opened.map(|found| found.plain_digest).or(Digest::parse(named.digest.as_bytes()))
     };
     let is = |roles: &[Role]| {
-        row.payloads.iter().any(|named| roles.contains(&named.role) && plain(named) == Some(payload))
+        row.payloads().any(|named| roles.contains(&named.role) && plain(&named) == Some(payload))
     };
-    let has_sealed = row.payloads.iter().any(|named| named.sealed().is_some() && plain(named).is_none());
+    let has_sealed = row.payloads().any(|named| named.sealed().is_some() && plain(&named).is_none());
     match (is(&[Role::Arguments, Role::RanArguments, Role::Params, Role::Prompt]), is(&[Role::Result])) {
         (true, true) => Some(PayloadRole::Both),
         (true, false) => Some(PayloadRole::Arguments),

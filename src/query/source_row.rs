@@ -1,13 +1,14 @@
-//! One of the rows that an entry was made from, and the payloads that it names.
+//! One of the rows that an action was made from, and the payloads that it names.
 
-use std::ops::Range;
+use std::borrow::Cow;
 use std::path::Path;
 use std::sync::Arc;
 
+use crate::correlate::{FactId, Part};
 use crate::format::sealed::SealedDigest;
-use crate::format::{Key, Row};
+use crate::format::{Key, OwnedRow, Row};
 use crate::json::{Scanner, string};
-use crate::ledger::read::{ChainWalk, LineId};
+use crate::ledger::read::LineId;
 
 /// How many digits of a chain value stand for its row.
 const REF_DIGITS: usize = 8;
@@ -56,23 +57,23 @@ const FIELDS: [(Role, Key, Option<Key>); 10] = [
 
 /// A payload as its row names it.
 #[derive(Clone, Debug)]
-pub struct NamedPayload {
+pub struct NamedPayload<'a> {
     pub role: Role,
-    pub digest: String,
-    /// Where in the row's text `--raw` has kept it.
-    pub inline: Option<Range<usize>>,
+    pub digest: Cow<'a, str>,
+    /// Its JSON text, if `--raw` has kept that in the row.
+    pub inline: Option<&'a [u8]>,
 }
 
-impl NamedPayload {
+impl NamedPayload<'_> {
     pub fn sealed(&self) -> Option<SealedDigest> {
         SealedDigest::parse(self.digest.as_bytes())
     }
 }
 
-/// Whose account a row is, in the entry that holds it.
+/// Whose account a row is, in the action that holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
-    /// That of the seam which the entry names.
+    /// That of the seam which the action names.
     Own,
     /// A hook's, of a call that a proxy saw too.
     Hook,
@@ -82,53 +83,71 @@ pub enum View {
 
 #[derive(Clone, Debug)]
 pub struct SourceRow {
-    /// The line as the ledger has it.
-    pub text: String,
+    pub(super) row: OwnedRow,
+    pub id: FactId,
     pub ledger: Arc<Path>,
-    /// Where it stands there, unless the row is pending.
+    /// Where it stands in that ledger, unless the row is pending.
     pub line: LineId,
     pub trust: RowTrust,
+    pub part: Part,
     pub view: View,
-    pub payloads: Vec<NamedPayload>,
+    /// It is sealed, and only its tool and its time tie it to its action. So its payloads may be another call's.
+    pub is_guess: bool,
 }
 
 impl SourceRow {
-    pub fn new(row: Row, ledger: &Arc<Path>, line: LineId, trust: RowTrust) -> Self {
-        let named = |(role, digest, inline): (Role, Key, Option<Key>)| {
-            Some(NamedPayload {
-                role,
-                digest: row.text(digest)?.into(),
-                inline: inline.and_then(|key| row.span(key)),
-            })
-        };
-        let is_payload = |named: &NamedPayload| named.role != Role::Command || named.sealed().is_some();
-        let payloads = FIELDS.into_iter().filter_map(named).filter(is_payload).collect();
-        let text = string::visible(row.line).into();
-        Self { text, ledger: ledger.clone(), line, trust, view: View::Own, payloads }
-    }
-
-    /// The same for a line that stands alone. `None` if it is no row.
+    /// A row that stands alone, as in a proof. `None` if the text is no row.
     pub fn of_text(text: &[u8], ledger: &Path) -> Option<Self> {
-        let mut found = None;
-        ChainWalk::new(false).feed(&[text, b"\n"].concat(), &mut |line| {
-            found = line.row.map(|row| Self::new(row, &ledger.into(), line.id, RowTrust::Sound));
-        });
-        found
+        let row = OwnedRow::parse(text, &mut Scanner::default())?;
+        Some(Self::new(row, 0, ledger.into(), LineId { segment: None, number: 1 }, RowTrust::Sound))
     }
 
-    /// A string field. Each call scans the line anew.
-    pub fn field(&self, key: Key) -> Option<String> {
-        let mut scanner = Scanner::default();
-        let value = scanner.scan(self.text.as_bytes()).ok()?.get(key.name())?;
-        Some(string::visible(&value.bytes()?).into())
+    pub(super) fn new(row: OwnedRow, id: FactId, ledger: Arc<Path>, line: LineId, trust: RowTrust) -> Self {
+        Self { row, id, ledger, line, trust, part: Part::Lead, view: View::Own, is_guess: false }
     }
 
-    pub fn session_id(&self) -> String {
+    #[inline]
+    pub fn fields(&self) -> Row<'_> {
+        self.row.get()
+    }
+
+    /// The line as the ledger has it.
+    pub fn text(&self) -> Cow<'_, str> {
+        string::visible(self.fields().line)
+    }
+
+    /// A field that is a string.
+    pub fn field(&self, key: Key) -> Option<Cow<'_, str>> {
+        self.fields().text(key)
+    }
+
+    /// Its session's `run`, or else its `session`: the id that does not repeat.
+    pub fn session_id(&self) -> Cow<'_, str> {
         self.field(Key::Run).or_else(|| self.field(Key::Session)).unwrap_or_default()
     }
 
-    pub fn chain(&self) -> Option<String> {
+    pub fn chain(&self) -> Option<Cow<'_, str>> {
         self.field(Key::Chain).filter(|_| self.trust != RowTrust::Pending)
+    }
+
+    pub fn payloads(&self) -> impl Iterator<Item = NamedPayload<'_>> {
+        let row = self.fields();
+        let named = move |(role, digest, inline): (Role, Key, Option<Key>)| {
+            Some(NamedPayload {
+                role,
+                digest: row.text(digest)?,
+                inline: inline.and_then(|key| row.raw(key)),
+            })
+        };
+        FIELDS
+            .into_iter()
+            .filter_map(named)
+            .filter(|named| named.role != Role::Command || named.sealed().is_some())
+    }
+
+    /// Has the row name only the payloads that `is_kept` accepts.
+    pub(super) fn retain_payloads(&mut self, is_kept: impl Fn(Role) -> bool) {
+        self.row.retain(|key| FIELDS.iter().all(|&(role, digest, _)| digest != key || is_kept(role)));
     }
 }
 

@@ -1,255 +1,143 @@
-//! Runs entries through the join and puts them back in order, for `log` and `export`.
-//!
-//! An action belongs where its call stands, but is known only once its last row has been read. So the entries
-//! after it are held back, up to [`WINDOW`] of them. A task whose end is further away than that leaves the order,
-//! and comes out when its end does.
+//! The joined actions of some ledgers, in order of time.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
-use super::entry::Entry;
-use super::join::{Join, Joined};
-use super::note::Note;
-use super::reconcile::{Reconciler, Release};
-use super::rounds::Rounds;
-use super::sieve::PassedOver;
-use super::waiting::Place;
-use crate::format::{Event, Seam};
-use crate::protocol::Recent;
+use super::action::Action;
+use super::error::RecordError;
+use super::payloads::PayloadReader;
+use super::row_store::RowStore;
+use super::scan::Scan;
+use super::source_row::{RowTrust, SourceRow};
+use crate::correlate::{
+    Class, Correlation, FactId, Facts, Joining, Mark, OpenedArguments, Outline, correlate,
+};
+use crate::format::time::UnixMs;
+use crate::ledger::read::LineId;
 
-/// The most entries that are held back, and the most sessions that are remembered.
-const WINDOW: usize = 20_000;
-/// A proxy's call is held back for this many entries, since a hook's row that follows may tell who made it.
-const HOOK_WINDOW: u64 = 2000;
-/// The join's limit. It is lower than `report`'s, because an entry takes about a kilobyte.
-const MOST_WAITING: usize = 100_000;
-
-/// How the rounds of one request come out.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub enum RoundsAs {
-    OneEntry,
-    SeparateCalls,
-}
+/// A batch of actions ends at this many, or once their rows have this many bytes.
+const BATCH_ACTIONS: usize = 500;
+const BATCH_BYTES: u64 = 1 << 20;
 
 pub struct Timeline {
-    join: Join<(Place, Box<Entry>)>,
-    held: Held,
-    reconciler: Reconciler,
-    /// What to have the reconciler give up, once it has all that was pushed.
-    release: Option<Release>,
-    rounds_as: RoundsAs,
-    next_place: Place,
-    /// The entries before this place wait for nothing any more.
-    flushed: Place,
-    /// By session, for the rows that name no version: that of its handshakes, or `None` if they differ.
-    protocol_versions: Recent<String, Option<String>>,
-    ended_sessions: Recent<String, ()>,
-    /// By hook session. Some of its rows do not name their conversation.
-    conversations: Recent<String, String>,
-}
-
-#[derive(Default)]
-struct Held {
-    /// The entries that the join has finished with.
-    ready: BTreeMap<Place, Box<Entry>>,
-    /// The entries that are in the join, and hold up those after them.
-    in_join: BTreeSet<Place>,
-    rounds: Rounds,
-    /// Hook rows whose proxy row is still in the join, by the place of that. True if they were paired by inference.
-    hooks: BTreeMap<Place, (Box<Entry>, bool)>,
-}
-
-impl Held {
-    fn take(&mut self, joined: Joined<(Place, Box<Entry>)>) {
-        let (place, entry) = match joined {
-            Joined::Action(action) => {
-                let (place, mut entry) = action.call;
-                if let Some((end_place, end)) = action.end {
-                    self.leave_out(end_place);
-                    entry.add_end(*end);
-                }
-                for (outcome_place, outcome) in action.after_cancel {
-                    self.leave_out(outcome_place);
-                    entry.add_outcome_after_cancel(*outcome);
-                }
-                if let Some((hook, is_inferred)) = self.hooks.remove(&place) {
-                    entry.add_hook(*hook, is_inferred);
-                }
-                (place, entry)
-            }
-            Joined::LoneOutcome(outcome) => outcome,
-            Joined::SeenByProxy { hook: (place, mut hook), proxy, is_inferred, .. } => {
-                if let Some(entry) = self.ready.get_mut(&proxy) {
-                    entry.add_hook(*hook, is_inferred);
-                    return self.leave_out(place);
-                }
-                if self.in_join.contains(&proxy) {
-                    self.hooks.insert(proxy, (hook, is_inferred));
-                    return self.leave_out(place);
-                }
-                hook.is_repeat = true;
-                (place, hook)
-            }
-        };
-        self.in_join.remove(&place);
-        self.ready.insert(place, entry);
-    }
-
-    fn leave_out(&mut self, place: Place) {
-        self.in_join.remove(&place);
-        self.rounds.forget(place);
-    }
+    pub facts: Facts,
+    rows: RowStore,
+    correlation: Correlation,
+    ledgers: usize,
 }
 
 impl Timeline {
-    pub fn new(rounds_as: RoundsAs) -> Self {
-        Self {
-            join: Join::new(MOST_WAITING),
-            held: Held::default(),
-            reconciler: Reconciler::new(),
-            release: None,
-            rounds_as,
-            next_place: 0,
-            flushed: 0,
-            protocol_versions: Recent::new(WINDOW),
-            ended_sessions: Recent::new(WINDOW),
-            conversations: Recent::new(WINDOW),
+    /// If `payloads` has a key, it settles the inferences that sealed rows leave ambiguous.
+    pub(super) fn new(
+        scan: Scan,
+        joining: Joining,
+        payloads: &mut PayloadReader,
+    ) -> Result<Self, RecordError> {
+        let Scan { ledgers, facts, rows, failure, .. } = scan;
+        failure.map_or(Ok(()), Err)?;
+        let correlation = correlate(&facts, joining, &OpenedArguments::default());
+        let mut timeline = Self { facts, rows, correlation, ledgers: ledgers.len() };
+        let contested = std::mem::take(&mut timeline.correlation.contested);
+        if payloads.has_key() && !contested.is_empty() {
+            let mut opened = OpenedArguments::default();
+            for some in contested.chunks(BATCH_ACTIONS) {
+                opened.extend(
+                    timeline.read(some)?.iter().filter_map(|row| Some((row.id, payloads.ran_with(row)?))),
+                );
+            }
+            timeline.correlation = Correlation::default();
+            timeline.correlation = correlate(&timeline.facts, joining, &opened);
         }
+        Ok(timeline)
     }
 
-    /// Runs all of `entries` through.
-    pub fn over(mut self, entries: impl Iterator<Item = Entry>) -> impl Iterator<Item = Entry> {
-        let mut entries = entries.fuse();
-        let mut has_ended = false;
+    /// Each action, ledger after ledger.
+    pub fn outlines(&self) -> impl DoubleEndedIterator<Item = Outline<'_>> {
+        self.correlation.actions(&self.facts)
+    }
+
+    /// The actions that could be compared with the model's side, in no order.
+    pub fn classes(&self) -> impl Iterator<Item = (Outline<'_>, Class)> {
+        self.correlation.classes().map(|(lead, class)| (self.outline(lead), class))
+    }
+
+    pub fn outline(&self, lead: FactId) -> Outline<'_> {
+        self.correlation.outline(&self.facts, lead)
+    }
+
+    /// The leads of the actions that `choose` gives. Ledgers are merged by time, and each keeps its own order.
+    pub fn select<'a>(&'a self, choose: impl Fn(Outline<'a>) -> Option<Outline<'a>>) -> Vec<FactId> {
+        if self.ledgers == 1 {
+            return self.outlines().filter_map(choose).map(|chosen| chosen.lead).collect();
+        }
+        let mut clocks = vec![UnixMs::MIN; self.ledgers];
+        let timed = |action: Outline<'a>| {
+            let clock = &mut clocks[action.origin().ledger];
+            *clock = action.fact.written.max(*clock);
+            Some((*clock, choose(action)?.lead))
+        };
+        let mut chosen: Vec<_> = self.outlines().filter_map(timed).collect();
+        chosen.sort_by_key(|&(time, _)| time);
+        chosen.into_iter().map(|(_, lead)| lead).collect()
+    }
+
+    /// Where a row stands in its ledger. `None` for one that is pending.
+    pub fn line(&self, row: FactId) -> Option<LineId> {
+        (!self.facts[row].has(Mark::Pending)).then(|| self.rows.line(row))
+    }
+
+    /// About how many bytes the rows of an action have.
+    pub fn bytes_of(&self, action: Outline) -> u64 {
+        action.rows().map(|link| self.rows.len(link.row)).sum()
+    }
+
+    /// Cuts a list of actions into batches that are small enough to load.
+    pub fn batches<'a>(&'a self, mut leads: &'a [FactId]) -> impl Iterator<Item = &'a [FactId]> + Send {
         std::iter::from_fn(move || {
-            loop {
-                if let Some(entry) = self.pop() {
-                    return Some(entry);
-                }
-                let Some(entry) = entries.next() else {
-                    if !std::mem::replace(&mut has_ended, true) {
-                        self.flush(Release::All);
-                    }
-                    return self.pop();
-                };
-                self.push(entry);
-            }
+            let mut bytes = 0;
+            let has_room = |&&lead: &&FactId| {
+                let before = bytes;
+                bytes += self.bytes_of(self.outline(lead));
+                before < BATCH_BYTES
+            };
+            let count = leads.iter().take(BATCH_ACTIONS).take_while(has_room).count();
+            leads.split_off(..count).filter(|batch| !batch.is_empty())
         })
     }
 
-    /// Takes the next entry in order of time.
-    pub fn push(&mut self, entry: Entry) {
-        let mut entry = Box::new(entry);
-        let place = self.next_place;
-        self.next_place += 1;
-        self.track_session(&mut entry);
-        if self.rounds_as == RoundsAs::OneEntry {
-            self.held.rounds.add(place, &entry);
-        }
-        if let Some(links) = entry.links.take() {
-            self.held.in_join.insert(place);
-            self.join.add(place, links, (place, entry), &mut |joined| self.held.take(joined));
-        } else {
-            self.held.ready.insert(place, entry);
-        }
-    }
-
-    /// Takes a call that is not to come out. A hook's row of the same call then comes out as a repeat.
-    #[inline]
-    pub fn pass_over(&mut self, PassedOver(proxied): PassedOver) {
-        if let Some(proxied) = proxied {
-            self.join.add_proxied(self.next_place, proxied, &mut |joined| self.held.take(joined));
-        }
-        self.next_place += 1;
-    }
-
-    fn track_session(&mut self, entry: &mut Entry) {
-        let known = self.protocol_versions.get(&entry.session_key);
-        if entry.ids.protocol_version.is_none() {
-            entry.ids.protocol_version = known.cloned().flatten();
-        } else if entry.evt == Some(Event::McpInitialize) {
-            let is_same = known.is_none_or(|known| *known == entry.ids.protocol_version);
-            let version = entry.ids.protocol_version.clone().filter(|_| is_same);
-            self.protocol_versions.insert(entry.session_key.clone(), version);
-        }
-        match &entry.who.conversation {
-            // One gateway may see many conversations.
-            _ if entry.seam == Some(Seam::Gateway) => {}
-            Some(conversation) => {
-                _ = self.conversations.insert(entry.session_key.clone(), conversation.clone())
-            }
-            None => entry.who.conversation = self.conversations.get(&entry.session_key).cloned(),
-        }
-        if entry.evt == Some(Event::SessionEnd) {
-            self.ended_sessions.insert(entry.session_key.clone(), ());
-        }
-    }
-
-    /// Stops waiting, so that [`Timeline::pop`] gives what was pushed so far.
-    pub fn flush(&mut self, release: Release) {
-        self.release = Some(release);
-        self.join.flush(&mut |joined| self.held.take(joined));
-        self.flushed = self.next_place;
-    }
-
-    /// How many entries it has taken.
-    pub fn pushed(&self) -> Place {
-        self.next_place
-    }
-
-    /// Lets the first `count` entries come out, except a task that has not ended.
-    pub fn stop_waiting_before(&mut self, count: Place) {
-        self.release = self.release.or(Some(Release::Settled));
-        self.flushed = self.flushed.max(count);
-    }
-
-    /// The next entry, unless it must wait for rows that have not been pushed yet.
-    pub fn pop(&mut self) -> Option<Entry> {
-        loop {
-            if let Some(entry) = self.reconciler.pop() {
-                return Some(entry);
-            }
-            let Some(entry) = self.pop_joined() else {
-                self.reconciler.release(self.release.take()?);
-                continue;
-            };
-            if let Some(entry) = self.reconciler.push(entry) {
-                return Some(entry);
-            }
-        }
-    }
-
-    fn pop_joined(&mut self) -> Option<Entry> {
-        while let Some(&place) = self.held.in_join.first()
-            && self.is_overdue(place)
-        {
-            self.held.in_join.remove(&place);
-            self.join.hurry(place, &mut |joined| self.held.take(joined));
-        }
-        let (&place, first) = self.held.ready.first_key_value()?;
-        let proxied = first.proxied.filter(|_| place >= self.flushed);
-        let awaits_hook = proxied.is_some() && self.next_place - place <= HOOK_WINDOW;
-        let is_round = self.held.rounds.contains(place);
-        let is_held_up = self.held.in_join.first().is_some_and(|&waiting| waiting < place);
-        if is_held_up || awaits_hook || (is_round && !self.is_overdue(place)) {
-            return None;
-        }
-        let session_has_ended = self.ended_sessions.get(&first.session_key).is_some();
-        if let Some(proxied) = proxied {
-            self.join.hurry_hook_of(proxied, place, &mut |joined| self.held.take(joined));
-        }
-        let mut entry = if is_round {
-            self.held.rounds.fold(place, &mut self.held.ready, session_has_ended)?
-        } else {
-            self.held.ready.remove(&place)?
+    /// Reads rows again, which must be given in order and each once.
+    pub(super) fn read(&self, ids: &[FactId]) -> Result<Vec<SourceRow>, RecordError> {
+        let source_row = |(row, &id): (_, &FactId)| {
+            let (fact, line) = (&self.facts[id], self.rows.line(id));
+            let trust = if fact.has(Mark::Unsound) { RowTrust::Unsound { line } } else { RowTrust::Sound };
+            let trust = if fact.has(Mark::Pending) { RowTrust::Pending } else { trust };
+            SourceRow::new(row, id, self.rows.ledger(id).clone(), line, trust)
         };
-        // Another session may have seen the end of a sealed task, under a digest that cannot be matched.
-        if session_has_ended && entry.is_open_task() && !entry.has_sealed_payloads() {
-            entry.notes.push(Note::TaskEndNeverSeen);
-        }
-        Some(*entry)
+        Ok(self.rows.read(ids)?.into_iter().zip(ids).map(source_row).collect())
     }
 
-    fn is_overdue(&self, place: Place) -> bool {
-        place < self.flushed || self.next_place - place > WINDOW as u64
+    /// The last of these rows in each ledger that has any, with the index of that ledger.
+    pub fn last_of_each_ledger(&self, rows: &[FactId]) -> Result<Vec<(usize, SourceRow)>, RecordError> {
+        let last: BTreeMap<_, _> =
+            rows.iter().map(|&row| (self.facts.origin(&self.facts[row]).ledger, row)).collect();
+        last.into_iter().map(|(ledger, row)| Ok((ledger, self.read(&[row])?.remove(0)))).collect()
+    }
+
+    /// Reads the rows of some actions again, and makes the actions of them.
+    pub fn load(&self, leads: &[FactId]) -> Result<Vec<Action>, RecordError> {
+        let outlines = || leads.iter().map(|&lead| self.outline(lead));
+        let mut wanted: Vec<_> = outlines().flat_map(Action::rows_needed).collect();
+        wanted.sort_unstable();
+        // A row that several actions need, such as a script's proposal, is copied for all but the last of them.
+        let (ids, mut uses): (Vec<_>, Vec<_>) =
+            wanted.chunk_by(FactId::eq).map(|same| (same[0], same.len())).unzip();
+        let mut rows: Vec<_> = self.read(&ids)?.into_iter().map(Some).collect();
+        let mut take = |id| {
+            let at = ids.binary_search(&id).ok()?;
+            uses[at] -= 1;
+            if uses[at] == 0 { rows[at].take() } else { rows[at].clone() }
+        };
+        let action =
+            |outline| Action::new(outline, Action::rows_needed(outline).filter_map(&mut take).collect());
+        Ok(outlines().map(action).collect())
     }
 }

@@ -41,7 +41,7 @@ fn hooked(minute: u32, tool: &str) -> Value {
     at(minute, "tool_call", fields)
 }
 
-/// More rows than a timeline holds back, none of them a call.
+/// Many rows, none of them a call.
 fn many_rows(minute: u32) -> Vec<Value> {
     vec![at(minute, "tools_list", json!({})); 20_001]
 }
@@ -144,10 +144,7 @@ fn a_cancelled_call_keeps_its_place_however_late_its_answer() {
     let rows = [vec![cancelled()], many_rows(1)].concat();
     let home = all_find(&rows, &[late_answer(2, "ok")], &["deploy cancelled"]);
     let out = home.run(&["log", "a", "b"]).out;
-    assert!(
-        out.lines().next().unwrap().contains("cancelled")
-            && out.ends_with("late answer, call 1  [ledger b]\n")
-    );
+    assert!(out.lines().next().unwrap().contains("answered late: ok") && !out.contains("late answer"));
 }
 
 #[test]
@@ -191,7 +188,7 @@ fn an_edited_end_makes_its_call_unverified() {
     assert!(home.read("page").contains("not verified"));
 }
 
-/// One file is read on all cores and skips the calls that a filter rules out. A pipe is read row by row.
+/// The rows of a file are read from it again, and those of a pipe from a copy.
 #[test]
 fn a_filter_finds_in_a_file_what_it_finds_in_a_pipe() {
     let home = Home::new();

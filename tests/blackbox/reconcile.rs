@@ -170,7 +170,7 @@ fn following_shows_an_action_once() {
     extend(run.hooked(call("Edit", "a", 1)), &["Edit"]);
     extend(run.result(1, "ok").model(&[]), &["tokens"]);
     extend(run.model(&[call("Slow", "b", 1)]), &["tokens"]);
-    extend(run.result(2, "ok"), &["so far only the gateway saw it"]);
+    extend(run.result(2, "ok"), &["unrecorded"]);
     live.kill();
 }
 
@@ -302,7 +302,7 @@ fn the_calls_of_codexs_reviewer_are_shown_as_its_own_and_neither_raise_nor_hide_
 }
 
 #[test]
-fn a_log_longer_than_the_readers_window_has_only_its_true_findings() {
+fn a_call_finds_its_proposal_however_many_rows_lie_between_them() {
     let mut run = Run::default();
     run.prompt().model(&[call("Agent", "slow", 0)]);
     let began = run.hooked(call("Agent", "slow", 0)).rows.pop().unwrap();
@@ -313,8 +313,8 @@ fn a_log_longer_than_the_readers_window_has_only_its_true_findings() {
     run.hooked(call("Injected", "x", 0));
     let ended = run.rows.last().unwrap()["ts"].clone();
     run.rows.push(with(began, json!({"ts": ended})));
-    let found = run.reconciles(1, "matched 11000, unfinished 1, unproposed 1, Injected");
-    assert_eq!(found["not_compared"]["calls"], 1);
+    let found = run.reconciles(1, "matched 11001, unproposed 1, Injected");
+    assert_eq!(found["not_compared"]["calls"], 0);
 }
 
 #[test]

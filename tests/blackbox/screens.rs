@@ -35,6 +35,7 @@ fn each_reader_on_a_sound_ledger() {
             ("report", "report seam.jsonl"),
             ("reconcile", "reconcile seam.jsonl"),
             ("export_as_csv", "export --format csv seam.jsonl"),
+            ("export_as_jsonl", "export --format jsonl seam.jsonl --tool Bash"),
         ],
     );
 }

@@ -15,6 +15,11 @@ from google.protobuf import json_format
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 
+def export_and_report(home):
+    (home.path / "actions.jsonl").write_text(home.run(BIN, "export", "--format", "jsonl", "fleet"))
+    return json.loads(home.run(BIN, "report", "--json", "fleet"))
+
+
 @pytest.fixture
 def fleet(home, monkeypatch):
     """Three hosts: tasks, rounds and a torn line; a hook beside a proxy, with --raw; and the original."""
@@ -32,7 +37,7 @@ def fleet(home, monkeypatch):
         home.run(BIN, "hook", "claude-code", "--ledger", second, stdin=json.dumps(event))
     (home.path / third).parent.mkdir()
     home.run(*ORIGINAL, "--ledger", third, "--server", "shop", "--", *BUILT_IN, stdin=call(1, "hang"))
-    return json.loads(home.run(BIN, "report", "--json", "fleet"))
+    return export_and_report(home)
 
 
 @pytest.fixture
@@ -93,7 +98,7 @@ def tangled(home, monkeypatch):
         for row in rows:
             chain = hashlib.sha256((chain + json.dumps(row, sort_keys=True)).encode()).hexdigest()[:32]
             print(json.dumps(row | {"chain": chain}), file=ledger)
-    return json.loads(home.run(BIN, "report", "--json", "fleet"))
+    return export_and_report(home)
 
 
 def documented(engine):
@@ -127,7 +132,7 @@ def test_clickhouse_counts_the_same_calls_as_report(fleet):
 
 
 @pytest.mark.parametrize("engine", [by_tool_in_duckdb, by_tool_in_clickhouse])
-def test_the_engines_join_as_report_does_where_ids_repeat(tangled, engine):
+def test_the_engines_count_as_report_does_where_ids_repeat(tangled, engine):
     assert [tool for tool in by_tool(tangled) if tool[3]] == [("after-turn", "Bash", 1, 1), ("reused", "t2", 1, 1)]
     assert tangled["seen_by_hook_and_proxy"] == 1 + 20 + 2 + 2 + 1
     assert tangled["joined_by_inference"] == 2 + 1

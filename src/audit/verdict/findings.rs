@@ -1,9 +1,11 @@
 //! Each thing that an audit found, in words, filed under the question that it bears on.
 
 use super::tone::Tone;
+use crate::audit::ledger_report::{Disagreements, LedgerReport};
 use crate::audit::losses::Loss;
 use crate::audit::pack::PackReport;
-use crate::audit::run::{LedgerReport, Stray};
+use crate::audit::run::Stray;
+use crate::english::counted;
 use crate::format::time::{self, Period};
 use crate::ledger::read::{BreakKind, ChainVerdict, Judgement, VerifiedScope};
 
@@ -88,6 +90,29 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
                 add(Tone::Calm, Topic::Unchecked("rows that the log declares lost"), loss.to_string())
             }
             judgement => add(judgement.into(), Topic::Missing, loss.to_string()),
+        }
+    }
+    match ledger.disagreements {
+        Ok(Disagreements { unrecorded, unproposed }) => {
+            let findings = [
+                (
+                    unrecorded,
+                    "unrecorded call",
+                    "a result went back to the model, and no recorder saw the call",
+                ),
+                (unproposed, "unproposed call", "a call ran, and the model never asked for it"),
+            ];
+            for (count, noun, what) in findings.into_iter().filter(|&(count, ..)| count > 0) {
+                add(
+                    Tone::Bad,
+                    Topic::Missing,
+                    format!("{}: {what}; `reconcile` says which", counted(count, noun)),
+                );
+            }
+        }
+        Err(_) => {
+            let text = "what the model asked for was not compared with what ran; give --complete, or run `reconcile`";
+            add(Tone::Calm, Topic::Unchecked("the model's side"), text.into());
         }
     }
     if let Some(error) = &ledger.unreadable_note {
@@ -191,8 +216,7 @@ fn of_chain(chain: &ChainVerdict, add: &mut impl FnMut(Tone, Topic, String)) {
     match chain.scope() {
         VerifiedScope::Empty => add(Tone::Unsure, Topic::Unchecked("an empty file"), "it is empty".into()),
         VerifiedScope::BoundedPrechainSkipped => {
-            let text =
-                format!("no chain covers the first {}", crate::english::counted(chain.prechain, "row"));
+            let text = format!("no chain covers the first {}", counted(chain.prechain, "row"));
             add(Tone::Unsure, Topic::Unchecked("rows that have no chain"), text);
         }
         VerifiedScope::Full | VerifiedScope::Unreadable => {}

@@ -15,7 +15,8 @@ use serde::Serialize;
 pub use tone::Tone;
 use vouching::Vouching;
 
-use super::run::{Audited, LedgerReport, Stray};
+use super::ledger_report::LedgerReport;
+use super::run::{Audited, Stray};
 use crate::english::counted;
 use crate::evidence::EvidenceFailure;
 use crate::ledger::read::Judgement;
@@ -51,6 +52,11 @@ pub struct Verdict {
 impl Audited {
     pub fn verdict(&self) -> Verdict {
         Verdict::of(&self.ledgers, &Vec::from_iter(&self.strays))
+    }
+
+    /// Whether the rows that were read can be trusted, which is the exit code of a command that lists them.
+    pub fn trust(&self) -> Judgement {
+        Judgement::worst(self.ledgers.iter().map(LedgerReport::trust))
     }
 
     /// Each ledger with its own verdict. A single ledger's also has what else was not checked, but no other ledger's loss.
@@ -190,6 +196,11 @@ fn missing_answer(
         (Tone::Bad, "rows that could not be recorded here".into())
     } else if certain > 0 {
         (Tone::Bad, format!("{} declared or found in sessions", counted(certain, "gap")))
+    } else if let disagreements @ 1.. = sum(LedgerReport::disagreement_count) {
+        (
+            Tone::Bad,
+            format!("the record and the model's side disagree on {}", counted(disagreements, "action")),
+        )
     } else if chain.tone == Tone::Bad || failure >= Some(EvidenceFailure::RolledBack) {
         (Tone::Bad, "possibly anything, since not every row can be trusted".into())
     } else if losses().any(|loss| loss.judgement() == Judgement::Unsure) {

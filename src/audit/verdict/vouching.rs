@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use crate::audit::run::LedgerReport;
+use crate::audit::ledger_report::LedgerReport;
 use crate::english::counted;
 use crate::evidence::{EvidenceReport, Voucher};
 use crate::format::time;

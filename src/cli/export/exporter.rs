@@ -1,53 +1,62 @@
-//! Takes rows, and hands each call that the filters accept to a sink once the join has finished with it.
+//! Chooses the actions that a format has, renders them, and hands them to a sink.
 
-use super::sink::{Sink, Stop};
-use crate::cli::selection::Selection;
+use super::sink::{Rendered, Sink};
+use crate::cli::outcome::Failure;
+use crate::correlate::{FactId, Mark, Outline};
+use crate::format::Event;
 use crate::output::exported::{Exported, ExportedPayloads};
-use crate::query::{Arrival, Entry, RowTrust, Timeline};
+use crate::output::payload::Secrets;
+use crate::output::{csv, jsonl, otlp};
+use crate::query::payloads::PayloadReader;
+use crate::query::{Action, Record, Search, Timeline};
 
-pub struct Exporter {
-    pub timeline: Timeline,
-    pub selection: Selection,
-    pub sink: Sink,
-    pub has_payloads: bool,
-    pub left_out: LeftOut,
+#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Format {
+    Csv,
+    Jsonl,
+    Otlp,
 }
 
-#[derive(Default)]
-pub struct LeftOut {
-    /// Rows of a killed recorder, which are not in the ledger yet.
-    pub pending: u64,
-    pub open: u64,
+impl Format {
+    /// Whether it has this kind of action. An outcome that stands without its call is no request.
+    pub fn has(self, action: Outline) -> bool {
+        let is_model_call = action.fact.is(Event::ModelCall) && action.fact.has(Mark::KnownApi);
+        self == Self::Jsonl
+            || action.fact.evt.is_some_and(Event::is_request)
+            || (self == Self::Otlp && is_model_call)
+    }
+}
+
+pub struct Exporter {
+    pub format: Format,
+    pub search: Search,
+    pub sink: Sink,
+    /// `None` without `--payloads`.
+    pub secrets: Option<Secrets>,
 }
 
 impl Exporter {
-    pub fn take(&mut self, arrival: Arrival) -> Result<(), Stop> {
-        match arrival {
-            Arrival::Entry(entry) if entry.trust == RowTrust::Pending && !entry.is_open() => {
-                self.left_out.pending += 1
+    /// `record` is `None` for a follower.
+    pub fn export(
+        &mut self,
+        timeline: &Timeline,
+        leads: &[FactId],
+        record: Option<&Record>,
+    ) -> Result<(), Failure> {
+        let render = |actions: Vec<Action>, reader: &mut PayloadReader| {
+            let exported = actions.iter().map(|action| {
+                Exported::new(
+                    action,
+                    record,
+                    self.secrets.map(|secrets| ExportedPayloads::of(action, reader, secrets)),
+                )
+            });
+            match self.format {
+                Format::Csv => Rendered::Text(csv::records(exported)),
+                Format::Jsonl => Rendered::Text(jsonl::lines(exported)),
+                Format::Otlp => Rendered::Spans(exported.map(|call| otlp::span(&call).to_string()).collect()),
             }
-            Arrival::Entry(entry) => self.timeline.push(entry),
-            Arrival::PassedOver(call) => self.timeline.pass_over(call),
-        }
-        self.export_ready(|_| true)
-    }
-
-    /// Exports what the timeline no longer holds back. Each such entry is first shown to `is_due`.
-    pub fn export_ready(&mut self, mut is_due: impl FnMut(&Entry) -> bool) -> Result<(), Stop> {
-        while let Some(entry) = self.timeline.pop() {
-            let is_exported = entry.is_request() || (entry.is_model_call() && self.sink.takes_spans());
-            if !is_due(&entry) || !is_exported || !self.selection.accepts(&entry) {
-                continue;
-            }
-            // A span needs an end, so only CSV has the open calls.
-            if entry.is_open() && self.sink.takes_spans() {
-                self.left_out.open += 1;
-                continue;
-            }
-            let Selection { reader, secrets, .. } = &mut self.selection;
-            let payloads = self.has_payloads.then(|| ExportedPayloads::of(&entry, reader, *secrets));
-            self.sink.push(&Exported { entry, payloads })?;
-        }
-        Ok(())
+        };
+        self.search.run(timeline, leads, render, |rendered| self.sink.push(rendered))
     }
 }

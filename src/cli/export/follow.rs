@@ -1,65 +1,46 @@
 //! `export -f`: ships calls as they come. The ledger is its only queue, and a bookmark says how far it has got.
 
-use std::collections::VecDeque;
 use std::path::PathBuf;
-use std::time::{Duration, Instant};
 
 use http::Uri;
 
 use super::exporter::Exporter;
-use crate::cli::following::{self, Following};
-use crate::cli::outcome::{CommandResult, Failure};
+use crate::cli::outcome::CommandResult;
+use crate::cli::reading::{self, BlindSpots};
 use crate::cli::stderr::DIAGNOSTICS;
-use crate::delivery::bookmark::Bookmark;
+use crate::correlate::Joining;
+use crate::delivery::bookmark::Bookmarks;
 use crate::format::time::Period;
-use crate::query::reconcile::Release;
+use crate::query::Follower;
 
-/// How long a call waits for the rows that may join it, such as a hook's.
-const JOIN_TIME: Duration = Duration::from_secs(2);
-/// Once a task has waited this long for its end, all that waits is sent as it stands.
-const LONGEST_WAIT: Duration = Duration::from_secs(3600);
+/// During a long backlog, the bookmarks are saved after this many actions.
+const SAVED_AFTER: usize = 5000;
 
 /// Runs until it is stopped, or fails.
 pub fn run(ledgers: &[PathBuf], endpoint: Option<&Uri>, mut exporter: Exporter) -> CommandResult {
-    following::check(ledgers)?;
-    let period = &mut exporter.selection.filter.period;
-    let open = |ledger: &PathBuf| match endpoint {
-        Some(url) => Bookmark::open(ledger, &url.to_string(), period.since(), DIAGNOSTICS),
-        None => Ok(Bookmark::unsaved(ledger, period.since())),
-    };
-    let mut bookmarks =
-        ledgers.iter().map(open).collect::<Result<Vec<_>, _>>().map_err(Failure::could_not_look)?;
-    // A later `--since`, such as `1h` after a night's outage, must not skip what an earlier run had yet to send.
-    *period = Period::between(bookmarks.iter().map(Bookmark::since).min().flatten(), period.until());
-    let mut following = Following::new(bookmarks.iter().map(Bookmark::follower));
-    // How many entries the timeline had been given, at each of the last moments when there was no more to read.
-    let mut pauses = VecDeque::new();
+    reading::check_followed(ledgers)?;
+    let period = &mut exporter.search.filter.period;
+    let mut bookmarks = Bookmarks::open(ledgers, endpoint.map(Uri::to_string), period.since(), DIAGNOSTICS)?;
+    *period = Period::between(bookmarks.since(), period.until());
+    let mut follower = Follower::new(ledgers, bookmarks.extents(), Joining::Calls);
+    let mut blind_spots = BlindSpots::default();
     loop {
-        let entries = following.poll(|index, follower, new| bookmarks[index].note_read(new, follower))?;
-        let is_behind = following.is_behind();
-        entries.into_iter().for_each(|entry| exporter.timeline.push(entry));
-        if !is_behind {
-            pauses.push_back((Instant::now(), exporter.timeline.pushed()));
-        }
-        while let Some(&(_, pushed)) = pauses.front().filter(|(at, _)| at.elapsed() >= JOIN_TIME) {
-            exporter.timeline.stop_waiting_before(pushed);
-            pauses.pop_front();
-        }
-        let is_overdue = !is_behind && bookmarks.iter().any(|bookmark| bookmark.has_waited(LONGEST_WAIT));
-        if is_overdue {
-            exporter.timeline.flush(Release::All);
-        }
-        exporter.export_ready(|entry| Bookmark::take_all(&mut bookmarks, entry))?;
-        exporter.sink.flush()?;
-        for bookmark in &mut bookmarks {
-            if is_overdue {
-                bookmark.note_all_sent();
+        let update =
+            follower.poll(&mut exporter.search.payloads, |ledger, line| bookmarks.note_read(ledger, line))?;
+        update.notices.iter().for_each(reading::warn_of_notice);
+        if let Some(timeline) = &update.timeline {
+            for due in update.due.chunks(SAVED_AFTER) {
+                let mut leads = exporter.search.select_among(timeline, due);
+                leads.retain(|&lead| exporter.format.has(timeline.outline(lead)));
+                exporter.export(timeline, &leads, None)?;
+                exporter.sink.flush()?;
+                if due.len() == SAVED_AFTER {
+                    bookmarks.save_up_to(&follower, &timeline.last_of_each_ledger(due)?)?;
+                }
             }
-            bookmark.save().map_err(Failure::could_not_look)?;
+            bookmarks.save_all(&follower)?;
+            blind_spots.warn(&exporter.search, exporter.secrets.is_some());
         }
-        if !is_behind {
-            exporter.selection.judge(exporter.has_payloads);
-            std::thread::sleep(following::INTERVAL);
-        }
+        std::thread::sleep(update.pause);
     }
 }

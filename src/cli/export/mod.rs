@@ -1,46 +1,40 @@
-//! `export`: calls and other requests, for a spreadsheet or a tracing system.
+//! `export`: calls and other events, for a spreadsheet, a query engine or a tracing system.
 
 mod exporter;
 mod follow;
-#[cfg_attr(not(feature = "network"), path = "no_receiver.rs")]
-mod receiver;
 mod sink;
 
-use std::io::{self, IsTerminal};
-use std::path::PathBuf;
+use std::io::{self, Write};
 
-use exporter::{Exporter, LeftOut};
+use exporter::{Exporter, Format};
 use http::Uri;
-use receiver::Receiver;
-use sink::{Sink, Stop};
+use sink::Sink;
 
 use super::outcome::{self, CommandResult, Failure};
 use super::payloads::PayloadFlags;
-use super::progress::ReadProgress;
-use super::query::{self, Filters, Paths};
-use super::selection::Selection;
+use super::query::{Filters, Paths};
+use super::reading;
 use super::stderr::{DIAGNOSTICS, warn};
+use super::trust::Trust;
+use crate::audit::Audit;
+use crate::correlate::Joining;
+use crate::delivery::otlp::Receiver;
+use crate::delivery::request::Resource;
 use crate::english::counted;
-use crate::output::csv::Csv;
-use crate::output::otlp::{Batch, Resource};
-use crate::query::reconcile::Release;
-use crate::query::{RoundsAs, Timeline, stream};
-
-#[derive(Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
-enum Format {
-    Csv,
-    Otlp,
-}
+use crate::format::Status;
+use crate::output::csv;
+use crate::query::{Record, Search};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter export --format csv --since 7d > week.csv
+  arcaeon-adapter export --format jsonl --trust policy.txt fleet/ > actions.jsonl
   arcaeon-adapter export --format otlp --endpoint http://localhost:4318 ledgers/
   arcaeon-adapter export -f --format otlp --endpoint http://localhost:4318")]
 pub struct Args {
     #[command(flatten)]
     paths: Paths,
-    /// CSV, or OTLP/JSON with one request a line
+    /// CSV; JSON with one action or event a line; or OTLP/JSON with one request a line
     #[arg(long)]
     format: Format,
     /// Post the spans to this OTLP/HTTP receiver, as OTEL_EXPORTER_OTLP_HEADERS, _PROTOCOL, _COMPRESSION and _TIMEOUT say
@@ -56,6 +50,8 @@ pub struct Args {
     filters: Filters,
     #[command(flatten)]
     payload_flags: PayloadFlags,
+    #[command(flatten)]
+    trust: Trust,
 }
 
 pub fn run(args: Args) -> CommandResult {
@@ -63,56 +59,53 @@ pub fn run(args: Args) -> CommandResult {
         let flag = if args.follow { "-f" } else { "--endpoint" };
         return Err(Failure::usage(format_args!("{flag} goes with --format otlp")));
     }
-    let ledgers = args.paths.inputs()?.originals();
-    let selection = Selection::new(args.filters, args.payload_flags.reader()?, args.payload_flags.secrets())?;
-    let resource = || Resource::from_environment(DIAGNOSTICS);
-    let sink = match (args.format, &args.endpoint) {
-        (Format::Csv, _) => Sink::Csv(Csv::new(io::stdout(), args.payloads)?.into()),
-        (Format::Otlp, None) => {
-            Sink::Printed { batch: Batch::default(), resource: resource(), has_printed: false }
-        }
-        (Format::Otlp, Some(url)) => Sink::Posted {
-            batch: Batch::default(),
-            resource: resource(),
-            receiver: Receiver::new(url, args.follow)?.into(),
-        },
-    };
-    let timeline = Timeline::new(RoundsAs::SeparateCalls);
-    let exporter =
-        Exporter { timeline, selection, sink, has_payloads: args.payloads, left_out: LeftOut::default() };
-    if args.follow {
-        return follow::run(&ledgers, args.endpoint.as_ref(), exporter);
+    let has_evidence_flags = !args.trust.words().is_empty();
+    if args.follow && has_evidence_flags {
+        return Err(Failure::usage(
+            "-f checks no evidence, since none covers rows that are still to come; leave those flags out",
+        ));
     }
-    // On a terminal the output itself shows the progress, and a line about it would garble that.
-    let is_shown = args.endpoint.is_none() && io::stdout().is_terminal();
-    once(&ledgers, exporter, if is_shown { ReadProgress::default() } else { ReadProgress::over(&ledgers) })
+    let inputs = args.paths.inputs()?;
+    let search = Search::new(args.filters.filter()?, args.payload_flags.reader()?);
+    let resource = (args.format == Format::Otlp).then(|| Resource::from_environment(DIAGNOSTICS));
+    let receiver =
+        args.endpoint.as_ref().map(|url| Receiver::new(url, args.follow, DIAGNOSTICS)).transpose()?;
+    let secrets = args.payloads.then(|| args.payload_flags.secrets());
+    let mut exporter = Exporter { format: args.format, search, sink: Sink::new(resource, receiver), secrets };
+    if args.follow {
+        return follow::run(&inputs.originals(), args.endpoint.as_ref(), exporter);
+    }
+    // The evidence of the settings is used without asking its witnesses.
+    let mut evidence = args.trust.evidence_for(&inputs.ledgers)?.0;
+    evidence.iter_mut().for_each(|evidence| evidence.offline |= !has_evidence_flags);
+    let audit = Audit { evidence: evidence.as_ref(), ..Audit::default() };
+    let record = reading::open(audit, &inputs, &mut exporter.search, Joining::Calls)?;
+    let written = once(&record, &mut exporter);
+    let exit = reading::warn_of_ledgers(&record.audited)
+        .max(reading::warn_of_search(&exporter.search, args.payloads));
+    outcome::printed(exit, written)
 }
 
-fn once(ledgers: &[PathBuf], mut exporter: Exporter, progress: ReadProgress) -> CommandResult {
-    let filter = exporter.selection.filter.clone();
-    let (verdicts, taken) = stream(ledgers, &filter, progress.read.clone(), |arrival| exporter.take(arrival));
-    let finished = taken.and_then(|()| {
-        exporter.timeline.flush(Release::All);
-        exporter.export_ready(|_| true)?;
-        exporter.sink.finish()
-    });
-    drop(progress);
-    let written = match finished {
-        Ok(()) => Ok(()),
-        Err(Stop::Output(error)) => Err(error),
-        Err(Stop::Receiver(failure)) => return Err(failure),
-    };
-    let exit = exporter.sink.judge()?;
-    let LeftOut { pending, open } = exporter.left_out;
-    if pending > 0 {
+fn once(record: &Record, exporter: &mut Exporter) -> Result<(), Failure> {
+    let (timeline, format) = (&record.timeline, exporter.format);
+    let mut leads = exporter.search.select(timeline, |action| format.has(action));
+    let unrecovered = leads.extract_if(.., |lead| timeline.outline(*lead).is_unrecovered()).count() as u64;
+    // A span needs an end.
+    let is_open =
+        |lead: &mut _| format == Format::Otlp && timeline.outline(*lead).status() == Some(Status::Open);
+    let open = leads.extract_if(.., is_open).count() as u64;
+    if unrecovered > 0 {
         warn(format_args!(
-            "{} of a killed recorder are not in the ledger yet, and were left out",
-            counted(pending, "row")
+            "left out {} of a killed recorder, not in the ledger yet",
+            counted(unrecovered, "row")
         ));
     }
     if open > 0 {
         warn(format_args!("left out {} still open; log and --format csv show them", counted(open, "call")));
     }
-    let exit = exit.max(query::judge(&verdicts)).max(exporter.selection.judge_search(exporter.has_payloads));
-    outcome::printed(exit, written)
+    if format == Format::Csv {
+        io::stdout().write_all(csv::header(exporter.secrets.is_some()).as_bytes())?;
+    }
+    exporter.export(timeline, &leads, Some(record))?;
+    exporter.sink.finish()
 }

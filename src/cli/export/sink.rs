@@ -1,81 +1,61 @@
-//! Where exported calls go: to standard output as CSV or spans, or to an OTLP receiver.
+//! Where exported actions go: to standard output as CSV, JSON or spans, or to an OTLP receiver.
 
 use std::io::{self, Write};
 
-use super::receiver::Receiver;
-use crate::cli::outcome::{CommandResult, Exit, Failure};
-use crate::output::csv::Csv;
-use crate::output::exported::Exported;
-use crate::output::otlp::{self, Batch, Resource};
+use crate::cli::outcome::Failure;
+use crate::delivery::otlp::Receiver;
+use crate::delivery::request::{Batch, Resource};
 use crate::output::terminal::safe;
 
-/// Why no more can be exported.
-pub enum Stop {
-    Output(io::Error),
-    Receiver(Failure),
+/// A batch of actions, in the format that was asked for.
+pub enum Rendered {
+    Text(Vec<u8>),
+    Spans(Vec<String>),
 }
 
-impl From<Stop> for Failure {
-    fn from(stop: Stop) -> Self {
-        match stop {
-            Stop::Output(error) => error.into(),
-            Stop::Receiver(failure) => failure,
-        }
-    }
-}
-
-pub enum Sink {
-    Csv(Box<Csv<io::Stdout>>),
-    Printed { batch: Batch, resource: Resource, has_printed: bool },
-    Posted { batch: Batch, resource: Resource, receiver: Box<Receiver> },
+pub struct Sink {
+    batch: Batch,
+    /// `None` for a format that has no spans.
+    resource: Option<Resource>,
+    /// `None` if spans are printed.
+    receiver: Option<Receiver>,
+    has_sent: bool,
 }
 
 impl Sink {
-    pub fn takes_spans(&self) -> bool {
-        !matches!(self, Self::Csv(_))
+    pub fn new(resource: Option<Resource>, receiver: Option<Receiver>) -> Self {
+        Self { batch: Batch::default(), resource, receiver, has_sent: false }
     }
 
-    pub fn push(&mut self, call: &Exported) -> Result<(), Stop> {
-        match self {
-            Self::Csv(csv) => csv.push(call).map_err(Stop::Output),
-            Self::Printed { batch, .. } | Self::Posted { batch, .. } => {
-                batch.push(&otlp::span(call));
-                if batch.is_full() { self.flush() } else { Ok(()) }
-            }
+    pub fn push(&mut self, rendered: Rendered) -> Result<(), Failure> {
+        match rendered {
+            Rendered::Text(text) => Ok(io::stdout().write_all(&text)?),
+            Rendered::Spans(spans) => spans.into_iter().try_for_each(|span| {
+                self.batch.push(span);
+                if self.batch.is_full() { self.flush() } else { Ok(()) }
+            }),
         }
     }
 
     /// On return, all that was pushed has been written, or acknowledged by the receiver.
-    pub fn flush(&mut self) -> Result<(), Stop> {
-        match self {
-            Self::Csv(csv) => csv.flush().map_err(Stop::Output),
-            Self::Printed { batch, .. } | Self::Posted { batch, .. } if batch.spans.is_empty() => Ok(()),
-            Self::Printed { batch, resource, has_printed } => {
-                *has_printed = true;
-                print(resource, &std::mem::take(batch).spans)
-            }
-            Self::Posted { batch, resource, receiver } => {
-                receiver.post(resource, &std::mem::take(batch).spans).map_err(Stop::Receiver)
-            }
+    pub fn flush(&mut self) -> Result<(), Failure> {
+        if self.batch.spans.is_empty() { Ok(()) } else { self.send() }
+    }
+
+    fn send(&mut self) -> Result<(), Failure> {
+        let spans = std::mem::take(&mut self.batch).spans;
+        self.has_sent = true;
+        match (&self.resource, &mut self.receiver) {
+            (Some(resource), Some(receiver)) => Ok(receiver.post(resource, &spans)?),
+            (Some(resource), None) => Ok(writeln!(io::stdout(), "{}", safe(&resource.request(&spans)))?),
+            (None, _) => Ok(()),
         }
     }
 
-    /// Flushes for the last time. Printed spans are at least one request, even an empty one.
-    pub fn finish(&mut self) -> Result<(), Stop> {
-        self.flush()?;
-        if let Self::Printed { resource, has_printed: false, .. } = self {
-            print(resource, &[])
-        } else {
-            Ok(())
-        }
+    /// Flushes for the last time, and says what became of the spans that were posted. Printed spans are at least one request, even
+    /// an empty one.
+    pub fn finish(&mut self) -> Result<(), Failure> {
+        if self.has_sent { self.flush() } else { self.send() }?;
+        Ok(self.receiver.as_ref().map_or(Ok(()), Receiver::finish)?)
     }
-
-    /// Says what became of the spans that were posted.
-    pub fn judge(&self) -> CommandResult {
-        if let Self::Posted { receiver, .. } = self { receiver.judge() } else { Ok(Exit::Good) }
-    }
-}
-
-fn print(resource: &Resource, spans: &[String]) -> Result<(), Stop> {
-    writeln!(io::stdout(), "{}", safe(&resource.request(spans))).map_err(Stop::Output)
 }

@@ -2,8 +2,8 @@
 
 mod options;
 mod protobuf;
+mod receiver;
 mod reply;
 mod send;
 
-pub use reply::Receipt;
-pub use send::{Endpoint, SendError};
+pub use receiver::Receiver;

@@ -8,6 +8,7 @@ mod listing;
 pub mod log;
 mod open;
 mod parallel;
+pub mod search;
 mod source;
 mod verify;
 

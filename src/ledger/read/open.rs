@@ -1,7 +1,8 @@
 //! Opens ledgers for reading. The cost of each does not grow with the number of the others.
 
-use std::fs::{File, Metadata};
+use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
+use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
@@ -12,15 +13,13 @@ use sha2::{Digest, Sha256};
 use super::listing::Listing;
 use super::source::{ReadError, Source};
 use crate::ledger::{Anchor, Location};
-use crate::os::files::{self, FileId};
+use crate::os::files;
 
 #[derive(Default)]
 pub struct Opener {
     pub listing: Listing,
     /// Grows as the files are read, for showing progress.
     pub bytes_read: Arc<AtomicU64>,
-    /// Each file is open only during a read, for a reader that goes through more files at once than it could keep open.
-    pub closes_between_reads: bool,
 }
 
 /// The SHA-256 of the bytes that are read from a file, as `sha256sum` gives it, and their number.
@@ -58,7 +57,7 @@ impl Source {
         drop(lock);
         anchor
             .holds_in(&file)
-            .then(|| Opener::default().part_of(path, file, &metadata, anchor.offset, None).ok())?
+            .then(|| Opener::default().part_of(file, anchor.offset..metadata.len(), None).ok())?
     }
 }
 
@@ -72,13 +71,13 @@ fn shared_lock(location: &Location) -> Option<File> {
 
 impl Opener {
     pub fn of(paths: &[PathBuf], bytes_read: Arc<AtomicU64>) -> Self {
-        Self { listing: Listing::of(paths), bytes_read, closes_between_reads: false }
+        Self { listing: Listing::of(paths), bytes_read }
     }
 
     /// Opens a file, or standard input for `-`. A live ledger is read only up to the length that it had at a
     /// moment when no writer held its lock, so a row that is being written is not taken for a torn one.
     pub fn open(&self, path: &Path, hash: Option<FileHash>) -> Result<Source, ReadError> {
-        if path == Path::new("-") { self.source(io::stdin(), hash) } else { self.open_file(path, hash) }
+        if path == Path::new("-") { self.source(None, io::stdin(), hash) } else { self.open_file(path, hash) }
     }
 
     fn open_file(&self, path: &Path, hash: Option<FileHash>) -> Result<Source, ReadError> {
@@ -91,11 +90,11 @@ impl Opener {
         })?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            return self.source(file, hash);
+            return self.source(None, file, hash);
         }
         let open_sessions = self.listing.open_sessions(&location.path, Some(metadata.len()));
         drop(lock);
-        let mut source = self.part_of(path, file, &metadata, 0, hash)?;
+        let mut source = self.part_of(file, 0..metadata.len(), hash)?;
         source.open_sessions = open_sessions;
         Ok(source)
     }
@@ -104,36 +103,29 @@ impl Opener {
     pub(super) fn open_closed(&self, path: &Path, hash: Option<FileHash>) -> Result<Source, ReadError> {
         let file = files::private().read(true).open(path)?;
         let metadata = file.metadata()?;
-        self.part_of(path, file, &metadata, 0, hash)
+        self.part_of(file, 0..metadata.len(), hash)
     }
 
-    /// A file from `offset` up to the length in `metadata`.
-    fn part_of(
+    pub(super) fn part_of(
         &self,
-        path: &Path,
         mut file: File,
-        metadata: &Metadata,
-        offset: u64,
+        part: Range<u64>,
         hash: Option<FileHash>,
     ) -> Result<Source, ReadError> {
-        let len = metadata.len().saturating_sub(offset);
-        let mut source = match FileId::of(metadata).filter(|_| self.closes_between_reads) {
-            Some(id) => self.source(Reopened { path: path.into(), id, offset }.take(len), hash)?,
-            None => {
-                file.seek(SeekFrom::Start(offset))?;
-                self.source(file.take(len), hash)?
-            }
-        };
+        let len = part.end.saturating_sub(part.start);
+        file.seek(SeekFrom::Start(part.start))?;
+        let mut source = self.source(Some(part.start), file.take(len), hash)?;
         source.len = Some(len);
         Ok(source)
     }
 
     fn source(
         &self,
+        offset: Option<u64>,
         reader: impl Read + Send + 'static,
         hash: Option<FileHash>,
     ) -> Result<Source, ReadError> {
-        Source::from_reader(Counted { reader, count: self.bytes_read.clone(), hash })
+        Source::starting_at(offset, Counted { reader, count: self.bytes_read.clone(), hash })
     }
 }
 
@@ -150,26 +142,6 @@ impl<R: Read> Read for Counted<R> {
         if let Some(hash) = &self.hash {
             hash.update(&buffer[..read]);
         }
-        Ok(read)
-    }
-}
-
-/// A file that is opened anew for each read.
-struct Reopened {
-    path: PathBuf,
-    id: FileId,
-    offset: u64,
-}
-
-impl Read for Reopened {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let mut file = File::open(&self.path)?;
-        if FileId::of(&file.metadata()?) != Some(self.id) {
-            return Err(io::Error::other("it was replaced meanwhile; run this again"));
-        }
-        file.seek(SeekFrom::Start(self.offset))?;
-        let read = file.read(buffer)?;
-        self.offset += read as u64;
         Ok(read)
     }
 }

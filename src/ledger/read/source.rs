@@ -38,7 +38,7 @@ pub enum ReadError {
     Io(#[from] io::Error),
     #[error("the pack.json beside it cannot be used: {0}")]
     Manifest(#[from] UnusableManifest),
-    #[error("it was removed while the log was being read; run this again")]
+    #[error("it was removed or changed while the log was being read; run this again")]
     Vanished,
     #[error("{}: {}", .0.display(), .1)]
     InSegment(PathBuf, Box<ReadError>),
@@ -50,25 +50,37 @@ pub struct Source {
     carry: Vec<u8>,
     /// The size of the file, if it has one.
     pub len: Option<u64>,
+    /// Where the first block begins in the file. `None` for a pipe, and for a gzipped file.
+    pub(super) offset: Option<u64>,
     /// The sessions that had an in-flight file when the file had that size.
     pub open_sessions: Vec<OpenSession>,
 }
 
 impl Source {
     pub fn from_reader(reader: impl Read + Send + 'static) -> Result<Self, ReadError> {
+        Self::starting_at(None, reader)
+    }
+
+    /// `offset` is where `reader` stands in its file, if it reads one.
+    pub(super) fn starting_at(
+        mut offset: Option<u64>,
+        reader: impl Read + Send + 'static,
+    ) -> Result<Self, ReadError> {
         let mut reader: Box<dyn Read + Send> = Box::new(reader);
         let mut carry = first_bytes(&mut reader)?;
         if carry.starts_with(GZIP) {
             reader = Box::new(flate2::read::MultiGzDecoder::new(io::Cursor::new(carry).chain(reader)));
             carry = first_bytes(&mut reader)?;
+            offset = None;
         }
         if FileEncoding::of(&carry).is_utf16() {
             return Err(ReadError::Utf16);
         }
         if carry == BOM {
             carry.clear();
+            offset = offset.map(|offset| offset + BOM.len() as u64);
         }
-        Ok(Self { reader, carry, len: None, open_sessions: Vec::new() })
+        Ok(Self { reader, carry, len: None, offset, open_sessions: Vec::new() })
     }
 
     /// Has damaged gzip data count as the file's end, for a reader that knows how the file must end.

@@ -119,6 +119,8 @@ impl ChainVerdict {
 #[derive(Clone, Copy)]
 pub struct Line<'a> {
     pub id: LineId,
+    /// Where its text begins in its file. `None` if the text cannot be read from there again, as in a pipe or a gzipped file.
+    pub offset: Option<u64>,
     /// Without its line ending.
     pub text: &'a [u8],
     pub row: Option<Row<'a>>,
@@ -130,6 +132,8 @@ pub struct Line<'a> {
 pub struct ChainWalk {
     verdict: ChainVerdict,
     segment: Option<u64>,
+    /// The offset of the next block in its file, if that is a plain one.
+    pub(super) offset: Option<u64>,
     pack: Option<PackPlace>,
     lines: u64,
     leaves: u64,
@@ -163,6 +167,7 @@ impl ChainWalk {
         Self {
             verdict,
             segment: None,
+            offset: None,
             pack: None,
             lines: 0,
             leaves: 0,
@@ -209,7 +214,8 @@ impl ChainWalk {
             let text = &text[checked.span.clone()];
             let row = Row { line: text, fields: &block.fields[checked.fields.clone()], keys: checked.keys };
             let is_row = !matches!(checked.link, Link::Unparseable | Link::NotAnObject);
-            let mut line = Line { id, text, row: is_row.then_some(row), sound: true };
+            let offset = self.offset.map(|offset| offset + checked.span.start as u64);
+            let mut line = Line { id, offset, text, row: is_row.then_some(row), sound: true };
             if checked.link == Link::Holds && !checked.duplicate_key && self.torn.is_none() {
                 self.verdict.rows += 1;
                 self.verdict.chained += 1;
@@ -228,6 +234,7 @@ impl ChainWalk {
             visit(line);
         }
         self.lines += block.line_count;
+        self.offset = self.offset.map(|offset| offset + text.len() as u64);
         if let Some(chain) = &block.last_chain {
             self.previous.clone_from(chain);
         }

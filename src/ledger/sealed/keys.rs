@@ -86,8 +86,8 @@ pub enum BadIdentity {
 }
 
 /// The private keys that a reader was given.
-#[derive(Default)]
-pub struct Identities(pub(super) Vec<Box<dyn age::Identity + Send + Sync>>);
+#[derive(Clone, Default)]
+pub struct Identities(pub(super) Vec<Arc<dyn age::Identity + Send + Sync>>);
 
 impl Identities {
     /// Adds the keys in the text of an identity file.
@@ -96,7 +96,7 @@ impl Identities {
         let file = age::IdentityFile::from_buffer(lines.as_bytes()).ok();
         match file.and_then(|file| file.into_identities().ok()) {
             Some(keys) if !keys.is_empty() => {
-                self.0.extend(keys);
+                self.0.extend(keys.into_iter().map(Arc::from));
                 Ok(())
             }
             _ if lines.starts_with("age1") => Err(BadIdentity::Public),

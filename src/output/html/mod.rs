@@ -13,13 +13,13 @@ use super::{models, reconcile};
 use super::{report, table, verdict, wording};
 use crate::audit::LedgerReport;
 use crate::audit::verdict::{Tone, Topic, Verdict};
+use crate::correlate::Class;
 use crate::evidence::VouchedBy;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};
 use crate::os::clock;
-use crate::query::Entry;
-use crate::query::class::Class;
+use crate::query::Action;
 use crate::query::source_row::short_ref;
 use crate::query::summary::Summary;
 use crate::query::summary::calls::{CountedCall, Tool};
@@ -90,7 +90,7 @@ impl Page<'_> {
     }
 
     /// The `REF` of each row of one kind in an action.
-    fn refs(&self, action: &Entry, evt: &str) -> String {
+    fn refs(&self, action: &Action, evt: &str) -> String {
         let rows = action.rows.iter().filter(|row| row.field(Key::Evt).as_deref() == Some(evt));
         let refs: Vec<_> = rows
             .map(|row| row.chain().map_or("open".into(), |chain| self.shown(short_ref(&chain))))
@@ -145,7 +145,7 @@ impl Page<'_> {
     }
 
     fn ledger_name(&self, file: &usize) -> String {
-        self.shown(&self.summary.audited.ledgers[*file].name())
+        self.shown(&self.summary.audited.ledgers[*file].title())
     }
 
     fn status(&self, status: &Option<Status>) -> &'static str {

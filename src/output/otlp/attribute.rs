@@ -9,3 +9,7 @@ pub fn text(key: &str, value: Option<&str>) -> Option<Value> {
 pub fn integer(key: &str, value: Option<u64>) -> Option<Value> {
     Some(json!({"key": key, "value": {"intValue": value?.min(i64::MAX as u64).to_string()}}))
 }
+
+pub fn boolean(key: &str, value: Option<bool>) -> Option<Value> {
+    value.map(|value| json!({"key": key, "value": {"boolValue": value}}))
+}

@@ -4,37 +4,19 @@
 
 mod attribute;
 mod model;
-mod request;
 
-use attribute::{integer, text};
-pub use request::{Batch, Resource};
+use attribute::{boolean, integer, text};
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use super::exported::Exported;
 use super::wording;
-use crate::format::{Seam, Status};
-use crate::query::RowTrust;
+use crate::delivery::request::{ARGUMENTS, PAYLOADS, RESULT};
+use crate::format::{Event, Key, Seam, Status};
 
-const ARGUMENTS: &str = "gen_ai.tool.call.arguments";
-const RESULT: &str = "gen_ai.tool.call.result";
-const PAYLOADS: &str = "arcaeon.payloads";
 const KIND_CLIENT: u8 = 3;
 const KIND_INTERNAL: u8 = 1;
 const STATUS_ERROR: u8 = 2;
-
-/// Takes a span's arguments and result out, and notes that in the span. Returns whether it had any.
-#[cfg(feature = "network")]
-pub fn remove_payloads(span: &mut Value) -> bool {
-    let Some(attributes) = span["attributes"].as_array_mut() else { return false };
-    let has_key = |attribute: &Value, keys: &[&str]| keys.iter().any(|&key| attribute["key"] == key);
-    let has_payloads = attributes.iter().any(|attribute| has_key(attribute, &[ARGUMENTS, RESULT]));
-    if has_payloads {
-        attributes.retain(|attribute| !has_key(attribute, &[ARGUMENTS, RESULT, PAYLOADS]));
-        attributes.extend(text(PAYLOADS, Some("too_large_to_send")));
-    }
-    has_payloads
-}
 
 /// The trace and the parent span that a valid `traceparent` names.
 fn parent(traceparent: &str) -> Option<(&str, &str)> {
@@ -47,76 +29,81 @@ fn parent(traceparent: &str) -> Option<(&str, &str)> {
     parts.next().zip(parts.next()).filter(|&(trace, span)| is_id(trace, 32) && is_id(span, 16))
 }
 
-pub fn span(Exported { entry, payloads }: &Exported) -> Value {
-    let ids = &entry.ids;
-    let who = &entry.who;
+pub fn span(Exported { action, payloads, signer, is_verified, is_vouched_for }: &Exported) -> Value {
     let hash = |text: String| hex::encode(Sha256::digest(text));
-    let own_trace = hash(format!("trace {}", entry.session_key));
-    let span_id = hash(format!("span {} {:?} {}", entry.session_key, ids.seq, entry.written));
-    let parent = ids.traceparent.as_deref().and_then(parent);
-    let model_side = entry.model_side.as_deref();
-    let is_mcp = !matches!(entry.seam, Some(Seam::Hook | Seam::Gateway));
-    let name = wording::name(entry);
-    let tool = entry.is_tool().then_some(name);
+    let session = action.lead().session_id();
+    let own_trace = hash(format!("trace {session}"));
+    let span_id = hash(format!("span {session} {:?} {}", action.seq(), action.written));
+    let [traceparent, prompt_name, model_error] =
+        [Key::Traceparent, Key::Name, Key::Error].map(|key| action.field(key));
+    let parent = traceparent.as_deref().and_then(parent);
+    let model_call = (action.evt == Some(Event::ModelCall)).then(|| action.lead().fields());
+    let model = action.model();
+    let is_mcp = !matches!(action.seam, Some(Seam::Hook | Seam::Gateway));
+    let name = &*wording::name(action);
+    let tool = action.is_tool().then_some(name);
     let method = match tool {
         Some(_) if is_mcp => "tools/call",
         Some(_) => "execute_tool",
-        None => model_side.map(model::operation).unwrap_or(name),
+        None => model_call.map(model::operation).unwrap_or(name),
     };
-    let error = match entry.status {
-        Some(Status::Error) if model_side.is_some() => {
-            model_side.and_then(|side| side.error.as_deref()).or(entry.reason()).or(Some("_OTHER"))
+    let error = match action.status {
+        Some(Status::Error) if model_call.is_some() => {
+            model_error.as_deref().or(action.reason()).or(Some("_OTHER"))
         }
         // A row does not say whether an error was the tool's or the protocol's, nor its code.
         Some(Status::Error) => Some(if tool.is_some() { "tool_error" } else { "_OTHER" }),
         Some(status @ (Status::Unanswered | Status::Cancelled)) => Some(status.word()),
         _ => None,
     };
-    let transport = entry.seam.filter(|_| is_mcp).map(|seam| if seam == Seam::Http { "tcp" } else { "pipe" });
+    let transport =
+        action.seam.filter(|_| is_mcp).map(|seam| if seam == Seam::Http { "tcp" } else { "pipe" });
     let attributes = [
         text("mcp.method.name", is_mcp.then_some(method)),
         text("gen_ai.operation.name", tool.map(|_| "execute_tool")),
         text("gen_ai.tool.name", tool),
-        text("gen_ai.tool.call.id", ids.tool_use_id.as_deref()),
+        text("gen_ai.tool.call.id", action.field(Key::ToolUseId).as_deref()),
         text(ARGUMENTS, payloads.as_ref().and_then(|kept| kept.arguments.as_deref())),
         text(RESULT, payloads.as_ref().and_then(|kept| kept.result.as_deref())),
         text(PAYLOADS, payloads.as_ref().map(|kept| kept.state)),
-        text("gen_ai.prompt.name", ids.prompt_name.as_deref()),
-        text("jsonrpc.request.id", ids.rpc_id.as_deref().filter(|_| is_mcp)),
+        text("gen_ai.prompt.name", prompt_name.as_deref()),
+        text("jsonrpc.request.id", action.field(Key::RpcId).as_deref().filter(|_| is_mcp)),
         text("error.type", error),
-        text("mcp.protocol.version", ids.protocol_version.as_deref()),
+        text("mcp.protocol.version", action.protocol_version().as_deref()),
         text("network.transport", transport),
-        text("gen_ai.conversation.id", who.conversation.as_deref()),
-        text("gen_ai.agent.id", who.agent_id.as_deref()),
-        text("gen_ai.agent.name", who.agent_type.as_deref()),
-        text("gen_ai.request.model", who.model.as_deref()),
-        text("arcaeon.principal", who.principal.as_deref()),
-        text("arcaeon.turn_id", who.turn_id.as_deref()),
-        text("arcaeon.permission_mode", who.permission_mode.as_deref()),
-        text("arcaeon.ledger", Some(&entry.ledger.to_string_lossy())),
-        text("arcaeon.reason", entry.reason()),
-        text("arcaeon.server", Some(&entry.server)),
-        text("arcaeon.seam", entry.seam.map(Seam::word)),
-        text("arcaeon.session", Some(&entry.session)),
-        text("arcaeon.status", entry.status.map(Status::word)),
-        text("arcaeon.args_digest", ids.args_digest.as_deref()),
-        text("arcaeon.result_digest", ids.result_digest.as_deref()),
-        text("arcaeon.chain", ids.chain.as_deref()),
-        text("arcaeon.class", entry.class.map(|class| class.word())),
-        integer("arcaeon.seq", ids.seq),
-        Some(json!({"key": "arcaeon.verified", "value": {"boolValue": entry.trust == RowTrust::Sound}})),
+        text("gen_ai.conversation.id", action.conversation.as_deref()),
+        text("gen_ai.agent.id", action.callers(Key::AgentId).as_deref()),
+        text("gen_ai.agent.name", action.callers(Key::AgentType).as_deref()),
+        text("gen_ai.request.model", model.as_deref()),
+        text("arcaeon.principal", action.principal.as_deref()),
+        text("arcaeon.turn_id", action.callers(Key::TurnId).as_deref()),
+        text("arcaeon.permission_mode", action.callers(Key::PermissionMode).as_deref()),
+        text("arcaeon.ledger", Some(&action.lead().ledger.to_string_lossy())),
+        text("arcaeon.reason", action.reason()),
+        text("arcaeon.server", Some(&action.server())),
+        text("arcaeon.seam", action.seam.map(Seam::word)),
+        text("arcaeon.session", Some(&action.field(Key::Session).unwrap_or_default())),
+        text("arcaeon.status", action.status.map(Status::word)),
+        text("arcaeon.args_digest", action.args_digest().as_deref()),
+        text("arcaeon.result_digest", action.result_digest().as_deref()),
+        text("arcaeon.chain", action.chain().as_deref()),
+        text("arcaeon.class", action.class.map(|class| class.word())),
+        integer("arcaeon.seq", action.seq()),
+        boolean("arcaeon.verified", Some(*is_verified)),
+        boolean("arcaeon.vouched", *is_vouched_for),
+        text("arcaeon.signer", *signer),
     ];
-    let target = tool.or(ids.prompt_name.as_deref()).or(model_side.and(who.model.as_deref()));
-    let attributes = attributes.into_iter().chain(model_side.into_iter().flat_map(model::attributes));
-    let start = u64::try_from(entry.time).unwrap_or(0);
+    let target = tool.or(prompt_name.as_deref()).or(model_call.and(model.as_deref()));
+    let attributes = attributes.into_iter().chain(model_call.into_iter().flat_map(model::attributes));
+    let start = u64::try_from(action.began).unwrap_or(0);
     let nanos = |ms: u64| ms.saturating_mul(1_000_000).to_string();
     let mut span = json!({
         "traceId": parent.map_or(&own_trace[..32], |(trace, _)| trace),
         "spanId": span_id[..16],
         "name": target.map_or_else(|| method.into(), |target| format!("{method} {target}")),
-        "kind": if entry.seam == Some(Seam::Hook) { KIND_INTERNAL } else { KIND_CLIENT },
+        "kind": if action.seam == Some(Seam::Hook) { KIND_INTERNAL } else { KIND_CLIENT },
         "startTimeUnixNano": nanos(start),
-        "endTimeUnixNano": nanos(start.saturating_add(entry.ms.unwrap_or(0))),
+        "endTimeUnixNano": nanos(start.saturating_add(action.ms.unwrap_or(0))),
         "attributes": attributes.flatten().collect::<Vec<_>>(),
         "status": error.map_or(json!({}), |_| json!({"code": STATUS_ERROR})),
     });

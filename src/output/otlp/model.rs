@@ -3,11 +3,15 @@
 use serde_json::{Value, json};
 
 use super::attribute::{integer, text};
-use crate::format::Api;
-use crate::query::model_side::ModelSide;
+use crate::format::{Api, Key, Row};
+use crate::query::tokens::Tokens;
 
-pub fn operation(side: &ModelSide) -> &'static str {
-    if side.api == Some(Api::Gemini) { "generate_content" } else { "chat" }
+fn api(call: Row) -> Option<Api> {
+    Api::from_word(call.word(Key::Api)?)
+}
+
+pub fn operation(call: Row) -> &'static str {
+    if api(call) == Some(Api::Gemini) { "generate_content" } else { "chat" }
 }
 
 /// The conventions name the provider whose format is spoken. `server.address` tells who really answered.
@@ -19,24 +23,25 @@ fn provider(api: Api) -> &'static str {
     }
 }
 
-pub fn attributes(side: &ModelSide) -> impl Iterator<Item = Option<Value>> {
-    let upstream = side.upstream.as_deref();
+pub fn attributes(call: Row) -> impl Iterator<Item = Option<Value>> + use<> {
+    let (upstream, tokens) = (call.text(Key::Upstream), Tokens::of(call));
+    let upstream = upstream.as_deref();
     let with_port = upstream
         .and_then(|upstream| upstream.rsplit_once(':'))
         .and_then(|(host, port)| Some((host, port.parse().ok()?)));
     let finish_reasons = |reason| json!({"key": "gen_ai.response.finish_reasons", "value": {"arrayValue": {"values": [{"stringValue": reason}]}}});
     [
-        text("gen_ai.operation.name", Some(operation(side))),
-        text("gen_ai.provider.name", side.api.map(provider)),
+        text("gen_ai.operation.name", Some(operation(call))),
+        text("gen_ai.provider.name", api(call).map(provider)),
         text("server.address", with_port.map(|(host, _)| host).or(upstream)),
         integer("server.port", with_port.map(|(_, port)| port)),
-        text("gen_ai.response.id", side.response_id.as_deref()),
-        text("gen_ai.response.model", side.response_model.as_deref()),
-        side.stop_reason.as_ref().map(finish_reasons),
-        integer("gen_ai.usage.input_tokens", side.tokens.input),
-        integer("gen_ai.usage.output_tokens", side.tokens.output),
-        integer("gen_ai.usage.cache_read.input_tokens", side.tokens.cache_read),
-        integer("gen_ai.usage.cache_creation.input_tokens", side.tokens.cache_write),
+        text("gen_ai.response.id", call.text(Key::ResponseId).as_deref()),
+        text("gen_ai.response.model", call.text(Key::ResponseModel).as_deref()),
+        call.text(Key::StopReason).map(finish_reasons),
+        integer("gen_ai.usage.input_tokens", tokens.input),
+        integer("gen_ai.usage.output_tokens", tokens.output),
+        integer("gen_ai.usage.cache_read.input_tokens", tokens.cache_read),
+        integer("gen_ai.usage.cache_creation.input_tokens", tokens.cache_write),
     ]
     .into_iter()
 }

@@ -12,13 +12,14 @@ use super::state::{Narrowing, Viewer};
 use crate::english::counted;
 use crate::format::time::UnixMs;
 use crate::output::detail::{self, Line};
+use crate::output::listed::Listed;
 use crate::output::table::{pad, shorten, width};
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, UNSURE, safe};
 use crate::output::timeline::{cells, outcome_style, reference};
-use crate::output::{payload, time, wording};
-use crate::query::live::Checked;
+use crate::output::{payload, time};
+use crate::query::live::ChainState;
 use crate::query::source_row::SourceRow;
-use crate::query::{Entry, RowTrust, prompts, who};
+use crate::query::{RowTrust, prompts, who};
 
 /// About how many bytes of each payload the pane has. `show` gives the rest.
 const DETAIL_ROOM: usize = 16 << 10;
@@ -38,7 +39,7 @@ impl Viewer {
             (title, vec![self.title_line(title.width.into())]),
             (list, self.list(list, now)),
             (pane, self.pane(pane)),
-            (chain, vec![chain_line(self.checked)]),
+            (chain, vec![chain_line(self.chain)]),
             (keys, vec![self.keys_line()]),
         ];
         for (area, lines) in parts {
@@ -77,7 +78,7 @@ impl Viewer {
         let height = usize::from(area.height).max(1);
         self.page = height;
         let Some(selected) = self.selected() else {
-            let why = if self.entries.is_empty() {
+            let why = if self.lines.is_empty() {
                 "Waiting for rows."
             } else if self.unsearched > 0 {
                 "Searching."
@@ -93,17 +94,17 @@ impl Viewer {
             .min(self.shown.len().saturating_sub(height))
             .clamp((selected + 1).saturating_sub(height), selected);
         let visible: Vec<_> =
-            self.shown[self.top..].iter().take(height).map(|&index| &self.entries[index]).collect();
+            self.shown[self.top..].iter().take(height).map(|&index| &self.lines[index]).collect();
         let columns = usize::from(area.width);
         let widest = |column: usize, most: usize| {
-            visible.iter().map(|entry| width(&cells(entry, true)[column])).max().unwrap_or(0).min(most)
+            visible.iter().map(|line| width(&cells(&line.action, true)[column])).max().unwrap_or(0).min(most)
         };
         // The status has room for the usual words, so that the columns stay put as a call settles.
         let widths = [widest(0, columns / 7), widest(1, columns / 5), widest(2, 14).max("error".len())];
         let mut lines = Vec::new();
-        for (place, entry) in (self.top..).zip(visible) {
-            let gist = payload::gist(entry, &mut self.reader, self.secrets);
-            let mut line = entry_line(entry, gist, widths, area.width >= WIDE, now);
+        for (place, listed) in (self.top..).zip(visible) {
+            let gist = payload::gist(&listed.action, &mut self.reader, self.secrets);
+            let mut line = action_line(listed, gist, widths, area.width >= WIDE, now);
             line.insert(0, (BOLD, if place == selected { ">" } else { " " }.into()));
             line = cut(line, columns);
             if place == selected {
@@ -117,11 +118,11 @@ impl Viewer {
 
     fn pane(&mut self, area: Rect) -> Vec<Line> {
         let (Some(scroll), Some(selected)) = (self.detail, self.selected()) else { return Vec::new() };
-        let entry = &self.entries[self.shown[selected]];
-        let behind = prompts::behind(entry, self.entries.iter());
+        let action = &self.lines[self.shown[selected]].action;
+        let behind = prompts::behind(action, self.lines.iter().map(|line| &line.action));
         // The pane is small, so the payloads come first.
-        let mut lines = vec![detail::headline(entry)];
-        for section in detail::sections(entry, &behind, &mut self.reader) {
+        let mut lines = vec![detail::headline(action)];
+        for section in detail::sections(action, &behind, &mut self.reader) {
             lines.extend(section.lines(self.secrets, DETAIL_ROOM).into_iter().skip(1));
         }
         lines.push(vec![(BOLD, "About".into())]);
@@ -131,7 +132,7 @@ impl Viewer {
             RowTrust::Pending => "not in the ledger yet".into(),
             RowTrust::Unsound { .. } => "NOT VERIFIED".into(),
         };
-        lines.extend(detail::facts(entry, place));
+        lines.extend(detail::facts(action, place));
 
         let columns = usize::from(area.width);
         let lines: Vec<_> = lines.into_iter().flat_map(|line| wrap(line, columns)).collect();
@@ -158,31 +159,40 @@ impl Viewer {
     }
 }
 
-fn entry_line(entry: &Entry, gist: Option<String>, widths: [usize; 3], is_wide: bool, now: UnixMs) -> Line {
-    let cells = cells(entry, true);
+fn action_line(
+    listed: &Listed,
+    gist: Option<String>,
+    widths: [usize; 3],
+    is_wide: bool,
+    now: UnixMs,
+) -> Line {
+    let action = &listed.action;
+    let cells = cells(action, true);
     let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], widths[column]));
-    let plain = if entry.is_traffic() { Style::new() } else { DIM };
-    let took = if entry.is_open() {
-        let seconds = (now - entry.time).max(0) / 1000;
+    let plain = if action.is_traffic() { Style::new() } else { DIM };
+    let took = if action.is_open() {
+        let seconds = (now - action.began).max(0) / 1000;
         (UNSURE, format!("{:>4}:{:02}", seconds / 60, seconds % 60))
     } else {
-        (Style::new(), format!("{:>7}", entry.ms.map(time::duration).unwrap_or_default()))
+        (Style::new(), format!("{:>7}", action.ms.map(time::duration).unwrap_or_default()))
     };
-    let trust = match entry.trust {
+    let trust = match action.trust() {
         RowTrust::Unsound { .. } => Some((BAD, "NOT VERIFIED".into())),
-        RowTrust::Pending if !entry.is_open() => Some((UNSURE, "pending".into())),
+        RowTrust::Pending if !action.is_open() => Some((UNSURE, "pending".into())),
         _ => None,
     };
-    let notes = (!entry.notes.is_empty()).then(|| (DIM, shorten(&safe(&wording::notes(entry, ", ")), 200)));
+    let notes = Some(listed.notes(", "))
+        .filter(|notes| !notes.is_empty())
+        .map(|notes| (DIM, shorten(&safe(&notes), 200)));
     let columns = [
-        (DIM, time::local(entry.time).rsplit(' ').next().unwrap_or_default().into()),
+        (DIM, time::local(action.began).rsplit(' ').next().unwrap_or_default().into()),
         (plain, server),
-        (if entry.is_tool() { BOLD } else { plain }, name),
-        (outcome_style(entry).unwrap_or(plain), status),
+        (if action.is_tool() { BOLD } else { plain }, name),
+        (outcome_style(action).unwrap_or(plain), status),
         took,
     ];
     let rest =
-        [is_wide.then(|| (DIM, reference(entry))), trust, gist.map(|gist| (Style::new(), gist)), notes];
+        [is_wide.then(|| (DIM, reference(action))), trust, gist.map(|gist| (Style::new(), gist)), notes];
     columns
         .into_iter()
         .chain(rest.into_iter().flatten())
@@ -190,24 +200,24 @@ fn entry_line(entry: &Entry, gist: Option<String>, widths: [usize; 3], is_wide: 
         .collect()
 }
 
-fn chain_line(checked: Checked) -> Line {
-    let rows = counted(checked.rows, "row");
-    let extent = match checked.since {
+fn chain_line(chain: ChainState) -> Line {
+    let rows = counted(chain.rows, "row");
+    let extent = match chain.since {
         Some(since) => format!("the last {rows}, back to {}", time::local(since)),
         None => format!("all {rows}"),
     };
-    let state = match checked {
-        Checked { breaks: 1.., .. } => {
-            (BAD, format!("Chain BROKEN: {} in {extent}", counted(checked.breaks, "break")))
+    let state = match chain {
+        ChainState { breaks: 1.., .. } => {
+            (BAD, format!("Chain BROKEN: {} in {extent}", counted(chain.breaks, "break")))
         }
-        Checked { rows: 0, .. } => (DIM, "Chain: no rows yet".into()),
-        Checked { unchained: 1.., .. } => {
-            (UNSURE, format!("No chain covers {} of {extent}", checked.unchained))
+        ChainState { rows: 0, .. } => (DIM, "Chain: no rows yet".into()),
+        ChainState { unchained: 1.., .. } => {
+            (UNSURE, format!("No chain covers {} of {extent}", chain.unchained))
         }
         _ => (GOOD, format!("Chain holds in {extent}")),
     };
     let replaced =
-        (checked.replacements > 0).then(|| (DIM, format!("; {}", counted(checked.replacements, "new file"))));
+        (chain.replacements > 0).then(|| (DIM, format!("; {}", counted(chain.replacements, "new file"))));
     [state].into_iter().chain(replaced).collect()
 }
 

@@ -36,14 +36,14 @@ impl Viewer {
             (KeyCode::Char('/'), _) => self.typing = Some(String::new()),
             (KeyCode::Char('c'), _) => self.toggle_conversation(),
             (KeyCode::Char('s'), _) => {
-                let server = self.next_value(self.narrowing.server.as_ref(), |entry| {
-                    Some(entry.server.clone()).filter(|server| !server.is_empty())
+                let server = self.next_value(self.narrowing.server.as_ref(), |action| {
+                    Some(action.server().into_owned()).filter(|server| !server.is_empty())
                 });
                 self.narrow(|narrowing| narrowing.server = server);
             }
             (KeyCode::Char('t'), _) => {
-                let status = self.next_value(self.narrowing.status.as_ref(), |entry| {
-                    entry.status.filter(|_| entry.is_traffic())
+                let status = self.next_value(self.narrowing.status.as_ref(), |action| {
+                    action.status.filter(|_| action.is_traffic())
                 });
                 self.narrow(|narrowing| narrowing.status = status);
             }
@@ -67,7 +67,7 @@ impl Viewer {
         self.typing = Some(typed);
     }
 
-    /// Moving past the last entry follows the newest again.
+    /// Moving past the last action follows the newest again.
     fn move_by(&mut self, step: isize) {
         self.cursor = self
             .selected()
@@ -76,10 +76,13 @@ impl Viewer {
         self.detail = self.detail.and(Some(0));
     }
 
-    /// Keeps only the selected entry's conversation, or else the latest. A second press shows all again.
+    /// Keeps only the selected action's conversation, or else the latest. A second press shows all again.
     fn toggle_conversation(&mut self) {
-        let mut candidates = self.selected_entry().into_iter().chain(self.entries.iter().rev());
-        let conversation = candidates.find_map(|entry| entry.who.conversation.clone());
+        let conversation = self
+            .selected_action()
+            .into_iter()
+            .chain(self.actions().rev())
+            .find_map(|action| action.conversation.clone());
         self.narrow(|narrowing| {
             narrowing.conversation = conversation.filter(|_| narrowing.conversation.is_none())
         });

@@ -1,15 +1,19 @@
-//! What the viewer shows: its entries, the filters on them, and the selection.
+//! What the viewer shows: its actions, the filters on them, and the selection.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use crate::format::{Event, Status};
+use crate::correlate::FactId;
+use crate::format::{Event, Key, Status};
+use crate::output::listed::Listed;
 use crate::output::payload::Secrets;
+use crate::output::startup::StartupFolder;
 use crate::output::wording;
-use crate::query::live::Checked;
+use crate::query::live::{ChainState, Snapshot};
 use crate::query::payloads::{Needle, PayloadReader};
 use crate::query::source_row::short_ref;
-use crate::query::{Entry, Filter};
+use crate::query::{Action, Filter};
 
 /// A search stops after this long, so that keys are answered, and goes on at the next turn of the event loop.
 const SEARCH_TIME: Duration = Duration::from_millis(100);
@@ -17,7 +21,7 @@ const SEARCH_TIME: Duration = Duration::from_millis(100);
 /// The filters that keys set.
 #[derive(Default, PartialEq)]
 pub struct Narrowing {
-    pub conversation: Option<String>,
+    pub conversation: Option<Arc<str>>,
     pub server: Option<String>,
     pub status: Option<Status>,
     pub search: Option<String>,
@@ -31,16 +35,18 @@ pub struct Viewer {
     /// From the command line.
     filter: Filter,
     pub(super) narrowing: Narrowing,
-    /// Whether each entry passes the tests that read payloads, by its name and the number of its payloads.
+    /// Whether each action passes the tests that read payloads, by its name and the number of its payloads.
     matches: HashMap<(String, usize), bool>,
-    pub(super) entries: Vec<Entry>,
-    pub(super) checked: Checked,
-    /// The indices of the entries that pass the filters.
+    pub(super) lines: Vec<Listed>,
+    /// The leads of the actions that the command line's filters on fields accept.
+    accepted: HashSet<FactId>,
+    pub(super) chain: ChainState,
+    /// The indices of the actions that pass the filters.
     pub(super) shown: Vec<usize>,
-    /// How many entries the search has yet to look at, and how many calls have no payloads that it can read.
+    /// How many actions the search has yet to look at, and how many calls have no payloads that it can read.
     pub(super) unsearched: usize,
     pub(super) unreadable: usize,
-    /// The selected place in `shown`. `None` follows the newest entry.
+    /// The selected place in `shown`. `None` follows the newest action.
     pub(super) cursor: Option<usize>,
     /// The first place in `shown` that is on the screen, and how many fit.
     pub(super) top: usize,
@@ -51,11 +57,11 @@ pub struct Viewer {
     pub(super) typing: Option<String>,
 }
 
-/// Names an entry from the moment that it is open until after it has landed.
-fn name_of(entry: &Entry) -> String {
-    match entry.ids.call.filter(|_| entry.evt == Some(Event::ToolCall)) {
-        Some(call) => format!("{} {call}", entry.session_key),
-        None => entry.ids.chain.clone().unwrap_or_else(|| entry.rows[0].text.clone()),
+/// Names an action from the moment that it is open until after it has landed.
+fn name_of(action: &Action) -> String {
+    match action.lead().fields().number(Key::Call).filter(|_| action.evt == Some(Event::ToolCall)) {
+        Some(call) => format!("{} {call}", action.lead().session_id()),
+        None => action.chain().unwrap_or_else(|| action.lead().text()).into(),
     }
 }
 
@@ -75,8 +81,9 @@ impl Viewer {
             filter,
             narrowing: Narrowing::default(),
             matches: HashMap::new(),
-            entries: Vec::new(),
-            checked: Checked::default(),
+            lines: Vec::new(),
+            accepted: HashSet::new(),
+            chain: ChainState::default(),
             shown: Vec::new(),
             unsearched: 0,
             unreadable: 0,
@@ -88,10 +95,11 @@ impl Viewer {
         }
     }
 
-    pub fn set_entries(&mut self, entries: Vec<Entry>, checked: Checked) {
+    pub fn show(&mut self, Snapshot { actions, accepted }: Snapshot, chain: ChainState) {
         let selected = self.pinned_name();
-        self.entries = entries;
-        self.checked = checked;
+        self.lines = StartupFolder::new().fold(actions.into_iter().map(Listed::without_gist).collect());
+        self.accepted = accepted;
+        self.chain = chain;
         self.apply_filters(selected);
     }
 
@@ -105,7 +113,11 @@ impl Viewer {
     }
 
     pub fn has_open_calls(&self) -> bool {
-        self.shown.iter().any(|&index| self.entries[index].is_open())
+        self.shown.iter().any(|&index| self.lines[index].action.is_open())
+    }
+
+    pub(super) fn actions(&self) -> impl DoubleEndedIterator<Item = &Action> {
+        self.lines.iter().map(|line| &line.action)
     }
 
     /// The selected place in `shown`, unless that is empty.
@@ -113,13 +125,13 @@ impl Viewer {
         Some(self.cursor.unwrap_or(usize::MAX).min(self.shown.len().checked_sub(1)?))
     }
 
-    pub(super) fn selected_entry(&self) -> Option<&Entry> {
-        Some(&self.entries[self.shown[self.selected()?]])
+    pub(super) fn selected_action(&self) -> Option<&Action> {
+        Some(&self.lines[self.shown[self.selected()?]].action)
     }
 
-    /// The selected entry's name, unless the selection follows the newest.
+    /// The selected action's name, unless the selection follows the newest.
     fn pinned_name(&self) -> Option<String> {
-        self.cursor.and(self.selected_entry()).map(name_of)
+        self.cursor.and(self.selected_action()).map(name_of)
     }
 
     pub(super) fn narrow(&mut self, change: impl FnOnce(&mut Narrowing)) {
@@ -132,13 +144,13 @@ impl Viewer {
         self.apply_filters(selected);
     }
 
-    /// The value after `current` among those that the entries have, or `None` after the last.
+    /// The value after `current` among those that the actions have, or `None` after the last.
     pub(super) fn next_value<T: Ord>(
         &self,
         current: Option<&T>,
-        of: impl Fn(&Entry) -> Option<T>,
+        of: impl Fn(&Action) -> Option<T>,
     ) -> Option<T> {
-        let values: BTreeSet<_> = self.entries.iter().filter_map(of).collect();
+        let values: BTreeSet<_> = self.actions().filter_map(of).collect();
         values.into_iter().find(|value| Some(value) > current)
     }
 
@@ -149,20 +161,20 @@ impl Viewer {
         self.shown.clear();
         self.unsearched = 0;
         self.unreadable = 0;
-        let has_key = !self.reader.side_files.identities.is_empty();
+        let has_key = self.reader.has_key();
         let mut deadline = None;
-        for (index, entry) in self.entries.iter().enumerate().rev() {
-            let passes_fields = self.filter.accepts_fields(entry)
-                && (conversation.is_none() || entry.who.conversation == *conversation)
-                && server.as_ref().is_none_or(|server| entry.server == *server)
-                && (status.is_none() || (entry.is_traffic() && entry.status == *status));
+        for (index, line @ Listed { action, .. }) in self.lines.iter().enumerate().rev() {
+            let passes_fields = self.accepted.contains(&action.lead().id)
+                && (conversation.is_none() || action.conversation == *conversation)
+                && server.as_ref().is_none_or(|server| action.server() == **server)
+                && (status.is_none() || (action.is_traffic() && action.status == *status));
             if !passes_fields {
                 continue;
             }
-            let key = (name_of(entry), entry.payloads().count());
+            let key = (name_of(action), action.payloads().count());
             if needle.is_some() || self.filter.reads_payloads() {
-                let is_readable = entry.has_inline_payloads() || (has_key && entry.has_sealed_payloads());
-                self.unreadable += usize::from(entry.is_tool() && !is_readable);
+                let is_readable = action.has_inline_payloads() || (has_key && action.has_sealed_payloads());
+                self.unreadable += usize::from(action.is_tool() && !is_readable);
                 let now = Instant::now();
                 if !known.contains_key(&key) && now > *deadline.get_or_insert(now + SEARCH_TIME) {
                     self.unsearched += 1;
@@ -170,24 +182,24 @@ impl Viewer {
                 }
             }
             let is_match = known.get(&key).copied().unwrap_or_else(|| {
-                self.filter.accepts(entry, &mut self.reader)
+                self.filter.accepts_payloads(action, &mut self.reader)
                     && needle
                         .as_ref()
-                        .is_none_or(|needle| is_in_line(needle, entry) || self.reader.has_text(entry, needle))
+                        .is_none_or(|needle| is_in_line(needle, line) || self.reader.has_text(action, needle))
             });
             self.matches.insert(key, is_match);
             self.shown.extend(is_match.then_some(index));
         }
         self.shown.reverse();
         let place = selected
-            .and_then(|name| self.shown.iter().position(|&index| name_of(&self.entries[index]) == name));
+            .and_then(|name| self.shown.iter().position(|&index| name_of(&self.lines[index].action) == name));
         self.cursor = place.or(self.cursor);
     }
 }
 
-fn is_in_line(needle: &Needle, entry: &Entry) -> bool {
-    let chain = entry.ids.chain.as_deref().map_or("", short_ref);
-    [wording::name(entry), &entry.server, chain, &wording::notes(entry, " ")]
+fn is_in_line(needle: &Needle, line @ Listed { action, .. }: &Listed) -> bool {
+    let chain = action.chain().unwrap_or_default();
+    [&wording::name(action), &action.server(), short_ref(&chain), &line.notes(" ")]
         .iter()
         .any(|text| needle.is_in_text(text))
 }

@@ -24,6 +24,18 @@ const SUBSCRIPTIONS: &[Subscription] = &[
     Subscription::to("SubagentStop"),
 ];
 
+impl Codex {
+    /// The tool with which its model proposes a script, which makes any number of calls.
+    pub const SCRIPT_TOOL: &str = "exec";
+    /// How the id of a call that a script made begins.
+    pub const SCRIPT_CALL_PREFIX: &str = "exec-";
+    /// The `agent_type` of its automatic reviewer of approvals, which runs with no hooks and no MCP servers.
+    pub const REVIEWER: &str = "guardian";
+    /// Its tools that fire no hook, even when hooks are on.
+    pub const TOOLS_WITHOUT_HOOKS: [&str; 5] =
+        [Self::SCRIPT_TOOL, "wait", "write_stdin", "tool_search", "update_plan"];
+}
+
 impl Harness for Codex {
     fn name(&self) -> &'static str {
         "codex"
@@ -53,6 +65,10 @@ impl Harness for Codex {
 
     fn hides_failure_of(&self, tool: &[u8]) -> bool {
         tool == b"Bash"
+    }
+
+    fn may_keep_call_id(&self) -> bool {
+        true
     }
 
     fn answer(&self, result: HookResult, event: Value) -> Answer {

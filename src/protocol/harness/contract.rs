@@ -33,6 +33,21 @@ pub trait Harness: Debug + Sync {
         false
     }
 
+    /// How the name of each MCP tool begins in its events, if it has such a rule.
+    fn mcp_tool_prefix(&self) -> &'static str {
+        ""
+    }
+
+    /// Whether it may call a server without the id that its hooks get, although it names MCP tools `mcp__SERVER__TOOL`.
+    fn may_keep_call_id(&self) -> bool {
+        false
+    }
+
+    /// Whether a user's command runs this tool, with no model asking for it.
+    fn lets_user_call(&self, _tool: &str) -> bool {
+        false
+    }
+
     /// A variable that tells apart two handlers with the same command, if the harness runs both.
     fn handler_variable(&self) -> Option<&'static str> {
         None

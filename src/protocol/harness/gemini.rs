@@ -36,6 +36,15 @@ impl Harness for Gemini {
         HookLayout::Groups { timeout_in_ms: true }
     }
 
+    fn mcp_tool_prefix(&self) -> &'static str {
+        "mcp_"
+    }
+
+    /// A user who types a skill's name after a slash runs this tool.
+    fn lets_user_call(&self, tool: &str) -> bool {
+        tool == "activate_skill"
+    }
+
     fn recognises(&self, Caller { event, has_variable }: Caller) -> bool {
         match text(event, &["hook_event_name"]).as_str() {
             "BeforeAgent" | "BeforeTool" | "AfterTool" | "AfterAgent" => true,

@@ -7,45 +7,16 @@ use std::sync::Arc;
 
 use super::matches::{Matcher, Matches};
 use super::mixups::{self, MixUp};
+use crate::correlate::{FactId, Mark, Outline, is_script};
 use crate::format::sealed::SealedDigest;
 use crate::format::time::UnixMs;
-use crate::format::{Event, Seam};
+use crate::format::{Event, Key, Seam};
 use crate::json::Digest;
 use crate::ledger::sealed::Opened;
-use crate::query::entry::Entry;
+use crate::query::action::Action;
 use crate::query::filter::Filter;
-use crate::query::join::Links;
 use crate::query::payloads::PayloadReader;
-use crate::query::reconcile::{Release, is_execution, is_script};
 use crate::query::source_row::Role;
-use crate::query::timeline::{RoundsAs, Timeline};
-
-/// Shows `visit` each call with its rounds and outcomes, and each other row alone. The `links` of an entry are still in it.
-pub fn for_each_unjoined<E>(
-    entries: impl Iterator<Item = Entry>,
-    mut visit: impl FnMut(Entry) -> Result<(), E>,
-) -> Result<(), E> {
-    let call_of = |entry: &Entry| (entry.session_key.clone(), entry.ids.call, entry.time);
-    let mut timeline = Timeline::new(RoundsAs::OneEntry);
-    let mut links_taken = HashMap::new();
-    for entry in entries.map(Some).chain([None]) {
-        match entry {
-            Some(entry) if entry.seam == Some(Seam::Gateway) => visit(entry)?,
-            Some(mut entry) => {
-                if let Some(Links::Call { awaits, .. } | Links::HookedCall { awaits, .. }) = entry.links {
-                    let links = entry.links.replace(Links::Call { awaits, proxied: None });
-                    links_taken.insert(call_of(&entry), links);
-                }
-                timeline.push(Entry { proxied: None, ..entry });
-            }
-            None => timeline.flush(Release::All),
-        }
-        while let Some(entry) = timeline.pop() {
-            visit(Entry { links: links_taken.remove(&call_of(&entry)).flatten(), ..entry })?;
-        }
-    }
-    Ok(())
-}
 
 /// The seams that can each have an account of one call. The first that has one stands for the call.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -84,6 +55,10 @@ impl Input {
 }
 
 pub struct Account {
+    /// The row that stands for it.
+    pub row: FactId,
+    /// The index of its tool's name.
+    tool: u32,
     pub evt: Option<Event>,
     /// `None` unless it is a call, or a proposal that is one.
     pub side: Option<Side>,
@@ -92,21 +67,18 @@ pub struct Account {
     /// `None` for a proposal without a result.
     pub ended: Option<UnixMs>,
     pub conversation: Option<Id>,
-    pub tool: String,
-    pub has_namespace: bool,
     pub call_id: Option<Id>,
     /// Whether the client has put an id of its own in place of the model's.
     pub has_clients_id: bool,
     /// The arguments that it ran with, or the prompt.
     pub input: Option<Input>,
-    pub links: Option<Links>,
     pub exchange: Option<Exchange>,
 }
 
 pub struct Accounts {
     pub(super) all: Vec<Account>,
-    /// The account that each entry is in, by [`key`].
-    pub(super) of_entry: HashMap<Id, usize>,
+    /// The account that each action is in, by its lead. A mix-up has two, and this is the later.
+    pub(super) of_action: HashMap<FactId, usize>,
     pub(super) mixups: Vec<MixUp>,
     /// Pairs of exchanges that are surely of one conversation: a proposal's, and its result's.
     pub(super) sequels: Vec<[Exchange; 2]>,
@@ -114,7 +86,7 @@ pub struct Accounts {
     pub(super) hook_spans: HashMap<Id, (Id, UnixMs, UnixMs)>,
     /// The time of each gateway session's last row.
     pub(super) gateway_ends: HashMap<Id, UnixMs>,
-    pub(super) hasher: RandomState,
+    hasher: RandomState,
     matcher: Matcher,
     /// By a gateway's session and their number in it.
     proposals: HashMap<(Id, u64), usize>,
@@ -124,25 +96,11 @@ pub struct Accounts {
     scripts: HashMap<Id, Option<bool>>,
 }
 
-/// Names an entry in each reading of a ledger, also if its row was still in flight in the one before.
-pub fn key(hasher: &RandomState, entry: &Entry) -> Id {
-    let digest = entry.payloads().next().map(|(_, named)| &named.digest);
-    let proposal = entry.model_side.as_ref().map(|side| (side.exchange, side.proposal));
-    hasher.hash_one((
-        &entry.session_key,
-        entry.evt.map(Event::word),
-        entry.time,
-        entry.ids.call,
-        proposal,
-        digest,
-    ))
-}
-
 impl Accounts {
     pub fn new(filter: &Filter) -> Self {
         Self {
             all: Vec::new(),
-            of_entry: HashMap::new(),
+            of_action: HashMap::new(),
             mixups: Vec::new(),
             sequels: Vec::new(),
             hook_spans: HashMap::new(),
@@ -155,112 +113,114 @@ impl Accounts {
         }
     }
 
-    fn id(&self, text: &Option<String>) -> Option<Id> {
-        text.as_ref().map(|text| self.hasher.hash_one(text))
+    fn id(&self, text: Option<&str>) -> Option<Id> {
+        text.map(|text| self.hasher.hash_one(text))
     }
 
-    /// Takes the next entry of [`for_each_unjoined`].
-    pub fn add(&mut self, entry: Entry, reader: &mut PayloadReader) {
-        let halves = mixups::halves(&entry);
+    /// Takes the next action of a timeline that joins nothing across seams.
+    pub fn add(&mut self, action: &Action, outline: Outline, reader: &mut PayloadReader) {
+        let halves = mixups::halves(action);
         let arguments = halves.as_ref().and_then(|halves| mixups::differing_arguments(halves, reader));
-        let Some((halves, arguments)) = halves.zip(arguments) else { return self.add_one(entry, reader) };
+        let Some((halves, arguments)) = halves.zip(arguments) else {
+            return self.add_one(action, outline, reader);
+        };
         let beginning = self.all.len();
-        for half in halves {
-            self.add_one(half, reader);
+        for half in &halves {
+            self.add_one(half, outline, reader);
         }
         self.all[beginning].side = None;
         self.mixups.push(MixUp {
-            session: entry.session_key,
+            session: outline.origin().session,
             accounts: [beginning, beginning + 1],
             arguments,
         });
     }
 
-    fn add_one(&mut self, mut entry: Entry, reader: &mut PayloadReader) {
-        let session = self.hasher.hash_one(&entry.session_key);
-        self.note_time(session, &entry);
-        if entry.payloads().next().is_none() {
+    fn add_one(&mut self, action: &Action, outline: Outline, reader: &mut PayloadReader) {
+        let session = outline.origin().session as Id;
+        self.note_time(session, action);
+        if action.payloads().next().is_none() {
             return;
         }
-        let mut account = self.account_of(session, &entry, reader);
-        account.links = entry.links.take();
-        let number = entry.model_side.as_ref().and_then(|side| side.proposal).map(|number| (session, number));
+        let mut account = self.account_of(action, outline, reader);
+        let number = action.lead().fields().number(Key::Proposal).map(|number| (session, number));
         let mut index = self.all.len();
-        if entry.evt == Some(Event::ToolResult)
+        if action.evt == Some(Event::ToolResult)
             && let Some(proposal) = self.proposal_of(number, &account)
         {
             self.add_result(proposal, &account);
             index = proposal;
         } else {
-            if entry.evt == Some(Event::ToolProposed) {
+            if action.evt == Some(Event::ToolProposed) {
                 self.proposals.extend(number.map(|number| (number, index)));
                 for label in self.labels(&account) {
                     self.unanswered.entry(label).or_default().push(index);
                 }
             }
-            self.tie_to_script(&entry, &mut account.matches);
+            self.tie_to_script(action, &mut account.matches);
             self.all.push(account);
         }
-        self.of_entry.insert(key(&self.hasher, &entry), index);
+        self.of_action.insert(outline.lead, index);
     }
 
-    fn note_time(&mut self, session: Id, entry: &Entry) {
-        let written = entry.written + 999;
-        if entry.seam == Some(Seam::Gateway) {
+    fn note_time(&mut self, session: Id, action: &Action) {
+        let written = action.written + 999;
+        if action.seam == Some(Seam::Gateway) {
             self.gateway_ends.insert(session, written);
-        } else if let Some(conversation) = self.id(&entry.who.conversation)
-            && self.matcher.conversation(entry) == Some(true)
+        } else if let Some(conversation) = self.id(action.conversation.as_deref())
+            && self.matcher.conversation(action) == Some(true)
             // The end of a session whose harness vanished is written whenever somebody notices.
-            && entry.evt != Some(Event::SessionEnd)
+            && action.evt != Some(Event::SessionEnd)
         {
             let (_, first, last) =
-                self.hook_spans.entry(session).or_insert((conversation, entry.time, written));
-            (*first, *last) = (entry.time.min(*first), written.max(*last));
+                self.hook_spans.entry(session).or_insert((conversation, action.began, written));
+            (*first, *last) = (action.began.min(*first), written.max(*last));
         }
     }
 
-    fn account_of(&self, session: Id, entry: &Entry, reader: &mut PayloadReader) -> Account {
-        let model_side = entry.model_side.as_deref();
-        let is_proposal = entry.evt == Some(Event::ToolProposed);
-        let side = match entry.seam {
-            _ if is_proposal && !is_script(entry) => {
-                model_side.filter(|side| !side.is_hosted && !side.is_reviewers).map(|_| Side::Model)
+    fn account_of(&self, action: &Action, outline: Outline, reader: &mut PayloadReader) -> Account {
+        let (fact, lead) = (outline.fact, action.lead());
+        let is_proposal = fact.is(Event::ToolProposed);
+        let side = match action.seam {
+            _ if is_proposal && !is_script(outline.facts, fact) => {
+                (!fact.has(Mark::Hosted) && !outline.origin().is_reviewers).then_some(Side::Model)
             }
-            _ if !is_execution(entry) => None,
+            _ if !fact.is_execution() => None,
             Some(Seam::Hook) => Some(Side::Hook),
             _ => Some(Side::Proxy),
         };
         let input = [Role::Prompt, Role::RanArguments, Role::Arguments].into_iter().find_map(|role| {
-            let named = entry.rows.first()?.payloads.iter().find(|named| named.role == role)?;
+            let named = lead.payloads().find(|named| named.role == role)?;
             let sealed = |digest| Input::Sealed {
-                ledger: entry.ledger.clone(),
-                session: entry.session_key.clone(),
+                ledger: lead.ledger.clone(),
+                session: lead.session_id().into(),
                 digest,
             };
             named.sealed().map(sealed).or_else(|| Digest::parse(named.digest.as_bytes()).map(Input::Plain))
         });
         Account {
-            evt: entry.evt,
+            row: outline.lead,
+            tool: fact.tool,
+            evt: action.evt,
             side,
-            matches: self.matcher.of(entry, reader),
-            started: entry.time,
-            // `ts` has whole seconds.
-            ended: (!is_proposal).then_some(entry.written + 999),
-            conversation: self.id(&entry.who.conversation),
-            tool: entry.name.clone().unwrap_or_default(),
-            has_namespace: model_side.is_some_and(|side| side.namespace.is_some()),
-            call_id: self.id(&entry.ids.tool_use_id),
+            matches: self.matcher.of(action, outline, reader),
+            started: action.began,
+            ended: (!is_proposal).then_some(fact.span().last),
+            conversation: self.id(action.conversation.as_deref()),
+            call_id: self.id(action.field(Key::ToolUseId).as_deref()),
             has_clients_id: false,
             input,
-            links: None,
-            exchange: model_side.and_then(|side| Some((session, side.exchange?))),
+            exchange: lead
+                .fields()
+                .number(Key::Exchange)
+                .map(|exchange| (outline.origin().session as Id, exchange)),
         }
     }
 
     /// A call that names the script which made it is of that script's conversation.
-    fn tie_to_script(&mut self, entry: &Entry, matches: &mut Matches) {
-        let Some(item) = self.id(&entry.ids.item_id) else { return };
-        if entry.evt == Some(Event::ToolProposed) {
+    fn tie_to_script(&mut self, action: &Action, matches: &mut Matches) {
+        let Some(item) = self.id(action.field(Key::ItemId).as_deref()) else { return };
+        if action.evt == Some(Event::ToolProposed) {
             self.scripts
                 .entry(item)
                 .or_insert(matches.conversation)
@@ -272,7 +232,7 @@ impl Accounts {
 
     /// A proposal's name within its gateway's session, and then its id.
     fn labels(&self, proposal: &Account) -> Vec<Id> {
-        let name = self.hasher.hash_one((proposal.exchange.map(|(session, _)| session), &proposal.tool));
+        let name = self.hasher.hash_one((proposal.exchange.map(|(session, _)| session), proposal.tool));
         [name].into_iter().chain(proposal.call_id).collect()
     }
 

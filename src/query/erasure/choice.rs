@@ -1,14 +1,14 @@
 //! Decides about each account, by all the actions that it may be a part of.
 
-use std::collections::{BTreeSet, HashMap};
-use std::hash::RandomState;
+use std::collections::{BTreeSet, HashMap, HashSet};
 
-use super::accounts::{self, Accounts, Id, SIDES, Side};
+use super::accounts::{Accounts, SIDES, Side};
 use super::matches::Matches;
 use super::mixups::{self, MixUp};
 use super::partners::{Candidates, Partners};
 use super::threads::Threads;
-use crate::query::entry::Entry;
+use crate::correlate::{FactId, Facts};
+use crate::query::action::Action;
 use crate::query::payloads::PayloadReader;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,13 +30,14 @@ impl Choice {
 
 pub struct Choices {
     by_account: Vec<Choice>,
-    of_entry: HashMap<Id, usize>,
-    hasher: RandomState,
+    of_action: HashMap<FactId, usize>,
+    /// The leads of the actions that have parts of two calls.
+    mixups: HashSet<FactId>,
 }
 
 impl Choices {
-    pub fn new(accounts: Accounts, reader: &mut PayloadReader) -> Self {
-        let mut partners = Partners::new(&accounts, reader);
+    pub fn new(accounts: Accounts, facts: &Facts, reader: &mut PayloadReader) -> Self {
+        let mut partners = Partners::new(&accounts, facts, reader);
         let threads = Threads::new(&accounts, &mut partners);
         let mut judge = Judge { accounts: &accounts, partners, threads };
         let mut by_account: Vec<_> = (0..accounts.all.len()).map(|index| judge.choose(index)).collect();
@@ -53,24 +54,20 @@ impl Choices {
             });
             by_account[beginning] = agreed.unwrap_or(by_account[beginning]);
         }
-        Self { by_account, of_entry: accounts.of_entry, hasher: accounts.hasher }
+        let mixups = accounts.mixups.iter().map(|mixup| accounts.all[mixup.accounts[0]].row).collect();
+        Self { by_account, of_action: accounts.of_action, mixups }
     }
 
-    /// An entry with its choice, or the halves of one that has parts of two calls, each with its own.
-    pub fn of(&self, entry: Entry) -> Vec<(Entry, Choice)> {
-        let is_known = |[_, end]: &[Entry; 2]| self.of_entry.contains_key(&accounts::key(&self.hasher, end));
-        let parts = mixups::halves(&entry).filter(is_known).map_or_else(|| vec![entry], Vec::from);
-        let with_choice = |part| {
-            let choice = self.of_part(&part);
-            (part, choice)
-        };
-        parts.into_iter().map(with_choice).collect()
-    }
-
-    /// An entry that was written after the accounts were read is spared.
-    fn of_part(&self, entry: &Entry) -> Choice {
-        let index = self.of_entry.get(&accounts::key(&self.hasher, entry));
-        index.map_or(Choice::Spared, |&index| self.by_account[index])
+    /// An action with its choice, or the halves of one that has parts of two calls, each with its own.
+    pub fn of(&self, action: Action) -> Vec<(Action, Choice)> {
+        let lead = action.lead().id;
+        let Some(&index) = self.of_action.get(&lead) else { return vec![(action, Choice::Spared)] };
+        match mixups::halves(&action).filter(|_| self.mixups.contains(&lead)) {
+            Some([beginning, end]) => {
+                vec![(beginning, self.by_account[index - 1]), (end, self.by_account[index])]
+            }
+            None => vec![(action, self.by_account[index])],
+        }
     }
 }
 

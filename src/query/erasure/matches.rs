@@ -1,10 +1,11 @@
 //! A filter taken apart, since each seam's account of a call may satisfy another part of it.
 
+use crate::correlate::Outline;
 use crate::format::time::Period;
-use crate::query::entry::Entry;
+use crate::query::action::Action;
 use crate::query::filter::Filter;
 use crate::query::payloads::PayloadReader;
-use crate::query::reconcile::Reconciliation;
+use crate::query::record::Record;
 
 /// Which parts of the filter one account satisfies. A part that the user did not give is satisfied.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -61,14 +62,14 @@ impl Matcher {
             subject: Filter { period, servers, tools, ..Filter::default() },
             status: Filter { statuses, ..Filter::default() },
             session: Filter { sessions, ..Filter::default() },
-            searched: Reconciliation::period_to_read(period),
+            searched: period.widened(Record::COMPARISON_MARGIN_MS),
         }
     }
 
-    /// Whether the filter accepts the entry's conversation. `None` if that matters and the entry names none.
-    pub fn conversation(&self, entry: &Entry) -> Option<bool> {
+    /// Whether the filter accepts the action's conversation. `None` if that matters and the action names none.
+    pub fn conversation(&self, action: &Action) -> Option<bool> {
         let wanted = &self.whole.conversations;
-        let named = entry.who.conversation.as_deref();
+        let named = action.conversation.as_deref();
         if wanted.is_empty() {
             Some(true)
         } else {
@@ -76,20 +77,20 @@ impl Matcher {
         }
     }
 
-    pub fn of(&self, entry: &Entry, reader: &mut PayloadReader) -> Matches {
+    pub fn of(&self, action: &Action, outline: Outline, reader: &mut PayloadReader) -> Matches {
         let Filter { principals, grep, payload, .. } = &self.whole;
-        let is_searched = self.searched.contains(entry.time);
+        let is_searched = self.searched.contains(action.began);
         // A payload that cannot be opened is no trouble here: the other filters may rule its row out.
         let troubles = std::mem::take(&mut reader.troubles);
-        let text = grep.as_ref().is_none_or(|needle| is_searched && reader.has_text(entry, needle));
-        let payload = payload.is_none_or(|digest| is_searched && reader.has_digest(entry, digest));
+        let text = grep.as_ref().is_none_or(|needle| is_searched && reader.has_text(action, needle));
+        let payload = payload.is_none_or(|digest| is_searched && reader.has_digest(action, digest));
         reader.troubles = troubles;
-        let principal = entry.who.principal.as_ref().map(|own| principals.contains(own));
+        let principal = action.principal.as_ref().map(|own| principals.iter().any(|name| **name == **own));
         Matches {
-            subject: self.subject.accepts_fields(entry),
-            status: self.status.accepts_fields(entry),
-            session: self.session.accepts_fields(entry),
-            conversation: self.conversation(entry),
+            subject: self.subject.accepts_fields(outline),
+            status: self.status.accepts_fields(outline),
+            session: self.session.accepts_fields(outline),
+            conversation: self.conversation(action),
             principal: if principals.is_empty() { Some(true) } else { principal },
             text,
             payload,

@@ -6,28 +6,28 @@
 use std::collections::HashMap;
 
 use crate::json::Digest;
-use crate::query::entry::Entry;
+use crate::query::action::Action;
 use crate::query::note::Note;
 use crate::query::payloads::{Content, PayloadReader};
 use crate::query::source_row::Role;
 
 /// The accounts of the two halves of such a row, and the arguments in each.
 pub struct MixUp {
-    pub session: String,
+    pub session: usize,
     pub accounts: [usize; 2],
     pub arguments: [Digest; 2],
 }
 
-/// A row whose two ends were paired without an id, as one entry with its first arguments and one with all else.
-pub fn halves(entry: &Entry) -> Option<[Entry; 2]> {
+/// A row whose two ends were paired without an id, as one action with its first arguments and one with all else.
+pub fn halves(action: &Action) -> Option<[Action; 2]> {
     let has_both_ends =
-        entry.payloads().any(|(_, named)| named.role == Role::RanArguments && named.sealed().is_some());
-    let is_inferred = entry.notes.iter().any(|note| matches!(note, Note::Pairing(_)));
+        action.payloads().any(|(_, named)| named.role == Role::RanArguments && named.sealed().is_some());
+    let is_inferred = action.notes.iter().any(|note| matches!(note, Note::Pairing(_)));
     (has_both_ends && is_inferred).then(|| {
         [true, false].map(|is_beginning| {
-            let mut half = entry.clone();
+            let mut half = action.clone();
             for row in &mut half.rows {
-                row.payloads.retain(|named| (named.role == Role::Arguments) == is_beginning);
+                row.retain_payloads(|role| (role == Role::Arguments) == is_beginning);
             }
             half
         })
@@ -35,7 +35,7 @@ pub fn halves(entry: &Entry) -> Option<[Entry; 2]> {
 }
 
 /// The arguments of both halves, if they can be opened and differ.
-pub fn differing_arguments(halves: &[Entry; 2], reader: &mut PayloadReader) -> Option<[Digest; 2]> {
+pub fn differing_arguments(halves: &[Action; 2], reader: &mut PayloadReader) -> Option<[Digest; 2]> {
     let troubles = std::mem::take(&mut reader.troubles);
     let [first, last] = halves.each_ref().map(|half| match reader.input(half)?.content {
         Content::Opened(opened) => Some(opened.plain_digest),

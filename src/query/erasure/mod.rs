@@ -11,8 +11,8 @@ mod matches;
 mod mixups;
 mod partners;
 mod plan;
+mod planning;
 mod threads;
 
-pub use accounts::{Accounts, for_each_unjoined};
-pub use choice::Choices;
-pub use plan::{Census, Plan};
+pub use plan::ErasurePlan;
+pub use planning::plan;

@@ -6,14 +6,10 @@
 use std::collections::{BTreeSet, HashMap};
 
 use super::accounts::{Account, Accounts, SIDES, Side};
+use crate::correlate::{Basis, Facts, Mark, TOLERANCE_MS, may_be_one_call};
 use crate::format::time::UnixMs;
 use crate::json::Digest;
-use crate::query::join::Links;
 use crate::query::payloads::PayloadReader;
-use crate::query::reconcile::names_agree;
-
-/// How far two recorders' times may disagree. A hook that saw only a call's end guesses its start.
-pub const TOLERANCE_MS: i64 = 5000;
 
 /// Another account that could be of the same call.
 #[derive(Clone, Copy)]
@@ -36,11 +32,11 @@ pub struct Partners<'a> {
 }
 
 impl<'a> Partners<'a> {
-    pub fn new(accounts: &'a Accounts, reader: &'a mut PayloadReader) -> Self {
+    pub fn new(accounts: &'a Accounts, facts: &Facts, reader: &'a mut PayloadReader) -> Self {
         Self {
             accounts: &accounts.all,
             reader,
-            fits: all_fits(accounts),
+            fits: all_fits(accounts, facts),
             arguments: HashMap::new(),
             best: HashMap::new(),
             has_enough: HashMap::new(),
@@ -136,7 +132,7 @@ fn keep_if_any(fits: &mut Vec<Fit>, passes: impl FnMut(&Fit) -> bool) -> bool {
 }
 
 /// Goes through the calls in order of their start, and holds each against those of other sides that have not long ended.
-fn all_fits(accounts: &Accounts) -> Vec<Vec<Fit>> {
+fn all_fits(accounts: &Accounts, facts: &Facts) -> Vec<Vec<Fit>> {
     let all = &accounts.all;
     let end = |account: &Account| {
         let of_its_gateway = || accounts.gateway_ends.get(&account.exchange?.0).copied();
@@ -152,7 +148,7 @@ fn all_fits(accounts: &Accounts) -> Vec<Vec<Fit>> {
             others.retain(|&other| all[index].started <= end(&all[other]) + TOLERANCE_MS);
             for &other in &*others {
                 let [inner, outer] = if side < other_side { [index, other] } else { [other, index] };
-                let Some(shares_id) = shares_id(&all[outer], &all[inner]) else { continue };
+                let Some(shares_id) = shares_id(facts, &all[outer], &all[inner]) else { continue };
                 let is_within = (all[outer].started..=end(&all[outer])).contains(&all[inner].started);
                 fits[index].push(Fit { other, shares_id, is_within });
                 fits[other].push(Fit { other: index, shares_id, is_within });
@@ -164,21 +160,19 @@ fn all_fits(accounts: &Accounts) -> Vec<Vec<Fit>> {
 }
 
 /// `None` if the two cannot be one call. `outer` is a proposal, or else a hook's account of what `inner` saw at a proxy.
-fn shares_id(outer: &Account, inner: &Account) -> Option<bool> {
-    if outer.side == Some(Side::Model) {
-        let has_its_id = outer.call_id.is_some() && outer.call_id == inner.call_id;
-        let lacks_an_id = outer.call_id.is_none() || inner.call_id.is_none() || outer.has_clients_id;
-        let fits = has_its_id || (lacks_an_id && names_agree(&outer.tool, outer.has_namespace, &inner.tool));
-        let was_proposed_in_time = outer.started <= inner.started + TOLERANCE_MS;
-        return (fits && was_proposed_in_time && outer.may_share_conversation(inner)).then_some(has_its_id);
+fn shares_id(facts: &Facts, outer: &Account, inner: &Account) -> Option<bool> {
+    let [outer_row, inner_row] = [outer, inner].map(|account| &facts[account.row]);
+    if outer.side != Some(Side::Model) {
+        return may_be_one_call(facts, outer_row, inner_row).map(|basis| basis == Basis::Id);
     }
-    let (Some(Links::HookedCall { hooked, .. }), Some(Links::Call { proxied: Some(proxied), .. })) =
-        (&outer.links, &inner.links)
-    else {
-        return None;
-    };
-    let [by_id, by_arguments] = hooked.shared;
-    let has_its_id = by_id == Some(proxied.shared);
-    let fits = has_its_id || (by_arguments.is_some() && inner.call_id.is_none());
-    (fits && hooked.may_name(proxied)).then_some(has_its_id)
+    let has_its_id = outer.call_id.is_some() && outer.call_id == inner.call_id;
+    let lacks_an_id = outer.call_id.is_none() || inner.call_id.is_none() || outer.has_clients_id;
+    let may_name =
+        facts.tool(outer_row).can_ask_for(facts.tool(inner_row), outer_row.has(Mark::HasNamespace));
+    let is_in_reach = (has_its_id && outer_row.has(Mark::DistinctiveCallId))
+        || (outer.conversation.is_some() && outer.conversation == inner.conversation)
+        || facts.origin(outer_row).scope == facts.origin(inner_row).scope;
+    let was_proposed_in_time = outer.started <= inner.started + TOLERANCE_MS;
+    let fits = (has_its_id || (lacks_an_id && may_name)) && is_in_reach && was_proposed_in_time;
+    (fits && outer.may_share_conversation(inner)).then_some(has_its_id)
 }

@@ -1,4 +1,4 @@
-//! Lists the payloads of the entries that `erase` has chosen.
+//! Lists the payloads of the actions that `erase` has chosen.
 //!
 //! A side file can hold payloads that no row names, such as a result that was sealed just before a kill took its row.
 //! No filter on rows could choose those, so they are swept up as well, where they can be no other call's.
@@ -9,16 +9,17 @@ use std::sync::Arc;
 
 use super::choice::Choice;
 use crate::format::sealed::{SealedDigest, Tag};
-use crate::format::{Event, Status};
-use crate::ledger::sealed::{self, Unopened};
-use crate::query::entry::Entry;
+use crate::format::{Event, Key, Status};
+use crate::ledger::erase::{EraseError, erase};
+use crate::ledger::sealed::{self, Identities, Unopened};
+use crate::query::action::Action;
 use crate::query::payloads::{Content, Needle, PayloadReader};
 
 /// The sealed payloads that each session's rows name.
 #[derive(Default)]
-pub struct Census(HashMap<String, SessionCensus>);
+pub struct NamedPayloads(HashMap<String, SessionPayloads>);
 
-struct SessionCensus {
+struct SessionPayloads {
     ledger: Arc<Path>,
     tags: Vec<Tag>,
     rows: u64,
@@ -26,52 +27,55 @@ struct SessionCensus {
     is_whole: bool,
 }
 
-impl SessionCensus {
+impl SessionPayloads {
     fn new(ledger: Arc<Path>) -> Self {
         Self { ledger, tags: Vec::new(), rows: 0, is_whole: false }
     }
 }
 
-impl Census {
+impl NamedPayloads {
     /// Adds the sessions that have a side file and no row, as after a rotation, and returns their number.
     pub fn add_rowless(&mut self, ledgers: &[PathBuf]) -> u64 {
         let known = self.0.len();
         for ledger in ledgers {
             for id in sealed::sessions_of(ledger) {
-                self.0.entry(id).or_insert_with(|| SessionCensus::new(ledger.as_path().into()));
+                self.0.entry(id).or_insert_with(|| SessionPayloads::new(ledger.as_path().into()));
             }
         }
         (self.0.len() - known) as u64
     }
 
-    /// Takes each row before the join.
-    pub fn add(&mut self, entry: &Entry) {
-        let session = self
-            .0
-            .entry(entry.session_key.clone())
-            .or_insert_with(|| SessionCensus::new(entry.ledger.clone()));
-        session.tags.extend(entry.payloads().filter_map(|(_, named)| Some(named.sealed()?.tag())));
-        session.rows += 1;
-        // A killed session's end has no `seq` until it is recovered, so the number is taken from the row's text.
-        let seq = || serde_json::from_str::<serde_json::Value>(&entry.rows[0].text).ok()?["seq"].as_u64();
-        session.is_whole = entry.evt == Some(Event::SessionEnd) && seq() == Some(session.rows);
+    /// Takes each action, in order.
+    pub fn add(&mut self, action: &Action) {
+        for row in &action.rows {
+            let session = self
+                .0
+                .entry(row.session_id().into())
+                .or_insert_with(|| SessionPayloads::new(row.ledger.clone()));
+            session.tags.extend(row.payloads().filter_map(|named| Some(named.sealed()?.tag())));
+            session.rows += 1;
+            session.is_whole =
+                action.evt == Some(Event::SessionEnd) && row.fields().number(Key::Seq) == Some(session.rows);
+        }
     }
 }
 
 #[derive(Default)]
-pub struct Plan {
+pub struct ErasurePlan {
     /// By side file.
     pub digests: BTreeMap<PathBuf, BTreeSet<SealedDigest>>,
-    /// The side files with the payloads of a [`Choice::Chosen`] entry.
+    /// The side files with the payloads of a [`Choice::Chosen`] action.
     deciding: HashSet<PathBuf>,
     /// How many of the payloads no row names.
     pub unnamed: u64,
     /// The payloads that no row names and that stay, although one may be the lost result of a chosen call.
     pub unnamed_undecided: u64,
-    /// The chosen entries that hold payloads in their rows, those with plain digests, and the calls that are open.
+    /// The chosen actions that hold payloads in their rows, those with plain digests, and the calls that are open.
     pub raw: u64,
     pub unsealed: u64,
     pub open: u64,
+    /// The actions that may be the chosen ones, and whose payloads stay.
+    pub undecided: Vec<Action>,
     /// The side files that the filters could not be applied to, since their rows are in no ledger that was given.
     pub unexamined: u64,
     sessions: HashMap<String, SessionChoice>,
@@ -85,9 +89,9 @@ struct SessionChoice {
     has_others: bool,
 }
 
-/// The payloads of an entry that are still in a side file, each with that file.
-fn erasable(entry: &Entry, reader: &mut PayloadReader) -> Vec<(PathBuf, SealedDigest)> {
-    let mut payloads = reader.all(entry);
+/// The payloads of an action that are still in a side file, each with that file.
+fn erasable(action: &Action, reader: &mut PayloadReader) -> Vec<(PathBuf, SealedDigest)> {
+    let mut payloads = reader.all(action);
     payloads.retain(|payload| {
         matches!(payload.content, Content::Opened(_) | Content::Unopened(Unopened::Altered(_)))
     });
@@ -98,37 +102,49 @@ fn erasable(entry: &Entry, reader: &mut PayloadReader) -> Vec<(PathBuf, SealedDi
     located.collect()
 }
 
-impl Plan {
+impl ErasurePlan {
     pub fn count(&self) -> u64 {
         self.digests.values().map(|digests| digests.len() as u64).sum()
     }
 
-    /// The side files in the order in which to erase. After a kill, the next run must still find what chose a partner.
-    pub fn in_order(&self) -> impl Iterator<Item = (&PathBuf, &BTreeSet<SealedDigest>)> {
+    /// Returns how many payloads each ledger now declares erased, and the side files that failed. One that fails does not keep
+    /// the others from being done.
+    pub fn carry_out(
+        &self,
+        identities: &Identities,
+    ) -> (BTreeMap<PathBuf, u64>, Vec<(&PathBuf, EraseError)>) {
+        let (mut erased, mut failures) = (BTreeMap::new(), Vec::new());
+        // After a kill, the next run must still find what chose a partner.
         let (last, first): (Vec<_>, Vec<_>) =
             self.digests.iter().partition(|(path, _)| self.deciding.contains(*path));
-        first.into_iter().chain(last)
+        for (side_file, digests) in first.into_iter().chain(last) {
+            match erase(side_file, digests, identities) {
+                Ok(ledger) => *erased.entry(ledger).or_default() += digests.len() as u64,
+                Err(error) => failures.push((side_file, error)),
+            }
+        }
+        (erased, failures)
     }
 
-    /// Takes each entry, and adds its payloads if it is chosen. Returns whether it is not spared, and has any that are still there.
-    pub fn add(&mut self, entry: &Entry, choice: Choice, reader: &mut PayloadReader) -> bool {
+    /// Takes each action, and adds its payloads if it is chosen. Returns whether it is not spared, and has any that are still there.
+    pub fn add(&mut self, action: &Action, choice: Choice, reader: &mut PayloadReader) -> bool {
         let is_chosen = choice.is_chosen();
-        if entry.has_sealed_payloads() {
-            let session = self.sessions.entry(entry.session_key.clone()).or_default();
+        if action.has_sealed_payloads() {
+            let session = self.sessions.entry(action.lead().session_id().into()).or_default();
             let is_call_or_prompt =
-                entry.is_tool() || matches!(entry.evt, Some(Event::UserPrompt | Event::ModelCall));
+                action.is_tool() || matches!(action.evt, Some(Event::UserPrompt | Event::ModelCall));
             session.has_chosen |= is_chosen;
-            session.has_unanswered_chosen |= is_chosen && entry.status == Some(Status::Unanswered);
+            session.has_unanswered_chosen |= is_chosen && action.status == Some(Status::Unanswered);
             session.has_others |= !is_chosen && is_call_or_prompt;
         }
         if !is_chosen {
-            return choice == Choice::Undecided && !erasable(entry, reader).is_empty();
+            return choice == Choice::Undecided && !erasable(action, reader).is_empty();
         }
-        self.raw += u64::from(entry.has_inline_payloads());
-        let has_plain_digest = entry.payloads().any(|(_, named)| named.sealed().is_none());
-        self.unsealed += u64::from(has_plain_digest && !entry.has_inline_payloads());
-        self.open += u64::from(entry.is_open() && entry.has_sealed_payloads());
-        let payloads = erasable(entry, reader);
+        self.raw += u64::from(action.has_inline_payloads());
+        let has_plain_digest = action.payloads().any(|(_, named)| named.sealed().is_none());
+        self.unsealed += u64::from(has_plain_digest && !action.has_inline_payloads());
+        self.open += u64::from(action.is_open() && action.has_sealed_payloads());
+        let payloads = erasable(action, reader);
         for (path, digest) in &payloads {
             self.deciding.extend((choice == Choice::Chosen).then(|| path.clone()));
             self.digests.entry(path.clone()).or_default().insert(*digest);
@@ -137,8 +153,13 @@ impl Plan {
     }
 
     /// Adds the unnamed payloads of each whole session whose calls and prompts are all chosen, and any that hold `everywhere`.
-    pub fn add_unnamed(&mut self, census: Census, everywhere: Option<&Needle>, reader: &mut PayloadReader) {
-        for (id, session) in census.0 {
+    pub fn add_unnamed(
+        &mut self,
+        named_payloads: NamedPayloads,
+        everywhere: Option<&Needle>,
+        reader: &mut PayloadReader,
+    ) {
+        for (id, session) in named_payloads.0 {
             let choice = self.sessions.get(&id).copied().filter(|_| session.is_whole).unwrap_or_default();
             let takes_all = choice.has_chosen && !choice.has_others;
             if !takes_all && everywhere.is_none() && !choice.has_unanswered_chosen {

@@ -5,7 +5,8 @@
 use std::collections::{HashMap, HashSet};
 
 use super::accounts::{Account, Accounts, Exchange, Id, Side};
-use super::partners::{Partners, TOLERANCE_MS};
+use super::partners::Partners;
+use crate::correlate::TOLERANCE_MS;
 use crate::format::Event;
 use crate::format::time::UnixMs;
 use crate::json::{Canon, Scanner};

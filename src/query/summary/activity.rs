@@ -50,14 +50,6 @@ impl Activity {
         self.update(time, |counts| counts[class] += 1);
     }
 
-    /// Moves a call that began at `time` from the others to those that failed.
-    pub fn mark_failed(&mut self, time: UnixMs) {
-        self.update(time, |[_, failed, other]| {
-            *failed += 1;
-            *other = other.saturating_sub(1);
-        });
-    }
-
     /// Widens the span to a time at which there may have been no call.
     pub fn cover(&mut self, time: UnixMs) {
         self.update(time, |_| {});

@@ -2,9 +2,9 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use crate::correlate::Outline;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row};
-use crate::query::who;
 
 const LISTED: usize = 500;
 /// Past this many, the older half is only counted. One of those that is resumed later counts again.
@@ -19,7 +19,7 @@ pub struct Conversation {
     pub harness: String,
     pub first: UnixMs,
     pub last: UnixMs,
-    /// Those of the main agent.
+    /// The prompts to the main agent, not to a subagent.
     pub prompts: u64,
     pub calls: u64,
     pub subagents: BTreeSet<String>,
@@ -48,14 +48,8 @@ impl Conversations {
             self.of_session.insert(session.into(), id.to_string());
         }
         let Some(id) = named.as_deref().or(self.of_session.get(session).map(String::as_str)) else { return };
-        if !self.by_id.contains_key(id) {
-            let harness = row.text(Key::Server).unwrap_or_default().into();
-            let new = Conversation { id: id.into(), harness, first: time, last: time, ..Default::default() };
-            self.by_id.insert(id.into(), new);
-        }
-        if let Some(conversation) = self.by_id.get_mut(id) {
-            conversation.add(row, evt, time, file);
-        }
+        let harness = row.text(Key::Server).unwrap_or_default();
+        Conversation::among(&mut self.by_id, id, &harness, time).add(row, evt, time, file);
         if evt == Event::SessionEnd {
             self.of_session.remove(session);
         }
@@ -63,6 +57,17 @@ impl Conversations {
             let kept = self.take_latest(MOST_KEPT / 2);
             self.by_id =
                 kept.into_iter().map(|conversation| (conversation.id.clone(), conversation)).collect();
+        }
+    }
+
+    /// Counts a call that a hook saw. One that is still open may be all that the period has of its conversation.
+    pub fn count_call(&mut self, hooked: Outline) {
+        let (Some(id), origin) = (hooked.conversation(), hooked.origin()) else { return };
+        if self.dropped == 0 || self.by_id.contains_key(&**id) {
+            let conversation = Conversation::among(&mut self.by_id, id, &origin.server, hooked.fact.began);
+            conversation.calls += 1;
+            conversation.last = conversation.last.max(hooked.fact.began);
+            conversation.files.insert(origin.ledger);
         }
     }
 
@@ -83,6 +88,17 @@ impl Conversations {
 }
 
 impl Conversation {
+    fn among<'a>(
+        by_id: &'a mut HashMap<String, Self>,
+        id: &str,
+        harness: &str,
+        time: UnixMs,
+    ) -> &'a mut Self {
+        let new =
+            || Self { id: id.into(), harness: harness.into(), first: time, last: time, ..Self::default() };
+        by_id.entry(id.into()).or_insert_with(new)
+    }
+
     fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize) {
         // The end of a session whose harness vanished is written whenever somebody notices.
         if evt != Event::SessionEnd {
@@ -91,11 +107,10 @@ impl Conversation {
         }
         let agent = row.text(Key::AgentId);
         self.prompts += u64::from(evt == Event::UserPrompt && agent.is_none());
-        self.calls += u64::from(evt == Event::ToolCall);
         note(&mut self.subagents, agent.as_deref());
         note(&mut self.models, row.model().as_deref());
         if self.files.insert(file) || evt == Event::SessionBegin {
-            note(&mut self.principals, who::principal(row).as_deref());
+            note(&mut self.principals, row.principal().as_deref());
         }
     }
 }

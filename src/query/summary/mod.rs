@@ -12,22 +12,23 @@ pub mod uptime;
 
 use std::collections::BTreeMap;
 
+use super::error::RecordError;
+use super::filter::Filter;
+use super::payloads::PayloadReader;
+use super::reconciliation::Reconciliation;
+use super::record::Record;
+use super::search::Search;
+use super::timeline::Timeline;
 use crate::audit::inputs::Inputs;
 use crate::audit::sessions::Declared;
 use crate::audit::verdict::Verdict;
 use crate::audit::{Audit, Audited, LedgerReport};
-use crate::format::time::{self, Period, UnixMs};
+use crate::correlate::{Joining, Outline};
+use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
-use crate::ledger::Location;
 use crate::ledger::inflight::Liveness;
-use crate::ledger::read::{ChainWalk, Line};
 use crate::os::clock;
-use crate::query::merge::Merged;
-use crate::query::note::Note;
-use crate::query::reconcile::Reconciliation;
-use crate::query::timeline::{RoundsAs, Timeline};
-use crate::recorder::preview;
-use calls::{CallCounter, CallCounts, CountedCall, Tool};
+use calls::{CallCounts, CountedCall, Tool};
 use changes::{Changes, ToolChange};
 use config_changes::ConfigChanges;
 use conversations::{Conversation, Conversations};
@@ -39,6 +40,7 @@ use uptime::Uptime;
 pub struct Summary {
     pub audited: Audited,
     pub verdict: Verdict,
+    pub timeline: Timeline,
     /// The period that was asked about.
     pub asked: Period,
     /// By the index of the ledger.
@@ -51,7 +53,7 @@ pub struct Summary {
     pub conversation_count: u64,
     pub calls: CallCounts,
     pub models: Models,
-    /// `None` if no gateway saw a model, or if the ledgers cannot be read a second time.
+    /// `None` if no gateway saw a model.
     pub reconciliation: Option<Reconciliation>,
     pub declared: Declared,
     pub tool_changes: Vec<ToolChange>,
@@ -62,12 +64,10 @@ struct Builder {
     period: Period,
     sessions: Sessions,
     conversations: Conversations,
-    tally: CallCounter,
     models: Models,
     changes: Changes,
     config_changes: ConfigChanges,
-    /// The last row's `ts`, as text and parsed. Most rows share it with the row before, and so need no parsing.
-    last_ts: Vec<u8>,
+    /// A row without a valid `ts` gets the time of the row before.
     last_time: UnixMs,
 }
 
@@ -77,18 +77,15 @@ impl Builder {
             period,
             sessions: Sessions::new(period),
             conversations: Conversations::default(),
-            tally: CallCounter::new(period),
             models: Models::default(),
             changes: Changes::default(),
             config_changes: ConfigChanges::default(),
-            last_ts: Vec::new(),
             last_time: 0,
         }
     }
 
     #[inline]
-    fn visit(&mut self, file: usize, line: Line) {
-        let Some(row) = line.row else { return };
+    fn visit(&mut self, file: usize, row: Row) {
         let Some(evt) = row.evt() else { return };
         // Rows about the ledger itself stand outside of all sessions.
         if matches!(evt, Event::Erasure | Event::SegmentBegin | Event::Prune | Event::LedgerNotice)
@@ -96,17 +93,14 @@ impl Builder {
         {
             return;
         }
-        let written = self.time_of(row);
-        let time = self.sessions.add(row, evt, written, file);
+        self.last_time = row.time(Key::Ts).unwrap_or(self.last_time);
+        let time = self.sessions.add(row, evt, self.last_time, file);
         if row.word(Key::Seam) == Some(Seam::Hook.word().as_bytes())
             && self.period.contains(row.time(Key::Started).unwrap_or(time))
         {
             self.conversations.add(row, evt, time, file);
         }
         match evt {
-            Event::ToolCall | Event::ToolOutcome => {
-                self.tally.add(row, evt, row.time(Key::Started).unwrap_or(time), file, line);
-            }
             Event::ModelCall => {
                 let began = row.time(Key::Started).unwrap_or(time);
                 if self.period.contains(began) {
@@ -121,7 +115,9 @@ impl Builder {
             }
             Event::ToolsList => self.changes.page(row, file),
             Event::SessionEnd => self.changes.cut_short(row.session_id().unwrap_or_default()),
-            Event::SessionBegin
+            Event::ToolCall
+            | Event::ToolOutcome
+            | Event::SessionBegin
             | Event::McpInitialize
             | Event::McpRequest
             | Event::LedgerNotice
@@ -133,48 +129,41 @@ impl Builder {
             | Event::ToolResult => {}
         }
     }
-
-    /// Adds the calls that are open in the sessions of a ledger, each at the time when it began.
-    fn add_open_calls(&mut self, file: usize, report: &LedgerReport) {
-        let ledger = Location::new(&report.path).path;
-        for session in report.open_sessions.iter().filter(|session| session.state != Liveness::Gone) {
-            ChainWalk::new(false).feed(&preview(&ledger, session), &mut |line| {
-                let Some(row) = line.row else { return };
-                let time = row.time(Key::Started).unwrap_or(self.last_time);
-                if self.period.contains(time) {
-                    self.conversations.add(row, Event::ToolCall, time, file);
-                }
-                self.tally.add(row, Event::ToolCall, time, file, line);
-            });
-        }
-    }
-
-    /// A row without a valid `ts` gets the time of the row before.
-    #[inline]
-    fn time_of(&mut self, row: Row) -> UnixMs {
-        let ts = row.word(Key::Ts).unwrap_or_default();
-        if self.last_ts != ts {
-            ts.clone_into(&mut self.last_ts);
-            self.last_time = time::parse(ts).unwrap_or(self.last_time);
-        }
-        self.last_time
-    }
 }
 
 impl Summary {
-    pub fn read(audit: &Audit, inputs: &Inputs) -> Self {
+    pub fn read(audit: &Audit, inputs: &Inputs, payloads: &mut PayloadReader) -> Result<Self, RecordError> {
         let mut builder = Builder::new(audit.period);
-        let audited = audit.run(inputs, |file, line| builder.visit(file, line));
-        let ledgers = &audited.ledgers;
-        for (file, ledger) in ledgers.iter().enumerate().filter(|(_, ledger)| ledger.sessions.running > 0) {
-            builder.add_open_calls(file, ledger);
+        let Record { mut audited, timeline, .. } =
+            Record::read(audit, inputs, Joining::Calls, payloads, |_, file, row| builder.visit(file, row))?;
+        let is_counted = |action: &Outline| {
+            action.fact.is(Event::ToolCall)
+                && audit.period.contains(action.fact.began)
+                && !action.is_unrecovered()
+        };
+        let counted = timeline.outlines().filter(is_counted).inspect(|&action| {
+            let hooked = action.hook().map_or(action, |(hook, _)| hook);
+            if hooked.origin().seam == Some(Seam::Hook) {
+                builder.conversations.count_call(hooked);
+            }
+        });
+        let mut calls = CallCounts::of(&timeline, counted);
+        let mut reconciliation = None;
+        if !builder.models.by_model.is_empty() {
+            let is_cut = |ledger: &LedgerReport| ledger.log.is_cut_at_start || ledger.log.is_cut_at_end;
+            let needs_more =
+                audit.period != Period::ALL && audited.ledgers.iter().any(is_cut) && !inputs.has_pipe();
+            let wider = needs_more.then(|| Record::compare(audit, inputs, &mut audited)).transpose()?;
+            let mut search =
+                Search::new(Filter { period: audit.period, ..Filter::default() }, PayloadReader::default());
+            reconciliation = Some(Reconciliation::of(wider.as_ref().unwrap_or(&timeline), &mut search)?);
         }
+        let ledgers = &audited.ledgers;
         let (conversations, conversation_count) = builder.conversations.finish();
         let open = ledgers.iter().flat_map(|ledger| &ledger.open_sessions);
         let running =
             open.filter(|open| open.state == Liveness::Running).map(|open| open.id.as_bytes()).collect();
         let (sessions, mut servers, uptimes) = builder.sessions.finish(&running, clock::now());
-        let mut calls = builder.tally.finish();
         for (first, last) in uptimes.values().flat_map(|uptime| uptime.spans(UnixMs::MAX)) {
             calls.activity.cover(first);
             calls.activity.cover(last);
@@ -188,24 +177,23 @@ impl Summary {
         tool_changes.retain(|change| audit.period.contains(change.time));
         let declared =
             ledgers.iter().map(|ledger| ledger.sessions.declared).fold(Declared::default(), Declared::plus);
-        Self {
+        Ok(Self {
             verdict: audited.verdict(),
             audited,
+            timeline,
             asked: audit.period,
             uptimes,
             servers,
             sessions,
             conversations,
             conversation_count,
-            reconciliation: (!builder.models.by_model.is_empty())
-                .then(|| reconcile(inputs, audit.period, &mut calls))
-                .flatten(),
+            reconciliation,
             calls,
             models: builder.models,
             declared,
             tool_changes,
             config_changes: builder.config_changes,
-        }
+        })
     }
 
     /// The tools that were called, by server, the most called first.
@@ -243,19 +231,4 @@ impl Summary {
             .map(|coverage| (coverage.first, coverage.last))
             .reduce(|a, b| (a.0.min(b.0), a.1.max(b.1)))
     }
-}
-
-/// This needs the rows of all ledgers in order of time, and so a pass of its own. It also gives `calls` the failures
-/// that only the gateway saw.
-fn reconcile(inputs: &Inputs, period: Period, calls: &mut CallCounts) -> Option<Reconciliation> {
-    let ledgers = Some(inputs.originals()).filter(|ledgers| ledgers.iter().all(|path| path.is_file()))?;
-    let rows = Merged::new(&ledgers, Reconciliation::period_to_read(period), Default::default());
-    let mut found = Reconciliation::default();
-    for entry in Timeline::new(RoundsAs::OneEntry).over(rows).filter(|entry| period.contains(entry.time)) {
-        if entry.notes.contains(&Note::FailureSeenByGateway) {
-            calls.mark_failed(&entry);
-        }
-        found.add(entry);
-    }
-    Some(found)
 }

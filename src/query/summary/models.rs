@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use crate::format::time::UnixMs;
 use crate::format::{Key, Row, Status};
-use crate::query::model_side::Tokens;
+use crate::query::tokens::Tokens;
 
 /// Past this many, the calls of further models and conversations are counted under no name.
 const MOST_KEPT: usize = 50_000;

@@ -2,9 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use crate::format::{Key, Row};
-use crate::query::who;
-
 /// Calls of principals past this many count for none.
 const MOST_PRINCIPALS: usize = 20_000;
 
@@ -17,43 +14,20 @@ pub struct Principal {
 
 #[derive(Default)]
 pub struct Principals {
-    all: Vec<Principal>,
-    /// By the text of `authority`, which need then be parsed only once.
-    index: HashMap<Vec<u8>, Option<u32>>,
-    by_name: HashMap<String, u32>,
+    pub all: Vec<Principal>,
+    indexes: HashMap<String, u32>,
 }
 
 impl Principals {
-    #[inline]
-    pub fn index_of(&mut self, row: Row) -> Option<u32> {
-        let authority = row.raw(Key::Authority)?;
-        if let Some(&index) = self.index.get(authority) {
-            return index;
+    /// Counts a call that the ledger with this index has. Returns the index of its principal.
+    pub fn count(&mut self, name: &str, file: usize) -> Option<u32> {
+        if !self.indexes.contains_key(name) && self.all.len() < MOST_PRINCIPALS {
+            self.indexes.insert(name.into(), self.all.len() as u32);
+            self.all.push(Principal { name: name.into(), calls: 0, files: BTreeSet::new() });
         }
-        if self.index.len() >= MOST_PRINCIPALS {
-            return None;
-        }
-        let index = who::principal(row).map(|name| {
-            *self.by_name.entry(name.clone()).or_insert_with(|| {
-                self.all.push(Principal { name, calls: 0, files: BTreeSet::new() });
-                self.all.len() as u32 - 1
-            })
-        });
-        self.index.insert(authority.into(), index);
-        index
-    }
-
-    #[inline]
-    pub fn count(&mut self, index: Option<u32>, file: usize) {
-        if let Some(index) = index {
-            let principal = &mut self.all[index as usize];
-            principal.calls += 1;
-            principal.files.insert(file);
-        }
-    }
-
-    /// In the order of their indexes.
-    pub fn finish(self) -> Vec<Principal> {
-        self.all
+        let index = *self.indexes.get(name)?;
+        self.all[index as usize].calls += 1;
+        self.all[index as usize].files.insert(file);
+        Some(index)
     }
 }

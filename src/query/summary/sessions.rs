@@ -5,7 +5,6 @@ use std::collections::{BTreeMap, HashMap, HashSet};
 use super::uptime::Uptime;
 use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam};
-use crate::query::who;
 
 const LISTED_SESSIONS: usize = 500;
 
@@ -160,7 +159,7 @@ impl SessionSummary {
             server: text(Key::Server),
             seam: row.word(Key::Seam).and_then(Seam::from_word),
             client: None,
-            principal: who::principal(row),
+            principal: row.principal(),
             file,
             first: time,
             last: time,

@@ -53,6 +53,7 @@ impl<'a, W: Write> Copier<'a, W> {
         let manifest = Manifest {
             omissions: Vec::new(),
             expired: None,
+            folder: None,
             log,
             period: run.period,
             before: start.clone(),

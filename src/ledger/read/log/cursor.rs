@@ -1,8 +1,7 @@
-//! Reads the files of a log one after another.
+//! The one walker of logs: it reads their files one after another, plain, gzipped or packed.
 
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 
 use super::link::Link;
 use super::plan::{Closed, Plan};
@@ -12,7 +11,7 @@ use crate::format::pack::ManifestError;
 use crate::format::segment::{Opening, Prefix};
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::pack::{self, UnusableManifest};
-use crate::ledger::read::parallel::walk_until;
+use crate::ledger::read::parallel::walk_while;
 use crate::ledger::read::{ChainVerdict, ChainWalk, FileHash, Line, Opener, ReadError, Source};
 use crate::ledger::{Anchor, Location, names, segments};
 
@@ -39,9 +38,9 @@ pub struct Cursor {
 }
 
 /// One file of a log, which is being read.
-pub struct OpenFile {
+struct OpenFile {
     source: Source,
-    pub walk: ChainWalk,
+    walk: ChainWalk,
     about: AboutFile,
 }
 
@@ -52,23 +51,6 @@ struct AboutFile {
     opening: Option<Opening>,
     /// `None` unless the next file is there to say what this one holds.
     link: Option<Link>,
-}
-
-impl OpenFile {
-    /// Shows about `size` bytes of lines to `visit`. Returns false at the end of the file.
-    pub fn feed_block(
-        &mut self,
-        buffer: &mut Vec<u8>,
-        size: usize,
-        mut visit: impl FnMut(Line),
-    ) -> Result<bool, ReadError> {
-        let block = self.source.next_block(buffer, size).map_err(|error| self.about.blame(error))?;
-        self.walk.feed(block, &mut |line| {
-            self.about.visit(line);
-            visit(line)
-        });
-        Ok(!block.is_empty())
-    }
 }
 
 impl AboutFile {
@@ -105,13 +87,19 @@ impl Cursor {
         let first = source.as_mut().map(Source::first_line).transpose()?.flatten();
         let opening = first.as_ref().and_then(|first| first.opening.clone());
         let id = first.as_ref().map(|first| first.log.clone());
-        let mut plan =
-            Plan::make(&ledger, first, listed, |opening| !is_alone && reading.needs_earlier(opening))?;
+        let lists_all = matches!(reading.extent, Extent::Recent(_));
+        let needs_earlier = |opening: &Opening| !is_alone && (lists_all || reading.needs_earlier(opening));
+        let mut plan = Plan::make(&ledger, first, listed, needs_earlier)?;
+        let openings = plan.closed.iter().map(|closed| &closed.opening).chain([&opening]).enumerate();
+        let needs_none = |opening: &Opening| !reading.needs_earlier(opening);
+        let first_needed = openings.filter(|(_, opening)| opening.as_ref().is_some_and(needs_none)).last();
+        plan.closed.drain(..first_needed.map_or(0, |(index, _)| index));
         // A ledger that has never been rotated is whole in one file.
         let is_alone = is_segment || (is_alone && opening.is_some());
 
         let period = reading.extent.period();
-        let later = opening.as_ref().and_then(|active| plan.split_off_after(period.last, &ledger, active));
+        let until = period.widened(reading.margin).last;
+        let later = opening.as_ref().and_then(|active| plan.split_off_after(until, &ledger, active));
 
         let oldest = plan.closed.front().map_or(&opening, |closed| &closed.opening);
         let start = oldest.as_ref().map(|opening| opening.before.clone()).unwrap_or_default();
@@ -203,21 +191,13 @@ impl Cursor {
         }
     }
 
-    /// Shows lines to `is_found`, in order, until it has returned true. It may be shown a few more.
+    /// Shows lines to `is_found`, in order, until it has returned true. It may be shown some more.
     pub fn search(
         mut self,
         opener: &Opener,
-        mut is_found: impl FnMut(Line) -> bool,
+        mut is_found: impl FnMut(Line) -> bool + Send,
     ) -> Result<(), ReadError> {
-        let mut buffer = Vec::new();
-        let mut is_done = false;
-        while !is_done && let Some(mut file) = self.next_file(opener)? {
-            while !is_done
-                && file.feed_block(&mut buffer, 64 << 10, |line| is_done = is_found(line) || is_done)?
-            {
-            }
-        }
-        Ok(())
+        self.visit_while(opener, |line| !is_found(line))
     }
 
     /// Shows each line of the log to `visit`, in order. It uses all cores.
@@ -228,27 +208,22 @@ impl Cursor {
         })
     }
 
-    /// The same, until `goes_on` returns false. It may be shown some more lines, and `chain` covers all that it was shown.
+    /// Shows lines to `goes_on` until it returns false. It may be shown some more, and `chain` covers all that it was shown.
     pub fn visit_while(
         &mut self,
         opener: &Opener,
         mut goes_on: impl FnMut(Line) -> bool + Send,
     ) -> Result<(), ReadError> {
-        let is_stopped = AtomicBool::new(false);
-        while let Some(OpenFile { mut source, walk, mut about }) = self.next_file(opener)? {
+        while let Some(OpenFile { mut source, mut walk, mut about }) = self.next_file(opener)? {
             let each = |line: Line| {
                 about.visit(line);
-                if !goes_on(line) {
-                    is_stopped.store(true, Relaxed);
-                }
+                goes_on(line)
             };
-            let verdict =
-                walk_until(&mut source, walk, &is_stopped, each).map_err(|error| about.blame(error))?;
-            if is_stopped.load(Relaxed) {
-                self.chain.append(verdict);
+            if !walk_while(&mut source, &mut walk, each).map_err(|error| about.blame(error))? {
+                self.chain.append(walk.verdict());
                 break;
             }
-            self.add_file(about, verdict);
+            self.add_file(about, walk.verdict());
         }
         Ok(())
     }
@@ -293,8 +268,7 @@ impl Cursor {
         Ok(())
     }
 
-    /// For a reader that goes block by block. It gives each file back to [`Cursor::end_file`].
-    pub fn next_file(&mut self, opener: &Opener) -> Result<Option<OpenFile>, ReadError> {
+    fn next_file(&mut self, opener: &Opener) -> Result<Option<OpenFile>, ReadError> {
         let Some(Closed { number, opening, next }) = self.closed.pop_front() else {
             return Ok(self.named.take_if(|_| !self.stops_early));
         };
@@ -306,19 +280,6 @@ impl Cursor {
         let about = AboutFile { path, is_closed: true, hash, opening, link: next.map(Link::new) };
         let source = opened.map_err(|error| about.blame(error))?.ending_at_damage();
         Ok(Some(OpenFile { source, walk: ChainWalk::new(self.reading.strict).in_segment(number), about }))
-    }
-
-    /// The same, for a reader that has the segment `active` open itself.
-    pub fn next_file_before(&mut self, active: u64, opener: &Opener) -> Result<Option<OpenFile>, ReadError> {
-        if self.closed.front().is_some_and(|closed| closed.number < active) {
-            self.next_file(opener)
-        } else {
-            Ok(None)
-        }
-    }
-
-    pub fn end_file(&mut self, file: OpenFile) {
-        self.add_file(file.about, file.walk.verdict());
     }
 
     fn add_file(&mut self, about: AboutFile, verdict: ChainVerdict) {

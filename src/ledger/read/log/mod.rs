@@ -1,14 +1,17 @@
 //! Reads a ledger as one log: its closed segments in order, and then its active file.
 //!
 //! `plan` decides which files to read, from their names and their first lines. `cursor` reads them, and `link` checks
-//! that each is as the next one's opening row says. What they find goes into a `report`.
+//! that each is as the next one's opening row says. What they find goes into a `report`. `growing` polls a log
+//! for what is added to it.
 
 mod cursor;
+mod growing;
 mod link;
 mod plan;
 mod reading;
 mod report;
 
-pub use cursor::{Cursor, OpenFile};
+pub use cursor::Cursor;
+pub use growing::{Change, GrowingCursor};
 pub use reading::{Extent, Reading};
 pub use report::{Expired, LogReport, Numbers, ReadFile, SegmentFault};

@@ -1,7 +1,7 @@
 //! How to read a log, and how much of it.
 
 use crate::format::segment::Opening;
-use crate::format::time::Period;
+use crate::format::time::{Period, UnixMs};
 
 #[derive(Clone, Copy, Default)]
 pub struct Reading {
@@ -9,6 +9,8 @@ pub struct Reading {
     pub strict: bool,
     pub hashes_files: bool,
     pub extent: Extent,
+    /// The files that hold rows up to this many milliseconds outside of a period are read too.
+    pub margin: i64,
     /// How many leaves a checkpoint covers, and how many rows a pin does, if there is evidence. An opening row after both
     /// is not taken at its word: the segment before it is read too.
     pub vouched: Option<(u64, u64)>,
@@ -19,7 +21,18 @@ impl Reading {
     pub(super) fn needs_earlier(self, opening: &Opening) -> bool {
         let is_unvouched =
             |(leaves, rows)| leaves <= opening.before.tree.size() && rows <= opening.before.rows;
-        self.extent.begins_before(opening) || self.vouched.is_some_and(is_unvouched)
+        self.begins_before(opening) || self.vouched.is_some_and(is_unvouched)
+    }
+
+    /// Whether any of the extent lies before the file that has this opening row.
+    fn begins_before(self, opening: &Opening) -> bool {
+        match self.extent {
+            Extent::Period(period) => period.widened(self.margin).first <= opening.earlier_period.last,
+            Extent::Recent(since) => since <= opening.time,
+            Extent::OneFile => false,
+            Extent::FromLeaf(index) => index < opening.before.tree.size(),
+            Extent::FromSegment(number) => number < opening.segment,
+        }
     }
 }
 
@@ -28,6 +41,8 @@ impl Reading {
 pub enum Extent {
     /// The files that hold rows of this period, and any between them.
     Period(Period),
+    /// The active file, and the segments that were closed at this time or later. Earlier ones must be there, and are not read.
+    Recent(UnixMs),
     /// The file that is named, whatever stands beside it.
     OneFile,
     /// From the file that holds the leaf with this index, or would hold it.
@@ -48,17 +63,7 @@ impl From<Extent> for Reading {
 }
 
 impl Extent {
-    pub(super) fn period(self) -> Period {
+    pub fn period(self) -> Period {
         if let Self::Period(period) = self { period } else { Period::ALL }
-    }
-
-    /// Whether any of it lies before the file that has this opening row.
-    fn begins_before(self, opening: &Opening) -> bool {
-        match self {
-            Self::Period(period) => period.first <= opening.earlier_period.last,
-            Self::OneFile => false,
-            Self::FromLeaf(index) => index < opening.before.tree.size(),
-            Self::FromSegment(number) => number < opening.segment,
-        }
     }
 }

@@ -67,6 +67,12 @@ impl LogReport {
         Some(Numbers(self.files.first()?.segment..=self.files.last()?.segment))
     }
 
+    /// Whether the log has segments before those that were read, other than any that have expired.
+    pub fn skips_segments(&self) -> bool {
+        let expired = self.expired.as_ref().map_or(0, |expired| *expired.numbers.0.end());
+        self.files.first().is_some_and(|first| first.segment > expired + 1)
+    }
+
     /// Whether the period that was asked about names a time that has expired. One with no start begins with what is left.
     pub fn asks_for_expired(&self) -> bool {
         self.expired.as_ref().is_some_and(|expired| match self.period.since() {

@@ -1,0 +1,113 @@
+//! What the commands that list actions share: how they open their ledgers, and what they say on stderr beside their output.
+
+use std::path::PathBuf;
+
+use super::outcome::{Exit, Failure};
+use super::payloads;
+use super::progress::ReadProgress;
+use super::stderr::warn;
+use crate::audit::inputs::Inputs;
+use crate::audit::{Audit, Audited};
+use crate::correlate::Joining;
+use crate::english::counted;
+use crate::ledger::read::ReadError;
+use crate::ledger::read::log::Change;
+use crate::ledger::sealed::Unopened;
+use crate::output::verdict;
+use crate::query::{DigestsOnly, Notice, Record, Search};
+use crate::recorder::defaults::default_ledger;
+
+/// Opens the record that a search needs, and shows the progress of that.
+pub fn open(audit: Audit, inputs: &Inputs, search: &mut Search, joining: Joining) -> Result<Record, Failure> {
+    let progress = ReadProgress::over(&inputs.ledgers);
+    let audit = Audit { bytes_read: progress.read.clone(), ..audit };
+    Ok(Record::open(audit, inputs, &search.filter, joining, &mut search.payloads)?)
+}
+
+/// Says what is wrong with the ledgers that were read, and returns whether their rows can be trusted.
+pub fn warn_of_ledgers(audited: &Audited) -> Exit {
+    for ledger in &audited.ledgers {
+        let is_absent = matches!(ledger.read, Err(ReadError::Missing))
+            && !ledger.shows_removal()
+            && !ledger.awaits_first_row;
+        if is_absent && default_ledger().is_ok_and(|own| own == ledger.path) {
+            let next = "run `arcaeon-adapter wrap --hooks`, and restart your agent";
+            warn(format_args!("your ledger, {}, does not exist yet; {next}", ledger.name()));
+        } else {
+            verdict::warnings(ledger).iter().for_each(warn);
+        }
+    }
+    audited.trust().into()
+}
+
+/// What has been said of all that a search could not look into. A follower says each thing only once.
+#[derive(Default)]
+pub struct BlindSpots {
+    has_told_of_digests: bool,
+    troubles_told: usize,
+}
+
+impl BlindSpots {
+    /// `shows_payloads` says that the user expects to see some, and so should be told why there are none.
+    pub fn warn(&mut self, search: &Search, shows_payloads: bool) -> Exit {
+        let (is_grep, DigestsOnly { calls, of_calls, .. }) =
+            (search.filter.grep.is_some(), search.digests_only);
+        let is_worth_saying = calls > 0 && (is_grep || (shows_payloads && calls == of_calls));
+        if is_worth_saying && !std::mem::replace(&mut self.has_told_of_digests, true) {
+            warn(format_args!(
+                "only digests were kept of {}, and digests cannot be {}; record with --seal RECIPIENT or --raw to keep payloads",
+                counted(calls, "call"),
+                if is_grep { "searched" } else { "shown as payloads" }
+            ));
+        }
+        let troubles = &search.payloads.troubles;
+        let told = std::mem::replace(&mut self.troubles_told, troubles.len());
+        payloads::judge(&troubles[told..], shows_payloads || search.filter.reads_payloads())
+    }
+}
+
+/// For a command whose answer is what it found. A search that could not look into every payload does not show that nothing else matches.
+pub fn warn_of_search(search: &Search, shows_payloads: bool) -> Exit {
+    let exit = BlindSpots::default().warn(search, shows_payloads);
+    let (is_grep, DigestsOnly { calls, prompts, .. }) = (search.filter.grep.is_some(), search.digests_only);
+    if is_grep && prompts > 0 && calls == 0 {
+        warn(
+            "only digests were kept of some prompts, and digests cannot be searched; record with --seal RECIPIENT or --raw",
+        );
+    }
+    let lacked_key =
+        search.filter.reads_payloads() && search.payloads.troubles.contains(&Unopened::NoIdentity);
+    if (is_grep && calls + prompts > 0) || lacked_key { exit.max(Exit::CouldNotLook) } else { exit }
+}
+
+/// Refuses what cannot be followed, and says what is yet to come.
+pub fn check_followed(ledgers: &[PathBuf]) -> Result<(), Failure> {
+    let is_gzipped = |path: &PathBuf| path.extension().is_some_and(|extension| extension == "gz");
+    if ledgers.iter().any(|path| path.as_os_str() == "-" || is_gzipped(path)) {
+        return Err(Failure::usage(
+            "-f follows plain files; leave it out for standard input and gzipped ledgers",
+        ));
+    }
+    for path in ledgers.iter().filter(|path| !path.exists()) {
+        warn(format_args!("waiting for {}", path.display()));
+    }
+    Ok(())
+}
+
+pub fn warn_of_notice(notice: &Notice) {
+    let Notice::Ledger(path, change) = notice else {
+        return warn(
+            "the last hour's rows are too many to keep, so rows of one call that come far apart may not be joined",
+        );
+    };
+    let path = path.display();
+    match change {
+        Change::Rotated(_) => {}
+        Change::Replaced => warn(format_args!("{path} was replaced; following the new file")),
+        Change::Break(first) => warn(format_args!("{path} is BROKEN ({first})")),
+        Change::Fault(fault) => warn(format_args!("{path} is BROKEN: {fault}")),
+        Change::Pruned(segments) => warn(format_args!(
+            "{path}: the rows of {segments} are left out, since they were pruned before they had been read"
+        )),
+    }
+}

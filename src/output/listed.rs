@@ -1,0 +1,39 @@
+//! An action as a line of a list shows it.
+
+use super::payload::{self, Secrets};
+use super::wording;
+use crate::english::counted;
+use crate::query::payloads::PayloadReader;
+use crate::query::{Action, Note};
+
+pub struct Listed {
+    pub action: Action,
+    /// A few words from its arguments or its prompt.
+    pub gist: Option<String>,
+    /// How many routine rows of its session's start share the line, and how many tools the last of them listed.
+    pub(super) startup_rows: u64,
+    pub(super) tool_count: Option<Note>,
+}
+
+impl Listed {
+    pub fn new(action: Action, reader: &mut PayloadReader, secrets: Secrets) -> Self {
+        let action = reader.with_join_checked(action);
+        Self { gist: payload::gist(&action, reader, secrets), ..Self::without_gist(action) }
+    }
+
+    pub fn without_gist(action: Action) -> Self {
+        Self { action, gist: None, startup_rows: 0, tool_count: None }
+    }
+
+    pub fn notes(&self, separator: &str) -> String {
+        let startup =
+            (self.startup_rows > 0).then(|| format!("+{}", counted(self.startup_rows, "start-up row")));
+        let own = self
+            .action
+            .notes
+            .iter()
+            .filter(|note| self.tool_count.is_none() || !matches!(note, Note::ToolCount(_)));
+        Vec::from_iter(startup.into_iter().chain(self.tool_count.iter().chain(own).map(wording::note)))
+            .join(separator)
+    }
+}

@@ -1,0 +1,72 @@
+//! Folds the routine start of an MCP session (its handshake, listings and probes) into one line of `log`.
+
+use std::collections::HashMap;
+
+use super::listed::Listed;
+use crate::format::time::UnixMs;
+use crate::format::{Event, Status};
+use crate::protocol::Recent;
+use crate::query::{Action, Note, RowTrust};
+
+/// A listing that comes later than this is news.
+const STARTUP_MS: i64 = 60_000;
+const ROUTINE_METHODS: [&str; 7] = [
+    "server/discover",
+    "prompts/list",
+    "resources/list",
+    "resources/templates/list",
+    "roots/list",
+    "logging/setLevel",
+    "subscriptions/listen",
+];
+
+pub struct StartupFolder {
+    /// The sessions that have had only routine rows so far, with the time at which each began.
+    starting: Recent<String, UnixMs>,
+}
+
+impl StartupFolder {
+    pub fn new() -> Self {
+        Self { starting: Recent::new(1000) }
+    }
+
+    /// Each session's routine rows go into the first of them that is among `lines`.
+    pub fn fold(&mut self, lines: Vec<Listed>) -> Vec<Listed> {
+        let mut folded: Vec<Listed> = Vec::new();
+        let mut first_lines = HashMap::<String, usize>::new();
+        for line in lines {
+            let session = line.action.lead().session_id().into_owned();
+            if line.action.evt == Some(Event::SessionBegin) {
+                self.starting.insert(session.clone(), line.action.began);
+                first_lines.insert(session, folded.len());
+            } else if self.is_startup(&line.action, &session) {
+                if let Some(&index) = first_lines.get(&session) {
+                    let tool_count =
+                        line.action.notes.into_iter().find(|note| matches!(note, Note::ToolCount(_)));
+                    folded[index].startup_rows += 1;
+                    folded[index].tool_count = tool_count.or(folded[index].tool_count.take());
+                    continue;
+                }
+                first_lines.insert(session, folded.len());
+            } else if line.action.is_tool() {
+                self.starting.remove(&session);
+            }
+            folded.push(line);
+        }
+        folded
+    }
+
+    fn is_startup(&self, action: &Action, session: &String) -> bool {
+        let is_routine = match action.evt {
+            Some(Event::McpInitialize | Event::ToolsList) => true,
+            Some(Event::McpRequest) => {
+                action.name().as_deref().is_some_and(|method| ROUTINE_METHODS.contains(&method))
+            }
+            _ => false,
+        };
+        is_routine
+            && action.trust() == RowTrust::Sound
+            && matches!(action.status, None | Some(Status::Ok))
+            && self.starting.get(session).is_some_and(|began| action.began - began <= STARTUP_MS)
+    }
+}

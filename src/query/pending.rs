@@ -1,0 +1,69 @@
+//! The rows that are only in in-flight files: open calls, and all that a killed recorder has left for recovery.
+
+use std::collections::BTreeMap;
+use std::hash::BuildHasher;
+use std::path::{Path, PathBuf};
+use std::time::SystemTime;
+
+use foldhash::quality::FixedState;
+
+use super::source_row::{RowTrust, SourceRow};
+use crate::format::{Event, Key, Row};
+use crate::ledger::Location;
+use crate::ledger::inflight::{self, Liveness, OpenSession};
+use crate::recorder::preview;
+
+pub fn rows_of(ledger: &Path, session: &OpenSession) -> Vec<SourceRow> {
+    let lines = preview(&Location::real_path(ledger), session);
+    let rows = lines.split(|&byte| byte == b'\n').filter_map(|line| SourceRow::of_text(line, ledger));
+    rows.map(|row| SourceRow { trust: RowTrust::Pending, ..row }).collect()
+}
+
+/// What the pending row of a call, or of a session's end, shares with the one that lands in the ledger.
+pub fn landing_key(row: Row) -> Option<u64> {
+    let evt = row.evt().filter(|evt| matches!(evt, Event::ToolCall | Event::SessionEnd))?;
+    Some(FixedState::default().hash_one((row.session_id(), evt, row.raw(Key::Call))))
+}
+
+/// The pending rows of a ledger that is followed, by the path of each in-flight file.
+#[derive(Default)]
+pub struct PendingRows(BTreeMap<PathBuf, InflightFile>);
+
+/// What an in-flight file held when it was last read.
+struct InflightFile {
+    /// Its length and its modification time.
+    stamp: Option<(u64, SystemTime)>,
+    state: Option<Liveness>,
+    rows: Vec<SourceRow>,
+}
+
+impl PendingRows {
+    /// Reads the files that have changed. Returns whether the rows may have.
+    pub fn refresh(&mut self, ledger: &Path) -> bool {
+        let real_path = Location::new(ledger).path;
+        let mut before = std::mem::take(&mut self.0);
+        let mut has_changed = false;
+        for found in inflight::find(&real_path) {
+            let stamp = found.path.metadata().ok().and_then(|file| Some((file.len(), file.modified().ok()?)));
+            // A kill changes no file, so the lock of a recorder with open calls must be tried.
+            let has_died = |known: &InflightFile| {
+                known.state == Some(Liveness::Running)
+                    && !known.rows.is_empty()
+                    && found.open_session(&real_path).map(|session| session.state) != known.state
+            };
+            let known = before.remove(&found.path).filter(|known| known.stamp == stamp && !has_died(known));
+            has_changed |= known.is_none();
+            let file = known.unwrap_or_else(|| {
+                let session = found.open_session(&real_path);
+                let rows = session.iter().flat_map(|session| rows_of(ledger, session)).collect();
+                InflightFile { stamp, state: session.map(|session| session.state), rows }
+            });
+            self.0.insert(found.path, file);
+        }
+        has_changed || !before.is_empty()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &SourceRow> {
+        self.0.values().flat_map(|file| &file.rows)
+    }
+}
