@@ -4,6 +4,7 @@
 
 mod elsewhere;
 pub mod erase;
+mod folder_id;
 pub mod inflight;
 pub mod location;
 pub mod log_note;
@@ -16,7 +17,9 @@ pub mod read;
 pub mod sealed;
 pub mod segments;
 pub mod spool;
+mod tail;
 pub mod write;
 
+pub use folder_id::folder_id;
 pub use location::Location;
 pub use progress::{Anchor, Progress};

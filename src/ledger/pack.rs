@@ -9,10 +9,10 @@ use std::path::{Path, PathBuf};
 
 use sha2::{Digest, Sha256};
 
-use super::{Location, names};
+use super::names;
 use crate::format::pack::{Manifest, ManifestError};
 use crate::json::strip_bom;
-use crate::os::{files, host, text};
+use crate::os::{files, text};
 
 pub const ROWS: &str = "rows.jsonl";
 pub const MANIFEST: &str = "pack.json";
@@ -31,15 +31,6 @@ pub enum UnusableManifest {
     Io(#[from] io::Error),
     #[error(transparent)]
     Text(#[from] ManifestError),
-}
-
-/// Stands for the machine and the folder that a ledger is in, or was in when it was packed. A pack that does not say has its log's id.
-pub fn folder_id(ledger: &Path) -> String {
-    if let Some(manifest) = is_rows(ledger).then(|| read_manifest(ledger).ok()).flatten() {
-        return manifest.folder.unwrap_or(manifest.log.0);
-    }
-    let folder = files::folder(&Location::new(ledger).path).to_path_buf();
-    hex::encode(&Sha256::digest(format!("{} {}", host::name(), folder.display()))[..8])
 }
 
 pub fn read_manifest(rows: &Path) -> Result<Manifest, UnusableManifest> {

@@ -7,7 +7,7 @@ use super::error::RecordError;
 use super::row_store::RowStore;
 use super::source_row::{RowTrust, SourceRow};
 use crate::correlate::{FactId, Facts, Mark, Scope};
-use crate::ledger::pack;
+use crate::ledger::folder_id;
 use crate::ledger::read::Line;
 
 /// The most memory that the facts and the positions of the rows may take. It is enough for 24 million rows.
@@ -24,7 +24,7 @@ impl Input {
     pub fn all(paths: &[PathBuf]) -> Vec<Self> {
         paths
             .iter()
-            .map(|path| Self { path: path.as_path().into(), scope: Scope::new(&pack::folder_id(path)) })
+            .map(|path| Self { path: path.as_path().into(), scope: Scope::new(&folder_id(path)) })
             .collect()
     }
 }

@@ -8,7 +8,7 @@ use std::fs::{File, TryLockError};
 use std::io;
 use std::time::{Duration, Instant};
 
-use super::tail::{self, Tail};
+use crate::ledger::tail::{self, Tail};
 use crate::ledger::{Anchor, Location, segments};
 use crate::os::files;
 

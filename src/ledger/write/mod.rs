@@ -11,7 +11,6 @@ pub mod recover;
 pub mod rotate;
 mod session_log;
 mod standalone;
-mod tail;
 mod writer;
 
 pub use end::End;
@@ -19,4 +18,3 @@ pub use locked::Blocked;
 pub use preview::preview;
 pub use session_log::{CommitResult, SessionLog};
 pub use standalone::{acknowledge_loss, append_standalone};
-pub use tail::line_at;

@@ -4,10 +4,10 @@ use std::fs::File;
 use std::io;
 
 use super::locked::{Blocked, LockedLedger};
-use super::tail;
 use crate::format::chain::ChainValue;
 use crate::format::{Common, Counts, Event, Key, Notice, Renderer, Rows};
 use crate::ledger::log_note::OpenNote;
+use crate::ledger::tail;
 use crate::ledger::{Anchor, Location, Progress, segments};
 use crate::os::{clock, files};
 

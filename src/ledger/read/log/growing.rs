@@ -10,7 +10,7 @@ use super::report::{Numbers, SegmentFault};
 use crate::format::ChainValue;
 use crate::ledger::read::parallel::walk_while;
 use crate::ledger::read::{Break, ChainVerdict, ChainWalk, Line, Opener, ReadError};
-use crate::ledger::write::line_at;
+use crate::ledger::tail::line_at;
 use crate::ledger::{Location, names, pack, segments};
 use crate::os::files;
 
