@@ -146,6 +146,18 @@ def test_the_commands_of_codexs_reviewer_are_shown_as_its_own_and_are_no_finding
     assert (found["counts"]["matched"], found["not_compared"]["reviewer_calls"]) == (1, 2)
 
 
+def test_a_command_that_codexs_rules_forbid_is_refused(world):
+    world.write(world.home / ".codex/rules/default.rules", 'prefix_rule(pattern=["touch"], decision="forbidden")\n')
+    world.remove_servers()
+    world.adapter("wrap", "--hooks")
+    calls = [[TOOLS["codex"].shell("touch in-a-script")], [plain("exec_command", cmd="touch directly")]]
+    world.run("codex", {"main": calls}, under=RUN)
+
+    assert world.new_files() == set()
+    assert [row["status"] for row in rows(world, "tool_result")] == ["error", "error"]
+    assert {name: count for name, count in reconciled(world)["counts"].items() if count} == {"refused": 2}
+
+
 def test_claude_codes_base_url_may_be_in_its_settings(world):
     world.remove_servers()
     world.adapter("wrap", "--hooks")

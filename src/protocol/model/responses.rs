@@ -8,11 +8,13 @@ use super::reply::{Proposal, Reply, ReplyReader, Usage, arguments_text, is_runni
 use crate::json::{Kind, Value};
 
 /// How Codex begins the result of a call that it would not run, or cut short. The API has no flag for an error.
-const CODEX_REJECTIONS: [&str; 4] = [
+const CODEX_REJECTIONS: [&str; 6] = [
     "unsupported call: ",
     "unsupported custom tool call: ",
     "failed to parse function arguments: ",
     "aborted",
+    "exec_command failed: ",
+    "Script failed\\n",
 ];
 
 /// The kinds of call that the provider runs although they have a `call_id`.
@@ -69,7 +71,9 @@ pub fn history(request: Value) -> History {
 /// A tool search's result has `tools` and no `output`. Those are not kept, since a definition can hold a token.
 fn result(item: Value) -> FedBack {
     let content = at(item, &["output"]);
-    let text = content.and_then(|content| content.raw().strip_prefix(b"\"")).unwrap_or_default();
+    let text = content
+        .and_then(|content| json::texts(content).next()?.raw().strip_prefix(b"\""))
+        .unwrap_or_default();
     let is_rejection = CODEX_REJECTIONS.iter().any(|start| text.starts_with(start.as_bytes()))
         || text.ends_with(b"aborted by user\"");
     let exit_code = codex_exit_code(text);

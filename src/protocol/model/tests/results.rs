@@ -144,15 +144,19 @@ fn only_a_new_prompt_is_kept() {
 
 #[test]
 fn what_codex_did_not_run_to_its_end_is_an_error() {
-    let outputs =
-        ["unsupported call: x", "aborted by user after 0.1s", "Wall time: 1 s\naborted by user", "fine"];
-    let input: Value = outputs
-        .iter()
-        .map(|text| json!({"type": "function_call_output", "call_id": text, "output": text}))
-        .collect();
+    let outputs = json!([
+        "unsupported call: x",
+        "aborted by user after 0.1s",
+        "Wall time: 1 s\naborted by user",
+        "exec_command failed: CreateProcess { message: \"Rejected(…)\" }",
+        [{"type": "input_text", "text": "Script failed\nWall time 0.1 seconds\nOutput:\n"}],
+        "fine",
+    ]);
+    let result = |output: &Value| json!({"type": "function_call_output", "call_id": output.to_string(), "output": output});
+    let input: Value = outputs.as_array().unwrap().iter().map(result).collect();
     let mut gateway = gateway();
     gateway.exchange(RESPONSES, json!({"input": input}), "{}");
-    assert_eq!(gateway.take_only("tool_result", "status"), ["error", "error", "error", ""]);
+    assert_eq!(gateway.take_only("tool_result", "status"), ["error", "error", "error", "error", "error", ""]);
 }
 
 #[test]
