@@ -135,15 +135,7 @@ impl PackReport {
 
     /// Whether `packs`, which are of one log, answer together for all that was `asked`. An end that was not given asks nothing.
     pub fn cover(packs: &[&Self], asked: Period) -> bool {
-        let mut held: Vec<_> = packs.iter().map(|pack| pack.held()).collect();
-        held.sort_by_key(|period| period.first);
-        let mut joined: Vec<Period> = Vec::new();
-        for period in held {
-            match joined.last_mut() {
-                Some(last) if period.first <= last.last.saturating_add(1) => *last = period.join(Some(*last)),
-                _ => joined.push(period),
-            }
-        }
+        let joined = Period::union(packs.iter().map(|pack| pack.held()).collect(), 1);
         joined.iter().any(|period| {
             [asked.since(), asked.until()].into_iter().flatten().all(|time| period.contains(time))
         })

@@ -19,8 +19,16 @@ struct Candidate {
     index: FactId,
 }
 
-/// Sorted by key, and then by beginning.
-pub struct Candidates(Vec<Candidate>);
+pub struct Candidates {
+    /// Sorted by key, and then by beginning.
+    all: Vec<Candidate>,
+    /// Keys are hashes, so they spread evenly over some buckets. This has where each begins in `all`, and where the last ends.
+    starts: Vec<u32>,
+}
+
+fn bucket_of(key: Id, buckets: usize) -> usize {
+    ((u128::from(key.get()) * buckets as u128) >> 64) as usize
+}
 
 impl FromIterator<(Id, Period, FactId)> for Candidates {
     fn from_iter<T: IntoIterator<Item = (Id, Period, FactId)>>(rows: T) -> Self {
@@ -36,16 +44,30 @@ impl FromIterator<(Id, Period, FactId)> for Candidates {
                 candidate.reach = reach;
             }
         }
-        Self(all)
+        let mut starts = vec![0; all.len() / 2 + 2];
+        for candidate in &all {
+            let bucket = bucket_of(candidate.key, starts.len() - 1);
+            starts[bucket + 1] += 1;
+        }
+        (1..starts.len()).for_each(|bucket| starts[bucket] += starts[bucket - 1]);
+        Self { all, starts }
+    }
+}
+
+impl Default for Candidates {
+    fn default() -> Self {
+        Self::from_iter([])
     }
 }
 
 impl Candidates {
     /// Those with this key whose span overlaps `period`, the latest first.
     pub fn during(&self, key: Id, period: Period) -> impl Iterator<Item = FactId> + use<'_> {
+        let bucket = bucket_of(key, self.starts.len() - 1);
+        let bucket = &self.all[self.starts[bucket] as usize..self.starts[bucket + 1] as usize];
         let end =
-            self.0.partition_point(|candidate| (candidate.key, candidate.span.first) <= (key, period.last));
-        let earlier = self.0[..end].iter().rev().take(MOST_TRIED);
+            bucket.partition_point(|candidate| (candidate.key, candidate.span.first) <= (key, period.last));
+        let earlier = bucket[..end].iter().rev().take(MOST_TRIED);
         let in_reach =
             earlier.take_while(move |candidate| candidate.key == key && candidate.reach >= period.first);
         in_reach.filter(move |candidate| candidate.span.overlaps(period)).map(|candidate| candidate.index)

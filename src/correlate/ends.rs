@@ -85,8 +85,7 @@ fn resumed_calls(facts: &Facts) -> Vec<Link> {
         let is_hooks = facts.origin(call).seam == Some(Seam::Hook);
         Some(id((call.call_id.filter(|_| is_hooks)?, facts.conversation_id(call)?, call.tool, turn)))
     };
-    let calls = || facts.of_kind(Event::ToolCall);
-    let cut_off = calls().filter(|(_, call)| call.has(Mark::CutOff));
+    let cut_off = facts.of_kind(Event::ToolCall).filter(|(_, call)| call.has(Mark::CutOff));
     let mut waiting = HashMap::<Id, FactId>::default();
     for (row, key) in cut_off.filter_map(|(row, call)| Some((row, key(call)?))) {
         waiting.entry(key).or_insert(row);
@@ -101,5 +100,5 @@ fn resumed_calls(facts: &Facts) -> Vec<Link> {
             .filter(|&&lead| facts.origin(&facts[lead]).session != facts.origin(call).session)?;
         Some(Link { lead: waiting.remove(&key)?, row, part: Part::End })
     };
-    calls().filter_map(resumes).collect()
+    facts.calls().filter_map(resumes).collect()
 }

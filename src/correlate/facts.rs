@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::fact::{Fact, FactId, Id, Mark, id, is_distinctive};
 use super::tool_name::ToolName;
 use crate::format::time::Period;
-use crate::format::{Event, Key, Row, Seam};
+use crate::format::{Event, Key, Row, Seam, Status};
 use crate::protocol::harness::{self, Codex, Harness};
 
 /// The ledgers of one folder on one machine. A guess, and an id that is not distinctive, join rows only within one scope.
@@ -72,6 +72,8 @@ impl Session {
 #[derive(Default)]
 pub struct Facts {
     all: Vec<Fact>,
+    /// By `evt`, so that a stage need not go through all rows. Most are calls that ended in their only round, and those are left out.
+    by_kind: [Vec<FactId>; Event::COUNT],
     pub origins: Vec<Origin>,
     pub sessions: Vec<Session>,
     pub tools: Vec<ToolName>,
@@ -114,6 +116,10 @@ impl Facts {
         } else if fact.is(Event::McpInitialize) && session.protocol_versions.len() < 2 {
             session.protocol_versions.extend(row.text(Key::ProtocolVersion).map(Arc::from));
             session.protocol_versions.dedup();
+        }
+        let has_ended = matches!(fact.status, Some(Status::Ok | Status::Error | Status::Unknown));
+        if let Some(evt) = fact.evt.filter(|_| !(fact.is_execution() && has_ended)) {
+            self.by_kind[evt as usize].push(self.all.len() as FactId);
         }
         self.all.push(fact);
         Ok(())
@@ -190,8 +196,13 @@ impl Facts {
         self.all.iter().enumerate().map(|(index, fact)| (index as FactId, fact))
     }
 
+    pub fn calls(&self) -> impl Iterator<Item = (FactId, &Fact)> {
+        self.iter().filter(|(_, fact)| fact.is(Event::ToolCall))
+    }
+
+    /// The rows of one kind. Of calls, it gives only those that lack an end or are later rounds.
     pub fn of_kind(&self, evt: Event) -> impl Iterator<Item = (FactId, &Fact)> {
-        self.iter().filter(move |(_, fact)| fact.is(evt))
+        self.by_kind[evt as usize].iter().map(|&row| (row, &self[row]))
     }
 
     pub fn origin(&self, fact: &Fact) -> &Origin {

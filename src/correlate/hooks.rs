@@ -11,7 +11,7 @@ use super::fact::{Fact, FactId, Id, Mark, id};
 use super::facts::Facts;
 use super::links::{Basis, Link, Links, Part};
 use crate::format::time::Period;
-use crate::format::{Event, Seam, Status};
+use crate::format::{Seam, Status};
 use crate::json::Digest;
 
 /// The plain digests of the sealed arguments that a key has opened.
@@ -66,7 +66,7 @@ struct Pairing<'a> {
 
 /// Also returns the sealed rows that compete in an ambiguous inference, which their opened arguments could settle.
 pub fn find(facts: &Facts, links: &Links, opened: &OpenedArguments) -> (Vec<Link>, Vec<FactId>) {
-    let calls = || facts.of_kind(Event::ToolCall).filter(|&(row, _)| links.is_lead(row));
+    let calls = || facts.calls().filter(|&(row, _)| links.is_lead(row));
     let mut hooks: Vec<_> =
         calls().filter(|(_, call)| may_have_proxy_row(facts, call)).map(|(row, _)| row).collect();
     if hooks.is_empty() {
@@ -74,7 +74,7 @@ pub fn find(facts: &Facts, links: &Links, opened: &OpenedArguments) -> (Vec<Link
     }
     // The rows that ended first choose first. One that stayed open until its turn ended spans many later calls, and must not
     // take their proxy rows.
-    hooks.sort_by_key(|&hook| {
+    hooks.sort_by_cached_key(|&hook| {
         let last = &facts[links.last_of(hook)];
         (last.written, !matches!(last.status, Some(Status::Ok | Status::Error | Status::Unknown)), last.began)
     });

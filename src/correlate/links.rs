@@ -45,23 +45,29 @@ pub struct Link {
 pub struct Links {
     /// Sorted by lead. Those of one lead are in the order in which they were added.
     all: Vec<Link>,
-    /// For each fact: whether it belongs to another's action, and whether any belongs to its own.
+    /// For each fact: whether it belongs to another's action, and where its own links begin.
     is_part: Vec<bool>,
-    has_parts: Vec<bool>,
+    starts: Vec<u32>,
 }
 
 impl Links {
     pub fn new(facts: usize) -> Self {
-        Self { all: Vec::new(), is_part: vec![false; facts], has_parts: vec![false; facts] }
+        Self { all: Vec::new(), is_part: vec![false; facts], starts: vec![0; facts + 1] }
     }
 
-    pub fn extend(&mut self, links: Vec<Link>) {
-        for link in &links {
-            self.is_part[link.row as usize] = true;
-            self.has_parts[link.lead as usize] = true;
+    pub fn extend(&mut self, mut links: Vec<Link>) {
+        if links.is_empty() {
+            return;
         }
-        self.all.extend(links);
+        links.iter().for_each(|link| self.is_part[link.row as usize] = true);
+        self.all.reserve_exact(links.len());
+        self.all.append(&mut links);
         self.all.sort_by_key(|link| link.lead);
+        let mut before = 0;
+        for (lead, start) in (0..).zip(&mut self.starts) {
+            before += self.all[before..].iter().take_while(|link| link.lead < lead).count();
+            *start = before as u32;
+        }
     }
 
     pub fn is_lead(&self, row: FactId) -> bool {
@@ -69,11 +75,7 @@ impl Links {
     }
 
     pub fn of(&self, lead: FactId) -> &[Link] {
-        if !self.has_parts[lead as usize] {
-            return &[];
-        }
-        let rest = &self.all[self.all.partition_point(|link| link.lead < lead)..];
-        &rest[..rest.iter().take_while(|link| link.lead == lead).count()]
+        &self.all[self.starts[lead as usize] as usize..self.starts[lead as usize + 1] as usize]
     }
 
     /// The row that tells how a call ended: its last end or round, or else its own.

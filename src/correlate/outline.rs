@@ -31,7 +31,8 @@ impl Correlation {
 
     /// The action that a row stands for. A row that belongs to another's action is taken alone, with its own ends.
     pub fn outline<'a>(&'a self, facts: &'a Facts, lead: FactId) -> Outline<'a> {
-        Outline { correlation: self, facts, lead, fact: &facts[lead], links: self.links.of(lead) }
+        let comparison = self.comparisons.get(&lead);
+        Outline { correlation: self, facts, lead, fact: &facts[lead], links: self.links.of(lead), comparison }
     }
 }
 
@@ -42,6 +43,7 @@ pub struct Outline<'a> {
     pub lead: FactId,
     pub fact: &'a Fact,
     links: &'a [Link],
+    comparison: Option<&'a Comparison>,
 }
 
 impl<'a> Outline<'a> {
@@ -80,7 +82,7 @@ impl<'a> Outline<'a> {
     }
 
     pub fn comparison(self) -> Comparison {
-        self.correlation.comparisons.get(&self.lead).copied().unwrap_or_default()
+        self.comparison.copied().unwrap_or_default()
     }
 
     pub fn class(self) -> Option<Class> {

@@ -34,7 +34,7 @@ pub use open::{OpenRow, OpenRows, Slot};
 pub use read_position::ReadPosition;
 pub use reason::Reason;
 pub use render::{Common, Counts, Renderer};
-pub use row::{FieldSpan, KeyFilter, OwnedRow, Row};
+pub use row::{FieldIndex, FieldSpan, OwnedRow, Row};
 pub use row_id::RowId;
 pub use words::{Api, EndReason, Event, Notice, PruneScope, Seam, Status, Via};
 

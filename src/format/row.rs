@@ -12,28 +12,37 @@ use crate::json::{Kind, Scanner, string};
 /// Where the value of a known field stands in its line.
 #[derive(Clone, Copy, Debug)]
 pub struct FieldSpan {
-    pub key: Key,
-    pub start: u32,
-    pub end: u32,
+    start: u32,
+    end: u32,
 }
 
-/// Rules out most of the keys that a row lacks, without a search. Readers ask for many more fields than a row has.
-#[derive(Clone, Copy, Debug)]
-pub struct KeyFilter(u64);
+/// For each key: which of a row's spans is its value's. Readers ask for many more fields than a row has.
+#[derive(Clone, Debug)]
+pub struct FieldIndex {
+    slots: [u8; Key::COUNT],
+    len: u8,
+}
 
-impl KeyFilter {
-    pub fn of(fields: &[FieldSpan]) -> Self {
-        Self(fields.iter().fold(0, |bits, field| bits | Self::bit(field.key)))
-    }
+/// No span has this index, since there are fewer keys.
+const ABSENT: u8 = u8::MAX;
+const _: () = assert!(Key::COUNT < ABSENT as usize);
 
+impl FieldIndex {
+    pub const EMPTY: Self = Self { slots: [ABSENT; Key::COUNT], len: 0 };
+
+    /// Notes a field of the row whose spans are the last of `spans`. Of equal keys the last one counts.
     #[inline]
-    fn bit(key: Key) -> u64 {
-        1 << (key as u32 % u64::BITS)
-    }
-
-    #[inline]
-    fn may_have(self, key: Key) -> bool {
-        self.0 & Self::bit(key) != 0
+    pub fn insert(&mut self, key: Key, span: Range<usize>, spans: &mut Vec<FieldSpan>) {
+        let (span, first) = (
+            FieldSpan { start: span.start as u32, end: span.end as u32 },
+            spans.len() - usize::from(self.len),
+        );
+        if self.slots[key as usize] == ABSENT {
+            (self.slots[key as usize], self.len) = (self.len, self.len + 1);
+            spans.push(span);
+        } else {
+            spans[first + usize::from(self.slots[key as usize])] = span;
+        }
     }
 }
 
@@ -43,7 +52,7 @@ impl KeyFilter {
 pub struct Row<'a> {
     pub line: &'a [u8],
     pub fields: &'a [FieldSpan],
-    pub keys: KeyFilter,
+    pub index: &'a FieldIndex,
 }
 
 /// A row that owns its line.
@@ -51,31 +60,30 @@ pub struct Row<'a> {
 pub struct OwnedRow {
     line: Box<[u8]>,
     fields: Vec<FieldSpan>,
-    keys: KeyFilter,
+    index: FieldIndex,
 }
 
 impl OwnedRow {
     /// `None` if the line is no JSON object.
     pub fn parse(line: &[u8], scanner: &mut Scanner) -> Option<Self> {
         let object = scanner.scan(line).ok().filter(|value| value.kind() == Kind::Object)?;
-        let mut fields = Vec::with_capacity(32);
+        let mut row = Self { line: line.into(), fields: Vec::with_capacity(32), index: FieldIndex::EMPTY };
         for (name, value) in object.members() {
-            let (key, span) = (name.bytes().and_then(|name| Key::from_name(&name)), value.span());
-            fields.extend(key.map(|key| FieldSpan { key, start: span.start as u32, end: span.end as u32 }));
+            if let Some(key) = name.bytes().and_then(|name| Key::from_name(&name)) {
+                row.index.insert(key, value.span(), &mut row.fields);
+            }
         }
-        // Of equal keys the last one counts, and `Row` takes the first in this list.
-        fields.reverse();
-        Some(Self { line: line.into(), keys: KeyFilter::of(&fields), fields })
+        Some(row)
     }
 
     #[inline]
     pub fn get(&self) -> Row<'_> {
-        Row { line: &self.line, fields: &self.fields, keys: self.keys }
+        Row { line: &self.line, fields: &self.fields, index: &self.index }
     }
 
-    /// Has the fields that `is_kept` refuses read as missing.
-    pub fn retain(&mut self, is_kept: impl Fn(Key) -> bool) {
-        self.fields.retain(|field| is_kept(field.key));
+    /// Has a field read as missing.
+    pub fn hide(&mut self, key: Key) {
+        self.index.slots[key as usize] = ABSENT;
     }
 }
 
@@ -83,17 +91,8 @@ impl<'a> Row<'a> {
     /// A field's JSON text.
     #[inline]
     pub fn raw(self, key: Key) -> Option<&'a [u8]> {
-        self.line.get(self.span(key)?)
-    }
-
-    /// Where in the line that text stands.
-    #[inline]
-    pub fn span(self, key: Key) -> Option<Range<usize>> {
-        if !self.keys.may_have(key) {
-            return None;
-        }
-        let field = self.fields.iter().find(|field| field.key == key)?;
-        Some(field.start as usize..field.end as usize)
+        let span = self.fields.get(usize::from(self.index.slots[key as usize]))?;
+        self.line.get(span.start as usize..span.end as usize)
     }
 
     /// A string field as it is spelled between its quotes: enough to compare it with a plain word.
@@ -180,7 +179,7 @@ impl<'a> Row<'a> {
 
     /// The sealed payloads that it names.
     pub fn sealed_digests(self) -> impl Iterator<Item = SealedDigest> {
-        self.fields.iter().filter_map(move |field| SealedDigest::parse(self.word(field.key)?))
+        Key::ALL.iter().filter_map(move |&key| SealedDigest::parse(self.word(key)?))
     }
 
     /// What the row's session is counted by: its `run`, or else its `session`.

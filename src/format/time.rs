@@ -56,6 +56,19 @@ impl Period {
         self.first <= other.last && other.first <= self.last
     }
 
+    /// The periods in order. Those that overlap, or are at most `slack` apart, become one.
+    pub fn union(mut periods: Vec<Self>, slack: i64) -> Vec<Self> {
+        periods.sort_unstable_by_key(|period| period.first);
+        periods.dedup_by(|next, kept| {
+            let touches = next.first <= kept.last.saturating_add(slack);
+            if touches {
+                kept.last = kept.last.max(next.last);
+            }
+            touches
+        });
+        periods
+    }
+
     pub fn intersect(self, other: Self) -> Self {
         Self { first: self.first.max(other.first), last: self.last.min(other.last) }
     }

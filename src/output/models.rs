@@ -18,7 +18,7 @@ pub fn asker_name(asker: &Asker) -> String {
     match (&asker.conversation, &asker.session) {
         (Some(conversation), _) => who::short(conversation).into(),
         (None, Some(session)) => format!("session {session:.8}"),
-        (None, None) => "(all others)".into(),
+        (None, None) => "(not named)".into(),
     }
 }
 

@@ -175,7 +175,7 @@ impl Action {
     }
 
     pub fn has_sealed_payloads(&self) -> bool {
-        self.payloads().any(|(_, named)| named.sealed().is_some())
+        self.payloads().any(|(_, named)| named.is_sealed())
     }
 
     pub fn has_inline_payloads(&self) -> bool {

@@ -168,7 +168,7 @@ fn has_other_arguments(rows: &[SourceRow], proposal: &SourceRow) -> bool {
     let plain = |row| {
         let arguments = SourceRow::payloads(row)
             .filter(|named| matches!(named.role, Role::Arguments | Role::RanArguments));
-        arguments.filter(|named| named.sealed().is_none()).map(|named| named.digest)
+        arguments.filter(|named| !named.is_sealed()).map(|named| named.digest)
     };
     plain(proposal).next().is_some_and(|proposed| rows.iter().flat_map(plain).any(|ran| ran != proposed))
 }

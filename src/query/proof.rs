@@ -149,7 +149,7 @@ fn role_of(payload: Digest, row: &SourceRow, disclosed: &[Disclosed]) -> Option<
     let is = |roles: &[Role]| {
         row.payloads().any(|named| roles.contains(&named.role) && plain(&named) == Some(payload))
     };
-    let has_sealed = row.payloads().any(|named| named.sealed().is_some() && plain(&named).is_none());
+    let has_sealed = row.payloads().any(|named| named.is_sealed() && plain(&named).is_none());
     match (is(&[Role::Arguments, Role::RanArguments, Role::Params, Role::Prompt]), is(&[Role::Result])) {
         (true, true) => Some(PayloadRole::Both),
         (true, false) => Some(PayloadRole::Arguments),

@@ -26,7 +26,7 @@ impl DigestsOnly {
         let lacks_payloads = || {
             let mut payloads = action.payloads().peekable();
             payloads.peek().is_some()
-                && payloads.all(|(_, named)| named.inline.is_none() && named.sealed().is_none())
+                && payloads.all(|(_, named)| named.inline.is_none() && !named.is_sealed())
         };
         if action.is_tool() {
             self.of_calls += 1;

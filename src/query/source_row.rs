@@ -65,6 +65,10 @@ pub struct NamedPayload<'a> {
 }
 
 impl NamedPayload<'_> {
+    pub fn is_sealed(&self) -> bool {
+        self.digest.starts_with(SealedDigest::PREFIX)
+    }
+
     pub fn sealed(&self) -> Option<SealedDigest> {
         SealedDigest::parse(self.digest.as_bytes())
     }
@@ -139,15 +143,15 @@ impl SourceRow {
                 inline: inline.and_then(|key| row.raw(key)),
             })
         };
-        FIELDS
-            .into_iter()
-            .filter_map(named)
-            .filter(|named| named.role != Role::Command || named.sealed().is_some())
+        FIELDS.into_iter().filter_map(named).filter(|named| named.role != Role::Command || named.is_sealed())
     }
 
     /// Has the row name only the payloads that `is_kept` accepts.
     pub(super) fn retain_payloads(&mut self, is_kept: impl Fn(Role) -> bool) {
-        self.row.retain(|key| FIELDS.iter().all(|&(role, digest, _)| digest != key || is_kept(role)));
+        FIELDS
+            .into_iter()
+            .filter(|&(role, ..)| !is_kept(role))
+            .for_each(|(_, digest, _)| self.row.hide(digest));
     }
 }
 

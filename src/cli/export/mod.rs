@@ -75,8 +75,12 @@ pub fn run(args: Args) -> CommandResult {
     if args.follow {
         return follow::run(&inputs.originals(), args.endpoint.as_ref(), exporter);
     }
-    // The evidence of the settings is used without asking its witnesses.
-    let mut evidence = args.trust.evidence_for(&inputs.ledgers)?.0;
+    // Only JSON lines tell of evidence unasked. They use that of the settings, without asking its witnesses.
+    let mut evidence = args
+        .trust
+        .evidence_for(&inputs.ledgers)?
+        .0
+        .filter(|_| has_evidence_flags || args.format == Format::Jsonl);
     evidence.iter_mut().for_each(|evidence| evidence.offline |= !has_evidence_flags);
     let audit = Audit { evidence: evidence.as_ref(), ..Audit::default() };
     let record = reading::open(audit, &inputs, &mut exporter.search, Joining::Calls)?;

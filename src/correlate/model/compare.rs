@@ -9,7 +9,7 @@ use super::watched::Watched;
 use crate::correlate::fact::{Fact, FactId, Mark};
 use crate::correlate::facts::Facts;
 use crate::correlate::links::{Link, Links, Part};
-use crate::format::{Seam, Status};
+use crate::format::{Event, Seam, Status};
 use crate::protocol::harness::Codex;
 
 /// What the model's side says of one action.
@@ -36,6 +36,7 @@ pub fn compare(facts: &Facts, links: &Links) -> (Vec<Link>, HashMap<FactId, Comp
     }
     let ties = Ties::find(facts, links);
     let watched = Watched::new(facts, links, &ties);
+    comparisons.reserve(ties.proposals.len());
     for proposal in &ties.proposals {
         // A proposal and its results go with their call, but a script stands by itself.
         let first_call = proposal.calls.first().filter(|_| !is_script(facts, proposal.fact));
@@ -61,17 +62,22 @@ pub fn compare(facts: &Facts, links: &Links) -> (Vec<Link>, HashMap<FactId, Comp
             comparisons.insert(lead, comparison);
         }
     }
-    for call in Call::all(facts, links).filter(|&call| watched.gateway_saw_turn_of(call)) {
+    let is_unproposed = |call: Call| {
+        watched.may_have_seen(call)
+            && !comparisons.contains_key(&call.lead)
+            && watched.gateway_saw_turn_of(call)
+    };
+    for call in Vec::from_iter(Call::all(facts, links).filter(|&call| is_unproposed(call))) {
         let harness = facts.origin(call.fact).harness;
         if !harness.is_some_and(|harness| harness.lets_user_call(&facts.tool(call.fact).text)) {
             comparisons
-                .entry(call.lead)
-                .or_insert(Comparison { class: Some(Class::Unproposed), ..Comparison::default() });
+                .insert(call.lead, Comparison { class: Some(Class::Unproposed), ..Comparison::default() });
         }
     }
-    let is_nameless =
-        |row: &Fact| facts.origin(row).seam == Some(Seam::Gateway) && facts.conversation(row).is_none();
-    for (row, fact) in facts.iter().filter(|(_, fact)| is_nameless(fact) && fact.is_of_model()) {
+    let of_model = [Event::ModelCall, Event::ToolProposed, Event::ToolResult]
+        .into_iter()
+        .flat_map(|evt| facts.of_kind(evt));
+    for (row, fact) in of_model.filter(|(_, fact)| facts.conversation(fact).is_none()) {
         if let Some(origin) = ties.owners.origin_naming(facts, fact) {
             comparisons.entry(row).or_default().named_by = Some(origin);
         }

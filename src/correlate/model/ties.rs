@@ -17,16 +17,12 @@ use crate::format::time::Period;
 pub struct Ties<'a> {
     facts: &'a Facts,
     pub proposals: Vec<Proposal<'a>>,
-    /// The indexes of the proposals, under each key by which a call can find them.
+    /// The indexes of proposals, under the keys by which a call can find them in the current round.
     candidates: Candidates,
-    /// When any proposal can have led to a call, under the key [`ANY_PROPOSAL`].
-    lifetimes: Candidates,
     pub owners: Owners,
     /// The calls that are tied by a guess which fits a proposal of another conversation too.
     pub ambiguous: HashSet<FactId>,
 }
-
-const ANY_PROPOSAL: Id = Id::MIN;
 
 fn name_keys(facts: &Facts, row: &Fact, tool_key: Option<Id>) -> [Option<Id>; 2] {
     local_keys(facts, row, id(("tool", tool_key)))
@@ -42,61 +38,61 @@ fn script_id_key(row: &Fact) -> Option<Id> {
 
 impl<'a> Ties<'a> {
     pub fn find(facts: &'a Facts, links: &'a Links) -> Self {
-        let mut ties = Self::new(facts);
-        let ids: HashSet<_> = ties.proposals.iter().filter_map(|proposal| proposal.fact.call_id).collect();
-        let may_be_tied = |call: &Call| {
-            call.with_id().call_id.is_some_and(|call_id| ids.contains(&call_id))
-                || ties.lifetimes.during(ANY_PROPOSAL, around(call)).next().is_some()
-        };
-        let mut untied: Vec<_> = Call::all(facts, links).filter(may_be_tied).collect();
-        untied.sort_by_key(|call| call.fact.began);
-        ties.owners = Owners::new(facts, untied.iter().filter_map(|&call| ties.claim_of(call)));
-        for tie in
-            [Tie::Id, Tie::IdAtAnyTime, Tie::ScriptId, Tie::ScriptTurn, Tie::NameAndArguments, Tie::Name]
-        {
-            untied.retain(|&call| {
-                let Some(index) = ties.best(call, tie) else { return true };
-                if matches!(tie, Tie::NameAndArguments | Tie::Name) && ties.has_rival(index, call, tie) {
-                    ties.ambiguous.insert(call.lead);
-                }
-                ties.proposals[index].calls.push((call.lead, tie));
-                false
-            });
-        }
-        ties
-    }
-
-    fn new(facts: &'a Facts) -> Self {
         let proposals = proposals::with_results(facts);
-        let may_run = |(_, proposal): &(FactId, &Proposal)| {
-            !proposal.fact.has(Mark::Hosted) && !facts.origin(proposal.fact).is_reviewers
-        };
-        let mut keyed = Vec::new();
-        for (index, proposal) in (0..).zip(&proposals).filter(may_run) {
-            let (fact, span) = (proposal.fact, proposal.span(facts));
-            let keys =
-                id_keys(facts, fact, fact).into_iter().chain(name_keys(facts, fact, facts.tool(fact).key()));
-            keyed.extend(keys.flatten().map(|key| (key, span, index)));
-            if is_script(facts, fact) {
-                // A script may go on after its first result.
-                let span = Period { last: gateway_end(facts, fact), ..span };
-                let keys = script_turn_keys(facts, fact).into_iter().chain([script_id_key(fact)]);
-                keyed.extend(keys.flatten().map(|key| (key, span, index)));
-            }
-        }
-        let lifetimes =
-            keyed.iter().map(|&(_, span, _)| span).fold(Vec::<Period>::new(), |mut joined, span| {
-                let overlapping = joined.pop_if(|last| last.overlaps(span));
-                joined.push(span.join(overlapping));
-                joined
-            });
-        Self {
+        let mut untied = calls_in_reach(facts, links, &proposals);
+        let mut ties = Self {
             facts,
             proposals,
-            lifetimes: lifetimes.into_iter().map(|span| (ANY_PROPOSAL, span, 0)).collect(),
-            candidates: keyed.into_iter().collect(),
+            candidates: Candidates::default(),
             owners: Owners::default(),
             ambiguous: HashSet::default(),
+        };
+        let is_nameless = |proposal: &Proposal| facts.conversation(proposal.fact).is_none();
+        ties.index(is_nameless);
+        if ties.proposals.iter().any(is_nameless) {
+            ties.owners = Owners::new(facts, untied.iter().filter_map(|&call| ties.claim_of(call)));
+        }
+        ties.tie(&mut untied, &[Tie::Id, Tie::IdAtAnyTime, Tie::ScriptId, Tie::ScriptTurn]);
+        if !untied.is_empty() {
+            ties.index(|proposal| proposal.calls.is_empty());
+            ties.tie(&mut untied, &[Tie::NameAndArguments, Tie::Name]);
+        }
+        Self { candidates: Candidates::default(), ..ties }
+    }
+
+    /// Has calls find each proposal by its ids, and those that `is_found_by_name` by their tools too.
+    fn index(&mut self, is_found_by_name: impl Fn(&Proposal) -> bool) {
+        let facts = self.facts;
+        let may_run = |fact: &Fact| !fact.has(Mark::Hosted) && !facts.origin(fact).is_reviewers;
+        let runnable = (0..).zip(&self.proposals).filter(|(_, proposal)| may_run(proposal.fact));
+        self.candidates = Candidates::default();
+        self.candidates = Candidates::from_iter(runnable.flat_map(|(index, proposal)| {
+            let (fact, span) = (proposal.fact, proposal.span(facts));
+            let by_name = is_found_by_name(proposal).then(|| name_keys(facts, fact, facts.tool(fact).key()));
+            let own = id_keys(facts, fact, fact).into_iter().chain(by_name.into_iter().flatten());
+            let of_script = script_span(facts, fact).into_iter().flat_map(move |span| {
+                script_turn_keys(facts, fact)
+                    .into_iter()
+                    .chain([script_id_key(fact)])
+                    .map(move |key| (key, span))
+            });
+            own.map(move |key| (key, span))
+                .chain(of_script)
+                .filter_map(move |(key, span)| Some((key?, span, index)))
+        }));
+    }
+
+    /// Takes each call out of `untied` that can be tied in one of these ways.
+    fn tie(&mut self, untied: &mut Vec<Call<'a>>, ways: &[Tie]) {
+        for &tie in ways {
+            untied.retain(|&call| {
+                let Some(index) = self.best(call, tie) else { return true };
+                if matches!(tie, Tie::NameAndArguments | Tie::Name) && self.has_rival(index, call, tie) {
+                    self.ambiguous.insert(call.lead);
+                }
+                self.proposals[index].calls.push((call.lead, tie));
+                false
+            });
         }
     }
 
@@ -192,4 +188,34 @@ impl<'a> Ties<'a> {
 /// When a call may have begun, by another recorder's clock.
 fn around(call: &Call) -> Period {
     Period { first: call.fact.began, last: call.fact.began }.widened(TOLERANCE_MS)
+}
+
+/// When a script can have made calls, which may be after its first result. `None` for any other proposal.
+fn script_span(facts: &Facts, proposal: &Fact) -> Option<Period> {
+    is_script(facts, proposal).then(|| Period { first: proposal.began, last: gateway_end(facts, proposal) })
+}
+
+/// The calls that began in some proposal's time, or have the id of one, in order of their beginning.
+fn calls_in_reach<'a>(facts: &'a Facts, links: &'a Links, proposals: &[Proposal]) -> Vec<Call<'a>> {
+    let span = |proposal: &Proposal| {
+        script_span(facts, proposal.fact).unwrap_or(proposal.span(facts)).widened(TOLERANCE_MS)
+    };
+    let spans = Period::union(proposals.iter().map(span).collect(), 0);
+    let ids: HashSet<_> = proposals.iter().filter_map(|proposal| proposal.fact.call_id).collect();
+    // Calls come nearly in order of time, and most lie in the same gap between two spans as the call before.
+    let mut gap = Period::NONE;
+    let is_in_reach = |call: &Call| {
+        let began = call.fact.began;
+        if !gap.contains(began) {
+            let next = spans.partition_point(|span| span.last < began);
+            gap = Period::between(
+                next.checked_sub(1).map(|last| spans[last].last + 1),
+                spans.get(next).map(|span| span.first - 1),
+            );
+        }
+        !gap.contains(began) || call.with_id().call_id.is_some_and(|call_id| ids.contains(&call_id))
+    };
+    let mut calls: Vec<_> = Call::all(facts, links).filter(is_in_reach).collect();
+    calls.sort_by_key(|call| call.fact.began);
+    calls
 }

@@ -6,7 +6,7 @@ use super::proposals::{Call, Tie};
 use super::ties::Ties;
 use crate::correlate::candidates::HORIZON_MS;
 use crate::correlate::fact::{Fact, Id, Mark, id};
-use crate::correlate::facts::Facts;
+use crate::correlate::facts::{Facts, Origin};
 use crate::correlate::links::Links;
 use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Seam, Status};
@@ -47,15 +47,17 @@ pub struct Watched<'a> {
     hook_events: Times,
     /// What the gateway knows a hook's conversation or an MCP session as, learnt from the calls that were matched.
     aliases: HashMap<Id, HashSet<Id>>,
+    /// For each origin: whether any gateway knows its conversation or its session.
+    is_known: Vec<bool>,
 }
 
-fn session_name(facts: &Facts, row: &Fact) -> Id {
-    id(("session", facts.origin(row).session))
+fn session_name(origin: &Origin) -> Id {
+    id(("session", origin.session))
 }
 
 /// Some harnesses name no conversation to the model. The gateway's session then stands for it.
 fn conversation_at_gateway(facts: &Facts, row: &Fact) -> Id {
-    facts.conversation_id(row).unwrap_or_else(|| session_name(facts, row))
+    facts.conversation_id(row).unwrap_or_else(|| session_name(facts.origin(row)))
 }
 
 /// What tells whose call it is. A stdio server has one client, while an HTTP proxy may have many.
@@ -64,7 +66,7 @@ fn names_of(facts: &Facts, call: Call) -> impl Iterator<Item = Id> + Clone + use
     facts
         .conversation_id(call.caller)
         .into_iter()
-        .chain(has_one_client.then(|| session_name(facts, call.fact)))
+        .chain(has_one_client.then(|| session_name(facts.origin(call.fact))))
 }
 
 impl<'a> Watched<'a> {
@@ -104,36 +106,48 @@ impl<'a> Watched<'a> {
             .iter()
             .filter(|proposal| proposal.calls.is_empty() && !proposal.results.is_empty());
         let in_question: HashSet<_> = in_question.map(|proposal| hooks_name(facts, proposal.fact)).collect();
-        let hooked = facts.iter().filter(|(_, row)| {
-            !in_question.is_empty() && (row.is(Event::UserPrompt) || row.is(Event::ToolCall))
-        });
+        let hooked = (!in_question.is_empty())
+            .then(|| facts.of_kind(Event::UserPrompt).chain(facts.calls()))
+            .into_iter()
+            .flatten();
         let hook_events = hooked.filter_map(|(_, row)| {
             Some([facts.conversation_id(row)?, id(facts.origin(row).scope)].map(|name| (name, row.began)))
         });
+        let (sightings, aliases) = (times_of(&|_| true), aliases(facts, links, ties));
+        let is_known = |origin: &Origin| {
+            let mut names =
+                facts.conversation_of(origin).map(|known| known.id).into_iter().chain([session_name(origin)]);
+            names.any(|name| sightings.0.contains_key(&name) || aliases.contains_key(&name))
+        };
         Self {
             facts,
-            sightings: times_of(&|_| true),
+            is_known: facts.origins.iter().map(is_known).collect(),
+            sightings,
             sure_sightings: times_of(&is_sure),
             doubts: times_of(&may_lack_proposals),
             prompts: Times::of(facts.of_kind(Event::UserPrompt).filter_map(in_conversation)),
             hook_events: Times::of(hook_events.flatten().filter(|(name, _)| in_question.contains(name))),
-            aliases: aliases(facts, links, ties),
+            aliases,
         }
+    }
+
+    /// Rules out quickly the many calls that no gateway has anything to do with.
+    pub fn may_have_seen(&self, call: Call) -> bool {
+        self.is_known[call.fact.origin as usize] || self.is_known[call.caller.origin as usize]
     }
 
     /// Whether the gateway read all that the model said in a call's conversation since the last prompt. A conversation
     /// may be resumed without a gateway, so earlier turns do not count.
     pub fn gateway_saw_turn_of(&self, call: Call) -> bool {
         let aliases = |name| self.aliases.get(&name).into_iter().flatten().copied().chain([name]);
-        let mut names =
-            names_of(self.facts, call).flat_map(aliases).filter(|name| self.sightings.0.contains_key(name));
-        let prompt = || self.prompts.latest(self.facts.conversation_id(call.caller)?, call.fact.began);
-        names.clone().next().is_some() && {
-            let turn = Period::between(prompt(), Some(call.fact.began));
-            let sightings = if turn.since().is_some() { &self.sightings } else { &self.sure_sightings };
-            names.clone().any(|name| sightings.has(name, turn))
-                && !names.any(|name| self.doubts.has(name, turn))
-        }
+        let mut names = names_of(self.facts, call).flat_map(aliases);
+        let prompt = self
+            .facts
+            .conversation_id(call.caller)
+            .and_then(|name| self.prompts.latest(name, call.fact.began));
+        let turn = Period::between(prompt, Some(call.fact.began));
+        let sightings = if prompt.is_some() { &self.sightings } else { &self.sure_sightings };
+        names.clone().any(|name| sightings.has(name, turn)) && !names.any(|name| self.doubts.has(name, turn))
     }
 
     /// Whether hooks recorded a proposal's conversation while its gateway ran.

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use crate::format::chain::{ChainValue, Members, chain_digits, content};
-use crate::format::{FieldSpan, Key, KeyFilter};
+use crate::format::{FieldIndex, FieldSpan, Key};
 use crate::json::{Canon, Kind, Scanner, Style, Value};
 
 /// Whether a line is linked into the chain, and if not, why.
@@ -29,7 +29,7 @@ pub struct CheckedLine {
     pub span: Range<usize>,
     /// Which of the block's `fields` are its own.
     pub fields: Range<usize>,
-    pub keys: KeyFilter,
+    pub keys: FieldIndex,
     pub link: Link,
     pub duplicate_key: bool,
 }
@@ -65,10 +65,10 @@ impl Checker {
             let end = memchr::memchr(b'\n', &text[start..]).map_or(text.len(), |at| start + at);
             if let Some(line) = content(&text[start..end]) {
                 let first_field = block.fields.len();
-                let (link, duplicate_key) = self.line(line, block);
+                let mut keys = FieldIndex::EMPTY;
+                let (link, duplicate_key) = self.line(line, &mut keys, block);
                 let span = start..start + line.len();
                 let fields = first_field..block.fields.len();
-                let keys = KeyFilter::of(&block.fields[first_field..]);
                 block.lines.push(CheckedLine {
                     index: block.line_count,
                     span,
@@ -85,14 +85,13 @@ impl Checker {
 
     /// Checks one line. Returns its link, and true if it has a key twice.
     #[inline]
-    fn line(&mut self, line: &[u8], block: &mut Block) -> (Link, bool) {
+    fn line(&mut self, line: &[u8], keys: &mut FieldIndex, block: &mut Block) -> (Link, bool) {
         let row = match self.scanner.scan(line) {
             Ok(row) if row.kind() == Kind::Object => row,
             Ok(other) if other.is_utf8() => return (Link::NotAnObject, false),
             _ => return (Link::Unparseable, false),
         };
-        let first_field = block.fields.len();
-        let (claimed, flat) = index(row, &mut self.members, &mut block.fields);
+        let (claimed, flat) = index(row, &mut self.members, keys, &mut block.fields);
         self.text.clear();
         if let Some(previous) = &block.last_chain {
             self.text.extend_from_slice(previous.as_bytes());
@@ -104,12 +103,9 @@ impl Checker {
             let printed =
                 self.canon.write_without(row, Some(Key::Chain.name()), Style::Chain, &mut self.text);
             if printed.is_err() || !row.is_utf8() {
-                block.fields.truncate(first_field);
                 return (Link::Unparseable, false);
             }
             duplicate_key = self.canon.saw_duplicate();
-            // Of equal keys the last one counts, but `Row` takes the first in this list.
-            block.fields[first_field..].reverse();
         }
         let Some(claimed) = claimed.and_then(Value::non_null) else {
             return (Link::Unchained, duplicate_key);
@@ -136,6 +132,7 @@ impl Checker {
 fn index<'a>(
     row: Value<'a>,
     members: &mut Members,
+    keys: &mut FieldIndex,
     fields: &mut Vec<FieldSpan>,
 ) -> (Option<Value<'a>>, bool) {
     let mut chain = None;
@@ -147,7 +144,7 @@ fn index<'a>(
             continue;
         };
         let span = value.span();
-        fields.push(FieldSpan { key, start: span.start as u32, end: span.end as u32 });
+        keys.insert(key, span.clone(), fields);
         flat &= name.is_canonical()
             && value.is_canonical()
             && !matches!(value.kind(), Kind::Array | Kind::Object);

@@ -212,7 +212,7 @@ impl ChainWalk {
         for checked in &block.lines {
             let id = LineId { segment: self.segment, number: self.lines + checked.index + 1 };
             let text = &text[checked.span.clone()];
-            let row = Row { line: text, fields: &block.fields[checked.fields.clone()], keys: checked.keys };
+            let row = Row { line: text, fields: &block.fields[checked.fields.clone()], index: &checked.keys };
             let is_row = !matches!(checked.link, Link::Unparseable | Link::NotAnObject);
             let offset = self.offset.map(|offset| offset + checked.span.start as u64);
             let mut line = Line { id, offset, text, row: is_row.then_some(row), sound: true };

@@ -22,7 +22,7 @@ const OPEN_FILES: usize = 64;
 const INDEXED_FILES: usize = 4096;
 const INDEXED_PAYLOADS: usize = 500_000;
 /// How many bytes of opened payloads are kept, beside those of the latest frame. A row's neighbours share its frames.
-const CACHED_BYTES: usize = 8 << 20;
+const CACHED_BYTES: usize = 2 << 20;
 
 /// Why a sealed payload cannot be read.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -183,8 +183,7 @@ impl SideFiles {
             found => found?,
         };
         let altered = Unopened::Altered(side.path.clone());
-        if !self.cached.contains_key(&tag) {
-            let side = self.side_file(ledger, session_id)?;
+        if let (false, Some(side)) = (self.cached.contains_key(&tag), self.open.last()) {
             let frame = read_range(&side.file, &range).map_err(|error| side.unreadable(error))?;
             let plaintext = frame::open(&frame, &self.identities).map_err(|error| match error {
                 OpenError::WrongKey => Unopened::WrongKey,

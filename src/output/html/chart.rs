@@ -3,9 +3,8 @@
 use std::cmp::Reverse;
 
 use crate::english::counted;
-use crate::format::time::UnixMs;
+use crate::format::time::{Period, UnixMs};
 use crate::query::summary::Summary;
-use crate::query::summary::uptime::{Span, Uptime};
 
 /// A strip has no more pieces than this, since finer gaps would not show.
 const FINEST: i64 = 1000;
@@ -19,9 +18,9 @@ pub struct Chart {
     pub start: UnixMs,
     pub end: UnixMs,
     /// When any recorder was running.
-    pub uptime: Uptime,
+    pub uptime: Vec<Period>,
     /// The longest times without a recorder that would fill a bar, in order.
-    pub gaps: Vec<Span>,
+    pub gaps: Vec<(UnixMs, UnixMs)>,
 }
 
 pub struct Bar {
@@ -40,9 +39,9 @@ impl Chart {
         let height = |count: u64| {
             format!("{:.2}", if count == 0 { 0.0 } else { (100.0 * count as f64 / tallest as f64).max(1.0) })
         };
-        let uptime: Uptime = summary.uptimes.values().flat_map(|uptime| uptime.spans(0)).collect();
-        let spans = uptime.spans(seconds.max(60) * 1000);
-        let mut gaps: Vec<_> = spans.windows(2).map(|pair| (pair[0].1, pair[1].0)).collect();
+        let uptime = Period::union(summary.uptimes.values().flatten().copied().collect(), 0);
+        let spans = Period::union(uptime.clone(), seconds.max(60) * 1000);
+        let mut gaps: Vec<_> = spans.windows(2).map(|pair| (pair[0].last, pair[1].first)).collect();
         gaps.sort_by_key(|(from, to)| Reverse(to - from));
         gaps.truncate(LISTED_GAPS);
         gaps.sort_unstable();
@@ -61,14 +60,14 @@ impl Chart {
     }
 
     /// The left edge and the width of each piece of a strip, as CSS.
-    pub fn strip(&self, uptime: &Uptime) -> Vec<String> {
+    pub fn strip(&self, uptime: &[Period]) -> Vec<String> {
         let length = self.end - self.start;
         let percent = |ms: i64| 100.0 * ms as f64 / length as f64;
         // Times are in whole seconds, so a session lasts to the end of its last one.
-        let piece = |(first, last): Span| {
+        let piece = |Period { first, last }| {
             format!("left:{:.2}%;width:{:.2}%", percent(first - self.start), percent(last - first + 1000))
         };
-        uptime.spans(length / FINEST).into_iter().map(piece).collect()
+        Period::union(uptime.into(), length / FINEST).into_iter().map(piece).collect()
     }
 }
 

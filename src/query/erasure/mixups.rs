@@ -21,7 +21,7 @@ pub struct MixUp {
 /// A row whose two ends were paired without an id, as one action with its first arguments and one with all else.
 pub fn halves(action: &Action) -> Option<[Action; 2]> {
     let has_both_ends =
-        action.payloads().any(|(_, named)| named.role == Role::RanArguments && named.sealed().is_some());
+        action.payloads().any(|(_, named)| named.role == Role::RanArguments && named.is_sealed());
     let is_inferred = action.notes.iter().any(|note| matches!(note, Note::Pairing(_)));
     (has_both_ends && is_inferred).then(|| {
         [true, false].map(|is_beginning| {

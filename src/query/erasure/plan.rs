@@ -141,7 +141,7 @@ impl ErasurePlan {
             return choice == Choice::Undecided && !erasable(action, reader).is_empty();
         }
         self.raw += u64::from(action.has_inline_payloads());
-        let has_plain_digest = action.payloads().any(|(_, named)| named.sealed().is_none());
+        let has_plain_digest = action.payloads().any(|(_, named)| !named.is_sealed());
         self.unsealed += u64::from(has_plain_digest && !action.has_inline_payloads());
         self.open += u64::from(action.is_open() && action.has_sealed_payloads());
         let payloads = erasable(action, reader);

@@ -29,7 +29,7 @@ pub struct CountedCall {
     /// The index of its tool.
     pub tool: usize,
     /// The index of its principal, if it has one.
-    pub principal: Option<u32>,
+    pub principal: Option<usize>,
     pub status: Option<Status>,
     pub ms: Option<u64>,
     /// True if its chain value holds, and that of each row that was joined to it.
@@ -139,7 +139,7 @@ impl CallCounts {
             // Each hook's row goes with one call, so its principal counts once even where it is not known which call that is.
             let mut origins = [origin].into_iter().chain(hook.map(|(hook, _)| hook.origin()));
             let principal =
-                origins.find_map(|origin| principals.count(origin.principal.as_ref()?, origin.ledger));
+                origins.find_map(|origin| Some(principals.count(origin.principal.as_ref()?, origin.ledger)));
             let call = CountedCall {
                 time: action.fact.began,
                 file: origin.ledger,

@@ -7,8 +7,6 @@ use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Row};
 
 const LISTED: usize = 500;
-/// Past this many, the older half is only counted. One of those that is resumed later counts again.
-const MOST_KEPT: usize = 50_000;
 /// The most subagents, models, principals and ledgers that are told apart in one conversation.
 const MOST_NAMES: usize = 1000;
 
@@ -34,7 +32,6 @@ pub struct Conversations {
     by_id: HashMap<String, Conversation>,
     /// The conversation of each hook session that has not ended. Release 1.0.0 names it only in `session_begin`.
     of_session: HashMap<Vec<u8>, String>,
-    dropped: u64,
 }
 
 impl Conversations {
@@ -42,9 +39,7 @@ impl Conversations {
     pub fn add(&mut self, row: Row, evt: Event, time: UnixMs, file: usize) {
         let session = row.session_id().unwrap_or_default();
         let named = row.text(Key::HarnessSessionDigest);
-        if let Some(id) =
-            named.as_ref().filter(|_| evt == Event::SessionBegin && self.of_session.len() < MOST_KEPT)
-        {
+        if let Some(id) = named.as_ref().filter(|_| evt == Event::SessionBegin) {
             self.of_session.insert(session.into(), id.to_string());
         }
         let Some(id) = named.as_deref().or(self.of_session.get(session).map(String::as_str)) else { return };
@@ -53,37 +48,23 @@ impl Conversations {
         if evt == Event::SessionEnd {
             self.of_session.remove(session);
         }
-        if self.by_id.len() > MOST_KEPT {
-            let kept = self.take_latest(MOST_KEPT / 2);
-            self.by_id =
-                kept.into_iter().map(|conversation| (conversation.id.clone(), conversation)).collect();
-        }
     }
 
     /// Counts a call that a hook saw. One that is still open may be all that the period has of its conversation.
     pub fn count_call(&mut self, hooked: Outline) {
         let (Some(id), origin) = (hooked.conversation(), hooked.origin()) else { return };
-        if self.dropped == 0 || self.by_id.contains_key(&**id) {
-            let conversation = Conversation::among(&mut self.by_id, id, &origin.server, hooked.fact.began);
-            conversation.calls += 1;
-            conversation.last = conversation.last.max(hooked.fact.began);
-            conversation.files.insert(origin.ledger);
-        }
-    }
-
-    fn take_latest(&mut self, count: usize) -> Vec<Conversation> {
-        let mut all: Vec<_> = self.by_id.drain().map(|(_, conversation)| conversation).collect();
-        all.sort_by(|a, b| (b.last, b.first).cmp(&(a.last, a.first)).then_with(|| a.id.cmp(&b.id)));
-        self.dropped += all.len().saturating_sub(count) as u64;
-        all.truncate(count);
-        all
+        let conversation = Conversation::among(&mut self.by_id, id, &origin.server, hooked.fact.began);
+        conversation.calls += 1;
+        conversation.last = conversation.last.max(hooked.fact.began);
+        conversation.files.insert(origin.ledger);
     }
 
     /// The latest conversations, newest first, and the number of all.
-    pub fn finish(mut self) -> (Vec<Conversation>, u64) {
-        let latest = self.take_latest(LISTED);
-        let count = self.dropped + latest.len() as u64;
-        (latest, count)
+    pub fn finish(self) -> (Vec<Conversation>, u64) {
+        let (count, mut all) = (self.by_id.len() as u64, Vec::from_iter(self.by_id.into_values()));
+        all.sort_by(|a, b| (b.last, b.first).cmp(&(a.last, a.first)).then_with(|| a.id.cmp(&b.id)));
+        all.truncate(LISTED);
+        (all, count)
     }
 }
 

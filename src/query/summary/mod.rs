@@ -8,7 +8,6 @@ pub mod conversations;
 pub mod models;
 pub mod principals;
 pub mod sessions;
-pub mod uptime;
 
 use std::collections::BTreeMap;
 
@@ -35,7 +34,6 @@ use conversations::{Conversation, Conversations};
 use models::Models;
 use principals::Principal;
 use sessions::{Servers, SessionSummary, Sessions};
-use uptime::Uptime;
 
 pub struct Summary {
     pub audited: Audited,
@@ -43,8 +41,8 @@ pub struct Summary {
     pub timeline: Timeline,
     /// The period that was asked about.
     pub asked: Period,
-    /// By the index of the ledger.
-    pub uptimes: BTreeMap<usize, Uptime>,
+    /// When a recorder was running, by the index of the ledger, so that a day without calls can be told from a day without a record.
+    pub uptimes: BTreeMap<usize, Vec<Period>>,
     pub servers: Servers,
     /// The latest, newest first.
     pub sessions: Vec<SessionSummary>,
@@ -164,7 +162,9 @@ impl Summary {
         let running =
             open.filter(|open| open.state == Liveness::Running).map(|open| open.id.as_bytes()).collect();
         let (sessions, mut servers, uptimes) = builder.sessions.finish(&running, clock::now());
-        for (first, last) in uptimes.values().flat_map(|uptime| uptime.spans(UnixMs::MAX)) {
+        for Period { first, last } in
+            Period::union(uptimes.values().flatten().copied().collect(), UnixMs::MAX)
+        {
             calls.activity.cover(first);
             calls.activity.cover(last);
         }
@@ -217,7 +217,7 @@ impl Summary {
     }
 
     pub fn principal_of(&self, call: &CountedCall) -> Option<&str> {
-        Some(&self.calls.principals[call.principal? as usize].name)
+        Some(&self.calls.principals[call.principal?].name)
     }
 
     pub fn session_count(&self) -> u64 {

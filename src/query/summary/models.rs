@@ -6,8 +6,6 @@ use crate::format::time::UnixMs;
 use crate::format::{Key, Row, Status};
 use crate::query::tokens::Tokens;
 
-/// Past this many, the calls of further models and conversations are counted under no name.
-const MOST_KEPT: usize = 50_000;
 const LISTED: usize = 500;
 
 #[derive(Clone, Copy, Default)]
@@ -30,7 +28,7 @@ impl ModelUse {
     }
 }
 
-/// Whose calls they were.
+/// Who made some calls to a model.
 #[derive(Clone, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Asker {
     /// The digest of the harness's session id.
@@ -51,8 +49,8 @@ impl Models {
         let text = |key| row.text(key).map(String::from);
         let conversation = text(Key::HarnessSessionDigest);
         let asker = Asker { session: text(Key::Session).filter(|_| conversation.is_none()), conversation };
-        use_of(&mut self.by_model, row.model().unwrap_or_default().into()).add(row, time);
-        use_of(&mut self.by_asker, asker).add(row, time);
+        self.by_model.entry(row.model().unwrap_or_default().into()).or_default().add(row, time);
+        self.by_asker.entry(asker).or_default().add(row, time);
     }
 
     /// The latest conversations, newest first.
@@ -66,9 +64,4 @@ impl Models {
     pub fn conversation_count(&self) -> usize {
         self.by_asker.len()
     }
-}
-
-fn use_of<K: Ord + Default>(uses: &mut BTreeMap<K, ModelUse>, key: K) -> &mut ModelUse {
-    let has_room = uses.len() < MOST_KEPT || uses.contains_key(&key);
-    uses.entry(if has_room { key } else { K::default() }).or_default()
 }

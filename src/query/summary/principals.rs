@@ -2,9 +2,6 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-/// Calls of principals past this many count for none.
-const MOST_PRINCIPALS: usize = 20_000;
-
 pub struct Principal {
     pub name: String,
     pub calls: u64,
@@ -15,19 +12,18 @@ pub struct Principal {
 #[derive(Default)]
 pub struct Principals {
     pub all: Vec<Principal>,
-    indexes: HashMap<String, u32>,
+    indexes: HashMap<String, usize>,
 }
 
 impl Principals {
     /// Counts a call that the ledger with this index has. Returns the index of its principal.
-    pub fn count(&mut self, name: &str, file: usize) -> Option<u32> {
-        if !self.indexes.contains_key(name) && self.all.len() < MOST_PRINCIPALS {
-            self.indexes.insert(name.into(), self.all.len() as u32);
+    pub fn count(&mut self, name: &str, file: usize) -> usize {
+        let index = *self.indexes.entry(name.into()).or_insert(self.all.len());
+        if index == self.all.len() {
             self.all.push(Principal { name: name.into(), calls: 0, files: BTreeSet::new() });
         }
-        let index = *self.indexes.get(name)?;
-        self.all[index as usize].calls += 1;
-        self.all[index as usize].files.insert(file);
-        Some(index)
+        self.all[index].calls += 1;
+        self.all[index].files.insert(file);
+        index
     }
 }

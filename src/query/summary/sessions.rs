@@ -2,7 +2,6 @@
 
 use std::collections::{BTreeMap, HashMap, HashSet};
 
-use super::uptime::Uptime;
 use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam};
 
@@ -27,7 +26,7 @@ pub struct SessionSummary {
     pub end: Option<String>,
     /// True if the first of its rows that was read is its very first.
     has_begun: bool,
-    /// Its calls of any time.
+    /// How many of its calls have been read, in the period or outside it.
     calls_read: u64,
 }
 
@@ -45,14 +44,12 @@ pub struct ServerSummary {
 pub struct Sessions {
     /// Only the part of each session within it is summed up.
     period: Period,
-    /// The session of the last row, with its id. Most rows share it with the row before, and so need no lookup.
-    current: Option<(Vec<u8>, SessionSummary)>,
-    /// The other sessions that may get more rows, by id.
+    /// The sessions that may get more rows, by id.
     open: HashMap<Vec<u8>, SessionSummary>,
     latest: Vec<SessionSummary>,
     servers: Servers,
     /// By the index of the ledger in which a session begins.
-    uptimes: BTreeMap<usize, Uptime>,
+    uptimes: BTreeMap<usize, Vec<Period>>,
 }
 
 impl Sessions {
@@ -65,18 +62,12 @@ impl Sessions {
     #[inline]
     pub fn add(&mut self, row: Row, evt: Event, written: UnixMs, file: usize) -> UnixMs {
         let id = row.session_id().unwrap_or_default();
-        if self.current.as_ref().is_none_or(|(current, _)| current != id) {
-            let next = self.open.remove_entry(id);
-            self.open.extend(std::mem::replace(&mut self.current, next));
-        }
         let time = if row.is_dated_by_recovery() {
-            let last = self.current.as_ref().map(|(_, session)| session.last);
-            row.time(Key::Started).max(last).unwrap_or(written)
+            row.time(Key::Started).max(self.open.get(id).map(|session| session.last)).unwrap_or(written)
         } else {
             written
         };
-        let (_, session) =
-            self.current.get_or_insert_with(|| (id.into(), SessionSummary::new(row, time, file)));
+        let session = self.open.entry(id.into()).or_insert_with(|| SessionSummary::new(row, time, file));
         session.first = session.first.min(time);
         session.last = session.last.max(time);
         match evt {
@@ -96,7 +87,7 @@ impl Sessions {
                 let has_all_calls = row.number(Key::Calls).is_none_or(|calls| calls <= session.calls_read);
                 if session.has_begun
                     && has_all_calls
-                    && let Some((_, session)) = self.current.take()
+                    && let Some(session) = self.open.remove(id)
                 {
                     self.close(session);
                 }
@@ -119,16 +110,11 @@ impl Sessions {
         server.sessions += 1;
         server.first = server.first.min(session.first);
         server.last = server.last.max(session.last);
-        self.uptimes.entry(session.file).or_default().add((session.first, session.last));
+        self.uptimes
+            .entry(session.file)
+            .or_default()
+            .push(Period { first: session.first, last: session.last });
         self.latest.push(session);
-        if self.latest.len() >= 4 * LISTED_SESSIONS {
-            self.keep_latest();
-        }
-    }
-
-    fn keep_latest(&mut self) {
-        self.latest.sort_by(|a, b| b.first.cmp(&a.first).then_with(|| a.id.cmp(&b.id)));
-        self.latest.truncate(LISTED_SESSIONS);
     }
 
     /// The latest sessions, newest first; all servers; and each ledger's uptime. `running` has the ids of the sessions
@@ -137,16 +123,16 @@ impl Sessions {
         mut self,
         running: &HashSet<&[u8]>,
         now: UnixMs,
-    ) -> (Vec<SessionSummary>, Servers, BTreeMap<usize, Uptime>) {
-        for (id, session) in self.current.take().into_iter().chain(std::mem::take(&mut self.open)) {
+    ) -> (Vec<SessionSummary>, Servers, BTreeMap<usize, Vec<Period>>) {
+        for (id, session) in std::mem::take(&mut self.open) {
             let until_now = Period { first: session.first, last: now.max(session.last) };
             if session.end.is_none() && running.contains(&id[..]) && until_now.overlaps(self.period) {
-                let within = (until_now.first.max(self.period.first), until_now.last.min(self.period.last));
-                self.uptimes.entry(session.file).or_default().add(within);
+                self.uptimes.entry(session.file).or_default().push(until_now.intersect(self.period));
             }
             self.close(session);
         }
-        self.keep_latest();
+        self.latest.sort_by(|a, b| b.first.cmp(&a.first).then_with(|| a.id.cmp(&b.id)));
+        self.latest.truncate(LISTED_SESSIONS);
         (self.latest, self.servers, self.uptimes)
     }
 }
