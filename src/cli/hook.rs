@@ -121,7 +121,7 @@ fn answer(
     };
     // Without the flag, the handler may have a guard that hides its exit code.
     let Answer { exit_code, stdout } =
-        match harness.denial().filter(|_| result == HookResult::Block && !has_flag) {
+        match harness.profile().denial.filter(|_| result == HookResult::Block && !has_flag) {
             Some(stdout) => Answer { exit_code: 0, stdout },
             None => harness.answer(result, event.unwrap_or(Value::EMPTY_OBJECT)),
         };

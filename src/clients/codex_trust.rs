@@ -108,7 +108,7 @@ mod tests {
     #[test]
     fn each_handler_that_is_installed_has_the_hash_that_codex_gives_it() {
         let text = TARGET.install("{}", "/opt/bin/arcaeon-adapter", &Default::default()).unwrap();
-        assert_eq!(Codex.subscriptions().len(), INSTALLED.len());
+        assert_eq!(Codex.profile().events.split_whitespace().count(), INSTALLED.len());
         assert_eq!(hashes(&text), INSTALLED.map(|(event, hash)| (event.into(), hash.into())));
     }
 

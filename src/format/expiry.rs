@@ -23,16 +23,13 @@ pub struct Prune {
 
 impl Prune {
     pub fn add_row(&self, now: UnixMs, rows: &mut Rows) {
-        let row = rows
-            .push(Event::Prune, now, None)
+        rows.push(Event::Prune, now, None)
             .text(Key::Scope, self.scope.word())
             .number(Key::FirstSegment, *self.segments.start())
             .number(Key::LastSegment, *self.segments.end())
             .json(Key::Period, &json!(self.period), false)
-            .text(Key::OlderThan, &self.older_than);
-        if let Some(overridden) = &self.forced {
-            row.text(Key::Forced, overridden);
-        }
+            .text(Key::OlderThan, &self.older_than)
+            .optional_text(Key::Forced, &self.forced);
     }
 }
 

@@ -138,6 +138,19 @@ impl Fields {
         self.with(key, |out| out.extend_from_slice(if flag { b"true" } else { b"false" }))
     }
 
+    /// Adds the field as `true`, or else leaves it out.
+    pub fn flag_if(&mut self, key: Key, is_set: bool) -> &mut Self {
+        if is_set { self.flag(key, true) } else { self }
+    }
+
+    pub fn optional_text(&mut self, key: Key, text: &Option<String>) -> &mut Self {
+        if let Some(text) = text { self.text(key, text) } else { self }
+    }
+
+    pub fn optional_number(&mut self, key: Key, number: Option<impl itoa::Integer>) -> &mut Self {
+        if let Some(number) = number { self.number(key, number) } else { self }
+    }
+
     #[inline]
     pub fn digest(&mut self, key: Key, digest: &Digest) -> &mut Self {
         self.with(key, |out| {
@@ -164,12 +177,8 @@ impl Fields {
     /// Adds an array or an object of our own making. `repaired` says that text in it had to be spelled out.
     pub fn json(&mut self, key: Key, value: &serde_json::Value, repaired: bool) -> &mut Self {
         let text = value.to_string();
-        self.embed_marked(
-            key,
-            Scanner::default().scan(text.as_bytes()).ok(),
-            repaired,
-            &mut Canon::default(),
-        );
+        let (mut scanner, mut canon) = (Scanner::default(), Canon::default());
+        self.embed_marked(key, scanner.scan(text.as_bytes()).ok(), repaired, &mut canon);
         self
     }
 

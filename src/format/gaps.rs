@@ -61,19 +61,15 @@ impl Gaps {
             "the client sent something that is not JSON-RPC, or to a gateway not JSON, so any call in it was not recorded; check what it sends",
             "too many requests or tasks are open, so the ends of the oldest are not recorded",
         ];
-        let is_new = self
-            .unlogged()
-            .into_iter()
-            .zip(before.unlogged())
-            .map(|(now, before)| now.1 > 0 && before.1 == 0);
+        let pairs = self.unlogged().into_iter().zip(before.unlogged());
+        let is_new = pairs.map(|(now, before)| now.1 > 0 && before.1 == 0);
         is_new.zip(warnings).filter_map(|(is_new, warning)| is_new.then_some(warning))
     }
 
     /// Adds the fields that say that no answer to this row's request was seen.
     pub fn mark_unanswered(&self, id: RowId, reason: Reason, fields: &mut Fields) {
         fields.text(Key::Status, Status::Unanswered.word()).text(Key::Reason, &reason.to_string());
-        if matches!(id, RowId::Call(call) if call <= self.doubted_calls) {
-            fields.flag(Key::AnswerMayBeUnlogged, true);
-        }
+        fields
+            .flag_if(Key::AnswerMayBeUnlogged, matches!(id, RowId::Call(call) if call <= self.doubted_calls));
     }
 }

@@ -153,10 +153,7 @@ impl Renderer {
     pub fn new(common: &Common, new_nonce: fn() -> [u8; 16]) -> Self {
         let mut before_seq = Fields::default();
         before_seq.text(Key::Seam, common.seam.word()).text(Key::SeamImpl, &common.seam_impl);
-        before_seq.text(Key::Session, &common.session);
-        if let Some(run) = &common.run {
-            before_seq.text(Key::Run, run);
-        }
+        before_seq.text(Key::Session, &common.session).optional_text(Key::Run, &common.run);
         let mut after_seq = Fields::default();
         after_seq.text(Key::Server, &common.server);
         let mut authority = Fields::default();

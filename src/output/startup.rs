@@ -22,12 +22,12 @@ const ROUTINE_METHODS: [&str; 7] = [
 
 pub struct StartupFolder {
     /// The sessions that have had only routine rows so far, with the time at which each began.
-    starting: Recent<String, UnixMs>,
+    starting: Recent<String, UnixMs, 1000>,
 }
 
 impl StartupFolder {
     pub fn new() -> Self {
-        Self { starting: Recent::new(1000) }
+        Self { starting: Recent::default() }
     }
 
     /// Each session's routine rows go into the first of them that is among `lines`.

@@ -39,7 +39,7 @@ pub struct TimelineWriter<W> {
     layout: Layout,
     folder: StartupFolder,
     /// By conversation: the model and the permission mode that were shown last.
-    settings_shown: Recent<Arc<str>, [Option<String>; 2]>,
+    settings_shown: Recent<Arc<str>, [Option<String>; 2], BATCH>,
     batch: Vec<Listed>,
     /// Of the server, the name and the status.
     widths: [usize; 3],
@@ -78,7 +78,7 @@ pub fn cells(action: &Action, indents_subagents: bool) -> [String; 3] {
 
 impl<W: Write> TimelineWriter<W> {
     pub fn new(out: W, layout: Layout) -> Self {
-        let settings_shown = Recent::new(BATCH);
+        let settings_shown = Recent::default();
         Self {
             out,
             layout,

@@ -16,10 +16,12 @@ pub trait Protocol {
     fn handle_input(&mut self, input: Self::Input<'_>, out: &mut Output);
 
     /// When [`Protocol::handle_timeout`] next has something to do. Any other call may change the answer.
-    fn next_timeout(&self) -> Option<Uptime>;
+    fn next_timeout(&self) -> Option<Uptime> {
+        None
+    }
 
     /// Does all that is due at `out.now`, so that the next timeout lies after it. Calling it early is harmless.
-    fn handle_timeout(&mut self, out: &mut Output);
+    fn handle_timeout(&mut self, _out: &mut Output) {}
 
     /// The rows that have been begun and not finished. If the recorder is killed, recovery finishes them.
     fn open_rows(&self) -> &OpenRows;

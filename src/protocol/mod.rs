@@ -27,6 +27,6 @@ pub use clock::{Moment, Uptime};
 pub use contract::Protocol;
 pub use conversation::conversation_digest;
 pub use exchange_id::ExchangeId;
-pub use output::{Output, Payload, PayloadOptions};
+pub use output::{Output, Payload, PayloadOptions, Unreadable};
 pub use recent::Recent;
 pub use side::Side;

@@ -8,7 +8,7 @@ use super::side::Side;
 use crate::format::sealed::{PayloadKey, Record, Records, SealedDigest};
 use crate::format::time::{self, TimeFormatter};
 use crate::format::{Event, Fields, Gaps, Key, RowBuilder, RowId, Rows};
-use crate::json::{Canon, Digest, Value, string};
+use crate::json::{Canon, Digest, ScanError, Value, string};
 
 /// What rows keep of a payload, beside its digest.
 #[derive(Clone, Copy, Debug, Default)]
@@ -44,6 +44,19 @@ pub enum Payload<'a> {
     TaskId,
     InputResponses,
     RequestState,
+}
+
+/// Why a frame or a body, or a part of one, could not be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Unreadable {
+    Unparsed,
+    TooLarge,
+}
+
+impl From<ScanError> for Unreadable {
+    fn from(error: ScanError) -> Self {
+        if matches!(error, ScanError::TooLarge) { Self::TooLarge } else { Self::Unparsed }
+    }
 }
 
 /// Stands for a payload in memory, where two must be matched. It cannot be put into a row.
@@ -168,22 +181,15 @@ impl Output {
         row.write_to(self.rows.push(evt, self.now.unix_ms, id));
     }
 
-    /// Counts a frame that was too large to read, when the session has made `calls` calls.
-    pub fn count_oversize(&mut self, from: Side, calls: u64) {
-        self.gaps.oversize_frames += 1;
+    /// Counts a frame that could not be read, when the session has made `calls` calls.
+    pub fn count_unreadable(&mut self, from: Side, why: Unreadable, calls: u64) {
+        match (why, from) {
+            (Unreadable::TooLarge, _) => self.gaps.oversize_frames += 1,
+            (Unreadable::Unparsed, Side::Client) => self.gaps.unparsed_client_frames += 1,
+            (Unreadable::Unparsed, Side::Server) => self.gaps.unparsed_server_frames += 1,
+        }
         if from == Side::Server {
             self.gaps.doubted_calls = calls;
-        }
-    }
-
-    /// Counts a frame that made no sense, when the session has made `calls` calls.
-    pub fn count_unparsed(&mut self, from: Side, calls: u64) {
-        match from {
-            Side::Client => self.gaps.unparsed_client_frames += 1,
-            Side::Server => {
-                self.gaps.unparsed_server_frames += 1;
-                self.gaps.doubted_calls = calls;
-            }
         }
     }
 }

@@ -3,25 +3,26 @@
 use std::collections::{BTreeMap, HashMap};
 use std::hash::Hash;
 
-pub struct Recent<K, V> {
+pub struct Recent<K, V, const CAPACITY: usize = { super::limits::REMEMBERED }> {
     entries: HashMap<K, (u64, V)>,
     order: BTreeMap<u64, K>,
     inserted: u64,
-    capacity: usize,
 }
 
-impl<K: Hash + Eq + Clone, V> Recent<K, V> {
-    pub fn new(capacity: usize) -> Self {
-        Self { entries: HashMap::new(), order: BTreeMap::new(), inserted: 0, capacity }
+impl<K, V, const CAPACITY: usize> Default for Recent<K, V, CAPACITY> {
+    fn default() -> Self {
+        Self { entries: HashMap::new(), order: BTreeMap::new(), inserted: 0 }
     }
+}
 
+impl<K: Hash + Eq + Clone, V, const CAPACITY: usize> Recent<K, V, CAPACITY> {
     /// Adds or replaces an entry. Returns the one that had to go to make room.
     pub fn insert(&mut self, key: K, value: V) -> Option<(K, V)> {
         self.remove(&key);
         self.inserted += 1;
         self.order.insert(self.inserted, key.clone());
         self.entries.insert(key, (self.inserted, value));
-        let oldest = self.order.values().next().filter(|_| self.entries.len() > self.capacity)?.clone();
+        let oldest = self.order.values().next().filter(|_| self.entries.len() > CAPACITY)?.clone();
         self.remove(&oldest).map(|value| (oldest, value))
     }
 

@@ -104,9 +104,7 @@ impl NewSession {
         if let Some(files) = &settings.files {
             row.json(Key::SettingsFiles, files, false);
         }
-        if settings.fail_closed {
-            row.flag(Key::FailClosed, true);
-        }
+        row.flag_if(Key::FailClosed, settings.fail_closed);
         if let Some(requested) = settings.ledger.as_ref().filter(|_| ledger.is_fallback) {
             row.bytes(Key::LedgerRequested, requested.as_os_str().as_encoded_bytes());
         }

@@ -117,7 +117,7 @@ pub fn find(text: &str) -> Vec<Handler> {
 pub fn put(text: &str, harness: &dyn Harness, wanted: &[Handler]) -> Result<String, BadHooks> {
     let root = CstRootNode::parse(text, &json_options()).map_err(|_| BadHooks)?;
     let settings = root.object_value_or_create().ok_or(BadHooks)?;
-    let is_list = matches!(harness.layout(), HookLayout::List { .. });
+    let is_list = matches!(harness.profile().layout, HookLayout::List { .. });
     if is_list && settings.get("hooks").is_none() && settings.get("version").is_none() {
         settings.append("version", number(1));
     }
@@ -152,7 +152,7 @@ fn command_members(harness: &dyn Harness, command: &HookCommand) -> Vec<(&'stati
             return vec![("command", text(&words[0])), ("args", args)];
         }
     };
-    match (harness.layout(), Shell::of(line)) {
+    match (harness.profile().layout, Shell::of(line)) {
         (HookLayout::List { command_keys: [key, _], .. }, Shell::Posix)
         | (HookLayout::List { command_keys: [_, key], .. }, Shell::PowerShell) => vec![(key, text(line))],
         // Unless told otherwise, Claude Code on Windows uses Git Bash where that is installed.
@@ -193,7 +193,7 @@ fn new_item(harness: &dyn Harness, handler: &Handler) -> CstInputValue {
         }
         CstInputValue::Object(members.into_iter().map(|(key, value)| (key.into(), value)).collect())
     };
-    match harness.layout() {
+    match harness.profile().layout {
         HookLayout::List { timeout_key, .. } => object(timeout_key),
         _ => CstInputValue::Object(vec![("hooks".into(), CstInputValue::Array(vec![object("timeout")]))]),
     }

@@ -7,7 +7,7 @@ use super::toml;
 use crate::clients::document::{Syntax, spliced};
 use crate::clients::flags::Flags;
 use crate::clients::shell::Shell;
-use crate::protocol::harness::{Harness, HookLayout, Subscription};
+use crate::protocol::harness::{Harness, HookLayout, timeout_seconds};
 
 /// How our handlers are to be written in one file.
 #[derive(Clone, Copy)]
@@ -34,7 +34,7 @@ pub struct Installed {
 
 impl HookTarget {
     fn plugin(self) -> Option<Plugin> {
-        let HookLayout::Plugin { source, placeholder } = self.harness.layout() else { return None };
+        let HookLayout::Plugin { source, placeholder } = self.harness.profile().layout else { return None };
         Some(Plugin { source, placeholder })
     }
 
@@ -63,7 +63,7 @@ impl HookTarget {
             return Some(Installed { call, handlers: Vec::new(), missing_events: Vec::new(), is_outdated });
         }
         let handlers = self.find(text);
-        let missing_events: Vec<_> = self.missing_from(&handlers).map(|wanted| wanted.event).collect();
+        let missing_events: Vec<_> = self.missing_from(&handlers).collect();
         Some(Installed {
             call: handlers.first()?.call.clone(),
             is_outdated: !missing_events.is_empty() || !handlers.iter().all(|handler| self.is_fit(handler)),
@@ -72,9 +72,9 @@ impl HookTarget {
         })
     }
 
-    fn missing_from(self, handlers: &[Handler]) -> impl Iterator<Item = &'static Subscription> {
-        let subscriptions = self.harness.subscriptions().iter();
-        subscriptions.filter(|wanted| handlers.iter().all(|handler| handler.event != wanted.event))
+    fn missing_from(self, handlers: &[Handler]) -> impl Iterator<Item = &'static str> {
+        let events = self.harness.profile().events.split_whitespace();
+        events.filter(|event| handlers.iter().all(|handler| handler.event != *event))
     }
 
     fn wants_guard(self, call: &HookCall) -> bool {
@@ -112,20 +112,17 @@ impl HookTarget {
                 handler.command = command(&call);
             }
         }
-        let unit =
-            if self.harness.layout() == (HookLayout::Groups { timeout_in_ms: true }) { 1000 } else { 1 };
-        let added: Vec<_> = self
-            .missing_from(&handlers)
-            .map(|wanted| Handler {
-                event: wanted.event.into(),
-                command: command(&call),
-                call: call.clone(),
-                timeout: Some(u64::from(wanted.timeout_seconds) * unit),
-                position: (0, 0),
-                is_followed: false,
-                narrowing: None,
-            })
-            .collect();
+        let is_in_ms = self.harness.profile().layout == HookLayout::Groups { timeout_in_ms: true };
+        let new_handler = |event: &str| Handler {
+            event: event.into(),
+            command: command(&call),
+            call: call.clone(),
+            timeout: Some(timeout_seconds(event) * if is_in_ms { 1000 } else { 1 }),
+            position: (0, 0),
+            is_followed: false,
+            narrowing: None,
+        };
+        let added: Vec<_> = self.missing_from(&handlers).map(new_handler).collect();
         self.put(text, &[handlers, added].concat())
     }
 

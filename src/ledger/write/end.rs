@@ -23,21 +23,11 @@ impl End {
 
     pub(super) fn add_row(&self, gaps: Gaps, rows_unlogged: u64, rows: &mut Rows) {
         let row = rows.push(Event::SessionEnd, self.time, None).text(Key::Reason, self.reason.word());
-        if let Some(code) = self.exit_code {
-            row.number(Key::ExitCode, code);
-        }
-        if let Some(signal) = self.signal {
-            row.number(Key::Signal, signal);
-        }
-        if self.all_saved {
-            row.flag(Key::AllSaved, true);
-        }
+        row.optional_number(Key::ExitCode, self.exit_code).optional_number(Key::Signal, self.signal);
+        row.flag_if(Key::AllSaved, self.all_saved);
         // The three zeros are placeholders. A notice may yet be written ahead of this row, so the renderer
         // fills in the counts when it writes the line.
-        row.number(Key::RowsBeforeEnd, 0).number(Key::Calls, 0);
-        if let Some(error) = &self.error {
-            row.text(Key::Error, error);
-        }
+        row.number(Key::RowsBeforeEnd, 0).number(Key::Calls, 0).optional_text(Key::Error, &self.error);
         row.number(Key::Unanswered, 0)
             .count(Key::OversizeFramesUnlogged, gaps.oversize_frames)
             .count(Key::UnparsedClientFrames, gaps.unparsed_client_frames)

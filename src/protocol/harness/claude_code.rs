@@ -1,6 +1,6 @@
 //! Claude Code.
 
-use super::contract::{Answer, Harness, HookLayout, HookResult, Subscription};
+use super::contract::{Answer, Harness, HookLayout, HookResult, Profile};
 use super::event::{BatchEntry, HookEvent, HookEventKind, Step};
 use super::json::{self, after, string, text};
 use crate::format::{Reason, Status};
@@ -10,43 +10,21 @@ use crate::protocol::tool_call::Ending;
 #[derive(Debug)]
 pub struct ClaudeCode;
 
-const SUBSCRIPTIONS: &[Subscription] = &[
-    Subscription::to("SessionStart"),
-    Subscription::to("PreToolUse"),
-    Subscription::to("PostToolUse"),
-    Subscription::to("PostToolUseFailure"),
-    Subscription::to("PermissionDenied"),
-    Subscription::briefly("SessionEnd"),
-    Subscription::to("UserPromptSubmit"),
-    Subscription::to("PostToolBatch"),
-    Subscription::briefly("Interrupt"),
-    Subscription::to("Stop"),
-    Subscription::to("StopFailure"),
-    Subscription::to("SubagentStop"),
-    Subscription::to("ConfigChange"),
-];
-
 /// Words of the texts that the model gets when a rule, a hook or the user refuses a call, in lower case.
 const REFUSALS: &[&str] =
     &["permission", "denied", "blocked", "approval", "hook error", "doesn't want to proceed"];
 
+pub const DENIAL: &str = r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"arcaeon-adapter could not record this call"}}"#;
+
 impl Harness for ClaudeCode {
-    fn name(&self) -> &'static str {
-        "claude-code"
-    }
-
-    fn subscriptions(&self) -> &'static [Subscription] {
-        SUBSCRIPTIONS
-    }
-
-    fn denial(&self) -> Option<&'static str> {
-        Some(
-            r#"{"hookSpecificOutput":{"hookEventName":"PreToolUse","permissionDecision":"deny","permissionDecisionReason":"arcaeon-adapter could not record this call"}}"#,
-        )
-    }
-
-    fn layout(&self) -> HookLayout {
-        HookLayout::Groups { timeout_in_ms: false }
+    fn profile(&self) -> Profile {
+        Profile {
+            name: "claude-code",
+            events: "SessionStart PreToolUse PostToolUse PostToolUseFailure PermissionDenied SessionEnd \
+                     UserPromptSubmit PostToolBatch Interrupt Stop StopFailure SubagentStop ConfigChange",
+            layout: HookLayout::Groups { timeout_in_ms: false },
+            denial: Some(DENIAL),
+        }
     }
 
     fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {

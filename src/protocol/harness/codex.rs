@@ -3,7 +3,7 @@
 //! A shell command does get one, with its output and without its exit code.
 
 use super::claude_code::ClaudeCode;
-use super::contract::{Answer, Harness, HookLayout, HookResult, Subscription};
+use super::contract::{Answer, Harness, HookLayout, HookResult, Profile};
 use super::event::{HookEvent, HookEventKind, Step};
 use super::json;
 use crate::format::Status;
@@ -12,17 +12,6 @@ use crate::protocol::tool_call::Ending;
 
 #[derive(Debug)]
 pub struct Codex;
-
-const SUBSCRIPTIONS: &[Subscription] = &[
-    Subscription::to("SessionStart"),
-    Subscription::to("PreToolUse"),
-    Subscription::to("PostToolUse"),
-    Subscription::briefly("SessionEnd"),
-    Subscription::to("UserPromptSubmit"),
-    Subscription::briefly("Interrupt"),
-    Subscription::to("Stop"),
-    Subscription::to("SubagentStop"),
-];
 
 impl Codex {
     /// The tool with which its model proposes a script, which makes any number of calls.
@@ -37,16 +26,14 @@ impl Codex {
 }
 
 impl Harness for Codex {
-    fn name(&self) -> &'static str {
-        "codex"
-    }
-
-    fn subscriptions(&self) -> &'static [Subscription] {
-        SUBSCRIPTIONS
-    }
-
-    fn layout(&self) -> HookLayout {
-        HookLayout::Groups { timeout_in_ms: false }
+    fn profile(&self) -> Profile {
+        Profile {
+            name: "codex",
+            events: "SessionStart PreToolUse PostToolUse SessionEnd UserPromptSubmit Interrupt Stop \
+                     SubagentStop",
+            layout: HookLayout::Groups { timeout_in_ms: false },
+            denial: None,
+        }
     }
 
     fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {

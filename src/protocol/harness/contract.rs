@@ -6,14 +6,11 @@ use super::event::HookEvent;
 use crate::json::Value;
 
 pub trait Harness: Debug + Sync {
-    /// The argument of `hook`, and the `server` of its rows.
-    fn name(&self) -> &'static str;
+    fn profile(&self) -> Profile;
 
-    /// The events for which `wrap --hooks` installs our handler.
-    fn subscriptions(&self) -> &'static [Subscription];
-
-    /// How its settings list handlers.
-    fn layout(&self) -> HookLayout;
+    fn name(&self) -> &'static str {
+        self.profile().name
+    }
 
     /// Whether an event shows that this harness sent it, and not one whose handlers it also runs.
     fn recognises(&self, _: Caller) -> bool {
@@ -53,11 +50,6 @@ pub trait Harness: Debug + Sync {
         None
     }
 
-    /// The output that blocks a tool with exit code 0. Only a harness whose handlers may be guarded needs one.
-    fn denial(&self) -> Option<&'static str> {
-        None
-    }
-
     /// How the hook answers. Only [`HookResult::Block`] may keep a tool from running, and no answer may allow one.
     fn answer(&self, result: HookResult, _event: Value) -> Answer {
         Answer::silent(result)
@@ -71,23 +63,21 @@ pub struct Caller<'a> {
     pub has_variable: &'a dyn Fn(&str) -> bool,
 }
 
-#[derive(Clone, Copy, Debug)]
-pub struct Subscription {
-    /// The harness's name for the event.
-    pub event: &'static str,
-    /// How long the harness is told to wait for the hook.
-    pub timeout_seconds: u32,
+/// A harness's name, and how our handler is installed for it.
+pub struct Profile {
+    /// The argument of `hook`, and the `server` of its rows.
+    pub name: &'static str,
+    /// The events for which `wrap --hooks` installs our handler, with spaces between them.
+    pub events: &'static str,
+    /// How the harness's settings list handlers.
+    pub layout: HookLayout,
+    /// The output that blocks a tool with exit code 0. Only a harness whose handlers may be guarded needs one.
+    pub denial: Option<&'static str>,
 }
 
-impl Subscription {
-    pub const fn to(event: &'static str) -> Self {
-        Self { event, timeout_seconds: 10 }
-    }
-
-    /// For an event that comes while the harness is stopping. Codex allows those three seconds at most.
-    pub const fn briefly(event: &'static str) -> Self {
-        Self { event, timeout_seconds: 3 }
-    }
+/// How long a harness is told to wait for our handler. Codex allows three seconds at most while it is stopping.
+pub fn timeout_seconds(event: &str) -> u64 {
+    if matches!(event, "SessionEnd" | "sessionEnd" | "Interrupt") { 3 } else { 10 }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -3,7 +3,7 @@
 //! It has two dialects. Its own handlers get members in camel case, and no name for the event. Handlers that were
 //! written for Claude Code or VS Code get snake case, and Claude Code's names for the built-in tools.
 
-use super::contract::{Caller, Harness, HookLayout, Subscription};
+use super::contract::{Caller, Harness, HookLayout, Profile};
 use super::event::{HookEvent, HookEventKind, Step};
 use super::json::{self, member, string, text};
 use crate::format::Reason;
@@ -13,33 +13,17 @@ use crate::protocol::tool_call::Ending;
 #[derive(Debug)]
 pub struct Copilot;
 
-const SUBSCRIPTIONS: &[Subscription] = &[
-    Subscription::to("sessionStart"),
-    Subscription::to("userPromptSubmitted"),
-    Subscription::to("preToolUse"),
-    Subscription::to("postToolUse"),
-    Subscription::to("postToolUseFailure"),
-    Subscription::to("agentStop"),
-    Subscription::briefly("sessionEnd"),
-];
+const DENIAL: &str = r#"{"permissionDecision":"deny","permissionDecisionReason":"arcaeon-adapter could not record this call"}"#;
 
 impl Harness for Copilot {
-    fn name(&self) -> &'static str {
-        "copilot"
-    }
-
-    fn subscriptions(&self) -> &'static [Subscription] {
-        SUBSCRIPTIONS
-    }
-
-    fn denial(&self) -> Option<&'static str> {
-        Some(
-            r#"{"permissionDecision":"deny","permissionDecisionReason":"arcaeon-adapter could not record this call"}"#,
-        )
-    }
-
-    fn layout(&self) -> HookLayout {
-        HookLayout::List { command_keys: ["bash", "powershell"], timeout_key: "timeoutSec" }
+    fn profile(&self) -> Profile {
+        Profile {
+            name: "copilot",
+            events: "sessionStart userPromptSubmitted preToolUse postToolUse postToolUseFailure agentStop \
+                     sessionEnd",
+            layout: HookLayout::List { command_keys: ["bash", "powershell"], timeout_key: "timeoutSec" },
+            denial: Some(DENIAL),
+        }
     }
 
     fn recognises(&self, Caller { event, has_variable }: Caller) -> bool {

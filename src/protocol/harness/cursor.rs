@@ -3,7 +3,7 @@
 //! It takes the answer to `preToolUse` and `beforeSubmitPrompt` as a decision, and no answer is documented as neutral. So
 //! our handler is installed only for other events. Those two still come if Claude Code's hooks are installed.
 
-use super::contract::{Answer, Caller, Harness, HookLayout, HookResult, Subscription};
+use super::contract::{Answer, Caller, Harness, HookLayout, HookResult, Profile};
 use super::event::{HookEvent, HookEventKind, Step};
 use super::json::{self, after, member, string, text};
 use crate::format::Reason;
@@ -13,25 +13,14 @@ use crate::protocol::tool_call::Ending;
 #[derive(Debug)]
 pub struct Cursor;
 
-const SUBSCRIPTIONS: &[Subscription] = &[
-    Subscription::to("sessionStart"),
-    Subscription::to("postToolUse"),
-    Subscription::to("postToolUseFailure"),
-    Subscription::to("stop"),
-    Subscription::briefly("sessionEnd"),
-];
-
 impl Harness for Cursor {
-    fn name(&self) -> &'static str {
-        "cursor"
-    }
-
-    fn subscriptions(&self) -> &'static [Subscription] {
-        SUBSCRIPTIONS
-    }
-
-    fn layout(&self) -> HookLayout {
-        HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" }
+    fn profile(&self) -> Profile {
+        Profile {
+            name: "cursor",
+            events: "sessionStart postToolUse postToolUseFailure stop sessionEnd",
+            layout: HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" },
+            denial: None,
+        }
     }
 
     fn recognises(&self, caller: Caller) -> bool {
@@ -72,10 +61,7 @@ fn ending(event: Value) -> Ending {
         Some(text) => has_failed(Scanner::default().scan(&text).ok()?),
         None => has_failed(output),
     });
-    has_failed.map_or_else(
-        || json::returned(&Cursor, event, output),
-        |has_failed| json::answered(has_failed, output),
-    )
+    has_failed.map_or_else(|| json::returned(&Cursor, event, output), |fails| json::answered(fails, output))
 }
 
 /// `None` if the result is neither a command's nor an MCP tool's.

@@ -1,6 +1,6 @@
 //! Gemini CLI. Its events have no call id, and do not say which subagent made a call.
 
-use super::contract::{Caller, Harness, HookLayout, Subscription};
+use super::contract::{Caller, Harness, HookLayout, Profile};
 use super::event::{HookEvent, HookEventKind, Step};
 use super::json::{self, member, string, text};
 use crate::format::Reason;
@@ -10,30 +10,16 @@ use crate::protocol::tool_call::Ending;
 #[derive(Debug)]
 pub struct Gemini;
 
-const SUBSCRIPTIONS: &[Subscription] = &[
-    Subscription::to("SessionStart"),
-    Subscription::to("BeforeAgent"),
-    Subscription::to("BeforeTool"),
-    Subscription::to("AfterTool"),
-    Subscription::to("AfterAgent"),
-    Subscription::briefly("SessionEnd"),
-];
+const DENIAL: &str = r#"{"decision":"deny","reason":"arcaeon-adapter could not record this call"}"#;
 
 impl Harness for Gemini {
-    fn name(&self) -> &'static str {
-        "gemini"
-    }
-
-    fn subscriptions(&self) -> &'static [Subscription] {
-        SUBSCRIPTIONS
-    }
-
-    fn denial(&self) -> Option<&'static str> {
-        Some(r#"{"decision":"deny","reason":"arcaeon-adapter could not record this call"}"#)
-    }
-
-    fn layout(&self) -> HookLayout {
-        HookLayout::Groups { timeout_in_ms: true }
+    fn profile(&self) -> Profile {
+        Profile {
+            name: "gemini",
+            events: "SessionStart BeforeAgent BeforeTool AfterTool AfterAgent SessionEnd",
+            layout: HookLayout::Groups { timeout_in_ms: true },
+            denial: Some(DENIAL),
+        }
     }
 
     fn mcp_tool_prefix(&self) -> &'static str {

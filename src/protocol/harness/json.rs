@@ -19,10 +19,12 @@ pub fn string<'a>(object: Value<'a>, names: &[&str]) -> Option<Value<'a>> {
 
 /// The text of that string, or else an empty one.
 pub fn text(object: Value, names: &[&str]) -> String {
-    string(object, names)
-        .and_then(Value::bytes)
-        .map(|bytes| string::visible(&bytes).into())
-        .unwrap_or_default()
+    spelled(string(object, names)).unwrap_or_default()
+}
+
+/// A string as a row spells it.
+pub fn spelled(value: Option<Value>) -> Option<String> {
+    Some(string::visible(&value?.bytes()?).into())
 }
 
 /// An event's origin, under the names that Claude Code gave its parts and that others have taken over.

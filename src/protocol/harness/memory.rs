@@ -87,10 +87,9 @@ impl HookMemory {
         let is_same = |call: &CallKey| {
             call.id == key.id && call.tool == key.tool && (key.id.is_some() || call.input == key.input)
         };
-        let call = self
-            .finished
-            .iter_mut()
-            .find(|call| is_same(&call.key) && (key.id.is_some() || call.unended.is_some()))?;
+        let fits =
+            |call: &&mut FinishedCall| is_same(&call.key) && (key.id.is_some() || call.unended.is_some());
+        let call = self.finished.iter_mut().find(fits)?;
         let unended = call.unended.take()?;
         call.key = key.clone();
         Some(unended)

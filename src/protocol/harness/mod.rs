@@ -21,7 +21,7 @@ mod vscode;
 
 pub use claude_code::ClaudeCode;
 pub use codex::Codex;
-pub use contract::{Answer, Caller, Harness, HookLayout, HookResult, Subscription};
+pub use contract::{Answer, Caller, Harness, HookLayout, HookResult, timeout_seconds};
 pub use copilot::Copilot;
 pub use cursor::Cursor;
 pub use event::{HookEvent, HookEventKind, Step};

@@ -2,6 +2,7 @@
 
 use super::contract::Harness;
 use super::event::{Call, Origin};
+use super::json::spelled;
 use super::memory::{CallKey, HookMemory};
 use crate::format::{Key, OpenRow, RowId, Slot, time};
 use crate::json::{Value, string};
@@ -18,11 +19,6 @@ pub struct CallName {
     agent: Option<String>,
     turn: Option<String>,
     pub input: Option<Fingerprint>,
-}
-
-/// A string as a row spells it.
-pub fn spelled(value: Option<Value>) -> Option<String> {
-    Some(string::visible(&value?.bytes()?).into())
 }
 
 impl CallName {
@@ -100,26 +96,19 @@ impl OpenCalls {
         let is_same_tool =
             |open: &CallName| open.id == name.id && (open.tool == name.tool || name.tool.is_empty());
         let is_same_input = |open: &CallName| open.input == name.input && open.agent == name.agent;
-        let mut exact = self
-            .0
-            .iter()
-            .enumerate()
-            .filter(|(_, open)| is_same_tool(&open.name) && is_same_input(&open.name));
-        let exact = if name.id.is_some() { exact.next_back() } else { exact.next() }.map(|(index, _)| index);
+        let is_exact = |open: &OpenCall| is_same_tool(&open.name) && is_same_input(&open.name);
+        let mut calls = self.0.iter();
+        let exact = if name.id.is_some() { calls.rposition(is_exact) } else { calls.position(is_exact) };
         let index = exact.or_else(|| match name.id {
             // Another hook may have rewritten the input.
             Some(_) => self.0.iter().rposition(|open| is_same_tool(&open.name)),
-            None => self.position(|open| {
+            None => self.0.iter().position(|OpenCall { name: open, .. }| {
                 open.id.is_none()
                     && is_same_input(open)
                     && harness.may_be_same_tool(open.tool.as_bytes(), name.tool.as_bytes())
             }),
         })?;
         Some(self.0.remove(index))
-    }
-
-    fn position(&self, fits: impl Fn(&CallName) -> bool) -> Option<usize> {
-        self.0.iter().position(|open| fits(&open.name))
     }
 
     /// Takes out the calls of one subagent, or with `None` those of the main agent.
@@ -149,11 +138,6 @@ impl OpenCalls {
 /// If a harness reports no end for a failed call, only these are taken to be running. An earlier one may have failed long ago.
 pub fn count_latest(calls: &[OpenCall], made: u64) -> usize {
     let tool = calls.last().map(|call| &call.name.tool);
-    let expected = (1..=made).rev();
-    calls
-        .iter()
-        .rev()
-        .zip(expected)
-        .take_while(|(call, number)| call.number == *number && Some(&call.name.tool) == tool)
-        .count()
+    let newest_first = calls.iter().rev().zip((1..=made).rev());
+    newest_first.take_while(|(call, number)| call.number == *number && Some(&call.name.tool) == tool).count()
 }

@@ -1,6 +1,6 @@
 //! opencode. It runs no commands as hooks, so a plugin of ours, `opencode.js`, starts one for each event.
 
-use super::contract::{Harness, HookLayout, Subscription};
+use super::contract::{Harness, HookLayout, Profile};
 use super::event::{HookEvent, HookEventKind, Step};
 use super::json::{self, member, string, text};
 use crate::format::Reason;
@@ -14,19 +14,16 @@ pub struct Opencode;
 const REFUSALS: [&str; 2] = ["The user has specified a rule which prevents", "The user rejected permission"];
 
 impl Harness for Opencode {
-    fn name(&self) -> &'static str {
-        "opencode"
-    }
-
-    /// The plugin chooses its events itself.
-    fn subscriptions(&self) -> &'static [Subscription] {
-        &[]
-    }
-
-    fn layout(&self) -> HookLayout {
-        HookLayout::Plugin {
-            source: include_str!("opencode.js"),
-            placeholder: r#"["arcaeon-adapter", "hook", "opencode"]"#,
+    fn profile(&self) -> Profile {
+        Profile {
+            name: "opencode",
+            // The plugin chooses its events itself.
+            events: "",
+            layout: HookLayout::Plugin {
+                source: include_str!("opencode.js"),
+                placeholder: r#"["arcaeon-adapter", "hook", "opencode"]"#,
+            },
+            denial: None,
         }
     }
 

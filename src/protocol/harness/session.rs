@@ -5,15 +5,16 @@
 
 use super::contract::Harness;
 use super::event::{BatchEntry, Call, Origin, Step};
+use super::json::spelled;
 use super::memory::{HookMemory, Unended};
-use super::open_calls::{CallName, OpenCall, OpenCalls, count_latest, spelled};
+use super::open_calls::{CallName, OpenCall, OpenCalls, count_latest};
 use crate::format::{
     EndReason, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Status, Via,
 };
 use crate::json::{Digest, Value};
 use crate::protocol::output::{Fingerprint, Output, Payload};
 use crate::protocol::tool_call::Ending;
-use crate::protocol::{Moment, Protocol, Side, Uptime};
+use crate::protocol::{Moment, Protocol, Side, Unreadable};
 
 /// Longer values of an [`Origin`] are left out, so that no payload gets into a row that way.
 pub fn is_name(value: Value) -> bool {
@@ -261,13 +262,9 @@ fn write_late_end(
     input: &HookInput,
     out: &mut Output,
 ) {
-    let mut outcome = OpenRow::new(RowId::Outcome(number), RowBuilder::new());
-    outcome
-        .row
-        .summary
-        .number(Key::Call, number)
-        .string(Key::Tool, call.tool.name)
-        .text(Key::Via, Via::Late.word());
+    let mut row = RowBuilder::new();
+    row.summary.number(Key::Call, number).string(Key::Tool, call.tool.name).text(Key::Via, Via::Late.word());
+    let mut outcome = OpenRow::new(RowId::Outcome(number), row);
     ending.add_to(&mut outcome, began.uptime, out);
     input.confirm(call, ending, &mut outcome.row.details);
     input.add_origin(&mut outcome.row.details);
@@ -280,9 +277,11 @@ impl Protocol for HookSession {
     fn handle_input(&mut self, input: HookInput, out: &mut Output) {
         match input.step {
             Step::Prompt(_) | Step::Before(_) if input.is_oversize => {
-                out.count_oversize(Side::Client, self.call_count)
+                out.count_unreadable(Side::Client, Unreadable::TooLarge, self.call_count)
             }
-            Step::After { .. } if input.is_oversize => out.count_oversize(Side::Server, self.call_count),
+            Step::After { .. } if input.is_oversize => {
+                out.count_unreadable(Side::Server, Unreadable::TooLarge, self.call_count)
+            }
             Step::Prompt(prompt) => self.on_prompt(prompt, &input, out),
             Step::Before(call) => self.on_before(call, &input, out),
             Step::After { call, ending, duration_ms } => {
@@ -298,13 +297,6 @@ impl Protocol for HookSession {
             }
         }
     }
-
-    /// No process is running between two events, so nothing can fall due.
-    fn next_timeout(&self) -> Option<Uptime> {
-        None
-    }
-
-    fn handle_timeout(&mut self, _: &mut Output) {}
 
     fn open_rows(&self) -> &OpenRows {
         &self.open_rows

@@ -1,7 +1,7 @@
 //! The agent that is built into VS Code, by its documentation alone. It has no event for a failure or a session's end.
 
-use super::claude_code::ClaudeCode;
-use super::contract::{Caller, Harness, HookLayout, Subscription};
+use super::claude_code;
+use super::contract::{Caller, Harness, HookLayout, Profile};
 use super::event::{HookEvent, HookEventKind, Step};
 use super::json::{self, string, text};
 use crate::json::Value;
@@ -9,30 +9,14 @@ use crate::json::Value;
 #[derive(Debug)]
 pub struct VsCode;
 
-const SUBSCRIPTIONS: &[Subscription] = &[
-    Subscription::to("SessionStart"),
-    Subscription::to("UserPromptSubmit"),
-    Subscription::to("PreToolUse"),
-    Subscription::to("PostToolUse"),
-    Subscription::to("Stop"),
-    Subscription::to("SubagentStop"),
-];
-
 impl Harness for VsCode {
-    fn name(&self) -> &'static str {
-        "vscode"
-    }
-
-    fn subscriptions(&self) -> &'static [Subscription] {
-        SUBSCRIPTIONS
-    }
-
-    fn denial(&self) -> Option<&'static str> {
-        ClaudeCode.denial()
-    }
-
-    fn layout(&self) -> HookLayout {
-        HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" }
+    fn profile(&self) -> Profile {
+        Profile {
+            name: "vscode",
+            events: "SessionStart UserPromptSubmit PreToolUse PostToolUse Stop SubagentStop",
+            layout: HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" },
+            denial: Some(claude_code::DENIAL),
+        }
     }
 
     /// A timestamp tells it from Claude Code, and the other members from Copilot CLI.

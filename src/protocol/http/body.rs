@@ -2,9 +2,10 @@
 
 use std::borrow::Cow;
 
-use super::decode::{Coding, Decoder, Undecodable};
+use super::decode::{Coding, Decoder};
 use super::traffic::ContentType;
 use crate::json::{BOM, Nesting};
+use crate::protocol::Unreadable;
 use crate::protocol::sse::{Sse, SseData, SseEvent};
 
 pub struct BodyReader {
@@ -40,9 +41,9 @@ impl BodyReader {
     }
 
     /// Decodes a request's body, which is all there at once.
-    pub fn read_whole(body: &[u8], coding: Coding, max_frame: usize) -> Result<Cow<'_, [u8]>, Undecodable> {
+    pub fn read_whole(body: &[u8], coding: Coding, max_frame: usize) -> Result<Cow<'_, [u8]>, Unreadable> {
         if body.len() > max_frame {
-            return Err(Undecodable::TooLarge);
+            return Err(Unreadable::TooLarge);
         }
         if coding == Coding::Identity {
             return Ok(body.into());
@@ -53,7 +54,7 @@ impl BodyReader {
     }
 
     /// Takes the next bytes. After an error, the rest of the body cannot be read.
-    pub fn feed(&mut self, bytes: &[u8], on_event: &mut impl FnMut(SseEvent)) -> Result<(), Undecodable> {
+    pub fn feed(&mut self, bytes: &[u8], on_event: &mut impl FnMut(SseEvent)) -> Result<(), Unreadable> {
         let decoded = self.decoder.feed(bytes, &mut |text| {
             self.unframed += text.len();
             self.form.feed(text, self.max_frame, &mut |event| {
@@ -63,16 +64,16 @@ impl BodyReader {
             self.unframed
         });
         match &self.form {
-            Form::Plain(text) if text.len() > self.max_frame => Err(Undecodable::TooLarge),
+            Form::Plain(text) if text.len() > self.max_frame => Err(Unreadable::TooLarge),
             _ => decoded,
         }
     }
 
     /// Ends a model's response. Its clients take a last event without its blank line, so that event counts too.
-    pub fn finish(self, on_event: &mut impl FnMut(SseEvent)) -> Result<(), Undecodable> {
+    pub fn finish(self, on_event: &mut impl FnMut(SseEvent)) -> Result<(), Unreadable> {
         match self.form {
             Form::Events(mut sse) => sse.feed(b"\n\n", on_event),
-            Form::Objects(unclosed, _) if !unclosed.is_empty() => return Err(Undecodable::Damaged),
+            Form::Objects(unclosed, _) if !unclosed.is_empty() => return Err(Unreadable::Unparsed),
             Form::Objects(..) | Form::Plain(_) | Form::NotYetKnown => {}
         }
         Ok(())

@@ -4,6 +4,8 @@ use std::io::{self, Write};
 
 use flate2::write::{DeflateDecoder, MultiGzDecoder, ZlibDecoder};
 
+use crate::protocol::Unreadable;
+
 /// Input is inflated in pieces of this size, and the limit applies to the output of each. So a long stream of
 /// ordinary data never reaches it.
 const PIECE: usize = 1024;
@@ -32,13 +34,6 @@ impl Coding {
             _ => Self::Unknown,
         }
     }
-}
-
-/// Why a body cannot be read on.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Undecodable {
-    Damaged,
-    TooLarge,
 }
 
 /// Output that refuses to grow past a limit.
@@ -94,7 +89,7 @@ impl Decoder {
 
     /// Gives `take` the decoded text. That returns how many bytes it has had since the last whole frame, and decoding
     /// stops once those pass the limit: a small body can inflate for a long time.
-    pub fn feed(&mut self, bytes: &[u8], take: &mut dyn FnMut(&[u8]) -> usize) -> Result<(), Undecodable> {
+    pub fn feed(&mut self, bytes: &[u8], take: &mut dyn FnMut(&[u8]) -> usize) -> Result<(), Unreadable> {
         let Some(first) = bytes.first() else { return Ok(()) };
         let output = Capped { bytes: Vec::new(), limit: self.limit, overflowed: false };
         let inflate = match (&mut self.inflate, self.coding) {
@@ -104,10 +99,10 @@ impl Decoder {
                 return Ok(());
             }
             (unstarted, Coding::Zstd) => {
-                let decoder = zstd::stream::write::Decoder::new(output).map_err(|_| Undecodable::Damaged)?;
+                let decoder = zstd::stream::write::Decoder::new(output).map_err(|_| Unreadable::Unparsed)?;
                 unstarted.insert(Box::new(decoder))
             }
-            (_, Coding::Unknown) => return Err(Undecodable::Damaged),
+            (_, Coding::Unknown) => return Err(Unreadable::Unparsed),
             (unstarted, Coding::Gzip) => unstarted.insert(Box::new(MultiGzDecoder::new(output))),
             (unstarted, Coding::Brotli) => {
                 unstarted.insert(Box::new(brotli_decompressor::DecompressorWriter::new(output, 16 << 10)))
@@ -122,9 +117,9 @@ impl Decoder {
             let outcome = inflate.write_all(piece).and_then(|()| inflate.flush());
             let output = inflate.output();
             if take(&std::mem::take(&mut output.bytes)) > self.limit || output.overflowed {
-                return Err(Undecodable::TooLarge);
+                return Err(Unreadable::TooLarge);
             }
-            outcome.map_err(|_| Undecodable::Damaged)?;
+            outcome.map_err(|_| Unreadable::Unparsed)?;
         }
         Ok(())
     }

@@ -6,6 +6,6 @@ mod open;
 mod traffic;
 
 pub use body::BodyReader;
-pub use decode::{Coding, Undecodable};
+pub use decode::Coding;
 pub use open::{Holding, OpenExchanges};
 pub use traffic::{Closed, ContentType, Phase, Traffic, Withholding};

@@ -1,11 +1,11 @@
 //! Takes whole frames from either transport, and passes their messages on to the open requests.
 
-use super::message::{self, Unreadable};
+use super::message::{self};
 use super::requests::Requests;
 use super::route::Route;
 use crate::fault::Fault;
 use crate::json::Scanner;
-use crate::protocol::{Output, Side, limits};
+use crate::protocol::{Output, Side, Unreadable, limits};
 
 pub struct FrameReader {
     scanner: Scanner,
@@ -41,9 +41,6 @@ impl FrameReader {
     }
 
     pub fn count_unreadable(&self, from: Side, why: Unreadable, out: &mut Output) {
-        match why {
-            Unreadable::TooLarge => out.count_oversize(from, self.requests.call_count()),
-            Unreadable::Unparsed => out.count_unparsed(from, self.requests.call_count()),
-        }
+        out.count_unreadable(from, why, self.requests.call_count);
     }
 }

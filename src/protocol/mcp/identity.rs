@@ -18,24 +18,14 @@ const SERVER_INFO: &str = "io.modelcontextprotocol/serverInfo";
 /// The JSON-RPC error code with which a server refuses a client's revision.
 const UNSUPPORTED_VERSION: i64 = -32022;
 
+#[derive(Default)]
 pub struct Identities {
     pub announced: Announced,
     /// The revision of requests that name none themselves: that of the last handshake, or what the transport says.
     pub in_force: Option<Revision>,
     /// The identities that have their row.
-    recorded: Recent<Fingerprint, ()>,
+    recorded: Recent<Fingerprint, (), 1024>,
     canon: Canon,
-}
-
-impl Default for Identities {
-    fn default() -> Self {
-        Self {
-            announced: Announced::Nothing,
-            in_force: None,
-            recorded: Recent::new(1024),
-            canon: Canon::default(),
-        }
-    }
 }
 
 impl Identities {

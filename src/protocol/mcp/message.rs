@@ -1,6 +1,7 @@
 //! Finds the JSON-RPC messages in a frame, as leniently as the most lenient mainstream SDK.
 
-use crate::json::{Kind, ScanError, Scanner, Value, is_space, strip_bom};
+use crate::json::{Kind, Scanner, Value, is_space, strip_bom};
+use crate::protocol::Unreadable;
 
 #[derive(Clone, Copy)]
 pub enum Message<'a> {
@@ -61,13 +62,12 @@ impl<'a> Message<'a> {
             None => Some(Self::Answers { id, reply: error.map(Reply::Error).or(result.map(Reply::Result))? }),
         }
     }
-}
 
-/// Why a frame, or a part of one, could not be read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Unreadable {
-    Unparsed,
-    TooLarge,
+    /// The one message that a value is, or those of a batch. `None` if it holds anything else, or nothing.
+    pub fn all_in(value: Value<'a>) -> Option<Vec<Self>> {
+        let values = value.elements().chain((value.kind() != Kind::Array).then_some(value));
+        values.map(Self::of).collect::<Option<Vec<_>>>().filter(|messages| !messages.is_empty())
+    }
 }
 
 /// Shows each message of a frame to `take`.
@@ -129,12 +129,7 @@ pub fn leading(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message
     loop {
         let start = skip_padding(rest);
         let Ok(value) = scanner.scan_first(start) else { break };
-        let values: Vec<_> =
-            if value.kind() == Kind::Array { value.elements().collect() } else { vec![value] };
-        let messages: Option<Vec<_>> = values.into_iter().map(Message::of).collect();
-        let Some(messages @ [_, ..]) = messages.as_deref().filter(|_| !value.raw().contains(&b'\r')) else {
-            break;
-        };
+        let Some(messages) = Message::all_in(value).filter(|_| !value.raw().contains(&b'\r')) else { break };
         messages.iter().for_each(|&message| take(message));
         rest = &start[value.span().end..];
     }
@@ -148,10 +143,7 @@ fn take_first(
     text: &[u8],
     take: &mut impl FnMut(Message),
 ) -> Result<(usize, bool), Unreadable> {
-    let value = scanner.scan_first(text).map_err(|error| match error {
-        ScanError::Syntax(_) => Unreadable::Unparsed,
-        ScanError::TooLarge => Unreadable::TooLarge,
-    })?;
+    let value = scanner.scan_first(text)?;
     let len = value.span().end;
     let after = &text[len..];
     let following = skip_padding(after);

@@ -22,7 +22,7 @@ use crate::protocol::{Side, Uptime, limits};
 #[derive(Default)]
 pub struct Requests {
     /// The rows of the requests in `open`, and the outcomes that `tasks` holds.
-    open_rows: OpenRows,
+    pub open_rows: OpenRows,
     open: RequestTable,
     /// Calls that were cancelled, or that a bridge gave up on. The server may answer them all the same.
     cancelled: RequestTable,
@@ -31,37 +31,15 @@ pub struct Requests {
     pub identities: Identities,
     rounds: Rounds,
     tasks: Tasks,
-    call_count: u64,
+    pub call_count: u64,
     /// Counts the requests that have a row and are not calls.
-    request_count: u64,
+    pub request_count: u64,
     fault: Option<Fault>,
 }
 
 impl Requests {
     pub fn new(fault: Option<Fault>) -> Self {
         Self { fault, ..Self::default() }
-    }
-
-    pub fn open_rows(&self) -> &OpenRows {
-        &self.open_rows
-    }
-
-    pub fn into_open_rows(self) -> OpenRows {
-        self.open_rows
-    }
-
-    /// Numbers the next rows as if this many calls and other requests had come before.
-    pub fn count_on_from(&mut self, calls: u64, requests: u64) {
-        self.call_count = calls;
-        self.request_count = requests;
-    }
-
-    pub fn request_count(&self) -> u64 {
-        self.request_count
-    }
-
-    pub fn call_count(&self) -> u64 {
-        self.call_count
     }
 
     #[inline]

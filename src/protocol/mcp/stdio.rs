@@ -4,13 +4,12 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::frames::FrameReader;
-use super::message::Unreadable;
 use super::route::Route;
 use crate::fault::Fault;
 use crate::format::time::UnixMs;
 use crate::format::{EndReason, OpenRows, ReadPosition};
 use crate::json::Nesting;
-use crate::protocol::{Moment, Output, Protocol, Side, Uptime};
+use crate::protocol::{Moment, Output, Protocol, Side, Unreadable, Uptime};
 
 /// A line buffer that has grown past this is freed after its frame.
 const LARGEST_KEPT_BUFFER: usize = 16 << 20;
@@ -105,7 +104,8 @@ impl McpStdio {
         out: &mut Output,
     ) -> OpenRows {
         let mut protocol = Self::new(max_frame, false, None);
-        protocol.frames.requests.count_on_from(position.calls, position.requests);
+        protocol.frames.requests.call_count = position.calls;
+        protocol.frames.requests.request_count = position.requests;
         protocol.unfinished[Side::Client as usize].is_oversize = position.skips_line;
         for (time, bytes) in chunks {
             out.now = Moment::from_wall_clock(*time);
@@ -115,7 +115,7 @@ impl McpStdio {
         let gaps = out.gaps;
         protocol.end_line(Side::Client, out);
         out.gaps = gaps;
-        protocol.frames.requests.into_open_rows()
+        protocol.frames.requests.open_rows
     }
 
     fn handle_bytes(&mut self, from: Side, mut bytes: &[u8], out: &mut Output) {
@@ -216,15 +216,15 @@ impl Protocol for McpStdio {
     }
 
     fn open_rows(&self) -> &OpenRows {
-        self.frames.requests.open_rows()
+        &self.frames.requests.open_rows
     }
 
     fn read_position(&self) -> Option<ReadPosition> {
         let line = &self.unfinished[Side::Client as usize];
         Some(ReadPosition {
             offset: self.client_bytes - line.bytes.len() as u64,
-            calls: self.frames.requests.call_count(),
-            requests: self.frames.requests.request_count(),
+            calls: self.frames.requests.call_count,
+            requests: self.frames.requests.request_count,
             skips_line: line.is_oversize,
         })
     }

@@ -14,7 +14,7 @@ use super::route::McpSessionId;
 use crate::format::{Event, Fields, Key, OpenRow, OpenRows, RowBuilder, RowId, Slot, Status, Via};
 use crate::json::Value;
 use crate::protocol::output::{Fingerprint, Output, Payload};
-use crate::protocol::{Recent, Uptime, limits};
+use crate::protocol::{Recent, Uptime};
 
 /// How long a failure is held. Clients seldom fetch the result of a failed task, and the failure should not
 /// have to wait for the session's end.
@@ -48,31 +48,19 @@ struct Task {
     held: Option<(Status, Slot)>,
 }
 
+#[derive(Default)]
 pub struct Tasks {
     /// Tasks whose outcome is not written yet.
     open: Recent<TaskKey, Task>,
     /// Tasks whose outcome is written, so that a later poll does not write it again.
     written: Recent<TaskKey, ()>,
-    early_ends: Recent<TaskKey, EarlyEnd>,
+    early_ends: Recent<TaskKey, EarlyEnd, 1024>,
     /// By a task's id: the MCP session that began it, or `None` if several have begun a task of that id.
     owners: Recent<Fingerprint, Option<McpSessionId>>,
     /// The tasks with a held outcome, oldest first.
     held: BTreeMap<Slot, TaskKey>,
     /// When to stop holding each failure, earliest first.
     deadlines: VecDeque<(Uptime, Slot)>,
-}
-
-impl Default for Tasks {
-    fn default() -> Self {
-        Self {
-            open: Recent::new(limits::REMEMBERED),
-            written: Recent::new(limits::REMEMBERED),
-            early_ends: Recent::new(1024),
-            owners: Recent::new(limits::REMEMBERED),
-            held: BTreeMap::new(),
-            deadlines: VecDeque::new(),
-        }
-    }
 }
 
 /// Adds the fields of a `tool_outcome`, after those that name its call. `began` is when that call was made.
@@ -162,11 +150,7 @@ impl Tasks {
         let name = TaskName::new(id, out);
         let key = TaskKey { mcp_session, id: name.id };
         if self.open.get(&key).is_none() && self.written.get(&key).is_none() {
-            let end = if answer.payload.is_some() {
-                EarlyEnd::Written
-            } else {
-                EarlyEnd::StatusOnly(answer.status)
-            };
+            let end = answer.payload.map_or(EarlyEnd::StatusOnly(answer.status), |_| EarlyEnd::Written);
             self.early_ends.insert(key, end);
         }
         self.write_or_hold(key, &name, answer, open_rows, out);

@@ -45,7 +45,5 @@ fn add_page(result: Value, first_page: bool, fields: &mut Fields) {
     fields.digest(Key::ToolsDigest, &canon.digest(tools)).json(Key::ToolDigests, &digests.into(), repaired);
     fields.flag(Key::FirstPage, first_page).flag(Key::LastPage, cursor.is_none());
     // By the specification this is a real cursor, but many servers and clients take it for none.
-    if cursor.is_some_and(|cursor| cursor.is("")) {
-        fields.flag(Key::EmptyCursor, true);
-    }
+    fields.flag_if(Key::EmptyCursor, cursor.is_some_and(|cursor| cursor.is("")));
 }

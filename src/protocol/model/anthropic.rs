@@ -1,7 +1,7 @@
 //! Anthropic's Messages API.
 
 use super::history::{FedBack, History, ResentCall, label};
-use super::json::{self, at, name};
+use super::json::{self, at, name, sum};
 use super::reply::{Proposal, Reply, ReplyReader, Usage, arguments_text};
 use crate::json::Value;
 
@@ -12,13 +12,8 @@ pub fn history(request: Value) -> History {
         let blocks = json::elements(message, "content");
         if json::is(message, "role", "assistant") {
             history.add_model_item();
-            history.calls.extend(blocks.filter(|block| json::is(*block, "type", "tool_use")).map(|block| {
-                ResentCall {
-                    id: name(block, &["id"]),
-                    name: name(block, &["name"]),
-                    arguments: at(block, &["input"]),
-                }
-            }));
+            let calls = blocks.filter(|block| json::is(*block, "type", "tool_use"));
+            history.calls.extend(calls.map(|call| ResentCall::of(call, "input")));
         } else if json::is(message, "role", "user") {
             history.prompts.extend(message.get("content").into_iter().flat_map(json::texts));
             for block in blocks.filter(|block| json::is(*block, "type", "tool_result")) {
@@ -34,7 +29,6 @@ fn result(block: Value) -> FedBack {
         id: name(block, &["tool_use_id"]),
         content: at(block, &["content"]),
         is_error: Some(block.has_true("is_error") || json::is(block, "status", "failed")),
-        exit_code: None,
         is_interim: json::is(block, "status", "running"),
         ..FedBack::default()
     }
@@ -53,10 +47,6 @@ pub struct Reader {
 const COUNTS: [&str; 4] =
     ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
 type Counts = [Option<u64>; COUNTS.len()];
-
-fn sum(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
-    counts.into_iter().flatten().reduce(u64::saturating_add)
-}
 
 impl ReplyReader for Reader {
     fn marks(&self) -> &'static [&'static str] {
@@ -107,11 +97,8 @@ impl Reader {
         while let Some(block) = blocks.next() {
             let is_incomplete = blocks.peek().is_none() && json::is(message, "stop_reason", "max_tokens");
             if let Some(call) = call(block) {
-                reply.add(Proposal {
-                    is_incomplete,
-                    arguments: arguments_text(at(block, &["input"])),
-                    ..call
-                });
+                let arguments = arguments_text(at(block, &["input"]));
+                reply.add(Proposal { is_incomplete, arguments, ..call });
             }
         }
     }

@@ -25,11 +25,8 @@ pub fn history(request: Value) -> History {
         match name(message, &["role"]).unwrap_or_default().as_str() {
             "assistant" => {
                 history.add_model_item();
-                history.calls.extend(pieces(message).map(|piece| ResentCall {
-                    id: piece.id,
-                    name: piece.name,
-                    arguments: None,
-                }));
+                let call = |Piece { id, name, .. }| ResentCall { id, name, arguments: None };
+                history.calls.extend(pieces(message).map(call));
             }
             "tool" | "function" => history.add_result(FedBack {
                 id: name(message, &["tool_call_id"]),
@@ -88,17 +85,6 @@ fn piece(call: Value) -> Option<Piece> {
 
 fn arguments_of(tool: Value) -> Option<Value> {
     ["arguments", "input"].iter().find_map(|key| at(tool, &[key]).filter(|text| !text.is("")))
-}
-
-impl Piece<'_> {
-    fn proposal(&self) -> Proposal {
-        Proposal {
-            id: self.id.clone(),
-            name: self.name.clone(),
-            is_free_text: self.is_free_text,
-            ..Proposal::default()
-        }
-    }
 }
 
 /// How far the arguments of a streamed call have come.
@@ -247,7 +233,9 @@ impl Reader {
             let is_new = pieces(message).next().is_some() && self.whole_choices.insert(number);
             reply.is_complete = true;
             for piece in pieces(message).filter(|_| is_new) {
-                reply.add(Proposal { arguments: arguments_text(piece.arguments), ..piece.proposal() });
+                let (arguments, Piece { id, name, is_free_text, .. }) =
+                    (arguments_text(piece.arguments), piece);
+                reply.add(Proposal { id, name, arguments, is_free_text, ..Proposal::default() });
             }
         }
         let Some(reason) = name(choice, &["finish_reason"]) else { return };

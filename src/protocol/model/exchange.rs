@@ -12,11 +12,11 @@ use super::traffic::{ModelRequest, ModelResponseHead};
 use super::turn::Turn;
 use crate::format::{Event, Key, OpenRow, Reason, RowBuilder, RowId, Slot, Status};
 use crate::json::{Digest, Value};
-use crate::protocol::http::{BodyReader, Holding, Undecodable, Withholding};
+use crate::protocol::http::{BodyReader, Holding, Withholding};
 use crate::protocol::output::Output;
 use crate::protocol::sse::{SseData, SseEvent};
 use crate::protocol::tool_call::Ending;
-use crate::protocol::{Side, Uptime};
+use crate::protocol::{Side, Unreadable, Uptime};
 
 /// A response with more calls than this is read no further.
 const MOST_CALLS: usize = 10_000;
@@ -76,7 +76,7 @@ impl Exchange {
                     Ok(is_background) => reply.is_background = is_background,
                     Err(why) => {
                         is_unread = true;
-                        count_unreadable(Side::Client, why, out);
+                        out.count_unreadable(Side::Client, why, 0);
                     }
                 }
             }
@@ -144,7 +144,7 @@ impl Exchange {
         let read = events.feed(bytes, &mut |event| self.handle_event(event, shared, out));
         match read {
             Err(why) => self.stop_reading(why, shared, out),
-            Ok(()) if self.is_over_limits(shared) => self.stop_reading(Undecodable::TooLarge, shared, out),
+            Ok(()) if self.is_over_limits(shared) => self.stop_reading(Unreadable::TooLarge, shared, out),
             Ok(()) => self.events = Some(events),
         }
         self.undecided_bytes =
@@ -165,7 +165,7 @@ impl Exchange {
             // One compressed chunk can hold any number of events.
             _ if self.is_over_limits(shared) => return,
             SseData::Text(text) => text.trim_ascii(),
-            SseData::Oversize => return self.note_unreadable(Undecodable::TooLarge, out),
+            SseData::Oversize => return self.note_unreadable(Unreadable::TooLarge, out),
             SseData::Nothing => return,
         };
         let is_of_api = |event: &Value| {
@@ -183,24 +183,24 @@ impl Exchange {
             self.has_had_event = true;
             reader.read(event, &mut self.reply);
             if std::mem::take(&mut self.reply.has_missed_a_call) {
-                self.note_unreadable(Undecodable::Damaged, out);
+                self.note_unreadable(Unreadable::Unparsed, out);
             }
         } else if may_hold_a_call(text) {
-            self.note_unreadable(Undecodable::Damaged, out);
+            self.note_unreadable(Unreadable::Unparsed, out);
         }
         self.write_proposals(shared, out);
     }
 
     /// The page of an error may be anything, and holds no call.
-    fn note_unreadable(&mut self, why: Undecodable, out: &mut Output) {
+    fn note_unreadable(&mut self, why: Unreadable, out: &mut Output) {
         if matches!(self.status, Some(..300)) {
             self.is_unread = true;
             self.has_had_event = true;
-            count_unreadable(Side::Server, why, out);
+            out.count_unreadable(Side::Server, why, 0);
         }
     }
 
-    pub fn stop_reading(&mut self, why: Undecodable, shared: &mut Shared, out: &mut Output) {
+    pub fn stop_reading(&mut self, why: Unreadable, shared: &mut Shared, out: &mut Output) {
         self.events = None;
         self.note_unreadable(why, out);
         self.reply.cut_all();
@@ -227,7 +227,7 @@ impl Exchange {
             }
             // A stream that is resumed after its last event has no more.
             if !self.has_had_event && !self.is_fetch() {
-                self.note_unreadable(Undecodable::Damaged, out);
+                self.note_unreadable(Unreadable::Unparsed, out);
             }
         }
         let is_in_progress = self.is_in_progress();
@@ -250,17 +250,11 @@ impl Exchange {
         ending.add_to(&mut open, self.began, out);
         rows::add_reply(&self.reply, &mut open.row);
         open.row.summary.number(Key::Proposals, self.turn.proposals);
-        rows::add_flags(
-            &mut open.row.summary,
-            [(Key::InProgress, is_in_progress), (Key::Unread, self.is_unread)],
-        );
-        if let Some(status) = self.status {
-            open.row.details.number(Key::HttpStatus, status);
-            if !out.is_sealing() {
-                open.row
-                    .details
-                    .digest(Key::ResponseDigest, &Digest::Bytes(self.response_hash.finalize().into()));
-            }
+        open.row.summary.flag_if(Key::InProgress, is_in_progress).flag_if(Key::Unread, self.is_unread);
+        open.row.details.optional_number(Key::HttpStatus, self.status);
+        if self.status.is_some() && !out.is_sealing() {
+            let digest = Digest::Bytes(self.response_hash.finalize().into());
+            open.row.details.digest(Key::ResponseDigest, &digest);
         }
         out.finish_row(Event::ModelCall, Some(open.id), &open.row);
         self.turn.finish(has_succeeded, shared);
@@ -303,11 +297,4 @@ fn opened(mut row: RowBuilder, turn: &mut Turn) -> OpenRow {
 /// In every API a call lies inside other objects. Servers keep a stream alive with events such as `ping` or `{}`.
 fn may_hold_a_call(event: &[u8]) -> bool {
     memchr::memchr_iter(b'{', event).nth(1).is_some()
-}
-
-fn count_unreadable(from: Side, why: Undecodable, out: &mut Output) {
-    match why {
-        Undecodable::TooLarge => out.count_oversize(from, 0),
-        Undecodable::Damaged => out.count_unparsed(from, 0),
-    }
 }

@@ -8,8 +8,8 @@ use super::exchange::Exchange;
 use super::shared::Shared;
 use super::traffic::{ModelRequest, ModelResponseHead};
 use crate::format::{EndReason, OpenRows, Reason};
-use crate::protocol::http::{Closed, OpenExchanges, Phase, Traffic, Undecodable};
-use crate::protocol::{ExchangeId, Output, Protocol, Uptime};
+use crate::protocol::http::{OpenExchanges, Phase, Traffic};
+use crate::protocol::{Output, Protocol, Unreadable};
 
 pub struct ModelGateway {
     shared: Shared,
@@ -25,16 +25,6 @@ impl ModelGateway {
     pub fn counter(&self) -> Arc<AtomicU64> {
         self.shared.exchanges.clone()
     }
-
-    fn handle_body(&mut self, id: ExchangeId, bytes: &[u8], out: &mut Output) {
-        self.exchanges.update(id, |exchange| exchange.read_body(bytes, &mut self.shared, out));
-        self.exchanges.shrink(|exchange| exchange.stop_reading(Undecodable::TooLarge, &mut self.shared, out));
-    }
-
-    fn handle_close(&mut self, id: ExchangeId, closed: Closed, out: &mut Output) {
-        let Some(exchange) = self.exchanges.remove(id) else { return };
-        exchange.close(closed.cut_off(), &mut self.shared, out);
-    }
 }
 
 impl Protocol for ModelGateway {
@@ -49,17 +39,17 @@ impl Protocol for ModelGateway {
             Phase::ResponseHead(head) => {
                 self.exchanges.update(id, |exchange| exchange.handle_head(head, &self.shared))
             }
-            Phase::ResponseBody(bytes) => self.handle_body(id, &bytes, out),
-            Phase::Closed(closed) => self.handle_close(id, closed, out),
+            Phase::ResponseBody(bytes) => {
+                self.exchanges.update(id, |exchange| exchange.read_body(&bytes, &mut self.shared, out));
+                self.exchanges.shrink(|open| open.stop_reading(Unreadable::TooLarge, &mut self.shared, out));
+            }
+            Phase::Closed(closed) => {
+                if let Some(exchange) = self.exchanges.remove(id) {
+                    exchange.close(closed.cut_off(), &mut self.shared, out);
+                }
+            }
         }
     }
-
-    /// A model may think for as long as it likes.
-    fn next_timeout(&self) -> Option<Uptime> {
-        None
-    }
-
-    fn handle_timeout(&mut self, _: &mut Output) {}
 
     /// Each request holds the whole history.
     fn has_heavy_inputs(&self) -> bool {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::grounding::Grounding;
 use super::history::{FedBack, History, ResentCall};
-use super::json::{at, count, elements, is, name, pick};
+use super::json::{at, count, elements, is, name, pick, sum};
 use super::reply::{Position, Proposal, Reply, ReplyReader, Usage, arguments_text};
 use crate::json::Value;
 
@@ -22,11 +22,7 @@ pub fn history(outer: Value) -> History {
             history.add_model_item();
             let calls =
                 elements(content, "parts").filter_map(|part| either(part, "functionCall", "function_call"));
-            history.calls.extend(calls.map(|call| ResentCall {
-                id: name(call, &["id"]),
-                name: name(call, &["name"]),
-                arguments: at(call, &["args"]),
-            }));
+            history.calls.extend(calls.map(|call| ResentCall::of(call, "args")));
             continue;
         }
         for part in elements(content, "parts") {
@@ -38,7 +34,6 @@ pub fn history(outer: Value) -> History {
                     content: at(result, &["response"]),
                     // It is only a custom to report errors so. The lack of one says nothing.
                     is_error: at(result, &["response", "error"]).map(|_| true),
-                    exit_code: None,
                     is_interim: result.has_true("willContinue"),
                     ..FedBack::default()
                 });
@@ -71,10 +66,9 @@ impl ReplyReader for Reader {
         }
         let tokens = |key| count(event, &["usageMetadata", key]);
         if let Some(input) = tokens("promptTokenCount") {
-            let output = [tokens("candidatesTokenCount"), tokens("thoughtsTokenCount")];
             reply.usage = Usage {
                 input: Some(input.saturating_add(tokens("toolUsePromptTokenCount").unwrap_or(0))),
-                output: output.into_iter().flatten().reduce(u64::saturating_add),
+                output: sum([tokens("candidatesTokenCount"), tokens("thoughtsTokenCount")]),
                 cache_read: tokens("cachedContentTokenCount"),
                 cache_write: None,
             };
@@ -119,10 +113,8 @@ fn read_part(part: Value, position: Position, reply: &mut Reply) {
 fn read_call(call: Value, position: Position, reply: &mut Reply) {
     if let Some(tool) = name(call, &["name"]) {
         let initial_arguments = arguments_text(at(call, &["args"]));
-        reply.begin(
-            position,
-            Proposal { id: name(call, &["id"]), name: Some(tool), initial_arguments, ..Proposal::default() },
-        );
+        let id = name(call, &["id"]);
+        reply.begin(position, Proposal { id, name: Some(tool), initial_arguments, ..Proposal::default() });
     }
     for piece in elements(call, "partialArgs") {
         reply.append(position, piece.raw());
@@ -145,15 +137,11 @@ fn join_pieces(pieces: &[u8]) -> Option<serde_json::Value> {
     for piece in serde_json::Deserializer::from_slice(pieces).into_iter::<serde_json::Value>() {
         let piece = piece.ok()?;
         let place = place_at(&mut arguments, piece["jsonPath"].as_str()?)?;
-        match (place, piece["stringValue"].as_str()) {
-            (serde_json::Value::String(so_far), Some(more)) => so_far.push_str(more),
-            (place, _) => {
-                if let Some(value) =
-                    ["stringValue", "numberValue", "boolValue"].iter().find_map(|key| piece.get(key))
-                {
-                    *place = value.clone();
-                }
-            }
+        let value = ["stringValue", "numberValue", "boolValue"].iter().find_map(|key| piece.get(key));
+        match (place, piece["stringValue"].as_str(), value) {
+            (serde_json::Value::String(so_far), Some(more), _) => so_far.push_str(more),
+            (place, _, Some(value)) => *place = value.clone(),
+            (.., None) => {}
         }
     }
     Some(arguments)

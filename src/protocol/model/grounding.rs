@@ -24,18 +24,13 @@ const SOURCES: [(&str, &str); 4] = [
     ("maps", "google_maps"),
 ];
 
+#[derive(Default)]
 pub struct Grounding {
     /// The response shows its searches as `toolCall` parts, which the metadata only repeats.
     pub has_tool_calls: bool,
-    recorded: Recent<Fingerprint, ()>,
+    recorded: Recent<Fingerprint, (), REMEMBERED>,
     /// The tool behind the first source that the response cites.
     source_tool: Option<&'static str>,
-}
-
-impl Default for Grounding {
-    fn default() -> Self {
-        Self { has_tool_calls: false, recorded: Recent::new(REMEMBERED), source_tool: None }
-    }
 }
 
 impl Grounding {

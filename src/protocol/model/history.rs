@@ -53,6 +53,14 @@ pub struct ResentCall<'a> {
     pub arguments: Option<Value<'a>>,
 }
 
+impl<'a> ResentCall<'a> {
+    /// A call with an `id`, a `name`, and its arguments under this key.
+    pub fn of(call: Value<'a>, arguments: &str) -> Self {
+        let [id, name] = ["id", "name"].map(|key| json::name(call, &[key]));
+        Self { id, name, arguments: json::at(call, &[arguments]) }
+    }
+}
+
 /// A tool's result on its way to the model.
 #[derive(Default)]
 pub struct FedBack<'a> {

@@ -28,11 +28,7 @@ pub fn history(request: Value) -> History {
             }),
             "function_call" => {
                 history.add_model_item();
-                history.calls.push(ResentCall {
-                    id: name(step, &["id"]),
-                    name: name(step, &["name"]),
-                    arguments: at(step, &["arguments"]),
-                });
+                history.calls.push(ResentCall::of(step, "arguments"));
             }
             "model_output" | "thought" => history.add_model_item(),
             hosted if hosted.ends_with("_call") || hosted.ends_with("_result") => history.add_model_item(),
@@ -105,28 +101,23 @@ impl Reader {
         if !reply.has_ended {
             return;
         }
-        let listed: HashSet<_> = steps.iter().filter_map(|step| name(*step, &["id"])).collect();
+        let listed: HashSet<_> =
+            steps.iter().map(|step| name(*step, &["id"])).filter(Option::is_some).collect();
         // A client runs the calls that the interaction waits for, also if their steps were never stopped.
         let is_waiting = json::is(interaction, "status", "requires_action");
         for position in reply.open_positions() {
-            if reply
-                .open_call(position)
-                .and_then(|call| call.id.as_ref())
-                .is_some_and(|id| listed.contains(id))
-            {
+            if reply.open_call(position).is_some_and(|call| listed.contains(&call.id)) {
                 reply.take(position);
             } else if is_waiting {
                 self.end(position, reply);
             }
         }
-        self.streamed.extend(listed.into_iter().map(Some));
+        self.streamed.extend(listed);
         if json::is(interaction, "status", "failed") {
             reply.fail(json::elements(interaction, "errors").next().unwrap_or(interaction));
         }
         if let Some(usage) = at(interaction, &["usage"]) {
-            let sum = |keys: [&str; 2]| {
-                keys.iter().filter_map(|key| json::count(usage, &[key])).reduce(u64::saturating_add)
-            };
+            let sum = |keys: [&str; 2]| json::sum(keys.map(|key| json::count(usage, &[key])));
             reply.usage = Usage {
                 input: sum(["total_input_tokens", "total_tool_use_tokens"]),
                 output: sum(["total_output_tokens", "total_thought_tokens"]),

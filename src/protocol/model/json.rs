@@ -24,6 +24,11 @@ pub fn count(object: Value, path: &[&str]) -> Option<u64> {
     u64::try_from(at(object, path)?.integer()?).ok()
 }
 
+/// `None` if none of the counts is known.
+pub fn sum(counts: impl IntoIterator<Item = Option<u64>>) -> Option<u64> {
+    counts.into_iter().flatten().reduce(u64::saturating_add)
+}
+
 pub fn elements<'a>(object: Value<'a>, key: &str) -> impl Iterator<Item = Value<'a>> + use<'a> {
     object.get(key).into_iter().flat_map(Value::elements)
 }

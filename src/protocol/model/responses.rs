@@ -54,11 +54,8 @@ pub fn history(request: Value) -> History {
             hosted_ids.extend(name(item, &["call_id"]).map(Some));
         } else if is_call(&kind) {
             history.add_model_item();
-            history.calls.push(ResentCall {
-                id: call_id(item),
-                name: tool_name(item, &kind),
-                arguments: None,
-            });
+            let name = tool_name(item, &kind);
+            history.calls.push(ResentCall { id: call_id(item), name, arguments: None });
         } else if kind == "reasoning" || kind == "agent_message" || json::is(item, "role", "assistant") {
             history.add_model_item();
         } else if json::is(item, "role", "user") {
@@ -167,11 +164,9 @@ impl Reader {
         if json::is(response, "object", "response.compaction") {
             return;
         }
-        let calls = (0..)
-            .zip(json::elements(response, "output"))
-            .filter_map(|(index, item)| Some((index, call(item)?)));
+        let items = (0..).zip(json::elements(response, "output"));
         // Most of them have come before. A server may give those new ids here, so their number counts too.
-        let calls: Vec<_> = calls.collect();
+        let calls: Vec<_> = items.filter_map(|(index, item)| Some((index, call(item)?))).collect();
         let unseen = calls.len().saturating_sub(self.whole_calls.len());
         let seen: HashSet<_> = self.whole_calls.iter().collect();
         for (index, call) in calls.into_iter().filter(|(_, call)| !seen.contains(&call.id)).take(unseen) {

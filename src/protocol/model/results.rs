@@ -24,13 +24,14 @@ pub struct NewResult {
     pub proposal: Option<Awaiting>,
 }
 
+#[derive(Default)]
 pub struct Results {
     pub proposals: Proposals,
     /// By [`Sighting::identity`].
-    recorded: Recent<Fingerprint, Recorded>,
+    recorded: Recent<Fingerprint, Recorded, REMEMBERED>,
     /// The same results by [`Sighting::aliases`].
-    by_alias: Recent<Fingerprint, Recorded>,
-    answered_ids: Recent<Fingerprint, ()>,
+    by_alias: Recent<Fingerprint, Recorded, { 2 * REMEMBERED }>,
+    answered_ids: Recent<Fingerprint, (), REMEMBERED>,
 }
 
 /// How a result was first seen.
@@ -96,15 +97,6 @@ impl<'a> Sighting<'a> {
 }
 
 impl Results {
-    pub fn new() -> Self {
-        Self {
-            proposals: Proposals::default(),
-            recorded: Recent::new(REMEMBERED),
-            by_alias: Recent::new(2 * REMEMBERED),
-            answered_ids: Recent::new(REMEMBERED),
-        }
-    }
-
     pub fn take_new(
         &mut self,
         history: &History,
@@ -180,9 +172,7 @@ impl Results {
         let result = sighting.result();
         let recorded = Recorded {
             proposal: proposal.as_ref().map(|proposal| proposal.number),
-            had_proposals_id: proposal
-                .as_ref()
-                .is_some_and(|proposal| proposal.id.is_some() && proposal.id == result.id),
+            had_proposals_id: result.id.is_some() && proposal.as_ref().is_some_and(|own| own.id == result.id),
             last_proposal: self.proposals.last_number(),
             results: sighting.history.results.len(),
             end: sighting.end,

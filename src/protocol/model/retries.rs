@@ -9,12 +9,13 @@ use crate::protocol::output::Fingerprint;
 
 const REMEMBERED: usize = 10_000;
 
+#[derive(Default)]
 pub struct Retries {
     /// How many failed exchanges have carried each prompt or result, and have not been retried.
-    undelivered: Recent<Fingerprint, u64>,
+    undelivered: Recent<Fingerprint, u64, REMEMBERED>,
     /// The last exchange that succeeded in each conversation that the provider stores. Nothing in a request shows how far
     /// such a conversation has come.
-    last_success: Recent<Fingerprint, u64>,
+    last_success: Recent<Fingerprint, u64, REMEMBERED>,
 }
 
 /// The new prompt and the new results that one exchange takes to the model.
@@ -36,10 +37,6 @@ impl Attempt {
 }
 
 impl Retries {
-    pub fn new() -> Self {
-        Self { undelivered: Recent::new(REMEMBERED), last_success: Recent::new(REMEMBERED) }
-    }
-
     pub fn begin(&self, history: &History) -> Attempt {
         let last_success = history.stored_in.and_then(|conversation| self.last_success.get(&conversation));
         Attempt {

@@ -2,23 +2,11 @@
 
 use super::awaiting::Awaiting;
 use super::history::History;
-use super::reply::{Proposal, Reply};
+use super::reply::{Proposal, Reply, Usage};
 use super::results::NewResult;
-use crate::format::{Fields, Key, Reason, RowBuilder, Status};
+use crate::format::{Key, Reason, RowBuilder, Status};
 use crate::json::{Scanner, Value, string};
 use crate::protocol::output::{Fingerprint, Output, Payload};
-
-pub fn add_text(fields: &mut Fields, key: Key, text: &Option<String>) {
-    if let Some(text) = text {
-        fields.text(key, text);
-    }
-}
-
-pub fn add_flags(fields: &mut Fields, flags: impl IntoIterator<Item = (Key, bool)>) {
-    for (key, _) in flags.into_iter().filter(|(_, is_set)| *is_set) {
-        fields.flag(key, true);
-    }
-}
 
 /// Bytes as the text of a JSON string.
 fn quoted(bytes: &[u8]) -> Vec<u8> {
@@ -38,30 +26,22 @@ fn with_arguments<T>(call: &Proposal, scanner: &mut Scanner, mut take: impl FnMu
     };
     let as_json = (!call.is_free_text).then(|| scanner.scan(text).ok().map(&mut take)).flatten();
     let is_incomplete = call.is_incomplete || (as_json.is_none() && !call.is_free_text);
-    (
-        as_json.unwrap_or_else(|| take(scanner.scan(&quoted(text)).unwrap_or(Value::EMPTY_OBJECT))),
-        is_incomplete,
-    )
+    let taken = as_json.unwrap_or_else(|| take(scanner.scan(&quoted(text)).unwrap_or(Value::EMPTY_OBJECT)));
+    (taken, is_incomplete)
 }
 
 /// Also returns the fingerprint of the arguments.
 pub fn proposal(call: &Proposal, scanner: &mut Scanner, out: &mut Output) -> (RowBuilder, Fingerprint) {
     let mut row = RowBuilder::new();
-    add_text(&mut row.summary, Key::Tool, &call.name);
-    add_text(&mut row.summary, Key::Namespace, &call.namespace);
+    row.summary.optional_text(Key::Tool, &call.name);
+    row.summary.optional_text(Key::Namespace, &call.namespace);
     let (fingerprint, is_incomplete) = with_arguments(call, scanner, |value| {
         out.payload(Payload::Arguments { tool: None }, value, &mut row)
     });
-    add_flags(
-        &mut row.summary,
-        [
-            (Key::Hosted, call.is_hosted),
-            (Key::NeedsApproval, call.needs_approval),
-            (Key::Incomplete, is_incomplete),
-        ],
-    );
-    add_text(&mut row.details, Key::ToolUseId, &call.id);
-    add_text(&mut row.details, Key::ItemId, &call.item_id);
+    row.summary.flag_if(Key::Hosted, call.is_hosted).flag_if(Key::NeedsApproval, call.needs_approval);
+    row.summary.flag_if(Key::Incomplete, is_incomplete);
+    row.details.optional_text(Key::ToolUseId, &call.id);
+    row.details.optional_text(Key::ItemId, &call.item_id);
     (row, fingerprint)
 }
 
@@ -74,8 +54,8 @@ pub fn approved_call(
     out: &mut Output,
 ) -> RowBuilder {
     let mut row = RowBuilder::new();
-    add_text(&mut row.summary, Key::Tool, &call.name);
-    add_text(&mut row.summary, Key::Namespace, &call.namespace);
+    row.summary.optional_text(Key::Tool, &call.name);
+    row.summary.optional_text(Key::Namespace, &call.namespace);
     with_arguments(call, scanner, |value| {
         if !call.is_incomplete && proposal.is_none_or(|proposal| proposal.arguments != out.fingerprint(value))
         {
@@ -85,24 +65,22 @@ pub fn approved_call(
     if !call.is_incomplete {
         row.summary.text(Key::Status, if call.has_failed { Status::Error } else { Status::Ok }.word());
     }
-    add_flags(&mut row.summary, [(Key::Hosted, true), (Key::Incomplete, call.is_incomplete)]);
-    add_text(&mut row.details, Key::ToolUseId, &call.approved_as);
-    add_text(&mut row.details, Key::ItemId, &call.item_id);
-    if let Some(proposal) = proposal {
-        row.details.number(Key::Proposal, proposal.number);
-    }
+    row.summary.flag(Key::Hosted, true).flag_if(Key::Incomplete, call.is_incomplete);
+    row.details.optional_text(Key::ToolUseId, &call.approved_as);
+    row.details.optional_text(Key::ItemId, &call.item_id);
+    row.details.optional_number(Key::Proposal, proposal.map(|proposal| proposal.number));
     row
 }
 
 /// The `tool_result` of a function that the provider has run in place of the client.
 pub fn providers_result(proposal: &Awaiting, has_failed: bool) -> RowBuilder {
     let mut row = RowBuilder::new();
-    add_text(&mut row.summary, Key::Tool, &proposal.name);
+    row.summary.optional_text(Key::Tool, &proposal.name);
     if has_failed {
         row.summary.text(Key::Status, Status::Error.word());
     }
     row.summary.flag(Key::Hosted, true);
-    add_text(&mut row.details, Key::ToolUseId, &proposal.id);
+    row.details.optional_text(Key::ToolUseId, &proposal.id);
     row.details.number(Key::Proposal, proposal.number);
     row
 }
@@ -113,7 +91,7 @@ pub fn result(new: &NewResult, history: &History, out: &mut Output) -> RowBuilde
     let proposed_name = new.proposal.as_ref().and_then(|proposal| proposal.name.clone());
     let name =
         proposed_name.or_else(|| result.name.clone()).or_else(|| history.call_of(new.index)?.name.clone());
-    add_text(&mut row.summary, Key::Tool, &name);
+    row.summary.optional_text(Key::Tool, &name);
     if let Some(content) = result.content {
         out.payload(Payload::Result, content, &mut row);
     }
@@ -125,10 +103,8 @@ pub fn result(new: &NewResult, history: &History, out: &mut Output) -> RowBuilde
             .text(Key::Status, Status::Cancelled.word())
             .text(Key::Reason, &Reason::PermissionDenied.to_string());
     }
-    if let Some(code) = result.exit_code {
-        row.summary.number(Key::ExitCode, code);
-    }
-    add_text(&mut row.details, Key::ToolUseId, &result.id);
+    row.summary.optional_number(Key::ExitCode, result.exit_code);
+    row.details.optional_text(Key::ToolUseId, &result.id);
     if let Some(proposal) = &new.proposal {
         row.details.number(Key::Proposal, proposal.number);
         if proposal.id.is_none() || proposal.id != result.id {
@@ -139,24 +115,14 @@ pub fn result(new: &NewResult, history: &History, out: &mut Output) -> RowBuilde
 }
 
 pub fn add_reply(reply: &Reply, row: &mut RowBuilder) {
-    add_text(&mut row.summary, Key::StopReason, &reply.stop_reason);
-    add_text(&mut row.summary, Key::Error, &reply.error);
-    let usage = reply.usage;
-    for (key, count) in [
-        (Key::InputTokens, usage.input),
-        (Key::OutputTokens, usage.output),
-        (Key::CacheReadTokens, usage.cache_read),
-        (Key::CacheWriteTokens, usage.cache_write),
-    ] {
-        if let Some(count) = count {
-            row.summary.number(key, count);
-        }
-    }
-    add_text(
-        &mut row.details,
-        Key::ResponseModel,
-        if reply.fallback_model.is_some() { &reply.fallback_model } else { &reply.model },
-    );
-    add_text(&mut row.details, Key::FallbackModel, &reply.fallback_model);
-    add_text(&mut row.details, Key::ResponseId, &reply.id);
+    row.summary.optional_text(Key::StopReason, &reply.stop_reason);
+    row.summary.optional_text(Key::Error, &reply.error);
+    let Usage { input, output, cache_read, cache_write } = reply.usage;
+    row.summary.optional_number(Key::InputTokens, input).optional_number(Key::OutputTokens, output);
+    row.summary.optional_number(Key::CacheReadTokens, cache_read);
+    row.summary.optional_number(Key::CacheWriteTokens, cache_write);
+    let model = if reply.fallback_model.is_some() { &reply.fallback_model } else { &reply.model };
+    row.details.optional_text(Key::ResponseModel, model);
+    row.details.optional_text(Key::FallbackModel, &reply.fallback_model);
+    row.details.optional_text(Key::ResponseId, &reply.id);
 }

@@ -10,6 +10,7 @@ use crate::format::OpenRows;
 use crate::json::Scanner;
 use crate::protocol::limits;
 
+#[derive(Default)]
 pub struct Shared {
     pub open_rows: OpenRows,
     pub max_frame: usize,
@@ -24,15 +25,6 @@ pub struct Shared {
 
 impl Shared {
     pub fn new(max_frame: usize) -> Self {
-        Self {
-            open_rows: OpenRows::default(),
-            max_frame,
-            results: Results::new(),
-            retries: Retries::new(),
-            stored: StoredResponses::new(),
-            scanner: Scanner::with_limit(limits::FRAME_VALUES),
-            exchanges: Arc::default(),
-            proposals: 0,
-        }
+        Self { max_frame, scanner: Scanner::with_limit(limits::FRAME_VALUES), ..Self::default() }
     }
 }

@@ -43,18 +43,15 @@ pub enum Fact<'a> {
     Usage,
 }
 
+#[derive(Default)]
 pub struct StoredResponses {
-    by_id: Recent<Fingerprint, (Fingerprint, Context)>,
+    by_id: Recent<Fingerprint, (Fingerprint, Context), RESPONSES>,
     /// The facts that have been recorded, and whether a fetch showed them.
-    facts: Recent<Fingerprint, bool>,
-    suspended: Recent<Fingerprint, OpenCalls>,
+    facts: Recent<Fingerprint, bool, FACTS>,
+    suspended: Recent<Fingerprint, OpenCalls, SUSPENDED>,
 }
 
 impl StoredResponses {
-    pub fn new() -> Self {
-        Self { by_id: Recent::new(RESPONSES), facts: Recent::new(FACTS), suspended: Recent::new(SUSPENDED) }
-    }
-
     /// Notes the response that an exchange has asked a model for.
     pub fn insert(&mut self, id: &str, exchange: u64, context: &Context) -> Handle {
         let id = Fingerprint::of_bytes(id.as_bytes());

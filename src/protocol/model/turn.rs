@@ -8,15 +8,15 @@ use super::awaiting::Awaiting;
 use super::history::{History, label};
 use super::reply::{Proposal, Reply};
 use super::retries::{Attempt, Retries};
-use super::rows::{self, add_text};
+use super::rows;
 use super::shared::Shared;
 use super::stored::{Context, Fact, Handle};
 use super::traffic::ModelRequest;
 use crate::format::{Event, Fields, Key, RowBuilder};
 use crate::json::{Canon, Kind, Scanner, strip_bom};
-use crate::protocol::conversation_digest;
-use crate::protocol::http::{BodyReader, Undecodable};
+use crate::protocol::http::BodyReader;
 use crate::protocol::output::{Fingerprint, Output, Payload};
+use crate::protocol::{Unreadable, conversation_digest};
 
 #[derive(Default)]
 pub struct Turn {
@@ -56,7 +56,7 @@ impl Turn {
     /// Names the model in the rows from here on, unless they name one already.
     pub fn name_model(&mut self, model: &Option<String>) {
         if self.context.fields.all().get(Key::Model).is_none() {
-            add_text(&mut self.context.fields, Key::Model, model);
+            self.context.fields.optional_text(Key::Model, model);
         }
     }
 
@@ -80,11 +80,11 @@ impl Turn {
         row: &mut RowBuilder,
         shared: &mut Shared,
         out: &mut Output,
-    ) -> Result<bool, Undecodable> {
-        let body = request.body.as_ref().ok_or(Undecodable::TooLarge)?;
+    ) -> Result<bool, Unreadable> {
+        let body = request.body.as_ref().ok_or(Unreadable::TooLarge)?;
         let text = BodyReader::read_whole(body, request.coding, shared.max_frame)?;
         let object = shared.scanner.scan(strip_bom(&text)).ok().and_then(|body| body.of_kind(Kind::Object));
-        let object = object.ok_or(Undecodable::Damaged)?;
+        let object = object.ok_or(Unreadable::Unparsed)?;
         let history = wire.history(object);
 
         let context = &mut self.context;
@@ -94,7 +94,7 @@ impl Turn {
             context.conversation = Some(conversation);
             context.fields.digest(Key::HarnessSessionDigest, &conversation);
         }
-        add_text(&mut context.fields, Key::TurnId, &history.turn_id);
+        context.fields.optional_text(Key::TurnId, &history.turn_id);
         let end = history.end();
         context.results_before = if history.is_kept_by_provider() { 0 } else { end.results };
         // The next request will name this one's response, and not the response that this one names.
@@ -173,7 +173,7 @@ impl Turn {
         self.first_proposal.get_or_insert(shared.proposals);
         let (mut row, arguments) = rows::proposal(&call, &mut shared.scanner, out);
         row.details.number(Key::Proposal, shared.proposals);
-        add_text(&mut row.details, Key::FallbackModel, &reply.fallback_model);
+        row.details.optional_text(Key::FallbackModel, &reply.fallback_model);
         self.finish_row(Event::ToolProposed, row, out);
         if !call.is_hosted || call.needs_approval {
             let exchange = self.take_number();

@@ -11,8 +11,8 @@ use tokio::sync::{Mutex, mpsc as async_mpsc, oneshot};
 
 use crate::format::Reason;
 use crate::os::process::Wire;
-use crate::protocol::Side;
-use crate::protocol::mcp::bridge::{BridgeInput, RequestId, Unreadable, answer_with_error};
+use crate::protocol::mcp::bridge::{BridgeInput, RequestId, answer_with_error};
+use crate::protocol::{Side, Unreadable};
 use crate::recorder::queue::QueueSender;
 
 /// No more of any response is read while the client has this many bytes yet to take.

@@ -11,7 +11,8 @@ use super::link::Call;
 use super::state::{Bridge, Session};
 use super::streams::Body;
 use crate::format::Reason;
-use crate::protocol::mcp::bridge::{Incoming, Outgoing, Purpose, Unreadable, answer_with_error};
+use crate::protocol::Unreadable;
+use crate::protocol::mcp::bridge::{Incoming, Outgoing, Purpose, answer_with_error};
 
 /// A response, read as far as is needed to tell whether its request must be sent again.
 pub enum Reply {

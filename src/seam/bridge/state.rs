@@ -17,8 +17,8 @@ use super::link::Link;
 use super::signed_in::SignedIn;
 use crate::diagnostics::Diagnostics;
 use crate::json::Scanner;
-use crate::protocol::mcp::bridge::{IdKey, Incoming, Outgoing, ParamHeaders, Purpose, Unreadable, own_error};
-use crate::protocol::{Recent, limits};
+use crate::protocol::mcp::bridge::{IdKey, Incoming, Outgoing, ParamHeaders, Purpose, own_error};
+use crate::protocol::{Recent, Unreadable, limits};
 use crate::remote::RemoteServer;
 use crate::remote::login::Logins;
 
@@ -98,7 +98,7 @@ impl Bridge {
             link,
             client,
             open: OpenExchanges::default(),
-            given_up: RefCell::new(Recent::new(limits::REMEMBERED)),
+            given_up: RefCell::default(),
             gate: Mutex::new(()),
             session: RefCell::default(),
             handshake: RefCell::default(),

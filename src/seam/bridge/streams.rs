@@ -18,8 +18,8 @@ use super::link::Call;
 use super::state::{Bridge, Session};
 use crate::format::Reason;
 use crate::net::pool::root_cause;
-use crate::protocol::http::{BodyReader, Coding, ContentType, Undecodable};
-use crate::protocol::mcp::bridge::Unreadable;
+use crate::protocol::Unreadable;
+use crate::protocol::http::{BodyReader, Coding, ContentType};
 use crate::protocol::sse::{SseData, SseEvent};
 
 /// The wait before reconnecting, unless the server names one. It doubles with each attempt that brings nothing.
@@ -142,12 +142,11 @@ impl Bridge {
             }
         };
         reader.feed(&bytes, &mut take).map(|()| true).map_err(|why| {
-            let (why, fault) = match why {
-                Undecodable::TooLarge => (
-                    Unreadable::TooLarge,
-                    format!("is over {} bytes, which only --max-frame raises", self.longest),
-                ),
-                Undecodable::Damaged => (Unreadable::Unparsed, "cannot be decompressed".into()),
+            let fault = match why {
+                Unreadable::TooLarge => {
+                    format!("is over {} bytes, which only --max-frame raises", self.longest)
+                }
+                Unreadable::Unparsed => "cannot be decompressed".into(),
             };
             self.count_dropped(why);
             Failure::may_have_run(

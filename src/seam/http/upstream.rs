@@ -31,7 +31,7 @@ pub struct Upstream {
     /// The `user:password` in the URL, as an `Authorization` header.
     login: Option<HeaderValue>,
     /// The paths to which the upstream has sent its clients on, by a redirect or an `endpoint` event. They get the login too.
-    onward_paths: Mutex<Recent<String, ()>>,
+    onward_paths: Mutex<Recent<String, (), 16>>,
     diagnostics: Diagnostics,
     has_led_away: AtomicBool,
 }
@@ -48,7 +48,7 @@ impl Upstream {
             authority,
             host,
             login: net::basic_login(url),
-            onward_paths: Mutex::new(Recent::new(16)),
+            onward_paths: Mutex::default(),
             diagnostics,
             has_led_away: AtomicBool::new(false),
         })

@@ -4,12 +4,14 @@ use std::ops::Range;
 
 use super::param_headers::header_value;
 use super::request_id::{IdKey, RequestId};
-use crate::json::{Kind, ScanError, Scanner, Value, strip_bom};
-use crate::protocol::mcp::message::{Message, Reply, Unreadable};
+use crate::json::{Kind, Scanner, Value, strip_bom};
+use crate::protocol::Unreadable;
+use crate::protocol::mcp::message::{Message, Reply};
 
 /// The error code with which a server says that a request's headers do not match its body. The request has not run.
 const HEADER_MISMATCH: i64 = -32020;
 
+#[derive(Default)]
 pub struct Incoming {
     pub line: Vec<u8>,
     /// The ids that it answers.
@@ -25,21 +27,10 @@ impl Incoming {
     /// Fails unless the text is one JSON-RPC message or a batch of them, since a client's stdin is for nothing else.
     pub fn read(text: &[u8], scanner: &mut Scanner) -> Result<Self, Unreadable> {
         let text = strip_bom(text).trim_ascii();
-        let value = scanner.scan(text).map_err(|error| match error {
-            ScanError::Syntax(_) => Unreadable::Unparsed,
-            ScanError::TooLarge => Unreadable::TooLarge,
-        })?;
+        let value = scanner.scan(text)?;
         let is_batch = value.kind() == Kind::Array;
-        let values: Vec<Value> = if is_batch { value.elements().collect() } else { vec![value] };
-        let messages: Option<Vec<_>> = values.into_iter().map(Message::of).collect();
-        let messages = messages.filter(|messages| !messages.is_empty()).ok_or(Unreadable::Unparsed)?;
-        let mut incoming = Self {
-            line: one_line(text),
-            answers: Vec::new(),
-            revision: None,
-            next_cursor: None,
-            error: None,
-        };
+        let messages = Message::all_in(value).ok_or(Unreadable::Unparsed)?;
+        let mut incoming = Self { line: one_line(text), ..Self::default() };
         for message in messages {
             let Message::Answers { id, reply } = message else { continue };
             incoming.answers.extend(id.map(IdKey::of));

@@ -18,5 +18,3 @@ pub use own::{answer_with_error, own_error, tools_list_for};
 pub use param_headers::ParamHeaders;
 pub use record::{BridgeInput, McpBridge};
 pub use request_id::{IdKey, RequestId};
-
-pub use super::message::Unreadable;

@@ -9,7 +9,7 @@ use crate::protocol::mcp::identity::VERSION;
 use crate::protocol::mcp::message::{self, Invocation, Message};
 
 /// What a line means for the transport.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub enum Purpose {
     Initialize,
     Initialized,
@@ -24,10 +24,11 @@ pub enum Purpose {
     /// Any other message, or a batch.
     Other,
     /// No message was found in it. It is for the server to say what is wrong.
+    #[default]
     Unreadable,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 pub struct Outgoing {
     pub body: Bytes,
     pub purpose: Purpose,
@@ -42,14 +43,7 @@ pub struct Outgoing {
 impl Outgoing {
     /// Finds the same requests as the recorder does, so that each one that has a row also gets an answer.
     pub fn read(body: Bytes, scanner: &mut Scanner) -> Self {
-        let mut outgoing = Self {
-            body: body.clone(),
-            purpose: Purpose::Unreadable,
-            requests: Vec::new(),
-            revision: None,
-            method: None,
-            name: None,
-        };
+        let mut outgoing = Self { body: body.clone(), ..Self::default() };
         let _ = message::split(scanner, &body, &mut |message| outgoing.add(message));
         outgoing
     }

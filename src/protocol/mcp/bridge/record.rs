@@ -5,9 +5,8 @@ use bytes::Bytes;
 use super::request_id::RequestId;
 use crate::format::{EndReason, OpenRows, Reason};
 use crate::protocol::mcp::frames::FrameReader;
-use crate::protocol::mcp::message::Unreadable;
 use crate::protocol::mcp::route::Route;
-use crate::protocol::{Output, Protocol, Side, Uptime};
+use crate::protocol::{Output, Protocol, Side, Unreadable, Uptime};
 
 pub enum BridgeInput {
     /// A line as the client sent it, or as it gets it from the server.
@@ -54,7 +53,7 @@ impl Protocol for McpBridge {
     }
 
     fn open_rows(&self) -> &OpenRows {
-        self.frames.requests.open_rows()
+        &self.frames.requests.open_rows
     }
 
     fn finish(&mut self, reason: EndReason, out: &mut Output) {

@@ -6,14 +6,13 @@ use super::legacy::LegacySessions;
 use super::resumption::{EventHistory, EventKey};
 use super::traffic::{EventId, HttpRequest, Method, ResponseHead};
 use crate::format::Reason;
-use crate::protocol::ExchangeId;
-use crate::protocol::http::{BodyReader, Closed, ContentType, Holding, Undecodable};
+use crate::protocol::http::{BodyReader, Closed, ContentType, Holding};
 use crate::protocol::mcp::frames::FrameReader;
-use crate::protocol::mcp::message::Unreadable;
 use crate::protocol::mcp::revision::Revision;
 use crate::protocol::mcp::route::{McpSessionId, Route};
 use crate::protocol::sse::{SseData, SseEvent};
-use crate::protocol::{Output, Recent, Side, limits};
+use crate::protocol::{ExchangeId, Unreadable};
+use crate::protocol::{Output, Recent, Side};
 
 /// How long the requests of a broken stream with event ids wait for a resumed stream to bring their answers.
 const RESUMPTION_WAIT: Duration = Duration::from_secs(3600);
@@ -37,7 +36,7 @@ impl Shared {
             legacy: LegacySessions::default(),
             max_frame,
             history: EventHistory::default(),
-            revisions: Recent::new(limits::REMEMBERED),
+            revisions: Recent::default(),
         }
     }
 }
@@ -92,11 +91,11 @@ impl Exchange {
         };
         let text = match &body {
             Some(body) => BodyReader::read_whole(body, exchange.request.coding, shared.max_frame),
-            None => Err(Undecodable::TooLarge),
+            None => Err(Unreadable::TooLarge),
         };
         // A server may take calls on other paths too, so a request that is too large to read always counts.
         let must_be_mcp =
-            exchange.request.is_endpoint || legacy_session.is_some() || text == Err(Undecodable::TooLarge);
+            exchange.request.is_endpoint || legacy_session.is_some() || text == Err(Unreadable::TooLarge);
         let route = Route { from: Side::Client, mcp_session, exchange: Some(id) };
         exchange.handle_frame(text.as_deref().map_err(|&why| why), route, must_be_mcp, shared, out);
         exchange
@@ -122,7 +121,7 @@ impl Exchange {
     /// Stops reading the response, to free its memory. It counts as an oversize frame.
     pub fn drop_body(&mut self, shared: &mut Shared, out: &mut Output) {
         self.body = None;
-        self.handle_response_frame(Err(Undecodable::TooLarge), shared, out);
+        self.handle_response_frame(Err(Unreadable::TooLarge), shared, out);
     }
 
     /// Takes a plain body as a frame. A client may leave once it has all of the text, before the body's formal end.
@@ -164,12 +163,7 @@ impl Exchange {
         }
     }
 
-    fn handle_response_frame(
-        &self,
-        frame: Result<&[u8], Undecodable>,
-        shared: &mut Shared,
-        out: &mut Output,
-    ) {
+    fn handle_response_frame(&self, frame: Result<&[u8], Unreadable>, shared: &mut Shared, out: &mut Output) {
         let must_be_mcp = match self.legacy {
             Some(Legacy::Stream(_)) => true,
             Some(Legacy::Post(_)) => false,
@@ -182,7 +176,7 @@ impl Exchange {
     /// `must_be_mcp`. Otherwise it is an error page, OAuth traffic or the like.
     fn handle_frame(
         &self,
-        frame: Result<&[u8], Undecodable>,
+        frame: Result<&[u8], Unreadable>,
         route: Route,
         must_be_mcp: bool,
         Shared { frames, revisions, .. }: &mut Shared,
@@ -191,11 +185,7 @@ impl Exchange {
         let session = route.mcp_session.or(self.new_session);
         let revision = self.request.revision.or_else(|| revisions.get(&session?).copied());
         frames.requests.identities.in_force = revision;
-        let read = match frame {
-            Ok(text) => frames.try_frame(route, text, out),
-            Err(Undecodable::TooLarge) => Err(Unreadable::TooLarge),
-            Err(Undecodable::Damaged) => Err(Unreadable::Unparsed),
-        };
+        let read = frame.and_then(|text| frames.try_frame(route, text, out));
         if must_be_mcp && let Err(why) = read {
             frames.count_unreadable(route.from, why, out);
         }

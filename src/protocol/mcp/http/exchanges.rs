@@ -54,7 +54,7 @@ impl Protocol for McpHttp {
     }
 
     fn open_rows(&self) -> &OpenRows {
-        self.shared.frames.requests.open_rows()
+        &self.shared.frames.requests.open_rows
     }
 
     fn finish(&mut self, reason: EndReason, out: &mut Output) {

@@ -3,10 +3,10 @@
 
 use super::traffic::EventId;
 use crate::protocol::ExchangeId;
+use crate::protocol::Recent;
 use crate::protocol::mcp::requests::Requests;
 use crate::protocol::mcp::route::{McpSessionId, Route};
 use crate::protocol::output::Fingerprint;
-use crate::protocol::{Recent, limits};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub struct EventKey {
@@ -14,17 +14,12 @@ pub struct EventKey {
     pub id: EventId,
 }
 
+#[derive(Default)]
 pub struct EventHistory {
     /// The exchange whose stream each event was on. `None` if that is unknown.
     origins: Recent<EventKey, Option<ExchangeId>>,
     /// Each event with its data, since some servers number the events of every stream from 1.
     seen: Recent<(EventKey, Fingerprint), ()>,
-}
-
-impl Default for EventHistory {
-    fn default() -> Self {
-        Self { origins: Recent::new(limits::REMEMBERED), seen: Recent::new(limits::REMEMBERED) }
-    }
 }
 
 impl EventHistory {
@@ -37,12 +32,8 @@ impl EventHistory {
     pub fn note_origin(&mut self, event: EventKey, route: Route, requests: &Requests) {
         let rival =
             self.origin(event).filter(|&other| Some(other) != route.exchange && requests.has_open(other));
-        let origin = match (rival, route.exchange) {
-            // Two waiting exchanges have used this id. A later GET could mean either, so it continues neither.
-            (Some(_), Some(_)) => None,
-            (Some(exchange), None) | (None, Some(exchange)) => Some(exchange),
-            (None, None) => None,
-        };
+        // If two waiting exchanges have used this id, a later GET could mean either, so it continues neither.
+        let origin = rival.xor(route.exchange);
         self.origins.insert(event, origin);
     }
 
