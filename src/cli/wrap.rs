@@ -1,25 +1,20 @@
 //! `wrap` and `unwrap`: put the recorder into client configs, and take it out.
 
-use std::fmt::Write as _;
 use std::io::Write;
 use std::path::PathBuf;
 
-use serde_json::{Value, json};
+use serde_json::json;
 
-use super::configs::{Configs, heading};
-use super::harnesses::{self, HarnessReport};
-#[cfg(feature = "network")]
-use super::reach::verdicts;
+use super::configs::Configs;
 use super::recording::RecordingArgs;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::clients::{
-    self, Change, Client, Config, ConfigFile, Edit, Flags, Program, Scope, WrapRequest, managed, shell_line,
+    self, Config, ConfigFile, ConfigSelection, Direction, Edit, Flags, HarnessReport, Program, RemoteVerdict,
+    Scope, WrapRequest, managed,
 };
-use crate::command::redact;
-use crate::diagnostics::Diagnostics;
-use crate::english::counted;
-use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
+use crate::output::terminal::safe;
+use crate::output::{self, harnesses};
 use crate::protocol::harness::{self, Harness};
 
 #[derive(clap::Args)]
@@ -35,28 +30,6 @@ pub struct Selection {
     /// With --scope managed: work under this folder, as if it were the root of another machine
     #[arg(long, value_name = "DIR")]
     root: Option<PathBuf>,
-}
-
-impl Selection {
-    fn root(&self) -> Result<PathBuf, Failure> {
-        std::path::absolute(self.root.clone().unwrap_or("/".into())).map_err(Failure::usage)
-    }
-
-    /// The files to rewrite, and how they are to name this program.
-    fn locate(&self, new_hooks: bool) -> Result<(Vec<ConfigFile>, Program), Failure> {
-        if self.configs.scope != Some(Scope::Managed) {
-            if self.root.is_some() {
-                return Err(Failure::usage("--root goes with --scope managed"));
-            }
-            return Ok((self.configs.files(new_hooks)?, Program::locate().map_err(Failure::could_not_look)?));
-        }
-        let root = self.root()?;
-        if managed::files(&self.configs.clients, &root, true).len() < self.configs.clients.len() {
-            return Err(Failure::usage(format_args!("only {} have managed hooks", managed::client_names())));
-        }
-        let files = managed::files(self.configs.search()?.clients(), &root, new_hooks);
-        Ok((files, Program::locate_for_all_users(&root).map_err(Failure::could_not_look)?))
-    }
 }
 
 #[derive(clap::Args)]
@@ -88,12 +61,6 @@ pub struct UnwrapArgs {
     selection: Selection,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
-    Wrap,
-    Unwrap,
-}
-
 /// What is wrapped beside stdio servers.
 #[derive(Clone, Copy, Default)]
 struct Also {
@@ -102,12 +69,8 @@ struct Also {
 }
 
 pub fn wrap(args: WrapArgs) -> CommandResult {
-    rewrite(
-        args.selection,
-        args.recording.flags()?,
-        Also { hooks: args.hooks, remote: args.remote },
-        Direction::Wrap,
-    )
+    let also = Also { hooks: args.hooks, remote: args.remote };
+    rewrite(args.selection, args.recording.flags()?, also, Direction::Wrap)
 }
 
 pub fn unwrap(args: UnwrapArgs) -> CommandResult {
@@ -120,22 +83,35 @@ fn rewrite(
     Also { hooks, remote }: Also,
     direction: Direction,
 ) -> CommandResult {
-    let (files, program) = selection.locate(hooks)?;
-    let is_managed = selection.configs.scope == Some(Scope::Managed);
-    if is_managed && files.is_empty() && direction == Direction::Wrap {
+    let Selection { configs, only, dry_run, root } = selection;
+    let (as_json, is_wrap) = (configs.json, direction == Direction::Wrap);
+    // After a dry run with --hooks, or under another root, this machine's files do not show what is left to do.
+    let has_advice = is_wrap && !(hooks && dry_run) && root.is_none();
+    let root = managed_root(&configs, root)?;
+    let configs = configs.select()?;
+    let (files, program, flags) = match &root {
+        Some(root) => (
+            managed::files(configs.search.clients(), root, hooks),
+            Program::locate_for_all_users(root),
+            flags.for_all_users(root),
+        ),
+        None => (configs.files(hooks), Program::locate(), flags),
+    };
+    let program = program.map_err(Failure::could_not_look)?;
+    if root.is_some() && files.is_empty() && is_wrap {
         return Err(Failure::usage("only hooks can be managed, and none are yet; add --hooks"));
     }
     let mut request = WrapRequest {
         remote: Vec::new(),
         program: program.path.clone(),
-        flags: if is_managed { flags.for_all_users(&selection.root()?) } else { flags },
-        only: selection.only,
-        dry_run: selection.dry_run,
+        flags,
+        only,
+        dry_run,
         diagnostics: DIAGNOSTICS,
     };
     if hooks && !files.iter().any(|file| file.wants_hooks) {
         let names = harness::ALL.map(Harness::name).join(", ");
-        if files.is_empty() || selection.configs.config.is_some() || !selection.configs.clients.is_empty() {
+        if files.is_empty() || configs.config.is_some() || !configs.search.clients.is_empty() {
             return Err(Failure::usage(format_args!(
                 "--hooks found no file for hooks; name a harness ({names}), or give --config its file of hooks"
             )));
@@ -145,12 +121,12 @@ fn rewrite(
         ));
     }
     if remote {
-        request.remote = verdicts(&selection.configs, &files, &request)?;
+        request.remote = verdicts(&configs, &files, &request, as_json)?;
     }
-    if direction == Direction::Wrap {
+    if is_wrap {
         install_copy(&program, &files, &request)?;
     }
-    let rewrite = if direction == Direction::Wrap { clients::wrap } else { clients::unwrap };
+    let rewrite = if is_wrap { clients::wrap } else { clients::unwrap };
     let mut exit = Exit::Good;
     let mut rewritten = Vec::new();
     for file in files {
@@ -172,163 +148,89 @@ fn rewrite(
     if changes().any(|change| matches!(change.edit, Edit::Skipped(_))) {
         exit = exit.max(Exit::Bad);
     }
-    let configs = &selection.configs;
-    // After a dry run with --hooks, or under another root, this machine's files do not show what is left to do.
-    let has_advice = direction == Direction::Wrap && !(hooks && request.dry_run) && selection.root.is_none();
-    let reports = if has_advice {
-        harnesses::reports(configs, &configs.search()?, &configs.coverage()?)
-    } else {
-        Vec::new()
-    };
-    let text = if configs.json {
-        let mut object = json!({"dry_run": request.dry_run, "changes": to_json(&rewritten, direction)});
+
+    let reports = if has_advice { HarnessReport::all(&configs, &configs.coverage()) } else { Vec::new() };
+    let text = if as_json {
+        let mut object = json!({"dry_run": dry_run, "changes": output::wrap::to_json(&rewritten, direction)});
         if has_advice {
-            object["harnesses"] = reports.iter().map(HarnessReport::to_json).collect();
+            object["harnesses"] = reports.iter().map(harnesses::to_json).collect();
         }
         format!("{}\n", safe(&object.to_string()))
     } else {
-        describe(&rewritten, direction, request.dry_run, remote) + &harnesses::left_to_do(&reports, configs)
+        output::wrap::describe(&rewritten, direction, dry_run, remote)
+            + &harnesses::left_to_do(&reports, &configs)
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
 
+/// With `--scope managed`: the folder that stands for the machine's root.
+fn managed_root(configs: &Configs, given: Option<PathBuf>) -> Result<Option<PathBuf>, Failure> {
+    if configs.scope != Some(Scope::Managed) {
+        return given.map_or(Ok(None), |_| Err(Failure::usage("--root goes with --scope managed")));
+    }
+    let root = std::path::absolute(given.unwrap_or("/".into())).map_err(Failure::usage)?;
+    if managed::files(&configs.clients, &root, true).len() < configs.clients.len() {
+        return Err(Failure::usage(format_args!("only {} have managed hooks", managed::client_names())));
+    }
+    Ok(Some(root))
+}
+
 #[cfg(not(feature = "network"))]
-fn verdicts(_: &Configs, _: &[ConfigFile], _: &WrapRequest) -> Result<Vec<clients::RemoteVerdict>, Failure> {
+fn verdicts(
+    _: &ConfigSelection,
+    _: &[ConfigFile],
+    _: &WrapRequest,
+    _: bool,
+) -> Result<Vec<RemoteVerdict>, Failure> {
     Err(Failure::usage(format_args!("--remote: {}", crate::net::NoNetwork)))
+}
+
+/// Tries the remote servers. On a terminal, it offers to run `login` for each one that needs it.
+#[cfg(feature = "network")]
+fn verdicts(
+    configs: &ConfigSelection,
+    files: &[ConfigFile],
+    request: &WrapRequest,
+    as_json: bool,
+) -> Result<Vec<RemoteVerdict>, Failure> {
+    use std::io::{IsTerminal, stderr, stdin};
+
+    let on_start = |count| {
+        if count > 0 && stderr().is_terminal() {
+            warn(format_args!("trying {}", crate::english::counted(count as u64, "remote server")));
+        }
+    };
+    let may_ask = !as_json && stdin().is_terminal() && stderr().is_terminal();
+    Ok(clients::reach::verdicts(&configs.search, files, request, on_start, |file, entry| {
+        let (name, url) = (entry.name(), entry.shown_words().concat());
+        let question =
+            format!("{} ({}) takes a login. Run `login` for it now? [y/N] ", safe(name), safe(&url));
+        let log_in = |program| {
+            std::process::Command::new(program)
+                .args(["login", "--config"])
+                .arg(&file.path)
+                .args(["--", name])
+                .status()
+        };
+        may_ask
+            && super::confirm::is_confirmed(&question)
+            && std::env::current_exe().and_then(log_in).is_ok_and(|status| status.success())
+    }))
 }
 
 /// Copies this program to where it will last, if that is needed. It must be there before any config names it.
 fn install_copy(program: &Program, files: &[ConfigFile], request: &WrapRequest) -> Result<(), Failure> {
     let Some(copy) = &program.copy else { return Ok(()) };
-    let trial = WrapRequest { dry_run: true, diagnostics: Diagnostics::default(), ..request.clone() };
-    let names_program = |change: &Change| matches!(change.edit, Edit::Changed { .. } | Edit::Unchanged);
-    let is_needed = files.iter().any(|file| {
-        Config::update(file, |config| clients::wrap(config, &trial))
-            .is_ok_and(|changes| changes.iter().any(names_program))
-    });
-    if is_needed && (request.dry_run || copy.make().map_err(Failure::could_not_look)?) {
-        warn(format_args!(
-            "{} {}, so it {} copied to {}; run wrap again after each upgrade",
-            copy.from.display(),
-            if copy.is_for_all_users {
-                "is no lasting place for all users"
-            } else {
-                "will not outlast an upgrade or a cleared cache"
-            },
-            if request.dry_run { "would be" } else { "was" },
-            copy.to.display()
-        ));
+    if request.would_name_program(files)
+        && (request.dry_run || copy.make().map_err(Failure::could_not_look)?)
+    {
+        let (from, to) = (copy.from.display(), copy.to.display());
+        let why = match copy.is_for_all_users {
+            true => "is no lasting place for all users",
+            false => "will not outlast an upgrade or a cleared cache",
+        };
+        let was = if request.dry_run { "would be" } else { "was" };
+        warn(format_args!("{from} {why}, so it {was} copied to {to}; run wrap again after each upgrade"));
     }
     Ok(())
-}
-
-/// Hides the secrets in a server's command line. Our own program and flags stay, since the user is to check them.
-fn redacted(words: &[String]) -> Vec<String> {
-    let (own, server) = words.split_at(clients::own_words(words));
-    let mut shown = redact::command(own).words;
-    for (index, word) in own.iter().enumerate() {
-        let flag = index.checked_sub(1).map_or("", |before| &own[before]);
-        let is_flags_value = index > 0 && Flags::parse(&own[index - 1..=index]).1 == 2;
-        let is_our_variable = flag.ends_with("-env")
-            && word.rsplit('=').next().is_some_and(|variable| variable.starts_with(clients::OUR_PREFIX));
-        if flag == "--seal" && word.starts_with("age1") {
-            // A recipient is public, but long. Its start is enough to see which key it is.
-            shown[index] = format!("{word:.20}…");
-        } else if index == 0 || is_flags_value || is_our_variable || word.starts_with("--server=") {
-            shown[index].clone_from(word);
-        }
-    }
-    [shown, redact::command(server).words].concat()
-}
-
-fn to_json(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec<Value> {
-    let one = |file: &ConfigFile, change: &Change| {
-        let mut object = json!({"file": file.path.to_string_lossy(), "client": file.client.map(Client::name), "server": change.server});
-        object["action"] = match &change.edit {
-            Edit::Changed { before, after } => {
-                object["before"] = json!(redacted(before));
-                object["after"] = json!(redacted(after));
-                if change.server.is_none() {
-                    object["added_events"] = json!(change.added_events);
-                }
-                if direction == Direction::Wrap { "wrapped" } else { "unwrapped" }
-            }
-            Edit::Unchanged => "unchanged",
-            Edit::Remote | Edit::OtherHost => "remote",
-            Edit::Skipped(reason) => {
-                object["reason"] = json!(reason);
-                "skipped"
-            }
-        }
-        .into();
-        object
-    };
-    rewritten.iter().flat_map(|(file, changes)| changes.iter().map(move |change| one(file, change))).collect()
-}
-
-fn describe(
-    rewritten: &[(ConfigFile, Vec<Change>)],
-    direction: Direction,
-    dry_run: bool,
-    remote: bool,
-) -> String {
-    let mut out = String::new();
-    let mut changed = 0;
-    for (file, changes) in rewritten.iter().filter(|(_, changes)| !changes.is_empty()) {
-        let _ = writeln!(out, "{}", Paint(BOLD, safe(&heading(file))));
-        for change in changes {
-            let name = safe(change.server.as_deref().unwrap_or("(hooks)"));
-            let _ = match &change.edit {
-                Edit::Unchanged => writeln!(out, "  {name}: {}", Paint(DIM, "unchanged")),
-                Edit::Remote => {
-                    let state = match direction {
-                        Direction::Unwrap => "unchanged",
-                        Direction::Wrap if remote => "remote and switched off, so not tried",
-                        Direction::Wrap => "remote, not covered; `wrap --remote` covers it",
-                    };
-                    writeln!(out, "  {name}: {}", Paint(DIM, state))
-                }
-                Edit::OtherHost => {
-                    writeln!(out, "  {name}: {}", Paint(DIM, "runs on another machine, not covered"))
-                }
-                Edit::Skipped(reason) => {
-                    writeln!(out, "  {name}: {}", Paint(UNSURE, format_args!("skipped: {}", safe(reason))))
-                }
-                Edit::Changed { before, after } => {
-                    changed += 1;
-                    let line = |style, sign, words: &[String]| {
-                        let shown = format!(
-                            "    {}\n",
-                            Paint(style, format_args!("{sign} {}", safe(&shell_line(&redacted(words)))))
-                        );
-                        if words.is_empty() { String::new() } else { shown }
-                    };
-                    let note = match &change.added_events[..] {
-                        [] if before == after => " brought up to date".into(),
-                        [] => String::new(),
-                        events => format!(" added for {}", events.join(", ")),
-                    };
-                    let before = if before == after { &[][..] } else { before };
-                    write!(out, "  {name}:{note}\n{}{}", line(BAD, '-', before), line(GOOD, '+', after))
-                }
-            };
-        }
-    }
-    let entries = counted(changed, "change");
-    out + &match (changed, dry_run) {
-        (0, _) if rewritten.iter().all(|(_, changes)| changes.is_empty()) => {
-            "No server was found. Run this in your project, or give --config FILE.\n".into()
-        }
-        (0, _) => "Nothing to change.\n".into(),
-        (_, true) if remote => {
-            format!(
-                "Dry run: {entries} not made. No server was contacted; a remote one is changed only once it has been reached.\n"
-            )
-        }
-        (_, true) => format!("Dry run: {entries} not made.\n"),
-        _ if direction == Direction::Wrap => format!(
-            "{entries} made; `arcaeon-adapter unwrap` undoes that. Restart the clients, then run `arcaeon-adapter status`.\n"
-        ),
-        _ => format!("{entries} made. Restart the clients.\n"),
-    }
 }

@@ -26,6 +26,12 @@ pub struct WrapRequest {
     pub diagnostics: Diagnostics,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Direction {
+    Wrap,
+    Unwrap,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Edit {
     Changed { before: Vec<String>, after: Vec<String> },
@@ -56,6 +62,13 @@ fn holds_arguments(command: &str) -> bool {
 }
 
 impl WrapRequest {
+    /// Whether any of these files would name this program after `wrap`. Changes nothing.
+    pub fn would_name_program(&self, files: &[ConfigFile]) -> bool {
+        let trial = Self { dry_run: true, diagnostics: Diagnostics::default(), ..self.clone() };
+        let changes = files.iter().flat_map(|file| Config::update(file, |config| wrap(config, &trial)));
+        changes.flatten().any(|change| matches!(change.edit, Edit::Changed { .. } | Edit::Unchanged))
+    }
+
     /// How many words at the front of the entry's command must go, and the words that take their place. An error
     /// is the reason why the entry is skipped.
     fn new_front(&self, entry: &ServerEntry) -> Result<(usize, Vec<String>), String> {

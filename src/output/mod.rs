@@ -3,6 +3,7 @@
 pub mod csv;
 pub mod detail;
 pub mod exported;
+pub mod harnesses;
 pub mod html;
 pub mod json;
 pub mod jsonl;
@@ -13,8 +14,10 @@ pub mod payload;
 pub mod proof;
 pub mod reconcile;
 pub mod report;
+mod settings;
 pub mod show;
 mod startup;
+pub mod status;
 pub mod table;
 pub mod terminal;
 pub mod time;
@@ -23,3 +26,4 @@ pub mod verdict;
 #[cfg(feature = "viewer")]
 pub mod viewer;
 pub mod wording;
+pub mod wrap;

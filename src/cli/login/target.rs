@@ -57,7 +57,7 @@ pub fn server(args: &LoginArgs, store: &Store) -> Result<RemoteServer, Failure> 
 pub fn in_configs(name: &str, config: Option<PathBuf>) -> Result<Vec<Configured>, Failure> {
     let is_given = config.is_some();
     let mut found = Vec::new();
-    for file in Configs::all_or(config).files(false)? {
+    for file in Configs::all_or(config).select()?.files(false) {
         let config = match Config::read(file.clone()) {
             Err(error) if is_given => {
                 return Err(Failure::could_not_look(format_args!("{} {error}", file.path.display())));

@@ -2,8 +2,8 @@
 
 use serde_json::{Value, json};
 
-use crate::output::table::{plain, table};
-use crate::output::terminal::{BAD, BOLD, Paint, safe};
+use super::table::{plain, table};
+use super::terminal::{BAD, BOLD, Paint, safe};
 use crate::recorder::defaults::{Defaults, Setting};
 
 pub fn describe(defaults: &Defaults) -> String {
@@ -14,11 +14,8 @@ pub fn describe(defaults: &Defaults) -> String {
     }
     let row = |setting: &Setting| {
         let value = if setting.values.is_empty() { "true".into() } else { setting.values.join(", ") };
-        [
-            plain(&setting.key),
-            plain(value),
-            plain(format!("{}, line {}", setting.file.display(), setting.line)),
-        ]
+        let origin = format!("{}, line {}", setting.file.display(), setting.line);
+        [plain(&setting.key), plain(value), plain(origin)]
     };
     let rows: Vec<_> = defaults.in_force.iter().map(row).collect();
     let values = if rows.is_empty() {

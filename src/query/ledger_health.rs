@@ -2,10 +2,10 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::atomic::AtomicU64;
 
-use serde_json::{Value, json};
-
-use super::progress::ReadProgress;
+use super::last_seen;
 use crate::audit::Audit;
 use crate::audit::losses::Loss;
 use crate::clients::Coverage;
@@ -13,11 +13,9 @@ use crate::evidence::{Evidence, OwnPinning};
 use crate::format::time::UnixMs;
 use crate::ledger::obstacles::{self, Obstacle};
 use crate::ledger::read::Judgement;
+use crate::ledger::read::log::LogReport;
 use crate::ledger::write::acknowledge_loss;
 use crate::ledger::{Location, log_note};
-use crate::output::terminal::{BAD, BOLD, Paint, safe};
-use crate::output::wording;
-use crate::query::last_seen;
 use crate::recorder::defaults::Defaults;
 
 #[derive(Clone, Copy)]
@@ -36,16 +34,18 @@ struct InUse {
 }
 
 /// What was found of one ledger.
-struct LedgerState {
+pub struct LedgerState {
+    /// The files that were read.
+    pub log: LogReport,
     /// The time of each server's last row.
     times: HashMap<String, UnixMs>,
-    problems: Vec<String>,
+    pub problems: Vec<String>,
     /// What is worth knowing, and is no problem.
-    remarks: Vec<String>,
+    pub remarks: Vec<String>,
 }
 
 pub struct Ledgers {
-    checked: BTreeMap<PathBuf, LedgerState>,
+    pub checked: BTreeMap<PathBuf, LedgerState>,
     /// How many entries write to each ledger under each name.
     writers: HashMap<(PathBuf, String), usize>,
 }
@@ -57,6 +57,7 @@ impl Ledgers {
         all: impl Iterator<Item = &'a Coverage>,
         defaults: &Defaults,
         acknowledges: bool,
+        bytes_read: &Arc<AtomicU64>,
     ) -> Self {
         let mut writers = HashMap::new();
         for (ledger, entry) in all.filter_map(|entry| Some((entry.ledger.as_ref()?, entry))) {
@@ -79,7 +80,7 @@ impl Ledgers {
         let check_one = |(resolved, ledger): (PathBuf, InUse)| {
             let servers =
                 writers.keys().filter(|(path, _)| *path == resolved).map(|(_, label)| label.as_str());
-            let mut checked = check(&ledger, &Vec::from_iter(servers), acknowledges);
+            let mut checked = check(&ledger, &Vec::from_iter(servers), acknowledges, bytes_read.clone());
             if ledger.is_written {
                 checked.problems.extend(obstacles_to(&ledger.path, defaults));
             }
@@ -100,80 +101,40 @@ impl Ledgers {
         let writers = self.writers.get(&(ledger, found.label.clone()));
         Some(LastSeen { time, is_shared: writers.is_some_and(|&count| count > 1) })
     }
-
-    /// A section for each ledger of which there is anything to say.
-    pub fn describe(&self) -> String {
-        let section = |(path, checked): (&PathBuf, &LedgerState)| {
-            let problems =
-                checked.problems.iter().map(|problem| format!("  {}\n", Paint(BAD, safe(problem))));
-            let lines: String = problems
-                .chain(checked.remarks.iter().map(|remark| format!("  {}\n", safe(remark))))
-                .collect();
-            let heading = format!("The ledger {}", path.display());
-            (!lines.is_empty()).then(|| format!("{}\n{lines}\n", Paint(BOLD, safe(&heading))))
-        };
-        self.checked.iter().filter_map(section).collect()
-    }
-
-    pub fn to_json(&self) -> Value {
-        let ledger = |(path, checked): (&PathBuf, &LedgerState)| json!({"file": path.to_string_lossy(), "ok": checked.problems.is_empty(), "problems": checked.problems, "remarks": checked.remarks});
-        self.checked.iter().map(ledger).collect()
-    }
 }
 
 fn resolved(path: &Path) -> PathBuf {
     path.canonicalize().unwrap_or_else(|_| path.into())
 }
 
-fn check(ledger: &InUse, servers: &[&str], acknowledges: bool) -> LedgerState {
+fn check(ledger: &InUse, servers: &[&str], acknowledges: bool, bytes_read: Arc<AtomicU64>) -> LedgerState {
     let own_pinning = ledger.pinning.as_ref();
     // `status` asks no witness: the cosignatures that the checkpoint has show whether they are being reached.
-    let evidence = own_pinning
-        .and_then(|own| own.evidence(&ledger.path))
-        .map(|evidence| Evidence { offline: true, ..evidence });
-    let progress = ReadProgress::of_bytes(0);
-    let audit = Audit {
-        evidence: evidence.as_ref(),
-        own_pinning,
-        bytes_read: progress.read.clone(),
-        ..Audit::default()
-    };
+    let evidence = own_pinning.and_then(|own| own.evidence(&ledger.path));
+    let evidence = evidence.map(|evidence| Evidence { offline: true, ..evidence });
+    let audit = Audit { evidence: evidence.as_ref(), own_pinning, bytes_read, ..Audit::default() };
     let (times, report) = last_seen::check(audit, &ledger.path, servers);
-    let mut checked = LedgerState { times, problems: Vec::new(), remarks: Vec::new() };
-    if report.log.skips_segments() {
-        checked.remarks.extend(
-            wording::checked_segments(&report.log)
-                .map(|checked| format!("{checked}; `verify` checks them all")),
-        );
-    }
+    let (mut problems, mut remarks) = (Vec::new(), Vec::new());
     if report.chain() == Judgement::Bad {
-        checked.problems.push("it is BROKEN; run verify for details".into());
+        problems.push("it is BROKEN; run verify for details".into());
     } else if report.sessions.shows_removal {
-        checked.problems.push("rows of its sessions were removed; run verify for details".into());
+        problems.push("rows of its sessions were removed; run verify for details".into());
     }
-    let remarks = report.evidence.iter().flat_map(|evidence| evidence.remarks());
-    checked
-        .problems
-        .extend(remarks.filter(|(judgement, _)| *judgement == Judgement::Bad).map(|(_, text)| text.into()));
-    checked
-        .problems
-        .extend(report.pinning_stopped.iter().map(|error| format!("pinning has stopped: {error}")));
-    checked.problems.extend(report.unreadable_note.iter().map(ToString::to_string));
+    let said = report.evidence.iter().flat_map(|evidence| evidence.remarks());
+    problems.extend(said.filter(|(judgement, _)| *judgement == Judgement::Bad).map(|(_, text)| text.into()));
+    problems.extend(report.pinning_stopped.iter().map(|error| format!("pinning has stopped: {error}")));
+    problems.extend(report.unreadable_note.iter().map(ToString::to_string));
     for loss in &report.losses {
         match loss {
             Loss::Log(rows) if acknowledges => match acknowledge_loss(&Location::new(&ledger.path)) {
-                Ok(()) => {
-                    checked.remarks.push(format!("acknowledged: the log now declares that it lost {rows}"))
-                }
-                Err(error) => {
-                    checked.problems.push(format!("the loss of {rows} cannot be acknowledged: {error}"))
-                }
+                Ok(()) => remarks.push(format!("acknowledged: the log now declares that it lost {rows}")),
+                Err(error) => problems.push(format!("the loss of {rows} cannot be acknowledged: {error}")),
             },
-            Loss::Acknowledged { .. } => checked.remarks.push(loss.to_string()),
-            _ => checked.problems.push(loss.to_string()),
+            Loss::Acknowledged { .. } => remarks.push(loss.to_string()),
+            _ => problems.push(loss.to_string()),
         }
     }
-    checked
+    LedgerState { log: report.log, times, problems, remarks }
 }
 
 fn obstacles_to(ledger: &Path, defaults: &Defaults) -> Option<String> {

@@ -1,19 +1,16 @@
 //! For `wrap --remote`: which remote entries may become bridges. One may only once the bridge has reached its server.
 
-use std::io::IsTerminal;
-use std::process::Command;
+use std::panic::resume_unwind;
 
-use super::configs::Configs;
-use super::confirm::is_confirmed;
-use super::outcome::Failure;
-use super::stderr::warn;
-use crate::clients::{
-    Config, ConfigFile, RemoteVerdict, Scope, ServerEntry, Switches, UrlPolicies, WrapRequest, reasons,
-    shell_line,
-};
-use crate::english::counted;
+use super::bridging::RemoteVerdict;
+use super::config::Config;
+use super::entry::ServerEntry;
+use super::remote::{UrlPolicies, reasons};
+use super::rewrite::WrapRequest;
+use super::search::{ConfigFile, Scope, Search};
+use super::shell::shell_line;
+use super::switches::Switches;
 use crate::net::fetch::Blocking;
-use crate::output::terminal::safe;
 use crate::remote::RemoteServer;
 use crate::remote::login::Authorization;
 use crate::seam::bridge::probe;
@@ -36,13 +33,16 @@ enum Refusal {
 }
 
 /// A verdict for each remote entry that is selected, is not switched off, and is not recorded by `http` already.
+///
+/// `on_start` gets the number of servers that are about to be tried. `offer_login` returns whether the user has logged in.
 pub fn verdicts(
-    configs: &Configs,
+    search: &Search,
     files: &[ConfigFile],
     request: &WrapRequest,
-) -> Result<Vec<RemoteVerdict>, Failure> {
-    let search = configs.search()?;
-    let (policies, switches) = (UrlPolicies::read(&search), Switches::read(&search));
+    on_start: impl FnOnce(usize),
+    offer_login: impl Fn(&ConfigFile, &ServerEntry) -> bool,
+) -> Vec<RemoteVerdict> {
+    let (policies, switches) = (UrlPolicies::read(search), Switches::read(search));
     // A file that cannot be read is reported when it is to be rewritten.
     let read: Vec<_> = files.iter().filter_map(|file| Config::read(file.clone()).ok()).collect();
     let mut candidates = Vec::new();
@@ -50,25 +50,16 @@ pub fn verdicts(
         for entry in entries.iter().filter(|entry| entry.is_bridgeable()) {
             let is_named = request.only.iter().any(|name| name == entry.name());
             if is_named || (request.only.is_empty() && !switches.is_off(file, entry)) {
-                candidates.push(Candidate {
-                    file,
-                    entry,
-                    is_named,
-                    objection: entry.objection(file, &policies),
-                });
+                let objection = entry.objection(file, &policies);
+                candidates.push(Candidate { file, entry, is_named, objection });
             }
         }
     }
     if request.dry_run {
-        return Ok(candidates
-            .iter()
-            .map(|candidate| candidate.verdict(candidate.objection.clone()))
-            .collect());
+        let untried = |Candidate { file, entry, objection, .. }| RemoteVerdict::new(file, entry, objection);
+        return candidates.into_iter().map(untried).collect();
     }
-    let to_try = candidates.iter().filter(|candidate| candidate.objection.is_none()).count();
-    if to_try > 0 && std::io::stderr().is_terminal() {
-        warn(format_args!("trying {}", counted(to_try as u64, "remote server")));
-    }
+    on_start(candidates.iter().filter(|candidate| candidate.objection.is_none()).count());
     let mut verdicts = Vec::new();
     let mut has_logged_in = false;
     for group in candidates.chunks(SIDE_BY_SIDE) {
@@ -77,33 +68,27 @@ pub fn verdicts(
             if has_logged_in && matches!(reached, Err(Refusal::NeedsLogin(_))) {
                 reached = candidate.reach();
             }
-            if matches!(reached, Err(Refusal::NeedsLogin(_))) && !configs.json && candidate.offer_login() {
+            if matches!(reached, Err(Refusal::NeedsLogin(_))) && offer_login(candidate.file, candidate.entry)
+            {
                 has_logged_in = true;
                 reached = candidate.reach();
             }
             let reason = reached.err().map(|(Refusal::NeedsLogin(reason) | Refusal::Other(reason))| reason);
             reasons::note(candidate.file, candidate.entry, reason.as_deref());
-            verdicts.push(candidate.verdict(reason));
+            verdicts.push(RemoteVerdict::new(candidate.file, candidate.entry, reason));
         }
     }
-    Ok(verdicts)
+    verdicts
 }
 
 fn reach_all(group: &[Candidate]) -> Vec<Result<(), Refusal>> {
     std::thread::scope(|scope| {
         let tries: Vec<_> = group.iter().map(|candidate| scope.spawn(|| candidate.reach())).collect();
-        tries
-            .into_iter()
-            .map(|thread| thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
-            .collect()
+        tries.into_iter().map(|thread| thread.join().unwrap_or_else(|panic| resume_unwind(panic))).collect()
     })
 }
 
 impl Candidate<'_> {
-    fn verdict(&self, refusal: Option<String>) -> RemoteVerdict {
-        RemoteVerdict::new(self.file, self.entry, refusal)
-    }
-
     fn reach(&self) -> Result<(), Refusal> {
         if let Some(objection) = &self.objection {
             return Err(Refusal::Other(objection.clone()));
@@ -116,10 +101,8 @@ impl Candidate<'_> {
         } else {
             format!(". A project's entry gets your variables only with --only {name}")
         };
-        let server = self
-            .entry
-            .remote_server(self.file, is_trusted)
-            .map_err(|why| Refusal::Other(why + &if_trusted))?;
+        let server = self.entry.remote_server(self.file, is_trusted);
+        let server = server.map_err(|why| Refusal::Other(why + &if_trusted))?;
         let lacks_token = server.lacks_authorization();
         let log_in = format!("run `arcaeon-adapter login {name}`, and then `wrap --remote` again");
         match probe(&server, server.logins().filter(|_| !lacks_token)) {
@@ -137,28 +120,6 @@ impl Candidate<'_> {
             Err(failure) if server.has_authorization() => Err(Refusal::Other(failure.message)),
             Err(_) => Err(Refusal::NeedsLogin(format!("it needs a login; {log_in}"))),
         }
-    }
-
-    /// On a terminal, asks whether to run `login`. True if that was done and worked.
-    fn offer_login(&self) -> bool {
-        let has_terminal = std::io::stdin().is_terminal() && std::io::stderr().is_terminal();
-        let url = self.entry.shown_words().concat();
-        let question = format!(
-            "{} ({}) takes a login. Run `login` for it now? [y/N] ",
-            safe(self.entry.name()),
-            safe(&url)
-        );
-        let log_in = |program| {
-            Command::new(program)
-                .args(["login", "--config"])
-                .arg(&self.file.path)
-                .arg("--")
-                .arg(self.entry.name())
-                .status()
-        };
-        has_terminal
-            && is_confirmed(&question)
-            && std::env::current_exe().and_then(log_in).is_ok_and(|status| status.success())
     }
 }
 

@@ -1,0 +1,125 @@
+//! What `wrap` and `unwrap` have changed, without the secrets in servers' command lines.
+
+use std::fmt::Write;
+
+use serde_json::{Value, json};
+
+use super::status::heading;
+use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
+use crate::clients::{self, Change, Client, ConfigFile, Direction, Edit, Flags, shell_line};
+use crate::command::redact;
+use crate::english::counted;
+
+/// Hides the secrets in a server's command line. Our own program and flags stay, since the user is to check them.
+fn redacted(words: &[String]) -> Vec<String> {
+    let (own, server) = words.split_at(clients::own_words(words));
+    let mut shown = redact::command(own).words;
+    for (index, word) in own.iter().enumerate() {
+        let flag = index.checked_sub(1).map_or("", |before| &own[before]);
+        let is_flags_value = index > 0 && Flags::parse(&own[index - 1..=index]).1 == 2;
+        let is_our_variable = flag.ends_with("-env")
+            && word.rsplit('=').next().is_some_and(|variable| variable.starts_with(clients::OUR_PREFIX));
+        if flag == "--seal" && word.starts_with("age1") {
+            // A recipient is public, but long. Its start is enough to see which key it is.
+            shown[index] = format!("{word:.20}…");
+        } else if index == 0 || is_flags_value || is_our_variable || word.starts_with("--server=") {
+            shown[index].clone_from(word);
+        }
+    }
+    [shown, redact::command(server).words].concat()
+}
+
+pub fn to_json(rewritten: &[(ConfigFile, Vec<Change>)], direction: Direction) -> Vec<Value> {
+    let one = |file: &ConfigFile, change: &Change| {
+        let mut object = json!({"file": file.path.to_string_lossy(), "client": file.client.map(Client::name), "server": change.server});
+        object["action"] = match &change.edit {
+            Edit::Changed { before, after } => {
+                object["before"] = json!(redacted(before));
+                object["after"] = json!(redacted(after));
+                if change.server.is_none() {
+                    object["added_events"] = json!(change.added_events);
+                }
+                if direction == Direction::Wrap { "wrapped" } else { "unwrapped" }
+            }
+            Edit::Unchanged => "unchanged",
+            Edit::Remote | Edit::OtherHost => "remote",
+            Edit::Skipped(reason) => {
+                object["reason"] = json!(reason);
+                "skipped"
+            }
+        }
+        .into();
+        object
+    };
+    rewritten.iter().flat_map(|(file, changes)| changes.iter().map(move |change| one(file, change))).collect()
+}
+
+pub fn describe(
+    rewritten: &[(ConfigFile, Vec<Change>)],
+    direction: Direction,
+    dry_run: bool,
+    remote: bool,
+) -> String {
+    let mut out = String::new();
+    let mut changed = 0;
+    for (file, changes) in rewritten.iter().filter(|(_, changes)| !changes.is_empty()) {
+        let _ = writeln!(out, "{}", Paint(BOLD, safe(&heading(file))));
+        for change in changes {
+            let name = safe(change.server.as_deref().unwrap_or("(hooks)"));
+            let _ = match &change.edit {
+                Edit::Unchanged => writeln!(out, "  {name}: {}", Paint(DIM, "unchanged")),
+                Edit::Remote => {
+                    let state = match direction {
+                        Direction::Unwrap => "unchanged",
+                        Direction::Wrap if remote => "remote and switched off, so not tried",
+                        Direction::Wrap => "remote, not covered; `wrap --remote` covers it",
+                    };
+                    writeln!(out, "  {name}: {}", Paint(DIM, state))
+                }
+                Edit::OtherHost => {
+                    writeln!(out, "  {name}: {}", Paint(DIM, "runs on another machine, not covered"))
+                }
+                Edit::Skipped(reason) => {
+                    writeln!(out, "  {name}: {}", Paint(UNSURE, format_args!("skipped: {}", safe(reason))))
+                }
+                Edit::Changed { before, after } => {
+                    changed += 1;
+                    let note = match &change.added_events[..] {
+                        [] if before == after => " brought up to date".into(),
+                        [] => String::new(),
+                        events => format!(" added for {}", events.join(", ")),
+                    };
+                    let before = if before == after { &[][..] } else { before };
+                    write!(
+                        out,
+                        "  {name}:{note}\n{}{}",
+                        command_line(BAD, '-', before),
+                        command_line(GOOD, '+', after)
+                    )
+                }
+            };
+        }
+    }
+    let entries = counted(changed, "change");
+    out + &match (changed, dry_run) {
+        (0, _) if rewritten.iter().all(|(_, changes)| changes.is_empty()) => {
+            "No server was found. Run this in your project, or give --config FILE.\n".into()
+        }
+        (0, _) => "Nothing to change.\n".into(),
+        (_, true) if remote => {
+            format!(
+                "Dry run: {entries} not made. No server was contacted; a remote one is changed only once it has been reached.\n"
+            )
+        }
+        (_, true) => format!("Dry run: {entries} not made.\n"),
+        _ if direction == Direction::Wrap => format!(
+            "{entries} made; `arcaeon-adapter unwrap` undoes that. Restart the clients, then run `arcaeon-adapter status`.\n"
+        ),
+        _ => format!("{entries} made. Restart the clients.\n"),
+    }
+}
+
+fn command_line(style: clap::builder::styling::Style, sign: char, words: &[String]) -> String {
+    let shown = format!("{sign} {}", safe(&shell_line(&redacted(words))));
+    if words.is_empty() { String::new() } else { format!("    {}\n", Paint(style, shown)) }
+}
