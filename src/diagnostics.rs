@@ -20,12 +20,14 @@ impl Default for Diagnostics {
 }
 
 /// What an error means for the exit code.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub enum ErrorKind {
     Usage,
     CouldNotLook,
     /// Something is known to be wrong with the record, or with whoever was to take it.
     Finding,
+    /// A recorder has failed by itself, and not because its server has.
+    RecorderFailed,
 }
 
 /// An error that can end a command. Its own text names the cause.

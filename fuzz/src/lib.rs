@@ -1,6 +1,8 @@
 //! The product has no library, so its lower layers are compiled here from their sources.
 #![allow(dead_code, unused_imports)]
 
+#[path = "../../src/diagnostics.rs"]
+pub mod diagnostics;
 #[path = "../../src/english.rs"]
 pub mod english;
 #[path = "../../src/fault.rs"]

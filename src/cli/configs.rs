@@ -29,7 +29,7 @@ impl Configs {
     }
 
     pub fn select(self) -> Result<ConfigSelection, Failure> {
-        let home = location::home().map_err(Failure::could_not_look)?;
+        let home = location::home()?;
         let cwd = std::env::current_dir().map_err(Failure::could_not_look)?;
         Ok(ConfigSelection {
             search: Search { clients: self.clients, scope: self.scope, home, cwd },

@@ -1,7 +1,7 @@
 //! `connect`: record a remote server, as a stdio server that speaks HTTP to it.
 
+use super::Failure;
 use super::recording::RecordingArgs;
-use super::{Failure, outcome};
 use crate::remote::flags::RemoteFlags;
 
 #[derive(clap::Args)]
@@ -20,27 +20,18 @@ pub struct Args {
     recording: RecordingArgs,
 }
 
-pub fn run(args: Args) -> i32 {
-    bridge(args).unwrap_or_else(|failure| outcome::exit_code(Err(failure)))
-}
-
 #[cfg(not(feature = "network"))]
-fn bridge(_: Args) -> Result<i32, Failure> {
+pub fn run(_: Args) -> Result<i32, Failure> {
     Err(Failure::usage(format_args!("connect: {}", crate::net::NoNetwork)))
 }
 
 #[cfg(feature = "network")]
-fn bridge(args: Args) -> Result<i32, Failure> {
+pub fn run(args: Args) -> Result<i32, Failure> {
     let settings = args.recording.settings()?;
-    let server = crate::remote::RemoteServer::new(
-        settings.server.as_deref(),
-        args.url.as_deref(),
-        &args.remote,
-        |name| std::env::var(name).ok(),
-    )
-    .map_err(Failure::usage)?;
+    let (name, url) = (settings.server.as_deref(), args.url.as_deref());
+    let server = crate::remote::RemoteServer::from_environment(name, url, &args.remote)?;
     for variable in server.unset.iter().map(|unset| &unset.variable) {
         super::stderr::warn(format_args!("warning: {variable} is not set, so its header is not sent"));
     }
-    Ok(crate::seam::bridge::record(&settings, server))
+    Ok(crate::seam::bridge::record(&settings, server)?)
 }

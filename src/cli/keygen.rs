@@ -72,7 +72,7 @@ pub fn run(args: Args) -> CommandResult {
             };
             Err(Failure::bad(format_args!("{name} exists, and a key is never overwritten; {advice}")))
         }
-        Err(error) => Err(unwritable(out, &error)),
+        Err(error) => Err(Failure::of_file("write", out, &error)),
     }
 }
 
@@ -90,9 +90,7 @@ fn generate(origin: Option<&str>) -> Result<(SecretString, PublicKey), Failure> 
 impl PublicKey {
     fn of_file(path: &Path) -> Result<Self, Failure> {
         let name = path.display();
-        let text = evidence::read_text(path).map_err(|error| {
-            Failure::could_not_look(format_args!("cannot read {name}: {error}; check the path"))
-        })?;
+        let text = evidence::read_text(path).map_err(|error| Failure::of_file("read", path, &error))?;
         let sealing = || Some(sealed::recipients_of(&text)).filter(|all| !all.is_empty()).map(Self::Sealing);
         let signing = text.parse().ok().map(|signer: Signer| Self::Signing(signer.verifier));
         signing.or_else(sealing).ok_or_else(|| {
@@ -127,7 +125,7 @@ fn keep_out_of_git(key: &Path) -> Result<(), Failure> {
         let in_real_folder = files::folder(key).canonicalize()?.join(file_name);
         Ok(key.canonicalize().unwrap_or(in_real_folder))
     };
-    let real = real_path().map_err(|error| unwritable(key, &error))?;
+    let real = real_path().map_err(|error| Failure::of_file("write", key, &error))?;
     let Some(tree) = WorkTree::around(files::folder(&real)) else { return Ok(()) };
     let (name, list) = (key.display(), tree.exclude_file.display());
     tree.ignore(&real, &names::key_state(Path::new("")).to_string_lossy()).map_err(|error| {
@@ -153,8 +151,4 @@ fn write_private(path: &Path, text: &str) -> io::Result<()> {
     }
     files::sync_name(path);
     Ok(())
-}
-
-fn unwritable(path: &Path, error: &io::Error) -> Failure {
-    Failure::could_not_look(format_args!("cannot write {}: {error}; check the path", path.display()))
 }

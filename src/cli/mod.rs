@@ -7,10 +7,8 @@ mod connect;
 mod digest;
 mod erase;
 mod export;
-mod gateway;
 mod help;
 mod hook;
-mod http;
 mod keygen;
 mod log;
 mod login;
@@ -47,6 +45,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use outcome::{CommandResult, Exit, Failure};
+use proxy::Before;
 
 #[derive(Parser)]
 #[command(
@@ -83,11 +82,11 @@ enum Verb {
     /// Delete a remote server's login
     Logout(login::LogoutArgs),
     /// Record a Streamable HTTP server, as a reverse proxy
-    Http(http::Args),
+    Http(proxy::HttpArgs),
     /// Start an agent, and record what its model asks for
     Run(run::Args),
     /// Record what a model asks for, as a reverse proxy before its API
-    Gateway(gateway::Args),
+    Gateway(proxy::GatewayArgs),
     /// Record one event from a harness's hooks
     Hook(hook::Args),
     /// Put the recorder before every stdio server in your clients' configs
@@ -143,25 +142,29 @@ enum Parsed {
 /// Runs a command line and returns the exit code.
 pub fn run(arguments: Vec<OsString>) -> i32 {
     let is_hook = arguments.get(1).is_some_and(|verb| verb == "hook");
-    let verb = match parse(&arguments) {
-        Ok(Parsed::Record(args)) => return record::run(args, &arguments, verbs),
-        Ok(Parsed::Verb(verb)) => verb,
+    match parse(&arguments) {
+        Ok(Parsed::Record(args)) => outcome::exit_code(record::run(args, &arguments, verbs)),
+        Ok(Parsed::Verb(verb)) => outcome::exit_code(run_verb(verb, &arguments)),
         Err(error) => {
             let _ = error.print();
-            return if is_hook && error.use_stderr() {
+            if is_hook && error.use_stderr() {
                 hook::after_usage_error(&arguments)
             } else {
                 error.exit_code()
-            };
+            }
         }
-    };
+    }
+}
+
+/// A recorder chooses its own exit code. Any other command ends with an [`Exit`].
+fn run_verb(verb: Verb, arguments: &[OsString]) -> Result<i32, Failure> {
     let outcome = match verb {
         Verb::Verify(args) => verify::run(args),
         Verb::Connect(args) => return connect::run(args),
-        Verb::Http(args) => return http::run(args),
-        Verb::Gateway(args) => return gateway::run(args),
+        Verb::Http(args) => return proxy::run(Before::McpServer, &args.upstream, args.flags),
+        Verb::Gateway(args) => return proxy::run(Before::ModelApi, &args.upstream, args.flags),
         Verb::Run(args) => return run::run(args),
-        Verb::Hook(args) => return hook::run(args, &arguments),
+        Verb::Hook(args) => return Ok(hook::run(args, arguments)),
         Verb::Login(args) => login::log_in(args),
         Verb::Logout(args) => login::log_out(args),
         Verb::Wrap(args) => wrap::wrap(args),
@@ -185,7 +188,7 @@ pub fn run(arguments: Vec<OsString>) -> i32 {
         Verb::Selftest(args) => selftest::run(args),
         Verb::Demo => selftest::demo(),
     };
-    outcome::exit_code(outcome)
+    outcome.map(Exit::code)
 }
 
 /// The names of the commands. Building their definitions takes time, which a recorder with `--` does not spend.

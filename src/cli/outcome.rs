@@ -1,13 +1,14 @@
 //! How a command ends, and what may stop its output.
 
 use std::fmt::Display;
-use std::io::{self, Read};
+use std::io::{self, Read, Write};
 use std::path::Path;
 
 use super::stderr::warn;
 use crate::diagnostics::{CommandError, ErrorKind};
 use crate::ledger::read::Judgement;
 use crate::os::files;
+use crate::output::terminal::safe;
 
 /// From best to worst, so that `max` combines several.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -16,6 +17,7 @@ pub enum Exit {
     CouldNotLook,
     Bad,
     Usage,
+    RecorderFailed,
 }
 
 impl Exit {
@@ -25,6 +27,7 @@ impl Exit {
             Self::Bad => 1,
             Self::Usage => 2,
             Self::CouldNotLook => 3,
+            Self::RecorderFailed => crate::seam::EXIT_RECORDER_FAILED,
         }
     }
 }
@@ -45,6 +48,7 @@ impl From<ErrorKind> for Exit {
             ErrorKind::Usage => Self::Usage,
             ErrorKind::CouldNotLook => Self::CouldNotLook,
             ErrorKind::Finding => Self::Bad,
+            ErrorKind::RecorderFailed => Self::RecorderFailed,
         }
     }
 }
@@ -55,6 +59,8 @@ pub struct Failure {
     exit: Exit,
     /// `None` if its output was closed, which needs no word.
     error: Option<Box<dyn CommandError>>,
+    /// The words that go before the error's own.
+    context: String,
 }
 
 pub type CommandResult = Result<Exit, Failure>;
@@ -68,13 +74,23 @@ impl CommandError for Message {}
 
 impl<E: CommandError> From<E> for Failure {
     fn from(error: E) -> Self {
-        Self { exit: error.kind().into(), error: Some(Box::new(error)) }
+        Self { exit: error.kind().into(), error: Some(Box::new(error)), context: String::new() }
     }
 }
 
 impl Failure {
     pub fn message(&self) -> Option<String> {
-        self.error.as_ref().map(|error| error.with_hint())
+        self.error.as_ref().map(|error| self.context.clone() + &error.with_hint())
+    }
+
+    /// An error, after words that say what it has prevented.
+    pub fn because(prevented: impl Display, error: impl CommandError) -> Self {
+        Self { context: format!("{prevented}: "), ..error.into() }
+    }
+
+    /// A file that the user has named could not be read, written or made, as `verb` says.
+    pub fn of_file(verb: &str, path: &Path, error: &io::Error) -> Self {
+        Self::could_not_look(format_args!("cannot {verb} {}: {error}; check the path", path.display()))
     }
 
     pub fn new(exit: Exit, message: impl Display) -> Self {
@@ -98,7 +114,7 @@ impl Failure {
 impl From<io::Error> for Failure {
     fn from(error: io::Error) -> Self {
         match error.kind() {
-            io::ErrorKind::BrokenPipe => Self { exit: Exit::Good, error: None },
+            io::ErrorKind::BrokenPipe => Self { exit: Exit::Good, error: None, context: String::new() },
             _ => Self::could_not_look(format_args!("cannot write the output: {error}")),
         }
     }
@@ -112,14 +128,16 @@ pub fn printed(exit: Exit, written: Result<(), impl Into<Failure>>) -> CommandRe
     }
 }
 
-pub fn exit_code(outcome: CommandResult) -> i32 {
-    let exit = outcome.unwrap_or_else(|failure| {
-        if let Some(message) = failure.message() {
-            warn(message);
-        }
-        failure.exit
-    });
-    exit.code()
+/// Ends a command whose whole output is one line.
+pub fn print_line(exit: Exit, line: &str) -> CommandResult {
+    printed(exit, writeln!(io::stdout(), "{}", safe(line)))
+}
+
+pub fn exit_code(outcome: Result<i32, Failure>) -> i32 {
+    outcome.unwrap_or_else(|failure| {
+        failure.message().inspect(|message| warn(message));
+        failure.exit.code()
+    })
 }
 
 /// Writes a page or a proof. One that has payloads in the clear is for the user alone to pass on.
@@ -144,8 +162,6 @@ pub fn refuse_to_overwrite(path: &Path, own_start: &[u8]) -> Result<(), Failure>
     if start.is_empty() || start == own_start {
         return Ok(());
     }
-    Err(Failure::usage(format_args!(
-        "{} holds something else, and would be lost; name another file",
-        path.display()
-    )))
+    let name = path.display();
+    Err(Failure::usage(format_args!("{name} holds something else, and would be lost; name another file")))
 }

@@ -1,12 +1,12 @@
 //! `pack`: the evidence for a period, in a folder to hand over.
 
 use std::fs;
-use std::io::{self, Write};
+use std::io::{self};
 use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
-use super::outcome::{self, CommandResult, Exit, Failure};
+use super::outcome::{self, CommandResult, Failure};
 use super::pin::ledger_or_default;
 use super::progress::ReadProgress;
 use super::query::PeriodFlags;
@@ -22,7 +22,6 @@ use crate::format::time::Period;
 use crate::ledger::pack::{self, PAGE, ROWS};
 use crate::ledger::read::Opener;
 use crate::os::files;
-use crate::output::terminal::safe;
 use crate::output::{html, json, wording};
 use crate::query::payloads::PayloadReader;
 use crate::query::summary::Summary;
@@ -72,8 +71,7 @@ pub fn run(args: Args) -> CommandResult {
         // The folder was empty, so all that is in it now is ours.
         let _ = fs::remove_dir_all(&args.out)
             .and_then(|()| if was_there { fs::create_dir(&args.out) } else { Ok(()) });
-        let exit = if error.is_finding() { Exit::Bad } else { Exit::CouldNotLook };
-        Failure::new(exit, format_args!("cannot pack {}: {error}", ledger.display()))
+        Failure::because(format_args!("cannot pack {}", ledger.display()), error)
     })?;
     let checked = &summary.audited.ledgers[0];
     // A pack that tells of a gap is a good pack, and a script should go on to hand it over.
@@ -92,14 +90,10 @@ pub fn run(args: Args) -> CommandResult {
     } else {
         let from =
             wording::checked_segments(&packed.log).map(|checked| format!("; {checked}")).unwrap_or_default();
-        format!(
-            "packed {}, for {}, in {}{from}",
-            counted(report.lines, "line"),
-            report.claimed,
-            args.out.display()
-        )
+        let (lines, out) = (counted(report.lines, "line"), args.out.display());
+        format!("packed {lines}, for {}, in {out}{from}", report.claimed)
     };
-    outcome::printed(exit.into(), writeln!(io::stdout(), "{}", safe(&line)))
+    outcome::print_line(exit.into(), &line)
 }
 
 fn make_empty_folder(path: &Path) -> Result<(), Failure> {
@@ -107,8 +101,7 @@ fn make_empty_folder(path: &Path) -> Result<(), Failure> {
     if path.exists() && !fs::read_dir(path).is_ok_and(|mut entries| entries.next().is_none()) {
         return Err(Failure::usage(format_args!("{name} holds something else; name a new folder")));
     }
-    files::make_folders(path)
-        .map_err(|error| Failure::could_not_look(format_args!("cannot make {name}: {error}; check the path")))
+    files::make_folders(path).map_err(|error| Failure::of_file("make", path, &error))
 }
 
 /// Writes the pack, checks it as its reader will, and adds the page that shows the result.
@@ -142,16 +135,12 @@ fn warn_of_limits(packed: &Packed, args: &Args, asked: Period, held: Period) {
         warn(expired);
     }
     if packed.raw_rows > 0 {
-        warn(format_args!(
-            "--raw has put payloads in the clear into {} of the pack",
-            counted(packed.raw_rows, "row")
-        ));
+        let rows = counted(packed.raw_rows, "row");
+        warn(format_args!("--raw has put payloads in the clear into {rows} of the pack"));
     }
     if packed.missing_side_files > 0 {
-        warn(format_args!(
-            "the payloads of {} have expired or are missing",
-            counted(packed.missing_side_files, "session")
-        ));
+        let sessions = counted(packed.missing_side_files, "session");
+        warn(format_args!("the payloads of {sessions} have expired or are missing"));
     }
     if args.payloads && !packed.has_sealed_payloads {
         warn("these rows have no sealed payloads, so --payloads adds nothing");

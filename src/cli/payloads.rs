@@ -37,9 +37,7 @@ pub fn reader(identity_files: &[PathBuf]) -> Result<PayloadReader, Failure> {
             return Err(Failure::usage("--identity takes the name of a file, not the key itself"));
         }
         let name = path.display();
-        let text = evidence::read_text(path).map_err(|error| {
-            Failure::could_not_look(format_args!("cannot read {name}: {error}; check the path"))
-        })?;
+        let text = evidence::read_text(path).map_err(|error| Failure::of_file("read", path, &error))?;
         identities.add(&text).map_err(|error| Failure::usage(format_args!("cannot use {name}: {error}")))?;
     }
     Ok(PayloadReader::new(identities))

@@ -11,7 +11,7 @@ use super::trust::warn_of_ignored_keys;
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::audit::inputs::Inputs;
 use crate::english::counted;
-use crate::evidence::{self, Depth, PinError};
+use crate::evidence::{self, Depth};
 use crate::ledger::pack;
 use crate::output::terminal::safe;
 use crate::recorder::defaults::{Defaults, default_ledger};
@@ -34,7 +34,7 @@ pub struct Args {
 
 /// For a command that takes one ledger. A folder stands for the only one below it.
 pub fn ledger_or_default(given: Option<PathBuf>) -> Result<PathBuf, Failure> {
-    let path = given.map_or_else(default_ledger, Ok).map_err(Failure::could_not_look)?;
+    let path = given.map_or_else(default_ledger, Ok)?;
     if !path.is_dir() {
         return Ok(path);
     }
@@ -47,12 +47,6 @@ pub fn ledger_or_default(given: Option<PathBuf>) -> Result<PathBuf, Failure> {
             path.display(),
             counted(found.len() as u64, "ledger")
         ))),
-    }
-}
-
-impl From<PinError> for Failure {
-    fn from(error: PinError) -> Self {
-        if error.is_finding() { Self::bad(error) } else { Self::could_not_look(error) }
     }
 }
 
@@ -107,23 +101,15 @@ fn pin(args: Args) -> CommandResult {
         })
         .to_string()
     } else {
+        let cosigners = cosigned.as_ref().map(|cosigned| cosigned.by.join(", "));
         let parts = [
             pinned.map(|(path, namespace)| format!("pinned in {path} as '{namespace}'")),
             checkpoint.map(|path| format!("signed in {path}")),
-            cosigned
-                .as_ref()
-                .filter(|cosigned| !cosigned.by.is_empty())
-                .map(|cosigned| format!("cosigned by {}", cosigned.by.join(", "))),
+            cosigners.filter(|names| !names.is_empty()).map(|names| format!("cosigned by {names}")),
             cosigned.filter(|cosigned| !cosigned.has_quorum).map(|_| "the quorum is NOT met".into()),
         ];
-        format!(
-            "{}: {}",
-            counted(head.rows(), "row"),
-            parts.into_iter().flatten().collect::<Vec<_>>().join("; ")
-        )
+        let parts: Vec<_> = parts.into_iter().flatten().collect();
+        format!("{}: {}", counted(head.rows(), "row"), parts.join("; "))
     };
-    outcome::printed(
-        if is_whole { Exit::Good } else { Exit::CouldNotLook },
-        writeln!(std::io::stdout(), "{}", safe(&line)),
-    )
+    outcome::print_line(if is_whole { Exit::Good } else { Exit::CouldNotLook }, &line)
 }

@@ -89,10 +89,8 @@ fn disclose(proof: &mut Proof, ledger: &Path, reader: &mut PayloadReader) -> Res
             }
             Err(Unopened::Erased | Unopened::Expired) => erased += 1,
             Err(why) => {
-                return Err(Failure::new(
-                    payloads::exit_for(&why),
-                    format_args!("a payload could not be opened: {why}"),
-                ));
+                let exit = payloads::exit_for(&why);
+                return Err(Failure::new(exit, format_args!("a payload could not be opened: {why}")));
             }
         }
     }

@@ -1,14 +1,42 @@
-//! What `http` and `gateway` share: where to listen, and starting the proxy.
+//! `http` and `gateway`: record a Streamable HTTP server, or what a model asks for, as a reverse proxy.
 
 use std::net::{Ipv4Addr, SocketAddr};
 
+use super::Failure;
 use super::recording::RecordingArgs;
-use super::{Failure, outcome};
 
 #[derive(Clone, Copy)]
 pub enum Before {
     McpServer,
     ModelApi,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter http --upstream https://mcp.example.com/mcp
+  arcaeon-adapter http --upstream http://localhost:3001/mcp --listen 8931 --server billing
+
+It prints the URL to give the client, and runs until SIGINT, SIGTERM or SIGHUP.")]
+pub struct HttpArgs {
+    /// The server's MCP endpoint
+    #[arg(long, value_name = "URL")]
+    pub upstream: String,
+    #[command(flatten)]
+    pub flags: ProxyFlags,
+}
+
+#[derive(clap::Args)]
+#[command(after_help = "Examples:
+  arcaeon-adapter gateway --upstream https://api.anthropic.com
+  arcaeon-adapter gateway --upstream https://api.openai.com/v1 --listen 8932
+
+It prints the base URL to give the agent, and runs until SIGINT, SIGTERM or SIGHUP.")]
+pub struct GatewayArgs {
+    /// The model API's base URL, as the agent would have it
+    #[arg(long, value_name = "URL")]
+    pub upstream: String,
+    #[command(flatten)]
+    pub flags: ProxyFlags,
 }
 
 #[derive(clap::Args)]
@@ -32,35 +60,31 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 #[cfg(not(feature = "network"))]
-pub fn run(before: Before, _: &str, _: ProxyFlags) -> i32 {
+pub fn run(before: Before, _: &str, _: ProxyFlags) -> Result<i32, Failure> {
     let verb = match before {
         Before::McpServer => "http",
         Before::ModelApi => "gateway",
     };
-    outcome::exit_code(Err(Failure::usage(format_args!("{verb}: {}", crate::net::NoNetwork))))
+    Err(Failure::usage(format_args!("{verb}: {}", crate::net::NoNetwork)))
 }
 
 #[cfg(feature = "network")]
-pub fn run(before: Before, upstream: &str, flags: ProxyFlags) -> i32 {
+pub fn run(before: Before, upstream: &str, flags: ProxyFlags) -> Result<i32, Failure> {
     use std::io::Write;
 
     use crate::seam::http::{Gateway, Mcp, Options, record};
 
     // Clap would repeat a bad URL in its message, and a URL may hold a secret.
-    let upstream =
-        crate::net::parse_url(upstream).map_err(|error| Failure::usage(format_args!("--upstream: {error}")));
-    let (upstream, settings) = match upstream.and_then(|upstream| Ok((upstream, flags.recording.settings()?)))
-    {
-        Ok(parsed) => parsed,
-        Err(failure) => return outcome::exit_code(Err(failure)),
-    };
+    let upstream = crate::net::parse_url(upstream)
+        .map_err(|error| Failure::usage(format_args!("--upstream: {error}")))?;
+    let settings = flags.recording.settings()?;
     let upstream = crate::net::Destination::by_environment(upstream);
     let options =
         Options { upstream, upstream_by_header: None, listen: flags.listen, hosts: flags.allow_host };
     // Whoever started us may not be reading.
     let print_url = |url: &str| _ = writeln!(std::io::stdout(), "{url}");
-    match before {
-        Before::McpServer => record::<Mcp>(&settings, options, print_url),
-        Before::ModelApi => record::<Gateway>(&settings, options, print_url),
-    }
+    Ok(match before {
+        Before::McpServer => record::<Mcp>(&settings, options, print_url)?,
+        Before::ModelApi => record::<Gateway>(&settings, options, print_url)?,
+    })
 }

@@ -51,11 +51,8 @@ fn age(text: &str) -> Result<Age, &'static str> {
 
 pub fn run(args: Args) -> CommandResult {
     let ledger = ledger_or_default(args.ledger.clone())?;
-    let failed = |error: PruneError| {
-        let is_finding = matches!(error, PruneError::Damaged(_) | PruneError::NoActiveFile(_));
-        let exit = if is_finding { Exit::Bad } else { Exit::CouldNotLook };
-        Failure::new(exit, format_args!("cannot prune {}: {error}", ledger.display()))
-    };
+    let failed =
+        |error: PruneError| Failure::because(format_args!("cannot prune {}", ledger.display()), error);
     let plans = plan(&ledger, &args).map_err(failed)?;
     // A closed pipe must not pass for success, as it does where the output is all that a command is for.
     show(&plans).map_err(|error| {
@@ -70,7 +67,7 @@ pub fn run(args: Args) -> CommandResult {
     }
     removals.into_iter().try_for_each(Removal::carry_out).map_err(failed)?;
     let done = format!("pruned, as {} now declares; backups are not reached", ledger.display());
-    outcome::printed(Exit::Good, writeln!(io::stdout(), "{}", safe(&done)))
+    outcome::print_line(Exit::Good, &done)
 }
 
 fn plan(ledger: &Path, args: &Args) -> Result<Vec<Plan>, PruneError> {

@@ -1,7 +1,6 @@
 //! The recorder itself: a server's command, with no verb before it.
 
 use std::ffi::{OsStr, OsString};
-use std::io::Write;
 
 use super::recording::RecordingArgs;
 use super::{Exit, Failure, outcome};
@@ -23,12 +22,9 @@ pub struct Args {
     recording: RecordingArgs,
 }
 
-pub fn run(args: Args, arguments: &[OsString], verbs: impl Fn() -> Vec<String>) -> i32 {
+pub fn run(args: Args, arguments: &[OsString], verbs: impl Fn() -> Vec<String>) -> Result<i32, Failure> {
     if args.version {
-        return outcome::exit_code(outcome::printed(
-            Exit::Good,
-            writeln!(std::io::stdout(), "{}", crate::format::IMPLEMENTATION),
-        ));
+        return outcome::print_line(Exit::Good, crate::format::IMPLEMENTATION).map(Exit::code);
     }
     // `--ledger L verify` is more likely a slip than a server called `verify`, unless `--` says otherwise.
     let after_dashes =
@@ -41,22 +37,18 @@ pub fn run(args: Args, arguments: &[OsString], verbs: impl Fn() -> Vec<String>) 
             verb.display()
         );
         // A usage error exits 2, which a harness would take from a hook as "block the tool".
-        return outcome::exit_code(Err(if verb == "hook" {
-            Failure::bad(advice)
-        } else {
-            Failure::usage(advice)
-        }));
+        return Err(if verb == "hook" { Failure::bad(advice) } else { Failure::usage(advice) });
     }
     let stands_first = arguments.len() == args.command.len() + 1;
     if let Some(meant) =
         args.command.first().filter(|_| stands_first).and_then(|word| mistyped_verb(word, verbs()))
     {
         let typed = args.command[0].display();
-        return outcome::exit_code(Err(Failure::usage(format_args!(
+        return Err(Failure::usage(format_args!(
             "'{typed}' is neither a command nor a program on the PATH; did you mean `arcaeon-adapter {meant}`?"
-        ))));
+        )));
     }
-    record(args.recording.settings(), &args.command)
+    Ok(seam::stdio::record(&args.recording.settings()?, &args.command)?)
 }
 
 /// The command that a word is a slip for, unless the word names a program.
@@ -67,16 +59,7 @@ fn mistyped_verb(word: &OsStr, verbs: Vec<String>) -> Option<String> {
     (!process::is_on_path(word)).then_some(nearest)
 }
 
-pub fn record_for_selftest(args: Args, fault: Option<Fault>) -> i32 {
-    record(
-        args.recording.settings_of_flags_alone().map(|settings| Settings { fault, ..settings }),
-        &args.command,
-    )
-}
-
-fn record(settings: Result<Settings, Failure>, command: &[OsString]) -> i32 {
-    match settings {
-        Ok(settings) => seam::stdio::record(&settings, command),
-        Err(failure) => outcome::exit_code(Err(failure)),
-    }
+pub fn record_for_selftest(args: Args, fault: Option<Fault>) -> Result<i32, Failure> {
+    let settings = Settings { fault, ..args.recording.settings_of_flags_alone()? };
+    Ok(seam::stdio::record(&settings, &args.command)?)
 }

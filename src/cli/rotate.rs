@@ -1,6 +1,5 @@
 //! `rotate`: close the active file as a segment, and go on in a new one.
 
-use std::io::Write;
 use std::path::PathBuf;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
@@ -11,10 +10,10 @@ use super::outcome::{self, CommandResult, Exit, Failure};
 use super::pin::ledger_or_default;
 use super::progress::ReadProgress;
 use super::stderr::warn;
+use crate::diagnostics::CommandError;
 use crate::english::counted;
 use crate::ledger::Location;
 use crate::ledger::write::rotate::{RotateError, Rotated, Rotation};
-use crate::output::terminal::safe;
 
 const PATIENCE: Duration = Duration::from_secs(30);
 
@@ -36,10 +35,8 @@ pub fn run(args: Args) -> CommandResult {
     let ledger = ledger_or_default(args.ledger)?;
     let name = ledger.display();
     let rotated = rotate(&Location::new(&ledger)).map_err(|error| {
-        let is_finding = matches!(error, RotateError::DoesNotFollow(_));
         let advice = if ledger.exists() { "" } else { "; check the path" };
-        let exit = if is_finding { Exit::Bad } else { Exit::CouldNotLook };
-        Failure::new(exit, format_args!("{name} was not rotated: {error}{advice}"))
+        Failure::new(error.kind().into(), format_args!("{name} was not rotated: {error}{advice}"))
     })?;
     let first_break = rotated.as_ref().and_then(|rotated| rotated.first_break.as_ref());
     if let Some(found) = first_break {
@@ -61,7 +58,7 @@ pub fn run(args: Args) -> CommandResult {
         None => format!("{name} has no new row, so there is nothing to rotate"),
     };
     let exit = if first_break.is_some() { Exit::Bad } else { Exit::Good };
-    outcome::printed(exit, writeln!(std::io::stdout(), "{}", safe(&line)))
+    outcome::print_line(exit, &line)
 }
 
 fn rotate(location: &Location) -> Result<Option<Rotated>, RotateError> {

@@ -2,8 +2,8 @@
 
 use std::ffi::OsString;
 
+use super::Failure;
 use super::recording::RecordingArgs;
-use super::{Failure, outcome};
 use crate::clients::Vendor;
 
 #[derive(clap::Args)]
@@ -24,17 +24,13 @@ pub struct Args {
     recording: RecordingArgs,
 }
 
-pub fn run(args: Args) -> i32 {
-    record(args).unwrap_or_else(|failure| outcome::exit_code(Err(failure)))
-}
-
 #[cfg(not(feature = "network"))]
-fn record(_: Args) -> Result<i32, Failure> {
+pub fn run(_: Args) -> Result<i32, Failure> {
     Err(Failure::usage(format_args!("run: {}", crate::net::NoNetwork)))
 }
 
 #[cfg(feature = "network")]
-fn record(args: Args) -> Result<i32, Failure> {
+pub fn run(args: Args) -> Result<i32, Failure> {
     use crate::clients::Search;
     use crate::clients::launch::{Launch, Route};
     use crate::seam::http::Options;
@@ -47,9 +43,9 @@ fn record(args: Args) -> Result<i32, Failure> {
         cwd: std::env::current_dir().unwrap_or_default(),
     };
     let Some(Launch { label, routes, notices, starter }) =
-        Launch::plan(&args.command, &args.vendor, &search).map_err(Failure::usage)?
+        Launch::plan(&args.command, &args.vendor, &search)?
     else {
-        return Ok(crate::seam::run::pass_on(&args.command, settings.diagnostics));
+        return Ok(crate::seam::run::pass_on(&args.command, settings.diagnostics)?);
     };
     let gateway = |route: Route| Options {
         upstream: route.upstream,
@@ -61,5 +57,5 @@ fn record(args: Args) -> Result<i32, Failure> {
         settings.diagnostics.emit(notice);
     }
     let gateways = routes.into_iter().map(gateway).collect();
-    Ok(crate::seam::run::record(&settings, label, gateways, |urls| starter.pointed_at(urls)))
+    Ok(crate::seam::run::record(&settings, label, gateways, |urls| starter.pointed_at(urls))?)
 }

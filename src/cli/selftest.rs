@@ -56,7 +56,7 @@ pub fn run(args: Args) -> CommandResult {
         }
         Some(Part::Echo) => selftest::server::echo().map(|()| Exit::Good).map_err(Failure::from),
         Some(Part::Record { fault, record }) => {
-            std::process::exit(record::record_for_selftest(*record, fault))
+            std::process::exit(outcome::exit_code(record::record_for_selftest(*record, fault)))
         }
         None => harness(args.json),
     }

@@ -15,9 +15,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     } else {
         std::fs::read(path)
     };
-    read.map_err(|error| {
-        Failure::could_not_look(format_args!("cannot read {}: {error}; check the path", path.display()))
-    })
+    read.map_err(|error| Failure::of_file("read", path, &error))
 }
 
 /// The digest of the one JSON value in a file.
@@ -34,7 +32,7 @@ pub fn digest_of(path: &Path) -> Result<Digest, Failure> {
             Err(refuse("is empty; give one JSON value".into()))
         }
         Err(ScanError::Syntax(at)) => {
-            let line = 1 + text[..at].iter().filter(|&&byte| byte == b'\n').count();
+            let line = text::line_of(text, at);
             let column = at - memchr::memrchr(b'\n', &text[..at]).map_or(0, |start| start + 1) + 1;
             Err(refuse(format!(
                 "is not valid JSON at line {line}, column {column}; give exactly one JSON value"

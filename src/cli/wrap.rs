@@ -97,7 +97,7 @@ fn rewrite(
         ),
         None => (configs.files(hooks), Program::locate(), flags),
     };
-    let program = program.map_err(Failure::could_not_look)?;
+    let program = program?;
     if root.is_some() && files.is_empty() && is_wrap {
         return Err(Failure::usage("only hooks can be managed, and none are yet; add --hooks"));
     }
@@ -221,9 +221,7 @@ fn verdicts(
 /// Copies this program to where it will last, if that is needed. It must be there before any config names it.
 fn install_copy(program: &Program, files: &[ConfigFile], request: &WrapRequest) -> Result<(), Failure> {
     let Some(copy) = &program.copy else { return Ok(()) };
-    if request.would_name_program(files)
-        && (request.dry_run || copy.make().map_err(Failure::could_not_look)?)
-    {
+    if request.would_name_program(files) && (request.dry_run || copy.make()?) {
         let (from, to) = (copy.from.display(), copy.to.display());
         let why = match copy.is_for_all_users {
             true => "is no lasting place for all users",

@@ -5,6 +5,7 @@ use std::{env, fs, io};
 
 use super::managed;
 use super::prefix::has_recorders_name;
+use crate::diagnostics::CommandError;
 use crate::ledger::location::{self, PathError};
 use crate::os::files::Staged;
 
@@ -43,6 +44,8 @@ pub enum ProgramError {
     )]
     Copy(String, io::Error),
 }
+
+impl CommandError for ProgramError {}
 
 pub struct Program {
     /// The absolute path for configs.

@@ -6,6 +6,7 @@ use super::given::Evidence;
 use super::pin::{Depth, PinError, Pinning, about};
 use super::stored::{checkpoint_path, checkpoint_to_read};
 use super::tracker::Divergence;
+use crate::diagnostics::{CommandError, ErrorKind};
 use crate::ledger::names;
 use crate::ledger::read::ReadError;
 use crate::os::files;
@@ -48,7 +49,7 @@ impl OwnPinning {
     pub fn why_stopped(&self, ledger: &Path) -> Option<PinError> {
         let error = self.check_ledger(ledger).and_then(|()| self.check_files(ledger)).err()?;
         let is_news = !matches!(error, PinError::Broken(_) | PinError::Unreadable(_));
-        (is_news && (self.is_automatic || error.is_finding())).then_some(error)
+        (is_news && (self.is_automatic || error.kind() == ErrorKind::Finding)).then_some(error)
     }
 
     fn check_ledger(&self, ledger: &Path) -> Result<(), PinError> {

@@ -16,6 +16,7 @@ use super::policy::Policy;
 use super::state::{PinState, Position, open_log};
 use super::stored::{CheckpointError, checkpoint_path, published, read_text};
 use super::tracker::{Divergence, Tracker};
+use crate::diagnostics::{CommandError, ErrorKind};
 use crate::format::ChainValue;
 use crate::format::merkle::Hash;
 use crate::ledger::read::{Opener, ReadError};
@@ -70,10 +71,12 @@ pub enum PinError {
     File { path: PathBuf, cause: String },
 }
 
-impl PinError {
-    /// Whether something is wrong with the record, rather than with the attempt.
-    pub fn is_finding(&self) -> bool {
-        !matches!(self, Self::Unreadable(_) | Self::File { .. } | Self::ClosedSegment(_))
+impl CommandError for PinError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Unreadable(_) | Self::File { .. } | Self::ClosedSegment(_) => ErrorKind::CouldNotLook,
+            _ => ErrorKind::Finding,
+        }
     }
 }
 

@@ -5,6 +5,7 @@ use std::io;
 use std::path::{Path, PathBuf};
 
 use super::{names, pack};
+use crate::diagnostics::CommandError;
 use crate::os::files;
 use crate::os::text::FileEncoding;
 
@@ -18,6 +19,8 @@ pub enum PathError {
     #[error("the variable {0} is not set; set it, or give the ledger's full path")]
     Unset(String),
 }
+
+impl CommandError for PathError {}
 
 /// Why rows cannot be appended to a file that exists.
 #[derive(Debug, thiserror::Error)]

@@ -5,6 +5,7 @@ use http::header::{self, HeaderMap, HeaderName, HeaderValue};
 
 use super::flags::{RemoteFlags, Transport};
 use super::login::{Account, Logins, Overrides, Store};
+use crate::diagnostics::{CommandError, ErrorKind};
 use crate::net;
 
 /// These describe one message or connection, so only the bridge sets them.
@@ -34,6 +35,12 @@ pub enum BadServer {
     HeaderValue(String),
 }
 
+impl CommandError for BadServer {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Usage
+    }
+}
+
 #[derive(Clone)]
 pub struct RemoteServer {
     pub url: Uri,
@@ -52,6 +59,15 @@ pub struct UnsetHeader {
 }
 
 impl RemoteServer {
+    /// A server whose flags name this process's own variables.
+    pub fn from_environment(
+        name: Option<&str>,
+        url: Option<&str>,
+        flags: &RemoteFlags,
+    ) -> Result<Self, BadServer> {
+        Self::new(name, url, flags, |variable| std::env::var(variable).ok())
+    }
+
     pub fn new(
         name: Option<&str>,
         url: Option<&str>,
@@ -76,29 +92,20 @@ impl RemoteServer {
         if url.is_some() && login.is_some() {
             return Err(BadServer::LoginInArgument);
         }
+        let scopes = flags.oauth_scope.iter().flat_map(|scopes| scopes.split_whitespace());
         let account = Account {
             name: name.map(String::from),
             url: normal.into(),
             client_id: flags.client_id.clone(),
             client_secret: flags.client_secret_env.as_deref().and_then(value_of),
             client_metadata_url: flags.client_metadata_url.clone(),
-            scopes: flags
-                .oauth_scope
-                .iter()
-                .flat_map(|scopes| scopes.split_whitespace())
-                .map(String::from)
-                .collect(),
+            scopes: scopes.map(String::from).collect(),
             redirect_uri: flags.redirect_uri.clone(),
             overrides: Overrides::default(),
         };
-        let mut server = Self {
-            url: parsed,
-            transport: flags.transport,
-            headers: HeaderMap::new(),
-            unset: Vec::new(),
-            account,
-        };
-        server.headers.extend(login.map(|login| (header::AUTHORIZATION, login)));
+        let headers = login.map(|login| (header::AUTHORIZATION, login)).into_iter().collect();
+        let mut server =
+            Self { url: parsed, transport: flags.transport, headers, unset: Vec::new(), account };
         for pair in &flags.header_env {
             let (name, variable) =
                 pair.split_once('=').filter(|(_, name)| is_name(name)).ok_or(BadServer::HeaderFlag)?;

@@ -10,6 +10,7 @@ use std::time::Duration;
 use super::age::LateRows;
 use super::needs::{self, Need};
 use super::payloads::OldPayloads;
+use crate::diagnostics::{CommandError, ErrorKind};
 use crate::evidence::{CrossingBuilder, Crossings};
 use crate::format::expiry::Prune;
 use crate::format::segment::Opening;
@@ -53,6 +54,15 @@ pub enum PruneError {
     SideFile(#[from] RewriteError),
     #[error("{0}; run this again to finish")]
     Io(#[from] io::Error),
+}
+
+impl CommandError for PruneError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Damaged(_) | Self::NoActiveFile(_) => ErrorKind::Finding,
+            _ => ErrorKind::CouldNotLook,
+        }
+    }
 }
 
 #[derive(Default)]

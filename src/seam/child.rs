@@ -1,17 +1,25 @@
 //! What the seams that start a program share.
 
 use std::io;
+use std::process::ExitStatus;
 use std::time::Duration;
 
 use crate::diagnostics::Diagnostics;
 use crate::format::EndReason;
 use crate::ledger::write::End;
+use crate::os::process;
+use crate::recorder::Recorder;
 
 /// An exit this soon after a signal to stop is put down to that signal.
 pub const OBEYS_WITHIN: Duration = Duration::from_secs(10);
 
-/// Says why a program could not be started, and returns the end of its session.
-pub fn spawn_failure(program: &str, error: &io::Error, diagnostics: Diagnostics) -> End {
+/// Says why a program could not be started, ends its session if it has one, and returns the exit code.
+pub fn spawn_failure<T: Send + 'static>(
+    program: &str,
+    error: &io::Error,
+    recorder: Option<Recorder<T>>,
+    diagnostics: Diagnostics,
+) -> i32 {
     let code = if error.kind() == io::ErrorKind::NotFound { 127 } else { 126 };
     let advice = if code == 126 {
         "Check that it is a program, and that you may run it.".into()
@@ -26,5 +34,22 @@ pub fn spawn_failure(program: &str, error: &io::Error, diagnostics: Diagnostics)
     };
     let message = format!("cannot start '{program}': {error}");
     diagnostics.emit(format_args!("{message}. {advice}"));
-    End { exit_code: Some(code), error: Some(message), ..End::new(EndReason::SpawnFailed) }
+    if let Some(recorder) = recorder {
+        recorder.finish(End {
+            exit_code: Some(code),
+            error: Some(message),
+            ..End::new(EndReason::SpawnFailed)
+        });
+    }
+    code
+}
+
+/// The end of a session whose program has exited. `signal` is the signal to stop that the program obeyed.
+pub fn end_of(status: ExitStatus, signal: Option<i32>, was_refused: bool) -> End {
+    let reason = match signal {
+        _ if was_refused => EndReason::FailClosed,
+        Some(_) => EndReason::Signal,
+        None => EndReason::ChildExit,
+    };
+    End { exit_code: Some(process::exit_code(status)), signal, ..End::new(reason) }
 }

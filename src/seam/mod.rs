@@ -3,6 +3,7 @@
 #[cfg(feature = "network")]
 pub mod bridge;
 mod child;
+mod error;
 pub mod hook;
 pub mod hook_input;
 #[cfg(feature = "network")]
@@ -12,6 +13,8 @@ pub mod run;
 #[cfg(feature = "network")]
 mod signals;
 pub mod stdio;
+
+pub use error::RecorderError;
 
 /// The exit code of a recorder that failed itself.
 pub const EXIT_RECORDER_FAILED: i32 = 125;

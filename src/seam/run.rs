@@ -12,14 +12,15 @@ use std::time::{Duration, Instant};
 use tokio::sync::mpsc::{self, UnboundedReceiver};
 
 use super::EXIT_RECORDER_FAILED;
-use super::child::{OBEYS_WITHIN, spawn_failure};
-use super::http::{Dialect, Gateway, Options, Port, StartError};
+use super::child::{OBEYS_WITHIN, end_of, spawn_failure};
+use super::http::{Dialect, Gateway, Options, Port};
 use crate::command::redact;
 use crate::diagnostics::Diagnostics;
 use crate::format::{EndReason, Key};
 use crate::ledger::write::End;
-use crate::os::process::{self, Invocation, ProcessEvent, Server, Signals};
+use crate::os::process::{Invocation, ProcessEvent, Server, Signals};
 use crate::recorder::{AfterKill, Recorder, Settings};
+use crate::seam::RecorderError;
 
 /// After `--fail-closed` has held something back, the agent gets SIGTERM, this long, and SIGKILL.
 const ESCALATION: Duration = Duration::from_secs(2);
@@ -35,19 +36,7 @@ pub fn record(
     label: String,
     gateways: Vec<Options>,
     invocation: impl FnOnce(&[String]) -> io::Result<Invocation>,
-) -> i32 {
-    run(settings, label, gateways, invocation).unwrap_or_else(|error| {
-        settings.diagnostics.emit(error);
-        EXIT_RECORDER_FAILED
-    })
-}
-
-fn run(
-    settings: &Settings,
-    label: String,
-    gateways: Vec<Options>,
-    invocation: impl FnOnce(&[String]) -> io::Result<Invocation>,
-) -> Result<i32, StartError> {
+) -> Result<i32, RecorderError> {
     // From here on a signal waits to be passed on, and cannot cut the record short.
     let signals = Signals::hold();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
@@ -68,22 +57,14 @@ fn run(
     // The agent is started before any port is served, since serving raises the limit on open files that it inherits.
     let mut agent = match Server::spawn_attached(&command, &variables, &signals) {
         Ok(agent) => agent,
-        Err(error) => {
-            let end = spawn_failure(&program, &error, settings.diagnostics);
-            let code = end.exit_code.unwrap_or(EXIT_RECORDER_FAILED);
-            recorder.finish(end);
-            return Ok(code);
-        }
+        Err(error) => return Ok(spawn_failure(&program, &error, Some(recorder), settings.diagnostics)),
     };
     agent.settle();
     let (sender, events) = mpsc::unbounded_channel();
     for port in ports {
         let sender = sender.clone();
-        port.serve::<Gateway>(
-            recorder.queue.clone(),
-            Arc::new(move || _ = sender.send(Event::Refused)),
-            settings,
-        )?;
+        let on_refusal = Arc::new(move || _ = sender.send(Event::Refused));
+        port.serve::<Gateway>(recorder.queue.clone(), on_refusal, settings)?;
     }
     agent.report_to(signals, move |event| _ = sender.send(Event::Process(event)))?;
 
@@ -103,24 +84,13 @@ fn run(
 }
 
 /// Runs a command without a gateway or a session, and returns the exit code to end with.
-pub fn pass_on(command: &[OsString], diagnostics: Diagnostics) -> i32 {
-    run_unrecorded(command, diagnostics).unwrap_or_else(|error| {
-        diagnostics.emit(error);
-        EXIT_RECORDER_FAILED
-    })
-}
-
-fn run_unrecorded(command: &[OsString], diagnostics: Diagnostics) -> io::Result<i32> {
+pub fn pass_on(command: &[OsString], diagnostics: Diagnostics) -> Result<i32, RecorderError> {
     let signals = Signals::hold();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_time().build()?;
+    let program = command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
     let mut agent = match Server::spawn_attached(command, &[], &signals) {
         Ok(agent) => agent,
-        Err(error) => {
-            let program = command.first().map(|program| program.to_string_lossy()).unwrap_or_default();
-            return Ok(spawn_failure(&program, &error, diagnostics)
-                .exit_code
-                .unwrap_or(EXIT_RECORDER_FAILED));
-        }
+        Err(error) => return Ok(spawn_failure::<()>(&program, &error, None, diagnostics)),
     };
     let (sender, events) = mpsc::unbounded_channel();
     agent.report_to(signals, move |event| _ = sender.send(Event::Process(event)))?;
@@ -162,10 +132,5 @@ async fn supervise(
         }
     };
     let signal = stop_signal.filter(|(_, at)| at.elapsed() < OBEYS_WITHIN).map(|(number, _)| number);
-    let reason = match signal {
-        _ if was_refused => EndReason::FailClosed,
-        Some(_) => EndReason::Signal,
-        None => EndReason::ChildExit,
-    };
-    Ok((status, End { exit_code: Some(process::exit_code(status)), signal, ..End::new(reason) }))
+    Ok((status, end_of(status, signal, was_refused)))
 }

@@ -12,6 +12,7 @@ use crate::clients::shown_url;
 use crate::net::fetch::Blocking;
 use crate::os::browser;
 use crate::output::terminal::safe;
+use crate::remote::RemoteServer;
 use crate::remote::flags::RemoteFlags;
 use crate::remote::login::{self, Account, Authorization, LoginError, Logins, Store};
 use crate::seam::bridge::probe;
@@ -27,7 +28,7 @@ fn describe(account: &Account) -> String {
 }
 
 pub fn log_in(args: LoginArgs) -> CommandResult {
-    let store = Store::of_user().map_err(Failure::could_not_look)?;
+    let store = Store::of_user()?;
     let server = target::server(&args, &store)?;
     let name = describe(&server.account);
     if server.has_authorization() || server.lacks_authorization() {
@@ -60,10 +61,8 @@ pub fn log_in(args: LoginArgs) -> CommandResult {
     }
     let show = |page: &url::Url| {
         let is_open = !args.no_browser && browser::open(page.as_str());
-        say(format_args!(
-            "To log in to {name}, {}:",
-            if is_open { "go on in the browser, at this page" } else { "open this page" }
-        ));
+        let how = if is_open { "go on in the browser, at this page" } else { "open this page" };
+        say(format_args!("To log in to {name}, {how}:"));
         say(format_args!("  {page}"));
         say(
             "If the browser is on another machine, it ends at an address that does not load. Paste that address here.",
@@ -97,11 +96,12 @@ fn pasted_lines() -> UnboundedReceiver<String> {
 }
 
 pub fn log_out(args: LogoutArgs) -> CommandResult {
-    let store = Store::of_user().map_err(Failure::could_not_look)?;
+    let store = Store::of_user()?;
     let stored = store.all();
     let accounts = || stored.iter().map(|login| &login.account);
     let mut chosen: Vec<Account> = if target::is_url(&args.server) {
-        let url = target::with_flags(None, Some(&args.server), &RemoteFlags::default())?.account.url;
+        let url =
+            RemoteServer::from_environment(None, Some(&args.server), &RemoteFlags::default())?.account.url;
         accounts().filter(|account| account.url == url).cloned().collect()
     } else {
         let configured = target::in_configs(&args.server, args.config)?;
@@ -117,7 +117,7 @@ pub fn log_out(args: LogoutArgs) -> CommandResult {
     chosen.extend(chosen.iter().map(Account::unnamed).collect::<Vec<_>>());
     let mut any = false;
     for account in accounts().filter(|account| chosen.iter().any(|chosen| chosen.is_same_as(account))) {
-        if let Some(is_revoked) = login::log_out(&store, account).map_err(Failure::could_not_look)? {
+        if let Some(is_revoked) = login::log_out(&store, account)? {
             let fate = if is_revoked { "revoked" } else { "deleted, but its server has not revoked them" };
             say(format_args!("Logged out of {}: the tokens are {fate}.", describe(account)));
             any = true;

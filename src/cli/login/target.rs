@@ -7,7 +7,6 @@ use crate::cli::configs::Configs;
 use crate::cli::outcome::Failure;
 use crate::clients::{Config, ConfigFile, Scope, shown_url};
 use crate::remote::RemoteServer;
-use crate::remote::flags::RemoteFlags;
 use crate::remote::login::{Account, Overrides, Store};
 
 /// A config's file with one of its servers, or why the bridge cannot reach that.
@@ -17,37 +16,28 @@ pub fn is_url(word: &str) -> bool {
     word.contains("://")
 }
 
-pub fn with_flags(
-    name: Option<&str>,
-    url: Option<&str>,
-    flags: &RemoteFlags,
-) -> Result<RemoteServer, Failure> {
-    RemoteServer::new(name, url, flags, |variable| std::env::var(variable).ok()).map_err(Failure::usage)
-}
-
 /// The server to log in to. What the flags say wins over its entry, and that over what an earlier login or a bridge has said.
 pub fn server(args: &LoginArgs, store: &Store) -> Result<RemoteServer, Failure> {
     let mut server = match args.word.as_deref() {
         Some(name) if !is_url(name) && args.remote.url_env.is_none() => {
             let mut server = named(name, args, store)?;
-            let given =
-                with_flags(server.account.name.as_deref(), Some(&server.account.url), &args.remote)?.account;
-            server.account = given.or(&server.account);
+            let Account { name, url, .. } = &server.account;
+            let given = RemoteServer::from_environment(name.as_deref(), Some(url), &args.remote)?;
+            server.account = given.account.or(&server.account);
             server
         }
-        url => with_flags(args.server.as_deref(), url, &args.remote)?,
+        url => RemoteServer::from_environment(args.server.as_deref(), url, &args.remote)?,
     };
     server.account.overrides = Overrides {
         issuer: args.oauth_issuer.clone(),
         resource: args.oauth_resource.clone(),
         parameters: args.oauth_param.clone(),
     };
-    let earlier = |account: &Account| store.read(account).map_err(Failure::could_not_look);
-    if let Some(earlier) = earlier(&server.account)? {
+    if let Some(earlier) = store.read(&server.account)? {
         server.account = server.account.or(&earlier.account);
     }
     // A login to the URL serves each name that has none of its own, and its provider is the same.
-    if let Some(unnamed) = earlier(&server.account.unnamed())? {
+    if let Some(unnamed) = store.read(&server.account.unnamed())? {
         server.account.overrides = server.account.overrides.or(&unnamed.account.overrides);
     }
     Ok(server)
@@ -67,9 +57,8 @@ pub fn in_configs(name: &str, config: Option<PathBuf>) -> Result<Vec<Configured>
         };
         let entries =
             config.entries.iter().filter(|entry| entry.is_remote_or_bridged() && entry.answers_to(name));
-        found.extend(
-            entries.map(|entry| (file.clone(), entry.remote_server(&file, file.scope == Scope::User))),
-        );
+        let is_trusted = file.scope == Scope::User;
+        found.extend(entries.map(|entry| (file.clone(), entry.remote_server(&file, is_trusted))));
     }
     Ok(found)
 }
@@ -88,10 +77,8 @@ fn named(name: &str, args: &LoginArgs, store: &Store) -> Result<RemoteServer, Fa
         for account in
             stored.iter().map(|login| &login.account).filter(|account| !has_entry || is_asked(account))
         {
-            servers.push(RemoteServer {
-                account: account.clone(),
-                ..with_flags(None, Some(&account.url), &args.remote)?
-            });
+            let server = RemoteServer::from_environment(None, Some(&account.url), &args.remote)?;
+            servers.push(RemoteServer { account: account.clone(), ..server });
         }
     }
     if !has_entry && servers.iter().any(|server| is_asked(&server.account)) {

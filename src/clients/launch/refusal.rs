@@ -2,6 +2,8 @@
 
 use std::path::PathBuf;
 
+use crate::diagnostics::{CommandError, ErrorKind};
+
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error(
@@ -57,4 +59,10 @@ pub enum Refusal {
     /// A cause that is particular to one agent, with the next step.
     #[error("{0}")]
     Other(String),
+}
+
+impl CommandError for Refusal {
+    fn kind(&self) -> ErrorKind {
+        ErrorKind::Usage
+    }
 }

@@ -18,6 +18,7 @@ use serde::{Deserialize, Serialize};
 
 use super::locked::{Blocked, LockedLedger};
 use super::writer::LedgerWriter;
+use crate::diagnostics::{CommandError, ErrorKind};
 use crate::format::segment::Opening;
 use crate::format::{ChainValue, Counts, Renderer, Rows};
 use crate::json::strip_bom;
@@ -43,6 +44,12 @@ pub enum RotateError {
     Blocked(#[from] Blocked),
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+impl CommandError for RotateError {
+    fn kind(&self) -> ErrorKind {
+        if matches!(self, Self::DoesNotFollow(_)) { ErrorKind::Finding } else { ErrorKind::CouldNotLook }
+    }
 }
 
 /// The right to rotate or prune a ledger.

@@ -15,6 +15,7 @@ use serde::{Deserialize, Serialize};
 
 use super::account::Account;
 use super::grant::Grant;
+use crate::diagnostics::CommandError;
 use crate::ledger::location::{self, PathError};
 use crate::os::{files, git};
 
@@ -53,6 +54,8 @@ pub enum StoreError {
     #[error("another process has held {} for too long; end that one, and try again", .0.display())]
     Locked(PathBuf),
 }
+
+impl CommandError for StoreError {}
 
 fn at(path: &Path) -> impl FnOnce(io::Error) -> StoreError {
     move |cause| StoreError::Io { path: path.into(), cause }

@@ -3,6 +3,7 @@
 use std::io;
 use std::path::PathBuf;
 
+use crate::diagnostics::{CommandError, ErrorKind};
 use crate::evidence::CheckpointError;
 use crate::ledger::read::ReadError;
 
@@ -28,16 +29,12 @@ pub enum PackError {
     Io(#[from] io::Error),
 }
 
-impl PackError {
-    /// Whether something is wrong with the record, rather than with the attempt.
-    pub fn is_finding(&self) -> bool {
-        matches!(
-            self,
-            Self::Broken(_)
-                | Self::Expired(_)
-                | Self::Diverged
-                | Self::RolledBack
-                | Self::Checkpoint(_, CheckpointError::Damaged(_))
-        )
+impl CommandError for PackError {
+    fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Broken(_) | Self::Expired(_) | Self::Diverged | Self::RolledBack => ErrorKind::Finding,
+            Self::Checkpoint(_, CheckpointError::Damaged(_)) => ErrorKind::Finding,
+            _ => ErrorKind::CouldNotLook,
+        }
     }
 }

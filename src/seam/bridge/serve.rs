@@ -1,6 +1,5 @@
 //! The bridge's main thread, from `session_begin` to `session_end`.
 
-use std::io;
 use std::rc::Rc;
 use std::time::Duration;
 
@@ -16,11 +15,11 @@ use crate::format::{EndReason, Fields, Key, Reason, Seam};
 use crate::ledger::write::End;
 use crate::protocol::limits;
 use crate::protocol::mcp::bridge::{McpBridge, Purpose, own_error};
-use crate::recorder::{AfterKill, NewSession, Recorder, Settings, UnusableLedger};
+use crate::recorder::{AfterKill, NewSession, Recorder, Settings};
 use crate::remote::RemoteServer;
-use crate::seam::EXIT_RECORDER_FAILED;
 use crate::seam::http::{Scope, Upstream};
 use crate::seam::signals::report_stop_signals;
+use crate::seam::{EXIT_RECORDER_FAILED, RecorderError};
 
 /// No further line is read while this many have yet to be seen through.
 const MOST_OPEN_LINES: usize = 10_000;
@@ -33,31 +32,19 @@ const FAREWELL: Duration = Duration::from_secs(1);
 /// For that and the last lines, after a signal. Claude Code kills a server 500 ms after its first one.
 const FAREWELL_WHEN_STOPPING: Duration = Duration::from_millis(200);
 
-#[derive(Debug, thiserror::Error)]
-enum StartError {
-    #[error("{0}; with --fail-closed the server is not contacted. Give --ledger a writable file.")]
-    Ledger(#[from] UnusableLedger),
-    #[error(transparent)]
-    Io(#[from] io::Error),
-}
-
 /// Bridges stdin and stdout to the server until the client is done, and returns the exit code.
-pub fn record(settings: &Settings, server: RemoteServer) -> i32 {
-    run(settings, server).unwrap_or_else(|error| {
-        settings.diagnostics.emit(error);
-        EXIT_RECORDER_FAILED
-    })
-}
-
-fn run(settings: &Settings, server: RemoteServer) -> Result<i32, StartError> {
+pub fn record(settings: &Settings, server: RemoteServer) -> Result<i32, RecorderError> {
     crate::os::signal::survive_size_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let context = runtime.enter();
     let (stop, signals) = mpsc::unbounded_channel();
     report_stop_signals(&stop, |number| number)?;
 
-    let log = describe(&Upstream::new(&server.url, Scope::OnePath, settings.diagnostics)?)
-        .open(settings, AfterKill::SavesFirst)?;
+    let upstream = Upstream::new(&server.url, Scope::OnePath, settings.diagnostics)?;
+    let mut session = NewSession::new(Seam::Stdio, upstream.label(), Fields::default());
+    session.subject.text(Key::Upstream, &upstream.shown()).flag(Key::Bridge, true);
+    let log = session.open(settings, AfterKill::SavesFirst);
+    let log = log.map_err(|error| RecorderError::ServerHeldBack(error, "contacted"))?;
     let recorder = Recorder::start(log, settings, McpBridge::new(settings.max_frame))?;
     let longest = settings.max_frame.max(limits::BRIDGED_FRAME);
     let lines =
@@ -65,12 +52,8 @@ fn run(settings: &Settings, server: RemoteServer) -> Result<i32, StartError> {
     let (client, client_gone) = ToClient::start(recorder.queue.clone())?;
     let logins = server.logins();
     let bridge = Bridge::new(server, logins, Some(client), longest, settings.diagnostics)?;
-    let mut serving = Serving {
-        bridge,
-        lines,
-        tasks: JoinSet::new(),
-        stop: Stop { signals, client_gone: Some(client_gone) },
-    };
+    let stop = Stop { signals, client_gone: Some(client_gone) };
+    let mut serving = Serving { bridge, lines, tasks: JoinSet::new(), stop };
 
     let tasks = LocalSet::new();
     let end = tasks.block_on(&runtime, serving.until_end());
@@ -82,12 +65,6 @@ fn run(settings: &Settings, server: RemoteServer) -> Result<i32, StartError> {
     drop((serving, tasks, context));
     runtime.shutdown_background();
     Ok(code)
-}
-
-fn describe(upstream: &Upstream) -> NewSession {
-    let mut subject = Fields::default();
-    subject.text(Key::Upstream, &upstream.shown()).flag(Key::Bridge, true);
-    NewSession::new(Seam::Stdio, upstream.label(), subject)
 }
 
 /// What ends the session at once.
@@ -185,9 +162,9 @@ async fn take_lines(
                 });
             }
             Some(FromClient::TooLong) => {
+                let longest = bridge.longest;
                 let message = format!(
-                    "a line of over {} bytes was not sent; only --max-frame raises that limit",
-                    bridge.longest
+                    "a line of over {longest} bytes was not sent; only --max-frame raises that limit"
                 );
                 if let Some(client) = &bridge.client {
                     client.fail(None, &own_error(&message, false));

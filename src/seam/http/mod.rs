@@ -25,7 +25,7 @@ use std::time::Duration;
 pub use dialect::Dialect;
 pub use gateway::Gateway;
 pub use mcp::Mcp;
-pub use port::{Options, Port, StartError};
+pub use port::{Options, Port};
 use tokio::sync::mpsc;
 pub use upstream::{Scope, Upstream};
 
@@ -35,6 +35,7 @@ use crate::format::{EndReason, Seam};
 use crate::ledger::write::End;
 use crate::recorder::{AfterKill, Recorder, Settings};
 use crate::remote::proxies::KnownProxy;
+use crate::seam::RecorderError;
 
 /// Lets the answer to a refused request reach its client before the exit.
 const REFUSAL_DELIVERY: Duration = Duration::from_millis(100);
@@ -47,18 +48,11 @@ enum Shutdown {
 }
 
 /// Records until it is told to stop, and returns the exit code. `on_ready` gets the URL to give the client.
-pub fn record<D: Dialect>(settings: &Settings, options: Options, on_ready: impl FnOnce(&str)) -> i32 {
-    run::<D>(settings, options, on_ready).unwrap_or_else(|error| {
-        settings.diagnostics.emit(error);
-        EXIT_RECORDER_FAILED
-    })
-}
-
-fn run<D: Dialect>(
+pub fn record<D: Dialect>(
     settings: &Settings,
     options: Options,
     on_ready: impl FnOnce(&str),
-) -> Result<i32, StartError> {
+) -> Result<i32, RecorderError> {
     crate::os::signal::survive_size_limit();
     let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let context = runtime.enter();
@@ -67,10 +61,8 @@ fn run<D: Dialect>(
     let port = Port::bind(options, D::SCOPE, settings.diagnostics)?;
     let session = Port::session(std::slice::from_ref(&port), D::SEAM);
     let label = settings.server.clone().unwrap_or_else(|| session.label.clone());
-    let log = session.open(
-        settings,
-        if D::RESPONSES_HOLD_CALLS { AfterKill::MayLoseCalls } else { AfterKill::SavesFirst },
-    )?;
+    let after_kill = if D::RESPONSES_HOLD_CALLS { AfterKill::MayLoseCalls } else { AfterKill::SavesFirst };
+    let log = session.open(settings, after_kill)?;
     let _announced =
         (D::SEAM == Seam::Http).then(|| KnownProxy::announce(&port.url, log.location().path.clone(), label));
     let recorder = Recorder::start(log, settings, D::protocol(settings.max_frame))?;

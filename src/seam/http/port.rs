@@ -14,7 +14,8 @@ use crate::diagnostics::Diagnostics;
 use crate::format::{Fields, Key, Seam};
 use crate::net::Destination;
 use crate::recorder::queue::QueueSender;
-use crate::recorder::{NewSession, Settings, UnusableLedger};
+use crate::recorder::{NewSession, Settings};
+use crate::seam::RecorderError;
 
 pub struct Options {
     pub upstream: Destination,
@@ -23,16 +24,6 @@ pub struct Options {
     pub listen: Option<SocketAddr>,
     /// Names by which clients may reach the proxy, beside its own address.
     pub hosts: Vec<String>,
-}
-
-#[derive(Debug, thiserror::Error)]
-pub enum StartError {
-    #[error("cannot listen on {address}: {cause}; give --listen another address")]
-    Listen { address: SocketAddr, cause: io::Error },
-    #[error("{0}; give --ledger a writable file")]
-    Ledger(#[from] UnusableLedger),
-    #[error(transparent)]
-    Io(#[from] io::Error),
 }
 
 pub struct Port {
@@ -44,7 +35,7 @@ pub struct Port {
 }
 
 impl Port {
-    pub fn bind(options: Options, scope: Scope, diagnostics: Diagnostics) -> Result<Self, StartError> {
+    pub fn bind(options: Options, scope: Scope, diagnostics: Diagnostics) -> Result<Self, RecorderError> {
         let usual = Target::new(&options.upstream, scope, diagnostics)?;
         let by_header = match options.upstream_by_header {
             Some((header, other)) => Some((header, Target::new(&other, scope, diagnostics)?)),
@@ -52,7 +43,7 @@ impl Port {
         };
         let listener = match options.listen {
             Some(address) => {
-                TcpListener::bind(address).map_err(|cause| StartError::Listen { address, cause })?
+                TcpListener::bind(address).map_err(|cause| RecorderError::Listen { address, cause })?
             }
             None => listen::bind_usual_port(&usual.upstream, diagnostics)?,
         };

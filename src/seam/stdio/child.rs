@@ -1,7 +1,7 @@
 //! Watches over the server from the main thread, until it has exited and its output is delivered.
 //!
-//! The relay threads and the thread that waits for signals send [`Event`]s here. The [`Supervisor`] has one method for
-//! each of them, and one for each [`Timer`].
+//! The relay threads and the thread that waits for signals send [`Event`]s here. The [`Supervisor`] handles those and
+//! its own [`Timer`]s.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -34,16 +34,9 @@ pub struct ServerExit {
     pub signal: Option<i32>,
     /// `--fail-closed` refused a frame, and that ended the session.
     pub refused: bool,
-    server: Server,
+    pub server: Server,
     /// Keeps the client's EOF back while the session's last rows are written.
     _output: Option<Wire>,
-}
-
-impl ServerExit {
-    /// Dies of the signal that killed the server, or else returns the server's exit code.
-    pub fn mirror(self) -> i32 {
-        self.server.mirror(self.status)
-    }
 }
 
 enum Event {
@@ -69,7 +62,7 @@ pub fn supervise(server: Server, wires: [Wire; 2], relay: Relay, signals: Signal
     let (sender, events) = mpsc::channel();
     start_relays(wires, relay, &sender)?;
     server.report_to(signals, move |event| _ = sender.send(Event::Process(event)))?;
-    Supervisor::new(server).run(&events)
+    Supervisor::default().run(server, &events)
 }
 
 fn start_relays([mut input, mut output]: [Wire; 2], relay: Relay, events: &Sender<Event>) -> io::Result<()> {
@@ -93,8 +86,8 @@ fn start_relays([mut input, mut output]: [Wire; 2], relay: Relay, events: &Sende
     Ok(())
 }
 
+#[derive(Default)]
 struct Supervisor {
-    server: Server,
     /// Set once the server has been reaped. It must get no signal after that, as its id may have been reused.
     status: Option<ExitStatus>,
     /// The last signal that asked this process to stop, and when it came.
@@ -109,19 +102,7 @@ struct Supervisor {
 }
 
 impl Supervisor {
-    fn new(server: Server) -> Self {
-        Self {
-            server,
-            status: None,
-            stop_signal: None,
-            refused: false,
-            output_done: false,
-            held_output: None,
-            timers: BinaryHeap::new(),
-        }
-    }
-
-    fn run(mut self, events: &Receiver<Event>) -> io::Result<ServerExit> {
+    fn run(mut self, mut server: Server, events: &Receiver<Event>) -> io::Result<ServerExit> {
         self.set_timer(SETTLE_DELAY, Timer::Settle);
         loop {
             if let Some(status) = self.status
@@ -131,19 +112,19 @@ impl Supervisor {
                     status,
                     signal: self.stop_signal.map(|(number, _)| number),
                     refused: self.refused,
-                    server: self.server,
+                    server,
                     _output: self.held_output,
                 });
             }
             let Some(&Reverse((due, timer))) = self.timers.peek() else {
-                self.handle_event(events.recv().map_err(io::Error::other)?)?;
+                self.handle_event(events.recv().map_err(io::Error::other)?, &mut server)?;
                 continue;
             };
             if let Ok(event) = events.recv_timeout(due.saturating_duration_since(Instant::now())) {
-                self.handle_event(event)?;
+                self.handle_event(event, &mut server)?;
             } else {
                 self.timers.pop();
-                self.handle_timer(timer);
+                self.handle_timer(timer, &mut server);
             }
         }
     }
@@ -152,25 +133,24 @@ impl Supervisor {
         self.timers.push(Reverse((Instant::now() + delay, timer)));
     }
 
-    /// The server, unless it has been reaped.
-    fn running_server(&mut self) -> Option<&mut Server> {
-        self.status.is_none().then_some(&mut self.server)
-    }
-
-    fn handle_event(&mut self, event: Event) -> io::Result<()> {
+    fn handle_event(&mut self, event: Event, server: &mut Server) -> io::Result<()> {
         match event {
-            Event::Process(ProcessEvent::ServerChanged) => self.on_server_changed()?,
+            Event::Process(ProcessEvent::ServerChanged) if self.status.is_some() => {}
+            Event::Process(ProcessEvent::ServerChanged) => self.on_server_changed(server)?,
             Event::Process(ProcessEvent::Signal { number, asks_to_stop }) => {
-                self.on_signal(number, asks_to_stop)
+                self.on_signal(number, asks_to_stop, server)
             }
             Event::OutputEnded(wire) => self.on_output_ended(wire),
-            Event::Refused => self.on_refused(),
+            Event::Refused => {
+                self.refused = true;
+                self.set_timer(ESCALATION, Timer::Terminate);
+                self.set_timer(2 * ESCALATION, Timer::Kill);
+            }
         }
         Ok(())
     }
 
-    fn on_server_changed(&mut self) -> io::Result<()> {
-        let Some(server) = self.running_server() else { return Ok(()) };
+    fn on_server_changed(&mut self, server: &mut Server) -> io::Result<()> {
         let Some(status) = server.try_wait()? else { return Ok(()) };
         self.status = Some(status);
         self.stop_signal = self.stop_signal.filter(|(_, at)| at.elapsed() < OBEYS_WITHIN);
@@ -183,11 +163,11 @@ impl Supervisor {
         Ok(())
     }
 
-    fn on_signal(&mut self, number: i32, asks_to_stop: bool) {
+    fn on_signal(&mut self, number: i32, asks_to_stop: bool, server: &mut Server) {
         if asks_to_stop {
             self.stop_signal = Some((number, Instant::now()));
         }
-        if let Some(server) = self.running_server() {
+        if self.status.is_none() {
             server.forward(number);
         } else if asks_to_stop {
             self.set_timer(GRACE_WHEN_STOPPING, Timer::EndOutput);
@@ -203,56 +183,20 @@ impl Supervisor {
         self.set_timer(EOF_DELAY, Timer::CloseOutput);
     }
 
-    fn on_refused(&mut self) {
-        self.refused = true;
-        self.set_timer(ESCALATION, Timer::Terminate);
-        self.set_timer(2 * ESCALATION, Timer::Kill);
-    }
-
-    fn handle_timer(&mut self, timer: Timer) {
+    fn handle_timer(&mut self, timer: Timer, server: &mut Server) {
         match timer {
-            Timer::Settle => self.settle(),
-            Timer::CloseOutput => self.close_output(),
-            Timer::Terminate => self.terminate(),
-            Timer::Kill => self.kill(),
-            Timer::EndOutput => self.end_output(),
-            Timer::GiveUp => self.give_up(),
+            Timer::Settle | Timer::Terminate | Timer::Kill if self.status.is_some() => {}
+            // The server has had time to start.
+            Timer::Settle => server.settle(),
+            // The server closed its output and lives on, so the client gets its EOF now.
+            Timer::CloseOutput => self.held_output = None,
+            // The server did not exit on the EOF that followed a refused frame, and then not on SIGTERM either.
+            Timer::Terminate => server.terminate(),
+            Timer::Kill => server.kill(),
+            // The server has exited, but its output has not ended: a grandchild may hold it open for ever.
+            Timer::EndOutput => server.end_output(),
+            // The client asked us to stop and is not reading. The relay's last write could block for ever.
+            Timer::GiveUp => self.output_done = true,
         }
-    }
-
-    /// The server has had time to start.
-    fn settle(&mut self) {
-        if let Some(server) = self.running_server() {
-            server.settle();
-        }
-    }
-
-    /// The server closed its output and lives on, so the client gets its EOF now.
-    fn close_output(&mut self) {
-        self.held_output = None;
-    }
-
-    /// The server did not exit on the EOF that followed a refused frame.
-    fn terminate(&mut self) {
-        if let Some(server) = self.running_server() {
-            server.terminate();
-        }
-    }
-
-    /// The server did not exit on SIGTERM either.
-    fn kill(&mut self) {
-        if let Some(server) = self.running_server() {
-            server.kill();
-        }
-    }
-
-    /// The server has exited, but its output has not ended: a grandchild may hold it open for ever.
-    fn end_output(&mut self) {
-        self.server.end_output();
-    }
-
-    /// The client asked us to stop and is not reading. The relay's last write could block for ever.
-    fn give_up(&mut self) {
-        self.output_done = true;
     }
 }
