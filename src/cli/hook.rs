@@ -136,5 +136,5 @@ fn announces_call(harness: &dyn Harness, event: Value) -> bool {
 /// Stands for the handler that started this process: for its words, and for its file if the harness names that.
 fn handler_id(harness: &dyn Harness, arguments: &[OsString]) -> String {
     let file = harness.handler_variable().and_then(std::env::var_os);
-    hex::encode(&Digest::of_bytes(format!("{arguments:?} {file:?}").as_bytes()).hash()[..4])
+    Digest::short_hex(format!("{arguments:?} {file:?}").as_bytes(), 8)
 }

@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use super::outcome::Failure;
 use super::stderr::warn;
+use crate::clients::Flags;
 use crate::evidence::{self, Evidence, OwnPinning, Policy, Verifier};
 use crate::recorder::defaults::Defaults;
 
@@ -41,16 +42,9 @@ impl Trust {
             ("--checkpoint", path(&self.checkpoint)),
         ];
         let keys = self.vkey.iter().map(|key| ("--vkey", key.trim().to_owned()));
-        let mut words = Vec::new();
-        for (flag, value) in single.into_iter().filter_map(|(flag, value)| Some((flag, value?))).chain(keys) {
-            words.extend(if value.starts_with('-') {
-                vec![format!("{flag}={value}")]
-            } else {
-                vec![flag.into(), value]
-            });
-        }
-        words.extend(self.offline.then(|| "--offline".into()));
-        words
+        let given = single.into_iter().filter_map(|(flag, value)| Some((flag, value?))).chain(keys);
+        let flags = Flags(given.map(|(flag, value)| (flag.into(), Some(value))).collect());
+        flags.words().chain(self.offline.then(|| "--offline".into())).collect()
     }
 
     /// The evidence that the flags name. Without any, and for the user's own ledger alone, it is that of the settings.
@@ -83,14 +77,9 @@ impl Trust {
         if policy.as_ref().is_some_and(|policy| policy.logs.is_empty()) {
             return Err(Failure::usage("the policy names no log; add a line 'log VKEY', or give --vkey"));
         }
-        let evidence = Evidence {
-            pin_file: self.witness.clone(),
-            namespace: self.ns.clone(),
-            policy,
-            checkpoint: self.checkpoint.clone(),
-            offline: self.offline,
-        };
-        Ok(Some(evidence).filter(|evidence| evidence.pin_file.is_some() || evidence.policy.is_some()))
+        let (pin_file, namespace, checkpoint) =
+            (self.witness.clone(), self.ns.clone(), self.checkpoint.clone());
+        Ok(Evidence { pin_file, namespace, policy, checkpoint, offline: self.offline }.unless_empty())
     }
 }
 

@@ -42,7 +42,7 @@ impl<'a> Backups<'a> {
         let existing = files::nearest_existing(&file.path);
         let mut real = existing.canonicalize().unwrap_or_else(|_| existing.into());
         real.extend(file.path.strip_prefix(existing).unwrap_or(&file.path));
-        let id = hex::encode(&Digest::of_bytes(real.as_os_str().as_encoded_bytes()).hash()[..16]);
+        let id = Digest::short_hex(real.as_os_str().as_encoded_bytes(), 32);
         let folder = folder_for(existing);
         Self { file, own: folder.join(id).with_extension("backup"), folder }
     }
@@ -129,7 +129,7 @@ impl<'a> Backups<'a> {
     pub fn take_in(&self, copy: &Path) -> io::Result<()> {
         if copy.exists() {
             let bytes = fs::read(copy)?;
-            let name = format!("{}.old", hex::encode(&Digest::of_bytes(&bytes).hash()[..8]));
+            let name = format!("{}.old", Digest::short_hex(&bytes, 16));
             git::make_ignored_folder(&self.folder)?;
             files::replace(&self.own.with_extension(name), &bytes, None)?;
         }

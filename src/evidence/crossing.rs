@@ -78,12 +78,8 @@ impl CrossingBuilder {
         let head = crossings
             .cross((checkpoint.size, checkpoint.root), start.size())
             .filter(|head| head.0 < end.size())?;
-        Some(Self {
-            crossings,
-            head,
-            to: end.clone(),
-            prover: Prover::consistency(head.0, end.size(), start.clone()),
-        })
+        let prover = Prover::consistency(head.0, end.size(), start.clone());
+        Some(Self { crossings, head, to: end.clone(), prover })
     }
 
     pub fn push(&mut self, line: &[u8]) {

@@ -57,6 +57,11 @@ pub struct Matcher<'a> {
 }
 
 impl Evidence {
+    /// `None` if there is neither a pin file nor a key to check against.
+    pub fn unless_empty(self) -> Option<Self> {
+        (self.pin_file.is_some() || self.policy.is_some()).then_some(self)
+    }
+
     /// Asks the witnesses whether any has seen a later checkpoint than the ledger's own.
     pub fn shows_rollback(&self, ledger: &Path) -> bool {
         self.matcher(&[]).check_checkpoint(ledger, false).has_witness_ahead()
@@ -185,10 +190,8 @@ impl Matcher<'_> {
     /// `new_files` ledgers were found without evidence only because a rotation has just begun them.
     pub fn unmatched(self, new_files: usize) -> Vec<Unmatched> {
         let keys = self.evidence.policy.iter().flat_map(|policy| &policy.logs);
-        let unused: BTreeSet<_> = keys
-            .filter(|key| !self.used_keys.contains_key(&key.to_string()))
-            .map(Verifier::fingerprint)
-            .collect();
+        let unused = keys.filter(|key| !self.used_keys.contains_key(&key.to_string()));
+        let unused: BTreeSet<_> = unused.map(Verifier::fingerprint).collect();
         let file =
             self.pin_file.and_then(|(_, file)| file.ok()).filter(|_| self.evidence.namespace.is_none());
         let mut namespaces: Vec<_> = file.into_iter().flat_map(|file| file.pins.into_keys()).collect();

@@ -144,10 +144,8 @@ impl Signer {
     pub(super) fn from_seed(origin: &str, seed: &[u8; 32]) -> Result<Self, Malformed> {
         check_name(origin)?;
         let key = SigningKey::from_bytes(seed);
-        Ok(Self {
-            verifier: Verifier { name: origin.into(), purpose: Purpose::Log, key: key.verifying_key() },
-            key,
-        })
+        let verifier = Verifier { name: origin.into(), purpose: Purpose::Log, key: key.verifying_key() };
+        Ok(Self { verifier, key })
     }
 
     /// The form that Go's `note` package reads.
@@ -164,11 +162,8 @@ impl FromStr for Signer {
     type Err = Malformed;
 
     fn from_str(text: &str) -> Result<Self, Malformed> {
-        let found = text
-            .trim()
-            .strip_prefix("PRIVATE+KEY+")
-            .and_then(parts)
-            .filter(|parts| parts.2 == Purpose::Log as u8);
+        let found = text.trim().strip_prefix("PRIVATE+KEY+").and_then(parts);
+        let found = found.filter(|(_, _, kind, _)| *kind == Purpose::Log as u8);
         let unlike = || malformed("it is no private key; make one with keygen");
         let (name, id, _, seed) = found.ok_or_else(unlike)?;
         let seed = seed.try_into().map_err(|_| unlike())?;

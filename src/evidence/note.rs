@@ -59,20 +59,14 @@ impl Checkpoint {
         let size = tree.size();
         let root = tree.root();
         let text = format!("{origin}\n{size}\n{}\n", encode(root));
-        let line = SignatureLine {
-            name: origin.clone(),
-            bytes: [&signer.verifier.id()[..], &signer.sign(text.as_bytes())].concat(),
-        };
+        let bytes = [&signer.verifier.id()[..], &signer.sign(text.as_bytes())].concat();
+        let line = SignatureLine { name: origin.clone(), bytes };
         Self { origin, size, root, text, signatures: vec![line] }
     }
 
     pub fn signed_by(&self, key: &Verifier) -> Signed {
-        let checked: Option<Vec<_>> = self
-            .signatures
-            .iter()
-            .filter(|line| line.claims(key))
-            .map(|line| self.check(line, key))
-            .collect();
+        let lines = self.signatures.iter().filter(|line| line.claims(key));
+        let checked: Option<Vec<_>> = lines.map(|line| self.check(line, key)).collect();
         checked.map_or(Signed::Forged, |times| times.into_iter().max().map_or(Signed::No, Signed::Yes))
     }
 
@@ -115,10 +109,8 @@ impl Checkpoint {
 
     /// A copy with only `key`'s signatures, to send to a witness.
     pub fn only(&self, key: &Verifier) -> Self {
-        Self {
-            signatures: self.signatures.iter().filter(|line| line.claims(key)).cloned().collect(),
-            ..self.clone()
-        }
+        let signatures = self.signatures.iter().filter(|line| line.claims(key)).cloned().collect();
+        Self { signatures, ..self.clone() }
     }
 }
 
@@ -129,10 +121,8 @@ impl FromStr for Checkpoint {
         if note.contains(|char: char| char < ' ' && char != '\n') {
             return Err(malformed("it holds a control character"));
         }
-        let (text, lines) = note
-            .trim_end_matches('\n')
-            .rsplit_once("\n\n")
-            .ok_or_else(|| malformed("it has no signature"))?;
+        let parts = note.trim_end_matches('\n').rsplit_once("\n\n");
+        let (text, lines) = parts.ok_or_else(|| malformed("it has no signature"))?;
         let signatures: Option<Vec<_>> = lines.split('\n').map(SignatureLine::parse).collect();
         let signatures = signatures
             .filter(|all| all.len() <= MAX_SIGNATURES)

@@ -33,12 +33,7 @@ impl OwnPinning {
         let is_broken = matches!(pinning.read_pins(), Err(PinError::BrokenEvidence { .. }));
         let pin_file = pinning.pin_file.clone().filter(|_| is_broken || self.pinned_rows(ledger).is_some());
         let namespace = pin_file.as_ref().map(|_| pinning.namespace(ledger));
-        (pin_file.is_some() || policy.is_some()).then(|| Evidence {
-            pin_file,
-            namespace,
-            policy,
-            ..Evidence::default()
-        })
+        Evidence { pin_file, namespace, policy, ..Evidence::default() }.unless_empty()
     }
 
     fn pinned_rows(&self, ledger: &Path) -> Option<u64> {
@@ -78,12 +73,8 @@ impl OwnPinning {
         pinning.read_policy()?;
         pinning.read_pins()?;
         let state = pinning.key.as_ref().map(|_| pinning.state_path(ledger));
-        for path in state
-            .iter()
-            .chain(&pinning.pin_file)
-            .map(|path| names::lock(path))
-            .chain(pinning.pin_file.clone())
-        {
+        let locks = state.iter().chain(&pinning.pin_file).map(|path| names::lock(path));
+        for path in locks.chain(pinning.pin_file.clone()) {
             files::may_write(&path).map_err(about(&path))?;
         }
         // These two are replaced by a rename.

@@ -6,6 +6,7 @@
 use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
+use std::str::FromStr;
 use std::time::Duration;
 
 use super::crossing::Crossings;
@@ -126,18 +127,12 @@ impl Pinning {
 
     pub(super) fn lock(&self, guarded: &Path) -> Result<File, PinError> {
         let path = names::lock(guarded);
-        let lock = files::open_lock(&path).map_err(about(&path))?;
-        if !files::lock_within(self.patience, || lock.try_lock()).map_err(about(&path))? {
-            return Err(about(&path)("another process holds it; try again"));
-        }
-        Ok(lock)
+        let lock = files::take_lock(&path, self.patience).map_err(about(&path))?;
+        lock.ok_or_else(|| about(&path)("another process holds it; try again"))
     }
 
     pub fn read_policy(&self) -> Result<Option<Policy>, PinError> {
-        self.policy
-            .as_ref()
-            .map(|path| read_text(path).map_err(about(path))?.parse().map_err(about(path)))
-            .transpose()
+        self.policy.as_deref().map(parse_file).transpose()
     }
 
     pub(super) fn read_pins(&self) -> Result<PinFile, PinError> {
@@ -176,17 +171,18 @@ impl Pinning {
         } else if depth == Depth::NewRows {
             let _ = state.write(&state_path);
         }
-        Ok(SignedHead {
-            ledger: ledger.into(),
-            checkpoint: signer.map(|signer| Checkpoint::sign(&position.tree, &signer)),
-            position,
-            depth,
-        })
+        let checkpoint = signer.map(|signer| Checkpoint::sign(&position.tree, &signer));
+        Ok(SignedHead { ledger: ledger.into(), checkpoint, position, depth })
+    }
+
+    /// Checks, signs and publishes the head, and asks no witness.
+    pub fn pin_alone(&self, ledger: &Path, depth: Depth) -> Result<SignedHead, PinError> {
+        let head = self.check_and_sign(ledger, depth)?;
+        self.publish(&head).map(|()| head)
     }
 
     pub(super) fn read_signer(&self) -> Result<Option<Signer>, PinError> {
-        let read = |path: &PathBuf| read_text(path).map_err(about(path))?.parse().map_err(about(path));
-        self.key.as_ref().map(read).transpose()
+        self.key.as_deref().map(parse_file).transpose()
     }
 
     pub(super) fn read_state(&self, ledger: &Path) -> Result<Option<PinState>, PinError> {
@@ -236,11 +232,8 @@ impl Pinning {
         // From the last leaf that was checked, so that no opening row is signed without a look at the segment before it.
         let mut log = open_log(ledger, start, checked_before.saturating_sub(1))?;
         let crossed = |signed: &SignedTree| {
-            let crossings = if signed.size < log.start.tree.size() {
-                Crossings::read(ledger)
-            } else {
-                Crossings::default()
-            };
+            let is_pruned = signed.size < log.start.tree.size();
+            let crossings = if is_pruned { Crossings::read(ledger) } else { Crossings::default() };
             let head = crossings.cross((signed.size, signed.root), log.start.tree.size());
             head.map(|(size, root)| SignedTree { by: signed.by.clone(), size, root })
                 .ok_or_else(|| signed.by.clone())
@@ -271,11 +264,8 @@ impl Pinning {
             tracker.against_pins().map_err(diverged(by))?;
         }
         let chain = log.chain.head.ok_or(PinError::Empty)?;
-        Ok(Position {
-            rows: tracker.rows,
-            anchor: Anchor { offset: log.named_len.saturating_sub(1), chain },
-            tree: tracker.tree.unwrap_or_default(),
-        })
+        let anchor = Anchor { offset: log.named_len.saturating_sub(1), chain };
+        Ok(Position { rows: tracker.rows, anchor, tree: tracker.tree.unwrap_or_default() })
     }
 
     /// Writes the checkpoint and appends the pin, unless another process has published a later head meanwhile.
@@ -301,12 +291,8 @@ impl Pinning {
                 last.rows < head.rows() || (last.rows == head.rows() && head.depth == Depth::Whole)
             };
             if file.pins.get(&namespace).and_then(|pins| pins.last()).is_none_or(is_news) {
-                file.append(
-                    path,
-                    &namespace,
-                    &Pin { rows: head.rows(), chain: head.chain().clone(), as_of: Some(clock::now()) },
-                )
-                .map_err(about(path))?;
+                let pin = Pin { rows: head.rows(), chain: head.chain().clone(), as_of: Some(clock::now()) };
+                file.append(path, &namespace, &pin).map_err(about(path))?;
             }
         }
         Ok(())
@@ -319,4 +305,8 @@ fn unusable_checkpoint(ledger: &Path, error: CheckpointError) -> PinError {
         CheckpointError::Io(error) => about(&path)(error),
         CheckpointError::Damaged(cause) => PinError::BrokenEvidence { path, cause: cause.to_string() },
     }
+}
+
+fn parse_file<T: FromStr<Err: ToString>>(path: &Path) -> Result<T, PinError> {
+    read_text(path).map_err(about(path))?.parse().map_err(about(path))
 }

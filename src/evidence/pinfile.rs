@@ -43,14 +43,6 @@ pub enum PinFileError {
     Broken(#[from] Malformed),
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum AppendError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("it is saved as UTF-16; convert it to UTF-8")]
-    Utf16,
-}
-
 /// The namespace that a ledger has unless one is given.
 pub fn default_namespace(ledger: &Path) -> String {
     names::ledger_of(ledger).file_name().unwrap_or_default().to_string_lossy().into()
@@ -64,7 +56,7 @@ fn digest(pin: &Map<String, Value>) -> String {
     if let Ok(pin) = Scanner::default().scan(json.as_bytes()) {
         let _ = Canon::default().write(pin, Style::Chain, &mut text);
     }
-    hex::encode(&Digest::of_bytes(&text).hash()[..16])
+    Digest::short_hex(&text, 32)
 }
 
 impl PinFile {
@@ -108,7 +100,7 @@ impl PinFile {
     }
 
     /// Appends a pin to the file that was read as `self`, whose lock the caller holds. It is on disk on return.
-    pub fn append(&self, path: &Path, namespace: &str, pin: &Pin) -> Result<(), AppendError> {
+    pub fn append(&self, path: &Path, namespace: &str, pin: &Pin) -> io::Result<()> {
         let fields = [
             ("namespace", json!(namespace)),
             ("rows", json!(pin.rows)),
@@ -131,12 +123,12 @@ impl PinFile {
         let len = file.metadata()?.len();
         let mut start = [0; 3];
         if files::read_at(&file, 0, &mut start).is_ok() && FileEncoding::of(&start).is_utf16() {
-            return Err(AppendError::Utf16);
+            return Err(io::Error::other("it is saved as UTF-16; convert it to UTF-8"));
         }
         if let Err(error) = file.write_all(line.as_bytes()).and_then(|()| files::sync(&file)) {
             // Half a pin would break the file's chain for good, so it is cut off again.
             let _ = file.set_len(len);
-            return Err(error.into());
+            return Err(error);
         }
         files::sync_name(path);
         Ok(())

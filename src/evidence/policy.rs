@@ -109,10 +109,8 @@ impl Policy {
     }
 
     fn index(&self, name: &str) -> Result<usize, Malformed> {
-        self.names
-            .iter()
-            .position(|(known, _)| known == name)
-            .ok_or_else(|| malformed(format!("'{name}' is not defined above")))
+        let index = self.names.iter().position(|(known, _)| known == name);
+        index.ok_or_else(|| malformed(format!("'{name}' is not defined above")))
     }
 
     fn define(&mut self, name: &str, rule: Rule) -> Result<(), Malformed> {
@@ -134,10 +132,9 @@ impl Policy {
         }
         let key: Verifier = key.parse()?;
         if self.logs.iter().any(|other| other.key == key.key) {
-            Err(malformed("two logs share a key"))
-        } else {
-            self.add_log(key)
+            return Err(malformed("two logs share a key"));
         }
+        self.add_log(key)
     }
 
     fn witness(&mut self, name: &str, key: &str, url: Option<&str>) -> Result<(), Malformed> {
@@ -152,11 +149,8 @@ impl Policy {
             return Err(malformed("two witnesses share a key"));
         }
         self.define(name, Rule::Witness(self.witnesses.len()))?;
-        self.witnesses.push(Witness {
-            name: name.into(),
-            key,
-            url: url.map(crate::net::parse_url).transpose().map_err(malformed)?,
-        });
+        let url = url.map(crate::net::parse_url).transpose().map_err(malformed)?;
+        self.witnesses.push(Witness { name: name.into(), key, url });
         Ok(())
     }
 
@@ -183,14 +177,9 @@ impl Policy {
             number => decimal(number).and_then(|number| usize::try_from(number).ok()),
         };
         let needed = needed.filter(|needed| (1..=members.len()).contains(needed));
-        self.define(
-            name,
-            Rule::Group {
-                needed: needed
-                    .ok_or_else(|| malformed("a group needs any, all, or from 1 to all of its members"))?,
-                members,
-            },
-        )
+        let needed =
+            needed.ok_or_else(|| malformed("a group needs any, all, or from 1 to all of its members"))?;
+        self.define(name, Rule::Group { needed, members })
     }
 }
 

@@ -125,19 +125,13 @@ impl Proof {
         })?;
         let proof =
             prover.finish().map(|hashes| Self { row, disclosed: Vec::new(), index, hashes, checkpoint });
-        proof
-            .filter(|proof| proof.row.as_ref().is_some_and(|row| proof.includes(row)))
-            .map(|proof| (proof, hides_neighbours))
-            .ok_or(ProveError::Diverged)
+        let proof = proof.filter(|proof| proof.row.as_ref().is_some_and(|row| proof.includes(row)));
+        Ok((proof.ok_or(ProveError::Diverged)?, hides_neighbours))
     }
 
     fn includes(&self, row: &[u8]) -> bool {
-        merkle::includes(
-            merkle::leaf(row),
-            self.index,
-            &self.hashes,
-            (self.checkpoint.size, &self.checkpoint.root),
-        )
+        let Checkpoint { size, root, .. } = &self.checkpoint;
+        merkle::includes(merkle::leaf(row), self.index, &self.hashes, (*size, root))
     }
 
     /// Checks the row against the checkpoint, and the checkpoint against the policy.
@@ -172,14 +166,10 @@ impl FromStr for Proof {
             disclosed = row.split_off(end + 1);
             row.truncate(end);
         }
-        let index = lines
-            .next()
-            .and_then(|line| decimal(line.strip_prefix("index ")?))
-            .ok_or_else(|| malformed("it has no index"))?;
-        let hashes = lines
-            .map(decode_hash)
-            .collect::<Option<_>>()
-            .ok_or_else(|| malformed("one of its hashes is damaged"))?;
+        let index = lines.next().and_then(|line| decimal(line.strip_prefix("index ")?));
+        let index = index.ok_or_else(|| malformed("it has no index"))?;
+        let hashes: Option<_> = lines.map(decode_hash).collect();
+        let hashes = hashes.ok_or_else(|| malformed("one of its hashes is damaged"))?;
         Ok(Self { row, disclosed, index, hashes, checkpoint: note.parse()? })
     }
 }

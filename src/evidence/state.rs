@@ -56,27 +56,16 @@ pub struct PinState {
     pub witnesses: BTreeMap<String, Position>,
 }
 
-#[derive(Debug, thiserror::Error)]
-pub enum StateError {
-    #[error(transparent)]
-    Io(#[from] io::Error),
-    #[error("it is damaged, or from a newer release")]
-    NotUnderstood,
-}
-
 impl PinState {
     pub fn new(vkey: Option<String>, position: Position, witnesses: BTreeMap<String, Position>) -> Self {
         Self { version: VERSION, vkey, position, witnesses }
     }
 
     /// `None` if there is no file.
-    pub fn read(path: &Path) -> Result<Option<Self>, StateError> {
-        let bytes = match std::fs::read(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            read => read?,
-        };
+    pub fn read(path: &Path) -> io::Result<Option<Self>> {
+        let Some(bytes) = files::if_found(std::fs::read(path))? else { return Ok(None) };
         let state = serde_json::from_slice(&bytes).ok().filter(|state: &Self| state.version <= VERSION);
-        state.map(Some).ok_or(StateError::NotUnderstood)
+        state.map(Some).ok_or_else(|| io::Error::other("it is damaged, or from a newer release"))
     }
 
     /// Replaces the file atomically, and fsyncs it.

@@ -39,16 +39,8 @@ impl Tracker {
     /// Starts after `rows` rows, whose tree is `tree`. `sizes` are those that `against_tree` will be asked about.
     pub fn new(rows: u64, tree: Option<Edge>, sizes: impl IntoIterator<Item = u64>, pins: &[Pin]) -> Self {
         let pins = pins.iter().filter(|pin| pin.rows > rows).cloned().collect();
-        let mut tracker = Self {
-            rows,
-            tree,
-            marks: sizes.into_iter().map(|size| (size, None)).collect(),
-            pins,
-            last_pinned_row: None,
-            wrong_pin: None,
-            wrong_edge: None,
-            last_line: None,
-        };
+        let marks = sizes.into_iter().map(|size| (size, None)).collect();
+        let mut tracker = Self { rows, tree, marks, pins, ..Self::default() };
         tracker.mark();
         tracker
     }
@@ -107,13 +99,10 @@ impl Tracker {
 
     /// The number of rows that a tree covers, if the ledger starts with it.
     pub fn against_tree(&self, size: u64, root: &Hash) -> Result<u64, Divergence> {
-        match self.marks.get(&size).copied().flatten() {
-            Some(_) if self.wrong_edge.is_some() => {
-                Err(Divergence::Rewritten(self.wrong_edge.unwrap_or(size)))
-            }
-            Some((found, rows)) if found == *root => Ok(rows),
-            Some(_) => Err(Divergence::Rewritten(size)),
-            None => Err(Divergence::Truncated { has: self.leaves(), had: size }),
+        match (self.marks.get(&size).copied().flatten(), self.wrong_edge) {
+            (Some((found, rows)), None) if found == *root => Ok(rows),
+            (Some(_), wrong_edge) => Err(Divergence::Rewritten(wrong_edge.unwrap_or(size))),
+            (None, _) => Err(Divergence::Truncated { has: self.leaves(), had: size }),
         }
     }
 }

@@ -299,12 +299,8 @@ impl EvidenceCheck {
     fn vouch(&mut self, by: VouchedBy, rows: u64, last_row_time: Option<UnixMs>, as_of: Option<UnixMs>) {
         let among_these = rows - self.start.rows;
         let last_row_time = last_row_time.filter(|_| among_these <= self.report.rows);
-        self.report.vouchers.push(Voucher {
-            by,
-            rows: among_these.min(self.report.rows),
-            last_row_time,
-            as_of,
-        });
+        let rows = among_these.min(self.report.rows);
+        self.report.vouchers.push(Voucher { by, rows, last_row_time, as_of });
     }
 
     /// Returns how many of the log's rows the checkpoint vouches for. If it vouches for none, the report says why.
@@ -320,14 +316,9 @@ impl EvidenceCheck {
         // A pack whose period has an end may stop short of the checkpoint, and then holds the proof that joins the two.
         let has_end_in_pack = log.pack.as_ref().is_some_and(|pack| pack.period.until().is_some());
         let is_proved_start = || {
-            log.pack.as_ref().zip(self.tracker.tree.as_ref()).is_some_and(|(pack, tree)| {
-                has_end_in_pack
-                    && merkle::extends(
-                        &pack.consistency,
-                        (tree.size(), tree.root()),
-                        (checkpoint.size, checkpoint.root),
-                    )
-            })
+            let (Some(pack), Some(tree)) = (&log.pack, &self.tracker.tree) else { return false };
+            let signed = (checkpoint.size, checkpoint.root);
+            has_end_in_pack && merkle::extends(&pack.consistency, (tree.size(), tree.root()), signed)
         };
         match self.tracker.against_tree(checkpoint.size, &checkpoint.root) {
             _ if checkpoint.size < self.start.tree.size() => self.report.say(Level::Note, ends_earlier),

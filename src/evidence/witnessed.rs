@@ -28,15 +28,11 @@ pub(super) fn write(ledger: &Path, policy: &Policy, state: &PinState) -> io::Res
 /// The witness that has seen least of a ledger, in words, and the size of the tree that it saw.
 pub fn furthest_behind(ledger: &Path) -> Option<(String, u64)> {
     let stored = std::fs::read(names::witnessed(ledger)).ok();
-    match stored.and_then(|text| serde_json::from_slice::<BTreeMap<String, u64>>(&text).ok()) {
-        Some(sizes) => sizes
-            .into_iter()
-            .map(|(name, size)| (format!("witness {name}"), size))
-            .min_by_key(|(_, size)| *size),
+    let Some(sizes) = stored.and_then(|text| serde_json::from_slice::<BTreeMap<String, u64>>(&text).ok())
+    else {
         // Release 1.0.0 kept no such file.
-        None => published(ledger)
-            .ok()?
-            .filter(|last| last.is_cosigned())
-            .map(|last| ("a witness".into(), last.size)),
-    }
+        let last = published(ledger).ok()??;
+        return last.is_cosigned().then(|| ("a witness".into(), last.size));
+    };
+    sizes.into_iter().map(|(name, size)| (format!("witness {name}"), size)).min_by_key(|(_, size)| *size)
 }

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 
 use super::fields::{FieldSlice, Fields};
+use super::key::Key;
 use super::row_id::RowId;
 use super::time::UnixMs;
-use super::words::Event;
+use super::words::{Event, Notice};
 
 /// What is known of a finished row beside its fields.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -31,6 +32,11 @@ impl Rows {
     pub fn push(&mut self, evt: Event, time: UnixMs, row_id: Option<RowId>) -> &mut Fields {
         self.metas.push((RowMeta { evt, time, row_id }, self.fields.size()));
         &mut self.fields
+    }
+
+    /// Starts a `ledger_notice` row.
+    pub fn push_notice(&mut self, kind: Notice, time: UnixMs) -> &mut Fields {
+        self.push(Event::LedgerNotice, time, None).text(Key::Kind, kind.word())
     }
 
     pub fn len(&self) -> usize {

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::time::{Period, UnixMs};
-use super::{Event, Key, Notice, Row, Rows};
+use super::{Key, Notice, Row, Rows};
 use crate::english::counted;
 
 /// What a `log_lost` notice declares: all that was lost since the last `loss_acknowledged`.
@@ -25,8 +25,11 @@ impl LostRows {
     }
 
     pub fn add_notice(self, time: UnixMs, rows: &mut Rows) {
-        let notice = rows.push(Event::LedgerNotice, time, None).text(Key::Kind, Notice::LogLost.word());
-        notice.number(Key::Count, self.count).json(Key::Period, &json!(self.period), false);
+        rows.push_notice(Notice::LogLost, time).number(Key::Count, self.count).json(
+            Key::Period,
+            &json!(self.period),
+            false,
+        );
     }
 
     pub fn of_notice(row: Row) -> Self {

@@ -75,12 +75,8 @@ impl Edge {
     }
 
     pub fn root(&self) -> Hash {
-        self.nodes
-            .iter()
-            .copied()
-            .rev()
-            .reduce(|right, left| node(&left, &right))
-            .unwrap_or_else(|| Sha256::digest([]).into())
+        let joined = self.nodes.iter().copied().rev().reduce(|right, left| node(&left, &right));
+        joined.unwrap_or_else(|| Sha256::digest([]).into())
     }
 }
 
@@ -133,12 +129,8 @@ impl Prover {
     }
 
     fn new(parts: Vec<Range<u64>>, pivot: u64, before: Edge) -> Self {
-        Self {
-            parts: parts.into_iter().rev().map(|range| (range, Edge::default())).collect(),
-            pivot,
-            next: before.size,
-            before,
-        }
+        let parts = parts.into_iter().rev().map(|range| (range, Edge::default())).collect();
+        Self { parts, pivot, next: before.size, before }
     }
 
     pub fn push(&mut self, leaf: Hash) {

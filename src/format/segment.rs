@@ -115,7 +115,7 @@ impl FirstLine {
         let line = strip_bom(start).split(|&byte| byte == b'\n').find_map(content)?;
         let line = &line[..line.len().min(FIRST_LINE_LIMIT)];
         let opening = Opening::parse(line);
-        let own_id = || LogId(hex::encode(&Digest::of_bytes(line).hash()[..16]));
+        let own_id = || LogId(Digest::short_hex(line, 32));
         Some(Self { log: opening.as_ref().map_or_else(own_id, |opening| opening.log.clone()), opening })
     }
 

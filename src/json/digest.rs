@@ -36,6 +36,11 @@ impl Digest {
         hash
     }
 
+    /// The start of the hash of `bytes`, as this many hex digits. It names a file, or stands in a chain.
+    pub fn short_hex(bytes: &[u8], digits: usize) -> String {
+        hex::encode(&Sha256::digest(bytes)[..digits / 2])
+    }
+
     /// Appends the same text that `Display` gives.
     #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {

@@ -10,7 +10,7 @@ use crate::os::{files, host};
 /// The start of the name of each such file. It stands for the ledger at this absolute path, on this host.
 pub fn stem(ledger: &Path) -> String {
     let identity = [host::name().as_bytes(), b"\0", ledger.as_os_str().as_encoded_bytes()].concat();
-    format!("{PREFIX}{}", hex::encode(&Digest::of_bytes(&identity).hash()[..16]))
+    format!("{PREFIX}{}", Digest::short_hex(&identity, 32))
 }
 
 /// What the stems of all ledgers begin with.
@@ -18,14 +18,8 @@ pub const PREFIX: &str = "arcaeon-adapter-";
 
 /// The user's folder for such files. It is beside the settings, except on macOS, where those share the default ledger's folder.
 pub fn notes_folder() -> Option<PathBuf> {
-    let folders: &[&str] = match std::env::consts::OS {
-        "windows" => &["AppData", "Roaming"],
-        "macos" => &["Library", "Preferences"],
-        _ => &[".config"],
-    };
-    let mut path = location::home().ok()?;
-    path.extend(folders);
-    Some(path.join("arcaeon-adapter").join("notes"))
+    let folders = ["AppData/Roaming", "Library/Preferences", ".config"];
+    Some(location::own_folder(location::home().ok()?, folders).join("notes"))
 }
 
 /// Makes that folder. It ignores itself for git, since many users keep their settings in a repository.

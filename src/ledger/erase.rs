@@ -40,11 +40,8 @@ pub fn erase(
     let texts: Vec<_> = digests.iter().map(SealedDigest::to_string).collect();
     let mut rows = Rows::default();
     for texts in texts.chunks(DIGESTS_IN_A_ROW) {
-        rows.push(Event::Erasure, clock::now(), None).number(Key::Count, texts.len()).json(
-            Key::Digests,
-            &texts.into(),
-            false,
-        );
+        let row = rows.push(Event::Erasure, clock::now(), None);
+        row.number(Key::Count, texts.len()).json(Key::Digests, &texts.into(), false);
     }
     append_standalone(&Location::new(&ledger), &rows)?;
     rewrite.finish()?;

@@ -22,50 +22,29 @@ pub enum PathError {
 
 impl CommandError for PathError {}
 
-/// Why rows cannot be appended to a file that exists.
-#[derive(Debug, thiserror::Error)]
-enum NotALedger {
-    #[error("it is not a regular file")]
-    NotRegular,
-    #[error("it is compressed or UTF-16, not a plain UTF-8 ledger")]
-    NotPlainText,
-    #[error("it is a closed segment, which never changes; name its ledger, {}", .0.display())]
-    ClosedSegment(PathBuf),
-    #[error("it is in a pack, which never changes; name the ledger that it was made from")]
-    InPack,
-}
-
-impl From<NotALedger> for io::Error {
-    fn from(cause: NotALedger) -> Self {
-        Self::new(io::ErrorKind::InvalidData, cause)
-    }
-}
-
 /// The default ledger. It depends on the home folder alone, since GUI clients pass few other variables on to their servers.
 pub fn default_path() -> Result<PathBuf, PathError> {
     home().map(default_path_in)
 }
 
-pub fn default_path_in(mut home: PathBuf) -> PathBuf {
-    let folders: &[&str] = match std::env::consts::OS {
-        "windows" => &["AppData", "Local"],
-        "macos" => &["Library", "Application Support"],
-        _ => &[".local", "state"],
+pub fn default_path_in(home: PathBuf) -> PathBuf {
+    own_folder(home, ["AppData/Local", "Library/Application Support", ".local/state"]).join("seam.log.jsonl")
+}
+
+/// This program's folder within one of three folders in `home`: that for Windows, for macOS, or for any other system.
+pub fn own_folder(mut home: PathBuf, [windows, macos, other]: [&str; 3]) -> PathBuf {
+    let within = match std::env::consts::OS {
+        "windows" => windows,
+        "macos" => macos,
+        _ => other,
     };
-    home.extend(folders);
-    home.join("arcaeon-adapter").join("seam.log.jsonl")
+    home.extend(within.split('/'));
+    home.join("arcaeon-adapter")
 }
 
 /// The folder for what this program keeps beside ledgers and settings. It too depends on the home folder alone.
 pub fn data_folder() -> Result<PathBuf, PathError> {
-    let folders = match std::env::consts::OS {
-        "windows" => ["AppData", "Local"],
-        "macos" => ["Library", "Application Support"],
-        _ => [".local", "share"],
-    };
-    let mut path = home()?;
-    path.extend(folders);
-    Ok(path.join("arcaeon-adapter"))
+    Ok(own_folder(home()?, ["AppData/Local", "Library/Application Support", ".local/share"]))
 }
 
 pub fn home() -> Result<PathBuf, PathError> {
@@ -129,10 +108,8 @@ pub struct Location {
 impl Location {
     pub fn new(given: &Path) -> Self {
         let given = std::path::absolute(given).unwrap_or_else(|_| given.into());
-        let target = given
-            .read_link()
-            .ok()
-            .map(|link| given.canonicalize().unwrap_or_else(|_| files::folder(&given).join(link)));
+        let resolved = |link| given.canonicalize().unwrap_or_else(|_| files::folder(&given).join(link));
+        let target = given.read_link().ok().map(resolved);
         let locks = target.iter().chain([&given]).map(|path| names::lock(path)).collect();
         Self { path: target.unwrap_or(given), locks }
     }
@@ -153,7 +130,7 @@ impl Location {
         let file = files::open_or_create(files::private().read(true).append(true), &self.path)?;
         let metadata = file.metadata()?;
         if !metadata.is_file() {
-            return Err(NotALedger::NotRegular.into());
+            return Err(not_a_ledger("it is not a regular file"));
         }
         Ok((file, metadata.len()))
     }
@@ -161,10 +138,13 @@ impl Location {
     /// Checks that rows could be appended here.
     pub fn probe(&self) -> io::Result<()> {
         if let Some((ledger, _)) = names::split_segment(&self.path) {
-            return Err(NotALedger::ClosedSegment(ledger).into());
+            let why =
+                format!("it is a closed segment, which never changes; name its ledger, {}", ledger.display());
+            return Err(not_a_ledger(why));
         }
         if pack::is_rows(&self.path) {
-            return Err(NotALedger::InPack.into());
+            let why = "it is in a pack, which never changes; name the ledger that it was made from";
+            return Err(not_a_ledger(why));
         }
         let (file, len) = self.open()?;
         let mut start = [0; 3];
@@ -172,11 +152,16 @@ impl Location {
             files::read_at(&file, 0, &mut start)?;
         }
         if start.starts_with(GZIP) || FileEncoding::of(&start).is_utf16() {
-            return Err(NotALedger::NotPlainText.into());
+            return Err(not_a_ledger("it is compressed or UTF-16, not a plain UTF-8 ledger"));
         }
         for lock in &self.locks {
             files::open_lock(lock)?;
         }
         Ok(())
     }
+}
+
+/// Says why rows cannot be appended to a file that exists.
+fn not_a_ledger(why: impl Into<String>) -> io::Error {
+    io::Error::new(io::ErrorKind::InvalidData, why.into())
 }

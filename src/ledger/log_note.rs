@@ -60,9 +60,7 @@ pub fn begin(ledger: &Path) -> io::Result<()> {
 pub fn unacknowledged_loss(ledger: &Path) -> Result<Option<LostRows>, UnreadableNote> {
     let Some(path) = path(ledger) else { return Ok(None) };
     let read = || match files::private().read(true).open(&path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-            Ok(Vec::new())
-        }
+        Err(error) if files::is_absent(&error) => Ok(Vec::new()),
         opened => read_text(&opened?),
     };
     let unreadable = |cause| UnreadableNote { path: path.clone(), cause };
@@ -99,12 +97,8 @@ impl OpenNote {
         let file = files::private().read(true).write(true).open(path(ledger)?).ok()?;
         let text = read_text(&file).ok()?;
         let note = serde_json::from_slice::<Note>(&text).ok();
-        Some(Self {
-            file,
-            len: text.len(),
-            unacknowledged: note.as_ref().and_then(|note| note.unacknowledged),
-            note,
-        })
+        let unacknowledged = note.as_ref().and_then(|note| note.unacknowledged);
+        Some(Self { file, len: text.len(), unacknowledged, note })
     }
 
     /// If the ledger has less than the note says: all that is then unacknowledged.
@@ -169,12 +163,7 @@ impl Note {
                 Err(_) => continue,
                 Ok(file) => file,
             };
-            let Some(first) = segments::text_from(&file, 0)
-                .ok()
-                .and_then(|mut text| segments::read_first_line(&mut text, &mut Vec::new()).ok()?)
-            else {
-                continue;
-            };
+            let Some(first) = segments::first_line(&file) else { continue };
             let is_same_log = first.log == self.log;
             if self.anchor.holds_in(&file) || (is_same_log && first.segment() > self.segment) {
                 return None;
@@ -187,10 +176,8 @@ impl Note {
         }
         let first = kept.and_then(|kept| kept.last_time).unwrap_or(self.period.first).min(self.period.last);
         let count = self.rows.saturating_sub(kept.map_or(0, |kept| kept.rows)).max(1);
-        Some(
-            LostRows { count, period: Period::whole_seconds(first, self.period.last) }
-                .plus(self.unacknowledged),
-        )
+        let period = Period::whole_seconds(first, self.period.last);
+        Some(LostRows { count, period }.plus(self.unacknowledged))
     }
 
     /// What a file holds. `None` if the last noted row is among that, at whatever offset.

@@ -134,9 +134,13 @@ pub struct Markers(Vec<Marker>);
 impl Markers {
     /// `beside` has all that those folders hold.
     pub fn find<'a>(beside: impl IntoIterator<Item = &'a PathBuf>) -> Self {
+        Self::among(beside, &shared_memory::list())
+    }
+
+    /// As [`Markers::find`], for a caller that has listed shared memory already.
+    pub fn among<'a>(beside: impl IntoIterator<Item = &'a PathBuf>, in_memory: &[PathBuf]) -> Self {
         let in_notes = elsewhere::notes_folder().map(|folder| files::list(&folder));
-        let in_memory = shared_memory::folder().map(files::list);
-        let away = [in_notes, in_memory].into_iter().flatten().flatten().filter_map(|path| Marker::at(&path));
+        let away = in_notes.iter().flatten().chain(in_memory).filter_map(|path| Marker::at(path));
         // Any user can put a file into shared memory.
         let is_own =
             |marker: &Marker| marker.path.symlink_metadata().is_ok_and(|file| ownership::is_own(&file));

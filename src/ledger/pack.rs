@@ -51,7 +51,7 @@ fn hashes(folder: &Path) -> io::Result<BTreeMap<String, String>> {
         }
     }
     let sealed = names::sealed_folder(rows);
-    for path in fs::read_dir(folder.join(&sealed)).into_iter().flatten().flatten().map(|entry| entry.path()) {
+    for path in files::list(&folder.join(&sealed)) {
         if names::session_of_side_file(&path).is_some() && path.is_file() {
             let name = format!("{}/{}", sealed.display(), path.file_name().unwrap_or_default().display());
             hashes.insert(name, hash(&path, false)?);
@@ -90,11 +90,8 @@ pub fn write_sums(folder: &Path) -> io::Result<()> {
 /// The first difference between a pack's files and its list of them, in words.
 pub fn check_sums(rows: &Path) -> io::Result<Option<String>> {
     let folder: PathBuf = files::folder(rows).into();
-    let listed = match read_text(&folder.join(SUMS)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            return Ok(Some(format!("{SUMS} is missing")));
-        }
-        read => read?,
+    let Some(listed) = files::if_found(read_text(&folder.join(SUMS)))? else {
+        return Ok(Some(format!("{SUMS} is missing")));
     };
     let found = hashes(&folder)?;
     let mut unmatched: Vec<_> = listed.lines().collect();

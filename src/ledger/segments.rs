@@ -1,6 +1,6 @@
 //! Finds the closed segments beside a ledger, and places in them.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 
@@ -14,9 +14,9 @@ use crate::os::files;
 
 /// The numbers of the closed segments that stand beside `ledger`, in order.
 pub fn list(ledger: &Path) -> Vec<u64> {
-    let entries = fs::read_dir(files::folder(ledger)).into_iter().flatten().flatten();
-    let segments = entries.filter_map(|entry| names::split_segment(Path::new(&entry.file_name())));
-    let is_own = |(name, _): &(PathBuf, u64)| Some(name.as_os_str()) == ledger.file_name();
+    let segments =
+        files::list(files::folder(ledger)).into_iter().filter_map(|path| names::split_segment(&path));
+    let is_own = |(name, _): &(PathBuf, u64)| name.file_name() == ledger.file_name();
     let mut numbers: Vec<_> = segments.filter(is_own).map(|(_, number)| number).collect();
     numbers.sort_unstable();
     numbers.dedup();
@@ -56,7 +56,11 @@ pub(super) fn text_from(mut file: &File, offset: u64) -> io::Result<Box<dyn BufR
 
 /// The row that opens a file. `None` for a log's first file, and for one that cannot be read.
 pub fn opening(file: &File) -> Option<Opening> {
-    read_first_line(&mut text_from(file, 0).ok()?, &mut Vec::new()).ok()??.opening
+    first_line(file)?.opening
+}
+
+pub(super) fn first_line(file: &File) -> Option<FirstLine> {
+    read_first_line(&mut text_from(file, 0).ok()?, &mut Vec::new()).ok()?
 }
 
 /// Which segment of its log a file is.

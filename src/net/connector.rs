@@ -7,7 +7,7 @@ use std::pin::Pin;
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use http::{HeaderValue, Uri};
+use http::Uri;
 use hyper::rt::{Read, ReadBufCursor, Write};
 use hyper_rustls::{HttpsConnector, HttpsConnectorBuilder};
 use hyper_util::client::legacy::connect::proxy::{SocksV4, SocksV5, Tunnel};
@@ -53,16 +53,6 @@ impl Connector {
         Ok(Self { tcp, tls, proxy })
     }
 
-    /// The proxy's URL, without any login.
-    pub fn proxy(&self) -> Option<&Uri> {
-        self.proxy.as_ref().map(Proxy::uri)
-    }
-
-    /// The `Proxy-Authorization` for a request to `url`. Only a request in plain HTTP carries one itself.
-    pub fn proxy_login(&self, url: &Uri) -> Option<&HeaderValue> {
-        self.proxy.as_ref().filter(|_| !is_https(url))?.basic_auth()
-    }
-
     fn with_tls<C>(&self, connector: C) -> HttpsConnector<C> {
         let builder = HttpsConnectorBuilder::new().with_tls_config(self.tls.clone());
         builder.https_or_http().enable_http1().wrap_connector(connector)
@@ -96,7 +86,7 @@ impl Connector {
     }
 }
 
-fn is_https(url: &Uri) -> bool {
+pub fn is_https(url: &Uri) -> bool {
     url.scheme_str() == Some("https")
 }
 

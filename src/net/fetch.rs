@@ -9,7 +9,6 @@ use http::{Request, Response, StatusCode, Uri};
 use http_body_util::{BodyExt, Full, Limited};
 use tokio::runtime::{Builder, Runtime};
 
-use super::connector::Connector;
 use super::destination::Destination;
 use super::pool::{Pool, certificate_advice, root_cause};
 use super::resolver::AddressFilter;
@@ -56,28 +55,13 @@ pub struct Fetcher {
 impl Fetcher {
     /// For requests to the server of `url`.
     pub fn new(url: &Uri, timeout: Duration) -> io::Result<Self> {
-        Ok(Self {
-            pool: Pool::over(
-                Connector::new(&Destination::by_environment(url.clone()), None, Diagnostics::default())?,
-                url,
-            ),
-            timeout,
-        })
+        Self::limited(url, timeout, None)
     }
 
-    /// The same, for a URL whose name may lead only to the addresses that `filter` allows.
-    pub fn limited(url: &Uri, timeout: Duration, filter: AddressFilter) -> io::Result<Self> {
-        Ok(Self {
-            pool: Pool::over(
-                Connector::new(
-                    &Destination::by_environment(url.clone()),
-                    Some(filter),
-                    Diagnostics::default(),
-                )?,
-                url,
-            ),
-            timeout,
-        })
+    /// For requests to a URL whose name may lead only to the addresses that `filter` allows.
+    pub fn limited(url: &Uri, timeout: Duration, filter: Option<AddressFilter>) -> io::Result<Self> {
+        let destination = Destination::by_environment(url.clone());
+        Ok(Self { pool: Pool::new(&destination, filter, Diagnostics::default())?, timeout })
     }
 
     pub async fn fetch(&self, mut request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, FetchError> {

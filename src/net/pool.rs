@@ -14,8 +14,10 @@ use hyper_util::client::legacy::connect::capture_connection;
 use hyper_util::client::legacy::{self, Client};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 
-use super::connector::{BoxError, Connector};
+use super::Proxy;
+use super::connector::{BoxError, Connector, is_https};
 use super::destination::Destination;
+use super::resolver::AddressFilter;
 use crate::diagnostics::Diagnostics;
 
 /// Node and uvicorn close an idle connection after five seconds.
@@ -29,6 +31,7 @@ pub const MOST_HEADERS: usize = 1024;
 /// `B` is the type of the requests' bodies.
 pub struct Pool<B> {
     client: Client<Connector, B>,
+    /// The proxy's URL, without any login.
     proxy: Option<Uri>,
     proxy_login: Option<HeaderValue>,
 }
@@ -37,13 +40,15 @@ impl<B> Pool<B>
 where
     B: Body<Data: Send, Error: Into<BoxError>> + Send + Unpin + 'static,
 {
-    pub fn new(destination: &Destination, diagnostics: Diagnostics) -> io::Result<Self> {
-        Ok(Self::over(Connector::new(destination, None, diagnostics)?, &destination.url))
-    }
-
-    pub(super) fn over(connector: Connector, url: &Uri) -> Self {
-        let proxy = connector.proxy().cloned();
-        let proxy_login = connector.proxy_login(url).cloned();
+    pub fn new(
+        destination: &Destination,
+        filter: Option<AddressFilter>,
+        diagnostics: Diagnostics,
+    ) -> io::Result<Self> {
+        let connector = Connector::new(destination, filter, diagnostics)?;
+        let proxy = destination.proxy.as_ref();
+        // Only a request in plain HTTP carries the proxy's login itself.
+        let proxy_login = proxy.filter(|_| !is_https(&destination.url)).and_then(Proxy::basic_auth).cloned();
         let client = Client::builder(TokioExecutor::new())
             .pool_timer(TokioTimer::new())
             .pool_idle_timeout(Duration::from_secs(IDLE_SECONDS))
@@ -55,7 +60,7 @@ where
             .http1_allow_obsolete_multiline_headers_in_responses(true)
             .http1_allow_spaces_after_header_name_in_responses(true)
             .build(connector);
-        Self { client, proxy, proxy_login }
+        Ok(Self { client, proxy: proxy.map(Proxy::uri).cloned(), proxy_login })
     }
 
     pub async fn send(&self, mut request: Request<B>) -> Result<Response<Incoming>, legacy::Error> {

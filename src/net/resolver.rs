@@ -31,10 +31,8 @@ impl Service<Name> for Resolver {
             let allowed: Vec<_> =
                 found.filter(|address| filter.as_ref().is_none_or(|allows| allows(address.ip()))).collect();
             if allowed.is_empty() {
-                return Err(io::Error::new(
-                    io::ErrorKind::PermissionDenied,
-                    "its name leads to no address that is allowed",
-                ));
+                let cause = "its name leads to no address that is allowed";
+                return Err(io::Error::new(io::ErrorKind::PermissionDenied, cause));
             }
             Ok(allowed.into_iter())
         })

@@ -22,7 +22,6 @@ pub fn basic_login(url: &Uri) -> Option<http::HeaderValue> {
 
     let (login, _) = url.authority()?.as_str().rsplit_once('@')?;
     let pair = percent_encoding::percent_decode_str(login).chain((!login.contains(':')).then_some(b':'));
-    format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair.collect::<Vec<_>>()))
-        .parse()
-        .ok()
+    let encoded = base64::engine::general_purpose::STANDARD.encode(pair.collect::<Vec<_>>());
+    format!("Basic {encoded}").parse().ok()
 }

@@ -19,12 +19,6 @@ pub fn open(url: &str) -> bool {
     words.retain(|word| word != "%s");
     let Some((program, arguments)) = words.split_first() else { return false };
     let mut command = Command::new(program);
-    command
-        .args(arguments)
-        .arg(url)
-        .stdin(Stdio::null())
-        .stdout(Stdio::null())
-        .stderr(Stdio::null())
-        .spawn()
-        .is_ok()
+    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+    command.args(arguments).arg(url).spawn().is_ok()
 }

@@ -28,6 +28,30 @@ pub fn list(folder: &Path) -> Vec<PathBuf> {
     fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect()
 }
 
+/// `None` in place of the error that says that there is no such file.
+pub fn if_found<T>(result: io::Result<T>) -> io::Result<Option<T>> {
+    match result {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        result => result.map(Some),
+    }
+}
+
+/// Whether an error says that a file is not there, be it because a file stands where one of its folders would.
+pub fn is_absent(error: &io::Error) -> bool {
+    matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory)
+}
+
+/// Reads a file of limited size. Reading a pipe such as /dev/stdin would take bytes from the traffic, so that is refused.
+pub fn read_regular(path: &Path, most_mib: u64) -> io::Result<Vec<u8>> {
+    let mut file = private().read(true).open(path)?;
+    let metadata = file.metadata()?;
+    if !metadata.is_file() || metadata.len() > most_mib << 20 {
+        return Err(io::Error::other(format!("it is not a regular file of up to {most_mib} MiB")));
+    }
+    let mut bytes = Vec::new();
+    file.read_to_end(&mut bytes).map(|_| bytes)
+}
+
 /// Options under which a new file is private to the user, and opening a FIFO does not hang.
 pub fn private() -> OpenOptions {
     #[cfg_attr(not(unix), expect(unused_mut))]
@@ -55,21 +79,15 @@ pub fn missing_folders(path: &Path) -> Vec<&Path> {
 
 /// Opens a file, first making any missing folders, private to the user.
 pub fn open_making_folders(options: &OpenOptions, path: &Path) -> io::Result<File> {
-    match options.open(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => {
-            make_folders(folder(path))?;
-            options.open(path)
-        }
-        opened => opened,
-    }
+    if_found(options.open(path))?
+        .map_or_else(|| make_folders(folder(path)).and_then(|()| options.open(path)), Ok)
 }
 
 /// Opens a file, or else makes it and any missing folders. What root makes gets [its rightful owner](ownership::inherit).
 pub fn open_or_create(options: &OpenOptions, path: &Path) -> io::Result<File> {
     if ownership::is_root() {
-        match options.open(path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
-            opened => return opened,
+        if let Some(file) = if_found(options.open(path))? {
+            return Ok(file);
         }
         match create_new(options, path) {
             // Another process has made it meanwhile, or it is a link. Neither is ours to give away.
@@ -148,6 +166,12 @@ pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockE
     }
 }
 
+/// Opens or makes the lock file at `path`, and takes it. `None` if it stayed taken.
+pub fn take_lock(path: &Path, patience: Duration) -> io::Result<Option<File>> {
+    let lock = open_lock(path)?;
+    Ok(lock_within(patience, || lock.try_lock())?.then_some(lock))
+}
+
 /// Releases a lock now. Closing the file is not enough: a child that another thread has just forked holds a copy of
 /// the handle until it calls `exec`, and the lock would last until then.
 pub fn unlock(file: &File) {
@@ -199,10 +223,7 @@ pub fn rename(path: &Path, new_name: &Path) -> io::Result<()> {
 pub fn remove(path: &Path) -> io::Result<()> {
     #[cfg(test)]
     super::failing_disk::allow_step()?;
-    match fs::remove_file(path) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        removed => removed,
-    }
+    if_found(fs::remove_file(path)).map(drop)
 }
 
 pub fn read_at(mut file: &File, offset: u64, buffer: &mut [u8]) -> io::Result<()> {
@@ -280,14 +301,10 @@ pub fn is_staged_for(name: &Path, path: &Path) -> bool {
 pub struct Staged(PathBuf);
 
 impl Staged {
-    fn beside(path: &Path) -> Self {
-        Self(staged_name(path))
-    }
-
     /// Writes and fsyncs a file beside `path`. It gets the mode and the owner of `like`, or else is private to
     /// [its rightful owner](ownership::inherit).
     pub fn write(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Result<Self> {
-        let staged = Self::beside(path);
+        let staged = Self(staged_name(path));
         let mut file = create_new(private().write(true), staged.path())?;
         if let Some(like) = like {
             copy_access(&file, &like)?;
@@ -299,7 +316,7 @@ impl Staged {
 
     /// Writes a file beside `path` that only this process's user may read, even if that is root.
     pub fn write_secret(path: &Path, bytes: &[u8]) -> io::Result<Self> {
-        let staged = Self::beside(path);
+        let staged = Self(staged_name(path));
         let mut file = open_making_folders(private().write(true).create_new(true), staged.path())?;
         io::Write::write_all(&mut file, bytes)?;
         Ok(staged)

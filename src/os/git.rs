@@ -33,10 +33,7 @@ impl WorkTree {
 
     /// Adds whole lines of gitignore patterns to the repository's own list, unless it has them.
     pub fn exclude(&self, lines: &[u8]) -> io::Result<()> {
-        let listed = match fs::read(&self.exclude_file) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Vec::new(),
-            read => read?,
-        };
+        let listed = files::if_found(fs::read(&self.exclude_file))?.unwrap_or_default();
         let lines_after_break = [b"\n", lines].concat();
         if listed.starts_with(lines) || memchr::memmem::find(&listed, &lines_after_break).is_some() {
             return Ok(());

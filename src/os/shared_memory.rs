@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::ptr::NonNull;
 use std::sync::atomic::{AtomicU64, Ordering};
 
@@ -13,6 +13,11 @@ pub fn folder() -> Option<&'static Path> {
         .filter(|folder| rustix::fs::statfs(*folder).is_ok_and(|found| found.f_type == libc::TMPFS_MAGIC));
     #[cfg(not(target_os = "linux"))]
     None
+}
+
+/// The paths of all users' files in shared memory.
+pub fn list() -> Vec<PathBuf> {
+    folder().map(super::files::list).unwrap_or_default()
 }
 
 /// The first `COUNTERS` numbers of such a file and the bytes after them, as memory that this process alone writes.

@@ -5,6 +5,7 @@
 
 use std::collections::HashSet;
 use std::fmt::Display;
+use std::iter::repeat_with;
 use std::mem::{Discriminant, discriminant};
 use std::path::{Path, PathBuf};
 use std::sync::mpsc::{self, RecvTimeoutError, TryRecvError};
@@ -39,13 +40,10 @@ impl AutoPin {
         let pinning = self.pinning.clone();
         let warnings = Warnings { given: Arc::default(), diagnostics };
         let run = move || pin_until_end(&pinning, &ledger, &receiver, &warnings);
-        match Builder::new().name("pin".into()).spawn(run) {
-            Ok(thread) => Some(Pinner { auto_pin: self, rows: 0, requests, thread }),
-            Err(error) => {
-                diagnostics.emit(format_args!("--auto-pin cannot start: {error}"));
-                None
-            }
-        }
+        let thread = Builder::new().name("pin".into()).spawn(run);
+        let thread =
+            thread.inspect_err(|error| diagnostics.emit(format_args!("--auto-pin cannot start: {error}")));
+        Some(Pinner { auto_pin: self, rows: 0, requests, thread: thread.ok()? })
     }
 }
 
@@ -99,11 +97,9 @@ fn pin_until_end(
             continue;
         }
         // The pin below covers every row written by now, so it answers the waiting requests too.
-        let has_ended = discard_waiting(requests) == TryRecvError::Disconnected;
-        match pinning
-            .check_and_sign(ledger, Depth::NewRows)
-            .and_then(|head| pinning.publish(&head).map(|()| head))
-        {
+        let has_ended =
+            repeat_with(|| requests.try_recv()).find_map(Result::err) == Some(TryRecvError::Disconnected);
+        match pinning.pin_alone(ledger, Depth::NewRows) {
             Ok(head) => {
                 due = None;
                 if let Some(cosigner) = &cosigner {
@@ -121,15 +117,6 @@ fn pin_until_end(
     }
     if let Some(cosigner) = cosigner {
         cosigner.finish(warnings);
-    }
-}
-
-/// Empties the channel, and returns whether it is merely empty or also closed.
-fn discard_waiting(requests: &mpsc::Receiver<PinRequest>) -> TryRecvError {
-    loop {
-        if let Err(end) = requests.try_recv() {
-            return end;
-        }
     }
 }
 

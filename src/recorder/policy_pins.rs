@@ -1,7 +1,7 @@
 //! `--policy`: which prompt or settings files were in force when a session began.
 
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::io::{self};
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -11,13 +11,14 @@ use crate::ledger::location;
 use crate::os::files;
 
 /// The session's start waits while a file is hashed.
-const LARGEST_FILE: u64 = 16 << 20;
+const LARGEST_MIB: u64 = 16;
 
 /// The value of `policy_pins`. A file that cannot be read is listed with the reason, and stops no session.
 pub fn of(paths: &[PathBuf], diagnostics: Diagnostics) -> Value {
     let pin = |path: &PathBuf| {
         let name = path.to_string_lossy();
-        match read(path) {
+        let expanded = location::expand(path).map_err(io::Error::other);
+        match expanded.and_then(|path| files::read_regular(&path, LARGEST_MIB)) {
             Ok(bytes) => {
                 let digest = Digest::of_bytes(&bytes);
                 json!({"path": name, "bytes": bytes.len(), "sha256": hex::encode(digest.hash()), "digest": digest.to_string()})
@@ -30,16 +31,4 @@ pub fn of(paths: &[PathBuf], diagnostics: Diagnostics) -> Value {
         }
     };
     paths.iter().map(pin).collect()
-}
-
-fn read(path: &Path) -> io::Result<Vec<u8>> {
-    let mut file = files::private().read(true).open(location::expand(path).map_err(io::Error::other)?)?;
-    let metadata = file.metadata()?;
-    // Reading a pipe such as /dev/stdin would take bytes from the traffic.
-    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
-        return Err(io::Error::other("it is not a regular file of up to 16 MiB"));
-    }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

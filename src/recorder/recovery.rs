@@ -7,6 +7,7 @@ use std::time::Instant;
 
 use super::unread::observe_unread;
 use crate::diagnostics::Diagnostics;
+use crate::ledger::write::recover::Unrecoverable;
 use crate::ledger::write::{SessionLog, recover};
 use crate::ledger::{Location, inflight};
 
@@ -54,10 +55,7 @@ impl Recovery {
     }
 }
 
-fn close_abandoned(
-    location: &Location,
-    own_file: &Path,
-    give_up: &dyn Fn() -> bool,
-) -> Vec<recover::Unrecoverable> {
+/// Closes the sessions of dead recorders, other than that in `own_file`, until `give_up` returns true.
+fn close_abandoned(location: &Location, own_file: &Path, give_up: &dyn Fn() -> bool) -> Vec<Unrecoverable> {
     recover::Recovery { location, own_file, observe: observe_unread, give_up }.run()
 }

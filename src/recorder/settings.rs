@@ -71,11 +71,8 @@ impl Settings {
         let Ok(location) = probe_default() else { return Err(unusable) };
         if let Some(requested) = self.requested_ledger() {
             // One marker does for all conversations, so that they do not pile up while a path stays wrong.
-            Source { conversation: None, ..source.clone() }.leave_marker(
-                &requested.path,
-                Missed::Diverted,
-                0,
-            );
+            let source = Source { conversation: None, ..source.clone() };
+            source.leave_marker(&requested.path, Missed::Diverted, 0);
         }
         self.diagnostics.emit(format_args!(
             "{unusable}; recording to {} instead. Give --ledger a full path to a writable file.",

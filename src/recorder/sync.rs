@@ -17,7 +17,7 @@ const SYNC_DELAY: Duration = Duration::from_millis(500);
 /// Once the files have grown by this much, they are synced at once, so that little is left to sync at exit.
 const SYNC_BYTES: u64 = 4 << 20;
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Urgency {
     Soon,
     Now,
@@ -108,11 +108,7 @@ impl Files {
 fn wait_unless_urgent(mut urgency: Urgency, requests: &mpsc::Receiver<Urgency>) {
     let due = Instant::now() + SYNC_DELAY;
     loop {
-        for request in requests.try_iter() {
-            if request == Urgency::Now {
-                urgency = Urgency::Now;
-            }
-        }
+        urgency = requests.try_iter().fold(urgency, Urgency::max);
         let left = due.saturating_duration_since(Instant::now());
         if urgency == Urgency::Now || left.is_zero() {
             return;

@@ -16,6 +16,7 @@ pub const LOCK_PATIENCE: Duration = Duration::from_millis(900);
 const SHORTEST_RETRY: Duration = Duration::from_millis(3);
 const LONGEST_RETRY: Duration = Duration::from_millis(200);
 
+#[derive(Default)]
 pub struct Trouble {
     ledger: PathBuf,
     diagnostics: Diagnostics,
@@ -29,15 +30,7 @@ pub struct Trouble {
 
 impl Trouble {
     pub fn new(ledger: PathBuf, diagnostics: Diagnostics) -> Self {
-        Self {
-            ledger,
-            diagnostics,
-            failing_since: None,
-            has_warned: false,
-            has_dropped_rows: false,
-            has_lost_payloads: false,
-            has_refused: false,
-        }
+        Self { ledger, diagnostics, ..Self::default() }
     }
 
     /// When to commit again, if the last commit failed. The delay grows the longer the trouble lasts.

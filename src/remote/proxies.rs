@@ -37,8 +37,7 @@ impl KnownProxy {
     /// Says that a proxy runs at `url` until the result is dropped. Only `status` depends on that, so a failure is ignored.
     pub fn announce(url: &str, ledger: PathBuf, label: String) -> Option<File> {
         let (path, path_digest) = place_of(url)?;
-        let lock = files::open_lock(&path.with_extension("lock")).ok()?;
-        files::lock_within(LOCK_PATIENCE, || lock.try_lock()).ok()?.then_some(())?;
+        let lock = files::take_lock(&path.with_extension("lock"), LOCK_PATIENCE).ok()??;
         let note = serde_json::to_vec(&Self { path_digest, ledger, label, is_running: true }).ok()?;
         files::replace(&path, &note, None).ok()?;
         Some(lock)
@@ -47,10 +46,8 @@ impl KnownProxy {
     pub fn at(url: &str) -> Option<Self> {
         let (path, path_digest) = place_of(url)?;
         let known: Self = serde_json::from_slice(&std::fs::read(&path).ok()?).ok()?;
-        let is_running = matches!(
-            File::open(path.with_extension("lock")).ok()?.try_lock_shared(),
-            Err(TryLockError::WouldBlock)
-        );
+        let attempt = File::open(path.with_extension("lock")).ok()?.try_lock_shared();
+        let is_running = matches!(attempt, Err(TryLockError::WouldBlock));
         (known.path_digest == path_digest).then_some(Self { is_running, ..known })
     }
 }

@@ -42,10 +42,8 @@ impl LateRows {
                 if let Some(segment) = id.segment
                     && let Some(ts) = row.and_then(|row| row.time(Key::Ts)).filter(|&ts| ts > cutoff)
                 {
-                    earliest
-                        .entry(segment)
-                        .and_modify(|known: &mut UnixMs| *known = ts.min(*known))
-                        .or_insert(ts);
+                    let known = earliest.entry(segment).or_insert(ts);
+                    *known = ts.min(*known);
                 }
             })?;
         }

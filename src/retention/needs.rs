@@ -2,13 +2,13 @@
 
 use std::fmt;
 use std::path::{Path, PathBuf};
-use std::time::UNIX_EPOCH;
 
 use super::age::LateRows;
 use crate::evidence;
 use crate::format::segment::Opening;
 use crate::format::time::UnixMs;
 use crate::ledger::inflight;
+use crate::os::clock;
 
 #[derive(Clone, Debug)]
 pub enum Need {
@@ -35,9 +35,8 @@ pub fn of(ledger: &Path) -> Vec<Need> {
     let of_session = |found: inflight::Found| match found.first_needed_segment(ledger) {
         Ok(segment) => Some(Need::Session { file: found.path, segment: segment? }),
         Err(_) => {
-            let made = found.path.metadata().and_then(|file| file.created()).ok();
-            let made = made.and_then(|made| made.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
-            Some(Need::UnreadSession { file: found.path, made: made.as_millis() as UnixMs })
+            let made = found.path.metadata().and_then(|file| file.created()).map_or(0, clock::of);
+            Some(Need::UnreadSession { file: found.path, made })
         }
     };
     let witness = evidence::furthest_behind(ledger).map(|(name, size)| Need::Witness { name, size });

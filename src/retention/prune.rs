@@ -104,14 +104,8 @@ impl Plan {
         let ends: Vec<_> = openings.iter().filter(is_old).cloned().collect();
         let Some(last_end) = ends.last() else { return Ok(Self::default()) };
         let mut needs = if is_whole { needs::of(&ledger) } else { Vec::new() };
-        needs.push(Need::Age(LateRows::find(
-            &ledger,
-            first,
-            last_end,
-            &openings,
-            request.cutoff,
-            clock::now(),
-        )?));
+        let late = LateRows::find(&ledger, first, last_end, &openings, request.cutoff, clock::now())?;
+        needs.push(Need::Age(late));
         let is_binding = |need: &&Need| !(request.force && need.when_forced().is_some());
         let objection = |end: &Opening| needs.iter().filter(is_binding).find(|need| !need.allows(end));
         let end = ends.iter().rfind(|end| objection(end).is_none());

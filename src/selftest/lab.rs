@@ -133,7 +133,7 @@ pub fn rechain(text: &str) -> io::Result<String> {
         let mut scanner = Scanner::default();
         let row = scanner.scan(row.as_bytes()).map_err(io::Error::other)?;
         Canon::default().write(row, Style::Chain, &mut hashed).map_err(|_| io::ErrorKind::InvalidData)?;
-        previous = hex::encode(&Digest::of_bytes(&hashed).hash()[..16]);
+        previous = Digest::short_hex(&hashed, 32);
         forged += &format!("{body}, \"chain\": \"{previous}\"}}\n");
     }
     Ok(forged)

@@ -11,12 +11,7 @@ use crate::os::files;
 /// The entry's members are part of the name, so that a reason does not outlast an edit.
 fn path(file: &ConfigFile, entry: &ServerEntry) -> Option<PathBuf> {
     let key = serde_json::json!([file.path.to_string_lossy(), entry.path, entry.members]).to_string();
-    Some(
-        location::data_folder()
-            .ok()?
-            .join("left-alone")
-            .join(hex::encode(&Digest::of_bytes(key.as_bytes()).hash()[..16])),
-    )
+    Some(location::data_folder().ok()?.join("left-alone").join(Digest::short_hex(key.as_bytes(), 32)))
 }
 
 /// Keeps a reason, or forgets it. Nothing depends on that but a line of `status`, so a failure is ignored.

@@ -13,8 +13,8 @@ use crate::os::files;
 const SLACK: u64 = 64 << 10;
 
 pub struct InflightFile {
-    file: File,
-    path: PathBuf,
+    pub file: File,
+    pub path: PathBuf,
     /// The length of the whole lines in the file.
     len: u64,
     /// Part of a failed or interrupted write, may follow `len`. It must be cut off before the next write.
@@ -27,37 +27,20 @@ impl InflightFile {
     /// Locks the file at `path`, making it if `create`. `None` if it is absent, or stays locked.
     pub fn take(path: &Path, create: bool, patience: Duration) -> io::Result<Option<Self>> {
         loop {
-            let opened = if create {
-                files::open_lock(path)
-            } else {
-                files::private().read(true).write(true).open(path)
+            let opened = match create {
+                true => Some(files::open_lock(path)?),
+                false => files::if_found(files::private().read(true).write(true).open(path))?,
             };
-            let file = match opened {
-                Err(error) if !create && error.kind() == io::ErrorKind::NotFound => return Ok(None),
-                opened => opened?,
-            };
+            let Some(file) = opened else { return Ok(None) };
             if !files::lock_within(patience, || file.try_lock())? {
                 return Ok(None);
             }
             // The last holder may have removed or compacted the file between our open and our lock.
             if files::still_named(&file, path) {
-                return Ok(Some(Self {
-                    file,
-                    path: path.into(),
-                    len: 0,
-                    may_have_junk: false,
-                    compact_at: SLACK,
-                }));
+                let path = path.into();
+                return Ok(Some(Self { file, path, len: 0, may_have_junk: false, compact_at: SLACK }));
             }
         }
-    }
-
-    pub fn file(&self) -> &File {
-        &self.file
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     pub fn is_empty(&self) -> bool {

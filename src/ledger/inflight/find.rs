@@ -91,9 +91,8 @@ impl Found {
 
     /// The oldest segment that recovering this session would read.
     pub fn first_needed_segment(&self, ledger: &Path) -> Result<Option<u64>, ReplayError> {
-        let file = match files::private().read(true).open(&self.path) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(None),
-            opened => opened?,
+        let Some(file) = files::if_found(files::private().read(true).open(&self.path))? else {
+            return Ok(None);
         };
         Ok(SavedSession::read(&file, ledger)?.and_then(|saved| saved.first_needed_segment))
     }
@@ -116,19 +115,16 @@ impl Found {
                 anchor.holds_in(&active) || segments::number(&active) - 1 > progress.closed_segments
             })
         };
-        let lacks_only_its_end = || {
-            let saved = SavedSession::read(&file, ledger).ok().flatten();
-            saved.is_some_and(|saved| saved.lacks_only_its_end() && has_its_last_row(&saved))
-        };
+        let saved = || SavedSession::read(&file, ledger).ok().flatten();
+        let lacks_only_its_end =
+            || saved().is_some_and(|saved| saved.lacks_only_its_end() && has_its_last_row(&saved));
         let state = match (is_abandoned, self.is_hook()) {
             (false, false) => Liveness::Running,
             (false, true) => Liveness::Unended,
             (true, _) if lacks_only_its_end() => Liveness::Idle,
             (true, _) => Liveness::Gone,
         };
-        let has_waiting_rows = || {
-            SavedSession::read(&file, ledger).ok().flatten().is_some_and(|saved| !saved.waiting.is_empty())
-        };
+        let has_waiting_rows = || saved().is_some_and(|saved| !saved.waiting.is_empty());
         let owes_rows =
             state == Liveness::Gone || (state == Liveness::Unended && is_free && has_waiting_rows());
         Some(OpenSession { id, state, owes_rows, path: self.path.clone() })

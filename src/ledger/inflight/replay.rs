@@ -96,32 +96,23 @@ impl SavedSession {
             replay.catch_up(&header, ledger)?;
         }
 
-        let Replay {
-            open: open_fields,
-            waiting: mut waiting_fields,
-            mark,
-            first_needed_segment,
-            after_mark,
-            ..
-        } = replay;
+        let Replay { mark, first_needed_segment, after_mark, .. } = replay;
         let mut open = OpenRows::default();
-        for (id, fields) in open_fields {
+        for (id, fields) in replay.open {
             open.insert(OpenRow::new(id, RowBuilder::from_saved(fields)));
         }
         let mut waiting = Rows::default();
-        for (meta, fields) in waiting_fields.split_off(&mark.progress.written).into_values() {
+        for (meta, fields) in replay.waiting.split_off(&mark.progress.written).into_values() {
             waiting.push(meta.evt, meta.time, meta.row_id).extend(fields.all());
         }
         let has_begun = mark.progress.counts.seq > 0 || !waiting.is_empty();
         all_saved |= header.boot.is_some() && header.boot == host::boot_id();
-        let (unread, is_spool_in_use) = match mark.totals.spool {
-            None => (None, false),
-            Some(position) => match spool::find(header.common.id(), &file.metadata()?, position) {
-                Leftover::Found(unread) => (Some(unread), false),
-                Leftover::InUse => (None, true),
-                Leftover::Missing => (None, false),
-            },
+        let leftover = match mark.totals.spool {
+            None => Leftover::Missing,
+            Some(position) => spool::find(header.common.id(), &file.metadata()?, position),
         };
+        let is_spool_in_use = matches!(leftover, Leftover::InUse);
+        let unread = if let Leftover::Found(unread) = leftover { Some(unread) } else { None };
         all_saved |= unread.is_some();
         Ok(has_begun.then_some(Self {
             header,
@@ -216,10 +207,7 @@ impl Replay {
 
     /// Counts the session's rows that reached the ledger after the last mark.
     fn catch_up(&mut self, header: &Header, ledger: &Path) -> io::Result<()> {
-        let active = match files::private().read(true).open(ledger) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => return Ok(()),
-            opened => opened?,
-        };
+        let Some(active) = files::if_found(files::private().read(true).open(ledger))? else { return Ok(()) };
         let newest = segments::number(&active);
         let (first, mut offset) = self.place_of_mark(ledger, &active, newest);
         self.first_needed_segment = Some(first);

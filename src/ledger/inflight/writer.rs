@@ -74,9 +74,9 @@ struct Saved {
 }
 
 pub struct InflightWriter {
-    header: Header,
+    pub header: Header,
     ledger: PathBuf,
-    path: PathBuf,
+    pub path: PathBuf,
     /// `None` until the first save makes it.
     file: Option<InflightFile>,
     saved: Saved,
@@ -112,16 +112,8 @@ impl InflightWriter {
 
     /// Uses a file that the caller has locked, whatever its name.
     pub fn adopt(&mut self, file: InflightFile) {
-        self.path = file.path().into();
+        self.path = file.path.clone();
         self.file = Some(file);
-    }
-
-    pub fn header(&self) -> &Header {
-        &self.header
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     /// Whether nothing has been saved yet.
@@ -193,7 +185,7 @@ impl InflightWriter {
 
         // A mark alone need not be synced: recovery finds the rows that it counts in the ledger.
         if self.header.fail_closed && (is_new || (has_new_rows && snapshot.is_awaited)) {
-            files::sync(file.file())?;
+            files::sync(&file.file)?;
             if is_new {
                 files::sync_name(&self.path);
             }
@@ -211,8 +203,8 @@ impl InflightWriter {
     /// Unlocks the file and syncs it, in that order, so that a parallel hook need not wait for the disk.
     pub fn release(self) -> io::Result<()> {
         let Some(file) = self.file else { return Ok(()) };
-        files::unlock(file.file());
-        files::sync(file.file())
+        files::unlock(&file.file);
+        files::sync(&file.file)
     }
 
     pub fn remove(self) {

@@ -20,7 +20,7 @@ const SHARED_BYTES: usize = 256 << 10;
 const LOCK_PATIENCE: Duration = Duration::from_secs(2);
 
 pub struct SideFileWriter {
-    path: PathBuf,
+    pub path: PathBuf,
     /// The frames of the next `write`.
     frames: Vec<u8>,
     /// The lock stayed taken the last time. Waiting for it at each commit would stall the traffic.
@@ -32,10 +32,6 @@ impl SideFileWriter {
     pub fn new(ledger: &Path, session_id: &str) -> Self {
         let path = names::side_file(&names::sealed_folder(ledger), session_id);
         Self { path, frames: Vec::new(), was_locked_out: false, has_written: false }
-    }
-
-    pub fn path(&self) -> &Path {
-        &self.path
     }
 
     /// Appends all of `records` or none, and returns the file's new length. `last_len` is what the session's last
@@ -62,11 +58,8 @@ impl SideFileWriter {
         if !self.has_written {
             return Ok(());
         }
-        match files::sync_file(&self.path) {
-            // Deleting a side file is a way to be rid of its payloads.
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            synced => synced,
-        }
+        // Deleting a side file is a way to be rid of its payloads.
+        files::if_found(files::sync_file(&self.path)).map(drop)
     }
 
     fn encrypt(&mut self, records: &Records, recipients: &Recipients) -> io::Result<()> {

@@ -114,9 +114,7 @@ pub fn remove(path: &Path) -> Result<(), RewriteError> {
 }
 
 fn lock(path: &Path) -> Result<File, RewriteError> {
-    let file = files::open_lock(path)?;
-    let is_held = files::lock_within(LOCK_PATIENCE, || file.try_lock())?;
-    if is_held { Ok(file) } else { Err(RewriteError::Locked(path.into())) }
+    files::take_lock(path, LOCK_PATIENCE)?.ok_or_else(|| RewriteError::Locked(path.into()))
 }
 
 /// The frame without the records that have these tags, sealed again to all who could read it.

@@ -57,12 +57,12 @@ struct Named {
 }
 
 /// The spools whose stem `is_wanted`. The others cost no system call.
-fn list(is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Named> {
-    shared_memory::folder().map(files::list).into_iter().flatten().filter_map(move |path| {
+fn list(in_memory: &[PathBuf], is_wanted: impl Fn(&str) -> bool) -> impl Iterator<Item = Named> {
+    in_memory.iter().filter_map(move |path| {
         let name = path.file_name()?.to_str().filter(|name| name.starts_with(elsewhere::PREFIX))?;
         let (stem, session_id) = name.strip_suffix(EXTENSION)?.strip_suffix('.')?.split_once('.')?;
         let metadata = is_wanted(stem).then(|| path.symlink_metadata())?.ok().filter(Metadata::is_file)?;
-        Some(Named { stem: stem.into(), session_id: session_id.into(), path, metadata })
+        Some(Named { stem: stem.into(), session_id: session_id.into(), path: path.clone(), metadata })
     })
 }
 
@@ -89,7 +89,8 @@ pub fn find(session_id: &str, inflight: &Metadata, position: ReadPosition) -> Le
     let is_its_own = |named: &Named| {
         named.session_id == session_id && ownership::is_trusted_like(&named.metadata, inflight)
     };
-    let file = match list(|_| true).find(is_its_own).map(|named| named.open_if_free()) {
+    let file = match list(&shared_memory::list(), |_| true).find(is_its_own).map(|named| named.open_if_free())
+    {
         Some(Ok(Some(file))) => file,
         Some(Ok(None)) => return Leftover::InUse,
         _ => return Leftover::Missing,
@@ -138,7 +139,7 @@ impl Stale {
 }
 
 /// This user's spools that have served their purpose for `ledger`, and with `any_ledger` those of others that are too old.
-pub fn stale_spools(ledger: &Path, any_ledger: bool) -> Vec<Stale> {
+pub fn stale_spools(ledger: &Path, any_ledger: bool, in_memory: &[PathBuf]) -> Vec<Stale> {
     let own_stem = std::cell::LazyCell::new(|| elsewhere::stem(ledger));
     let stale = |named: Named| {
         let age = named.metadata.modified().ok()?.elapsed().unwrap_or_default();
@@ -155,11 +156,8 @@ pub fn stale_spools(ledger: &Path, any_ledger: bool) -> Vec<Stale> {
             .map(|ledger| (names::inflight(&ledger, &named.session_id), ledger))
             .filter(|(inflight, _)| inflight.metadata().is_ok_and(|file| file.len() > 0))
             .map(|(inflight, ledger)| (ledger, inflight));
-        (unrecovered.is_none() || age >= LIFETIME).then_some(Stale {
-            path: named.path,
-            unrecovered,
-            _lock: file,
-        })
+        let stale = Stale { path: named.path, unrecovered, _lock: file };
+        (stale.unrecovered.is_none() || age >= LIFETIME).then_some(stale)
     };
-    list(|stem| any_ledger || stem == *own_stem).filter_map(stale).collect()
+    list(in_memory, |stem| any_ledger || stem == *own_stem).filter_map(stale).collect()
 }

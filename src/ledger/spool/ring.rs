@@ -21,12 +21,8 @@ impl Head {
     pub fn read(ring: &[u8], position: u64) -> Self {
         let mut words = [[0; 8]; 3];
         read(ring, position, words.as_flattened_mut());
-        let [offset, len, time] = words;
-        Self {
-            offset: u64::from_ne_bytes(offset),
-            len: u64::from_ne_bytes(len),
-            time: UnixMs::from_ne_bytes(time),
-        }
+        let [offset, len, time] = words.map(u64::from_ne_bytes);
+        Self { offset, len, time: time.cast_signed() }
     }
 
     pub fn write(self, ring: &mut [u8], position: u64) {

@@ -24,9 +24,9 @@ pub fn declare_missed(location: &Location, mut markers: Vec<Marker>) -> Result<(
     let declared = missed::totals(markers).iter().try_for_each(|total| {
         let common = Common::new(total.source.seam, total.source.server.clone(), None, uuid::Uuid::new_v4());
         let mut writer = LedgerWriter::new(location.clone(), &common, Progress::default());
-        writer.mark_recovered();
+        writer.renderer.mark_recovered();
         writer.append_locked(&mut ledger, &session_of(total)).1?;
-        files::sync(ledger.file())?;
+        files::sync(&ledger.file)?;
         total.markers.iter().try_for_each(|path| files::remove(path))
     });
     ledger.unlock();
@@ -43,11 +43,10 @@ fn session_of(total: &Total) -> Rows {
     }
     let time = total.period.last;
     if total.is_diverted {
-        rows.push(Event::LedgerNotice, time, None).text(Key::Kind, Notice::Diverted.word());
+        rows.push_notice(Notice::Diverted, time);
     }
     if total.rows > 0 {
-        let notice = rows.push(Event::LedgerNotice, time, None);
-        notice.text(Key::Kind, Notice::RowsUnlogged.word()).number(Key::Count, total.rows);
+        rows.push_notice(Notice::RowsUnlogged, time).number(Key::Count, total.rows);
     }
     End { time, ..End::new(EndReason::EventLost) }.add_row(Gaps::default(), total.rows, &mut rows);
     rows

@@ -9,7 +9,7 @@ use std::io;
 use std::time::{Duration, Instant};
 
 use crate::ledger::tail::{self, Tail};
-use crate::ledger::{Anchor, Location, segments};
+use crate::ledger::{Location, segments};
 use crate::os::files;
 
 const PAUSE: Duration = Duration::from_millis(1);
@@ -27,7 +27,7 @@ pub enum Blocked {
 
 pub struct LockedLedger {
     locks: Vec<File>,
-    file: File,
+    pub file: File,
     pub len: u64,
     pub tail: Tail,
 }
@@ -60,14 +60,6 @@ impl LockedLedger {
                 locked => return locked,
             }
         }
-    }
-
-    pub fn file(&self) -> &File {
-        &self.file
-    }
-
-    pub fn holds(&self, anchor: &Anchor) -> bool {
-        anchor.holds_in(&self.file)
     }
 
     /// Appends `bytes`. `len` grows by as much as reached the kernel, also on an error.

@@ -42,7 +42,7 @@ fn recovered_rows(ledger: &Path, inflight: &Path, observe: ObserveUnread) -> Res
     let header = saved.header.clone();
     let counts = saved.mark.progress.counts;
     let log = end_abandoned(Location::new(ledger), saved, observe, Payloads::Drop, last_sign_of_life);
-    Ok(render(&header, counts, log.waiting()))
+    Ok(render(&header, counts, &log.waiting))
 }
 
 fn render(header: &Header, mut counts: Counts, rows: &Rows) -> Vec<u8> {

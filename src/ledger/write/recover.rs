@@ -15,7 +15,7 @@ use crate::ledger::inflight::{self, Found, Header, InflightFile, ReplayError, Sa
 use crate::ledger::missed::Markers;
 use crate::ledger::spool::{self, ObserveUnread};
 use crate::ledger::{Location, names};
-use crate::os::{clock, files};
+use crate::os::{clock, files, shared_memory};
 
 /// A reader takes the lock of an in-flight file for a moment, to see whether it is free. Recovery waits that
 /// long, so as not to mistake the reader for a live recorder.
@@ -46,7 +46,7 @@ impl Claim {
     }
 
     fn read(location: &Location, file: InflightFile) -> Result<Self, ReplayError> {
-        let saved = SavedSession::read(file.file(), &location.path)?;
+        let saved = SavedSession::read(&file.file, &location.path)?;
         Ok(Self { location: location.clone(), file, saved })
     }
 
@@ -133,9 +133,10 @@ impl Recovery<'_> {
                 failures.push(Unrecoverable { path: found.path, cause });
             }
         }
+        let in_memory = shared_memory::list();
         // Markers that cannot be declared yet stay where readers find them.
-        let _ = declare_missed(self.location, Markers::find(beside).of(ledger));
-        for stale in spool::stale_spools(ledger, has_time) {
+        let _ = declare_missed(self.location, Markers::among(beside, &in_memory).of(ledger));
+        for stale in spool::stale_spools(ledger, has_time, &in_memory) {
             if let Some((ledger, inflight)) = &stale.unrecovered {
                 // Without its spool the session is still recovered later, as one that may have lost its last calls.
                 for found in inflight::find_among(ledger, std::slice::from_ref(inflight)) {
@@ -153,9 +154,9 @@ impl Recovery<'_> {
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
             taken => taken?,
         };
-        let Some(file) = file.filter(|file| found.is_abandoned_if_free(file.file())) else { return Ok(()) };
+        let Some(file) = file.filter(|file| found.is_abandoned_if_free(&file.file)) else { return Ok(()) };
         let claim = Claim::read(location, file)?;
-        if !claim.has_session() && inflight::idle_time(claim.file.file()) > EMPTY_FILE_LIFETIME {
+        if !claim.has_session() && inflight::idle_time(&claim.file.file) > EMPTY_FILE_LIFETIME {
             claim.file.remove();
         } else if let Some((location, file, saved)) =
             claim.into_parts().filter(|(.., saved)| !saved.is_spool_in_use)

@@ -57,12 +57,7 @@ pub struct RotationLock(File);
 
 impl RotationLock {
     pub fn take(location: &Location, patience: Duration) -> Result<Self, RotateError> {
-        let lock = files::open_lock(&names::rotation_lock(&location.path))?;
-        if files::lock_within(patience, || lock.try_lock())? {
-            Ok(Self(lock))
-        } else {
-            Err(RotateError::Busy)
-        }
+        files::take_lock(&names::rotation_lock(&location.path), patience)?.map(Self).ok_or(RotateError::Busy)
     }
 }
 

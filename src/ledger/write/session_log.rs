@@ -39,7 +39,7 @@ pub struct CommitResult {
 
 pub struct SessionLog {
     /// Finished rows that are not in the ledger yet.
-    waiting: Rows,
+    pub(super) waiting: Rows,
     totals: SessionTotals,
     ledger: LedgerWriter,
     inflight: InflightWriter,
@@ -85,10 +85,8 @@ impl SessionLog {
         let side_file = SideFileWriter::new(&location.path, saved.header.common.id());
         let SavedProgress { progress, totals, .. } = saved.mark;
         let ledger = LedgerWriter::new(location, &saved.header.common, progress);
-        (
-            Self { waiting: saved.waiting, totals, ledger, inflight, side_file, spool: None, marker: None },
-            saved.open,
-        )
+        let waiting = saved.waiting;
+        (Self { waiting, totals, ledger, inflight, side_file, spool: None, marker: None }, saved.open)
     }
 
     /// Makes the session use an in-flight file that the caller has locked.
@@ -98,19 +96,19 @@ impl SessionLog {
     }
 
     pub fn session_id(&self) -> &str {
-        self.inflight.header().common.id()
+        self.inflight.header.common.id()
     }
 
     pub fn location(&self) -> &Location {
-        self.ledger.location()
+        &self.ledger.location
     }
 
     pub fn inflight_path(&self) -> &Path {
-        self.inflight.path()
+        &self.inflight.path
     }
 
     pub fn side_file_path(&self) -> &Path {
-        self.side_file.path()
+        &self.side_file.path
     }
 
     pub fn gaps(&self) -> Gaps {
@@ -119,7 +117,7 @@ impl SessionLog {
 
     /// The number of the session's rows in the ledger.
     pub fn rows_in_ledger(&self) -> u64 {
-        self.ledger.progress().counts.seq
+        self.ledger.progress.counts.seq
     }
 
     /// The number of finished rows that are not in the ledger yet.
@@ -129,19 +127,19 @@ impl SessionLog {
 
     /// Grows with each byte that the session writes to its ledger or its side file.
     pub fn position(&self) -> u64 {
-        self.ledger.progress().anchor.as_ref().map_or(0, |anchor| anchor.offset) + self.totals.sealed_len
+        self.ledger.progress.anchor.as_ref().map_or(0, |anchor| anchor.offset) + self.totals.sealed_len
     }
 
     /// The number of calls whose row is written or waiting.
     pub fn finished_calls(&self) -> u64 {
         let waiting = self.waiting.iter().filter(|(meta, _)| meta.evt == Event::ToolCall).count();
-        self.ledger.progress().counts.calls + waiting as u64
+        self.ledger.progress.counts.calls + waiting as u64
     }
 
     /// Whether `session_end` is written or waiting.
     pub fn is_ended(&self) -> bool {
         let last_waiting = self.waiting.iter().next_back();
-        self.ledger.progress().ended || last_waiting.is_some_and(|(meta, _)| meta.evt == Event::SessionEnd)
+        self.ledger.progress.ended || last_waiting.is_some_and(|(meta, _)| meta.evt == Event::SessionEnd)
     }
 
     /// Whether so many rows are waiting that [`SessionLog::add_or_drop`] drops new ones.
@@ -163,20 +161,14 @@ impl SessionLog {
         self.totals.between_turns = is_between_turns;
     }
 
-    /// Counts rows that never came to be. The next commit declares them.
-    fn count_unlogged(&mut self, count: u64) {
-        self.totals.unlogged += count;
-        self.totals.undeclared += count;
-    }
-
     /// Stores payloads in the side file. That must come before the commit of any row that names them.
     pub fn seal(&mut self, records: &Records, recipients: &Recipients) -> io::Result<()> {
         let is_first = self.totals.sealed_len == 0;
         self.totals.sealed_len = self.side_file.append(records, recipients, self.totals.sealed_len)?;
-        if self.inflight.header().fail_closed {
+        if self.inflight.header.fail_closed {
             self.side_file.sync()?;
             if is_first {
-                files::sync_name(self.side_file.path());
+                files::sync_name(&self.side_file.path);
             }
         }
         Ok(())
@@ -194,7 +186,9 @@ impl SessionLog {
     /// The same, but if too many rows are waiting already, the new ones are counted and dropped.
     pub fn add_or_drop(&mut self, rows: &mut Rows, gaps: Gaps) {
         if self.is_full() {
-            self.count_unlogged(rows.len() as u64);
+            // The next commit declares them.
+            self.totals.unlogged += rows.len() as u64;
+            self.totals.undeclared += rows.len() as u64;
             self.inflight.note_closed(rows.iter().filter_map(|(meta, _)| meta.row_id));
             rows.drop_first(rows.len());
         }
@@ -209,14 +203,14 @@ impl SessionLog {
 
     /// From here on its rows say that recovery wrote them.
     pub(super) fn mark_recovered(&mut self) {
-        self.ledger.mark_recovered();
+        self.ledger.renderer.mark_recovered();
         // The rows of what was left in the spool are in hand now.
         self.totals.spool = None;
     }
 
     /// Writes what it can to the ledger, and the rest to the in-flight file. Never waits for the ledger's lock.
     pub fn commit(&mut self, open: &OpenRows) -> CommitResult {
-        if self.inflight.header().owner.saves_before_writing() {
+        if self.inflight.header.owner.saves_before_writing() {
             // The next owner would not look for rows that were written unsaved, and would repeat their `seq`.
             if let Err(error) = self.save(open) {
                 return CommitResult { ledger: Err(Blocked::Unsaved), inflight: Err(error) };
@@ -238,14 +232,8 @@ impl SessionLog {
     /// spares the ledger's sync, and unless `is_awaited`, the in-flight file's too.
     pub fn commit_later(&mut self, open: &OpenRows, is_awaited: bool) -> Result<(), SaveError> {
         let is_last = self.is_ended();
-        let snapshot = Snapshot {
-            progress: self.ledger.progress(),
-            totals: &self.totals,
-            waiting: &self.waiting,
-            open,
-            is_awaited,
-        };
-        self.inflight.save(snapshot, is_last)?;
+        let (progress, totals, waiting) = (&self.ledger.progress, &self.totals, &self.waiting);
+        self.inflight.save(Snapshot { progress, totals, waiting, open, is_awaited }, is_last)?;
         if let Some((spool, position)) = self.spool.as_ref().zip(self.totals.spool) {
             spool.release(position.offset);
         }
@@ -257,7 +245,7 @@ impl SessionLog {
 
     /// After a failed save, leaves a marker of the rows that are in no file. Unless a later save succeeds, they are declared as lost.
     pub fn mark_unsaved(&mut self, open: &OpenRows) {
-        let (progress, totals, waiting) = (self.ledger.progress(), &self.totals, &self.waiting);
+        let (progress, totals, waiting) = (&self.ledger.progress, &self.totals, &self.waiting);
         let unsaved =
             self.inflight.count_unsaved(Snapshot { progress, totals, waiting, open, is_awaited: false });
         let rows = unsaved + totals.undeclared;
@@ -268,7 +256,7 @@ impl SessionLog {
     }
 
     pub fn source(&self) -> Source {
-        let common = &self.inflight.header().common;
+        let common = &self.inflight.header.common;
         Source { seam: common.seam, server: common.server.clone(), conversation: None }
     }
 
@@ -288,11 +276,11 @@ impl SessionLog {
 
     /// Syncs its files and gives up the session. If all of it is in the ledger, its in-flight file is removed.
     pub fn close(self) -> io::Result<()> {
-        if !self.ledger.progress().ended {
+        if !self.ledger.progress.ended {
             return self.release();
         }
         self.side_file.sync()?;
-        files::sync_file(&self.ledger.location().path)?;
+        files::sync_file(&self.ledger.location.path)?;
         self.inflight.remove();
         self.spool.inspect(|spool| spool.remove());
         Ok(())
@@ -306,22 +294,18 @@ impl SessionLog {
         }
         self.inflight.release()?;
         self.side_file.sync()?;
-        if self.ledger.has_appended() { files::sync_file(&self.ledger.location().path) } else { Ok(()) }
+        if self.ledger.has_appended() { files::sync_file(&self.ledger.location.path) } else { Ok(()) }
     }
 
     /// Gives up a session that could not begin. If its first row landed it gets an end, and otherwise it leaves
     /// no trace.
     pub fn withdraw(mut self) {
-        if self.ledger.progress().written == 0 {
+        if self.ledger.progress.written == 0 {
             return self.inflight.remove();
         }
         self.end(&End::new(EndReason::FailClosed));
         self.commit(&OpenRows::default());
         let _ = self.close();
-    }
-
-    pub(super) fn waiting(&self) -> &Rows {
-        &self.waiting
     }
 
     /// Adds a notice of the dropped rows that none has declared yet, if there are any.
@@ -333,10 +317,7 @@ impl SessionLog {
     }
 
     fn add_notice(&mut self, kind: Notice, count: u64, time: UnixMs) {
-        self.waiting
-            .push(Event::LedgerNotice, time, None)
-            .text(Key::Kind, kind.word())
-            .number(Key::Count, count);
+        self.waiting.push_notice(kind, time).number(Key::Count, count);
     }
 
     fn write_waiting(&mut self) -> Result<(), Blocked> {

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use super::locked::{Blocked, LockedLedger};
 use super::writer::LedgerWriter;
-use crate::format::{Event, Key, Notice, Rows};
+use crate::format::{Notice, Rows};
 use crate::ledger::Location;
 use crate::ledger::log_note::OpenNote;
 use crate::os::{clock, files};
@@ -26,7 +26,7 @@ pub fn acknowledge_loss(location: &Location) -> Result<(), Blocked> {
             note.unacknowledged = None;
         }
         let mut rows = Rows::default();
-        rows.push(Event::LedgerNotice, clock::now(), None).text(Key::Kind, Notice::LossAcknowledged.word());
+        rows.push_notice(Notice::LossAcknowledged, clock::now());
         writer.append_noting(ledger, &rows, note.as_mut()).1
     })
 }

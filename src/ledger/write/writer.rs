@@ -15,9 +15,9 @@ use crate::os::{clock, files};
 const WRITE_SIZE: usize = 256 << 10;
 
 pub struct LedgerWriter {
-    location: Location,
-    progress: Progress,
-    renderer: Renderer,
+    pub location: Location,
+    pub progress: Progress,
+    pub renderer: Renderer,
     /// The file that was last appended to. It is kept open so that its end can still be read after a rename.
     last_file: Option<File>,
     /// The last chain value of a ledger that has been replaced, until the notice of that has landed.
@@ -45,32 +45,13 @@ impl LedgerWriter {
     }
 
     fn with(location: Location, renderer: Renderer, progress: Progress) -> Self {
-        Self {
-            location,
-            progress,
-            renderer,
-            last_file: None,
-            replaced: None,
-            text: Vec::new(),
-            lines: Vec::new(),
-        }
-    }
-
-    pub fn mark_recovered(&mut self) {
-        self.renderer.mark_recovered();
-    }
-
-    pub fn location(&self) -> &Location {
-        &self.location
+        let (text, lines) = (Vec::new(), Vec::new());
+        Self { location, progress, renderer, last_file: None, replaced: None, text, lines }
     }
 
     /// Whether this writer has put any bytes into the ledger, or tried to.
     pub fn has_appended(&self) -> bool {
         !self.lines.is_empty()
-    }
-
-    pub fn progress(&self) -> &Progress {
-        &self.progress
     }
 
     /// Appends `rows`, if the ledger's lock is free. Returns how many reached the kernel whole, and why the
@@ -83,8 +64,8 @@ impl LedgerWriter {
             Err(blocked) => return (0, Err(blocked)),
         };
         let mut closed_segments = self.progress.closed_segments;
-        if self.progress.anchor.as_ref().is_none_or(|anchor| !ledger.holds(anchor)) {
-            closed_segments = segments::number(ledger.file()) - 1;
+        if self.progress.anchor.as_ref().is_none_or(|anchor| !anchor.holds_in(&ledger.file)) {
+            closed_segments = segments::number(&ledger.file) - 1;
             // After `rotate`, the new file's opening row names the old one, and no notice is needed.
             if self.replaced.is_none()
                 && closed_segments <= self.progress.closed_segments
@@ -116,7 +97,7 @@ impl LedgerWriter {
 
     /// If the log has less than its note says, writes a `log_lost` notice that belongs to no session.
     pub(super) fn declare_loss(&self, ledger: &mut LockedLedger, note: &mut OpenNote) -> io::Result<()> {
-        let Some(lost) = note.new_loss(&self.location.path, ledger.file()) else { return Ok(()) };
+        let Some(lost) = note.new_loss(&self.location.path, &ledger.file) else { return Ok(()) };
         let mut notice = Rows::default();
         lost.add_notice(clock::now(), &mut notice);
         note.unacknowledged = Some(lost);
@@ -136,7 +117,7 @@ impl LedgerWriter {
         };
         self.progress.written = self.progress.written.saturating_add(landed as u64);
         if let Some((note, anchor)) = note.zip(self.progress.anchor.clone()).filter(|_| landed > 0) {
-            note.update(&self.location.path, ledger.file(), anchor);
+            note.update(&self.location.path, &ledger.file, anchor);
         }
         (landed, result)
     }
@@ -157,13 +138,13 @@ impl LedgerWriter {
         let mut notices = Rows::default();
         let torn = &ledger.tail.torn;
         if torn.lines > 0 {
-            let notice = notices.push(Event::LedgerNotice, clock::now(), None);
-            notice.text(Key::Kind, Notice::TornLine.word()).number(Key::Length, torn.length);
+            let notice = notices.push_notice(Notice::TornLine, clock::now()).number(Key::Length, torn.length);
             notice.digest(Key::Digest, &torn.digest()).number(Key::Lines, torn.lines);
         }
         if let Some(chain) = &self.replaced {
-            let notice = notices.push(Event::LedgerNotice, clock::now(), None);
-            notice.text(Key::Kind, Notice::LedgerReplaced.word()).bytes(Key::PreviousChain, chain.as_bytes());
+            notices
+                .push_notice(Notice::LedgerReplaced, clock::now())
+                .bytes(Key::PreviousChain, chain.as_bytes());
         }
         let (landed, result) = self.write(ledger, &notices);
         if landed == notices.len() {

@@ -1,8 +1,7 @@
 //! Reads one settings file, and finds its mistakes.
 
 use std::error::Error;
-use std::io::{self, Read};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::{Arg, ArgAction, Command};
 use toml_edit::{Document, Item, Value};
@@ -12,7 +11,7 @@ use crate::ledger::sealed::Recipients;
 use crate::os::{files, text};
 use crate::recorder::flags;
 
-const LARGEST_FILE: u64 = 1 << 20;
+const LARGEST_MIB: u64 = 1;
 /// These differ from one server or run to the next.
 const NOT_SETTINGS: [&str; 2] = ["server", "session"];
 
@@ -54,13 +53,11 @@ impl std::fmt::Display for Mistake {
 impl SettingsFile {
     /// `None` if there is no such file.
     pub fn read(path: PathBuf) -> Option<Self> {
-        let read = read_bytes(&path);
+        let read = files::read_regular(&path, LARGEST_MIB);
         let mut file =
             Self { path, digest: None, settings: Vec::new(), mistakes: Vec::new(), may_mention_seal: true };
         match read {
-            Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-                return None;
-            }
+            Err(error) if files::is_absent(&error) => return None,
             Err(error) => file.add_mistake(None, format!("it cannot be read: {error}")),
             Ok(bytes) => {
                 file.digest = Some(Digest::of_bytes(&bytes));
@@ -96,10 +93,8 @@ impl SettingsFile {
         let document = match Document::parse(text) {
             Ok(document) => document,
             Err(error) => {
-                return self.add_mistake(
-                    Some(line_at(error.span())),
-                    format!("{}, so none of the file counts", error.message()),
-                );
+                let message = format!("{}, so none of the file counts", error.message());
+                return self.add_mistake(Some(line_at(error.span())), message);
             }
         };
         for (name, item) in document.iter() {
@@ -145,12 +140,8 @@ impl SettingsFile {
                 .collect(),
             _ => item.as_value().and_then(plain).map(|value| vec![value]),
         };
-        let values = values.ok_or_else(|| {
-            format!(
-                "{key} must be a string or a whole number{}",
-                if is_repeatable { ", or a list of them" } else { "" }
-            )
-        })?;
+        let or_list = if is_repeatable { ", or a list of them" } else { "" };
+        let values = values.ok_or_else(|| format!("{key} must be a string or a whole number{or_list}"))?;
         let values = values.into_iter().map(|value| self.checked(flag, value)).collect::<Result<Vec<_>, _>>();
         let values = values.and_then(|values| check_together(key, &values).map(|()| values));
         values.map_err(|cause| format!("{key}: {cause}"))
@@ -165,11 +156,8 @@ impl SettingsFile {
             .map_err(|error| error.source().map_or("give it a value".into(), ToString::to_string))?;
         let is_relative_path =
             matches.try_get_one::<PathBuf>("value").is_ok() && !value.starts_with(['~', '$', '%']);
-        Ok(if is_relative_path {
-            files::folder(&self.path).join(value).to_string_lossy().into_owned()
-        } else {
-            value
-        })
+        let in_folder = files::folder(&self.path).join(&value);
+        Ok(if is_relative_path { in_folder.to_string_lossy().into_owned() } else { value })
     }
 }
 
@@ -191,25 +179,10 @@ fn no_such_key(key: &str) -> String {
     let keys =
         || flags::definitions().filter_map(Arg::get_long).filter(|known| !NOT_SETTINGS.contains(known));
     let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), known);
-    match keys()
-        .max_by(|one, other| likeness(one).total_cmp(&likeness(other)))
-        .filter(|best| likeness(best) >= 0.5)
-    {
+    let best = keys().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
+    let all = keys().collect::<Vec<_>>().join(", ");
+    match best.filter(|best| likeness(best) >= 0.5) {
         Some(best) => format!("there is no setting '{key:.30}'; did you mean '{best}'?"),
-        None => format!(
-            "there is no setting '{key:.30}'; there are {}, at the top of the file",
-            keys().collect::<Vec<_>>().join(", ")
-        ),
+        None => format!("there is no setting '{key:.30}'; there are {all}, at the top of the file"),
     }
-}
-
-fn read_bytes(path: &Path) -> io::Result<Vec<u8>> {
-    let mut file = files::private().read(true).open(path)?;
-    let metadata = file.metadata()?;
-    if !metadata.is_file() || metadata.len() > LARGEST_FILE {
-        return Err(io::Error::other("it is not a regular file of up to 1 MiB"));
-    }
-    let mut bytes = Vec::new();
-    file.read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

@@ -61,10 +61,8 @@ impl Defaults {
             let is_met = in_force.iter().any(|setting| needed.contains(&setting.key.as_str()));
             for lone in in_force.extract_if(.., |setting| setting.key == key && !is_met) {
                 // A user who takes back the system's key has made no mistake.
-                let is_taken_back = files
-                    .iter()
-                    .flat_map(|file| &file.settings)
-                    .any(|setting| needed.contains(&setting.key.as_str()));
+                let mut all = files.iter().flat_map(|file| &file.settings);
+                let is_taken_back = all.any(|setting| needed.contains(&setting.key.as_str()));
                 if let Some(file) = files.iter_mut().find(|file| file.path == lone.file && !is_taken_back) {
                     file.add_mistake(Some(lone.line), format!("{key} needs {}", needed.join(" or ")));
                 }
@@ -140,12 +138,8 @@ impl Defaults {
 
     fn pin_args(&self) -> PinArgs {
         let path = |key| self.value(key).map(PathBuf::from);
-        PinArgs {
-            witness: path("witness"),
-            ns: self.value("ns").cloned(),
-            key: path("key"),
-            trust: path("trust"),
-        }
+        let ns = self.value("ns").cloned();
+        PinArgs { witness: path("witness"), ns, key: path("key"), trust: path("trust") }
     }
 
     /// The recording flags of a command line, with the settings that they leave open.
@@ -167,14 +161,11 @@ impl Defaults {
             // Then they are only for `pin`.
             settings.retain(|setting| !PINNING.contains(&setting.key.as_str()));
         }
-        words.extend(
-            settings.iter().flat_map(|setting| {
-                as_words(&setting.key, setting.values.iter().map(AsRef::as_ref).collect())
-            }),
-        );
-        Recording::from_arg_matches(
-            &Recording::augment_args(Command::new("settings")).try_get_matches_from(words)?,
-        )
+        for Setting { key, values, .. } in &settings {
+            words.extend(as_words(key, values.iter().map(AsRef::as_ref).collect()));
+        }
+        let matches = Recording::augment_args(Command::new("settings")).try_get_matches_from(words)?;
+        Recording::from_arg_matches(&matches)
     }
 
     /// The value of `settings_files` in `session_begin`. `None` without any.

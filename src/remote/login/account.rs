@@ -41,11 +41,9 @@ impl Overrides {
         let is_open = |name: &String| self.parameters.iter().all(|(given, _)| given != name);
         let kept: Vec<_> = earlier.parameters.iter().filter(|(name, _)| is_open(name)).cloned().collect();
         self.parameters.extend(kept);
-        Self {
-            issuer: self.issuer.or_else(|| earlier.issuer.clone()),
-            resource: self.resource.or_else(|| earlier.resource.clone()),
-            parameters: self.parameters,
-        }
+        self.issuer = self.issuer.or_else(|| earlier.issuer.clone());
+        self.resource = self.resource.or_else(|| earlier.resource.clone());
+        self
     }
 
     pub(super) fn given_resource(&self) -> Option<&str> {
@@ -91,9 +89,7 @@ impl Account {
 
     /// Thirty-two hex digits that stand for its name and its URL.
     pub fn key(&self) -> String {
-        hex::encode(
-            &Digest::of_bytes(serde_json::json!([self.name, self.url]).to_string().as_bytes()).hash()[..16],
-        )
+        Digest::short_hex(serde_json::json!([self.name, self.url]).to_string().as_bytes(), 32)
     }
 
     /// The word by which `login` finds it: its name, or else its server's host and the start of its key.

@@ -191,11 +191,8 @@ impl Authorization {
                 if let Some(before) = &before {
                     self.check_same_provider(before)?;
                 }
-                Ok(Application {
-                    id,
-                    secret: client_secret.or_else(|| before?.client_secret),
-                    auth_method: None,
-                })
+                let secret = client_secret.or_else(|| before?.client_secret);
+                Ok(Application { id, secret, auth_method: None })
             }
             (None, Some(id)) if takes_documents => Ok(Application { id, secret: None, auth_method: None }),
             _ => register(&self.guard, &self.provider, redirect_uri, scopes)

@@ -26,13 +26,10 @@ impl Challenge {
         let get = |wanted: &str| {
             parameters.iter().find(|(name, _)| name.eq_ignore_ascii_case(wanted)).map(|(_, value)| value)
         };
+        let scopes = get("scope").map_or("", String::as_str).split_whitespace();
         Self {
             resource_metadata: get("resource_metadata").filter(|url| !url.is_empty()).cloned(),
-            scopes: get("scope")
-                .iter()
-                .flat_map(|scope| scope.split_whitespace())
-                .map(String::from)
-                .collect(),
+            scopes: scopes.map(String::from).collect(),
             lacks_scope: get("error").is_some_and(|error| error == "insufficient_scope"),
         }
     }

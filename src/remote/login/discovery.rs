@@ -105,19 +105,15 @@ impl Discovery<'_> {
         let described = described.unwrap_or_default();
         let named =
             [&described["authorization_server"], &described["authorization_servers"]].map(words).concat();
-        Ok(Discovered {
-            provider: if named.is_empty() {
-                self.own_provider().await?
-            } else {
-                self.first_of(&named).await?
-            },
-            resource: text(&described["resource"]).unwrap_or_else(|| self.server.to_string()),
-            scopes: if challenge.scopes.is_empty() {
-                words(&described["scopes_supported"])
-            } else {
-                challenge.scopes
-            },
-        })
+        let provider =
+            if named.is_empty() { self.own_provider().await? } else { self.first_of(&named).await? };
+        let resource = text(&described["resource"]).unwrap_or_else(|| self.server.to_string());
+        let scopes = if challenge.scopes.is_empty() {
+            words(&described["scopes_supported"])
+        } else {
+            challenge.scopes
+        };
+        Ok(Discovered { provider, resource, scopes })
     }
 
     /// The resource metadata to which a challenge points. A server behind a TLS proxy often points to plain HTTP, so a URL
@@ -136,11 +132,8 @@ impl Discovery<'_> {
     /// A document at a guessed URL may describe another server of the same host, and is then passed over.
     async fn well_known_description(&self) -> Result<Option<Value>, DiscoveryError> {
         let path = self.server.path().trim_end_matches('/');
-        let mut paths = vec![
-            format!("{RESOURCE_METADATA}{path}"),
-            format!("{path}{RESOURCE_METADATA}"),
-            RESOURCE_METADATA.into(),
-        ];
+        let (before, after) = (format!("{RESOURCE_METADATA}{path}"), format!("{path}{RESOURCE_METADATA}"));
+        let mut paths = vec![before, after, RESOURCE_METADATA.into()];
         paths.dedup();
         for path in paths {
             let described = self.document(&with_path(self.server, &path)).await?.unwrap_or_default();

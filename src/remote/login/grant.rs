@@ -126,13 +126,10 @@ impl Grant {
         form.extend_pairs(fields);
         match &self.client_secret {
             Some(secret) if !self.secret_in_body => {
-                let pair = [&self.client_id, secret]
-                    .map(|part| byte_serialize(part.as_bytes()).collect::<String>())
-                    .join(":");
-                request = request.header(
-                    AUTHORIZATION,
-                    format!("Basic {}", base64::engine::general_purpose::STANDARD.encode(pair)),
-                );
+                let pair =
+                    [&self.client_id, secret].map(|part| String::from_iter(byte_serialize(part.as_bytes())));
+                let encoded = base64::engine::general_purpose::STANDARD.encode(pair.join(":"));
+                request = request.header(AUTHORIZATION, format!("Basic {encoded}"));
             }
             secret => {
                 form.append_pair("client_id", &self.client_id);

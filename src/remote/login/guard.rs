@@ -82,7 +82,7 @@ impl Guard {
         let uri: Uri = url.as_str().parse().map_err(|_| GuardError::Refused(host.clone()))?;
         let (guard, is_own) = (self.clone(), url.origin() == self.server.origin());
         let filter = Arc::new(move |address| is_own || guard.allows(AddressKind::of(address)));
-        let fetcher = Fetcher::limited(&uri, TIMEOUT, filter);
+        let fetcher = Fetcher::limited(&uri, TIMEOUT, Some(filter));
         *request.uri_mut() = uri;
         let fetched = async { fetcher?.fetch(request).await };
         fetched.await.map_err(|cause| GuardError::Fetch { host, cause })

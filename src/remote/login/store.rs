@@ -103,10 +103,8 @@ impl Store {
         let lock_path = path.with_extension("lock");
         // The home folder may be a work tree. A full disk must not bar a login that is stored, so an error is ignored.
         let _ = git::make_ignored_folder(&self.folder);
-        let lock = files::open_lock(&lock_path).map_err(at(&lock_path))?;
-        if !files::lock_within(LOCK_PATIENCE, || lock.try_lock()).map_err(at(&lock_path))? {
-            return Err(StoreError::Locked(lock_path));
-        }
+        let lock = files::take_lock(&lock_path, LOCK_PATIENCE).map_err(at(&lock_path))?;
+        let lock = lock.ok_or(StoreError::Locked(lock_path))?;
         // A process that was killed while it saved may have left the newest tokens in the spare.
         if matches!(read(&spare_of(&path)), Ok(Some(_))) {
             promote_spare(&path).map_err(at(&path))?;
@@ -173,9 +171,7 @@ fn promote_spare(path: &Path) -> io::Result<()> {
 
 fn read(path: &Path) -> Result<Option<Login>, StoreError> {
     let bytes = match fs::read(path) {
-        Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => {
-            return Ok(None);
-        }
+        Err(error) if files::is_absent(&error) => return Ok(None),
         read => read.map_err(at(path))?,
     };
     // The parser's own message may quote a token.

@@ -48,11 +48,8 @@ impl TokenResponse {
 
     /// Whether the refresh token will never be taken again. The last of these errors is GitHub's.
     pub fn ends_login(&self) -> bool {
-        !self.has_token()
-            && matches!(
-                self.text("error").as_deref(),
-                Some("invalid_grant" | "invalid_client" | "unauthorized_client" | "bad_refresh_token")
-            )
+        let endings = ["invalid_grant", "invalid_client", "unauthorized_client", "bad_refresh_token"];
+        !self.has_token() && self.text("error").is_some_and(|error| endings.contains(&error.as_str()))
     }
 
     /// Whether the request was refused for its parameters, and not for its refresh token.

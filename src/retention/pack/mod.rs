@@ -61,12 +61,9 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
     let run = run::find(&mut log, period, opener)?;
 
     let covers_run = |kept: &Checkpoint| kept.size >= run.end && request.checkpoint.is_none();
-    let newest = newest.map(|newest| {
-        cosigned
-            .clone()
-            .filter(|kept| covers_run(kept) && kept.names_all_signers_of(&newest))
-            .unwrap_or(newest)
-    });
+    let covering = cosigned.clone().filter(covers_run);
+    let newest =
+        newest.map(|newest| covering.filter(|kept| kept.names_all_signers_of(&newest)).unwrap_or(newest));
     // An earlier checkpoint that covers the run spares reading the log up to the newest.
     let kept = later_segments
         .iter()
@@ -101,12 +98,8 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
     write(&request.out.join(pack::MANIFEST), manifest.to_json())?;
     write(&request.out.join(pack::README), readme(&manifest, checkpoint.as_ref()))?;
     pack::write_sums(request.out)?;
-    Ok(Packed {
-        raw_rows: payloads.raw_rows,
-        has_sealed_payloads: payloads.has_sealed,
-        missing_side_files,
-        log: log.report,
-    })
+    let Payloads { raw_rows, has_sealed: has_sealed_payloads, .. } = payloads;
+    Ok(Packed { raw_rows, has_sealed_payloads, missing_side_files, log: log.report })
 }
 
 fn read_checkpoint(ledger: &Path, given: Option<&Path>) -> Result<Option<Checkpoint>, PackError> {
@@ -124,10 +117,7 @@ fn copy_payloads(ledger: &Path, rows: &Path, payloads: &Payloads) -> io::Result<
     for (session, tags) in payloads.tags.iter().flatten() {
         let [from, to] =
             [ledger, rows].map(|ledger| names::side_file(&names::sealed_folder(ledger), session));
-        match sealed::copy_frames(&from, &to, tags) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => missing += 1,
-            copied => copied?,
-        }
+        missing += u64::from(files::if_found(sealed::copy_frames(&from, &to, tags))?.is_none());
     }
     Ok(missing)
 }

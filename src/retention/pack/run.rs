@@ -17,6 +17,7 @@ pub struct Run {
 
 /// Rows are not strictly in order of time. So the run goes from the first row of the period to the last, whatever stands
 /// between them, and on to the nearest row on each side that lies outside it.
+#[derive(Default)]
 struct Finder {
     period: Period,
     next_index: u64,
@@ -57,13 +58,7 @@ pub fn find(log: &mut Cursor, period: Period, opener: &Opener) -> Result<Run, Pa
         return Err(PackError::Expired(expired.to_string()));
     }
 
-    let mut finder = Finder {
-        period,
-        next_index: first_index,
-        start: first_index,
-        end_guard: None,
-        has_met_period: false,
-    };
+    let mut finder = Finder { period, next_index: first_index, start: first_index, ..Finder::default() };
     log.visit(opener, |line| finder.visit(line))?;
     if finder.end_guard.is_none() {
         log.visit_further(opener, (finder.next_index + 1, 0), |line| finder.visit(line))?;

@@ -43,7 +43,7 @@ impl Link {
     pub fn new(server: RemoteServer, diagnostics: Diagnostics) -> io::Result<Self> {
         Ok(Self {
             upstream: Upstream::new(&server.url, Scope::OnePath, diagnostics)?,
-            pool: Pool::new(&crate::net::Destination::by_environment(server.url.clone()), diagnostics)?,
+            pool: Pool::new(&crate::net::Destination::by_environment(server.url.clone()), None, diagnostics)?,
             cookies: RefCell::default(),
             server,
         })

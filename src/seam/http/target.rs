@@ -20,7 +20,7 @@ impl Target {
     pub fn new(destination: &Destination, scope: Scope, diagnostics: Diagnostics) -> io::Result<Self> {
         Ok(Self {
             upstream: Upstream::new(&destination.url, scope, diagnostics)?.into(),
-            pool: Pool::new(destination, diagnostics)?,
+            pool: Pool::new(destination, None, diagnostics)?,
         })
     }
 

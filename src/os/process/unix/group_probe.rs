@@ -27,13 +27,8 @@ impl GroupProbe {
         // leave a signal pending for it, and we would then fail to pass on our own next one.
         let Ok(program) = std::fs::File::open("/bin/cat") else { return };
         let mut builder = Command::new(format!("/proc/self/fd/{}", program.as_raw_fd()));
-        builder
-            .arg0("cat")
-            .env_clear()
-            .current_dir("/")
-            .stdin(Stdio::piped())
-            .stdout(Stdio::null())
-            .stderr(Stdio::null());
+        builder.arg0("cat").env_clear().current_dir("/");
+        builder.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
         let block = || {
             super::signals::block_forwarded();
             Ok(())
