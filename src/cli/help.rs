@@ -25,11 +25,8 @@ pub fn grouped(mut root: Command) -> Command {
         let _ = write!(list, "\n{header}{title}:{header:#}\n");
         for name in names {
             root = root.mut_subcommand(name, |command| {
-                let _ = writeln!(
-                    list,
-                    "  {literal}{name:<12}{literal:#} {}",
-                    command.get_about().unwrap_or_default()
-                );
+                let about = command.get_about().unwrap_or_default();
+                let _ = writeln!(list, "  {literal}{name:<12}{literal:#} {about}");
                 command.hide(true)
             });
         }

@@ -71,7 +71,7 @@ fn harness(json: bool) -> CommandResult {
         checks += 1;
         failed += u64::from(!check.passed);
         let verdict = if check.passed { Paint(GOOD, "PASS") } else { Paint(BAD, "FAIL") };
-        let phase = check.mutation.map_or("GREEN".into(), |mutation| format!("RED on {mutation}"));
+        let phase = check.mutation.as_ref().map_or("GREEN".into(), |mutation| format!("RED on {mutation}"));
         let line = if json {
             serde_json::json!(check).to_string()
         } else {

@@ -14,13 +14,14 @@ use crate::ledger::location;
 use crate::net;
 use crate::recorder::defaults::default_ledger;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, serde::Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize)]
 #[serde(rename_all = "snake_case")]
 pub enum CoverageState {
     Recorded,
     /// Recorded by the Python original.
     Original,
     WrapperMissing,
+    #[default]
     Unrecorded,
     Remote,
     Elsewhere,
@@ -37,6 +38,7 @@ pub enum Via {
     Http,
 }
 
+#[derive(Default)]
 pub struct Coverage {
     pub name: String,
     /// `None` for a server.
@@ -67,26 +69,14 @@ impl Coverage {
     /// Completes the coverage of an entry with a URL, which may be that of our own `http`.
     fn of_remote(self, file: &ConfigFile, entry: &ServerEntry, policies: &UrlPolicies) -> Self {
         let Some(proxy) = entry.proxy() else {
-            return Self {
-                why_remote: entry.objection(file, policies).or_else(|| reasons::read(file, entry)),
-                ..self
-            };
+            let why_remote = entry.objection(file, policies).or_else(|| reasons::read(file, entry));
+            return Self { why_remote, ..self };
         };
-        let (state, why_remote) = match proxy.is_running {
-            true => (CoverageState::Recorded, None),
-            false => (
-                CoverageState::Remote,
-                Some("it points at an `arcaeon-adapter http` that is not running; start that".into()),
-            ),
-        };
-        Self {
-            state,
-            why_remote,
-            via: Some(Via::Http),
-            ledger: Some(proxy.ledger),
-            label: proxy.label,
-            ..self
-        }
+        let state = if proxy.is_running { CoverageState::Recorded } else { CoverageState::Remote };
+        let stopped = "it points at an `arcaeon-adapter http` that is not running; start that";
+        let why_remote = (!proxy.is_running).then(|| stopped.into());
+        let (ledger, label) = (Some(proxy.ledger), proxy.label);
+        Self { state, why_remote, via: Some(Via::Http), ledger, label, ..self }
     }
 
     fn of_hooks(config: &Config, search: &Search) -> Option<Self> {
@@ -95,16 +85,9 @@ impl Coverage {
         let gaps = hook_gaps::of(config, files, &installed, search);
         let (state, program) = match gaps.first() {
             None | Some(HookGap::Outdated) => (CoverageState::Recorded, &installed.call.program),
-            Some(
-                HookGap::NotRead
-                | HookGap::SwitchedOff(_)
-                | HookGap::FolderUntrusted { .. }
-                | HookGap::NotPlainJson
-                | HookGap::Incomplete
-                | HookGap::Narrowed { .. },
-            ) => (CoverageState::Unrecorded, &installed.call.program),
             Some(HookGap::WrapperMissing { program }) => (CoverageState::WrapperMissing, program),
             Some(HookGap::Untrusted { .. }) => (CoverageState::Untrusted, &installed.call.program),
+            Some(_) => (CoverageState::Unrecorded, &installed.call.program),
         };
         let found =
             Self::behind("(hooks)".into(), program, &installed.call.flags, files.harness.name().into());
@@ -134,34 +117,18 @@ impl Coverage {
                 let url = call.described().and_then(|described| net::parse_url(&described.url?).ok());
                 let label =
                     url.and_then(|url| Some(redact::host(url.authority()?.as_str()))).unwrap_or_default();
-                return Self {
-                    via: Some(Via::Connect),
-                    ..Self::behind(name, &call.program, &call.flags, label)
-                };
+                let found = Self::behind(name, &call.program, &call.flags, label);
+                return Self { via: Some(Via::Connect), ..found };
             }
             (Transport::Stdio, Ok(Some(prefix))) => {
                 let label = label::for_command(&redact::command(&entry.words[prefix.len..]).words);
                 let found = Self::behind(name, &prefix.program, &prefix.flags, label);
-                return if prefix.is_original && found.state == CoverageState::Recorded {
-                    Self { state: CoverageState::Original, ..found }
-                } else {
-                    found
-                };
+                let is_original = prefix.is_original && found.state == CoverageState::Recorded;
+                return if is_original { Self { state: CoverageState::Original, ..found } } else { found };
             }
             (Transport::Stdio, _) => CoverageState::Unrecorded,
         };
-        Self {
-            name,
-            hook_gaps: None,
-            state,
-            wrapper: None,
-            wrapper_exists: false,
-            ledger: None,
-            pinning: None,
-            label: String::new(),
-            via: None,
-            why_remote: None,
-        }
+        Self { name, state, ..Self::default() }
     }
 
     /// The coverage of something that runs the recorder `program` with these flags.
@@ -172,15 +139,13 @@ impl Coverage {
             .map(|path| location::expand(Path::new(path)).unwrap_or_else(|_| path.into()));
         Self {
             name,
-            hook_gaps: None,
             wrapper_exists,
             state: if wrapper_exists { CoverageState::Recorded } else { CoverageState::WrapperMissing },
             wrapper: Some(program.into()),
             ledger: given.or_else(|| default_ledger().ok()),
             pinning: pinning_by(flags),
             label: flags.get("--server").map_or(label, String::from),
-            via: None,
-            why_remote: None,
+            ..Self::default()
         }
     }
 }

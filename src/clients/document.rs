@@ -193,3 +193,8 @@ pub fn spliced(text: &str, mut splices: Vec<Splice>) -> String {
     }
     text
 }
+
+/// `toml_edit` ends each line with a line feed alone.
+pub fn with_line_ends_of(old: &str, new: String) -> String {
+    if old.contains("\r\n") { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new }
+}

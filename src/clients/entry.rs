@@ -6,7 +6,7 @@ use super::search::{ConfigFile, Scope};
 use super::shell::{Shell, shell_line};
 use super::table::Client;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub enum Transport {
     Stdio,
     Remote,
@@ -15,9 +15,11 @@ pub enum Transport {
     /// A command that Zed runs on the other end of an SSH connection.
     OtherHost,
     /// An extension's server, or part of an entry that another file completes.
+    #[default]
     Elsewhere,
 }
 
+#[derive(Default)]
 pub struct ServerEntry {
     /// The keys that lead to it, its name last.
     pub path: Vec<String>,
@@ -136,20 +138,8 @@ impl ServerEntry {
         };
         let flag = |name| node.get(name).and_then(Node::flag);
         let enabled = if flag("disabled") == Some(true) { Some(false) } else { flag("enabled") };
-        let mut entry = Self {
-            path,
-            transport: Transport::Elsewhere,
-            enabled,
-            words: Vec::new(),
-            members: node
-                .members()
-                .iter()
-                .map(|member| (member.name.clone(), member.value.to_json(text)))
-                .collect(),
-            program,
-            list,
-            line: None,
-        };
+        let members = node.members().iter().map(|member| (member.name.clone(), member.value.to_json(text)));
+        let mut entry = Self { path, enabled, members: members.collect(), program, list, ..Self::default() };
         entry.words =
             entry.nodes().map(|word| word.text().unwrap_or(&text[word.span.clone()]).into()).collect();
         let is_remote_type =
@@ -174,16 +164,8 @@ impl ServerEntry {
         let line = root.at(&["mcp", "serverCommand"])?;
         let command = line.text().filter(|command| !command.trim().is_empty())?;
         let words = shell_words::split(command).unwrap_or_default();
-        Some(Self {
-            path: vec!["mcp".into()],
-            transport: if words.is_empty() { Transport::Elsewhere } else { Transport::Stdio },
-            enabled: None,
-            words,
-            members: Default::default(),
-            program: None,
-            list: None,
-            line: Some(line.clone()),
-        })
+        let transport = if words.is_empty() { Transport::Elsewhere } else { Transport::Stdio };
+        Some(Self { path: vec!["mcp".into()], transport, words, line: Some(line.clone()), ..Self::default() })
     }
 
     pub fn name(&self) -> &str {

@@ -129,17 +129,12 @@ fn conflict(one: &str, other: &str) -> bool {
 /// The recording flag that `words` start with, if any: its name, its value, and the number of words that it takes.
 fn first_flag(words: &[String]) -> Option<(&str, Option<&str>, usize)> {
     let word = words.first()?;
-    let (name, attached) = match word.split_once('=') {
-        Some((name, value)) => (name, Some(value)),
-        None => (word.as_str(), None),
-    };
+    let (name, attached) = word.split_once('=').map_or((&**word, None), |(name, value)| (name, Some(value)));
     let (_, arg) = DEFINITIONS.iter().find(|(known, _)| known == name)?;
-    if !arg.get_action().takes_values() {
-        attached.is_none().then_some((name, None, 1))
-    } else if attached.is_some() {
-        Some((name, attached, 1))
-    } else {
-        Some((name, Some(words.get(1)?), 2))
+    match (arg.get_action().takes_values(), attached) {
+        (false, Some(_)) => None,
+        (true, None) => Some((name, Some(words.get(1)?), 2)),
+        _ => Some((name, attached, 1)),
     }
 }
 

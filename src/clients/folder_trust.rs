@@ -27,10 +27,8 @@ pub fn missing_step(client: Client, project_folder: Option<&Path>, search: &Sear
         },
         (Client::Codex, Some(folder)) if !codex_trusts(folder, search) => {
             let file = search.user_paths("{codex}/config.toml").pop()?;
-            Some(format!(
-                "trust {cwd} when Codex asks, or set its trust_level under `projects` in {}",
-                file.display()
-            ))
+            let file = file.display();
+            Some(format!("trust {cwd} when Codex asks, or set its trust_level under `projects` in {file}"))
         }
         (Client::Copilot, Some(_)) if !copilot_trusts(search) => {
             Some(format!("start Copilot CLI in {cwd} and have it remember that you trust that folder"))
@@ -94,10 +92,17 @@ pub fn gemini_trusts(search: &Search) -> bool {
     matches!(covering.rev().max_by_key(|(length, _)| *length), Some((_, "TRUST_FOLDER" | "TRUST_PARENT")))
 }
 
+/// Codex's settings outside any project: the system's, and then the user's.
+pub fn codex_settings(search: &Search) -> Vec<PathBuf> {
+    system::file(Client::Codex, "config.toml")
+        .into_iter()
+        .chain(search.user_paths("{codex}/config.toml"))
+        .collect()
+}
+
 /// Whether Codex loads the `.codex` in `folder`. Trust in a folder above the project does not count.
 pub fn codex_trusts(folder: &Path, search: &Search) -> bool {
-    let system = system::file(Client::Codex, "config.toml");
-    let settings = Layers::read(system.into_iter().chain(search.user_paths("{codex}/config.toml")));
+    let settings = Layers::read(codex_settings(search));
     let level_of = |folder: &Path| {
         let projects = settings.values(&["projects"]).flat_map(|(projects, _)| projects.members());
         projects

@@ -56,7 +56,7 @@ fn variable(name: &str) -> Option<HookSwitch> {
 
 fn claude_code(file: &ConfigFile, search: &Search) -> Option<HookSwitch> {
     const DISABLE: &[&str] = &["disableAllHooks"];
-    let managed_files = claude_managed_settings();
+    let managed_files = system::claude_managed_settings();
     let managed = Layers::read(managed_files.clone());
     if file.scope == Scope::Managed {
         return flag(&managed, DISABLE, true);
@@ -87,16 +87,6 @@ fn claude_code(file: &ConfigFile, search: &Search) -> Option<HookSwitch> {
         .or_else(|| ["CLAUDE_CODE_SIMPLE", "CLAUDE_CODE_SAFE_MODE"].into_iter().find_map(mode))
 }
 
-/// The administrator's main file, and then the drop-in files by name.
-fn claude_managed_settings() -> Vec<PathBuf> {
-    let folder = system::file(Client::ClaudeCode, "managed-settings.d");
-    let entries = folder.into_iter().flat_map(std::fs::read_dir).flatten().flatten();
-    let mut drop_ins: Vec<_> = entries.map(|entry| entry.path()).collect();
-    drop_ins.retain(|path| path.extension().is_some_and(|extension| extension == "json"));
-    drop_ins.sort();
-    system::file(Client::ClaudeCode, "managed-settings.json").into_iter().chain(drop_ins).collect()
-}
-
 fn codex(file: &ConfigFile, search: &Search) -> Option<HookSwitch> {
     const HOOKS: &[&str] = &["features", "hooks"];
     const OLDER_NAME: &[&str] = &["features", "codex_hooks"];
@@ -108,13 +98,9 @@ fn codex(file: &ConfigFile, search: &Search) -> Option<HookSwitch> {
     let tree = search.work_tree();
     let trusted = tree.folders().filter(|folder| folder_trust::codex_trusts(folder, search));
     let projects: Vec<_> = trusted.map(|folder| folder.join(".codex/config.toml")).collect();
-    let all = Layers::read(
-        system::file(Client::Codex, "config.toml")
-            .into_iter()
-            .chain(search.user_paths("{codex}/config.toml"))
-            .chain(projects.into_iter().rev())
-            .chain(requirements_file),
-    );
+    let mut paths = folder_trust::codex_settings(search);
+    paths.extend(projects.into_iter().rev().chain(requirements_file));
+    let all = Layers::read(paths);
     let keys = if all.flag(HOOKS).is_some() { HOOKS } else { OLDER_NAME };
     flag(&all, keys, false).or_else(|| flag(&requirements, &["allow_managed_hooks_only"], true))
 }

@@ -77,7 +77,7 @@ impl Program {
         match lasting {
             Some(path) => Self::at(path, None),
             None => {
-                let to = copy_path()?;
+                let to = location::data_folder()?.join("bin").join(file_name());
                 Self::at(to.clone(), Some(ProgramCopy { from: running, to, is_for_all_users: false }))
             }
         }
@@ -102,10 +102,8 @@ impl Program {
         }
         let shared = Path::new(SHARED_FOLDER).join(file_name());
         let from = copy.map_or(path, |copy| copy.from);
-        Self::at(
-            system_root.join(&shared),
-            Some(ProgramCopy { from, to: root.join(shared), is_for_all_users: true }),
-        )
+        let copy = ProgramCopy { from, to: root.join(&shared), is_for_all_users: true };
+        Self::at(system_root.join(shared), Some(copy))
     }
 
     fn at(path: PathBuf, copy: Option<ProgramCopy>) -> Result<Self, ProgramError> {
@@ -137,10 +135,6 @@ impl ProgramCopy {
 
 fn file_name() -> String {
     format!("arcaeon-adapter{}", env::consts::EXE_SUFFIX)
-}
-
-fn copy_path() -> Result<PathBuf, PathError> {
-    Ok(location::data_folder()?.join("bin").join(file_name()))
 }
 
 /// The absolute paths that the first word of our command line may stand for, with their links unresolved.

@@ -74,11 +74,8 @@ impl WrapRequest {
     fn new_front(&self, entry: &ServerEntry) -> Result<(usize, Vec<String>), String> {
         if let Some(old) = entry.bridge_call() {
             // Its `--server` stays as it is, since its login goes by that name.
-            let new = BridgeCall {
-                program: self.program.clone(),
-                flags: old.flags.updated(&self.flags),
-                ..old.clone()
-            };
+            let flags = old.flags.updated(&self.flags);
+            let new = BridgeCall { program: self.program.clone(), flags, ..old.clone() };
             return Ok((entry.words.len(), if new == old { entry.words.clone() } else { new.words() }));
         }
         let prefix = Prefix::of(&entry.words).map_err(|error| error.to_string())?;
@@ -120,13 +117,8 @@ pub fn wrap(config: &Config, request: &WrapRequest) -> Result<Vec<Change>, Confi
         let Some(verdict) = request.remote.iter().find(|verdict| verdict.is_for(&config.file, entry)) else {
             continue;
         };
-        match verdict.apply(
-            &text,
-            &config.file,
-            entry,
-            &request.program,
-            request.flags_for(entry, Flags::default()),
-        ) {
+        let flags = request.flags_for(entry, Flags::default());
+        match verdict.apply(&text, &config.file, entry, &request.program, flags) {
             Ok(bridged) => text = bridged,
             Err(reason) => skipped.push((&entry.path, reason)),
         }
@@ -210,10 +202,8 @@ fn stripped(config: &Config, backup: Option<&Config>, only: &[String]) -> String
     let selected = || config.entries.iter().filter(|entry| selects(only, entry));
     for entry in selected() {
         if let Some(prefix) = Prefix::of(&entry.words).ok().flatten().filter(|prefix| !prefix.is_original) {
-            let had_no_list = backup
-                .iter()
-                .flat_map(|backup| &backup.entries)
-                .any(|old| old.path == entry.path && !old.has_list());
+            let mut earlier = backup.iter().flat_map(|backup| &backup.entries);
+            let had_no_list = earlier.any(|old| old.path == entry.path && !old.has_list());
             splices.extend(entry.replace_front(&config.text, prefix.len, &[], had_no_list));
         }
     }
@@ -329,12 +319,8 @@ fn compare(
         if before == after { Edit::Unchanged } else { Edit::Changed { before, after } }
     };
     let mut changes = Vec::new();
-    for (old, new) in config
-        .entries
-        .iter()
-        .zip(Config::entries_of(&config.file, text)?)
-        .filter(|(old, _)| selects(&request.only, old))
-    {
+    let pairs = config.entries.iter().zip(Config::entries_of(&config.file, text)?);
+    for (old, new) in pairs.filter(|(old, _)| selects(&request.only, old)) {
         let edit = match (old.transport, skipped.iter().find(|(path, _)| **path == old.path)) {
             (Transport::Elsewhere, _) => continue,
             (_, Some((_, reason))) => Edit::Skipped(reason.clone()),

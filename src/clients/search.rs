@@ -12,7 +12,7 @@ use super::project_hooks::ProjectHooks;
 use super::shell::Shell;
 use super::table::{Client, Climb};
 use super::worktree::WorkTree;
-use crate::os::text;
+use crate::os::{files, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
@@ -181,15 +181,9 @@ impl Search {
     pub(super) fn user_paths(&self, pattern: &str) -> Vec<PathBuf> {
         let mut parts = pattern.split('/');
         let start = parts.next().and_then(|name| self.folder(name));
-        parts.fold(Vec::from_iter(start), |paths, part| {
-            let children = |path: PathBuf| {
-                std::fs::read_dir(path).into_iter().flatten().flatten().map(|entry| entry.path())
-            };
-            if part == "*" {
-                paths.into_iter().flat_map(children).collect()
-            } else {
-                paths.iter().map(|path| path.join(part)).collect()
-            }
+        parts.fold(Vec::from_iter(start), |paths, part| match part {
+            "*" => paths.iter().flat_map(|path| files::list(path)).collect(),
+            _ => paths.iter().map(|path| path.join(part)).collect(),
         })
     }
 
@@ -222,19 +216,12 @@ impl Search {
         self.cwd.ancestors().take_while(move |folder| last.is_none_or(|last| folder.starts_with(last)))
     }
 
-    fn paths(&self, scope: Scope, pattern: &str, climb: Climb) -> Vec<PathBuf> {
-        if scope == Scope::User {
-            return self.user_paths(pattern);
-        }
-        self.project_folders(climb).map(|folder| folder.join(pattern)).collect()
-    }
-
     fn existing(&self, scope: Scope, patterns: &[&str], climb: Climb) -> Vec<PathBuf> {
-        patterns
-            .iter()
-            .flat_map(|pattern| self.paths(scope, pattern, climb))
-            .filter(|path| path.is_file())
-            .collect()
+        let paths = |pattern: &&str| match scope {
+            Scope::User => self.user_paths(pattern),
+            _ => self.project_folders(climb).map(|folder| folder.join(pattern)).collect(),
+        };
+        patterns.iter().flat_map(paths).filter(|path| path.is_file()).collect()
     }
 
     fn existing_hook_files(&self, scope: Scope, files: HookFiles) -> Vec<PathBuf> {
@@ -320,10 +307,8 @@ impl Search {
         }
         let owns = |client: &&Client| client.layout().project.iter().any(|name| path.ends_with(name));
         let client = self.clients.first().or_else(|| self.clients().iter().find(owns)).copied();
-        let in_git = path
-            .ancestors()
-            .take_while(|folder| *folder != self.home)
-            .any(|folder| folder.join(".git").exists());
+        let mut below_home = path.ancestors().take_while(|folder| *folder != self.home);
+        let in_git = below_home.any(|folder| folder.join(".git").exists());
         let is_project = in_git || Client::value_variants().iter().any(|client| owns(&client));
         let hooks = hooks_by_name(&path, client);
         ConfigFile {

@@ -117,10 +117,9 @@ impl GeminiSwitches {
         paths.push(search.cwd.join(".gemini/settings.json"));
         let settings = trees(paths);
         let stored = trees(search.user_paths("{gemini}/.gemini/mcp-server-enablement.json"));
-        let disabled = stored
-            .iter()
-            .flat_map(Node::members)
-            .filter(|member| member.value.get("enabled").and_then(Node::flag) == Some(false));
+        let servers = stored.iter().flat_map(Node::members);
+        let disabled =
+            servers.filter(|member| member.value.get("enabled").and_then(Node::flag) == Some(false));
         Self {
             excluded: names(&settings, &["mcp", "excluded"]),
             allowed: names(&settings, &["mcp", "allowed"]),

@@ -14,11 +14,8 @@ pub struct WorkTree {
 
 impl WorkTree {
     pub fn new(cwd: &Path, root: &Path) -> Self {
-        Self {
-            cwd: cwd.into(),
-            root: root.into(),
-            main_root: main_checkout(root).unwrap_or_else(|| root.into()),
-        }
+        let main_root = main_checkout(root).unwrap_or_else(|| root.into());
+        Self { cwd: cwd.into(), root: root.into(), main_root }
     }
 
     /// The working directory, and each folder above it up to the root.

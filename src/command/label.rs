@@ -196,14 +196,8 @@ fn script(text: &str) -> Option<&str> {
         command.contains(char::is_alphabetic)
             && !command.trim_start().starts_with(|char: char| char.is_ascii_digit())
     })?;
-    server(
-        &last
-            .split('|')
-            .next()?
-            .split_whitespace()
-            .map(|word| word.trim_matches(['"', '\'']))
-            .collect::<Vec<_>>(),
-    )
+    let words = last.split('|').next()?.split_whitespace();
+    server(&Vec::from_iter(words.map(|word| word.trim_matches(['"', '\'']))))
 }
 
 /// The last part of a package, an image or a path that is not generic: `x` for `dir/x/dist/index.js`.

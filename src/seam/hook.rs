@@ -177,14 +177,8 @@ fn try_record(
         HookEventKind::Step(step) => {
             let has_payload = matches!(step, Step::Prompt(_) | Step::Before(_) | Step::After { .. });
             let is_oversize = has_payload && is_oversize;
-            hook.on_step(HookInput {
-                step,
-                origin: event.origin,
-                harness,
-                conversation,
-                handler,
-                is_oversize,
-            })
+            let origin = event.origin;
+            hook.on_step(HookInput { step, origin, harness, conversation, handler, is_oversize })
         }
     }
 }
@@ -320,10 +314,8 @@ impl Hook<'_> {
         if result.ledger.is_err() {
             result.inflight?;
             // Under the session's own id, the file looks like a dead recorder's, and anybody will recover it.
-            std::fs::rename(
-                &self.inflight_path,
-                names::inflight(&self.ledger.location.path, log.session_id()),
-            )?;
+            let own_name = names::inflight(&self.ledger.location.path, log.session_id());
+            std::fs::rename(&self.inflight_path, own_name)?;
         }
         Ok(log.close()?)
     }
@@ -350,11 +342,8 @@ impl Hook<'_> {
     fn rotate(&self, time: Duration) {
         if let Some(when) = self.settings.rotate {
             let deadline = Instant::now() + time;
-            when.rotate_if_due(
-                &self.ledger.location,
-                || Instant::now() >= deadline,
-                self.settings.diagnostics,
-            );
+            let is_late = || Instant::now() >= deadline;
+            when.rotate_if_due(&self.ledger.location, is_late, self.settings.diagnostics);
         }
     }
 

@@ -1,22 +1,33 @@
 //! What a case is made of.
 
+use clap::ValueEnum;
+
 use crate::fault::Fault;
 
 /// A defect that a case must notice.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum)]
+#[value(rename_all = "snake_case")]
 pub enum Mutation {
     /// In the real code.
+    #[value(skip)]
     Injected(Fault),
-    EditedArgsDigest,
+    EditArgsDigest,
     CutTail,
     Rechain,
-    AlteredSideFile,
-    SideFilePutBack,
-    DeletedSegment,
-    TrimmedPackStart,
-    TrimmedPackEnd,
-    DeletedFolder,
-    BackupPutBack,
+    AlterSideFile,
+    PutSideFileBack,
+    DeleteSegment,
+    TrimStart,
+    TrimEnd,
+    DeleteFolder,
+    PutBackupBack,
+}
+
+impl Mutation {
+    pub fn name(self) -> String {
+        let value = fault(Some(self)).map_or(self.to_possible_value(), |fault| fault.to_possible_value());
+        value.unwrap_or_default().get_name().into()
+    }
 }
 
 /// The fault to give the recorder, if the mutation is one of those.

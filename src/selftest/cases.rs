@@ -9,100 +9,43 @@ use super::lab::{self, Lab, Run, call, converse, expect_calls, request};
 use super::lost_log::lost_log;
 use super::race::race;
 use super::{kills, retention, sealing};
-use crate::audit::inputs::Inputs;
-use crate::audit::{Audit, Audited};
-use crate::evidence::{Depth, Evidence, EvidenceFailure, Pinning, Policy, Signer};
+use crate::audit::Audited;
+use crate::evidence::{Evidence, EvidenceFailure};
 use crate::fault::Fault;
 use crate::json::{Canon, Scanner};
 use crate::ledger::read::Judgement;
 use crate::output::verdict;
 use Mutation::Injected;
 
+type RunCase = fn(&mut Lab, Option<Mutation>) -> io::Result<Seen>;
+
 pub struct Case {
     pub name: &'static str,
-    pub mutations: &'static [(&'static str, Mutation)],
-    pub run: fn(&mut Lab, Option<Mutation>) -> io::Result<Seen>,
+    pub mutations: &'static [Mutation],
+    pub run: RunCase,
+}
+
+const fn case(name: &'static str, run: RunCase, mutations: &'static [Mutation]) -> Case {
+    Case { name, mutations, run }
 }
 
 pub const ALL: &[Case] = &[
-    Case {
-        name: "passthrough_fidelity",
-        mutations: &[("reserialize", Injected(Fault::Reserialize)), ("drop_byte", Injected(Fault::DropByte))],
-        run: passthrough,
-    },
-    Case {
-        name: "one_row_per_call",
-        mutations: &[("log_on_request", Injected(Fault::LogOnRequest))],
-        run: one_row,
-    },
-    Case {
-        name: "unanswered_call_logged",
-        mutations: &[("no_flush", Injected(Fault::NoFlush))],
-        run: unanswered,
-    },
-    Case {
-        name: "tamper_detected",
-        mutations: &[("edit_args_digest", Mutation::EditedArgsDigest)],
-        run: tamper,
-    },
-    Case {
-        name: "digest_recipe_frozen",
-        mutations: &[("unsorted_keys", Injected(Fault::UnsortedKeys))],
-        run: frozen,
-    },
-    Case {
-        name: "answer_overtakes_request",
-        mutations: &[("arrival_order", Injected(Fault::ArrivalOrder))],
-        run: race,
-    },
-    Case {
-        name: "kill_recovery",
-        mutations: &[("no_inflight", Injected(Fault::NoInflight))],
-        run: kills::in_flight,
-    },
-    Case {
-        name: "kill_before_commit",
-        mutations: &[("no_spool", Injected(Fault::NoSpool))],
-        run: kills::before_commit,
-    },
-    Case {
-        name: "secrets_redacted",
-        mutations: &[("no_redaction", Injected(Fault::NoRedaction))],
-        run: redaction,
-    },
-    Case { name: "truncation_detected", mutations: &[("cut_tail", Mutation::CutTail)], run: vouched },
-    Case { name: "rechaining_detected", mutations: &[("rechain", Mutation::Rechain)], run: vouched },
-    Case {
-        name: "payloads_sealed",
-        mutations: &[
-            ("plain_digests", Injected(Fault::PlainDigests)),
-            ("alter_side_file", Mutation::AlteredSideFile),
-        ],
-        run: sealing::sealed,
-    },
-    Case {
-        name: "payloads_erased",
-        mutations: &[("put_side_file_back", Mutation::SideFilePutBack)],
-        run: sealing::erased,
-    },
-    Case {
-        name: "missing_segment_detected",
-        mutations: &[("delete_segment", Mutation::DeletedSegment)],
-        run: retention::segments,
-    },
-    Case {
-        name: "lost_log_noticed",
-        mutations: &[
-            ("delete_folder", Mutation::DeletedFolder),
-            ("put_backup_back", Mutation::BackupPutBack),
-        ],
-        run: lost_log,
-    },
-    Case {
-        name: "trimmed_pack_detected",
-        mutations: &[("trim_start", Mutation::TrimmedPackStart), ("trim_end", Mutation::TrimmedPackEnd)],
-        run: retention::pack,
-    },
+    case("passthrough_fidelity", passthrough, &[Injected(Fault::Reserialize), Injected(Fault::DropByte)]),
+    case("one_row_per_call", one_row, &[Injected(Fault::LogOnRequest)]),
+    case("unanswered_call_logged", unanswered, &[Injected(Fault::NoFlush)]),
+    case("tamper_detected", tamper, &[Mutation::EditArgsDigest]),
+    case("digest_recipe_frozen", frozen, &[Injected(Fault::UnsortedKeys)]),
+    case("answer_overtakes_request", race, &[Injected(Fault::ArrivalOrder)]),
+    case("kill_recovery", kills::in_flight, &[Injected(Fault::NoInflight)]),
+    case("kill_before_commit", kills::before_commit, &[Injected(Fault::NoSpool)]),
+    case("secrets_redacted", redaction, &[Injected(Fault::NoRedaction)]),
+    case("truncation_detected", vouched, &[Mutation::CutTail]),
+    case("rechaining_detected", vouched, &[Mutation::Rechain]),
+    case("payloads_sealed", sealing::sealed, &[Injected(Fault::PlainDigests), Mutation::AlterSideFile]),
+    case("payloads_erased", sealing::erased, &[Mutation::PutSideFileBack]),
+    case("missing_segment_detected", retention::segments, &[Mutation::DeleteSegment]),
+    case("lost_log_noticed", lost_log, &[Mutation::DeleteFolder, Mutation::PutBackupBack]),
+    case("trimmed_pack_detected", retention::pack, &[Mutation::TrimStart, Mutation::TrimEnd]),
 ];
 
 fn passthrough(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
@@ -135,11 +78,8 @@ fn three_calls() -> Vec<u8> {
 
 fn one_row(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let ledger = lab.record(&Run { fault: fault(mutation), ..Run::default() }, &three_calls())?;
-    expect_calls(
-        &ledger,
-        &["echo ok", "refund error", "echo ok"],
-        "3 calls gave 3 rows, each with its true status",
-    )
+    let holds = "3 calls gave 3 rows, each with its true status";
+    expect_calls(&ledger, &["echo ok", "refund error", "echo ok"], holds)
 }
 
 fn unanswered(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
@@ -154,15 +94,11 @@ fn tamper(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         lab::tamper(&ledger, &ledger)?;
     }
     let (verdict, rows) = lab::read(&ledger)?;
-    let judgement = verdict
-        .first_breaks
-        .first()
-        .map(ToString::to_string)
-        .map_or_else(|| Ok(format!("{} untouched rows verify", verdict.rows)), Err);
-    Ok(Seen {
-        evidence: rows.iter().map(|row| row["args_digest"].to_string()).collect::<String>().into(),
-        judgement,
-    })
+    let judgement = match verdict.first_breaks.first() {
+        Some(found) => Err(found.to_string()),
+        None => Ok(format!("{} untouched rows verify", verdict.rows)),
+    };
+    Ok(Seen { evidence: column(&rows, "args_digest"), judgement })
 }
 
 fn frozen(_: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
@@ -199,30 +135,15 @@ fn redaction(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         0 => Ok("3 secrets in the command line are not in the ledger".into()),
         found => Err(format!("the secret is in the ledger {found} times")),
     };
-    Ok(Seen {
-        evidence: lab::read(&ledger)?
-            .1
-            .first()
-            .map(|row| row["command"].to_string())
-            .unwrap_or_default()
-            .into(),
-        judgement,
-    })
+    Ok(Seen { evidence: column(&lab::read(&ledger)?.1, "command"), judgement })
 }
 
 /// Cutting the tail and chaining anew both leave a chain that holds. The pin alone must show either, and so must
 /// the checkpoint alone.
 fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let ledger = lab.record(&Run::default(), &three_calls())?;
-    let key = lab.fresh();
-    let pin_file = lab.fresh();
-    let signer = Signer::generate("selftest").map_err(std::io::Error::other)?;
-    std::fs::write(&key, signer.private_text())?;
-    let pinning = Pinning { pin_file: Some(pin_file.clone()), key: Some(key), ..Pinning::default() };
-    pinning
-        .check_and_sign(&ledger, Depth::Whole)
-        .and_then(|head| pinning.publish(&head))
-        .map_err(io::Error::other)?;
+    let pin_file = Some(lab.fresh());
+    let signed = lab.sign(&ledger, pin_file.clone())?;
     let text = std::fs::read_to_string(&ledger)?;
     let (text, expected) = match mutation {
         None => (text, None),
@@ -232,17 +153,8 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         Some(_) => (lab::rechain(&text.replace("\"error\"", "\"ok\""))?, Some(EvidenceFailure::Rewritten)),
     };
     std::fs::write(&ledger, text)?;
-    let mut policy = Policy::default();
-    policy.add_log(signer.verifier).map_err(io::Error::other)?;
-    let examine = |evidence: Evidence| {
-        Audit { strict: true, evidence: Some(&evidence), ..Audit::default() }
-            .run(&Inputs::one(ledger.clone()), |_, _| {})
-    };
-    let found = [
-        Evidence { pin_file: Some(pin_file), ..Evidence::default() },
-        Evidence { policy: Some(policy), ..Evidence::default() },
-    ]
-    .map(examine);
+    let pinned = Evidence { pin_file, ..Evidence::default() };
+    let found = [pinned, signed].map(|evidence| lab::examine(&ledger, Some(&evidence)));
     let shows = |found: &Audited, failure| {
         found.ledgers[0].chain() == Judgement::Good && found.ledgers[0].evidence_failure() == Some(failure)
     };
@@ -256,13 +168,10 @@ fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         let headlines = found.map(|found| verdict::headline(&found.ledgers[0], &found.verdict(), true));
         return Err(io::Error::other(format!("unexpected verdicts: {headlines:?}")));
     };
-    Ok(Seen {
-        evidence: lab::read(&ledger)?
-            .1
-            .iter()
-            .map(|row| row["status"].to_string())
-            .collect::<String>()
-            .into(),
-        judgement,
-    })
+    Ok(Seen { evidence: column(&lab::read(&ledger)?.1, "status"), judgement })
+}
+
+/// One field of all rows, as a case's evidence.
+fn column(rows: &[serde_json::Value], field: &str) -> Vec<u8> {
+    rows.iter().map(|row| row[field].to_string()).collect::<String>().into()
 }

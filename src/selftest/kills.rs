@@ -30,21 +30,11 @@ fn kill_in_mid_call(
     recorder.wait().map(drop)
 }
 
-/// A second recovery must find nothing left to write.
-fn recover_twice(lab: &Lab, ledger: &Path) -> io::Result<()> {
-    (0..2).try_for_each(|_| converse(lab.recorder(ledger, &Run::default()).spawn()?, b"").map(drop))
-}
-
 pub fn in_flight(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let ledger = lab.fresh();
     let run = Run { fault: fault(mutation), flags: &["--fail-closed"], ..Run::default() };
     kill_in_mid_call(lab, &ledger, &run, || Ok(()))?;
-    recover_twice(lab, &ledger)?;
-    expect_calls(
-        &ledger,
-        &["hang unanswered"],
-        "the call in flight at a kill has one row after two more recorders",
-    )
+    recover_twice(lab, &ledger, "the call in flight at a kill has one row after two more recorders")
 }
 
 /// The kill must come before the observer thread has saved the call. Holding the lock of the sealed payloads sees to that.
@@ -56,10 +46,11 @@ pub fn before_commit(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Se
     // A recorder that found the lock taken at its start, when it seals the command, would not wait for it again.
     kill_in_mid_call(lab, &ledger, &run, || lock.lock())?;
     files::unlock(&lock);
-    recover_twice(lab, &ledger)?;
-    expect_calls(
-        &ledger,
-        &["hang unanswered"],
-        "a call that the recorder had only just forwarded at its kill has one row",
-    )
+    recover_twice(lab, &ledger, "a call that the recorder had only just forwarded at its kill has one row")
+}
+
+/// Runs two more recorders, of which the second must find nothing left to write, and expects the one row of the call.
+fn recover_twice(lab: &Lab, ledger: &Path, holds: &str) -> io::Result<Seen> {
+    (0..2).try_for_each(|_| converse(lab.recorder(ledger, &Run::default()).spawn()?, b"").map(drop))?;
+    expect_calls(ledger, &["hang unanswered"], holds)
 }

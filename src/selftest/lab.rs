@@ -8,6 +8,9 @@ use clap::ValueEnum;
 use serde_json::{Value, json};
 
 use super::case::Seen;
+use crate::audit::inputs::Inputs;
+use crate::audit::{Audit, Audited};
+use crate::evidence::{Depth, Evidence, Pinning, Policy, Signer};
 use crate::fault::Fault;
 use crate::json::{Canon, Digest, Scanner, Style};
 use crate::ledger::read::{self, ChainVerdict, Source};
@@ -46,11 +49,8 @@ impl Lab {
     /// This binary, with the scratch folder for a home.
     pub fn command(&self) -> Command {
         let mut command = Command::new(&self.program);
-        command
-            .env("HOME", &self.folder)
-            .env("USERPROFILE", &self.folder)
-            .stdin(Stdio::piped())
-            .stdout(Stdio::piped());
+        command.env("HOME", &self.folder).env("USERPROFILE", &self.folder);
+        command.stdin(Stdio::piped()).stdout(Stdio::piped());
         command
     }
 
@@ -61,10 +61,8 @@ impl Lab {
             command.args(["--fault", fault.get_name()]);
         }
         command.arg("--ledger").arg(ledger).args(["--server", "shop"]).args(run.flags).arg("--");
-        command
-            .arg(&self.program)
-            .args(["selftest", if run.echo { "echo" } else { "serve" }])
-            .args(run.server_arguments);
+        command.arg(&self.program).args(["selftest", if run.echo { "echo" } else { "serve" }]);
+        command.args(run.server_arguments);
         command
     }
 
@@ -73,6 +71,18 @@ impl Lab {
         let ledger = self.fresh();
         converse(self.recorder(&ledger, run).spawn()?, input)?;
         Ok(ledger)
+    }
+
+    /// Signs a ledger with a new key, and pins it in `pin_file` if there is one. The result trusts that key alone.
+    pub fn sign(&mut self, ledger: &Path, pin_file: Option<PathBuf>) -> io::Result<Evidence> {
+        let key = self.fresh();
+        let signer = Signer::generate("selftest").map_err(io::Error::other)?;
+        std::fs::write(&key, signer.private_text())?;
+        let pinning = Pinning { pin_file, key: Some(key), ..Pinning::default() };
+        pinning.pin_alone(ledger, Depth::Whole).map_err(io::Error::other)?;
+        let mut policy = Policy::default();
+        policy.add_log(signer.verifier).map_err(io::Error::other)?;
+        Ok(Evidence { policy: Some(policy), ..Evidence::default() })
     }
 }
 
@@ -153,4 +163,8 @@ pub fn expect_calls(ledger: &Path, expected: &[&str], holds: &str) -> io::Result
         None => Ok(holds.into()),
     };
     Ok(Seen { evidence: calls.join("\n").into(), judgement })
+}
+
+pub fn examine(path: &Path, evidence: Option<&Evidence>) -> Audited {
+    Audit { strict: true, evidence, ..Audit::default() }.run(&Inputs::one(path.into()), |_, _| {})
 }

@@ -27,7 +27,7 @@ pub fn lost_log(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let backup = fs::read(&ledger)?;
     record()?;
     match mutation {
-        Some(Mutation::DeletedFolder) => fs::remove_dir_all(files::folder(&ledger))?,
+        Some(Mutation::DeleteFolder) => fs::remove_dir_all(files::folder(&ledger))?,
         Some(_) => fs::write(&ledger, backup)?,
         None => {}
     }

@@ -23,7 +23,7 @@ use case::Seen;
 #[derive(serde::Serialize)]
 pub struct Check {
     pub case: &'static str,
-    pub mutation: Option<&'static str>,
+    pub mutation: Option<String>,
     pub passed: bool,
     pub detail: String,
 }
@@ -37,26 +37,22 @@ pub fn run(mut report: impl FnMut(Check)) -> io::Result<()> {
 
 fn run_case(case: &Case, lab: &mut Lab, report: &mut impl FnMut(Check)) {
     let mut check = |mutation, outcome: Result<String, String>| {
-        report(Check {
-            case: case.name,
-            mutation,
-            passed: outcome.is_ok(),
-            detail: outcome.unwrap_or_else(|detail| detail),
-        });
+        let passed = outcome.is_ok();
+        report(Check { case: case.name, mutation, passed, detail: outcome.unwrap_or_else(|detail| detail) });
     };
     let clean = match (case.run)(lab, None) {
         Ok(clean) => clean,
         Err(error) => return check(None, Err(format!("could not run: {error}"))),
     };
     check(None, clean.judgement);
-    for &(name, mutation) in case.mutations {
+    for &mutation in case.mutations {
         let outcome = match (case.run)(lab, Some(mutation)) {
             Err(error) => Err(format!("could not run: {error}")),
             Ok(seen) if seen.evidence == clean.evidence => Err("the mutation changed nothing".into()),
             Ok(Seen { judgement: Ok(detail), .. }) => Err(format!("the defect went unnoticed: {detail}")),
             Ok(Seen { judgement: Err(caught), .. }) => Ok(caught),
         };
-        check(Some(name), outcome);
+        check(Some(mutation.name()), outcome);
     }
 }
 
@@ -66,8 +62,7 @@ mod tests {
     use super::*;
 
     fn outcomes(run: fn(&mut Lab, Option<Mutation>) -> io::Result<Seen>) -> Vec<(bool, String)> {
-        let (case, mut checks) =
-            (Case { name: "case", mutations: &[("defect", Mutation::CutTail)], run }, Vec::new());
+        let (case, mut checks) = (Case { name: "case", mutations: &[Mutation::CutTail], run }, Vec::new());
         run_case(&case, &mut Lab::new().unwrap(), &mut |check| checks.push((check.passed, check.detail)));
         checks
     }

@@ -1,16 +1,15 @@
 //! The cases for a log of many files, and for its packs.
 
 use std::io;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::json;
 
 use super::case::{Mutation, Seen};
 use super::lab::{self, Lab, Run, call, converse};
-use crate::audit::inputs::Inputs;
-use crate::audit::{Audit, Audited};
-use crate::evidence::{Depth, Evidence, Pinning, Policy, Signer};
+use crate::audit::Audited;
+use crate::evidence::Evidence;
 use crate::format::time::Period;
 use crate::ledger::read::{Judgement, Opener};
 use crate::ledger::write::rotate::Rotation;
@@ -30,7 +29,7 @@ pub fn segments(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     if mutation.is_some() {
         std::fs::remove_file(names::segment(&ledger, 2))?;
     }
-    judge(&examine(&ledger, None), "three closed segments and the active file verify as one log".into())
+    judge(&lab::examine(&ledger, None), "three closed segments and the active file verify as one log".into())
 }
 
 /// The forger packs a shorter period, so that every hash is right, and then claims the longer one.
@@ -40,7 +39,7 @@ pub fn pack(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let claimed = days(2, 4);
     let period = match mutation {
         None => claimed,
-        Some(Mutation::TrimmedPackStart) => days(3, 4),
+        Some(Mutation::TrimStart) => days(3, 4),
         Some(_) => days(2, 3),
     };
     let out = lab.fresh();
@@ -59,7 +58,7 @@ pub fn pack(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     manifest.period = claimed;
     std::fs::write(out.join(pack::MANIFEST), manifest.to_json())?;
     pack::write_sums(&out)?;
-    let found = examine(&rows, Some(&evidence));
+    let found = lab::examine(&rows, Some(&evidence));
     judge(&found, found.ledgers[0].pack.as_ref().map(wording::pack).unwrap_or_default())
 }
 
@@ -68,21 +67,7 @@ fn signed_week(lab: &mut Lab) -> io::Result<(PathBuf, Evidence)> {
     let row = |day| format!("{{\"evt\": \"note\", \"ts\": \"1970-01-0{day}T12:00:00Z\", \"chain\": \"\"}}\n");
     let ledger = lab.fresh();
     std::fs::write(&ledger, lab::rechain(&(1..=7).map(row).collect::<String>())?)?;
-    let key = lab.fresh();
-    let signer = Signer::generate("selftest").map_err(io::Error::other)?;
-    std::fs::write(&key, signer.private_text())?;
-    let pinning = Pinning { key: Some(key), ..Pinning::default() };
-    pinning
-        .check_and_sign(&ledger, Depth::Whole)
-        .and_then(|head| pinning.publish(&head))
-        .map_err(io::Error::other)?;
-    let mut policy = Policy::default();
-    policy.add_log(signer.verifier).map_err(io::Error::other)?;
-    Ok((ledger, Evidence { policy: Some(policy), ..Evidence::default() }))
-}
-
-fn examine(path: &Path, evidence: Option<&Evidence>) -> Audited {
-    Audit { strict: true, evidence, ..Audit::default() }.run(&Inputs::one(path.into()), |_, _| {})
+    lab.sign(&ledger, None).map(|evidence| (ledger, evidence))
 }
 
 /// Only a fault in how the files fit together counts as catching the defect.

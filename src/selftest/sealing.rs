@@ -34,12 +34,8 @@ impl Sealed {
         let ledger = lab.record(&run, input.as_bytes())?;
         let session: String =
             lab::read(&ledger)?.1.first().and_then(|row| row["session"].as_str()).unwrap_or_default().into();
-        Ok(Self {
-            side_file: names::side_file(&names::sealed_folder(&ledger), &session),
-            key,
-            ledger,
-            session,
-        })
+        let side_file = names::side_file(&names::sealed_folder(&ledger), &session);
+        Ok(Self { key, ledger, session, side_file })
     }
 
     /// What the key's holder gets for the arguments of each call that has a sealed digest.
@@ -84,7 +80,7 @@ pub fn sealed(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
         return Ok(Seen { evidence: found.into(), judgement: Err(format!("the files hold {found}")) });
     }
     // The first frame holds the server's command, and the second the first call's arguments.
-    if mutation == Some(Mutation::AlteredSideFile)
+    if mutation == Some(Mutation::AlterSideFile)
         && let Some(end) = end_of_frame(&side_file, 0).and_then(|start| end_of_frame(&side_file, start))
         && let Some(byte) = side_file.get_mut(end - 1)
     {

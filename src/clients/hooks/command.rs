@@ -19,11 +19,9 @@ impl HookCall {
     /// `None` if the words run something else.
     pub fn parse(words: &[String]) -> Option<Self> {
         let [program, verb, harness, rest @ ..] = words else { return None };
-        (is_recorder(program) && verb == "hook").then(|| Self {
-            program: program.clone(),
-            harness: harness.clone(),
-            flags: Flags::parse(rest).0,
-        })
+        let call =
+            || Self { program: program.clone(), harness: harness.clone(), flags: Flags::parse(rest).0 };
+        (is_recorder(program) && verb == "hook").then(call)
     }
 
     pub fn words(&self) -> Vec<String> {
@@ -87,11 +85,8 @@ impl HookCommand {
         match self {
             Self::Line(line) => {
                 let shell = Shell::of(line);
-                Self::Line(format!(
-                    "{} {}",
-                    shell.join(&[new.into()]),
-                    shell.after_words(line, &[old.into()])
-                ))
+                let rest = shell.after_words(line, &[old.into()]);
+                Self::Line(format!("{} {rest}", shell.join(&[new.into()])))
             }
             Self::Words(words) => Self::Words([&[new.into()], &words[1..]].concat()),
         }

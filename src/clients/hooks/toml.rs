@@ -6,6 +6,7 @@ use toml_edit::{ArrayOfTables, DocumentMut, Item, Table, value};
 
 use super::command::HookCommand;
 use super::json::{BadHooks, Handler, narrowing_matcher};
+use crate::clients::document::with_line_ends_of;
 
 /// The folder of the programs that managed hooks run, which must exist for Codex to load them.
 const FOLDER_KEY: &str = if cfg!(windows) { "windows_managed_dir" } else { "managed_dir" };
@@ -33,14 +34,12 @@ pub fn find(text: &str) -> Vec<Handler> {
         for (outer, group) in tables(Some(list)).iter().enumerate() {
             let ours = |(inner, handler): (usize, &Table)| {
                 let command = command(handler)?;
+                let seconds = handler.get("timeout").and_then(Item::as_integer);
                 Some(Handler {
                     event: event.into(),
                     call: command.call()?,
                     command,
-                    timeout: handler
-                        .get("timeout")
-                        .and_then(Item::as_integer)
-                        .and_then(|n| n.try_into().ok()),
+                    timeout: seconds.and_then(|seconds| seconds.try_into().ok()),
                     position: (outer, inner),
                     // Managed hooks need no trust, so it does not matter to another handler where ours stands.
                     is_followed: false,
@@ -112,11 +111,6 @@ fn new_group(line: &str, timeout: Option<u64>) -> Table {
     let mut handler = Table::from_iter([("type", "command"), ("command", line)]);
     handler.extend(timeout.map(|seconds| ("timeout", seconds.cast_signed())));
     Table::from_iter([("hooks", Item::ArrayOfTables(ArrayOfTables::from_iter([handler])))])
-}
-
-/// `toml_edit` ends each line with a line feed alone.
-fn with_line_ends_of(old: &str, new: String) -> String {
-    if old.contains("\r\n") { new.replace("\r\n", "\n").replace('\n', "\r\n") } else { new }
 }
 
 /// Takes our handlers out, and with them each group and event that held nothing else. Hooks stay a requirement.

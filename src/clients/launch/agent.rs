@@ -8,10 +8,8 @@ use super::variables::Variables;
 use crate::os::process::Invocation;
 
 pub trait Agent {
-    /// The variables as the agent will see them, those from its files included.
-    fn variables(&self) -> &Variables;
-
-    fn proxy_rules(&self) -> &'static ProxyRules;
+    /// The variables as the agent will see them, those from its files included, and how it picks a proxy by them.
+    fn environment(&self) -> (&Variables, &'static ProxyRules);
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, Refusal>;
 

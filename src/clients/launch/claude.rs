@@ -14,8 +14,8 @@ use super::variables::{Layer, Standing, Variables, exported};
 use super::vendor::{leads_to_anthropic, possible_dotenvs};
 use super::{Refusal, policy};
 use crate::clients::project_hooks::claude_settings;
-use crate::clients::{Client, Search, Vendor, system};
-use crate::os::files::{self, Staged};
+use crate::clients::{Search, Vendor, system};
+use crate::os::files::Staged;
 use crate::os::process::Invocation;
 
 const PROXIES: &[&str] =
@@ -63,8 +63,7 @@ impl GivenSettings {
         let file = (!given.value.trim_start().starts_with('{')).then(|| PathBuf::from(&given.value));
         let content = match &file {
             Some(file) if !file.is_file() => {
-                let cause = "--settings names no regular file".into();
-                return Err(Refusal::Unreadable { source_name: given.value, cause });
+                return Err(Refusal::unreadable(file, "--settings names no regular file"));
             }
             Some(file) => read_settings(file)?,
             None => parse_settings(&given.value, "--settings".as_ref())?,
@@ -111,7 +110,7 @@ impl ClaudeCode {
         overrides.extend(
             given_settings.iter().map(|given| layer("--settings".as_ref(), Standing::Own, &given.content)),
         );
-        for path in managed_settings() {
+        for path in system::claude_managed_settings() {
             let settings = read_settings(&path)?;
             if settings["forceLoginGatewayUrl"].is_string() {
                 return Err(Refusal::SetByAdministrator { file: path, name: "forceLoginGatewayUrl".into() });
@@ -139,33 +138,16 @@ fn read_settings(path: &Path) -> Result<Value, Refusal> {
 
 /// Claude Code ignores settings that are not strict JSON, as with a comment or a trailing comma.
 fn parse_settings(text: &str, source: &Path) -> Result<Value, Refusal> {
-    serde_json::from_str(if text.trim().is_empty() { "null" } else { text }).map_err(|error| {
-        Refusal::Unreadable {
-            source_name: source.display().to_string(),
-            cause: format!("it has a syntax error in line {}", error.line()),
-        }
-    })
+    let text = if text.trim().is_empty() { "null" } else { text };
+    serde_json::from_str(text).map_err(|error| Refusal::syntax_error(source, error.line()))
 }
 
 /// The `env` of one file of settings.
 fn layer(source: &Path, standing: Standing, settings: &Value) -> Layer {
     let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
     let members = settings["env"].as_object().into_iter().flatten();
-    Layer {
-        source: source.into(),
-        standing,
-        values: members.map(|(name, value)| (name.clone(), text(value))).collect(),
-    }
-}
-
-/// The administrator's files, each of which overrides those before it.
-fn managed_settings() -> Vec<PathBuf> {
-    let Some(main) = system::file(Client::ClaudeCode, "managed-settings.json") else { return Vec::new() };
-    let mut paths = files::list(&main.with_extension("d"));
-    paths.retain(|path| path.extension().is_some_and(|end| end == "json"));
-    paths.sort();
-    paths.insert(0, main);
-    paths
+    let values = members.map(|(name, value)| (name.clone(), text(value))).collect();
+    Layer { source: source.into(), standing, values }
 }
 
 fn refuse_managed_settings_out_of_sight(search: &Search) -> Result<(), Refusal> {
@@ -181,12 +163,8 @@ fn refuse_managed_settings_out_of_sight(search: &Search) -> Result<(), Refusal> 
 }
 
 impl Agent for ClaudeCode {
-    fn variables(&self) -> &Variables {
-        &self.variables
-    }
-
-    fn proxy_rules(&self) -> &'static ProxyRules {
-        &PROXY_RULES
+    fn environment(&self) -> (&Variables, &'static ProxyRules) {
+        (&self.variables, &PROXY_RULES)
     }
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, Refusal> {

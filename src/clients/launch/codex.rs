@@ -52,11 +52,8 @@ pub struct Codex {
 impl Codex {
     pub fn read(line: &CommandLine, search: &Search) -> Result<Self, Refusal> {
         let subcommand = line.first_operand(OPTIONS_WITH_VALUES);
-        line.refuse_out_of_reach(
-            &["--remote", "--cloud"],
-            subcommand.clone(),
-            "agents cloud queue remote-control",
-        )?;
+        let elsewhere = "agents cloud queue remote-control";
+        line.refuse_out_of_reach(&["--remote", "--cloud"], subcommand.clone(), elsewhere)?;
         if subcommand.is_some_and(|word| word == "app-server") && line.find(&["daemon"]).is_some() {
             return Err(Refusal::OutOfReach("`app-server daemon`".into()));
         }
@@ -186,11 +183,8 @@ fn own_dotenv(path: PathBuf) -> Result<Layer, Refusal> {
     let mut of_proxies =
         text.lines().filter(|line| !line.starts_with('#') && line.to_lowercase().contains("_proxy"));
     if !of_proxies.all(is_plain) {
-        return Err(Refusal::Unreadable {
-            source_name: path.display().to_string(),
-            cause: "it must set a proxy as NAME=VALUE, without `$`, in UTF-8 without a byte order mark"
-                .into(),
-        });
+        let cause = "it must set a proxy as NAME=VALUE, without `$`, in UTF-8 without a byte order mark";
+        return Err(Refusal::unreadable(&path, cause));
     }
     let mut layer = Layer::of_dotenv(&path, Standing::Fixed, &text);
     layer.values.retain(|name, _| !name.starts_with("CODEX_"));
@@ -198,12 +192,8 @@ fn own_dotenv(path: PathBuf) -> Result<Layer, Refusal> {
 }
 
 impl Agent for Codex {
-    fn variables(&self) -> &Variables {
-        &self.variables
-    }
-
-    fn proxy_rules(&self) -> &'static ProxyRules {
-        &PROXY_RULES
+    fn environment(&self) -> (&Variables, &'static ProxyRules) {
+        (&self.variables, &PROXY_RULES)
     }
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, Refusal> {

@@ -126,12 +126,8 @@ fn runs_in_container(line: &CommandLine, settings: &Layers, by_variable: Option<
 }
 
 impl Agent for Gemini {
-    fn variables(&self) -> &Variables {
-        &self.variables
-    }
-
-    fn proxy_rules(&self) -> &'static ProxyRules {
-        &PROXY_RULES
+    fn environment(&self) -> (&Variables, &'static ProxyRules) {
+        (&self.variables, &PROXY_RULES)
     }
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, Refusal> {

@@ -74,13 +74,14 @@ impl Launch {
             _ => (&line.program, Box::new(program::Program::read(&line, vendors, search)?)),
         };
         let endpoints = agent.endpoints()?;
+        let (variables, proxy_rules) = agent.environment();
         Ok(Some(Self {
             label: label.into(),
             routes: endpoints.iter().map(|endpoint| route(endpoint, &*agent)).collect::<Result<_, _>>()?,
             notices: agent.notices(),
             starter: Starter {
                 settings: endpoints.into_iter().map(|endpoint| endpoint.setting).collect(),
-                proxy_exemption: agent.proxy_rules().exempt_gateway(agent.variables())?,
+                proxy_exemption: proxy_rules.exempt_gateway(variables)?,
                 command: command.into(),
                 agent,
             },
@@ -99,21 +100,18 @@ impl Starter {
 }
 
 fn route(endpoint: &Endpoint, agent: &dyn Agent) -> Result<Route, Refusal> {
+    let (variables, proxy_rules) = agent.environment();
     let upstream = |text: &str| {
         let url = parse_url(text.trim())
             .map_err(|cause| Refusal::BadUrl { setting: endpoint.setting.clone(), cause })?;
-        let proxy = agent.proxy_rules().proxy_for(&url, agent.variables())?;
+        let proxy = proxy_rules.proxy_for(&url, variables)?;
         let mut roots = Vec::new();
         for name in ROOT_CERTIFICATES {
-            roots.extend(agent.variables().get(name)?.map(PathBuf::from));
+            roots.extend(variables.get(name)?.map(PathBuf::from));
         }
         Ok(Destination { url, proxy, roots })
     };
-    Ok(Route {
-        upstream: upstream(&endpoint.url)?,
-        upstream_by_header: match endpoint.url_by_header {
-            Some((header, url)) => Some((header, upstream(url)?)),
-            None => None,
-        },
-    })
+    let usual = upstream(&endpoint.url)?;
+    let by_header = endpoint.url_by_header.map(|(header, url)| upstream(url).map(|other| (header, other)));
+    Ok(Route { upstream: usual, upstream_by_header: by_header.transpose()? })
 }

@@ -14,7 +14,7 @@ use super::variables::{Variables, exported};
 use super::{Refusal, policy};
 use crate::clients::document::Syntax;
 use crate::clients::table::Climb;
-use crate::clients::{Search, Vendor};
+use crate::clients::{Client, Search, Vendor, system};
 use crate::os::process::Invocation;
 
 /// The subcommands that ask no model.
@@ -72,7 +72,8 @@ impl Opencode {
         let mut layers =
             config_files(search).iter().map(|path| read_filled_in(path)).collect::<Result<Vec<_>, _>>()?;
         layers.push(parse_config(&exported(INLINE_CONFIG).unwrap_or_default(), Syntax::Json, INLINE_CONFIG)?);
-        let managed = in_folder(&system_folder()).map(|path| Ok((path.clone(), read_filled_in(&path)?)));
+        let system_folder = system::folder(Client::Opencode, Path::new("/")).unwrap_or_default();
+        let managed = in_folder(&system_folder).map(|path| Ok((path.clone(), read_filled_in(&path)?)));
         let logins = match exported("OPENCODE_AUTH_CONTENT") {
             Some(text) => parse_config(&text, Syntax::Json, "OPENCODE_AUTH_CONTENT")?,
             None => {
@@ -135,7 +136,7 @@ impl Opencode {
 }
 
 fn read_filled_in(path: &Path) -> Result<Value, Refusal> {
-    parse_config(&with_variables(&read_text(path)?), Syntax::Json, &path.display().to_string())
+    parse_config(&with_variables(&read_text(path)?), Syntax::Json, path)
 }
 
 fn members(object: &Value) -> impl Iterator<Item = (&String, &Value)> {
@@ -193,22 +194,9 @@ fn config_files(search: &Search) -> Vec<PathBuf> {
     paths
 }
 
-fn system_folder() -> PathBuf {
-    match std::env::consts::OS {
-        "windows" => PathBuf::from(exported("ProgramData").unwrap_or_else(|| r"C:\ProgramData".into()))
-            .join("opencode"),
-        "macos" => "/Library/Application Support/opencode".into(),
-        _ => "/etc/opencode".into(),
-    }
-}
-
 impl Agent for Opencode {
-    fn variables(&self) -> &Variables {
-        &self.variables
-    }
-
-    fn proxy_rules(&self) -> &'static ProxyRules {
-        &CONVENTIONAL
+    fn environment(&self) -> (&Variables, &'static ProxyRules) {
+        (&self.variables, &CONVENTIONAL)
     }
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, Refusal> {
@@ -233,14 +221,12 @@ impl Agent for Opencode {
     }
 
     fn notices(&self) -> Vec<String> {
-        let unknown = self.providers().filter(|(_, url)| url.is_none());
-        unknown
-            .map(|(id, _)| {
-                format!(
-                    "`run` cannot get between opencode and its provider {id}, whose requests are not recorded"
-                )
-            })
-            .collect()
+        let notice = |id| {
+            format!(
+                "`run` cannot get between opencode and its provider {id}, whose requests are not recorded"
+            )
+        };
+        self.providers().filter(|(_, url)| url.is_none()).map(|(id, _)| notice(id)).collect()
     }
 
     fn point(&self, urls: Vec<(String, String)>, invocation: &mut Invocation) -> io::Result<()> {

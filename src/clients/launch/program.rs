@@ -88,12 +88,8 @@ fn agent_behind_launcher(line: &CommandLine) -> Option<String> {
 }
 
 impl Agent for Program {
-    fn variables(&self) -> &Variables {
-        &self.variables
-    }
-
-    fn proxy_rules(&self) -> &'static ProxyRules {
-        &CONVENTIONAL
+    fn environment(&self) -> (&Variables, &'static ProxyRules) {
+        (&self.variables, &CONVENTIONAL)
     }
 
     fn endpoints(&self) -> Result<Vec<Endpoint>, Refusal> {

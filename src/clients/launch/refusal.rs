@@ -1,6 +1,6 @@
 //! Why `run` does not start an agent. No message repeats a value, since a URL may hold a password.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::diagnostics::{CommandError, ErrorKind};
 
@@ -64,5 +64,15 @@ pub enum Refusal {
 impl CommandError for Refusal {
     fn kind(&self) -> ErrorKind {
         ErrorKind::Usage
+    }
+}
+
+impl Refusal {
+    pub fn unreadable(source: &Path, cause: impl ToString) -> Self {
+        Self::Unreadable { source_name: source.display().to_string(), cause: cause.to_string() }
+    }
+
+    pub fn syntax_error(source: &Path, line: usize) -> Self {
+        Self::unreadable(source, format!("it has a syntax error in line {line}"))
     }
 }

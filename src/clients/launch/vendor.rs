@@ -58,15 +58,12 @@ impl Vendor {
             self == Self::Anthropic
                 && read_config(path).is_ok_and(|profile| profile["base_url"].as_str().is_some_and(is_other))
         };
-        let rival = (weaker()
-            .find(|name| exported(name).is_some_and(|url| is_other(&url)))
-            .map(String::from))
-        .or_else(|| dotenvs.iter().find_map(in_file))
-        .or_else(|| Some(anthropic_profiles(home).into_iter().find(in_profile)?.display().to_string()));
-        match rival {
-            Some(rival) => Err(Refusal::WouldOverride { rival, name }),
-            None => Ok(Endpoint::new(name, self.url())),
-        }
+        let in_environment = weaker().find(|name| exported(name).is_some_and(|url| is_other(&url)));
+        let rival = in_environment
+            .map(String::from)
+            .or_else(|| dotenvs.iter().find_map(in_file))
+            .or_else(|| Some(anthropic_profiles(home).into_iter().find(in_profile)?.display().to_string()));
+        rival.map_or(Ok(Endpoint::new(name, self.url())), |rival| Err(Refusal::WouldOverride { rival, name }))
     }
 }
 

@@ -4,7 +4,7 @@ use jsonc_parser::cst::{CstInputValue, CstObject, CstRootNode};
 use serde_json::Value;
 use toml_edit::{DocumentMut, Item};
 
-use crate::clients::document::{Syntax, json_options};
+use crate::clients::document::{Syntax, json_options, with_line_ends_of};
 
 pub type Members = serde_json::Map<String, Value>;
 
@@ -78,9 +78,7 @@ fn edit_toml(text: &str, path: &[String], removed: &[&str], set: &[(&String, &Va
     if let Some((mut key, decor)) = set.first().and_then(|(key, _)| entry.key_mut(key)).zip(decor) {
         *key.leaf_decor_mut() = decor;
     }
-    // The library writes only LF.
-    let edited = document.to_string();
-    Some(if text.contains("\r\n") { edited.replace("\r\n", "\n").replace('\n', "\r\n") } else { edited })
+    Some(with_line_ends_of(text, document.to_string()))
 }
 
 fn toml_value(value: &Value) -> Option<toml_edit::Value> {

@@ -9,6 +9,7 @@ use crate::clients::document::Node;
 use crate::clients::search::{ConfigFile, Search};
 use crate::clients::system;
 use crate::clients::table::Client;
+use crate::os::files;
 
 /// Each client that has such a list, with the file that holds it.
 pub struct UrlPolicies(Vec<(Client, PathBuf)>);
@@ -20,27 +21,19 @@ impl UrlPolicies {
 
     fn below(root: &Path, search: &Search) -> Self {
         let managed = |client, name| system::folder(client, root).map(|folder| folder.join(name));
-        let drop_ins =
-            managed(Client::ClaudeCode, "managed-settings.d").and_then(|folder| folder.read_dir().ok());
-        let claude = managed(Client::ClaudeCode, "managed-settings.json")
-            .into_iter()
-            .chain(drop_ins.into_iter().flatten().flatten().map(|file| file.path()))
-            // The first is its copy of the settings that an organisation's console sends.
-            .chain(
-                ["{claude}/remote-settings.json", "{claude}/settings.json"]
-                    .into_iter()
-                    .flat_map(|name| search.user_paths(name)),
-            )
-            .filter(|path| read_tree(path).is_some_and(|settings| lists_urls(&settings)));
+        let mut claude = Vec::from_iter(managed(Client::ClaudeCode, "managed-settings.json"));
+        claude.extend(
+            managed(Client::ClaudeCode, "managed-settings.d").iter().flat_map(|path| files::list(path)),
+        );
+        // The first is Claude Code's copy of the settings that an organisation's console sends.
+        claude.extend(search.user_paths("{claude}/remote-settings.json"));
+        claude.extend(search.user_paths("{claude}/settings.json"));
+        claude.retain(|path| read_tree(path).is_some_and(|settings| lists_urls(&settings)));
         let codex = managed(Client::Codex, "requirements.toml").filter(|path| {
             read_tree(path).is_some_and(|requirements| requirements.get("mcp_servers").is_some())
         });
-        Self(
-            claude
-                .map(|path| (Client::ClaudeCode, path))
-                .chain(codex.map(|path| (Client::Codex, path)))
-                .collect(),
-        )
+        let claude = claude.into_iter().map(|path| (Client::ClaudeCode, path));
+        Self(claude.chain(codex.map(|path| (Client::Codex, path))).collect())
     }
 
     /// Why the remote entries of this file must stay, if they must.

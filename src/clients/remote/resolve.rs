@@ -15,10 +15,8 @@ impl ServerEntry {
     /// An error says why the bridge cannot reach it.
     pub fn remote_server(&self, file: &ConfigFile, may_read_variables: bool) -> Result<RemoteServer, String> {
         let (call, env) = if self.transport == Transport::Bridge {
-            (
-                BridgeCall::of(&self.words),
-                env_of(&self.members).map(|(_, env)| env.clone()).unwrap_or_default(),
-            )
+            let env = env_of(&self.members).map(|(_, env)| env.clone());
+            (BridgeCall::of(&self.words), env.unwrap_or_default())
         } else {
             let bridged = Bridged::of(&self.members, file)?;
             (bridged.call("", Flags(vec![("--server".into(), Some(self.name().into()))])), bridged.env)
@@ -56,9 +54,8 @@ fn expand(mut rest: &str, has_bare_names: bool, variable: &dyn Fn(&str) -> Optio
         let enclosed =
             ["${env:", "${", "{env:"].into_iter().find_map(|open| rest.strip_prefix(open)?.split_once('}'));
         let bare = rest.strip_prefix('$').filter(|_| has_bare_names).map(|after| {
-            after.split_at(
-                after.find(|char: char| !char.is_ascii_alphanumeric() && char != '_').unwrap_or(after.len()),
-            )
+            let end = after.find(|char: char| !char.is_ascii_alphanumeric() && char != '_');
+            after.split_at(end.unwrap_or(after.len()))
         });
         if let Some((reference, after)) = enclosed.or(bare.filter(|(name, _)| !name.is_empty())) {
             let (name, default) = reference

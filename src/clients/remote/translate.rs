@@ -82,13 +82,8 @@ impl Bridged {
             return Err(format!("the client itself makes its credentials, as its \"{key}\" says"));
         }
         let mut kept = entry.clone();
-        let keys = URL_KEYS
-            .into_iter()
-            .chain(HEADER_KEYS)
-            .chain(LOGIN_KEYS)
-            .chain(OTHER_KEYS)
-            .chain(["type", env_key(kind)]);
-        let mut taken: Members = keys.filter_map(|key| kept.remove_entry(key)).collect();
+        let keys = [&URL_KEYS[..], &HEADER_KEYS, &LOGIN_KEYS, &OTHER_KEYS, &["type", env_key(kind)]].concat();
+        let mut taken: Members = keys.into_iter().filter_map(|key| kept.remove_entry(key)).collect();
         kept.extend(
             kind.map(|kind| ("type".into(), json!(if kind == "remote" { "local" } else { "stdio" }))),
         );
@@ -137,10 +132,8 @@ impl Bridged {
     fn move_headers(&mut self, taken: &mut Members) -> Result<(), String> {
         let mut take = |key: &str| taken.get_mut(key).map(Value::take);
         let text = |value: &Value, key: &str| {
-            value
-                .as_str()
-                .map(String::from)
-                .ok_or(format!("its \"{key}\" holds something that is no string; mend that"))
+            let not_text = format!("its \"{key}\" holds something that is no string; mend that");
+            value.as_str().map(String::from).ok_or(not_text)
         };
         for key in ["headers", "http_headers"] {
             for (name, value) in table(take(key), key)? {
@@ -166,26 +159,14 @@ impl Bridged {
         login.extend(taken.get("scopes").map(|scopes| ("scopes".into(), scopes.clone())));
         let first = |keys: &[&str]| keys.iter().find_map(|key| login.get(*key));
         let text = |keys: &[&str]| first(keys)?.as_str().map(String::from);
-        let at_port = || {
-            Some(format!(
-                "http://localhost:{}/callback",
-                first(&["callbackPort", "callback_port"])?.as_u64()?
-            ))
-        };
-        let listed = || {
-            Some(
-                first(&["scopes"])?
-                    .as_array()?
-                    .iter()
-                    .filter_map(Value::as_str)
-                    .collect::<Vec<_>>()
-                    .join(" "),
-            )
-        };
+        let port = first(&["callbackPort", "callback_port"]).and_then(Value::as_u64);
+        let at_port = port.map(|port| format!("http://localhost:{port}/callback"));
+        let scopes = first(&["scopes"]).and_then(Value::as_array);
+        let listed = scopes.map(|scopes| Vec::from_iter(scopes.iter().filter_map(Value::as_str)).join(" "));
         let flags = [
             ("--client-id", text(&["clientId", "CLIENT_ID", "client_id"])),
-            ("--redirect-uri", text(&["redirectUri", "callback_url"]).or_else(at_port)),
-            ("--oauth-scope", text(&["scopes", "scope"]).or_else(listed)),
+            ("--redirect-uri", text(&["redirectUri", "callback_url"]).or(at_port)),
+            ("--oauth-scope", text(&["scopes", "scope"]).or(listed)),
         ];
         for (flag, value) in flags {
             if let Some(value) = value.filter(|value| !value.is_empty()) {
@@ -237,10 +218,7 @@ fn login_table(taken: &mut Members) -> Option<&mut Members> {
 }
 
 fn secret_in(taken: &mut Members) -> Option<&mut Value> {
-    login_table(taken)?
-        .iter_mut()
-        .find(|(key, _)| SECRET_KEYS.contains(&key.as_str()))
-        .map(|(_, secret)| secret)
+    login_table(taken)?.iter_mut().find_map(|(key, secret)| SECRET_KEYS.contains(&&**key).then_some(secret))
 }
 
 /// The environment of an entry that runs a command.

@@ -1,6 +1,7 @@
 //! HTTP to the one server: the user's headers, cookies and redirects.
 
 use std::cell::RefCell;
+use std::fmt::Display;
 use std::io;
 
 use bytes::Bytes;
@@ -22,6 +23,7 @@ use crate::seam::http::{Scope, Upstream};
 const MOST_REDIRECTS: usize = 5;
 
 /// One request, in a form that can be sent twice.
+#[derive(Default)]
 pub struct Call {
     pub method: Method,
     /// `None` for the server's own URL.
@@ -49,26 +51,28 @@ impl Link {
         })
     }
 
+    /// A failure whose message is the server's name, and then `fault`.
+    pub fn blame(&self, reason: Reason, fault: impl Display) -> Failure {
+        Failure::new(reason, format!("{} {fault}", self.upstream.label()))
+    }
+
     /// Sends a request with these headers of the user's, and follows the server's redirects to itself.
     pub async fn send(&self, call: &Call, given: &HeaderMap) -> Result<Response<Incoming>, Failure> {
-        let label = || self.upstream.label();
         let own =
             || self.server.url.path_and_query().cloned().unwrap_or_else(|| PathAndQuery::from_static("/"));
         let mut target = call.target.clone().unwrap_or_else(own);
         let mut redirects = 0;
         loop {
-            let response =
-                self.pool.send(self.request(call, given, target.clone())?).await.map_err(|error| {
-                    let reason = if error.is_connect() {
-                        Reason::UpstreamUnreachable
-                    } else {
-                        Reason::UpstreamDisconnected
-                    };
-                    Failure::new(
-                        reason,
-                        format!("no answer from {}: {}", label(), self.pool.explain(&error, "the URL")),
-                    )
-                })?;
+            let sent = self.pool.send(self.request(call, given, target.clone())?).await;
+            let response = sent.map_err(|error| {
+                let reason = if error.is_connect() {
+                    Reason::UpstreamUnreachable
+                } else {
+                    Reason::UpstreamDisconnected
+                };
+                let cause = self.pool.explain(&error, "the URL");
+                Failure::new(reason, format!("no answer from {}: {cause}", self.upstream.label()))
+            })?;
             self.cookies.borrow_mut().take_from(response.headers());
             let status = response.status();
             if !status.is_redirection() {
@@ -80,13 +84,9 @@ impl Link {
                 response.headers().get(header::LOCATION).and_then(|location| location.to_str().ok());
             let next = location.and_then(|location| self.upstream.own_target(location, target.path()));
             target = next.filter(|_| may_follow && redirects < MOST_REDIRECTS).ok_or_else(|| {
-                Failure::status(
-                    status,
-                    format!(
-                        "{} answered {status}, which is not followed; give the URL that it leads to",
-                        label()
-                    ),
-                )
+                let fault =
+                    format!("answered {status}, which is not followed; give the URL that it leads to");
+                self.blame(Reason::HttpStatus(status.as_u16()), fault)
             })?;
             redirects += 1;
         }
@@ -105,13 +105,10 @@ impl Link {
         head.headers.extend(call.headers.clone());
         head.headers.entry(header::USER_AGENT).or_insert(OUR_USER_AGENT);
         self.cookies.borrow().add_to(&mut head.headers);
-        let unusable = |error| {
-            Failure::new(
-                Reason::UpstreamUnreachable,
-                format!("the server gave a URL that cannot be used: {error}"),
-            )
-        };
-        self.upstream.address(&mut head).map_err(unusable)?;
+        self.upstream.address(&mut head).map_err(|error| {
+            let message = format!("the server gave a URL that cannot be used: {error}");
+            Failure::new(Reason::UpstreamUnreachable, message)
+        })?;
         Ok(Request::from_parts(head, Full::new(call.body.clone())))
     }
 }

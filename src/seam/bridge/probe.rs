@@ -65,17 +65,9 @@ async fn expect_result(bridge: &Rc<Bridge>, session: &Rc<Session>, request: Byte
     let answer: Value =
         answer.and_then(|answer| serde_json::from_slice(&answer.line).ok()).unwrap_or_default();
     // An error's text is left out, since it may repeat a key.
-    match &answer["error"] {
-        Value::Null => Ok(answer["result"].clone()),
-        error => {
-            let code = error["code"].as_i64().unwrap_or_default();
-            Err(Failure::new(
-                Reason::Rejected,
-                format!(
-                    "{} refuses this program's {method}, with error {code}",
-                    bridge.link.upstream.label()
-                ),
-            ))
-        }
+    if answer["error"].is_null() {
+        return Ok(answer["result"].clone());
     }
+    let code = answer["error"]["code"].as_i64().unwrap_or_default();
+    Err(bridge.link.blame(Reason::Rejected, format!("refuses this program's {method}, with error {code}")))
 }

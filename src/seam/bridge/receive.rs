@@ -56,13 +56,8 @@ impl Bridge {
         }
         headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
         headers.insert(header::ACCEPT, HeaderValue::from_static("application/json, text/event-stream"));
-        Call {
-            method: Method::POST,
-            target: session.post_to.borrow().clone(),
-            headers,
-            body: message.body.clone(),
-            is_background: false,
-        }
+        let target = session.post_to.borrow().clone();
+        Call { method: Method::POST, target, headers, body: message.body.clone(), is_background: false }
     }
 
     pub async fn post(&self, call: &Call, session: &Session, exchange: &Exchange) -> Result<Reply, Failure> {

@@ -104,9 +104,7 @@ impl Refresher {
     /// Waits until no work on the store is under way. The error says why new tokens are lost.
     pub async fn finish(&self) -> Result<(), String> {
         self.workers.closed().await;
-        self.logins
-            .store
-            .close()
-            .map_err(|error| format!("the refreshed login is lost: {error}. Then log in again"))
+        let closed = self.logins.store.close();
+        closed.map_err(|error| format!("the refreshed login is lost: {error}. Then log in again"))
     }
 }

@@ -3,7 +3,6 @@
 use std::rc::Rc;
 use std::time::Duration;
 
-use bytes::Bytes;
 use hyper::Method;
 use tokio::task::spawn_local;
 use tokio::time::timeout;
@@ -40,11 +39,7 @@ impl Bridge {
         // A stdio client shakes hands only once, so the bridge repeats that for it.
         let session = Rc::new(Session::default());
         let is_legacy = lacks_stream || current.is_legacy();
-        let renewed = self.renew(&session, is_legacy).await;
-        if renewed.is_err() {
-            session.end();
-        }
-        renewed?;
+        self.renew(&session, is_legacy).await.inspect_err(|_| session.end())?;
         self.session.replace(session.clone());
         Ok(session)
     }
@@ -58,11 +53,8 @@ impl Bridge {
             let is_last = message.purpose == Purpose::Initialized;
             let answer = self.patiently(self.ask(message, session)).await?;
             if answer.is_some_and(|answer| answer.error().is_some()) {
-                let message = format!(
-                    "{} has lost the session and refuses a new one; restart the client",
-                    self.link.upstream.label()
-                );
-                return Err(Failure::new(Reason::UpstreamUnreachable, message));
+                let fault = "has lost the session and refuses a new one; restart the client";
+                return Err(self.link.blame(Reason::UpstreamUnreachable, fault));
             }
             if is_last {
                 self.listen(session);
@@ -107,12 +99,8 @@ impl Bridge {
 
     /// Begins a session of HTTP+SSE: opens its stream, and waits for the event that says where to post.
     async fn open_legacy_stream(self: &Rc<Self>, session: &Rc<Session>) -> Result<(), Failure> {
-        let unusable = |fault: &str| {
-            Failure::new(
-                Reason::UpstreamUnreachable,
-                format!("{} {fault}; check the URL", self.link.upstream.label()),
-            )
-        };
+        let unusable =
+            |fault| self.link.blame(Reason::UpstreamUnreachable, format!("{fault}; check the URL"));
         let opening = async {
             let mut body = self.open_stream(session, &Place::default()).await?;
             while body.endpoint.is_none() && self.read_some(&mut body, session, None).await? {}
@@ -135,12 +123,8 @@ impl Bridge {
 
     pub async fn patiently<T>(&self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
         timeout(PATIENCE, step).await.unwrap_or_else(|_| {
-            let message = format!(
-                "{} did not answer in {} s; check the URL",
-                self.link.upstream.label(),
-                PATIENCE.as_secs()
-            );
-            Err(Failure::new(Reason::UpstreamUnreachable, message))
+            let fault = format!("did not answer in {} s; check the URL", PATIENCE.as_secs());
+            Err(self.link.blame(Reason::UpstreamUnreachable, fault))
         })
     }
 
@@ -149,13 +133,8 @@ impl Bridge {
         let session = self.session.borrow().clone();
         let was_over = session.is_over.send_replace(true);
         if session.id.borrow().is_some() && !was_over {
-            let delete = Call {
-                method: Method::DELETE,
-                target: None,
-                headers: session.headers(),
-                body: Bytes::new(),
-                is_background: true,
-            };
+            let headers = session.headers();
+            let delete = Call { method: Method::DELETE, headers, is_background: true, ..Call::default() };
             // A server need not allow it, and there is nothing else to try.
             let _ = self.signed_in.send(&delete).await;
         }

@@ -32,11 +32,8 @@ impl SignedIn {
     pub async fn send(&self, call: &Call) -> Result<Response<Incoming>, Failure> {
         let Some(refresher) = &self.refresher else {
             let response = self.send_with(call, None).await?;
-            return if response.status() == StatusCode::UNAUTHORIZED {
-                Err(self.refusal(&response, None))
-            } else {
-                Ok(response)
-            };
+            let is_refused = response.status() == StatusCode::UNAUTHORIZED;
+            return if is_refused { Err(self.refusal(&response, None)) } else { Ok(response) };
         };
         let mut grant = stored(&refresher.logins)?;
         // The session's last request must start no refresh that it can do without, since the exit would wait for that.

@@ -6,7 +6,7 @@ use std::time::Duration;
 use bytes::Bytes;
 use http_body_util::BodyExt;
 use hyper::body::{Frame, Incoming};
-use hyper::header::{self, HeaderMap, HeaderValue};
+use hyper::header::{self, HeaderMap, HeaderName, HeaderValue};
 use hyper::{Method, Response};
 use tokio::sync::OwnedSemaphorePermit;
 use tokio::task::spawn_local;
@@ -69,10 +69,7 @@ impl Session {
     pub fn headers(&self) -> HeaderMap {
         let revision = self.revision.borrow().as_deref().and_then(|revision| revision.parse().ok());
         let named = [("mcp-session-id", self.id.borrow().clone()), ("mcp-protocol-version", revision)];
-        named
-            .into_iter()
-            .filter_map(|(name, value)| Some((header::HeaderName::from_static(name), value?)))
-            .collect()
+        named.into_iter().filter_map(|(name, value)| Some((HeaderName::from_static(name), value?))).collect()
     }
 }
 
@@ -118,10 +115,8 @@ impl Bridge {
         let label = || self.link.upstream.label();
         let Some(frame) = self.next_frame(body).await else { return Ok(false) };
         let bytes = frame.map(|frame| frame.into_data().unwrap_or_default()).map_err(|error| {
-            Failure::may_have_run(
-                Reason::UpstreamDisconnected,
-                format_args!("the connection to {} broke: {}", label(), root_cause(&error)),
-            )
+            let cause = format!("the connection to {} broke: {}", label(), root_cause(&error));
+            Failure::may_have_run(Reason::UpstreamDisconnected, cause)
         })?;
         let Body { reader, place, endpoint, .. } = body;
         let mut take = |event: SseEvent| {
@@ -149,10 +144,7 @@ impl Bridge {
                 Unreadable::Unparsed => "cannot be decompressed".into(),
             };
             self.count_dropped(why);
-            Failure::may_have_run(
-                Reason::NoAnswerInResponse,
-                format_args!("the response of {} {fault}", label()),
-            )
+            Failure::may_have_run(Reason::NoAnswerInResponse, format!("the response of {} {fault}", label()))
         })
     }
 
@@ -160,10 +152,8 @@ impl Bridge {
     fn drop_event(&self, why: Unreadable, may_be_answer: bool, session: &Session) {
         self.count_dropped(why);
         if may_be_answer && session.is_legacy() {
-            self.warn(format!(
-                "{} sent a message that cannot be read, so its open requests fail",
-                self.link.upstream.label()
-            ));
+            let label = self.link.upstream.label();
+            self.warn(format!("{label} sent a message that cannot be read, so its open requests fail"));
             session.end();
         }
     }
@@ -247,22 +237,14 @@ impl Bridge {
         if let Some(id) = &place.last_event {
             headers.insert("last-event-id", id.clone());
         }
-        let call = Call {
-            method: Method::GET,
-            target: None,
-            headers,
-            body: Bytes::new(),
-            is_background: place.is_background,
-        };
+        let call =
+            Call { method: Method::GET, headers, is_background: place.is_background, ..Call::default() };
         let response = self.signed_in.send(&call).await?;
         let status = response.status();
         let body = self.body_of(response);
         if !status.is_success() || !body.is_stream {
-            let message = format!(
-                "{} answered {status}, and with no stream of events; check the URL",
-                self.link.upstream.label()
-            );
-            return Err(Failure::status(status, message));
+            let fault = format!("answered {status}, and with no stream of events; check the URL");
+            return Err(self.link.blame(Reason::HttpStatus(status.as_u16()), fault));
         }
         Ok(Body { place: place.clone(), ..body })
     }

@@ -96,10 +96,8 @@ impl<D: Dialect> Proxy<D> {
                 if !self.has_stalled.swap(true, Relaxed) {
                     self.diagnostics.emit("uploads are waiting for memory, so those that stall get 408");
                 }
-                return Ok(own_reply(
-                    StatusCode::REQUEST_TIMEOUT,
-                    "the body came too slowly while others waited; it was not forwarded",
-                ));
+                let message = "the body came too slowly while others waited; it was not forwarded";
+                return Ok(own_reply(StatusCode::REQUEST_TIMEOUT, message));
             }
         };
         let target = self.targets.choose(&mut head);
@@ -124,10 +122,8 @@ impl<D: Dialect> Proxy<D> {
         if !self.record(&mut reporter, described, size).await {
             reporter.closed = Closed::NotForwarded;
             (self.on_refusal)();
-            return Ok(own_reply(
-                StatusCode::SERVICE_UNAVAILABLE,
-                "this request could not be recorded, and --fail-closed ends the session",
-            ));
+            let message = "this request could not be recorded, and --fail-closed ends the session";
+            return Ok(own_reply(StatusCode::SERVICE_UNAVAILABLE, message));
         }
         let (mut head, body) =
             match sent_then_reported(self.send(target, head, body, &mut uri), &mut reporter).await {
@@ -155,10 +151,8 @@ impl<D: Dialect> Proxy<D> {
         head.version = Version::HTTP_11;
         let fail_closed = head.extensions.remove();
         in_progress.enter(Stage::Responding { is_chunked: takes_chunks && !has_length });
-        Ok(Response::from_parts(
-            head,
-            Either::Left(ResponseBody::new(body, reporter, rewriter, fail_closed, in_progress)),
-        ))
+        let body = ResponseBody::new(body, reporter, rewriter, fail_closed, in_progress);
+        Ok(Response::from_parts(head, Either::Left(body)))
     }
 
     /// Shows a request to the observer. False if it must not be forwarded.
@@ -201,10 +195,9 @@ impl<D: Dialect> Proxy<D> {
             // The client must get the cookies of every hop, in order.
             cookies.extend(response.headers().get_all(header::SET_COOKIE).iter().cloned());
             if redirects > 0 {
-                response.headers_mut().remove(header::SET_COOKIE);
-                response
-                    .headers_mut()
-                    .extend(cookies.iter().map(|cookie| (header::SET_COOKIE, cookie.clone())));
+                let headers = response.headers_mut();
+                headers.remove(header::SET_COOKIE);
+                headers.extend(cookies.iter().map(|cookie| (header::SET_COOKIE, cookie.clone())));
             }
             // These two say that the request did not run.
             let redirect =

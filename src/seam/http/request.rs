@@ -76,11 +76,8 @@ impl RequestBody {
             let data = frame.map_err(UploadError::Broken)?.into_data().unwrap_or_default();
             let needed = buffer.bytes.len() + data.len();
             if needed > buffer.room.size {
-                let guess = if needed <= budget::MIDDLING {
-                    budget::MIDDLING
-                } else {
-                    limit.saturating_add(budget::SMALL)
-                };
+                let largest = limit.saturating_add(budget::SMALL);
+                let guess = if needed <= budget::MIDDLING { budget::MIDDLING } else { largest };
                 buffer.room = budget.reserve(length.unwrap_or(guess).max(needed)).await;
                 buffer.bytes.reserve_exact(
                     buffer.room.size.min(budget::FOR_LARGE).saturating_sub(buffer.bytes.len()),

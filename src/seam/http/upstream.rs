@@ -62,12 +62,8 @@ impl Upstream {
     /// What the usual port is derived from. Clients' configs name that port, so this text must never change.
     pub fn lasting_name(&self) -> String {
         let query = if self.url.query().is_some() { format!("?{}", redact::REDACTED) } else { String::new() };
-        format!(
-            "{}://{}{}{query}",
-            self.url.scheme_str().unwrap_or("http"),
-            self.authority,
-            redact::path(self.url.path())
-        )
+        let scheme = self.url.scheme_str().unwrap_or("http");
+        format!("{scheme}://{}{}{query}", self.authority, redact::path(self.url.path()))
     }
 
     pub fn label(&self) -> String {
@@ -139,19 +135,9 @@ impl Upstream {
 
     /// A URL for the client that leads to `target` through the proxy. It lacks the query that `address` adds.
     fn for_client(&self, target: &PathAndQuery) -> String {
-        let added: Vec<_> = self
-            .url
-            .query()
-            .filter(|_| self.is_endpoint(target.path()))
-            .unwrap_or_default()
-            .split('&')
-            .collect();
-        let kept: Vec<_> = target
-            .query()
-            .into_iter()
-            .flat_map(|query| query.split('&'))
-            .filter(|pair| !added.contains(pair))
-            .collect();
+        let added = self.url.query().filter(|_| self.is_endpoint(target.path())).unwrap_or_default();
+        let pairs = target.query().into_iter().flat_map(|query| query.split('&'));
+        let kept: Vec<_> = pairs.filter(|pair| added.split('&').all(|own| own != *pair)).collect();
         format!("{}{}{}", target.path(), if kept.is_empty() { "" } else { "?" }, kept.join("&"))
     }
 
