@@ -3,7 +3,7 @@
 use std::path::PathBuf;
 
 use super::Failure;
-use crate::clients::{Client, ConfigSelection, Scope, Search};
+use crate::clients::{Client, ConfigScope, ConfigSelection, Search};
 use crate::ledger::location;
 
 #[derive(clap::Args)]
@@ -16,7 +16,7 @@ pub struct Configs {
     pub config: Option<PathBuf>,
     /// Only these configs
     #[arg(long, conflicts_with = "config")]
-    pub scope: Option<Scope>,
+    pub scope: Option<ConfigScope>,
     /// Print one JSON object
     #[arg(long)]
     pub json: bool,

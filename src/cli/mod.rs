@@ -45,7 +45,7 @@ use std::ffi::OsString;
 use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
 
 use outcome::{CommandResult, Exit, Failure};
-use proxy::Before;
+use proxy::UpstreamKind;
 
 #[derive(Parser)]
 #[command(
@@ -161,8 +161,8 @@ fn run_verb(verb: Verb, arguments: &[OsString]) -> Result<i32, Failure> {
     let outcome = match verb {
         Verb::Verify(args) => verify::run(args),
         Verb::Connect(args) => return connect::run(args),
-        Verb::Http(args) => return proxy::run(Before::McpServer, &args.upstream, args.flags),
-        Verb::Gateway(args) => return proxy::run(Before::ModelApi, &args.upstream, args.flags),
+        Verb::Http(args) => return proxy::run(UpstreamKind::McpServer, &args.upstream, args.flags),
+        Verb::Gateway(args) => return proxy::run(UpstreamKind::ModelApi, &args.upstream, args.flags),
         Verb::Run(args) => return run::run(args),
         Verb::Hook(args) => return Ok(hook::run(args, arguments)),
         Verb::Login(args) => login::log_in(args),

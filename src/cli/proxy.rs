@@ -6,7 +6,7 @@ use super::Failure;
 use super::recording::RecordingArgs;
 
 #[derive(Clone, Copy)]
-pub enum Before {
+pub enum UpstreamKind {
     McpServer,
     ModelApi,
 }
@@ -60,16 +60,16 @@ fn address(text: &str) -> Result<SocketAddr, &'static str> {
 }
 
 #[cfg(not(feature = "network"))]
-pub fn run(before: Before, _: &str, _: ProxyFlags) -> Result<i32, Failure> {
-    let verb = match before {
-        Before::McpServer => "http",
-        Before::ModelApi => "gateway",
+pub fn run(kind: UpstreamKind, _: &str, _: ProxyFlags) -> Result<i32, Failure> {
+    let verb = match kind {
+        UpstreamKind::McpServer => "http",
+        UpstreamKind::ModelApi => "gateway",
     };
     Err(Failure::usage(format_args!("{verb}: {}", crate::net::NoNetwork)))
 }
 
 #[cfg(feature = "network")]
-pub fn run(before: Before, upstream: &str, flags: ProxyFlags) -> Result<i32, Failure> {
+pub fn run(kind: UpstreamKind, upstream: &str, flags: ProxyFlags) -> Result<i32, Failure> {
     use std::io::Write;
 
     use crate::seam::http::{Gateway, Mcp, Options, record};
@@ -83,8 +83,8 @@ pub fn run(before: Before, upstream: &str, flags: ProxyFlags) -> Result<i32, Fai
         Options { upstream, upstream_by_header: None, listen: flags.listen, hosts: flags.allow_host };
     // Whoever started us may not be reading.
     let print_url = |url: &str| _ = writeln!(std::io::stdout(), "{url}");
-    Ok(match before {
-        Before::McpServer => record::<Mcp>(&settings, options, print_url)?,
-        Before::ModelApi => record::<Gateway>(&settings, options, print_url)?,
+    Ok(match kind {
+        UpstreamKind::McpServer => record::<Mcp>(&settings, options, print_url)?,
+        UpstreamKind::ModelApi => record::<Gateway>(&settings, options, print_url)?,
     })
 }

@@ -13,7 +13,7 @@ use crate::ledger::read::Opener;
 use crate::os::clock;
 use crate::output::terminal::safe;
 use crate::query::when;
-use crate::retention::prune::{Plan, PruneError, Removal, Request};
+use crate::retention::prune::{PruneError, PrunePlan, Removal, Request};
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("age").required(true).multiple(true), after_help = "Examples:
@@ -70,7 +70,7 @@ pub fn run(args: Args) -> CommandResult {
     outcome::print_line(Exit::Good, &done)
 }
 
-fn plan(ledger: &Path, args: &Args) -> Result<Vec<Plan>, PruneError> {
+fn plan(ledger: &Path, args: &Args) -> Result<Vec<PrunePlan>, PruneError> {
     let paths = [ledger.into()];
     let progress = ReadProgress::over(&paths);
     let opener = Opener::of(&paths, progress.read.clone());
@@ -82,16 +82,16 @@ fn plan(ledger: &Path, args: &Args) -> Result<Vec<Plan>, PruneError> {
         let Some(Age { text, millis }) = age else { continue };
         let cutoff = clock::now().saturating_sub(*millis);
         let request = Request { scope, cutoff, older_than: text.clone(), force: args.force };
-        let plan = Plan::make(ledger, &request, gone, &opener)?;
+        let plan = PrunePlan::make(ledger, &request, gone, &opener)?;
         gone = plan.removal.as_ref().map_or(gone, |removal| *removal.row.segments.end());
         plans.push(plan);
     }
     Ok(plans)
 }
 
-fn show(plans: &[Plan]) -> io::Result<()> {
+fn show(plans: &[PrunePlan]) -> io::Result<()> {
     let mut lines = Vec::new();
-    for Plan { removal, kept } in plans {
+    for PrunePlan { removal, kept } in plans {
         lines.extend(removal.as_ref().map(describe));
         lines.extend(
             kept.as_ref().map(|(segment, need)| format!("keeps segment {segment} and all after it: {need}")),

@@ -47,10 +47,9 @@ impl Recording {
             policy_files: self.policy,
             files: None,
             rotate: self.rotate,
-            auto_pin: self.auto_pin.map(|every| AutoPin {
-                every,
-                pinning: self.pin_args.pinning(crate::recorder::PIN_PATIENCE),
-            }),
+            auto_pin: self
+                .auto_pin
+                .map(|every| AutoPin { every, pinning: self.pin_args.pinning(crate::recorder::PIN_TIMEOUT) }),
             payloads: protocol::PayloadOptions { raw: self.raw, bind_inputs: self.bind_inputs, new_key },
             recipients,
             fault: None,

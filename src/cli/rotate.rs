@@ -15,7 +15,7 @@ use crate::english::counted;
 use crate::ledger::Location;
 use crate::ledger::write::rotate::{RotateError, Rotated, Rotation};
 
-const PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -62,11 +62,11 @@ pub fn run(args: Args) -> CommandResult {
 }
 
 fn rotate(location: &Location) -> Result<Option<Rotated>, RotateError> {
-    let mut rotation = Rotation::begin(location, PATIENCE)?;
+    let mut rotation = Rotation::begin(location, LOCK_TIMEOUT)?;
     rotation.closes_idle_file = true;
     let progress = ReadProgress::of_bytes(location.path.metadata()?.len());
     while let Some(bytes) = rotation.read_block()? {
         progress.read.fetch_add(bytes, Relaxed);
     }
-    rotation.finish(PATIENCE)
+    rotation.finish(LOCK_TIMEOUT)
 }

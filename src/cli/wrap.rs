@@ -10,8 +10,8 @@ use super::recording::RecordingArgs;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::clients::{
-    self, Config, ConfigFile, ConfigSelection, Direction, Edit, Flags, HarnessReport, Program, RemoteVerdict,
-    Scope, WrapRequest, managed,
+    self, Config, ConfigFile, ConfigScope, ConfigSelection, Direction, Edit, Flags, HarnessReport, Program,
+    RemoteVerdict, WrapRequest, managed,
 };
 use crate::output::terminal::safe;
 use crate::output::{self, harnesses};
@@ -165,7 +165,7 @@ fn rewrite(
 
 /// With `--scope managed`: the folder that stands for the machine's root.
 fn managed_root(configs: &Configs, given: Option<PathBuf>) -> Result<Option<PathBuf>, Failure> {
-    if configs.scope != Some(Scope::Managed) {
+    if configs.scope != Some(ConfigScope::Managed) {
         return given.map_or(Ok(None), |_| Err(Failure::usage("--root goes with --scope managed")));
     }
     let root = std::path::absolute(given.unwrap_or("/".into())).map_err(Failure::usage)?;

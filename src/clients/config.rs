@@ -9,7 +9,7 @@ use super::document::{Node, Syntax, SyntaxError};
 use super::entry::{self, ServerEntry};
 use super::hooks::{BadHooks, Installed};
 use super::save::{self, SaveError};
-use super::search::{ConfigFile, Scope};
+use super::search::{ConfigFile, ConfigScope};
 use super::staging::{self, Staging};
 use super::{made_folders, managed};
 use crate::diagnostics::Diagnostics;
@@ -89,7 +89,7 @@ impl Config {
         }
         let tree = Node::parse(text, Syntax::of(&file.path))?;
         // A managed file lists the servers that are allowed, and starts none.
-        Ok(if file.scope == Scope::Managed { Vec::new() } else { entry::find(&tree, text, file) })
+        Ok(if file.scope == ConfigScope::Managed { Vec::new() } else { entry::find(&tree, text, file) })
     }
 
     pub(super) fn hooks(&self) -> Option<Installed> {
@@ -173,7 +173,7 @@ impl Config {
         let create = || save::create(&target, &new, &self.staging()?);
         match &self.bytes {
             Some(old) => save::replace(&target, old, &new, &self.staging()?),
-            None if self.file.scope == Scope::Managed => managed::for_all_users(&target, 0o644, create),
+            None if self.file.scope == ConfigScope::Managed => managed::for_all_users(&target, 0o644, create),
             None => made_folders::marking(&target, create),
         }
     }

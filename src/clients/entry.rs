@@ -2,7 +2,7 @@
 
 use super::document::{Content, Member, Node, Splice};
 use super::prefix::is_recorder;
-use super::search::{ConfigFile, Scope};
+use super::search::{ConfigFile, ConfigScope};
 use super::shell::{Shell, shell_line};
 use super::table::Client;
 
@@ -61,7 +61,7 @@ pub fn find(root: &Node, text: &str, file: &ConfigFile) -> Vec<ServerEntry> {
     }
     // Copilot CLI also takes a project's file that is nothing but the map.
     if entries.is_empty()
-        && file.scope == Scope::Project
+        && file.scope == ConfigScope::Project
         && file.readers.contains(&Client::Copilot)
         && !file.keys.is_empty()
     {

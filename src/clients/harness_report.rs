@@ -2,7 +2,7 @@
 
 use super::coverage::CoverageState;
 use super::hook_gaps::HookGap;
-use super::search::{ConfigFile, Scope};
+use super::search::{ConfigFile, ConfigScope};
 use super::selection::{ConfigSelection, FileCoverage};
 use super::table::Client;
 
@@ -26,7 +26,7 @@ pub struct HarnessReport {
 fn steps(configs: &ConfigSelection, client: Client, file: &ConfigFile, gaps: &[HookGap]) -> Vec<String> {
     let wrap = configs.wrap_command();
     let name = client.name();
-    let scope = if file.scope != Scope::User && configs.config.is_none() {
+    let scope = if file.scope != ConfigScope::User && configs.config.is_none() {
         format!(" --scope {}", file.scope.name())
     } else {
         String::new()
@@ -38,7 +38,7 @@ fn steps(configs: &ConfigSelection, client: Client, file: &ConfigFile, gaps: &[H
     if gaps.iter().any(|gap| matches!(gap, HookGap::Incomplete | HookGap::Outdated)) {
         steps.push(format!("run `{wrap} {name} --hooks{scope}`"));
     } else if gaps.iter().any(|gap| matches!(gap, HookGap::WrapperMissing { .. })) {
-        steps.push(format!("run `{wrap}{}`", if file.scope == Scope::Managed { &scope } else { "" }));
+        steps.push(format!("run `{wrap}{}`", if file.scope == ConfigScope::Managed { &scope } else { "" }));
     }
     for gap in gaps {
         match gap {
@@ -89,7 +89,7 @@ impl HarnessReport {
             // A file that is not read needs no step once the project has one that is.
             let is_read = |install: &&Install| !install.gaps.contains(&HookGap::NotRead);
             let has_one_read =
-                installs.iter().filter(is_read).any(|install| install.file.scope == Scope::Project);
+                installs.iter().filter(is_read).any(|install| install.file.scope == ConfigScope::Project);
             let to_fix = installs.iter().filter(|install| !has_one_read || is_read(install));
             let mut advice: Vec<_> =
                 to_fix.flat_map(|install| steps(configs, client, &install.file, &install.gaps)).collect();
@@ -123,7 +123,7 @@ impl HarnessReport {
         let best = self.installs.iter().max_by_key(|Install { file, gaps, is_excused }| {
             let gap = gaps.first();
             let records = matches!(gap, None | Some(HookGap::Outdated));
-            let reach = (file.scope == Scope::Managed, file.scope == Scope::User);
+            let reach = (file.scope == ConfigScope::Managed, file.scope == ConfigScope::User);
             (records, !is_excused, gap.is_none(), gap, reach)
         });
         best.map(|install| (&install.file, install.gaps.first()))

@@ -10,7 +10,7 @@ use super::document::{Node, Syntax};
 use super::hook_switches::{self, HookSwitch};
 use super::hook_table::HookFiles;
 use super::hooks::Installed;
-use super::search::{Scope, Search};
+use super::search::{ConfigScope, Search};
 use super::{folder_trust, program};
 use crate::protocol::harness::{Codex, Harness};
 
@@ -77,7 +77,7 @@ pub fn of(config: &Config, files: HookFiles, installed: &Installed, search: &Sea
     if let Some(call) = calls.find(|call| !program::exists(&call.program)) {
         gaps.push(HookGap::WrapperMissing { program: call.program.clone() });
     }
-    if files.harness.name() == Codex.name() && config.file.scope != Scope::Managed {
+    if files.harness.name() == Codex.name() && config.file.scope != ConfigScope::Managed {
         gaps.extend(distrusted(config, installed, search));
     }
     gaps.sort();

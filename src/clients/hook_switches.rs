@@ -9,7 +9,7 @@ use super::document::Node;
 use super::hooks::Installed;
 use super::layers::Layers;
 use super::project_hooks::claude_settings;
-use super::search::{ConfigFile, Scope, Search};
+use super::search::{ConfigFile, ConfigScope, Search};
 use super::table::Client;
 use super::{folder_trust, system};
 
@@ -34,8 +34,9 @@ pub fn find(file: &ConfigFile, installed: &Installed, search: &Search) -> Option
         Client::Codex => codex(file, search),
         Client::Gemini => gemini(file, installed, search),
         Client::Copilot => copilot(file, search),
-        Client::Opencode => variable("OPENCODE_PURE")
-            .or_else(|| variable("OPENCODE_DISABLE_PROJECT_CONFIG").filter(|_| file.scope == Scope::Project)),
+        Client::Opencode => variable("OPENCODE_PURE").or_else(|| {
+            variable("OPENCODE_DISABLE_PROJECT_CONFIG").filter(|_| file.scope == ConfigScope::Project)
+        }),
         _ => None,
     }
 }
@@ -58,7 +59,7 @@ fn claude_code(file: &ConfigFile, search: &Search) -> Option<HookSwitch> {
     const DISABLE: &[&str] = &["disableAllHooks"];
     let managed_files = system::claude_managed_settings();
     let managed = Layers::read(managed_files.clone());
-    if file.scope == Scope::Managed {
+    if file.scope == ConfigScope::Managed {
         return flag(&managed, DISABLE, true);
     }
     let user_files = search.user_paths("{claude}/settings.json");
@@ -92,7 +93,7 @@ fn codex(file: &ConfigFile, search: &Search) -> Option<HookSwitch> {
     const OLDER_NAME: &[&str] = &["features", "codex_hooks"];
     let requirements_file = system::file(Client::Codex, "requirements.toml");
     let requirements = Layers::read(requirements_file.clone());
-    if file.scope == Scope::Managed {
+    if file.scope == ConfigScope::Managed {
         return flag(&requirements, HOOKS, false);
     }
     let tree = search.work_tree();
@@ -129,5 +130,5 @@ fn copilot(file: &ConfigFile, search: &Search) -> Option<HookSwitch> {
     let mut settings = search.user_paths("{copilot}/settings.json");
     settings.extend(PROJECT.map(|name| search.project_root().join(name)));
     switch_in(vec![file.path.clone()])
-        .or_else(|| switch_in(settings).filter(|_| file.scope != Scope::Managed))
+        .or_else(|| switch_in(settings).filter(|_| file.scope != ConfigScope::Managed))
 }

@@ -4,7 +4,7 @@ use std::fs;
 use std::io;
 use std::path::Path;
 
-use super::search::{ConfigFile, Scope, text_of};
+use super::search::{ConfigFile, ConfigScope, text_of};
 use super::system;
 use super::table::Client;
 use crate::os::files::missing_folders;
@@ -27,7 +27,7 @@ pub fn files(clients: &[Client], root: &Path, new_hooks: bool) -> Vec<ConfigFile
             path: system::folder(client, root)?.join(name),
             client: Some(client),
             readers: vec![client],
-            scope: Scope::Managed,
+            scope: ConfigScope::Managed,
             keys: Vec::new(),
             hooks: client.layout().hooks,
             wants_hooks: new_hooks,

@@ -53,7 +53,7 @@ pub use remote::OUR_PREFIX;
 #[cfg(feature = "network")]
 pub use remote::shown_url;
 pub use rewrite::{Change, Direction, Edit, WrapRequest, unwrap, wrap};
-pub use search::{ConfigFile, Scope, Search};
+pub use search::{ConfigFile, ConfigScope, Search};
 pub use selection::{ConfigSelection, FileCoverage};
 pub use shell::shell_line;
 pub use table::Client;

@@ -3,11 +3,11 @@
 use std::path::{Path, PathBuf};
 
 use super::hook_table::{HookFiles, Lookup};
-use super::worktree::WorkTree;
+use super::worktree::ProjectRoots;
 
 pub struct ProjectHooks {
     pub files: HookFiles,
-    pub tree: WorkTree,
+    pub tree: ProjectRoots,
 }
 
 impl ProjectHooks {
@@ -65,7 +65,7 @@ impl ProjectHooks {
 }
 
 /// The project's settings that Claude Code reads, each of which overrides those before it.
-pub fn claude_settings(tree: &WorkTree) -> [PathBuf; 3] {
+pub fn claude_settings(tree: &ProjectRoots) -> [PathBuf; 3] {
     let local = ".claude/settings.local.json";
     [tree.cwd.join(".claude/settings.json"), tree.cwd.join(local), tree.main_root.join(local)]
 }

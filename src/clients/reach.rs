@@ -7,7 +7,7 @@ use super::config::Config;
 use super::entry::ServerEntry;
 use super::remote::{UrlPolicies, reasons};
 use super::rewrite::WrapRequest;
-use super::search::{ConfigFile, Scope, Search};
+use super::search::{ConfigFile, ConfigScope, Search};
 use super::shell::shell_line;
 use super::switches::Switches;
 use crate::net::fetch::Blocking;
@@ -95,7 +95,7 @@ impl Candidate<'_> {
         }
         let name = shell_line(&[self.entry.name().into()]);
         // A project's file may be a stranger's, and must not get the user's variables sent to a server of its choice.
-        let is_trusted = self.is_named || self.file.scope == Scope::User;
+        let is_trusted = self.is_named || self.file.scope == ConfigScope::User;
         let if_trusted = if is_trusted {
             String::new()
         } else {

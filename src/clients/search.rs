@@ -11,12 +11,12 @@ use super::made_folders;
 use super::project_hooks::ProjectHooks;
 use super::shell::Shell;
 use super::table::{Client, Climb};
-use super::worktree::WorkTree;
+use super::worktree::ProjectRoots;
 use crate::os::{files, text};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, ValueEnum, serde::Serialize)]
 #[serde(rename_all = "lowercase")]
-pub enum Scope {
+pub enum ConfigScope {
     /// The user's own configs
     User,
     /// Those of the project in the working directory
@@ -25,7 +25,7 @@ pub enum Scope {
     Managed,
 }
 
-impl Scope {
+impl ConfigScope {
     pub fn name(self) -> &'static str {
         match self {
             Self::User => "user",
@@ -43,7 +43,7 @@ pub struct ConfigFile {
     pub client: Option<Client>,
     /// Of the clients that were searched, all that read this file. `client` is the first.
     pub readers: Vec<Client>,
-    pub scope: Scope,
+    pub scope: ConfigScope,
     pub keys: Vec<&'static str>,
     /// Set if a harness's hooks belong in this file.
     pub hooks: Option<HookFiles>,
@@ -81,13 +81,13 @@ impl ConfigFile {
 
     /// Whether a team is likely to have the file in version control.
     pub fn is_shared(&self) -> bool {
-        self.scope == Scope::Project && !self.path.ends_with("settings.local.json")
+        self.scope == ConfigScope::Project && !self.path.ends_with("settings.local.json")
     }
 }
 
-fn hook_target(files: HookFiles, scope: Scope) -> HookTarget {
+fn hook_target(files: HookFiles, scope: ConfigScope) -> HookTarget {
     let needs_guard =
-        files.guard == Guard::Always || (files.guard == Guard::InProjects && scope == Scope::Project);
+        files.guard == Guard::Always || (files.guard == Guard::InProjects && scope == ConfigScope::Project);
     HookTarget { harness: files.harness, shell: Shell::NATIVE, syntax: Syntax::Json, needs_guard }
 }
 
@@ -116,7 +116,8 @@ fn hooks_by_name(path: &Path, client: Option<Client>) -> Option<HookFiles> {
     let is_for_servers =
         server_files.any(|name| path.ends_with(name)) && !path.ends_with(name_in(files.user));
     let is_script = path.extension().is_some_and(|extension| extension == "js");
-    let fits = Syntax::of(path) == Syntax::Json && is_script == hook_target(files, Scope::User).is_plugin();
+    let fits =
+        Syntax::of(path) == Syntax::Json && is_script == hook_target(files, ConfigScope::User).is_plugin();
     (fits && !is_for_servers).then_some(files)
 }
 
@@ -124,7 +125,7 @@ fn hooks_by_name(path: &Path, client: Option<Client>) -> Option<HookFiles> {
 pub struct Search {
     /// Empty for all.
     pub clients: Vec<Client>,
-    pub scope: Option<Scope>,
+    pub scope: Option<ConfigScope>,
     pub home: PathBuf,
     pub cwd: PathBuf,
 }
@@ -145,7 +146,7 @@ impl Search {
         let is_ours = |path: &Path| {
             layout.hooks.is_some_and(|files| {
                 path.ends_with(name_in(files.user))
-                    && hook_target(files, Scope::User).has_only_ours(&text_of(path))
+                    && hook_target(files, ConfigScope::User).has_only_ours(&text_of(path))
             })
         };
         let mut folders = layout.folders.iter().flat_map(|pattern| self.user_paths(pattern));
@@ -198,8 +199,8 @@ impl Search {
         self.git_root().unwrap_or(&self.cwd)
     }
 
-    pub(super) fn work_tree(&self) -> WorkTree {
-        WorkTree::new(&self.cwd, self.project_root())
+    pub(super) fn work_tree(&self) -> ProjectRoots {
+        ProjectRoots::new(&self.cwd, self.project_root())
     }
 
     pub(super) fn project_hooks(&self, files: HookFiles) -> ProjectHooks {
@@ -216,17 +217,17 @@ impl Search {
         self.cwd.ancestors().take_while(move |folder| last.is_none_or(|last| folder.starts_with(last)))
     }
 
-    fn existing(&self, scope: Scope, patterns: &[&str], climb: Climb) -> Vec<PathBuf> {
+    fn existing(&self, scope: ConfigScope, patterns: &[&str], climb: Climb) -> Vec<PathBuf> {
         let paths = |pattern: &&str| match scope {
-            Scope::User => self.user_paths(pattern),
+            ConfigScope::User => self.user_paths(pattern),
             _ => self.project_folders(climb).map(|folder| folder.join(pattern)).collect(),
         };
         patterns.iter().flat_map(paths).filter(|path| path.is_file()).collect()
     }
 
-    fn existing_hook_files(&self, scope: Scope, files: HookFiles) -> Vec<PathBuf> {
+    fn existing_hook_files(&self, scope: ConfigScope, files: HookFiles) -> Vec<PathBuf> {
         let mut paths = match scope {
-            Scope::User => self.user_paths(files.user),
+            ConfigScope::User => self.user_paths(files.user),
             _ => self.project_hooks(files).candidates(),
         };
         paths.retain(|path| path.is_file());
@@ -234,27 +235,28 @@ impl Search {
     }
 
     /// The files in which `wrap --hooks` is to work: those that have our handlers, and maybe one that is to get them.
-    fn wanted_hook_files(&self, client: Client, scope: Scope, files: HookFiles) -> Vec<PathBuf> {
+    fn wanted_hook_files(&self, client: Client, scope: ConfigScope, files: HookFiles) -> Vec<PathBuf> {
         let mut paths = self.existing_hook_files(scope, files);
         paths.retain(|path| hook_target(files, scope).installed(&text_of(path)).is_some());
         let project = self.project_hooks(files);
         let (read, target) = match scope {
-            Scope::User => (Vec::new(), self.user_paths(files.user).pop()),
+            ConfigScope::User => (Vec::new(), self.user_paths(files.user).pop()),
             _ => (project.read_by_harness(), Some(project.target())),
         };
         let is_named = !self.clients.is_empty();
-        let is_wanted = scope == self.scope.unwrap_or(Scope::User) && (is_named || self.is_installed(client));
+        let is_wanted =
+            scope == self.scope.unwrap_or(ConfigScope::User) && (is_named || self.is_installed(client));
         if is_wanted && !read.iter().chain(&target).any(|path| paths.contains(path)) {
             paths.extend(target);
         }
         paths
     }
 
-    fn files_of(&self, client: Client, scope: Scope, new_hooks: bool) -> Vec<ConfigFile> {
+    fn files_of(&self, client: Client, scope: ConfigScope, new_hooks: bool) -> Vec<ConfigFile> {
         let layout = client.layout();
         let file = |path: PathBuf, keys: &[_], hooks: Option<HookFiles>| ConfigFile {
             needs_folder: hooks
-                .filter(|_| scope == Scope::Project)
+                .filter(|_| scope == ConfigScope::Project)
                 .and_then(|files| self.project_hooks(files).folder_needed_for(&path)),
             path,
             client: Some(client),
@@ -264,7 +266,7 @@ impl Search {
             hooks,
             wants_hooks: new_hooks && hooks.is_some(),
         };
-        let patterns = if scope == Scope::User { layout.user } else { layout.project };
+        let patterns = if scope == ConfigScope::User { layout.user } else { layout.project };
         let server_files = self.existing(scope, patterns, layout.climb);
         let hook_files = match layout.hooks {
             Some(files) if new_hooks => self.wanted_hook_files(client, scope, files),
@@ -279,8 +281,8 @@ impl Search {
     /// the ones to install into and the ones that have our handlers already. A file that several clients read is listed once.
     /// Managed hooks are left to `managed.rs`.
     pub fn files(&self, new_hooks: bool) -> Vec<ConfigFile> {
-        let is_asked = |scope: &Scope| self.scope.is_none_or(|asked| asked == *scope);
-        let scopes = [Scope::User, Scope::Project].into_iter().filter(is_asked);
+        let is_asked = |scope: &ConfigScope| self.scope.is_none_or(|asked| asked == *scope);
+        let scopes = [ConfigScope::User, ConfigScope::Project].into_iter().filter(is_asked);
         let mut files: Vec<ConfigFile> = Vec::new();
         for scope in scopes {
             for file in self.clients().iter().flat_map(|&client| self.files_of(client, scope, new_hooks)) {
@@ -313,7 +315,7 @@ impl Search {
         let hooks = hooks_by_name(&path, client);
         ConfigFile {
             keys: self.clients().iter().flat_map(|client| client.layout().keys).copied().collect(),
-            scope: if is_project { Scope::Project } else { Scope::User },
+            scope: if is_project { ConfigScope::Project } else { ConfigScope::User },
             wants_hooks: new_hooks && hooks.is_some(),
             needs_folder: None,
             hooks,

@@ -7,7 +7,7 @@ use super::coverage::{Coverage, CoverageState};
 use super::hook_gaps::HookGap;
 use super::managed;
 use super::remote::UrlPolicies;
-use super::search::{ConfigFile, Scope, Search};
+use super::search::{ConfigFile, ConfigScope, Search};
 use super::shell::shell_line;
 use super::switches::Switches;
 
@@ -47,7 +47,7 @@ impl ConfigSelection {
         };
         let managed = |clients| managed::files(clients, Path::new("/"), false);
         let mut selected = self.files(false);
-        if matches!(search.scope, None | Some(Scope::Managed)) && self.config.is_none() {
+        if matches!(search.scope, None | Some(ConfigScope::Managed)) && self.config.is_none() {
             selected.extend(managed(search.clients()));
         }
         let everywhere = search.narrowed_to(Vec::new());
@@ -77,9 +77,9 @@ fn excuse_idle_hooks(covered: &mut [FileCoverage]) {
     let recorded = covered.iter().filter(|found| found.entries.iter().any(records));
     let recording: Vec<_> = recorded.map(|found| (found.file.hooks_client(), found.file.scope)).collect();
     for FileCoverage { file, entries, .. } in
-        covered.iter_mut().filter(|found| found.file.scope != Scope::Managed)
+        covered.iter_mut().filter(|found| found.file.scope != ConfigScope::Managed)
     {
-        let is_managed = recording.contains(&(file.hooks_client(), Scope::Managed));
+        let is_managed = recording.contains(&(file.hooks_client(), ConfigScope::Managed));
         let is_recorded = recording.iter().any(|(client, _)| *client == file.hooks_client());
         for hooks in entries.iter_mut().filter(|entry| !entry.is_recorded()) {
             let Some(gaps) = &mut hooks.hook_gaps else { continue };

@@ -9,7 +9,7 @@ use super::config::{Config, read_tree};
 use super::document::Node;
 use super::entry::ServerEntry;
 use super::project_hooks::claude_settings;
-use super::search::{ConfigFile, Scope, Search};
+use super::search::{ConfigFile, ConfigScope, Search};
 use super::table::Client;
 
 pub struct Switches {
@@ -136,7 +136,7 @@ impl GeminiSwitches {
 /// The last word on each server: a project's file wins over the user's, and an inner folder's over an outer one's.
 fn opencode_enabled(search: &Search) -> HashMap<String, bool> {
     let mut files = search.narrowed_to(vec![Client::Opencode]).files(false);
-    files.sort_by_key(|file| (file.scope == Scope::Project).then(|| file.path.components().count()));
+    files.sort_by_key(|file| (file.scope == ConfigScope::Project).then(|| file.path.components().count()));
     let configs = files.into_iter().filter_map(|file| Config::read(file).ok());
     let entries = configs.flat_map(|config| config.entries);
     entries.filter_map(|entry| Some((entry.name().to_owned(), entry.enabled?))).collect()

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use crate::os::git::main_checkout;
 
-pub struct WorkTree {
+pub struct ProjectRoots {
     pub cwd: PathBuf,
     /// The root of the git work tree, or else the working directory.
     pub root: PathBuf,
@@ -12,7 +12,7 @@ pub struct WorkTree {
     pub main_root: PathBuf,
 }
 
-impl WorkTree {
+impl ProjectRoots {
     pub fn new(cwd: &Path, root: &Path) -> Self {
         let main_root = main_checkout(root).unwrap_or_else(|| root.into());
         Self { cwd: cwd.into(), root: root.into(), main_root }

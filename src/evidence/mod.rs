@@ -4,8 +4,8 @@
 //! A leaf is a ledger line that is not blank, without its line ending. Trusted keys come only from the person
 //! who verifies, never from the evidence. `docs/evidence.md` gives the threat model.
 
+mod consistency;
 mod cosign;
-mod crossing;
 mod given;
 mod keys;
 mod note;
@@ -24,7 +24,7 @@ mod vouch;
 mod witness;
 mod witnessed;
 
-pub use crossing::{CrossingBuilder, Crossings};
+pub use consistency::{ConsistencyProofs, ConsistencyProver};
 pub use given::{Evidence, Matcher, Unmatched};
 pub use keys::{Signer, Verifier};
 pub use note::Checkpoint;

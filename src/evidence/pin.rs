@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::time::Duration;
 
-use super::crossing::Crossings;
+use super::consistency::ConsistencyProofs;
 use super::keys::Signer;
 use super::note::Checkpoint;
 use super::pinfile::{Pin, PinFile, PinFileError, default_namespace};
@@ -32,7 +32,7 @@ pub struct Pinning {
     pub key: Option<PathBuf>,
     pub policy: Option<PathBuf>,
     /// How long to wait for another process that is pinning.
-    pub patience: Duration,
+    pub lock_timeout: Duration,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -127,7 +127,7 @@ impl Pinning {
 
     pub(super) fn lock(&self, guarded: &Path) -> Result<File, PinError> {
         let path = names::lock(guarded);
-        let lock = files::take_lock(&path, self.patience).map_err(about(&path))?;
+        let lock = files::take_lock(&path, self.lock_timeout).map_err(about(&path))?;
         lock.ok_or_else(|| about(&path)("another process holds it; try again"))
     }
 
@@ -231,15 +231,16 @@ impl Pinning {
         let checked_before = start.map_or(0, |start| start.tree.size());
         // From the last leaf that was checked, so that no opening row is signed without a look at the segment before it.
         let mut log = open_log(ledger, start, checked_before.saturating_sub(1))?;
-        let crossed = |signed: &SignedTree| {
+        let extended = |signed: &SignedTree| {
             let is_pruned = signed.size < log.start.tree.size();
-            let crossings = if is_pruned { Crossings::read(ledger) } else { Crossings::default() };
-            let head = crossings.cross((signed.size, signed.root), log.start.tree.size());
+            let proofs =
+                if is_pruned { ConsistencyProofs::read(ledger) } else { ConsistencyProofs::default() };
+            let head = proofs.extend((signed.size, signed.root), log.start.tree.size());
             head.map(|(size, root)| SignedTree { by: signed.by.clone(), size, root })
                 .ok_or_else(|| signed.by.clone())
         };
         let trees: Result<Vec<_>, _> =
-            trees.iter().filter(|signed| signed.size >= checked_before).map(crossed).collect();
+            trees.iter().filter(|signed| signed.size >= checked_before).map(extended).collect();
         let sizes = trees.iter().flatten().map(|signed| signed.size);
         let mut tracker = Tracker::new(log.start.rows, Some(log.start.tree.clone()), sizes, pins);
         log.visit(&Opener::default(), |line| tracker.visit(line))?;

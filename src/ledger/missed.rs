@@ -22,7 +22,7 @@ const DIVERTED: &str = "diverted";
 
 /// Whose rows are missing.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct Source {
+pub struct MarkerOrigin {
     pub seam: Seam,
     pub server: String,
     pub conversation: Option<Digest>,
@@ -39,7 +39,7 @@ pub enum Missed {
 /// Tells two markers of one source apart. Markers with the same id are one, as for the two events of one call.
 pub type MarkerId = u64;
 
-impl Source {
+impl MarkerOrigin {
     /// Leaves a marker for `ledger`, and returns its path. `None` if no place takes it.
     pub fn leave_marker(&self, ledger: &Path, missed: Missed, id: MarkerId) -> Option<PathBuf> {
         self.create_marker(ledger, missed, id).map(|(path, _)| path)
@@ -97,7 +97,7 @@ pub struct Marker {
     pub path: PathBuf,
     /// The start of the marker's path, which names its ledger: the ledger's path, or a folder with the ledger's [`elsewhere::stem`].
     stem: PathBuf,
-    pub source: Source,
+    pub source: MarkerOrigin,
     pub missed: Missed,
     pub time: UnixMs,
 }
@@ -110,7 +110,7 @@ impl Marker {
         let parts: Vec<_> = named.extension()?.to_str()?.split(',').collect();
         let [seam, server, conversation, missed, id] = parts[..] else { return None };
         <[u8; 8]>::try_from(hex::decode(id).ok()?).ok()?;
-        let source = Source {
+        let source = MarkerOrigin {
             seam: Seam::from_word(seam.as_bytes())?,
             server: String::from_utf8_lossy(&URL_SAFE_NO_PAD.decode(server).ok()?).into(),
             conversation: hex::decode(conversation).ok()?.try_into().ok().map(Digest::Json),
@@ -158,7 +158,7 @@ impl Markers {
 /// All that one source has missed.
 #[derive(Clone, Debug)]
 pub struct Total {
-    pub source: Source,
+    pub source: MarkerOrigin,
     pub rows: u64,
     pub is_diverted: bool,
     pub period: Period,

@@ -109,7 +109,7 @@ pub fn witnessed(ledger: &Path) -> PathBuf {
 }
 
 /// Proofs that lead from a checkpoint among pruned segments to those that are left.
-pub fn crossings(ledger: &Path) -> PathBuf {
+pub fn consistency_proofs(ledger: &Path) -> PathBuf {
     beside(&beside(ledger, "bridges"), STATE)
 }
 

@@ -19,14 +19,14 @@ pub enum Failure {
 struct Killed;
 
 /// Failures in order, each after so many more bytes have been written.
-pub type Plan = VecDeque<(usize, Failure)>;
+pub type FailureSchedule = VecDeque<(usize, Failure)>;
 
 thread_local! {
-    static PLAN: RefCell<Plan> = const { RefCell::new(Plan::new()) };
+    static PLAN: RefCell<FailureSchedule> = const { RefCell::new(FailureSchedule::new()) };
 }
 
 /// Runs `work` with the planned failures. `None` if it was killed.
-pub fn run<T>(plan: Plan, work: impl FnOnce() -> T) -> Option<T> {
+pub fn run<T>(plan: FailureSchedule, work: impl FnOnce() -> T) -> Option<T> {
     PLAN.set(plan);
     let result = catch_unwind(AssertUnwindSafe(work));
     PLAN.take();

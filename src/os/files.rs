@@ -150,15 +150,15 @@ pub fn nearest_existing(path: &Path) -> &Path {
     path.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."))
 }
 
-/// Tries a lock until `patience` runs out. False if it stayed taken.
-pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockError>) -> io::Result<bool> {
+/// Tries a lock until `timeout` runs out. False if it stayed taken.
+pub fn lock_within(timeout: Duration, attempt: impl Fn() -> Result<(), TryLockError>) -> io::Result<bool> {
     let start = Instant::now();
     let mut pause = Duration::from_micros(100);
     loop {
         match attempt() {
             Ok(()) => return Ok(true),
             Err(TryLockError::Error(error)) => return Err(error),
-            Err(TryLockError::WouldBlock) if start.elapsed() >= patience => return Ok(false),
+            Err(TryLockError::WouldBlock) if start.elapsed() >= timeout => return Ok(false),
             Err(TryLockError::WouldBlock) => std::thread::sleep(pause),
         }
         // Many waiters that all try often would take the processor from the one that holds the lock.
@@ -167,9 +167,9 @@ pub fn lock_within(patience: Duration, attempt: impl Fn() -> Result<(), TryLockE
 }
 
 /// Opens or makes the lock file at `path`, and takes it. `None` if it stayed taken.
-pub fn take_lock(path: &Path, patience: Duration) -> io::Result<Option<File>> {
+pub fn take_lock(path: &Path, timeout: Duration) -> io::Result<Option<File>> {
     let lock = open_lock(path)?;
-    Ok(lock_within(patience, || lock.try_lock())?.then_some(lock))
+    Ok(lock_within(timeout, || lock.try_lock())?.then_some(lock))
 }
 
 /// Releases a lock now. Closing the file is not enough: a child that another thread has just forked holds a copy of

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::table::{plain, table};
 use super::terminal::{BAD, BOLD, GOOD, Paint, UNSURE, safe};
-use crate::clients::{ConfigSelection, HarnessReport, HookGap, Scope};
+use crate::clients::{ConfigScope, ConfigSelection, HarnessReport, HookGap};
 
 /// The state's word in JSON, and its text.
 fn state(report: &HarnessReport) -> (&'static str, &'static str) {
@@ -51,8 +51,8 @@ pub fn describe(reports: &[HarnessReport]) -> String {
             Some(_) => BAD,
         };
         let reach = match report.best().filter(|_| report.is_recorded()).map(|(file, _)| file.scope) {
-            Some(Scope::Project) => ", in this project",
-            Some(Scope::Managed) => ", for all users",
+            Some(ConfigScope::Project) => ", in this project",
+            Some(ConfigScope::Managed) => ", for all users",
             _ => "",
         };
         let state = format!("{}{reach}", state(report).1);

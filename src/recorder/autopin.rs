@@ -19,7 +19,7 @@ use crate::evidence::{Depth, PinError, Pinning, SignedHead};
 /// A row is pinned within a minute. This leaves ten seconds of it for the pin itself.
 const LONGEST_UNPINNED: Duration = Duration::from_secs(50);
 /// How long the exit waits for the witnesses, and for another process that is pinning.
-pub const PATIENCE: Duration = Duration::from_millis(800);
+pub const PIN_TIMEOUT: Duration = Duration::from_millis(800);
 
 #[derive(Clone, Debug)]
 pub struct AutoPin {
@@ -148,7 +148,7 @@ impl Cosigner {
 
     fn finish(self, warnings: &Warnings) {
         drop(self.heads);
-        if self.done.recv_timeout(PATIENCE) == Err(RecvTimeoutError::Timeout) {
+        if self.done.recv_timeout(PIN_TIMEOUT) == Err(RecvTimeoutError::Timeout) {
             let message = "--auto-pin: a witness did not answer before the exit; the next pin asks it again";
             warnings.diagnostics.emit(message);
         }

@@ -17,8 +17,8 @@ use crate::ledger::{Location, segments};
 use crate::os::clock;
 
 /// How long the exit waits for a rotation. The next recorder goes on with one that needs more.
-const EXIT_PATIENCE: Duration = Duration::from_millis(800);
-const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+const EXIT_TIMEOUT: Duration = Duration::from_millis(800);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 /// How often an idle recorder looks at the date, and how long it waits after a failure.
 const INTERVAL: Duration = Duration::from_secs(30);
 /// A kill costs a rotation no more reading than this many blocks.
@@ -116,7 +116,7 @@ impl RotateWhen {
                 rotation.save_progress()?;
             }
         }
-        rotation.finish(LOCK_PATIENCE).map(drop)
+        rotation.finish(LOCK_TIMEOUT).map(drop)
     }
 
     /// Starts the rotation thread. `None`, with a message, if that fails.
@@ -171,7 +171,7 @@ impl Rotator {
 
     /// Rotates once more if that is due, and waits for it.
     pub fn finish(self) {
-        self.deadline.get_or_init(|| Instant::now() + EXIT_PATIENCE);
+        self.deadline.get_or_init(|| Instant::now() + EXIT_TIMEOUT);
         drop(self.nudges);
         let _ = self.thread.join();
     }

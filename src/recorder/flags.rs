@@ -107,7 +107,7 @@ pub struct PinArgs {
 }
 
 impl PinArgs {
-    pub fn pinning(self, patience: Duration) -> Pinning {
+    pub fn pinning(self, lock_timeout: Duration) -> Pinning {
         // A path that cannot be expanded is tried as it is, and named in the error.
         let expand = |path: PathBuf| location::expand(&path).unwrap_or(path);
         Pinning {
@@ -115,7 +115,7 @@ impl PinArgs {
             namespace: self.ns,
             key: self.key.map(expand),
             policy: self.trust.map(expand),
-            patience,
+            lock_timeout,
         }
     }
 }

@@ -15,7 +15,7 @@ mod sync;
 mod trouble;
 mod unread;
 
-pub use autopin::{AutoPin, PATIENCE as PIN_PATIENCE};
+pub use autopin::{AutoPin, PIN_TIMEOUT};
 pub use begin::{AfterKill, NewSession};
 pub use observer::Recorder;
 pub use seal::{Unstored, store_sealed};

@@ -12,7 +12,7 @@ use super::recovery::Recovery;
 use super::seal::store_sealed;
 use super::settings::Settings;
 use super::sync::Syncer;
-use super::trouble::{LOCK_PATIENCE, Trouble};
+use super::trouble::{LOCK_TIMEOUT, Trouble};
 use crate::fault::Fault;
 use crate::format::OpenRows;
 use crate::ledger::missed::Missed;
@@ -301,7 +301,7 @@ impl<P: Protocol> Observer<P> {
     }
 
     fn finish(mut self, end: &End) {
-        let deadline = Instant::now() + LOCK_PATIENCE;
+        let deadline = Instant::now() + LOCK_TIMEOUT;
         self.take_rows();
         self.protocol.finish(end.reason, &mut self.out);
         self.store_payloads();

@@ -50,7 +50,7 @@ pub struct Stamped<T> {
     pub item: Item<T>,
 }
 
-struct Shared<T> {
+struct QueueInner<T> {
     start: Instant,
     next_stamp: AtomicU64,
     /// By `Side`: the input that a relay is forwarding right now.
@@ -69,7 +69,7 @@ fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-impl<T> Shared<T> {
+impl<T> QueueInner<T> {
     fn now(&self) -> Moment {
         Moment { uptime: Uptime(self.start.elapsed()), unix_ms: clock::now() }
     }
@@ -92,12 +92,12 @@ impl<T> Shared<T> {
 }
 
 pub struct QueueSender<T> {
-    shared: Arc<Shared<T>>,
+    shared: Arc<QueueInner<T>>,
     sender: mpsc::Sender<Stamped<T>>,
 }
 
 pub struct QueueReceiver<T> {
-    shared: Arc<Shared<T>>,
+    shared: Arc<QueueInner<T>>,
     receiver: mpsc::Receiver<Stamped<T>>,
     /// The stamp that comes out next.
     next: u64,
@@ -108,7 +108,7 @@ pub struct QueueReceiver<T> {
 
 /// `in_order` is false only to show, in `selftest`, what goes wrong without the stamps.
 pub fn channel<T>(in_order: bool) -> (QueueSender<T>, QueueReceiver<T>) {
-    let shared = Arc::new(Shared {
+    let shared = Arc::new(QueueInner {
         start: Instant::now(),
         next_stamp: Default::default(),
         stashes: Default::default(),

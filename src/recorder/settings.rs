@@ -11,7 +11,7 @@ use crate::format::Seam;
 use crate::json::Digest;
 use crate::ledger::location::{self, Location, PathError};
 use crate::ledger::log_note;
-use crate::ledger::missed::{Missed, Source};
+use crate::ledger::missed::{MarkerOrigin, Missed};
 use crate::ledger::sealed::Recipients;
 use crate::ledger::spool::Recipe;
 use crate::protocol::PayloadOptions;
@@ -60,7 +60,7 @@ pub struct ChosenLedger {
 impl Settings {
     /// The ledger that was asked for. If that is unusable, the default one, unless `fail_closed` forbids it. The ledger that
     /// was asked for then gets a marker that `source` was diverted.
-    pub fn choose_ledger(&self, source: &Source) -> Result<ChosenLedger, UnusableLedger> {
+    pub fn choose_ledger(&self, source: &MarkerOrigin) -> Result<ChosenLedger, UnusableLedger> {
         let unusable = match self.ledger.as_deref().map_or_else(probe_default, probe_given) {
             Ok(location) => return Ok(self.chosen(location, false)),
             Err(unusable) => unusable,
@@ -71,7 +71,7 @@ impl Settings {
         let Ok(location) = probe_default() else { return Err(unusable) };
         if let Some(requested) = self.requested_ledger() {
             // One marker does for all conversations, so that they do not pile up while a path stays wrong.
-            let source = Source { conversation: None, ..source.clone() };
+            let source = MarkerOrigin { conversation: None, ..source.clone() };
             source.leave_marker(&requested.path, Missed::Diverted, 0);
         }
         self.diagnostics.emit(format_args!(
@@ -98,8 +98,8 @@ impl Settings {
     }
 
     /// Whose rows these are. `label` is their `server`, unless `--server` names one.
-    pub fn source(&self, seam: Seam, label: &str, conversation: Option<Digest>) -> Source {
-        Source { seam, server: self.server.as_deref().unwrap_or(label).into(), conversation }
+    pub fn source(&self, seam: Seam, label: &str, conversation: Option<Digest>) -> MarkerOrigin {
+        MarkerOrigin { seam, server: self.server.as_deref().unwrap_or(label).into(), conversation }
     }
 
     /// The ledger that was asked for, usable or not. `None` if its path cannot be worked out.

@@ -12,7 +12,7 @@ use crate::format::Gaps;
 use crate::ledger::write::{Blocked, CommitResult};
 
 /// How long another process may hold the ledger's lock before that is worth a warning. The exit waits as long.
-pub const LOCK_PATIENCE: Duration = Duration::from_millis(900);
+pub const LOCK_TIMEOUT: Duration = Duration::from_millis(900);
 const SHORTEST_RETRY: Duration = Duration::from_millis(3);
 const LONGEST_RETRY: Duration = Duration::from_millis(200);
 
@@ -45,7 +45,7 @@ impl Trouble {
         }
         let since = *self.failing_since.get_or_insert_with(Instant::now);
         // Recorders that share a ledger meet each other's locks all the time.
-        let is_routine = matches!(result.ledger, Err(Blocked::Locked)) && since.elapsed() < LOCK_PATIENCE;
+        let is_routine = matches!(result.ledger, Err(Blocked::Locked)) && since.elapsed() < LOCK_TIMEOUT;
         if is_routine || std::mem::replace(&mut self.has_warned, true) {
             return;
         }

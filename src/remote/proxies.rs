@@ -11,7 +11,7 @@ use crate::net;
 use crate::os::files;
 
 /// `status` takes the lock for a moment.
-const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 
 #[derive(Serialize, Deserialize)]
 pub struct KnownProxy {
@@ -37,7 +37,7 @@ impl KnownProxy {
     /// Says that a proxy runs at `url` until the result is dropped. Only `status` depends on that, so a failure is ignored.
     pub fn announce(url: &str, ledger: PathBuf, label: String) -> Option<File> {
         let (path, path_digest) = place_of(url)?;
-        let lock = files::take_lock(&path.with_extension("lock"), LOCK_PATIENCE).ok()??;
+        let lock = files::take_lock(&path.with_extension("lock"), LOCK_TIMEOUT).ok()??;
         let note = serde_json::to_vec(&Self { path_digest, ledger, label, is_running: true }).ok()?;
         files::replace(&path, &note, None).ok()?;
         Some(lock)

@@ -11,7 +11,7 @@ use super::age::LateRows;
 use super::needs::{self, Need};
 use super::payloads::OldPayloads;
 use crate::diagnostics::{CommandError, ErrorKind};
-use crate::evidence::{CrossingBuilder, Crossings};
+use crate::evidence::{ConsistencyProofs, ConsistencyProver};
 use crate::format::expiry::Prune;
 use crate::format::segment::Opening;
 use crate::format::time::UnixMs;
@@ -24,7 +24,7 @@ use crate::ledger::write::{Blocked, append_standalone};
 use crate::ledger::{Location, names, pack, segments};
 use crate::os::{clock, files};
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(60);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(60);
 
 #[derive(Clone)]
 pub struct Request {
@@ -66,7 +66,7 @@ impl CommandError for PruneError {
 }
 
 #[derive(Default)]
-pub struct Plan {
+pub struct PrunePlan {
     pub removal: Option<Removal>,
     /// A segment that is old enough, and must stay all the same.
     pub kept: Option<(u64, Need)>,
@@ -78,10 +78,10 @@ pub struct Removal {
     /// The rows in those segments.
     pub rows: u64,
     payloads: OldPayloads,
-    crossings: Option<Crossings>,
+    proofs: Option<ConsistencyProofs>,
 }
 
-impl Plan {
+impl PrunePlan {
     /// Reads the segments that would go, and changes nothing. Those up to number `gone` are left out of it.
     pub fn make(path: &Path, request: &Request, gone: u64, opener: &Opener) -> Result<Self, PruneError> {
         let ledger = Location::real_path(path);
@@ -123,7 +123,7 @@ impl Plan {
             older_than: request.older_than.clone(),
             forced: needs.iter().find(|need| !need.allows(end)).and_then(Need::when_forced).map(String::from),
         };
-        let mut removal = Removal { ledger, row, rows: 0, payloads, crossings: None };
+        let mut removal = Removal { ledger, row, rows: 0, payloads, proofs: None };
         if let Some(damage) = removal.read(log, end, opener)? {
             if !request.force {
                 return Err(PruneError::Damaged(damage));
@@ -138,12 +138,13 @@ impl Removal {
     /// Reads the segments before `end`. Returns the first thing that is wrong with them.
     fn read(&mut self, mut log: Cursor, end: &Opening, opener: &Opener) -> Result<Option<String>, ReadError> {
         let is_whole = self.row.scope == PruneScope::Segments;
-        let mut crossing =
-            is_whole.then(|| CrossingBuilder::new(&self.ledger, &log.start.tree, &end.before.tree)).flatten();
+        let mut prover = is_whole
+            .then(|| ConsistencyProver::new(&self.ledger, &log.start.tree, &end.before.tree))
+            .flatten();
         log.stop_before(end.segment);
         log.visit(opener, |line| {
-            if let Some(crossing) = &mut crossing {
-                crossing.push(line.text);
+            if let Some(prover) = &mut prover {
+                prover.push(line.text);
             }
             if let Some(row) = line.row {
                 self.payloads.add_old_row(row);
@@ -151,8 +152,8 @@ impl Removal {
         })?;
         self.payloads.spare_those_named_later(&self.ledger, end.segment)?;
         self.rows = log.chain.rows;
-        let needs_crossing = crossing.is_some();
-        self.crossings = crossing.and_then(CrossingBuilder::finish);
+        let needs_proof = prover.is_some();
+        self.proofs = prover.and_then(ConsistencyProver::finish);
 
         let is_within = |fault: &&SegmentFault| match fault {
             SegmentFault::Missing { numbers, .. } => *numbers.0.start() < end.segment,
@@ -161,8 +162,8 @@ impl Removal {
         let fault = log.report.faults.iter().find(is_within).map(ToString::to_string);
         let first_break =
             log.chain.first_breaks.first().map(|found| format!("the chain is broken ({found})"));
-        let diverges = (needs_crossing && self.crossings.is_none())
-            .then(|| "the segments do not match the checkpoint".into());
+        let diverges =
+            (needs_proof && self.proofs.is_none()).then(|| "the segments do not match the checkpoint".into());
         Ok(fault.or(first_break).or(diverges).filter(|_| is_whole))
     }
 
@@ -178,10 +179,10 @@ impl Removal {
     /// All is on disk on return.
     pub fn carry_out(&self) -> Result<(), PruneError> {
         let location = Location::new(&self.ledger);
-        let _lock = RotationLock::take(&location, LOCK_PATIENCE)?;
+        let _lock = RotationLock::take(&location, LOCK_TIMEOUT)?;
         let last = *self.row.segments.end();
-        if let Some(crossings) = &self.crossings {
-            crossings.write(&self.ledger)?;
+        if let Some(proofs) = &self.proofs {
+            proofs.write(&self.ledger)?;
         }
         if declared_expiry(&self.ledger).through(self.row.scope) < last {
             let mut rows = Rows::default();

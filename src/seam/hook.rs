@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use crate::format::{EndReason, Fields, Key, OpenRows, Seam};
 use crate::json::{Canon, Digest, Value};
 use crate::ledger::inflight::{self, ReplayError, SaveError, SessionOwner};
-use crate::ledger::missed::{MarkerId, Missed, Source};
+use crate::ledger::missed::{MarkerId, MarkerOrigin, Missed};
 use crate::ledger::names;
 use crate::ledger::write::recover::{Claim, Recovery};
 use crate::ledger::write::{Blocked, End, SessionLog};
@@ -24,13 +24,13 @@ use crate::recorder::{
 };
 
 /// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events.
-const SESSION_PATIENCE: Duration = Duration::from_secs(8);
+const SESSION_TIMEOUT: Duration = Duration::from_secs(8);
 /// The same for an interrupt and the session's end, for which it waits three.
-const BRIEF_PATIENCE: Duration = Duration::from_millis(1500);
+const BRIEF_TIMEOUT: Duration = Duration::from_millis(1500);
 /// How long to wait for the ledger before the rows are left to the next event.
-const LEDGER_PATIENCE: Duration = Duration::from_millis(100);
+const LEDGER_TIMEOUT: Duration = Duration::from_millis(100);
 /// The same at the session's end, when no event follows.
-const LAST_PATIENCE: Duration = Duration::from_millis(900);
+const LAST_TIMEOUT: Duration = Duration::from_millis(900);
 /// How long to spend on closing the sessions of dead recorders.
 const RECOVERY_TIME: Duration = Duration::from_millis(300);
 /// How long to spend on reading a file that is due for rotation: at a session's start or end, and at any other event.
@@ -99,7 +99,7 @@ pub fn record(settings: &Settings, delivery: Delivery) -> Result<(), HookError> 
     recorded
 }
 
-fn source_of(settings: &Settings, harness: &dyn Harness, event: &HookEvent) -> Source {
+fn source_of(settings: &Settings, harness: &dyn Harness, event: &HookEvent) -> MarkerOrigin {
     settings.source(Seam::Hook, harness.name(), event.session_id.map(|id| Canon::default().digest(id)))
 }
 
@@ -129,7 +129,7 @@ pub fn declare_unread(settings: &Settings, harness: &dyn Harness) {
 }
 
 /// Leaves a marker of one lost event, which the next recovery declares in the ledger.
-fn declare_lost(settings: &Settings, source: &Source, id: MarkerId) {
+fn declare_lost(settings: &Settings, source: &MarkerOrigin, id: MarkerId) {
     if let Some(ledger) = settings.requested_ledger() {
         source.leave_marker(&ledger.path, Missed::Rows(1), id);
     }
@@ -139,7 +139,7 @@ fn try_record(
     settings: &Settings,
     Delivery { event, harness, handler, is_oversize }: Delivery,
     conversation: Digest,
-    source: &Source,
+    source: &MarkerOrigin,
 ) -> Result<(), HookError> {
     let name =
         inflight::hook_name(&Digest::of_bytes(format!("{} {conversation}", harness.name()).as_bytes()));
@@ -168,7 +168,7 @@ fn try_record(
         inflight_path: names::inflight(&ledger.location.path, &name),
         ledger,
         new_session: NewSession::new(Seam::Hook, harness.name().into(), subject),
-        patience: if is_brief { BRIEF_PATIENCE } else { SESSION_PATIENCE },
+        lock_timeout: if is_brief { BRIEF_TIMEOUT } else { SESSION_TIMEOUT },
     };
     match event.kind {
         HookEventKind::SessionStart => hook.on_start(false),
@@ -190,7 +190,7 @@ struct Hook<'a> {
     /// What to begin if no session is open.
     new_session: NewSession,
     /// How long to wait for the session's lock.
-    patience: Duration,
+    lock_timeout: Duration,
 }
 
 impl Hook<'_> {
@@ -240,7 +240,7 @@ impl Hook<'_> {
 
     /// Locks and reads the session's in-flight file. `None` if there is none, and `create` is false.
     fn claim(&self, create: bool) -> Result<Option<Claim>, NotRecorded> {
-        match Claim::take(&self.ledger.location, &self.inflight_path, create, self.patience)? {
+        match Claim::take(&self.ledger.location, &self.inflight_path, create, self.lock_timeout)? {
             None if create || self.inflight_path.exists() => Err(NotRecorded::SessionLocked),
             claim => Ok(claim),
         }
@@ -285,7 +285,7 @@ impl Hook<'_> {
         log.set_seam_state(protocol.memory());
 
         let rows_before = log.rows_in_ledger();
-        let deadline = Instant::now() + LEDGER_PATIENCE;
+        let deadline = Instant::now() + LEDGER_TIMEOUT;
         let result = log.commit_until(protocol.open_rows(), || Instant::now() >= deadline);
         if let (Err(Blocked::Unsaved), Err(error)) = (&result.ledger, result.inflight) {
             return Err(NotRecorded::Save(error).into());
@@ -309,7 +309,7 @@ impl Hook<'_> {
             log.add(&mut out.rows, out.gaps);
             log.end(&End::new(reason));
         }
-        let deadline = Instant::now() + LAST_PATIENCE;
+        let deadline = Instant::now() + LAST_TIMEOUT;
         let result = log.commit_until(protocol.open_rows(), || Instant::now() >= deadline);
         if result.ledger.is_err() {
             result.inflight?;

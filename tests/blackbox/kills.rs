@@ -133,7 +133,7 @@ mod spool {
     use super::*;
 
     #[test]
-    fn it_is_private_is_wiped_once_a_call_is_saved_and_goes_with_its_session() {
+    fn the_spool_is_private_is_wiped_once_a_call_is_saved_and_goes_with_its_session() {
         let home = Home::new();
         let mut live = home.start(&[]);
         let spool = home.spools().remove(0);
@@ -149,7 +149,7 @@ mod spool {
     }
 
     #[test]
-    fn it_keeps_the_calls_of_a_recorder_that_is_killed_while_the_disk_is_full() {
+    fn the_spool_keeps_the_calls_of_a_recorder_that_is_killed_while_the_disk_is_full() {
         let home = Home::new();
         let mut live = home.start(&[]);
         limit_file_size(&live, 1);

@@ -175,7 +175,7 @@ fn rows_that_no_checkpoint_covers_are_marked() {
 }
 
 #[test]
-fn it_is_safe_on_a_ledger_that_is_being_written_rotated_and_pinned() {
+fn pack_is_safe_on_a_ledger_that_is_being_written_rotated_and_pinned() {
     let (home, vkey) = crate::evidence::keyed();
     home.run(&["pin", LEDGER, "--key", "key"]).exits(0);
     let mut live = home.start(&["--auto-pin", "20", "--key", "key", "--rotate", "30k"]);

@@ -25,7 +25,7 @@ impl Home {
 }
 
 #[test]
-fn it_shows_what_would_go_and_acts_only_when_told_to() {
+fn prune_shows_what_would_go_and_acts_only_when_told_to() {
     let home = three_months();
     let before = home.read(LEDGER);
     let ask = |answer: &str| {
@@ -67,7 +67,7 @@ fn a_declared_gap_has_expired_and_any_other_is_missing() {
 }
 
 #[test]
-fn it_does_not_hide_damage_unless_it_is_forced_and_then_says_so() {
+fn prune_does_not_hide_damage_unless_it_is_forced_and_then_says_so() {
     for harm in 0..3 {
         let (home, _) = pinned_after(&[2]);
         match harm {

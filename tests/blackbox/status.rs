@@ -11,7 +11,7 @@ fn hooked() -> Home {
 }
 
 #[test]
-fn it_leaves_nothing_behind_before_the_first_session() {
+fn status_leaves_nothing_behind_before_the_first_session() {
     let home = hooked();
     let before = files_below(&home.path(""));
     let status = home.run(&["status", "claude-code", "--strict", "--json"]).exits(0).json();
@@ -19,7 +19,7 @@ fn it_leaves_nothing_behind_before_the_first_session() {
 }
 
 #[test]
-fn it_names_the_file_that_keeps_a_recorder_from_its_ledger() {
+fn status_names_the_file_that_keeps_a_recorder_from_its_ledger() {
     for (name, harm) in [
         ("seam.log.jsonl", "folder"),
         ("seam.log.jsonl.lock", "folder"),

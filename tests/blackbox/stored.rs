@@ -154,7 +154,7 @@ fn a_rotated_and_pruned_log_of_1_1_0_with_its_key_and_a_session_that_names_a_pol
     let end = json!({"session_id": "s", "hook_event_name": "SessionEnd"}).to_string();
     run(&mut home.command(&["hook", "codex", "--ledger", "year.jsonl"]), end.as_bytes()).exits(0);
     home.run(&["log", "year.jsonl"]).exits(0).says("policy ~/prompt.md");
-    // The key last signed rows that are pruned, so this takes the stored crossing.
+    // The key last signed rows that are pruned, so this takes the stored consistency proof.
     home.run(&["pin", "year.jsonl", "--key", "year.key"]).exits(0).says("18 rows");
     verify().exits(0).says("Intact and vouched for up to row 12");
 }

@@ -5,7 +5,7 @@ use std::path::PathBuf;
 use super::args::LoginArgs;
 use crate::cli::configs::Configs;
 use crate::cli::outcome::Failure;
-use crate::clients::{Config, ConfigFile, Scope, shown_url};
+use crate::clients::{Config, ConfigFile, ConfigScope, shown_url};
 use crate::remote::RemoteServer;
 use crate::remote::login::{Account, Overrides, Store};
 
@@ -57,7 +57,7 @@ pub fn in_configs(name: &str, config: Option<PathBuf>) -> Result<Vec<Configured>
         };
         let entries =
             config.entries.iter().filter(|entry| entry.is_remote_or_bridged() && entry.answers_to(name));
-        let is_trusted = file.scope == Scope::User;
+        let is_trusted = file.scope == ConfigScope::User;
         found.extend(entries.map(|entry| (file.clone(), entry.remote_server(&file, is_trusted))));
     }
     Ok(found)

@@ -14,7 +14,7 @@ use crate::command::label::{self, is_script_flag};
 
 /// What is known of a value from its place.
 #[derive(Clone, Copy, PartialEq)]
-enum Place<'a> {
+enum ValueContext<'a> {
     Unknown,
     /// The value of an option or a variable whose name ends in this word, such as `region`.
     Setting(&'a str),
@@ -22,7 +22,7 @@ enum Place<'a> {
     Program,
 }
 
-impl<'a> Place<'a> {
+impl<'a> ValueContext<'a> {
     fn after(name: &'a str) -> Self {
         let word = humps(name).pop().unwrap_or_default();
         if is_setting(word) && !is_secret_name(name) { Self::Setting(word) } else { Self::Unknown }
@@ -45,17 +45,17 @@ pub fn arguments(words: &[&str]) -> Vec<String> {
         if is_script_flag(previous) && word.contains(char::is_whitespace) {
             script(word)
         } else if index == 0 || (names_server && (!is_option || label::is_switch(previous))) {
-            value(word, Place::Program)
+            value(word, ValueContext::Program)
         } else if is_port || ((names_variable || is_header_flag(previous)) && is_key(word)) {
             word.into()
         } else {
-            value(word, if is_option { Place::after(previous) } else { Place::Unknown })
+            value(word, if is_option { ValueContext::after(previous) } else { ValueContext::Unknown })
         }
     };
     words.iter().enumerate().map(show).collect()
 }
 
-fn value(text: &str, place: Place) -> String {
+fn value(text: &str, place: ValueContext) -> String {
     let is_command = |(program, rest): (&str, &str)| {
         label::is_launcher(program) || rest.starts_with("--") || rest.contains(" --") || rest.contains("&& ")
     };
@@ -99,13 +99,13 @@ fn script(text: &str) -> String {
 fn json(text: &str) -> String {
     let tokens = words_of(text, |char| char.is_whitespace() || "{}[],:\\".contains(char));
     let tokens: Vec<_> = tokens.iter().map(|token| token.trim_matches(['"', '\\'])).collect();
-    let mut place = Place::Unknown;
+    let mut place = ValueContext::Unknown;
     let shown = tokens.iter().map(|token| {
         let after = text[offset(text, token) + token.len()..].trim_start_matches(['"', '\\', ' ']);
         if !after.starts_with(':') {
             return value(token, place);
         }
-        place = Place::after(token);
+        place = ValueContext::after(token);
         kept_if(is_wordy(token), token)
     });
     with_parts(text, &tokens, shown)
@@ -127,7 +127,7 @@ fn option(text: &str) -> String {
         name.starts_with("--") || letters.len() <= 3 || humps(letters).first().is_some_and(starts_with_term);
     let is_readable = (is_whole_name && is_wordy(letters)) || is_jvm_size || is_jvm_switch || is_property;
     match (given.strip_prefix('='), letters.chars().next()) {
-        (Some(given), _) if is_readable => format!("{name}={}", value(given, Place::after(name))),
+        (Some(given), _) if is_readable => format!("{name}={}", value(given, ValueContext::after(name))),
         _ if is_readable => text.into(),
         (_, Some(letter)) if letter.is_ascii_alphabetic() && !name.starts_with("--") => {
             let attached = &text[2..];
@@ -165,7 +165,7 @@ fn pairs(text: &str) -> Option<String> {
     let (own, others) = rest.split_at(next.unwrap_or(rest.trim_end_matches(';').len()));
     let others =
         if next.is_some() { format!("{}{}", &others[..1], pairs(&others[1..])?) } else { others.into() };
-    Some(format!("{key}={}{others}", value(own, Place::after(key))))
+    Some(format!("{key}={}{others}", value(own, ValueContext::after(key))))
 }
 
 /// `None` if `text` is no URL.
@@ -230,7 +230,7 @@ fn is_rooted(text: &str) -> bool {
 }
 
 /// A value, or values with colons between them: a host and a port, an image and a tag, or the paths of a volume.
-fn colon_list(text: &str, place: Place) -> String {
+fn colon_list(text: &str, place: ValueContext) -> String {
     let is_digest =
         |(_, hash): &(&str, &str)| hash.len() == 64 && hash.bytes().all(|byte| byte.is_ascii_hexdigit());
     let end = text.split_once("@sha256:").filter(is_digest).map_or(text.len(), |(image, _)| image.len());
@@ -245,17 +245,18 @@ fn colon_list(text: &str, place: Place) -> String {
         let follows_variable = index == 0 && offset(text, part) > 0;
         let names_volume = parts.get(index + 1).is_some_and(|next| is_rooted(next) || part.len() == 1);
         if is_rooted(part) || follows_drive || follows_variable {
-            let is_program =
-                |segment: &str| place == Place::Program && part.ends_with(segment) && is_product(segment);
+            let is_program = |segment: &str| {
+                place == ValueContext::Program && part.ends_with(segment) && is_product(segment)
+            };
             shown.push(segments(part, |segment, _| is_name(segment) || is_program(segment)));
-        } else if place == Place::Program && (index == 0 || has("npm jsr github", parts[0])) {
+        } else if place == ValueContext::Program && (index == 0 || has("npm jsr github", parts[0])) {
             shown.push(segments(part, |segment, _| is_name(segment) || is_product(segment)));
         } else if (names_volume && is_name(part))
             || is_variable(part)
             || is_part(part, &parts[..index], place)
         {
             shown.push(part.into());
-        } else if place == Place::Program {
+        } else if place == ValueContext::Program {
             shown.push(HIDDEN.into());
         } else {
             return HIDDEN.into();
@@ -277,10 +278,10 @@ fn is_product(segment: &str) -> bool {
 }
 
 /// Whether one part of a [`colon_list`] is harmless after the parts `before` it.
-fn is_part(part: &str, before: &[&str], place: Place) -> bool {
-    let is_id = |names| matches!(place, Place::Setting(name) if has(names, name));
+fn is_part(part: &str, before: &[&str], place: ValueContext) -> bool {
+    let is_id = |names| matches!(place, ValueContext::Setting(name) if has(names, name));
     match before.last() {
-        None if place == Place::Unknown => is_evident(part),
+        None if place == ValueContext::Unknown => is_evident(part),
         None => {
             part.split(['/', '\\', ',']).all(is_name)
                 || (is_number(part) && part.len() <= 12)
@@ -292,7 +293,8 @@ fn is_part(part: &str, before: &[&str], place: Place) -> bool {
         // After a plain word, a number or another plain word may be that user's password.
         Some(previous) => {
             let is_plain = |word: &str| word.bytes().all(|byte| byte.is_ascii_lowercase()) && !is_known(word);
-            let is_port = part.parse::<u16>().is_ok() && (place != Place::Unknown || !is_plain(previous));
+            let is_port =
+                part.parse::<u16>().is_ok() && (place != ValueContext::Unknown || !is_plain(previous));
             is_port || is_usual_number(part) || is_tag(part) || (is_evident(part) && !is_plain(part))
         }
     }

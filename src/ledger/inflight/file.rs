@@ -25,14 +25,14 @@ pub struct InflightFile {
 
 impl InflightFile {
     /// Locks the file at `path`, making it if `create`. `None` if it is absent, or stays locked.
-    pub fn take(path: &Path, create: bool, patience: Duration) -> io::Result<Option<Self>> {
+    pub fn take(path: &Path, create: bool, timeout: Duration) -> io::Result<Option<Self>> {
         loop {
             let opened = match create {
                 true => Some(files::open_lock(path)?),
                 false => files::if_found(files::private().read(true).write(true).open(path))?,
             };
             let Some(file) = opened else { return Ok(None) };
-            if !files::lock_within(patience, || file.try_lock())? {
+            if !files::lock_within(timeout, || file.try_lock())? {
                 return Ok(None);
             }
             // The last holder may have removed or compacted the file between our open and our lock.

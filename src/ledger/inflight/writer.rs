@@ -14,7 +14,7 @@ use crate::ledger::{Progress, names};
 use crate::os::files;
 
 /// Only a recovery that is looking at a new file can hold its lock, and not for long.
-const LOCK_PATIENCE: Duration = Duration::from_secs(1);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(1);
 /// A save that took longer than this to fail is not tried again until ten times as long has passed. With many
 /// rows to save and a full disk, the observer thread would otherwise do nothing else.
 const SLOW_FAILURE: Duration = Duration::from_millis(2);
@@ -146,7 +146,7 @@ impl InflightWriter {
             Some(file) => file,
             None => {
                 self.saved = Saved::default();
-                InflightFile::take(&self.path, true, LOCK_PATIENCE)?.ok_or(SaveError::Locked)?
+                InflightFile::take(&self.path, true, LOCK_TIMEOUT)?.ok_or(SaveError::Locked)?
             }
         };
         let file = self.file.insert(file);

@@ -17,7 +17,7 @@ use crate::os::files;
 /// Records share a frame up to this many bytes, so that reading a small one never means decrypting a large one.
 const SHARED_BYTES: usize = 256 << 10;
 /// `erase` holds the lock only while it copies the latest frames and renames a file.
-const LOCK_PATIENCE: Duration = Duration::from_secs(2);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(2);
 
 pub struct SideFileWriter {
     pub path: PathBuf,
@@ -80,8 +80,8 @@ impl SideFileWriter {
 
     fn lock(&mut self) -> io::Result<File> {
         let lock = files::open_lock(&names::append_lock(files::folder(&self.path)))?;
-        let patience = if self.was_locked_out { Duration::ZERO } else { LOCK_PATIENCE };
-        self.was_locked_out = !files::lock_within(patience, || lock.try_lock_shared())?;
+        let timeout = if self.was_locked_out { Duration::ZERO } else { LOCK_TIMEOUT };
+        self.was_locked_out = !files::lock_within(timeout, || lock.try_lock_shared())?;
         if self.was_locked_out {
             return Err(io::Error::new(io::ErrorKind::TimedOut, "another process holds its lock"));
         }

@@ -16,7 +16,7 @@ use crate::format::sealed::{Record, Tag};
 use crate::ledger::names;
 use crate::os::files::{self, Staged};
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(30);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(30);
 
 #[derive(Debug, thiserror::Error)]
 pub enum RewriteError {
@@ -114,7 +114,7 @@ pub fn remove(path: &Path) -> Result<(), RewriteError> {
 }
 
 fn lock(path: &Path) -> Result<File, RewriteError> {
-    files::take_lock(path, LOCK_PATIENCE)?.ok_or_else(|| RewriteError::Locked(path.into()))
+    files::take_lock(path, LOCK_TIMEOUT)?.ok_or_else(|| RewriteError::Locked(path.into()))
 }
 
 /// The frame without the records that have these tags, sealed again to all who could read it.

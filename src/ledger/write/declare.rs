@@ -10,7 +10,7 @@ use crate::ledger::missed::{self, Marker, Total};
 use crate::ledger::{Location, Progress};
 use crate::os::files;
 
-const LOCK_PATIENCE: Duration = Duration::from_millis(100);
+const LOCK_TIMEOUT: Duration = Duration::from_millis(100);
 
 /// Gives each source a session of its own that says what it missed, and removes its markers. After an error, the rest stay.
 pub fn declare_missed(location: &Location, mut markers: Vec<Marker>) -> Result<(), Blocked> {
@@ -19,7 +19,7 @@ pub fn declare_missed(location: &Location, mut markers: Vec<Marker>) -> Result<(
         return Ok(());
     }
     // The lock is kept until the markers are gone, so that no other process declares them too.
-    let mut ledger = LockedLedger::lock_within(location, LOCK_PATIENCE)?;
+    let mut ledger = LockedLedger::lock_within(location, LOCK_TIMEOUT)?;
     markers.retain(|marker| marker.path.exists());
     let declared = missed::totals(markers).iter().try_for_each(|total| {
         let common = Common::new(total.source.seam, total.source.server.clone(), None, uuid::Uuid::new_v4());

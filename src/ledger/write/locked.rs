@@ -51,12 +51,12 @@ impl LockedLedger {
         Ok(Self { locks, file, len, tail })
     }
 
-    /// Waits for the lock, for as long as `patience`.
-    pub fn lock_within(location: &Location, patience: Duration) -> Result<Self, Blocked> {
+    /// Waits for the lock, for as long as `timeout`.
+    pub fn lock_within(location: &Location, timeout: Duration) -> Result<Self, Blocked> {
         let start = Instant::now();
         loop {
             match Self::try_lock(location) {
-                Err(Blocked::Locked) if start.elapsed() < patience => std::thread::sleep(PAUSE),
+                Err(Blocked::Locked) if start.elapsed() < timeout => std::thread::sleep(PAUSE),
                 locked => return locked,
             }
         }

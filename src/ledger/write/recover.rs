@@ -19,7 +19,7 @@ use crate::os::{clock, files, shared_memory};
 
 /// A reader takes the lock of an in-flight file for a moment, to see whether it is free. Recovery waits that
 /// long, so as not to mistake the reader for a live recorder.
-const READER_PATIENCE: Duration = Duration::from_micros(300);
+const READER_TIMEOUT: Duration = Duration::from_micros(300);
 /// A file that holds no session may be one that a recorder has just made. It is removed once it is this old.
 const EMPTY_FILE_LIFETIME: Duration = Duration::from_secs(60);
 /// With more in-flight files than this beside a ledger, hooks look through them only once in `CROWDED_INTERVAL`.
@@ -35,14 +35,14 @@ pub struct Claim {
 
 impl Claim {
     /// Locks and reads the file at `path`, making it if `create`. `None` if it is absent, or is still locked
-    /// after `patience`.
+    /// after `timeout`.
     pub fn take(
         location: &Location,
         path: &Path,
         create: bool,
-        patience: Duration,
+        timeout: Duration,
     ) -> Result<Option<Self>, ReplayError> {
-        InflightFile::take(path, create, patience)?.map(|file| Self::read(location, file)).transpose()
+        InflightFile::take(path, create, timeout)?.map(|file| Self::read(location, file)).transpose()
     }
 
     fn read(location: &Location, file: InflightFile) -> Result<Self, ReplayError> {
@@ -149,7 +149,7 @@ impl Recovery<'_> {
     }
 
     fn close_if_abandoned(&self, location: &Location, found: &Found) -> Result<(), ReplayError> {
-        let file = match InflightFile::take(&found.path, false, READER_PATIENCE) {
+        let file = match InflightFile::take(&found.path, false, READER_TIMEOUT) {
             // Another user's session is theirs to close.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
             taken => taken?,

@@ -56,8 +56,8 @@ impl CommandError for RotateError {
 pub struct RotationLock(File);
 
 impl RotationLock {
-    pub fn take(location: &Location, patience: Duration) -> Result<Self, RotateError> {
-        files::take_lock(&names::rotation_lock(&location.path), patience)?.map(Self).ok_or(RotateError::Busy)
+    pub fn take(location: &Location, timeout: Duration) -> Result<Self, RotateError> {
+        files::take_lock(&names::rotation_lock(&location.path), timeout)?.map(Self).ok_or(RotateError::Busy)
     }
 }
 
@@ -98,12 +98,12 @@ pub struct Rotation {
 }
 
 impl Rotation {
-    /// `patience` is how long to wait for another rotation.
-    pub fn begin(location: &Location, patience: Duration) -> Result<Self, RotateError> {
+    /// `timeout` is how long to wait for another rotation.
+    pub fn begin(location: &Location, timeout: Duration) -> Result<Self, RotateError> {
         // Probing a ledger makes it.
         location.path.metadata()?;
         location.probe()?;
-        let lock = RotationLock::take(location, patience)?;
+        let lock = RotationLock::take(location, timeout)?;
         Ok(Self {
             location: location.clone(),
             file: files::open_to_sync(&location.path)?,
@@ -156,11 +156,11 @@ impl Rotation {
     }
 
     /// Reads the rest, and rotates. `None` if there is nothing to close. All is on disk on return.
-    pub fn finish(mut self, patience: Duration) -> Result<Option<Rotated>, RotateError> {
+    pub fn finish(mut self, timeout: Duration) -> Result<Option<Rotated>, RotateError> {
         // Synced now, there is little left to sync while writers wait.
         files::sync(&self.file)?;
         while self.read_block()?.is_some() {}
-        let mut ledger = LockedLedger::lock_within(&self.location, patience)?;
+        let mut ledger = LockedLedger::lock_within(&self.location, timeout)?;
         let closed = self.close(&mut ledger);
         ledger.unlock();
         if closed.is_ok() {

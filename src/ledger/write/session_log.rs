@@ -20,7 +20,7 @@ use crate::format::{EndReason, Event, Gaps, Key, Notice, OpenRows, ReadPosition,
 use crate::ledger::inflight::{
     Header, InflightFile, InflightWriter, SaveError, SavedProgress, SavedSession, SessionTotals, Snapshot,
 };
-use crate::ledger::missed::{HeldMarker, Source};
+use crate::ledger::missed::{HeldMarker, MarkerOrigin};
 use crate::ledger::sealed::{Recipients, SideFileWriter};
 use crate::ledger::spool::Spool;
 use crate::ledger::{Location, Progress};
@@ -255,9 +255,9 @@ impl SessionLog {
         }
     }
 
-    pub fn source(&self) -> Source {
+    pub fn source(&self) -> MarkerOrigin {
         let common = &self.inflight.header.common;
-        Source { seam: common.seam, server: common.server.clone(), conversation: None }
+        MarkerOrigin { seam: common.seam, server: common.server.clone(), conversation: None }
     }
 
     /// Commits again and again, until the rows are in the ledger or `give_up` returns true.

@@ -10,7 +10,7 @@ use crate::ledger::Location;
 use crate::ledger::log_note::OpenNote;
 use crate::os::{clock, files};
 
-const LOCK_PATIENCE: Duration = Duration::from_secs(10);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Waits for the ledger's lock, and has the rows on disk on return.
 pub fn append_standalone(location: &Location, rows: &Rows) -> Result<(), Blocked> {
@@ -36,7 +36,7 @@ fn with_lock(
     write: impl FnOnce(&mut LockedLedger, &mut LedgerWriter) -> io::Result<()>,
 ) -> Result<(), Blocked> {
     location.probe()?;
-    let mut ledger = LockedLedger::lock_within(location, LOCK_PATIENCE)?;
+    let mut ledger = LockedLedger::lock_within(location, LOCK_TIMEOUT)?;
     let written = write(&mut ledger, &mut LedgerWriter::without_session(location.clone()));
     let file = ledger.unlock();
     Ok(written.and_then(|()| files::sync(&file))?)

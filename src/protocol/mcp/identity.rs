@@ -4,7 +4,7 @@
 //! when the first request of each new identity ends, since only an answer names the server.
 
 use super::message::Invocation;
-use super::request::{Introduction, Request, Role};
+use super::request::{Introduction, Request, RequestKind};
 use super::revision::{Announced, Revision};
 use crate::format::{Event, Fields, Key, RowBuilder, Status};
 use crate::json::{Canon, Value};
@@ -33,13 +33,13 @@ impl Identities {
     #[inline]
     pub fn introduction(
         &mut self,
-        role: Role,
+        kind: RequestKind,
         invocation: Invocation,
         meta: Option<Value>,
         out: &mut Output,
     ) -> Option<Box<Introduction>> {
         let mut fields = Fields::default();
-        if role == Role::Initialize {
+        if kind == RequestKind::Initialize {
             fields.embed(Key::ClientInfo, invocation.param("clientInfo"), &mut self.canon);
             return Some(Box::new(Introduction { fields, identity: None }));
         }
@@ -47,7 +47,7 @@ impl Identities {
         let info = meta?.get(CLIENT_INFO);
         let identity = Fingerprint::of_all([Some(version), info].map(|part| Some(out.fingerprint(part?))));
         // `server/discover` gets a row each time, like a handshake.
-        if role != Role::Discover && self.recorded.get(&identity).is_some() {
+        if kind != RequestKind::Discover && self.recorded.get(&identity).is_some() {
             return None;
         }
         fields.embed(Key::ClientInfo, info, &mut self.canon);
@@ -69,9 +69,9 @@ impl Identities {
             _ => (None, None),
         };
         let result = payload.filter(|_| status != Some(Status::Error));
-        let is_handshake = match request.role {
-            Role::Initialize => status.is_some(),
-            Role::Discover => result.is_some(),
+        let is_handshake = match request.kind {
+            RequestKind::Initialize => status.is_some(),
+            RequestKind::Discover => result.is_some(),
             _ => false,
         };
         if !is_handshake && !self.is_new_identity(request, payload) {
@@ -86,7 +86,7 @@ impl Identities {
         self.add_parties(request, result, row.summary.text(Key::Status, status.word()));
         if let Some(revision) = row.summary.all().word(Key::ProtocolVersion).and_then(Revision::parse) {
             self.announced.add(revision);
-            if request.role == Role::Initialize {
+            if request.kind == RequestKind::Initialize {
                 self.in_force = Some(revision);
             }
         }
@@ -107,7 +107,7 @@ impl Identities {
             return false;
         };
         // A client probes with `server/discover` and falls back if it fails, so that revision was not used.
-        let was_refused = request.role == Role::Discover
+        let was_refused = request.kind == RequestKind::Discover
             || answer.and_then(|error| error.get("code")?.integer()) == Some(UNSUPPORTED_VERSION);
         !was_refused && self.recorded.get(&identity).is_none()
     }
@@ -118,7 +118,7 @@ impl Identities {
         let claimed = request.introduction.as_ref().map_or(&none, |introduction| &introduction.fields);
         let member = |name| result?.get(name);
         fields.copy(claimed, Key::ClientInfo);
-        if request.role == Role::Initialize {
+        if request.kind == RequestKind::Initialize {
             fields.embed(Key::ServerInfo, member("serverInfo"), &mut self.canon);
             fields.string(Key::ProtocolVersion, member("protocolVersion"));
         } else {

@@ -10,7 +10,7 @@ use crate::protocol::{Side, Uptime};
 
 /// What a request's method means for the record.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Role {
+pub enum RequestKind {
     Call,
     Initialize,
     Discover,
@@ -29,7 +29,7 @@ pub enum Role {
     Other,
 }
 
-impl Role {
+impl RequestKind {
     #[inline]
     pub fn of(from: Side, method: &[u8], invocation: Invocation) -> Self {
         match (from, method) {
@@ -109,7 +109,7 @@ pub struct Introduction {
 }
 
 pub struct Request {
-    pub role: Role,
+    pub kind: RequestKind,
     pub began: Uptime,
     /// The id of its row, and the row's place among the open rows. `None` if its role has no row.
     pub row: Option<(RowId, Slot)>,
@@ -127,9 +127,9 @@ pub struct Request {
 
 impl Request {
     #[inline]
-    pub fn new(role: Role, began: Uptime) -> Self {
+    pub fn new(kind: RequestKind, began: Uptime) -> Self {
         Self {
-            role,
+            kind,
             began,
             row: None,
             size: 0,

@@ -6,7 +6,7 @@ use super::answer::Answer;
 use super::identity::Identities;
 use super::message::{Invocation, Message, Reply};
 use super::pairing::{Address, Id, Match, RequestTable};
-use super::request::{self, Pairing, Params, Request, Role, Subject, TaskName};
+use super::request::{self, Pairing, Params, Request, RequestKind, Subject, TaskName};
 use super::rounds::Rounds;
 use super::route::Route;
 use super::tasks::{self, Tasks};
@@ -110,20 +110,22 @@ impl Requests {
                     self.tasks.handle_state(route.mcp_session, state, &mut self.open_rows, out);
                 }
             }
-            (from, method) => self.handle_request(Role::of(from, method, invocation), route, invocation, out),
+            (from, method) => {
+                self.handle_request(RequestKind::of(from, method, invocation), route, invocation, out)
+            }
         }
     }
 
-    fn handle_request(&mut self, role: Role, route: Route, invocation: Invocation, out: &mut Output) {
+    fn handle_request(&mut self, kind: RequestKind, route: Route, invocation: Invocation, out: &mut Output) {
         let Some(id) = invocation.id.map(Id::of) else {
             // Any other notification has no row. But servers do run a call that has no id.
-            if role == Role::Call {
-                let request = self.begin(role, route, None, invocation, out);
+            if kind == RequestKind::Call {
+                let request = self.begin(kind, route, None, invocation, out);
                 self.end(&request, Ending::Unanswered(Reason::NoId), None, out);
             }
             return;
         };
-        let mut request = self.begin(role, route, Some(id.text(&mut itoa::Buffer::new())), invocation, out);
+        let mut request = self.begin(kind, route, Some(id.text(&mut itoa::Buffer::new())), invocation, out);
         let address = Address::new(route.from, route, id);
         if self.cancelled.get(&address).is_some() {
             // An answer under this id may be the late answer to the cancelled call.
@@ -145,29 +147,29 @@ impl Requests {
     #[inline]
     fn begin(
         &mut self,
-        role: Role,
+        kind: RequestKind,
         route: Route,
         rpc_id: Option<&[u8]>,
         invocation: Invocation,
         out: &mut Output,
     ) -> Box<Request> {
         let params = Params::of(invocation);
-        let mut request = Box::new(Request::new(role, out.now.uptime));
+        let mut request = Box::new(Request::new(kind, out.now.uptime));
         request.revision = self.identities.revision_of(params.meta);
         if route.from == Side::Client {
-            request.introduction = self.identities.introduction(role, invocation, params.meta, out);
+            request.introduction = self.identities.introduction(kind, invocation, params.meta, out);
             request.size = request.introduction.as_ref().map_or(0, |introduction| introduction.fields.size());
         }
-        if role == Role::TaskResult {
+        if kind == RequestKind::TaskResult {
             request.task = invocation.param("taskId").map(|id| Box::new(TaskName::new(id, out)));
         }
-        if !role.has_row() {
+        if !kind.has_row() {
             return request;
         }
 
         let mut open;
-        (open, request.subject) = match role {
-            Role::Call => self.begin_call_row(params.call, rpc_id, out),
+        (open, request.subject) = match kind {
+            RequestKind::Call => self.begin_call_row(params.call, rpc_id, out),
             _ => {
                 self.request_count += 1;
                 request::begin_row(self.request_count, route.from, rpc_id, invocation, out)
@@ -247,7 +249,7 @@ impl Requests {
     #[inline]
     fn answered(&mut self, route: Route, request: &Request, reply: Reply, out: &mut Output) {
         let answer = Answer::of(reply);
-        if let Role::ListTools { first_page } = request.role {
+        if let RequestKind::ListTools { first_page } = request.kind {
             self.identities.record(request, answer.ending(), out);
             self.take_row(request);
             return tools::record(request, reply, first_page, out);
@@ -255,7 +257,7 @@ impl Requests {
         self.end(request, answer.ending(), answer.task_id(), out);
         if let Some(task) = &request.task {
             self.tasks.handle_result(route.mcp_session, task, reply, &mut self.open_rows, out);
-        } else if matches!(request.role, Role::TaskPoll | Role::TaskCancel) {
+        } else if matches!(request.kind, RequestKind::TaskPoll | RequestKind::TaskCancel) {
             // The result is the state of one task or, for `tasks/list`, holds a list of them.
             let Some(result) = reply.result() else { return };
             let listed = result.get("tasks").into_iter().flat_map(Value::elements);
@@ -286,7 +288,7 @@ impl Requests {
         if let (Status::InputRequired, Some(result)) = (answer.status, answer.payload) {
             self.rounds.expect_retry(route.mcp_session, request, result, out);
         }
-        if let (Role::Call, Some(state), Some(id)) = (request.role, answer.task, answer.task_id()) {
+        if let (RequestKind::Call, Some(state), Some(id)) = (request.kind, answer.task, answer.task_id()) {
             let name = TaskName::new(id, out);
             self.tasks.handle_created(route.mcp_session, name, request, &mut self.open_rows, out);
             self.tasks.handle_state(route.mcp_session, state, &mut self.open_rows, out);
@@ -302,7 +304,7 @@ impl Requests {
 
     /// Remembers a call that has its row, in case the server answers it after all.
     fn expect_late_answer(&mut self, address: Address, mut request: Box<Request>, out: &mut Output) {
-        if request.role != Role::Call {
+        if request.kind != RequestKind::Call {
             return;
         }
         request.introduction = None;
@@ -325,7 +327,7 @@ impl Requests {
         if route.from == Side::Server {
             // From 2026-07-28, a server ends a subscription by cancelling the client's request.
             let address = Address::new(Side::Client, route, address.id);
-            self.open.get(&address).filter(|request| request.role == Role::Listen)?;
+            self.open.get(&address).filter(|request| request.kind == RequestKind::Listen)?;
             return self.open.take(&address, Match::Exact);
         }
         // On HTTP a client's cancellation comes in an exchange of its own.

@@ -35,7 +35,7 @@ fn result(block: Value) -> FedBack {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct AnthropicReader {
     /// The counts of `usage` itself, in the order of [`COUNTS`]. They leave out compaction, advisors and models that declined.
     top_level: Counts,
     /// The sums of `usage.iterations`: of those that wrote the message or declined to, and of all others.
@@ -48,7 +48,7 @@ const COUNTS: [&str; 4] =
     ["input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens", "output_tokens"];
 type Counts = [Option<u64>; COUNTS.len()];
 
-impl ReplyReader for Reader {
+impl ReplyReader for AnthropicReader {
     fn marks(&self) -> &'static [&'static str] {
         &["type"]
     }
@@ -85,7 +85,7 @@ impl ReplyReader for Reader {
     }
 }
 
-impl Reader {
+impl AnthropicReader {
     fn read_message(&mut self, message: Value, reply: &mut Reply) {
         reply.identify(message, "id", "model");
         reply.stop_reason = name(message, &["stop_reason"]);

@@ -105,11 +105,11 @@ impl Wire {
 
     pub fn reader(self) -> Box<dyn ReplyReader> {
         match self {
-            Self::Anthropic => Box::new(anthropic::Reader::default()),
-            Self::Responses => Box::new(responses::Reader::default()),
-            Self::Chat => Box::new(chat::Reader::default()),
-            Self::Gemini => Box::new(gemini::Reader::default()),
-            Self::Interactions => Box::new(interactions::Reader::default()),
+            Self::Anthropic => Box::new(anthropic::AnthropicReader::default()),
+            Self::Responses => Box::new(responses::ResponsesReader::default()),
+            Self::Chat => Box::new(chat::ChatReader::default()),
+            Self::Gemini => Box::new(gemini::GeminiReader::default()),
+            Self::Interactions => Box::new(interactions::InteractionsReader::default()),
         }
     }
 }

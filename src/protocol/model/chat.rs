@@ -190,7 +190,7 @@ impl Streamed {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct ChatReader {
     calls: HashMap<Position, Streamed>,
     /// The choices whose whole message has come.
     whole_choices: HashSet<u64>,
@@ -198,7 +198,7 @@ pub struct Reader {
     last_index: u64,
 }
 
-impl ReplyReader for Reader {
+impl ReplyReader for ChatReader {
     fn marks(&self) -> &'static [&'static str] {
         &["choices", "usage", "error"]
     }
@@ -222,7 +222,7 @@ impl ReplyReader for Reader {
     }
 }
 
-impl Reader {
+impl ChatReader {
     fn read_choice(&mut self, choice: Value, reply: &mut Reply) {
         let number = json::count(choice, &["index"]).unwrap_or(0);
         for piece in at(choice, &["delta"]).into_iter().flat_map(pieces) {

@@ -6,7 +6,7 @@ use super::api::{Purpose, Wire};
 use super::json::LONGEST_NAME;
 use super::reply::{Reply, ReplyReader, Usage};
 use super::rows;
-use super::shared::Shared;
+use super::shared::GatewayState;
 use super::stored::Fact;
 use super::traffic::{ModelRequest, ModelResponseHead};
 use super::turn::Turn;
@@ -60,7 +60,7 @@ impl Holding for Exchange {
 
 impl Exchange {
     /// Opens its `model_call` row, and writes a row for each new result in the request.
-    pub fn begin(request: ModelRequest, shared: &mut Shared, out: &mut Output) -> Self {
+    pub fn begin(request: ModelRequest, shared: &mut GatewayState, out: &mut Output) -> Self {
         let mut turn = Turn::new(&request, shared);
         let mut reply = Reply::default();
         let mut row = RowBuilder::new();
@@ -128,7 +128,7 @@ impl Exchange {
         self.reply.is_background && !self.reply.has_ended && self.turn.stored.is_some()
     }
 
-    pub fn handle_head(&mut self, head: ModelResponseHead, shared: &Shared) {
+    pub fn handle_head(&mut self, head: ModelResponseHead, shared: &GatewayState) {
         self.status = Some(head.status);
         self.withholding = head.withholding;
         if let Some(handle) = self.turn.stored {
@@ -138,7 +138,7 @@ impl Exchange {
             self.reader.as_ref().map(|_| BodyReader::of_events_or_objects(head.coding, shared.max_frame));
     }
 
-    pub fn read_body(&mut self, bytes: &[u8], shared: &mut Shared, out: &mut Output) {
+    pub fn read_body(&mut self, bytes: &[u8], shared: &mut GatewayState, out: &mut Output) {
         self.response_hash.update(bytes);
         let Some(mut events) = self.events.take() else { return };
         let read = events.feed(bytes, &mut |event| self.handle_event(event, shared, out));
@@ -156,11 +156,11 @@ impl Exchange {
         }
     }
 
-    fn is_over_limits(&self, shared: &Shared) -> bool {
+    fn is_over_limits(&self, shared: &GatewayState) -> bool {
         self.reply.held() > shared.max_frame || self.reply.begun > MOST_CALLS
     }
 
-    fn handle_event(&mut self, event: SseEvent, shared: &mut Shared, out: &mut Output) {
+    fn handle_event(&mut self, event: SseEvent, shared: &mut GatewayState, out: &mut Output) {
         let text = match event.data {
             // One compressed chunk can hold any number of events.
             _ if self.is_over_limits(shared) => return,
@@ -200,14 +200,14 @@ impl Exchange {
         }
     }
 
-    pub fn stop_reading(&mut self, why: Unreadable, shared: &mut Shared, out: &mut Output) {
+    pub fn stop_reading(&mut self, why: Unreadable, shared: &mut GatewayState, out: &mut Output) {
         self.events = None;
         self.note_unreadable(why, out);
         self.reply.cut_all();
         self.write_proposals(shared, out);
     }
 
-    fn write_proposals(&mut self, shared: &mut Shared, out: &mut Output) {
+    fn write_proposals(&mut self, shared: &mut GatewayState, out: &mut Output) {
         self.withholding.set(!self.reply.undecided.is_empty());
         if self.is_fetch() {
             self.turn.name_model(&self.reply.model);
@@ -220,7 +220,7 @@ impl Exchange {
     }
 
     /// Writes its last rows. `cut_off` says why the response did not come to its end, if it did not.
-    pub fn close(mut self, cut_off: Option<Reason>, shared: &mut Shared, out: &mut Output) {
+    pub fn close(mut self, cut_off: Option<Reason>, shared: &mut GatewayState, out: &mut Output) {
         if let Some(events) = self.events.take().filter(|_| cut_off.is_none()) {
             if let Err(why) = events.finish(&mut |event| self.handle_event(event, shared, out)) {
                 self.note_unreadable(why, out);
@@ -261,7 +261,7 @@ impl Exchange {
     }
 
     /// The open calls of a response that is in progress wait for the stream that resumes it. Any others were cut short.
-    fn finish_open_calls(&mut self, shared: &mut Shared, out: &mut Output) {
+    fn finish_open_calls(&mut self, shared: &mut GatewayState, out: &mut Output) {
         if !self.is_in_progress() {
             self.reply.cut_all();
             self.write_proposals(shared, out);

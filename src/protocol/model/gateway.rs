@@ -5,20 +5,20 @@ use std::sync::atomic::AtomicU64;
 
 use super::api::Purpose;
 use super::exchange::Exchange;
-use super::shared::Shared;
+use super::shared::GatewayState;
 use super::traffic::{ModelRequest, ModelResponseHead};
 use crate::format::{EndReason, OpenRows, Reason};
 use crate::protocol::http::{OpenExchanges, Phase, Traffic};
 use crate::protocol::{Output, Protocol, Unreadable};
 
 pub struct ModelGateway {
-    shared: Shared,
+    shared: GatewayState,
     exchanges: OpenExchanges<Exchange>,
 }
 
 impl ModelGateway {
     pub fn new(max_frame: usize) -> Self {
-        Self { shared: Shared::new(max_frame), exchanges: OpenExchanges::new(max_frame) }
+        Self { shared: GatewayState::new(max_frame), exchanges: OpenExchanges::new(max_frame) }
     }
 
     /// Counts the requests to a model.

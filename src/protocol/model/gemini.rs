@@ -49,11 +49,11 @@ fn either<'a>(object: Value<'a>, camel_case: &str, snake_case: &str) -> Option<V
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct GeminiReader {
     grounding: Grounding,
 }
 
-impl ReplyReader for Reader {
+impl ReplyReader for GeminiReader {
     fn marks(&self) -> &'static [&'static str] {
         &["candidates", "response", "promptFeedback", "usageMetadata", "error"]
     }

@@ -43,12 +43,12 @@ fn kind_of(step: Value) -> String {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct InteractionsReader {
     /// The ids of the calls that this stream has ended.
     streamed: HashSet<Option<String>>,
 }
 
-impl ReplyReader for Reader {
+impl ReplyReader for InteractionsReader {
     fn marks(&self) -> &'static [&'static str] {
         &["event_type", "status", "error"]
     }
@@ -78,7 +78,7 @@ impl ReplyReader for Reader {
     }
 }
 
-impl Reader {
+impl InteractionsReader {
     fn end(&mut self, position: Position, reply: &mut Reply) {
         if let Some(call) = reply.take(position) {
             self.streamed.insert(call.id.clone());

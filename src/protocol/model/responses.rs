@@ -94,12 +94,12 @@ fn codex_exit_code(text: &[u8]) -> Option<i64> {
 }
 
 #[derive(Default)]
-pub struct Reader {
+pub struct ResponsesReader {
     /// The ids of the calls that have come whole.
     whole_calls: Vec<Option<String>>,
 }
 
-impl ReplyReader for Reader {
+impl ReplyReader for ResponsesReader {
     fn marks(&self) -> &'static [&'static str] {
         &["type", "output", "error"]
     }
@@ -145,7 +145,7 @@ impl ReplyReader for Reader {
     }
 }
 
-impl Reader {
+impl ResponsesReader {
     fn read_end(&self, response: Value, reply: &mut Reply) {
         reply.identify(response, "id", "model");
         reply.stop_reason =

@@ -11,7 +11,7 @@ use crate::json::Scanner;
 use crate::protocol::limits;
 
 #[derive(Default)]
-pub struct Shared {
+pub struct GatewayState {
     pub open_rows: OpenRows,
     pub max_frame: usize,
     pub results: Results,
@@ -23,7 +23,7 @@ pub struct Shared {
     pub proposals: u64,
 }
 
-impl Shared {
+impl GatewayState {
     pub fn new(max_frame: usize) -> Self {
         Self { max_frame, scanner: Scanner::with_limit(limits::FRAME_VALUES), ..Self::default() }
     }

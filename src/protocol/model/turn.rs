@@ -9,7 +9,7 @@ use super::history::{History, label};
 use super::reply::{Proposal, Reply};
 use super::retries::{Attempt, Retries};
 use super::rows;
-use super::shared::Shared;
+use super::shared::GatewayState;
 use super::stored::{Context, Fact, Handle};
 use super::traffic::ModelRequest;
 use crate::format::{Event, Fields, Key, RowBuilder};
@@ -34,7 +34,7 @@ pub struct Turn {
 
 impl Turn {
     /// Begins with what the request's headers say.
-    pub fn new(request: &ModelRequest, shared: &Shared) -> Self {
+    pub fn new(request: &ModelRequest, shared: &GatewayState) -> Self {
         let conversation = request.session_id.as_deref().and_then(conversation_digest);
         let mut fields = Fields::default();
         if let Some(conversation) = &conversation {
@@ -78,7 +78,7 @@ impl Turn {
         wire: Wire,
         request: &ModelRequest,
         row: &mut RowBuilder,
-        shared: &mut Shared,
+        shared: &mut GatewayState,
         out: &mut Output,
     ) -> Result<bool, Unreadable> {
         let body = request.body.as_ref().ok_or(Unreadable::TooLarge)?;
@@ -141,7 +141,7 @@ impl Turn {
     }
 
     /// Writes the rows of the calls that have ended, except those that another exchange has shown.
-    pub fn write_calls(&mut self, reply: &mut Reply, shared: &mut Shared, out: &mut Output) {
+    pub fn write_calls(&mut self, reply: &mut Reply, shared: &mut GatewayState, out: &mut Output) {
         for call in std::mem::take(&mut reply.ended) {
             if !self.claim(Fact::Call(&call), shared) {
                 continue;
@@ -163,11 +163,11 @@ impl Turn {
     }
 
     /// Whether a fact of the response is for this exchange to record.
-    pub fn claim(&self, fact: Fact, shared: &mut Shared) -> bool {
+    pub fn claim(&self, fact: Fact, shared: &mut GatewayState) -> bool {
         self.stored.is_none_or(|handle| shared.stored.claim(handle, fact))
     }
 
-    fn write_proposal(&mut self, call: Proposal, reply: &Reply, shared: &mut Shared, out: &mut Output) {
+    fn write_proposal(&mut self, call: Proposal, reply: &Reply, shared: &mut GatewayState, out: &mut Output) {
         self.proposals += 1;
         shared.proposals += 1;
         self.first_proposal.get_or_insert(shared.proposals);
@@ -192,7 +192,7 @@ impl Turn {
     }
 
     /// Notes whether the request has reached the model. If not, the client may send it again.
-    pub fn finish(mut self, has_succeeded: bool, shared: &mut Shared) {
+    pub fn finish(mut self, has_succeeded: bool, shared: &mut GatewayState) {
         let number = self.take_number();
         if has_succeeded {
             return shared.retries.note_success(self.attempt, number);

@@ -21,7 +21,7 @@ use crate::os::{files, git};
 
 const VERSION: u32 = 1;
 /// Longer than a refresh may take.
-const LOCK_PATIENCE: Duration = Duration::from_secs(45);
+const LOCK_TIMEOUT: Duration = Duration::from_secs(45);
 /// The size of a spare. Tokens travel in headers, so a login is far smaller.
 const ROOM: usize = 64 << 10;
 const SAVE_RETRY: Duration = Duration::from_millis(250);
@@ -103,7 +103,7 @@ impl Store {
         let lock_path = path.with_extension("lock");
         // The home folder may be a work tree. A full disk must not bar a login that is stored, so an error is ignored.
         let _ = git::make_ignored_folder(&self.folder);
-        let lock = files::take_lock(&lock_path, LOCK_PATIENCE).map_err(at(&lock_path))?;
+        let lock = files::take_lock(&lock_path, LOCK_TIMEOUT).map_err(at(&lock_path))?;
         let lock = lock.ok_or(StoreError::Locked(lock_path))?;
         // A process that was killed while it saved may have left the newest tokens in the spare.
         if matches!(read(&spare_of(&path)), Ok(Some(_))) {

@@ -71,7 +71,7 @@ impl Bridge {
         if exchange.message.purpose == Purpose::Answer {
             // The server may be waiting for this before it ends the handshake.
             let session = self.session.borrow().clone();
-            return Box::pin(self.patiently(self.send_once(&session, exchange))).await;
+            return Box::pin(self.with_timeout(self.send_once(&session, exchange))).await;
         }
         let gate = self.gate.lock().await;
         if exchange.message.purpose == Purpose::Initialize {
@@ -86,14 +86,14 @@ impl Bridge {
             self.handshake.borrow_mut().truncate(1);
             self.handshake.borrow_mut().push(exchange.message.clone());
             let session = session?;
-            let sent = Box::pin(self.patiently(self.send_once(&session, exchange))).await;
+            let sent = Box::pin(self.with_timeout(self.send_once(&session, exchange))).await;
             self.listen(&session);
             return sent;
         }
         drop(gate);
         let session = session?;
         if exchange.message.requests.is_empty() {
-            return Box::pin(self.patiently(self.send_and_mend(session, exchange))).await;
+            return Box::pin(self.with_timeout(self.send_and_mend(session, exchange))).await;
         }
         let _connection = self.connections.acquire().await;
         if exchange.is_settled() {
@@ -178,7 +178,7 @@ impl Bridge {
         let mut cursor = None;
         for _ in 0..MOST_PAGES {
             let request = tools_list_for(&call.body, cursor.as_deref(), &mut self.scanner.borrow_mut());
-            let answer = self.patiently(self.ask(self.read_line(request), session)).await;
+            let answer = self.with_timeout(self.ask(self.read_line(request), session)).await;
             cursor = answer.ok().flatten().and_then(|answer| answer.next_cursor);
             if cursor.is_none() {
                 return;

@@ -18,7 +18,7 @@ use crate::format::Reason;
 use crate::net::fetch::OUR_USER_AGENT;
 use crate::net::pool::Pool;
 use crate::remote::RemoteServer;
-use crate::seam::http::{Scope, Upstream};
+use crate::seam::http::{PathScope, Upstream};
 
 const MOST_REDIRECTS: usize = 5;
 
@@ -34,17 +34,17 @@ pub struct Call {
     pub is_background: bool,
 }
 
-pub struct Link {
+pub struct ServerLink {
     pub server: RemoteServer,
     pub upstream: Upstream,
     pool: Pool<Full<Bytes>>,
     cookies: RefCell<Cookies>,
 }
 
-impl Link {
+impl ServerLink {
     pub fn new(server: RemoteServer, diagnostics: Diagnostics) -> io::Result<Self> {
         Ok(Self {
-            upstream: Upstream::new(&server.url, Scope::OnePath, diagnostics)?,
+            upstream: Upstream::new(&server.url, PathScope::OnePath, diagnostics)?,
             pool: Pool::new(&crate::net::Destination::by_environment(server.url.clone()), None, diagnostics)?,
             cookies: RefCell::default(),
             server,

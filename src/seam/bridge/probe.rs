@@ -26,7 +26,7 @@ pub fn probe(server: &RemoteServer, logins: Option<Logins>) -> Result<(), Failur
     let bridge = Bridge::new(server.clone(), logins, None, limits::DEFAULT_MAX_FRAME, Diagnostics::default())
         .map_err(unusable)?;
     runtime.run(LocalSet::new().run_until(async {
-        let reached = bridge.patiently(reach(&bridge)).await;
+        let reached = bridge.with_timeout(reach(&bridge)).await;
         let _ = timeout(FAREWELL, bridge.leave()).await;
         bridge.signed_in.finish().await.map_err(|loss| Failure::new(Reason::NotForwarded, loss))?;
         reached

@@ -17,7 +17,7 @@ use crate::protocol::limits;
 use crate::protocol::mcp::bridge::{McpBridge, Purpose, own_error};
 use crate::recorder::{AfterKill, NewSession, Recorder, Settings};
 use crate::remote::RemoteServer;
-use crate::seam::http::{Scope, Upstream};
+use crate::seam::http::{PathScope, Upstream};
 use crate::seam::signals::report_stop_signals;
 use crate::seam::{EXIT_RECORDER_FAILED, RecorderError};
 
@@ -40,7 +40,7 @@ pub fn record(settings: &Settings, server: RemoteServer) -> Result<i32, Recorder
     let (stop, signals) = mpsc::unbounded_channel();
     report_stop_signals(&stop, |number| number)?;
 
-    let upstream = Upstream::new(&server.url, Scope::OnePath, settings.diagnostics)?;
+    let upstream = Upstream::new(&server.url, PathScope::OnePath, settings.diagnostics)?;
     let mut session = NewSession::new(Seam::Stdio, upstream.label(), Fields::default());
     session.subject.text(Key::Upstream, &upstream.shown()).flag(Key::Bridge, true);
     let log = session.open(settings, AfterKill::SavesFirst);

@@ -11,13 +11,13 @@ use super::exchange::Exchange;
 use super::failure::{Failure, means_older_server};
 use super::link::Call;
 use super::state::{Bridge, Session};
-use super::streams::Place;
+use super::streams::StreamPosition;
 use crate::format::Reason;
 use crate::protocol::mcp::bridge::{Incoming, Outgoing, Purpose};
 use crate::remote::flags::Transport;
 
 /// How long a server gets for a step that takes it no work: naming its endpoint, or accepting a notification.
-pub const PATIENCE: Duration = Duration::from_secs(30);
+pub const ANSWER_TIMEOUT: Duration = Duration::from_secs(30);
 
 /// An exchange of the bridge's own. It is given up if its future is dropped.
 struct Own<'a>(&'a Bridge, Rc<Exchange>);
@@ -51,7 +51,7 @@ impl Bridge {
         let handshake = self.handshake.borrow().clone();
         for message in handshake {
             let is_last = message.purpose == Purpose::Initialized;
-            let answer = self.patiently(self.ask(message, session)).await?;
+            let answer = self.with_timeout(self.ask(message, session)).await?;
             if answer.is_some_and(|answer| answer.error().is_some()) {
                 let fault = "has lost the session and refuses a new one; restart the client";
                 return Err(self.link.blame(Reason::UpstreamUnreachable, fault));
@@ -102,11 +102,11 @@ impl Bridge {
         let unusable =
             |fault| self.link.blame(Reason::UpstreamUnreachable, format!("{fault}; check the URL"));
         let opening = async {
-            let mut body = self.open_stream(session, &Place::default()).await?;
+            let mut body = self.open_stream(session, &StreamPosition::default()).await?;
             while body.endpoint.is_none() && self.read_some(&mut body, session, None).await? {}
             Ok(body)
         };
-        let mut body = self.patiently(opening).await?;
+        let mut body = self.with_timeout(opening).await?;
         let endpoint = body.endpoint.take().ok_or_else(|| unusable("named no endpoint to post to"))?;
         let target =
             self.link.upstream.own_target(&String::from_utf8_lossy(&endpoint), self.link.server.url.path());
@@ -121,9 +121,12 @@ impl Bridge {
         Ok(())
     }
 
-    pub async fn patiently<T>(&self, step: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
-        timeout(PATIENCE, step).await.unwrap_or_else(|_| {
-            let fault = format!("did not answer in {} s; check the URL", PATIENCE.as_secs());
+    pub async fn with_timeout<T>(
+        &self,
+        step: impl Future<Output = Result<T, Failure>>,
+    ) -> Result<T, Failure> {
+        timeout(ANSWER_TIMEOUT, step).await.unwrap_or_else(|_| {
+            let fault = format!("did not answer in {} s; check the URL", ANSWER_TIMEOUT.as_secs());
             Err(self.link.blame(Reason::UpstreamUnreachable, fault))
         })
     }

@@ -7,13 +7,13 @@ use hyper::header::AUTHORIZATION;
 use hyper::{Response, StatusCode};
 
 use super::failure::Failure;
-use super::link::{Call, Link};
+use super::link::{Call, ServerLink};
 use super::refresher::Refresher;
 use crate::format::Reason;
 use crate::remote::login::{Challenge, Grant, Logins, Wanted};
 
 pub struct SignedIn {
-    link: Rc<Link>,
+    link: Rc<ServerLink>,
     /// `None` if no login is to be used.
     refresher: Option<Refresher>,
 }
@@ -23,7 +23,7 @@ fn stored(logins: &Logins) -> Result<Option<Grant>, Failure> {
 }
 
 impl SignedIn {
-    pub fn new(link: Rc<Link>, logins: Option<Logins>) -> Self {
+    pub fn new(link: Rc<ServerLink>, logins: Option<Logins>) -> Self {
         Self { refresher: logins.filter(|_| !link.server.has_authorization()).map(Refresher::new), link }
     }
 

@@ -13,7 +13,7 @@ use tokio::sync::{Mutex, Semaphore, watch};
 use super::client::ToClient;
 use super::exchange::{Exchange, OpenExchanges};
 use super::failure::Failure;
-use super::link::Link;
+use super::link::ServerLink;
 use super::signed_in::SignedIn;
 use crate::diagnostics::Diagnostics;
 use crate::json::Scanner;
@@ -30,7 +30,7 @@ const RESERVED_FILES: usize = 128;
 const MOST_LONG_MESSAGES: usize = 4;
 
 pub struct Bridge {
-    pub link: Rc<Link>,
+    pub link: Rc<ServerLink>,
     pub signed_in: SignedIn,
     /// `None` while the bridge only probes a server.
     pub client: Option<ToClient>,
@@ -92,7 +92,7 @@ impl Bridge {
         diagnostics: Diagnostics,
     ) -> io::Result<Rc<Self>> {
         let files = crate::os::files::allow_open_files(MOST_CONNECTIONS + RESERVED_FILES);
-        let link = Rc::new(Link::new(server, diagnostics)?);
+        let link = Rc::new(ServerLink::new(server, diagnostics)?);
         Ok(Rc::new(Self {
             signed_in: SignedIn::new(link.clone(), logins),
             link,

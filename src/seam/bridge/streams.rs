@@ -39,7 +39,7 @@ pub struct Body {
     bytes: Incoming,
     pub reader: BodyReader,
     pub is_stream: bool,
-    pub place: Place,
+    pub place: StreamPosition,
     /// The URL in HTTP+SSE's `endpoint` event.
     pub endpoint: Option<Vec<u8>>,
     /// Held while a long message is being read.
@@ -48,7 +48,7 @@ pub struct Body {
 
 /// How far a stream has come. It carries over from one connection to the next.
 #[derive(Clone, Default)]
-pub struct Place {
+pub struct StreamPosition {
     last_event: Option<HeaderValue>,
     retry: Option<Duration>,
     fruitless: u32,
@@ -56,7 +56,7 @@ pub struct Place {
     is_background: bool,
 }
 
-impl Place {
+impl StreamPosition {
     fn wait(&self) -> Duration {
         let asked = self.retry.unwrap_or(USUAL_RETRY);
         let backed_off = asked.max(USUAL_RETRY / 10).saturating_mul(1 << self.fruitless.min(10));
@@ -81,7 +81,7 @@ impl Bridge {
             reader: BodyReader::new(content_type, Coding::of(value(header::CONTENT_ENCODING)), self.longest),
             is_stream: content_type == ContentType::EventStream,
             bytes: response.into_body(),
-            place: Place::default(),
+            place: StreamPosition::default(),
             endpoint: None,
             turn: None,
         }
@@ -212,7 +212,12 @@ impl Bridge {
     }
 
     /// Waits, and asks for a stream from `place` on. `None` once the server refuses for good, or after `most_fruitless` attempts.
-    async fn reopen(&self, session: &Session, mut place: Place, most_fruitless: u32) -> Option<Body> {
+    async fn reopen(
+        &self,
+        session: &Session,
+        mut place: StreamPosition,
+        most_fruitless: u32,
+    ) -> Option<Body> {
         while place.fruitless < most_fruitless {
             sleep(place.wait()).await;
             match self.open_stream(session, &place).await {
@@ -231,7 +236,7 @@ impl Bridge {
         None
     }
 
-    pub async fn open_stream(&self, session: &Session, place: &Place) -> Result<Body, Failure> {
+    pub async fn open_stream(&self, session: &Session, place: &StreamPosition) -> Result<Body, Failure> {
         let mut headers = session.headers();
         headers.insert(header::ACCEPT, HeaderValue::from_static("text/event-stream"));
         if let Some(id) = &place.last_event {
@@ -265,7 +270,7 @@ impl Bridge {
     }
 
     async fn keep_listening(&self, session: &Session) {
-        let start = Place { is_background: true, ..Place::default() };
+        let start = StreamPosition { is_background: true, ..StreamPosition::default() };
         let mut opened = match self.open_stream(session, &start).await {
             Ok(body) => Some(body),
             Err(failure) if is_final(&failure) => None,
@@ -288,12 +293,12 @@ struct Resumed {
 }
 
 impl Resumed {
-    fn at(place: &Place) -> Self {
+    fn at(place: &StreamPosition) -> Self {
         Self { from: place.last_event.clone(), at: Instant::now() }
     }
 
     /// Counts the attempt if the stream has ended at `place` without bringing anything.
-    fn judge(self, place: &mut Place) {
+    fn judge(self, place: &mut StreamPosition) {
         let brought_something = place.last_event != self.from || self.at.elapsed() >= LONG_LIVED;
         place.fruitless = if brought_something { 0 } else { place.fruitless.saturating_add(1) };
     }

@@ -4,7 +4,7 @@ use bytes::Bytes;
 use hyper::StatusCode;
 use hyper::http::{request, response};
 
-use super::upstream::{Scope, Upstream};
+use super::upstream::{PathScope, Upstream};
 use crate::format::Seam;
 use crate::protocol::Protocol;
 use crate::protocol::http::Traffic;
@@ -17,7 +17,7 @@ pub trait Dialect: Sized + 'static {
     type Protocol: Protocol<Input<'static> = TrafficOf<Self>> + Send;
 
     const SEAM: Seam;
-    const SCOPE: Scope;
+    const SCOPE: PathScope;
     /// Whether it is responses that hold calls. `--fail-closed` then has each piece recorded before it is passed on.
     const RESPONSES_HOLD_CALLS: bool = false;
 

@@ -7,7 +7,7 @@ use hyper::{HeaderMap, Method, StatusCode, header};
 use super::dialect::Dialect;
 use super::headers::value;
 use super::response::FailClosed;
-use super::upstream::{Scope, Upstream};
+use super::upstream::{PathScope, Upstream};
 use crate::format::Seam;
 use crate::protocol::http::Coding;
 use crate::protocol::model::{ModelGateway, ModelRequest, ModelResponseHead, Purpose, Subagent};
@@ -25,7 +25,7 @@ impl Dialect for Gateway {
     type Protocol = ModelGateway;
 
     const SEAM: Seam = Seam::Gateway;
-    const SCOPE: Scope = Scope::PathsBelow;
+    const SCOPE: PathScope = PathScope::PathsBelow;
     const RESPONSES_HOLD_CALLS: bool = true;
 
     fn protocol(max_frame: usize) -> ModelGateway {

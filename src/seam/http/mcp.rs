@@ -6,7 +6,7 @@ use hyper::http::{request, response};
 
 use super::dialect::Dialect;
 use super::headers::value;
-use super::upstream::{Scope, Upstream};
+use super::upstream::{PathScope, Upstream};
 use crate::format::Seam;
 use crate::protocol::http::{Coding, ContentType};
 use crate::protocol::mcp::http::{self as mcp, HttpRequest, McpHttp, McpSessionId, ResponseHead, Revision};
@@ -22,7 +22,7 @@ impl Dialect for Mcp {
     type Protocol = McpHttp;
 
     const SEAM: Seam = Seam::Http;
-    const SCOPE: Scope = Scope::OnePath;
+    const SCOPE: PathScope = PathScope::OnePath;
 
     fn protocol(max_frame: usize) -> McpHttp {
         McpHttp::new(max_frame)

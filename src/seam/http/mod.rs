@@ -27,7 +27,7 @@ pub use gateway::Gateway;
 pub use mcp::Mcp;
 pub use port::{Options, Port};
 use tokio::sync::mpsc;
-pub use upstream::{Scope, Upstream};
+pub use upstream::{PathScope, Upstream};
 
 use super::EXIT_RECORDER_FAILED;
 use super::signals::report_stop_signals;

@@ -9,7 +9,7 @@ use super::forward::Proxy;
 use super::listen;
 use super::response::OnRefusal;
 use super::target::{Target, Targets};
-use super::upstream::Scope;
+use super::upstream::PathScope;
 use crate::diagnostics::Diagnostics;
 use crate::format::{Fields, Key, Seam};
 use crate::net::Destination;
@@ -35,7 +35,7 @@ pub struct Port {
 }
 
 impl Port {
-    pub fn bind(options: Options, scope: Scope, diagnostics: Diagnostics) -> Result<Self, RecorderError> {
+    pub fn bind(options: Options, scope: PathScope, diagnostics: Diagnostics) -> Result<Self, RecorderError> {
         let usual = Target::new(&options.upstream, scope, diagnostics)?;
         let by_header = match options.upstream_by_header {
             Some((header, other)) => Some((header, Target::new(&other, scope, diagnostics)?)),
@@ -55,8 +55,8 @@ impl Port {
             ));
         }
         let path = match scope {
-            Scope::OnePath => options.upstream.url.path(),
-            Scope::PathsBelow => usual.upstream.base_path(),
+            PathScope::OnePath => options.upstream.url.path(),
+            PathScope::PathsBelow => usual.upstream.base_path(),
         };
         let url = format!("http://{address}{path}");
         Ok(Self { url, listener, targets: Targets { usual, by_header }, hosts: options.hosts })

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use hyper::http::request::Parts;
 
 use super::request::RequestBody;
-use super::upstream::{Scope, Upstream};
+use super::upstream::{PathScope, Upstream};
 use crate::diagnostics::Diagnostics;
 use crate::net::Destination;
 use crate::net::pool::Pool;
@@ -17,7 +17,7 @@ pub struct Target {
 }
 
 impl Target {
-    pub fn new(destination: &Destination, scope: Scope, diagnostics: Diagnostics) -> io::Result<Self> {
+    pub fn new(destination: &Destination, scope: PathScope, diagnostics: Diagnostics) -> io::Result<Self> {
         Ok(Self {
             upstream: Upstream::new(&destination.url, scope, diagnostics)?.into(),
             pool: Pool::new(destination, None, diagnostics)?,
@@ -65,7 +65,7 @@ mod tests {
     fn a_header_moves_a_request_to_the_other_base() {
         let target = |url: &str| {
             let destination = Destination { url: url.parse().unwrap(), proxy: None, roots: Vec::new() };
-            Target::new(&destination, Scope::PathsBelow, Diagnostics::default()).unwrap()
+            Target::new(&destination, PathScope::PathsBelow, Diagnostics::default()).unwrap()
         };
         let targets = Targets {
             usual: target("http://keys.test/v1"),

@@ -16,7 +16,7 @@ use crate::protocol::Recent;
 
 /// Which paths an upstream's URL stands for. Requests to those get its query and its login.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Scope {
+pub enum PathScope {
     OnePath,
     /// It is a base URL, to which a client adds the rest.
     PathsBelow,
@@ -24,7 +24,7 @@ pub enum Scope {
 
 pub struct Upstream {
     url: Uri,
-    scope: Scope,
+    scope: PathScope,
     /// The host and port, without any login, and the same as a `Host` header.
     authority: Authority,
     host: HeaderValue,
@@ -37,7 +37,7 @@ pub struct Upstream {
 }
 
 impl Upstream {
-    pub fn new(url: &Uri, scope: Scope, diagnostics: Diagnostics) -> io::Result<Self> {
+    pub fn new(url: &Uri, scope: PathScope, diagnostics: Diagnostics) -> io::Result<Self> {
         let given = url.authority().map_or("", Authority::as_str);
         let host = given.rsplit('@').next().unwrap_or(given);
         let authority = host.parse().map_err(io::Error::other)?;
@@ -77,9 +77,9 @@ impl Upstream {
 
     /// Whether its URL stands for this path, rather than the path being that of OAuth metadata or the like.
     pub fn is_endpoint(&self, path: &str) -> bool {
-        path.trim_end_matches('/')
-            .strip_prefix(self.base_path())
-            .is_some_and(|rest| rest.is_empty() || (self.scope == Scope::PathsBelow && rest.starts_with('/')))
+        path.trim_end_matches('/').strip_prefix(self.base_path()).is_some_and(|rest| {
+            rest.is_empty() || (self.scope == PathScope::PathsBelow && rest.starts_with('/'))
+        })
     }
 
     /// Readdresses a request. It keeps its path, and at the endpoint gains the query and login of `--upstream`.
@@ -170,7 +170,7 @@ mod tests {
     fn only_the_upstreams_own_urls_are_led_through_the_proxy() {
         let upstream = Upstream::new(
             &"https://shop.test/mcp?key=secret".parse().unwrap(),
-            Scope::OnePath,
+            PathScope::OnePath,
             Diagnostics::default(),
         )
         .unwrap();

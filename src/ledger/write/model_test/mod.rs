@@ -24,7 +24,7 @@ use crate::format::{
 use crate::ledger::inflight::{self, Header, SessionOwner};
 use crate::ledger::read::{self, ChainWalk, Source};
 use crate::ledger::{Location, names};
-use crate::os::failing_disk::{self, Failure, Plan};
+use crate::os::failing_disk::{self, Failure, FailureSchedule};
 use crate::os::files;
 
 /// What the ledger must hold for a call in the end, from least to most.
@@ -96,7 +96,7 @@ impl World {
         }
     }
 
-    fn plan_failures(&mut self, may_fail: bool) -> Plan {
+    fn plan_failures(&mut self, may_fail: bool) -> FailureSchedule {
         let count = if may_fail && self.random.bool() { 2 } else { 0 };
         let kinds = [Failure::Full, Failure::BrieflyFull, Failure::BrieflyFull, Failure::Kill];
         (0..count).map(|_| (self.random.usize(..1200), self.random.choice(kinds).unwrap())).collect()

@@ -19,7 +19,7 @@ use crate::ledger::sealed::{Identities, Recipients, SideFiles, Unopened};
 use crate::ledger::write::SessionLog;
 use crate::ledger::write::rotate::Rotation;
 use crate::ledger::{Location, names, segments};
-use crate::os::failing_disk::{self, Plan};
+use crate::os::failing_disk::{self, FailureSchedule};
 use crate::retention::prune::{self, Request};
 
 pub struct Upkeep {
@@ -62,7 +62,7 @@ impl Upkeep {
         digest
     }
 
-    pub fn step(&mut self, random: &mut Rng, failures: Plan) {
+    pub fn step(&mut self, random: &mut Rng, failures: FailureSchedule) {
         if !self.location.path.exists() {
             return;
         }
@@ -94,7 +94,7 @@ impl Upkeep {
 
     fn prune(&self, scope: PruneScope) -> Result<bool, String> {
         let request = Request { scope, cutoff: i64::MAX, older_than: "0s".into(), force: false };
-        let plan = prune::Plan::make(&self.location.path, &request, 0, &Opener::default()).unwrap();
+        let plan = prune::PrunePlan::make(&self.location.path, &request, 0, &Opener::default()).unwrap();
         plan.removal
             .map_or(Ok(false), |removal| removal.carry_out().map(|()| true))
             .map_err(|error| error.to_string())

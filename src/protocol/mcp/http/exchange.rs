@@ -20,7 +20,7 @@ const RESUMPTION_WAIT: Duration = Duration::from_secs(3600);
 const CANCELLATION_WAIT: Duration = Duration::from_secs(2);
 
 /// What all the exchanges of a proxy share.
-pub struct Shared {
+pub struct ProxyState {
     pub frames: FrameReader,
     pub legacy: LegacySessions,
     pub max_frame: usize,
@@ -29,7 +29,7 @@ pub struct Shared {
     revisions: Recent<McpSessionId, Revision>,
 }
 
-impl Shared {
+impl ProxyState {
     pub fn new(max_frame: usize) -> Self {
         Self {
             frames: FrameReader::new(None),
@@ -70,7 +70,12 @@ impl Holding for Exchange {
 }
 
 impl Exchange {
-    pub fn begin(id: ExchangeId, mut request: HttpRequest, shared: &mut Shared, out: &mut Output) -> Self {
+    pub fn begin(
+        id: ExchangeId,
+        mut request: HttpRequest,
+        shared: &mut ProxyState,
+        out: &mut Output,
+    ) -> Self {
         let legacy_session = request.url_session.filter(|&session| shared.legacy.is_open(session));
         let mcp_session = request.mcp_session.or(legacy_session);
         let answers_to = match (request.method, request.last_event_id) {
@@ -101,7 +106,7 @@ impl Exchange {
         exchange
     }
 
-    pub fn handle_head(&mut self, head: ResponseHead, shared: &Shared) {
+    pub fn handle_head(&mut self, head: ResponseHead, shared: &ProxyState) {
         self.status = Some(head.status);
         self.new_session = head.mcp_session;
         self.is_stream = head.content_type == ContentType::EventStream;
@@ -110,7 +115,7 @@ impl Exchange {
         }
     }
 
-    pub fn read_body(&mut self, bytes: &[u8], shared: &mut Shared, out: &mut Output) {
+    pub fn read_body(&mut self, bytes: &[u8], shared: &mut ProxyState, out: &mut Output) {
         let Some(mut body) = self.body.take() else { return };
         match body.feed(bytes, &mut |event| self.handle_event(event, shared, out)) {
             Ok(()) => self.body = Some(body),
@@ -119,13 +124,13 @@ impl Exchange {
     }
 
     /// Stops reading the response, to free its memory. It counts as an oversize frame.
-    pub fn drop_body(&mut self, shared: &mut Shared, out: &mut Output) {
+    pub fn drop_body(&mut self, shared: &mut ProxyState, out: &mut Output) {
         self.body = None;
         self.handle_response_frame(Err(Unreadable::TooLarge), shared, out);
     }
 
     /// Takes a plain body as a frame. A client may leave once it has all of the text, before the body's formal end.
-    pub fn end_body(&mut self, closed: Closed, shared: &mut Shared, out: &mut Output) {
+    pub fn end_body(&mut self, closed: Closed, shared: &mut ProxyState, out: &mut Output) {
         let Some(text) = self.body.take().and_then(BodyReader::into_text) else { return };
         match closed {
             Closed::Whole => self.handle_response_frame(Ok(&text), shared, out),
@@ -134,7 +139,7 @@ impl Exchange {
         }
     }
 
-    fn handle_event(&mut self, event: SseEvent, shared: &mut Shared, out: &mut Output) {
+    fn handle_event(&mut self, event: SseEvent, shared: &mut ProxyState, out: &mut Output) {
         let id = event.id.filter(|id| !id.is_empty() && !self.request.is_stateless && self.legacy.is_none());
         let key = id.map(|id| EventKey { mcp_session: self.route.mcp_session, id: EventId::new(id) });
         if let Some(key) = key {
@@ -163,7 +168,12 @@ impl Exchange {
         }
     }
 
-    fn handle_response_frame(&self, frame: Result<&[u8], Unreadable>, shared: &mut Shared, out: &mut Output) {
+    fn handle_response_frame(
+        &self,
+        frame: Result<&[u8], Unreadable>,
+        shared: &mut ProxyState,
+        out: &mut Output,
+    ) {
         let must_be_mcp = match self.legacy {
             Some(Legacy::Stream(_)) => true,
             Some(Legacy::Post(_)) => false,
@@ -179,7 +189,7 @@ impl Exchange {
         frame: Result<&[u8], Unreadable>,
         route: Route,
         must_be_mcp: bool,
-        Shared { frames, revisions, .. }: &mut Shared,
+        ProxyState { frames, revisions, .. }: &mut ProxyState,
         out: &mut Output,
     ) {
         let session = route.mcp_session.or(self.new_session);

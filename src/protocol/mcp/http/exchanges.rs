@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use super::exchange::{Exchange, Legacy, Shared};
+use super::exchange::{Exchange, Legacy, ProxyState};
 use super::traffic::{Phase, Traffic};
 use crate::format::{EndReason, OpenRows, Reason};
 use crate::protocol::ExchangeId;
@@ -12,7 +12,7 @@ use crate::protocol::tool_call::Ending;
 use crate::protocol::{Output, Protocol, Uptime};
 
 pub struct McpHttp {
-    shared: Shared,
+    shared: ProxyState,
     exchanges: OpenExchanges<Exchange>,
     /// Exchanges that closed with requests open, by the time at which to give up on those.
     suspended: BTreeMap<(Uptime, ExchangeId), Suspended>,
@@ -66,7 +66,7 @@ impl Protocol for McpHttp {
 impl McpHttp {
     pub fn new(max_frame: usize) -> Self {
         Self {
-            shared: Shared::new(max_frame),
+            shared: ProxyState::new(max_frame),
             exchanges: OpenExchanges::new(max_frame),
             suspended: BTreeMap::new(),
         }
@@ -83,7 +83,7 @@ impl McpHttp {
 
         let reason = exchange.reason(closed);
         let mcp_session = exchange.request.mcp_session;
-        let Shared { frames, legacy, .. } = &mut self.shared;
+        let ProxyState { frames, legacy, .. } = &mut self.shared;
         let requests = &mut frames.requests;
         let was_taken = exchange.status.is_some() || closed == Closed::ClientLeft;
         if let Some(Legacy::Stream(session)) = exchange.legacy {

@@ -18,7 +18,7 @@ type Head = (u64, Hash);
 
 /// A proof that one tree extends another.
 #[derive(Clone, Serialize, Deserialize)]
-struct Crossing {
+struct ConsistencyProof {
     from: u64,
     to: Edge,
     proof: Vec<String>,
@@ -26,32 +26,32 @@ struct Crossing {
 
 /// A ledger's stored proofs.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Crossings {
+pub struct ConsistencyProofs {
     #[serde(rename = "bridges")]
-    crossings: Vec<Crossing>,
+    proofs: Vec<ConsistencyProof>,
 }
 
-impl Crossings {
+impl ConsistencyProofs {
     pub(super) fn read(ledger: &Path) -> Self {
-        let bytes = std::fs::read(names::crossings(&Location::new(ledger).path)).unwrap_or_default();
+        let bytes = std::fs::read(names::consistency_proofs(&Location::new(ledger).path)).unwrap_or_default();
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
     /// It is on disk on return.
     pub fn write(&self, ledger: &Path) -> io::Result<()> {
-        files::replace(&names::crossings(ledger), &serde_json::to_vec(self)?, ledger.metadata().ok())
+        files::replace(&names::consistency_proofs(ledger), &serde_json::to_vec(self)?, ledger.metadata().ok())
     }
 
     /// The first tree of at least `size` leaves that is proved to extend `head`.
-    pub(super) fn cross(&self, mut head: Head, size: u64) -> Option<Head> {
+    pub(super) fn extend(&self, mut head: Head, size: u64) -> Option<Head> {
         while head.0 < size {
-            head = self.crossings.iter().filter_map(|crossing| crossing.lead_on(head)).max()?;
+            head = self.proofs.iter().filter_map(|proof| proof.lead_on(head)).max()?;
         }
         Some(head)
     }
 }
 
-impl Crossing {
+impl ConsistencyProof {
     fn lead_on(&self, head: Head) -> Option<Head> {
         let end = (self.to.size(), self.to.root());
         let holds = self.from == head.0
@@ -61,25 +61,25 @@ impl Crossing {
     }
 }
 
-/// Builds the crossing over the segments that are about to be pruned.
-pub struct CrossingBuilder {
-    crossings: Crossings,
+/// Builds the proof over the segments that are about to be pruned.
+pub struct ConsistencyProver {
+    stored: ConsistencyProofs,
     head: Head,
     to: Edge,
     prover: Prover,
 }
 
-impl CrossingBuilder {
-    /// The segments lie between the trees `start` and `end`. `None` if the ledger's checkpoint needs no crossing over them.
+impl ConsistencyProver {
+    /// The segments lie between the trees `start` and `end`. `None` if the ledger's checkpoint needs no proof over them.
     pub fn new(ledger: &Path, start: &Edge, end: &Edge) -> Option<Self> {
         let checkpoint = published(ledger).ok()??;
-        let mut crossings = Crossings::read(ledger);
-        crossings.crossings.retain(|crossing| crossing.from >= checkpoint.size);
-        let head = crossings
-            .cross((checkpoint.size, checkpoint.root), start.size())
+        let mut stored = ConsistencyProofs::read(ledger);
+        stored.proofs.retain(|proof| proof.from >= checkpoint.size);
+        let head = stored
+            .extend((checkpoint.size, checkpoint.root), start.size())
             .filter(|head| head.0 < end.size())?;
         let prover = Prover::consistency(head.0, end.size(), start.clone());
-        Some(Self { crossings, head, to: end.clone(), prover })
+        Some(Self { stored, head, to: end.clone(), prover })
     }
 
     pub fn push(&mut self, line: &[u8]) {
@@ -87,11 +87,14 @@ impl CrossingBuilder {
     }
 
     /// `None` if the segments do not extend the checkpoint.
-    pub fn finish(mut self) -> Option<Crossings> {
-        let crossing =
-            Crossing { from: self.head.0, to: self.to, proof: merkle::to_base64(&self.prover.finish()?) };
-        crossing.lead_on(self.head)?;
-        self.crossings.crossings.push(crossing);
-        Some(self.crossings)
+    pub fn finish(mut self) -> Option<ConsistencyProofs> {
+        let proof = ConsistencyProof {
+            from: self.head.0,
+            to: self.to,
+            proof: merkle::to_base64(&self.prover.finish()?),
+        };
+        proof.lead_on(self.head)?;
+        self.stored.proofs.push(proof);
+        Some(self.stored)
     }
 }
