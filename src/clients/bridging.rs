@@ -54,7 +54,7 @@ impl ServerEntry {
         matches!(self.transport, Transport::Remote | Transport::Bridge)
     }
 
-    /// Whether it is remote, and does not go through a running `http` already.
+    /// Whether the entry is remote, and does not go through a running `http` already.
     pub fn is_bridgeable(&self) -> bool {
         self.transport == Transport::Remote && !self.proxy().is_some_and(|proxy| proxy.is_running)
     }
@@ -68,7 +68,7 @@ impl ServerEntry {
         (self.transport == Transport::Bridge).then(|| BridgeCall::of(&self.words))
     }
 
-    /// Whether this is its name, or the name that its bridge goes by.
+    /// Whether this is the entry's name, or the name that its bridge goes by.
     pub fn answers_to(&self, name: &str) -> bool {
         self.name() == name || self.bridge_call().is_some_and(|call| call.flags.get("--server") == Some(name))
     }
@@ -78,7 +78,7 @@ impl ServerEntry {
         Bridged::of(&self.members, file).err().or_else(|| policies.objection(file))
     }
 
-    /// Its command, or for a remote entry its URL without secrets.
+    /// The entry's command, or for a remote entry its URL without secrets.
     pub fn shown_words(&self) -> Vec<String> {
         match remote::url_of(&self.members) {
             Some((_, url)) if self.transport == Transport::Remote => vec![remote::shown_url(url)],

@@ -14,7 +14,7 @@ use super::hooks::Handler;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Trust {
     Trusted,
-    /// It is new, or has changed or moved since it was trusted.
+    /// The handler is new, or has changed or moved since it was trusted.
     Untrusted,
     /// The user has switched it off.
     Disabled,

@@ -40,7 +40,7 @@ pub struct ServerEntry {
 /// A program that stands apart from its arguments, as in `"command": "npx"`.
 struct Program {
     member: Member,
-    /// Its table stands between braces, and not under a TOML `[header]`.
+    /// The entry's table stands between braces, and not under a TOML `[header]`.
     in_braces: bool,
 }
 

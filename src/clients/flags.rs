@@ -63,8 +63,8 @@ impl Flags {
         Self(flags)
     }
 
-    /// The same flags for the hooks of all users, on the system whose root is the folder `root`. A path in that folder loses
-    /// its start, and one in this user's home folder comes to be in each user's own.
+    /// Adapts the flags to the hooks of all users, on the system whose root is the folder `root`. A path in that folder
+    /// loses its start, and one in this user's home folder comes to be in each user's own.
     pub fn for_all_users(mut self, root: &Path) -> Self {
         let home = location::home().unwrap_or_default();
         let starts = [(root, std::path::MAIN_SEPARATOR_STR), (home.as_path(), "~")];

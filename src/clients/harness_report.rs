@@ -10,7 +10,7 @@ use super::table::Client;
 pub struct Install {
     pub file: ConfigFile,
     gaps: Vec<HookGap>,
-    /// These handlers do not run, and those of another file make up for that.
+    /// The file's handlers do not run, and those of another file make up for that.
     is_excused: bool,
 }
 

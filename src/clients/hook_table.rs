@@ -72,7 +72,7 @@ pub const GEMINI: HookFiles = HookFiles {
     user: "{gemini}/.gemini/settings.json",
     project: &[".gemini/settings.json"],
     lookup: Lookup::WorkingFolder,
-    // It denies a tool on any exit code but 0 and 1.
+    // Gemini CLI denies a tool on any exit code but 0 and 1.
     guard: Guard::Always,
     essential_events: None,
     needs_plain_json: false,
@@ -83,7 +83,7 @@ pub const COPILOT: HookFiles = HookFiles {
     user: "{copilot}/hooks/arcaeon-adapter-copilot.json",
     project: &[".github/hooks/arcaeon-adapter-copilot.json"],
     lookup: Lookup::Root,
-    // It denies a tool on any exit code but 0.
+    // Copilot denies a tool on any exit code but 0.
     guard: Guard::Always,
     essential_events: None,
     needs_plain_json: true,

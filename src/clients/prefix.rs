@@ -5,7 +5,7 @@ use super::flags::Flags;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Prefix {
     pub program: String,
-    /// It runs the Python package, through an interpreter or a launcher.
+    /// The prefix runs the Python package, through an interpreter or a launcher.
     pub is_original: bool,
     pub flags: Flags,
     /// The number of words before the server's own command.

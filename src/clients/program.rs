@@ -83,7 +83,7 @@ impl Program {
         }
     }
 
-    /// The same for the hooks of all users, on the system whose root is the folder `root`. A path in a home folder will not do.
+    /// Finds a program that all users can run, so none in a home folder, on the system whose root is the folder `root`.
     pub fn locate_for_all_users(root: &Path) -> Result<Self, ProgramError> {
         let Self { path, copy } = Self::locate()?;
         let path = PathBuf::from(path);

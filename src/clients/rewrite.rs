@@ -73,7 +73,7 @@ impl WrapRequest {
     /// is the reason why the entry is skipped.
     fn new_front(&self, entry: &ServerEntry) -> Result<(usize, Vec<String>), String> {
         if let Some(old) = entry.bridge_call() {
-            // Its `--server` stays as it is, since its login goes by that name.
+            // The bridge's `--server` stays as it is, since its login goes by that name.
             let flags = old.flags.updated(&self.flags);
             let new = BridgeCall { program: self.program.clone(), flags, ..old.clone() };
             return Ok((entry.words.len(), if new == old { entry.words.clone() } else { new.words() }));

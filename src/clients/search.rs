@@ -41,7 +41,7 @@ pub struct ConfigFile {
     pub path: PathBuf,
     /// Unknown for a file that was given by its path alone.
     pub client: Option<Client>,
-    /// Of the clients that were searched, all that read this file. `client` is the first.
+    /// All the searched clients that read this file. `client` is the first.
     pub readers: Vec<Client>,
     pub scope: ConfigScope,
     pub keys: Vec<&'static str>,

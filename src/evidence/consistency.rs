@@ -37,7 +37,7 @@ impl ConsistencyProofs {
         serde_json::from_slice(&bytes).unwrap_or_default()
     }
 
-    /// It is on disk on return.
+    /// The proofs are on disk on return.
     pub fn write(&self, ledger: &Path) -> io::Result<()> {
         files::replace(&names::consistency_proofs(ledger), &serde_json::to_vec(self)?, ledger.metadata().ok())
     }

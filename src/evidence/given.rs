@@ -47,7 +47,7 @@ pub struct Matcher<'a> {
     is_alone: bool,
     /// The ledgers whose pins were found by their rows and not by their names.
     owners: HashMap<PathBuf, String>,
-    /// Their namespaces, which no other ledger then gets by its name.
+    /// The namespaces of `owners`, which no other ledger then gets by its name.
     owned: BTreeSet<String>,
     used_namespaces: BTreeSet<String>,
     /// By a key's text: the first ledger that it has signed.
@@ -118,7 +118,7 @@ impl Matcher<'_> {
         }
     }
 
-    /// The same as `begin`, for a copy of another ledger. Only a checkpoint that stands beside it is its own.
+    /// Begins the check of a copy of another ledger. Only a checkpoint that stands beside it is its own.
     pub fn begin_copy(&self, copy: &Path) -> Option<EvidenceCheck> {
         let has_own = self.evidence.checkpoint.is_none() && checkpoint_to_read(copy).is_file();
         has_own.then(|| self.check_checkpoint(copy, true))

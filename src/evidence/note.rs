@@ -97,12 +97,12 @@ impl Checkpoint {
         merged
     }
 
-    /// Whether it has a line under another name than its log's.
+    /// Whether the note has a line under another name than its log's.
     pub fn is_cosigned(&self) -> bool {
         self.signatures.iter().any(|line| line.name != self.origin)
     }
 
-    /// Whether it has a line from each key that `other` has one from.
+    /// Whether the note has a line from each key that `other` has one from.
     pub fn names_all_signers_of(&self, other: &Self) -> bool {
         other.signatures.iter().all(|theirs| self.signatures.iter().any(|own| own.is_by_same_key(theirs)))
     }

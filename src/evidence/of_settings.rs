@@ -77,7 +77,7 @@ impl OwnPinning {
         for path in locks.chain(pinning.pin_file.clone()) {
             files::may_write(&path).map_err(about(&path))?;
         }
-        // These two are replaced by a rename.
+        // The state file and the checkpoint are replaced by a rename.
         for path in state.into_iter().flat_map(|state| [state, checkpoint_path(ledger)]) {
             files::may_create_in(files::folder(&path)).map_err(about(&path))?;
         }

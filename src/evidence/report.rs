@@ -98,7 +98,7 @@ pub struct EvidenceReport {
     pub vouchers: Vec<Voucher>,
     /// A witness has just confirmed that it has seen no later checkpoint.
     pub is_confirmed_newest: bool,
-    /// Of a pack: why its last row may not be the log's last. An honest pack gets these too, as it ages.
+    /// Why a pack's last row may not be the log's last. An honest pack gets these too, as it ages.
     pub doubts_about_end: Vec<String>,
     /// The first row that is dated after its cosignature.
     pub postdated: Option<(LineId, Postdated)>,

@@ -135,7 +135,7 @@ impl Records {
         &self.lengths
     }
 
-    /// Also gives back the memory that a very large payload left behind.
+    /// Empties the records, and gives back the memory that a very large payload left behind.
     pub fn clear(&mut self) {
         self.text.clear();
         self.text.shrink_to(8 << 20);

@@ -36,7 +36,7 @@ pub struct Opening {
     pub before: Prefix,
     pub previous_chain: ChainValue,
     pub previous_period: Period,
-    /// That of all the segments before this one.
+    /// The period of all the segments before this one.
     pub earlier_period: Period,
     /// What earlier segments have declared.
     pub expired: Expiry,

@@ -31,14 +31,14 @@ pub struct Period {
 
 impl Period {
     pub const ALL: Self = Self { first: UnixMs::MIN, last: UnixMs::MAX };
-    /// It holds no time, and joining it to another period gives that period.
+    /// The empty period. Joining it to another period gives that period.
     pub const NONE: Self = Self { first: UnixMs::MAX, last: UnixMs::MIN };
 
     pub fn between(since: Option<UnixMs>, until: Option<UnixMs>) -> Self {
         Self { first: since.unwrap_or(UnixMs::MIN), last: until.unwrap_or(UnixMs::MAX) }
     }
 
-    /// Its start, unless it has none.
+    /// The period's start, unless it has none.
     pub fn since(self) -> Option<UnixMs> {
         Some(self.first).filter(|&first| first != UnixMs::MIN)
     }
@@ -84,7 +84,7 @@ impl Period {
         Self { first: second(first), last: second(last) + 999 }
     }
 
-    /// The same, with each end that it has moved out to a whole second.
+    /// This period, with each end that it has moved out to a whole second.
     pub fn in_whole_seconds(self) -> Self {
         let whole = Self::whole_seconds(self.first, self.last);
         Self::between(self.since().map(|_| whole.first), self.until().map(|_| whole.last))

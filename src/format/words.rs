@@ -137,12 +137,12 @@ impl Event {
         matches!(self, Self::ToolCall | Self::ToolOutcome | Self::ToolProposed | Self::ToolResult)
     }
 
-    /// Whether it is about a request that crossed the seam, rather than about a session or the ledger.
+    /// Whether the row is about a request that crossed the seam, rather than about a session or the ledger.
     pub fn is_traffic(self) -> bool {
         self.is_about_tool() || matches!(self, Self::McpRequest | Self::ModelCall)
     }
 
-    /// Whether it is a tool call or another request. An outcome that stands without its call is neither.
+    /// Whether the row is a tool call or another request. An outcome that stands without its call is neither.
     pub fn is_request(self) -> bool {
         matches!(self, Self::ToolCall | Self::McpRequest)
     }

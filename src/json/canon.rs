@@ -109,7 +109,7 @@ impl Canon {
         self.write_without(value, None, style, text)
     }
 
-    /// The same, leaving out the outermost object's member called `omit`.
+    /// Appends the canonical text, leaving out the outermost object's member called `omit`.
     pub fn write_without(
         &mut self,
         value: Value,

@@ -24,7 +24,7 @@ const LARGEST_NOTE: u64 = 64 << 10;
 struct Note {
     /// The format's version.
     note: u32,
-    /// These two are in the file's name as a hash, and here for people.
+    /// The host and the ledger are in the file's name as a hash, and here for people.
     host: String,
     ledger: String,
     log: LogId,

@@ -127,7 +127,7 @@ pub fn checkpoint(ledger: &Path) -> PathBuf {
     beside(ledger, CHECKPOINT)
 }
 
-/// The same, except that a ledger which has been gzipped in place keeps the checkpoint of its old name.
+/// The checkpoint that readers use. A ledger that has been gzipped in place keeps the checkpoint of its old name.
 pub fn checkpoint_to_read(ledger: &Path) -> PathBuf {
     let own = checkpoint(ledger);
     let plain = ledger.with_extension("");

@@ -37,7 +37,7 @@ impl Anchor {
         self.holds_in_text(|offset| file.seek(SeekFrom::Start(offset)).map(|_| file))
     }
 
-    /// The same for any text, which `from` gives from an offset on.
+    /// Whether the row stands at its offset in the text that `from` gives from an offset on.
     pub fn holds_in_text<R: Read>(&self, from: impl FnOnce(u64) -> io::Result<R>) -> bool {
         let expected = [self.chain.as_bytes(), b"\"}"].concat();
         let mut found = vec![0; expected.len()];

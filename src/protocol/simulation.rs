@@ -59,7 +59,7 @@ impl<P: Protocol> Simulation<P> {
         std::mem::take(&mut self.out.rows).iter().map(parse).collect()
     }
 
-    /// The same, with each row as those of the given fields that it has, parted by spaces.
+    /// Takes the finished rows, each as those of the given fields that it has, parted by spaces.
     pub fn take(&mut self, keys: &str) -> Vec<String> {
         let text = |value: &Value| value.as_str().map_or_else(|| value.to_string(), String::from);
         let line = |row: &Value| {

@@ -5,10 +5,10 @@ use crate::json::BOM;
 pub struct SseEvent<'a> {
     /// The event's own `id` field. Unlike in a browser, it is not carried over from earlier events.
     pub id: Option<&'a [u8]>,
-    /// Its `event` field, or `message` if it has none.
+    /// The event's `event` field, or `message` if it has none.
     pub kind: &'a [u8],
     pub data: SseData<'a>,
-    /// Its `retry` field: how many milliseconds to wait before reconnecting.
+    /// The event's `retry` field: how many milliseconds to wait before reconnecting.
     pub retry: Option<u64>,
 }
 

@@ -28,7 +28,7 @@ const BLOCKS_TO_A_BOOKMARK: u32 = 64;
 pub enum RotateWhen {
     /// The file has this many bytes or more.
     Size(u64),
-    /// Its first row that is not dated in the future is from an earlier day or month, in UTC.
+    /// The file's first row that is not dated in the future is from an earlier day or month, in UTC.
     Daily,
     Monthly,
 }

@@ -25,9 +25,9 @@ pub struct NewSession {
 /// How a seam keeps a kill from losing a call that it has forwarded. `--fail-closed` does that by itself.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum AfterKill {
-    /// It copies the client's bytes to a spool. Where there can be none, it saves first.
+    /// The seam copies the client's bytes to a spool. Where there can be none, it saves first.
     Spools,
-    /// It forwards a call only once that is saved.
+    /// The seam forwards a call only once that is saved.
     SavesFirst,
     MayLoseCalls,
 }

@@ -53,7 +53,7 @@ impl UnusableLedger {
 /// The ledger that a session writes to.
 pub struct ChosenLedger {
     pub location: Location,
-    /// It is the default ledger, because the one that was asked for is unusable.
+    /// The default ledger is used, because the one that was asked for is unusable.
     pub is_fallback: bool,
 }
 

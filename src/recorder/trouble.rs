@@ -90,7 +90,7 @@ impl Trouble {
         self.diagnostics.emit(format_args!("--fail-closed ends the session: {cause}"));
     }
 
-    /// The same, for a request that a commit did not get onto the disk.
+    /// Says why `--fail-closed` does not forward a request that a commit did not get onto the disk.
     pub fn refuse_unrecorded(&mut self, result: &CommitResult) {
         let cause = match &result.inflight {
             Err(error) => error.to_string(),

@@ -8,7 +8,7 @@ use super::login::{Account, Logins, Overrides, Store};
 use crate::diagnostics::{CommandError, ErrorKind};
 use crate::net;
 
-/// These describe one message or connection, so only the bridge sets them.
+/// Headers that describe one message or connection. Only the bridge sets them.
 const OWN_HEADERS: [HeaderName; 4] =
     [header::CONTENT_LENGTH, header::TRANSFER_ENCODING, header::CONNECTION, header::HOST];
 
@@ -142,7 +142,7 @@ impl RemoteServer {
         self.headers.contains_key(header::AUTHORIZATION)
     }
 
-    /// Whether they would, but its variable is not set here.
+    /// Whether the user gives an `Authorization` header whose variable is not set here.
     pub fn lacks_authorization(&self) -> bool {
         self.unset.iter().any(|unset| unset.header == header::AUTHORIZATION)
     }

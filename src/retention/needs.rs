@@ -44,7 +44,7 @@ pub fn of(ledger: &Path) -> Vec<Need> {
 }
 
 impl Need {
-    /// Whether it can do without all that stands before this opening row.
+    /// Whether this need can be met without all that stands before this opening row.
     pub fn allows(&self, first_kept: &Opening) -> bool {
         match self {
             Self::Session { segment, .. } => first_kept.segment <= *segment,

@@ -15,9 +15,9 @@ pub struct OldPayloads {
     folder: PathBuf,
     /// The ids of the sessions that have a side file.
     sessions: HashSet<Vec<u8>>,
-    /// Those that end among the old rows. Their side files go whole.
+    /// The sessions that end among the old rows. Their side files go whole.
     ended: Vec<Vec<u8>>,
-    /// Those that go on, each with the payloads that only its old rows name.
+    /// The sessions that go on, each with the payloads that only its old rows name.
     going_on: HashMap<Vec<u8>, HashSet<Tag>>,
 }
 

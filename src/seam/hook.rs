@@ -25,11 +25,11 @@ use crate::recorder::{
 
 /// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events.
 const SESSION_TIMEOUT: Duration = Duration::from_secs(8);
-/// The same for an interrupt and the session's end, for which it waits three.
+/// How long to wait for other hooks at an interrupt or the session's end, where the harness allows three seconds.
 const BRIEF_TIMEOUT: Duration = Duration::from_millis(1500);
 /// How long to wait for the ledger before the rows are left to the next event.
 const LEDGER_TIMEOUT: Duration = Duration::from_millis(100);
-/// The same at the session's end, when no event follows.
+/// How long to wait for the ledger at the session's end, when no event follows.
 const LAST_TIMEOUT: Duration = Duration::from_millis(900);
 /// How long to spend on closing the sessions of dead recorders.
 const RECOVERY_TIME: Duration = Duration::from_millis(300);

@@ -18,11 +18,11 @@ pub struct Handler {
     pub call: HookCall,
     /// In the harness's own unit.
     pub timeout: Option<u64>,
-    /// Its index in the event's list, and then in its group.
+    /// The handler's index in the event's list, and then in its group.
     pub position: (usize, usize),
     /// Whether the event has another handler after this one.
     pub is_followed: bool,
-    /// Its `matcher`, if that leaves out some tools or events.
+    /// The handler's `matcher`, if that leaves out some tools or events.
     pub narrowing: Option<String>,
 }
 

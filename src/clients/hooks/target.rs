@@ -22,7 +22,7 @@ pub struct HookTarget {
 /// What a file has of ours.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Installed {
-    /// That of the first handler.
+    /// The call that the first handler makes.
     pub call: HookCall,
     /// Empty for a plugin.
     pub handlers: Vec<Handler>,

@@ -18,13 +18,13 @@ use crate::net;
 /// Starts the name of each variable that `wrap` makes up, such as one that holds a header's value.
 pub const OUR_PREFIX: &str = "ARCAEON_";
 const TAKEN: &str = "ARCAEON_UNWRAP";
-/// Of several, a client takes the first.
+/// The keys that may hold the URL. Of several, a client takes the first.
 const URL_KEYS: [&str; 3] = ["httpUrl", "serverUrl", "url"];
 const HEADER_KEYS: [&str; 4] = ["headers", "http_headers", "env_http_headers", "bearer_token_env_var"];
 /// The tables that describe a login, and the key of its secret in each client's.
 const LOGIN_KEYS: [&str; 2] = ["oauth", "auth"];
 const SECRET_KEYS: [&str; 3] = ["clientSecret", "CLIENT_SECRET", "client_secret"];
-/// These are taken out too: a client would refuse them beside a command, or ours take their place.
+/// Further keys to take out: a client would refuse them beside a command, or ours take their place.
 const OTHER_KEYS: [&str; 6] = ["oauth_resource", "scopes", "command", "args", "cwd", "env_vars"];
 /// With these the client makes the credentials itself, which the bridge cannot.
 const CLIENTS_OWN: [&str; 3] = ["headersHelper", "http_headers_helper", "authProviderType"];
@@ -105,7 +105,7 @@ impl Bridged {
         bridged.move_headers(&mut taken)?;
         bridged.move_login(&mut taken);
         if file.readers.contains(&Client::Gemini) {
-            // One that is not set would arrive empty, and then stand for no roots at all.
+            // A variable that is not set would arrive empty, and then stand for no roots at all.
             for name in ROOTS.into_iter().filter(|name| std::env::var_os(name).is_some()) {
                 bridged.env.entry(name).or_insert_with(|| json!(format!("${{{name}}}")));
             }

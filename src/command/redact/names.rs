@@ -5,7 +5,7 @@ use super::text::{has, humps};
 /// A name with one of these words in it holds a secret.
 const SECRET_WORDS: &str = "auth authorization bearer cookie cookies credential credentials creds jwt key \
     keys mnemonic otp pass passcode pat phrase pw pwd sig signature totp";
-/// These count also at the end of a longer word, as in `PGPASSWORD`.
+/// Words that mark a secret also at the end of a longer word, as in `PGPASSWORD`.
 const SECRET_ENDINGS: &str = "accesskey apikey authkey dbpass pgpass sshpass passwords secrets tokens \
     passphrase passwd password privatekey secret secretkey sessionid token";
 /// A name that ends in one of these, such as `--token-file`, is about a secret and does not hold one.

@@ -47,7 +47,7 @@ pub fn find_among(ledger: &Path, paths: &[PathBuf]) -> Vec<Found> {
 /// A session that has an in-flight file, as a reader sees it.
 #[derive(Clone, Debug)]
 pub struct OpenSession {
-    /// Its `run`, or else its `session`.
+    /// The session's `run`, or else its `session`.
     pub id: String,
     pub state: Liveness,
     /// Finished rows wait in the file, and no process is at work on them.
@@ -61,10 +61,10 @@ pub enum Liveness {
     Running,
     /// A hook session that may yet get events. Nothing shows whether its harness still runs.
     Unended,
-    /// Its owner is gone, and it lacks only its own end. A harness never came back after a turn, or a recorder was
+    /// The session's owner is gone, and it lacks only its own end. A harness never came back after a turn, or a recorder was
     /// killed with all its calls in the ledger.
     Idle,
-    /// Its owner is gone, and its last rows wait for recovery.
+    /// The session's owner is gone, and its last rows wait for recovery.
     Gone,
 }
 
@@ -78,7 +78,7 @@ impl Found {
         self.name.starts_with(HOOK_PREFIX)
     }
 
-    /// Whether it is a hook session's that may yet get events. Its lock need not be tried then.
+    /// Whether the file belongs to a hook session that may yet get events. Its lock need not be tried then.
     pub(in crate::ledger) fn is_recent_hook(&self) -> bool {
         self.is_hook() && age(fs::metadata(&self.path)) <= HOOK_LIFETIME
     }

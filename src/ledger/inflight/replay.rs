@@ -59,7 +59,7 @@ impl SavedSession {
         Self::read_if(file, ledger, |_| true)
     }
 
-    /// The same, but also `None` if the file has no open call. Then the ledger need not be read.
+    /// Like [`Self::read`], but also `None` if the file has no open call. Then the ledger need not be read.
     pub fn read_if_calls_open(file: &File, ledger: &Path) -> Result<Option<Self>, ReplayError> {
         Self::read_if(file, ledger, |replay| replay.open.keys().any(|id| matches!(id, RowId::Call(_))))
     }

@@ -64,7 +64,7 @@ impl Snapshot<'_> {
 /// What the file holds already.
 #[derive(Default)]
 struct Saved {
-    /// Its open rows, and those of them that have been closed since.
+    /// The file's open rows, and those of them that have been closed since.
     open: HashSet<RowId>,
     closed: Vec<RowId>,
     /// The first open row, and the first finished row, that it lacks.

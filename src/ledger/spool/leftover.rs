@@ -31,7 +31,7 @@ pub enum Leftover {
 pub struct Unread {
     pub recipe: Recipe,
     pub position: ReadPosition,
-    /// Each with the time at which it was read.
+    /// The client's bytes, each chunk with the time at which it was read.
     pub chunks: Vec<(UnixMs, Vec<u8>)>,
 }
 

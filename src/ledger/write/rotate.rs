@@ -91,7 +91,7 @@ pub struct Rotation {
     offset: u64,
     contents: Contents,
     walk: ChainWalk,
-    /// Also close a file that has only its opening row, if that is of an earlier second. The next opening row then shows
+    /// Close even a file that has only its opening row, if that is of an earlier second. The next opening row then shows
     /// that the log was idle until now.
     pub closes_idle_file: bool,
     _lock: RotationLock,

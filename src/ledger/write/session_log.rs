@@ -183,7 +183,7 @@ impl SessionLog {
         self.totals.gaps = gaps;
     }
 
-    /// The same, but if too many rows are waiting already, the new ones are counted and dropped.
+    /// Adds rows to those that wait. If too many are waiting already, the new ones are counted and dropped.
     pub fn add_or_drop(&mut self, rows: &mut Rows, gaps: Gaps) {
         if self.is_full() {
             // The next commit declares them.

@@ -84,7 +84,7 @@ impl LedgerWriter {
         (landed, result.map_err(Blocked::Io))
     }
 
-    /// The same, for a caller that holds the lock.
+    /// Appends rows for a caller that holds the lock. Returns how many of them landed.
     pub fn append_locked(&mut self, ledger: &mut LockedLedger, rows: &Rows) -> (usize, io::Result<()>) {
         let mut note = OpenNote::open(&self.location.path);
         if let Some(note) = &mut note

@@ -20,7 +20,7 @@ impl Codex {
     pub const SCRIPT_CALL_PREFIX: &str = "exec-";
     /// The `agent_type` of its automatic reviewer of approvals, which runs with no hooks and no MCP servers.
     pub const REVIEWER: &str = "guardian";
-    /// Its tools that fire no hook, even when hooks are on.
+    /// Codex's tools that fire no hook, even when hooks are on.
     pub const TOOLS_WITHOUT_HOOKS: [&str; 5] =
         [Self::SCRIPT_TOOL, "wait", "write_stdin", "tool_search", "update_plan"];
 }

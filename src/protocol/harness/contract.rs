@@ -35,7 +35,8 @@ pub trait Harness: Debug + Sync {
         ""
     }
 
-    /// Whether it may call a server without the id that its hooks get, although it names MCP tools `mcp__SERVER__TOOL`.
+    /// Whether the harness may call a server without the id that its hooks get, although it names MCP tools
+    /// `mcp__SERVER__TOOL`.
     fn may_keep_call_id(&self) -> bool {
         false
     }
@@ -99,7 +100,7 @@ pub enum HookLayout {
 pub enum HookResult {
     Recorded,
     Failed,
-    /// It failed under `--fail-closed`, and the event may announce a call. That call must not run.
+    /// Recording failed under `--fail-closed`, and the event may announce a call. That call must not run.
     Block,
 }
 

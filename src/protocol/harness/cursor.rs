@@ -48,7 +48,7 @@ impl Harness for Cursor {
         matches!(tool, b"Shell" | b"Bash") || tool.starts_with(b"MCP:") || tool.starts_with(b"mcp__")
     }
 
-    /// It reads stdout as JSON, and is reported to block a tool if that is empty.
+    /// Cursor reads stdout as JSON, and is reported to block a tool if that is empty.
     fn answer(&self, result: HookResult, _: Value) -> Answer {
         Answer { stdout: "{}\n", ..Answer::silent(result) }
     }

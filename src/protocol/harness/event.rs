@@ -75,12 +75,12 @@ pub struct BatchEntry<'a> {
     pub call: Call<'a>,
     /// How it ended, unless an event of its own has said so.
     pub ending: Ending<'a>,
-    /// It failed the harness's check of its name and input, which comes before any other event.
+    /// The call failed the harness's check of its name and input, which comes before any other event.
     pub failed_check: bool,
 }
 
 impl Step<'_> {
-    /// Whether it only settles what earlier events began. Without a session there is then nothing to do.
+    /// Whether the event only settles what earlier events began. Without a session there is then nothing to do.
     pub fn only_settles(&self) -> bool {
         match self {
             Self::Prompt(_) | Self::Before(_) | Self::After { .. } | Self::ConfigChange { .. } => false,

@@ -12,7 +12,7 @@ pub fn member<'a>(object: Value<'a>, names: &[&str]) -> Option<Value<'a>> {
     names.iter().find_map(|name| object.get(name)?.non_null())
 }
 
-/// The same, if it is a string that is not empty.
+/// The [`member`] with one of these names, if it is a string that is not empty.
 pub fn string<'a>(object: Value<'a>, names: &[&str]) -> Option<Value<'a>> {
     member(object, names)?.of_kind(Kind::String).filter(|value| !value.is(""))
 }

@@ -43,7 +43,7 @@ pub fn identify(named: &'static dyn Harness, caller: Caller) -> &'static dyn Har
     let guests: &[&dyn Harness] = match named.name() {
         // Gemini CLI runs them once a user has migrated them.
         "claude-code" => &[&Cursor, &Gemini, &Copilot, &VsCode],
-        // These two read the same folders.
+        // Copilot and VS Code read the same folders.
         "copilot" | "vscode" => &[&Copilot, &VsCode],
         _ => &[],
     };

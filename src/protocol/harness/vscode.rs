@@ -30,7 +30,7 @@ impl Harness for VsCode {
         tool.windows("terminal".len()).any(|word| word.eq_ignore_ascii_case(b"terminal"))
     }
 
-    /// Its documentation has spelled two members both ways.
+    /// VS Code's documentation has spelled two members both ways.
     fn read_event<'a>(&self, event: Value<'a>) -> Option<HookEvent<'a>> {
         let kind = match text(event, &["hookEventName", "hook_event_name"]).as_str() {
             "SessionStart" => json::session_start(event),

@@ -118,7 +118,7 @@ pub struct Request {
     pub subject: Subject,
     pub pairing: Pairing,
     pub revision: Option<Revision>,
-    /// Its place in a series of `input_required` rounds, from 1.
+    /// The request's place in a series of `input_required` rounds, from 1.
     pub round: u64,
     pub introduction: Option<Box<Introduction>>,
     /// For `tasks/result`, the task whose result is asked for.

@@ -33,7 +33,7 @@ struct TaskKey {
 /// The end of a task that was seen before the answer that announces the task.
 #[derive(Clone, Copy)]
 enum EarlyEnd {
-    /// It came with a result, so its outcome has been written.
+    /// The end came with a result, so its outcome has been written.
     Written,
     StatusOnly(Status),
 }
@@ -44,7 +44,7 @@ struct Task {
     names: Fields,
     /// When its call was made.
     began: Uptime,
-    /// Its final status and the place of its open row, while the outcome is held.
+    /// The task's final status and the place of its open row, while the outcome is held.
     held: Option<(Status, Slot)>,
 }
 

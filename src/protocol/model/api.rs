@@ -20,7 +20,7 @@ pub enum Wire {
 /// What a request is for.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Purpose {
-    /// It asks a model for its next turn. Some APIs name the model in the path.
+    /// The request asks a model for its next turn. Some APIs name the model in the path.
     Turn { wire: Wire, model: Option<String> },
     /// The request gets or cancels the stored response with this id, and is answered with that response.
     Fetch { wire: Wire, id: String },

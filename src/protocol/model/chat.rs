@@ -91,7 +91,7 @@ fn arguments_of(tool: Value) -> Option<Value> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Progress {
     NoText,
-    /// They are `{}`, which the real arguments may yet replace.
+    /// The arguments are `{}`, which the real arguments may yet replace.
     Placeholder,
     Open,
     Closed,

@@ -40,7 +40,7 @@ pub struct Proposal {
     pub approved_as: Option<String>,
     /// The provider has run the call, and reports an error.
     pub has_failed: bool,
-    /// It was cut short or withdrawn.
+    /// The proposal was cut short or withdrawn.
     pub is_incomplete: bool,
     /// The events whose text the arguments hold, where events have ids. A resumed stream may repeat some.
     pub events: HashSet<Fingerprint>,

@@ -124,7 +124,7 @@ impl ReplyReader for ResponsesReader {
                 at(event, &["sequence_number"]),
                 &arguments_text(at(event, &["delta"])),
             ),
-            // It has the whole item, and may be all that is sent of it. The deltas matter only if it never comes.
+            // This event has the whole item, and may be all that is sent of it. The deltas matter only if it never comes.
             "response.output_item.done" => {
                 if let Some(call) = item() {
                     reply.take(position);

@@ -19,7 +19,7 @@ use crate::protocol::output::{Fingerprint, Output};
 const REMEMBERED: usize = 10_000;
 
 pub struct NewResult {
-    /// Its index in the history.
+    /// The result's index in the history.
     pub index: usize,
     pub proposal: Option<Awaiting>,
 }
@@ -29,7 +29,7 @@ pub struct Results {
     pub proposals: Proposals,
     /// By [`Sighting::identity`].
     recorded: Recent<Fingerprint, Recorded, REMEMBERED>,
-    /// The same results by [`Sighting::aliases`].
+    /// The recorded results by [`Sighting::aliases`].
     by_alias: Recent<Fingerprint, Recorded, { 2 * REMEMBERED }>,
     answered_ids: Recent<Fingerprint, (), REMEMBERED>,
 }

@@ -30,7 +30,7 @@ fn with_arguments<T>(call: &Proposal, scanner: &mut Scanner, mut take: impl FnMu
     (taken, is_incomplete)
 }
 
-/// Also returns the fingerprint of the arguments.
+/// Returns the row of a proposed call, and the fingerprint of its arguments.
 pub fn proposal(call: &Proposal, scanner: &mut Scanner, out: &mut Output) -> (RowBuilder, Fingerprint) {
     let mut row = RowBuilder::new();
     row.summary.optional_text(Key::Tool, &call.name);

@@ -12,7 +12,7 @@ use crate::os::{files, text};
 use crate::recorder::flags;
 
 const LARGEST_MIB: u64 = 1;
-/// These differ from one server or run to the next.
+/// Flags that differ from one server or run to the next.
 const NOT_SETTINGS: [&str; 2] = ["server", "session"];
 
 pub struct SettingsFile {
@@ -31,13 +31,13 @@ pub struct Setting {
     pub key: String,
     /// The flag's values, each for one use of it. A switch has none.
     pub values: Vec<String>,
-    /// It is `false` or an empty list, which only takes back what the system's file says.
+    /// The value is `false` or an empty list, which only takes back what the system's file says.
     pub is_off: bool,
     pub file: PathBuf,
     pub line: usize,
 }
 
-/// It never repeats a value, which may be a private key.
+/// An error in a settings file. It never repeats a value, which may be a private key.
 pub struct Mistake {
     pub line: Option<usize>,
     pub message: String,

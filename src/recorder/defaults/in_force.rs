@@ -20,7 +20,7 @@ const NEEDS: [(&str, &[&str]); 3] =
     [("ns", &["witness"]), ("trust", &["key"]), ("auto-pin", &["witness", "key"])];
 
 pub struct Defaults {
-    /// Those that exist, the system's first.
+    /// The settings files that exist, the system's first.
     pub files: Vec<SettingsFile>,
     pub in_force: Vec<Setting>,
 }
@@ -49,7 +49,7 @@ impl Defaults {
     fn of(mut files: Vec<SettingsFile>) -> Self {
         let mut in_force: Vec<Setting> = Vec::new();
         for file in &files {
-            // One that is switched off has no value, and stands for the usual ledger.
+            // A `ledger` that is switched off has no value, and stands for the usual ledger.
             let ledger = file.settings.iter().find(|setting| setting.key == "ledger").and_then(|setting| {
                 setting.values.first().map(PathBuf::from).or_else(|| location::default_path().ok())
             });
@@ -158,7 +158,7 @@ impl Defaults {
         let mut settings = self.in_force.clone();
         give_way(&mut settings, &keys, given.get_one::<PathBuf>("ledger").map(PathBuf::as_path));
         if !settings.iter().any(|setting| setting.key == "auto-pin") && !keys.contains(&("auto-pin", false)) {
-            // Then they are only for `pin`.
+            // Without `auto-pin`, the pinning settings are only for `pin`.
             settings.retain(|setting| !PINNING.contains(&setting.key.as_str()));
         }
         for Setting { key, values, .. } in &settings {

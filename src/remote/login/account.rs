@@ -11,7 +11,7 @@ pub struct Account {
     /// The server's name in a config. A login without one serves each name that has none of its own.
     pub name: Option<String>,
     pub url: String,
-    /// Of an application that the user has registered.
+    /// The client id of an application that the user has registered.
     pub client_id: Option<String>,
     pub client_secret: Option<String>,
     pub client_metadata_url: Option<String>,

@@ -15,7 +15,7 @@ use crate::os::clock;
 /// A token is refreshed this many seconds before it expires, or halfway through a shorter life.
 const EARLY_SECONDS: f64 = 30.0;
 
-/// It has no `Debug`, so that it cannot get into a message.
+/// What a login has obtained. It has no `Debug`, so that it cannot get into a message.
 #[derive(Clone, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Grant {
     /// The authorization server's identifier, or else its token endpoint.

@@ -37,9 +37,9 @@ pub struct Login {
 /// What the server said when it last refused a bridge. It tells `login` what to ask for.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Wanted {
-    /// Its `WWW-Authenticate`.
+    /// The refusal's `WWW-Authenticate`.
     pub challenge: Option<String>,
-    /// Those that it asked for in addition, with those that were granted before.
+    /// The scopes that the server asked for in addition, with those that were granted before.
     pub scopes: Vec<String>,
 }
 

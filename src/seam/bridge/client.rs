@@ -100,7 +100,7 @@ pub struct ToClient {
 }
 
 impl ToClient {
-    /// Also returns a channel that closes once the client has gone, or has all that came before [`ToClient::close`].
+    /// Starts the writer. The channel closes once the client has gone, or has all that came before [`ToClient::close`].
     pub fn start(queue: QueueSender<BridgeInput>) -> io::Result<(Self, oneshot::Receiver<()>)> {
         let mut wire = Wire::with_client()?;
         let (lines, to_write) = mpsc::channel::<Option<Bytes>>();

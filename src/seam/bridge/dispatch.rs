@@ -97,7 +97,7 @@ impl Bridge {
         }
         let _connection = self.connections.acquire().await;
         if exchange.is_settled() {
-            // It was cancelled while it waited.
+            // The request was cancelled while it waited.
             return Ok(());
         }
         Box::pin(self.send_and_mend(session, exchange)).await
@@ -137,7 +137,7 @@ impl Bridge {
             return self.receive(reply, &session, exchange).await;
         };
         if exchange.is_settled() {
-            // It was cancelled meanwhile.
+            // The request was cancelled meanwhile.
             return Ok(());
         }
         self.send_once(&session, exchange).await

@@ -43,7 +43,7 @@ async fn reach(bridge: &Rc<Bridge>) -> Result<(), Failure> {
         Err(failure) if failure.wanted.is_some() || failure.reason == Reason::UpstreamUnreachable => {
             return Err(failure);
         }
-        // It may be of a revision that has no handshake.
+        // The server may be of a revision that has no handshake.
         Err(first) => match expect_result(bridge, &session, probes::stateless("server/discover")).await {
             Ok(server) => (server, probes::stateless("tools/list")),
             Err(second) => return Err(if second.wanted.is_some() { second } else { first }),

@@ -90,7 +90,7 @@ impl Bridge {
                     reply = self.post(&self.post_of(&exchange.message, session), session, exchange).await?
                 }
                 Err(failure) if failure.wanted.is_some() => return Err(failure),
-                // It is no such server, so the first response stands.
+                // The server does not speak HTTP+SSE, so the first response stands.
                 Err(_) => {}
             }
         }

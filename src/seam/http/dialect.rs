@@ -18,7 +18,7 @@ pub trait Dialect: Sized + 'static {
 
     const SEAM: Seam;
     const SCOPE: PathScope;
-    /// Whether it is responses that hold calls. `--fail-closed` then has each piece recorded before it is passed on.
+    /// Whether calls travel in responses. `--fail-closed` then has each piece recorded before it is passed on.
     const RESPONSES_HOLD_CALLS: bool = false;
 
     fn protocol(max_frame: usize) -> Self::Protocol;

@@ -45,7 +45,7 @@ pub struct Proxy<D: Dialect> {
     max_frame: usize,
     fail_closed: bool,
     diagnostics: Diagnostics,
-    /// These two keep each warning from being repeated for every request.
+    /// `is_down` and `has_stalled` keep each warning from being repeated for every request.
     is_down: AtomicBool,
     has_stalled: AtomicBool,
 }
@@ -199,7 +199,7 @@ impl<D: Dialect> Proxy<D> {
                 headers.remove(header::SET_COOKIE);
                 headers.extend(cookies.iter().map(|cookie| (header::SET_COOKIE, cookie.clone())));
             }
-            // These two say that the request did not run.
+            // 307 and 308 say that the request did not run.
             let redirect =
                 location(response.headers()).filter(|_| matches!(response.status().as_u16(), 307 | 308));
             let target = redirect.and_then(|url| upstream.own_target(url, uri.path()));

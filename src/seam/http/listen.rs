@@ -124,7 +124,7 @@ impl Clients {
         let Some((_, index)) = self.longest_waiting() else { return false };
         let (_, task) = self.open.swap_remove(index);
         task.abort();
-        // Its descriptor is free only once the task has been dropped.
+        // The connection's descriptor is free only once the task has been dropped.
         let _ = task.await;
         true
     }

@@ -26,7 +26,7 @@ pub struct RequestBody {
 
 pub enum UploadError {
     Broken(hyper::Error),
-    /// It came too slowly, and others needed its room.
+    /// The body came too slowly, and others needed its room.
     Stalled,
 }
 

@@ -18,7 +18,7 @@ use crate::protocol::Recent;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum PathScope {
     OnePath,
-    /// It is a base URL, to which a client adds the rest.
+    /// The upstream is a base URL, to which a client adds the rest.
     PathsBelow,
 }
 
@@ -70,12 +70,12 @@ impl Upstream {
         redact::host(self.authority.as_str())
     }
 
-    /// Its path, without a slash at the end.
+    /// The upstream's path, without a slash at the end.
     pub fn base_path(&self) -> &str {
         self.url.path().trim_end_matches('/')
     }
 
-    /// Whether its URL stands for this path, rather than the path being that of OAuth metadata or the like.
+    /// Whether the upstream's URL stands for this path, rather than the path being that of OAuth metadata or the like.
     pub fn is_endpoint(&self, path: &str) -> bool {
         path.trim_end_matches('/').strip_prefix(self.base_path()).is_some_and(|rest| {
             rest.is_empty() || (self.scope == PathScope::PathsBelow && rest.starts_with('/'))

@@ -41,7 +41,7 @@ impl ProxyState {
     }
 }
 
-/// Its part in a session of HTTP+SSE.
+/// An exchange's part in a session of HTTP+SSE.
 #[derive(Clone, Copy)]
 pub enum Legacy {
     Stream(McpSessionId),

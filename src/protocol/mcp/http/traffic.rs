@@ -20,16 +20,16 @@ pub struct ResponseHead {
 
 pub struct HttpRequest {
     pub method: Method,
-    /// Its path is that of the MCP endpoint, rather than of OAuth metadata or the like.
+    /// The request's path is that of the MCP endpoint, rather than of OAuth metadata or the like.
     pub is_endpoint: bool,
-    /// It is of 2026-07-28 or later, where there are no sessions and a client cancels by disconnecting.
+    /// The request is of 2026-07-28 or later, where there are no sessions and a client cancels by disconnecting.
     pub is_stateless: bool,
     pub mcp_session: Option<McpSessionId>,
     /// The session that its URL would name in the HTTP+SSE transport.
     pub url_session: Option<McpSessionId>,
-    /// Its `MCP-Protocol-Version`.
+    /// The request's `MCP-Protocol-Version`.
     pub revision: Option<Revision>,
-    /// Its `Last-Event-ID`, with which it asks to resume a broken stream.
+    /// The request's `Last-Event-ID`, with which it asks to resume a broken stream.
     pub last_event_id: Option<EventId>,
     pub coding: Coding,
     /// `None` if it is over the limit.
