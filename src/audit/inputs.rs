@@ -29,7 +29,7 @@ impl CommandError for InputError {
 pub struct Inputs {
     /// No file comes twice.
     pub ledgers: Vec<PathBuf>,
-    /// Those among them that only repeat another, each with that other.
+    /// The ledgers that only repeat another, each with that other.
     pub copies: HashMap<PathBuf, PathBuf>,
     /// A folder or several files were given, and so stand for all that there is.
     pub is_set: bool,

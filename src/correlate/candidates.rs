@@ -61,7 +61,7 @@ impl Default for Candidates {
 }
 
 impl Candidates {
-    /// Those with this key whose span overlaps `period`, the latest first.
+    /// The rows with this key whose span overlaps `period`, the latest first.
     pub fn during(&self, key: Id, period: Period) -> impl Iterator<Item = FactId> + use<'_> {
         let bucket = bucket_of(key, self.starts.len() - 1);
         let bucket = &self.all[self.starts[bucket] as usize..self.starts[bucket + 1] as usize];

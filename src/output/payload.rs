@@ -119,7 +119,7 @@ impl Builder {
     fn list(&mut self, list: Value, name: &str, depth: usize) -> Shown {
         let mut elements = Vec::new();
         let mut previous = String::new();
-        // The same can be written as `["Authorization", "…"]`.
+        // A header can also be written as `["Authorization", "…"]`.
         let is_pair = list.elements().take(3).count() == 2;
         for element in list.elements() {
             if self.room == 0 {

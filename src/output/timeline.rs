@@ -41,7 +41,7 @@ pub struct TimelineWriter<W> {
     /// By conversation: the model and the permission mode that were shown last.
     settings_shown: Recent<Arc<str>, [Option<String>; 2], BATCH>,
     batch: Vec<Listed>,
-    /// Of the server, the name and the status.
+    /// The widths of the server, the name and the status.
     widths: [usize; 3],
 }
 

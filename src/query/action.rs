@@ -151,7 +151,7 @@ impl Action {
         self.field(Key::ArgsDigest).or_else(|| self.field(Key::ParamsDigest))
     }
 
-    /// That of the last row which its own seam wrote of it.
+    /// The digest of the result in the last row that the action's own seam wrote.
     pub fn result_digest(&self) -> Option<Cow<'_, str>> {
         self.rows.iter().rfind(|row| row.view == View::Own)?.field(Key::ResultDigest)
     }

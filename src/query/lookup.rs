@@ -48,7 +48,7 @@ pub struct Lookup {
 }
 
 impl Lookup {
-    /// Of a rotated log it reads only the segments around the action, and those that say more of it.
+    /// Reads only those segments of a rotated log that are around the action, or say more of it.
     pub fn find(
         audit: &Audit,
         inputs: &Inputs,

@@ -12,7 +12,7 @@ use crate::correlate::{FactId, Outline};
 use crate::format::Event;
 use crate::os::parallel;
 
-/// Of the actions that the filters on fields accept: how many have no more than plain digests.
+/// How many of the actions that the filters on fields accept have no more than plain digests.
 #[derive(Clone, Copy, Default)]
 pub struct DigestsOnly {
     pub calls: u64,
@@ -63,7 +63,7 @@ impl Search {
         timeline.select(|action| self.filter.choose(action).filter(|_| is_wanted(action)))
     }
 
-    /// Those of `leads` whose actions the filters on fields accept.
+    /// The `leads` whose actions the filters on fields accept.
     pub fn select_among(&self, timeline: &Timeline, leads: &[FactId]) -> Vec<FactId> {
         leads.iter().filter_map(|&lead| Some(self.filter.choose(timeline.outline(lead))?.lead)).collect()
     }

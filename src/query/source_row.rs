@@ -77,7 +77,7 @@ impl NamedPayload<'_> {
 /// Whose account a row is, in the action that holds it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum View {
-    /// That of the seam which the action names.
+    /// The account of the seam which the action names.
     Own,
     /// A hook's, of a call that a proxy saw too.
     Hook,

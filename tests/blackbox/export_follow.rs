@@ -71,7 +71,7 @@ fn record(home: &Home, tool: &str) {
 }
 
 #[test]
-fn it_outlasts_an_outage_that_a_single_export_gives_up_on() {
+fn a_following_export_outlasts_an_outage_that_a_single_export_gives_up_on() {
     let (home, collector) = (Home::new(), Collector::start());
     let _export = collector.follow(&home);
     record(&home, "a");

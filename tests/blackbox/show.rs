@@ -39,7 +39,7 @@ fn an_action_comes_with_its_prompt_its_subagent_and_its_payloads() {
 }
 
 #[test]
-fn it_says_why_a_payload_is_not_shown() {
+fn show_says_why_a_payload_is_not_shown() {
     let home = Home::new();
     recorded(&home, &[]);
     let shown = home.run(&["show", &reference(&home, "refund"), LEDGER]).exits(0);
@@ -84,7 +84,7 @@ fn either_seams_ref_gives_the_one_action_with_the_prompt_of_its_turn() {
 }
 
 #[test]
-fn it_says_whether_the_chain_and_the_evidence_cover_the_action() {
+fn show_says_whether_the_chain_and_the_evidence_cover_the_action() {
     let home = Home::new();
     home.record(&[], call(1, "echo", json!({})));
     let vkey = home.run(&["keygen", "--origin", "example.com/a", "--out", "key"]).out;

@@ -7,7 +7,7 @@ use crate::english::counted;
 use crate::evidence::{EvidenceReport, Voucher};
 use crate::format::time;
 
-/// Of more vouchers than this, the rest are only counted.
+/// Vouchers past this many are counted, not named.
 const NAMED: usize = 3;
 
 pub struct Vouching<'a> {

@@ -38,7 +38,7 @@ pub struct Watched<'a> {
     facts: &'a Facts,
     /// When the gateway saw each conversation.
     sightings: Times,
-    /// Those sightings before which no proposal can have gone unread, as at the start of a pack.
+    /// The sightings that are well after the start of what was read. A pack may begin between a proposal and its call.
     sure_sightings: Times,
     /// When the gateway may have missed a proposal in each conversation.
     doubts: Times,

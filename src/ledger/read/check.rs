@@ -8,7 +8,7 @@ use crate::json::{Canon, Kind, Scanner, Style, Value};
 
 /// Whether a line is linked into the chain, and if not, why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Link {
+pub enum ChainLink {
     Unparseable,
     NotAnObject,
     /// It has no `chain`, or null.
@@ -30,7 +30,7 @@ pub struct CheckedLine {
     /// Which of the block's `fields` are its own.
     pub fields: Range<usize>,
     pub keys: FieldIndex,
-    pub link: Link,
+    pub link: ChainLink,
     pub duplicate_key: bool,
 }
 
@@ -85,11 +85,11 @@ impl Checker {
 
     /// Checks one line. Returns its link, and true if it has a key twice.
     #[inline]
-    fn line(&mut self, line: &[u8], keys: &mut FieldIndex, block: &mut Block) -> (Link, bool) {
+    fn line(&mut self, line: &[u8], keys: &mut FieldIndex, block: &mut Block) -> (ChainLink, bool) {
         let row = match self.scanner.scan(line) {
             Ok(row) if row.kind() == Kind::Object => row,
-            Ok(other) if other.is_utf8() => return (Link::NotAnObject, false),
-            _ => return (Link::Unparseable, false),
+            Ok(other) if other.is_utf8() => return (ChainLink::NotAnObject, false),
+            _ => return (ChainLink::Unparseable, false),
         };
         let (claimed, flat) = index(row, &mut self.members, keys, &mut block.fields);
         self.text.clear();
@@ -103,21 +103,21 @@ impl Checker {
             let printed =
                 self.canon.write_without(row, Some(Key::Chain.name()), Style::Chain, &mut self.text);
             if printed.is_err() || !row.is_utf8() {
-                return (Link::Unparseable, false);
+                return (ChainLink::Unparseable, false);
             }
             duplicate_key = self.canon.saw_duplicate();
         }
         let Some(claimed) = claimed.and_then(Value::non_null) else {
-            return (Link::Unchained, duplicate_key);
+            return (ChainLink::Unchained, duplicate_key);
         };
         let Some(claimed) = claimed.bytes() else {
             block.last_chain = Some(ChainValue::default());
-            return (Link::NonString, duplicate_key);
+            return (ChainLink::NonString, duplicate_key);
         };
         let link = match block.last_chain {
-            None => Link::Unknown,
-            Some(_) if chain_digits(&self.text) == *claimed => Link::Holds,
-            Some(_) => Link::Mismatch,
+            None => ChainLink::Unknown,
+            Some(_) if chain_digits(&self.text) == *claimed => ChainLink::Holds,
+            Some(_) => ChainLink::Mismatch,
         };
         block.last_chain.get_or_insert_default().set(&claimed);
         (link, duplicate_key)

@@ -4,7 +4,7 @@
 
 use serde::Serialize;
 
-use super::check::{Block, CheckedLine, Checker, Link};
+use super::check::{Block, ChainLink, CheckedLine, Checker};
 use super::judgement::Judgement;
 use super::line_id::LineId;
 use crate::format::chain::{ChainValue, TornRun};
@@ -213,10 +213,10 @@ impl ChainWalk {
             let id = LineId { segment: self.segment, number: self.lines + checked.index + 1 };
             let text = &text[checked.span.clone()];
             let row = Row { line: text, fields: &block.fields[checked.fields.clone()], index: &checked.keys };
-            let is_row = !matches!(checked.link, Link::Unparseable | Link::NotAnObject);
+            let is_row = !matches!(checked.link, ChainLink::Unparseable | ChainLink::NotAnObject);
             let offset = self.offset.map(|offset| offset + checked.span.start as u64);
             let mut line = Line { id, offset, text, row: is_row.then_some(row), sound: true };
-            if checked.link == Link::Holds && !checked.duplicate_key && self.torn.is_none() {
+            if checked.link == ChainLink::Holds && !checked.duplicate_key && self.torn.is_none() {
                 self.verdict.rows += 1;
                 self.verdict.chained += 1;
             } else {
@@ -250,18 +250,18 @@ impl ChainWalk {
             self.torn.get_or_insert_with(begin).run.push(line.text);
             self.verdict.add_break(
                 line.id,
-                if link == Link::NotAnObject { BreakKind::NotAnObject } else { BreakKind::Unparseable },
+                if link == ChainLink::NotAnObject { BreakKind::NotAnObject } else { BreakKind::Unparseable },
             );
             return false;
         };
-        if link == Link::Unknown {
+        if link == ChainLink::Unknown {
             link = self.link_after(&self.previous.clone(), line.text);
         }
-        if link == Link::Mismatch && self.opens_next_segment(line.text) {
+        if link == ChainLink::Mismatch && self.opens_next_segment(line.text) {
             link = self.link_after(&ChainValue::genesis(), line.text);
         }
         if let Some(Torn { run, first_line, before }) =
-            self.torn.take().filter(|torn| link == Link::Holds && is_notice_of(row, &torn.run))
+            self.torn.take().filter(|torn| link == ChainLink::Holds && is_notice_of(row, &torn.run))
         {
             self.verdict = before;
             self.verdict.torn += run.lines;
@@ -279,19 +279,19 @@ impl ChainWalk {
             );
         }
         let fault = match link {
-            Link::Unchained if verdict.chained > 0 => Some(BreakKind::Unchained),
-            Link::Unchained => {
+            ChainLink::Unchained if verdict.chained > 0 => Some(BreakKind::Unchained),
+            ChainLink::Unchained => {
                 verdict.prechain += 1;
                 verdict.strict.then_some(BreakKind::Prechain)
             }
-            Link::NonString => Some(BreakKind::NonString),
-            _ => (link != Link::Holds).then_some(BreakKind::Mismatch),
+            ChainLink::NonString => Some(BreakKind::NonString),
+            _ => (link != ChainLink::Holds).then_some(BreakKind::Mismatch),
         };
-        verdict.chained += u64::from(link != Link::Unchained);
+        verdict.chained += u64::from(link != ChainLink::Unchained);
         if let Some(kind) = fault {
             verdict.add_break(line.id, kind);
         }
-        link == Link::Holds && !checked.duplicate_key
+        link == ChainLink::Holds && !checked.duplicate_key
     }
 
     fn opens_next_segment(&self, line: &[u8]) -> bool {
@@ -302,9 +302,9 @@ impl ChainWalk {
         })
     }
 
-    fn link_after(&mut self, previous: &ChainValue, line: &[u8]) -> Link {
+    fn link_after(&mut self, previous: &ChainValue, line: &[u8]) -> ChainLink {
         self.checker.check(line, Some(previous), &mut self.scratch);
-        self.scratch.lines.first().map_or(Link::Mismatch, |again| again.link)
+        self.scratch.lines.first().map_or(ChainLink::Mismatch, |again| again.link)
     }
 }
 

@@ -1,4 +1,4 @@
-//! The screen of `watch`. It is given entries and keys, and draws into a frame; `cli/watch.rs` owns the terminal.
+//! The screen of `watch`. It is given actions and keys, and draws into a frame; `cli/watch.rs` owns the terminal.
 
 mod draw;
 mod keys;

@@ -83,7 +83,7 @@ impl<'a> Partners<'a> {
         best
     }
 
-    /// Those of the best for which nothing fits better than `own`.
+    /// The best-fitting accounts of `side` for which nothing fits better than `own`.
     fn mutual(&mut self, own: usize, side: Side) -> Vec<usize> {
         let Some(own_side) = self.accounts[own].side else { return Vec::new() };
         let mut best = self.best(own, side);

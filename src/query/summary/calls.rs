@@ -110,7 +110,7 @@ pub struct CallCounts {
     pub open: Vec<CountedCall>,
     /// Calls that both a hook and a proxy saw. Each is counted as the proxy's.
     pub seen_twice: u64,
-    /// Those among them whose two rows share no id.
+    /// Calls that were seen twice, and whose two rows share no id.
     pub joined_by_inference: u64,
     pub principals: Vec<Principal>,
 }

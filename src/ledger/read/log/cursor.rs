@@ -3,10 +3,10 @@
 use std::collections::VecDeque;
 use std::path::{Path, PathBuf};
 
-use super::link::Link;
-use super::plan::{Closed, Plan};
+use super::plan::{Closed, SegmentPlan};
 use super::reading::{Extent, Reading};
 use super::report::{LogReport, ReadFile, SegmentFault};
+use super::succession::Succession;
 use crate::format::pack::ManifestError;
 use crate::format::segment::{Opening, Prefix};
 use crate::ledger::inflight::OpenSession;
@@ -32,7 +32,7 @@ pub struct Cursor {
     pub named_len: u64,
     /// The sessions that had an in-flight file when the named file was opened.
     pub open_sessions: Vec<OpenSession>,
-    /// Of the files that have been read to their end.
+    /// The verdict on the files that have been read to their end.
     pub chain: ChainVerdict,
     pub report: LogReport,
 }
@@ -50,14 +50,14 @@ struct AboutFile {
     hash: Option<FileHash>,
     opening: Option<Opening>,
     /// `None` unless the next file is there to say what this one holds.
-    link: Option<Link>,
+    succession: Option<Succession>,
 }
 
 impl AboutFile {
     #[inline]
     fn visit(&mut self, line: Line) {
-        if let Some(link) = &mut self.link {
-            link.visit(line);
+        if let Some(succession) = &mut self.succession {
+            succession.visit(line);
         }
     }
 
@@ -89,7 +89,7 @@ impl Cursor {
         let id = first.as_ref().map(|first| first.log.clone());
         let lists_all = matches!(reading.extent, Extent::Recent(_));
         let needs_earlier = |opening: &Opening| !is_alone && (lists_all || reading.needs_earlier(opening));
-        let mut plan = Plan::make(&ledger, first, listed, needs_earlier)?;
+        let mut plan = SegmentPlan::make(&ledger, first, listed, needs_earlier)?;
         let openings = plan.closed.iter().map(|closed| &closed.opening).chain([&opening]).enumerate();
         let needs_none = |opening: &Opening| !reading.needs_earlier(opening);
         let first_needed = openings.filter(|(_, opening)| opening.as_ref().is_some_and(needs_none)).last();
@@ -117,7 +117,7 @@ impl Cursor {
             faults: plan.faults,
         };
         let open_sessions = source.as_mut().map(|source| std::mem::take(&mut source.open_sessions));
-        let about = AboutFile { path: path.into(), is_closed: false, hash, opening, link: None };
+        let about = AboutFile { path: path.into(), is_closed: false, hash, opening, succession: None };
         Ok(Self {
             ledger,
             reading,
@@ -175,7 +175,7 @@ impl Cursor {
         hash: Option<FileHash>,
         start: Prefix,
     ) -> Self {
-        let about = AboutFile { path: path.into(), is_closed: false, hash, opening: None, link: None };
+        let about = AboutFile { path: path.into(), is_closed: false, hash, opening: None, succession: None };
         Self {
             ledger: path.into(),
             reading: Reading::default(),
@@ -277,15 +277,17 @@ impl Cursor {
         let hash = self.reading.hashes_files.then(FileHash::default);
         let opened =
             found.ok_or(ReadError::Vanished).and_then(|path| opener.open_closed(&path, hash.clone()));
-        let about = AboutFile { path, is_closed: true, hash, opening, link: next.map(Link::new) };
+        let about = AboutFile { path, is_closed: true, hash, opening, succession: next.map(Succession::new) };
         let source = opened.map_err(|error| about.blame(error))?.ending_at_damage();
         Ok(Some(OpenFile { source, walk: ChainWalk::new(self.reading.strict).in_segment(number), about }))
     }
 
     fn add_file(&mut self, about: AboutFile, verdict: ChainVerdict) {
-        let AboutFile { path, hash, opening, link, .. } = about;
+        let AboutFile { path, hash, opening, succession, .. } = about;
         let segment = opening.as_ref().map_or(1, |opening| opening.segment);
-        self.report.faults.extend(link.and_then(|link| link.fault(opening.as_ref(), &verdict)));
+        self.report
+            .faults
+            .extend(succession.and_then(|succession| succession.fault(opening.as_ref(), &verdict)));
         self.report.files.push(ReadFile {
             path,
             segment,

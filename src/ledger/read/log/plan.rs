@@ -23,7 +23,7 @@ pub struct Closed {
 }
 
 #[derive(Default)]
-pub struct Plan {
+pub struct SegmentPlan {
     /// Oldest first.
     pub closed: VecDeque<Closed>,
     pub faults: Vec<SegmentFault>,
@@ -34,7 +34,7 @@ pub struct Plan {
     expiry: Expiry,
 }
 
-impl Plan {
+impl SegmentPlan {
     /// `active` is the first line of the active file, and `listed` has the numbers of the segments beside it. It goes back for
     /// as long as `needs_earlier` says so of the oldest opening row so far.
     pub fn make(

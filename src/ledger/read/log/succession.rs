@@ -6,7 +6,7 @@ use crate::format::time::{self, Period};
 use crate::format::{ChainValue, Key};
 use crate::ledger::read::{ChainVerdict, Line};
 
-pub struct Link {
+pub struct Succession {
     next: Opening,
     /// From the earliest `ts` so far to the latest.
     seen: Option<Period>,
@@ -14,7 +14,7 @@ pub struct Link {
     last_ts: Vec<u8>,
 }
 
-impl Link {
+impl Succession {
     pub fn new(next: Opening) -> Self {
         Self { next, seen: None, last_ts: Vec::new() }
     }
