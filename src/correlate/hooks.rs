@@ -1,7 +1,7 @@
 //! Joins a hook's row to a proxy's row of the same call. The proxy's row then stands for the call.
 //!
 //! Some harnesses pass their id for a call on to the server. A distinctive one joins two rows wherever and whenever they were
-//! written. One such as `call_0` comes again and again, so its rows must also share a scope and a time. Most harnesses pass on
+//! written. One such as `call_0` comes again and again, so its rows must also share a scope and a time, and equal arguments choose among them. Most harnesses pass on
 //! no id, and then the arguments stand in for it. Each row pairs with one other at most.
 
 use foldhash::HashMap;
@@ -55,6 +55,15 @@ pub fn may_be_one_call(facts: &Facts, hook: &Fact, proxy: &Fact) -> Option<Basis
     basis.filter(|_| facts.tool(hook).qualifies(facts.tool(proxy)))
 }
 
+/// What a hook's row and a proxy's must share, from the surest to the least sure.
+#[derive(Clone, Copy, PartialEq)]
+enum Pass {
+    IdAndArguments,
+    Id,
+    IdAtAnyTime,
+    Inference,
+}
+
 struct Pairing<'a> {
     facts: &'a Facts,
     links: &'a Links,
@@ -94,25 +103,23 @@ pub fn find(facts: &Facts, links: &Links, opened: &OpenedArguments) -> (Vec<Link
     let mut pairing =
         Pairing { facts, links, opened, proxies: proxies.collect(), is_taken: vec![false; facts.len()] };
 
-    let mut pairs = Vec::new();
-    for at_any_time in [false, true] {
+    let mut guessers = Vec::new();
+    for &hook in hooks.iter().filter(|&&hook| pairing.may_guess(hook)) {
+        let keys = [Pass::IdAndArguments, Pass::Inference].map(|pass| pairing.key_of(hook, pass));
+        guessers.extend(keys.into_iter().flatten().map(|key| (key, pairing.span_of(hook), hook)));
+    }
+    let guessers = Candidates::from_iter(guessers);
+    let mut found = Vec::new();
+    for pass in [Pass::IdAndArguments, Pass::Id, Pass::IdAtAnyTime, Pass::Inference] {
         hooks.retain(|&hook| {
-            let proxy = pairing.take(pairing.best_by_id(hook, at_any_time));
-            pairs.extend(proxy.map(|proxy| Link { lead: proxy, row: hook, part: Part::Hook(Basis::Id) }));
-            proxy.is_none()
+            pairing.take_best(hook, pass).map(|proxy| found.push((hook, proxy, pass))).is_none()
         });
     }
-    hooks.retain(|&hook| is_inferable(facts, &facts[hook]));
-    let inferred: Vec<_> = hooks
-        .iter()
-        .filter_map(|&hook| Some((hook, pairing.take(pairing.best_by_inference(hook))?)))
-        .collect();
-    let hooks =
-        hooks.iter().filter_map(|&hook| Some((pairing.key_of(hook)?, pairing.span_of(hook), hook))).collect();
-    let mut contested = Vec::new();
-    for (hook, proxy) in inferred {
-        let rivals = pairing.rivals(hook, proxy, &hooks);
-        let basis = if rivals.is_empty() { Basis::Inferred } else { Basis::Ambiguous };
+    let (mut pairs, mut contested) = (Vec::new(), Vec::new());
+    for (hook, proxy, pass) in found {
+        let rivals = pairing.rivals(hook, proxy, pass, &guessers);
+        let basis = if pass == Pass::Inference { Basis::Inferred } else { Basis::Id };
+        let basis = if rivals.is_empty() { basis } else { Basis::Ambiguous };
         if basis == Basis::Ambiguous && facts[proxy].has(Mark::SealedArguments) {
             contested.extend([hook, proxy].into_iter().chain(rivals));
         }
@@ -133,22 +140,30 @@ pub fn find(facts: &Facts, links: &Links, opened: &OpenedArguments) -> (Vec<Link
 }
 
 impl Pairing<'_> {
-    fn take(&mut self, proxy: Option<FactId>) -> Option<FactId> {
-        proxy.inspect(|&proxy| self.is_taken[proxy as usize] = true)
-    }
-
     fn span_of(&self, hook: FactId) -> Period {
         self.facts[hook].span().join(Some(self.facts[self.links.last_of(hook)].span()))
     }
 
-    fn key_of(&self, hook: FactId) -> Option<Id> {
-        inference_key(self.facts, &self.facts[hook], self.facts.tool(&self.facts[hook]).key())
+    /// Whether a hook's row may have to be paired by less than a distinctive id.
+    fn may_guess(&self, hook: FactId) -> bool {
+        !self.facts[hook].has(Mark::DistinctiveCallId) || is_inferable(self.facts, &self.facts[hook])
     }
 
-    fn fits(&self, hook: FactId, proxy: FactId) -> bool {
+    fn key_of(&self, hook: FactId, pass: Pass) -> Option<Id> {
+        let (facts, call) = (self.facts, &self.facts[hook]);
+        match pass {
+            Pass::Inference => inference_key(facts, call, facts.tool(call).key()),
+            Pass::IdAtAnyTime if !call.has(Mark::DistinctiveCallId) => None,
+            _ => id_key(facts, call),
+        }
+    }
+
+    fn fits(&self, hook: FactId, proxy: FactId, pass: Pass) -> bool {
         let opened = self.opened.get(&hook).zip(self.opened.get(&proxy));
-        may_be_one_call(self.facts, &self.facts[hook], &self.facts[proxy]).is_some()
+        let (hook, proxy) = (&self.facts[hook], &self.facts[proxy]);
+        may_be_one_call(self.facts, hook, proxy).is_some()
             && opened.is_none_or(|(one, other)| one == other)
+            && (pass != Pass::IdAndArguments || hook.ran_with() == proxy.ran_with())
     }
 
     /// A proxy's call that began before the hook saw its own is more likely another's.
@@ -156,48 +171,44 @@ impl Pairing<'_> {
         self.span_of(hook).contains(self.facts[proxy].began)
     }
 
-    /// The proxy rows with this key that fit a hook's row, and have not been taken.
-    fn free(&self, hook: FactId, key: Option<Id>, period: Period) -> impl Iterator<Item = FactId> {
-        let candidates = key.into_iter().flat_map(move |key| self.proxies.during(key, period));
-        candidates.filter(move |&proxy| !self.is_taken[proxy as usize] && self.fits(hook, proxy))
+    /// The proxy rows that fit a hook's row, and have not been taken.
+    fn free(&self, hook: FactId, pass: Pass) -> impl Iterator<Item = FactId> {
+        let period =
+            if pass == Pass::IdAtAnyTime { Period::ALL } else { self.span_of(hook).widened(TOLERANCE_MS) };
+        let candidates =
+            self.key_of(hook, pass).into_iter().flat_map(move |key| self.proxies.during(key, period));
+        candidates.filter(move |&proxy| !self.is_taken[proxy as usize] && self.fits(hook, proxy, pass))
     }
 
-    fn best_by_id(&self, hook: FactId, at_any_time: bool) -> Option<FactId> {
-        let (facts, call) = (self.facts, &self.facts[hook]);
-        let period = if at_any_time { Period::ALL } else { self.span_of(hook).widened(TOLERANCE_MS) };
-        let key = id_key(facts, call).filter(|_| !at_any_time || call.has(Mark::DistinctiveCallId));
-        let is_elsewhere = |proxy: &Fact| facts.origin(proxy).scope != facts.origin(call).scope;
-        self.free(hook, key, period)
-            .min_by_key(|&proxy| (is_elsewhere(&facts[proxy]), facts[proxy].written, proxy))
-    }
-
-    fn by_inference(&self, hook: FactId) -> impl Iterator<Item = FactId> {
-        self.free(hook, self.key_of(hook), self.span_of(hook).widened(TOLERANCE_MS))
-    }
-
-    fn best_by_inference(&self, hook: FactId) -> Option<FactId> {
-        let rank = |&proxy: &FactId| {
-            (!self.is_within(hook, proxy), self.facts[proxy].written, self.facts[proxy].began, proxy)
+    /// A later round comes last, since the hook's row of its request goes with the first.
+    fn take_best(&mut self, hook: FactId, pass: Pass) -> Option<FactId> {
+        let rank = |&row: &FactId| {
+            let [hooks_scope, scope] = [hook, row].map(|row| self.facts.origin(&self.facts[row]).scope);
+            let Fact { parent, written, began, .. } = self.facts[row];
+            (scope != hooks_scope, parent.is_some(), !self.is_within(hook, row), written, began, row)
         };
-        self.by_inference(hook).min_by_key(rank)
+        let best = self.free(hook, pass).min_by_key(rank);
+        best.inspect(|&proxy| self.is_taken[proxy as usize] = true)
     }
 
-    /// The rows of other callers that fit one of an inferred pair as well as its partner does.
-    fn rivals(&self, hook: FactId, proxy: FactId, hooks: &Candidates) -> Vec<FactId> {
-        let facts = self.facts;
+    /// The rows of other callers that fit one of a pair as well as its partner does. A distinctive id has none.
+    fn rivals(&self, hook: FactId, proxy: FactId, pass: Pass, hooks: &Candidates) -> Vec<FactId> {
+        let (facts, call) = (self.facts, &self.facts[proxy]);
+        let keys = match pass {
+            Pass::Inference => facts.tool(call).keys_of_others().map(|key| inference_key(facts, call, key)),
+            _ if call.has(Mark::DistinctiveCallId) => return Vec::new(),
+            _ => [id_key(facts, call), None],
+        };
         let is_as_good =
             |rival_hook, rival_proxy| self.is_within(rival_hook, rival_proxy) >= self.is_within(hook, proxy);
         let caller = |row: FactId| (facts[row].origin, facts[row].turn);
-        let keys =
-            facts.tool(&facts[proxy]).keys_of_others().map(|key| inference_key(facts, &facts[proxy], key));
-        let period = facts[proxy].span().widened(TOLERANCE_MS);
+        let period = call.span().widened(TOLERANCE_MS);
         let other_hooks = keys.into_iter().flatten().flat_map(|key| hooks.during(key, period));
         let other_hooks = other_hooks.filter(|&rival| {
-            caller(rival) != caller(hook) && self.fits(rival, proxy) && is_as_good(rival, proxy)
+            caller(rival) != caller(hook) && self.fits(rival, proxy, pass) && is_as_good(rival, proxy)
         });
-        let other_proxies = self
-            .by_inference(hook)
-            .filter(|&rival| caller(rival) != caller(proxy) && is_as_good(hook, rival));
+        let other_proxies =
+            self.free(hook, pass).filter(|&rival| caller(rival) != caller(proxy) && is_as_good(hook, rival));
         other_hooks.chain(other_proxies).collect()
     }
 }
