@@ -50,12 +50,13 @@ impl<'a> Ties<'a> {
         let is_nameless = |proposal: &Proposal| facts.conversation(proposal.fact).is_none();
         ties.index(is_nameless);
         if ties.proposals.iter().any(is_nameless) {
-            ties.owners = Owners::new(facts, untied.iter().filter_map(|&call| ties.claim_of(call)));
+            ties.owners = Owners::new(facts, untied.iter().flat_map(|&call| ties.claims_of(call)));
         }
         ties.tie(&mut untied, &[Tie::Id, Tie::IdAtAnyTime, Tie::ScriptId, Tie::ScriptTurn]);
         if !untied.is_empty() {
             ties.index(|proposal| proposal.calls.is_empty());
             ties.tie(&mut untied, &[Tie::NameAndArguments, Tie::Name]);
+            ties.tie_leftovers(untied);
         }
         Self { candidates: Candidates::default(), ..ties }
     }
@@ -96,12 +97,31 @@ impl<'a> Ties<'a> {
         }
     }
 
-    /// The proposal that a call fits well if no other call is considered, unless that names its conversation. Also the call's.
-    fn claim_of(&self, call: Call) -> Option<(FactId, Id)> {
-        let conversation = self.facts.conversation_id(call.caller)?;
-        let by_name = if call.fact.has(Mark::SealedArguments) { Tie::Name } else { Tie::NameAndArguments };
-        let proposal = &self.proposals[self.best(call, Tie::Id).or_else(|| self.best(call, by_name))?];
-        self.facts.conversation_id(proposal.fact).is_none().then_some((proposal.row, conversation))
+    /// A conversation whose claims were all contested seems a bystander. Its calls still get the proposals that are left over.
+    fn tie_leftovers(&mut self, untied: Vec<Call<'a>>) {
+        let owners = std::mem::take(&mut self.owners);
+        for call in untied {
+            if let Some(index) = self.best(call, surest_by_name(call)) {
+                self.ambiguous.insert(call.lead);
+                self.proposals[index].calls.push((call.lead, Tie::Name));
+            }
+        }
+        self.owners = owners;
+    }
+
+    /// The proposals that name no conversation and that a call fits well if no other call is considered, each with the call's.
+    fn claims_of(&self, call: Call<'a>) -> impl Iterator<Item = (FactId, Id)> {
+        let by_id = self.best(call, Tie::Id);
+        let best = by_id.or_else(|| self.best(call, surest_by_name(call)));
+        let as_good = self.fitting(call, surest_by_name(call)).take_while(move |_| by_id.is_none());
+        best.into_iter().chain(as_good.filter(move |&index| self.is_within(index, call))).filter_map(
+            move |index| {
+                let Proposal { row, fact, .. } = self.proposals[index];
+                Some(row)
+                    .filter(|_| self.facts.conversation_id(fact).is_none())
+                    .zip(self.facts.conversation_id(call.caller))
+            },
+        )
     }
 
     /// The indexes of the proposals that a call can be tied to in this way, whether or not another call has been.
@@ -127,9 +147,17 @@ impl<'a> Ties<'a> {
 
     fn fits(&self, proposal: &Proposal, call: Call, tie: Tie) -> bool {
         let (facts, proposed) = (self.facts, proposal.fact);
+        let has_its_name =
+            || facts.tool(proposed).can_ask_for(facts.tool(call.fact), proposed.has(Mark::HasNamespace));
         may_share_conversation(facts, proposed, call.caller)
             && match tie {
-                Tie::Id | Tie::IdAtAnyTime | Tie::ScriptId => true,
+                // An id that is counted comes again in other turns, for other tools.
+                Tie::Id | Tie::IdAtAnyTime => {
+                    proposed.has(Mark::DistinctiveCallId)
+                        || has_its_name()
+                        || proposal.span(facts).contains(call.fact.began)
+                }
+                Tie::ScriptId => true,
                 Tie::ScriptTurn => {
                     proposed.turn.zip(call.caller.turn).is_none_or(|(one, other)| one == other)
                 }
@@ -146,9 +174,7 @@ impl<'a> Ties<'a> {
                     let is_bystander = |conversation| self.owners.is_bystander(facts, conversation, proposed);
                     lacks_an_id
                         && (tie == Tie::Name || has_its_arguments)
-                        && facts
-                            .tool(proposed)
-                            .can_ask_for(facts.tool(call.fact), proposed.has(Mark::HasNamespace))
+                        && has_its_name()
                         && !facts.conversation_id(call.caller).is_some_and(is_bystander)
                 }
             }
@@ -183,6 +209,10 @@ impl<'a> Ties<'a> {
                 && self.is_within(rival, call) >= self.is_within(index, call)
         })
     }
+}
+
+fn surest_by_name(call: Call) -> Tie {
+    if call.fact.has(Mark::SealedArguments) { Tie::Name } else { Tie::NameAndArguments }
 }
 
 /// When a call may have begun, by another recorder's clock.
