@@ -11,7 +11,7 @@ use super::prompts::{self, Relation};
 use super::record::Record;
 use crate::audit::Audit;
 use crate::audit::inputs::Inputs;
-use crate::correlate::{HORIZON_MS, Joining, Outline};
+use crate::correlate::{HORIZON_MS, Joining, Outline, Part};
 use crate::format::sealed::SealedDigest;
 use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Status};
@@ -121,17 +121,20 @@ impl Lookup {
 
     /// When the rows were written that tell how an unfinished action ended, or that declare its payloads erased.
     fn later_rows(&self, action: &Action, inputs: &Inputs) -> Period {
-        let is_finished = matches!(action.status, Some(Status::Ok | Status::Error));
-        let ids =
-            action.rows.iter().flat_map(|row| [Key::ToolUseId, Key::TaskDigest].map(|key| row.field(key)));
+        let has = |part| action.rows.iter().any(|row| row.part == part);
+        let is_finished = matches!(action.status, Some(Status::Ok | Status::Error))
+            && has(Part::Result) >= has(Part::Proposal);
+        // The end of a sealed task shares only its session with its call.
+        let keys = [Key::ToolUseId, Key::TaskDigest, Key::Session];
+        let ids = action.rows.iter().flat_map(|row| keys.map(|key| row.field(key)));
         let ids: Vec<_> = ids.flatten().filter(|_| !is_finished).map(String::from).collect();
         let sealed: HashSet<_> = action.payloads().filter_map(|(_, named)| named.sealed()).collect();
         let texts = Vec::from_iter(
             ids.iter().cloned().chain((!sealed.is_empty()).then(|| Event::Erasure.word().into())),
         );
         let is_about_it = |row: Row| {
-            [Key::ToolUseId, Key::TaskDigest]
-                .into_iter()
+            keys.into_iter()
+                .filter(|&key| key != Key::Session || row.evt() == Some(Event::ToolOutcome))
                 .filter_map(|key| row.text(key))
                 .any(|id| ids.iter().any(|own| *own == id))
                 || erased_by(row).any(|digest| sealed.contains(&digest))

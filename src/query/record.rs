@@ -11,8 +11,9 @@ use super::timeline::Timeline;
 use crate::audit::coverage::Coverage;
 use crate::audit::inputs::Inputs;
 use crate::audit::{Audit, Audited, Disagreements, LedgerReport};
-use crate::correlate::{Class, FactId, HORIZON_MS, Joining};
-use crate::format::Row;
+use crate::correlate::{Class, FactId, HORIZON_MS, Joining, Outline};
+use crate::format::time::Period;
+use crate::format::{Row, Status};
 
 pub struct Record {
     pub audited: Audited,
@@ -33,9 +34,19 @@ impl Record {
         joining: Joining,
         payloads: &mut PayloadReader,
     ) -> Result<Self, RecordError> {
-        let period = locate::conversations(inputs, &filter.conversations).intersect(filter.period);
-        let audit = Audit { period, margin: audit.margin.max(HORIZON_MS), ..audit };
-        Self::read(&audit, inputs, joining, payloads, |_, _, _| {})
+        let mut read = |located: Period| {
+            let (period, margin) = (located.intersect(filter.period), audit.margin.max(HORIZON_MS));
+            Self::read(&Audit { period, margin, ..audit.clone() }, inputs, joining, payloads, |_, _, _| {})
+        };
+        let located = locate::conversations(inputs, &filter.conversations);
+        let record = read(located)?;
+        // A task may end long after its conversation.
+        let is_open_task =
+            |action: Outline| action.status() == Some(Status::Task) && filter.accepts_fields(action);
+        if located != Period::ALL && record.timeline.outlines().any(is_open_task) {
+            return read(Period::between(located.since(), None));
+        }
+        Ok(record)
     }
 
     /// Reads the files that `audit` does, and shows `visit` each row of them, with the index of its ledger.
