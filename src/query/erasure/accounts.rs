@@ -205,7 +205,8 @@ impl Accounts {
             side,
             matches: self.matcher.of(action, outline, reader),
             started: action.began,
-            ended: (!is_proposal).then_some(fact.span().last),
+            ended: (!is_proposal)
+                .then_some(if side == Some(Side::Hook) { outline.last() } else { fact }.span().last),
             conversation: self.id(action.conversation.as_deref()),
             call_id: self.id(action.field(Key::ToolUseId).as_deref()),
             has_clients_id: false,

@@ -131,7 +131,8 @@ fn keep_if_any(fits: &mut Vec<Fit>, passes: impl FnMut(&Fit) -> bool) -> bool {
     has_any
 }
 
-/// Goes through the calls in order of their start, and holds each against those of other sides that have not long ended.
+/// Goes through the calls in order of their start, and holds each against those of other sides that have not long ended, or that
+/// have its distinctive id.
 fn all_fits(accounts: &Accounts, facts: &Facts) -> Vec<Vec<Fit>> {
     let all = &accounts.all;
     let end = |account: &Account| {
@@ -142,11 +143,14 @@ fn all_fits(accounts: &Accounts, facts: &Facts) -> Vec<Vec<Fit>> {
     calls.sort_by_key(|&(index, _)| all[index].started);
     let mut fits = vec![Vec::new(); all.len()];
     let mut lasting: [Vec<usize>; SIDES.len()] = Default::default();
+    let mut latest_by_id = HashMap::new();
     for (index, side) in calls {
+        let id = all[index].call_id.filter(|_| facts[all[index].row].has(Mark::DistinctiveCallId));
         for other_side in SIDES.into_iter().filter(|&other| other != side) {
             let others = &mut lasting[other_side as usize];
             others.retain(|&other| all[index].started <= end(&all[other]) + TOLERANCE_MS);
-            for &other in &*others {
+            let by_id = latest_by_id.get(&(id, other_side)).filter(|other| !others.contains(other));
+            for &other in others.iter().chain(by_id) {
                 let [inner, outer] = if side < other_side { [index, other] } else { [other, index] };
                 let Some(shares_id) = shares_id(facts, &all[outer], &all[inner]) else { continue };
                 let is_within = (all[outer].started..=end(&all[outer])).contains(&all[inner].started);
@@ -155,6 +159,7 @@ fn all_fits(accounts: &Accounts, facts: &Facts) -> Vec<Vec<Fit>> {
             }
         }
         lasting[side as usize].push(index);
+        latest_by_id.extend(id.map(|_| ((id, side), index)));
     }
     fits
 }
@@ -169,10 +174,10 @@ fn shares_id(facts: &Facts, outer: &Account, inner: &Account) -> Option<bool> {
     let lacks_an_id = outer.call_id.is_none() || inner.call_id.is_none() || outer.has_clients_id;
     let may_name =
         facts.tool(outer_row).can_ask_for(facts.tool(inner_row), outer_row.has(Mark::HasNamespace));
-    let is_in_reach = (has_its_id && outer_row.has(Mark::DistinctiveCallId))
-        || (outer.conversation.is_some() && outer.conversation == inner.conversation)
+    let is_nearby = (outer.conversation.is_some() && outer.conversation == inner.conversation)
         || facts.origin(outer_row).scope == facts.origin(inner_row).scope;
-    let was_proposed_in_time = outer.started <= inner.started + TOLERANCE_MS;
-    let fits = (has_its_id || (lacks_an_id && may_name)) && is_in_reach && was_proposed_in_time;
+    let is_in_reach = (has_its_id && outer_row.has(Mark::DistinctiveCallId))
+        || (is_nearby && outer.started <= inner.started + TOLERANCE_MS);
+    let fits = (has_its_id || (lacks_an_id && may_name)) && is_in_reach;
     (fits && outer.may_share_conversation(inner)).then_some(has_its_id)
 }
