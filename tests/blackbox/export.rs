@@ -124,3 +124,44 @@ fn characters_that_print_as_nothing_are_spelled_out_by_every_reader() {
     assert!(home.read("page").contains(spelled));
     assert_eq!(home.run(&["report", "--json", LEDGER]).json()["tools"][0]["tool"], name);
 }
+
+/// Records and signs a call to the server `NAME` in the folder `NAME`. Returns the verifier key.
+fn signed_machine(home: &Home, name: &str) -> String {
+    let (ledger, key) = (format!("{name}/{LEDGER}"), format!("{name}.key"));
+    let vkey = home.run(&["keygen", "--origin", &format!("example.com/{name}"), "--out", &key]).exits(0).out;
+    home.record(&["--ledger", &ledger, "--server", name], call(1, "echo", json!({})));
+    home.run(&["pin", &ledger, "--key", &key]).exits(0);
+    vkey.trim().into()
+}
+
+#[test]
+fn a_pack_that_was_chained_anew_is_not_verified_under_its_key() {
+    let home = Home::new();
+    let vkey = signed_machine(&home, "a");
+    home.run(&["pack", "a/seam.jsonl", "--out", "out"]).exits(0);
+    let export = |code| {
+        let lines = home.run(&["export", "--format", "jsonl", "out", "--vkey", &vkey]).exits(code).lines();
+        pick(&lines, "tool_call", &["tool", "signer", "verified", "vouched"])
+    };
+    assert_eq!(export(0), ["echo example.com/a true true"]);
+    let mut rows = home.rows_of("out/rows.jsonl");
+    rows[1]["tool"] = json!("other");
+    home.write("out/rows.jsonl", chained(&rows));
+    crate::pack::mend_sums(&home);
+    assert_eq!(export(1), ["other example.com/a false false"]);
+}
+
+#[test]
+fn a_call_is_put_down_to_its_signer_when_two_machines_folders_are_swapped() {
+    let home = Home::new();
+    let [a, b] = ["a", "b"].map(|name| signed_machine(&home, name));
+    for [from, to] in [["a", "c"], ["b", "a"], ["c", "b"]] {
+        std::fs::rename(home.path(from), home.path(to)).unwrap();
+    }
+    for (folder, expected) in [("a", "b example.com/b true"), ("b", "a example.com/a true")] {
+        let mut lines =
+            home.run(&["export", "--format", "jsonl", "a", "b", "--vkey", &a, "--vkey", &b]).exits(0).lines();
+        lines.retain(|line| line["ledger"].as_str().unwrap().starts_with(folder));
+        assert_eq!(pick(&lines, "tool_call", &["server", "signer", "vouched"]), [expected]);
+    }
+}

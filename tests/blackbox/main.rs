@@ -1,5 +1,6 @@
 //! Tests of the built binary, through its command line and its files alone.
 
+mod agreement;
 mod complete;
 mod config_changes;
 mod configs;

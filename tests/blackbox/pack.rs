@@ -30,7 +30,7 @@ fn verify(home: &Home, flags: &[&str]) -> Ran {
 }
 
 /// As a forger would.
-fn mend_sums(home: &Home) {
+pub fn mend_sums(home: &Home) {
     let line = |line: &str| {
         let name = line.split_once("  ").unwrap().1;
         format!("{}  {name}\n", hex::encode(Sha256::digest(home.read(format!("out/{name}")))))
@@ -440,4 +440,18 @@ fn a_pack_names_each_call_that_had_no_row_yet_and_is_judged_in_full() {
         pack("gap").exits(0).says("oversize");
         home.run(&["verify", "gap", "--vkey", &vkey]).exits(1).says("oversize");
     }
+}
+
+#[test]
+fn following_a_pack_from_the_middle_of_a_log_gives_its_rows_and_no_alarm() {
+    let (home, _) = pinned_after(&[4]);
+    pack(&home, &TWO_MONTHS).exits(0);
+    let logged = home.run(&["log", "out"]).exits(0).says("tool-2").out;
+    let mut follower = Live::spawn(&mut home.command(&["log", "-f", "out"]));
+    for line in logged.lines() {
+        assert!(follower.line().split_whitespace().eq(line.split_whitespace()), "{line}");
+    }
+    follower.child.kill().unwrap();
+    let rest = follower.finish();
+    assert_eq!([rest.out, rest.err], ["", ""]);
 }

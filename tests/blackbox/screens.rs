@@ -51,3 +51,14 @@ fn each_reader_on_a_ledger_with_an_edited_row() {
         ],
     );
 }
+
+#[cfg(feature = "viewer")]
+#[test]
+fn watch_on_a_sound_ledger() {
+    let home = Home::new();
+    home.write(LEDGER, std::fs::read(data("screens.jsonl")).unwrap());
+    let lines = crate::terminal::first_screen(home.command(&["watch", LEDGER]), 100, 24);
+    insta::with_settings!({prepend_module_to_snapshot => false, omit_expression => true}, {
+        insta::assert_snapshot!("watch", lines.join("\n"));
+    });
+}

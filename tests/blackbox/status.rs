@@ -66,3 +66,19 @@ fn a_disk_without_room_is_a_problem() {
         .exits(1)
         .says("cannot use");
 }
+
+#[test]
+fn segments_older_than_a_week_give_a_servers_last_time_and_must_be_there() {
+    let home = crate::segments::three_months();
+    // The active file is left with no row of the server.
+    home.rotate();
+    let mut rows = home.rows();
+    rows[0]["ts"] = json!("2026-04-16T00:00:00Z");
+    home.write(LEDGER, chained(&rows));
+    home.write(".cursor/mcp.json", r#"{"mcpServers": {"shop": {"command": "x"}}}"#);
+    home.run(&["wrap", "--ledger", LEDGER]).exits(0);
+    let status = home.run(&["status", "cursor", "--json"]).exits(0).json();
+    assert_eq!(status["servers"][0]["last_seen"], "2026-04-15T12:00:02Z");
+    fs::remove_file(home.path(crate::rotate::segment(2))).unwrap();
+    home.run(&["status", "cursor"]).exits(1).says("segment");
+}

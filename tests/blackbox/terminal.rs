@@ -8,14 +8,64 @@ use std::ptr::null_mut;
 use crate::conversations::two_conversations;
 use crate::support::*;
 
+/// The side of a new pseudo-terminal that a test reads, and the side that a command gets. A size of zero is unknown.
+fn open_terminal(columns: u16, lines: u16) -> (File, File) {
+    let [mut ours, mut theirs] = [0; 2];
+    let mut size = libc::winsize { ws_row: lines, ws_col: columns, ws_xpixel: 0, ws_ypixel: 0 };
+    // SAFETY: the pointers are to locals or null, and each new descriptor gets one owner.
+    unsafe {
+        assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), &raw mut size), 0);
+        (File::from_raw_fd(ours), File::from_raw_fd(theirs))
+    }
+}
+
+/// The lines of the first screen that `watch` draws on a terminal of this size. It must then quit at `q`, with exit 0.
+#[cfg(feature = "viewer")]
+pub fn first_screen(mut watch: std::process::Command, columns: u16, lines: u16) -> Vec<String> {
+    use std::io::Write;
+    use std::os::unix::process::CommandExt;
+
+    let (mut screen, terminal) = open_terminal(columns, lines);
+    // In a session of its own, it cannot take the size of the terminal that the tests run in.
+    // SAFETY: the closure makes one system call.
+    unsafe { watch.pre_exec(|| Ok(_ = libc::setsid())) };
+    let mut child = watch.stdin(terminal.try_clone().unwrap()).stdout(terminal).spawn().unwrap();
+    let mut keyboard = screen.try_clone().unwrap();
+    let (sender, receiver) = std::sync::mpsc::channel();
+    std::thread::spawn(move || {
+        let mut buffer = [0; 4096];
+        while let Ok(len @ 1..) = screen.read(&mut buffer) {
+            let _ = sender.send(buffer[..len].to_vec());
+        }
+    });
+    let mut bytes = Vec::new();
+    let drawn = until("the last line of watch", || {
+        assert_eq!(child.try_wait().unwrap(), None);
+        bytes.extend(receiver.try_iter().flatten());
+        String::from_utf8_lossy(&bytes).split_once("quit").map(|(start, _)| format!("{start}quit"))
+    });
+    keyboard.write_all(b"q").unwrap();
+    assert!(child.wait().unwrap().success());
+
+    // Of the control sequences, only those that move the cursor matter.
+    let (mut cells, mut place) = (vec![vec![' '; columns.into()]; lines.into()], [0; 2]);
+    for piece in drawn.split("\x1b[").skip(1) {
+        let (sequence, text) =
+            piece.split_at(piece.find(|char: char| char.is_ascii_alphabetic()).unwrap() + 1);
+        if let Some((line, column)) = sequence.strip_suffix('H').and_then(|both| both.split_once(';')) {
+            place = [line, column].map(|number| number.parse::<usize>().unwrap() - 1);
+        }
+        for char in text.chars() {
+            cells[place[0]][place[1]] = char;
+            place[1] += 1;
+        }
+    }
+    cells.into_iter().map(|line| String::from_iter(line).trim_end().into()).collect()
+}
+
 /// The lines that a command prints on a pseudo-terminal, without colour.
 fn on_terminal(home: &Home, arguments: &[&str]) -> Vec<String> {
-    let [mut ours, mut theirs] = [0; 2];
-    // SAFETY: the pointers are to locals or null, and each new descriptor gets one owner.
-    let (mut screen, terminal) = unsafe {
-        assert_eq!(libc::openpty(&mut ours, &mut theirs, null_mut(), null_mut(), null_mut()), 0);
-        (File::from_raw_fd(ours), File::from_raw_fd(theirs))
-    };
+    let (mut screen, terminal) = open_terminal(0, 0);
     // The command's end is known by a marker, since a process of another test may inherit the terminal and hold it open.
     let mut shell = home.program("sh");
     shell.args(["-c", r#""$@" && echo exited 0; printf '\4'"#, "sh", BIN]).args(arguments);
