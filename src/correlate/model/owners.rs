@@ -31,7 +31,7 @@ impl Owners {
                 .take_if(|known| *known != conversation);
         }
         for (proposal, claimant) in sole_claimants {
-            owners.conversations.entry(facts.origin(&facts[proposal]).session).or_default().extend(claimant);
+            owners.add(facts, proposal, claimant);
         }
         for (index, origin) in
             (0..).zip(&facts.origins).filter(|(_, origin)| origin.seam != Some(Seam::Gateway))
@@ -42,6 +42,10 @@ impl Owners {
             }
         }
         owners
+    }
+
+    pub fn add(&mut self, facts: &Facts, proposal: FactId, owner: Option<Id>) {
+        self.conversations.entry(facts.origin(&facts[proposal]).session).or_default().extend(owner);
     }
 
     /// The conversations that go through the gateway of a row, each with its span and an origin that names it.

@@ -99,10 +99,11 @@ impl<'a> Ties<'a> {
 
     /// A conversation whose claims were all contested seems a bystander. Its calls still get the proposals that are left over.
     fn tie_leftovers(&mut self, untied: Vec<Call<'a>>) {
-        let owners = std::mem::take(&mut self.owners);
+        let mut owners = std::mem::take(&mut self.owners);
         for call in untied {
             if let Some(index) = self.best(call, surest_by_name(call)) {
                 self.ambiguous.insert(call.lead);
+                owners.add(self.facts, self.proposals[index].row, self.facts.conversation_id(call.caller));
                 self.proposals[index].calls.push((call.lead, Tie::Name));
             }
         }

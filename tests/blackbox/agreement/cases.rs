@@ -259,3 +259,12 @@ fn erase_takes_every_seams_payloads_of_a_call_across_a_weekend_or_a_step_of_the_
         Files::new(&world, Layout::default()).check_erase(&conversation);
     }
 }
+
+/// In these two worlds, sealed Gemini conversations run at once, and no proposal fits one of them alone.
+#[test]
+fn a_conversation_that_is_known_only_by_contested_calls_keeps_its_own_findings() {
+    for world in [107, 127].map(super::seeds::world_of) {
+        let files = Files::new(&world, Layout::default());
+        check_truth(&files, &files.exported(&[]), false);
+    }
+}
