@@ -33,6 +33,12 @@ fn fault(world: &World, lead: RowId, has_lost_its_caller: bool) -> Option<&'stat
     let truth = &world.truths[&lead];
     let is_counted = world.text(lead, "tool_use_id").starts_with("call_");
     let lacks_id = truth.lacks_proxy_id || truth.lacks_any_id;
+    let is_proposal_in_its_second = |&row: &RowId| {
+        let ledger = |row: RowId| &world.sessions[world.rows[row].session].ledger;
+        world.text(row, "evt") == "tool_proposed"
+            && world.text(row, "ts") == world.text(lead, "ts")
+            && ledger(row) > ledger(lead)
+    };
     Some(match truth.step {
         Step::Rounds if has_lost_its_caller && world.is_later_round(lead) => {
             "a later round took a hook's row"
@@ -42,6 +48,9 @@ fn fault(world: &World, lead: RowId, has_lost_its_caller: bool) -> Option<&'stat
         }
         Step::Weekend { .. } => "a call that outlived its session counted twice",
         Step::ClockStep(_) => "a step of the clock parted rows that share an id",
+        _ if truth.action.rows.iter().any(is_proposal_in_its_second) => {
+            "a call was read before its proposal in another ledger, and missed it"
+        }
         _ if is_counted => "a counted id joined the rows of other calls",
         _ if lacks_id && world.is_sealed => "sealed rows without ids joined those of other calls",
         _ if lacks_id && truth.is_crowded => {
