@@ -250,8 +250,8 @@ fn erase_takes_every_seams_payloads_of_a_call_across_a_weekend_or_a_step_of_the_
     for (harness, step) in [
         (Harness::Claude, weekend),
         (Harness::CountingClaude, weekend),
-        (Harness::Claude, Step::ClockStep(2 * HOUR)),
-        (Harness::Claude, Step::ClockStep(-2 * HOUR)),
+        (Harness::Claude, Step::ClockJump(2 * HOUR)),
+        (Harness::Claude, Step::ClockJump(-2 * HOUR)),
     ] {
         let mut world = World::new(0, true, 1);
         let conversation = world.story("one", harness, NEW_YEAR, None).turn(&[step]).conversation.clone();

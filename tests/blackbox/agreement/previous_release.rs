@@ -47,7 +47,7 @@ fn fault(world: &World, lead: RowId, has_lost_its_caller: bool) -> Option<&'stat
             "a guess among several callers was given as a fact"
         }
         Step::Weekend { .. } => "a call that outlived its session counted twice",
-        Step::ClockStep(_) => "a step of the clock parted rows that share an id",
+        Step::ClockJump(_) => "a step of the clock parted rows that share an id",
         _ if truth.action.rows.iter().any(is_proposal_in_its_second) => {
             "a call was read before its proposal in another ledger, and missed it"
         }

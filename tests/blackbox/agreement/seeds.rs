@@ -42,7 +42,7 @@ fn add_scene(world: &mut World, machine: &str, start: i64) {
         story.is_crowded = count > 1;
         let mut has_jumped = false;
         for mut steps in turns {
-            let jumps = |step: &Step| matches!(step, Step::Weekend { .. } | Step::ClockStep(_));
+            let jumps = |step: &Step| matches!(step, Step::Weekend { .. } | Step::ClockJump(_));
             // After two jumps, a conversation could reach into the next week's.
             steps.retain(|step| !jumps(step) || !std::mem::replace(&mut has_jumped, true));
             story.turn(&steps);
@@ -67,7 +67,7 @@ fn steps(world: &mut World, harness: Harness, is_alone: bool) -> Vec<Step> {
     }
     // A step of the clock would move the rows of the machine's other conversations too.
     if harness == Harness::Claude && is_alone {
-        pool.extend([-2 * HOUR, -60_000, 60_000, 2 * HOUR].map(ClockStep));
+        pool.extend([-2 * HOUR, -60_000, 60_000, 2 * HOUR].map(ClockJump));
     }
     let first = if world.rng.bool() { BuiltIn } else { Mcp };
     [first].into_iter().chain((0..world.rng.u8(1..=3)).map(|_| pool[world.rng.usize(..pool.len())])).collect()

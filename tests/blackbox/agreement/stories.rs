@@ -38,7 +38,7 @@ pub enum Step {
         is_mcp: bool,
     },
     /// The clock is set by this many milliseconds after the hook has seen the call begin.
-    ClockStep(i64),
+    ClockJump(i64),
     Script,
 }
 
@@ -325,7 +325,7 @@ impl Story<'_> {
                 (self.proxied(&at_server, ended(status)), Some(cut_off), status, status)
             }
             _ => {
-                self.now.skew += if let Step::ClockStep(by) = step { by } else { 0 };
+                self.now.skew += if let Step::ClockJump(by) = step { by } else { 0 };
                 (self.proxied(&at_server, ended(status)), None, status, status)
             }
         };
