@@ -36,9 +36,14 @@ impl Timeline {
         failure.map_or(Ok(()), Err)?;
         let correlation = correlate(&facts, joining, &OpenedArguments::default());
         let mut timeline = Self { facts, rows, correlation, ledgers: ledgers.len() };
-        let contested = std::mem::take(&mut timeline.correlation.contested);
-        if payloads.has_key() && !contested.is_empty() {
-            let mut opened = OpenedArguments::default();
+        let mut opened = OpenedArguments::default();
+        // Settling some rows can free others, which then compete in their turn.
+        for _ in 0..2 {
+            let mut contested = std::mem::take(&mut timeline.correlation.contested);
+            contested.retain(|row| !opened.contains_key(row));
+            if !payloads.has_key() || contested.is_empty() {
+                break;
+            }
             for some in contested.chunks(BATCH_ACTIONS) {
                 opened.extend(
                     timeline.read(some)?.iter().filter_map(|row| Some((row.id, payloads.ran_with(row)?))),

@@ -268,3 +268,11 @@ fn a_conversation_that_is_known_only_by_contested_calls_keeps_its_own_findings()
         check_truth(&files, &files.exported(&[]), false);
     }
 }
+
+/// In this world, a row begins to compete only once the key has settled others.
+#[test]
+fn the_key_settles_a_sealed_call_whose_rival_shows_late() {
+    let world = super::seeds::world_of(221);
+    let files = Files::new(&world, Layout::default());
+    check_truth(&files, &files.exported(&["--identity", KEY]), true);
+}
