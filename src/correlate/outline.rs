@@ -14,6 +14,8 @@ use crate::format::{Event, Status};
 pub struct Correlation {
     pub(super) links: Links,
     pub(super) joins_rounds: bool,
+    /// For each later round that is an action of its own, the first round of its request.
+    pub(super) first_rounds: HashMap<FactId, FactId>,
     pub(super) comparisons: HashMap<FactId, Comparison>,
     /// The sealed calls in ambiguous inferences. To correlate again with their opened arguments may settle those.
     pub contested: Vec<FactId>,
@@ -76,9 +78,11 @@ impl<'a> Outline<'a> {
         Some((self.correlation.outline(self.facts, hook), basis))
     }
 
-    /// The hook's row that tells who made a proxy's call.
+    /// The hook's row that tells who made a proxy's call. A hook sees all the rounds of a request as one call.
     fn caller(self) -> Option<Self> {
-        self.hook().filter(|&(_, basis)| basis != Basis::Ambiguous).map(|(hook, _)| hook)
+        let first = self.correlation.first_rounds.get(&self.lead);
+        let call = first.map_or(self, |&first| self.correlation.outline(self.facts, first));
+        call.hook().filter(|&(_, basis)| basis != Basis::Ambiguous).map(|(hook, _)| hook)
     }
 
     pub fn comparison(self) -> Comparison {

@@ -2,7 +2,7 @@
 
 use super::facts::Facts;
 use super::hooks::{self, OpenedArguments};
-use super::links::Links;
+use super::links::{Links, Part};
 use super::outline::Correlation;
 use super::{ends, model, rounds};
 
@@ -35,6 +35,9 @@ pub fn correlate(facts: &Facts, joining: Joining, opened: &OpenedArguments) -> C
     if matches!(joining, Joining::WithinSeams | Joining::Requests) {
         found.joins_rounds = true;
         found.links.extend(rounds::find(facts, &found.links));
+    } else if joining == Joining::Calls {
+        let rounds = rounds::find(facts, &found.links).into_iter().filter(|link| link.part == Part::Round);
+        found.first_rounds = rounds.map(|link| (link.row, link.lead)).collect();
     }
     found
 }

@@ -39,8 +39,7 @@ fn check_truth(files: &Files, found: &Actions, has_key: bool) {
             _ => false,
         };
         let may_be_nobodys = (is_guess && truth.lacks_proxy_id && !has_key)
-            || (truth.lacks_any_id && truth.is_crowded && world.text(lead, "seam") == GATEWAY)
-            || world.is_later_round(lead);
+            || (truth.lacks_any_id && truth.is_crowded && world.text(lead, "seam") == GATEWAY);
         let [action, expected] = [action, &truth.action].map(|one| {
             let mut rows =
                 Vec::from_iter(one.rows.iter().map(|&row| if may_swap(row) { RowId::MAX } else { row }));

@@ -40,8 +40,8 @@ fn fault(world: &World, lead: RowId, has_lost_its_caller: bool) -> Option<&'stat
             && ledger(row) > ledger(lead)
     };
     Some(match truth.step {
-        Step::Rounds if has_lost_its_caller && world.is_later_round(lead) => {
-            "a later round took a hook's row"
+        Step::Rounds if world.is_later_round(lead) => {
+            "a later round had no conversation, or took a hook's row"
         }
         _ if has_lost_its_caller && world.is_sealed && truth.is_crowded => {
             "a guess among several callers was given as a fact"

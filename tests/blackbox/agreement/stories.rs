@@ -332,6 +332,10 @@ impl Story<'_> {
         let hook = self.hooked(began, &call, ended(hooks));
         let result = self.tell_model(proposal, if hooks == "ok" { "ok" } else { "error" });
         self.note(step, &[Some(proxy), Some(hook), other, proposal, result], status, Some("matched"));
+        if matches!(step, Step::Rounds) {
+            let principal = self.world.truths[&proxy].action.principal.clone();
+            self.world.truths.get_mut(&(proxy + 1)).unwrap().action.principal = principal;
+        }
     }
 
     /// The model proposes one script, which edits a file and calls the server.
