@@ -285,7 +285,7 @@ impl<P: Protocol> Observer<P> {
             receipt(is_recorded || !self.fail_closed);
         }
         self.trouble.note(&result);
-        self.syncer.request(self.log.position());
+        self.syncer.request();
         if let Some(rotator) = &self.rotator {
             rotator.nudge();
         }

@@ -5,8 +5,8 @@ use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
 use std::sync::{Arc, mpsc};
-use std::thread::{Builder, Thread};
-use std::time::{Duration, Instant};
+use std::thread::Builder;
+use std::time::Duration;
 
 use crate::diagnostics::Diagnostics;
 use crate::ledger::write::SessionLog;
@@ -14,21 +14,9 @@ use crate::os::files;
 
 /// Rows are on disk within a second. Half of it is spent gathering more, and half is left for the disk.
 const SYNC_DELAY: Duration = Duration::from_millis(500);
-/// Once the files have grown by this much, they are synced at once, so that little is left to sync at exit.
-const SYNC_BYTES: u64 = 4 << 20;
-
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Urgency {
-    Soon,
-    Now,
-}
 
 pub struct Syncer {
-    requests: mpsc::Sender<Urgency>,
-    /// `None` if the thread could not be started. The sync at exit still happens.
-    thread: Option<Thread>,
-    /// The session's position at the last urgent request.
-    synced_position: u64,
+    requests: mpsc::Sender<()>,
     has_failed: Arc<AtomicBool>,
 }
 
@@ -52,9 +40,9 @@ impl Syncer {
             has_failed: has_failed.clone(),
             diagnostics,
         };
-        let spawned = Builder::new().name("sync".into()).spawn(move || files.run(&receiver));
-        let thread = spawned.ok().map(|handle| handle.thread().clone());
-        Self { requests, thread, synced_position: log.position(), has_failed }
+        // If the thread cannot be started, the sync at exit still happens.
+        let _ = Builder::new().name("sync".into()).spawn(move || files.run(&receiver));
+        Self { requests, has_failed }
     }
 
     /// Whether any sync has failed. The kernel reports a lost write only once, so a later success proves nothing.
@@ -62,24 +50,18 @@ impl Syncer {
         self.has_failed.load(SeqCst)
     }
 
-    /// Asks for a sync, after a commit that left the session at this [`SessionLog::position`].
-    pub fn request(&mut self, position: u64) {
-        let Some(thread) = &self.thread else { return };
-        if position.abs_diff(self.synced_position) < SYNC_BYTES {
-            let _ = self.requests.send(Urgency::Soon);
-        } else {
-            self.synced_position = position;
-            let _ = self.requests.send(Urgency::Now);
-            thread.unpark();
-        }
+    /// Asks for a sync, after a commit.
+    pub fn request(&self) {
+        let _ = self.requests.send(());
     }
 }
 
 impl Files {
-    fn run(self, requests: &mpsc::Receiver<Urgency>) {
+    fn run(self, requests: &mpsc::Receiver<()>) {
         let mut is_first = true;
-        while let Ok(urgency) = requests.recv() {
-            wait_unless_urgent(urgency, requests);
+        while requests.recv().is_ok() {
+            std::thread::sleep(SYNC_DELAY);
+            requests.try_iter().for_each(drop);
             self.sync(&self.side_file);
             self.sync(&self.ledger);
             self.sync(&self.inflight);
@@ -101,18 +83,5 @@ impl Files {
                 path.display()
             ));
         }
-    }
-}
-
-/// Parks rather than waits on the channel, so that only an urgent request wakes the thread early.
-fn wait_unless_urgent(mut urgency: Urgency, requests: &mpsc::Receiver<Urgency>) {
-    let due = Instant::now() + SYNC_DELAY;
-    loop {
-        urgency = requests.try_iter().fold(urgency, Urgency::max);
-        let left = due.saturating_duration_since(Instant::now());
-        if urgency == Urgency::Now || left.is_zero() {
-            return;
-        }
-        std::thread::park_timeout(left);
     }
 }

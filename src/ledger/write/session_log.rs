@@ -125,11 +125,6 @@ impl SessionLog {
         self.waiting.len() as u64
     }
 
-    /// Grows with each byte that the session writes to its ledger or its side file.
-    pub fn position(&self) -> u64 {
-        self.ledger.progress.anchor.as_ref().map_or(0, |anchor| anchor.offset) + self.totals.sealed_len
-    }
-
     /// The number of calls whose row is written or waiting.
     pub fn finished_calls(&self) -> u64 {
         let waiting = self.waiting.iter().filter(|(meta, _)| meta.evt == Event::ToolCall).count();

@@ -20,14 +20,11 @@ use crate::seam::RecorderError;
 pub fn record(settings: &Settings, command: &[OsString]) -> Result<i32, RecorderError> {
     // From here on a signal waits to be passed on, and cannot cut the record short.
     let signals = process::Signals::hold();
-    // The server is started first, so that opening the ledger costs the client no time. With `--fail-closed`
-    // it must not start without a ledger.
-    let early = (!settings.fail_closed).then(|| process::Server::spawn(command, &signals));
     let (session, words) = describe::describe(command, settings);
     let log = session.open(settings, AfterKill::Spools);
     let log = log.map_err(|error| RecorderError::ServerHeldBack(error, "started"))?;
     let spool = log.spool();
-    let spawned = early.unwrap_or_else(|| process::Server::spawn(command, &signals));
+    let spawned = process::Server::spawn(command, &signals);
     let protocol = McpStdio::new(settings.max_frame, settings.fail_closed, settings.fault);
     let recorder = Recorder::start(log, settings, protocol)?;
     let program = words.first().map_or("", String::as_str);
