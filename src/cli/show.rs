@@ -97,7 +97,7 @@ fn list_candidates(lookup: Lookup, reference: &str, reader: &mut PayloadReader, 
     // If stderr cannot be written, neither can the reason.
     let _ = lookup.candidates.into_iter().try_for_each(push).and_then(|()| writer.flush());
     Failure::usage(format_args!(
-        "{reference} fits {} entries, {listed} of them above; give more digits",
+        "{reference} fits {} actions, {listed} of them above; give more digits",
         lookup.count
     ))
 }
