@@ -27,7 +27,6 @@ pub struct Setback {
 }
 
 impl Dates {
-    #[inline]
     pub fn visit(&mut self, row: Row, line: LineId) {
         let Some(text) = row.word(Key::Ts).filter(|text| *text != self.previous_text) else { return };
         let Some(time) = time::parse(text) else { return };

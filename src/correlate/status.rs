@@ -6,7 +6,6 @@ use crate::protocol::harness;
 /// The row's own status, unless that is an `ok` which its harness never told, or a failure that is routine.
 ///
 /// Releases up to 1.1.0 wrote `ok` for every call that returned, also for a tool whose failures the harness hides.
-#[inline]
 pub fn of(row: Row) -> Option<Status> {
     let status = row.status().filter(|_| routine_end(row).is_none())?;
     let is_hooks_ok = status == Status::Ok && row.word(Key::Seam) == Some(Seam::Hook.word().as_bytes());
@@ -25,7 +24,6 @@ pub enum RoutineEnd {
     ListenedToTheEnd,
 }
 
-#[inline]
 pub fn routine_end(row: Row) -> Option<RoutineEnd> {
     let method = row
         .word(Key::Method)

@@ -15,7 +15,6 @@ pub struct RowBuilder {
 
 impl RowBuilder {
     /// With room for an ordinary call, so that adding its fields allocates nothing more.
-    #[inline]
     pub fn new() -> Self {
         Self { summary: Fields::with_capacity(320), details: Fields::with_capacity(80) }
     }
@@ -30,13 +29,11 @@ impl RowBuilder {
     }
 
     /// The size of the fields in bytes.
-    #[inline]
     pub fn size(&self) -> usize {
         self.summary.size() + self.details.size()
     }
 
     /// Appends all the fields to `row`.
-    #[inline]
     pub fn write_to<'a>(&self, row: &'a mut Fields) -> &'a mut Fields {
         row.extend(self.summary.all()).extend(self.details.all())
     }

@@ -29,13 +29,11 @@ impl ChainValue {
         Self(text.into())
     }
 
-    #[inline]
     pub fn as_bytes(&self) -> &[u8] {
         &self.0
     }
 
     /// Becomes another value, in the same memory.
-    #[inline]
     pub fn set(&mut self, text: &[u8]) {
         text.clone_into(&mut self.0);
     }
@@ -60,7 +58,6 @@ impl From<ChainValue> for String {
 }
 
 /// The chain recipe. `text` is the previous row's chain value followed by this row's canonical text.
-#[inline]
 pub fn chain_digits(text: &[u8]) -> [u8; ChainValue::LEN] {
     let mut digits = [0; ChainValue::LEN];
     write_hex(&Sha256::digest(text)[..16], &mut digits);
@@ -103,7 +100,6 @@ impl Members {
     }
 
     /// Appends the canonical text of the object that holds the members.
-    #[inline]
     pub fn write(&self, line: &[u8], out: &mut Vec<u8>) {
         out.push(b'{');
         for (index, mut word) in self.present.into_iter().enumerate() {
@@ -148,7 +144,6 @@ impl TornRun {
 }
 
 /// A line without its CR, or `None` if it is blank. The LF is gone already.
-#[inline]
 pub fn content(line: &[u8]) -> Option<&[u8]> {
     (!line.iter().all(u8::is_ascii_whitespace)).then(|| line.strip_suffix(b"\r").unwrap_or(line))
 }

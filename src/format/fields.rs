@@ -29,12 +29,10 @@ const LENGTH_AT: usize = 3;
 
 impl Fields {
     /// The size in bytes, which is also the position of the next field.
-    #[inline]
     pub fn size(&self) -> usize {
         self.0.len()
     }
 
-    #[inline]
     pub fn with_capacity(bytes: usize) -> Self {
         Self(Vec::with_capacity(bytes))
     }
@@ -51,7 +49,6 @@ impl Fields {
         self.0.shrink_to((self.0.len() * 2).max(2 << 20));
     }
 
-    #[inline]
     pub fn all(&self) -> FieldSlice<'_> {
         FieldSlice(&self.0)
     }
@@ -65,12 +62,10 @@ impl Fields {
     }
 
     /// The fields between two positions that [`Fields::size`] gave.
-    #[inline]
     pub fn between(&self, start: usize, end: usize) -> FieldSlice<'_> {
         FieldSlice(&self.0[start..end])
     }
 
-    #[inline]
     pub fn extend(&mut self, fields: FieldSlice) -> &mut Self {
         self.0.extend_from_slice(fields.0);
         self
@@ -103,20 +98,17 @@ impl Fields {
         self
     }
 
-    #[inline]
     pub fn text(&mut self, key: Key, text: &str) -> &mut Self {
         self.with(key, |out| string::quote(text, out))
     }
 
     /// Adds bytes as a string. Any that are not valid UTF-8 are spelled out, and the field counts as repaired.
-    #[inline]
     pub fn bytes(&mut self, key: Key, bytes: &[u8]) -> &mut Self {
         let text = string::visible(bytes);
         self.put(key, matches!(text, Cow::Owned(_)), |out| string::quote(&text, out))
     }
 
     /// Adds `value` if it is a string.
-    #[inline]
     pub fn string(&mut self, key: Key, value: Option<Value>) -> &mut Self {
         match value.and_then(Value::bytes) {
             Some(bytes) => self.bytes(key, &bytes),
@@ -124,7 +116,6 @@ impl Fields {
         }
     }
 
-    #[inline]
     pub fn number(&mut self, key: Key, number: impl itoa::Integer) -> &mut Self {
         self.with(key, |out| out.extend_from_slice(itoa::Buffer::new().format(number).as_bytes()))
     }
@@ -151,7 +142,6 @@ impl Fields {
         if let Some(number) = number { self.number(key, number) } else { self }
     }
 
-    #[inline]
     pub fn digest(&mut self, key: Key, digest: &Digest) -> &mut Self {
         self.with(key, |out| {
             out.push(b'"');

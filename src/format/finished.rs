@@ -28,7 +28,6 @@ pub struct Rows {
 
 impl Rows {
     /// Starts a row. The fields added to the result, until the next row starts, are its own.
-    #[inline]
     pub fn push(&mut self, evt: Event, time: UnixMs, row_id: Option<RowId>) -> &mut Fields {
         self.metas.push((RowMeta { evt, time, row_id }, self.fields.size()));
         &mut self.fields
@@ -52,7 +51,6 @@ impl Rows {
         self.fields.size() + self.len() * size_of::<(RowMeta, usize)>()
     }
 
-    #[inline]
     pub fn get(&self, index: usize) -> (RowMeta, FieldSlice<'_>) {
         let (meta, start) = self.metas[index];
         (meta, self.fields.between(start, self.start(index + 1)))
@@ -62,7 +60,6 @@ impl Rows {
         (0..self.len()).map(|index| self.get(index))
     }
 
-    #[inline]
     fn start(&self, index: usize) -> usize {
         self.metas.get(index).map_or(self.fields.size(), |&(_, start)| start)
     }

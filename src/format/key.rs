@@ -192,23 +192,19 @@ impl Key {
         table
     };
 
-    #[inline]
     pub fn name(self) -> &'static str {
         Key::NAMES[self as usize]
     }
 
     /// What stands before the value in a line: `, "name": `.
-    #[inline]
     pub fn label(self) -> &'static [u8] {
         Key::LABELS[self as usize].as_bytes()
     }
 
-    #[inline]
     pub fn rank(self) -> usize {
         Key::RANKS[self as usize].into()
     }
 
-    #[inline]
     pub fn from_name(name: &[u8]) -> Option<Key> {
         if name.is_empty() {
             return None;
@@ -227,7 +223,6 @@ impl Key {
 /// So sparse that a lookup seldom needs a second probe.
 const SLOTS: usize = (8 * Key::COUNT).next_power_of_two();
 
-#[inline]
 const fn slot(name: &[u8]) -> usize {
     (name[0] as usize * 131 + name[name.len() - 1] as usize * 29 + name.len() * 7) % SLOTS
 }

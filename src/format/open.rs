@@ -24,7 +24,6 @@ pub struct OpenRow {
 }
 
 impl OpenRow {
-    #[inline]
     pub fn new(id: RowId, row: RowBuilder) -> Self {
         Self { id, row, if_abandoned: Fields::default() }
     }
@@ -48,7 +47,6 @@ pub struct OpenRows {
 }
 
 impl OpenRows {
-    #[inline]
     pub fn insert(&mut self, row: OpenRow) -> Slot {
         let slot = self.next_slot;
         self.next_slot.0 += 1;
@@ -56,7 +54,6 @@ impl OpenRows {
         slot
     }
 
-    #[inline]
     pub fn remove(&mut self, slot: Slot) -> Option<OpenRow> {
         self.rows.remove(&slot)
     }

@@ -132,7 +132,6 @@ impl Manifest {
     }
 
     /// Whether the row on this line is there only to show that the period was not trimmed.
-    #[inline]
     pub fn is_guard(&self, line: u64, row: Option<Row>) -> bool {
         (line == 1 || line == self.lines)
             && row.and_then(|row| row.time(Key::Ts)).is_some_and(|ts| !self.period.contains(ts))

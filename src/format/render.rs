@@ -49,7 +49,6 @@ pub struct Counts {
 }
 
 impl Counts {
-    #[inline]
     pub fn add_call(&mut self, status: Option<Status>) {
         self.calls = self.calls.saturating_add(1);
         self.unanswered = self.unanswered.saturating_add((status == Some(Status::Unanswered)).into());

@@ -31,7 +31,6 @@ impl FieldIndex {
     pub const EMPTY: Self = Self { slots: [ABSENT; Key::COUNT], len: 0 };
 
     /// Notes a field of the row whose spans are the last of `spans`. Of equal keys the last one counts.
-    #[inline]
     pub fn insert(&mut self, key: Key, span: Range<usize>, spans: &mut Vec<FieldSpan>) {
         let (span, first) = (
             FieldSpan { start: span.start as u32, end: span.end as u32 },
@@ -76,7 +75,6 @@ impl OwnedRow {
         Some(row)
     }
 
-    #[inline]
     pub fn get(&self) -> Row<'_> {
         Row { line: &self.line, fields: &self.fields, index: &self.index }
     }
@@ -89,19 +87,16 @@ impl OwnedRow {
 
 impl<'a> Row<'a> {
     /// A field's JSON text.
-    #[inline]
     pub fn raw(self, key: Key) -> Option<&'a [u8]> {
         let span = self.fields.get(usize::from(self.index.slots[key as usize]))?;
         self.line.get(span.start as usize..span.end as usize)
     }
 
     /// A string field as it is spelled between its quotes: enough to compare it with a plain word.
-    #[inline]
     pub fn word(self, key: Key) -> Option<&'a [u8]> {
         self.raw(key)?.strip_prefix(b"\"")?.strip_suffix(b"\"")
     }
 
-    #[inline]
     pub fn text(self, key: Key) -> Option<Cow<'a, str>> {
         let word = self.word(key)?;
         // A test that never stops early checks many bytes at once.
@@ -113,7 +108,6 @@ impl<'a> Row<'a> {
     }
 
     /// A field that is an integer from zero up.
-    #[inline]
     pub fn number(self, key: Key) -> Option<u64> {
         self.raw(key)?.iter().try_fold(0u64, |number, &digit| {
             number.checked_mul(10)?.checked_add(digit.is_ascii_digit().then(|| digit - b'0')?.into())
@@ -136,12 +130,10 @@ impl<'a> Row<'a> {
         self.text(key).map(|text| ChainValue::new(text.as_bytes()))
     }
 
-    #[inline]
     pub fn evt(self) -> Option<Event> {
         Event::from_word(self.word(Key::Evt)?)
     }
 
-    #[inline]
     pub fn status(self) -> Option<Status> {
         Status::from_word(self.word(Key::Status)?)
     }
@@ -161,7 +153,6 @@ impl<'a> Row<'a> {
     }
 
     /// Whether recovery made the row up, for a session whose owner was gone. Its `ts` is then the time of the recovery.
-    #[inline]
     pub fn is_dated_by_recovery(self) -> bool {
         let Some(reason) = self.word(Key::Reason) else { return false };
         let end = EndReason::from_word(reason.strip_prefix(b"session_ended:").unwrap_or(reason));
@@ -169,7 +160,6 @@ impl<'a> Row<'a> {
     }
 
     /// The earliest time that the row is about, if that is not its `ts`: when its request began, or the call that it ends.
-    #[inline]
     pub fn began(self) -> Option<UnixMs> {
         if self.evt() == Some(Event::ToolOutcome) {
             return Some(self.time(Key::Ts)?.saturating_sub_unsigned(self.number(Key::Ms)?));
@@ -183,7 +173,6 @@ impl<'a> Row<'a> {
     }
 
     /// What the row's session is counted by: its `run`, or else its `session`.
-    #[inline]
     pub fn session_id(self) -> Option<&'a [u8]> {
         self.word(Key::Run).or_else(|| self.word(Key::Session))
     }

@@ -47,7 +47,6 @@ impl Period {
         Some(self.last).filter(|&last| last != UnixMs::MAX)
     }
 
-    #[inline]
     pub fn contains(self, time: UnixMs) -> bool {
         (self.first..=self.last).contains(&time)
     }
@@ -138,20 +137,17 @@ pub struct TimeFormatter {
 }
 
 impl TimeFormatter {
-    #[inline]
     pub fn write_seconds(&mut self, time: UnixMs, out: &mut Vec<u8>) {
         out.extend_from_slice(self.stem(time));
         out.extend_from_slice(b"Z\"");
     }
 
-    #[inline]
     pub fn write_millis(&mut self, time: UnixMs, out: &mut Vec<u8>) {
         let digit = |unit: i64| b'0' + (time.rem_euclid(1000) / unit % 10) as u8;
         out.extend_from_slice(self.stem(time));
         out.extend_from_slice(&[b'.', digit(100), digit(10), digit(1), b'Z', b'"']);
     }
 
-    #[inline]
     fn stem(&mut self, time: UnixMs) -> &[u8] {
         let second = Some(time.div_euclid(1000));
         if self.second != second {

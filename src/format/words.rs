@@ -11,12 +11,10 @@ macro_rules! words {
             #[allow(dead_code, reason = "not every set is counted")]
             pub const COUNT: usize = [$($word),*].len();
 
-            #[inline]
             pub fn word(self) -> &'static str {
                 match self { $(Self::$variant => $word,)* }
             }
 
-            #[inline]
             pub fn from_word(word: &[u8]) -> Option<Self> {
                 $(if word == $word.as_bytes() { return Some(Self::$variant); })*
                 None

@@ -82,7 +82,6 @@ impl Canon {
     }
 
     /// The digest of the canonical text, or of the wire bytes if the value has none.
-    #[inline]
     pub fn digest(&mut self, value: Value) -> Digest {
         self.measure(value).0
     }

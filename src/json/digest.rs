@@ -42,7 +42,6 @@ impl Digest {
     }
 
     /// Appends the same text that `Display` gives.
-    #[inline]
     pub fn write(&self, out: &mut Vec<u8>) {
         let mut digits = [0; 64];
         write_hex(self.hash(), &mut digits);

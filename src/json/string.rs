@@ -18,7 +18,6 @@ pub(super) const KEPT_ESCAPE: [bool; 256] = {
 };
 
 /// The value of the four hex digits that `digits` starts with.
-#[inline]
 pub(super) fn code_unit(digits: &[u8]) -> Option<u32> {
     digits.get(..4)?.iter().try_fold(0, |unit, &digit| Some(unit << 4 | char::from(digit).to_digit(16)?))
 }

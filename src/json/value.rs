@@ -73,19 +73,16 @@ impl<'a> Value<'a> {
         Self { index, ..self }
     }
 
-    #[inline]
     pub fn kind(self) -> Kind {
         self.node().kind
     }
 
     /// Where the value stands in the scanned text.
-    #[inline]
     pub fn span(self) -> Range<usize> {
         self.node().span()
     }
 
     /// The value's exact bytes on the wire.
-    #[inline]
     pub fn raw(self) -> &'a [u8] {
         &self.text[self.span()]
     }
@@ -96,19 +93,16 @@ impl<'a> Value<'a> {
     }
 
     /// Whether the wire bytes are the compact canonical text already.
-    #[inline]
     pub fn is_canonical(self) -> bool {
         self.node().flags & REWRITE == 0
     }
 
     /// Whether the text between `key` and this value is exactly a colon and one space.
-    #[inline]
     pub fn is_spaced_from(self, key: Self) -> bool {
         self.text[key.span().end..self.span().start] == *b": "
     }
 
     /// A string's decoded bytes. Invalid UTF-8 stays as it is, and a lone surrogate takes three bytes.
-    #[inline]
     pub fn bytes(self) -> Option<Cow<'a, [u8]>> {
         let node = self.node();
         if node.kind != Kind::String {
@@ -119,7 +113,6 @@ impl<'a> Value<'a> {
     }
 
     /// Whether this is the string `text`, however it is spelled.
-    #[inline]
     pub fn is(self, text: &str) -> bool {
         self.bytes().is_some_and(|bytes| *bytes == *text.as_bytes())
     }
@@ -130,13 +123,11 @@ impl<'a> Value<'a> {
     }
 
     /// `None` for `null`.
-    #[inline]
     pub fn non_null(self) -> Option<Self> {
         (self.kind() != Kind::Null).then_some(self)
     }
 
     /// `None` for a value of another kind.
-    #[inline]
     pub fn of_kind(self, kind: Kind) -> Option<Self> {
         (self.kind() == kind).then_some(self)
     }
@@ -152,7 +143,6 @@ impl<'a> Value<'a> {
     }
 
     /// An object's keys and values in wire order; nothing for any other value.
-    #[inline]
     pub fn members(self) -> impl Iterator<Item = (Self, Self)> {
         let (mut at, end) = self.contents(Kind::Object);
         std::iter::from_fn(move || {
@@ -163,7 +153,6 @@ impl<'a> Value<'a> {
     }
 
     /// The member called `key`. Of duplicates the last wins.
-    #[inline]
     pub fn get(self, key: &str) -> Option<Self> {
         self.members().filter(|(name, _)| name.is(key)).last().map(|(_, value)| value)
     }

@@ -37,7 +37,6 @@ impl Moment {
         Self { uptime: Uptime(Duration::from_millis(unix_ms.unsigned_abs())), unix_ms }
     }
 
-    #[inline]
     pub fn ms_since(self, earlier: Uptime) -> u64 {
         self.uptime.since(earlier).as_millis() as u64
     }

@@ -114,7 +114,6 @@ impl Output {
     }
 
     /// Records a payload in `row`: its digest, and whatever else the options ask for.
-    #[inline]
     pub fn payload(&mut self, payload: Payload, value: Value, row: &mut RowBuilder) -> Fingerprint {
         let (digest_part, digest_key, raw_key) = match payload {
             Payload::Arguments { .. } => (&mut row.summary, Key::ArgsDigest, Some(Key::Args)),
@@ -170,13 +169,11 @@ impl Output {
     }
 
     /// Adds the time at which a request begins, which is now.
-    #[inline]
     pub fn add_started(&mut self, fields: &mut Fields) {
         fields.with(Key::Started, |text| self.times.write_millis(self.now.unix_ms, text));
     }
 
     /// Adds a finished row. If it was open, `id` is the id that it had.
-    #[inline]
     pub fn finish_row(&mut self, evt: Event, id: Option<RowId>, row: &RowBuilder) {
         row.write_to(self.rows.push(evt, self.now.unix_ms, id));
     }

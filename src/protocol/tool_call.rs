@@ -13,7 +13,6 @@ pub struct ToolCall<'a> {
 
 impl ToolCall<'_> {
     /// Begins the row of the session's call number `number`. Also returns the fingerprint of its arguments.
-    #[inline]
     pub fn begin_row(self, number: u64, rpc_id: Option<&[u8]>, out: &mut Output) -> (OpenRow, Fingerprint) {
         let mut row = RowBuilder::new();
         row.summary.string(Key::Tool, self.name);
@@ -43,7 +42,6 @@ pub enum Ending<'a> {
 
 impl Ending<'_> {
     /// Adds the outcome and the duration to the row of a request that was made at `began`.
-    #[inline]
     pub fn add_to(self, open: &mut OpenRow, began: Uptime, out: &mut Output) {
         let row = &mut open.row;
         match self {

@@ -110,7 +110,6 @@ impl SourceRow {
         Self { row, id, ledger, line, trust, part: Part::Lead, view: View::Own, is_guess: false }
     }
 
-    #[inline]
     pub fn fields(&self) -> Row<'_> {
         self.row.get()
     }

@@ -113,7 +113,6 @@ impl SessionCheck {
         );
     }
 
-    #[inline]
     pub fn visit(&mut self, line: Line) {
         let Some(row) = line.row else { return };
         let Some(id) = row.session_id() else { return self.visit_standalone(row) };

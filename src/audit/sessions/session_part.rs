@@ -94,7 +94,6 @@ impl SessionPart {
         }
     }
 
-    #[inline]
     pub fn add(&mut self, row: Row, evt: Option<Event>, line: LineId, seq: u64) {
         self.last.line = line;
         self.check_seq(seq, self.last);
@@ -112,7 +111,6 @@ impl SessionPart {
         self.last_chain.set(row.word(Key::Chain).unwrap_or_default());
     }
 
-    #[inline]
     fn check_seq(&mut self, seq: u64, position: Position) {
         if !self.goes_on_at(seq) {
             self.gap.get_or_insert((position, Cause::Gap { before: self.counts.seq, found: seq }));
@@ -169,7 +167,6 @@ impl SessionPart {
         }
     }
 
-    #[inline]
     pub fn goes_on_at(&self, seq: u64) -> bool {
         seq == self.counts.seq.wrapping_add(1)
     }

@@ -84,7 +84,6 @@ impl Checker {
     }
 
     /// Checks one line. Returns its link, and true if it has a key twice.
-    #[inline]
     fn line(&mut self, line: &[u8], keys: &mut FieldIndex, block: &mut Block) -> (ChainLink, bool) {
         let row = match self.scanner.scan(line) {
             Ok(row) if row.kind() == Kind::Object => row,
@@ -128,7 +127,6 @@ impl Checker {
 ///
 /// Also returns true if the row is *flat*: each field is known, not nested, and spelled canonically. Most of a
 /// recorder's rows are. `members` can then give the canonical text by sorting the row's own bytes, which is fast.
-#[inline]
 fn index<'a>(
     row: Value<'a>,
     members: &mut Members,

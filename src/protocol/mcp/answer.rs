@@ -27,7 +27,6 @@ impl<'a> Answer<'a> {
         self.task?.get("taskId")
     }
 
-    #[inline]
     pub fn of(reply: Reply<'a>) -> Self {
         let Reply::Result(result) = reply else { return Self::plain(Status::Error, Some(reply.payload())) };
         let [mut is_error, mut result_type, mut nested] = [None; 3];

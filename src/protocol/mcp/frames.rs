@@ -18,7 +18,6 @@ impl FrameReader {
     }
 
     /// Takes one whole frame, and counts it if it cannot be read.
-    #[inline]
     pub fn handle_frame(&mut self, route: Route, frame: &[u8], out: &mut Output) {
         if let Err(why) = self.try_frame(route, frame, out) {
             self.count_unreadable(route.from, why, out);
@@ -26,7 +25,6 @@ impl FrameReader {
     }
 
     /// Takes the messages in one whole frame. It is for the caller to say whether the rest is a loss.
-    #[inline]
     pub fn try_frame(&mut self, route: Route, frame: &[u8], out: &mut Output) -> Result<(), Unreadable> {
         message::split(&mut self.scanner, frame, &mut |message| {
             self.requests.handle_message(route, message, out)

@@ -30,7 +30,6 @@ pub struct Identities {
 
 impl Identities {
     /// What a client's request says of its sender, unless that has a row already. `meta` is its `_meta`.
-    #[inline]
     pub fn introduction(
         &mut self,
         kind: RequestKind,
@@ -55,14 +54,12 @@ impl Identities {
         Some(Box::new(Introduction { fields, identity: Some(identity) }))
     }
 
-    #[inline]
     pub fn revision_of(&self, meta: Option<Value>) -> Option<Revision> {
         meta.and_then(|meta| meta.get(VERSION)).map_or(self.in_force, Revision::of)
     }
 
     /// Writes the `mcp_initialize` row that the end of `request` calls for, if any. Returns true if that row
     /// takes the place of the request's own.
-    #[inline]
     pub fn record(&mut self, request: &Request, ending: Ending, out: &mut Output) -> bool {
         let (status, payload) = match ending {
             Ending::Answered(status, payload) => (Some(status), payload),
@@ -100,7 +97,6 @@ impl Identities {
     }
 
     /// Whether an ordinary request came from an identity that has no row yet, and that was really in force.
-    #[inline]
     fn is_new_identity(&self, request: &Request, answer: Option<Value>) -> bool {
         let Some(identity) = request.introduction.as_ref().and_then(|introduction| introduction.identity)
         else {

@@ -42,7 +42,6 @@ impl<'a> Reply<'a> {
 
 impl<'a> Message<'a> {
     /// Judges a value by its shape. The `jsonrpc` member is not required.
-    #[inline]
     pub fn of(value: Value<'a>) -> Option<Self> {
         let [mut id, mut method, mut params, mut result, mut error] = [None; 5];
         for (key, value) in value.members() {
@@ -137,7 +136,6 @@ pub fn leading(scanner: &mut Scanner, text: &[u8], take: &mut impl FnMut(Message
 }
 
 /// Takes the message or batch that `text` starts with. Returns its length, and whether it held only messages.
-#[inline]
 fn take_first(
     scanner: &mut Scanner,
     text: &[u8],
@@ -166,7 +164,6 @@ fn take_first(
     Ok((len, only_messages))
 }
 
-#[inline]
 fn skip_padding(mut text: &[u8]) -> &[u8] {
     loop {
         match text {

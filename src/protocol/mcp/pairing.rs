@@ -23,7 +23,6 @@ pub enum Id {
 }
 
 impl Id {
-    #[inline]
     pub fn of(value: Value) -> Self {
         if let Some(integer) = value.integer() {
             return Self::Integer(integer);
@@ -39,7 +38,6 @@ impl Id {
     }
 
     /// The id as `rpc_id` shows it. An integer is printed into `digits`.
-    #[inline]
     pub fn text<'a>(&'a self, digits: &'a mut itoa::Buffer) -> &'a [u8] {
         match self {
             Self::Integer(integer) => digits.format(*integer).as_bytes(),
@@ -124,7 +122,6 @@ impl RequestTable {
     }
 
     /// The oldest request at exactly this address.
-    #[inline]
     pub fn get(&self, address: &Address) -> Option<&Request> {
         let (_, request) = self.by_arrival.get(&self.by_address.get(address)?.oldest)?;
         Some(request)
@@ -146,7 +143,6 @@ impl RequestTable {
     }
 
     /// Removes the oldest request that matches, and returns it with its own address.
-    #[inline]
     pub fn take(&mut self, address: &Address, how: Match) -> Option<(Address, Box<Request>)> {
         match how {
             Match::Exact => self.take_exact(address),

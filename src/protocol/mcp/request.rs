@@ -30,7 +30,6 @@ pub enum RequestKind {
 }
 
 impl RequestKind {
-    #[inline]
     pub fn of(from: Side, method: &[u8], invocation: Invocation) -> Self {
         match (from, method) {
             (Side::Client, b"tools/call") => Self::Call,
@@ -64,7 +63,6 @@ pub enum Pairing {
 }
 
 impl Pairing {
-    #[inline]
     pub fn add_to(self, fields: &mut Fields) {
         match self {
             Self::Exact => {}
@@ -126,7 +124,6 @@ pub struct Request {
 }
 
 impl Request {
-    #[inline]
     pub fn new(kind: RequestKind, began: Uptime) -> Self {
         Self {
             kind,
@@ -207,7 +204,6 @@ pub struct Params<'a> {
 }
 
 impl<'a> Params<'a> {
-    #[inline]
     pub fn of(invocation: Invocation<'a>) -> Self {
         let mut params =
             Self { call: ToolCall { name: None, arguments: None }, meta: None, may_be_retry: false };

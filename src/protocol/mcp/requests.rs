@@ -42,7 +42,6 @@ impl Requests {
         Self { fault, ..Self::default() }
     }
 
-    #[inline]
     pub fn handle_message(&mut self, route: Route, message: Message, out: &mut Output) {
         match message {
             Message::Invokes(invocation) => self.handle_invocation(route, invocation, out),
@@ -144,7 +143,6 @@ impl Requests {
     }
 
     /// Reads a request, and opens its row if it has one.
-    #[inline]
     fn begin(
         &mut self,
         kind: RequestKind,
@@ -189,7 +187,6 @@ impl Requests {
         request
     }
 
-    #[inline]
     fn begin_call_row(
         &mut self,
         call: ToolCall,
@@ -208,7 +205,6 @@ impl Requests {
     }
 
     /// Writes the rows of a request that has ended. `task_id` is that of the task that its answer announces.
-    #[inline]
     fn end(&mut self, request: &Request, ending: Ending, task_id: Option<Value>, out: &mut Output) {
         let is_handshake = self.identities.record(request, ending, out);
         if let Some(mut open) = self.take_row(request)
@@ -224,7 +220,6 @@ impl Requests {
         }
     }
 
-    #[inline]
     fn take_row(&mut self, request: &Request) -> Option<OpenRow> {
         let (_, slot) = request.row?;
         self.open_rows.remove(slot)
@@ -246,7 +241,6 @@ impl Requests {
         }
     }
 
-    #[inline]
     fn answered(&mut self, route: Route, request: &Request, reply: Reply, out: &mut Output) {
         let answer = Answer::of(reply);
         if let RequestKind::ListTools { first_page } = request.kind {
@@ -283,7 +277,6 @@ impl Requests {
     }
 
     /// Remembers a request whose answer was not its real end: it asks for a retry, or announces a task.
-    #[inline]
     fn follow_up(&mut self, route: Route, request: &Request, answer: Answer, out: &mut Output) {
         if let (Status::InputRequired, Some(result)) = (answer.status, answer.payload) {
             self.rounds.expect_retry(route.mcp_session, request, result, out);

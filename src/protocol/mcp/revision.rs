@@ -37,7 +37,6 @@ impl Announced {
     }
 
     /// Adds a request's own revision to its row, unless a reader can tell it from the session's handshakes.
-    #[inline]
     pub fn add_own(self, own: Option<Revision>, fields: &mut Fields) {
         if let Some(own) = own.filter(|&own| self != Self::One(own)) {
             fields.bytes(Key::ProtocolVersion, &own.0);

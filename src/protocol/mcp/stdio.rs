@@ -67,7 +67,6 @@ impl UnfinishedLine {
         self.is_stuck = false;
     }
 
-    #[inline]
     fn is_worth_searching(&self) -> bool {
         self.bytes.len() > self.searched_len && !self.is_stuck
     }
@@ -158,7 +157,6 @@ impl McpStdio {
     }
 
     /// A frame from the server may answer a request whose LF has not come yet.
-    #[inline]
     fn before_frame(&mut self, from: Side, out: &mut Output) {
         if from == Side::Server {
             self.search_client_line(out);
@@ -167,7 +165,6 @@ impl McpStdio {
 
     /// Takes the whole messages in the client's unfinished line, since some servers act on a message without
     /// waiting for its LF.
-    #[inline]
     fn search_client_line(&mut self, out: &mut Output) {
         let line = &mut self.unfinished[Side::Client as usize];
         if line.is_worth_searching()

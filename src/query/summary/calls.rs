@@ -65,7 +65,6 @@ impl Tool {
         None
     }
 
-    #[inline]
     fn add(&mut self, call: &CountedCall) {
         self.calls += 1;
         if let Some(status) = call.status {

@@ -82,7 +82,6 @@ impl Builder {
         }
     }
 
-    #[inline]
     fn visit(&mut self, file: usize, row: Row) {
         let Some(evt) = row.evt() else { return };
         // Rows about the ledger itself stand outside of all sessions.

@@ -59,7 +59,6 @@ impl Sessions {
 
     /// Takes any row of a session, `written` at that time and read from ledger `file`. Returns when it happened, which
     /// for a row of recovery is the last that is known of its session.
-    #[inline]
     pub fn add(&mut self, row: Row, evt: Event, written: UnixMs, file: usize) -> UnixMs {
         let id = row.session_id().unwrap_or_default();
         let time = if row.is_dated_by_recovery() {

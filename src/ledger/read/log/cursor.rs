@@ -54,7 +54,6 @@ struct AboutFile {
 }
 
 impl AboutFile {
-    #[inline]
     fn visit(&mut self, line: Line) {
         if let Some(succession) = &mut self.succession {
             succession.visit(line);

@@ -19,7 +19,6 @@ impl Succession {
         Self { next, seen: None, last_ts: Vec::new() }
     }
 
-    #[inline]
     pub fn visit(&mut self, line: Line) {
         let Some(ts) = line.row.and_then(|row| row.word(Key::Ts)).filter(|ts| *ts != self.last_ts) else {
             return;
