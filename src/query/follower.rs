@@ -72,6 +72,32 @@ enum Given {
     Yes,
 }
 
+/// Tells when an action's wait is over: once its time has passed here, or by the dates of its ledger's later rows.
+struct Waits<'a> {
+    kept: &'a [Kept],
+    now: Instant,
+    /// The date of the last row of each ledger.
+    clocks: Vec<UnixMs>,
+}
+
+impl<'a> Waits<'a> {
+    fn new(Timeline { facts, .. }: &Timeline, kept: &'a [Kept], landed: usize, ledgers: usize) -> Self {
+        let mut clocks = vec![UnixMs::MIN; ledgers];
+        facts.iter().take(landed).for_each(|(_, fact)| clocks[facts.origin(fact).ledger] = fact.written);
+        Self { kept, now: Instant::now(), clocks }
+    }
+
+    fn read_at(&self, row: FactId) -> Instant {
+        self.kept.get(row as usize).map_or(self.now, |kept| kept.read_at)
+    }
+
+    /// When a wait of `ms` ends. `None` if it is over.
+    fn end(&self, action: Outline, ms: i64) -> Option<Instant> {
+        let end = self.read_at(action.lead) + Duration::from_millis(ms.unsigned_abs());
+        (end > self.now && action.fact.span().last + ms > self.clocks[action.origin().ledger]).then_some(end)
+    }
+}
+
 impl Follower {
     /// Each ledger comes with what to read of it first.
     pub fn new(ledgers: &[PathBuf], extents: impl Iterator<Item = Extent>, joining: Joining) -> Self {
@@ -139,7 +165,14 @@ impl Follower {
                 rows.for_each(|row| _ = scan.add_held(index, row));
             }
             let timeline = Timeline::new(scan, self.joining, payloads)?;
-            self.advance(&timeline, given, &mut update)?;
+            let waits = Waits::new(&timeline, &self.kept, given.len(), self.inputs.len());
+            let (leads, mut given) = (timeline.select(Some), given);
+            let next_due = self.give_out(&timeline, &leads, &waits, &mut given, &mut update.due);
+            let (kept, overflows) = self.rows_to_keep(&timeline, &leads, &waits, &given)?;
+            (self.kept, self.next_due) = (kept, next_due);
+            if overflows && !std::mem::replace(&mut self.has_overflowed, true) {
+                update.notices.push(Notice::Overflow);
+            }
             (update.timeline, update.pause) = (Some(timeline), SHORTEST_PAUSE);
         }
         for (index, change) in changes {
@@ -153,54 +186,57 @@ impl Follower {
         Ok(update)
     }
 
-    /// Gives out what is due, and keeps the rows that later ones may join. `given` has an item for each row that is not pending.
-    fn advance(
-        &mut self,
+    /// Adds the actions that wait no longer to `due`, and returns when the next of the others will be due. `given` has an item for
+    /// each row that is not pending.
+    fn give_out(
+        &self,
         timeline: &Timeline,
-        mut given: Vec<Given>,
-        update: &mut Update,
-    ) -> Result<(), RecordError> {
-        let (facts, now) = (&timeline.facts, Instant::now());
-        let landed = given.len() as FactId;
-        let read_at = |row: FactId| self.kept.get(row as usize).map_or(now, |kept| kept.read_at);
-        let mut clocks = vec![UnixMs::MIN; self.inputs.len()];
-        facts.iter().take(given.len()).for_each(|(_, fact)| clocks[facts.origin(fact).ledger] = fact.written);
-        // A wait is over when its time has passed here, or by the dates of the ledger's later rows.
-        let end_of_wait = |action: Outline, ms: i64| {
-            let end = read_at(action.lead) + Duration::from_millis(ms.unsigned_abs());
-            (end > now && action.fact.span().last + ms > clocks[action.origin().ledger]).then_some(end)
-        };
-        let has_hooks = facts.has_seam(Seam::Hook);
-        let leads = timeline.select(Some);
+        leads: &[FactId],
+        waits: &Waits,
+        given: &mut [Given],
+        due: &mut Vec<FactId>,
+    ) -> Option<Instant> {
+        let (landed, has_hooks) = (given.len() as FactId, timeline.facts.has_seam(Seam::Hook));
         let (mut next_due, mut is_held_up) = (Vec::new(), false);
         for action in leads.iter().filter(|&&lead| lead < landed).map(|&lead| timeline.outline(lead)) {
             let rows = || action.rows().filter(|link| link.row < landed);
             let was_given_as_hooks =
                 action.hook().is_some_and(|(hook, _)| given.get(hook.lead as usize) == Some(&Given::Yes));
             let wait = |may_change: bool, ms| {
-                end_of_wait(action, ms).filter(|_| may_change && self.joining != Joining::Nothing)
+                waits.end(action, ms).filter(|_| may_change && self.joining != Joining::Nothing)
             };
             if given[action.lead as usize] != Given::No || was_given_as_hooks {
                 let ends =
                     rows().filter(|link| matches!(link.part, Part::End | Part::AfterCancel | Part::Round));
-                update.due.extend(ends.map(|link| link.row).filter(|&row| given[row as usize] == Given::No));
+                due.extend(ends.map(|link| link.row).filter(|&row| given[row as usize] == Given::No));
             } else if let Some(end) = wait(is_unfinished(action), HORIZON_MS) {
                 next_due.push(end);
                 continue;
             } else if let Some(end) =
-                wait(may_get_other_side(action, has_hooks), JOIN_MS).or(is_held_up.then_some(now))
+                wait(may_get_other_side(action, has_hooks), JOIN_MS).or(is_held_up.then_some(waits.now))
             {
                 next_due.extend((!std::mem::replace(&mut is_held_up, true)).then_some(end));
                 continue;
             } else {
-                update.due.push(action.lead);
+                due.push(action.lead);
             }
             rows().for_each(|link| given[link.row as usize] = Given::Yes);
         }
+        next_due.into_iter().min()
+    }
 
+    /// The rows that later ones may join, and whether some of those had no room.
+    fn rows_to_keep(
+        &self,
+        timeline: &Timeline,
+        leads: &[FactId],
+        waits: &Waits,
+        given: &[Given],
+    ) -> Result<(Vec<Kept>, bool), RecordError> {
+        let (facts, landed) = (&timeline.facts, given.len() as FactId);
         let (mut ids, mut bytes, mut overflows) = (Vec::new(), 0, false);
         for (age, action) in leads.iter().rev().map(|&lead| timeline.outline(lead)).enumerate() {
-            let is_wanted = age < self.history || end_of_wait(action, HORIZON_MS).is_some();
+            let is_wanted = age < self.history || waits.end(action, HORIZON_MS).is_some();
             bytes += if is_wanted { timeline.bytes_of(action) } else { 0 };
             let has_room = bytes <= MOST_KEPT_BYTES || age == 0;
             overflows |= is_wanted && !has_room;
@@ -214,16 +250,11 @@ impl Follower {
         ids.sort_unstable();
         let keep = |row: SourceRow| Kept {
             ledger: facts.origin(&facts[row.id]).ledger,
-            read_at: read_at(row.id),
+            read_at: waits.read_at(row.id),
             given: given[row.id as usize],
             row,
         };
-        self.kept = timeline.read(&ids)?.into_iter().map(keep).collect();
-        self.next_due = next_due.into_iter().min();
-        if overflows && !std::mem::replace(&mut self.has_overflowed, true) {
-            update.notices.push(Notice::Overflow);
-        }
-        Ok(())
+        Ok((timeline.read(&ids)?.into_iter().map(keep).collect(), overflows))
     }
 
     /// The rows of a ledger that have been read, and whose actions have not been given out.
@@ -240,7 +271,7 @@ impl Follower {
     }
 }
 
-/// Whether its own session is yet to tell how it ends.
+/// Whether an action's own session is yet to tell how it ends.
 fn is_unfinished(action: Outline) -> bool {
     let awaits_more = match action.status() {
         Some(Status::Task) => action.fact.is(Event::ToolCall),
@@ -250,7 +281,7 @@ fn is_unfinished(action: Outline) -> bool {
     awaits_more && !action.facts.session(action.fact).has_ended
 }
 
-/// Whether another seam may be about to write a row of it.
+/// Whether another seam may be about to write a row of an action.
 fn may_get_other_side(action: Outline, has_hooks: bool) -> bool {
     let is_proxys = action.origin().seam != Some(Seam::Hook);
     let lacks_partner = if is_proxys {
@@ -263,7 +294,7 @@ fn may_get_other_side(action: Outline, has_hooks: bool) -> bool {
         || action.has_row_marked(Mark::Pending)
 }
 
-/// Whether it names the conversation or the version of MCP for the later rows of a session that goes on.
+/// Whether an action names the conversation or the version of MCP for the later rows of a session that goes on.
 fn tells_of_its_session(action: Outline) -> bool {
     let is_start = action.fact.is(Event::McpInitialize)
         || (action.fact.is(Event::SessionBegin) && action.origin().seam == Some(Seam::Hook));
