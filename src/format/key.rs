@@ -1,7 +1,6 @@
 //! The names of a row's fields.
 
-/// Defines `Key` from one list. A new field needs a line at the end of that list, and nothing else here. The order
-/// tells which version of the in-flight file a field needs.
+/// Defines `Key` from one list. A new field needs a line in that list, and nothing else here.
 macro_rules! keys {
     ($($variant:ident = $name:literal,)*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]

@@ -42,8 +42,9 @@ const GIST_MEMBERS: [&[&str]; 3] = [
 const PAIR_NAMES: &[&str] = &["name", "Name", "key", "Key"];
 const PAIR_VALUES: &[&str] = &["value", "Value"];
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub enum Secrets {
+    #[default]
     Masked,
     Revealed,
 }

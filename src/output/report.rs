@@ -191,11 +191,7 @@ fn config_changes(summary: &Summary) -> String {
         ]
     };
     let rows: Vec<_> = summary.config_changes.latest.iter().map(row).collect();
-    if rows.is_empty() {
-        String::new()
-    } else {
-        table(["when", "harness", "conversation", "source", "file"], &rows)
-    }
+    table(["when", "harness", "conversation", "source", "file"], &rows)
 }
 
 /// What was left open or unseen, in words.

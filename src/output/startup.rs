@@ -20,16 +20,13 @@ const ROUTINE_METHODS: [&str; 7] = [
     "subscriptions/listen",
 ];
 
+#[derive(Default)]
 pub struct StartupFolder {
     /// The sessions that have had only routine rows so far, with the time at which each began.
     starting: Recent<String, UnixMs, 1000>,
 }
 
 impl StartupFolder {
-    pub fn new() -> Self {
-        Self { starting: Recent::default() }
-    }
-
     /// Each session's routine rows go into the first of them that is among `lines`.
     pub fn fold(&mut self, lines: Vec<Listed>) -> Vec<Listed> {
         let mut folded: Vec<Listed> = Vec::new();

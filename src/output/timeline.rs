@@ -78,15 +78,8 @@ pub fn cells(action: &Action, indents_subagents: bool) -> [String; 3] {
 
 impl<W: Write> TimelineWriter<W> {
     pub fn new(out: W, layout: Layout) -> Self {
-        let settings_shown = Recent::default();
-        Self {
-            out,
-            layout,
-            folder: StartupFolder::new(),
-            settings_shown,
-            batch: Vec::new(),
-            widths: [0, 0, 2],
-        }
+        let (folder, settings_shown, batch) = Default::default();
+        Self { out, layout, folder, settings_shown, batch, widths: [0, 0, 2] }
     }
 
     pub fn push(&mut self, line: Listed) -> io::Result<()> {

@@ -90,14 +90,7 @@ impl Record {
     /// compare the model's side, and then only for a pack or if `is_complete`.
     pub fn verify(audit: &Audit, inputs: &Inputs, is_complete: bool) -> Result<Audited, RecordError> {
         if is_complete && inputs.has_pipe() {
-            return Ok(Self::read(
-                audit,
-                inputs,
-                Joining::Calls,
-                &mut PayloadReader::default(),
-                |_, _, _| {},
-            )?
-            .audited);
+            return Ok(Self::compared(audit, inputs)?.audited);
         }
         let mut audited = audit.run(inputs, |_, _| {});
         let is_due =
@@ -108,6 +101,10 @@ impl Record {
         Ok(audited)
     }
 
+    fn compared(audit: &Audit, inputs: &Inputs) -> Result<Self, RecordError> {
+        Self::read(audit, inputs, Joining::Calls, &mut PayloadReader::default(), |_, _, _| {})
+    }
+
     /// Reads the ledgers again with a margin around the period, and gives `audited` what the model's side shows.
     pub(super) fn compare(
         audit: &Audit,
@@ -115,7 +112,7 @@ impl Record {
         audited: &mut Audited,
     ) -> Result<Timeline, RecordError> {
         let wider = Audit { period: audit.period, margin: Self::COMPARISON_MARGIN_MS, ..Audit::default() };
-        let record = Self::read(&wider, inputs, Joining::Calls, &mut PayloadReader::default(), |_, _, _| {})?;
+        let record = Self::compared(&wider, inputs)?;
         for (ledger, compared) in audited.ledgers.iter_mut().zip(record.audited.ledgers) {
             ledger.disagreements = compared.disagreements;
         }

@@ -40,13 +40,8 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(ledgers: Vec<Input>) -> Self {
-        Self {
-            ledgers,
-            facts: Facts::default(),
-            rows: RowStore::new(),
-            most_bytes: MOST_BYTES,
-            failure: None,
-        }
+        let (facts, rows) = (Facts::default(), RowStore::new());
+        Self { ledgers, facts, rows, most_bytes: MOST_BYTES, failure: None }
     }
 
     /// Takes a line of the ledger with this index. Returns the id of its fact, unless it is no row.

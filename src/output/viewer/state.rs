@@ -27,6 +27,7 @@ pub struct Narrowing {
     pub search: Option<String>,
 }
 
+#[derive(Default)]
 pub struct Viewer {
     pub(super) title: String,
     pub(super) has_colour: bool,
@@ -73,31 +74,12 @@ impl Viewer {
         secrets: Secrets,
         has_colour: bool,
     ) -> Self {
-        Self {
-            title,
-            has_colour,
-            secrets,
-            reader,
-            filter,
-            narrowing: Narrowing::default(),
-            matches: HashMap::new(),
-            lines: Vec::new(),
-            accepted: HashSet::new(),
-            chain: ChainState::default(),
-            shown: Vec::new(),
-            unsearched: 0,
-            unreadable: 0,
-            cursor: None,
-            top: 0,
-            page: 1,
-            detail: None,
-            typing: None,
-        }
+        Self { title, has_colour, secrets, reader, filter, page: 1, ..Self::default() }
     }
 
     pub fn show(&mut self, Snapshot { actions, accepted }: Snapshot, chain: ChainState) {
         let selected = self.pinned_name();
-        self.lines = StartupFolder::new().fold(actions.into_iter().map(Listed::without_gist).collect());
+        self.lines = StartupFolder::default().fold(actions.into_iter().map(Listed::without_gist).collect());
         self.accepted = accepted;
         self.chain = chain;
         self.apply_filters(selected);

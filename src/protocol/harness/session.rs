@@ -120,7 +120,6 @@ impl HookSession {
             return;
         }
         let mut row = RowBuilder::new();
-        // Every such row has a `source`, by which the in-flight file knows the version that it needs.
         match source.filter(|source| is_name(*source)) {
             Some(source) => row.summary.string(Key::Source, Some(source)),
             None => row.summary.text(Key::Source, "unknown"),

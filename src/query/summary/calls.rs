@@ -78,25 +78,17 @@ impl Tool {
     }
 }
 
-/// Keeps the latest `MOST` of the calls that it is given.
-#[derive(Default)]
-struct Latest<const MOST: usize>(Vec<CountedCall>);
-
-impl<const MOST: usize> Latest<MOST> {
-    fn push(&mut self, call: CountedCall) {
-        self.0.push(call);
-        if self.0.len() >= 4 * MOST {
-            self.0.select_nth_unstable_by(MOST, |a, b| b.cmp(a));
-            self.0.truncate(MOST);
-        }
+/// Adds a call to a list of which only the latest `most` will be kept.
+fn add_to_latest(calls: &mut Vec<CountedCall>, call: CountedCall, most: usize) {
+    calls.push(call);
+    if calls.len() >= 4 * most {
+        keep_latest(calls, most);
     }
+}
 
-    /// Newest first.
-    fn into_sorted(mut self) -> Vec<CountedCall> {
-        self.0.sort_unstable_by(|a, b| b.cmp(a));
-        self.0.truncate(MOST);
-        self.0
-    }
+fn keep_latest(calls: &mut Vec<CountedCall>, most: usize) {
+    calls.sort_by(|a, b| b.cmp(a));
+    calls.truncate(most);
 }
 
 #[derive(Default)]
@@ -118,8 +110,6 @@ impl CallCounts {
     pub fn of<'a>(timeline: &Timeline, calls: impl Iterator<Item = Outline<'a>>) -> Self {
         let (mut counts, mut principals) = (Self::default(), Principals::default());
         let mut indexes = HashMap::<_, _, foldhash::fast::RandomState>::default();
-        let mut latest = Latest::<LISTED_CALLS>::default();
-        let [mut unanswered, mut open] = [(); 2].map(|()| Latest::<LISTED_UNANSWERED>::default());
         for action in calls {
             let (origin, hook) = (action.origin(), action.hook());
             let mut key = (&*origin.server, origin.seam, &*action.facts.tool(action.fact).text);
@@ -154,14 +144,16 @@ impl CallCounts {
             counts.activity.add(call.time, call.status);
             counts.seen_twice += u64::from(hook.is_some());
             counts.joined_by_inference += u64::from(hook.is_some_and(|(_, basis)| basis != Basis::Id));
-            latest.push(call);
+            add_to_latest(&mut counts.latest, call, LISTED_CALLS);
             match call.status {
-                Some(Status::Unanswered) => unanswered.push(call),
-                Some(Status::Open) => open.push(call),
+                Some(Status::Unanswered) => add_to_latest(&mut counts.unanswered, call, LISTED_UNANSWERED),
+                Some(Status::Open) => add_to_latest(&mut counts.open, call, LISTED_UNANSWERED),
                 _ => {}
             }
         }
-        let (unanswered, open) = (unanswered.into_sorted(), open.into_sorted());
-        Self { latest: latest.into_sorted(), unanswered, open, principals: principals.all, ..counts }
+        keep_latest(&mut counts.latest, LISTED_CALLS);
+        keep_latest(&mut counts.unanswered, LISTED_UNANSWERED);
+        keep_latest(&mut counts.open, LISTED_UNANSWERED);
+        Self { principals: principals.all, ..counts }
     }
 }

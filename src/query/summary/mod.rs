@@ -58,6 +58,7 @@ pub struct Summary {
     pub config_changes: ConfigChanges,
 }
 
+#[derive(Default)]
 struct Builder {
     period: Period,
     sessions: Sessions,
@@ -71,15 +72,7 @@ struct Builder {
 
 impl Builder {
     fn new(period: Period) -> Self {
-        Self {
-            period,
-            sessions: Sessions::new(period),
-            conversations: Conversations::default(),
-            models: Models::default(),
-            changes: Changes::default(),
-            config_changes: ConfigChanges::default(),
-            last_time: 0,
-        }
+        Self { period, sessions: Sessions::new(period), ..Self::default() }
     }
 
     fn visit(&mut self, file: usize, row: Row) {
