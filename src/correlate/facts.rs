@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::fact::{Fact, FactId, Id, Mark, id, is_distinctive};
 use super::tool_name::ToolName;
 use crate::format::time::Period;
-use crate::format::{Event, Key, Row, Seam, Status};
+use crate::format::{Event, Key, Place, Row, Seam, Status};
 use crate::protocol::harness::{self, Codex, Harness};
 
 /// The ledgers of one folder on one machine. A guess, and an id that is not distinctive, join rows only within one scope.
@@ -34,6 +34,7 @@ pub struct Origin {
     /// The digest of the harness's session id, as its rows name it.
     conversation: Option<Conversation>,
     pub principal: Option<Arc<str>>,
+    pub place: Option<Arc<Place>>,
     /// The rows are of Codex's automatic reviewer.
     pub is_reviewers: bool,
     /// The harness whose hooks made the rows.
@@ -77,14 +78,16 @@ pub struct Facts {
     pub origins: Vec<Origin>,
     pub sessions: Vec<Session>,
     pub tools: Vec<ToolName>,
-    /// The indexes in those three lists, by a hash of how rows spell what is in them.
+    /// Where each conversation was first seen at work.
+    pub places: HashMap<Arc<str>, Arc<Place>>,
+    /// The indexes in the lists of origins, sessions and tools, by a hash of how rows spell what is in them.
     indexes: HashMap<Id, u32>,
     /// About how much memory those three lists take.
     name_bytes: usize,
 }
 
 /// The fields that make an origin.
-const ORIGIN_KEYS: [Key; 8] = [
+const ORIGIN_KEYS: [Key; 11] = [
     Key::Seam,
     Key::Server,
     Key::Session,
@@ -93,6 +96,9 @@ const ORIGIN_KEYS: [Key; 8] = [
     Key::AgentId,
     Key::AgentType,
     Key::Authority,
+    Key::Directory,
+    Key::Repository,
+    Key::Branch,
 ];
 
 impl Facts {
@@ -151,6 +157,10 @@ impl Facts {
         if seam != Some(Seam::Gateway) && self.sessions[session].conversation.is_none() {
             self.sessions[session].conversation.clone_from(&conversation);
         }
+        let place = Place::of(row).map(Arc::new);
+        if let Some((conversation, place)) = conversation.as_ref().zip(place.clone()) {
+            self.places.entry(conversation.digest.clone()).or_insert(place);
+        }
         self.indexes.insert(key, self.origins.len() as u32);
         self.origins.push(Origin {
             ledger,
@@ -161,6 +171,7 @@ impl Facts {
             server: server.into(),
             conversation,
             principal: row.principal().map(Arc::from),
+            place,
             is_reviewers: row.word(Key::AgentType) == Some(Codex::REVIEWER.as_bytes()),
             period: Period::NONE,
         });

@@ -8,7 +8,7 @@ use super::fact::{Fact, FactId, Mark};
 use super::facts::{Facts, Origin};
 use super::links::{self, Basis, Link, Links, Part};
 use super::model::{Class, Comparison};
-use crate::format::{Event, Status};
+use crate::format::{Event, Place, Status};
 
 #[derive(Default)]
 pub struct Correlation {
@@ -117,6 +117,21 @@ impl<'a> Outline<'a> {
 
     pub fn principal(self) -> Option<&'a Arc<str>> {
         self.origin().principal.as_ref().or_else(|| self.caller()?.origin().principal.as_ref())
+    }
+
+    /// Where a hook says that the action was made.
+    pub fn place(self) -> Option<&'a Arc<Place>> {
+        self.caller().unwrap_or(self).origin().place.as_ref()
+    }
+
+    /// The action's place, or else that of its conversation.
+    pub fn whereabouts(self) -> Option<&'a Arc<Place>> {
+        self.place().or_else(|| self.facts.places.get(self.conversation()?))
+    }
+
+    /// The action as its conversation knows it. A call that is put down to nobody is still known to somebody's hooks.
+    pub fn as_its_caller_saw_it(self) -> Self {
+        self.hook().filter(|&(_, basis)| basis == Basis::Ambiguous).map_or(self, |(hook, _)| hook)
     }
 
     /// Whether all that is known of it waits in the in-flight file of a recorder that is gone.

@@ -157,6 +157,14 @@ keys! {
     NeedsApproval = "needs_approval",
     Fetched = "fetched",
     InProgress = "in_progress",
+    Directory = "directory",
+    Repository = "repository",
+    WorkTree = "work_tree",
+    Branch = "branch",
+    ReplyDigest = "reply_digest",
+    Reply = "reply",
+    ResumeIdDigest = "resume_id_digest",
+    ResumeId = "resume_id",
 }
 
 impl Key {

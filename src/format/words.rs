@@ -42,6 +42,8 @@ words! {
         ToolProposed = "tool_proposed",
         ToolResult = "tool_result",
         ConfigChange = "config_change",
+        AgentReply = "agent_reply",
+        HarnessMessage = "harness_message",
     }
 }
 
@@ -138,6 +140,11 @@ impl Event {
     /// Whether the row is about a request that crossed the seam, rather than about a session or the ledger.
     pub fn is_traffic(self) -> bool {
         self.is_about_tool() || matches!(self, Self::McpRequest | Self::ModelCall)
+    }
+
+    /// Whether the row is something that the user, the agent or its harness said.
+    pub fn is_message(self) -> bool {
+        matches!(self, Self::UserPrompt | Self::AgentReply | Self::HarnessMessage)
     }
 
     /// Whether the row is a tool call or another request. An outcome that stands without its call is neither.

@@ -25,6 +25,20 @@ impl WorkTree {
         })
     }
 
+    /// The root of the main checkout, or the folder of a bare repository. All work trees of one repository give the same.
+    pub fn repository(&self) -> PathBuf {
+        let shared = path_in(&own_folder(&self.root).join("commondir"), "");
+        match shared.and_then(|shared| shared.canonicalize().ok()) {
+            Some(shared) if shared.ends_with(".git") => files::folder(&shared).into(),
+            shared => shared.unwrap_or_else(|| self.root.clone()),
+        }
+    }
+
+    /// The branch that is checked out. `None` if `HEAD` is detached, or is kept in a reftable.
+    pub fn branch(&self) -> Option<String> {
+        line_in(&own_folder(&self.root).join("HEAD"), "ref: refs/heads/").filter(|name| name != ".invalid")
+    }
+
     /// Has git ignore `file`, and all that is named like it with `suffix` and anything more.
     pub fn ignore(&self, file: &Path, suffix: &str) -> io::Result<()> {
         let own = pattern(file.strip_prefix(&self.root).map_err(io::Error::other)?);
@@ -71,10 +85,15 @@ pub fn remove_ignored_folder(folder: &Path) {
     }
 }
 
+/// What one of git's files of a single line has after `prefix`.
+fn line_in(file: &Path, prefix: &str) -> Option<String> {
+    let text = String::from_utf8(files::read_regular(file, 1).ok()?).ok()?;
+    Some(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n']).into())
+}
+
 /// The path that one of git's files names after `prefix`. A relative one starts in the file's folder.
 fn path_in(file: &Path, prefix: &str) -> Option<PathBuf> {
-    let text = file.is_file().then(|| fs::read_to_string(file).ok())??;
-    Some(file.parent()?.join(text.strip_prefix(prefix)?.trim_end_matches(['\r', '\n'])))
+    Some(file.parent()?.join(line_in(file, prefix)?))
 }
 
 /// Git's folder for the work tree at `root`. In a submodule or a linked work tree, `.git` is a file that names it.

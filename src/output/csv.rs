@@ -10,7 +10,9 @@ use crate::query::who;
 
 const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,session,seq,rpc_id,args_digest,result_digest,chain,verified,\
     principal,ledger,conversation,turn_id,agent_id,agent_type,model,permission_mode";
-const PAYLOAD_COLUMNS: [&str; 3] = ["arguments", "result", "payloads"];
+const PAYLOAD_COLUMNS: &str = ",arguments,result,payloads";
+/// These come last, so that each other column has the same number in every release.
+const PLACE_COLUMNS: &str = ",directory,repository,branch";
 
 /// Text that a spreadsheet will not take for a formula, and a terminal not for a command.
 fn inert(text: &str) -> Cow<'_, str> {
@@ -23,9 +25,7 @@ fn inert(text: &str) -> Cow<'_, str> {
 }
 
 pub fn header(has_payloads: bool) -> String {
-    Vec::from_iter([COLUMNS].into_iter().chain(PAYLOAD_COLUMNS.into_iter().filter(|_| has_payloads)))
-        .join(",")
-        + "\n"
+    format!("{COLUMNS}{}{PLACE_COLUMNS}\n", if has_payloads { PAYLOAD_COLUMNS } else { "" })
 }
 
 pub fn records<'a>(actions: impl Iterator<Item = Exported<'a>>) -> Vec<u8> {
@@ -41,7 +41,8 @@ pub fn records<'a>(actions: impl Iterator<Item = Exported<'a>>) -> Vec<u8> {
     writer.into_inner().unwrap_or_default()
 }
 
-fn add_cells(Exported { action, payloads, is_verified, .. }: &Exported, mut add: impl FnMut(Option<&str>)) {
+fn add_cells(exported: &Exported, mut add: impl FnMut(Option<&str>)) {
+    let Exported { action, payloads, is_verified, .. } = exported;
     let (name, mut digits) = (wording::name(action), itoa::Buffer::new());
     add(Some(&time::utc_millis(action.began)));
     add(action.evt.map(Event::word));
@@ -68,6 +69,7 @@ fn add_cells(Exported { action, payloads, is_verified, .. }: &Exported, mut add:
     add(action.model().as_deref());
     add(action.callers(Key::PermissionMode).as_deref());
     if let Some(kept) = payloads {
-        [kept.arguments.as_deref(), kept.result.as_deref(), Some(kept.state)].into_iter().for_each(add);
+        [kept.arguments.as_deref(), kept.result.as_deref(), Some(kept.state)].into_iter().for_each(&mut add);
     }
+    exported.place().into_iter().for_each(add);
 }

@@ -53,6 +53,8 @@ pub fn facts(action: &Action, place: impl Fn(&SourceRow) -> String) -> Vec<Line>
         ("Server", Some(action.server().into())),
         ("Session", action.field(Key::Session).map(String::from)),
         ("Conversation", conversation),
+        ("Directory", action.place.as_ref().map(|place| place.directory.clone())),
+        ("Branch", action.place.as_ref().and_then(|place| place.branch.clone())),
         ("Subagent", subagent),
         ("Model", action.model().map(String::from)),
         ("Mode", action.callers(Key::PermissionMode).map(String::from)),
@@ -93,9 +95,8 @@ pub fn sections<'a>(
             Relation::ToSubagent => "Prompt to the subagent",
         };
         let heading = format!("{name} ({}, {})", reference(prompt), time::local(prompt.began));
-        sections.extend(
-            reader.all(prompt).into_iter().map(|payload| Section { heading: heading.clone(), payload }),
-        );
+        let text = reader.all(prompt).into_iter().find(|payload| payload.named.role == Role::Prompt);
+        sections.extend(text.map(|payload| Section { heading, payload }));
     }
     let first_own = sections.len();
     for payload in reader.all(action) {
@@ -127,6 +128,8 @@ pub fn role_name(role: Role) -> &'static str {
         Role::Uri => "URI",
         Role::TaskId => "Task id",
         Role::Result => "Result",
+        Role::Reply => "Reply",
+        Role::ResumeId => "The harness's id of the conversation",
     }
 }
 

@@ -34,6 +34,12 @@ impl<'a> Exported<'a> {
             is_vouched_for: record.and_then(vouched),
         }
     }
+
+    /// The action's directory, repository and branch.
+    pub fn place(&self) -> [Option<&'a str>; 3] {
+        let Some(place) = &self.action.place else { return [None; 3] };
+        [Some(&place.directory), place.repository.as_deref(), place.branch.as_deref()]
+    }
 }
 
 pub struct ExportedPayloads {

@@ -32,6 +32,9 @@ struct Line<'a> {
     session: Text<'a>,
     seq: Option<u64>,
     conversation: Option<&'a str>,
+    directory: Option<&'a str>,
+    repository: Option<&'a str>,
+    branch: Option<&'a str>,
     turn_id: Text<'a>,
     agent_id: Text<'a>,
     agent_type: Text<'a>,
@@ -78,6 +81,7 @@ impl<'a> Line<'a> {
     fn of(exported: &'a Exported) -> Self {
         let action = exported.action;
         let tokens = Tokens::of(action.lead().fields());
+        let [directory, repository, branch] = exported.place();
         Self {
             started: time::utc_millis(action.began),
             evt: action.field(Key::Evt),
@@ -93,6 +97,9 @@ impl<'a> Line<'a> {
             session: action.field(Key::Session),
             seq: action.seq(),
             conversation: action.conversation.as_deref().map(who::short),
+            directory,
+            repository,
+            branch,
             turn_id: action.callers(Key::TurnId),
             agent_id: action.callers(Key::AgentId),
             agent_type: action.callers(Key::AgentType),

@@ -244,7 +244,8 @@ impl fmt::Display for Shown {
 
 /// What `log` puts on an action's line for its arguments or its prompt. It is safe for a terminal.
 pub fn gist(action: &Action, reader: &mut PayloadReader, secrets: Secrets) -> Option<String> {
-    let payload = reader.input(action)?;
+    let payload =
+        if action.evt == Some(Event::AgentReply) { reader.result(action) } else { reader.input(action) }?;
     let Some(json) = payload.content.json() else {
         return Some(format!("({})", state(&payload.content).replace('_', " ")));
     };

@@ -93,7 +93,7 @@ impl<'a> Details<'a> {
     }
 
     pub fn json(&self, reader: &mut PayloadReader) -> String {
-        let action = self.action;
+        let (action, place) = (self.action, self.action.place.as_deref());
         let shown = |payload: Option<Payload>| Shown::of(&payload?, self.secrets);
         let users_prompt = self.prompts.iter().find(|(relation, _)| *relation != Relation::ToSubagent);
         let input = shown(reader.input(action));
@@ -121,6 +121,9 @@ impl<'a> Details<'a> {
             "ts": format::time::utc(action.written),
             "ms": action.ms,
             "conversation": action.conversation.as_deref().map(who::short),
+            "directory": place.map(|place| &place.directory),
+            "repository": place.and_then(|place| place.repository.as_ref()),
+            "branch": place.and_then(|place| place.branch.as_ref()),
             "turn_id": action.callers(Key::TurnId),
             "agent_id": action.callers(Key::AgentId),
             "agent_type": action.callers(Key::AgentType),

@@ -23,6 +23,8 @@ pub fn name(action: &Action) -> Cow<'_, str> {
         Some(Event::LedgerNotice) => "ledger notice",
         Some(Event::SessionEnd) => "session ends",
         Some(Event::UserPrompt) => "prompt",
+        Some(Event::AgentReply) => "reply",
+        Some(Event::HarnessMessage) => "notification",
         Some(Event::ConfigChange) => "settings change",
         Some(Event::Erasure) => "erasure",
         Some(Event::Prune) => "prune",

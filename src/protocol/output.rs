@@ -39,6 +39,10 @@ pub enum Payload<'a> {
     SetupResult,
     /// What a user, or an agent that starts a subagent, asked for.
     UserPrompt,
+    /// The agent's last message of a turn.
+    Reply,
+    /// The harness's own id of a conversation, by which a user resumes it.
+    ResumeId,
     PromptArguments,
     Uri,
     TaskId,
@@ -120,6 +124,8 @@ impl Output {
             Payload::Params => (&mut row.summary, Key::ParamsDigest, Some(Key::Params)),
             Payload::Result => (&mut row.summary, Key::ResultDigest, Some(Key::Result)),
             Payload::UserPrompt => (&mut row.summary, Key::PromptDigest, Some(Key::Prompt)),
+            Payload::Reply => (&mut row.summary, Key::ReplyDigest, Some(Key::Reply)),
+            Payload::ResumeId => (&mut row.details, Key::ResumeIdDigest, Some(Key::ResumeId)),
             Payload::Command => (&mut row.summary, Key::CommandDigest, None),
             Payload::AbsentParams => (&mut row.summary, Key::ParamsDigest, None),
             Payload::SetupResult => (&mut row.summary, Key::ResultDigest, None),
@@ -166,6 +172,10 @@ impl Output {
 
     pub fn is_sealing(&self) -> bool {
         self.options.new_key.is_some()
+    }
+
+    pub fn keeps_payloads(&self) -> bool {
+        self.is_sealing() || self.options.raw
     }
 
     /// Adds the time at which a request begins, which is now.

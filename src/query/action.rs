@@ -7,7 +7,7 @@ use super::note::{self, Note};
 use super::source_row::{NamedPayload, RowTrust, SourceRow, View};
 use crate::correlate::{Basis, Class, FactId, Mark, Outline, Part, is_script};
 use crate::format::time::UnixMs;
-use crate::format::{Event, Key, Seam, Status};
+use crate::format::{Event, Key, Place, Seam, Status};
 
 #[derive(Clone, Debug)]
 pub struct Action {
@@ -26,6 +26,7 @@ pub struct Action {
     /// The digest of the harness's session id.
     pub conversation: Option<Arc<str>>,
     pub principal: Option<Arc<str>>,
+    pub place: Option<Arc<Place>>,
     pub notes: Vec<Note>,
     /// The version of MCP that its session's handshake names.
     session_version: Option<Arc<str>>,
@@ -77,6 +78,7 @@ impl Action {
             class: comparison.class,
             conversation: outline.conversation().cloned(),
             principal: outline.principal().cloned(),
+            place: outline.place().cloned(),
             notes: note::of_action(outline, &rows, script.as_ref()),
             session_version: outline.facts.session(fact).protocol_version().cloned(),
             scripts_model: script.and_then(|script| script.fields().model().map(String::from)),
@@ -188,6 +190,10 @@ impl Action {
 
     pub fn is_tool(&self) -> bool {
         self.evt.is_some_and(Event::is_about_tool)
+    }
+
+    pub fn is_message(&self) -> bool {
+        self.evt.is_some_and(Event::is_message)
     }
 
     pub fn is_traffic(&self) -> bool {

@@ -95,7 +95,8 @@ impl Live {
             latest = latest.max(action.began);
             let is_exact = action.is_request()
                 || (action.is_traffic() && action.seam == Some(Seam::Gateway))
-                || matches!(action.evt, Some(Event::UserPrompt | Event::ConfigChange));
+                || action.is_message()
+                || action.evt == Some(Event::ConfigChange);
             (if is_exact { action.began } else { latest.min(action.began + 999) }, action)
         };
         let mut actions: Vec<_> = timeline.load(leads)?.into_iter().map(timed).collect();

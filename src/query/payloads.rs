@@ -101,16 +101,18 @@ impl PayloadReader {
         self.first_kept(action.rows.iter().flat_map(of_row))
     }
 
-    /// The last result that came. Another seam's view of it counts only if the action's own was not kept.
+    /// The agent's reply, or the last result that came. Another seam's view of it counts only if the action's own was not kept.
     pub fn result<'a>(&mut self, action: &'a Action) -> Option<Payload<'a>> {
         let last_of = |view| {
-            action.payloads().filter(|(row, named)| row.view == view && named.role == Role::Result).last()
+            let is_result = |role| matches!(role, Role::Result | Role::Reply);
+            action.payloads().filter(|(row, named)| row.view == view && is_result(named.role)).last()
         };
         self.first_kept([View::Own, View::Hook, View::Model].into_iter().filter_map(last_of))
     }
 
     pub fn has_text(&mut self, action: &Action, needle: &Needle) -> bool {
-        action.payloads().any(|(row, named)| {
+        // A text that a random id happens to hold must not choose that id's prompt, least of all for `erase`.
+        action.payloads().filter(|(_, named)| named.role != Role::ResumeId).any(|(row, named)| {
             self.read(row, named).content.json().is_some_and(|json| needle.is_in_json(json))
         })
     }

@@ -9,7 +9,6 @@ use super::filter::Filter;
 use super::payloads::PayloadReader;
 use super::timeline::Timeline;
 use crate::correlate::{FactId, Outline};
-use crate::format::Event;
 use crate::os::parallel;
 
 /// How many of the actions that the filters on fields accept have no more than plain digests.
@@ -31,7 +30,7 @@ impl DigestsOnly {
         if action.is_tool() {
             self.of_calls += 1;
             self.calls += u64::from(lacks_payloads());
-        } else if action.evt == Some(Event::UserPrompt) {
+        } else if action.is_message() {
             self.prompts += u64::from(lacks_payloads());
         }
     }

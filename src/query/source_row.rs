@@ -39,10 +39,13 @@ pub enum Role {
     Uri,
     TaskId,
     Result,
+    Reply,
+    /// The harness's own id of the conversation.
+    ResumeId,
 }
 
 /// Each role's digest field, and the field in which `--raw` keeps the payload itself.
-const FIELDS: [(Role, Key, Option<Key>); 10] = [
+const FIELDS: [(Role, Key, Option<Key>); 12] = [
     (Role::Command, Key::CommandDigest, None),
     (Role::Prompt, Key::PromptDigest, Some(Key::Prompt)),
     (Role::Arguments, Key::ArgsDigest, Some(Key::Args)),
@@ -53,6 +56,8 @@ const FIELDS: [(Role, Key, Option<Key>); 10] = [
     (Role::Uri, Key::UriDigest, None),
     (Role::TaskId, Key::TaskDigest, None),
     (Role::Result, Key::ResultDigest, Some(Key::Result)),
+    (Role::Reply, Key::ReplyDigest, Some(Key::Reply)),
+    (Role::ResumeId, Key::ResumeIdDigest, Some(Key::ResumeId)),
 ];
 
 /// A payload as its row names it.

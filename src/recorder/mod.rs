@@ -6,6 +6,7 @@ mod begin;
 pub mod defaults;
 pub mod flags;
 mod observer;
+pub mod place;
 mod policy_pins;
 pub mod queue;
 mod recovery;

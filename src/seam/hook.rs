@@ -16,11 +16,11 @@ use crate::ledger::write::recover::{Claim, Recovery};
 use crate::ledger::write::{Blocked, End, SessionLog};
 use crate::os::clock;
 use crate::protocol::harness::{
-    Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step, is_name,
+    Harness, HookEvent, HookEventKind, HookInput, HookMemory, HookSession, Step, is_name, spelled,
 };
 use crate::protocol::{Moment, Output, Protocol};
 use crate::recorder::{
-    ChosenLedger, NewSession, Settings, Unstored, UnusableLedger, observe_unread, store_sealed,
+    ChosenLedger, NewSession, Settings, Unstored, UnusableLedger, observe_unread, place, store_sealed,
 };
 
 /// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events.
@@ -83,7 +83,7 @@ pub struct Delivery<'a> {
     pub is_oversize: bool,
 }
 
-/// Records an event. If a prompt or a call is lost instead, a marker says so.
+/// Records an event. If a message or a call is lost instead, a marker says so.
 pub fn record(settings: &Settings, delivery: Delivery) -> Result<(), HookError> {
     let source = source_of(settings, delivery.harness, &delivery.event);
     let id = marker_id(&delivery.event);
@@ -108,7 +108,7 @@ fn marker_id(event: &HookEvent) -> Option<MarkerId> {
     let HookEventKind::Step(step) = &event.kind else { return None };
     let call_id = match step {
         Step::Before(call) | Step::After { call, .. } => call.id,
-        _ if step.only_settles() => return None,
+        _ if step.only_settles() && !step.has_payload() => return None,
         _ => None,
     };
     let of_call =
@@ -157,6 +157,8 @@ fn try_record(
     let ledger = settings.choose_ledger(source)?;
     let mut subject = Fields::default();
     subject.digest(Key::HarnessSessionDigest, &conversation);
+    let place = spelled(event.origin.directory).and_then(|directory| place::locate(directory.as_ref()));
+    place.iter().for_each(|place| place.add_to(&mut subject));
     // A harness may name the model only when its session starts.
     if matches!(event.kind, HookEventKind::SessionStart | HookEventKind::SessionRestart) {
         subject.string(Key::Model, event.origin.model.filter(|model| is_name(*model)));
@@ -175,10 +177,18 @@ fn try_record(
         HookEventKind::SessionRestart => hook.on_start(true),
         HookEventKind::SessionEnd => hook.on_end(),
         HookEventKind::Step(step) => {
-            let has_payload = matches!(step, Step::Prompt(_) | Step::Before(_) | Step::After { .. });
-            let is_oversize = has_payload && is_oversize;
-            let origin = event.origin;
-            hook.on_step(HookInput { step, origin, harness, conversation, handler, is_oversize })
+            let is_oversize = is_oversize && step.has_payload();
+            let HookEvent { session_id, origin, .. } = event;
+            hook.on_step(HookInput {
+                step,
+                origin,
+                harness,
+                session_id,
+                conversation,
+                place,
+                handler,
+                is_oversize,
+            })
         }
     }
 }
@@ -218,7 +228,7 @@ impl Hook<'_> {
     fn on_step(&self, input: HookInput) -> Result<(), HookError> {
         let is_oversize = input.is_oversize;
         let holds_up_a_tool = matches!(input.step, Step::Before(_));
-        let ends_turn = matches!(input.step, Step::TurnEnd);
+        let ends_turn = matches!(input.step, Step::TurnEnd(_));
         let session = if input.step.only_settles() {
             // The session may have ended since its file was seen, and this event must not begin another.
             let open = self.claim(false)?.and_then(Claim::resume).filter(|(log, _)| !log.is_ended());
@@ -275,8 +285,8 @@ impl Hook<'_> {
     ) -> Result<bool, HookError> {
         let (mut protocol, mut out) = self.resume_protocol(&log, open_rows);
         if let Some(input) = input {
-            if !matches!(input.step, Step::ConfigChange { .. }) {
-                log.set_between_turns(matches!(input.step, Step::TurnEnd | Step::Interrupt { .. }));
+            if !matches!(input.step, Step::ConfigChange { .. } | Step::Reply(_)) {
+                log.set_between_turns(matches!(input.step, Step::TurnEnd(_) | Step::Interrupt { .. }));
             }
             protocol.handle_input(input, &mut out);
         }

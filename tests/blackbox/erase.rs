@@ -439,5 +439,5 @@ fn a_gateways_rows_that_name_no_conversation_go_by_their_prompts_and_arguments()
     assert!(ran.out.contains("a side job") && !ran.out.contains("bob"), "{}", ran.out);
     with_key(&home, &["erase", "--yes"], &["--session", &pick(&home.rows(), "model_call", &["session"])[0]])
         .exits(0);
-    assert_eq!(others(), [4, 0, 0]);
+    assert_eq!(others(), [5, 0, 0]);
 }

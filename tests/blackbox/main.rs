@@ -10,6 +10,7 @@ mod conversations;
 #[cfg(feature = "network")]
 mod cosigned;
 mod erase;
+mod everyday;
 mod evidence;
 mod export;
 #[cfg(feature = "network")]

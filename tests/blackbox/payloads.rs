@@ -233,7 +233,7 @@ fn exports_have_payloads_only_when_asked() {
         let text = export("csv", &["--payloads"]);
         let records: Vec<_> =
             csv::Reader::from_reader(text.as_bytes()).into_records().map(Result::unwrap).collect();
-        assert!(text.lines().next().unwrap().ends_with(",permission_mode,arguments,result,payloads"));
+        assert!(text.lines().next().unwrap().contains(",permission_mode,arguments,result,payloads,"));
         let cell = |record: usize, column| serde_json::from_str::<Value>(&records[record][column]).unwrap();
         assert_eq!(cell(0, 24)["command"], "DB_PASS=<redacted> rm Notes.txt");
         assert_eq!(cell(0, 25), json!({"stdout": "removed\ncafé"}));
@@ -246,7 +246,7 @@ fn exports_have_payloads_only_when_asked() {
     sealed()
         .run(&["export", "--format", "csv", "--payloads", LEDGER])
         .exits(0)
-        .says(",,,sealed\n")
+        .says(",,,sealed,,,\n")
         .says("--identity");
 }
 

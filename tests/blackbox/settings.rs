@@ -141,7 +141,7 @@ fn a_mistake_in_a_file_that_seals_never_gives_a_digest_that_confirms_a_guess() {
         run(&mut home.command(&["hook", "claude-code"]), prompt.to_string().as_bytes()).exits(1);
         let ledger = home.read(home.default_ledger());
         assert!(
-            !ledger.contains(&digest(&json!({"word": "hush"}))) && ledger.matches("hmac-").count() == 4,
+            !ledger.contains(&digest(&json!({"word": "hush"}))) && ledger.matches("hmac-").count() == 5,
             "{ledger}"
         );
         home.run(&["verify", "--complete"]).exits(1).says("not stored");

@@ -106,10 +106,8 @@ impl<'a> Watched<'a> {
             .iter()
             .filter(|proposal| proposal.calls.is_empty() && !proposal.results.is_empty());
         let in_question: HashSet<_> = in_question.map(|proposal| hooks_name(facts, proposal.fact)).collect();
-        let hooked = (!in_question.is_empty())
-            .then(|| facts.of_kind(Event::UserPrompt).chain(facts.calls()))
-            .into_iter()
-            .flatten();
+        let prompts = || facts.of_kind(Event::UserPrompt).chain(facts.of_kind(Event::HarnessMessage));
+        let hooked = (!in_question.is_empty()).then(|| prompts().chain(facts.calls())).into_iter().flatten();
         let hook_events = hooked.filter_map(|(_, row)| {
             Some([facts.conversation_id(row)?, id(facts.origin(row).scope)].map(|name| (name, row.began)))
         });
@@ -125,7 +123,7 @@ impl<'a> Watched<'a> {
             sightings,
             sure_sightings: times_of(&is_sure),
             doubts: times_of(&may_lack_proposals),
-            prompts: Times::of(facts.of_kind(Event::UserPrompt).filter_map(in_conversation)),
+            prompts: Times::of(prompts().filter_map(in_conversation)),
             hook_events: Times::of(hook_events.flatten().filter(|(name, _)| in_question.contains(name))),
             aliases,
         }

@@ -313,6 +313,8 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         | Event::SessionEnd
         | Event::LedgerNotice
         | Event::UserPrompt
+        | Event::AgentReply
+        | Event::HarnessMessage
         | Event::ConfigChange
         | Event::Erasure
         | Event::SegmentBegin

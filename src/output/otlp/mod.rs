@@ -29,7 +29,9 @@ fn parent(traceparent: &str) -> Option<(&str, &str)> {
     parts.next().zip(parts.next()).filter(|&(trace, span)| is_id(trace, 32) && is_id(span, 16))
 }
 
-pub fn span(Exported { action, payloads, signer, is_verified, is_vouched_for }: &Exported) -> Value {
+pub fn span(exported: &Exported) -> Value {
+    let Exported { action, payloads, signer, is_verified, is_vouched_for } = exported;
+    let [directory, repository, branch] = exported.place();
     let hash = |text: String| hex::encode(Sha256::digest(text));
     let session = action.lead().session_id();
     let own_trace = hash(format!("trace {session}"));
@@ -75,6 +77,9 @@ pub fn span(Exported { action, payloads, signer, is_verified, is_vouched_for }: 
         text("gen_ai.agent.id", action.callers(Key::AgentId).as_deref()),
         text("gen_ai.agent.name", action.callers(Key::AgentType).as_deref()),
         text("gen_ai.request.model", model.as_deref()),
+        text("vcs.ref.head.name", branch),
+        text("arcaeon.directory", directory),
+        text("arcaeon.repository", repository),
         text("arcaeon.principal", action.principal.as_deref()),
         text("arcaeon.turn_id", action.callers(Key::TurnId).as_deref()),
         text("arcaeon.permission_mode", action.callers(Key::PermissionMode).as_deref()),

@@ -54,7 +54,9 @@ impl Harness for ClaudeCode {
                 let reason = if is_denial { Reason::PermissionDenied } else { Reason::Interrupted };
                 HookEventKind::Step(Step::Interrupt { reason, reports_every_end: true })
             }
-            "Stop" | "StopFailure" | "SubagentStop" => HookEventKind::Step(Step::TurnEnd),
+            "Stop" | "SubagentStop" => json::turn_end(event),
+            // The last message of a turn that has failed is the API's error.
+            "StopFailure" => HookEventKind::Step(Step::TurnEnd(None)),
             "ConfigChange" => HookEventKind::Step(Step::ConfigChange {
                 source: string(event, &["source"]),
                 file_path: string(event, &["file_path"]),

@@ -4,7 +4,7 @@
 //! written for Claude Code or VS Code get snake case, and Claude Code's names for the built-in tools.
 
 use super::contract::{Caller, Harness, HookLayout, Profile};
-use super::event::{HookEvent, HookEventKind, Step};
+use super::event::{HookEvent, HookEventKind};
 use super::json::{self, member, string, text};
 use crate::format::Reason;
 use crate::json::Value;
@@ -44,7 +44,7 @@ impl Harness for Copilot {
             "PreToolUse" => json::before(event),
             "PostToolUse" => json::after(event, ending(member(event, &["toolResult", "tool_result"]))),
             "PostToolUseFailure" => json::after(event, failure(event)),
-            "Stop" | "SubagentStop" => HookEventKind::Step(Step::TurnEnd),
+            "Stop" | "SubagentStop" => json::turn_end(event),
             _ => return None,
         };
         // A subagent has a session id of its own, and its parent's is the conversation's.

@@ -17,7 +17,7 @@ impl Harness for Cursor {
     fn profile(&self) -> Profile {
         Profile {
             name: "cursor",
-            events: "sessionStart postToolUse postToolUseFailure stop sessionEnd",
+            events: "sessionStart postToolUse postToolUseFailure stop sessionEnd afterAgentResponse",
             layout: HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" },
             denial: None,
         }
@@ -36,7 +36,8 @@ impl Harness for Cursor {
             "pretooluse" => json::before(event),
             "posttooluse" => after(event, ending(event)),
             "posttoolusefailure" => after(event, failure(event)),
-            "stop" => HookEventKind::Step(Step::TurnEnd),
+            "afteragentresponse" => HookEventKind::Step(Step::Reply(string(event, &["text"])?)),
+            "stop" => HookEventKind::Step(Step::TurnEnd(None)),
             _ => return None,
         };
         let session_id = string(event, &["conversation_id", "session_id"]);

@@ -21,6 +21,8 @@ pub struct Origin<'a> {
     pub agent_type: Option<Value<'a>>,
     pub model: Option<Value<'a>>,
     pub permission_mode: Option<Value<'a>>,
+    /// The agent's working directory.
+    pub directory: Option<Value<'a>>,
     /// The harness's own stamp, which is the same for each handler that gets the event.
     pub time: Option<UnixMs>,
 }
@@ -37,6 +39,10 @@ pub enum HookEventKind<'a> {
 /// What happens within a session.
 pub enum Step<'a> {
     Prompt(Value<'a>),
+    /// The harness has begun a turn by itself, with a message that reaches its hooks as a prompt does.
+    Notification(Value<'a>),
+    /// The agent's last message of a turn, where that comes apart from the turn's end.
+    Reply(Value<'a>),
     /// A call is about to be checked for permission, and then run.
     Before(Call<'a>),
     After {
@@ -53,8 +59,8 @@ pub enum Step<'a> {
         source: Option<Value<'a>>,
         file_path: Option<Value<'a>>,
     },
-    /// The turn of the event's agent is over.
-    TurnEnd,
+    /// The turn of the event's agent is over. It has the agent's last message, if the harness tells that.
+    TurnEnd(Option<Value<'a>>),
     /// The turn was cut short.
     Interrupt {
         reason: Reason,
@@ -83,9 +89,17 @@ impl Step<'_> {
     /// Whether the event only settles what earlier events began. Without a session there is then nothing to do.
     pub fn only_settles(&self) -> bool {
         match self {
-            Self::Prompt(_) | Self::Before(_) | Self::After { .. } | Self::ConfigChange { .. } => false,
+            Self::Prompt(_) | Self::Notification(_) | Self::ConfigChange { .. } => false,
+            Self::Before(_) | Self::After { .. } => false,
             Self::Batch(entries) => entries.iter().all(|entry| !entry.failed_check),
-            Self::TurnEnd | Self::Interrupt { .. } => true,
+            Self::Reply(_) | Self::TurnEnd(_) | Self::Interrupt { .. } => true,
         }
+    }
+
+    pub fn has_payload(&self) -> bool {
+        !matches!(
+            self,
+            Self::Batch(_) | Self::ConfigChange { .. } | Self::TurnEnd(None) | Self::Interrupt { .. }
+        )
     }
 }

@@ -48,7 +48,10 @@ impl Harness for Gemini {
             "BeforeAgent" => json::prompt(event)?,
             "BeforeTool" => json::before(event),
             "AfterTool" => json::after(event, ending(event)),
-            "AfterAgent" => HookEventKind::Step(Step::TurnEnd),
+            "AfterAgent" => {
+                let reply = string(event, &["prompt_response"]).filter(|text| !text.is("[no response text]"));
+                HookEventKind::Step(Step::TurnEnd(reply))
+            }
             _ => return None,
         };
         Some(HookEvent { session_id: string(event, &["session_id"]), origin: json::origin(event), kind })

@@ -37,6 +37,7 @@ pub fn origin(event: Value) -> Origin {
         agent_type: agent_id.and(string(event, &["agent_type", "agentType"])),
         model: string(event, &["model"]),
         permission_mode: string(event, &["permission_mode"]),
+        directory: string(event, &["cwd"]).or_else(|| event.get("workspace_roots")?.elements().next()),
         time: event.get("timestamp").and_then(timestamp),
     }
 }
@@ -73,8 +74,19 @@ pub fn returned<'a>(harness: &dyn Harness, event: Value, result: Option<Value<'a
     Ending::Answered(if is_unknown { Status::Unknown } else { Status::Ok }, result)
 }
 
+/// How the messages begin with which a harness tells its model of a background task or of a subagent.
+const NOTIFICATIONS: [&str; 3] = ["<task-notification>", "<subagent_notification>", "<system_notification>"];
+
 pub fn prompt(event: Value) -> Option<HookEventKind> {
-    Some(HookEventKind::Step(Step::Prompt(member(event, &["prompt"])?)))
+    let prompt = member(event, &["prompt"])?;
+    let text = prompt.bytes().unwrap_or_default();
+    let is_notification = NOTIFICATIONS.iter().any(|tag| text.trim_ascii_start().starts_with(tag.as_bytes()));
+    Some(HookEventKind::Step(if is_notification { Step::Notification(prompt) } else { Step::Prompt(prompt) }))
+}
+
+/// The end of a turn, with the agent's last message if the event has it.
+pub fn turn_end(event: Value) -> HookEventKind {
+    HookEventKind::Step(Step::TurnEnd(string(event, &["last_assistant_message"])))
 }
 
 /// After a resume, a clear or a fork, the record begins a new session under the same id. After a compaction it goes on.

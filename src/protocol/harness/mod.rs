@@ -26,6 +26,7 @@ pub use copilot::Copilot;
 pub use cursor::Cursor;
 pub use event::{HookEvent, HookEventKind, Step};
 pub use gemini::Gemini;
+pub use json::spelled;
 pub use memory::HookMemory;
 pub use opencode::Opencode;
 pub use session::{HookInput, HookSession, is_name};

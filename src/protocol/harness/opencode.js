@@ -1,12 +1,13 @@
-// Reports opencode's prompts and tool calls to arcaeon-adapter. `arcaeon-adapter wrap opencode --hooks` writes this
+// Reports opencode's prompts, tool calls and replies to arcaeon-adapter. `arcaeon-adapter wrap opencode --hooks` writes this
 // file, and `arcaeon-adapter unwrap opencode` removes it.
 import { spawnSync } from "node:child_process";
 
 const COMMAND = ["arcaeon-adapter", "hook", "opencode"];
 
-export const ArcaeonAdapter = async () => {
+export const ArcaeonAdapter = async ({ directory } = {}) => {
   const parents = new Map(); // A subagent's session, to the session that started it.
   const turns = new Map(); // A session, to what its latest message says of the turn.
+  const replies = new Map(); // A session, to the id of the agent's latest message and its texts by their ids.
   const openCalls = new Set();
   const conversations = new Set();
 
@@ -17,6 +18,7 @@ export const ArcaeonAdapter = async () => {
   const report = (name, session, members) => {
     try {
       const event = { hook_event_name: name, session_id: conversationOf(session), ...turns.get(session), ...members };
+      event.cwd = directory;
       if (parents.has(session)) event.agent_id = session;
       conversations.add(event.session_id);
       const options = { input: JSON.stringify(event), stdio: ["pipe", "ignore", "ignore"], timeout: 10_000 };
@@ -37,6 +39,19 @@ export const ArcaeonAdapter = async () => {
     if (status === "completed" && openCalls.delete(keyOf(part))) {
       reportCall("tool.execute.after", part, input, { tool_response: { output, metadata } });
     }
+  };
+
+  // The user's text has no time, and the agent's gets its end once it is whole.
+  const onTextPart = ({ sessionID, messageID, id, text, time, synthetic }) => {
+    if (!time?.end || synthetic) return;
+    if (replies.get(sessionID)?.messageID !== messageID) replies.set(sessionID, { messageID, texts: new Map() });
+    replies.get(sessionID).texts.set(id, text);
+  };
+
+  const onIdle = (session) => {
+    const texts = [...(replies.get(session)?.texts.values() ?? [])];
+    replies.delete(session);
+    report("session.idle", session, { last_assistant_message: texts.join("\n") });
   };
 
   return {
@@ -61,7 +76,8 @@ export const ArcaeonAdapter = async () => {
       const { info, part, sessionID, error } = event.properties ?? {};
       if (/^session\.(created|updated)$/.test(event.type) && info?.parentID) parents.set(info.id, info.parentID);
       if (event.type === "message.part.updated" && part?.type === "tool") onToolPart(part);
-      if (event.type === "session.idle") report("session.idle", sessionID);
+      if (event.type === "message.part.updated" && part?.type === "text") onTextPart(part);
+      if (event.type === "session.idle") onIdle(sessionID);
       if (event.type === "session.error" && error?.name === "MessageAbortedError") report("session.aborted", sessionID);
     },
     dispose: async () => {

@@ -33,7 +33,7 @@ impl Harness for Opencode {
             "tool.execute.before" => json::before(event),
             "tool.execute.after" => json::after(event, ending(event)),
             "tool.error" => json::after(event, failure(event)),
-            "session.idle" => HookEventKind::Step(Step::TurnEnd),
+            "session.idle" => json::turn_end(event),
             "session.aborted" => {
                 HookEventKind::Step(Step::Interrupt { reason: Reason::Interrupted, reports_every_end: true })
             }

@@ -9,7 +9,7 @@ use super::json::spelled;
 use super::memory::{HookMemory, Unended};
 use super::open_calls::{CallName, OpenCall, OpenCalls, count_latest};
 use crate::format::{
-    EndReason, Event, Fields, Key, OpenRow, OpenRows, Reason, RowBuilder, RowId, Status, Via,
+    EndReason, Event, Fields, Key, OpenRow, OpenRows, Place, Reason, RowBuilder, RowId, Status, Via,
 };
 use crate::json::{Digest, Value};
 use crate::protocol::output::{Fingerprint, Output, Payload};
@@ -28,8 +28,10 @@ pub struct HookInput<'a> {
     pub step: Step<'a>,
     pub origin: Origin<'a>,
     pub harness: &'a dyn Harness,
-    /// The digest of the harness's session id.
+    /// The harness's session id, and its digest.
+    pub session_id: Option<Value<'a>>,
     pub conversation: Digest,
+    pub place: Option<Place>,
     /// Stands for the handler that brought the event. It is the same for all of that handler's events.
     pub handler: &'a str,
     /// The event is over `--max-frame`, so its payloads are only counted.
@@ -37,7 +39,7 @@ pub struct HookInput<'a> {
 }
 
 impl HookInput<'_> {
-    /// Adds who caused the event.
+    /// Adds who caused the event, and where.
     fn add_origin(&self, fields: &mut Fields) {
         let origin = self.origin;
         fields.digest(Key::HarnessSessionDigest, &self.conversation);
@@ -50,6 +52,14 @@ impl HookInput<'_> {
         ] {
             fields.string(key, value.filter(|value| is_name(*value)));
         }
+        self.place.iter().for_each(|place| place.add_to(fields));
+    }
+
+    /// Writes the row of an event that takes no time.
+    fn finish_row(&self, evt: Event, mut row: RowBuilder, out: &mut Output) {
+        out.add_started(&mut row.details);
+        self.add_origin(&mut row.details);
+        out.finish_row(evt, None, &row);
     }
 
     /// Marks a success that the tool's result showed, where the event alone would not. Earlier releases wrote `ok` for
@@ -88,23 +98,40 @@ impl HookSession {
         &self.memory
     }
 
-    fn on_prompt(&mut self, prompt: Value, input: &HookInput, out: &mut Output) {
-        let identity = input.identity("prompt", Some(out.lasting_fingerprint(prompt)));
-        let has_turn = input.origin.turn_id.is_some();
-        // Two sealed prompts of one length look alike, and a second row is better than a lost prompt.
-        let is_known = has_turn && !out.is_sealing() && self.memory.has_seen(&identity);
-        if is_known || self.memory.is_repeat(identity, input.handler) {
+    /// Whether a message has not been recorded yet, for another handler or for an earlier event of its turn.
+    fn is_new_message(&mut self, phase: &str, text: Value, input: &HookInput, out: &mut Output) -> bool {
+        let identity = input.identity(phase, Some(out.lasting_fingerprint(text)));
+        // Two sealed messages of one length look alike, and a second row is better than a lost message.
+        let is_known = input.origin.turn_id.is_some() && !out.is_sealing() && self.memory.has_seen(&identity);
+        !is_known && !self.memory.is_repeat(identity, input.handler)
+    }
+
+    /// `evt` says whether the prompt is the user's or the harness's own.
+    fn on_prompt(&mut self, evt: Event, prompt: Value, input: &HookInput, out: &mut Output) {
+        if !self.is_new_message("prompt", prompt, input, out) {
             return;
         }
-        // The harnesses that name no turns also report no interrupts. The next prompt is the first sign of one.
-        if !has_turn {
+        // The harnesses that name no turns also report no interrupts. The user's next prompt is the first sign of one.
+        if input.origin.turn_id.is_none() && evt == Event::UserPrompt {
             self.on_turn_end(input, out);
         }
         let mut row = RowBuilder::new();
         out.payload(Payload::UserPrompt, prompt, &mut row);
-        out.add_started(&mut row.details);
-        input.add_origin(&mut row.details);
-        out.finish_row(Event::UserPrompt, None, &row);
+        if let Some(id) = input.session_id.filter(|id| out.keeps_payloads() && is_name(*id)) {
+            out.payload(Payload::ResumeId, id, &mut row);
+        }
+        input.finish_row(evt, row, out);
+    }
+
+    /// A subagent's last message is the result of the call that started it, and gets no row.
+    fn on_reply(&mut self, reply: Value, input: &HookInput, out: &mut Output) {
+        if input.is_oversize {
+            out.count_unreadable(Side::Client, Unreadable::TooLarge, self.call_count);
+        } else if input.origin.agent_id.is_none() && self.is_new_message("reply", reply, input, out) {
+            let mut row = RowBuilder::new();
+            out.payload(Payload::Reply, reply, &mut row);
+            input.finish_row(Event::AgentReply, row, out);
+        }
     }
 
     fn on_config_change(
@@ -125,9 +152,7 @@ impl HookSession {
             None => row.summary.text(Key::Source, "unknown"),
         };
         row.summary.string(Key::FilePath, path.filter(|path| path.raw().len() <= LONGEST_PATH));
-        out.add_started(&mut row.details);
-        input.add_origin(&mut row.details);
-        out.finish_row(Event::ConfigChange, None, &row);
+        input.finish_row(Event::ConfigChange, row, out);
     }
 
     fn on_before(&mut self, call: Call, input: &HookInput, out: &mut Output) {
@@ -275,13 +300,15 @@ impl Protocol for HookSession {
 
     fn handle_input(&mut self, input: HookInput, out: &mut Output) {
         match input.step {
-            Step::Prompt(_) | Step::Before(_) if input.is_oversize => {
+            Step::Prompt(_) | Step::Notification(_) | Step::Before(_) if input.is_oversize => {
                 out.count_unreadable(Side::Client, Unreadable::TooLarge, self.call_count)
             }
             Step::After { .. } if input.is_oversize => {
                 out.count_unreadable(Side::Server, Unreadable::TooLarge, self.call_count)
             }
-            Step::Prompt(prompt) => self.on_prompt(prompt, &input, out),
+            Step::Prompt(prompt) => self.on_prompt(Event::UserPrompt, prompt, &input, out),
+            Step::Notification(text) => self.on_prompt(Event::HarnessMessage, text, &input, out),
+            Step::Reply(reply) => self.on_reply(reply, &input, out),
             Step::Before(call) => self.on_before(call, &input, out),
             Step::After { call, ending, duration_ms } => {
                 self.on_after(call, ending, duration_ms, &input, out)
@@ -290,7 +317,10 @@ impl Protocol for HookSession {
                 entries.iter().for_each(|&entry| self.on_batch_entry(entry, &input, out))
             }
             Step::ConfigChange { source, file_path } => self.on_config_change(source, file_path, &input, out),
-            Step::TurnEnd => self.on_turn_end(&input, out),
+            Step::TurnEnd(reply) => {
+                self.on_turn_end(&input, out);
+                reply.into_iter().for_each(|reply| self.on_reply(reply, &input, out));
+            }
             Step::Interrupt { reason, reports_every_end } => {
                 self.on_interrupt(reason, reports_every_end, &input, out)
             }

@@ -30,7 +30,9 @@ impl Session {
             step,
             origin: read.origin,
             harness,
+            session_id: read.session_id,
             conversation,
+            place: None,
             handler,
             is_oversize: false,
         });

@@ -2,7 +2,7 @@
 
 use super::claude_code;
 use super::contract::{Caller, Harness, HookLayout, Profile};
-use super::event::{HookEvent, HookEventKind, Step};
+use super::event::HookEvent;
 use super::json::{self, string, text};
 use crate::json::Value;
 
@@ -37,7 +37,7 @@ impl Harness for VsCode {
             "UserPromptSubmit" => json::prompt(event)?,
             "PreToolUse" => json::before(event),
             "PostToolUse" => json::after(event, json::returned(self, event, event.get("tool_response"))),
-            "Stop" | "SubagentStop" => HookEventKind::Step(Step::TurnEnd),
+            "Stop" | "SubagentStop" => json::turn_end(event),
             _ => return None,
         };
         let session_id = string(event, &["sessionId", "session_id"]);

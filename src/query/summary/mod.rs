@@ -112,6 +112,8 @@ impl Builder {
             | Event::McpRequest
             | Event::LedgerNotice
             | Event::UserPrompt
+            | Event::AgentReply
+            | Event::HarnessMessage
             | Event::Erasure
             | Event::SegmentBegin
             | Event::Prune
