@@ -28,6 +28,7 @@ mod remote;
 mod retention;
 mod seam;
 mod selftest;
+mod setup;
 
 fn main() {
     std::process::exit(cli::run(std::env::args_os().collect()));

@@ -6,7 +6,7 @@ use super::Failure;
 use crate::clients::{Client, ConfigScope, ConfigSelection, Search};
 use crate::ledger::location;
 
-#[derive(clap::Args)]
+#[derive(Clone, clap::Args)]
 pub struct Configs {
     /// Only these clients [default: all]
     #[arg(value_name = "CLIENT")]

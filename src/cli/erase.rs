@@ -19,6 +19,7 @@ use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
 use crate::query::erasure::{self, ErasurePlan};
 use crate::query::{Record, Search};
+use crate::recorder::defaults::Defaults;
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
@@ -29,8 +30,8 @@ It cannot reach backups, rows recorded with --raw, servers' commands or tool nam
 pub struct Args {
     #[command(flatten)]
     paths: Paths,
-    /// The age identity that opens the payloads; may be repeated
-    #[arg(long, value_name = "FILE", required = true)]
+    /// The age identity that opens the payloads; may be repeated [default: the settings']
+    #[arg(long, value_name = "FILE")]
     identity: Vec<PathBuf>,
     /// Do not ask for confirmation
     #[arg(long, short)]
@@ -40,9 +41,13 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
+    let identities = if args.identity.is_empty() { Defaults::read().identities() } else { args.identity };
+    if identities.is_empty() {
+        return Err(Failure::usage("only the key's holder can erase; give --identity FILE"));
+    }
     // A copy of a ledger may have side files of its own.
     let inputs = Inputs { copies: Default::default(), ..args.paths.files("erase")? };
-    let mut search = Search::new(args.filters.filter()?, payloads::reader(&args.identity)?);
+    let mut search = Search::new(args.filters.filter()?, payloads::reader(&identities)?);
     // All rows are read whatever the period, to learn which payloads none of them names.
     let record =
         Record::read(&Audit::default(), &inputs, Joining::WithinSeams, &mut search.payloads, |_, _, _| {})?;

@@ -4,17 +4,15 @@ use std::fmt::Write;
 
 use clap::Command;
 
-const GROUPS: [(&str, &[&str]); 4] = [
-    (
-        "Record my agent",
-        &["wrap", "status", "unwrap", "run", "login", "logout", "connect", "http", "gateway", "hook"],
-    ),
-    ("See what it did", &["log", "show", "watch", "report", "reconcile", "export"]),
+const GROUPS: [(&str, &[&str]); 5] = [
+    ("Every day", &["setup", "status", "log", "show", "watch", "report", "unwrap"]),
+    ("Record more", &["wrap", "run", "login", "logout", "connect", "http", "gateway", "hook"]),
+    ("Compare and export", &["reconcile", "export"]),
     (
         "Prove it to someone else",
         &["verify", "keygen", "pin", "prove", "pack", "rotate", "prune", "erase", "digest"],
     ),
-    ("Try it and set it up", &["demo", "selftest", "completions"]),
+    ("Try it", &["demo", "selftest", "completions"]),
 ];
 
 /// A command that is in no group stays under clap's own heading.
@@ -26,7 +24,7 @@ pub fn grouped(mut root: Command) -> Command {
         for name in names {
             root = root.mut_subcommand(name, |command| {
                 let about = command.get_about().unwrap_or_default();
-                let _ = writeln!(list, "  {literal}{name:<12}{literal:#} {about}");
+                let _ = writeln!(list, "  {literal}{name:<14}{literal:#} {about}");
                 command.hide(true)
             });
         }

@@ -53,7 +53,7 @@ pub fn run(args: Args) -> CommandResult {
     if out.symlink_metadata().is_err() {
         keep_out_of_git(out)?;
     }
-    match write_private(out, private.expose_secret()) {
+    match files::write_key(out, private.expose_secret()) {
         Ok(()) => {
             public.print(args.json)?;
             Ok(Exit::Good)
@@ -139,16 +139,5 @@ fn keep_out_of_git(key: &Path) -> Result<(), Failure> {
          and `git clean -x` deletes it; better move it outside {}",
         tree.root.display()
     ));
-    Ok(())
-}
-
-fn write_private(path: &Path, text: &str) -> io::Result<()> {
-    let mut file = files::private().write(true).create_new(true).open(path)?;
-    if let Err(error) = file.write_all(text.as_bytes()).and_then(|()| files::sync_all(&file)) {
-        // Half a key is useless, and would stand in the way of the next attempt.
-        let _ = std::fs::remove_file(path);
-        return Err(error);
-    }
-    files::sync_name(path);
     Ok(())
 }

@@ -31,6 +31,7 @@ mod run;
 #[cfg(feature = "viewer")]
 mod screen;
 mod selftest;
+mod setup;
 mod show;
 mod status;
 mod stderr;
@@ -53,9 +54,9 @@ use proxy::UpstreamKind;
     about = "Records an AI agent's tool calls in a hash-chained ledger, from outside the agent",
     override_usage = "arcaeon-adapter [OPTIONS] -- <SERVER COMMAND>...\n       arcaeon-adapter <COMMAND> [ARGS]...",
     after_help = "Examples:
-  arcaeon-adapter demo
-  arcaeon-adapter wrap --hooks
-  arcaeon-adapter log --since 2h
+  arcaeon-adapter setup
+  arcaeon-adapter log --here
+  arcaeon-adapter show last
   arcaeon-adapter verify --complete
   arcaeon-adapter --ledger ~/seam.log.jsonl -- npx -y @modelcontextprotocol/server-filesystem ~/work
 
@@ -75,6 +76,8 @@ struct Cli {
 
 #[derive(Subcommand)]
 enum Verb {
+    /// Record your agents: make keys and settings, and install the hooks
+    Setup(setup::Args),
     /// Record a remote server, as a stdio server that speaks HTTP to it
     Connect(connect::Args),
     /// Log in to a remote server, for `connect`
@@ -93,7 +96,7 @@ enum Verb {
     Wrap(wrap::WrapArgs),
     /// Take the recorder out of your clients' configs
     Unwrap(wrap::UnwrapArgs),
-    /// List your clients' servers and built-in tools, and whether each is recorded
+    /// Say whether all is recorded and sound, or what to fix
     Status(status::Args),
     /// Show what the agent did, as a timeline
     Log(log::Args),
@@ -167,6 +170,7 @@ fn run_verb(verb: Verb, arguments: &[OsString]) -> Result<i32, Failure> {
         Verb::Hook(args) => return Ok(hook::run(args, arguments)),
         Verb::Login(args) => login::log_in(args),
         Verb::Logout(args) => login::log_out(args),
+        Verb::Setup(args) => setup::run(args),
         Verb::Wrap(args) => wrap::wrap(args),
         Verb::Unwrap(args) => wrap::unwrap(args),
         Verb::Status(args) => status::run(args),

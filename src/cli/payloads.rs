@@ -8,11 +8,12 @@ use crate::evidence;
 use crate::ledger::sealed::{Identities, Unopened};
 use crate::output::payload::Secrets;
 use crate::query::payloads::PayloadReader;
+use crate::recorder::defaults::Defaults;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "Payloads")]
 pub struct PayloadFlags {
-    /// Open sealed payloads with the age identity in this file; may be repeated
+    /// Open sealed payloads with the age identity in this file; may be repeated [default: the settings']
     #[arg(long, value_name = "FILE")]
     pub identity: Vec<PathBuf>,
     /// Do not mask what looks like a secret
@@ -26,7 +27,19 @@ impl PayloadFlags {
     }
 
     pub fn reader(&self) -> Result<PayloadReader, Failure> {
-        reader(&self.identity)
+        if !self.identity.is_empty() {
+            return reader(&self.identity);
+        }
+        // Rows can be read without a key, so a key that was not asked for stops no reader.
+        let mut own = reader(&Defaults::read().identities()).unwrap_or_else(|failure| {
+            warn(format_args!(
+                "the settings' identity is left out: {}",
+                failure.message().unwrap_or_default()
+            ));
+            PayloadReader::default()
+        });
+        own.expects_other_keys = true;
+        Ok(own)
     }
 }
 

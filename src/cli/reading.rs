@@ -31,7 +31,7 @@ pub fn warn_of_ledgers(audited: &Audited) -> Exit {
             && !ledger.shows_removal()
             && !ledger.awaits_first_row;
         if is_absent && default_ledger().is_ok_and(|own| own == ledger.path) {
-            let next = "run `arcaeon-adapter wrap --hooks`, and restart your agent";
+            let next = "run `arcaeon-adapter setup`, and restart your agent";
             warn(format_args!("your ledger, {}, does not exist yet; {next}", ledger.name()));
         } else {
             verdict::warnings(ledger).iter().for_each(warn);

@@ -6,8 +6,9 @@ use super::configs::Configs;
 use super::outcome::{self, CommandResult, Exit};
 use super::progress::ReadProgress;
 use super::stderr::warn;
-use crate::output::status;
+use crate::clients::ConfigSelection;
 use crate::output::terminal::safe;
+use crate::output::{harnesses, status};
 use crate::query::status::Setup;
 
 #[derive(clap::Args)]
@@ -30,22 +31,33 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    crate::os::signal::survive_size_limit();
     let as_json = args.configs.json;
+    check(args, |setup, configs| match as_json {
+        true => format!("{}\n", safe(&status::to_json(setup, configs).to_string())),
+        false => status::describe(setup, configs),
+    })
+}
+
+/// Prints no more than the opening, and the sandboxes.
+pub fn for_setup() -> CommandResult {
+    let args = Args { configs: Configs::all_or(None), strict: false, acknowledge: false };
+    check(args, |setup, configs| {
+        harnesses::sandboxes(&setup.harnesses) + status::opening(setup, configs).trim_end() + "\n"
+    })
+}
+
+fn check(args: Args, describe: impl FnOnce(&Setup, &ConfigSelection) -> String) -> CommandResult {
+    crate::os::signal::survive_size_limit();
     let configs = args.configs.select()?;
     let covered = configs.coverage();
     let setup = Setup::read(&configs, &covered, args.acknowledge, &ReadProgress::of_bytes(0).read);
     let mut exit = if setup.fails(args.strict) { Exit::Bad } else { Exit::Good };
-    for found in covered.iter().filter(|found| found.is_selected) {
-        if let Some(error) = &found.error {
-            warn(format_args!("{} {error}", found.file.path.display()));
-            exit = exit.max(Exit::CouldNotLook);
-        }
+    for (file, error) in
+        setup.unreadable.iter().filter_map(|found| Some((&found.file, found.error.as_ref()?)))
+    {
+        warn(format_args!("{} {error}", file.path.display()));
+        exit = exit.max(Exit::CouldNotLook);
     }
-    let text = if as_json {
-        format!("{}\n", safe(&status::to_json(&setup).to_string()))
-    } else {
-        status::describe(&setup, &configs)
-    };
+    let text = describe(&setup, &configs);
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }

@@ -10,12 +10,14 @@ use super::recording::RecordingArgs;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::clients::{
-    self, Config, ConfigFile, ConfigScope, ConfigSelection, Direction, Edit, Flags, HarnessReport, Program,
-    RemoteVerdict, WrapRequest, managed,
+    self, Change, Config, ConfigFile, ConfigScope, ConfigSelection, Direction, Edit, Flags, HarnessReport,
+    Program, RemoteVerdict, WrapRequest, managed,
 };
 use crate::output::terminal::safe;
 use crate::output::{self, harnesses};
 use crate::protocol::harness::{self, Harness};
+use crate::query::uninstall;
+use crate::recorder::defaults::Defaults;
 
 #[derive(clap::Args)]
 pub struct Selection {
@@ -55,32 +57,52 @@ pub struct WrapArgs {
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
   arcaeon-adapter unwrap
+  arcaeon-adapter unwrap --everywhere
   arcaeon-adapter unwrap cursor --only github")]
 pub struct UnwrapArgs {
     #[command(flatten)]
     selection: Selection,
+    /// Undo every edit, in every project, and list what stays on this machine
+    #[arg(long, conflicts_with_all = ["config", "scope", "only", "root", "clients"])]
+    everywhere: bool,
 }
 
-/// What is wrapped beside stdio servers.
+/// What is reached beside the stdio servers of the user and of this project.
 #[derive(Clone, Copy, Default)]
 struct Also {
     hooks: bool,
     remote: bool,
+    other_projects: bool,
+    /// `setup` says by itself what is left to do.
+    is_for_setup: bool,
 }
 
 pub fn wrap(args: WrapArgs) -> CommandResult {
-    let also = Also { hooks: args.hooks, remote: args.remote };
+    let also = Also { hooks: args.hooks, remote: args.remote, ..Also::default() };
     rewrite(args.selection, args.recording.flags()?, also, Direction::Wrap)
 }
 
 pub fn unwrap(args: UnwrapArgs) -> CommandResult {
-    rewrite(args.selection, Flags::default(), Also::default(), Direction::Unwrap)
+    let also = Also { other_projects: args.everywhere, ..Also::default() };
+    rewrite(args.selection, Flags::default(), also, Direction::Unwrap)
+}
+
+pub fn for_setup() -> CommandResult {
+    let selection =
+        Selection { configs: Configs::all_or(None), only: Vec::new(), dry_run: false, root: None };
+    let hooks = selection.configs.clone().select()?.files(true).iter().any(|file| file.wants_hooks);
+    rewrite(
+        selection,
+        Flags::default(),
+        Also { hooks, is_for_setup: true, ..Also::default() },
+        Direction::Wrap,
+    )
 }
 
 fn rewrite(
     selection: Selection,
     flags: Flags,
-    Also { hooks, remote }: Also,
+    Also { hooks, remote, other_projects, is_for_setup }: Also,
     direction: Direction,
 ) -> CommandResult {
     let Selection { configs, only, dry_run, root } = selection;
@@ -95,6 +117,7 @@ fn rewrite(
             Program::locate_for_all_users(root),
             flags.for_all_users(root),
         ),
+        None if other_projects => (uninstall::wrapped_files(&configs.search), Program::locate(), flags),
         None => (configs.files(hooks), Program::locate(), flags),
     };
     let program = program?;
@@ -155,10 +178,22 @@ fn rewrite(
         if has_advice {
             object["harnesses"] = reports.iter().map(harnesses::to_json).collect();
         }
+        if other_projects {
+            object["stays"] = output::wrap::leftovers_json(&uninstall::leftovers());
+        }
         format!("{}\n", safe(&object.to_string()))
+    } else if is_for_setup {
+        output::wrap::describe_briefly(&rewritten)
     } else {
-        output::wrap::describe(&rewritten, direction, dry_run, remote)
+        let has_digests_only =
+            is_wrap && !Defaults::read().keeps_payloads() && changes().any(Change::keeps_only_digests);
+        let up_front = if has_digests_only { output::wrap::only_digests() + "\n" } else { String::new() };
+        let stays =
+            if other_projects { output::wrap::leftovers(&uninstall::leftovers()) } else { String::new() };
+        up_front
+            + &output::wrap::describe(&rewritten, direction, dry_run, remote)
             + &harnesses::left_to_do(&reports, &configs)
+            + &stays
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }

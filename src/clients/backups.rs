@@ -137,6 +137,21 @@ impl<'a> Backups<'a> {
     }
 }
 
+/// The folder for the backups of the user's own configs.
+pub fn own_folder() -> PathBuf {
+    folder_for(&location::home().unwrap_or_default())
+}
+
+/// Each config that `wrap` has edited for this user, with its client if that is known.
+pub fn edited_configs() -> Vec<(PathBuf, Option<Client>)> {
+    let notes = files::list(&own_folder())
+        .into_iter()
+        .filter(|path| path.extension().is_some_and(|end| end == "json"));
+    let origins = notes.filter_map(|note| origin_of(&note.with_extension("backup")));
+    let client = |name: Option<String>| Client::all().find(|client| Some(client.name()) == name);
+    origins.map(|origin| (origin.path.into(), client(origin.client))).collect()
+}
+
 /// The folder for the backups of a config, given the config or the nearest folder above it that exists.
 fn folder_for(config: &Path) -> PathBuf {
     // Without a home folder the search for configs has failed already.

@@ -49,6 +49,8 @@ pub struct Coverage {
     pub ledger: Option<PathBuf>,
     /// How its own flags have it pin that ledger.
     pub pinning: Option<Pinning>,
+    /// Its own flags are known, and none of them keeps payloads.
+    pub keeps_only_digests: bool,
     /// The `server` of its rows.
     pub label: String,
     pub via: Option<Via>,
@@ -144,6 +146,7 @@ impl Coverage {
             wrapper: Some(program.into()),
             ledger: given.or_else(|| default_ledger().ok()),
             pinning: pinning_by(flags),
+            keeps_only_digests: !flags.0.iter().any(|(flag, _)| Flags::keeps_payloads(flag)),
             label: flags.get("--server").map_or(label, String::from),
             ..Self::default()
         }

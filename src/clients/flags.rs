@@ -46,6 +46,10 @@ impl Group {
 pub struct Flags(pub Vec<(String, Option<String>)>);
 
 impl Flags {
+    pub fn keeps_payloads(flag: &str) -> bool {
+        matches!(flag, "--raw" | "--seal")
+    }
+
     /// The recording flags that were given on our own command line, as they are to stand in a config.
     pub fn from_matches(matches: &ArgMatches) -> Self {
         let mut flags = Vec::new();

@@ -100,6 +100,14 @@ pub fn codex_settings(search: &Search) -> Vec<PathBuf> {
         .collect()
 }
 
+/// Codex's settings with those of the trusted folders around the working directory, each overriding those before it.
+pub fn codex_layers(search: &Search) -> Vec<PathBuf> {
+    let tree = search.work_tree();
+    let trusted = tree.folders().filter(|folder| codex_trusts(folder, search));
+    let projects: Vec<_> = trusted.map(|folder| folder.join(".codex/config.toml")).collect();
+    codex_settings(search).into_iter().chain(projects.into_iter().rev()).collect()
+}
+
 /// Whether Codex loads the `.codex` in `folder`. Trust in a folder above the project does not count.
 pub fn codex_trusts(folder: &Path, search: &Search) -> bool {
     let settings = Layers::read(codex_settings(search));

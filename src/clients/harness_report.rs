@@ -2,6 +2,7 @@
 
 use super::coverage::CoverageState;
 use super::hook_gaps::HookGap;
+use super::sandbox::Sandbox;
 use super::search::{ConfigFile, ConfigScope};
 use super::selection::{ConfigSelection, FileCoverage};
 use super::table::Client;
@@ -20,6 +21,8 @@ pub struct HarnessReport {
     pub any_unreadable: bool,
     /// The steps that close all gaps. Empty if there is none.
     pub advice: Vec<String>,
+    /// How its sandbox stands to the ledger of its hooks. `None` without hooks.
+    pub sandbox: Option<Sandbox>,
 }
 
 /// What mends one file, in the order in which to do it.
@@ -76,10 +79,13 @@ impl HarnessReport {
             |file: &ConfigFile| configs.config.as_ref().is_none_or(|path| file.is_at(&search.cwd.join(path)));
         for client in search.clients().iter().copied().filter(|client| client.has_hooks()) {
             let mut installs = Vec::new();
-            let mut any_unreadable = false;
+            let (mut any_unreadable, mut ledger) = (false, None);
             for FileCoverage { file, entries, error, .. } in covered {
                 if file.hooks_client() == Some(client) && is_asked(file) {
                     any_unreadable |= error.is_some();
+                    ledger = ledger.or(entries
+                        .iter()
+                        .find_map(|entry| entry.hook_gaps.as_ref().and(entry.ledger.as_ref())));
                     installs.extend(entries.iter().filter_map(|entry| {
                         let is_excused = entry.state == CoverageState::Disabled;
                         Some(Install { file: file.clone(), gaps: entry.hook_gaps.clone()?, is_excused })
@@ -105,7 +111,8 @@ impl HarnessReport {
                 }
                 advice.push(format!("run `arcaeon-adapter wrap {} --hooks`", client.name()));
             }
-            reports.push(Self { client, installs, any_unreadable, advice });
+            let sandbox = ledger.map(|ledger| Sandbox::of(client, search, ledger));
+            reports.push(Self { client, installs, any_unreadable, advice, sandbox });
         }
         reports
     }

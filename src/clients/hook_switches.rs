@@ -96,12 +96,7 @@ fn codex(file: &ConfigFile, search: &Search) -> Option<HookSwitch> {
     if file.scope == ConfigScope::Managed {
         return flag(&requirements, HOOKS, false);
     }
-    let tree = search.work_tree();
-    let trusted = tree.folders().filter(|folder| folder_trust::codex_trusts(folder, search));
-    let projects: Vec<_> = trusted.map(|folder| folder.join(".codex/config.toml")).collect();
-    let mut paths = folder_trust::codex_settings(search);
-    paths.extend(projects.into_iter().rev().chain(requirements_file));
-    let all = Layers::read(paths);
+    let all = Layers::read(folder_trust::codex_layers(search).into_iter().chain(requirements_file));
     let keys = if all.flag(HOOKS).is_some() { HOOKS } else { OLDER_NAME };
     flag(&all, keys, false).or_else(|| flag(&requirements, &["allow_managed_hooks_only"], true))
 }

@@ -2,7 +2,7 @@
 //!
 //! Edits of servers are splices into the file's own text, so all that they do not touch survives byte for byte.
 
-mod backups;
+pub mod backups;
 mod bridging;
 mod codex_trust;
 mod config;
@@ -28,6 +28,7 @@ mod project_hooks;
 pub mod reach;
 mod remote;
 mod rewrite;
+mod sandbox;
 mod save;
 mod search;
 mod selection;
@@ -53,6 +54,7 @@ pub use remote::OUR_PREFIX;
 #[cfg(feature = "network")]
 pub use remote::shown_url;
 pub use rewrite::{Change, Direction, Edit, WrapRequest, unwrap, wrap};
+pub use sandbox::Sandbox;
 pub use search::{ConfigFile, ConfigScope, Search};
 pub use selection::{ConfigSelection, FileCoverage};
 pub use shell::shell_line;

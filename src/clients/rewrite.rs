@@ -49,6 +49,14 @@ pub struct Change {
     pub added_events: Vec<&'static str>,
 }
 
+impl Change {
+    /// Whether it puts a recorder in place whose own flags keep no payloads.
+    pub fn keeps_only_digests(&self) -> bool {
+        let Edit::Changed { after, .. } = &self.edit else { return false };
+        !after[..super::own_words(after)].iter().any(|word| Flags::keeps_payloads(word))
+    }
+}
+
 fn selects(only: &[String], entry: &ServerEntry) -> bool {
     only.is_empty() || only.iter().any(|name| name == entry.name())
 }

@@ -47,6 +47,10 @@ pub fn data_folder() -> Result<PathBuf, PathError> {
     Ok(own_folder(home()?, ["AppData/Local", "Library/Application Support", ".local/share"]))
 }
 
+pub fn logins_folder() -> Result<PathBuf, PathError> {
+    Ok(data_folder()?.with_file_name("arcaeon-adapter-logins"))
+}
+
 pub fn home() -> Result<PathBuf, PathError> {
     std::env::home_dir().filter(|home| !home.as_os_str().is_empty()).ok_or(PathError::NoHome)
 }

@@ -272,6 +272,18 @@ pub fn sync_name(path: &Path) {
     }
 }
 
+/// Writes a private key to disk, and never over an existing file.
+pub fn write_key(path: &Path, text: &str) -> io::Result<()> {
+    let file = private().write(true).create_new(true).open(path)?;
+    if let Err(error) = write_counted(&file, text.as_bytes(), &mut 0).and_then(|()| sync_all(&file)) {
+        // Half a key is useless, and would stand in the way of the next attempt.
+        let _ = fs::remove_file(path);
+        return Err(error);
+    }
+    sync_name(path);
+    Ok(())
+}
+
 /// Replaces a file atomically, and has it on disk on return. It gets the mode and the owner of `like`, or
 /// else is private to [its rightful owner](ownership::inherit).
 pub fn replace(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Result<()> {

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::table::{plain, table};
 use super::terminal::{BAD, BOLD, GOOD, Paint, UNSURE, safe};
-use crate::clients::{ConfigScope, ConfigSelection, HarnessReport, HookGap};
+use crate::clients::{ConfigScope, ConfigSelection, HarnessReport, HookGap, Sandbox};
 
 /// The state's word in JSON, and its text.
 fn state(report: &HarnessReport) -> (&'static str, &'static str) {
@@ -39,6 +39,7 @@ pub fn to_json(report: &HarnessReport) -> Value {
         "scope": report.best().map(|(file, _)| file.scope),
         "files": report.installs.iter().map(|install| install.file.path.to_string_lossy()).collect::<Vec<_>>(),
         "advice": report.advice,
+        "sandbox": report.sandbox,
     })
 }
 
@@ -65,6 +66,26 @@ pub fn describe(reports: &[HarnessReport]) -> String {
     }
     let heading = Paint(BOLD, "Built-in tools, such as the shell and file edits");
     format!("{heading}\n{}\n", table(["harness", "state", "to do"], &rows))
+}
+
+/// The section of `status` on sandboxes, or nothing without hooks.
+pub fn sandboxes(reports: &[HarnessReport]) -> String {
+    let row = |report: &HarnessReport| {
+        let answer = match report.sandbox? {
+            Sandbox::On => (GOOD, "no: its sandbox lets it only read there".into()),
+            Sandbox::WithExceptions => plain("only by a command that is let out of its sandbox"),
+            Sandbox::ReachesLedger => plain("yes: its sandbox lets it write the log's folder"),
+            Sandbox::Off => plain("yes: it has no sandbox on"),
+            Sandbox::Unknown => plain("not known"),
+        };
+        Some([plain(report.client.name()), answer])
+    };
+    let rows: Vec<_> = reports.iter().filter_map(row).collect();
+    if rows.is_empty() {
+        return String::new();
+    }
+    let heading = Paint(BOLD, "Sandboxes, by the settings files for this folder");
+    format!("{heading}\n{}\n", table(["harness", "can its shell change the log?"], &rows))
 }
 
 /// What `wrap` leaves for the user to do, a line each.

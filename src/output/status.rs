@@ -2,19 +2,27 @@
 
 use serde_json::{Value, json};
 
+use super::status_line::first_line;
 use super::table::{plain, table};
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::time::local;
-use super::{harnesses, settings, wording};
+use super::{harnesses, settings, wording, wrap};
 use crate::clients::{Client, ConfigFile, ConfigSelection, CoverageState, Via};
 use crate::english::counted;
 use crate::format::time;
 use crate::query::ledger_health::LedgerState;
 use crate::query::status::{Listed, Setup};
 
+/// The first line, and a second if only digests are kept.
+pub fn opening(setup: &Setup, configs: &ConfigSelection) -> String {
+    let (style, line) = first_line(setup, configs);
+    let digests = if setup.keeps_only_digests() { wrap::only_digests() } else { String::new() };
+    format!("{}\n{digests}\n", Paint(style, safe(&line)))
+}
+
 pub fn describe(setup: &Setup, configs: &ConfigSelection) -> String {
-    let mut text =
-        tables(&setup.listed) + &harnesses::describe(&setup.harnesses) + &settings::describe(&setup.defaults);
+    let mut text = opening(setup, configs) + &tables(&setup.listed) + &harnesses::describe(&setup.harnesses);
+    text += &(harnesses::sandboxes(&setup.harnesses) + &settings::describe(&setup.defaults));
     for (path, state) in &setup.ledgers.checked {
         let problems = state.problems.iter().map(|problem| format!("  {}\n", Paint(BAD, safe(problem))));
         let lines: String =
@@ -26,11 +34,14 @@ pub fn describe(setup: &Setup, configs: &ConfigSelection) -> String {
     text + &summary(setup, configs)
 }
 
-pub fn to_json(Setup { listed, harnesses, defaults, ledgers }: &Setup) -> Value {
+pub fn to_json(setup: &Setup, configs: &ConfigSelection) -> Value {
+    let Setup { listed, harnesses, defaults, ledgers, .. } = setup;
     let ledgers = ledgers.checked.iter().map(|(path, state)| {
         json!({"file": path.to_string_lossy(), "ok": state.problems.is_empty(), "problems": state.problems, "remarks": remarks(state)})
     });
     json!({
+        "headline": first_line(setup, configs).1,
+        "only_digests": setup.keeps_only_digests(),
         "unrecorded": listed.iter().filter(|entry| entry.is_unrecorded()).count(),
         "settings": settings::to_json(defaults),
         "ledgers": Value::from_iter(ledgers),

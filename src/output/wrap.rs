@@ -1,6 +1,7 @@
 //! What `wrap` and `unwrap` have changed, without the secrets in servers' command lines.
 
 use std::fmt::Write;
+use std::path::PathBuf;
 
 use serde_json::{Value, json};
 
@@ -9,6 +10,7 @@ use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::clients::{self, Change, Client, ConfigFile, Direction, Edit, Flags, shell_line};
 use crate::command::redact;
 use crate::english::counted;
+use crate::query::uninstall::Leftover;
 
 /// Hides the secrets in a server's command line. Our own program and flags stay, since the user is to check them.
 fn redacted(words: &[String]) -> Vec<String> {
@@ -117,6 +119,72 @@ pub fn describe(
         ),
         _ => format!("{entries} made. Restart the clients.\n"),
     }
+}
+
+/// For `setup`: a line for each file that has changed, and one for each entry that was skipped.
+pub fn describe_briefly(rewritten: &[(ConfigFile, Vec<Change>)]) -> String {
+    let mut lines = Vec::new();
+    for (file, changes) in rewritten {
+        let name = |change: &Change| change.server.clone().unwrap_or("hooks".into());
+        let changed = changes.iter().filter(|change| matches!(change.edit, Edit::Changed { .. }));
+        let names = Vec::from_iter(changed.map(name));
+        lines.extend((!names.is_empty()).then(|| format!("{}: {}", heading(file), names.join(", "))));
+        lines.extend(changes.iter().filter_map(|change| match &change.edit {
+            Edit::Skipped(reason) => Some(format!("{}: skipped {}: {reason}", heading(file), name(change))),
+            _ => None,
+        }));
+    }
+    let lines: String = lines.iter().map(|line| format!("  {}\n", safe(line))).collect();
+    let lines = if lines.is_empty() { "  Nothing to change.\n" } else { &lines };
+    format!("{}\n{lines}\n", Paint(BOLD, "Your clients' configs"))
+}
+
+pub fn only_digests() -> String {
+    let text =
+        "Only digests are kept, so no reader can say what a call did. `arcaeon-adapter setup` keeps more.";
+    format!("{}\n", Paint(UNSURE, text))
+}
+
+/// What a leftover is, and how to remove it if that takes more than deleting it.
+fn words_for(leftover: Leftover) -> (&'static str, Option<&'static str>) {
+    match leftover {
+        Leftover::Record => ("The record", None),
+        Leftover::Settings => ("Your settings and keys. Without those, no sealed payload can be read", None),
+        Leftover::Backups => ("Backups of configs, which may hold keys", None),
+        Leftover::Logins => ("Logins to remote servers", None),
+        Leftover::Data => ("Notes and bookmarks, and any copy of this program", None),
+        Leftover::SystemSettings => ("The settings for all users", Some("An administrator can delete it.")),
+        Leftover::ManagedHooks => {
+            ("Hooks for all users, which still record", Some("sudo arcaeon-adapter unwrap --scope managed"))
+        }
+        Leftover::Program => {
+            ("This program", Some("Uninstall it with what installed it: cargo, pip or npm."))
+        }
+    }
+}
+
+fn removal((leftover, path): &(Leftover, PathBuf)) -> String {
+    let delete = if cfg!(windows) { ["Remove-Item", "-Recurse"] } else { ["rm", "-r"] };
+    let delete = || shell_line(&[delete[0].into(), delete[1].into(), path.to_string_lossy().into()]);
+    words_for(*leftover).1.map_or_else(delete, |advice| format!("{}: {advice}", path.display()))
+}
+
+pub fn leftovers(leftovers: &[(Leftover, PathBuf)]) -> String {
+    let item = |leftover: &(Leftover, PathBuf)| {
+        format!("  {}\n    {}\n", words_for(leftover.0).0, safe(&removal(leftover)))
+    };
+    format!(
+        "\n{}\n{}{}\n",
+        Paint(BOLD, "What stays, and how to remove it"),
+        leftovers.iter().map(item).collect::<String>(),
+        "  Any ledger that a flag named stays too. So do the edits of release 1.1.0 in a project that your ledger\n  \
+         does not name; run `arcaeon-adapter unwrap` there."
+    )
+}
+
+pub fn leftovers_json(leftovers: &[(Leftover, PathBuf)]) -> Value {
+    let item = |leftover: &(Leftover, PathBuf)| json!({"kind": leftover.0, "path": leftover.1.to_string_lossy(), "removal": removal(leftover)});
+    leftovers.iter().map(item).collect()
 }
 
 fn command_line(style: clap::builder::styling::Style, sign: char, words: &[String]) -> String {

@@ -12,8 +12,8 @@ use crate::clients::Coverage;
 use crate::evidence::{Evidence, OwnPinning};
 use crate::format::time::UnixMs;
 use crate::ledger::obstacles::{self, Obstacle};
-use crate::ledger::read::Judgement;
 use crate::ledger::read::log::LogReport;
+use crate::ledger::read::{ChainVerdict, Judgement, ReadError};
 use crate::ledger::write::acknowledge_loss;
 use crate::ledger::{Location, log_note};
 use crate::recorder::defaults::Defaults;
@@ -37,6 +37,8 @@ struct InUse {
 pub struct LedgerState {
     /// The files that were read.
     pub log: LogReport,
+    /// Whether the rows that were read hold. `None` while there are none.
+    pub trust: Option<Judgement>,
     /// The time of each server's last row.
     times: HashMap<String, UnixMs>,
     pub problems: Vec<String>,
@@ -134,7 +136,9 @@ fn check(ledger: &InUse, servers: &[&str], acknowledges: bool, bytes_read: Arc<A
             _ => problems.push(loss.to_string()),
         }
     }
-    LedgerState { log: report.log, times, problems, remarks }
+    let is_empty = matches!(report.read, Err(ReadError::Missing) | Ok(ChainVerdict { rows: 0, .. }));
+    let trust = (!is_empty).then(|| report.chain());
+    LedgerState { log: report.log, trust, times, problems, remarks }
 }
 
 fn obstacles_to(ledger: &Path, defaults: &Defaults) -> Option<String> {

@@ -33,6 +33,7 @@ pub mod status;
 pub mod summary;
 mod timeline;
 pub mod tokens;
+pub mod uninstall;
 pub mod when;
 pub mod who;
 

@@ -68,6 +68,8 @@ pub struct PayloadReader {
     pub side_files: SideFiles,
     /// The first of each kind of reason for which a payload could not be opened.
     pub troubles: Vec<Unopened>,
+    /// The user has named no key, so a payload that is sealed to another is no mistake of theirs.
+    pub expects_other_keys: bool,
     /// By ledger, once it has been asked: the last segment whose payloads have expired.
     expired_through: HashMap<PathBuf, u64>,
 }
@@ -79,7 +81,7 @@ impl PayloadReader {
 
     /// A reader for another thread.
     pub fn with_same_keys(&self) -> Self {
-        Self::new(self.side_files.identities.clone())
+        Self { expects_other_keys: self.expects_other_keys, ..Self::new(self.side_files.identities.clone()) }
     }
 
     pub fn has_key(&self) -> bool {
@@ -159,6 +161,7 @@ impl PayloadReader {
             Unopened::NoSideFile(_) | Unopened::NotInSideFile(_) if pack::is_rows(&row.ledger) => {
                 Unopened::NotInPack
             }
+            Unopened::WrongKey if self.expects_other_keys => Unopened::NoIdentity,
             other => other,
         })
     }

@@ -8,6 +8,8 @@ use crate::clients::{ConfigFile, ConfigSelection, Coverage, CoverageState, FileC
 use crate::recorder::defaults::Defaults;
 
 pub struct Setup<'a> {
+    /// The selected files that could not be read.
+    pub unreadable: Vec<&'a FileCoverage>,
     pub listed: Vec<Listed<'a>>,
     pub harnesses: Vec<HarnessReport>,
     pub defaults: Defaults,
@@ -28,6 +30,7 @@ impl<'a> Setup<'a> {
         let all = covered.iter().flat_map(|covered| &covered.entries);
         let ledgers = Ledgers::check(own, all, &defaults, acknowledges, bytes_read);
         let harnesses = HarnessReport::all(configs, covered);
+        let unreadable = selected.clone().filter(|covered| covered.error.is_some()).collect();
         let mut listed = Vec::new();
         for FileCoverage { file, entries, .. } in selected {
             let has_hooks =
@@ -39,12 +42,17 @@ impl<'a> Setup<'a> {
                 has_hooks: (found.state == CoverageState::Remote).then_some(has_hooks),
             }));
         }
-        Self { listed, harnesses, defaults, ledgers }
+        Self { unreadable, listed, harnesses, defaults, ledgers }
+    }
+
+    /// Whether any recorder keeps no payloads, by its flags or by the settings.
+    pub fn keeps_only_digests(&self) -> bool {
+        !self.defaults.keeps_payloads() && self.listed.iter().any(|entry| entry.found.keeps_only_digests)
     }
 
     /// Whether `status` is to exit 1. With `is_strict`, any gap counts.
     pub fn fails(&self, is_strict: bool) -> bool {
-        let Self { listed, harnesses, defaults, ledgers } = self;
+        let Self { listed, harnesses, defaults, ledgers, .. } = self;
         let has_gap = listed.iter().any(|entry| entry.is_uncovered(listed))
             || harnesses.iter().any(HarnessReport::has_gap);
         let has_fault = defaults.mistakes().next().is_some() || ledgers.has_problem();

@@ -2,6 +2,9 @@
 
 mod places;
 mod replies;
+mod setup;
+mod status;
+mod uninstall;
 
 use crate::support::*;
 

@@ -8,7 +8,7 @@ fn each_command_has_examples_completions_and_a_section_in_the_man_page() {
     let help = home.run(&["--help"]).exits(0).says("Examples:").out;
     assert!(!help.contains("Commands:"), "a command is in no group: {help}");
     let listed = help
-        .split("Record my agent:\n")
+        .split("Every day:\n")
         .nth(1)
         .unwrap()
         .split("\nArguments:")

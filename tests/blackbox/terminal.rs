@@ -1,7 +1,7 @@
 //! What commands print when their output is a terminal.
 
 use std::fs::File;
-use std::io::Read;
+use std::io::{Read, Write};
 use std::os::fd::FromRawFd;
 use std::ptr::null_mut;
 
@@ -22,7 +22,6 @@ fn open_terminal(columns: u16, lines: u16) -> (File, File) {
 /// The lines of the first screen that `watch` draws on a terminal of this size. It must then quit at `q`, with exit 0.
 #[cfg(feature = "viewer")]
 pub fn first_screen(mut watch: std::process::Command, columns: u16, lines: u16) -> Vec<String> {
-    use std::io::Write;
     use std::os::unix::process::CommandExt;
 
     let (mut screen, terminal) = open_terminal(columns, lines);
@@ -63,13 +62,17 @@ pub fn first_screen(mut watch: std::process::Command, columns: u16, lines: u16) 
     cells.into_iter().map(|line| String::from_iter(line).trim_end().into()).collect()
 }
 
-/// The lines that a command prints on a pseudo-terminal, without colour.
-fn on_terminal(home: &Home, arguments: &[&str]) -> Vec<String> {
-    let (mut screen, terminal) = open_terminal(0, 0);
+/// All that a command prints on a terminal of this width, without colour, while `keys` are typed. It ends with the exit code.
+pub fn answering(command: std::process::Command, columns: u16, keys: &str) -> String {
+    let (mut screen, terminal) = open_terminal(columns, 24);
     // The command's end is known by a marker, since a process of another test may inherit the terminal and hold it open.
-    let mut shell = home.program("sh");
-    shell.args(["-c", r#""$@" && echo exited 0; printf '\4'"#, "sh", BIN]).args(arguments);
-    let mut child = shell.env("NO_COLOR", "1").stdout(terminal).spawn().unwrap();
+    let mut shell = std::process::Command::new("sh");
+    shell.args(["-c", r#""$@"; printf '[exit %s]\4' $?"#, "sh", BIN]).args(command.get_args());
+    shell.env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    shell.current_dir(command.get_current_dir().unwrap()).env("NO_COLOR", "1");
+    let [input, errors] = [0; 2].map(|_| terminal.try_clone().unwrap());
+    let mut child = shell.stdin(input).stderr(errors).stdout(terminal).spawn().unwrap();
+    screen.write_all(keys.as_bytes()).unwrap();
     let mut text = Vec::new();
     while !text.ends_with(b"\x04") {
         let mut buffer = [0; 4096];
@@ -77,8 +80,15 @@ fn on_terminal(home: &Home, arguments: &[&str]) -> Vec<String> {
         text.extend_from_slice(&buffer[..len]);
     }
     child.wait().unwrap();
-    let text = String::from_utf8(text).unwrap();
-    text.strip_suffix("exited 0\r\n\x04").unwrap().lines().map(String::from).collect()
+    // A line of progress, which only a slow run gets, is written over after a carriage return.
+    let text = String::from_utf8(text).unwrap().replace('\x04', "");
+    text.lines().map(|line| line.rsplit('\r').next().unwrap()).collect::<Vec<_>>().join("\n")
+}
+
+/// The lines that a command prints on a terminal, if it exits 0.
+pub fn on_terminal(home: &Home, arguments: &[&str]) -> Vec<String> {
+    let text = answering(home.command(arguments), 100, "");
+    text.strip_suffix("[exit 0]").unwrap_or_else(|| panic!("{text}")).lines().map(String::from).collect()
 }
 
 #[test]
@@ -102,13 +112,13 @@ fn a_routine_start_is_one_line_and_all_else_keeps_its_own() {
         ],
     );
     let folded = on_terminal(&home, &["log", LEDGER]);
-    let names: Vec<_> = folded.iter().map(|line| line.split_whitespace().nth(4).unwrap()).collect();
+    let names: Vec<_> = folded.iter().take(5).map(|line| line.split_whitespace().nth(4).unwrap()).collect();
     assert_eq!(names, ["session", "resources/list", "t", "tools/list", "session"]);
     assert!(folded[0].contains("3 start-up rows") && folded[0].contains("1 tool,"), "{}", folded[0]);
 
     let piped = home.run(&["log", LEDGER]).exits(0).out;
     assert_eq!(piped.lines().count(), 8);
-    assert_eq!(on_terminal(&home, &["log", LEDGER, "--all"]), piped.lines().collect::<Vec<_>>());
+    assert_eq!(on_terminal(&home, &["log", LEDGER, "--all"])[..8], piped.lines().collect::<Vec<_>>());
 }
 
 #[test]

@@ -8,8 +8,21 @@ use age::secrecy::{ExposeSecret, SecretString};
 /// A new post-quantum identity: the text of its file, as `age-keygen` lays it out, and its recipient.
 pub fn generate() -> (SecretString, String) {
     let identity = age::pq::Identity::generate();
-    let recipient = identity.to_public().to_string();
-    (format!("# public key: {recipient}\n{}\n", identity.to_string().expose_secret()).into(), recipient)
+    laid_out(&identity.to_string(), identity.to_public().to_string())
+}
+
+/// A new X25519 identity, in the form that [`generate`] gives. The frames that are sealed to it have far smaller headers.
+pub fn generate_classic() -> (SecretString, String) {
+    #[expect(
+        deprecated,
+        reason = "a post-quantum key buys nothing while it lies on the same disk as its payloads"
+    )]
+    let identity = age::x25519::Identity::generate();
+    laid_out(&identity.to_string(), identity.to_public().to_string())
+}
+
+fn laid_out(identity: &SecretString, recipient: String) -> (SecretString, String) {
+    (format!("# public key: {recipient}\n{}\n", identity.expose_secret()).into(), recipient)
 }
 
 /// The recipient of each private key in the text of an identity file.

@@ -11,6 +11,6 @@ mod rewrite;
 
 pub use append::SideFileWriter;
 pub use file::copy_frames;
-pub use keys::{Identities, Recipients, generate, recipients_of};
+pub use keys::{Identities, Recipients, generate, generate_classic, recipients_of};
 pub use read::{Opened, SideFiles, Unopened, sessions_of};
 pub use rewrite::{Rewrite, RewriteError, remove};

@@ -2,6 +2,7 @@
 
 use std::error::Error;
 use std::path::PathBuf;
+use std::sync::LazyLock;
 
 use clap::{Arg, ArgAction, Command};
 use toml_edit::{Document, Item, Value};
@@ -14,6 +15,11 @@ use crate::recorder::flags;
 const LARGEST_MIB: u64 = 1;
 /// Flags that differ from one server or run to the next.
 const NOT_SETTINGS: [&str; 2] = ["server", "session"];
+
+/// The one setting that is for readers, and so is no recording flag.
+pub const IDENTITY: &str = "identity";
+static IDENTITY_FLAG: LazyLock<Arg> =
+    LazyLock::new(|| Arg::new(IDENTITY).action(ArgAction::Append).value_parser(clap::value_parser!(PathBuf)));
 
 pub struct SettingsFile {
     pub path: PathBuf,
@@ -124,6 +130,7 @@ impl SettingsFile {
     fn values_of(&self, key: &str, item: &Item) -> Result<Vec<String>, String> {
         let flag = flags::definition(key)
             .filter(|_| !NOT_SETTINGS.contains(&key))
+            .or_else(|| (key == IDENTITY).then(|| &*IDENTITY_FLAG))
             .ok_or_else(|| no_such_key(key))?;
         let is_switch = !flag.get_action().takes_values();
         let is_repeatable = matches!(flag.get_action(), ArgAction::Append);
@@ -165,6 +172,9 @@ fn check_together(key: &str, values: &[String]) -> Result<(), String> {
     match key {
         _ if values.is_empty() => Ok(()),
         "seal" => Recipients::parse(values).map(drop).map_err(|error| error.to_string()),
+        IDENTITY if values.iter().any(|path| path.contains("AGE-SECRET-KEY")) => {
+            Err("give the name of a file, not the key itself".into())
+        }
         "authority" if !values.iter().any(|pair| pair.starts_with("principal=")) => {
             Err("give a principal too".into())
         }
@@ -176,8 +186,12 @@ fn no_such_key(key: &str) -> String {
     if NOT_SETTINGS.contains(&key) {
         return format!("{key} is not the same for every server, so give it as a flag");
     }
-    let keys =
-        || flags::definitions().filter_map(Arg::get_long).filter(|known| !NOT_SETTINGS.contains(known));
+    let keys = || {
+        flags::definitions()
+            .filter_map(Arg::get_long)
+            .filter(|known| !NOT_SETTINGS.contains(known))
+            .chain([IDENTITY])
+    };
     let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), known);
     let best = keys().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
     let all = keys().collect::<Vec<_>>().join(", ");

@@ -8,11 +8,12 @@ use clap::parser::ValueSource;
 use clap::{ArgMatches, Args, Command, FromArgMatches};
 use serde_json::{Value, json};
 
-use super::file::{Setting, SettingsFile};
+use super::file::{IDENTITY, Setting, SettingsFile};
 use crate::evidence::OwnPinning;
 use crate::ledger::location::{self, Location, PathError};
 use crate::recorder::flags::{self, PinArgs, Recording};
 
+const FILE_NAME: &str = "settings.toml";
 /// A key signs one ledger, and a name in a pin file stands for one.
 const PINNING: [&str; 5] = ["auto-pin", "witness", "ns", "key", "trust"];
 /// Each of these needs one of the others beside it.
@@ -33,13 +34,17 @@ pub fn default_ledger() -> Result<PathBuf, PathError> {
 impl Defaults {
     /// The system's file and the user's. No variable but the home folder moves them, since clients pass few on to their servers.
     pub fn paths() -> [Option<PathBuf>; 2] {
-        let (system, user) = match std::env::consts::OS {
-            "windows" => (r"C:\ProgramData", r"AppData\Roaming"),
-            "macos" => ("/Library/Application Support", "Library/Application Support"),
-            _ => ("/etc", ".config"),
+        let system = match std::env::consts::OS {
+            "windows" => r"C:\ProgramData",
+            "macos" => "/Library/Application Support",
+            _ => "/etc",
         };
-        let folders = [Some(system.into()), location::home().ok().map(|home| home.join(user))];
-        folders.map(|folder| Some(folder?.join("arcaeon-adapter").join("settings.toml")))
+        [Some(Path::new(system).join("arcaeon-adapter").join(FILE_NAME)), Self::users_path().ok()]
+    }
+
+    pub fn users_path() -> Result<PathBuf, PathError> {
+        let folders = ["AppData/Roaming", "Library/Application Support", ".config"];
+        Ok(location::own_folder(location::home()?, folders).join(FILE_NAME))
     }
 
     pub fn read() -> Self {
@@ -74,12 +79,13 @@ impl Defaults {
         Self { files, in_force }
     }
 
-    /// Adds a mistake for each key or trust file that is not there. A recorder finds that out only when it pins.
+    /// Adds a mistake for each key, trust or identity file that is not there. A recorder finds that out only when it pins.
     pub fn with_missing_files_noted(mut self) -> Self {
-        for setting in self.in_force.iter().filter(|setting| ["key", "trust"].contains(&setting.key.as_str()))
+        for setting in
+            self.in_force.iter().filter(|setting| ["key", "trust", IDENTITY].contains(&setting.key.as_str()))
         {
-            let path = setting.values.first().and_then(|path| location::expand(Path::new(path)).ok());
-            if path.is_some_and(|path| !path.exists())
+            let mut paths = setting.values.iter().filter_map(|path| location::expand(Path::new(path)).ok());
+            if paths.any(|path| !path.exists())
                 && let Some(file) = self.files.iter_mut().find(|file| file.path == setting.file)
             {
                 let message = format!("{} names no file; make it, or correct the path", setting.key);
@@ -107,6 +113,29 @@ impl Defaults {
     /// Whether the user has asked for sealed digests, or may have meant to.
     pub fn may_want_seal(&self) -> bool {
         self.value("seal").is_some() || self.files.iter().any(SettingsFile::may_have_lost_seal)
+    }
+
+    pub fn keeps_payloads(&self) -> bool {
+        self.is_on("seal") || self.is_on("raw")
+    }
+
+    pub fn is_on(&self, key: &str) -> bool {
+        self.in_force.iter().any(|setting| setting.key == key)
+    }
+
+    /// Whether either file has this key, even if only to switch it off.
+    pub fn mentions(&self, key: &str) -> bool {
+        self.files.iter().flat_map(|file| &file.settings).any(|setting| setting.key == key)
+    }
+
+    /// The files with which readers open payloads, unless they are given others.
+    pub fn identities(&self) -> Vec<PathBuf> {
+        let paths = self
+            .in_force
+            .iter()
+            .filter(|setting| setting.key == IDENTITY)
+            .flat_map(|setting| &setting.values);
+        paths.filter_map(|path| location::expand(Path::new(path)).ok()).collect()
     }
 
     pub fn names_ledger(&self) -> bool {
@@ -161,7 +190,7 @@ impl Defaults {
             // Without `auto-pin`, the pinning settings are only for `pin`.
             settings.retain(|setting| !PINNING.contains(&setting.key.as_str()));
         }
-        for Setting { key, values, .. } in &settings {
+        for Setting { key, values, .. } in settings.iter().filter(|setting| setting.key != IDENTITY) {
             words.extend(as_words(key, values.iter().map(AsRef::as_ref).collect()));
         }
         let matches = Recording::augment_args(Command::new("settings")).try_get_matches_from(words)?;

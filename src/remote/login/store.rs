@@ -71,7 +71,7 @@ pub struct Store {
 
 impl Store {
     pub fn of_user() -> Result<Self, PathError> {
-        let folder = location::data_folder()?.with_file_name("arcaeon-adapter-logins");
+        let folder = location::logins_folder()?;
         Ok(Self { folder, unsaved: Arc::default() })
     }
 

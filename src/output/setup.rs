@@ -1,0 +1,44 @@
+//! What `setup` says before and after the output of `wrap` and `status`.
+
+use super::terminal::{BOLD, Paint, safe};
+use crate::clients::HarnessReport;
+use crate::recorder::defaults::Defaults;
+use crate::setup::UserSettings;
+
+/// `added` has the names of the new settings, and `now` is what is in force with them.
+pub fn settings(settings: &UserSettings, added: &[&str], now: &Defaults) -> String {
+    let mut lines = vec![match added {
+        [] => "Nothing was added, and nothing changed.".into(),
+        _ => format!("Added: {}. Whatever was there stays as it was.", added.join(", ")),
+    }];
+    let keys = settings.keys_folder();
+    if keys.is_dir() {
+        lines.push(format!("The keys are in {}, which git ignores.", keys.display()));
+        lines.push(
+            "Your agents run as you, so they can read those keys, as they can their own transcripts.".into(),
+        );
+        lines.push("What keeps an agent from rewriting the log is its harness's sandbox.".into());
+    }
+    if now.is_on("seal") && !now.is_on("identity") {
+        lines.push("Payloads are sealed to your own recipient. Set `identity` to its key, and readers will open them.".into());
+    }
+    let lines: String = lines.iter().map(|line| format!("  {}\n", safe(line))).collect();
+    format!("{}\n{lines}\n", Paint(BOLD, safe(&format!("Your settings, {}", settings.path.display()))))
+}
+
+pub fn next_steps(harnesses: &[HarnessReport]) -> String {
+    let hooked = harnesses.iter().filter(|report| !report.has_no_hooks());
+    let names = Vec::from_iter(hooked.clone().map(|report| report.client.name()));
+    let restart = match &names[..] {
+        [] => "No agent with hooks was found. Start yours once, so that it makes its folder, and run setup again.".into(),
+        _ => format!("Restart {}, and any other client that runs.", names.join(", ")),
+    };
+    let gaps = hooked
+        .filter(|report| report.has_gap())
+        .map(|report| format!("For {}, {}.", report.client.name(), report.advice.join(", then ")));
+    let read = "Let your agent work. Then run `arcaeon-adapter log`, or `arcaeon-adapter show last`.";
+    let steps = [restart].into_iter().chain(gaps).chain([read.into()]);
+    let steps: String =
+        (1..).zip(steps).map(|(number, step)| format!("  {number}. {}\n", safe(&step))).collect();
+    format!("\n{}\n{steps}", Paint(BOLD, "Next"))
+}
