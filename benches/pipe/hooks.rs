@@ -25,6 +25,11 @@ fn deliver(command: &mut Command, name: &str, session: &str) -> f64 {
     let event = serde_json::json!({
         "session_id": session, "hook_event_name": name, "tool_use_id": "a", "tool_name": "Bash", "model": "m",
     });
+    deliver_event(command, &event)
+}
+
+/// Returns how many microseconds the command took to read the event and end.
+pub fn deliver_event(command: &mut Command, event: &serde_json::Value) -> f64 {
     command.stdin(Stdio::piped()).stdout(Stdio::null());
     let start = Instant::now();
     let mut child = command.spawn().unwrap();

@@ -11,6 +11,7 @@ mod scale;
 mod sealer;
 mod seams;
 mod segments;
+mod setup;
 mod table;
 mod tools;
 mod traffic;
@@ -24,7 +25,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, verify, log, report, scale, segments, year
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, setup, verify, log, report, scale, segments, year
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -87,6 +88,7 @@ fn main() {
     bridge::run(&bench);
     gateway::run(&bench);
     hooks::run(&bench);
+    setup::run(&bench);
     tools::run(&bench);
     scale::run(&bench);
     segments::run(&bench);

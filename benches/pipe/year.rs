@@ -1,6 +1,7 @@
 //! The readers on a heavy user's year: two million sealed rows of hooks, proxies and a gateway, rotated daily.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
+use std::process::Stdio;
 
 use chrono::{DateTime, SecondsFormat, TimeDelta, Utc};
 use serde_json::{Value, json};
@@ -17,6 +18,9 @@ const DAYS: i64 = 365;
 const DAYS_WITH_PAYLOADS: i64 = 7;
 const CONVERSATIONS_A_DAY: i64 = 8;
 const CALLS_A_CONVERSATION: u64 = 416;
+
+/// A command whose name ends so is run on a terminal by `script`, whose own memory is then the one that is measured.
+const ON_TERMINAL: &str = ", tty";
 
 fn random_hex(bytes: usize) -> String {
     hex::encode(&rand::random::<[u8; 32]>()[..bytes])
@@ -74,6 +78,11 @@ impl<'a> Session<'a> {
     }
 }
 
+/// Each day's conversations go round three repositories in the home folder.
+fn repository(ledger: &Path, conversation: i64) -> PathBuf {
+    ledger.ancestors().nth(4).unwrap().join(["shop", "website", "tools"][conversation as usize % 3])
+}
+
 /// One conversation in eight goes through a gateway, and two are Gemini CLI's, which has no ids. Returns the `REF` of its first call.
 fn write_conversation(
     file: &mut DayFile,
@@ -89,6 +98,9 @@ fn write_conversation(
         Session::new("harness-hook", harness, Some(name), sealer),
         Session::new("mcp-stdio", "shop", None, sealer),
     ];
+    let repository = repository(ledger, number);
+    let place = json!({"directory": repository, "repository": repository, "branch": "main"});
+    sessions[0].common.as_object_mut().unwrap().extend(place.as_object().unwrap().clone());
     sessions.extend(has_gateway.then(|| Session::new("model-gateway", harness, Some(name), sealer)));
     sessions.iter_mut().for_each(|session| _ = session.add(file, at, json!({"evt": "session_begin"}), &[]));
     let (mut first_call, mut turn) = (None, String::new());
@@ -103,7 +115,7 @@ fn write_conversation(
                 file,
                 at,
                 json!({"evt": "user_prompt", "turn_id": turn}),
-                &[&[("prompt_digest", arguments)]],
+                &[&[("prompt_digest", arguments), ("resume_id_digest", &json!(name))]],
             );
         }
         let own_tool = ["Bash", "Read", "Edit", "lookup_order"][call as usize % 4];
@@ -193,7 +205,9 @@ pub fn run(bench: &Bench) {
     }
     let (home, sealer) = (bench.path("heavy"), Sealer::new());
     let [oldest, recent] = write_year(bench, &own_ledger(&home), &sealer);
+    let here = repository(&own_ledger(&home), 0);
     std::fs::write(home.join("key"), sealer.identity()).unwrap();
+    std::fs::create_dir(&here).unwrap();
     let measure = |title, commands: &[(&str, &str, String)], rounds| {
         let names = commands.iter().map(|(name, ..)| *name).collect();
         let table = Table {
@@ -204,8 +218,16 @@ pub fn run(bench: &Bench) {
             rounds,
         };
         table.measure(|index| {
-            let (_, program, words) = &commands[index];
-            time(bench.command(program).args(words.split(' ')).env("HOME", &home).current_dir(&home))
+            let (name, program, words) = &commands[index];
+            let mut command = bench.command(if name.ends_with(ON_TERMINAL) { "script" } else { program });
+            if name.ends_with(ON_TERMINAL) {
+                command
+                    .args(["-qec", &format!("{} {words}", shell_words::quote(program)), "/dev/null"])
+                    .stdin(Stdio::null());
+            } else {
+                command.args(words.split(' '));
+            }
+            time(command.env("HOME", &home).current_dir(&here))
         });
     };
     let readers = [
@@ -214,6 +236,10 @@ pub fn run(bench: &Bench) {
         ("show, recent", format!("show {recent}")),
         ("show, oldest", format!("show {oldest}")),
         ("conversation", "log --conversation 200-3".into()),
+        ("conversations", "conversations --identity ../key".into()),
+        ("show last", "show last --identity ../key".into()),
+        ("--here, tty", "log --here --identity ../key".into()),
+        ("--here, piped", "log --here".into()),
         ("log, errors", "log --status error".into()),
         ("export csv", "export --format csv".into()),
         ("export jsonl", "export --format jsonl".into()),
@@ -226,7 +252,7 @@ pub fn run(bench: &Bench) {
         &readers.map(|(name, words)| (name, BIN, words)),
         bench.options.rounds.min(5),
     );
-    let grep = format!("log --grep order_77 --identity key --since {DAYS_WITH_PAYLOADS}d");
+    let grep = format!("log --grep order_77 --identity ../key --since {DAYS_WITH_PAYLOADS}d");
     let programs = bench
         .options
         .previous

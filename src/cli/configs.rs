@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use super::Failure;
+use super::reading::terminal_columns;
 use crate::clients::{Client, ConfigScope, ConfigSelection, Search};
 use crate::ledger::location;
+use crate::output::screen::Screen;
 
 #[derive(Clone, clap::Args)]
 pub struct Configs {
@@ -36,4 +38,9 @@ impl Configs {
             config: self.config,
         })
     }
+}
+
+/// The screen of a command that speaks of these configs.
+pub fn screen_for(configs: &ConfigSelection) -> Screen {
+    Screen::new(terminal_columns(), &configs.search.home)
 }

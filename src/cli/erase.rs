@@ -47,10 +47,11 @@ pub fn run(args: Args) -> CommandResult {
     }
     // A copy of a ledger may have side files of its own.
     let inputs = Inputs { copies: Default::default(), ..args.paths.files("erase")? };
-    let mut search = Search::new(args.filters.filter()?, payloads::reader(&identities)?);
+    let mut search = Search::new(args.filters.filter(&inputs)?, payloads::reader(&identities)?);
     // All rows are read whatever the period, to learn which payloads none of them names.
     let record =
         Record::read(&Audit::default(), &inputs, Joining::WithinSeams, &mut search.payloads, |_, _, _| {})?;
+    search.calls_without_place = record.calls_without_place(&search.filter);
     let plan = show_plan(&record, &inputs.ledgers, &mut search)?;
     let exits = [
         reading::warn_of_ledgers(&record.audited),

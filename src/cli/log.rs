@@ -1,33 +1,31 @@
 //! `log`: what the agent did, as a timeline.
 
-use std::io::{self, IsTerminal, Write};
+use std::io::{self, Write};
 use std::path::PathBuf;
 
 use super::outcome::{self, CommandResult, Exit, Failure};
 use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
 use super::query::{Filters, Paths};
-use super::reading::{self, BlindSpots};
 use super::stderr::warn;
+use super::{reading, story};
 use crate::audit::Audit;
 use crate::audit::inputs::is_other_data;
 use crate::correlate::{FactId, Joining};
 use crate::english::counted;
-use crate::format::time::Period;
-use crate::ledger::read::log::Extent;
 use crate::output::listed::Listed;
 use crate::output::payload::Secrets;
 use crate::output::terminal::safe;
 use crate::output::timeline::{Layout, TimelineWriter};
 use crate::query::payloads::PayloadReader;
-use crate::query::{Action, Follower, RowTrust, Search, Timeline};
+use crate::query::{Action, RowTrust, Search, Timeline};
 
 #[derive(clap::Args)]
 #[command(after_help = "Examples:
-  arcaeon-adapter log --since 2h
+  arcaeon-adapter log --here --since today
   arcaeon-adapter log --since tuesday --until tuesday --status error,unanswered
-  arcaeon-adapter log --conversation 3f9a61c2
-  arcaeon-adapter log --grep notes.txt --identity ~/.keys/payloads.key
+  arcaeon-adapter log --conversation last
+  arcaeon-adapter log --grep notes.txt
   arcaeon-adapter log --payload arguments.json ledgers/
   arcaeon-adapter log -f --server github")]
 pub struct Args {
@@ -39,7 +37,7 @@ pub struct Args {
     /// Print the rows themselves, one a line, each filtered by its own fields
     #[arg(long)]
     json: bool,
-    /// On a terminal, give each row of a session's start-up its own line, as when piped
+    /// On a terminal, print all as when piped: from the start, with the rows of sessions and models, and with every note
     #[arg(long)]
     all: bool,
     #[command(flatten)]
@@ -101,12 +99,12 @@ pub fn run(args: Args) -> CommandResult {
     }
     let inputs = args.paths.inputs()?;
     let ledgers = inputs.originals();
-    let mut search = Search::new(args.filters.filter()?, args.payloads.reader()?);
-    let filter = &search.filter;
-    let is_terminal = io::stdout().is_terminal();
+    let mut search = Search::new(args.filters.filter(&inputs)?, args.payloads.reader()?);
+    let (filter, columns) = (&search.filter, reading::terminal_columns());
+    if let Some(columns) = columns.filter(|_| !args.json && !args.all) {
+        return story::run(&inputs, search, args.payloads.secrets(), columns, args.follow);
+    }
     let layout = Layout {
-        folds_startup: is_terminal && !args.all,
-        is_outline: is_terminal && !filter.conversations.is_empty(),
         names_conversations: filter.conversations.len() != 1,
         names_ledgers: ledgers.len() > 1,
         has_whole_refs: false,
@@ -117,7 +115,9 @@ pub fn run(args: Args) -> CommandResult {
     let writer = (!args.json).then(|| TimelineWriter::new(anstream::stdout(), layout));
     let mut printer = Printer { writer, secrets: args.payloads.secrets(), shown: 0, pending: 0 };
     if args.follow {
-        return follow(&ledgers, joining, search, printer);
+        return reading::follow(&ledgers, joining, search, |timeline, leads, search| {
+            printer.print(timeline, &leads, search)
+        });
     }
     let record = reading::open(Audit::default(), &inputs, &mut search, joining)?;
     let leads = search.select(&record.timeline, |_| true);
@@ -131,26 +131,9 @@ pub fn run(args: Args) -> CommandResult {
         ));
     }
     let exit = reading::warn_of_ledgers(&record.audited)
-        .max(reading::warn_of_search(&search, is_terminal && !args.json));
+        .max(reading::warn_of_search(&search, columns.is_some() && !args.json));
     if printer.shown == 0 && !args.json && exit == Exit::Good && written.is_ok() {
         warn("nothing matches");
     }
     outcome::printed(exit, written)
-}
-
-fn follow(ledgers: &[PathBuf], joining: Joining, mut search: Search, mut printer: Printer) -> CommandResult {
-    reading::check_followed(ledgers)?;
-    // Rows of the period may yet come, so its end leaves out no file.
-    let extent = Extent::Period(Period::between(search.filter.period.since(), None));
-    let mut follower = Follower::new(ledgers, std::iter::repeat(extent), joining);
-    let mut blind_spots = BlindSpots::default();
-    loop {
-        let update = follower.poll(&mut search.payloads, |_, _| false)?;
-        update.notices.iter().for_each(reading::warn_of_notice);
-        if let Some(timeline) = &update.timeline {
-            printer.print(timeline, &search.select_among(timeline, &update.due), &mut search)?;
-            blind_spots.warn(&search, false);
-        }
-        std::thread::sleep(update.pause);
-    }
 }

@@ -4,6 +4,7 @@ mod completions;
 mod configs;
 mod confirm;
 mod connect;
+mod conversations;
 mod digest;
 mod erase;
 mod export;
@@ -35,6 +36,7 @@ mod setup;
 mod show;
 mod status;
 mod stderr;
+mod story;
 mod text;
 mod trust;
 mod verify;
@@ -98,9 +100,11 @@ enum Verb {
     Unwrap(wrap::UnwrapArgs),
     /// Say whether all is recorded and sound, or what to fix
     Status(status::Args),
+    /// List the latest conversations
+    Conversations(conversations::Args),
     /// Show what the agent did, as a timeline
     Log(log::Args),
-    /// Show one action in full: its prompt, arguments, result and evidence
+    /// Sum up a conversation, or show one call in full
     Show(show::Args),
     /// Watch calls as they begin and end, in the terminal
     Watch(watch::Args),
@@ -174,6 +178,7 @@ fn run_verb(verb: Verb, arguments: &[OsString]) -> Result<i32, Failure> {
         Verb::Wrap(args) => wrap::wrap(args),
         Verb::Unwrap(args) => wrap::unwrap(args),
         Verb::Status(args) => status::run(args),
+        Verb::Conversations(args) => conversations::run(args),
         Verb::Log(args) => log::run(args),
         Verb::Show(args) => show::run(args),
         Verb::Watch(args) => watch::run(args),

@@ -23,8 +23,8 @@ use crate::ledger::pack::{self, PAGE, ROWS};
 use crate::ledger::read::Opener;
 use crate::os::files;
 use crate::output::{html, json, wording};
-use crate::query::payloads::PayloadReader;
 use crate::query::summary::Summary;
+use crate::query::{Filter, Search};
 use crate::retention::pack::{PackError, Packed, Request, write};
 
 #[derive(clap::Args)]
@@ -116,8 +116,12 @@ fn make(request: &Request, evidence: Option<&Evidence>) -> Result<(Packed, Summa
     let progress = ReadProgress::over(&paths);
     let packed = write(request, &Opener::of(&paths, progress.read.clone()))?;
     let audit = Audit { evidence, hashes_files: true, ..Audit::default() };
-    let summary = Summary::read(&audit, &Inputs::one(request.out.join(ROWS)), &mut PayloadReader::default())
-        .map_err(io::Error::other)?;
+    let summary = Summary::read(
+        &audit,
+        &Inputs::one(request.out.join(ROWS)),
+        &mut Search::new(Filter { period: audit.period, ..Filter::default() }, Default::default()),
+    )
+    .map_err(io::Error::other)?;
     let page = html::render(&summary, None, "arcaeon-adapter verify --complete . --vkey KEY")
         .map_err(io::Error::other)?;
     files::replace(&request.out.join(PAGE), page.as_bytes(), None)?;

@@ -1,18 +1,22 @@
-//! The paths and filters that `log`, `export` and `erase` share.
+//! The paths and filters that the readers share.
 
 use std::path::PathBuf;
 
 use clap::builder::NonEmptyStringValueParser;
 
 use super::outcome::Failure;
+use super::reading::{self, LAST};
 use super::stderr::warn;
 use super::text;
+use crate::audit::Audit;
 use crate::audit::inputs::Inputs;
 use crate::format::Status;
 use crate::format::time::Period;
-use crate::query::payloads::Needle;
+use crate::query::conversations::Listing;
+use crate::query::payloads::{Needle, PayloadReader};
 use crate::query::who::ConversationName;
-use crate::query::{Filter, when};
+use crate::query::{Filter, Search, when};
+use crate::recorder::place;
 
 #[derive(clap::Args)]
 pub struct Paths {
@@ -68,7 +72,10 @@ impl PeriodFlags {
 #[command(next_help_heading = "Filters")]
 pub struct Filters {
     #[command(flatten)]
-    period: PeriodFlags,
+    pub period: PeriodFlags,
+    /// Only what was done in this repository and its worktrees, or outside git in this folder
+    #[arg(long)]
+    here: bool,
     /// Only this server; may be repeated
     #[arg(long, value_name = "NAME")]
     server: Vec<String>,
@@ -81,7 +88,7 @@ pub struct Filters {
     /// Only this session, by its id or the first 8 digits of a UUID; may be repeated
     #[arg(long, value_name = "ID")]
     session: Vec<String>,
-    /// Only this conversation, by the harness's session id or the short form that log prints; may be repeated
+    /// Only this conversation, by the id that conversations prints, by the harness's own, or `last`; may be repeated
     #[arg(long, value_name = "ID")]
     conversation: Vec<String>,
     /// Only what was recorded with --authority principal=NAME; may be repeated
@@ -108,17 +115,47 @@ fn status(word: &str) -> Result<Status, &'static str> {
 }
 
 impl Filters {
-    pub fn filter(self) -> Result<Filter, Failure> {
+    pub fn filter(self, inputs: &Inputs) -> Result<Filter, Failure> {
+        let here = self.here.then(here).transpose()?;
+        let name = |given: String| {
+            if given == LAST {
+                last_conversation(inputs, here.clone())
+            } else {
+                Ok(ConversationName::new(given))
+            }
+        };
         Ok(Filter {
             period: self.period.period(),
             servers: self.server,
             tools: self.tool,
             statuses: self.status,
             sessions: self.session,
-            conversations: self.conversation.into_iter().map(ConversationName::new).collect(),
+            conversations: self.conversation.into_iter().map(name).collect::<Result<_, _>>()?,
             principals: self.principal,
+            here,
             payload: self.payload.map(|path| text::digest_of(&path)).transpose()?,
             grep: self.grep.as_deref().map(Needle::new),
         })
     }
+}
+
+/// The repository of the working directory, or outside git that directory.
+pub fn here() -> Result<String, Failure> {
+    let place = std::env::current_dir().ok().and_then(|directory| place::locate(&directory));
+    let place = place.ok_or_else(|| {
+        Failure::could_not_look("--here: the working directory is gone; change to one that exists")
+    })?;
+    Ok(place.project().into())
+}
+
+fn last_conversation(inputs: &Inputs, here: Option<String>) -> Result<ConversationName, Failure> {
+    if inputs.has_pipe() {
+        return Err(Failure::usage(
+            "`last` needs a ledger that can be read twice; give its path, or the conversation's id",
+        ));
+    }
+    let mut search = Search::new(Filter { here, ..Filter::default() }, PayloadReader::default());
+    let Listing { record, conversations, .. } = Listing::read(Audit::default(), inputs, &mut search, 1)?;
+    let last = conversations.first().ok_or_else(|| reading::no_conversation(&record, LAST, &search))?;
+    Ok(ConversationName::new(last.id.to_string()))
 }

@@ -1,27 +1,58 @@
 //! What the commands that list actions share: how they open their ledgers, and what they say on stderr beside their output.
 
+use std::io::{self, IsTerminal};
 use std::path::PathBuf;
 
-use super::outcome::{Exit, Failure};
+use super::outcome::{CommandResult, Exit, Failure};
 use super::payloads;
 use super::progress::ReadProgress;
 use super::stderr::warn;
 use crate::audit::inputs::Inputs;
 use crate::audit::{Audit, Audited};
-use crate::correlate::Joining;
+use crate::correlate::{FactId, Joining};
 use crate::english::counted;
+use crate::format::time::Period;
 use crate::ledger::read::ReadError;
-use crate::ledger::read::log::Change;
+use crate::ledger::read::log::{Change, Extent};
 use crate::ledger::sealed::Unopened;
 use crate::output::verdict;
-use crate::query::{DigestsOnly, Notice, Record, Search};
+use crate::query::{DigestsOnly, Follower, Notice, Record, Search, Timeline};
 use crate::recorder::defaults::default_ledger;
+
+/// Stands for the conversation that was active last.
+pub const LAST: &str = "last";
+/// Longer lines are hard to read, and shorter ones have no room for what a call did.
+const WIDEST: usize = 100;
+const NARROWEST: usize = 50;
 
 /// Opens the record that a search needs, and shows the progress of that.
 pub fn open(audit: Audit, inputs: &Inputs, search: &mut Search, joining: Joining) -> Result<Record, Failure> {
     let progress = ReadProgress::over(&inputs.ledgers);
     let audit = Audit { bytes_read: progress.read.clone(), ..audit };
-    Ok(Record::open(audit, inputs, &search.filter, joining, &mut search.payloads)?)
+    let record = Record::open(audit, inputs, &search.filter, joining, &mut search.payloads)?;
+    search.calls_without_place = record.calls_without_place(&search.filter);
+    Ok(record)
+}
+
+/// How many columns a screen for a person may fill. `None` if the output is no terminal.
+pub fn terminal_columns() -> Option<usize> {
+    let width = terminal_size::terminal_size_of(io::stdout()).map_or(80, |(width, _)| width.0.into());
+    io::stdout().is_terminal().then_some(width.clamp(NARROWEST, WIDEST))
+}
+
+/// The failure of a reader that has not found the conversation which was `given`.
+pub fn no_conversation(record: &Record, given: &str, search: &Search) -> Failure {
+    let place = if search.filter.here.is_some() { " here" } else { "" };
+    let message = match given {
+        LAST => format!(
+            "no conversation has been recorded{place}; `arcaeon-adapter status` says what is recorded"
+        ),
+        _ => format!(
+            "no call or conversation{place} is called {given}; give a REF that log prints, or an id that conversations does"
+        ),
+    };
+    let trust = warn_of_ledgers(&record.audited);
+    Failure::new(if trust == Exit::Good { Exit::Usage } else { trust }, message)
 }
 
 /// Says what is wrong with the ledgers that were read, and returns whether their rows can be trusted.
@@ -55,10 +86,14 @@ impl BlindSpots {
         let is_worth_saying = calls > 0 && (is_grep || (shows_payloads && calls == of_calls));
         if is_worth_saying && !std::mem::replace(&mut self.has_told_of_digests, true) {
             warn(format_args!(
-                "only digests were kept of {}, and digests cannot be {}; record with --seal RECIPIENT or --raw to keep payloads",
+                "only digests were kept of {}, and digests cannot be {}; `setup` keeps payloads from now on, as --seal RECIPIENT and --raw do",
                 counted(calls, "call"),
                 if is_grep { "searched" } else { "shown as payloads" }
             ));
+        }
+        if search.calls_without_place > 0 {
+            let calls = counted(search.calls_without_place, "call");
+            warn(format_args!("--here leaves out {calls} whose directory no hook has recorded"));
         }
         let troubles = &search.payloads.troubles;
         let told = std::mem::replace(&mut self.troubles_told, troubles.len());
@@ -78,6 +113,29 @@ pub fn warn_of_search(search: &Search, shows_payloads: bool) -> Exit {
     let lacked_key =
         search.filter.reads_payloads() && search.payloads.troubles.contains(&Unopened::NoIdentity);
     if (is_grep && calls + prompts > 0) || lacked_key { exit.max(Exit::CouldNotLook) } else { exit }
+}
+
+/// Has `print` take the actions that the filters on fields accept, as they come. It runs until it is stopped, or fails.
+pub fn follow(
+    ledgers: &[PathBuf],
+    joining: Joining,
+    mut search: Search,
+    mut print: impl FnMut(&Timeline, Vec<FactId>, &mut Search) -> Result<(), Failure>,
+) -> CommandResult {
+    check_followed(ledgers)?;
+    // Rows of the period may yet come, so its end leaves out no file.
+    let extent = Extent::Period(Period::between(search.filter.period.since(), None));
+    let mut follower = Follower::new(ledgers, std::iter::repeat(extent), joining);
+    let mut blind_spots = BlindSpots::default();
+    loop {
+        let update = follower.poll(&mut search.payloads, |_, _| false)?;
+        update.notices.iter().for_each(warn_of_notice);
+        if let Some(timeline) = &update.timeline {
+            print(timeline, search.select_among(timeline, &update.due), &mut search)?;
+            blind_spots.warn(&search, false);
+        }
+        std::thread::sleep(update.pause);
+    }
 }
 
 /// Refuses what cannot be followed, and says what is yet to come.

@@ -35,7 +35,7 @@ pub struct Args {
 
 pub fn run(args: Args) -> CommandResult {
     let inputs = args.paths.inputs()?;
-    let mut search = Search::new(args.filters.filter()?, args.payloads.reader()?);
+    let mut search = Search::new(args.filters.filter(&inputs)?, args.payloads.reader()?);
     let audit = Audit { margin: Record::COMPARISON_MARGIN_MS, ..Audit::default() };
     let record = reading::open(audit, &inputs, &mut search, Joining::Requests)?;
     let found = Reconciliation::of(&record.timeline, &mut search)?;

@@ -4,9 +4,10 @@ use std::io::Write;
 use std::path::PathBuf;
 
 use super::outcome::{self, CommandResult, Failure};
-use super::payloads::{self, PayloadFlags};
+use super::payloads::PayloadFlags;
 use super::progress::ReadProgress;
-use super::query::{Paths, PeriodFlags};
+use super::query::{Filters, Paths};
+use super::reading;
 use super::stderr::warn;
 use super::trust::Trust;
 use crate::audit::Audit;
@@ -15,6 +16,7 @@ use crate::output::html::ListedPayloads;
 use crate::output::terminal::safe;
 use crate::output::time::utc_millis;
 use crate::output::{html, json, report};
+use crate::query::Search;
 use crate::query::summary::Summary;
 use crate::recorder::defaults::default_ledger;
 
@@ -22,22 +24,23 @@ use crate::recorder::defaults::default_ledger;
 #[command(after_help = "Examples:
   arcaeon-adapter report
   arcaeon-adapter report --html report.html ledgers/
+  arcaeon-adapter report --here --html report.html --payloads
   arcaeon-adapter report --since 2026-03-01 --until 2026-03-31
   arcaeon-adapter report --json --trust policy.txt seam.log.jsonl")]
 pub struct Args {
     #[command(flatten)]
     paths: Paths,
-    #[command(flatten)]
-    period: PeriodFlags,
     /// Print one JSON object
     #[arg(long)]
     json: bool,
     /// Also write one self-contained page
     #[arg(long, value_name = "FILE")]
     html: Option<PathBuf>,
-    /// Put the start of each listed call's arguments and result on the page
+    /// Put the start of each listed call's arguments and result on the page, and each conversation's first prompt
     #[arg(long, requires = "html")]
     payloads: bool,
+    #[command(flatten)]
+    filters: Filters,
     #[command(flatten)]
     payload_flags: PayloadFlags,
     #[command(flatten)]
@@ -46,8 +49,9 @@ pub struct Args {
 
 pub fn run(args: Args) -> CommandResult {
     let inputs = if args.payloads { args.paths.files("--payloads")? } else { args.paths.inputs()? };
-    let period = args.period.nonempty()?;
-    let mut reader = args.payload_flags.reader()?;
+    let period = args.filters.period.nonempty()?;
+    let command = repeat_command(&args, period);
+    let mut search = Search::new(args.filters.filter(&inputs)?, args.payload_flags.reader()?);
     let (evidence, own_pinning) = args.trust.evidence_for(&inputs.ledgers)?;
     if let Some(page) = &args.html {
         outcome::refuse_to_overwrite(page, b"<")?;
@@ -62,12 +66,12 @@ pub fn run(args: Args) -> CommandResult {
         bytes_read: progress.read.clone(),
         ..Audit::default()
     };
-    let summary = Summary::read(&audit, &inputs, &mut reader)?;
-    let list = || ListedPayloads::read(&summary, &mut reader, args.payload_flags.secrets());
+    let summary = Summary::read(&audit, &inputs, &mut search)?;
+    let list = || ListedPayloads::read(&summary, &mut search.payloads, args.payload_flags.secrets());
     let listed = args.payloads.then(list).transpose()?;
     drop(progress);
     if let Some(page) = &args.html {
-        let written = html::render(&summary, listed.as_ref(), &repeat_command(&args, period))
+        let written = html::render(&summary, listed.as_ref(), &command)
             .map_err(std::io::Error::other)
             .and_then(|text| outcome::write_output(page, &text, args.payloads));
         written.map_err(|error| {
@@ -80,7 +84,7 @@ pub fn run(args: Args) -> CommandResult {
     } else {
         report::text(&summary)
     };
-    let exit = payloads::judge(&reader.troubles, true).max(summary.verdict.judgement(false).into());
+    let exit = reading::warn_of_search(&search, true).max(summary.verdict.judgement(false).into());
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
 }
 

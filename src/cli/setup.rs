@@ -2,7 +2,7 @@
 
 use std::io::{self, IsTerminal, Write};
 
-use super::configs::Configs;
+use super::configs::{Configs, screen_for};
 use super::confirm::ask;
 use super::outcome::{self, CommandResult, Failure};
 use super::{status, wrap};
@@ -38,11 +38,13 @@ pub fn run(args: Args) -> CommandResult {
         true => true,
         false => ask(QUESTION, true).ok_or_else(|| Failure::usage("nothing was changed; answer y or n"))?,
     };
+    let configs = Configs::all_or(None).select()?;
+    let screen = screen_for(&configs);
     let added = settings.complete(seals)?;
     // A closed pipe must not stop the steps that remain.
-    let _ = anstream::stdout().write_all(setup::settings(&settings, &added, &Defaults::read()).as_bytes());
+    let _ = anstream::stdout()
+        .write_all(setup::settings(&settings, &added, &Defaults::read(), &screen).as_bytes());
     let exit = wrap::for_setup()?.max(status::for_setup()?);
-    let configs = Configs::all_or(None).select()?;
-    let next = setup::next_steps(&HarnessReport::all(&configs, &configs.coverage()));
+    let next = setup::next_steps(&HarnessReport::all(&configs, &configs.coverage()), &screen);
     outcome::printed(exit, anstream::stdout().write_all(next.as_bytes()))
 }

@@ -2,7 +2,7 @@
 
 use std::io::Write;
 
-use super::configs::Configs;
+use super::configs::{Configs, screen_for};
 use super::outcome::{self, CommandResult, Exit};
 use super::progress::ReadProgress;
 use super::stderr::warn;
@@ -34,7 +34,7 @@ pub fn run(args: Args) -> CommandResult {
     let as_json = args.configs.json;
     check(args, |setup, configs| match as_json {
         true => format!("{}\n", safe(&status::to_json(setup, configs).to_string())),
-        false => status::describe(setup, configs),
+        false => status::describe(setup, configs, &screen_for(configs)),
     })
 }
 
@@ -42,7 +42,8 @@ pub fn run(args: Args) -> CommandResult {
 pub fn for_setup() -> CommandResult {
     let args = Args { configs: Configs::all_or(None), strict: false, acknowledge: false };
     check(args, |setup, configs| {
-        harnesses::sandboxes(&setup.harnesses) + status::opening(setup, configs).trim_end() + "\n"
+        let screen = screen_for(configs);
+        harnesses::sandboxes(&setup.harnesses, &screen) + &status::opening(setup, configs, &screen)
     })
 }
 

@@ -41,7 +41,8 @@ fn watch(args: Args) -> CommandResult {
     use crate::query::Search;
     use crate::query::live::Live;
 
-    let mut ledgers = args.paths.files("watch")?.originals();
+    let inputs = args.paths.files("watch")?;
+    let mut ledgers = inputs.originals();
     // A folder may hold old files too, and those no longer grow.
     ledgers.retain(|path| path.extension().is_none_or(|extension| extension != "gz"));
     let title = match ledgers.as_slice() {
@@ -50,7 +51,7 @@ fn watch(args: Args) -> CommandResult {
         several => format!("{} ledgers", several.len()),
     };
     let has_colour = anstream::AutoStream::choice(&io::stdout()) != anstream::ColorChoice::Never;
-    let (filter, payloads) = (args.filters.filter()?, args.payloads.reader()?);
+    let (filter, payloads) = (args.filters.filter(&inputs)?, args.payloads.reader()?);
     let mut live = Live::open(&ledgers, Search::new(filter.clone(), payloads.with_same_keys()))?;
     let mut viewer = Viewer::new(title, filter, payloads, args.payloads.secrets(), has_colour);
     super::screen::run(&mut live, &mut viewer)

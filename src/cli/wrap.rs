@@ -5,7 +5,7 @@ use std::path::PathBuf;
 
 use serde_json::json;
 
-use super::configs::Configs;
+use super::configs::{Configs, screen_for};
 use super::recording::RecordingArgs;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
@@ -13,7 +13,7 @@ use crate::clients::{
     self, Change, Config, ConfigFile, ConfigScope, ConfigSelection, Direction, Edit, Flags, HarnessReport,
     Program, RemoteVerdict, WrapRequest, managed,
 };
-use crate::output::terminal::safe;
+use crate::output::terminal::{UNSURE, safe};
 use crate::output::{self, harnesses};
 use crate::protocol::harness::{self, Harness};
 use crate::query::uninstall;
@@ -173,6 +173,7 @@ fn rewrite(
     }
 
     let reports = if has_advice { HarnessReport::all(&configs, &configs.coverage()) } else { Vec::new() };
+    let screen = screen_for(&configs);
     let text = if as_json {
         let mut object = json!({"dry_run": dry_run, "changes": output::wrap::to_json(&rewritten, direction)});
         if has_advice {
@@ -183,13 +184,20 @@ fn rewrite(
         }
         format!("{}\n", safe(&object.to_string()))
     } else if is_for_setup {
-        output::wrap::describe_briefly(&rewritten)
+        output::wrap::describe_briefly(&rewritten, &screen)
     } else {
         let has_digests_only =
             is_wrap && !Defaults::read().keeps_payloads() && changes().any(Change::keeps_only_digests);
-        let up_front = if has_digests_only { output::wrap::only_digests() + "\n" } else { String::new() };
-        let stays =
-            if other_projects { output::wrap::leftovers(&uninstall::leftovers()) } else { String::new() };
+        let up_front = if has_digests_only {
+            screen.prose(UNSURE, output::wording::ONLY_DIGESTS) + "\n"
+        } else {
+            String::new()
+        };
+        let stays = if other_projects {
+            output::wrap::leftovers(&uninstall::leftovers(), &screen)
+        } else {
+            String::new()
+        };
         up_front
             + &output::wrap::describe(&rewritten, direction, dry_run, remote)
             + &harnesses::left_to_do(&reports, &configs)

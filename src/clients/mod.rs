@@ -58,5 +58,5 @@ pub use sandbox::Sandbox;
 pub use search::{ConfigFile, ConfigScope, Search};
 pub use selection::{ConfigSelection, FileCoverage};
 pub use shell::shell_line;
-pub use table::Client;
+pub use table::{Client, is_settings_file};
 pub use vendor::Vendor;

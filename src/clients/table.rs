@@ -176,3 +176,35 @@ impl Client {
         self.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
     }
 }
+
+/// Settings files of harnesses, and ours, whose names no layout has from a project's folder.
+const OTHER_SETTINGS: [&str; 12] = [
+    ".claude.json",
+    "managed-settings.json",
+    "codex/config.toml",
+    "codex/requirements.toml",
+    ".gemini/trustedFolders.json",
+    ".copilot/config.json",
+    ".copilot/settings.json",
+    ".copilot/mcp-config.json",
+    "arcaeon-adapter/settings.toml",
+    "hooks/arcaeon-adapter-copilot.json",
+    "hooks/arcaeon-adapter-vscode.json",
+    "plugins/arcaeon-adapter.js",
+];
+
+/// Whether a path, on any machine, has the name of a harness's settings file or of ours.
+pub fn is_settings_file(path: &str) -> bool {
+    let of_client = |client: Client| {
+        client
+            .layout()
+            .project
+            .iter()
+            .chain(client.layout().hooks.into_iter().flat_map(|files| files.project))
+    };
+    let path = path.replace('\\', "/");
+    Client::all()
+        .flat_map(of_client)
+        .chain(&OTHER_SETTINGS)
+        .any(|name| std::path::Path::new(&path).ends_with(name))
+}

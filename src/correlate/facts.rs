@@ -35,6 +35,7 @@ pub struct Origin {
     conversation: Option<Conversation>,
     pub principal: Option<Arc<str>>,
     pub place: Option<Arc<Place>>,
+    pub is_subagents: bool,
     /// The rows are of Codex's automatic reviewer.
     pub is_reviewers: bool,
     /// The harness whose hooks made the rows.
@@ -172,6 +173,7 @@ impl Facts {
             conversation,
             principal: row.principal().map(Arc::from),
             place,
+            is_subagents: row.raw(Key::AgentId).is_some(),
             is_reviewers: row.word(Key::AgentType) == Some(Codex::REVIEWER.as_bytes()),
             period: Period::NONE,
         });

@@ -27,7 +27,7 @@ mod tool_name;
 
 pub use candidates::{HORIZON_MS, TOLERANCE_MS};
 pub use fact::{FactId, Mark};
-pub use facts::{Facts, Scope};
+pub use facts::{Facts, Origin, Scope};
 pub use hooks::{OpenedArguments, may_be_one_call, may_have_proxy_row};
 pub use links::{Basis, Part};
 pub use model::{Class, is_script};

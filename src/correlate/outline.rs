@@ -134,6 +134,15 @@ impl<'a> Outline<'a> {
         self.hook().filter(|&(_, basis)| basis == Basis::Ambiguous).map_or(self, |(hook, _)| hook)
     }
 
+    /// Whether the action is a call that ran, or that a model asked for and no other seam saw.
+    pub fn is_call(self) -> bool {
+        self.fact.is(Event::ToolCall) || (self.fact.is(Event::ToolProposed) && self.class().is_some())
+    }
+
+    pub fn is_users_prompt(self) -> bool {
+        self.fact.is(Event::UserPrompt) && !self.origin().is_subagents
+    }
+
     /// Whether all that is known of it waits in the in-flight file of a recorder that is gone.
     pub fn is_unrecovered(self) -> bool {
         self.fact.has(Mark::Pending)

@@ -132,6 +132,12 @@ words! {
     }
 }
 
+impl Status {
+    pub fn is_failure(self) -> bool {
+        matches!(self, Self::Error | Self::Unanswered)
+    }
+}
+
 impl Event {
     pub fn is_about_tool(self) -> bool {
         matches!(self, Self::ToolCall | Self::ToolOutcome | Self::ToolProposed | Self::ToolResult)

@@ -4,6 +4,8 @@ use std::mem::discriminant;
 
 use clap::builder::styling::Style;
 
+use super::diff;
+use super::line::{self, Line};
 use super::payload::{Secrets, Shown};
 use super::terminal::{BAD, BOLD, DIM, UNSURE, safe};
 use super::timeline::{reference, status_style};
@@ -14,13 +16,14 @@ use crate::ledger::sealed::Unopened;
 use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::prompts::Relation;
 use crate::query::source_row::{Role, SourceRow, View, short_ref};
+use crate::query::work::Work;
 use crate::query::{Action, who};
 
-/// Pieces of text that are safe for a terminal.
-pub type Line = Vec<(Style, String)>;
+/// The column at which the value of a [`fact`] begins.
+pub const FACT_INDENT: usize = 16;
 
 pub fn fact(label: &str, style: Style, value: &str) -> Line {
-    vec![(DIM, format!("  {label:<14}")), (style, safe(value).into())]
+    vec![(DIM, format!("  {label:<0$}", FACT_INDENT - 2)), (style, safe(value).into())]
 }
 
 pub fn headline(action: &Action) -> Line {
@@ -116,6 +119,48 @@ pub fn sections<'a>(
     sections
 }
 
+/// The lines of an action's sections for a person, who sees an edit once and as a diff. `room` is about how many bytes of each payload to show.
+/// Only prose is wrapped to `columns`, so that a command can be copied.
+pub fn for_a_person(
+    action: &Action,
+    sections: &[Section],
+    secrets: Secrets,
+    room: usize,
+    columns: usize,
+) -> Vec<Line> {
+    let (mut lines, mut shown_diff) = (Vec::new(), None);
+    for section @ Section { payload, .. } in sections {
+        let role = payload.named.role;
+        let is_edit = Work::of(action) == Work::Edit && matches!(role, Role::Arguments | Role::RanArguments);
+        let json = payload.content.json().filter(|_| is_edit);
+        match json
+            .and_then(|json| diff::of_edit(&Shown::start(role, json, secrets, room), action.place.as_deref()))
+        {
+            Some(diff) if shown_diff.as_ref() == Some(&diff) => {}
+            Some(diff) => {
+                let heading = if shown_diff.is_none() { "Edit" } else { &section.heading };
+                lines.extend(under(heading, diff.clone()));
+                shown_diff = Some(diff);
+            }
+            // The result of an edit that went well only tells the edit again.
+            None if role == Role::Result
+                && shown_diff.is_some()
+                && action.status == Some(Status::Ok)
+                && payload.content.json().is_some() => {}
+            None if matches!(role, Role::Prompt | Role::Reply) => lines.extend(
+                section.lines(secrets, room).into_iter().flat_map(|line| line::wrap(line, columns, 2)),
+            ),
+            None => lines.extend(section.lines(secrets, room)),
+        }
+    }
+    lines
+}
+
+fn under(heading: &str, body: Vec<(Style, String)>) -> Vec<Line> {
+    let indented = body.into_iter().map(|(style, text)| vec![(style, format!("  {text}"))]);
+    [Vec::new(), vec![(BOLD, heading.into())]].into_iter().chain(indented).collect()
+}
+
 pub fn role_name(role: Role) -> &'static str {
     match role {
         Role::Command => "Command",
@@ -166,7 +211,6 @@ impl Section<'_> {
             (Content::Unopened(why), _) => vec![(UNSURE, safe(&why.to_string()).into())],
             _ => vec![(DIM, format!("only its digest was kept: {}", safe(&self.payload.named.digest)))],
         };
-        let indented = body.into_iter().map(|(style, text)| vec![(style, format!("  {text}"))]);
-        [Vec::new(), vec![(BOLD, self.heading.clone())]].into_iter().chain(indented).collect()
+        under(&self.heading, body)
     }
 }

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 
-use super::table::{plain, table};
+use super::screen::Screen;
+use super::table::plain;
 use super::terminal::{BAD, BOLD, GOOD, Paint, UNSURE, safe};
 use crate::clients::{ConfigScope, ConfigSelection, HarnessReport, HookGap, Sandbox};
 
@@ -44,7 +45,7 @@ pub fn to_json(report: &HarnessReport) -> Value {
 }
 
 /// The section of `status` on built-in tools, or nothing without harnesses.
-pub fn describe(reports: &[HarnessReport]) -> String {
+pub fn describe(reports: &[HarnessReport], screen: &Screen) -> String {
     let row = |report: &HarnessReport| {
         let style = match report.best() {
             Some((_, None)) => GOOD,
@@ -65,11 +66,11 @@ pub fn describe(reports: &[HarnessReport]) -> String {
         return String::new();
     }
     let heading = Paint(BOLD, "Built-in tools, such as the shell and file edits");
-    format!("{heading}\n{}\n", table(["harness", "state", "to do"], &rows))
+    format!("{heading}\n{}\n", screen.table(["harness", "state", "to do"], &rows))
 }
 
 /// The section of `status` on sandboxes, or nothing without hooks.
-pub fn sandboxes(reports: &[HarnessReport]) -> String {
+pub fn sandboxes(reports: &[HarnessReport], screen: &Screen) -> String {
     let row = |report: &HarnessReport| {
         let answer = match report.sandbox? {
             Sandbox::On => (GOOD, "no: its sandbox lets it only read there".into()),
@@ -85,7 +86,7 @@ pub fn sandboxes(reports: &[HarnessReport]) -> String {
         return String::new();
     }
     let heading = Paint(BOLD, "Sandboxes, by the settings files for this folder");
-    format!("{heading}\n{}\n", table(["harness", "can its shell change the log?"], &rows))
+    format!("{heading}\n{}\n", screen.table(["harness", "can its shell change the log?"], &rows))
 }
 
 /// What `wrap` leaves for the user to do, a line each.

@@ -19,7 +19,7 @@ use crate::query::summary::Summary;
 use crate::query::summary::calls::{CountedCall, Tool};
 use crate::query::summary::changes::ToolChange;
 use crate::query::summary::config_changes::ConfigChange;
-use crate::query::summary::conversations::Conversation;
+use crate::query::summary::conversations::ConversationSummary;
 use crate::query::summary::principals::Principal;
 use crate::query::summary::sessions::ServerSummary;
 use crate::query::who;
@@ -212,6 +212,7 @@ pub fn report(summary: &Summary) -> Value {
         "verdict": verdict(&summary.verdict),
         "since": summary.asked.since().map(time::utc),
         "until": summary.asked.until().map(time::utc),
+        "filters": wording::filter(&summary.filter),
         "calls": summary.total(None),
         "sessions": summary.session_count(),
         "seen_by_hook_and_proxy": summary.calls.seen_twice,
@@ -241,7 +242,7 @@ fn files(summary: &Summary, files: &BTreeSet<usize>) -> Value {
     files.iter().map(|&file| summary.audited.ledgers[file].path.to_string_lossy()).collect()
 }
 
-fn conversation(summary: &Summary, conversation: &Conversation) -> Value {
+fn conversation(summary: &Summary, conversation: &ConversationSummary) -> Value {
     json!({
         "conversation": who::short(&conversation.id),
         "harness_session_digest": conversation.id,
@@ -250,6 +251,9 @@ fn conversation(summary: &Summary, conversation: &Conversation) -> Value {
         "last": time::utc(conversation.last),
         "prompts": conversation.prompts,
         "calls": conversation.calls,
+        "failures": conversation.failures,
+        "directory": conversation.place.as_ref().map(|place| &place.directory),
+        "branch": conversation.place.as_ref().and_then(|place| place.branch.as_ref()),
         "subagents": conversation.subagents.len(),
         "models": conversation.models,
         "principals": conversation.principals,

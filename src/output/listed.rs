@@ -1,6 +1,7 @@
 //! An action as a line of a list shows it.
 
-use super::payload::{self, Secrets};
+use super::gist::Gist;
+use super::payload::Secrets;
 use super::wording;
 use crate::english::counted;
 use crate::query::payloads::PayloadReader;
@@ -8,8 +9,7 @@ use crate::query::{Action, Note};
 
 pub struct Listed {
     pub action: Action,
-    /// A few words from its arguments or its prompt.
-    pub gist: Option<String>,
+    pub gist: Option<Gist>,
     /// How many routine rows of its session's start share the line, and how many tools the last of them listed.
     pub(super) startup_rows: u64,
     pub(super) tool_count: Option<Note>,
@@ -18,7 +18,7 @@ pub struct Listed {
 impl Listed {
     pub fn new(action: Action, reader: &mut PayloadReader, secrets: Secrets) -> Self {
         let action = reader.with_join_checked(action);
-        Self { gist: payload::gist(&action, reader, secrets), ..Self::without_gist(action) }
+        Self { gist: Gist::of(&action, reader, secrets), ..Self::without_gist(action) }
     }
 
     pub fn without_gist(action: Action) -> Self {

@@ -1,44 +1,19 @@
-//! A payload made fit to show: with its secrets masked, as strict JSON, as an outline, or as a gist of a few words.
+//! A payload made fit to show: with its secrets masked, as strict JSON or as an outline.
 
 use std::fmt;
 
 use serde::{Serialize, Serializer};
 use serde_json::value::RawValue;
 
-use super::table::shorten;
 use super::terminal::safe;
 use crate::command::redact::{self, REDACTED};
-use crate::format::Event;
 use crate::json::{Kind, Scanner, Value, string};
 use crate::ledger::sealed::Unopened;
-use crate::query::Action;
-use crate::query::payloads::{Content, Payload, PayloadReader};
+use crate::query::payloads::{Content, Payload};
 use crate::query::source_row::Role;
 
 /// What lies deeper than this is shown as a string of its text.
 const DEEPEST: usize = 64;
-const GIST_COLUMNS: usize = 80;
-/// The members that say what a call did. A gist has all that are there of the first group that has any.
-const GIST_MEMBERS: [&[&str]; 3] = [
-    &["command", "cmd"],
-    &[
-        "query",
-        "sql",
-        "pattern",
-        "url",
-        "uri",
-        "file_path",
-        "filePath",
-        "absolute_path",
-        "dir_path",
-        "path",
-        "paths",
-        "source",
-        "destination",
-    ],
-    &["prompt", "message"],
-];
-
 const PAIR_NAMES: &[&str] = &["name", "Name", "key", "Key"];
 const PAIR_VALUES: &[&str] = &["value", "Value"];
 
@@ -185,17 +160,29 @@ impl Shown {
         }
     }
 
+    /// About the first `room` bytes of some parts of a payload, as a list.
+    pub fn of_parts(parts: Vec<Value>, secrets: Secrets, room: usize) -> Self {
+        let mut builder = Builder { secrets, room };
+        Self::List(parts.into_iter().map(|part| builder.build(part, "", 0)).collect())
+    }
+
+    pub fn text(&self) -> Option<&str> {
+        if let Self::Text(text) = self { Some(text) } else { None }
+    }
+
+    /// The outline of a member, whose name and colon are `head`.
+    pub fn outline_under(&self, head: String) -> Vec<String> {
+        let lines = self.outline();
+        let is_nested = matches!(self, Self::Object(members) if !members.is_empty())
+            || matches!(self, Self::List(elements) if !elements.is_empty());
+        match lines.as_slice() {
+            [line] if !is_nested => vec![format!("{head} {line}")],
+            _ => [head].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect(),
+        }
+    }
+
     /// Lines in the manner of YAML, which are safe for a terminal.
     pub fn outline(&self) -> Vec<String> {
-        let under = |head: String, value: &Self| {
-            let lines = value.outline();
-            let is_nested = matches!(value, Self::Object(members) if !members.is_empty())
-                || matches!(value, Self::List(elements) if !elements.is_empty());
-            match lines.as_slice() {
-                [line] if !is_nested => vec![format!("{head} {line}")],
-                _ => [head].into_iter().chain(lines.iter().map(|line| format!("  {line}"))).collect(),
-            }
-        };
         let item = |element: &Self| {
             let marks = ["- "].into_iter().chain(std::iter::repeat("  "));
             marks.zip(element.outline()).map(|(mark, line)| format!("{mark}{line}")).collect::<Vec<_>>()
@@ -207,15 +194,16 @@ impl Shown {
                 text.lines().map(|line| format!("{bar}{}", safe(&line.replace('\t', "    ")))).collect()
             }
             Self::List(elements) if !elements.is_empty() => elements.iter().flat_map(item).collect(),
-            Self::Object(members) if !members.is_empty() => {
-                members.iter().flat_map(|(key, value)| under(format!("{}:", safe(key)), value)).collect()
-            }
+            Self::Object(members) if !members.is_empty() => members
+                .iter()
+                .flat_map(|(key, value)| value.outline_under(format!("{}:", safe(key))))
+                .collect(),
             _ => vec![self.to_string()],
         }
     }
 
     /// Texts without their quotes, lists as words, and objects as JSON.
-    fn words(&self) -> String {
+    pub fn words(&self) -> String {
         match self {
             Self::Text(text) => text.clone(),
             Self::List(elements) => elements.iter().map(Self::words).collect::<Vec<_>>().join(" "),
@@ -240,29 +228,6 @@ impl fmt::Display for Shown {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&serde_json::to_string(self).map_err(|_| fmt::Error)?)
     }
-}
-
-/// What `log` puts on an action's line for its arguments or its prompt. It is safe for a terminal.
-pub fn gist(action: &Action, reader: &mut PayloadReader, secrets: Secrets) -> Option<String> {
-    let payload =
-        if action.evt == Some(Event::AgentReply) { reader.result(action) } else { reader.input(action) }?;
-    let Some(json) = payload.content.json() else {
-        return Some(format!("({})", state(&payload.content).replace('_', " ")));
-    };
-    let mut scanner = Scanner::default();
-    let whole = scanner.scan(json).ok()?;
-    // A harness sends its own texts to the model ahead of the user's.
-    let is_sent_prompt = action.evt == Some(Event::ModelCall);
-    let whole = whole.elements().last().filter(|_| is_sent_prompt).unwrap_or(whole);
-    let named =
-        |names: &[&str]| names.iter().filter_map(|name| whole.get(name)?.non_null()).collect::<Vec<_>>();
-    let parts = GIST_MEMBERS.into_iter().map(named).find(|parts| !parts.is_empty());
-    // A request's parameters are mostly the protocol's own.
-    let parts = parts.or_else(|| (payload.named.role != Role::Params).then(|| vec![whole]))?;
-    let mut builder = Builder { secrets, room: 8 * GIST_COLUMNS };
-    let words = Shown::List(parts.into_iter().map(|part| builder.build(part, "", 0)).collect()).words();
-    let line = words.split_whitespace().collect::<Vec<_>>().join(" ");
-    (!matches!(line.as_str(), "" | "{}")).then(|| format!("“{}”", shorten(&safe(&line), GIST_COLUMNS)))
 }
 
 /// The word for how a payload stands, in JSON and in exports.

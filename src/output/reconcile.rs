@@ -5,6 +5,7 @@ use std::fmt::Write;
 use clap::builder::styling::Style;
 use serde_json::{Map, Value, json};
 
+use super::gist::Gist;
 use super::listed::Listed;
 use super::table::{plain, table};
 use super::terminal::{BAD, BOLD, DIM, Paint};
@@ -70,8 +71,11 @@ pub fn counts(found: &Reconciliation) -> String {
 
 fn tool(Listed { action, gist, .. }: &Listed) -> String {
     let asked_for = action.notes.iter().filter(|note| matches!(note, Note::ProposedAs(_))).map(wording::note);
-    let parts: Vec<_> =
-        [wording::name(action).into()].into_iter().chain(gist.clone()).chain(asked_for).collect();
+    let parts: Vec<_> = [wording::name(action).into()]
+        .into_iter()
+        .chain(gist.as_ref().map(Gist::quoted))
+        .chain(asked_for)
+        .collect();
     parts.join(" ")
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use super::table::{plain, table};
-use super::terminal::{BAD, BOLD, DIM, Paint, UNSURE};
+use super::terminal::{BAD, BOLD, DIM, Paint, UNSURE, safe};
 use super::{models, reconcile, time, verdict, wording};
 use crate::audit::sessions::Cause;
 use crate::audit::verdict::Tone;
@@ -14,7 +14,7 @@ use crate::query::summary::Summary;
 use crate::query::summary::calls::Tool;
 use crate::query::summary::changes::ToolChange;
 use crate::query::summary::config_changes::{ConfigChange, ConfigChanges};
-use crate::query::summary::conversations::Conversation;
+use crate::query::summary::conversations::ConversationSummary;
 use crate::query::summary::principals::Principal;
 use crate::query::summary::sessions::ServerSummary;
 use crate::query::who;
@@ -23,6 +23,7 @@ const SHOWN_CONVERSATIONS: usize = 20;
 
 pub fn text(summary: &Summary) -> String {
     let mut out = verdict::text(&summary.audited, &summary.verdict, false);
+    out.extend(narrowing(summary).map(|words| format!("\n{}\n", safe(&words))));
     let mut loose_ends: String = loose_ends(summary).iter().map(|end| format!("  {end}\n")).collect();
     if loose_ends.is_empty() && summary.verdict.missing.tone != Tone::Good {
         loose_ends = format!("  missing: {}\n", summary.verdict.missing.text);
@@ -47,6 +48,14 @@ pub fn text(summary: &Summary) -> String {
     out
 }
 
+/// Says that filters were given, if any was beyond a period.
+pub fn narrowing(summary: &Summary) -> Option<String> {
+    Some(format!(
+        "Only what matches is counted and listed: {}. The verdict is on all rows.",
+        wording::filter(&summary.filter)?
+    ))
+}
+
 /// The names of some of the ledgers, in one cell.
 pub fn ledger_names(summary: &Summary, files: &BTreeSet<usize>) -> String {
     let names: Vec<_> = files.iter().take(3).map(|&file| summary.audited.ledgers[file].title()).collect();
@@ -59,7 +68,7 @@ pub fn joined(names: &BTreeSet<String>) -> String {
 }
 
 fn conversations(summary: &Summary) -> String {
-    let row = |conversation: &Conversation| {
+    let row = |conversation: &ConversationSummary| {
         [
             plain(who::short(&conversation.id)),
             plain(&conversation.harness),

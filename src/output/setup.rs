@@ -1,15 +1,17 @@
 //! What `setup` says before and after the output of `wrap` and `status`.
 
-use super::terminal::{BOLD, Paint, safe};
+use clap::builder::styling::Style;
+
+use super::screen::Screen;
 use crate::clients::HarnessReport;
 use crate::recorder::defaults::Defaults;
 use crate::setup::UserSettings;
 
 /// `added` has the names of the new settings, and `now` is what is in force with them.
-pub fn settings(settings: &UserSettings, added: &[&str], now: &Defaults) -> String {
+pub fn settings(settings: &UserSettings, added: &[&str], now: &Defaults, screen: &Screen) -> String {
     let mut lines = vec![match added {
         [] => "Nothing was added, and nothing changed.".into(),
-        _ => format!("Added: {}. Whatever was there stays as it was.", added.join(", ")),
+        _ => format!("Added {}, and changed nothing else.", added.join(", ")),
     }];
     let keys = settings.keys_folder();
     if keys.is_dir() {
@@ -22,11 +24,11 @@ pub fn settings(settings: &UserSettings, added: &[&str], now: &Defaults) -> Stri
     if now.is_on("seal") && !now.is_on("identity") {
         lines.push("Payloads are sealed to your own recipient. Set `identity` to its key, and readers will open them.".into());
     }
-    let lines: String = lines.iter().map(|line| format!("  {}\n", safe(line))).collect();
-    format!("{}\n{lines}\n", Paint(BOLD, safe(&format!("Your settings, {}", settings.path.display()))))
+    let lines: String = lines.iter().map(|line| screen.indented(2, Style::new(), line)).collect();
+    format!("{}{lines}\n", screen.heading(&format!("Your settings, {}", settings.path.display())))
 }
 
-pub fn next_steps(harnesses: &[HarnessReport]) -> String {
+pub fn next_steps(harnesses: &[HarnessReport], screen: &Screen) -> String {
     let hooked = harnesses.iter().filter(|report| !report.has_no_hooks());
     let names = Vec::from_iter(hooked.clone().map(|report| report.client.name()));
     let restart = match &names[..] {
@@ -38,7 +40,9 @@ pub fn next_steps(harnesses: &[HarnessReport]) -> String {
         .map(|report| format!("For {}, {}.", report.client.name(), report.advice.join(", then ")));
     let read = "Let your agent work. Then run `arcaeon-adapter log`, or `arcaeon-adapter show last`.";
     let steps = [restart].into_iter().chain(gaps).chain([read.into()]);
-    let steps: String =
-        (1..).zip(steps).map(|(number, step)| format!("  {number}. {}\n", safe(&step))).collect();
-    format!("\n{}\n{steps}", Paint(BOLD, "Next"))
+    let steps: String = (1..)
+        .zip(steps)
+        .map(|(number, step)| screen.indented(2, Style::new(), &format!("{number}. {step}")))
+        .collect();
+    format!("\n{}{steps}", screen.heading("Next"))
 }

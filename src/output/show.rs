@@ -6,9 +6,10 @@ use clap::builder::styling::Style;
 use serde::Serialize;
 use serde_json::{Value, json};
 
-use super::detail::{self, Line, Section, fact};
+use super::detail::{self, Section, fact};
+use super::line::{self, Line};
 use super::payload::{self, Secrets, Shown};
-use super::terminal::{BAD, GOOD, Paint, UNSURE, safe};
+use super::terminal::{BAD, BOLD, GOOD, UNSURE, safe};
 use super::{time, wording};
 use crate::audit::coverage::Coverage;
 use crate::english::counted;
@@ -44,29 +45,50 @@ impl<'a> Details<'a> {
         }
     }
 
-    pub fn text(&self, reader: &mut PayloadReader) -> String {
-        let place = |row: &SourceRow| match row.trust {
+    /// The facts first, and then each payload as it is.
+    pub fn for_pipe(&self, reader: &mut PayloadReader) -> String {
+        let sections = detail::sections(self.action, &self.prompts, reader);
+        let payloads = sections.iter().flat_map(|section| section.lines(self.secrets, usize::MAX));
+        line::paint(
+            [detail::headline(self.action)]
+                .into_iter()
+                .chain(self.facts())
+                .chain(self.proof())
+                .chain(payloads),
+        )
+    }
+
+    /// The prompt and the payloads first, and the evidence last.
+    pub fn for_terminal(&self, reader: &mut PayloadReader, columns: usize) -> String {
+        let sections = detail::sections(self.action, &self.prompts, reader);
+        let mut lines = vec![detail::headline(self.action)];
+        lines.extend(detail::for_a_person(self.action, &sections, self.secrets, usize::MAX, columns));
+        let (rows, facts): (Vec<_>, Vec<_>) =
+            self.facts().into_iter().partition(|fact| fact[0].1.trim() == "Row");
+        for (heading, facts) in [("About", facts), ("Evidence", [rows, self.proof()].concat())] {
+            lines.extend([Line::new(), vec![(BOLD, heading.into())]]);
+            lines.extend(facts.into_iter().flat_map(|fact| line::wrap(fact, columns, detail::FACT_INDENT)));
+        }
+        line::paint(lines)
+    }
+
+    fn facts(&self) -> Vec<Line> {
+        detail::facts(self.action, |row: &SourceRow| match row.trust {
             RowTrust::Pending => "not in the ledger yet".into(),
             _ => format!("line {} of {}", row.line.number, row.line.file(&row.ledger).display()),
-        };
-        let mut lines = vec![detail::headline(self.action)];
-        lines.extend(detail::facts(self.action, place));
-        lines.push(self.chain());
-        lines.extend(self.evidence());
-        for Erasure { time, chain } in &self.erasures {
-            lines.push(fact(
+        })
+    }
+
+    /// What the chain and the evidence say of the action's rows, and which rows declare its payloads erased.
+    fn proof(&self) -> Vec<Line> {
+        let erasure = |Erasure { time, chain }: &&Erasure| {
+            fact(
                 "Erasure",
                 Style::new(),
                 &format!("declared by {} at {}", short_ref(chain), time::local(*time)),
-            ));
-        }
-        for section in detail::sections(self.action, &self.prompts, reader) {
-            lines.extend(section.lines(self.secrets, usize::MAX));
-        }
-        let paint = |line: Line| {
-            line.iter().map(|(style, text)| Paint(*style, text).to_string()).collect::<String>() + "\n"
+            )
         };
-        lines.into_iter().map(paint).collect()
+        [self.chain()].into_iter().chain(self.evidence()).chain(self.erasures.iter().map(erasure)).collect()
     }
 
     fn chain(&self) -> Line {
@@ -142,7 +164,7 @@ impl<'a> Details<'a> {
     }
 }
 
-fn coverage_words(coverage: &Coverage) -> (Style, String) {
+pub fn coverage_words(coverage: &Coverage) -> (Style, String) {
     match coverage {
         Coverage::NotAsked => (Style::new(), "not checked; give --vkey, --trust or --witness".into()),
         Coverage::Covered(by) => (

@@ -1,4 +1,4 @@
-//! Folds the routine start of an MCP session (its handshake, listings and probes) into one line of `log`.
+//! Folds the routine start of an MCP session (its handshake, listings and probes) into one line of `watch`.
 
 use std::collections::HashMap;
 
@@ -20,6 +20,7 @@ const ROUTINE_METHODS: [&str; 7] = [
     "subscriptions/listen",
 ];
 
+#[cfg_attr(not(feature = "viewer"), expect(dead_code, reason = "only `watch` folds"))]
 #[derive(Default)]
 pub struct StartupFolder {
     /// The sessions that have had only routine rows so far, with the time at which each began.
@@ -54,16 +55,19 @@ impl StartupFolder {
     }
 
     fn is_startup(&self, action: &Action, session: &String) -> bool {
-        let is_routine = match action.evt {
-            Some(Event::McpInitialize | Event::ToolsList) => true,
-            Some(Event::McpRequest) => {
-                action.name().as_deref().is_some_and(|method| ROUTINE_METHODS.contains(&method))
-            }
-            _ => false,
-        };
-        is_routine
-            && action.trust() == RowTrust::Sound
-            && matches!(action.status, None | Some(Status::Ok))
+        is_routine_request(action)
             && self.starting.get(session).is_some_and(|began| action.began - began <= STARTUP_MS)
     }
+}
+
+/// Whether an action is a request of the kind that a client makes as it starts, and went well.
+pub fn is_routine_request(action: &Action) -> bool {
+    let is_routine = match action.evt {
+        Some(Event::McpInitialize | Event::ToolsList) => true,
+        Some(Event::McpRequest) => {
+            action.name().as_deref().is_some_and(|method| ROUTINE_METHODS.contains(&method))
+        }
+        _ => false,
+    };
+    is_routine && action.trust() == RowTrust::Sound && matches!(action.status, None | Some(Status::Ok))
 }

@@ -1,12 +1,14 @@
 //! The output of `status`.
 
+use clap::builder::styling::Style;
 use serde_json::{Value, json};
 
+use super::screen::Screen;
 use super::status_line::first_line;
-use super::table::{plain, table};
-use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
+use super::table::plain;
+use super::terminal::{BAD, DIM, GOOD, Paint, UNSURE, safe};
 use super::time::local;
-use super::{harnesses, settings, wording, wrap};
+use super::{harnesses, settings, wording};
 use crate::clients::{Client, ConfigFile, ConfigSelection, CoverageState, Via};
 use crate::english::counted;
 use crate::format::time;
@@ -14,21 +16,25 @@ use crate::query::ledger_health::LedgerState;
 use crate::query::status::{Listed, Setup};
 
 /// The first line, and a second if only digests are kept.
-pub fn opening(setup: &Setup, configs: &ConfigSelection) -> String {
+pub fn opening(setup: &Setup, configs: &ConfigSelection, screen: &Screen) -> String {
     let (style, line) = first_line(setup, configs);
-    let digests = if setup.keeps_only_digests() { wrap::only_digests() } else { String::new() };
-    format!("{}\n{digests}\n", Paint(style, safe(&line)))
+    let digests =
+        if setup.keeps_only_digests() { screen.prose(UNSURE, wording::ONLY_DIGESTS) } else { String::new() };
+    screen.prose(style, &line) + &digests
 }
 
-pub fn describe(setup: &Setup, configs: &ConfigSelection) -> String {
-    let mut text = opening(setup, configs) + &tables(&setup.listed) + &harnesses::describe(&setup.harnesses);
-    text += &(harnesses::sandboxes(&setup.harnesses) + &settings::describe(&setup.defaults));
+pub fn describe(setup: &Setup, configs: &ConfigSelection, screen: &Screen) -> String {
+    let mut text = opening(setup, configs, screen) + "\n" + &tables(&setup.listed, screen);
+    text +=
+        &(harnesses::describe(&setup.harnesses, screen) + &harnesses::sandboxes(&setup.harnesses, screen));
+    text += &settings::describe(&setup.defaults, screen);
     for (path, state) in &setup.ledgers.checked {
-        let problems = state.problems.iter().map(|problem| format!("  {}\n", Paint(BAD, safe(problem))));
-        let lines: String =
-            problems.chain(remarks(state).iter().map(|remark| format!("  {}\n", safe(remark)))).collect();
+        let problems = state.problems.iter().map(|problem| screen.indented(2, BAD, problem));
+        let lines: String = problems
+            .chain(remarks(state).iter().map(|remark| screen.indented(2, Style::new(), remark)))
+            .collect();
         if !lines.is_empty() {
-            text += &format!("{}\n{lines}\n", Paint(BOLD, safe(&format!("The ledger {}", path.display()))));
+            text += &format!("{}{lines}\n", screen.heading(&format!("The ledger {}", path.display())));
         }
     }
     text + &summary(setup, configs)
@@ -92,13 +98,13 @@ fn entry_json(entry: &Listed) -> Value {
     })
 }
 
-fn tables(listed: &[Listed]) -> String {
+fn tables(listed: &[Listed], screen: &Screen) -> String {
     let mut text = String::new();
     for entries in listed.chunk_by(|one, next| one.file.path == next.file.path) {
         let rows: Vec<_> = entries.iter().map(row).collect();
-        let table = table(["server", "state", "last seen", "ledger"], &rows);
+        let table = screen.table(["server", "state", "last seen", "ledger"], &rows);
         let notes: String = entries.iter().filter_map(remote_note).collect();
-        text += &format!("{}\n{table}{notes}\n", Paint(BOLD, safe(&heading(entries[0].file))));
+        text += &format!("{}{table}{notes}\n", screen.heading(&heading(entries[0].file)));
     }
     if listed.iter().filter_map(|entry| entry.last).any(|last| last.is_shared && last.time.is_some()) {
         text += "(shared): several entries write rows under this name to this ledger, and the time is the latest of them.\n\n";
@@ -139,7 +145,7 @@ fn summary(Setup { listed, harnesses, ledgers, .. }: &Setup, configs: &ConfigSel
     text
 }
 
-fn row(Listed { found, last, .. }: &Listed) -> [(clap::builder::styling::Style, String); 4] {
+fn row(Listed { found, last, .. }: &Listed) -> [(Style, String); 4] {
     let (style, state) = match found.state {
         CoverageState::Recorded if found.is_outdated() => (UNSURE, "recorded, outdated"),
         CoverageState::Untrusted => (UNSURE, "not trusted"),

@@ -3,39 +3,25 @@
 use std::fmt::Write;
 
 use clap::builder::styling::Style;
-use unicode_width::{UnicodeWidthChar, UnicodeWidthStr};
 
+use super::line::{self, pad, width};
 use super::terminal::{DIM, Paint, safe};
 
 const WIDEST_CELL: usize = 60;
-
-pub fn width(text: &str) -> usize {
-    text.width()
-}
-
-/// `text` in at most `columns` columns.
-pub fn shorten(text: &str, columns: usize) -> String {
-    if width(text) <= columns {
-        return text.into();
-    }
-    let mut used = 0;
-    let fits = |char: &char| {
-        used += char.width().unwrap_or(0);
-        used < columns
-    };
-    text.chars().take_while(fits).chain(['…']).collect()
-}
-
-/// `text` in exactly `columns` columns.
-pub fn pad(text: &str, columns: usize) -> String {
-    let text = shorten(text, columns);
-    let spaces = columns.saturating_sub(width(&text));
-    text + &" ".repeat(spaces)
-}
+const LEAST_ROOM: usize = 20;
 
 /// An indented table, or nothing without rows.
 /// A `>` before a heading aligns its column to the right. The last column is never cut.
 pub fn table<const N: usize>(headings: [&str; N], rows: &[[(Style, String); N]]) -> String {
+    table_within(usize::MAX, headings, rows)
+}
+
+/// A [`table`] whose last column is wrapped to fit, unless the others leave too little room for that.
+pub fn table_within<const N: usize>(
+    columns: usize,
+    headings: [&str; N],
+    rows: &[[(Style, String); N]],
+) -> String {
     if rows.is_empty() {
         return String::new();
     }
@@ -50,7 +36,11 @@ pub fn table<const N: usize>(headings: [&str; N], rows: &[[(Style, String); N]])
             let cell = if headings[column].starts_with('>') {
                 format!("{text:>0$}", widths[column])
             } else if column + 1 == N {
-                safe(text).into_owned()
+                let start: usize = widths[..column].iter().map(|width| width + 2).sum::<usize>() + 2;
+                let room =
+                    columns.checked_sub(start).filter(|&room| room >= LEAST_ROOM).unwrap_or(usize::MAX);
+                let lines = line::wrap(vec![(Style::new(), safe(text).into())], room, 0);
+                line::paint(lines).trim_end().replace('\n', &format!("\n{:start$}", ""))
             } else {
                 pad(&safe(text), widths[column])
             };

@@ -3,14 +3,34 @@
 use chrono::{DateTime, Local, SecondsFormat};
 
 use crate::format::time::UnixMs;
+use crate::os::clock;
+
+fn on_local_clock(time: UnixMs) -> DateTime<Local> {
+    DateTime::from_timestamp_millis(time).unwrap_or_default().with_timezone(&Local)
+}
 
 /// `2026-08-19 14:18:08`, on this machine's clock.
 pub fn local(time: UnixMs) -> String {
-    DateTime::from_timestamp_millis(time)
-        .unwrap_or_default()
-        .with_timezone(&Local)
-        .format("%Y-%m-%d %H:%M:%S")
-        .to_string()
+    on_local_clock(time).format("%Y-%m-%d %H:%M:%S").to_string()
+}
+
+/// `today`, `yesterday` or `2026-08-19`.
+pub fn day(time: UnixMs) -> String {
+    let date = on_local_clock(time).date_naive();
+    match (on_local_clock(clock::now()).date_naive() - date).num_days() {
+        0 => "today".into(),
+        1 => "yesterday".into(),
+        _ => date.to_string(),
+    }
+}
+
+/// `14:18`.
+pub fn minute(time: UnixMs) -> String {
+    on_local_clock(time).format("%H:%M").to_string()
+}
+
+pub fn day_and_minute(time: UnixMs) -> String {
+    format!("{} {}", day(time), minute(time))
 }
 
 /// `2026-08-19T14:18:08.123Z`.

@@ -1,13 +1,12 @@
-//! `log` for people: one aligned line for each action.
+//! Every action in full, each on one aligned line: `log` in a pipe or with `--all`.
 
 use std::io::{self, Write};
 use std::sync::Arc;
 
 use clap::builder::styling::Style;
 
+use super::line::{pad, shorten, width};
 use super::listed::Listed;
-use super::startup::StartupFolder;
-use super::table::{pad, shorten, width};
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use super::{time, wording};
 use crate::correlate::Class;
@@ -24,10 +23,6 @@ const LONGEST: [usize; 3] = [28, 44, 14];
 /// What the lines show beyond their columns.
 #[derive(Clone, Copy, Default)]
 pub struct Layout {
-    /// Each session's routine start-up is one line.
-    pub folds_startup: bool,
-    /// Prompts are headings, and a subagent's lines are indented.
-    pub is_outline: bool,
     pub names_conversations: bool,
     pub names_ledgers: bool,
     /// Each line has the whole chain value of each of its rows, in place of the short `REF`.
@@ -37,7 +32,6 @@ pub struct Layout {
 pub struct TimelineWriter<W> {
     out: W,
     layout: Layout,
-    folder: StartupFolder,
     /// By conversation: the model and the permission mode that were shown last.
     settings_shown: Recent<Arc<str>, [Option<String>; 2], BATCH>,
     batch: Vec<Listed>,
@@ -65,11 +59,9 @@ pub fn reference(action: &Action) -> String {
 }
 
 /// The server, the name and the status.
-pub fn cells(action: &Action, indents_subagents: bool) -> [String; 3] {
+pub fn cells(action: &Action) -> [String; 3] {
     let shows_status = |status: &Status| action.is_traffic() || *status != Status::Ok;
     let name = safe(&wording::name(action)).into_owned();
-    let is_indented = indents_subagents && action.callers(Key::AgentId).is_some();
-    let name = if is_indented { format!("↳ {name}") } else { name };
     // What only the gateway saw has often no status, and its class matters more.
     let class = action.class.filter(|_| action.evt == Some(Event::ToolProposed)).map(Class::word);
     let status = class.or(action.status.filter(shows_status).map(Status::word));
@@ -78,8 +70,7 @@ pub fn cells(action: &Action, indents_subagents: bool) -> [String; 3] {
 
 impl<W: Write> TimelineWriter<W> {
     pub fn new(out: W, layout: Layout) -> Self {
-        let (folder, settings_shown, batch) = Default::default();
-        Self { out, layout, folder, settings_shown, batch, widths: [0, 0, 2] }
+        Self { out, layout, settings_shown: Recent::default(), batch: Vec::new(), widths: [0, 0, 2] }
     }
 
     pub fn push(&mut self, line: Listed) -> io::Result<()> {
@@ -88,12 +79,9 @@ impl<W: Write> TimelineWriter<W> {
     }
 
     pub fn flush(&mut self) -> io::Result<()> {
-        let batch = std::mem::take(&mut self.batch);
-        let lines = if self.layout.folds_startup { self.folder.fold(batch) } else { batch };
+        let lines = std::mem::take(&mut self.batch);
         for Listed { action, .. } in &lines {
-            for ((widest, cell), longest) in
-                self.widths.iter_mut().zip(cells(action, self.layout.is_outline)).zip(LONGEST)
-            {
+            for ((widest, cell), longest) in self.widths.iter_mut().zip(cells(action)).zip(LONGEST) {
                 *widest = width(&cell).min(longest).max(*widest);
             }
         }
@@ -103,18 +91,7 @@ impl<W: Write> TimelineWriter<W> {
 
     fn line(&mut self, listed: &Listed) -> String {
         let action = &listed.action;
-        let is_prompt = action.evt == Some(Event::UserPrompt) && action.callers(Key::AgentId).is_none();
-        let mut line = if self.layout.is_outline && is_prompt {
-            format!(
-                "\n{}",
-                Paint(
-                    BOLD,
-                    format_args!("{}  Prompt to {}", time::local(action.began), safe(&action.server()))
-                )
-            )
-        } else {
-            self.columns(action)
-        };
+        let mut line = self.columns(action);
         let whole_refs =
             || safe(&action.rows.iter().filter_map(SourceRow::chain).collect::<Vec<_>>().join(" ")).into();
         let reference = if self.layout.has_whole_refs { whole_refs() } else { reference(action) };
@@ -127,7 +104,7 @@ impl<W: Write> TimelineWriter<W> {
             }
         }
         if let Some(gist) = &listed.gist {
-            line += &format!("  {gist}");
+            line += &format!("  {}", gist.quoted());
         }
         let notes = listed.notes(", ");
         if !notes.is_empty() {
@@ -169,7 +146,7 @@ impl<W: Write> TimelineWriter<W> {
     }
 
     fn columns(&self, action: &Action) -> String {
-        let cells = cells(action, self.layout.is_outline);
+        let cells = cells(action);
         let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], self.widths[column]));
         let plain = if action.is_traffic() { Style::new() } else { DIM };
         let name = Paint(if action.is_tool() { BOLD } else { plain }, name);

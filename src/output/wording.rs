@@ -3,13 +3,17 @@
 use std::borrow::Cow;
 
 use crate::audit::pack::{PackReport, Proven};
+use crate::command::redact;
 use crate::correlate::Class;
 use crate::english::counted;
-use crate::format::{Event, PruneScope, Seam, Status, time};
+use crate::format::{Event, Key, Place, PruneScope, Reason, Seam, Status, time};
 use crate::ledger::read::log::LogReport;
 use crate::query::source_row::short_ref;
 use crate::query::summary::changes::Change;
-use crate::query::{Action, Note};
+use crate::query::{Action, Filter, Note};
+
+pub const ONLY_DIGESTS: &str =
+    "Only digests are kept, so no reader can say what a call did. `arcaeon-adapter setup` keeps more.";
 
 /// The tool, the method, or else what kind of row it is.
 pub fn name(action: &Action) -> Cow<'_, str> {
@@ -31,6 +35,83 @@ pub fn name(action: &Action) -> Cow<'_, str> {
         Some(Event::SegmentBegin) => "rotation",
         None => "(another program's row)",
     }))
+}
+
+/// The name, after that of the server if a proxy saw the action.
+pub fn name_with_server(action: &Action) -> String {
+    match action.seam {
+        Some(Seam::Stdio | Seam::Http) => format!("{}: {}", action.server(), name(action)),
+        _ => name(action).into(),
+    }
+}
+
+/// How an action ended, in one word for a person.
+pub fn outcome(action: &Action) -> &'static str {
+    let has_reason = |reason: Reason| action.field(Key::Reason).is_some_and(|own| own == reason.to_string());
+    match (action.class, action.status) {
+        (Some(class), _) if class.is_finding() => class.word(),
+        _ if action.is_refused() => "refused",
+        (_, Some(Status::Cancelled)) if has_reason(Reason::Interrupted) => "interrupted",
+        (_, Some(Status::Error)) if has_reason(Reason::Rejected) => "rejected",
+        (Some(class), None) => class.word(),
+        (_, status) => {
+            status.filter(|&status| action.is_traffic() || status != Status::Ok).map_or("", Status::word)
+        }
+    }
+}
+
+/// The last part of the path of a repository, or outside git of the directory.
+pub fn project(place: &Place) -> &str {
+    place.project().rsplit(['/', '\\']).find(|name| !name.is_empty()).unwrap_or(place.project())
+}
+
+/// `shop (main)`.
+pub fn place(place: &Place) -> String {
+    place
+        .branch
+        .as_ref()
+        .map_or_else(|| project(place).into(), |branch| format!("{} ({branch})", project(place)))
+}
+
+/// `claude-code in shop (main)`.
+pub fn harness_in(harness: &str, at: Option<&Place>) -> String {
+    at.map_or_else(|| harness.into(), |at| format!("{harness} in {}", place(at)))
+}
+
+/// `3 calls, 1 failed`.
+pub fn calls_and_failures(calls: u64, failures: u64) -> String {
+    counted(calls, "call") + &if failures > 0 { format!(", {failures} failed") } else { String::new() }
+}
+
+/// What a filter asks for beyond its period. `None` if that is nothing.
+pub fn filter(filter: &Filter) -> Option<String> {
+    let Filter {
+        servers,
+        tools,
+        statuses,
+        sessions,
+        conversations,
+        principals,
+        here,
+        payload,
+        grep,
+        period: _,
+    } = filter;
+    let parts = [
+        ("in", Vec::from_iter(here.clone())),
+        ("server", servers.clone()),
+        ("tool", tools.clone()),
+        ("status", statuses.iter().map(|status| status.word().into()).collect()),
+        ("session", sessions.clone()),
+        ("conversation", conversations.iter().map(|name| name.short().into()).collect()),
+        ("principal", principals.clone()),
+        ("payload", Vec::from_iter(payload.map(|digest| digest.to_string()))),
+        ("text", Vec::from_iter(grep.as_ref().map(|needle| format!("“{}”", redact::prose(needle.text()))))),
+    ];
+    let given = parts.into_iter().filter(|(_, values)| !values.is_empty());
+    filter.is_narrower_than_its_period().then(|| {
+        Vec::from_iter(given.map(|(name, values)| format!("{name} {}", values.join(" or ")))).join(", ")
+    })
 }
 
 pub fn notes(action: &Action, separator: &str) -> String {

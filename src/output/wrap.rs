@@ -3,8 +3,10 @@
 use std::fmt::Write;
 use std::path::PathBuf;
 
+use clap::builder::styling::Style;
 use serde_json::{Value, json};
 
+use super::screen::Screen;
 use super::status::heading;
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::clients::{self, Change, Client, ConfigFile, Direction, Edit, Flags, shell_line};
@@ -122,7 +124,7 @@ pub fn describe(
 }
 
 /// For `setup`: a line for each file that has changed, and one for each entry that was skipped.
-pub fn describe_briefly(rewritten: &[(ConfigFile, Vec<Change>)]) -> String {
+pub fn describe_briefly(rewritten: &[(ConfigFile, Vec<Change>)], screen: &Screen) -> String {
     let mut lines = Vec::new();
     for (file, changes) in rewritten {
         let name = |change: &Change| change.server.clone().unwrap_or("hooks".into());
@@ -134,15 +136,9 @@ pub fn describe_briefly(rewritten: &[(ConfigFile, Vec<Change>)]) -> String {
             _ => None,
         }));
     }
-    let lines: String = lines.iter().map(|line| format!("  {}\n", safe(line))).collect();
+    let lines: String = lines.iter().map(|line| screen.indented(2, Style::new(), line)).collect();
     let lines = if lines.is_empty() { "  Nothing to change.\n" } else { &lines };
     format!("{}\n{lines}\n", Paint(BOLD, "Your clients' configs"))
-}
-
-pub fn only_digests() -> String {
-    let text =
-        "Only digests are kept, so no reader can say what a call did. `arcaeon-adapter setup` keeps more.";
-    format!("{}\n", Paint(UNSURE, text))
 }
 
 /// What a leftover is, and how to remove it if that takes more than deleting it.
@@ -153,13 +149,11 @@ fn words_for(leftover: Leftover) -> (&'static str, Option<&'static str>) {
         Leftover::Backups => ("Backups of configs, which may hold keys", None),
         Leftover::Logins => ("Logins to remote servers", None),
         Leftover::Data => ("Notes and bookmarks, and any copy of this program", None),
-        Leftover::SystemSettings => ("The settings for all users", Some("An administrator can delete it.")),
+        Leftover::SystemSettings => ("The settings for all users", Some("an administrator can delete it")),
         Leftover::ManagedHooks => {
             ("Hooks for all users, which still record", Some("sudo arcaeon-adapter unwrap --scope managed"))
         }
-        Leftover::Program => {
-            ("This program", Some("Uninstall it with what installed it: cargo, pip or npm."))
-        }
+        Leftover::Program => ("This program", Some("use cargo, pip or npm, as you installed it")),
     }
 }
 
@@ -169,16 +163,21 @@ fn removal((leftover, path): &(Leftover, PathBuf)) -> String {
     words_for(*leftover).1.map_or_else(delete, |advice| format!("{}: {advice}", path.display()))
 }
 
-pub fn leftovers(leftovers: &[(Leftover, PathBuf)]) -> String {
+pub fn leftovers(leftovers: &[(Leftover, PathBuf)], screen: &Screen) -> String {
     let item = |leftover: &(Leftover, PathBuf)| {
-        format!("  {}\n    {}\n", words_for(leftover.0).0, safe(&removal(leftover)))
+        format!(
+            "{}    {}\n",
+            screen.indented(2, Style::new(), words_for(leftover.0).0),
+            safe(&removal(leftover))
+        )
     };
+    let unknown = "Any ledger that a flag named stays too. So do the edits of release 1.1.0 in a project that your ledger does not \
+                   name; run `arcaeon-adapter unwrap` there.";
+    let items: String = leftovers.iter().map(item).collect();
     format!(
-        "\n{}\n{}{}\n",
-        Paint(BOLD, "What stays, and how to remove it"),
-        leftovers.iter().map(item).collect::<String>(),
-        "  Any ledger that a flag named stays too. So do the edits of release 1.1.0 in a project that your ledger\n  \
-         does not name; run `arcaeon-adapter unwrap` there."
+        "\n{}{items}{}",
+        screen.heading("What stays, and how to remove it"),
+        screen.indented(2, DIM, unknown)
     )
 }
 
@@ -187,7 +186,7 @@ pub fn leftovers_json(leftovers: &[(Leftover, PathBuf)]) -> Value {
     leftovers.iter().map(item).collect()
 }
 
-fn command_line(style: clap::builder::styling::Style, sign: char, words: &[String]) -> String {
+fn command_line(style: Style, sign: char, words: &[String]) -> String {
     let shown = format!("{sign} {}", safe(&shell_line(&redacted(words))));
     if words.is_empty() { String::new() } else { format!("    {}\n", Paint(style, shown)) }
 }

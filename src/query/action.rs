@@ -7,7 +7,8 @@ use super::note::{self, Note};
 use super::source_row::{NamedPayload, RowTrust, SourceRow, View};
 use crate::correlate::{Basis, Class, FactId, Mark, Outline, Part, is_script};
 use crate::format::time::UnixMs;
-use crate::format::{Event, Key, Place, Seam, Status};
+use crate::format::{Event, Key, Place, Reason, Seam, Status};
+use crate::protocol::harness::Harness;
 
 #[derive(Clone, Debug)]
 pub struct Action {
@@ -27,6 +28,8 @@ pub struct Action {
     pub conversation: Option<Arc<str>>,
     pub principal: Option<Arc<str>>,
     pub place: Option<Arc<Place>>,
+    /// The harness whose own tool this is.
+    pub harness: Option<&'static dyn Harness>,
     pub notes: Vec<Note>,
     /// The version of MCP that its session's handshake names.
     session_version: Option<Arc<str>>,
@@ -79,6 +82,7 @@ impl Action {
             conversation: outline.conversation().cloned(),
             principal: outline.principal().cloned(),
             place: outline.place().cloned(),
+            harness: outline.origin().harness,
             notes: note::of_action(outline, &rows, script.as_ref()),
             session_version: outline.facts.session(fact).protocol_version().cloned(),
             scripts_model: script.and_then(|script| script.fields().model().map(String::from)),
@@ -163,6 +167,12 @@ impl Action {
         self.notes
             .iter()
             .find_map(|note| if let Note::Reason(reason) = note { Some(reason.as_str()) } else { None })
+    }
+
+    /// Whether a rule or the user has refused the call, as far as the harness or a gateway tells that.
+    pub fn is_refused(&self) -> bool {
+        let has = |reason: Reason| self.reason() == Some(&reason.to_string());
+        has(Reason::PermissionDenied) || (self.class == Some(Class::Refused) && !has(Reason::Rejected))
     }
 
     /// It can be trusted no more than its worst row. That another seam's row is pending does not count against it.

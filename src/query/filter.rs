@@ -3,7 +3,7 @@
 use super::action::Action;
 use super::payloads::{Needle, PayloadReader};
 use super::who::ConversationName;
-use crate::correlate::{Basis, Outline};
+use crate::correlate::Outline;
 use crate::format::time::Period;
 use crate::format::{Event, Status};
 use crate::json::Digest;
@@ -18,6 +18,8 @@ pub struct Filter {
     pub sessions: Vec<String>,
     pub conversations: Vec<ConversationName>,
     pub principals: Vec<String>,
+    /// A repository, or outside git a folder, as rows spell it.
+    pub here: Option<String>,
     /// The plain digest of a payload.
     pub payload: Option<Digest>,
     pub grep: Option<Needle>,
@@ -50,16 +52,18 @@ impl Filter {
 
     /// The action, if the filters on fields accept it.
     ///
-    /// A call that is put down to nobody is still known to somebody's hooks. So a filter on who made it gets the hook's row alone.
+    /// A filter on who made a call, or where, gets the hook's row alone of a call that is put down to nobody.
     pub fn choose<'a>(&self, action: Outline<'a>) -> Option<Outline<'a>> {
-        let asks_who = !(self.conversations.is_empty() && self.principals.is_empty());
-        let hook =
-            || action.hook().filter(|&(hook, basis)| basis == Basis::Ambiguous && self.accepts_fields(hook));
         if self.accepts_fields(action) {
-            Some(action)
-        } else {
-            asks_who.then(hook).flatten().map(|(hook, _)| hook)
+            return Some(action);
         }
+        let asks_who = !(self.conversations.is_empty() && self.principals.is_empty() && self.here.is_none());
+        asks_who.then(|| action.as_its_caller_saw_it()).filter(|&seen| self.accepts_fields(seen))
+    }
+
+    /// Whether it asks for more than a period.
+    pub fn is_narrower_than_its_period(&self) -> bool {
+        *self != Self { period: self.period, ..Self::default() }
     }
 
     pub fn accepts_fields(&self, action: Outline) -> bool {
@@ -73,6 +77,10 @@ impl Filter {
                 action.status() == Some(status) && (is_kind(Event::is_traffic) || status != Status::Ok)
             })
             && any(&self.conversations, |name| action.conversation().is_some_and(|digest| name.names(digest)))
+            && self
+                .here
+                .as_ref()
+                .is_none_or(|here| action.whereabouts().is_some_and(|place| place.is_within(here)))
             && any(&self.principals, |name| action.principal().is_some_and(|principal| **principal == **name))
     }
 }

@@ -1,8 +1,10 @@
 //! For `status`: how the latest part of a log stands, and when each server last wrote a row there.
 
 use std::collections::HashMap;
+use std::ops::ControlFlow;
 use std::path::Path;
 
+use super::record::DAY_MS;
 use crate::audit::inputs::Inputs;
 use crate::audit::{Audit, LedgerReport};
 use crate::format::time::UnixMs;
@@ -11,7 +13,7 @@ use crate::ledger::read::search::{files_newest_first, search};
 use crate::os::clock;
 
 /// The segments that were closed longer ago than this must be there, and are not read.
-const RECENT_MS: i64 = 7 * 24 * 3_600_000;
+const RECENT_MS: i64 = 7 * DAY_MS;
 
 /// The time of each server's last row.
 pub type LastSeen = HashMap<String, UnixMs>;
@@ -45,7 +47,11 @@ pub fn check(audit: Audit, ledger: &Path, servers: &[&str]) -> (LastSeen, Ledger
         .into_iter()
         .filter_map(|(segment, path)| is_earlier(segment).then_some(path));
     // A segment that cannot be searched only leaves a time out.
-    let _ = search(&Vec::from_iter(earlier), &texts, note, |mut found| {
+    let add = |times: &mut LastSeen, row: Row| {
+        note(times, row);
+        ControlFlow::Continue(())
+    };
+    let _ = search(&Vec::from_iter(earlier), &texts, add, |mut found| {
         found.extend(times.drain());
         times = found;
         servers.iter().any(|server| !times.contains_key(*server))

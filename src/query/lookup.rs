@@ -9,6 +9,7 @@ use super::locate::{self, Reach};
 use super::payloads::{Content, PayloadReader};
 use super::prompts::{self, Relation};
 use super::record::Record;
+use super::who::ConversationName;
 use crate::audit::Audit;
 use crate::audit::inputs::Inputs;
 use crate::correlate::{HORIZON_MS, Joining, Outline, Part};
@@ -58,10 +59,14 @@ impl Lookup {
         let reach = if prefix.len() >= TELLING_DIGITS { Reach::NewestHit } else { Reach::EveryFile };
         let near =
             locate::rows(inputs, &[format!("\"{prefix}")], reach, |_, _| true, |row| is_named(row, prefix));
-        let near = if near == Period::NONE { Period::ALL } else { near };
         let mut read = |period| {
             Self::within(&Audit { period, margin: HORIZON_MS, ..audit.clone() }, inputs, prefix, payloads)
         };
+        if near == Period::NONE {
+            // The digits may name a conversation, which the caller then sums up.
+            let conversation = locate::conversations(inputs, &[ConversationName::new(prefix.into())]);
+            return read(if conversation == Period::NONE { Period::ALL } else { conversation });
+        }
         let first = read(near)?;
         let needed = match &first.candidates[..] {
             _ if near == Period::ALL => near,

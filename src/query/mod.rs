@@ -9,6 +9,7 @@
 //! A [`Record`] does that once, and a [`Follower`] again whenever a ledger grows.
 
 mod action;
+pub mod conversations;
 pub mod erasure;
 mod error;
 mod filter;
@@ -23,6 +24,7 @@ pub mod payloads;
 mod pending;
 pub mod prompts;
 pub mod proof;
+pub mod recap;
 pub mod reconciliation;
 mod record;
 mod row_store;
@@ -30,19 +32,21 @@ mod scan;
 mod search;
 pub mod source_row;
 pub mod status;
+pub mod story;
 pub mod summary;
 mod timeline;
 pub mod tokens;
 pub mod uninstall;
 pub mod when;
 pub mod who;
+pub mod work;
 
 pub use action::Action;
 pub use error::RecordError;
 pub use filter::Filter;
 pub use follower::{Follower, Notice};
 pub use note::Note;
-pub use record::Record;
+pub use record::{DAY_MS, Record};
 pub use search::{DigestsOnly, Search};
 pub use source_row::RowTrust;
 pub use timeline::Timeline;

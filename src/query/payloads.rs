@@ -53,6 +53,17 @@ impl Needle {
         text.to_lowercase().contains(&self.0)
     }
 
+    /// Where a text first holds the needle. The range is empty if lower case changes the text's length.
+    pub fn find_in(&self, text: &str) -> Option<std::ops::Range<usize>> {
+        let lower = text.to_lowercase();
+        let found = lower.find(&self.0).map(|at| at..at + self.0.len())?;
+        Some(if lower.len() == text.len() && text.get(found.clone()).is_some() { found } else { 0..0 })
+    }
+
+    pub fn text(&self) -> &str {
+        &self.0
+    }
+
     /// A tool's result is often JSON inside a JSON string, so escapes are undone level by level.
     pub fn is_in_json(&self, json: &[u8]) -> bool {
         let has_more = |text: &&Vec<u8>| text.contains(&b'\\');

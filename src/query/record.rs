@@ -1,11 +1,14 @@
 //! What every reading command begins with: the verdict on some ledgers, and their actions.
 
+use std::collections::BTreeSet;
+
 use super::error::RecordError;
 use super::filter::Filter;
-use super::locate;
+use super::locate::{self, Reach};
 use super::payloads::PayloadReader;
 use super::pending;
 use super::scan::{Input, Scan};
+use super::search::Search;
 use super::source_row::{RowTrust, SourceRow};
 use super::timeline::Timeline;
 use crate::audit::coverage::Coverage;
@@ -13,7 +16,12 @@ use crate::audit::inputs::Inputs;
 use crate::audit::{Audit, Audited, Disagreements, LedgerReport};
 use crate::correlate::{Class, FactId, HORIZON_MS, Joining, Outline};
 use crate::format::time::Period;
-use crate::format::{Row, Status};
+use crate::format::{Event, Row, Seam, Status};
+use crate::os::clock;
+
+pub const DAY_MS: i64 = 24 * 3_600_000;
+/// How far back a reader of the recent past looks, each time that it has not found enough. After these it reads all.
+const RECENT_DAYS: [i64; 3] = [3, 16, 96];
 
 pub struct Record {
     pub audited: Audited,
@@ -38,15 +46,64 @@ impl Record {
             let (period, margin) = (located.intersect(filter.period), audit.margin.max(HORIZON_MS));
             Self::read(&Audit { period, margin, ..audit.clone() }, inputs, joining, payloads, |_, _, _| {})
         };
+        if filter.conversations.is_empty() {
+            let here = filter.here.as_ref().filter(|_| filter.period.since().is_none());
+            return read(here.map_or(Period::ALL, |here| locate::place(inputs, here)));
+        }
         let located = locate::conversations(inputs, &filter.conversations);
         let record = read(located)?;
-        // A task may end long after its conversation.
-        let is_open_task =
-            |action: Outline| action.status() == Some(Status::Task) && filter.accepts_fields(action);
-        if located != Period::ALL && record.timeline.outlines().any(is_open_task) {
-            return read(Period::between(located.since(), None));
+        let needed = located.join(Some(record.later_ends(inputs, filter)));
+        if needed == located { Ok(record) } else { read(needed) }
+    }
+
+    /// When the rows were written that end the tasks and the sessions which the chosen actions leave open, unless those have been read.
+    fn later_ends(&self, inputs: &Inputs, filter: &Filter) -> Period {
+        if !self.audited.ledgers.iter().any(|ledger| ledger.log.is_cut_at_end) {
+            return Period::NONE;
         }
-        Ok(record)
+        let mut unended = BTreeSet::new();
+        for action in self.timeline.outlines().filter(|&action| filter.accepts_fields(action)) {
+            // The end of a task may be written by any later session.
+            if action.status() == Some(Status::Task) {
+                return Period::between(Some(action.fact.began), None);
+            }
+            let session = action.facts.session(action.fact);
+            unended.extend(
+                (!session.has_ended && action.origin().seam == Some(Seam::Hook)).then_some(&session.names[0]),
+            );
+        }
+        let texts = Vec::from_iter(unended.into_iter().cloned());
+        let is_its_end = |row: Row| row.evt() == Some(Event::SessionEnd);
+        locate::rows(inputs, &texts, Reach::EveryFile, |_, _| !texts.is_empty(), is_its_end)
+    }
+
+    /// Reads more and more of the past, until that `is_enough` for a filter that is narrowed to it. Returns the record and that filter's period.
+    pub fn open_recent(
+        audit: Audit,
+        inputs: &Inputs,
+        search: &mut Search,
+        is_enough: impl Fn(&Timeline, &Filter) -> bool,
+    ) -> Result<(Self, Period), RecordError> {
+        let Search { filter, payloads, .. } = search;
+        let starts = RECENT_DAYS.map(|days| clock::now().min(filter.period.last) - days * DAY_MS);
+        let can_skip = inputs.has_segments() && !inputs.has_pipe();
+        for first in starts.into_iter().filter(|&first| can_skip && first > filter.period.first) {
+            let recent = Filter { period: Period { first, ..filter.period }, ..filter.clone() };
+            let record = Self::open(audit.clone(), inputs, &recent, Joining::Requests, payloads)?;
+            if is_enough(&record.timeline, &recent) {
+                return Ok((record, recent.period));
+            }
+        }
+        Ok((Self::open(audit, inputs, filter, Joining::Requests, payloads)?, filter.period))
+    }
+
+    /// How many calls a filter leaves out only because no hook says where they were made.
+    pub fn calls_without_place(&self, filter: &Filter) -> u64 {
+        let anywhere = Filter { here: None, ..filter.clone() };
+        let lacks_place =
+            |action: &Outline| action.is_call() && action.as_its_caller_saw_it().whereabouts().is_none();
+        let all = filter.here.iter().flat_map(|_| self.timeline.outlines());
+        all.filter(|action| lacks_place(action) && anywhere.accepts_fields(*action)).count() as u64
     }
 
     /// Reads the files that `audit` does, and shows `visit` each row of them, with the index of its ledger.

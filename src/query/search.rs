@@ -41,6 +41,8 @@ pub struct Search {
     pub filter: Filter,
     pub payloads: PayloadReader,
     pub digests_only: DigestsOnly,
+    /// How many calls `--here` has left out only because no hook says where they were made.
+    pub calls_without_place: u64,
     /// How many actions have been looked at, for showing progress.
     pub done: Arc<AtomicU64>,
 }
@@ -65,6 +67,27 @@ impl Search {
     /// The `leads` whose actions the filters on fields accept.
     pub fn select_among(&self, timeline: &Timeline, leads: &[FactId]) -> Vec<FactId> {
         leads.iter().filter_map(|&lead| Some(self.filter.choose(timeline.outline(lead))?.lead)).collect()
+    }
+
+    /// The leads of the actions that all the filters accept, among those that `is_wanted`.
+    pub fn matching(
+        &mut self,
+        timeline: &Timeline,
+        is_wanted: impl Fn(Outline) -> bool,
+    ) -> Result<Vec<FactId>, RecordError> {
+        let leads = self.select(timeline, is_wanted);
+        if !self.filter.reads_payloads() {
+            return Ok(leads);
+        }
+        let mut found = Vec::new();
+        let ids = |actions: Vec<Action>, _: &mut PayloadReader| {
+            Vec::from_iter(actions.iter().map(|action| action.lead().id))
+        };
+        self.run(timeline, &leads, ids, |ids| {
+            found.extend(ids);
+            Ok::<_, RecordError>(())
+        })?;
+        Ok(found)
     }
 
     /// Loads the actions with these leads a batch at a time, and gives `prepare` those that the filters on payloads accept. That

@@ -1,6 +1,7 @@
 //! For `unwrap --everywhere`: each file that `wrap` may have edited, and what stays on the machine afterwards.
 
 use std::collections::BTreeSet;
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use crate::clients::{Client, ConfigFile, ConfigScope, Search, backups, managed};
@@ -29,6 +30,7 @@ fn recorded_folders() -> BTreeSet<PathBuf> {
     let files = default_ledger().iter().flat_map(|ledger| files_newest_first(ledger)).collect::<Vec<_>>();
     let add = |found: &mut Vec<PathBuf>, row: Row| {
         found.extend(row.text(Key::Cwd).map(|cwd| PathBuf::from(&*cwd)));
+        ControlFlow::Continue(())
     };
     let mut folders = BTreeSet::new();
     for (_, file) in files {

@@ -28,6 +28,13 @@ impl ConversationName {
         Self { given, digest_of_given: digest.unwrap_or_default() }
     }
 
+    /// The short id. It does not give away a harness's own id.
+    pub fn short(&self) -> &str {
+        let is_ours = self.given.contains(':')
+            || (self.given.len() == SHORT_DIGITS && hex::decode(&self.given).is_ok());
+        short(if is_ours { &self.given } else { &self.digest_of_given })
+    }
+
     /// Each row of the conversation that names it holds one of these texts.
     pub fn texts(&self) -> [String; 2] {
         [hex_digits(&self.digest_of_given).into(), self.given.clone()]

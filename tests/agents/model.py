@@ -1,8 +1,8 @@
 """A model that follows a script, behind the four APIs that the clients speak.
 
 A script is a list of steps, and a step is a list of calls that are made in parallel. A prompt names its script, as in
-"Follow script main." The model counts its own answers since that prompt to find the step. After the last it says
-"done". Codex's automatic reviewer gets the script "reviewer", and then allows what it was asked about.
+"Follow script main." The model counts its own answers since that prompt to find the step. After the last it gives
+its reply. Codex's automatic reviewer gets the script "reviewer", and then allows what it was asked about.
 """
 
 import itertools
@@ -35,7 +35,7 @@ class Messages:
             elif any(block["type"] == "tool_use" for block in blocks):
                 yield CALLED
 
-    def answer(self, calls, tokens):
+    def answer(self, calls, tokens, last_words):
         usage = {"input_tokens": tokens, "output_tokens": 1}
         message = {"id": new_id("msg"), "role": "assistant", "model": "scripted", "content": [], "usage": usage}
         blocks = [
@@ -44,7 +44,7 @@ class Messages:
                 {"type": "input_json_delta", "partial_json": json.dumps(arguments)},
             )
             for tool, arguments in calls
-        ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": "done"})]
+        ] or [({"type": "text", "text": ""}, {"type": "text_delta", "text": last_words})]
         text = events({"type": "message_start", "message": message})
         for index, (start, delta) in enumerate(blocks):
             text += events(
@@ -82,7 +82,7 @@ class Responses:
         calls = steps[sum(item is CALLED for item in self.history(request)) :]
         return self.answer(calls[0] if calls else [], 1, ALLOW)
 
-    def answer(self, calls, tokens, last_words="done"):
+    def answer(self, calls, tokens, last_words):
         done = {"type": "message", "role": "assistant", "content": [{"type": "output_text", "text": last_words}]}
         items = [self.item(*call) for call in calls] or [done]
         response = {"id": new_id("resp"), "usage": {"input_tokens": tokens, "output_tokens": 1, "total_tokens": tokens}}
@@ -103,7 +103,7 @@ class ChatCompletions:
             elif message.get("tool_calls"):
                 yield CALLED
 
-    def answer(self, calls, tokens):
+    def answer(self, calls, tokens, last_words):
         def chunk(delta, finish_reason):
             choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
             return {
@@ -119,7 +119,7 @@ class ChatCompletions:
             {"index": index, "id": new_id("call"), "type": "function", "function": function}
             for index, function in enumerate(functions)
         ]
-        delta = {"role": "assistant", **({"tool_calls": tool_calls} if calls else {"content": "done"})}
+        delta = {"role": "assistant", **({"tool_calls": tool_calls} if calls else {"content": last_words})}
         end = chunk({}, "tool_calls" if calls else "stop")
         return events(chunk(delta, None), end, named=False) + "data: [DONE]\n\n"
 
@@ -134,8 +134,8 @@ class GenerateContent:
             elif content.get("role") == "user":
                 yield from (part["text"] for part in content["parts"] if "text" in part)
 
-    def answer(self, calls, tokens):
-        parts = [{"functionCall": {"name": tool, "args": arguments}} for tool, arguments in calls] or [{"text": "done"}]
+    def answer(self, calls, tokens, last_words):
+        parts = [{"functionCall": {"name": tool, "args": arguments}} for tool, arguments in calls] or [{"text": last_words}]
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
         return events({"candidates": [candidate], "usageMetadata": {"promptTokenCount": tokens}}, named=False)
 
@@ -158,7 +158,7 @@ def next_calls(scripts, history):
     return steps[0] if steps else []
 
 
-def server(scripts, transcript, before_answer, is_troubled):
+def server(scripts, reply, transcript, before_answer, is_troubled):
     """A server on a free loopback port. It adds each request to the open file `transcript`.
 
     A troubled one fails its second request, and reports a full context with its last answer.
@@ -185,7 +185,7 @@ def server(scripts, transcript, before_answer, is_troubled):
                 text = api.review(request, scripts["reviewer"]).encode()
             else:
                 calls = next_calls(scripts, api.history(request)) if has_tools else []
-                text = api.answer(calls, 990_000 if is_troubled and not calls else 1).encode()
+                text = api.answer(calls, 990_000 if is_troubled and not calls else 1, reply).encode()
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.send_header("Content-Length", str(len(text)))

@@ -110,7 +110,7 @@ def main(job):
 
     transcript = (folder / "requests.jsonl").open("w")
     await_servers = functools.cache(lambda: until("the servers' start", have_servers_started))
-    server = model.server(job["scripts"], transcript, await_servers, job["is_troubled"])
+    server = model.server(job["scripts"], job["reply"], transcript, await_servers, job["is_troubled"])
     threading.Thread(target=server.serve_forever, daemon=True).start()
     url = f"http://127.0.0.1:{server.server_port}"
 
@@ -122,6 +122,8 @@ def main(job):
     for action, argument in job["user"]:
         if action == "find":
             until(f"the file {argument}", Path(argument).exists)
+        elif action == "await_row":
+            until(f"a {argument} row", lambda evt=argument: f'"evt": "{evt}"' in text_of(ledger))
         else:
             getattr(client, action)(argument)
     until("the client's exit", client.has_exited)

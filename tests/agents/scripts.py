@@ -40,9 +40,13 @@ class Tools:
     unknown_tool = REJECTED
     invalid_input = REJECTED
     names_subagents = True
+    tells_reply = True
 
     def mcp(self, server, tool, **arguments):
         return Call(self.mcp_name.format(server, tool), arguments, tool)
+
+    def read(self, path):
+        return self.use_missing(path)
 
     def invalid(self):
         shell = self.shell("")
@@ -60,6 +64,9 @@ class ClaudeCode(Tools):
 
     def use_missing(self, path):
         return plain("Read", file_path=path)
+
+    def edit(self, path, old, new):
+        return plain("Edit", file_path=path, old_string=old, new_string=new)
 
     def delegate(self, prompt):
         return [
@@ -97,6 +104,12 @@ class Codex(Tools):
     def use_missing(self, path):
         return self.patch(f"*** Update File: {path}\n@@\n-old\n+new")
 
+    def read(self, path):
+        return self.shell(f"cat {path}")
+
+    def edit(self, path, old, new):
+        return self.patch(f"*** Update File: {path}\n@@\n-{old}\n+{new}")
+
     def delegate(self, prompt):
         spawn = {"task_name": "help", "message": prompt, "fork_turns": "none"}
         return [
@@ -121,6 +134,9 @@ class Gemini(Tools):
     def use_missing(self, path):
         return plain("read_file", file_path=path)
 
+    def edit(self, path, old, new):
+        return plain("replace", file_path=path, instruction="Fix it.", old_string=old, new_string=new)
+
     def delegate(self, prompt):
         return [plain("invoke_agent", agent_name="generalist", prompt=prompt)]
 
@@ -130,6 +146,7 @@ class Copilot(Tools):
     denied = NO_END
     interrupted = ("unanswered", "session_ended:harness_end")
     invalid_input = FAILED
+    tells_reply = False
 
     def shell(self, command):
         return plain("bash", command=command, description="run", initial_wait=120)
@@ -139,6 +156,9 @@ class Copilot(Tools):
 
     def use_missing(self, path):
         return plain("view", path=path)
+
+    def edit(self, path, old, new):
+        return plain("edit", path=path, old_str=old, new_str=new)
 
     def delegate(self, prompt):
         return [
@@ -157,6 +177,9 @@ class Opencode(Tools):
 
     def use_missing(self, path):
         return plain("read", filePath=path)
+
+    def edit(self, path, old, new):
+        return plain("edit", filePath=path, oldString=old, newString=new)
 
     def delegate(self, prompt):
         return [plain("task", description="help", prompt=prompt, subagent_type="general")]

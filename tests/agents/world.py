@@ -2,6 +2,7 @@
 
 import json
 import os
+import shlex
 import shutil
 import subprocess
 import sys
@@ -24,6 +25,10 @@ class Client:
     headless: list
     on_terminal: list
     variables: dict
+
+    def resuming(self, words):
+        """The arguments before a prompt that resume a conversation without a terminal, given those that do on one."""
+        return [*words, *self.headless] if self.headless[0].startswith("-") else [*self.headless, *words]
 
 
 CLIENTS = {
@@ -197,6 +202,21 @@ class World:
         assert ran.returncode == exits, ran.stdout + ran.stderr
         return ran.stdout
 
+    def on_terminal(self, *arguments):
+        """What a command prints on a terminal of 120 columns."""
+        command = f"stty cols 120 rows 50; {shlex.join([BIN, *arguments])}"
+        environment = self.environment | {"NO_COLOR": "1"}
+        ran = subprocess.run(
+            ["script", "-qec", command, "/dev/null"],
+            stdin=subprocess.DEVNULL,
+            cwd=self.project,
+            env=environment,
+            capture_output=True,
+            text=True,
+        )
+        assert ran.returncode == 0, ran.stdout + ran.stderr
+        return ran.stdout
+
     def run(
         self,
         name,
@@ -209,11 +229,13 @@ class World:
         is_troubled=False,
         beside=None,
         first=(),
+        prompt="Follow script main.",
+        reply="done",
     ):
         """Has a client follow the script "main", until it exits.
 
-        `user` lists what a person does meanwhile: ("find", FILE) waits for a file, ("see", PATTERN) for text on the
-        terminal, ("press", KEYS) types, ("hold", KEY) presses a key until the client exits,
+        `user` lists what a person does meanwhile: ("find", FILE) waits for a file, ("await_row", EVT) for a row,
+        ("see", PATTERN) for text on the terminal, ("press", KEYS) types, ("hold", KEY) presses a key until the client exits,
         and ("signal", NAME) signals the client's process group.
 
         `under` is a command that starts the client, and `mode` replaces the arguments before its prompt.
@@ -225,12 +247,13 @@ class World:
         flags = ["--dangerously-bypass-hook-trust"] if name == "codex" and trusts_hooks else []
         mode = mode or (client.on_terminal if on_terminal else client.headless)
         job = {
-            "command": [*under, *map(str, client.command), *mode, "Follow script main.", *flags],
+            "command": [*under, *map(str, client.command), *mode, prompt, *flags],
             "environment": self.environment | client.variables,
             "scripts": {
                 name: [[(call.tool, call.arguments) for call in step] for step in steps]
                 for name, steps in scripts.items()
             },
+            "reply": reply,
             "user": user,
             "beside": beside,
             "first": first,

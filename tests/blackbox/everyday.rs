@@ -1,10 +1,15 @@
 //! What a developer uses every day: `setup`, and the readers that answer questions about conversations.
 
+mod conversations;
 mod places;
+mod recap;
 mod replies;
+#[cfg(unix)]
+mod screens;
 mod setup;
 mod status;
 mod uninstall;
+mod week;
 
 use crate::support::*;
 
@@ -80,4 +85,9 @@ pub fn run_in(home: &Home, folder: &str, arguments: &[&str]) -> Ran {
 
 pub fn own_rows(home: &Home) -> Vec<Value> {
     home.rows_of(home.default_ledger())
+}
+
+/// The id that readers print for the conversation with this session id.
+pub fn short_id(session: &str) -> String {
+    digest(&json!(session)).rsplit(':').next().unwrap()[..8].into()
 }

@@ -305,13 +305,13 @@ fn no_row_is_dropped_on_a_day_when_the_clocks_change() {
 #[test]
 fn a_slip_gets_a_hint_at_what_was_meant() {
     let home = Home::new();
-    home.run(&["log"]).exits(3).says("does not exist yet; run `arcaeon-adapter wrap --hooks`");
+    home.run(&["log"]).exits(3).says("does not exist yet; run `arcaeon-adapter setup`");
     home.run(&["lgo", "--since", "2h"]).exits(2).says("did you mean `arcaeon-adapter log`?");
     home.run(&["stauts"]).exits(2).says("did you mean `arcaeon-adapter status`?");
     assert!(!home.default_ledger().exists());
     home.run(&["--", "lgo"]).exits(127);
     home.write("src/my cart.py", "total = 0\n");
     home.run(&["log", "src/my cart.py"]).exits(2).says("log --grep 'src/my cart.py'");
-    home.run(&["show", "fedcba98"]).exits(2).says("log --conversation fedcba98");
-    home.run(&["show", "3f9a61c2-0000"]).exits(2).says("log --conversation ID");
+    home.run(&["show", "fedcba98"]).exits(2).says("no call or conversation is called fedcba98");
+    home.run(&["show", "3f9a61c2-0000"]).exits(2).says("an id that conversations does");
 }

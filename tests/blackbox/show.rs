@@ -116,7 +116,7 @@ fn a_ref_that_fits_several_lists_them_and_one_that_fits_none_says_so() {
 
     home.write("copy.jsonl", home.read(LEDGER));
     home.run(&["show", &chains[0].to_uppercase(), "."]).exits(0).says("echo");
-    home.run(&["show", &"0".repeat(32), LEDGER]).exits(2).says("no row");
-    home.run(&["show", LEDGER]).exits(2).says("hex digits");
+    home.run(&["show", &"0".repeat(32), LEDGER]).exits(2).says("no call or conversation");
+    home.run(&["show", LEDGER]).exits(2).says("show last seam.jsonl");
     home.run(&["show", "00", "absent.jsonl"]).exits(3).says("no such file");
 }

@@ -92,7 +92,7 @@ pub fn on_terminal(home: &Home, arguments: &[&str]) -> Vec<String> {
 }
 
 #[test]
-fn a_routine_start_is_one_line_and_all_else_keeps_its_own() {
+fn log_leaves_out_the_routine_of_a_session_and_keeps_what_failed() {
     let home = Home::new();
     home.play(
         &[],
@@ -111,21 +111,20 @@ fn a_routine_start_is_one_line_and_all_else_keeps_its_own() {
             r#"< {"id":5,"result":{"tools":[]}}"#,
         ],
     );
-    let folded = on_terminal(&home, &["log", LEDGER]);
-    let names: Vec<_> = folded.iter().take(5).map(|line| line.split_whitespace().nth(4).unwrap()).collect();
-    assert_eq!(names, ["session", "resources/list", "t", "tools/list", "session"]);
-    assert!(folded[0].contains("3 start-up rows") && folded[0].contains("1 tool,"), "{}", folded[0]);
-
-    let piped = home.run(&["log", LEDGER]).exits(0).out;
-    assert_eq!(piped.lines().count(), 8);
-    assert_eq!(on_terminal(&home, &["log", LEDGER, "--all"])[..8], piped.lines().collect::<Vec<_>>());
+    let lines = on_terminal(&home, &["log", LEDGER]);
+    assert!(lines[0].starts_with("The server arcaeon-adapter, "), "{lines:#?}");
+    assert_eq!(
+        Vec::from_iter(lines[1..3].iter().map(|line| line.split_whitespace().nth(2).unwrap())),
+        ["resources/list", "t"]
+    );
+    assert!(lines.len() == 4 && lines[3].contains("only digests were kept"), "{lines:#?}");
+    assert_eq!(home.run(&["log", LEDGER]).exits(0).out.lines().count(), 8);
 }
 
 #[test]
-fn a_conversation_has_its_prompts_as_headings_and_its_subagents_indented() {
+fn a_conversation_has_its_prompt_above_its_calls_and_its_subagents_marked() {
     let lines = on_terminal(&two_conversations(), &["log", ".", "--conversation", "first"]);
-    let heading = lines.iter().position(|line| line.contains("Prompt to codex")).unwrap();
-    assert_eq!(lines[heading - 1], "");
+    assert!(lines[0].starts_with("codex, ") && lines[1].contains("  Prompt "), "{lines:#?}");
     let indented: Vec<_> = lines.iter().filter(|line| line.contains('↳')).collect();
-    assert!(indented.len() == 1 && indented[0].contains("↳ echo"), "{lines:#?}");
+    assert!(indented.len() == 1 && indented[0].contains("↳ shop: echo"), "{lines:#?}");
 }

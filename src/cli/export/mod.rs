@@ -66,7 +66,7 @@ pub fn run(args: Args) -> CommandResult {
         ));
     }
     let inputs = args.paths.inputs()?;
-    let search = Search::new(args.filters.filter()?, args.payload_flags.reader()?);
+    let search = Search::new(args.filters.filter(&inputs)?, args.payload_flags.reader()?);
     let resource = (args.format == Format::Otlp).then(|| Resource::from_environment(DIAGNOSTICS));
     let receiver =
         args.endpoint.as_ref().map(|url| Receiver::new(url, args.follow, DIAGNOSTICS)).transpose()?;

@@ -5,6 +5,7 @@
 
 mod allowed;
 mod harmless;
+mod kinds;
 mod logins;
 mod named;
 mod names;
@@ -13,6 +14,7 @@ mod shapes;
 mod text;
 mod vocabulary;
 
+pub use kinds::known_secrets;
 use names::{follows_its_name, is_auth_scheme, is_header_flag, is_no_secret, is_secret_name};
 pub use prose::{is_secret_element, is_secret_member, prose};
 use text::{HIDDEN, replace};

@@ -24,7 +24,7 @@ pub fn prose(text: &str) -> String {
 }
 
 /// The bodies of PEM private keys, whose line breaks may be spelled `\n`.
-fn private_keys(text: &str) -> Vec<Span> {
+pub(super) fn private_keys(text: &str) -> Vec<Span> {
     let is_base64 = |char: char| char.is_ascii_alphanumeric() || "+/=\\".contains(char);
     let body = |(at, marker): (usize, &str)| {
         let start = at + marker.len();

@@ -1,6 +1,7 @@
 //! Finds rows by a search of bytes, which is many times as fast as a walk. It checks no chain, so it only tells a reader
 //! which files are worth walking.
 
+use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
 use memchr::memmem::Finder;
@@ -22,12 +23,12 @@ pub fn files_newest_first(ledger: &Path) -> Vec<(Option<u64>, PathBuf)> {
     [(None, ledger.into())].into_iter().chain(closed).collect()
 }
 
-/// Searches `files` on all cores. Each gets a `T`, and `add` is shown that with each of its rows that holds one of `texts`.
-/// `goes_on` then takes each file's `T` in order, until it returns false.
+/// Searches `files` on all cores. Each gets a `T`, and `add` is shown that with each of its rows that holds one of `texts`, until
+/// it breaks off. `goes_on` then takes each file's `T` in order, until it returns false.
 pub fn search<T: Default + Send>(
     files: &[PathBuf],
     texts: &[String],
-    add: impl Fn(&mut T, Row) + Sync,
+    add: impl Fn(&mut T, Row) -> ControlFlow<()> + Sync,
     mut goes_on: impl FnMut(T) -> bool + Send,
 ) -> Result<(), ReadError> {
     let finders: Vec<_> = texts.iter().map(Finder::new).collect();
@@ -36,7 +37,13 @@ pub fn search<T: Default + Send>(
         let mut walk = ChainWalk::new(false);
         while let block @ [_, ..] = source.next_block(buffer, BLOCK_SIZE)? {
             for line in finders.iter().flat_map(|finder| lines_with(finder, block)) {
-                walk.feed(line, &mut |line| line.row.into_iter().for_each(|row| add(&mut found, row)));
+                let mut flow = ControlFlow::Continue(());
+                walk.feed(line, &mut |line| {
+                    flow = line.row.into_iter().try_for_each(|row| add(&mut found, row))
+                });
+                if flow.is_break() {
+                    return Ok(found);
+                }
             }
         }
         Ok(found)

@@ -9,11 +9,12 @@ pub use payloads::ListedPayloads;
 
 use super::terminal::safe;
 use super::time::duration;
+use super::{line, report, verdict, wording};
 use super::{models, reconcile};
-use super::{report, table, verdict, wording};
 use crate::audit::LedgerReport;
 use crate::audit::verdict::{Tone, Topic, Verdict};
 use crate::correlate::Class;
+use crate::english::counted;
 use crate::evidence::VouchedBy;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
@@ -23,6 +24,7 @@ use crate::query::Action;
 use crate::query::source_row::short_ref;
 use crate::query::summary::Summary;
 use crate::query::summary::calls::{CountedCall, Tool};
+use crate::query::summary::conversations::ConversationSummary;
 use crate::query::who;
 
 const LISTED_FINDINGS: usize = 200;
@@ -86,7 +88,7 @@ impl Page<'_> {
 
     /// Text from a ledger, made safe and kept short.
     fn shown(&self, text: &str) -> String {
-        table::shorten(&safe(text), 300)
+        line::shorten(&safe(text), 300)
     }
 
     /// The `REF` of each row of one kind in an action.
@@ -96,6 +98,19 @@ impl Page<'_> {
             .map(|row| row.chain().map_or("open".into(), |chain| self.shown(short_ref(&chain))))
             .collect();
         if refs.is_empty() { "–".into() } else { refs.join(" ") }
+    }
+
+    fn facts_of(&self, conversation: &ConversationSummary) -> String {
+        let ConversationSummary { prompts, calls, subagents, models, principals, files, .. } = conversation;
+        let facts = [
+            counted(*prompts, "prompt"),
+            counted(*calls, "call"),
+            if subagents.is_empty() { String::new() } else { counted(subagents.len() as u64, "subagent") },
+            report::joined(models),
+            report::joined(principals),
+            if self.has_many_ledgers() { report::ledger_names(self.summary, files) } else { String::new() },
+        ];
+        Vec::from_iter(facts.iter().filter(|fact| !fact.is_empty()).map(|fact| self.shown(fact))).join(" · ")
     }
 
     fn disagreements(&self) -> u64 {

@@ -6,20 +6,20 @@ use ratatui::layout::{Constraint, Layout, Rect};
 use ratatui::style::{self, Modifier};
 use ratatui::text::{self, Span};
 use ratatui::widgets::Paragraph;
-use unicode_width::UnicodeWidthChar;
 
 use super::state::{Narrowing, Viewer};
 use crate::english::counted;
+use crate::format::Key;
 use crate::format::time::UnixMs;
-use crate::output::detail::{self, Line};
+use crate::output::gist::Gist;
+use crate::output::line::{Line, cut, pad, shorten, width, wrap};
 use crate::output::listed::Listed;
-use crate::output::table::{pad, shorten, width};
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, UNSURE, safe};
-use crate::output::timeline::{cells, outcome_style, reference};
-use crate::output::{payload, time};
+use crate::output::timeline::{self, outcome_style, reference};
+use crate::output::{detail, time, wording};
 use crate::query::live::ChainState;
 use crate::query::source_row::SourceRow;
-use crate::query::{RowTrust, prompts, who};
+use crate::query::{Action, RowTrust, prompts, who};
 
 /// About how many bytes of each payload the pane has. `show` gives the rest.
 const DETAIL_ROOM: usize = 16 << 10;
@@ -97,14 +97,22 @@ impl Viewer {
             self.shown[self.top..].iter().take(height).map(|&index| &self.lines[index]).collect();
         let columns = usize::from(area.width);
         let widest = |column: usize, most: usize| {
-            visible.iter().map(|line| width(&cells(&line.action, true)[column])).max().unwrap_or(0).min(most)
+            let actions =
+                visible.iter().map(|line| &line.action).filter(|action| column == 0 || action.is_traffic());
+            actions.map(|action| width(&cells(action)[column])).max().unwrap_or(0).min(most)
         };
         // The status has room for the usual words, so that the columns stay put as a call settles.
         let widths = [widest(0, columns / 7), widest(1, columns / 5), widest(2, 14).max("error".len())];
+        let project_width =
+            visible.iter().map(|line| width(&project(line))).max().unwrap_or(0).min(columns / 7);
         let mut lines = Vec::new();
         for (place, listed) in (self.top..).zip(visible) {
-            let gist = payload::gist(&listed.action, &mut self.reader, self.secrets);
+            let gist = Gist::of(&listed.action, &mut self.reader, self.secrets);
+            let gist = gist.map(|gist| safe(&gist.brief(listed.action.place.as_deref())).into());
             let mut line = action_line(listed, gist, widths, area.width >= WIDE, now);
+            if project_width > 0 {
+                line.insert(1, (Style::new(), format!(" {}", pad(&project(listed), project_width))));
+            }
             line.insert(0, (BOLD, if place == selected { ">" } else { " " }.into()));
             line = cut(line, columns);
             if place == selected {
@@ -122,9 +130,12 @@ impl Viewer {
         let behind = prompts::behind(action, self.lines.iter().map(|line| &line.action));
         // The pane is small, so the payloads come first.
         let mut lines = vec![detail::headline(action)];
-        for section in detail::sections(action, &behind, &mut self.reader) {
-            lines.extend(section.lines(self.secrets, DETAIL_ROOM).into_iter().skip(1));
-        }
+        let sections = detail::sections(action, &behind, &mut self.reader);
+        lines.extend(
+            detail::for_a_person(action, &sections, self.secrets, DETAIL_ROOM, usize::MAX)
+                .into_iter()
+                .filter(|line| !line.is_empty()),
+        );
         lines.push(vec![(BOLD, "About".into())]);
         // Line numbers are not known, since reading may have begun in the middle of the file.
         let place = |row: &SourceRow| match row.trust {
@@ -135,7 +146,7 @@ impl Viewer {
         lines.extend(detail::facts(action, place));
 
         let columns = usize::from(area.width);
-        let lines: Vec<_> = lines.into_iter().flat_map(|line| wrap(line, columns)).collect();
+        let lines: Vec<_> = lines.into_iter().flat_map(|line| wrap(line, columns, 4)).collect();
         self.page = usize::from(area.height).saturating_sub(1).max(1);
         let scroll = scroll.min(lines.len().saturating_sub(self.page));
         self.detail = Some(scroll);
@@ -159,6 +170,16 @@ impl Viewer {
     }
 }
 
+/// The server, the name and the status. A subagent's actions are marked.
+fn cells(action: &Action) -> [String; 3] {
+    let [server, name, status] = timeline::cells(action);
+    [server, if action.callers(Key::AgentId).is_some() { format!("↳ {name}") } else { name }, status]
+}
+
+fn project(listed: &Listed) -> String {
+    safe(listed.action.place.as_deref().map_or("", wording::project)).into()
+}
+
 fn action_line(
     listed: &Listed,
     gist: Option<String>,
@@ -167,14 +188,24 @@ fn action_line(
     now: UnixMs,
 ) -> Line {
     let action = &listed.action;
-    let cells = cells(action, true);
-    let [server, name, status] = std::array::from_fn(|column| pad(&cells[column], widths[column]));
+    let cells = cells(action);
+    // A row that is no call has no outcome or time to line up, and needs the room for its words.
+    let cell = |column: usize| {
+        if column == 0 || action.is_traffic() {
+            pad(&cells[column], widths[column])
+        } else {
+            cells[column].clone()
+        }
+    };
+    let [server, name, status] = std::array::from_fn(cell);
+    let name = if action.is_traffic() { name } else { name + ":" };
     let plain = if action.is_traffic() { Style::new() } else { DIM };
     let took = if action.is_open() {
         let seconds = (now - action.began).max(0) / 1000;
         (UNSURE, format!("{:>4}:{:02}", seconds / 60, seconds % 60))
     } else {
-        (Style::new(), format!("{:>7}", action.ms.map(time::duration).unwrap_or_default()))
+        let columns = if action.is_traffic() { 7 } else { 0 };
+        (Style::new(), format!("{:>columns$}", action.ms.map(time::duration).unwrap_or_default()))
     };
     let trust = match action.trust() {
         RowTrust::Unsound { .. } => Some((BAD, "NOT VERIFIED".into())),
@@ -196,6 +227,7 @@ fn action_line(
     columns
         .into_iter()
         .chain(rest.into_iter().flatten())
+        .filter(|(_, text)| !text.is_empty())
         .map(|(style, text)| (style, format!(" {text}")))
         .collect()
 }
@@ -219,40 +251,6 @@ fn chain_line(chain: ChainState) -> Line {
     let replaced =
         (chain.replacements > 0).then(|| (DIM, format!("; {}", counted(chain.replacements, "new file"))));
     [state].into_iter().chain(replaced).collect()
-}
-
-/// The line in at most this many columns, with a sign if that cuts a piece of it.
-fn cut(line: Line, mut columns: usize) -> Line {
-    let fit = |(style, text): (Style, String)| {
-        let kept = (columns > 0).then(|| shorten(&text, columns))?;
-        columns = columns.saturating_sub(width(&text));
-        Some((style, kept))
-    };
-    line.into_iter().map_while(fit).collect()
-}
-
-/// Breaks a line wherever it is full, and indents the rest.
-fn wrap(line: Line, columns: usize) -> Vec<Line> {
-    const INDENT: &str = "    ";
-    let mut lines = Vec::new();
-    let mut current = Line::new();
-    let mut used = 0;
-    for (style, text) in line {
-        let mut piece = String::new();
-        for char in text.chars() {
-            let char_width = char.width().unwrap_or(0);
-            if used + char_width > columns && used > INDENT.len() {
-                current.push((style, std::mem::replace(&mut piece, INDENT.into())));
-                lines.push(std::mem::take(&mut current));
-                used = INDENT.len();
-            }
-            piece.push(char);
-            used += char_width;
-        }
-        current.push((style, piece));
-    }
-    lines.push(current);
-    lines
 }
 
 /// One of our styles, as ratatui spells it.

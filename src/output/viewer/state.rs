@@ -181,7 +181,8 @@ impl Viewer {
 
 fn is_in_line(needle: &Needle, line @ Listed { action, .. }: &Listed) -> bool {
     let chain = action.chain().unwrap_or_default();
-    [&wording::name(action), &action.server(), short_ref(&chain), &line.notes(" ")]
+    let project = action.place.as_deref().map_or("", wording::project);
+    [&wording::name(action), &action.server(), project, short_ref(&chain), &line.notes(" ")]
         .iter()
         .any(|text| needle.is_in_text(text))
 }

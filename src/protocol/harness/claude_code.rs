@@ -24,6 +24,9 @@ impl Harness for ClaudeCode {
                      UserPromptSubmit PostToolBatch Interrupt Stop StopFailure SubagentStop ConfigChange",
             layout: HookLayout::Groups { timeout_in_ms: false },
             denial: Some(DENIAL),
+            resume: Some("claude --resume"),
+            shell_tools: "Bash PowerShell",
+            edit_tools: "Edit MultiEdit NotebookEdit Write",
         }
     }
 

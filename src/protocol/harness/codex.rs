@@ -33,6 +33,9 @@ impl Harness for Codex {
                      SubagentStop",
             layout: HookLayout::Groups { timeout_in_ms: false },
             denial: None,
+            resume: Some("codex resume"),
+            shell_tools: "Bash",
+            edit_tools: "apply_patch",
         }
     }
 

@@ -64,7 +64,7 @@ pub struct Caller<'a> {
     pub has_variable: &'a dyn Fn(&str) -> bool,
 }
 
-/// A harness's name, and how our handler is installed for it.
+/// A harness's name, how our handler is installed for it, and what readers say of it.
 pub struct Profile {
     /// The argument of `hook`, and the `server` of its rows.
     pub name: &'static str,
@@ -74,6 +74,11 @@ pub struct Profile {
     pub layout: HookLayout,
     /// The output that blocks a tool with exit code 0. Only a harness whose handlers may be guarded needs one.
     pub denial: Option<&'static str>,
+    /// The command that resumes a conversation, before that conversation's id.
+    pub resume: Option<&'static str>,
+    /// The built-in tools that run a command, and those that edit a file, with spaces between them.
+    pub shell_tools: &'static str,
+    pub edit_tools: &'static str,
 }
 
 /// How long a harness is told to wait for our handler. Codex allows three seconds at most while it is stopping.

@@ -23,6 +23,9 @@ impl Harness for Copilot {
                      sessionEnd",
             layout: HookLayout::List { command_keys: ["bash", "powershell"], timeout_key: "timeoutSec" },
             denial: Some(DENIAL),
+            resume: Some("copilot --resume"),
+            shell_tools: "bash powershell Bash",
+            edit_tools: "apply_patch create edit Edit Write",
         }
     }
 

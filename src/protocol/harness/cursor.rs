@@ -20,6 +20,9 @@ impl Harness for Cursor {
             events: "sessionStart postToolUse postToolUseFailure stop sessionEnd afterAgentResponse",
             layout: HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" },
             denial: None,
+            resume: None,
+            shell_tools: "Shell Bash",
+            edit_tools: "Delete Edit Write",
         }
     }
 

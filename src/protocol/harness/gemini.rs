@@ -19,6 +19,9 @@ impl Harness for Gemini {
             events: "SessionStart BeforeAgent BeforeTool AfterTool AfterAgent SessionEnd",
             layout: HookLayout::Groups { timeout_in_ms: true },
             denial: Some(DENIAL),
+            resume: Some("gemini --resume"),
+            shell_tools: "run_shell_command",
+            edit_tools: "replace write_file",
         }
     }
 

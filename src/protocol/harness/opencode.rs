@@ -24,6 +24,9 @@ impl Harness for Opencode {
                 placeholder: r#"["arcaeon-adapter", "hook", "opencode"]"#,
             },
             denial: None,
+            resume: Some("opencode --session"),
+            shell_tools: "bash",
+            edit_tools: "apply_patch edit multiedit write",
         }
     }
 

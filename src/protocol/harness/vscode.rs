@@ -16,6 +16,9 @@ impl Harness for VsCode {
             events: "SessionStart UserPromptSubmit PreToolUse PostToolUse Stop SubagentStop",
             layout: HookLayout::List { command_keys: ["command", "command"], timeout_key: "timeout" },
             denial: Some(claude_code::DENIAL),
+            resume: None,
+            shell_tools: "run_in_terminal",
+            edit_tools: "create_file replace_string_in_file",
         }
     }
 

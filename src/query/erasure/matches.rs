@@ -17,6 +17,7 @@ pub struct Matches {
     /// `None` if the account does not name its conversation.
     pub conversation: Option<bool>,
     principal: Option<bool>,
+    place: Option<bool>,
     text: bool,
     payload: bool,
 }
@@ -40,6 +41,7 @@ impl Matches {
             && (lead.session || self.session)
             && conversation.unwrap_or(if_nameless)
             && action.iter().find_map(|part| part.principal) == Some(true)
+            && action.iter().find_map(|part| part.place) == Some(true)
             && action.iter().any(|part| part.text)
             && action.iter().any(|part| part.payload)
     }
@@ -78,7 +80,7 @@ impl Matcher {
     }
 
     pub fn of(&self, action: &Action, outline: Outline, reader: &mut PayloadReader) -> Matches {
-        let Filter { principals, grep, payload, .. } = &self.whole;
+        let Filter { principals, here, grep, payload, .. } = &self.whole;
         let is_searched = self.searched.contains(action.began);
         // A payload that cannot be opened is no trouble here: the other filters may rule its row out.
         let troubles = std::mem::take(&mut reader.troubles);
@@ -92,6 +94,7 @@ impl Matcher {
             session: self.session.accepts_fields(outline),
             conversation: self.conversation(action),
             principal: if principals.is_empty() { Some(true) } else { principal },
+            place: here.as_ref().map_or(Some(true), |here| Some(outline.whereabouts()?.is_within(here))),
             text,
             payload,
         }

@@ -9,11 +9,10 @@ pub mod models;
 pub mod principals;
 pub mod sessions;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 
 use super::error::RecordError;
 use super::filter::Filter;
-use super::payloads::PayloadReader;
 use super::reconciliation::Reconciliation;
 use super::record::Record;
 use super::search::Search;
@@ -22,7 +21,7 @@ use crate::audit::inputs::Inputs;
 use crate::audit::sessions::Declared;
 use crate::audit::verdict::Verdict;
 use crate::audit::{Audit, Audited, LedgerReport};
-use crate::correlate::{Joining, Outline};
+use crate::correlate::{FactId, Joining, Mark, Outline};
 use crate::format::time::{Period, UnixMs};
 use crate::format::{Event, Key, Row, Seam, Status};
 use crate::ledger::inflight::Liveness;
@@ -30,7 +29,7 @@ use crate::os::clock;
 use calls::{CallCounts, CountedCall, Tool};
 use changes::{Changes, ToolChange};
 use config_changes::ConfigChanges;
-use conversations::{Conversation, Conversations};
+use conversations::{ConversationSummary, Conversations};
 use models::Models;
 use principals::Principal;
 use sessions::{Servers, SessionSummary, Sessions};
@@ -41,13 +40,15 @@ pub struct Summary {
     pub timeline: Timeline,
     /// The period that was asked about.
     pub asked: Period,
+    /// Only what this accepts is counted and listed. The verdict and the uptimes are those of the whole period.
+    pub filter: Filter,
     /// When a recorder was running, by the index of the ledger, so that a day without calls can be told from a day without a record.
     pub uptimes: BTreeMap<usize, Vec<Period>>,
     pub servers: Servers,
     /// The latest, newest first.
     pub sessions: Vec<SessionSummary>,
     /// The latest, newest first, and the number of all.
-    pub conversations: Vec<Conversation>,
+    pub conversations: Vec<ConversationSummary>,
     pub conversation_count: u64,
     pub calls: CallCounts,
     pub models: Models,
@@ -75,7 +76,7 @@ impl Builder {
         Self { period, sessions: Sessions::new(period), ..Self::default() }
     }
 
-    fn visit(&mut self, file: usize, row: Row) {
+    fn visit(&mut self, id: FactId, file: usize, row: Row) {
         let Some(evt) = row.evt() else { return };
         // Rows about the ledger itself stand outside of all sessions.
         if matches!(evt, Event::Erasure | Event::SegmentBegin | Event::Prune | Event::LedgerNotice)
@@ -88,7 +89,7 @@ impl Builder {
         if row.word(Key::Seam) == Some(Seam::Hook.word().as_bytes())
             && self.period.contains(row.time(Key::Started).unwrap_or(time))
         {
-            self.conversations.add(row, evt, time, file);
+            self.conversations.add((id, row), evt, time, file);
         }
         match evt {
             Event::ModelCall => {
@@ -123,32 +124,56 @@ impl Builder {
     }
 }
 
-impl Summary {
-    pub fn read(audit: &Audit, inputs: &Inputs, payloads: &mut PayloadReader) -> Result<Self, RecordError> {
-        let mut builder = Builder::new(audit.period);
-        let Record { mut audited, timeline, .. } =
-            Record::read(audit, inputs, Joining::Calls, payloads, |_, file, row| builder.visit(file, row))?;
-        let is_counted = |action: &Outline| {
-            action.fact.is(Event::ToolCall)
-                && audit.period.contains(action.fact.began)
-                && !action.is_unrecovered()
-        };
-        let counted = timeline.outlines().filter(is_counted).inspect(|&action| {
-            let hooked = action.hook().map_or(action, |(hook, _)| hook);
-            if hooked.origin().seam == Some(Seam::Hook) {
-                builder.conversations.count_call(hooked);
-            }
+impl Builder {
+    /// Begins again with the rows of these actions, and with those rows of their sessions that are no traffic. Returns the sessions as they were.
+    fn narrow_to(&mut self, timeline: &Timeline, leads: &[FactId]) -> Result<Sessions, RecordError> {
+        let narrowed = Self { changes: std::mem::take(&mut self.changes), ..Self::new(self.period) };
+        let (whole, facts) = (std::mem::replace(self, narrowed), &timeline.facts);
+        let mut rows = BTreeSet::from_iter(
+            leads.iter().flat_map(|&lead| timeline.outline(lead).rows()).map(|link| link.row),
+        );
+        let sessions: HashSet<_> = rows.iter().map(|&row| facts.origin(&facts[row]).session).collect();
+        let of_sessions = facts.iter().filter(|(_, fact)| {
+            !fact.evt.is_some_and(Event::is_traffic) && sessions.contains(&facts.origin(fact).session)
         });
-        let mut calls = CallCounts::of(&timeline, counted);
+        rows.extend(of_sessions.map(|(row, _)| row));
+        // The listings of tools have all been seen, and a change shows only among them all.
+        rows.retain(|&row| !facts[row].has(Mark::Pending) && !facts[row].is(Event::ToolsList));
+        for some in Vec::from_iter(rows).chunks(1000) {
+            timeline
+                .read(some)?
+                .iter()
+                .for_each(|row| self.visit(row.id, facts.origin(&facts[row.id]).ledger, row.fields()));
+        }
+        Ok(whole.sessions)
+    }
+}
+
+impl Summary {
+    /// `audit` must have the period of the search's filter.
+    pub fn read(audit: &Audit, inputs: &Inputs, search: &mut Search) -> Result<Self, RecordError> {
+        let mut builder = Builder::new(audit.period);
+        let record = Record::read(audit, inputs, Joining::Calls, &mut search.payloads, |id, file, row| {
+            builder.visit(id, file, row)
+        })?;
+        search.calls_without_place = record.calls_without_place(&search.filter);
+        let Record { mut audited, timeline, .. } = record;
+        let is_narrowed = search.filter.is_narrower_than_its_period();
+        let is_counted = |action: Outline| action.fact.is(Event::ToolCall) && !action.is_unrecovered();
+        let leads = search.matching(&timeline, |action| is_narrowed || is_counted(action))?;
+        let all_sessions = is_narrowed.then(|| builder.narrow_to(&timeline, &leads)).transpose()?;
+        let counted =
+            leads.into_iter().map(|lead| timeline.outline(lead)).filter(|&action| is_counted(action));
+        let mut calls =
+            CallCounts::of(&timeline, counted.inspect(|&action| builder.conversations.count_call(action)));
         let mut reconciliation = None;
-        if !builder.models.by_model.is_empty() {
+        if !builder.models.by_model.is_empty() || (is_narrowed && timeline.facts.has_seam(Seam::Gateway)) {
             let is_cut = |ledger: &LedgerReport| ledger.log.is_cut_at_start || ledger.log.is_cut_at_end;
             let needs_more =
                 audit.period != Period::ALL && audited.ledgers.iter().any(is_cut) && !inputs.has_pipe();
             let wider = needs_more.then(|| Record::compare(audit, inputs, &mut audited)).transpose()?;
-            let mut search =
-                Search::new(Filter { period: audit.period, ..Filter::default() }, PayloadReader::default());
-            reconciliation = Some(Reconciliation::of(wider.as_ref().unwrap_or(&timeline), &mut search)?);
+            let mut again = Search::new(search.filter.clone(), search.payloads.with_same_keys());
+            reconciliation = Some(Reconciliation::of(wider.as_ref().unwrap_or(&timeline), &mut again)?);
         }
         let ledgers = &audited.ledgers;
         let (conversations, conversation_count) = builder.conversations.finish();
@@ -156,6 +181,7 @@ impl Summary {
         let running =
             open.filter(|open| open.state == Liveness::Running).map(|open| open.id.as_bytes()).collect();
         let (sessions, mut servers, uptimes) = builder.sessions.finish(&running, clock::now());
+        let uptimes = all_sessions.map_or(uptimes, |all| all.finish(&running, clock::now()).2);
         for Period { first, last } in
             Period::union(uptimes.values().flatten().copied().collect(), UnixMs::MAX)
         {
@@ -168,7 +194,8 @@ impl Summary {
             }
         }
         let mut tool_changes = builder.changes.finish(&inputs.ledgers);
-        tool_changes.retain(|change| audit.period.contains(change.time));
+        let is_listed = |server: &String| !is_narrowed || servers.keys().any(|(listed, _)| listed == server);
+        tool_changes.retain(|change| audit.period.contains(change.time) && is_listed(&change.server));
         let declared =
             ledgers.iter().map(|ledger| ledger.sessions.declared).fold(Declared::default(), Declared::plus);
         Ok(Self {
@@ -176,6 +203,7 @@ impl Summary {
             audited,
             timeline,
             asked: audit.period,
+            filter: search.filter.clone(),
             uptimes,
             servers,
             sessions,

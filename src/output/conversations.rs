@@ -1,0 +1,132 @@
+//! What `conversations` prints.
+
+use clap::builder::styling::Style;
+use serde::Serialize;
+
+use super::gist::Gist;
+use super::line::{self, Line, cut, width_of};
+use super::payload::{Secrets, Shown};
+use super::terminal::{BAD, BOLD, DIM, safe};
+use super::{time, wording};
+use crate::clients::shell_line;
+use crate::english::counted;
+use crate::query::conversations::Conversation;
+use crate::query::payloads::PayloadReader;
+use crate::query::{RecordError, Timeline, who};
+
+/// A conversation as it is listed. `docs/everyday.md` has the fields of the JSON.
+#[derive(Serialize)]
+pub struct ListedConversation<'a> {
+    id: &'a str,
+    harness: &'a str,
+    directory: Option<&'a str>,
+    repository: Option<&'a str>,
+    branch: Option<&'a str>,
+    first: String,
+    last: String,
+    prompts: usize,
+    calls: u64,
+    failures: u64,
+    prompt: Option<Shown>,
+    /// The shell command that resumes it.
+    pub resume: Option<String>,
+    #[serde(skip)]
+    gist: Option<Gist>,
+    #[serde(skip)]
+    conversation: &'a Conversation,
+}
+
+impl<'a> ListedConversation<'a> {
+    pub fn new(
+        conversation: &'a Conversation,
+        timeline: &Timeline,
+        reader: &mut PayloadReader,
+        secrets: Secrets,
+    ) -> Result<Self, RecordError> {
+        let first_prompt = timeline.load(&conversation.prompts[..conversation.prompts.len().min(1)])?.pop();
+        let place = conversation.place.as_ref();
+        Ok(Self {
+            id: who::short(&conversation.id),
+            harness: &conversation.harness_name,
+            directory: place.map(|place| &*place.directory),
+            repository: place.and_then(|place| place.repository.as_deref()),
+            branch: place.and_then(|place| place.branch.as_deref()),
+            first: time::utc_millis(conversation.first),
+            last: time::utc_millis(conversation.last),
+            prompts: conversation.prompts.len(),
+            calls: conversation.calls,
+            failures: conversation.failures,
+            prompt: first_prompt.as_ref().and_then(|prompt| Shown::of(&reader.input(prompt)?, secrets)),
+            resume: conversation.resume_id(timeline, reader)?.and_then(|id| resume_command(conversation, id)),
+            gist: first_prompt.and_then(|prompt| Gist::of(&prompt, reader, secrets)),
+            conversation,
+        })
+    }
+
+    fn facts(&self, columns: usize) -> Line {
+        let Conversation { harness_name, place, last, .. } = self.conversation;
+        let start = vec![
+            (BOLD, format!("{}  ", safe(self.id))),
+            (Style::new(), format!("{}  ", time::day_and_minute(*last))),
+        ];
+        let failures = (self.failures > 0).then(|| (BAD, format!(", {} failed", self.failures)));
+        let counts = Line::from_iter(
+            [(Style::new(), format!(", {}", counted(self.calls, "call")))].into_iter().chain(failures),
+        );
+        let who = vec![(Style::new(), safe(&wording::harness_in(harness_name, place.as_ref())).into())];
+        let room = columns.saturating_sub(width_of(&start) + width_of(&counts));
+        [start, cut(who, room), counts].concat()
+    }
+}
+
+/// A harness looks for a conversation among those of the working directory, so the command goes there first.
+fn resume_command(conversation: &Conversation, id: String) -> Option<String> {
+    // An id comes from outside, and must not become an option of the harness.
+    let id = Some(id).filter(|id| id.starts_with(|char: char| char.is_ascii_alphanumeric()))?;
+    let resume = format!("{} {}", conversation.harness?.profile().resume?, shell_line(&[id]));
+    let cd = conversation
+        .place
+        .as_ref()
+        .map(|place| format!("{} && ", shell_line(&["cd".into(), place.directory.clone()])));
+    Some(cd.unwrap_or_default() + &resume)
+}
+
+/// Two lines for each conversation, and then what to do with one.
+pub fn for_terminal(listed: &[ListedConversation], columns: usize) -> String {
+    let mut lines = Vec::new();
+    for one in listed {
+        lines.push(one.facts(columns));
+        let prompt = one.gist.as_ref().map(|gist| gist.brief(one.conversation.place.as_ref()));
+        lines.extend(
+            prompt.map(|prompt| cut(vec![(Style::new(), format!("{:10}{}", "", safe(&prompt)))], columns)),
+        );
+    }
+    lines.extend([
+        Line::new(),
+        vec![(DIM, "`arcaeon-adapter show ID` sums one up, and says how to resume it.".into())],
+    ]);
+    if let Some(resume) = listed.first().and_then(|latest| latest.resume.as_ref()) {
+        lines.extend([
+            vec![(DIM, "To resume the latest:".into())],
+            vec![(Style::new(), format!("  {}", safe(resume)))],
+        ]);
+    }
+    line::paint(lines)
+}
+
+pub fn for_pipe(listed: &[ListedConversation]) -> String {
+    let line = |one: &ListedConversation| {
+        let Conversation { harness_name, place, last, .. } = one.conversation;
+        let (who, counts) = (
+            wording::harness_in(harness_name, place.as_ref()),
+            wording::calls_and_failures(one.calls, one.failures),
+        );
+        let prompt = one.gist.as_ref().map(|gist| format!("  {}", gist.quoted())).unwrap_or_default();
+        format!("{}  {}  {}  {counts}{prompt}\n", safe(one.id), time::local(*last), safe(&who))
+    };
+    listed.iter().map(line).collect()
+}
+
+pub fn json_line(value: &impl Serialize) -> String {
+    format!("{}\n", safe(&serde_json::to_string(value).expect("its keys are strings")))
+}
