@@ -40,7 +40,9 @@ pub fn run(bench: &Bench) {
         std::fs::create_dir_all(home.join("shop/.git")).unwrap();
         std::fs::write(home.join("shop/.git/HEAD"), "ref: refs/heads/main\n").unwrap();
     }
-    // The variables of whoever runs this could point `setup` at their own configs.
+    // `setup` must not reach the configs of whoever runs this, by their variables or in a folder above.
+    let above = homes[1].ancestors().map(|folder| folder.join(".mcp.json")).find(|path| path.exists());
+    assert!(above.is_none(), "`setup` would edit {above:?}; set CARGO_TARGET_DIR to a folder elsewhere");
     let mut setup = bench.command(BIN);
     setup.args(["setup", "--yes"]).env_clear().env("HOME", &homes[1]).current_dir(homes[1].join("shop"));
     assert!(setup.stdout(Stdio::null()).status().unwrap().success());
