@@ -17,6 +17,8 @@ pub struct Correlation {
     /// For each later round that is an action of its own, the first round of its request.
     pub(super) first_rounds: HashMap<FactId, FactId>,
     pub(super) comparisons: HashMap<FactId, Comparison>,
+    /// For each fact: whether it has a comparison. Most have none, and this tells that faster than the map.
+    pub(super) is_compared: Vec<bool>,
     /// The sealed calls in ambiguous inferences. To correlate again with their opened arguments may settle those.
     pub contested: Vec<FactId>,
 }
@@ -33,7 +35,7 @@ impl Correlation {
 
     /// The action that a row stands for. A row that belongs to another's action is taken alone, with its own ends.
     pub fn outline<'a>(&'a self, facts: &'a Facts, lead: FactId) -> Outline<'a> {
-        let comparison = self.comparisons.get(&lead);
+        let comparison = self.is_compared[lead as usize].then(|| &self.comparisons[&lead]);
         Outline { correlation: self, facts, lead, fact: &facts[lead], links: self.links.of(lead), comparison }
     }
 }

@@ -39,5 +39,7 @@ pub fn correlate(facts: &Facts, joining: Joining, opened: &OpenedArguments) -> C
         let rounds = rounds::find(facts, &found.links).into_iter().filter(|link| link.part == Part::Round);
         found.first_rounds = rounds.map(|link| (link.row, link.lead)).collect();
     }
+    found.is_compared = vec![false; facts.len()];
+    found.comparisons.keys().for_each(|&lead| found.is_compared[lead as usize] = true);
     found
 }

@@ -99,8 +99,7 @@ impl<'a> Row<'a> {
 
     pub fn text(self, key: Key) -> Option<Cow<'a, str>> {
         let word = self.word(key)?;
-        // A test that never stops early checks many bytes at once.
-        if word.iter().fold(false, |has_escape, &byte| has_escape | (byte == b'\\')) {
+        if memchr::memchr(b'\\', word).is_some() {
             Some(string::visible(&string::decode(word)).into_owned().into())
         } else {
             Some(string::visible(word))
