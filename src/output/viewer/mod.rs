@@ -2,6 +2,7 @@
 
 mod draw;
 mod keys;
+mod startup_folder;
 mod state;
 
 pub use keys::Pressed;

@@ -4,11 +4,11 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
+use super::startup_folder::StartupFolder;
 use crate::correlate::FactId;
 use crate::format::{Event, Key, Status};
 use crate::output::listed::Listed;
 use crate::output::payload::Secrets;
-use crate::output::startup::StartupFolder;
 use crate::output::wording;
 use crate::query::live::{ChainState, Snapshot};
 use crate::query::payloads::{Needle, PayloadReader};
