@@ -1,6 +1,6 @@
 //! The secrets that are known for certain by their shape, and what each is called.
 
-use super::prose::private_keys;
+use super::text::{Span, pieces};
 
 /// For each kind: how it begins, with spaces between the ways, and how many characters follow at least.
 const KINDS: [(&str, &str, usize); 15] = [
@@ -21,15 +21,57 @@ const KINDS: [(&str, &str, usize); 15] = [
     ("a Shopify token", "shpat_", 32),
 ];
 
+const AWS_STARTS: [&str; 2] = ["AKIA", "ASIA"];
+/// The length of the shortest kind, which is an AWS access key.
+const SHORTEST: usize = 20;
+
 /// The kind of each secret in a text, each kind once.
 pub fn known_secrets(text: &str) -> Vec<&'static str> {
-    let words = text.split(|char: char| !char.is_ascii_alphanumeric() && !"_-.".contains(char));
+    let words = text.split(ends_word);
     let has_private_key = private_keys(text).iter().any(|(start, end)| end - start >= 32);
     let mut kinds =
         Vec::from_iter(words.filter_map(kind_of).chain(has_private_key.then_some("a private key")));
     kinds.sort_unstable();
     kinds.dedup();
     kinds
+}
+
+/// The bodies of PEM private keys, whose line breaks may be spelled `\n`.
+pub(super) fn private_keys(text: &str) -> Vec<Span> {
+    let is_base64 = |char: char| char.is_ascii_alphanumeric() || "+/=\\".contains(char);
+    let body = |(at, marker): (usize, &str)| {
+        let start = at + marker.len();
+        let up_to_end_marker = text[start..].split("-----").next().unwrap_or_default();
+        // The body ends at the first line that is anything else, so that a mention of a key hides no commands.
+        let lines =
+            up_to_end_marker.split_inclusive('\n').take_while(|line| line.trim().chars().all(is_base64));
+        let end = start + lines.map(str::len).sum::<usize>();
+        let body = &text[start..end];
+        (!body.trim().is_empty()).then(|| (end - body.trim_start().len(), start + body.trim_end().len()))
+    };
+    text.match_indices("PRIVATE KEY-----")
+        .filter(|(at, _)| !is_end_marker(&text[..*at]))
+        .filter_map(body)
+        .collect()
+}
+
+fn is_end_marker(before: &str) -> bool {
+    before.rsplit("-----").next().is_some_and(|label| label.starts_with("END"))
+}
+
+/// Each secret of a known kind that ends a word, whatever it is glued to, such as the `n` of an escape.
+pub fn known_spans(text: &str) -> Vec<Span> {
+    let secret_in = |(at, word): (usize, &str)| {
+        let starts = KINDS.iter().flat_map(|(_, starts, _)| starts.split(' ')).chain(AWS_STARTS);
+        let found =
+            starts.filter_map(|start| word.find(start)).filter(|&start| kind_of(&word[start..]).is_some());
+        Some((at + found.min()?, at + word.trim_end_matches('.').len()))
+    };
+    pieces(text, ends_word).filter(|(_, word)| word.len() >= SHORTEST).filter_map(secret_in).collect()
+}
+
+fn ends_word(char: char) -> bool {
+    !char.is_ascii_alphanumeric() && !"_-.".contains(char)
 }
 
 fn kind_of(word: &str) -> Option<&'static str> {
@@ -40,7 +82,7 @@ fn kind_of(word: &str) -> Option<&'static str> {
         let kinds = [u8::is_ascii_digit, u8::is_ascii_uppercase, u8::is_ascii_lowercase].map(has);
         kinds.iter().filter(|&&has| has).count() > 1 && rest.matches('_').count() < 4 + rest.len() / 20
     };
-    let aws_id = word.strip_prefix("AKIA").or_else(|| word.strip_prefix("ASIA"));
+    let aws_id = AWS_STARTS.iter().find_map(|start| word.strip_prefix(start));
     if aws_id.is_some_and(|id| {
         id.len() == 16
             && id.bytes().all(|byte| byte.is_ascii_uppercase() || byte.is_ascii_digit())
@@ -60,8 +102,8 @@ fn kind_of(word: &str) -> Option<&'static str> {
 
 #[cfg(test)]
 mod tests {
-    use super::super::prose;
     use super::*;
+    use crate::command::redact::prose;
 
     #[test]
     fn each_kind_is_found_and_is_masked_too() {
@@ -70,7 +112,9 @@ mod tests {
                 let rest = &"q7Zk".repeat(20)[..least];
                 let text = format!("it is '{start}{rest}'.");
                 assert_eq!(known_secrets(&text), [kind]);
-                assert!(!prose(&text).contains(rest), "{text}");
+                for before in ["it is '", r"user\n", r"\u000a", "mcp__x__", "fix/"] {
+                    assert!(!prose(&format!("{before}{start}{rest}.")).contains(rest), "{before}{start}");
+                }
                 assert_eq!(known_secrets(&format!("{start}{}", &rest[1..])), [""; 0]);
             }
         }

@@ -1,6 +1,7 @@
 //! Finds secrets in text of any length, such as a script or a tool's output, by their names and shapes. Most of
 //! such text is harmless and of no known kind, so here all else stays.
 
+use super::kinds::{known_spans, private_keys};
 use super::names::{follows_its_name, is_no_secret, is_secret_name};
 use super::text::{Span, is_quote, replace};
 use super::{named, shapes};
@@ -12,7 +13,8 @@ const PIECE: usize = 1024;
 /// `text` without its secrets.
 pub fn prose(text: &str) -> String {
     let mut out = String::with_capacity(text.len());
-    for line in replace(text, private_keys(text), REDACTED).split_inclusive('\n') {
+    let known = [private_keys(text), known_spans(text)].concat();
+    for line in replace(text, known, REDACTED).split_inclusive('\n') {
         let content = line.trim_end_matches(['\r', '\n']);
         for piece in pieces(content) {
             let named = named::find(piece, true).into_iter().map(|span| within_its_command(piece, span));
@@ -21,29 +23,6 @@ pub fn prose(text: &str) -> String {
         out += &line[content.len()..];
     }
     out
-}
-
-/// The bodies of PEM private keys, whose line breaks may be spelled `\n`.
-pub(super) fn private_keys(text: &str) -> Vec<Span> {
-    let is_base64 = |char: char| char.is_ascii_alphanumeric() || "+/=\\".contains(char);
-    let body = |(at, marker): (usize, &str)| {
-        let start = at + marker.len();
-        let up_to_end_marker = text[start..].split("-----").next().unwrap_or_default();
-        // The body ends at the first line that is anything else, so that a mention of a key hides no commands.
-        let lines =
-            up_to_end_marker.split_inclusive('\n').take_while(|line| line.trim().chars().all(is_base64));
-        let end = start + lines.map(str::len).sum::<usize>();
-        let body = &text[start..end];
-        (!body.trim().is_empty()).then(|| (end - body.trim_start().len(), start + body.trim_end().len()))
-    };
-    text.match_indices("PRIVATE KEY-----")
-        .filter(|(at, _)| !is_end_marker(&text[..*at]))
-        .filter_map(body)
-        .collect()
-}
-
-fn is_end_marker(before: &str) -> bool {
-    before.rsplit("-----").next().is_some_and(|label| label.starts_with("END"))
 }
 
 /// Ends an unquoted secret where a shell would begin the next command, which is what a reader may be looking for.
