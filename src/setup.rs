@@ -1,10 +1,12 @@
 //! Gives one person keys and settings for a sealed, signed and rotating record. It only ever adds to what is there.
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use age::secrecy::{ExposeSecret, SecretString};
 
+use crate::clients::Coverage;
 use crate::diagnostics::{CommandError, ErrorKind};
 use crate::evidence::{self, Signer};
 use crate::ledger::location::{self, PathError};
@@ -37,13 +39,37 @@ impl CommandError for SetupError {
 pub struct UserSettings {
     pub path: PathBuf,
     defaults: Defaults,
+    /// The ledger that the settings name. If they name none, it is the one that all recorders write, or else the default one.
+    pub ledger: PathBuf,
+    /// A recorder's own flags sign that ledger.
+    is_signed_by_flags: bool,
 }
 
 impl UserSettings {
-    pub fn read() -> Result<Self, SetupError> {
+    /// `recorders` are the entries that `wrap` has made before.
+    pub fn read(recorders: &[&Coverage]) -> Result<Self, SetupError> {
         let (path, defaults) = (Defaults::users_path()?, Defaults::read());
-        let mistake = defaults.mistakes().next();
-        mistake.map_or(Ok(Self { path, defaults }), |mistake| Err(SetupError::Mistake(mistake)))
+        defaults.mistakes().next().map_or(Ok(()), |mistake| Err(SetupError::Mistake(mistake)))?;
+        let in_use = BTreeSet::from_iter(recorders.iter().filter_map(|entry| entry.ledger.as_ref()));
+        let sole = in_use
+            .first()
+            .filter(|ledger| in_use.len() == 1 && ledger.is_absolute() && !defaults.mentions("ledger"));
+        let ledger = sole.map_or_else(|| defaults.ledger(), |&ledger| Ok(ledger.clone()))?;
+        let is_signed_by_flags = recorders.iter().any(|entry| {
+            entry.ledger.as_ref() == Some(&ledger)
+                && entry.pinning.as_ref().is_some_and(|pinning| pinning.key.is_some())
+        });
+        Ok(Self { path, defaults, ledger, is_signed_by_flags })
+    }
+
+    /// Whether a key that the settings do not name signs the ledger. A second key would replace its checkpoints, which others may rely on.
+    pub fn has_other_signer(&self) -> bool {
+        let first_line = |path: &Path| Some(evidence::read_text(path).ok()?.lines().next()?.to_owned());
+        let own = first_line(&self.beside(SIGNING_KEY)).and_then(|text| text.parse::<Signer>().ok());
+        let is_others = |origin: String| own.is_none_or(|own| own.verifier.name != origin);
+        !self.defaults.mentions("key")
+            && (self.is_signed_by_flags
+                || first_line(&evidence::checkpoint_path(&self.ledger)).is_some_and(is_others))
     }
 
     /// Whether the settings leave it open what to keep of payloads.
@@ -63,12 +89,22 @@ impl UserSettings {
     pub fn complete(&self, seals: bool) -> Result<Vec<&'static str>, SetupError> {
         let mut settings = if seals && self.may_seal() { self.for_sealing()? } else { Vec::new() };
         settings.push(("rotate", quoted("daily")));
-        settings.extend(self.for_signing()?);
+        // Settings that pin and name no ledger do so for every ledger, and would stop once they named one.
+        if self.defaults.mentions("ledger") || !self.defaults.is_on("auto-pin") {
+            settings.push(("ledger", quoted(&self.ledger_from_home()?)));
+            settings.extend(self.for_signing()?);
+        }
         settings.retain(|(key, _)| !self.defaults.mentions(key));
         if !settings.is_empty() {
             prepend(&self.path, &settings).map_err(|error| SetupError::File(self.path.clone(), error))?;
         }
         Ok(settings.into_iter().map(|(key, _)| key).collect())
+    }
+
+    /// A key signs one ledger, so the settings must name that. Otherwise it would sign each that a flag names.
+    fn ledger_from_home(&self) -> Result<String, PathError> {
+        let short = self.ledger.strip_prefix(location::home()?).map(|rest| Path::new("~").join(rest));
+        Ok(short.as_ref().unwrap_or(&self.ledger).to_string_lossy().into())
     }
 
     /// If the user has named an identity, payloads are sealed to that.
@@ -89,17 +125,15 @@ impl UserSettings {
 
     fn for_signing(&self) -> Result<Vec<(&'static str, String)>, SetupError> {
         let auto_pin = ("auto-pin", ROWS_BETWEEN_PINS.to_string());
-        // A key signs one ledger, so the settings must name that. Otherwise it would sign each that a flag names.
-        let ledger = ("ledger", quoted(&location::default_path_in("~".into()).to_string_lossy()));
-        if self.defaults.mentions("key") {
-            return Ok(if self.defaults.is_on("key") { vec![ledger, auto_pin] } else { Vec::new() });
+        if self.defaults.mentions("key") || self.has_other_signer() {
+            return Ok(Vec::from_iter(self.defaults.is_on("key").then_some(auto_pin)));
         }
         self.key(SIGNING_KEY, || {
             let host = host::name().replace(|char: char| !char.is_ascii_alphanumeric() && char != '.', "-");
             let signer = Signer::generate(&format!("{host}/{:08x}", rand::random::<u32>()));
             Ok(format!("{}\n", signer.map_err(io::Error::other)?.private_text()).into())
         })?;
-        Ok(vec![ledger, ("key", quoted(SIGNING_KEY)), auto_pin])
+        Ok(vec![("key", quoted(SIGNING_KEY)), auto_pin])
     }
 
     /// The path of one of the keys. The key is made unless it is there.
@@ -126,7 +160,7 @@ fn quoted(text: &str) -> String {
 
 /// Puts settings at the top of a file, where they cannot fall into a table. The rest keeps its bytes, and a link stays one.
 fn prepend(path: &Path, settings: &[(&str, String)]) -> io::Result<()> {
-    let path = path.canonicalize().unwrap_or_else(|_| path.into());
+    let path = if path.is_symlink() { path.canonicalize()? } else { path.into() };
     let saved = files::if_found(fs::read(&path))?.unwrap_or_default();
     let file = text::decode(&saved).map_err(io::Error::other)?;
     let line_end = if file.text.contains("\r\n") { "\r\n" } else { "\n" };

@@ -33,17 +33,19 @@ pub fn run(args: Args) -> CommandResult {
             "setup has a question, and no terminal to ask it on; give --yes to keep what calls did, encrypted",
         ));
     }
-    let settings = UserSettings::read()?;
+    let configs = Configs::all_or(None).select()?;
+    let covered = configs.coverage();
+    let recorders = Vec::from_iter(covered.iter().flat_map(|file| &file.entries));
+    let settings = UserSettings::read(&recorders)?;
     let seals = match args.yes || !settings.may_seal() {
         true => true,
         false => ask(QUESTION, true).ok_or_else(|| Failure::usage("nothing was changed; answer y or n"))?,
     };
-    let configs = Configs::all_or(None).select()?;
     let screen = screen_for(&configs);
     let added = settings.complete(seals)?;
     // A closed pipe must not stop the steps that remain.
     let _ = anstream::stdout()
-        .write_all(setup::settings(&settings, &added, &Defaults::read(), &screen).as_bytes());
+        .write_all(setup::settings(&settings, &added, &recorders, &Defaults::read(), &screen).as_bytes());
     let exit = wrap::for_setup()?.max(status::for_setup()?);
     let next = setup::next_steps(&HarnessReport::all(&configs, &configs.coverage()), &screen);
     outcome::printed(exit, anstream::stdout().write_all(next.as_bytes()))

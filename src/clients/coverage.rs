@@ -51,6 +51,8 @@ pub struct Coverage {
     pub pinning: Option<Pinning>,
     /// Its own flags are known, and none of them keeps payloads.
     pub keeps_only_digests: bool,
+    /// Its own flags keep payloads in the clear.
+    pub is_raw: bool,
     /// The `server` of its rows.
     pub label: String,
     pub via: Option<Via>,
@@ -146,6 +148,7 @@ impl Coverage {
             wrapper: Some(program.into()),
             ledger: given.or_else(|| default_ledger().ok()),
             pinning: pinning_by(flags),
+            is_raw: flags.0.iter().any(|(flag, _)| flag == "--raw"),
             keeps_only_digests: !flags.0.iter().any(|(flag, _)| Flags::keeps_payloads(flag)),
             label: flags.get("--server").map_or(label, String::from),
             ..Self::default()

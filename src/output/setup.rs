@@ -1,14 +1,23 @@
 //! What `setup` says before and after the output of `wrap` and `status`.
 
+use std::collections::BTreeSet;
+
 use clap::builder::styling::Style;
 
 use super::screen::Screen;
-use crate::clients::HarnessReport;
+use crate::clients::{Coverage, HarnessReport};
+use crate::evidence::checkpoint_path;
 use crate::recorder::defaults::Defaults;
 use crate::setup::UserSettings;
 
 /// `added` has the names of the new settings, and `now` is what is in force with them.
-pub fn settings(settings: &UserSettings, added: &[&str], now: &Defaults, screen: &Screen) -> String {
+pub fn settings(
+    settings: &UserSettings,
+    added: &[&str],
+    recorders: &[&Coverage],
+    now: &Defaults,
+    screen: &Screen,
+) -> String {
     let mut lines = vec![match added {
         [] => "Nothing was added, and nothing changed.".into(),
         _ => format!("Added {}, and changed nothing else.", added.join(", ")),
@@ -24,6 +33,27 @@ pub fn settings(settings: &UserSettings, added: &[&str], now: &Defaults, screen:
     if now.is_on("seal") && !now.is_on("identity") {
         lines.push("Payloads are sealed to your own recipient. Set `identity` to its key, and readers will open them.".into());
     }
+    if settings.has_other_signer() {
+        lines.push(format!(
+            "Signing is not set up, since another key signs this log. Set `key` to that key's file. If it is gone, delete {} and run setup again.",
+            checkpoint_path(&settings.ledger).display()
+        ));
+    }
+    let again = "To drop such flags, run `arcaeon-adapter unwrap` and then setup again.";
+    if now.is_on("seal") && recorders.iter().any(|entry| entry.is_raw) {
+        lines.push(format!(
+            "NOT ENCRYPTED: some of your configs give --raw, which beats these settings. {again}"
+        ));
+    }
+    let other_ledgers = BTreeSet::from_iter(
+        recorders
+            .iter()
+            .filter_map(|entry| entry.ledger.as_ref())
+            .filter(|&ledger| *ledger != settings.ledger),
+    );
+    lines.extend(other_ledgers.iter().map(|ledger| {
+        format!("A config's --ledger names {}, so readers need that path. {again}", ledger.display())
+    }));
     let lines: String = lines.iter().map(|line| screen.indented(2, Style::new(), line)).collect();
     format!("{}{lines}\n", screen.heading(&format!("Your settings, {}", settings.path.display())))
 }

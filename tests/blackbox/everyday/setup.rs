@@ -78,7 +78,8 @@ fn keys_that_are_there_are_used_again() {
 fn no_setting_of_the_users_is_changed_or_overridden() {
     let cases = [
         ("raw = true\r\nrotate = '1G' # mine\r\n", "auto-pin key ledger raw rotate"),
-        ("\u{feff}seal = false\nkey = false\nrotate = false", ""),
+        ("\u{feff}seal = false\nkey = false\nrotate = false", "ledger"),
+        ("witness = 'pins'\nauto-pin = 5\n", "auto-pin identity rotate seal witness"),
         (
             "ledger = '~/mine.jsonl'\nauto_pin = false\n[authority]\nprincipal = 'me'\n",
             "authority identity key ledger rotate seal",
@@ -88,7 +89,7 @@ fn no_setting_of_the_users_is_changed_or_overridden() {
         let home = with_claude_code();
         home.write(own("settings.toml"), text);
         home.run(&["setup", "--yes"]).exits(0);
-        assert!(home.read(own("settings.toml")).ends_with(text), "{text}");
+        assert!(home.read(own("settings.toml")).ends_with(text.trim_start_matches('\u{feff}')), "{text}");
         let status = home.run(&["status", "--json"]).exits(0).json();
         let mut keys = Vec::from_iter(
             status["settings"]["in_force"].as_array().unwrap().iter().map(|one| one["key"].as_str().unwrap()),
@@ -168,4 +169,44 @@ fn the_settings_identity_is_for_readers_alone_and_raises_no_alarm_on_anothers_le
     converse(&home);
     home.run(&["log"]).exits(0).says("identity is left out").says("(sealed)");
     home.run(&["status"]).exits(1).says("identity names no file");
+}
+
+#[test]
+fn flags_that_an_earlier_wrap_wrote_stay_and_are_not_passed_over_in_silence() {
+    let home = with_claude_code();
+    home.run(&["wrap", "--hooks", "--raw", "--ledger", "~/mine.jsonl"]).exits(0);
+    let wrapped = home.read(".claude/settings.json");
+    home.run(&["setup", "--yes"]).exits(0).says("NOT ENCRYPTED");
+    assert_eq!(home.read(".claude/settings.json"), wrapped);
+    Agent { flags: &["--raw", "--ledger", "~/mine.jsonl"], ..Agent::new(&home, "s", "shop") }
+        .is_asked("hello")
+        .ends();
+    home.run(&["show", "last"]).exits(0).says("hello").says("covered by");
+
+    home.run(&["wrap", "--hooks", "--ledger", "~/other.jsonl"]).exits(0);
+    home.run(&["setup", "--yes"]).exits(0).says("other.jsonl, so readers need that path");
+}
+
+#[test]
+fn a_log_that_another_key_signs_keeps_that_keys_checkpoints() {
+    let home = with_claude_code();
+    converse(&home);
+    let vkey = home.run(&["keygen", "--origin", "example.com/me", "--out", "mine.key"]).exits(0).out;
+    home.run(&["pin", "--key", "mine.key"]).exits(0);
+    home.run(&["setup", "--yes"]).exits(0).says("another key signs this log");
+    converse(&home);
+    home.run(&["status"]).exits(0);
+    home.run(&["verify", "--vkey", vkey.trim()]).exits(0).says("example.com/me");
+}
+
+#[cfg(unix)]
+#[test]
+fn settings_that_are_a_link_stay_one() {
+    let home = with_claude_code();
+    home.write(own("other"), "");
+    std::os::unix::fs::symlink(home.path("dotfiles.toml"), home.path(own("settings.toml"))).unwrap();
+    home.run(&["setup", "--yes"]).exits(3).says("settings.toml");
+    home.write("dotfiles.toml", "");
+    home.run(&["setup", "--yes"]).exits(0);
+    assert!(home.path(own("settings.toml")).is_symlink() && home.read("dotfiles.toml").contains("rotate"));
 }
