@@ -327,3 +327,15 @@ fn a_last_cosigned_checkpoint_and_a_pack_of_a_pruned_log_of_1_2_0() {
         .exits(0)
         .says("segments 1 to 2, which held");
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn the_settings_keys_and_conversation_of_setup_in_1_2_0() {
+    let home = home_with("1.2.0-setup");
+    std::fs::rename(home.path("config"), home.path(".config")).unwrap();
+    std::fs::rename(home.path("local"), home.path(".local")).unwrap();
+    let recap = home.run(&["show", "last"]).exits(0).says("covered by").says("It is gone.");
+    recap.says("claude-code in shop").says("cd /home/me/shop && claude --resume 0b7e1c52");
+    home.run(&["log"]).exits(0).says("notification").says("rm notes.txt");
+    home.run(&["setup", "--yes"]).exits(0).says("Nothing was added");
+}
