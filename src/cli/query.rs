@@ -10,8 +10,8 @@ use super::stderr::warn;
 use super::text;
 use crate::audit::Audit;
 use crate::audit::inputs::Inputs;
-use crate::format::Status;
 use crate::format::time::Period;
+use crate::format::{Place, Status};
 use crate::query::conversations::Listing;
 use crate::query::payloads::{Needle, PayloadReader};
 use crate::query::who::ConversationName;
@@ -139,16 +139,14 @@ impl Filters {
     }
 }
 
-/// The repository of the working directory, or outside git that directory.
-pub fn here() -> Result<String, Failure> {
+pub fn here() -> Result<Place, Failure> {
     let place = std::env::current_dir().ok().and_then(|directory| place::locate(&directory));
-    let place = place.ok_or_else(|| {
+    place.ok_or_else(|| {
         Failure::could_not_look("--here: the working directory is gone; change to one that exists")
-    })?;
-    Ok(place.project().into())
+    })
 }
 
-fn last_conversation(inputs: &Inputs, here: Option<String>) -> Result<ConversationName, Failure> {
+fn last_conversation(inputs: &Inputs, here: Option<Place>) -> Result<ConversationName, Failure> {
     if inputs.has_pipe() {
         return Err(Failure::usage(
             "`last` needs a ledger that can be read twice; give its path, or the conversation's id",

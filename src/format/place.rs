@@ -37,8 +37,11 @@ impl Place {
         self.repository.as_ref().unwrap_or(&self.directory)
     }
 
-    /// Whether the directory or its repository is `folder`, or lies in it.
-    pub fn is_within(&self, folder: &str) -> bool {
-        [&self.directory, self.project()].iter().any(|path| Path::new(path).starts_with(folder))
+    /// Whether the directory or its repository lies in the repository or the work tree of `other`.
+    pub fn is_within(&self, other: &Self) -> bool {
+        let holds = |path: &&str| {
+            [other.project(), other.root()].iter().any(|folder| Path::new(path).starts_with(folder))
+        };
+        [&self.directory, self.project()].iter().any(holds)
     }
 }

@@ -37,8 +37,8 @@ const MEMBERS: [&[&str]; 3] = [
 
 #[derive(Clone)]
 pub enum Gist {
-    /// Each is one line, with secrets masked if that was asked for. `files` has the files of an edit.
-    Text { text: String, files: Option<String> },
+    /// The texts have their secrets masked, if that was asked for. `files` has the files of an edit.
+    Text { text: String, files: Option<String>, is_command: bool },
     /// The payload cannot be read, for this reason.
     Unread(&'static str),
 }
@@ -58,21 +58,22 @@ impl Gist {
         let whole = whole.elements().last().filter(|_| is_sent_prompt).unwrap_or(whole);
         let named =
             |names: &[&str]| names.iter().filter_map(|name| whole.get(name)?.non_null()).collect::<Vec<_>>();
+        let is_command = !named(MEMBERS[0]).is_empty();
         let parts = MEMBERS.into_iter().map(named).find(|parts| !parts.is_empty());
         // A request's parameters are mostly the protocol's own.
         let parts = parts.or_else(|| (payload.named.role != Role::Params).then(|| vec![whole]))?;
-        let text = one_line(&Shown::of_parts(parts, secrets, ROOM).words());
+        let text = Shown::of_parts(parts, secrets, ROOM).words();
         let files = (Work::of(action) == Work::Edit)
             .then(|| work::edited_paths(whole))
             .filter(|paths| !paths.is_empty());
         let files = files.map(|paths| one_line(&masked(&paths.join(", "), secrets)));
-        (!matches!(text.as_str(), "" | "{}")).then_some(Self::Text { text, files })
+        (!matches!(text.trim(), "" | "{}")).then_some(Self::Text { text, files, is_command })
     }
 
     /// For a line that is not fitted to a terminal. It is safe for one.
     pub fn quoted(&self) -> String {
         match self {
-            Self::Text { text, .. } => format!("“{}”", shorten(&safe(text), QUOTED_COLUMNS)),
+            Self::Text { text, .. } => format!("“{}”", shorten(&safe(&one_line(text)), QUOTED_COLUMNS)),
             Self::Unread(state) => format!("({})", state.replace('_', " ")),
         }
     }
@@ -80,7 +81,12 @@ impl Gist {
     /// For a person: with relative paths, and of an edit only its files. It is not yet safe for a terminal.
     pub fn brief(&self, place: Option<&Place>) -> String {
         match self {
-            Self::Text { text, files } => relative(files.as_ref().unwrap_or(text), place),
+            Self::Text { files: Some(files), .. } => relative(files, place),
+            // A line break ends a command, so two commands must not read as one.
+            Self::Text { text, is_command: true, .. } => {
+                Vec::from_iter(relative_command(text, place).trim().lines().map(one_line)).join(" ⏎ ")
+            }
+            Self::Text { text, .. } => relative(&one_line(text), place),
             Self::Unread(_) => self.quoted(),
         }
     }
@@ -94,22 +100,44 @@ fn one_line(text: &str) -> String {
     text.split_whitespace().collect::<Vec<_>>().join(" ")
 }
 
-/// `text`, with each path within a place's work tree given from the root of that. One that leads out of it again stays whole.
+/// `text`, with each path within a place's work tree given from the root of that.
 pub fn relative(text: &str, place: Option<&Place>) -> String {
-    let Some(root) = place.map(Place::root).filter(|root| root.len() > 3) else { return text.into() };
+    place.map_or_else(|| text.into(), |place| from_root(text, place.root(), ""))
+}
+
+/// A command that would do the same at the root of its work tree. One that ran elsewhere, or goes elsewhere, stays as it is.
+fn relative_command(command: &str, place: Option<&Place>) -> String {
+    let words = Vec::from_iter(
+        command
+            .split(|char: char| char.is_whitespace() || ";&|()\"'".contains(char))
+            .filter(|word| !word.is_empty()),
+    );
+    let stays_at = |root: &str| {
+        let moves = |(at, word): (usize, &&str)| {
+            ["cd", "pushd", "popd", "-C"].contains(word) && words.get(at + 1) != Some(&root)
+        };
+        !words.iter().enumerate().any(moves)
+    };
+    let root = place.filter(|place| place.directory == place.root() && stays_at(place.root()));
+    root.map_or_else(|| command.into(), |place| from_root(command, place.root(), "./"))
+}
+
+/// Puts `start` in the place of `root` before each plain name. A path that could be misread without its root stays whole.
+fn from_root(text: &str, root: &str, start: &str) -> String {
     let is_in_path = |char: char| !char.is_whitespace() && !"\"'`=,;()[]<>|&".contains(char);
+    let is_plain = |name: &&str| {
+        name.starts_with(|char: char| char.is_alphanumeric() || "._".contains(char))
+            && !name.starts_with("..")
+    };
     let (mut out, mut rest) = (String::new(), text);
-    while let Some((before, after)) = rest.split_once(root) {
+    while let Some((before, after)) = rest.split_once(root).filter(|_| root.len() > 3) {
         out += before;
-        let below = after
-            .strip_prefix(['/', '\\'])
-            .filter(|below| below.starts_with(is_in_path) && !below.starts_with(".."));
-        match below {
-            _ if out.ends_with(is_in_path) => out += root,
-            Some(_) => {}
-            None => out += if after.starts_with(is_in_path) { root } else { "." },
-        }
-        rest = below.filter(|_| !out.ends_with(root)).unwrap_or(after);
+        let (put, left) = match after.strip_prefix(['/', '\\']).filter(is_plain) {
+            _ if out.ends_with(is_in_path) => (root, after),
+            Some(below) => (start, below),
+            None => (if after.starts_with(is_in_path) { root } else { "." }, after),
+        };
+        (out, rest) = (out + put, left);
     }
     out + rest
 }
@@ -119,23 +147,24 @@ mod tests {
     use super::*;
 
     #[test]
-    fn only_a_path_that_lies_in_the_work_tree_becomes_relative() {
-        let place = Place {
-            directory: "/work/shop/src".into(),
+    fn a_command_with_relative_paths_means_what_it_did() {
+        let mut place = Place {
+            directory: "/work/shop".into(),
             repository: Some("/work/shop".into()),
             ..Place::default()
         };
-        let cases = [
-            ("cp /work/shop/a '/work/shop/b c'", "cp a 'b c'"),
-            ("cd /work/shop && ls", "cd . && ls"),
-            (
-                "rm -r /work/shop2 /old/work/shop/a host:/work/shop/a",
-                "rm -r /work/shop2 /old/work/shop/a host:/work/shop/a",
-            ),
-            ("rm -r /work/shop/ /work/shop/../a", "rm -r /work/shop/ /work/shop/../a"),
+        let command = "cd /work/shop && /work/shop/ls '/work/shop/b c'";
+        assert_eq!(relative_command(command, Some(&place)), "cd . && ./ls './b c'");
+        let unchanged = [
+            "rm -r /work/shop2 /old/work/shop/a host:/work/shop/a",
+            "rm -r /work/shop/ /work/shop/../a /work/shop//etc /work/shop/~ /work/shop/* /work/shop/-f",
+            "cd /etc && rm /work/shop/passwd",
         ];
-        for (text, expected) in cases {
-            assert_eq!(relative(text, Some(&place)), expected);
+        for command in unchanged {
+            assert_eq!(relative_command(command, Some(&place)), command);
         }
+        place.directory += "/src";
+        assert_eq!(relative_command(command, Some(&place)), command);
+        assert_eq!(relative("/work/shop/src/a, /work/shop/~", Some(&place)), "src/a, /work/shop/~");
     }
 }

@@ -5,7 +5,6 @@ use std::sync::Arc;
 
 use clap::builder::styling::Style;
 
-use super::gist::relative;
 use super::line::{self, Line, cut, pad, width, width_of};
 use super::listed::Listed;
 use super::payload::{Secrets, Shown};
@@ -188,10 +187,7 @@ pub fn excerpt(action: &Action, needle: &Needle, reader: &mut PayloadReader, sec
     let Some(payload) = payloads.first() else { return Line::new() };
     let label = (DIM, format!("{}: ", detail::role_name(payload.named.role).to_lowercase()));
     let lines = Shown::of(payload, secrets).map(|shown| shown.outline()).unwrap_or_default();
-    let shortest_forms =
-        lines.iter().flat_map(|line| [relative(line, action.place.as_deref()), line.clone()]);
-    let Some((found, line)) = shortest_forms.filter_map(|line| Some((needle.find_in(&line)?, line))).next()
-    else {
+    let Some((found, line)) = lines.iter().find_map(|line| Some((needle.find_in(line)?, line))) else {
         return vec![
             label,
             (DIM, "(the text is masked or escaped there; `show REF --reveal` has it)".into()),

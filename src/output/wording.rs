@@ -37,12 +37,12 @@ pub fn name(action: &Action) -> Cow<'_, str> {
     }))
 }
 
-/// The name, after that of the server if a proxy saw the action.
+/// The name, after that of the server if a proxy saw the action. Any secret in it is masked.
 pub fn name_with_server(action: &Action) -> String {
-    match action.seam {
+    redact::prose(&match action.seam {
         Some(Seam::Stdio | Seam::Http) => format!("{}: {}", action.server(), name(action)),
         _ => name(action).into(),
-    }
+    })
 }
 
 /// How an action ended, in one word for a person.
@@ -66,7 +66,7 @@ pub fn project(place: &Place) -> &str {
 }
 
 /// `shop (main)`.
-pub fn place(place: &Place) -> String {
+fn place(place: &Place) -> String {
     place
         .branch
         .as_ref()
@@ -75,7 +75,7 @@ pub fn place(place: &Place) -> String {
 
 /// `claude-code in shop (main)`.
 pub fn harness_in(harness: &str, at: Option<&Place>) -> String {
-    at.map_or_else(|| harness.into(), |at| format!("{harness} in {}", place(at)))
+    at.map_or_else(|| harness.into(), |at| format!("{harness} in {}", redact::prose(&place(at))))
 }
 
 /// `3 calls, 1 failed`.
@@ -98,7 +98,7 @@ pub fn filter(filter: &Filter) -> Option<String> {
         period: _,
     } = filter;
     let parts = [
-        ("in", Vec::from_iter(here.clone())),
+        ("in", Vec::from_iter(here.as_ref().map(|here| redact::prose(here.project())))),
         ("server", servers.clone()),
         ("tool", tools.clone()),
         ("status", statuses.iter().map(|status| status.word().into()).collect()),

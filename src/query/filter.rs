@@ -5,7 +5,7 @@ use super::payloads::{Needle, PayloadReader};
 use super::who::ConversationName;
 use crate::correlate::Outline;
 use crate::format::time::Period;
-use crate::format::{Event, Status};
+use crate::format::{Event, Place, Status};
 use crate::json::Digest;
 
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -18,8 +18,7 @@ pub struct Filter {
     pub sessions: Vec<String>,
     pub conversations: Vec<ConversationName>,
     pub principals: Vec<String>,
-    /// A repository, or outside git a folder, as rows spell it.
-    pub here: Option<String>,
+    pub here: Option<Place>,
     /// The plain digest of a payload.
     pub payload: Option<Digest>,
     pub grep: Option<Needle>,

@@ -83,12 +83,16 @@ fn is_of_any(row: Row, names: &[ConversationName]) -> bool {
     row.text(Key::HarnessSessionDigest).is_some_and(|own| names.iter().any(|name| name.names(&own)))
 }
 
-/// A period that reaches into each file with rows that were made within `folder`. If there is none, it is all time.
-pub fn place(inputs: &Inputs, folder: &str) -> Period {
+/// A period that reaches into each file with rows that were made within `here`. If there is none, it is all time.
+pub fn place(inputs: &Inputs, here: &Place) -> Period {
     // A row may spell the characters that are not plain in more than one way.
-    let plain_parts = folder.split(|char: char| !char.is_ascii_alphanumeric() && !"/-_. ".contains(char));
-    let text = plain_parts.max_by_key(|part| part.len()).unwrap_or_default();
-    let is_there = |row: Row| Place::of(row).is_some_and(|place| place.is_within(folder));
-    let found = rows(inputs, &[text.into()], Reach::FirstHitOfEachFile, |_, _| true, is_there);
+    let plain_part = |folder: &str| {
+        let parts = folder.split(|char: char| !char.is_ascii_alphanumeric() && !"/-_. ".contains(char));
+        parts.max_by_key(|part| part.len()).unwrap_or_default().to_owned()
+    };
+    let mut texts = Vec::from([here.project(), here.root()].map(plain_part));
+    texts.dedup();
+    let is_there = |row: Row| Place::of(row).is_some_and(|place| place.is_within(here));
+    let found = rows(inputs, &texts, Reach::FirstHitOfEachFile, |_, _| true, is_there);
     if found == Period::NONE { Period::ALL } else { found }
 }

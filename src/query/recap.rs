@@ -6,7 +6,7 @@ use super::action::Action;
 use super::conversations::Conversation;
 use super::error::RecordError;
 use super::filter::Filter;
-use super::payloads::PayloadReader;
+use super::payloads::{Content, PayloadReader};
 use super::record::Record;
 use super::search::Search;
 use super::source_row::{Role, RowTrust};
@@ -20,6 +20,7 @@ use crate::correlate::Class;
 use crate::format::{Seam, Status};
 use crate::json::{Scanner, string};
 use crate::ledger::read::Judgement;
+use crate::ledger::sealed::Unopened;
 
 /// Rows that were lost this close to a conversation's may have been its first or its last.
 const LOSS_MARGIN_MS: i64 = 3_600_000;
@@ -35,6 +36,8 @@ pub struct Step {
     pub secrets: Vec<(&'static str, Role)>,
     /// None of its payloads was kept, or one of them cannot be opened.
     pub is_unread: bool,
+    /// How bad it is that a sealed payload is not in its side file, or is altered there.
+    payload_loss: Judgement,
 }
 
 impl Step {
@@ -58,7 +61,14 @@ impl Step {
                 || payloads
                     .iter()
                     .any(|payload| payload.named.is_sealed() && payload.content.json().is_none()));
-        Self { is_call, work, edited: edited.unwrap_or_default(), secrets, is_unread, action }
+        let payload_loss = Judgement::worst(payloads.iter().map(|payload| match payload.content {
+            Content::Unopened(Unopened::Altered(_)) => Judgement::Bad,
+            Content::Unopened(
+                Unopened::NoSideFile(_) | Unopened::NotInSideFile(_) | Unopened::Unreadable(_),
+            ) => Judgement::Unsure,
+            _ => Judgement::Good,
+        }));
+        Self { is_call, payload_loss, work, edited: edited.unwrap_or_default(), secrets, is_unread, action }
     }
 
     /// Whether the call ended in an error, was never answered, or was cut short.
@@ -81,6 +91,8 @@ pub enum Doubt<'a> {
     Loss(&'a Loss),
     /// This many of its calls are findings of `reconcile`.
     Disagreements(u64),
+    /// This many of its actions lack a sealed payload that was neither erased nor pruned.
+    LostPayloads(u64, Judgement),
     /// A session of it began before the rows that there are.
     LacksStart,
     /// Only a gateway saw it.
@@ -92,7 +104,7 @@ pub enum Doubt<'a> {
 impl Doubt<'_> {
     pub fn judgement(&self) -> Judgement {
         match self {
-            Self::Chain(judgement) => *judgement,
+            Self::Chain(judgement) | Self::LostPayloads(_, judgement) => *judgement,
             Self::Session(cause) if cause.is_certain() => Judgement::Bad,
             Self::Disagreements(_) => Judgement::Bad,
             Self::Session(_) | Self::Loss(_) | Self::LacksStart | Self::LacksHooks => Judgement::Unsure,
@@ -183,6 +195,8 @@ fn doubts<'a>(record: &'a Record, steps: &[Step]) -> Vec<Doubt<'a>> {
     }
     let findings =
         steps.iter().filter(|step| step.action.class.is_some_and(Class::is_finding)).count() as u64;
+    let losses = || steps.iter().map(|step| step.payload_loss).filter(|&loss| loss != Judgement::Good);
+    doubts.extend(losses().max().map(|worst| Doubt::LostPayloads(losses().count() as u64, worst)));
     doubts.extend((findings > 0).then_some(Doubt::Disagreements(findings)));
     doubts.extend(hook_sessions().any(|session| session.lacks_start).then_some(Doubt::LacksStart));
     doubts.extend(hook_sessions().next().is_none().then_some(Doubt::LacksHooks));

@@ -135,7 +135,9 @@ class GenerateContent:
                 yield from (part["text"] for part in content["parts"] if "text" in part)
 
     def answer(self, calls, tokens, last_words):
-        parts = [{"functionCall": {"name": tool, "args": arguments}} for tool, arguments in calls] or [{"text": last_words}]
+        parts = [{"functionCall": {"name": tool, "args": arguments}} for tool, arguments in calls] or [
+            {"text": last_words}
+        ]
         candidate = {"content": {"role": "model", "parts": parts}, "finishReason": "STOP"}
         return events({"candidates": [candidate], "usageMetadata": {"promptTokenCount": tokens}}, named=False)
 

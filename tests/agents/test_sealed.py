@@ -1,4 +1,4 @@
-"""A sealed record of a real client is as true as a plain one, and answers the README's question."""
+"""A sealed record of a real client is as true as a plain one, and leads from a file's name to its prompt."""
 
 import json
 import re

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use crate::audit::coverage::Coverage;
 use crate::clients::is_settings_file;
 use crate::english::counted;
 use crate::format::time::UnixMs;
@@ -28,6 +29,8 @@ pub struct Recapped<'a> {
     pub(super) ran: Vec<Counted>,
     /// The tools of all other calls that were carried out.
     pub(super) used: Vec<Counted>,
+    /// The calls that have begun, and have no outcome yet.
+    pub(super) open: Vec<Call>,
     pub(super) failed: Vec<Call>,
     pub(super) outcome_unknown: u64,
     pub(super) worth_a_look: Vec<Sighting>,
@@ -144,6 +147,7 @@ impl<'a> Recapped<'a> {
     ) -> Self {
         let (mut asked, mut said, mut failed, mut worth_a_look) =
             (Vec::new(), Vec::new(), Vec::new(), Vec::new());
+        let mut open = Vec::new();
         let [mut edited, mut ran, mut used] = [const { Vec::new() }; 3];
         for step @ Step { action, .. } in &recap.steps {
             worth_a_look.extend(sightings(step).into_iter().map(|(kind, what)| Sighting {
@@ -157,6 +161,7 @@ impl<'a> Recapped<'a> {
                 }
                 Some(Event::AgentReply) => said.push(Message::of(action, reader, secrets)),
                 _ if !step.is_call || action.is_refused() => {}
+                _ if action.status == Some(Status::Open) => open.push(Call::of(action, reader, secrets)),
                 _ => {
                     let call = Call::of(action, reader, secrets);
                     let shown =
@@ -186,6 +191,7 @@ impl<'a> Recapped<'a> {
             edited,
             ran,
             used,
+            open,
             failed,
             outcome_unknown,
             worth_a_look,
@@ -241,12 +247,24 @@ fn remarks(recap: &Recap) -> Vec<(String, Option<String>)> {
             format!("The model's side disagrees on {}; `reconcile` lists which.", counted(*count, "call")),
             None,
         ),
+        Doubt::LostPayloads(count, _) => (
+            format!(
+                "The sealed payloads of {} are missing or altered, and no row declares that.",
+                counted(*count, "action")
+            ),
+            None,
+        ),
         Doubt::LacksStart => ("It began before the first row that is here.".into(), None),
         Doubt::LacksHooks => ("No hook recorded it, so only the model's side is here.".into(), None),
         Doubt::GoesOn => ("Its end is not recorded, so it may still go on.".into(), None),
     };
     let holds = !recap.doubts.iter().any(|doubt| matches!(doubt, Doubt::Chain(_)));
     let chain = holds.then(|| (format!("The chain holds for its {}.", counted(recap.rows, "row")), None));
-    let evidence = ("Evidence: ".into(), Some(coverage_words(&recap.coverage).1));
+    let evidence = match &recap.coverage {
+        Coverage::NotAsked => {
+            ("No evidence was checked: nothing has signed the log yet, or no key was given.".into(), None)
+        }
+        coverage => ("Evidence: ".into(), Some(coverage_words(coverage).1)),
+    };
     recap.doubts.iter().map(of_doubt).chain(chain).chain([evidence]).collect()
 }

@@ -85,7 +85,13 @@ impl Recapped<'_> {
             self.used.iter().flat_map(|tool| [own(", ")].into_iter().chain(pieces(tool))).skip(1),
         );
         let used = (!tools.is_empty()).then(|| Item::new("Used", tools));
-        list("Edited", &self.edited).into_iter().chain(list("Ran", &self.ran)).chain(used).collect()
+        let open = self.open.iter().map(|call| Item::new("Still open", named(call)));
+        list("Edited", &self.edited)
+            .into_iter()
+            .chain(list("Ran", &self.ran))
+            .chain(used)
+            .chain(open)
+            .collect()
     }
 
     fn failures(&self, layout: &Layout) -> Vec<Item> {

@@ -44,6 +44,16 @@ fn a_call_has_the_branch_on_which_it_began_in_every_export() {
     home.run(&["export", "--format", "otlp"]).exits(0).says("vcs.ref.head.name").says("arcaeon.directory");
 }
 
+#[test]
+fn here_in_a_worktree_has_a_repository_that_lies_in_it() {
+    let home = Home::new();
+    make_repository(&home, "shop", "main");
+    make_worktree(&home, "shop", "fix", "fix");
+    make_repository(&home, "fix/vendor", "main");
+    Agent::new(&home, "s", "fix/vendor").runs("make");
+    run_in(&home, "fix", &["log", "--here"]).exits(0).says("make");
+}
+
 #[cfg(unix)]
 #[test]
 fn a_head_that_is_a_pipe_or_huge_holds_no_hook_up() {

@@ -22,7 +22,7 @@ fn it_says_what_was_asked_done_and_said_and_what_failed() {
     assert_eq!(recap["edited"], json!([{"name": "src/cart.py", "count": 1}]));
     assert_eq!(
         recap["ran"],
-        json!([{"name": "python3 -m pytest -q tests/test_cart.py", "count": 2}, {"name": "cat .env", "count": 1}])
+        json!([{"name": "python3 -m pytest -q ./tests/test_cart.py", "count": 2}, {"name": "cat .env", "count": 1}])
     );
     assert_eq!(recap["used"], json!([{"name": "Read", "count": 1}, {"name": "Grep", "count": 1}]));
     assert_eq!([&recap["failed"][0]["outcome"], &recap["failed"][1]], [&json!("error"), &Value::Null]);
@@ -152,4 +152,36 @@ fn markdown_keeps_all_outside_text_in_code_and_has_no_local_command() {
     }
     assert!(fence.is_none() && !(outside + rest).contains(['@', '<', '[', '~']), "{text}");
     home.run(&["show", "last", "--markdown", "--reveal"]).exits(2);
+}
+
+#[test]
+fn a_secret_is_masked_after_an_escape_and_in_any_name() {
+    let (home, token) = (Home::new(), token("ghp_"));
+    make_repository(&home, "shop", &format!("fix/{token}"));
+    let agent = Agent::new(&home, "s", "shop");
+    agent.runs(&format!(r"printf 'user\n{token}'")).calls(&format!("mcp__x__{token}"), json!({}), json!({}));
+    agent.says(&format!(r"key\n{token}"));
+    let text = home.run(&["show", "last", "--markdown"]).exits(0).says("a GitHub token").out;
+    assert!(!text.contains("q7Zk"), "{text}");
+}
+
+#[test]
+fn a_call_that_is_still_open_is_shown_with_each_line_of_its_command() {
+    let home = Home::new();
+    let call =
+        json!({"tool_name": "Bash", "tool_use_id": "t", "tool_input": {"command": "echo a\nrm -rf b"}});
+    Agent::new(&home, "s", "shop").fire("PreToolUse", call);
+    home.run(&["show", "last"]).exits(0).says("Still open  Bash: echo a ⏎ rm -rf b");
+}
+
+#[test]
+fn a_record_whose_sealed_payloads_are_gone_is_not_called_whole() {
+    let home = Home::new();
+    let recipient = home.run(&["keygen", "--seal", "--out", "key"]).exits(0).out;
+    Agent { flags: &["--seal", recipient.trim()], ..Agent::new(&home, "s", "shop") }.runs("ls").ends();
+    std::fs::remove_dir_all(format!("{}.sealed", home.default_ledger().display())).unwrap();
+    home.run(&["show", "last", "--identity", "key"])
+        .exits(3)
+        .says("Not known to be whole")
+        .says("1 action are missing");
 }
