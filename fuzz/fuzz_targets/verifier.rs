@@ -4,8 +4,8 @@
 use std::io::Cursor;
 
 use arcaeon_adapter_fuzz::json::strip_bom;
-use arcaeon_adapter_fuzz::sessions::SessionCheck;
 use arcaeon_adapter_fuzz::ledger::read::{self, ChainWalk, Source};
+use arcaeon_adapter_fuzz::sessions::SessionCheck;
 
 libfuzzer_sys::fuzz_target!(|text: &[u8]| {
     let Ok(mut source) = Source::from_reader(Cursor::new(text.to_vec())) else { return };
