@@ -11,6 +11,7 @@ use super::timeline::Timeline;
 use crate::correlate::{FactId, Mark, Outline};
 use crate::format::time::UnixMs;
 use crate::format::{Event, Status};
+use crate::os::clock;
 
 /// The recent past has at most this many actions, and reaches back at most this far from the latest.
 const RECENT_ACTIONS: usize = 100;
@@ -38,7 +39,9 @@ pub fn recent_start(actions: impl Iterator<Item = UnixMs>) -> Option<UnixMs> {
     let mut times = Vec::from_iter(actions);
     times.sort_unstable();
     let by_count = times.len().checked_sub(RECENT_ACTIONS).map(|index| times[index]);
-    by_count.max(Some(times.last()?.saturating_sub(RECENT_MS)))
+    // A row that a wrong clock has dated far ahead must not push all others out.
+    let latest = clock::now().min(*times.last()?);
+    by_count.max(Some(latest.saturating_sub(RECENT_MS)))
 }
 
 /// Whether the period of `filter` holds all the recent past of the actions that it accepts.

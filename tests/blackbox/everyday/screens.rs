@@ -98,6 +98,23 @@ fn log_starts_from_the_latest_hundred_actions_and_all_prints_what_a_pipe_gets() 
 }
 
 #[test]
+fn a_row_that_is_dated_far_ahead_does_not_hide_todays() {
+    let home = Home::new();
+    let part = |start: &str, command| {
+        Session::new("claude-code", "s", "shop", "main", start).runs(command, "ok", 1, "").ends()
+    };
+    home.write(
+        LEDGER,
+        chained(
+            &[part("2999-01-01T00:00:00Z", "ahead"), part(&chrono::Utc::now().to_rfc3339(), "present")]
+                .concat(),
+        ),
+    );
+    let screen = on_terminal(&home, &["log", LEDGER]).join("\n");
+    assert!(screen.contains("ahead") && screen.contains("present"), "{screen}");
+}
+
+#[test]
 fn an_edited_row_shows_on_every_screen() {
     let home = week();
     home.write(LEDGER, home.read(LEDGER).replace("git push --force", "git push"));
