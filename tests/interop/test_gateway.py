@@ -114,12 +114,15 @@ def model(home):
 def test_a_response_that_the_sdks_poll_or_resume_has_each_call_result_and_token_once(home, model):
     sdks = [program("models"), PEERS / "model_sdks.py", "--later"]
     found = json.loads(home.run(BIN, "run", "--raw", "--fail-closed", "--ledger", home.ledger, "--", *sdks))
-    rows = home.complete_rows()
+    rows = home.rows()
     assert len(found) == 6 and [summary(row) for row in rows if row["evt"] == "tool_proposed"] == found
     assert sorted(row["proposal"] for row in rows if row["evt"] == "tool_result") == [1, 2, 3, 4, 5, 6]
     assert sum(row.get("input_tokens", 0) for row in rows) == 4 * 5
     assert pick([row for row in rows if "fetched" in row], "model_call", "model") == ["polled", "resumed"] * 2
-    # No recorder saw the four functions run.
+    # No recorder saw the four functions run, which is all that the verdict holds against the ledger.
+    home.run(BIN, "verify", "--strict", home.ledger)
+    verdict = home.run(BIN, "verify", "--strict", "--complete", home.ledger, code=1)
+    assert re.findall(r"(?m)^  (\d+ .*):", verdict) == ["4 unrecorded calls"]
     counts = json.loads(home.run(BIN, "reconcile", home.ledger, "--json", code=1))["counts"]
     assert {kind: count for kind, count in counts.items() if count} == {"hosted": 1, "refused": 1, "unrecorded": 4}
 

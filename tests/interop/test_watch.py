@@ -80,13 +80,13 @@ def test_a_call_appears_when_it_begins_and_settles_in_place(home, watch):
     screen.see("Waiting for rows")
     recorder = live_recorder(home, "--seal", recipient)
     recorder.stdin.write(call(1, "hang", {"path": "slow.txt"}).encode())
-    screen.see(r"hang +open +0:0\d “slow.txt”")
+    screen.see(r"hang +open +0:0\d slow\.txt")
     recorder.stdin.write(call(2, "echo", {"path": "quick.txt"}).encode())
     seconds = screen.see(r"hang +open +(\d+:\d\d) .*\n.*echo +ok").group(1)
     screen.see(rf"hang +open +(?!{seconds})\d+:\d\d")
 
     recorder.stdin.write(answer(1))
-    screen.see(r"hang +ok .*“slow.txt”\n.*echo +ok")
+    screen.see(r"hang +ok .*slow\.txt\n.*echo +ok")
     screen.press("Up", "Enter")
     screen.see(r"(?s)path: slow.txt.*Result\n +text: at last.*Chain holds in all 3 rows\n.*q quit")
 
