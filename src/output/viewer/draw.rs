@@ -236,6 +236,7 @@ fn chain_line(chain: ChainState) -> Line {
     let rows = counted(chain.rows, "row");
     let extent = match chain.since {
         Some(since) => format!("the last {rows}, back to {}", time::local(since)),
+        None if chain.rows == 1 => "the only row".into(),
         None => format!("all {rows}"),
     };
     let state = match chain {
