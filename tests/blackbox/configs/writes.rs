@@ -52,7 +52,7 @@ fn a_mounted_config_is_written_in_place_or_refused_with_the_cause() {
         let script = format!("mount --bind -o {mode} host.json c.json && exec \"$0\" {verb} --config c.json");
         home.program("unshare").args(["--map-root-user", "--mount", "sh", "-c", &script, BIN]).output()
     };
-    if !mounted("rw", "status").is_ok_and(|output| output.stdout.starts_with(b"/")) {
+    if !mounted("rw", "wrap --help").is_ok_and(|output| output.status.success()) {
         // Unlike `eprintln!`, this is shown for a test that passes.
         return writeln!(std::io::stderr(), "SKIPPED: this system allows no mount namespace").unwrap();
     }
