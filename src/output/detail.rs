@@ -13,10 +13,10 @@ use super::{time, wording};
 use crate::correlate::{Basis, Part};
 use crate::format::{Key, Status};
 use crate::ledger::sealed::Unopened;
+use crate::protocol::harness::Work;
 use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::prompts::Relation;
 use crate::query::source_row::{Role, SourceRow, View, short_ref};
-use crate::query::work::Work;
 use crate::query::{Action, who};
 
 /// The column at which the value of a [`fact`] begins.
@@ -131,7 +131,7 @@ pub fn for_a_person(
     let (mut lines, mut shown_diff) = (Vec::new(), None);
     for section @ Section { payload, .. } in sections {
         let role = payload.named.role;
-        let is_edit = Work::of(action) == Work::Edit && matches!(role, Role::Arguments | Role::RanArguments);
+        let is_edit = action.work() == Work::Edit && matches!(role, Role::Arguments | Role::RanArguments);
         let json = payload.content.json().filter(|_| is_edit);
         match json
             .and_then(|json| diff::of_edit(&Shown::start(role, json, secrets, room), action.place.as_deref()))

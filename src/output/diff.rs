@@ -6,7 +6,7 @@ use super::gist::relative;
 use super::payload::Shown;
 use super::terminal::{BOLD, GOOD, safe};
 use crate::format::Place;
-use crate::query::work::{PATCH_MEMBERS, PATH_MEMBERS};
+use crate::protocol::harness::{PATCH_MEMBERS, PATH_MEMBERS};
 
 const REMOVED: Style = AnsiColor::Red.on_default();
 /// The members that hold the text which is replaced, and those that hold the text which is put in.

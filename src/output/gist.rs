@@ -6,10 +6,10 @@ use super::terminal::safe;
 use crate::command::redact;
 use crate::format::{Event, Place};
 use crate::json::Scanner;
+use crate::protocol::harness::{Work, edited_paths};
 use crate::query::Action;
 use crate::query::payloads::PayloadReader;
 use crate::query::source_row::Role;
-use crate::query::work::{self, Work};
 
 const QUOTED_COLUMNS: usize = 80;
 /// About how many bytes of a payload a gist is made from.
@@ -63,9 +63,8 @@ impl Gist {
         // A request's parameters are mostly the protocol's own.
         let parts = parts.or_else(|| (payload.named.role != Role::Params).then(|| vec![whole]))?;
         let text = Shown::of_parts(parts, secrets, ROOM).words();
-        let files = (Work::of(action) == Work::Edit)
-            .then(|| work::edited_paths(whole))
-            .filter(|paths| !paths.is_empty());
+        let files =
+            (action.work() == Work::Edit).then(|| edited_paths(whole)).filter(|paths| !paths.is_empty());
         let files = files.map(|paths| one_line(&masked(&paths.join(", "), secrets)));
         (!matches!(text.trim(), "" | "{}")).then_some(Self::Text { text, files, is_command })
     }

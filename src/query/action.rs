@@ -8,7 +8,7 @@ use super::source_row::{NamedPayload, RowTrust, SourceRow, View};
 use crate::correlate::{Basis, Class, FactId, Mark, Outline, Part, is_script};
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Place, Reason, Seam, Status};
-use crate::protocol::harness::Harness;
+use crate::protocol::harness::{Harness, Work};
 
 #[derive(Clone, Debug)]
 pub struct Action {
@@ -192,6 +192,12 @@ impl Action {
 
     pub fn has_inline_payloads(&self) -> bool {
         self.payloads().any(|(_, named)| named.inline.is_some())
+    }
+
+    pub fn work(&self) -> Work {
+        self.harness
+            .zip(self.field(Key::Tool))
+            .map_or(Work::Other, |(harness, tool)| Work::of(harness, &tool))
     }
 
     pub fn is_open(&self) -> bool {

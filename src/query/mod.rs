@@ -39,7 +39,6 @@ pub mod tokens;
 pub mod uninstall;
 pub mod when;
 pub mod who;
-pub mod work;
 
 pub use action::Action;
 pub use error::RecordError;

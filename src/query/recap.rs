@@ -11,7 +11,6 @@ use super::record::Record;
 use super::search::Search;
 use super::source_row::{Role, RowTrust};
 use super::who::ConversationName;
-use super::work::{self, Work};
 use crate::audit::coverage::Coverage;
 use crate::audit::losses::Loss;
 use crate::audit::sessions::Cause;
@@ -21,6 +20,7 @@ use crate::format::{Seam, Status};
 use crate::json::{Scanner, string};
 use crate::ledger::read::Judgement;
 use crate::ledger::sealed::Unopened;
+use crate::protocol::harness::{Work, edited_paths};
 
 /// Rows that were lost this close to a conversation's may have been its first or its last.
 const LOSS_MARGIN_MS: i64 = 3_600_000;
@@ -42,10 +42,10 @@ pub struct Step {
 
 impl Step {
     fn new(action: Action, is_call: bool, reader: &mut PayloadReader) -> Self {
-        let work = Work::of(&action);
+        let work = action.work();
         let input = (work == Work::Edit).then(|| reader.input(&action)).flatten();
-        let edited = input
-            .and_then(|input| Some(work::edited_paths(Scanner::default().scan(input.content.json()?).ok()?)));
+        let edited =
+            input.and_then(|input| Some(edited_paths(Scanner::default().scan(input.content.json()?).ok()?)));
         let (mut secrets, mut payloads) = (Vec::new(), reader.all(&action));
         payloads.retain(|payload| !payload.row.is_guess && payload.named.role != Role::ResumeId);
         for (json, role) in

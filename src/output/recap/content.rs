@@ -13,11 +13,11 @@ use crate::output::gist::{self, Gist};
 use crate::output::payload::{self, Secrets, Shown};
 use crate::output::show::coverage_words;
 use crate::output::{detail, time, wording};
+use crate::protocol::harness::Work;
 use crate::query::Action;
 use crate::query::payloads::PayloadReader;
 use crate::query::recap::{Doubt, Recap, Step};
 use crate::query::source_row::short_ref;
-use crate::query::work::Work;
 
 #[derive(Serialize)]
 pub struct Recapped<'a> {

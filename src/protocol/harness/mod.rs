@@ -18,6 +18,7 @@ mod session;
 #[cfg(test)]
 mod tests;
 mod vscode;
+mod work;
 
 pub use claude_code::ClaudeCode;
 pub use codex::Codex;
@@ -31,6 +32,7 @@ pub use memory::HookMemory;
 pub use opencode::Opencode;
 pub use session::{HookInput, HookSession, is_name};
 pub use vscode::VsCode;
+pub use work::{PATCH_MEMBERS, PATH_MEMBERS, Work, edited_paths};
 
 /// The harnesses that `hook` accepts.
 pub const ALL: [&dyn Harness; 7] = [&ClaudeCode, &Codex, &Gemini, &Copilot, &Cursor, &VsCode, &Opencode];

@@ -1,7 +1,6 @@
 //! What kind of work a call of a harness's own tool does.
 
-use super::action::Action;
-use crate::format::Key;
+use super::contract::Harness;
 use crate::json::{Kind, Value, string};
 
 /// The members in which the tools that edit a file name it, and those in which they take a patch.
@@ -19,8 +18,7 @@ pub enum Work {
 }
 
 impl Work {
-    pub fn of(action: &Action) -> Self {
-        let Some((harness, tool)) = action.harness.zip(action.field(Key::Tool)) else { return Self::Other };
+    pub fn of(harness: &dyn Harness, tool: &str) -> Self {
         let is_among = |tools: &str| tools.split(' ').any(|known| known == tool);
         match harness.profile() {
             profile if is_among(profile.shell_tools) => Self::Command,
