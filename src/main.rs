@@ -6,6 +6,7 @@
 #![cfg_attr(not(all(feature = "network", feature = "viewer")), allow(dead_code))]
 
 mod audit;
+mod changes;
 mod cli;
 mod clients;
 mod command;

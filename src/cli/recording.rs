@@ -42,6 +42,7 @@ impl Recording {
             session: self.session,
             max_frame: max_frame.unwrap_or(limits::DEFAULT_MAX_FRAME),
             fail_closed: self.fail_closed,
+            changes: self.changes,
             diagnostics: DIAGNOSTICS,
             authority,
             policy_files: self.policy,

@@ -165,6 +165,14 @@ keys! {
     Reply = "reply",
     ResumeIdDigest = "resume_id_digest",
     ResumeId = "resume_id",
+    Compared = "compared",
+    FilesCreated = "files_created",
+    FilesModified = "files_modified",
+    FilesDeleted = "files_deleted",
+    CommitsMade = "commits_made",
+    FoldersUnread = "folders_unread",
+    ChangesDigest = "changes_digest",
+    Changes = "changes",
 }
 
 impl Key {

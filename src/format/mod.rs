@@ -4,6 +4,7 @@
 
 mod builder;
 pub mod chain;
+pub mod changes;
 pub mod expiry;
 mod fields;
 mod finished;
@@ -38,7 +39,7 @@ pub use reason::Reason;
 pub use render::{Common, Counts, Renderer};
 pub use row::{FieldIndex, FieldSpan, OwnedRow, Row};
 pub use row_id::RowId;
-pub use words::{Api, EndReason, Event, Notice, PruneScope, Seam, Status, Via};
+pub use words::{Api, Change, Compared, EndReason, Event, Notice, PruneScope, Seam, Status, Via};
 
 /// What `seam_impl` holds and `--version` prints.
 pub const IMPLEMENTATION: &str = concat!("arcaeon-adapter/", env!("CARGO_PKG_VERSION"));

@@ -15,6 +15,7 @@ macro_rules! words {
                 match self { $(Self::$variant => $word,)* }
             }
 
+            #[allow(dead_code, reason = "some sets are only read through serde")]
             pub fn from_word(word: &[u8]) -> Option<Self> {
                 $(if word == $word.as_bytes() { return Some(Self::$variant); })*
                 None
@@ -44,6 +45,7 @@ words! {
         ConfigChange = "config_change",
         AgentReply = "agent_reply",
         HarnessMessage = "harness_message",
+        TurnChanges = "turn_changes",
     }
 }
 
@@ -129,6 +131,36 @@ words! {
     PruneScope {
         Segments = "segments",
         Payloads = "payloads",
+    }
+}
+
+words! {
+    /// What happened to a file.
+    Change {
+        Created = "created",
+        Modified = "modified",
+        Deleted = "deleted",
+    }
+}
+
+words! {
+    /// What `--changes` compared for a call or a turn, or else why some of its changes may be unknown.
+    Compared {
+        WorkTree = "work_tree",
+        NamedFiles = "named_files",
+        NoWorkTree = "no_work_tree",
+        NoDirectory = "no_directory",
+        OverBudget = "over_budget",
+        NoStart = "no_start",
+        NoEnd = "no_end",
+        OpenTooLong = "open_too_long",
+        NoSnapshot = "no_snapshot",
+    }
+}
+
+impl Compared {
+    pub fn is_gap(self) -> bool {
+        !matches!(self, Self::WorkTree | Self::NamedFiles)
     }
 }
 

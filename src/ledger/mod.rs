@@ -2,7 +2,7 @@
 //!
 //! No row is ever rewritten, and none is appended without the ledger's lock.
 
-mod elsewhere;
+pub mod elsewhere;
 pub mod erase;
 mod folder_id;
 pub mod inflight;

@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::fs::{self, File, OpenOptions, TryLockError};
 use std::io::{self, Read, Seek, SeekFrom};
-use std::path::{Path, PathBuf};
+use std::path::{Component, Path, PathBuf};
 use std::time::{Duration, Instant};
 
 use super::ownership;
@@ -148,6 +148,18 @@ pub fn may_create_in(folder: &Path) -> io::Result<()> {
 /// `path`, or else the closest of the folders above it that exists.
 pub fn nearest_existing(path: &Path) -> &Path {
     path.ancestors().find(|path| path.exists()).unwrap_or(Path::new("."))
+}
+
+/// An absolute path without links, as far as it exists. The rest is taken as it is spelled.
+pub fn resolve(path: &Path) -> PathBuf {
+    let path = std::path::absolute(path).unwrap_or_else(|_| path.into());
+    let split = |start: &Path| Some((start.canonicalize().ok()?, path.strip_prefix(start).ok()?));
+    let (mut resolved, rest) = path.ancestors().find_map(split).unwrap_or((PathBuf::new(), &path));
+    for part in rest.components() {
+        if part == Component::ParentDir { _ = resolved.pop() } else { resolved.push(part) }
+    }
+    // On Windows a resolved path gets this prefix, which no harness or user writes.
+    resolved.to_str().and_then(|text| text.strip_prefix(r"\\?\")).map(PathBuf::from).unwrap_or(resolved)
 }
 
 /// Tries a lock until `timeout` runs out. False if it stayed taken.

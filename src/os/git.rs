@@ -6,9 +6,11 @@ use std::fs::{self, OpenOptions};
 use std::io::{self, Write};
 use std::path::{Component, Path, PathBuf};
 
-use super::files;
+use super::{files, stamp};
 
-const IGNORE_FILE: &str = ".gitignore";
+pub const IGNORE_FILE: &str = ".gitignore";
+/// How much of a reflog's end is read, which is over a thousand entries.
+const REFLOG_BYTES: u64 = 256 << 10;
 
 pub struct WorkTree {
     pub root: PathBuf,
@@ -19,10 +21,45 @@ pub struct WorkTree {
 impl WorkTree {
     /// The innermost work tree that holds `folder`, whose path has no links in it.
     pub fn around(folder: &Path) -> Option<Self> {
-        folder.ancestors().find_map(|root| {
-            let exclude_file = shared_folder(root)?.join("info").join("exclude");
-            Some(Self { root: root.into(), exclude_file })
-        })
+        folder.ancestors().find_map(Self::at)
+    }
+
+    /// The work tree that begins at `root`.
+    pub fn at(root: &Path) -> Option<Self> {
+        Some(Self { root: root.into(), exclude_file: shared_folder(root)?.join("info").join("exclude") })
+    }
+
+    /// The work tree around `folder`, and each further one that holds the last as a submodule or a nested repository.
+    pub fn nest_around(folder: &Path) -> impl Iterator<Item = Self> {
+        let outer = |tree: &Self| Self::around(tree.root.parent().filter(|_| !tree.is_linked())?);
+        std::iter::successors(Self::around(folder), outer)
+    }
+
+    /// Whether `git worktree add` made it.
+    pub fn is_linked(&self) -> bool {
+        own_folder(&self.root).join("commondir").exists()
+    }
+
+    /// The latest entries in the reflog of `HEAD`, and whether those are all.
+    pub fn end_of_reflog(&self) -> (Vec<u8>, bool) {
+        stamp::read_end(&own_folder(&self.root).join("logs").join("HEAD"), REFLOG_BYTES)
+            .unwrap_or((Vec::new(), true))
+    }
+
+    /// The commit that `HEAD` was last moved to, by its reflog.
+    pub fn head_commit(&self) -> Option<String> {
+        Some(String::from_utf8_lossy(&self.end_of_reflog().0).lines().next_back()?.split(' ').nth(1)?.into())
+    }
+
+    /// Some bytes that change with each commit here. They are empty for a branch that is packed, or has no commit yet.
+    pub fn tip(&self) -> Vec<u8> {
+        let own = own_folder(&self.root);
+        let file = match line_in(&own.join("HEAD"), "ref: refs/heads/") {
+            None => own.join("HEAD"),
+            Some(branch) if branch == ".invalid" => own.join("reftable").join("tables.list"),
+            Some(branch) => shared_folder(&self.root).unwrap_or(own).join(format!("refs/heads/{branch}")),
+        };
+        stamp::read_end(&file, 128).map(|(bytes, _)| bytes).unwrap_or_default()
     }
 
     /// The root of the main checkout, or the folder of a bare repository. All work trees of one repository give the same.

@@ -18,5 +18,6 @@ pub mod parallel;
 pub mod process;
 pub mod shared_memory;
 pub mod signal;
+pub mod stamp;
 pub mod stdin;
 pub mod text;

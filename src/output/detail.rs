@@ -174,6 +174,7 @@ pub fn role_name(role: Role) -> &'static str {
         Role::TaskId => "Task id",
         Role::Result => "Result",
         Role::Reply => "Reply",
+        Role::Changes => "Changes during it",
         Role::ResumeId => "The harness's id of the conversation",
     }
 }

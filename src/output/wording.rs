@@ -29,6 +29,7 @@ pub fn name(action: &Action) -> Cow<'_, str> {
         Some(Event::UserPrompt) => "prompt",
         Some(Event::AgentReply) => "reply",
         Some(Event::HarnessMessage) => "notification",
+        Some(Event::TurnChanges) => "outside its calls",
         Some(Event::ConfigChange) => "settings change",
         Some(Event::Erasure) => "erasure",
         Some(Event::Prune) => "prune",

@@ -149,6 +149,7 @@ fn words_for(leftover: Leftover) -> (&'static str, Option<&'static str>) {
         Leftover::Backups => ("Backups of configs, which may hold keys", None),
         Leftover::Logins => ("Logins to remote servers", None),
         Leftover::Data => ("Notes and bookmarks, and any copy of this program", None),
+        Leftover::Snapshots => ("The names of the files in work trees where an agent was last at work", None),
         Leftover::SystemSettings => ("The settings for all users", Some("an administrator can delete it")),
         Leftover::ManagedHooks => {
             ("Hooks for all users, which still record", Some("sudo arcaeon-adapter unwrap --scope managed"))

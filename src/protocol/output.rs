@@ -6,7 +6,7 @@ use sha2::{Digest as _, Sha256};
 use super::clock::Moment;
 use super::side::Side;
 use crate::format::sealed::{PayloadKey, Record, Records, SealedDigest};
-use crate::format::time::{self, TimeFormatter};
+use crate::format::time::{self, TimeFormatter, UnixMs};
 use crate::format::{Event, Fields, Gaps, Key, RowBuilder, RowId, Rows};
 use crate::json::{Canon, Digest, ScanError, Value, string};
 
@@ -43,6 +43,8 @@ pub enum Payload<'a> {
     Reply,
     /// The harness's own id of a conversation, by which a user resumes it.
     ResumeId,
+    /// The list of what changed on disk.
+    Changes,
     PromptArguments,
     Uri,
     TaskId,
@@ -126,6 +128,7 @@ impl Output {
             Payload::UserPrompt => (&mut row.summary, Key::PromptDigest, Some(Key::Prompt)),
             Payload::Reply => (&mut row.summary, Key::ReplyDigest, Some(Key::Reply)),
             Payload::ResumeId => (&mut row.details, Key::ResumeIdDigest, Some(Key::ResumeId)),
+            Payload::Changes => (&mut row.details, Key::ChangesDigest, Some(Key::Changes)),
             Payload::Command => (&mut row.summary, Key::CommandDigest, None),
             Payload::AbsentParams => (&mut row.summary, Key::ParamsDigest, None),
             Payload::SetupResult => (&mut row.summary, Key::ResultDigest, None),
@@ -180,7 +183,11 @@ impl Output {
 
     /// Adds the time at which a request begins, which is now.
     pub fn add_started(&mut self, fields: &mut Fields) {
-        fields.with(Key::Started, |text| self.times.write_millis(self.now.unix_ms, text));
+        self.add_started_at(self.now.unix_ms, fields);
+    }
+
+    pub fn add_started_at(&mut self, time: UnixMs, fields: &mut Fields) {
+        fields.with(Key::Started, |text| self.times.write_millis(time, text));
     }
 
     /// Adds a finished row. If it was open, `id` is the id that it had.

@@ -213,7 +213,7 @@ fn of_row(row: Row) -> Vec<Note> {
         ],
         Event::ToolProposed => vec![row.raw(Key::Incomplete).map(|_| Note::Incomplete)],
         Event::ToolResult => vec![Some(Note::IsResult), text(Key::Reason).map(Note::Reason)],
-        Event::UserPrompt | Event::AgentReply | Event::HarnessMessage => Vec::new(),
+        Event::UserPrompt | Event::AgentReply | Event::HarnessMessage | Event::TurnChanges => Vec::new(),
         Event::ConfigChange => vec![verbatim(Key::Source), verbatim(Key::FilePath)],
         Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],
         Event::SegmentBegin => vec![row.number(Key::Segment).map(Note::Segment)],

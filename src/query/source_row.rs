@@ -42,10 +42,12 @@ pub enum Role {
     Reply,
     /// The harness's own id of the conversation.
     ResumeId,
+    /// The list of what changed on disk.
+    Changes,
 }
 
 /// Each role's digest field, and the field in which `--raw` keeps the payload itself.
-const FIELDS: [(Role, Key, Option<Key>); 12] = [
+const FIELDS: [(Role, Key, Option<Key>); 13] = [
     (Role::Command, Key::CommandDigest, None),
     (Role::Prompt, Key::PromptDigest, Some(Key::Prompt)),
     (Role::Arguments, Key::ArgsDigest, Some(Key::Args)),
@@ -58,6 +60,7 @@ const FIELDS: [(Role, Key, Option<Key>); 12] = [
     (Role::Result, Key::ResultDigest, Some(Key::Result)),
     (Role::Reply, Key::ReplyDigest, Some(Key::Reply)),
     (Role::ResumeId, Key::ResumeIdDigest, Some(Key::ResumeId)),
+    (Role::Changes, Key::ChangesDigest, Some(Key::Changes)),
 ];
 
 /// A payload as its row names it.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 use std::path::{Path, PathBuf};
 
+use crate::changes;
 use crate::clients::{Client, ConfigFile, ConfigScope, Search, backups, managed};
 use crate::format::{Event, Key, Row};
 use crate::ledger::location;
@@ -55,6 +56,7 @@ pub enum Leftover {
     Backups,
     Logins,
     Data,
+    Snapshots,
     SystemSettings,
     ManagedHooks,
     Program,
@@ -73,6 +75,7 @@ pub fn leftovers() -> Vec<(Leftover, PathBuf)> {
         (Leftover::Backups, Some(backups::own_folder())),
         (Leftover::Logins, location::logins_folder().ok()),
         (Leftover::Data, data),
+        (Leftover::Snapshots, changes::snapshots_folder().ok()),
         (Leftover::SystemSettings, system),
     ];
     let managed = managed_files().into_iter().map(|file| (Leftover::ManagedHooks, Some(file.path)));

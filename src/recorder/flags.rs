@@ -34,6 +34,9 @@ pub struct Recording {
     /// Keep payloads beside the ledger, encrypted to this age recipient; may be repeated
     #[arg(long, value_name = "RECIPIENT", conflicts_with_all = ["raw", "bind_inputs"])]
     pub seal: Vec<String>,
+    /// For hooks: record which files of the git work tree change during each call
+    #[arg(long)]
+    pub changes: bool,
     /// Larger frames are relayed and counted, not recorded [default: 67108864]
     #[arg(long, value_name = "BYTES")]
     pub max_frame: Option<u64>,

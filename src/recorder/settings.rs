@@ -25,6 +25,7 @@ pub struct Settings {
     pub session: Option<String>,
     pub max_frame: usize,
     pub fail_closed: bool,
+    pub changes: bool,
     pub authority: BTreeMap<String, String>,
     pub policy_files: Vec<PathBuf>,
     /// The settings files that were read, as `session_begin` names them.

@@ -7,6 +7,10 @@ use std::io;
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
+use serde::Serialize;
+
+use super::hook_changes::{Comparer, Intent};
+use crate::changes::{self, WatchedTrees};
 use crate::format::{EndReason, Fields, Key, OpenRows, Seam};
 use crate::json::{Canon, Digest, Value};
 use crate::ledger::inflight::{self, ReplayError, SaveError, SessionOwner};
@@ -167,6 +171,15 @@ fn try_record(
         matches!(event.kind, HookEventKind::SessionEnd | HookEventKind::Step(Step::Interrupt { .. }));
     let hook = Hook {
         settings,
+        comparer: Comparer {
+            settings,
+            ledger: ledger.location.path.clone(),
+            conversation,
+            place: place.clone(),
+            time: clock::now(),
+            began: Instant::now(),
+            is_brief,
+        },
         inflight_path: names::inflight(&ledger.location.path, &name),
         ledger,
         new_session: NewSession::new(Seam::Hook, harness.name().into(), subject),
@@ -195,12 +208,22 @@ fn try_record(
 
 struct Hook<'a> {
     settings: &'a Settings,
+    comparer: Comparer<'a>,
     ledger: ChosenLedger,
     inflight_path: PathBuf,
     /// What to begin if no session is open.
     new_session: NewSession,
     /// How long to wait for the session's lock.
     lock_timeout: Duration,
+}
+
+/// What a session keeps in its in-flight file from one event to the next.
+#[derive(Serialize)]
+struct SeamState<'a> {
+    #[serde(flatten)]
+    memory: &'a HookMemory,
+    #[serde(flatten)]
+    trees: WatchedTrees,
 }
 
 impl Hook<'_> {
@@ -283,16 +306,20 @@ impl Hook<'_> {
         (mut log, open_rows): (SessionLog, OpenRows),
         input: Option<HookInput>,
     ) -> Result<bool, HookError> {
-        let (mut protocol, mut out) = self.resume_protocol(&log, open_rows);
+        let (mut protocol, mut trees, mut out) = self.resume_protocol(&log, open_rows);
         if let Some(input) = input {
             if !matches!(input.step, Step::ConfigChange { .. } | Step::Reply(_)) {
                 log.set_between_turns(matches!(input.step, Step::TurnEnd(_) | Step::Interrupt { .. }));
             }
+            let intent = self.settings.changes.then(|| Intent::of_step(&input, protocol.call_count() + 1));
             protocol.handle_input(input, &mut out);
+            if let Some(intent) = intent {
+                self.comparer.compare(intent, log.session_id(), &protocol, &mut trees, &mut out);
+            }
         }
         let stored = store_sealed(&mut out, self.settings.recipients.as_ref(), &mut log);
         log.add(&mut out.rows, out.gaps);
-        log.set_seam_state(protocol.memory());
+        log.set_seam_state(&SeamState { memory: protocol.memory(), trees });
 
         let rows_before = log.rows_in_ledger();
         let deadline = Instant::now() + LEDGER_TIMEOUT;
@@ -313,9 +340,15 @@ impl Hook<'_> {
 
     /// Ends a session, and frees the name of its in-flight file for the next.
     fn end(&self, mut log: SessionLog, open_rows: OpenRows, reason: EndReason) -> Result<(), NotRecorded> {
-        let (mut protocol, mut out) = self.resume_protocol(&log, open_rows);
+        let (mut protocol, mut trees, mut out) = self.resume_protocol(&log, open_rows);
         if !log.is_ended() {
             protocol.finish(reason, &mut out);
+            if !trees.is_empty() {
+                let intent = Intent::of_session_end(reason, !out.rows.is_empty());
+                self.comparer.compare(intent, log.session_id(), &protocol, &mut trees, &mut out);
+                // The session's end declares a list that could not be stored.
+                let _ = store_sealed(&mut out, self.settings.recipients.as_ref(), &mut log);
+            }
             log.add(&mut out.rows, out.gaps);
             log.end(&End::new(reason));
         }
@@ -330,11 +363,11 @@ impl Hook<'_> {
         Ok(log.close()?)
     }
 
-    fn resume_protocol(&self, log: &SessionLog, open_rows: OpenRows) -> (HookSession, Output) {
+    fn resume_protocol(&self, log: &SessionLog, open_rows: OpenRows) -> (HookSession, WatchedTrees, Output) {
         let mut out = Output::new(self.settings.payloads);
         out.now = Moment::from_wall_clock(clock::now());
         out.gaps = log.gaps();
-        (HookSession::resume(open_rows, log.finished_calls(), log.seam_state::<HookMemory>()), out)
+        (HookSession::resume(open_rows, log.finished_calls(), log.seam_state()), log.seam_state(), out)
     }
 
     /// Only a session's start and end, and a turn's end, do this, so that a tool never waits for it.
@@ -346,6 +379,9 @@ impl Hook<'_> {
             (Recovery { location, own_file, observe: observe_unread, give_up: &is_late }).run_if_due()
         {
             self.settings.diagnostics.emit(failure);
+        }
+        if self.settings.changes {
+            changes::remove_abandoned();
         }
     }
 

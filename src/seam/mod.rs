@@ -5,6 +5,7 @@ pub mod bridge;
 mod child;
 mod error;
 pub mod hook;
+mod hook_changes;
 pub mod hook_input;
 #[cfg(feature = "network")]
 pub mod http;

@@ -315,6 +315,7 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         | Event::UserPrompt
         | Event::AgentReply
         | Event::HarnessMessage
+        | Event::TurnChanges
         | Event::ConfigChange
         | Event::Erasure
         | Event::SegmentBegin

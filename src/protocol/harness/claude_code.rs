@@ -27,6 +27,9 @@ impl Harness for ClaudeCode {
             resume: Some("claude --resume"),
             shell_tools: "Bash PowerShell",
             edit_tools: "Edit MultiEdit NotebookEdit Write",
+            reading_tools: "Agent AskUserQuestion BashOutput EnterPlanMode Glob Grep LS LSP ListMcpResourcesTool NotebookRead Read \
+                            ReadMcpResourceTool Task TaskCreate TaskGet TaskList TaskOutput TaskUpdate TodoWrite ToolSearch \
+                            WebFetch WebSearch",
         }
     }
 

@@ -36,6 +36,8 @@ impl Harness for Codex {
             resume: Some("codex resume"),
             shell_tools: "Bash",
             edit_tools: "apply_patch",
+            reading_tools: "collaborationspawn_agent collaborationwait_agent list_mcp_resources read_mcp_resource spawn_agent \
+                            view_image wait_agent",
         }
     }
 

@@ -79,6 +79,8 @@ pub struct Profile {
     /// The built-in tools that run a command, and those that edit a file, with spaces between them.
     pub shell_tools: &'static str,
     pub edit_tools: &'static str,
+    /// The built-in tools that write no file themselves, so that `--changes` compares nothing for them.
+    pub reading_tools: &'static str,
 }
 
 /// How long a harness is told to wait for our handler. Codex allows three seconds at most while it is stopping.

@@ -26,6 +26,7 @@ impl Harness for Copilot {
             resume: Some("copilot --resume"),
             shell_tools: "bash powershell Bash",
             edit_tools: "apply_patch create edit Edit Write",
+            reading_tools: "ask_user glob grep report_intent rg task view web_fetch Agent Glob Grep Read Task WebFetch",
         }
     }
 

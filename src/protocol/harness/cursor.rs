@@ -23,6 +23,7 @@ impl Harness for Cursor {
             resume: None,
             shell_tools: "Shell Bash",
             edit_tools: "Delete Edit Write",
+            reading_tools: "Grep Read Task",
         }
     }
 

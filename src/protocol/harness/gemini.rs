@@ -22,6 +22,8 @@ impl Harness for Gemini {
             resume: Some("gemini --resume"),
             shell_tools: "run_shell_command",
             edit_tools: "replace write_file",
+            reading_tools: "activate_skill ask_user glob google_web_search grep_search invoke_agent list_directory read_file \
+                            read_many_files search_file_content web_fetch write_todos",
         }
     }
 

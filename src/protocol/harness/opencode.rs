@@ -27,6 +27,7 @@ impl Harness for Opencode {
             resume: Some("opencode --session"),
             shell_tools: "bash",
             edit_tools: "apply_patch edit multiedit write",
+            reading_tools: "glob grep list question read skill task todoread todowrite webfetch websearch",
         }
     }
 

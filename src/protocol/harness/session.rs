@@ -98,6 +98,11 @@ impl HookSession {
         &self.memory
     }
 
+    /// How many calls the session has begun.
+    pub fn call_count(&self) -> u64 {
+        self.call_count
+    }
+
     /// Whether a message has not been recorded yet, for another handler or for an earlier event of its turn.
     fn is_new_message(&mut self, phase: &str, text: Value, input: &HookInput, out: &mut Output) -> bool {
         let identity = input.identity(phase, Some(out.lasting_fingerprint(text)));

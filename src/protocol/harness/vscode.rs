@@ -19,6 +19,7 @@ impl Harness for VsCode {
             resume: None,
             shell_tools: "run_in_terminal",
             edit_tools: "create_file replace_string_in_file",
+            reading_tools: "file_search grep_search list_dir read_file semantic_search",
         }
     }
 

@@ -14,6 +14,8 @@ const PATCH_HEADINGS: [&str; 4] =
 pub enum Work {
     Command,
     Edit,
+    /// The tool writes no file itself. It may start a subagent, whose calls have events of their own.
+    Read,
     Other,
 }
 
@@ -23,6 +25,7 @@ impl Work {
         match harness.profile() {
             profile if is_among(profile.shell_tools) => Self::Command,
             profile if is_among(profile.edit_tools) => Self::Edit,
+            profile if is_among(profile.reading_tools) => Self::Read,
             _ => Self::Other,
         }
     }

@@ -131,8 +131,9 @@ impl ErasurePlan {
         let is_chosen = choice.is_chosen();
         if action.has_sealed_payloads() {
             let session = self.sessions.entry(action.lead().session_id().into()).or_default();
-            let is_call_or_prompt =
-                action.is_tool() || action.is_message() || action.evt == Some(Event::ModelCall);
+            let is_call_or_prompt = action.is_tool()
+                || action.is_message()
+                || matches!(action.evt, Some(Event::ModelCall | Event::TurnChanges));
             session.has_chosen |= is_chosen;
             session.has_unanswered_chosen |= is_chosen && action.status == Some(Status::Unanswered);
             session.has_others |= !is_chosen && is_call_or_prompt;

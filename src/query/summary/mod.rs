@@ -115,6 +115,7 @@ impl Builder {
             | Event::UserPrompt
             | Event::AgentReply
             | Event::HarnessMessage
+            | Event::TurnChanges
             | Event::Erasure
             | Event::SegmentBegin
             | Event::Prune
