@@ -88,7 +88,7 @@ impl UserSettings {
     /// Adds each setting that neither file mentions, and makes the keys that those name. Returns the names of the new settings.
     pub fn complete(&self, seals: bool) -> Result<Vec<&'static str>, SetupError> {
         let mut settings = if seals && self.may_seal() { self.for_sealing()? } else { Vec::new() };
-        settings.push(("rotate", quoted("daily")));
+        settings.extend([("changes", true.to_string()), ("rotate", quoted("daily"))]);
         // Settings that pin and name no ledger do so for every ledger, and would stop once they named one.
         if self.defaults.mentions("ledger") || !self.defaults.is_on("auto-pin") {
             settings.push(("ledger", quoted(&self.ledger_from_home()?)));

@@ -337,5 +337,21 @@ fn the_settings_keys_and_conversation_of_setup_in_1_2_0() {
     let recap = home.run(&["show", "last"]).exits(0).says("covered by").says("It is gone.");
     recap.says("claude-code in shop").says("cd /home/me/shop && claude --resume 0b7e1c52");
     home.run(&["log"]).exits(0).says("notification").says("rm notes.txt");
-    home.run(&["setup", "--yes"]).exits(0).says("Nothing was added");
+    home.run(&["setup", "--yes"]).exits(0).says("Added changes, and changed nothing else");
+}
+
+/// The sample has a finished turn, and a second one whose call was open when its harness was killed.
+#[cfg(target_os = "linux")]
+#[test]
+fn the_changes_on_disk_of_1_2_0() {
+    let home = home_with("1.2.0-changes");
+    let why = |subject| home.run(&["why", subject, LEDGER, "--identity", "payloads.key"]);
+    why("/home/me/shop/legacy.py").exits(0).says("Drop the old code").says("deleted   legacy.py  (4 bytes");
+    why("/home/me/shop/server.log").exits(0).says("changed during 1 turn");
+    home.run(&["show", "last", LEDGER, "--identity", "payloads.key"]).says("Commit ").says("Drop it");
+    why("/home/me/shop/cart.py").exits(3).says("still open");
+    let end = json!({"hook_event_name": "SessionEnd", "session_id": "0b7e1c52"}).to_string();
+    run(&mut home.command(&["hook", "claude-code", "--ledger", LEDGER]), end.as_bytes()).exits(0);
+    assert_eq!(pick(&home.rows(), "tool_call", &["compared"]), ["work_tree", "no_snapshot"]);
+    home.run(&["verify", "--complete", LEDGER]).exits(0);
 }

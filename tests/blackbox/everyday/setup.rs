@@ -77,12 +77,12 @@ fn keys_that_are_there_are_used_again() {
 #[test]
 fn no_setting_of_the_users_is_changed_or_overridden() {
     let cases = [
-        ("raw = true\r\nrotate = '1G' # mine\r\n", "auto-pin key ledger raw rotate"),
-        ("\u{feff}seal = false\nkey = false\nrotate = false", "ledger"),
-        ("witness = 'pins'\nauto-pin = 5\n", "auto-pin identity rotate seal witness"),
+        ("raw = true\r\nrotate = '1G' # mine\r\n", "auto-pin changes key ledger raw rotate"),
+        ("\u{feff}seal = false\nkey = false\nchanges = false\nrotate = false", "ledger"),
+        ("witness = 'pins'\nauto-pin = 5\n", "auto-pin changes identity rotate seal witness"),
         (
             "ledger = '~/mine.jsonl'\nauto_pin = false\n[authority]\nprincipal = 'me'\n",
-            "authority identity key ledger rotate seal",
+            "authority changes identity key ledger rotate seal",
         ),
     ];
     for (text, in_force) in cases {
