@@ -92,6 +92,13 @@ impl LedgerReport {
         )
     }
 
+    /// Whether rows are known to be lost or expired, or cannot be trusted. To find nothing in the others then shows nothing.
+    pub fn lacks_rows(&self) -> bool {
+        let has_lost_some =
+            !self.losses.is_empty() || self.findings.iter().any(|found| found.cause.is_certain());
+        has_lost_some || self.log.expired.is_some() || self.trust() != Judgement::Good
+    }
+
     pub fn disagreement_count(&self) -> u64 {
         self.disagreements.as_ref().map_or(0, |found| found.total())
     }

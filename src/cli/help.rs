@@ -5,7 +5,7 @@ use std::fmt::Write;
 use clap::Command;
 
 const GROUPS: [(&str, &[&str]); 5] = [
-    ("Every day", &["setup", "status", "log", "conversations", "show", "watch", "report", "unwrap"]),
+    ("Every day", &["setup", "status", "log", "conversations", "show", "watch", "report", "unwrap", "why"]),
     ("Record more", &["wrap", "run", "login", "logout", "connect", "http", "gateway", "hook"]),
     ("Compare and export", &["reconcile", "export"]),
     (

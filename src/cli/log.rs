@@ -92,9 +92,10 @@ pub fn run(args: Args) -> CommandResult {
     let mut others = args.paths.paths.iter().filter(|path| !is_named_as_ledger(path) && path.is_file());
     if let Some(path) = others.find(|path| is_other_data(path)) {
         return Err(Failure::usage(format_args!(
-            "{} is no ledger; for the calls that mention it, run `arcaeon-adapter log --grep {}`",
+            "{} is no ledger; for the calls that changed it run `arcaeon-adapter why {name}`, and for those that mention it \
+             `arcaeon-adapter log --grep {name}`",
             path.display(),
-            shell_words::quote(&path.to_string_lossy())
+            name = shell_words::quote(&path.to_string_lossy())
         )));
     }
     let inputs = args.paths.inputs()?;

@@ -41,6 +41,7 @@ mod text;
 mod trust;
 mod verify;
 mod watch;
+mod why;
 mod wrap;
 
 use std::ffi::OsString;
@@ -106,6 +107,8 @@ enum Verb {
     Log(log::Args),
     /// Sum up a conversation, or show one call in full
     Show(show::Args),
+    /// Find the calls, and their prompts, that changed a file or made a commit
+    Why(why::Args),
     /// Watch calls as they begin and end, in the terminal
     Watch(watch::Args),
     /// Sum up many ledgers, for the terminal or as one HTML page
@@ -181,6 +184,7 @@ fn run_verb(verb: Verb, arguments: &[OsString]) -> Result<i32, Failure> {
         Verb::Conversations(args) => conversations::run(args),
         Verb::Log(args) => log::run(args),
         Verb::Show(args) => show::run(args),
+        Verb::Why(args) => why::run(args),
         Verb::Watch(args) => watch::run(args),
         Verb::Report(args) => report::run(args),
         Verb::Reconcile(args) => reconcile::run(args),

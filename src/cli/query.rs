@@ -12,6 +12,7 @@ use crate::audit::Audit;
 use crate::audit::inputs::Inputs;
 use crate::format::time::Period;
 use crate::format::{Place, Status};
+use crate::query::changes::FileSubject;
 use crate::query::conversations::Listing;
 use crate::query::payloads::{Needle, PayloadReader};
 use crate::query::who::ConversationName;
@@ -100,6 +101,9 @@ pub struct Filters {
     /// Only rows whose arguments, result or prompt hold this text, in upper or lower case
     #[arg(long, value_name = "TEXT", allow_hyphen_values = true, value_parser = NonEmptyStringValueParser::new())]
     grep: Option<String>,
+    /// Only calls and turns during which this file, or any in this folder, changed
+    #[arg(long, value_name = "PATH")]
+    file: Option<PathBuf>,
 }
 
 fn period(text: &str) -> Result<Period, &'static str> {
@@ -135,6 +139,7 @@ impl Filters {
             here,
             payload: self.payload.map(|path| text::digest_of(&path)).transpose()?,
             grep: self.grep.as_deref().map(Needle::new),
+            file: self.file.as_deref().map(FileSubject::new),
         })
     }
 }

@@ -16,7 +16,7 @@ use crate::ledger::read::ReadError;
 use crate::ledger::read::log::{Change, Extent};
 use crate::ledger::sealed::Unopened;
 use crate::output::verdict;
-use crate::query::{DigestsOnly, Follower, Notice, Record, Search, Timeline};
+use crate::query::{DigestsOnly, FileCalls, Follower, Notice, Record, Search, Timeline};
 use crate::recorder::defaults::default_ledger;
 
 /// Stands for the conversation that was active last.
@@ -75,6 +75,7 @@ pub fn warn_of_ledgers(audited: &Audited) -> Exit {
 #[derive(Default)]
 pub struct BlindSpots {
     has_told_of_digests: bool,
+    has_told_of_file: bool,
     troubles_told: usize,
 }
 
@@ -89,6 +90,12 @@ impl BlindSpots {
                 "only digests were kept of {}, and digests cannot be {}; `setup` keeps payloads from now on, as --seal RECIPIENT and --raw do",
                 counted(calls, "call"),
                 if is_grep { "searched" } else { "shown as payloads" }
+            ));
+        }
+        if search.file_calls.unseen > 0 && !std::mem::replace(&mut self.has_told_of_file, true) {
+            let calls = counted(search.file_calls.unseen, "call");
+            warn(format_args!(
+                "--file could not look into {calls}; `arcaeon-adapter why PATH` gives the reasons"
             ));
         }
         if search.calls_without_place > 0 {
@@ -112,7 +119,19 @@ pub fn warn_of_search(search: &Search, shows_payloads: bool) -> Exit {
     }
     let lacked_key =
         search.filter.reads_payloads() && search.payloads.troubles.contains(&Unopened::NoIdentity);
-    if (is_grep && calls + prompts > 0) || lacked_key { exit.max(Exit::CouldNotLook) } else { exit }
+    let FileCalls { compared, unseen } = search.file_calls;
+    let file = search.filter.file.as_ref();
+    if let Some(folder) = file.and_then(|file| file.ignored_folder.as_ref()) {
+        warn(format_args!("--file sees no change inside {}, which git ignores", folder.display()));
+    } else if file.is_some() && compared + unseen == 0 {
+        warn("--file could not look: no call that can write was compared in that file's work tree");
+    }
+    let missed_file = file.is_some_and(|file| unseen > 0 || compared == 0 || file.ignored_folder.is_some());
+    if (is_grep && calls + prompts > 0) || lacked_key || missed_file {
+        exit.max(Exit::CouldNotLook)
+    } else {
+        exit
+    }
 }
 
 /// Has `print` take the actions that the filters on fields accept, as they come. It runs until it is stopped, or fails.

@@ -9,7 +9,7 @@ use foldhash::HashMap;
 use super::fact::{Fact, FactId, Id, Mark, id, is_distinctive};
 use super::tool_name::ToolName;
 use crate::format::time::Period;
-use crate::format::{Event, Key, Place, Row, Seam, Status};
+use crate::format::{Compared, Event, Key, Place, Row, Seam, Status};
 use crate::protocol::harness::{self, Codex, Harness};
 
 /// The ledgers of one folder on one machine. A guess, and an id that is not distinctive, join rows only within one scope.
@@ -62,6 +62,9 @@ pub struct Session {
     /// Its first rows were not read.
     pub lacks_start: bool,
     pub has_ended: bool,
+    /// For how many of its calls `--changes` compared all that it should, and for how many it did not.
+    pub calls_compared: u32,
+    pub calls_not_compared: u32,
 }
 
 impl Session {
@@ -76,6 +79,8 @@ pub struct Facts {
     all: Vec<Fact>,
     /// By `evt`, so that a stage need not go through all rows. Most are calls that ended in their only round, and those are left out.
     by_kind: [Vec<FactId>; Event::COUNT],
+    /// The rows that name a list of changes on disk, in order.
+    pub(super) with_changes: Vec<FactId>,
     pub origins: Vec<Origin>,
     pub sessions: Vec<Session>,
     pub tools: Vec<ToolName>,
@@ -118,6 +123,12 @@ impl Facts {
         let session = &mut self.sessions[origin.session];
         session.period = fact.span().join(Some(session.period));
         session.has_ended |= fact.is(Event::SessionEnd);
+        if let Some(compared) =
+            row.word(Key::Compared).and_then(Compared::from_word).filter(|_| fact.is(Event::ToolCall))
+        {
+            *if compared.is_gap() { &mut session.calls_not_compared } else { &mut session.calls_compared } +=
+                1;
+        }
         if fact.is(Event::SessionBegin) {
             session.lacks_start = false;
         } else if fact.is(Event::McpInitialize) && session.protocol_versions.len() < 2 {
@@ -128,6 +139,7 @@ impl Facts {
         if let Some(evt) = fact.evt.filter(|_| !(fact.is_execution() && has_ended)) {
             self.by_kind[evt as usize].push(self.all.len() as FactId);
         }
+        self.with_changes.extend(row.raw(Key::ChangesDigest).map(|_| self.all.len() as FactId));
         self.all.push(fact);
         Ok(())
     }
@@ -191,6 +203,8 @@ impl Facts {
                 period: Period::NONE,
                 lacks_start: row.number(Key::Seq).is_some_and(|seq| seq > 1),
                 has_ended: false,
+                calls_compared: 0,
+                calls_not_compared: 0,
             });
             self.sessions.len() as u32 - 1
         }) as usize

@@ -61,6 +61,11 @@ impl<'a> Outline<'a> {
         self.rows().any(|link| self.facts[link.row].has(mark))
     }
 
+    /// Those of its rows that name a list of changes on disk.
+    pub fn rows_with_changes(self) -> impl Iterator<Item = FactId> + use<'a> {
+        self.rows().map(|link| link.row).filter(move |row| self.facts.with_changes.binary_search(row).is_ok())
+    }
+
     pub fn origin(self) -> &'a Origin {
         self.facts.origin(self.fact)
     }

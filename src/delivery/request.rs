@@ -10,6 +10,7 @@ use crate::diagnostics::Diagnostics;
 /// The attributes of a span that hold payloads, and the one that says how they were kept.
 pub const ARGUMENTS: &str = "gen_ai.tool.call.arguments";
 pub const RESULT: &str = "gen_ai.tool.call.result";
+pub const CHANGES: &str = "arcaeon.changes";
 pub const PAYLOADS: &str = "arcaeon.payloads";
 
 const OUR_NAME: &str = "arcaeon-adapter";
@@ -68,9 +69,9 @@ fn text(key: &str, value: &str) -> Value {
 pub fn remove_payloads(span: &mut Value) -> bool {
     let Some(attributes) = span["attributes"].as_array_mut() else { return false };
     let has_key = |attribute: &Value, keys: &[&str]| keys.iter().any(|&key| attribute["key"] == key);
-    let has_payloads = attributes.iter().any(|attribute| has_key(attribute, &[ARGUMENTS, RESULT]));
+    let has_payloads = attributes.iter().any(|attribute| has_key(attribute, &[ARGUMENTS, RESULT, CHANGES]));
     if has_payloads {
-        attributes.retain(|attribute| !has_key(attribute, &[ARGUMENTS, RESULT, PAYLOADS]));
+        attributes.retain(|attribute| !has_key(attribute, &[ARGUMENTS, RESULT, CHANGES, PAYLOADS]));
         attributes.push(text(PAYLOADS, "too_large_to_send"));
     }
     has_payloads

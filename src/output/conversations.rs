@@ -7,9 +7,10 @@ use super::gist::Gist;
 use super::line::{self, Line, cut, width_of};
 use super::payload::{Secrets, Shown};
 use super::terminal::{BAD, BOLD, DIM, safe};
-use super::{time, wording};
+use super::{changes, time, wording};
 use crate::clients::shell_line;
 use crate::english::counted;
+use crate::query::changes::ConversationChanges;
 use crate::query::conversations::Conversation;
 use crate::query::payloads::PayloadReader;
 use crate::query::{RecordError, Timeline, who};
@@ -28,6 +29,12 @@ pub struct ListedConversation<'a> {
     calls: u64,
     failures: u64,
     prompt: Option<Shown>,
+    #[serde(flatten)]
+    changes_json: serde_json::Value,
+    pub(super) calls_compared: u64,
+    calls_not_compared: u64,
+    #[serde(skip)]
+    pub(super) changes: ConversationChanges,
     /// The shell command that resumes it.
     pub resume: Option<String>,
     #[serde(skip)]
@@ -45,7 +52,23 @@ impl<'a> ListedConversation<'a> {
     ) -> Result<Self, RecordError> {
         let first_prompt = timeline.load(&conversation.prompts[..conversation.prompts.len().min(1)])?.pop();
         let place = conversation.place.as_ref();
+        let mut changes =
+            ConversationChanges::read(timeline, &conversation.rows_with_changes, place, reader)?;
+        changes.list = changes::with_secrets(changes.list, secrets);
+        let (calls_compared, calls_not_compared) = conversation.calls_compared(timeline);
+        // With nothing compared, an empty list would claim that nothing changed.
+        let list =
+            (calls_compared > 0 || !conversation.rows_with_changes.is_empty()).then_some(&changes.list);
         Ok(Self {
+            changes_json: serde_json::json!({
+                "changes": list.map(|list| &list.changes),
+                "commits": list.map(|list| &list.commits),
+                "unlisted_changes": changes.list.unlisted,
+                "unlisted_commits": changes.unlisted_commits,
+            }),
+            calls_compared,
+            calls_not_compared,
+            changes,
             id: who::short(&conversation.id),
             harness: &conversation.harness_name,
             directory: place.map(|place| &*place.directory),
@@ -61,6 +84,15 @@ impl<'a> ListedConversation<'a> {
             gist: first_prompt.and_then(|prompt| Gist::of(&prompt, reader, secrets)),
             conversation,
         })
+    }
+
+    fn changes_in_brief(&self) -> Option<String> {
+        let gaps = (self.calls_not_compared > 0)
+            .then(|| format!("files not compared for {}", counted(self.calls_not_compared, "call")));
+        changes::of_conversation(&self.changes)
+            .into_iter()
+            .chain(gaps)
+            .reduce(|found, gaps| format!("{gaps}; {found}"))
     }
 
     fn facts(&self, columns: usize) -> Line {
@@ -91,7 +123,7 @@ fn resume_command(conversation: &Conversation, id: String) -> Option<String> {
     Some(cd.unwrap_or_default() + &resume)
 }
 
-/// Two lines for each conversation, and then what to do with one.
+/// Up to three lines for each conversation, and then what to do with one.
 pub fn for_terminal(listed: &[ListedConversation], columns: usize) -> String {
     let mut lines = Vec::new();
     for one in listed {
@@ -100,6 +132,8 @@ pub fn for_terminal(listed: &[ListedConversation], columns: usize) -> String {
         lines.extend(
             prompt.map(|prompt| cut(vec![(Style::new(), format!("{:10}{}", "", safe(&prompt)))], columns)),
         );
+        let changes = one.changes_in_brief();
+        lines.extend(changes.map(|words| cut(vec![(DIM, format!("{:10}{}", "", safe(&words)))], columns)));
     }
     lines.extend([
         Line::new(),
@@ -122,7 +156,8 @@ pub fn for_pipe(listed: &[ListedConversation]) -> String {
             wording::calls_and_failures(one.calls, one.failures),
         );
         let prompt = one.gist.as_ref().map(|gist| format!("  {}", gist.quoted())).unwrap_or_default();
-        format!("{}  {}  {}  {counts}{prompt}\n", safe(one.id), time::local(*last), safe(&who))
+        let changes = one.changes_in_brief().map(|words| format!("  ({})", safe(&words))).unwrap_or_default();
+        format!("{}  {}  {}  {counts}{prompt}{changes}\n", safe(one.id), time::local(*last), safe(&who))
     };
     listed.iter().map(line).collect()
 }

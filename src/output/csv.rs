@@ -5,14 +5,14 @@ use std::borrow::Cow;
 use super::exported::Exported;
 use super::terminal::safe;
 use super::{time, wording};
-use crate::format::{Event, Key, Seam, Status};
+use crate::format::{Compared, Event, Key, Seam, Status};
 use crate::query::who;
 
 const COLUMNS: &str = "started,evt,seam,server,tool,method,status,ms,note,session,seq,rpc_id,args_digest,result_digest,chain,verified,\
     principal,ledger,conversation,turn_id,agent_id,agent_type,model,permission_mode";
 const PAYLOAD_COLUMNS: &str = ",arguments,result,payloads";
 /// These come last, so that each other column has the same number in every release.
-const PLACE_COLUMNS: &str = ",directory,repository,branch";
+const LAST_COLUMNS: &str = ",directory,repository,branch,compared,files_changed,commits_made";
 
 /// Text that a spreadsheet will not take for a formula, and a terminal not for a command.
 fn inert(text: &str) -> Cow<'_, str> {
@@ -25,7 +25,8 @@ fn inert(text: &str) -> Cow<'_, str> {
 }
 
 pub fn header(has_payloads: bool) -> String {
-    format!("{COLUMNS}{}{PLACE_COLUMNS}\n", if has_payloads { PAYLOAD_COLUMNS } else { "" })
+    let (payloads, changes) = if has_payloads { (PAYLOAD_COLUMNS, ",changes") } else { ("", "") };
+    format!("{COLUMNS}{payloads}{LAST_COLUMNS}{changes}\n")
 }
 
 pub fn records<'a>(actions: impl Iterator<Item = Exported<'a>>) -> Vec<u8> {
@@ -71,5 +72,10 @@ fn add_cells(exported: &Exported, mut add: impl FnMut(Option<&str>)) {
     if let Some(kept) = payloads {
         [kept.arguments.as_deref(), kept.result.as_deref(), Some(kept.state)].into_iter().for_each(&mut add);
     }
-    exported.place().into_iter().for_each(add);
+    exported.place().into_iter().for_each(&mut add);
+    let (compared, files, commits) = exported.changes();
+    add(compared.map(Compared::word));
+    add(files.map(|count| digits.format(count)));
+    add(commits.map(|count| digits.format(count)));
+    payloads.iter().for_each(|kept| add(kept.changes.as_deref()));
 }

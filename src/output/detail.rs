@@ -4,16 +4,17 @@ use std::mem::discriminant;
 
 use clap::builder::styling::Style;
 
-use super::diff;
 use super::line::{self, Line};
 use super::payload::{Secrets, Shown};
 use super::terminal::{BAD, BOLD, DIM, UNSURE, safe};
 use super::timeline::{reference, status_style};
+use super::{changes, diff};
 use super::{time, wording};
 use crate::correlate::{Basis, Part};
 use crate::format::{Key, Status};
 use crate::ledger::sealed::Unopened;
 use crate::protocol::harness::Work;
+use crate::query::changes::Changes;
 use crate::query::payloads::{Content, Payload, PayloadReader};
 use crate::query::prompts::Relation;
 use crate::query::source_row::{Role, SourceRow, View, short_ref};
@@ -21,6 +22,8 @@ use crate::query::{Action, who};
 
 /// The column at which the value of a [`fact`] begins.
 pub const FACT_INDENT: usize = 16;
+/// About how long a line in a list of changes is.
+const BYTES_A_FILE: usize = 80;
 
 pub fn fact(label: &str, style: Style, value: &str) -> Line {
     vec![(DIM, format!("  {label:<0$}", FACT_INDENT - 2)), (style, safe(value).into())]
@@ -58,6 +61,7 @@ pub fn facts(action: &Action, place: impl Fn(&SourceRow) -> String) -> Vec<Line>
         ("Conversation", conversation),
         ("Directory", action.place.as_ref().map(|place| place.directory.clone())),
         ("Branch", action.place.as_ref().and_then(|place| place.branch.clone())),
+        ("Changes", Changes::counts_of(action).map(changes::fact)),
         ("Subagent", subagent),
         ("Model", action.model().map(String::from)),
         ("Mode", action.callers(Key::PermissionMode).map(String::from)),
@@ -106,6 +110,7 @@ pub fn sections<'a>(
         if !sections[first_own..].iter().any(|earlier| repeats(&payload, &earlier.payload)) {
             let view = match (payload.row.view, payload.named.role) {
                 (View::Own, _) => "",
+                (_, Role::Changes) if payload.row.part != Part::Hook(Basis::Ambiguous) => "",
                 _ if payload.row.part == Part::Hook(Basis::Ambiguous) => {
                     ", as a hook saw it or another such call"
                 }
@@ -202,6 +207,13 @@ fn repeats(later: &Payload, earlier: &Payload) -> bool {
 impl Section<'_> {
     /// `room` is about how many bytes of the payload to show.
     pub fn lines(&self, secrets: Secrets, room: usize) -> Vec<Line> {
+        let list = self.payload.content.json().filter(|_| self.payload.named.role == Role::Changes);
+        if let Some(list) = list.and_then(|json| serde_json::from_slice(json).ok()) {
+            return under(
+                &self.heading,
+                changes::lines(&changes::with_secrets(list, secrets), room / BYTES_A_FILE),
+            );
+        }
         let body = match (&self.payload.content, self.payload.content.json()) {
             (_, Some(json)) => Shown::start(self.payload.named.role, json, secrets, room)
                 .outline()

@@ -1,7 +1,12 @@
 //! An action as `export` writes it.
 
+use super::changes;
 use super::payload::{self, Secrets, Shown};
+use crate::format::Compared;
+use crate::format::changes::ChangeCounts;
+use crate::query::changes::Changes;
 use crate::query::payloads::{Payload, PayloadReader};
+use crate::query::source_row::Role;
 use crate::query::{Action, Record, RowTrust};
 
 pub struct Exported<'a> {
@@ -35,6 +40,19 @@ impl<'a> Exported<'a> {
         }
     }
 
+    /// What `--changes` compared, and how many files changed and commits were made. A gap with nothing found gives no counts.
+    pub fn changes(&self) -> (Option<Compared>, Option<u64>, Option<u64>) {
+        let found = Changes::counts_of(self.action);
+        let counts = found
+            .filter(|(compared, counts)| !(compared.is_gap() && counts.is_empty()))
+            .map(|(_, counts)| counts);
+        (
+            found.map(|(compared, _)| compared),
+            counts.map(ChangeCounts::files),
+            counts.map(|counts| counts.commits),
+        )
+    }
+
     /// The action's directory, repository and branch.
     pub fn place(&self) -> [Option<&'a str>; 3] {
         let Some(place) = &self.action.place else { return [None; 3] };
@@ -46,6 +64,7 @@ pub struct ExportedPayloads {
     /// JSON texts, if they can be read.
     pub arguments: Option<String>,
     pub result: Option<String>,
+    pub changes: Option<String>,
     /// Why one of them cannot be read, or else how they were kept.
     pub state: &'static str,
 }
@@ -53,10 +72,16 @@ pub struct ExportedPayloads {
 impl ExportedPayloads {
     pub fn of(action: &Action, reader: &mut PayloadReader, secrets: Secrets) -> Self {
         let both = [reader.input(action), reader.result(action)];
-        let worst = both.iter().flatten().min_by_key(|payload| payload.content.json().is_some());
+        let list = action
+            .payloads()
+            .find(|(_, named)| named.role == Role::Changes)
+            .map(|(row, named)| reader.read(row, named));
+        let worst = both.iter().flatten().chain(&list).min_by_key(|payload| payload.content.json().is_some());
         let state = worst.map_or("digest_only", |payload| payload::state(&payload.content));
         let text = |payload: Option<Payload>| Some(Shown::of(&payload?, secrets)?.to_string());
         let [arguments, result] = both.map(text);
-        Self { arguments, result, state }
+        let list = changes::of(action, reader, secrets).filter(|changes| !changes.counts.is_empty());
+        let changes = list.and_then(|changes| serde_json::to_string(&changes.list.ok()?).ok());
+        Self { arguments, result, changes, state }
     }
 }

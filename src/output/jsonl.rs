@@ -8,7 +8,7 @@ use super::exported::Exported;
 use super::terminal::safe;
 use super::{time, wording};
 use crate::correlate::Class;
-use crate::format::{Event, Key, Seam, Status};
+use crate::format::{Compared, Event, Key, Seam, Status};
 use crate::query::source_row::SourceRow;
 use crate::query::tokens::Tokens;
 use crate::query::who;
@@ -44,6 +44,9 @@ struct Line<'a> {
     tool_use_id: Text<'a>,
     args_digest: Text<'a>,
     result_digest: Text<'a>,
+    compared: Option<Compared>,
+    files_changed: Option<u64>,
+    commits_made: Option<u64>,
     input_tokens: Option<u64>,
     output_tokens: Option<u64>,
     chain: Text<'a>,
@@ -60,6 +63,7 @@ struct Line<'a> {
 struct Payloads<'a> {
     arguments: Option<&'a str>,
     result: Option<&'a str>,
+    changes: Option<&'a str>,
     payloads: &'static str,
 }
 
@@ -82,6 +86,7 @@ impl<'a> Line<'a> {
         let action = exported.action;
         let tokens = Tokens::of(action.lead().fields());
         let [directory, repository, branch] = exported.place();
+        let (compared, files_changed, commits_made) = exported.changes();
         Self {
             started: time::utc_millis(action.began),
             evt: action.field(Key::Evt),
@@ -109,6 +114,9 @@ impl<'a> Line<'a> {
             tool_use_id: action.field(Key::ToolUseId).or_else(|| action.callers(Key::ToolUseId)),
             args_digest: action.args_digest(),
             result_digest: action.result_digest(),
+            compared,
+            files_changed,
+            commits_made,
             input_tokens: tokens.input,
             output_tokens: tokens.output,
             chain: action.chain(),
@@ -120,6 +128,7 @@ impl<'a> Line<'a> {
             payloads: exported.payloads.as_ref().map(|kept| Payloads {
                 arguments: kept.arguments.as_deref(),
                 result: kept.result.as_deref(),
+                changes: kept.changes.as_deref(),
                 payloads: kept.state,
             }),
         }

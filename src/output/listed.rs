@@ -2,7 +2,7 @@
 
 use super::gist::Gist;
 use super::payload::Secrets;
-use super::wording;
+use super::{changes, wording};
 use crate::english::counted;
 use crate::query::payloads::PayloadReader;
 use crate::query::{Action, Note};
@@ -10,6 +10,8 @@ use crate::query::{Action, Note};
 pub struct Listed {
     pub action: Action,
     pub gist: Option<Gist>,
+    /// A few words on what changed on disk meanwhile.
+    pub changes: Option<String>,
     /// How many routine rows of its session's start share the line, and how many tools the last of them listed.
     pub(super) startup_rows: u64,
     pub(super) tool_count: Option<Note>,
@@ -18,11 +20,13 @@ pub struct Listed {
 impl Listed {
     pub fn new(action: Action, reader: &mut PayloadReader, secrets: Secrets) -> Self {
         let action = reader.with_join_checked(action);
-        Self { gist: Gist::of(&action, reader, secrets), ..Self::without_gist(action) }
+        let (gist, changes) =
+            (Gist::of(&action, reader, secrets), changes::summary(&action, reader, secrets));
+        Self { gist, changes, ..Self::without_gist(action) }
     }
 
     pub fn without_gist(action: Action) -> Self {
-        Self { action, gist: None, startup_rows: 0, tool_count: None }
+        Self { action, gist: None, changes: None, startup_rows: 0, tool_count: None }
     }
 
     pub fn notes(&self, separator: &str) -> String {

@@ -1,5 +1,6 @@
 //! Formats what `query/` found: for a terminal, as HTML, as CSV, as JSON and as OTLP.
 
+pub mod changes;
 pub mod conversations;
 pub mod csv;
 pub mod detail;
@@ -35,5 +36,6 @@ pub mod timeline;
 pub mod verdict;
 #[cfg(feature = "viewer")]
 pub mod viewer;
+pub mod why;
 pub mod wording;
 pub mod wrap;

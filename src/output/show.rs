@@ -10,7 +10,7 @@ use super::detail::{self, Section, fact};
 use super::line::{self, Line};
 use super::payload::{self, Secrets, Shown};
 use super::terminal::{BAD, BOLD, GOOD, UNSURE, safe};
-use super::{time, wording};
+use super::{changes, time, wording};
 use crate::audit::coverage::Coverage;
 use crate::english::counted;
 use crate::format::{self, Key};
@@ -121,7 +121,7 @@ impl<'a> Details<'a> {
         let input = shown(reader.input(action));
         let (prompt, arguments) = match users_prompt {
             Some((_, prompt)) => (shown(reader.input(prompt)), input),
-            None if action.is_traffic() => (None, input),
+            None if action.follows_a_prompt() => (None, input),
             None => (input, None),
         };
         let result = shown(reader.result(action));
@@ -159,7 +159,9 @@ impl<'a> Details<'a> {
         });
         let payloads =
             sections.iter().map(|Section { payload, .. }| PayloadJson::of(payload, self.secrets)).collect();
-        let text = serde_json::to_string(&DetailsJson { facts, prompt, arguments, result, payloads });
+        let changes = changes::json(changes::of(action, reader, self.secrets));
+        let text =
+            serde_json::to_string(&DetailsJson { facts, changes, prompt, arguments, result, payloads });
         format!("{}\n", safe(&text.expect("its keys are strings")))
     }
 }
@@ -196,6 +198,8 @@ fn row_json((row, coverage): (&SourceRow, &Coverage)) -> Value {
 struct DetailsJson {
     #[serde(flatten)]
     facts: Value,
+    #[serde(flatten)]
+    changes: Value,
     prompt: Option<Shown>,
     arguments: Option<Shown>,
     result: Option<Shown>,

@@ -12,7 +12,8 @@ use super::terminal::{BAD, BOLD, DIM, UNSURE, safe};
 use super::timeline::{outcome_style, reference};
 use super::{detail, time, wording};
 use crate::correlate::FactId;
-use crate::format::{Event, Key, Reason, Seam};
+use crate::format::{Compared, Event, Key, Reason, Seam};
+use crate::query::changes::Changes;
 use crate::query::payloads::{Needle, PayloadReader};
 use crate::query::source_row::Role;
 use crate::query::{Action, Note, RowTrust, who};
@@ -46,11 +47,12 @@ pub struct StoryWriter<W> {
     /// The prompt that was printed last under this heading.
     prompt: Option<FactId>,
     name_width: usize,
+    has_said_outside: bool,
 }
 
 impl<W: Write> StoryWriter<W> {
     pub fn new(out: W, columns: usize) -> Self {
-        Self { out, columns, heading: None, prompt: None, name_width: 0 }
+        Self { out, columns, heading: None, prompt: None, name_width: 0, has_said_outside: false }
     }
 
     pub fn write(&mut self, batch: &[StoryLine]) -> io::Result<()> {
@@ -74,7 +76,7 @@ impl<W: Write> StoryWriter<W> {
         if is_new {
             lines.extend(self.heading.is_some().then(Line::new));
             lines.push(self.heading_line(&heading));
-            self.heading = Some(heading);
+            (self.heading, self.has_said_outside) = (Some(heading), false);
         }
         let is_prompt = *prompt_id == Some(action.lead().id);
         if std::mem::replace(&mut self.prompt, *prompt_id) != *prompt_id && (is_prompt || prompt.is_some()) {
@@ -82,6 +84,15 @@ impl<W: Write> StoryWriter<W> {
             lines.extend(prompt.as_ref().filter(|_| !is_prompt).map(|prompt| self.action_line(prompt)));
         }
         lines.push(self.action_line(listed));
+        // Outside git every call would say the same, so that is said once under a heading.
+        let is_outside =
+            Changes::counts_of(action).is_some_and(|(compared, _)| compared == Compared::NoWorkTree);
+        let changes = listed
+            .changes
+            .as_ref()
+            .filter(|_| !is_outside || !std::mem::replace(&mut self.has_said_outside, true));
+        lines
+            .extend(changes.map(|words| cut(vec![(DIM, format!("{:11}{}", "", safe(words)))], self.columns)));
         lines.extend(
             excerpt
                 .iter()
@@ -160,7 +171,7 @@ impl<W: Write> StoryWriter<W> {
 /// An action's name, marked if a subagent made it. It is safe for a terminal.
 fn name(action: &Action) -> String {
     let mut name = safe(&wording::name_with_server(action)).into_owned();
-    if action.is_message() {
+    if action.is_message() || action.evt == Some(Event::TurnChanges) {
         name[..1].make_ascii_uppercase();
     }
     if action.callers(Key::AgentId).is_some() { format!("↳ {name}") } else { name }

@@ -106,6 +106,9 @@ impl<W: Write> TimelineWriter<W> {
         if let Some(gist) = &listed.gist {
             line += &format!("  {}", gist.quoted());
         }
+        if let Some(changes) = &listed.changes {
+            line += &format!("  ({})", shorten(&safe(changes), 200));
+        }
         let notes = listed.notes(", ");
         if !notes.is_empty() {
             line += &format!("  {}", Paint(DIM, shorten(&safe(&notes), 100)));

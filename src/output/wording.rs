@@ -96,6 +96,7 @@ pub fn filter(filter: &Filter) -> Option<String> {
         here,
         payload,
         grep,
+        file,
         period: _,
     } = filter;
     let parts = [
@@ -107,6 +108,7 @@ pub fn filter(filter: &Filter) -> Option<String> {
         ("conversation", conversations.iter().map(|name| name.short().into()).collect()),
         ("principal", principals.clone()),
         ("payload", Vec::from_iter(payload.map(|digest| digest.to_string()))),
+        ("file", Vec::from_iter(file.as_ref().map(|file| redact::prose(&file.path.to_string_lossy())))),
         ("text", Vec::from_iter(grep.as_ref().map(|needle| format!("“{}”", redact::prose(needle.text()))))),
     ];
     let given = parts.into_iter().filter(|(_, values)| !values.is_empty());

@@ -200,6 +200,12 @@ impl Action {
             .map_or(Work::Other, |(harness, tool)| Work::of(harness, &tool))
     }
 
+    /// Whether files may have changed during it: it is a call that may have run and does not only read, or a turn's changes.
+    pub fn may_write(&self) -> bool {
+        let never_ran = self.is_refused() || self.reason() == Some(&Reason::Rejected.to_string());
+        self.evt == Some(Event::TurnChanges) || (self.is_tool() && !never_ran && self.work() != Work::Read)
+    }
+
     pub fn is_open(&self) -> bool {
         self.status == Some(Status::Open) && self.trust() == RowTrust::Pending
     }
@@ -214,6 +220,11 @@ impl Action {
 
     pub fn is_traffic(&self) -> bool {
         self.evt.is_some_and(Event::is_traffic)
+    }
+
+    /// Whether it is something that a prompt leads to.
+    pub fn follows_a_prompt(&self) -> bool {
+        self.is_traffic() || self.evt == Some(Event::TurnChanges)
     }
 
     pub fn is_request(&self) -> bool {

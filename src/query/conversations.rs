@@ -1,5 +1,6 @@
 //! The latest conversations, each summed up from the facts of its actions.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use foldhash::{HashMap, HashSet};
@@ -35,6 +36,10 @@ pub struct Conversation {
     pub last: UnixMs,
     /// The user's prompts, in order.
     pub prompts: Vec<FactId>,
+    /// The rows that name a list of changes on disk.
+    pub rows_with_changes: Vec<FactId>,
+    /// The indexes of the sessions that name it.
+    sessions: BTreeSet<usize>,
     pub calls: u64,
     /// The calls that ended in an error, or were never answered.
     pub failures: u64,
@@ -42,7 +47,7 @@ pub struct Conversation {
 
 /// A harness may begin a session in which nothing happens, and that is no conversation.
 fn is_activity(action: Outline) -> bool {
-    action.is_call() || action.fact.evt.is_some_and(Event::is_message)
+    action.is_call() || action.fact.evt.is_some_and(Event::is_message) || action.fact.is(Event::TurnChanges)
 }
 
 impl Conversation {
@@ -80,8 +85,18 @@ impl Conversation {
         }
         (self.first, self.last) = (self.first.min(began), self.last.max(began));
         self.prompts.extend(action.is_users_prompt().then_some(action.lead));
+        self.sessions.insert(origin.session);
+        self.rows_with_changes.extend(action.rows_with_changes());
         self.calls += u64::from(action.is_call());
         self.failures += u64::from(action.is_call() && action.status().is_some_and(Status::is_failure));
+    }
+
+    /// For how many of its calls `--changes` compared all that it should, and for how many it did not.
+    pub fn calls_compared(&self, timeline: &Timeline) -> (u64, u64) {
+        let sessions = self.sessions.iter().map(|&index| &timeline.facts.sessions[index]);
+        sessions.fold((0, 0), |(compared, not), session| {
+            (compared + u64::from(session.calls_compared), not + u64::from(session.calls_not_compared))
+        })
     }
 
     /// The harness's own id of the conversation, if that was kept and can be read.

@@ -1,6 +1,7 @@
 //! Which actions a query wants. Several values of one filter are alternatives; different filters all apply.
 
 use super::action::Action;
+use super::changes::FileSubject;
 use super::payloads::{Needle, PayloadReader};
 use super::who::ConversationName;
 use crate::correlate::Outline;
@@ -22,6 +23,7 @@ pub struct Filter {
     /// The plain digest of a payload.
     pub payload: Option<Digest>,
     pub grep: Option<Needle>,
+    pub file: Option<FileSubject>,
 }
 
 /// A UUID may be given by its first eight digits or more, as `log` shows it. Any other id must match whole.
@@ -38,10 +40,11 @@ impl Filter {
     pub fn accepts_payloads(&self, action: &Action, payloads: &mut PayloadReader) -> bool {
         self.payload.is_none_or(|digest| payloads.has_digest(action, digest))
             && self.grep.as_ref().is_none_or(|needle| payloads.has_text(action, needle))
+            && self.file.as_ref().is_none_or(|file| file.changed_during(action, payloads))
     }
 
     pub fn reads_payloads(&self) -> bool {
-        self.grep.is_some() || self.payload.is_some()
+        self.grep.is_some() || self.payload.is_some() || self.file.is_some()
     }
 
     /// The text to look for, if nothing else narrows the search.

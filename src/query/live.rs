@@ -96,7 +96,7 @@ impl Live {
             let is_exact = action.is_request()
                 || (action.is_traffic() && action.seam == Some(Seam::Gateway))
                 || action.is_message()
-                || action.evt == Some(Event::ConfigChange);
+                || matches!(action.evt, Some(Event::ConfigChange | Event::TurnChanges));
             (if is_exact { action.began } else { latest.min(action.began + 999) }, action)
         };
         let mut actions: Vec<_> = timeline.load(leads)?.into_iter().map(timed).collect();

@@ -155,7 +155,7 @@ impl Lookup {
     fn earlier_prompt(&self, action: &Action, inputs: &Inputs) -> Period {
         let has_prompt = self.prompts.iter().any(|(relation, _)| *relation != Relation::ToSubagent);
         let Some(conversation) =
-            action.conversation.as_deref().filter(|_| action.is_traffic() && !has_prompt)
+            action.conversation.as_deref().filter(|_| action.follows_a_prompt() && !has_prompt)
         else {
             return Period::NONE;
         };

@@ -9,6 +9,7 @@
 //! A [`Record`] does that once, and a [`Follower`] again whenever a ledger grows.
 
 mod action;
+pub mod changes;
 pub mod conversations;
 pub mod erasure;
 mod error;
@@ -39,6 +40,7 @@ pub mod tokens;
 pub mod uninstall;
 pub mod when;
 pub mod who;
+pub mod why;
 
 pub use action::Action;
 pub use error::RecordError;
@@ -46,6 +48,6 @@ pub use filter::Filter;
 pub use follower::{Follower, Notice};
 pub use note::Note;
 pub use record::{DAY_MS, Record};
-pub use search::{DigestsOnly, Search};
+pub use search::{DigestsOnly, FileCalls, Search};
 pub use source_row::RowTrust;
 pub use timeline::Timeline;

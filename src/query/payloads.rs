@@ -201,7 +201,7 @@ impl PayloadReader {
         unopened
     }
 
-    fn read<'a>(&mut self, row: &'a SourceRow, named: NamedPayload<'a>) -> Payload<'a> {
+    pub fn read<'a>(&mut self, row: &'a SourceRow, named: NamedPayload<'a>) -> Payload<'a> {
         let content = match (named.inline, named.sealed()) {
             (Some(json), _) => Content::Inline(json),
             (None, None) => Content::NotKept,

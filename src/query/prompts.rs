@@ -18,7 +18,7 @@ pub fn behind<'a>(
     action: &Action,
     earlier: impl DoubleEndedIterator<Item = &'a Action>,
 ) -> Vec<(Relation, &'a Action)> {
-    if !action.is_traffic() || action.conversation.is_none() {
+    if !action.follows_a_prompt() || action.conversation.is_none() {
         return Vec::new();
     }
     let is_candidate = |other: &&Action| {

@@ -3,6 +3,7 @@
 use std::collections::BTreeSet;
 
 use super::action::Action;
+use super::changes::Changes;
 use super::conversations::Conversation;
 use super::error::RecordError;
 use super::filter::Filter;
@@ -32,6 +33,7 @@ pub struct Step {
     pub work: Work,
     /// The files that it set out to edit.
     pub edited: Vec<String>,
+    pub changes: Option<Changes>,
     /// The kind of each secret of a known shape, with the payload that first holds it.
     pub secrets: Vec<(&'static str, Role)>,
     /// None of its payloads was kept, or one of them cannot be opened.
@@ -68,12 +70,26 @@ impl Step {
             ) => Judgement::Unsure,
             _ => Judgement::Good,
         }));
-        Self { is_call, payload_loss, work, edited: edited.unwrap_or_default(), secrets, is_unread, action }
+        let changes = Changes::of(&action, reader);
+        Self {
+            changes,
+            is_call,
+            payload_loss,
+            work,
+            edited: edited.unwrap_or_default(),
+            secrets,
+            is_unread,
+            action,
+        }
     }
 
     /// Whether the call ended in an error, was never answered, or was cut short.
     pub fn has_failed(&self) -> bool {
         self.action.status.is_some_and(|status| status.is_failure() || status == Status::Cancelled)
+    }
+
+    pub fn is_compared(&self) -> bool {
+        self.changes.as_ref().is_some_and(|changes| !changes.compared.is_gap())
     }
 
     /// Whether the call ran to its end, and is not known to have failed.

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::action::Action;
+use super::changes::{Changes, FileSubject};
 use super::error::RecordError;
 use super::filter::Filter;
 use super::payloads::PayloadReader;
@@ -36,11 +37,37 @@ impl DigestsOnly {
     }
 }
 
+#[derive(Clone, Copy, Default)]
+pub struct FileCalls {
+    pub compared: u64,
+    pub unseen: u64,
+}
+
+impl FileCalls {
+    pub(super) fn count(&mut self, filter: &Filter, action: &Action, payloads: &mut PayloadReader) {
+        let is_near = |file: &&FileSubject| {
+            action.may_write() && action.place.as_ref().is_some_and(|place| file.is_near(place))
+        };
+        match filter
+            .file
+            .as_ref()
+            .filter(is_near)
+            .map(|file| file.blind_spot(action, Changes::of(action, payloads).as_ref()))
+        {
+            Some(Some(_)) => self.unseen += 1,
+            Some(None) => self.compared += 1,
+            None => {}
+        }
+    }
+}
+
 #[derive(Default)]
 pub struct Search {
     pub filter: Filter,
     pub payloads: PayloadReader,
     pub digests_only: DigestsOnly,
+    /// How many calls near the file of `--file` were compared in full, and how many may have changed it unseen.
+    pub file_calls: FileCalls,
     /// How many calls `--here` has left out only because no hook says where they were made.
     pub calls_without_place: u64,
     /// How many actions have been looked at, for showing progress.
@@ -50,6 +77,7 @@ pub struct Search {
 struct Worker<'a, T> {
     payloads: PayloadReader,
     digests_only: DigestsOnly,
+    file_calls: FileCalls,
     leads: &'a [FactId],
     prepared: Option<Result<T, RecordError>>,
 }
@@ -102,6 +130,7 @@ impl Search {
         let worker = |_| Worker {
             payloads: self.payloads.with_same_keys(),
             digests_only: DigestsOnly::default(),
+            file_calls: FileCalls::default(),
             leads: &[],
             prepared: None,
         };
@@ -114,9 +143,12 @@ impl Search {
         parallel::in_order(
             &mut workers,
             |worker| batches.next().map(|leads| worker.leads = leads).is_some(),
-            |Worker { payloads, digests_only, leads, prepared }| {
+            |Worker { payloads, digests_only, file_calls, leads, prepared }| {
                 *prepared = Some(timeline.load(leads).map(|mut actions| {
-                    actions.iter().for_each(|action| digests_only.count(action));
+                    for action in &actions {
+                        digests_only.count(action);
+                        file_calls.count(&self.filter, action, payloads);
+                    }
                     actions.retain(|action| self.filter.accepts_payloads(action, payloads));
                     prepare(actions, payloads)
                 }));
@@ -130,7 +162,9 @@ impl Search {
             },
         );
         std::mem::swap(&mut self.payloads, &mut workers[0].payloads);
-        for Worker { payloads, digests_only, .. } in workers {
+        for Worker { payloads, digests_only, file_calls, .. } in workers {
+            self.file_calls.compared += file_calls.compared;
+            self.file_calls.unseen += file_calls.unseen;
             payloads.troubles.iter().for_each(|trouble| self.payloads.note_trouble(trouble));
             self.digests_only.calls += digests_only.calls;
             self.digests_only.prompts += digests_only.prompts;

@@ -1,6 +1,8 @@
 //! Tests of the built binary, through its command line and its files alone.
 
 mod agreement;
+#[cfg(unix)]
+mod changes;
 mod complete;
 mod config_changes;
 mod configs;

@@ -102,10 +102,13 @@ impl Page<'_> {
 
     fn facts_of(&self, conversation: &ConversationSummary) -> String {
         let ConversationSummary { prompts, calls, subagents, models, principals, files, .. } = conversation;
+        let if_any = |count, noun| if count == 0 { String::new() } else { counted(count, noun) };
         let facts = [
             counted(*prompts, "prompt"),
             counted(*calls, "call"),
-            if subagents.is_empty() { String::new() } else { counted(subagents.len() as u64, "subagent") },
+            if_any(conversation.file_changes, "file change"),
+            if_any(conversation.commits, "commit"),
+            if_any(subagents.len() as u64, "subagent"),
             report::joined(models),
             report::joined(principals),
             if self.has_many_ledgers() { report::ledger_names(self.summary, files) } else { String::new() },

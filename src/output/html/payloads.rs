@@ -3,24 +3,34 @@
 use std::collections::HashMap;
 
 use crate::correlate::FactId;
-use crate::output::detail;
 use crate::output::gist::Gist;
+use crate::output::line::shorten;
 use crate::output::payload::Secrets;
+use crate::output::terminal::safe;
+use crate::output::{changes, detail};
 use crate::query::RecordError;
+use crate::query::changes::ConversationChanges;
 use crate::query::payloads::PayloadReader;
 use crate::query::source_row::Role;
 use crate::query::summary::Summary;
+use crate::query::summary::conversations::ConversationSummary;
 
 /// About how many bytes of each payload the page has.
 const ROOM: usize = 2000;
+/// How many of a conversation's files the page lists.
+const FILES: usize = 100;
 
 pub struct CallPayloads {
     pub gist: String,
     pub text: String,
 }
 
-/// By the lead of each call, and of each conversation's first prompt.
-pub struct ListedPayloads(HashMap<FactId, CallPayloads>);
+pub struct ListedPayloads {
+    /// By the lead of each call, and of each conversation's first prompt.
+    actions: HashMap<FactId, CallPayloads>,
+    /// By conversation: the files and the commits.
+    changes: HashMap<String, CallPayloads>,
+}
 
 impl ListedPayloads {
     pub fn read(
@@ -43,10 +53,27 @@ impl ListedPayloads {
                 lines.map(|line| line.into_iter().map(|(_, text)| text).collect::<String>() + "\n").collect();
             found.insert(lead, CallPayloads { gist: gist.unwrap_or_else(|| "details".into()), text });
         }
-        Ok(Self(found))
+        let mut changes = HashMap::new();
+        for ConversationSummary { id, rows_with_changes, place, .. } in &summary.conversations {
+            let mut all =
+                ConversationChanges::read(&summary.timeline, rows_with_changes, place.as_ref(), reader)?;
+            all.list = changes::with_secrets(all.list, secrets);
+            let shared = all.list.changes.iter().any(|file| file.shared)
+                || all.list.commits.iter().any(|commit| commit.shared);
+            let lines = changes::lines(&all.list, FILES).into_iter().map(|(_, line)| line + "\n");
+            let text =
+                lines.chain(shared.then(|| "* another conversation was at work too\n".into())).collect();
+            let gist = changes::of_conversation(&all).map(|words| shorten(&safe(&words), 200));
+            changes.extend(gist.map(|gist| (id.clone(), CallPayloads { gist, text })));
+        }
+        Ok(Self { actions: found, changes })
+    }
+
+    pub fn changes_of(&self, conversation: &str) -> Option<&CallPayloads> {
+        self.changes.get(conversation)
     }
 
     pub fn of(&self, lead: &FactId) -> Option<&CallPayloads> {
-        self.0.get(lead)
+        self.actions.get(lead)
     }
 }

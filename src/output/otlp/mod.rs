@@ -11,8 +11,8 @@ use sha2::{Digest, Sha256};
 
 use super::exported::Exported;
 use super::wording;
-use crate::delivery::request::{ARGUMENTS, PAYLOADS, RESULT};
-use crate::format::{Event, Key, Seam, Status};
+use crate::delivery::request::{ARGUMENTS, CHANGES, PAYLOADS, RESULT};
+use crate::format::{Compared, Event, Key, Seam, Status};
 
 const KIND_CLIENT: u8 = 3;
 const KIND_INTERNAL: u8 = 1;
@@ -32,6 +32,7 @@ fn parent(traceparent: &str) -> Option<(&str, &str)> {
 pub fn span(exported: &Exported) -> Value {
     let Exported { action, payloads, signer, is_verified, is_vouched_for } = exported;
     let [directory, repository, branch] = exported.place();
+    let (compared, files_changed, commits_made) = exported.changes();
     let hash = |text: String| hex::encode(Sha256::digest(text));
     let session = action.lead().session_id();
     let own_trace = hash(format!("trace {session}"));
@@ -67,6 +68,7 @@ pub fn span(exported: &Exported) -> Value {
         text("gen_ai.tool.call.id", action.field(Key::ToolUseId).as_deref()),
         text(ARGUMENTS, payloads.as_ref().and_then(|kept| kept.arguments.as_deref())),
         text(RESULT, payloads.as_ref().and_then(|kept| kept.result.as_deref())),
+        text(CHANGES, payloads.as_ref().and_then(|kept| kept.changes.as_deref())),
         text(PAYLOADS, payloads.as_ref().map(|kept| kept.state)),
         text("gen_ai.prompt.name", prompt_name.as_deref()),
         text("jsonrpc.request.id", action.field(Key::RpcId).as_deref().filter(|_| is_mcp)),
@@ -93,6 +95,9 @@ pub fn span(exported: &Exported) -> Value {
         text("arcaeon.result_digest", action.result_digest().as_deref()),
         text("arcaeon.chain", action.chain().as_deref()),
         text("arcaeon.class", action.class.map(|class| class.word())),
+        text("arcaeon.compared", compared.map(Compared::word)),
+        integer("arcaeon.files_changed", files_changed),
+        integer("arcaeon.commits_made", commits_made),
         integer("arcaeon.seq", action.seq()),
         boolean("arcaeon.verified", Some(*is_verified)),
         boolean("arcaeon.vouched", *is_vouched_for),

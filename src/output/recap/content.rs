@@ -1,10 +1,13 @@
 //! What is said of a conversation. As JSON it is the output of `show ID --json`.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::audit::coverage::Coverage;
 use crate::clients::is_settings_file;
 use crate::english::counted;
+use crate::format::changes::ChangeList;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Reason, Status};
 use crate::ledger::read::Judgement;
@@ -12,9 +15,10 @@ use crate::output::conversations::ListedConversation;
 use crate::output::gist::{self, Gist};
 use crate::output::payload::{self, Secrets, Shown};
 use crate::output::show::coverage_words;
-use crate::output::{detail, time, wording};
+use crate::output::{changes, detail, time, wording};
 use crate::protocol::harness::Work;
 use crate::query::Action;
+use crate::query::changes::BlindSpot;
 use crate::query::payloads::PayloadReader;
 use crate::query::recap::{Doubt, Recap, Step};
 use crate::query::source_row::short_ref;
@@ -33,6 +37,8 @@ pub struct Recapped<'a> {
     pub(super) open: Vec<Call>,
     pub(super) failed: Vec<Call>,
     pub(super) outcome_unknown: u64,
+    /// Why some changes on disk may be missing.
+    pub(super) not_compared: Vec<String>,
     pub(super) worth_a_look: Vec<Sighting>,
     pub(super) not_seen: Vec<String>,
     pub(super) record: RecordState,
@@ -194,6 +200,7 @@ impl<'a> Recapped<'a> {
             open,
             failed,
             outcome_unknown,
+            not_compared: not_compared(recap),
             worth_a_look,
             not_seen: not_seen(recap),
             record,
@@ -209,6 +216,15 @@ fn sightings(step @ Step { action, .. }: &Step) -> Vec<(&'static str, String)> {
     if step.has_returned() && step.edited.iter().any(|path| is_settings_file(path)) {
         found.push(("settings", "a harness's settings, or the recorder's, were edited by".into()));
     }
+    let list = step.changes.as_ref().and_then(|changes| changes.list.as_ref().ok());
+    let is_settings =
+        |list: &ChangeList, change| is_settings_file(&list.absolute_path(change).to_string_lossy());
+    if step.edited.is_empty()
+        && list.is_some_and(|list| list.changes.iter().any(|change| is_settings(list, change)))
+    {
+        let when = if step.is_call { "during" } else { "in a turn," };
+        found.push(("settings", format!("a harness's settings, or the recorder's, changed {when}")));
+    }
     if action.evt == Some(Event::ConfigChange) {
         found.push(("settings", "the harness reported a".into()));
     }
@@ -216,6 +232,26 @@ fn sightings(step @ Step { action, .. }: &Step) -> Vec<(&'static str, String)> {
         (step.is_call && action.is_refused()).then(|| ("refusal", "a rule or the user refused".into())),
     );
     found
+}
+
+/// Says nothing of a conversation that was recorded without `--changes`.
+fn not_compared(recap: &Recap) -> Vec<String> {
+    let mut counts = BTreeMap::new();
+    let has_changes = recap.steps.iter().any(|step| step.changes.is_some());
+    for step in recap.steps.iter().filter(|step| has_changes && step.action.may_write()) {
+        let blind_spot = BlindSpot::of_any_change(&step.action, step.changes.as_ref());
+        blind_spot
+            .into_iter()
+            .for_each(|blind_spot| *counts.entry((!step.is_call, blind_spot)).or_default() += 1);
+    }
+    let words = |((is_turn, blind_spot), count)| {
+        format!(
+            "{}, {}",
+            counted(count, if is_turn { "turn" } else { "call" }),
+            changes::blind_spot(blind_spot)
+        )
+    };
+    counts.into_iter().map(words).collect()
 }
 
 fn not_seen(recap: &Recap) -> Vec<String> {
@@ -229,7 +265,11 @@ fn not_seen(recap: &Recap) -> Vec<String> {
             format!("the payloads of {}, which were not kept or cannot be opened", counted(unread, "action"))
         }),
         (unended > 0).then(|| format!("whether {} had been refused", counted(unended, "unanswered call"))),
-        Some("what a command, a script or a server did by itself".into()),
+        Some(if recap.steps.iter().any(Step::is_compared) {
+            "what a command or a server did outside the work tree, or in a folder that git ignores".into()
+        } else {
+            "what a command, a script or a server did by itself".into()
+        }),
         Some("secrets of any other shape, such as passwords".into()),
     ];
     all.into_iter().flatten().collect()

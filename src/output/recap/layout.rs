@@ -2,12 +2,14 @@
 
 use super::content::{Call, Counted, Message, Recapped};
 use crate::english::counted;
+use crate::format::changes::{Commit, FileChange};
 use crate::format::time::UnixMs;
 use crate::ledger::read::Judgement;
 use crate::output::document::{Document, Item, Piece, outside, own};
 use crate::output::line::shorten;
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
-use crate::output::{time, wording};
+use crate::output::{changes, time, wording};
+use crate::query::changes::ConversationChanges;
 use crate::query::conversations::Conversation;
 use crate::query::who;
 
@@ -43,6 +45,7 @@ impl Recapped<'_> {
         let sections = [
             ("Asked", layout.messages(&self.asked, MESSAGE), "No prompt was recorded."),
             ("Did", self.did(), "No call was carried out."),
+            ("Changed during it", self.changes(), ""),
             ("Failed", self.failures(&layout), "Nothing."),
             (
                 "Said",
@@ -63,7 +66,11 @@ impl Recapped<'_> {
                 outside(wording::harness_in(harness_name, place.as_ref())),
             ],
             subtitle: format!("{span}, {counts}"),
-            sections: sections.into_iter().map(or_else).collect(),
+            sections: sections
+                .into_iter()
+                .filter(|(_, items, none)| !(items.is_empty() && none.is_empty()))
+                .map(or_else)
+                .collect(),
         }
     }
 
@@ -92,6 +99,39 @@ impl Recapped<'_> {
             .chain(used)
             .chain(open)
             .collect()
+    }
+
+    /// Empty for a conversation that was recorded without `--changes`.
+    fn changes(&self) -> Vec<Item> {
+        let all @ ConversationChanges { list, unlisted_commits } = &self.listed.changes;
+        let remark = |is_shared: bool| {
+            is_shared.then(|| Piece::Own(DIM, " (another conversation was at work too)".into()))
+        };
+        let mut items = Vec::new();
+        for (kind, label) in changes::KINDS.into_iter().zip(["Deleted", "Created", "Modified"]) {
+            let item = |file: &FileChange| {
+                Item::new(label, [outside(&file.path)].into_iter().chain(remark(file.shared)).collect())
+            };
+            items.extend(cut_list(
+                label,
+                list.changes.iter().filter(|file| file.change == kind).map(item).collect(),
+            ));
+        }
+        let commit = |commit: &Commit| {
+            let pieces = [outside(changes::short_id(commit)), own(" "), outside(&commit.subject)];
+            Item::new("Commit", pieces.into_iter().chain(remark(commit.shared)).collect())
+        };
+        items.extend(cut_list("Commit", list.commits.iter().map(commit).collect()));
+        let unlisted = [(list.unlisted, "change"), (*unlisted_commits, "commit")]
+            .into_iter()
+            .filter(|&(count, _)| count > 0);
+        let remarks = unlisted
+            .map(|(count, noun)| own(format!("{} counted, and not listed.", counted(count, noun))))
+            .chain((self.listed.calls_compared > 0 && changes::of_conversation(all).is_none()).then(|| {
+                own(format!("Nothing, in the {} compared.", counted(self.listed.calls_compared, "call")))
+            }))
+            .chain(self.not_compared.iter().map(|words| Piece::Own(UNSURE, format!("Not known: {words}."))));
+        items.into_iter().chain(remarks.map(|piece| Item::new("", vec![piece]))).collect()
     }
 
     fn failures(&self, layout: &Layout) -> Vec<Item> {

@@ -16,7 +16,7 @@ use crate::output::line::{Line, cut, pad, shorten, width, wrap};
 use crate::output::listed::Listed;
 use crate::output::terminal::{BAD, BOLD, DIM, GOOD, UNSURE, safe};
 use crate::output::timeline::{self, outcome_style, reference};
-use crate::output::{detail, time, wording};
+use crate::output::{changes, detail, time, wording};
 use crate::query::live::ChainState;
 use crate::query::source_row::SourceRow;
 use crate::query::{Action, RowTrust, prompts, who};
@@ -108,7 +108,14 @@ impl Viewer {
         let mut lines = Vec::new();
         for (place, listed) in (self.top..).zip(visible) {
             let gist = Gist::of(&listed.action, &mut self.reader, self.secrets);
-            let gist = gist.map(|gist| safe(&gist.brief(listed.action.place.as_deref())).into());
+            let gist = gist.map(|gist| gist.brief(listed.action.place.as_deref()));
+            let changes = changes::summary(&listed.action, &mut self.reader, self.secrets)
+                .map(|words| format!("({words})"));
+            let gist = gist
+                .into_iter()
+                .chain(changes)
+                .reduce(|gist, changes| format!("{} {changes}", shorten(&gist, columns / 3)));
+            let gist = gist.map(|words| safe(&words).into());
             let mut line = action_line(listed, gist, widths, area.width >= WIDE, now);
             if project_width > 0 {
                 line.insert(1, (Style::new(), format!(" {}", pad(&project(listed), project_width))));

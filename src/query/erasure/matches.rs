@@ -20,6 +20,7 @@ pub struct Matches {
     place: Option<bool>,
     text: bool,
     payload: bool,
+    file: bool,
 }
 
 impl Matches {
@@ -44,6 +45,7 @@ impl Matches {
             && action.iter().find_map(|part| part.place) == Some(true)
             && action.iter().any(|part| part.text)
             && action.iter().any(|part| part.payload)
+            && action.iter().any(|part| part.file)
     }
 }
 
@@ -80,12 +82,13 @@ impl Matcher {
     }
 
     pub fn of(&self, action: &Action, outline: Outline, reader: &mut PayloadReader) -> Matches {
-        let Filter { principals, here, grep, payload, .. } = &self.whole;
+        let Filter { principals, here, grep, payload, file, .. } = &self.whole;
         let is_searched = self.searched.contains(action.began);
         // A payload that cannot be opened is no trouble here: the other filters may rule its row out.
         let troubles = std::mem::take(&mut reader.troubles);
         let text = grep.as_ref().is_none_or(|needle| is_searched && reader.has_text(action, needle));
         let payload = payload.is_none_or(|digest| is_searched && reader.has_digest(action, digest));
+        let file = file.as_ref().is_none_or(|file| is_searched && file.changed_during(action, reader));
         reader.troubles = troubles;
         let principal = action.principal.as_ref().map(|own| principals.iter().any(|name| **name == **own));
         Matches {
@@ -97,6 +100,7 @@ impl Matcher {
             place: here.as_ref().map_or(Some(true), |here| Some(outline.whereabouts()?.is_within(here))),
             text,
             payload,
+            file,
         }
     }
 }

@@ -19,7 +19,7 @@ pub fn plan<E: From<RecordError>>(
     search: &mut Search,
     mut show: impl FnMut(Action, &mut PayloadReader) -> Result<(), E>,
 ) -> Result<ErasurePlan, E> {
-    let Search { filter, payloads, digests_only, .. } = search;
+    let Search { filter, payloads, digests_only, file_calls, .. } = search;
     let leads = timeline.select(Some);
     let batches = || timeline.batches(&leads).map(|batch| timeline.load(batch));
     let (mut accounts, mut named) = (Accounts::new(filter), NamedPayloads::default());
@@ -27,8 +27,9 @@ pub fn plan<E: From<RecordError>>(
         for action in batch? {
             let outline = timeline.outline(action.lead().id);
             if filter.accepts_fields(outline) {
-                // Both note what the filters cannot look into.
+                // All three note what the filters cannot look into.
                 digests_only.count(&action);
+                file_calls.count(filter, &action, payloads);
                 filter.accepts_payloads(&action, payloads);
             }
             named.add(&action);

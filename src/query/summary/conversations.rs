@@ -3,6 +3,7 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::correlate::{FactId, Origin, Outline};
+use crate::format::changes::ChangeCounts;
 use crate::format::time::UnixMs;
 use crate::format::{Event, Key, Place, Row, Seam, Status};
 
@@ -24,6 +25,10 @@ pub struct ConversationSummary {
     /// Where its latest prompt was given, or else where its first call was made.
     pub place: Option<Place>,
     pub first_prompt: Option<FactId>,
+    /// The rows that name a list of changes on disk, and the sums of their counts.
+    pub rows_with_changes: Vec<FactId>,
+    pub file_changes: u64,
+    pub commits: u64,
     pub subagents: BTreeSet<String>,
     pub models: BTreeSet<String>,
     pub principals: BTreeSet<String>,
@@ -109,6 +114,12 @@ impl ConversationSummary {
             self.prompts += 1;
             self.first_prompt.get_or_insert(id);
             self.place = Place::of(row).or(self.place.take());
+        }
+        if row.raw(Key::ChangesDigest).is_some() {
+            let counts = ChangeCounts::of(row);
+            self.rows_with_changes.push(id);
+            self.file_changes = self.file_changes.saturating_add(counts.files());
+            self.commits = self.commits.saturating_add(counts.commits);
         }
         note(&mut self.subagents, agent.as_deref());
         note(&mut self.models, row.model().as_deref());

@@ -40,7 +40,7 @@ fn a_call_has_the_branch_on_which_it_began_in_every_export() {
     let shop = spelled(&home, "shop");
     assert_eq!([&lines[0]["directory"], &lines[0]["repository"]], [&json!(shop); 2]);
     let csv = home.run(&["export", "--format", "csv", "--payloads"]).exits(0);
-    csv.says(",payloads,directory,repository,branch\n").says(&format!(",raw,{shop},{shop},next\n"));
+    csv.says(",payloads,directory,repository,branch,").says(&format!(",raw,{shop},{shop},next,"));
     home.run(&["export", "--format", "otlp"]).exits(0).says("vcs.ref.head.name").says("arcaeon.directory");
 }
 

@@ -2,7 +2,7 @@
 //!
 //! After a change to a screen, `INSTA_UPDATE=always cargo test screens` rewrites its snapshot. Read that as a user would.
 
-use super::week::{Session, reference_of, week};
+use super::week::{Session, migration, reference_of, week};
 use super::*;
 use crate::terminal::{answering, on_terminal};
 
@@ -25,6 +25,30 @@ fn each_reader_at_80_and_120_columns() {
         ("show_edit", format!("show {}", reference_of(&home, "Edit"))),
         ("show_patch", format!("show {}", reference_of(&home, "apply_patch"))),
     ];
+    assert_screens(&home, &screens);
+}
+
+#[test]
+fn changes_at_80_and_120_columns() {
+    let home = migration();
+    let screens = [
+        ("changes_log", "log".to_owned()),
+        ("changes_conversations", "conversations".into()),
+        ("changes_show_last", "show last".into()),
+        ("changes_show_call", format!("show {}", reference_of(&home, "Bash"))),
+        ("why_file", "why /home/me/shop/legacy.py".into()),
+        ("why_commit", "why 5e0f2b7".into()),
+    ];
+    assert_screens(&home, &screens);
+    #[cfg(feature = "viewer")]
+    assert_screen(
+        "changes_watch",
+        120,
+        crate::terminal::first_screen(home.command(&["watch", LEDGER]), 120, 12).join("\n"),
+    );
+}
+
+fn assert_screens(home: &Home, screens: &[(&str, String)]) {
     for ((name, line), columns) in
         screens.iter().flat_map(|screen| [80, 120].map(|columns| (screen, columns)))
     {

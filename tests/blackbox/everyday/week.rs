@@ -59,6 +59,26 @@ impl Session {
         )
     }
 
+    /// Gives the last row what `--changes` would have found. A change is its kind and its path, and a commit its id and its subject.
+    pub fn changed(&mut self, files: &[(&str, &str)], commits: &[(&str, &str)]) -> &mut Self {
+        let file = |(change, path): &(&str, &str)| {
+            let hash = byte_digest(path.as_bytes());
+            json!({"path": path, "change": change, "size": 40 * path.len(), "sha256": hash.rsplit(':').next()})
+        };
+        let commit = |(id, subject): &(&str, &str)| json!({"id": id, "subject": subject, "repository": "", "shared": false});
+        let list = json!({
+            "root": self.common["repository"], "changes": Value::from_iter(files.iter().map(file)),
+            "commits": Value::from_iter(commits.iter().map(commit)),
+        });
+        let row = self.rows.last_mut().unwrap();
+        for kind in ["created", "modified", "deleted"] {
+            row[format!("files_{kind}")] = files.iter().filter(|(change, _)| *change == kind).count().into();
+        }
+        (row["compared"], row["commits_made"]) = ("work_tree".into(), commits.len().into());
+        (row["changes_digest"], row["changes"]) = (digest(&list).into(), list);
+        self
+    }
+
     pub fn says(&mut self, reply: &str) -> &mut Self {
         self.add("agent_reply", json!({}), &[("reply", reply.into())])
     }
@@ -116,6 +136,25 @@ pub fn week() -> Home {
         .ends();
     let home = Home::new();
     home.write(LEDGER, chained(&[earlier, typo, fix].concat()));
+    home
+}
+
+/// One conversation that was recorded with `--changes`.
+pub fn migration() -> Home {
+    let models = ["cart", "order", "price", "stock", "user"].map(|name| format!("src/models/{name}.py"));
+    let created = models.iter().map(|path| ("created", path.as_str()));
+    let files =
+        Vec::from_iter([("deleted", "legacy.py"), ("modified", "src/app.py")].into_iter().chain(created));
+    let mut session = Session::new("claude-code", FIX, "shop", "main", "2026-03-02T14:00:00Z");
+    session.is_asked("Move the models into a package, and commit");
+    session.runs("python3 tools/migrate.py", "ok", 310, "").changed(&files, &[]);
+    session.add("turn_changes", json!({}), &[]).changed(&[("modified", "server.log")], &[]);
+    let commit = ("5e0f2b7c41d9a8e36b1c07d2f4a9e85b3c6d1f70", "Move the models into a package");
+    session
+        .runs("git add -A && git commit -qm 'Move the models into a package'", "ok", 45, "")
+        .changed(&[], &[commit]);
+    let home = Home::new();
+    home.write(LEDGER, chained(&session.says("The models are in src/models now.").ends()));
     home
 }
 
