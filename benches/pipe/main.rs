@@ -1,6 +1,7 @@
 //! One client and one server, through each contender in turn. `docs/performance.md` gives the method.
 
 mod bridge;
+mod changes;
 mod client;
 mod contender;
 mod day_file;
@@ -25,7 +26,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, setup, verify, log, report, scale, segments, year
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, setup, changes, monorepo, verify, log, report, scale, segments, year
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -89,6 +90,7 @@ fn main() {
     gateway::run(&bench);
     hooks::run(&bench);
     setup::run(&bench);
+    changes::run(&bench);
     tools::run(&bench);
     scale::run(&bench);
     segments::run(&bench);

@@ -30,8 +30,14 @@ pub fn gigabyte_ledger(bench: &Bench) -> PathBuf {
 
 /// Milliseconds, and peak MiB as last seen before the exit.
 pub fn time(command: &mut Command) -> Vec<f64> {
+    time_with_input(command, b"")
+}
+
+pub fn time_with_input(command: &mut Command, input: &[u8]) -> Vec<f64> {
     let (start, mut peak) = (Instant::now(), f64::NAN);
-    let mut child = command.stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    let mut child =
+        command.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn().unwrap();
+    std::io::Write::write_all(&mut child.stdin.take().unwrap(), input).unwrap();
     while child.try_wait().unwrap().is_none() {
         peak = peak.max(peak_memory(&child));
         std::thread::sleep(Duration::from_millis(1));
