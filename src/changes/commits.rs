@@ -3,8 +3,9 @@
 use serde::{Deserialize, Serialize};
 
 use crate::format::changes::Commit;
+use crate::format::time::UnixMs;
 use crate::json::string;
-use crate::os::git::WorkTree;
+use crate::os::git::{self, WorkTree};
 
 /// How much of a reflog's end is kept to find the place again, which is about two entries.
 const BOOKMARK_BYTES: usize = 400;
@@ -18,9 +19,9 @@ pub struct Head {
 }
 
 impl Head {
-    /// Moves on to where `tree` is now, and returns the commits that were made since. `None` if the reflog does not tell those,
+    /// Moves on to where `tree` is now, and returns the new commits that are not dated before `since`. `None` if the reflog does not tell those,
     /// because it is switched off, has been rewritten, or is kept in a reftable.
-    pub fn advance(&mut self, tree: &WorkTree, repository: &[u8]) -> Option<Vec<Commit>> {
+    pub fn advance(&mut self, tree: &WorkTree, repository: &[u8], since: UnixMs) -> Option<Vec<Commit>> {
         let (reflog, is_whole) = tree.end_of_reflog();
         // Git may be writing an entry.
         let reflog = &reflog[..memchr::memrchr(b'\n', &reflog).map_or(0, |at| at + 1)];
@@ -33,18 +34,19 @@ impl Head {
         };
         let has_moved_unlogged = start == reflog.len() && !self.tip.is_empty() && self.tip != before.tip;
         let entries = string::visible(&reflog[start..]);
-        (!has_moved_unlogged)
-            .then(|| entries.lines().filter_map(|entry| made_by(entry, repository)).collect())
+        // Plumbing such as `git update-ref` gives no reason for its entry.
+        let is_told = !has_moved_unlogged && entries.lines().all(|entry| entry.contains('\t'));
+        is_told.then(|| entries.lines().filter_map(|entry| made_by(entry, repository, since)).collect())
     }
 }
 
 /// The commit that a reflog's entry made. `None` if the entry only moved `HEAD` to one that was there.
 ///
 /// An entry is `OLD NEW NAME <EMAIL> TIME ZONE`, a tab, and a message such as `commit (amend): SUBJECT`.
-fn made_by(entry: &str, repository: &[u8]) -> Option<Commit> {
+fn made_by(entry: &str, repository: &[u8], since: UnixMs) -> Option<Commit> {
     let (header, message) = entry.split_once('\t')?;
-    let is_id = |id: &&str| matches!(id.len(), 40 | 64) && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let id = header.split(' ').nth(1).filter(is_id)?;
+    let is_recent = header.rsplit(' ').nth(1)?.parse::<i64>().ok()? >= since / 1000;
+    let id = header.split(' ').nth(1).filter(|id| is_recent && git::is_commit_id(id))?;
     let (action, subject) = message.split_once(':').map(|(action, subject)| (action, subject.trim()))?;
     let steps = ["(pick)", "(reword)", "(edit)", "(squash)", "(fixup)", "(continue)", "(merge)"];
     let is_new = match action.split(' ').next()? {
@@ -71,7 +73,7 @@ mod tests {
     fn only_entries_that_make_a_commit_count() {
         let makes = |message: &str| {
             let entry = format!("{} {} A <a@example.com> 1 +0000\t{message}", "0".repeat(40), "a".repeat(40));
-            made_by(&entry, b"").is_some()
+            made_by(&entry, b"", 0).is_some()
         };
         let making = [
             "commit: Fix: the total",

@@ -64,6 +64,14 @@ impl Delta {
         self.found_at = self.found_at.max(later.found_at);
     }
 
+    /// Stops sharing changes with a call that has turned out never to have run.
+    pub fn rule_out(&mut self, call: &Activity) {
+        if self.overlaps.remove(call) && self.overlaps.is_empty() {
+            self.files.values_mut().for_each(|difference| difference.is_shared = false);
+            self.commits.iter_mut().for_each(|commit| commit.shared = false);
+        }
+    }
+
     pub fn has_changes(&self) -> bool {
         !(self.files.is_empty() && self.commits.is_empty())
     }

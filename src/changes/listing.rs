@@ -34,7 +34,11 @@ pub fn comparison(watchers: Vec<(String, Watcher)>, directory: &Path) -> Compari
         roots().find(|root| directory.starts_with(root)).or(roots().next()).cloned().unwrap_or_default();
     let names_files = watchers.iter().all(|(_, watcher)| watcher.files.is_some());
     let gap = watchers.iter().find_map(|(_, watcher)| watcher.gap);
-    let compared = gap.unwrap_or(if names_files { Compared::NamedFiles } else { Compared::WorkTree });
+    let compared = gap.unwrap_or(match names_files {
+        false => Compared::WorkTree,
+        true if roots().all(|root| directory.starts_with(root)) => Compared::NamedFiles,
+        true => Compared::FilesElsewhere,
+    });
 
     let (mut files, mut commits) = (BTreeMap::new(), Vec::<Commit>::new());
     let (mut unread, mut overlaps) = (BTreeSet::new(), BTreeSet::new());

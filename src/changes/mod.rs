@@ -5,7 +5,7 @@
 //! what a scan finds goes to each of their *watchers*. With no call open it goes to the open turns, and otherwise to nobody.
 //!
 //! The agent can write the work tree, and hooks run outside its sandbox. So nothing here runs a program, writes into the tree,
-//! follows a link in it, or opens anything but regular files and folders.
+//! enters a link to a folder, or opens anything but regular files and folders.
 
 mod commits;
 mod content;

@@ -1,56 +1,69 @@
 //! One comparison of a work tree, or of some of its files, with its snapshot.
 
-use std::cell::OnceCell;
-use std::path::{Path, PathBuf};
-use std::time::Instant;
+use std::path::PathBuf;
+use std::sync::mpsc;
+use std::time::{Duration, Instant};
 
-use rayon::{ThreadPool, ThreadPoolBuilder};
+use rayon::ThreadPoolBuilder;
 
 use super::content;
 use super::delta::Delta;
 use super::snapshot::{Folder, Known, TreePath};
 use super::walk::{CutShort, Sightings, Walk};
+use crate::format::time::UnixMs;
 use crate::os::{clock, parallel};
 
-/// A tree with fewer files and folders is walked in less time than it takes to start threads.
+/// A tree with fewer files and folders is walked in less time than it takes to start more threads.
 const WORTH_THREADS: usize = 300;
+/// How long past its deadline a scan is waited for, since it may be about to finish.
+const GRACE: Duration = Duration::from_millis(200);
 
-thread_local! {
-    /// The calling thread is one of the pool's, and a thread can be in only one pool.
-    static POOL: OnceCell<Option<ThreadPool>> = const { OnceCell::new() };
-}
-
-pub struct Scan<'a> {
-    pub root: &'a Path,
-    pub own_paths: &'a [PathBuf],
+#[derive(Clone)]
+pub struct Scan {
+    pub root: PathBuf,
+    pub own_paths: Vec<PathBuf>,
     pub deadline: Instant,
+    /// When the whole tree was last scanned.
+    pub last_scan: UnixMs,
 }
 
-impl Scan<'_> {
-    /// What has changed anywhere, and how many files and folders the tree has.
-    pub fn whole_tree(&self, snapshot: &mut Folder, most_entries: usize) -> Result<(Delta, usize), CutShort> {
-        let walk = self.walk(most_entries);
-        let is_small = snapshot.known == Known::Whole && snapshot.entries() < WORTH_THREADS;
-        let found = POOL.with(|pool| {
-            let threads = || if is_small { 1 } else { parallel::threads_for(usize::MAX) };
-            let pool = pool.get_or_init(|| {
-                ThreadPoolBuilder::new().num_threads(threads()).use_current_thread().build().ok()
-            });
-            pool.as_ref().ok_or(CutShort)?.install(|| walk.whole_tree(snapshot))
-        })?;
-        Ok((content::confirm(found, snapshot, self.root, self.deadline), walk.entries.into_inner()))
+impl Scan {
+    /// What has changed anywhere, and the new snapshot.
+    ///
+    /// A file system can hang, and an ignore rule can take for ever to match. So the scan has a thread of its own, which is left
+    /// behind when its time is up, and the hook still writes its row.
+    pub fn whole_tree(&self, mut snapshot: Folder, most_entries: usize) -> Result<(Delta, Folder), CutShort> {
+        let (scan, (sender, receiver)) = (self.clone(), mpsc::channel());
+        let mut run = move || {
+            let is_small = snapshot.known == Known::Whole && snapshot.entries() < WORTH_THREADS;
+            let threads = if is_small { 1 } else { parallel::threads_for(usize::MAX) };
+            let pool = ThreadPoolBuilder::new()
+                .num_threads(threads)
+                .use_current_thread()
+                .build()
+                .or(Err(CutShort))?;
+            let found = pool.install(|| scan.walk(most_entries).whole_tree(&mut snapshot))?;
+            Ok((
+                content::confirm(found, &mut snapshot, &scan.root, scan.deadline),
+                std::mem::take(&mut snapshot),
+            ))
+        };
+        std::thread::Builder::new().spawn(move || sender.send(run())).or(Err(CutShort))?;
+        receiver
+            .recv_timeout((self.deadline + GRACE).saturating_duration_since(Instant::now()))
+            .or(Err(CutShort))?
     }
 
     /// What has changed among the files that an edit names. `is_after` is for the end of the edit.
     pub fn named_files(&self, snapshot: &mut Folder, paths: &[TreePath], is_after: bool) -> Delta {
         let (walk, mut found) = (self.walk(0), Sightings::default());
         paths.iter().for_each(|path| walk.one_file(snapshot, path, is_after, &mut found));
-        content::confirm(found, snapshot, self.root, self.deadline)
+        content::confirm(found, snapshot, &self.root, self.deadline)
     }
 
     fn walk(&self, most_entries: usize) -> Walk<'_> {
-        let Self { root, own_paths, deadline } = *self;
-        Walk { root, own_paths, began: clock::now(), deadline, most_entries, entries: 0.into() }
+        let Self { ref root, ref own_paths, deadline, last_scan } = *self;
+        Walk { root, own_paths, last_scan, began: clock::now(), deadline, most_entries, entries: 0.into() }
     }
 }
 
@@ -58,19 +71,30 @@ impl Scan<'_> {
 mod tests {
     use std::collections::BTreeSet;
     use std::fs;
+    use std::path::Path;
     use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-    use std::time::Duration;
 
     use super::*;
     use crate::format::Change;
     use crate::os::stamp::Stamp;
 
-    fn scan_of(root: &Path) -> Scan<'_> {
-        Scan { root, own_paths: &[], deadline: Instant::now() + Duration::from_secs(600) }
+    fn scan_of(root: &Path) -> Scan {
+        Scan {
+            root: root.into(),
+            own_paths: Vec::new(),
+            deadline: Instant::now() + Duration::from_secs(600),
+            last_scan: 0,
+        }
+    }
+
+    fn rescan(root: &Path, snapshot: &mut Folder) -> Delta {
+        let (delta, new) = scan_of(root).whole_tree(std::mem::take(snapshot), usize::MAX).unwrap();
+        *snapshot = new;
+        delta
     }
 
     fn changes(root: &Path, snapshot: &mut Folder) -> Vec<(String, Change)> {
-        let (delta, _) = scan_of(root).whole_tree(snapshot, usize::MAX).unwrap();
+        let delta = rescan(root, snapshot);
         delta
             .files
             .into_iter()
@@ -100,9 +124,9 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         (0..10).for_each(|number| fs::write(folder.path().join(number.to_string()), "").unwrap());
         let scan = scan_of(folder.path());
-        assert_eq!(scan.whole_tree(&mut Folder::default(), 10).unwrap().1, 10);
-        assert!(scan.whole_tree(&mut Folder::default(), 9).is_err());
-        assert!(Scan { deadline: Instant::now(), ..scan }.whole_tree(&mut Folder::default(), 10).is_err());
+        assert_eq!(scan.whole_tree(Folder::default(), 10).unwrap().1.entries(), 10);
+        assert!(scan.whole_tree(Folder::default(), 9).is_err());
+        assert!(Scan { deadline: Instant::now(), ..scan }.whole_tree(Folder::default(), 10).is_err());
     }
 
     #[test]
@@ -113,7 +137,7 @@ mod tests {
         changes(root, &mut snapshot);
         let (mut present, mut seen) = (BTreeSet::new(), 0);
         let mut follow = |snapshot: &mut Folder| {
-            let (delta, _) = scan_of(root).whole_tree(snapshot, usize::MAX).unwrap();
+            let delta = rescan(root, snapshot);
             let mut adds_up = delta.unread.is_empty();
             for (path, found) in delta.files {
                 seen += 1;

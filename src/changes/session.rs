@@ -16,8 +16,9 @@ use crate::format::time::UnixMs;
 use crate::os::files;
 use crate::os::git::WorkTree;
 
-/// An edit that names more files than this is watched as a command is.
+/// An edit that names more files than this, or a longer path than any system allows, is watched as a command is.
 const MOST_NAMED_FILES: usize = 100;
+const LONGEST_PATH: usize = 4096;
 
 /// By the root of each work tree in which a call is watched: the files to look at, or `None` for all.
 type CallTrees = BTreeMap<String, Option<Vec<TreePath>>>;
@@ -88,7 +89,8 @@ impl WatchedTrees {
         let Some(call) = &event.new_call else {
             return (CallTrees::new(), (event.turn == Some(TurnEdge::Begins)).then(own_root).flatten());
         };
-        let names_files = (1..=MOST_NAMED_FILES).contains(&call.files.len());
+        let names_files = (1..=MOST_NAMED_FILES).contains(&call.files.len())
+            && call.files.iter().all(|file| file.len() <= LONGEST_PATH);
         let root = (!names_files).then(own_root).flatten();
         let trees = match &root {
             Some(root) => self.with_nested(root).into_iter().map(|root| (root, None)).collect(),

@@ -1,7 +1,6 @@
 //! What one hook event does in one work tree: it ends some watchers, scans within the budget, and begins others.
 
 use std::collections::BTreeSet;
-use std::path::Path;
 use std::time::{Duration, Instant};
 
 use super::event::SessionEvent;
@@ -41,14 +40,14 @@ pub struct Visit<'a> {
 }
 
 impl Visit<'_> {
-    /// Returns a watcher for each of `ends`.
+    /// Returns a watcher for each of `ends`, and one with any changes of a turn that goes on.
     pub fn run(mut self) -> Vec<Watcher> {
         let time =
             if self.is_turn_edge() && !self.event.is_brief { Budget::TURN.time } else { Budget::CALL.time };
-        let own_paths = &(self.event.own_paths)();
-        let scan = Scan { root: Path::new(self.root), own_paths, deadline: self.event.began + time };
-        let mut ended = Vec::new();
-        if let Ok(mut store) = Store::open(self.root, scan.deadline) {
+        let (deadline, mut ended) = (self.event.began + time, Vec::new());
+        if let Ok(mut store) = Store::open(self.root, deadline) {
+            let (own_paths, last_scan) = ((self.event.own_paths)(), store.state.scanned_at);
+            let scan = Scan { root: self.root.into(), own_paths, deadline, last_scan };
             self.tidy(&mut store.state);
             ended = self.end_unscanned(&mut store.state.watchers);
             let is_scanned = self.scan(&mut store, &scan);
@@ -89,8 +88,12 @@ impl Visit<'_> {
         };
         state.watchers.open.retain(|open| is_kept(&open.who));
         state.watchers.give_up_on_old_calls(time);
-        if let Some(call) = event.new_call.as_ref().filter(|_| self.has_unwatched_call) {
-            state.watchers.note_departed(event.activity(Some(call.number)));
+        // A call whose first hook could not get the lock has no watcher either.
+        let unwatched = event.new_call.iter().map(|call| call.number).filter(|_| self.has_unwatched_call);
+        for call in unwatched.chain(self.seen_ends().flatten()) {
+            if state.watchers.find(session, Some(call)).is_none() {
+                state.watchers.note_departed(event.activity(Some(call)));
+            }
         }
     }
 
@@ -127,6 +130,7 @@ impl Visit<'_> {
             }
             ended.extend(watchers.end(session, call, Ending::Seen));
         }
+        ended.extend(watchers.find(session, None).and_then(Watcher::split_off_changes));
         let begun =
             |new: Watcher| if was_missed(&new) { new.without_baseline(Compared::OverBudget) } else { new };
         watchers.open.extend(self.begins.drain(..).map(begun));
@@ -143,9 +147,8 @@ impl Visit<'_> {
         if store.state.cut_short >= MOST_CUT_SHORT || (store.state.is_over_budget && !is_turn_edge) {
             return false;
         }
-        let mut snapshot = store.snapshot();
         let budget = if is_turn_edge { Budget::TURN } else { Budget::CALL };
-        let Ok((delta, entries)) = scan.whole_tree(&mut snapshot, budget.entries) else {
+        let Ok((delta, snapshot)) = scan.whole_tree(store.snapshot(), budget.entries) else {
             // A scan that had little time left, after a wait for other hooks, says nothing about the tree.
             if scan.deadline.saturating_duration_since(started) > budget.time / 2 {
                 store.state.is_over_budget = true;
@@ -154,7 +157,7 @@ impl Visit<'_> {
             return false;
         };
         let was_slow = store.state.is_over_budget && started.elapsed() > Budget::CALL.time;
-        store.state.is_over_budget = was_slow || entries > Budget::CALL.entries;
+        store.state.is_over_budget = was_slow || snapshot.entries() > Budget::CALL.entries;
         (store.state.scanned_at, store.state.cut_short) = (now, 0);
         store.save_snapshot(&snapshot);
         store.state.watchers.share_out(delta, true, self.event.time);

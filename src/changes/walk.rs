@@ -32,6 +32,7 @@ pub struct Walk<'a> {
     pub root: &'a Path,
     /// The recorder's own files and folders. Each stands also for whatever is named like it with a dot and more.
     pub own_paths: &'a [PathBuf],
+    pub last_scan: UnixMs,
     pub began: UnixMs,
     pub deadline: Instant,
     pub most_entries: usize,
@@ -58,25 +59,6 @@ impl Sightings {
         self.commits.append(&mut other.commits);
         self.unread.append(&mut other.unread);
         self
-    }
-
-    /// Adds the commits of the repository that begins in `folder`, or that repository's deletion.
-    fn add_history(
-        &mut self,
-        folder: &mut Folder,
-        repository: Option<&WorkTree>,
-        path: &[u8],
-        is_known: bool,
-    ) {
-        let git_folder = || [path, b".git/"].concat();
-        match repository.map(|tree| folder.head.get_or_insert_default().advance(tree, path)) {
-            Some(Some(commits)) if is_known => self.commits = commits,
-            Some(None) if is_known => self.unread.push(git_folder()),
-            None if folder.head.take().is_some() && is_known => {
-                self.add_deleted(git_folder(), Folder::default())
-            }
-            _ => {}
-        }
     }
 
     fn add_deleted(&mut self, path: TreePath, folder: Folder) {
@@ -168,7 +150,8 @@ impl Walk<'_> {
         let is_other_tree = at.depth > 0 && repository.as_ref().is_some_and(WorkTree::is_linked);
         let has_rules = has(IGNORE_FILE);
         let is_known = folder.known == Known::Whole && !at.is_first_look;
-        if !at.is_first_look && !is_other_tree && (listed.is_err() || !is_known) {
+        let is_unread = if is_other_tree { is_known && !at.is_new } else { listed.is_err() || !is_known };
+        if is_unread && !at.is_first_look {
             found.unread.push(at.path.clone());
         }
         let (Ok(listed), false) = (listed, is_other_tree) else {
@@ -180,7 +163,20 @@ impl Walk<'_> {
             folder.forget(if is_other_tree { Known::OtherWorkTree } else { Known::Nothing });
             return Ok(found);
         };
-        found.add_history(folder, repository.as_ref(), &at.path, is_known);
+        // A repository that was moved or copied here brings a reflog of older commits.
+        let since = if folder.head.is_none() { self.last_scan } else { UnixMs::MIN };
+        let git_folder = || [&at.path[..], b".git/"].concat();
+        match repository
+            .as_ref()
+            .map(|tree| folder.head.get_or_insert_default().advance(tree, &at.path, since))
+        {
+            Some(Some(commits)) if is_known => found.commits = commits,
+            Some(None) if is_known => found.unread.push(git_folder()),
+            None if folder.head.take().is_some() && is_known => {
+                found.add_deleted(git_folder(), Folder::default())
+            }
+            _ => {}
+        }
         let own_rules = match (&repository, outer) {
             (Some(tree), _) => Some(IgnoreRules::of_repository(tree, at.path.len())),
             (None, Some(outer)) if has_rules => Some(outer.with_those_of(&at.real, at.path.len())),

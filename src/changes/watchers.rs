@@ -71,7 +71,15 @@ impl Watcher {
         if self.is_turn() { self.has_baseline } else { self.gap.is_none() }
     }
 
-    /// `None` for the path stands for a commit.
+    /// Takes out what a turn has gathered so far. It gets a row at once, which keeps it in order with the calls' changes.
+    pub fn split_off_changes(&mut self) -> Option<Self> {
+        // Only the files that edits name are looked at while the tree is over its budget.
+        let files = self.stands_in_for_calls.then(Vec::new);
+        let part = Self { gap: self.gap, ..Self::new(self.who.clone(), files, self.began) };
+        self.gathered.has_changes().then(|| Self { gathered: std::mem::take(&mut self.gathered), ..part })
+    }
+
+    /// `None` for the path stands for a commit, and for any file that no edit names.
     fn may_have_changed(&self, path: Option<&TreePath>) -> bool {
         self.files.as_ref().is_none_or(|files| path.is_some_and(|path| files.contains(path)))
     }
@@ -98,17 +106,15 @@ impl Watchers {
 
     /// Hands out what a scan has found at `now`.
     pub fn share_out(&mut self, delta: Delta, is_whole_tree: bool, now: UnixMs) {
-        for (path, difference) in delta.files {
-            for (index, is_shared) in self.choose_takers(Some(&path), now) {
-                self.open[index]
-                    .unconfirmed
-                    .add_file(path.clone(), Difference { is_shared, ..difference.clone() });
-            }
+        let edited =
+            BTreeSet::from_iter(self.open.iter().flat_map(|open| open.files.iter().flatten().cloned()));
+        let (named, others): (Vec<_>, Vec<_>) =
+            delta.files.into_iter().partition(|(path, _)| edited.contains(path));
+        for file in named {
+            self.give(Some(&file.0), std::slice::from_ref(&file), &[], now);
         }
-        for commit in delta.commits {
-            for (index, shared) in self.choose_takers(None, now) {
-                self.open[index].unconfirmed.commits.push(Commit { shared, ..commit.clone() });
-            }
+        if !others.is_empty() || !delta.commits.is_empty() {
+            self.give(None, &others, &delta.commits, now);
         }
         for open in self.open.iter_mut().filter(|open| open.gathers()) {
             let matters = |folder: &&TreePath| {
@@ -122,8 +128,14 @@ impl Watchers {
         }
     }
 
-    /// The watchers that get a change, each with whether anything else was running. Each notes what that was.
-    fn choose_takers(&mut self, path: Option<&TreePath>, now: UnixMs) -> Vec<(usize, bool)> {
+    /// Gives changes to the watchers that may have changed `path`, each of which notes what else was running.
+    fn give(
+        &mut self,
+        path: Option<&TreePath>,
+        files: &[(TreePath, Difference)],
+        commits: &[Commit],
+        now: UnixMs,
+    ) {
         let those = |test: &dyn Fn(&Watcher) -> bool| {
             Vec::from_iter(
                 self.open.iter().enumerate().filter(|(_, open)| test(open)).map(|(index, _)| index),
@@ -139,12 +151,18 @@ impl Watchers {
         let is_edited = takers.iter().any(|&index| self.open[index].files.is_some());
         let open = takers.iter().chain(&uncompared).map(|&index| &self.open[index].who);
         let running = BTreeSet::from_iter(open.chain(self.departed.iter().filter(|_| !is_edited)).cloned());
-        for &index in &takers {
+        let is_shared = running.len() > 1;
+        for index in takers {
             let Watcher { who, unconfirmed, .. } = &mut self.open[index];
             unconfirmed.overlaps.extend(running.iter().filter(|other| *other != who).cloned());
+            for (path, difference) in files {
+                unconfirmed.add_file(path.clone(), Difference { is_shared, ..difference.clone() });
+            }
+            unconfirmed
+                .commits
+                .extend(commits.iter().map(|commit| Commit { shared: is_shared, ..commit.clone() }));
             unconfirmed.found_at = Some(now);
         }
-        takers.into_iter().map(|index| (index, running.len() > 1)).collect()
     }
 
     /// An event of a session shows that what it has open was still going on.
@@ -161,6 +179,10 @@ impl Watchers {
         }
         let index = self.open.iter().position(|open| open.who.session == session && open.who.call == call)?;
         let mut ended = self.open.remove(index);
+        if ending == Ending::NeverRan {
+            let deltas = self.open.iter_mut().flat_map(|open| [&mut open.gathered, &mut open.unconfirmed]);
+            deltas.for_each(|delta| delta.rule_out(&ended.who));
+        }
         match (ending, self.find(session, None)) {
             (Ending::Unseen, _) => ended.gap = Some(Compared::NoEnd),
             (Ending::NeverRan, Some(turn)) => {

@@ -122,7 +122,10 @@ pub fn warn_of_search(search: &Search, shows_payloads: bool) -> Exit {
     let FileCalls { compared, unseen } = search.file_calls;
     let file = search.filter.file.as_ref();
     if let Some(folder) = file.and_then(|file| file.ignored_folder.as_ref()) {
-        warn(format_args!("--file sees no change inside {}, which git ignores", folder.display()));
+        warn(format_args!(
+            "--file sees no change inside {}, which git ignores or keeps for itself",
+            folder.display()
+        ));
     } else if file.is_some() && compared + unseen == 0 {
         warn("--file could not look: no call that can write was compared in that file's work tree");
     }

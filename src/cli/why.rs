@@ -4,7 +4,7 @@ use std::io::Write;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 
-use super::outcome::{self, CommandResult, Exit};
+use super::outcome::{self, CommandResult, Exit, Failure};
 use super::payloads::{self, PayloadFlags};
 use super::progress::ReadProgress;
 use super::query::{self, Filters, Paths};
@@ -13,7 +13,7 @@ use crate::audit::Audit;
 use crate::correlate::Joining;
 use crate::output::why::Answer;
 use crate::query::changes::Subject;
-use crate::query::why::Why;
+use crate::query::why::{Finding, Why};
 use crate::query::{Filter, Search};
 
 /// How many calls are listed by default: on a terminal, and anywhere else.
@@ -49,7 +49,13 @@ pub struct Args {
 
 pub fn run(args: Args) -> CommandResult {
     let inputs = args.paths.inputs()?;
-    let subject = Subject::new(&args.subject, query::here().ok());
+    let given = args.subject.to_string_lossy();
+    let subject = Subject::new(&args.subject, query::here().ok()).ok_or_else(|| {
+        let revision = shell_words::quote(&given);
+        Failure::usage(format_args!(
+            "cannot tell which commit {given} is; give its id, as `git rev-parse {revision}` prints it"
+        ))
+    })?;
     let mut search = Search::new(args.filters.filter(&inputs)?, args.payloads.reader()?);
     let record = reading::open(Audit::default(), &inputs, &mut search, Joining::Requests)?;
     let columns = reading::terminal_columns().filter(|_| !args.json);
@@ -61,7 +67,7 @@ pub fn run(args: Args) -> CommandResult {
     let answer = Answer {
         why: &why,
         subject: &subject,
-        given: &args.subject.to_string_lossy(),
+        given: &given,
         is_narrowed: search.filter != Filter::default(),
         secrets: args.payloads.secrets(),
     };
@@ -69,7 +75,7 @@ pub fn run(args: Args) -> CommandResult {
     let text =
         if args.json { answer.json(reader) } else { answer.text(reader, columns.unwrap_or(usize::MAX)) };
     let written = anstream::stdout().write_all(text.as_bytes());
-    let is_answered = !why.hits.is_empty() || why.has_looked(&subject);
+    let is_answered = why.finding(&subject) != Finding::CouldNotLook;
     let exits = [reading::warn_of_ledgers(&record.audited), payloads::judge(&reader.troubles, false)];
     outcome::printed(
         exits.into_iter().fold(if is_answered { Exit::Good } else { Exit::CouldNotLook }, Exit::max),

@@ -148,6 +148,7 @@ words! {
     Compared {
         WorkTree = "work_tree",
         NamedFiles = "named_files",
+        FilesElsewhere = "files_elsewhere",
         NoWorkTree = "no_work_tree",
         NoDirectory = "no_directory",
         OverBudget = "over_budget",
@@ -160,7 +161,7 @@ words! {
 
 impl Compared {
     pub fn is_gap(self) -> bool {
-        !matches!(self, Self::WorkTree | Self::NamedFiles)
+        !matches!(self, Self::WorkTree | Self::NamedFiles | Self::FilesElsewhere)
     }
 }
 

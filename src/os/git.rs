@@ -37,7 +37,7 @@ impl WorkTree {
 
     /// Whether `git worktree add` made it.
     pub fn is_linked(&self) -> bool {
-        own_folder(&self.root).join("commondir").exists()
+        self.root.join(".git").is_file() && own_folder(&self.root).join("commondir").exists()
     }
 
     /// The latest entries in the reflog of `HEAD`, and whether those are all.
@@ -46,9 +46,12 @@ impl WorkTree {
             .unwrap_or((Vec::new(), true))
     }
 
-    /// The commit that `HEAD` was last moved to, by its reflog.
+    /// The commit that `HEAD` names. Of a branch that is packed or in a reftable, only the reflog can tell that here.
     pub fn head_commit(&self) -> Option<String> {
-        Some(String::from_utf8_lossy(&self.end_of_reflog().0).lines().next_back()?.split(' ').nth(1)?.into())
+        let [tip, reflog] =
+            [self.tip(), self.end_of_reflog().0].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        let logged = reflog.lines().next_back().and_then(|entry| entry.split(' ').nth(1));
+        [tip.trim()].into_iter().chain(logged).find(|id| is_commit_id(id)).map(String::from)
     }
 
     /// Some bytes that change with each commit here. They are empty for a branch that is packed, or has no commit yet.
@@ -95,6 +98,10 @@ impl WorkTree {
         list.write_all(if is_mid_line { &lines_after_break } else { lines })?;
         files::sync(&list)
     }
+}
+
+pub fn is_commit_id(text: &str) -> bool {
+    matches!(text.len(), 40 | 64) && text.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// Makes a private folder, if need be, all of which git ignores in whatever work tree it lies.

@@ -5,6 +5,7 @@ use clap::builder::styling::Style;
 use super::gist::masked;
 use super::payload::Secrets;
 use super::terminal::{BAD, DIM, GOOD, UNSURE, safe};
+use crate::command::redact;
 use crate::english::counted;
 use crate::format::changes::{Activity, ChangeCounts, ChangeList, Commit, FileChange};
 use crate::format::{Change, Compared};
@@ -13,7 +14,7 @@ use crate::query::changes::{BlindSpot, Changes, ConversationChanges};
 use crate::query::payloads::PayloadReader;
 use crate::query::{Action, who};
 
-/// A summary names this many files of each kind of change.
+/// A summary names this many files of each kind of change, and a list this many calls that overlap.
 const NAMED: usize = 3;
 /// Deletions come first, since a line that is cut must not lose them.
 pub const KINDS: [Change; 3] = [Change::Deleted, Change::Created, Change::Modified];
@@ -26,13 +27,25 @@ pub fn of(action: &Action, reader: &mut PayloadReader, secrets: Secrets) -> Opti
 
 pub fn with_secrets(mut list: ChangeList, secrets: Secrets) -> ChangeList {
     for change in &mut list.changes {
-        let shown = masked(&change.path, secrets);
+        let shown = masked_path(&change.path, secrets);
         change.path_hex.take_if(|_| shown != change.path);
         change.path = shown;
     }
-    let texts = list.commits.iter_mut().flat_map(|commit| [&mut commit.subject, &mut commit.repository]);
-    texts.chain(&mut list.unread).chain([&mut list.root]).for_each(|text| *text = masked(text, secrets));
+    list.commits.iter_mut().for_each(|commit| commit.subject = masked(&commit.subject, secrets));
+    let folders = list.commits.iter_mut().map(|commit| &mut commit.repository);
+    folders
+        .chain(&mut list.unread)
+        .chain([&mut list.root])
+        .for_each(|path| *path = masked_path(path, secrets));
     list
+}
+
+/// The names of built files are often hashes, so only a name with a secret of a known shape in it is masked.
+pub fn masked_path(path: &str, secrets: Secrets) -> String {
+    let is_secret =
+        |name: &&str| secrets == Secrets::Masked && redact::known_secrets(name).into_iter().next().is_some();
+    Vec::from_iter(path.split('/').map(|name| if is_secret(&name) { redact::REDACTED } else { name }))
+        .join("/")
 }
 
 /// What was compared, or why changes may be missing.
@@ -41,7 +54,7 @@ pub fn scope(compared: Compared) -> &'static str {
         Compared::WorkTree => {
             "the work tree was compared; what lies outside it or in ignored folders was not"
         }
-        Compared::NamedFiles => "only the files that it names were compared",
+        Compared::NamedFiles | Compared::FilesElsewhere => "only the files that it names were compared",
         Compared::NoWorkTree => "not compared: outside a git work tree",
         Compared::NoDirectory => "not compared: the harness named no directory",
         Compared::OverBudget => "not all compared: the scan was over its budget",
@@ -63,7 +76,7 @@ pub fn blind_spot(blind_spot: BlindSpot) -> &'static str {
         BlindSpot::Erased => "with a list of changes that was erased or has expired",
         BlindSpot::ListLost => "with a list of changes that cannot be read",
         BlindSpot::ListCut => "with more changes than a list holds",
-        BlindSpot::Unread => "during which a folder or the reflog could not be read",
+        BlindSpot::Unread => "during which a folder, or the commits, could not be compared",
     }
 }
 
@@ -126,8 +139,13 @@ pub fn names(list: &ChangeList) -> String {
         [commit] => Some(format!("commit {}", short_id(commit))),
         all => Some(counted(all.len() as u64, "commit")),
     };
+    let unread = match &list.unread[..] {
+        [] => None,
+        [folder] => Some(format!("could not compare {folder}")),
+        all => Some(format!("could not compare {}", counted(all.len() as u64, "folder"))),
+    };
     let unlisted = (list.unlisted > 0).then(|| format!("{} not listed", counted(list.unlisted, "change")));
-    Vec::from_iter(KINDS.map(of_kind).into_iter().chain([commits, unlisted]).flatten()).join("; ")
+    Vec::from_iter(KINDS.map(of_kind).into_iter().chain([commits, unlisted, unread]).flatten()).join("; ")
 }
 
 /// A few words for an action's line. `None` if nothing changed, or only the one file that an edit names. It is not yet safe for a terminal.
@@ -166,11 +184,10 @@ fn style(change: Change) -> Style {
 /// `Bash, call 3 of conversation 2c667c75`.
 pub fn activity(Activity { conversation, call, tool, .. }: &Activity) -> String {
     let conversation = who::short(conversation);
-    match call {
-        Some(call) => {
-            format!("{}, call {call} of conversation {conversation}", tool.as_deref().unwrap_or_default())
-        }
-        None => format!("a turn of conversation {conversation}"),
+    match (call, tool) {
+        (Some(call), Some(tool)) => format!("{tool}, call {call} of conversation {conversation}"),
+        (Some(call), None) => format!("call {call} of conversation {conversation}"),
+        (None, _) => format!("a turn of conversation {conversation}"),
     }
 }
 
@@ -200,6 +217,12 @@ pub fn lines(list: &ChangeList, most: usize) -> Vec<(Style, String)> {
         .chain((left_out > 0).then(|| (DIM, format!("… and {}", counted(left_out, "more file")))))
         .chain(list.commits.iter().map(commit))
         .chain(list.unread.iter().map(|folder| (UNSURE, format!("unread    {folder}"))))
-        .chain(list.overlaps.iter().map(|other| (DIM, format!("* also during {}", activity(other)))));
+        .chain(
+            list.overlaps.iter().take(NAMED).map(|other| (DIM, format!("* also during {}", activity(other)))),
+        )
+        .chain(
+            (list.overlaps.len() > NAMED)
+                .then(|| (DIM, format!("* and {} more, which --json names", list.overlaps.len() - NAMED))),
+        );
     all.map(|(style, text)| (style, safe(&text).into())).collect()
 }

@@ -16,7 +16,7 @@ pub fn first_line(setup: &Setup, configs: &ConfigSelection) -> (Style, String) {
 
 /// What has lost rows comes first, then what is losing them, and then what could record more.
 fn first_to_fix(
-    Setup { unreadable, listed, harnesses, defaults, ledgers }: &Setup,
+    Setup { unreadable, listed, harnesses, defaults, ledgers, unusable_snapshots }: &Setup,
     configs: &ConfigSelection,
 ) -> Option<String> {
     let of_ledger = ledgers.checked.iter().find_map(|(path, state)| {
@@ -30,6 +30,13 @@ fn first_to_fix(
     });
     let of_config =
         || Some(format!("{} {}", unreadable.first()?.file.path.display(), unreadable[0].error.as_ref()?));
+    let of_snapshots = || {
+        let (folder, error) = unusable_snapshots.as_ref()?;
+        Some(format!(
+            "no changes on disk are recorded, since {} cannot be written ({error}); make it a writable folder",
+            folder.display()
+        ))
+    };
     let of_harness = |is_meant: fn(&HarnessReport) -> bool| {
         let report = harnesses.iter().find(|report| report.has_gap() && is_meant(report))?;
         let state = if report.is_recorded() { "has outdated hooks" } else { "is not recorded" };
@@ -44,6 +51,7 @@ fn first_to_fix(
     let is_new = configs.config.is_none() && listed.iter().all(|entry| entry.found.ledger.is_none());
     of_ledger
         .or_else(|| defaults.mistakes().next())
+        .or_else(of_snapshots)
         .or_else(of_config)
         .or_else(|| is_new.then(|| "nothing is recorded; run `arcaeon-adapter setup`".into()))
         .or_else(|| of_harness(|report| !report.has_no_hooks() && !report.is_recorded()))

@@ -7,7 +7,7 @@ use clap::builder::styling::Style;
 use serde::Serialize;
 
 use super::conversations::json_line;
-use super::gist::{Gist, masked};
+use super::gist::Gist;
 use super::line::{self, Line, cut, width_of};
 use super::payload::{Secrets, Shown};
 use super::terminal::{BOLD, DIM, UNSURE, safe};
@@ -19,7 +19,7 @@ use crate::format::{Event, Key, Status};
 use crate::query::changes::{FileSubject, Subject};
 use crate::query::payloads::PayloadReader;
 use crate::query::prompts::Relation;
-use crate::query::why::{FileNow, Hit, Why};
+use crate::query::why::{FileNow, Finding, Hit, Why};
 use crate::query::{Action, who};
 
 /// How many files are shown of one call.
@@ -56,6 +56,15 @@ impl Answer<'_> {
         lines.extend(unseen.iter().flat_map(|words| wrapped(Style::new(), &format!("  {words}"), 4)));
         if self.why.hits.is_empty() {
             lines.extend(wrapped(DIM, &self.limits(), 0));
+            // A branch's name, or too few digits, is taken for a file's.
+            if matches!(self.subject, Subject::File(file) if !file.path.exists() && !self.given.contains(['/', '.']))
+            {
+                lines.extend(wrapped(
+                    DIM,
+                    "No file has that name now. For a commit, give HEAD or seven digits of its id.",
+                    0,
+                ));
+            }
         }
         line::paint(lines)
     }
@@ -69,23 +78,33 @@ impl Answer<'_> {
             turns if turns == hits.len() && *more == 0 => counted(turns as u64, "turn"),
             _ => format!("{} calls and turns", hits.len() as u64 + more),
         };
-        match (self.subject, hits.is_empty(), self.why.has_looked(self.subject)) {
-            (Subject::File(_), false, _) => format!("{given} changed during {what}. {}", self.state_now()),
-            (Subject::Commit(..), false, _) => format!("Commit {given} was made during {what}."),
-            (Subject::File(_), true, true) => {
-                format!(
-                    "No recorded call changed {given}, among {} in its work tree{among}.",
-                    counted(*compared, "call")
-                )
+        let calls = counted(*compared, "call");
+        match (self.subject, self.why.finding(self.subject)) {
+            (Subject::Commit(..), Finding::Found | Finding::FolderDeleted) => {
+                format!("Commit {given} was made during {what}.")
             }
-            (Subject::Commit(..), true, true) => {
-                format!("No recorded call made commit {given}, among {}{among}.", counted(*compared, "call"))
+            (Subject::Commit(..), Finding::NoRecordedCall) => {
+                format!("No recorded call made commit {given}, among {calls}{among}.")
             }
-            (Subject::File(_), true, false) => {
-                format!("Could not look: it is not known whether a call changed {given}.")
-            }
-            (Subject::Commit(..), true, false) => {
+            (Subject::Commit(..), Finding::CouldNotLook) => {
                 format!("Could not look: it is not known whether a call made commit {given}.")
+            }
+            (Subject::File(_), Finding::Found) => {
+                format!("{given} changed during {what}. {}", self.state_now())
+            }
+            (Subject::File(_), Finding::FolderDeleted) => {
+                format!("The folder around {given} was deleted, with whatever it held.")
+            }
+            (Subject::File(_), Finding::NoRecordedCall) => {
+                format!("No recorded call changed {given}, among {calls} in its work tree{among}.")
+            }
+            (Subject::File(_), Finding::CouldNotLook) => {
+                let hint = if hits.is_empty() {
+                    String::new()
+                } else {
+                    format!(" The folder around it changed during {what}.")
+                };
+                format!("Could not look: it is not known whether a call changed {given}.{hint}")
             }
         }
     }
@@ -132,19 +151,28 @@ impl Answer<'_> {
     fn unseen(&self) -> Vec<String> {
         let Why { hits, blind_spots, compared, lacks_rows, .. } = self.why;
         let is_settled = matches!(self.subject, Subject::Commit(..)) && !hits.is_empty();
-        let calls = blind_spots.iter().filter(|_| !is_settled).map(|(&blind_spot, &(count, latest))| {
-            let when =
-                format!("{}{}", if count == 1 { "" } else { "the latest " }, time::day_and_minute(latest));
-            format!("{} ({when}), {}", counted(count, "call"), changes::blind_spot(blind_spot))
-        });
+        let calls =
+            blind_spots.iter().filter(|_| !is_settled).map(|(&(blind_spot, is_call), &(count, latest))| {
+                let when = format!(
+                    "{}{}",
+                    if count == 1 { "" } else { "the latest " },
+                    time::day_and_minute(latest)
+                );
+                format!(
+                    "{} ({when}), {}",
+                    counted(count, if is_call { "call" } else { "turn" }),
+                    changes::blind_spot(blind_spot)
+                )
+            });
         let has_no_calls = hits.is_empty() && blind_spots.is_empty() && *compared == 0;
         let place = match self.subject {
             Subject::File(file) if file.roots.is_empty() && hits.is_empty() => {
                 Some(format!("{}, which is in no git work tree", file.path.display()))
             }
-            Subject::File(FileSubject { ignored_folder: Some(folder), .. }) => {
-                Some(format!("{}, which git ignores; only the folder itself is compared", folder.display()))
-            }
+            Subject::File(FileSubject { ignored_folder: Some(folder), .. }) => Some(format!(
+                "{}, which git ignores or keeps for itself, and which no scan enters",
+                folder.display()
+            )),
             _ => has_no_calls
                 .then(|| "that repository, where no hook has recorded a call that can write".into()),
         };
@@ -222,13 +250,9 @@ impl Answer<'_> {
         let all: Vec<(ChangeList, During)> = all.collect();
         let now = files_now
             .iter()
-            .map(|(path, now)| (masked(&path.to_string_lossy(), self.secrets), now_word(*now)));
+            .map(|(path, now)| (changes::masked_path(&path.to_string_lossy(), self.secrets), now_word(*now)));
         json_line(&Json {
-            answer: match (hits.is_empty(), self.why.has_looked(self.subject)) {
-                (false, _) => "found",
-                (true, true) => "no_recorded_call",
-                (true, false) => "could_not_look",
-            },
+            answer: self.why.finding(self.subject),
             changes: all
                 .iter()
                 .flat_map(|(list, during)| list.changes.iter().map(move |what| With { what, during }))
@@ -256,7 +280,7 @@ fn now_word(now: FileNow) -> &'static str {
 /// `docs/changes.md` lists the fields.
 #[derive(Serialize)]
 struct Json<'a> {
-    answer: &'static str,
+    answer: Finding,
     changes: Vec<With<'a, FileChange>>,
     commits: Vec<With<'a, Commit>>,
     now: BTreeMap<String, &'static str>,
@@ -292,7 +316,7 @@ impl During {
         let users = prompts.iter().find(|(relation, _)| *relation != Relation::ToSubagent);
         let gist = Gist::of(action, reader, secrets).filter(|gist| matches!(gist, Gist::Text { .. }));
         Self {
-            root: masked(&list.root, secrets),
+            root: changes::masked_path(&list.root, secrets),
             during: if action.is_tool() { "call" } else { "turn" },
             reference: action.chain().map(|_| reference(action)),
             started: time::utc_millis(action.began),

@@ -66,6 +66,7 @@ impl Conversation {
         }
         let mut all = Vec::from_iter(by_id.into_values());
         all.iter_mut().for_each(|one| one.prompts.sort_by_key(|&prompt| timeline.facts[prompt].began));
+        all.iter_mut().for_each(|one| one.rows_with_changes.sort_unstable());
         all.sort_by(|one, other| (other.last, &other.id).cmp(&(one.last, &one.id)));
         all
     }

@@ -50,9 +50,9 @@ impl Step {
             input.and_then(|input| Some(edited_paths(Scanner::default().scan(input.content.json()?).ok()?)));
         let (mut secrets, mut payloads) = (Vec::new(), reader.all(&action));
         payloads.retain(|payload| !payload.row.is_guess && payload.named.role != Role::ResumeId);
-        for (json, role) in
-            payloads.iter().filter_map(|payload| Some((payload.content.json()?, payload.named.role)))
-        {
+        // A list of changes is our own, and was never sent to a model.
+        let sent = payloads.iter().filter(|payload| payload.named.role != Role::Changes);
+        for (json, role) in sent.filter_map(|payload| Some((payload.content.json()?, payload.named.role))) {
             // A tool's result is often JSON inside a JSON string, so escapes are undone twice.
             for kind in redact::known_secrets(&string::visible(&string::decode(&string::decode(json)))) {
                 secrets.extend(secrets.iter().all(|&(known, _)| known != kind).then_some((kind, role)));

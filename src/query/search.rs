@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 
 use super::action::Action;
-use super::changes::{Changes, FileSubject};
+use super::changes::Changes;
 use super::error::RecordError;
 use super::filter::Filter;
 use super::payloads::PayloadReader;
@@ -45,18 +45,12 @@ pub struct FileCalls {
 
 impl FileCalls {
     pub(super) fn count(&mut self, filter: &Filter, action: &Action, payloads: &mut PayloadReader) {
-        let is_near = |file: &&FileSubject| {
-            action.may_write() && action.place.as_ref().is_some_and(|place| file.is_near(place))
-        };
-        match filter
-            .file
-            .as_ref()
-            .filter(is_near)
-            .map(|file| file.blind_spot(action, Changes::of(action, payloads).as_ref()))
-        {
-            Some(Some(_)) => self.unseen += 1,
-            Some(None) => self.compared += 1,
-            None => {}
+        let Some(file) = filter.file.as_ref().filter(|_| action.may_write()) else { return };
+        match file.blind_spot(action, Changes::of(action, payloads).as_ref()) {
+            Some(_) => self.unseen += 1,
+            None => {
+                self.compared += u64::from(action.place.as_ref().is_some_and(|place| file.is_near(place)))
+            }
         }
     }
 }

@@ -1,10 +1,14 @@
 //! What `status` finds: each entry in the clients' configs, each harness, the settings, and the ledgers in use.
 
+use std::io;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::AtomicU64;
 
 use super::ledger_health::{LastSeen, Ledgers};
+use crate::changes;
 use crate::clients::{ConfigFile, ConfigSelection, Coverage, CoverageState, FileCoverage, HarnessReport};
+use crate::os::files;
 use crate::recorder::defaults::Defaults;
 
 pub struct Setup<'a> {
@@ -14,6 +18,8 @@ pub struct Setup<'a> {
     pub harnesses: Vec<HarnessReport>,
     pub defaults: Defaults,
     pub ledgers: Ledgers,
+    /// With the setting `changes`: the folder of the snapshots, if it cannot be written, and why.
+    pub unusable_snapshots: Option<(PathBuf, io::Error)>,
 }
 
 impl<'a> Setup<'a> {
@@ -42,7 +48,10 @@ impl<'a> Setup<'a> {
                 has_hooks: (found.state == CoverageState::Remote).then_some(has_hooks),
             }));
         }
-        Self { unreadable, listed, harnesses, defaults, ledgers }
+        let snapshots = changes::snapshots_folder().ok().filter(|_| defaults.is_on("changes"));
+        let unusable_snapshots =
+            snapshots.and_then(|folder| files::may_create_in(&folder).err().map(|error| (folder, error)));
+        Self { unreadable, listed, harnesses, defaults, ledgers, unusable_snapshots }
     }
 
     /// Whether any recorder keeps no payloads, by its flags or by the settings.
@@ -55,7 +64,9 @@ impl<'a> Setup<'a> {
         let Self { listed, harnesses, defaults, ledgers, .. } = self;
         let has_gap = listed.iter().any(|entry| entry.is_uncovered(listed))
             || harnesses.iter().any(HarnessReport::has_gap);
-        let has_fault = defaults.mistakes().next().is_some() || ledgers.has_problem();
+        let has_fault = defaults.mistakes().next().is_some()
+            || ledgers.has_problem()
+            || self.unusable_snapshots.is_some();
         listed.iter().any(Listed::is_unrecorded) || has_fault || (is_strict && has_gap)
     }
 }

@@ -40,6 +40,17 @@ pub enum FileNow {
     Unknown,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq, serde::Serialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Finding {
+    Found,
+    /// The file's ignored folder was deleted, with whatever it held.
+    FolderDeleted,
+    NoRecordedCall,
+    /// Any hits are only of a folder around the file.
+    CouldNotLook,
+}
+
 #[derive(Default)]
 pub struct Why {
     /// Newest first, and how many more there are.
@@ -50,8 +61,8 @@ pub struct Why {
     pub files_now: BTreeMap<PathBuf, FileNow>,
     /// How many calls near the subject were compared in full.
     pub compared: u64,
-    /// How many calls have each blind spot, and when the latest of them began.
-    pub blind_spots: BTreeMap<BlindSpot, (u64, UnixMs)>,
+    /// By each blind spot, and whether it is of calls or of turns: how many have it, and when the latest of them began.
+    pub blind_spots: BTreeMap<(BlindSpot, bool), (u64, UnixMs)>,
     /// How many calls no hook has given a place, and which may have been anywhere.
     pub without_place: u64,
     /// Some rows of the ledgers are lost or expired.
@@ -87,8 +98,9 @@ impl Why {
             for (list, blind_spot, action) in batch {
                 if matches!(action.evt, Some(Event::UserPrompt | Event::TurnChanges)) {
                     let compared = Changes::counts_of(&action).map(|(compared, _)| compared);
-                    is_turn_compared
-                        .insert(action.conversation.clone(), compared == Some(Compared::WorkTree));
+                    let is_compared = is_turn_compared.entry(action.conversation.clone()).or_insert(false);
+                    *is_compared =
+                        compared.is_some_and(|compared| *is_compared || compared == Compared::WorkTree);
                 }
                 let is_made_up_for = blind_spot == Some(BlindSpot::Gap(Compared::OverBudget))
                     && is_turn_compared.get(&action.conversation) == Some(&true);
@@ -116,7 +128,8 @@ impl Why {
 
     fn count(&mut self, subject: &Subject, action: &Action, blind_spot: Option<BlindSpot>) {
         if let Some(blind_spot) = blind_spot {
-            let (count, latest) = self.blind_spots.entry(blind_spot).or_insert((0, action.began));
+            let (count, latest) =
+                self.blind_spots.entry((blind_spot, action.is_tool())).or_insert((0, action.began));
             (*count, *latest) = (*count + 1, action.began.max(*latest));
         } else if action.is_tool() {
             self.compared += u64::from(subject.is_near(action));
@@ -124,10 +137,31 @@ impl Why {
         }
     }
 
-    /// Whether finding nothing shows that no recorded call changed the subject.
-    pub fn has_looked(&self, subject: &Subject) -> bool {
-        let is_hidden = matches!(subject, Subject::File(file) if file.ignored_folder.is_some());
-        self.compared > 0 && self.blind_spots.is_empty() && !is_hidden && !self.lacks_rows
+    pub fn finding(&self, subject: &Subject) -> Finding {
+        let changes = || {
+            self.hits
+                .iter()
+                .flat_map(|Hit { list, .. }| list.changes.iter().map(move |change| (list, change)))
+        };
+        let has_looked = self.compared > 0 && self.blind_spots.is_empty() && !self.lacks_rows;
+        match subject {
+            Subject::Commit(..) if !self.hits.is_empty() => Finding::Found,
+            Subject::File(file)
+                if changes().any(|(list, change)| file.is_or_holds(&list.absolute_path(change))) =>
+            {
+                Finding::Found
+            }
+            Subject::File(_)
+                if changes().next().is_some_and(|(_, folder)| folder.change == Change::Deleted) =>
+            {
+                Finding::FolderDeleted
+            }
+            Subject::File(file) if file.ignored_folder.is_some() || !self.hits.is_empty() => {
+                Finding::CouldNotLook
+            }
+            _ if has_looked => Finding::NoRecordedCall,
+            _ => Finding::CouldNotLook,
+        }
     }
 }
 

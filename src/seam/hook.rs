@@ -171,6 +171,7 @@ fn try_record(
         matches!(event.kind, HookEventKind::SessionEnd | HookEventKind::Step(Step::Interrupt { .. }));
     let hook = Hook {
         settings,
+        harness,
         comparer: Comparer {
             settings,
             ledger: ledger.location.path.clone(),
@@ -208,6 +209,7 @@ fn try_record(
 
 struct Hook<'a> {
     settings: &'a Settings,
+    harness: &'a dyn Harness,
     comparer: Comparer<'a>,
     ledger: ChosenLedger,
     inflight_path: PathBuf,
@@ -344,7 +346,7 @@ impl Hook<'_> {
         if !log.is_ended() {
             protocol.finish(reason, &mut out);
             if !trees.is_empty() {
-                let intent = Intent::of_session_end(reason, !out.rows.is_empty());
+                let intent = Intent::of_session_end(reason, self.harness, !out.rows.is_empty());
                 self.comparer.compare(intent, log.session_id(), &protocol, &mut trees, &mut out);
                 // The session's end declares a list that could not be stored.
                 let _ = store_sealed(&mut out, self.settings.recipients.as_ref(), &mut log);

@@ -10,7 +10,7 @@ use crate::format::{EndReason, Event, FieldSlice, Key, Place, Reason, RowBuilder
 use crate::json::{Digest, Scanner};
 use crate::ledger::elsewhere;
 use crate::os::files;
-use crate::protocol::harness::{HookInput, HookSession, Step, Work, edited_paths, spelled};
+use crate::protocol::harness::{Harness, HookInput, HookSession, Step, Work, edited_paths, spelled};
 use crate::protocol::{Output, Payload};
 use crate::recorder::Settings;
 
@@ -62,9 +62,9 @@ impl Intent {
         Self { call, turn, turn_id, is_subagents, is_sessions_last: false, comes_late }
     }
 
-    /// A harness that quits with a call open was at work until now. Any other may have been idle for long.
-    pub fn of_session_end(reason: EndReason, has_open_calls: bool) -> Self {
-        let comes_late = reason != EndReason::HarnessEnd || !has_open_calls;
+    /// A harness that quits with a call open was at work until now, unless it hides interrupts. Any other may have been idle for long.
+    pub fn of_session_end(reason: EndReason, harness: &dyn Harness, has_open_calls: bool) -> Self {
+        let comes_late = reason != EndReason::HarnessEnd || !has_open_calls || harness.hides_interrupts();
         let turn = Some(TurnEdge::Ends(if comes_late { Ending::Unseen } else { Ending::Seen }));
         Self { call: None, turn, turn_id: None, is_subagents: false, is_sessions_last: true, comes_late }
     }

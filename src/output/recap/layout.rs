@@ -126,7 +126,9 @@ impl Recapped<'_> {
             .into_iter()
             .filter(|&(count, _)| count > 0);
         let remarks = unlisted
-            .map(|(count, noun)| own(format!("{} counted, and not listed.", counted(count, noun))))
+            .map(|(count, noun)| {
+                own(format!("{} counted, and not listed. The list may be out of date.", counted(count, noun)))
+            })
             .chain((self.listed.calls_compared > 0 && changes::of_conversation(all).is_none()).then(|| {
                 own(format!("Nothing, in the {} compared.", counted(self.listed.calls_compared, "call")))
             }))

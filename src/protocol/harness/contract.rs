@@ -46,6 +46,11 @@ pub trait Harness: Debug + Sync {
         false
     }
 
+    /// Whether a turn that the user has cut short may go without any event until the next prompt.
+    fn hides_interrupts(&self) -> bool {
+        false
+    }
+
     /// A variable that tells apart two handlers with the same command, if the harness runs both.
     fn handler_variable(&self) -> Option<&'static str> {
         None

@@ -62,6 +62,10 @@ impl Harness for Copilot {
         is_capitalised(one) != is_capitalised(other)
     }
 
+    fn hides_interrupts(&self) -> bool {
+        true
+    }
+
     fn handler_variable(&self) -> Option<&'static str> {
         Some("COPILOT_HOOK_DIR")
     }

@@ -27,6 +27,10 @@ impl Harness for Gemini {
         }
     }
 
+    fn hides_interrupts(&self) -> bool {
+        true
+    }
+
     fn mcp_tool_prefix(&self) -> &'static str {
         "mcp_"
     }

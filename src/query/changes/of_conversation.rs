@@ -6,6 +6,7 @@ use std::path::Path;
 use super::of_action::Changes;
 use crate::correlate::FactId;
 use crate::format::changes::{ChangeCounts, ChangeList, Commit, FileChange};
+use crate::format::time::UnixMs;
 use crate::format::{Change, Key, Place};
 use crate::query::error::RecordError;
 use crate::query::payloads::PayloadReader;
@@ -20,7 +21,7 @@ pub struct ConversationChanges {
 }
 
 impl ConversationChanges {
-    /// `rows` are the conversation's that name a list. Paths are given from the root of `place`, where they lie in it.
+    /// `rows` are the conversation's that name a list, in the order of their ledger. Paths are given from the root of `place`, where they lie in it.
     pub fn read(
         timeline: &Timeline,
         rows: &[FactId],
@@ -29,12 +30,7 @@ impl ConversationChanges {
     ) -> Result<Self, RecordError> {
         let root = place.map_or("", Place::root);
         let (mut all, mut files) = (Self::default(), BTreeMap::new());
-        // A turn's row is written at the turn's end, and dated by its last change.
-        let mut rows = rows.to_vec();
-        rows.sort_by_key(|&row| {
-            timeline.facts[row].began.saturating_add_unsigned(timeline.facts[row].ms().unwrap_or(0))
-        });
-        for batch in timeline.batches(&rows) {
+        for batch in timeline.batches(rows) {
             for action in timeline.load(batch)? {
                 let Some(Changes { counts, list, .. }) = Changes::of(&action, reader) else { continue };
                 let list = list.unwrap_or_default();
@@ -44,10 +40,8 @@ impl ConversationChanges {
                 for change in list.changes {
                     let path = from_root(root, &list.root, &change.path);
                     let path_hex = change.path_hex.filter(|_| path == change.path);
-                    add(
-                        &mut files,
-                        FileChange { path, path_hex, shared: change.shared && has_other, ..change },
-                    );
+                    let latest = FileChange { path, path_hex, shared: change.shared && has_other, ..change };
+                    add(&mut files, action.began, latest);
                 }
                 for commit in list.commits {
                     if all.list.commits.iter().all(|known| known.id != commit.id) {
@@ -56,7 +50,8 @@ impl ConversationChanges {
                 }
             }
         }
-        (all.list.root, all.list.changes) = (root.into(), files.into_values().collect());
+        (all.list.root, all.list.changes) =
+            (root.into(), files.into_values().filter_map(History::net).collect());
         Ok(all)
     }
 
@@ -77,18 +72,31 @@ fn from_root(root: &str, own_root: &str, path: &str) -> String {
     whole.strip_prefix(&format!("{root}/")).filter(|_| !root.is_empty()).unwrap_or(&whole).into()
 }
 
-/// A file that the conversation has made and removed again is left out.
-fn add(files: &mut BTreeMap<(String, Option<String>), FileChange>, mut later: FileChange) {
-    let key = (later.path.clone(), later.path_hex.clone());
-    if let Some(earlier) = files.remove(&key) {
-        later.shared |= earlier.shared;
-        later.change = match (earlier.change, later.change) {
-            (Change::Created, Change::Deleted) => return,
+/// Calls that overlap list the same changes. So the call that began first tells whether a file was there before, and the one that
+/// ended last how it was left.
+struct History {
+    first: (UnixMs, Change),
+    last: FileChange,
+}
+
+impl History {
+    /// `None` for a file that the conversation has made and removed again.
+    fn net(self) -> Option<FileChange> {
+        let change = match (self.first.1, self.last.change) {
+            (Change::Created, Change::Deleted) => return None,
             (Change::Created, _) => Change::Created,
             (_, Change::Deleted) => Change::Deleted,
-            // Calls that overlap each list the same change, so an earlier deletion shows that the file was there before.
-            (Change::Deleted | Change::Modified, _) => Change::Modified,
+            _ => Change::Modified,
         };
+        Some(FileChange { change, ..self.last })
     }
-    files.insert(key, later);
+}
+
+fn add(files: &mut BTreeMap<(String, Option<String>), History>, began: UnixMs, mut last: FileChange) {
+    let (key, mut first) = ((last.path.clone(), last.path_hex.clone()), (began, last.change));
+    if let Some(earlier) = files.get(&key) {
+        last.shared |= earlier.last.shared;
+        first = if earlier.first.0 <= began { earlier.first } else { first };
+    }
+    files.insert(key, History { first, last });
 }

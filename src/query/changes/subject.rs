@@ -20,8 +20,8 @@ const SHORTEST_COMMIT: usize = 7;
 #[derive(Clone, Debug, PartialEq)]
 pub struct FileSubject {
     pub path: PathBuf,
-    /// Where `path` leads, which is elsewhere if it is a link.
-    target: PathBuf,
+    /// Where `path` leads if it is a link, and where it led before any folder above it became one.
+    aliases: [PathBuf; 2],
     /// The root of its work tree today, and those of the work trees around that whose scans would meet it.
     pub roots: Vec<PathBuf>,
     /// The folder that keeps it out of all scans.
@@ -66,7 +66,12 @@ impl FileSubject {
         let ignored_folder = own.as_ref().and_then(|tree| ignored_folder_around(tree, &path));
         let outer = trees.take_while(|tree| ignored_folder_around(tree, &path).is_none());
         let roots = own.into_iter().chain(outer).map(|tree| tree.root).collect();
-        Self { path, target, roots, ignored_folder }
+        Self {
+            path,
+            aliases: [target, std::path::absolute(given).unwrap_or_default()],
+            roots,
+            ignored_folder,
+        }
     }
 
     /// The changes to the subject, to what it holds, and to a folder that stands for it.
@@ -78,10 +83,18 @@ impl FileSubject {
                 Change::Modified => path.parent() == Some(&changed),
                 Change::Created | Change::Deleted => path.starts_with(&changed),
             };
-            [&self.path, &self.target]
-                .iter()
+            self.spellings()
                 .any(|path| changed.starts_with(path) || (change.path.ends_with('/') && holds(path)))
         })
+    }
+
+    fn spellings(&self) -> impl Iterator<Item = &PathBuf> {
+        [&self.path].into_iter().chain(&self.aliases).filter(|path| path.is_absolute())
+    }
+
+    /// Whether a change is to the subject or to what it holds, and not only to a folder around it.
+    pub fn is_or_holds(&self, changed: &Path) -> bool {
+        self.spellings().any(|path| changed.starts_with(path))
     }
 
     pub fn changed_during(&self, action: &Action, reader: &mut PayloadReader) -> bool {
@@ -98,7 +111,15 @@ impl FileSubject {
     }
 
     pub fn blind_spot(&self, action: &Action, changes: Option<&Changes>) -> Option<BlindSpot> {
-        if !action.may_write() || !self.is_near(action.place.as_deref()?) {
+        let is_relevant = match changes {
+            // An edit may name a file in any work tree, and only its list says in which.
+            Some(Changes { compared: Compared::FilesElsewhere, list: Err(_), .. }) => true,
+            Some(Changes { compared: Compared::NoWorkTree, .. }) if action.work() == Work::Edit => {
+                self.roots.is_empty()
+            }
+            _ => action.may_write() && self.is_near(action.place.as_deref()?),
+        };
+        if !is_relevant {
             return None;
         }
         let is_unread = |list: &ChangeList, folder: &str| {
@@ -110,18 +131,18 @@ impl FileSubject {
 }
 
 impl Subject {
-    /// Hex digits, and `HEAD`, mean a commit unless a file has that name.
-    pub fn new(given: &Path, here: Option<Place>) -> Self {
+    /// Hex digits, and `HEAD`, mean a commit unless a file has that name. `None` for a revision that only git could resolve.
+    pub fn new(given: &Path, here: Option<Place>) -> Option<Self> {
         let word = given.to_str().filter(|_| given.symlink_metadata().is_err()).unwrap_or_default();
-        let head = || WorkTree::at(Path::new(here.as_ref()?.root()))?.head_commit();
-        match word {
-            "HEAD" => head(),
-            _ if word.len() >= SHORTEST_COMMIT && word.bytes().all(|byte| byte.is_ascii_hexdigit()) => {
-                Some(word.to_ascii_lowercase())
+        let is_id = word.len() >= SHORTEST_COMMIT && word.bytes().all(|byte| byte.is_ascii_hexdigit());
+        match word.split(['~', '^', '{']).next() {
+            _ if is_id => Some(Self::Commit(word.to_ascii_lowercase(), here)),
+            _ if word == "HEAD" => {
+                Some(Self::Commit(WorkTree::at(Path::new(here.as_ref()?.root()))?.head_commit()?, here))
             }
-            _ => None,
+            Some("HEAD" | "HEAD@" | "@") => None,
+            _ => Some(Self::File(FileSubject::new(given))),
         }
-        .map_or_else(|| Self::File(FileSubject::new(given)), |id| Self::Commit(id, here))
     }
 
     /// Whether an action could have changed the subject, going by where it was made. Outside git, any place could hold a commit.

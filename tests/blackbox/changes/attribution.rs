@@ -37,11 +37,15 @@ fn a_change_outside_any_call_is_the_turns_and_one_between_turns_is_nobodys() {
     home.write("shop/by-the-user", "");
     agent.is_asked("Two");
     agent.runs("true").says("Done");
-    let turn = "turn work_tree created by-a-background-job, modified src/cart.py";
-    assert_eq!(
-        recorded(&home),
-        ["Bash work_tree", "Write named_files modified src/cart.py", turn, "Bash work_tree"]
-    );
+    let expected = [
+        "Bash work_tree",
+        "turn work_tree modified src/cart.py",
+        "Write named_files modified src/cart.py",
+        "turn work_tree created by-a-background-job",
+        "Bash work_tree",
+    ];
+    assert_eq!(recorded(&home), expected);
+    why(&home, &["src/cart.py"]).says("still as the last one left it");
     assert_eq!(why(&home, &["by-a-background-job", "--json"]).json()["changes"][0]["prompt"], "One");
     why(&home, &["by-the-user"]).exits(0).says("No recorded call changed");
 }
@@ -92,16 +96,47 @@ fn a_call_that_fails_is_interrupted_or_has_no_end_event_keeps_its_changes() {
 }
 
 #[test]
-fn what_changes_while_a_refused_call_waits_is_the_turns() {
+fn what_changes_while_refused_calls_wait_is_the_turns() {
     let home = shop();
     let [agent, other] = ["s", "other"].map(|session| Worker::new(&home, session));
     agent.is_asked("Deploy");
-    let call = agent.starts("deploy");
+    let calls = ["deploy", "push"].map(|command| agent.starts(command));
     home.write("shop/early", "");
     other.is_asked("Scan the tree meanwhile").ends();
     home.write("shop/late", "");
-    agent.fire("PermissionDenied", call).says("I may not");
-    assert_eq!(recorded(&home), ["Bash -", "turn work_tree created early, created late"]);
+    calls.into_iter().for_each(|call| _ = agent.fire("PermissionDenied", call));
+    agent.says("I may not");
+    assert_eq!(
+        recorded(&home),
+        ["Bash -", "Bash -", "turn work_tree created early", "turn work_tree created late"]
+    );
+}
+
+#[test]
+fn a_harness_that_hides_interrupts_is_not_given_what_the_user_does_before_quitting() {
+    let home = shop();
+    let agent = Worker::of(Agent { harness: "gemini", flags: FLAGS, ..Agent::new(&home, "s", "shop") });
+    agent.fire("BeforeTool", json!({"tool_name": "run_shell_command", "tool_input": {}}));
+    home.write("shop/by-the-user", "");
+    agent.agent.ends();
+    assert_eq!(recorded(&home), ["run_shell_command no_end"]);
+}
+
+#[test]
+fn a_call_that_missed_the_lock_is_still_named_by_those_that_it_overlaps() {
+    let home = shop();
+    let agent = Worker::new(&home, "s");
+    let innocent = agent.starts("innocent");
+    let lock =
+        snapshot_files(&home).into_iter().find(|path| path.extension().unwrap() == "watchers").unwrap();
+    let lock = std::fs::File::open(lock).unwrap();
+    lock.lock().unwrap();
+    let writer = agent.starts("writer");
+    lock.unlock().unwrap();
+    home.write("shop/file", "");
+    [writer, innocent].into_iter().for_each(|call| agent.ends(call));
+    assert_eq!(recorded(&home), ["Bash no_snapshot", "Bash work_tree created file*"]);
+    why(&home, &["file"]).says("also during call 2 of conversation");
 }
 
 #[test]
@@ -136,7 +171,7 @@ fn a_call_is_compared_where_it_began_and_in_the_turns_trees_that_nest_with_that(
     nested.ends(call);
     nested.runs("rm inner ../../outer");
     top.writes("../elsewhere/file").says("Done");
-    let edit = "Write named_files created file";
+    let edit = "Write files_elsewhere created file";
     let moved = ["created", "deleted"]
         .map(|change| format!("Bash work_tree {change} outer, {change} vendor/lib/inner"));
     assert_eq!(recorded(&home), [&moved[0], &moved[1], edit]);
@@ -231,7 +266,7 @@ fn a_handler_that_is_installed_twice_records_each_change_once() {
     }
     assert_eq!(
         recorded(&home),
-        ["Bash work_tree created in-call", "turn work_tree created in-turn, created later"]
+        ["turn work_tree created in-turn", "Bash work_tree created in-call", "turn work_tree created later"]
     );
 }
 
@@ -251,4 +286,36 @@ fn a_deleted_repository_is_listed() {
     make_repository(&home, "shop/nested", "main");
     Worker::new(&home, "s").runs("rm -r .git nested");
     assert_eq!(recorded(&home), ["Bash work_tree deleted .git/, deleted nested/.git/"]);
+}
+
+#[test]
+fn a_moved_repository_makes_no_commit() {
+    let home = shop();
+    make_repository(&home, "shop/nested", "main");
+    shell(&home, "shop/nested", &commit('a', "Old"));
+    Worker::new(&home, "s").runs("mv nested moved");
+    why(&home, &["aaaaaaa"]).exits(0).says("No recorded call made");
+}
+
+#[test]
+fn a_folder_cannot_be_hidden_as_a_linked_work_tree_in_silence() {
+    let home = shop();
+    let agent = Worker::new(&home, "s");
+    agent.runs("mkdir src/.git && touch src/.git/HEAD src/.git/commondir src/one");
+    assert_eq!(recorded(&home), ["Bash work_tree created src/one"]);
+    agent.runs("mv src/.git .git/other && echo gitdir: ../.git/other >src/.git && touch src/two");
+    why(&home, &["."]).says("could not be compared");
+    home.run(&["log"]).says("could not compare src/");
+}
+
+#[test]
+fn neither_slow_ignore_rules_nor_an_endless_path_costs_a_call_its_row() {
+    let home = shop();
+    let agent = Worker::new(&home, "s");
+    agent.ends(agent.begins("Write", json!({"file_path": "a/".repeat(500_000)})));
+    let call = agent.starts("plant");
+    home.write("shop/.gitignore", "d*\n".to_owned() + &"*[x]y\n".repeat(150_000));
+    (0..3000).for_each(|number| std::fs::create_dir(home.path(format!("shop/d{number}"))).unwrap());
+    agent.ends(call);
+    assert_eq!(recorded(&home), ["Write work_tree", "Bash over_budget"]);
 }

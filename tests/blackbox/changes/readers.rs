@@ -92,3 +92,44 @@ fn a_path_stays_text_and_one_that_is_not_utf_8_is_found_by_its_bytes() {
     );
     assert_eq!(listed(&home.run(&["show", "last", "--json"]).json()).matches("caf\\xe9").count(), 2);
 }
+
+#[test]
+fn a_conversations_net_changes_hold_with_overlaps_and_with_changes_outside_calls() {
+    let home = shop();
+    let agent = Worker::new(&home, "s");
+    agent.is_asked("Work");
+    home.write("shop/by-a-job", "");
+    agent.runs("rm by-a-job; touch again twice");
+    shell(&home, "shop", "rm again");
+    let long = agent.starts("long");
+    home.write("shop/early", "");
+    agent.runs("rm twice; touch again; echo more >early");
+    agent.ends(long);
+    home.write("shop/last", "");
+    agent.says("Done");
+    assert_eq!(
+        listed(&home.run(&["show", "last", "--json"]).json()),
+        "created again, created early, created last"
+    );
+}
+
+#[test]
+fn only_a_secret_of_a_known_shape_is_masked_in_a_path() {
+    let home = shop();
+    let (hashed, token) =
+        ("src/index-4f3a9c1be27d4f3a9c1be27d4f3a9c1b.js", format!("ghp_{}", "q7Zk".repeat(9)));
+    worked_in(&home, &format!("touch {hashed} src/{token}"));
+    let summary = home.run(&["show", "last", "--markdown"]).exits(0).says(hashed).says("src/<redacted>").out;
+    assert!(!summary.contains(&token) && !summary.contains("model's vendor"), "{summary}");
+    why(&home, &["src", "--reveal"]).says(&token);
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn status_says_if_no_snapshot_can_be_kept() {
+    let home = shop();
+    home.write(".claude/settings.json", "{}");
+    home.run(&["setup", "--yes"]).exits(0);
+    home.write(".cache", "");
+    home.run(&["status"]).exits(1).says("To fix: no changes on disk are recorded");
+}

@@ -63,8 +63,46 @@ fn a_commit_leads_to_its_call_and_to_the_work_since_the_commit_before() {
     }
     why(&home, &["ccccccc"]).exits(0).says("No recorded call made commit ccccccc");
     agent.runs("mkdir -p .git/refs/heads && echo cccc >.git/refs/heads/main");
-    why(&home, &["ccccccc"]).exits(3).says("the reflog could not be read");
+    why(&home, &["ccccccc"]).exits(3).says("could not be compared");
     why(&home, &["legacy.py"]).exits(0).says("No recorded call changed");
+    why(&home, &["main"]).exits(0).says("For a commit, give HEAD or seven digits");
+    std::fs::remove_dir_all(home.path("shop/.git/logs")).unwrap();
+    for revision in ["HEAD", "HEAD~1", "HEAD^", "@"] {
+        why(&home, &[revision]).exits(2).says("git rev-parse");
+    }
+}
+
+#[test]
+fn an_ignored_folders_entry_is_no_answer_about_a_file_in_it() {
+    let home = shop();
+    let agent = Worker::new(&home, "s");
+    agent.runs("touch build/new");
+    why(&home, &["build/never"])
+        .exits(3)
+        .says("Could not look")
+        .says("The folder around it changed during 1 call");
+    why(&home, &["build"]).exits(0).says("build changed during 1 call");
+    agent.runs("rm -r build");
+    why(&home, &["build/out"]).exits(0).says("The folder around build/out was deleted").says("rm -r build");
+}
+
+#[test]
+fn a_files_history_outlasts_a_link_in_its_folders_place() {
+    let home = shop();
+    Worker::new(&home, "s").runs("echo new >src/cart.py").runs("mv src lib && ln -s lib src");
+    why(&home, &["src/cart.py"]).exits(0).says("modified  src/cart.py").says("deleted   src/cart.py");
+}
+
+#[test]
+fn an_edit_is_a_blind_spot_only_where_its_file_may_lie() {
+    let home = shop();
+    make_repository(&home, "other", "main");
+    let at = |folder| Worker::of(Agent { flags: &["--changes"], ..Agent::new(&home, folder, folder) });
+    at("shop").runs("true").writes("../plan.md");
+    why(&home, &["legacy.py"]).exits(0).says("No recorded call");
+    at("other").writes("../shop/legacy.py");
+    why(&home, &["legacy.py"]).exits(3).says("only counted");
+    run_in(&home, "shop", &["log", "--file", "legacy.py"]).exits(3);
 }
 
 #[test]
