@@ -48,7 +48,7 @@ impl Scan {
                 std::mem::take(&mut snapshot),
             ))
         };
-        std::thread::Builder::new().spawn(move || sender.send(run())).or(Err(CutShort))?;
+        std::thread::Builder::new().spawn(move || sender.send(run()).is_ok()).or(Err(CutShort))?;
         receiver
             .recv_timeout((self.deadline + GRACE).saturating_duration_since(Instant::now()))
             .or(Err(CutShort))?

@@ -60,6 +60,7 @@ impl Session {
     }
 
     /// Gives the last row what `--changes` would have found. A change is its kind and its path, and a commit its id and its subject.
+    #[cfg(unix)]
     pub fn changed(&mut self, files: &[(&str, &str)], commits: &[(&str, &str)]) -> &mut Self {
         let file = |(change, path): &(&str, &str)| {
             let hash = byte_digest(path.as_bytes());
@@ -140,6 +141,7 @@ pub fn week() -> Home {
 }
 
 /// One conversation that was recorded with `--changes`.
+#[cfg(unix)]
 pub fn migration() -> Home {
     let models = ["cart", "order", "price", "stock", "user"].map(|name| format!("src/models/{name}.py"));
     let created = models.iter().map(|path| ("created", path.as_str()));
@@ -159,6 +161,7 @@ pub fn migration() -> Home {
 }
 
 /// The `REF` of the first call of a tool.
+#[cfg(unix)]
 pub fn reference_of(home: &Home, tool: &str) -> String {
     home.rows().iter().find(|row| row["tool"] == tool).unwrap()["chain"].as_str().unwrap()[..8].into()
 }
