@@ -34,7 +34,7 @@ pub fn run(bench: &Bench) {
     if !bench.wants("setup") {
         return;
     }
-    let names = ["default", "setup"];
+    let names = ["default", "setup", "no changes"];
     let homes = names.map(|name| bench.path(name));
     for home in &homes {
         std::fs::create_dir_all(home.join("shop/.git")).unwrap();
@@ -43,9 +43,15 @@ pub fn run(bench: &Bench) {
     // `setup` must not reach the configs of whoever runs this, by their variables or in a folder above.
     let above = homes[1].ancestors().map(|folder| folder.join(".mcp.json")).find(|path| path.exists());
     assert!(above.is_none(), "`setup` would edit {above:?}; set CARGO_TARGET_DIR to a folder elsewhere");
-    let mut setup = bench.command(BIN);
-    setup.args(["setup", "--yes"]).env_clear().env("HOME", &homes[1]).current_dir(homes[1].join("shop"));
-    assert!(setup.stdout(Stdio::null()).status().unwrap().success());
+    // `setup` leaves a setting that is there as it is.
+    let settings = homes[2].join(".config/arcaeon-adapter/settings.toml");
+    std::fs::create_dir_all(settings.with_file_name("")).unwrap();
+    std::fs::write(settings, "changes = false\n").unwrap();
+    for home in &homes[1..] {
+        let mut setup = bench.command(BIN);
+        setup.args(["setup", "--yes"]).env_clear().env("HOME", home).current_dir(home.join("shop"));
+        assert!(setup.stdout(Stdio::null()).status().unwrap().success());
+    }
     let table =
         |title, columns, rounds| Table { title, columns, names: names.into(), baseline: names[0], rounds };
 
