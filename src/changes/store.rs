@@ -79,9 +79,10 @@ impl Store {
         }
     }
 
-    pub fn snapshot(&self) -> Folder {
+    /// `None` if there is none yet, or it is damaged.
+    pub fn snapshot(&self) -> Option<Folder> {
         let bytes = std::fs::read(self.path.with_extension(SNAPSHOT)).unwrap_or_default();
-        decode(&bytes, self.state.snapshot_checksum).unwrap_or_default()
+        decode(&bytes, self.state.snapshot_checksum)
     }
 
     pub fn save_snapshot(&mut self, snapshot: &Folder) {

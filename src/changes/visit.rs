@@ -148,7 +148,8 @@ impl Visit<'_> {
             return false;
         }
         let budget = if is_turn_edge { Budget::TURN } else { Budget::CALL };
-        let Ok((delta, snapshot)) = scan.whole_tree(store.snapshot(), budget.entries) else {
+        let Ok((delta, snapshot)) = scan.whole_tree(store.snapshot().unwrap_or_default(), budget.entries)
+        else {
             // A scan that had little time left, after a wait for other hooks, says nothing about the tree.
             if scan.deadline.saturating_duration_since(started) > budget.time / 2 {
                 store.state.is_over_budget = true;
@@ -166,8 +167,12 @@ impl Visit<'_> {
 
     fn scan_files(&self, store: &mut Store, scan: &Scan, files: &[TreePath], is_after: bool) {
         if !files.is_empty() {
-            let mut snapshot = store.snapshot();
-            let delta = scan.named_files(&mut snapshot, files, is_after);
+            // Without the first look at an edit's files, each would seem to have been created.
+            let stored = store.snapshot();
+            let has_lost_first_look = is_after && stored.is_none();
+            let mut snapshot = stored.unwrap_or_default();
+            let mut delta = scan.named_files(&mut snapshot, files, is_after && !has_lost_first_look);
+            delta.unread.extend(has_lost_first_look.then(TreePath::new));
             store.save_snapshot(&snapshot);
             store.state.watchers.share_out(delta, false, self.event.time);
         }

@@ -319,3 +319,15 @@ fn neither_slow_ignore_rules_nor_an_endless_path_costs_a_call_its_row() {
     agent.ends(call);
     assert_eq!(recorded(&home), ["Write work_tree", "Bash over_budget"]);
 }
+
+#[test]
+fn an_edit_whose_snapshot_is_lost_has_not_created_its_file() {
+    let home = shop();
+    let agent = Worker::new(&home, "s");
+    let edit = agent.begins("Edit", json!({"file_path": "legacy.py"}));
+    let snapshot = snapshot_files(&home).into_iter().find(|path| path.extension().unwrap() == "snapshot");
+    std::fs::remove_file(snapshot.unwrap()).unwrap();
+    agent.ends(edit);
+    assert_eq!(recorded(&home), ["Edit named_files"]);
+    why(&home, &["legacy.py"]).exits(3).says("could not be compared");
+}
