@@ -82,6 +82,6 @@ pub fn demo(out: &mut String) -> io::Result<bool> {
     std::fs::write(&ledger, lab::rechain(&std::fs::read_to_string(&ledger)?)?)?;
     stage.say("They mend the chain too, but without the key they cannot sign it:");
     stage.run(&verify, 1)?;
-    let _ = writeln!(stage.out, "To record your own agents, run `arcaeon-adapter wrap --hooks`.");
+    let _ = writeln!(stage.out, "To record your own agents, run `arcaeon-adapter setup`.");
     Ok(stage.is_as_expected)
 }
