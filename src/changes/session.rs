@@ -10,15 +10,14 @@ use super::listing::{self, path_from};
 use super::snapshot::TreePath;
 use super::visit::Visit;
 use super::watchers::{Ending, Watcher};
-use crate::format::Compared;
 use crate::format::changes::Comparison;
 use crate::format::time::UnixMs;
+use crate::format::{Compared, LONGEST_PATH};
 use crate::os::files;
 use crate::os::git::WorkTree;
 
 /// An edit that names more files than this, or a longer path than any system allows, is watched as a command is.
 const MOST_NAMED_FILES: usize = 100;
-const LONGEST_PATH: usize = 4096;
 
 /// By the root of each work tree in which a call is watched: the files to look at, or `None` for all.
 type CallTrees = BTreeMap<String, Option<Vec<TreePath>>>;

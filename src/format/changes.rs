@@ -49,6 +49,11 @@ impl ChangeCounts {
     pub fn is_empty(self) -> bool {
         self == Self::default()
     }
+
+    /// Whether the counts tell anything. Zeros from a comparison that has a gap do not show that nothing changed.
+    pub fn are_known(self, compared: Compared) -> bool {
+        !(compared.is_gap() && self.is_empty())
+    }
 }
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]

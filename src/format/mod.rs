@@ -33,7 +33,7 @@ pub use gaps::{Gaps, is_zero};
 pub use key::Key;
 pub use lost_rows::LostRows;
 pub use open::{OpenRow, OpenRows, Slot};
-pub use place::Place;
+pub use place::{LONGEST_PATH, Place};
 pub use read_position::ReadPosition;
 pub use reason::Reason;
 pub use render::{Common, Counts, Renderer};

@@ -4,6 +4,9 @@ use std::path::Path;
 
 use super::{Fields, Key, Row};
 
+/// The longest path that a system allows. A longer text from outside is no path.
+pub const LONGEST_PATH: usize = 4096;
+
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Place {
     pub directory: String,

@@ -158,8 +158,12 @@ pub fn resolve(path: &Path) -> PathBuf {
     for part in rest.components() {
         if part == Component::ParentDir { _ = resolved.pop() } else { resolved.push(part) }
     }
-    // On Windows a resolved path gets this prefix, which no harness or user writes.
-    resolved.to_str().and_then(|text| text.strip_prefix(r"\\?\")).map(PathBuf::from).unwrap_or(resolved)
+    resolved.to_str().map(|text| without_verbatim_prefix(text).into()).unwrap_or(resolved)
+}
+
+/// On Windows a resolved path gets a prefix that no harness or user writes.
+pub fn without_verbatim_prefix(path: &str) -> &str {
+    path.trim_start_matches(r"\\?\")
 }
 
 /// Tries a lock until `timeout` runs out. False if it stayed taken.

@@ -108,7 +108,7 @@ pub fn fact((compared, all): (Compared, ChangeCounts)) -> String {
 
 /// An action's changes as `show --json` has them. The lists are null where they are not known to be empty, and cannot be read.
 pub fn json(changes: Option<Changes>) -> serde_json::Value {
-    let is_known = |Changes { compared, counts, .. }: &&Changes| !(compared.is_gap() && counts.is_empty());
+    let is_known = |changes: &&Changes| changes.counts.are_known(changes.compared);
     let list = changes.as_ref().filter(is_known).and_then(|changes| changes.list.as_ref().ok());
     let counts = changes.as_ref().filter(is_known).map(|changes| changes.counts);
     serde_json::json!({

@@ -43,9 +43,7 @@ impl<'a> Exported<'a> {
     /// What `--changes` compared, and how many files changed and commits were made. A gap with nothing found gives no counts.
     pub fn changes(&self) -> (Option<Compared>, Option<u64>, Option<u64>) {
         let found = Changes::counts_of(self.action);
-        let counts = found
-            .filter(|(compared, counts)| !(compared.is_gap() && counts.is_empty()))
-            .map(|(_, counts)| counts);
+        let counts = found.filter(|&(compared, counts)| counts.are_known(compared)).map(|(_, counts)| counts);
         (
             found.map(|(compared, _)| compared),
             counts.map(ChangeCounts::files),
@@ -80,8 +78,8 @@ impl ExportedPayloads {
         let state = worst.map_or("digest_only", |payload| payload::state(&payload.content));
         let text = |payload: Option<Payload>| Some(Shown::of(&payload?, secrets)?.to_string());
         let [arguments, result] = both.map(text);
-        let list = changes::of(action, reader, secrets).filter(|changes| !changes.counts.is_empty());
-        let changes = list.and_then(|changes| serde_json::to_string(&changes.list.ok()?).ok());
+        let list = list.and_then(|payload| serde_json::from_slice(payload.content.json()?).ok());
+        let changes = list.and_then(|list| serde_json::to_string(&changes::with_secrets(list, secrets)).ok());
         Self { arguments, result, changes, state }
     }
 }

@@ -10,7 +10,7 @@ use crate::format::{EndReason, Event, FieldSlice, Key, Place, Reason, RowBuilder
 use crate::json::{Digest, Scanner};
 use crate::ledger::elsewhere;
 use crate::os::files;
-use crate::protocol::harness::{Harness, HookInput, HookSession, Step, Work, edited_paths, spelled};
+use crate::protocol::harness::{Harness, HookInput, HookSession, Step, Work, edited_paths, is_name, spelled};
 use crate::protocol::{Output, Payload};
 use crate::recorder::Settings;
 
@@ -58,7 +58,7 @@ impl Intent {
         });
         let turn = turn.filter(|_| !is_subagents);
         let comes_late = turn == Some(TurnEdge::Begins);
-        let turn_id = spelled(input.origin.turn_id).filter(|id| !comes_late && id.len() <= 256);
+        let turn_id = spelled(input.origin.turn_id.filter(|id| !comes_late && is_name(*id)));
         Self { call, turn, turn_id, is_subagents, is_sessions_last: false, comes_late }
     }
 
@@ -152,8 +152,10 @@ fn add_comparison(
     out: &mut Output,
 ) {
     counts.add_to(row.details.text(Key::Compared, compared.word()));
-    let text = serde_json::to_vec(list).unwrap_or_default();
-    if let Some(list) = Scanner::default().scan(&text).ok().filter(|_| !counts.is_empty()) {
+    if !counts.is_empty()
+        && let Ok(text) = serde_json::to_vec(list)
+        && let Ok(list) = Scanner::default().scan(&text)
+    {
         out.payload(Payload::Changes, list, row);
     }
 }

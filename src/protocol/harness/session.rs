@@ -9,7 +9,8 @@ use super::json::spelled;
 use super::memory::{HookMemory, Unended};
 use super::open_calls::{CallName, OpenCall, OpenCalls, count_latest};
 use crate::format::{
-    EndReason, Event, Fields, Key, OpenRow, OpenRows, Place, Reason, RowBuilder, RowId, Status, Via,
+    EndReason, Event, Fields, Key, LONGEST_PATH, OpenRow, OpenRows, Place, Reason, RowBuilder, RowId, Status,
+    Via,
 };
 use crate::json::{Digest, Value};
 use crate::protocol::output::{Fingerprint, Output, Payload};
@@ -20,9 +21,6 @@ use crate::protocol::{Moment, Protocol, Side, Unreadable};
 pub fn is_name(value: Value) -> bool {
     value.raw().len() <= 256
 }
-
-/// The longest path that a system allows. A longer `file_path` is no path, and is left out.
-const LONGEST_PATH: usize = 4096;
 
 pub struct HookInput<'a> {
     pub step: Step<'a>,
