@@ -13,7 +13,7 @@ use crate::os::stamp::Shape;
 /// A list has at most this many files, whose paths have at most this many bytes together.
 pub const MOST_FILES: usize = 1000;
 const MOST_PATH_BYTES: usize = 128 << 10;
-/// The same limit holds for commits, for unread folders and for overlaps.
+/// A list has at most this many commits, this many unread folders, and this many overlaps.
 const MOST_OTHERS: usize = 200;
 
 /// A list that must leave files out keeps those nearest to the root.

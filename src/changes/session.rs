@@ -29,7 +29,7 @@ type Ended = BTreeMap<Option<u64>, Vec<(String, Watcher)>>;
 #[derive(Default)]
 pub struct Found {
     pub calls: BTreeMap<u64, Comparison>,
-    /// With a time within the turn. `None` if there is nothing to say.
+    /// The time for the turn's row, and what the turn found. `None` if the turn needs no row.
     pub turn: Option<(UnixMs, Comparison)>,
 }
 

@@ -19,7 +19,7 @@ const MOST_DEPARTED: usize = 100;
 pub enum Ending {
     /// The event at hand ends it.
     Seen,
-    /// It ended at some earlier time, and the user may have been at work since.
+    /// The call or the turn ended at some earlier time, and the user may have been at work since.
     Unseen,
     /// The call was refused or rejected.
     NeverRan,
@@ -66,7 +66,7 @@ impl Watcher {
         self.who.call.is_none()
     }
 
-    /// Whether it gathers what is found. A call that has a gap leaves all to its turn.
+    /// Whether this watcher gathers what scans find. A call that has a gap leaves all to its turn.
     pub fn gathers(&self) -> bool {
         if self.is_turn() { self.has_baseline } else { self.gap.is_none() }
     }

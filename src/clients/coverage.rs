@@ -51,7 +51,7 @@ pub struct Coverage {
     pub pinning: Option<Pinning>,
     /// Its own flags are known, and none of them keeps payloads.
     pub keeps_only_digests: bool,
-    /// Its own flags keep payloads in the clear.
+    /// The entry's own flags keep payloads in the clear.
     pub is_raw: bool,
     /// The `server` of its rows.
     pub label: String,

@@ -61,7 +61,7 @@ impl<'a> Outline<'a> {
         self.rows().any(|link| self.facts[link.row].has(mark))
     }
 
-    /// Those of its rows that name a list of changes on disk.
+    /// The action's rows that name a list of changes on disk.
     pub fn rows_with_changes(self) -> impl Iterator<Item = FactId> + use<'a> {
         self.rows().map(|link| link.row).filter(move |row| self.facts.with_changes.binary_search(row).is_ok())
     }

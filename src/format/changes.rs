@@ -77,7 +77,7 @@ pub struct ChangeList {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct FileChange {
-    /// It ends with a slash if it stands for a whole folder, which is ignored by git or could not be read.
+    /// The path ends with a slash if it stands for a whole folder, which is ignored by git or could not be read.
     pub path: String,
     /// The bytes of a path that is not UTF-8, which `path` then spells out.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -148,22 +148,22 @@ mod tests {
     #[test]
     fn a_command_with_relative_paths_means_what_it_did() {
         let mut place = Place {
-            directory: "/work/shop".into(),
-            repository: Some("/work/shop".into()),
+            directory: "/home/me/shop".into(),
+            repository: Some("/home/me/shop".into()),
             ..Place::default()
         };
-        let command = "cd /work/shop && /work/shop/ls '/work/shop/b c'";
+        let command = "cd /home/me/shop && /home/me/shop/ls '/home/me/shop/b c'";
         assert_eq!(relative_command(command, Some(&place)), "cd . && ./ls './b c'");
         let unchanged = [
-            "rm -r /work/shop2 /old/work/shop/a host:/work/shop/a",
-            "rm -r /work/shop/ /work/shop/../a /work/shop//etc /work/shop/~ /work/shop/* /work/shop/-f",
-            "cd /etc && rm /work/shop/passwd",
+            "rm -r /home/me/shop2 /old/home/me/shop/a host:/home/me/shop/a",
+            "rm -r /home/me/shop/ /home/me/shop/../a /home/me/shop//etc /home/me/shop/~ /home/me/shop/* /home/me/shop/-f",
+            "cd /etc && rm /home/me/shop/passwd",
         ];
         for command in unchanged {
             assert_eq!(relative_command(command, Some(&place)), command);
         }
         place.directory += "/src";
         assert_eq!(relative_command(command, Some(&place)), command);
-        assert_eq!(relative("/work/shop/src/a, /work/shop/~", Some(&place)), "src/a, /work/shop/~");
+        assert_eq!(relative("/home/me/shop/src/a, /home/me/shop/~", Some(&place)), "src/a, /home/me/shop/~");
     }
 }

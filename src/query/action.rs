@@ -222,7 +222,7 @@ impl Action {
         self.evt.is_some_and(Event::is_traffic)
     }
 
-    /// Whether it is something that a prompt leads to.
+    /// Whether the action is traffic or a turn's changes, which a prompt leads to.
     pub fn follows_a_prompt(&self) -> bool {
         self.is_traffic() || self.evt == Some(Event::TurnChanges)
     }

@@ -18,7 +18,7 @@ pub struct Setup<'a> {
     pub harnesses: Vec<HarnessReport>,
     pub defaults: Defaults,
     pub ledgers: Ledgers,
-    /// With the setting `changes`: the folder of the snapshots, if it cannot be written, and why.
+    /// The folder of the snapshots and its error, if the setting `changes` is on and that folder cannot be written.
     pub unusable_snapshots: Option<(PathBuf, io::Error)>,
 }
 

@@ -34,9 +34,9 @@ pub enum FileNow {
     Gone,
     Back,
     Changed,
-    /// It is as the hit with this index left it, which is not the latest.
+    /// The file is as the hit with this index left it, and that hit is not the latest.
     AsLeftEarlier(usize),
-    /// It was not hashed then, or cannot be now.
+    /// The file was not hashed when it changed, or cannot be hashed now.
     Unknown,
 }
 
