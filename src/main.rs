@@ -9,6 +9,7 @@ mod audit;
 mod changes;
 mod cli;
 mod clients;
+mod collector;
 mod command;
 mod correlate;
 mod delivery;

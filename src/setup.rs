@@ -12,11 +12,13 @@ use crate::evidence::{self, Signer};
 use crate::ledger::location::{self, PathError};
 use crate::ledger::sealed;
 use crate::os::{files, git, host, text};
-use crate::recorder::defaults::Defaults;
+use crate::recorder::defaults::{Defaults, Shipping};
 
 /// The keys' paths, from the folder of the settings.
 const SEALING_KEY: &str = "keys/payloads.key";
 const SIGNING_KEY: &str = "keys/signing.key";
+const TOKEN: &str = "keys/enrol.token";
+const CERTIFICATE: &str = "keys/collector.pem";
 /// A hook also signs at its session's end, and a proxy within a minute of any row.
 const ROWS_BETWEEN_PINS: u64 = 100;
 
@@ -26,13 +28,21 @@ pub enum SetupError {
     NoHome(#[from] PathError),
     #[error("nothing was changed, since the settings have a mistake. Fix it, and run setup again. {0}")]
     Mistake(String),
+    #[error(
+        "nothing was changed, since the settings name another collector, or lock that key. `arcaeon-adapter status` shows where"
+    )]
+    OtherCollector,
     #[error("cannot use {}: {}; check that path, and run setup again", .0.display(), .1)]
     File(PathBuf, #[source] io::Error),
 }
 
 impl CommandError for SetupError {
     fn kind(&self) -> ErrorKind {
-        if matches!(self, Self::Mistake(_)) { ErrorKind::Finding } else { ErrorKind::CouldNotLook }
+        if matches!(self, Self::Mistake(_) | Self::OtherCollector) {
+            ErrorKind::Finding
+        } else {
+            ErrorKind::CouldNotLook
+        }
     }
 }
 
@@ -85,8 +95,44 @@ impl UserSettings {
         self.path.with_file_name(name)
     }
 
+    /// Checks, before anything is changed, that the settings can be made to say this.
+    pub fn check_shipping(&self, shipping: &Shipping) -> Result<(), SetupError> {
+        let in_force = self.defaults.shipping().map(|in_force| in_force.collector());
+        if self.defaults.mentions("collector") && in_force != Some(shipping.collector()) {
+            return Err(SetupError::OtherCollector);
+        }
+        let mut files = shipping.token.iter().chain(&shipping.ca);
+        files.try_for_each(|path| {
+            path.metadata().map(drop).map_err(|error| SetupError::File(path.clone(), error))
+        })
+    }
+
+    /// The token and the certificate are copied beside the keys, since the user may well delete the files that they were handed in.
+    fn for_shipping(&self, shipping: &Shipping) -> Result<Vec<(&'static str, String)>, SetupError> {
+        let mut settings = vec![("collector", quoted(&shipping.collector()))];
+        for (key, name, given) in
+            [("collector-token", TOKEN, &shipping.token), ("collector-ca", CERTIFICATE, &shipping.ca)]
+        {
+            if let Some(given) = given {
+                let text =
+                    evidence::read_text(given).map_err(|error| SetupError::File(given.clone(), error))?;
+                let copy = self.beside(name);
+                let copied = git::make_ignored_folder(files::folder(&copy))
+                    .and_then(|()| files::replace(&copy, text.as_bytes(), None));
+                copied.map_err(|error| SetupError::File(copy, error))?;
+                settings.push((key, quoted(name)));
+            }
+        }
+        settings.extend(shipping.machine.as_ref().map(|machine| ("machine", quoted(machine.as_str()))));
+        Ok(settings)
+    }
+
     /// Adds each setting that neither file mentions, and makes the keys that those name. Returns the names of the new settings.
-    pub fn complete(&self, seals: bool) -> Result<Vec<&'static str>, SetupError> {
+    pub fn complete(
+        &self,
+        seals: bool,
+        shipping: Option<&Shipping>,
+    ) -> Result<Vec<&'static str>, SetupError> {
         let mut settings = if seals && self.may_seal() { self.for_sealing()? } else { Vec::new() };
         settings.extend([("changes", true.to_string()), ("rotate", quoted("daily"))]);
         // Settings that pin and name no ledger do so for every ledger, and would stop once they named one.
@@ -94,6 +140,8 @@ impl UserSettings {
             settings.push(("ledger", quoted(&self.ledger_from_home()?)));
             settings.extend(self.for_signing()?);
         }
+        settings
+            .extend(shipping.map(|shipping| self.for_shipping(shipping)).transpose()?.into_iter().flatten());
         settings.retain(|(key, _)| !self.defaults.mentions(key));
         if !settings.is_empty() {
             prepend(&self.path, &settings).map_err(|error| SetupError::File(self.path.clone(), error))?;

@@ -10,8 +10,8 @@ SOURCE = Path(__file__).parent.parent / "src"
 
 # From the top down, as docs/architecture.md lists them. Each may use only those after it.
 LAYERS = (
-    "cli selftest output setup delivery query audit retention clients seam remote recorder changes correlate "
-    "protocol command evidence ledger format json net os diagnostics english fault"
+    "cli selftest output setup delivery collector query audit retention clients seam remote recorder changes "
+    "correlate protocol command evidence ledger format json net os diagnostics english fault"
 ).split()
 # These do no I/O and read no clock, so they use nothing but each other and the two leaves at the end.
 PURE = ["correlate", "protocol", "command", "format", "json", "english", "fault"]

@@ -5,10 +5,13 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use super::copies;
-use crate::diagnostics::CommandError;
+use super::fleet::FleetInput;
+use crate::diagnostics::{CommandError, ErrorKind};
+use crate::ledger::fleet::FleetFolder;
 use crate::ledger::location::PathError;
 use crate::ledger::read::Source;
-use crate::ledger::{names, segments};
+use crate::ledger::roster_file::RosterFile;
+use crate::ledger::{collected, names, segments};
 use crate::recorder::defaults::default_ledger;
 
 #[derive(Debug, thiserror::Error)]
@@ -17,9 +20,15 @@ pub enum InputError {
     Path(#[from] PathError),
     #[error("no ledger (a file with .jsonl in its name) is in {}", .0.display())]
     NoLedgers(PathBuf),
+    #[error("no machine there is called {0}; give a collector's folder, and a name that `fleet` lists")]
+    NoMachine(String),
 }
 
 impl CommandError for InputError {
+    fn kind(&self) -> ErrorKind {
+        if matches!(self, Self::NoMachine(_)) { ErrorKind::Usage } else { ErrorKind::CouldNotLook }
+    }
+
     fn hint(&self) -> Option<String> {
         matches!(self, Self::NoLedgers(_)).then(|| "check the path".into())
     }
@@ -38,6 +47,10 @@ pub struct Inputs {
     pub left_out: Vec<PathBuf>,
     /// Checkpoints in a folder whose ledger is not there, rotated or otherwise.
     pub lone_checkpoints: Vec<PathBuf>,
+    /// The collectors' folders among the inputs, and the packs of such folders. Their rosters are among the ledgers.
+    pub fleets: Vec<FleetInput>,
+    /// A row that two logs of a fleet share is shown for each.
+    pub shows_repeats: bool,
 }
 
 impl Inputs {
@@ -60,6 +73,30 @@ impl Inputs {
     /// Whether any has been rotated.
     pub fn has_segments(&self) -> bool {
         self.ledgers.iter().any(|path| File::open(path).is_ok_and(|file| segments::number(&file) > 1))
+    }
+
+    /// Keeps only the logs of these machines, with the rosters that name them.
+    pub fn narrow_to_machines(&mut self, names: &[String]) -> Result<(), InputError> {
+        let mut known = HashSet::new();
+        for fleet in &mut self.fleets {
+            let roster = RosterFile::read(&fleet.folder).map(|file| file.roster).unwrap_or_default();
+            let enrolled = names
+                .iter()
+                .filter(|name| roster.machine(name).is_some_and(|machine| fleet.asks_about(&machine.name)));
+            let enrolled = Vec::from_iter(enrolled.cloned());
+            known.extend(enrolled.clone());
+            fleet.only = Some(enrolled);
+        }
+        self.ledgers.retain(|path| {
+            let named =
+                collected::machine_of(path).and_then(|machine| names.iter().find(|name| machine.is(name)));
+            known.extend(named.cloned());
+            named.is_some() || self.fleets.iter().any(|fleet| fleet.folder.roster() == *path)
+        });
+        names
+            .iter()
+            .find(|name| !known.contains(*name))
+            .map_or(Ok(()), |name| Err(InputError::NoMachine(name.clone())))
     }
 
     /// The default ledger for no paths, and for a folder all the ledgers below it.
@@ -89,7 +126,10 @@ impl Inputs {
         inputs.ledgers.retain(|path| {
             names::split_segment(path).is_none_or(|(ledger, _)| !seen.contains(&real(&ledger)))
         });
-        inputs.copies = copies::find(&inputs.ledgers);
+        let is_of_fleet =
+            |path: &PathBuf| inputs.fleets.iter().any(|fleet| path.starts_with(&fleet.folder.root));
+        inputs.copies =
+            copies::find(&Vec::from_iter(inputs.ledgers.iter().filter(|path| !is_of_fleet(path)).cloned()));
         inputs.is_set |= inputs.ledgers.len() > 1;
         let rotated = rotated_ledgers(&inputs.ledgers);
         inputs.lone_checkpoints.retain(|path| {
@@ -105,6 +145,29 @@ pub fn rotated_ledgers<'a>(paths: impl IntoIterator<Item = &'a PathBuf>) -> Hash
 }
 
 fn search(folder: &Path, inputs: &mut Inputs) {
+    let Some((fleet, machine)) = FleetFolder::around(folder) else {
+        return search_entries(folder, inputs, search);
+    };
+    inputs.ledgers.push(fleet.roster());
+    let logs = machine.as_ref().map_or_else(|| fleet.machines(), |machine| fleet.machine(machine));
+    if logs.exists() {
+        search_logs(&logs, inputs);
+    }
+    let only = machine.map(|machine| vec![machine.to_string()]);
+    match inputs.fleets.iter_mut().find(|known| known.folder == fleet) {
+        Some(known) => {
+            known.only = known.only.take().zip(only).map(|(earlier, more)| [earlier, more].concat())
+        }
+        None => inputs.fleets.push(FleetInput { folder: fleet, only }),
+    }
+}
+
+fn search_logs(folder: &Path, inputs: &mut Inputs) {
+    search_entries(folder, inputs, search_logs);
+}
+
+/// Adds the ledgers in a folder, and has `search` add those of each folder in it.
+fn search_entries(folder: &Path, inputs: &mut Inputs, search: fn(&Path, &mut Inputs)) {
     // A folder that cannot be listed is passed on, and so reported as unreadable.
     let Ok(entries) = std::fs::read_dir(folder) else { return inputs.ledgers.push(folder.into()) };
     let mut entries: Vec<_> = entries.flatten().collect();

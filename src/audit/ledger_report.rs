@@ -3,10 +3,12 @@
 use std::path::{Path, PathBuf};
 
 use super::dates::Dates;
+use super::fleet::{CollectedLog, ReadLog};
 use super::losses::Loss;
 use super::pack::PackReport;
 use crate::audit::sessions::{DeclaredLoss, Finding, SessionCounts};
 use crate::evidence::{EvidenceFailure, EvidenceReport, PinError};
+use crate::format::MachineName;
 use crate::format::merkle::Hash;
 use crate::ledger::inflight::OpenSession;
 use crate::ledger::log_note::UnreadableNote;
@@ -31,6 +33,12 @@ pub struct NotCompared;
 
 pub struct LedgerReport {
     pub path: PathBuf,
+    /// Whose log it is, if it is a collector's copy.
+    pub machine: Option<MachineName>,
+    /// `None` unless the roster of a fleet that was given names it.
+    pub collected: Option<CollectedLog>,
+    /// It is the roster of a fleet that was given.
+    pub is_roster: bool,
     pub read: Result<ChainVerdict, ReadError>,
     pub log: LogReport,
     pub pack: Option<PackReport>,
@@ -60,9 +68,13 @@ impl LedgerReport {
         if self.path == Path::new("-") { "standard input".into() } else { self.path.display().to_string() }
     }
 
-    /// Its name with its signer, who tells whose log it is even if it stands in another's folder.
+    /// Its name with its machine or else its signer, who tells whose log it is even if it stands in another's folder.
     pub fn title(&self) -> String {
-        self.signer().map_or_else(|| self.name(), |signer| format!("{signer} ({})", self.name()))
+        self.machine
+            .as_ref()
+            .map(MachineName::as_str)
+            .or(self.signer())
+            .map_or_else(|| self.name(), |signer| format!("{signer} ({})", self.name()))
     }
 
     pub fn rows(&self) -> u64 {
@@ -128,12 +140,27 @@ impl LedgerReport {
     }
 
     pub(super) fn add_declared_loss(&mut self, declared: DeclaredLoss) {
+        // The collector may hold the very rows that the machine has lost, and its roster says what is in doubt.
+        if self.collected.is_some() {
+            return self.losses.push(Loss::Acknowledged { rows: declared.rows, is_asked_for: false });
+        }
         let period = self.log.pack.as_ref().map_or(self.log.period, |pack| pack.period);
         // The log's note tells of the same loss, and of any since.
         let is_noted = self.losses.iter().any(|loss| matches!(loss, Loss::Log(_)));
         if declared.is_acknowledged || !is_noted {
             self.losses.push(Loss::declared(declared, period));
         }
+    }
+
+    pub(super) fn as_log_of_fleet(&self) -> Option<ReadLog<'_>> {
+        let collected = self.collected.as_ref().filter(|_| !matches!(self.read, Err(ReadError::Missing)))?;
+        let pack = self.pack.as_ref().map(|pack| (pack.claimed, pack.first_segment));
+        Some(ReadLog {
+            collected,
+            trust: self.trust(),
+            rows: self.rows() - collected.repeated_rows.min(self.rows()),
+            pack,
+        })
     }
 
     pub fn evidence_failure(&self) -> Option<EvidenceFailure> {

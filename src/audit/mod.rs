@@ -3,6 +3,7 @@
 pub mod copies;
 pub mod coverage;
 mod dates;
+pub mod fleet;
 pub mod inputs;
 mod ledger_report;
 pub mod losses;

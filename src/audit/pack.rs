@@ -42,6 +42,8 @@ pub struct PackReport {
     /// What was pruned, if the pack begins just after that.
     pub expired: Option<Expired>,
     pub last_row_time: Option<UnixMs>,
+    /// The segment that its first row opens, if that is an opening row.
+    pub first_segment: Option<u64>,
     /// The period between it and an earlier pack of its log, if the log has rows there that no given pack holds.
     pub hole_before: Option<Period>,
     /// With the other packs of its log that were given, it falls short of the period that was asked about.
@@ -71,7 +73,9 @@ impl PackCheck {
         if self.has_start_guard.is_none() {
             self.first_segment = Opening::parse(line.text).map(|opening| opening.segment);
         }
-        if let Some(row) = line.row.filter(|row| row.evt() == Some(Event::Prune)) {
+        if let Some(row) =
+            line.row.filter(|row| row.evt() == Some(Event::Prune) && self.manifest.machine.is_none())
+        {
             self.expiry.add(row, u64::MAX);
         }
         self.has_start_guard
@@ -122,6 +126,7 @@ impl PackCheck {
             covered_lines: signed.saturating_sub(before.tree.size()).min(lines),
             proven,
             last_row_time: self.last_row_time,
+            first_segment: self.first_segment,
             hole_before: None,
             falls_short: false,
         }

@@ -48,13 +48,17 @@ fn checkpoint(ledger: &Path) -> Option<Checkpoint> {
 /// Which log a pack or a ledger belongs to. Nothing signs a pack's word on that, so a signer counts before an id.
 #[derive(PartialEq, Eq, Hash)]
 enum Owner {
+    /// The key with the log's origin, since a collector signs many.
     Signer(String),
-    Log { id: Option<LogId>, is_proven: bool },
+    Log {
+        id: Option<LogId>,
+        is_proven: bool,
+    },
 }
 
 fn signer(ledger: &LedgerReport) -> Option<String> {
     ledger.evidence.as_ref()?.vouchers.iter().find_map(|voucher| match &voucher.by {
-        VouchedBy::Checkpoint { key, .. } => Some(key.to_string()),
+        VouchedBy::Checkpoint { key, .. } => Some(format!("{key} {}", checkpoint(&ledger.path)?.origin)),
         VouchedBy::Pins { .. } => None,
     })
 }
@@ -62,7 +66,8 @@ fn signer(ledger: &LedgerReport) -> Option<String> {
 /// Finds the contradictions and the holes, and whether the packs of each log answer for the period that was `asked`.
 pub fn judge(ledgers: &mut [LedgerReport], asked: Period) {
     let mut by_owner = HashMap::<_, Vec<_>>::new();
-    for ledger in ledgers {
+    // The packs of a fleet are held against its roster instead.
+    for ledger in ledgers.iter_mut().filter(|ledger| ledger.collected.is_none() && !ledger.is_roster) {
         let is_proven = ledger.evidence.as_ref().is_some_and(|evidence| !evidence.vouchers.is_empty());
         let owner =
             signer(ledger).map_or_else(|| Owner::Log { id: ledger.log.id.clone(), is_proven }, Owner::Signer);

@@ -13,6 +13,9 @@ use crate::audit::Audit;
 use crate::audit::inputs::Inputs;
 use crate::correlate::Joining;
 use crate::english::counted;
+use crate::evidence;
+use crate::ledger::fleet::FleetFolder;
+use crate::os::files;
 use crate::output::listed::Listed;
 use crate::output::payload::Secrets;
 use crate::output::terminal::safe;
@@ -46,7 +49,7 @@ pub fn run(args: Args) -> CommandResult {
         return Err(Failure::usage("only the key's holder can erase; give --identity FILE"));
     }
     // A copy of a ledger may have side files of its own.
-    let inputs = Inputs { copies: Default::default(), ..args.paths.files("erase")? };
+    let inputs = Inputs { copies: Default::default(), shows_repeats: true, ..args.paths.files("erase")? };
     let mut search = Search::new(args.filters.filter(&inputs)?, payloads::reader(&identities)?);
     // All rows are read whatever the period, to learn which payloads none of them names.
     let record =
@@ -71,6 +74,15 @@ pub fn run(args: Args) -> CommandResult {
     for (side_file, error) in failures {
         warn(format_args!("cannot erase from {}: {error}", side_file.display()));
         exit = exit.max(Exit::CouldNotLook);
+    }
+    for fleet in erased
+        .iter()
+        .filter(|(ledger, _)| FleetFolder::is_roster(ledger))
+        .filter_map(|(roster, _)| FleetFolder::at(files::folder(roster)))
+    {
+        if let Err(error) = evidence::sign_roster(&fleet) {
+            warn(format_args!("the erasure is not signed yet, and will be by the collector: {error}"));
+        }
     }
     let report = |(ledger, count): (PathBuf, u64)| {
         let ledger = ledger.to_string_lossy();

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use clap::Command;
 
-const GROUPS: [(&str, &[&str]); 5] = [
+const GROUPS: [(&str, &[&str]); 6] = [
     ("Every day", &["setup", "status", "log", "conversations", "show", "watch", "report", "unwrap", "why"]),
     ("Record more", &["wrap", "run", "login", "logout", "connect", "http", "gateway", "hook"]),
     ("Compare and export", &["reconcile", "export"]),
@@ -12,6 +12,7 @@ const GROUPS: [(&str, &[&str]); 5] = [
         "Prove it to someone else",
         &["verify", "keygen", "pin", "prove", "pack", "rotate", "prune", "erase", "digest"],
     ),
+    ("Keep a copy elsewhere", &["collect", "ship", "fleet"]),
     ("Try it", &["demo", "selftest", "completions"]),
 ];
 

@@ -1,5 +1,6 @@
 //! The command line: its arguments, and one small file for each command.
 
+mod collect;
 mod completions;
 mod configs;
 mod confirm;
@@ -8,6 +9,7 @@ mod conversations;
 mod digest;
 mod erase;
 mod export;
+mod fleet;
 mod help;
 mod hook;
 mod keygen;
@@ -33,6 +35,7 @@ mod run;
 mod screen;
 mod selftest;
 mod setup;
+mod ship;
 mod show;
 mod status;
 mod stderr;
@@ -135,6 +138,12 @@ enum Verb {
     Rotate(rotate::Args),
     /// Remove old segments, or only their sealed payloads, and declare them expired
     Prune(prune::Args),
+    /// Keep a copy of each machine's log, out of its agent's reach
+    Collect(collect::Args),
+    /// Send the collector all that this machine owes it, and wait
+    Ship(ship::Args),
+    /// Say how each of a collector's machines stands
+    Fleet(fleet::Args),
     /// Show that each guarantee holds, and that its check fails when it is broken
     Selftest(selftest::Args),
     /// Record a scripted session, show what it did, and prove it
@@ -196,6 +205,9 @@ fn run_verb(verb: Verb, arguments: &[OsString]) -> Result<i32, Failure> {
         Verb::Rotate(args) => rotate::run(args),
         Verb::Prune(args) => prune::run(args),
         Verb::Pack(args) => pack::run(args),
+        Verb::Collect(args) => collect::run(args),
+        Verb::Ship(args) => ship::run(args),
+        Verb::Fleet(args) => fleet::run(args),
         Verb::Completions(args) => completions::run(args, Cli::command()),
         Verb::Digest(args) => digest::run(args),
         Verb::Selftest(args) => selftest::run(args),

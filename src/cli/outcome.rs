@@ -83,6 +83,12 @@ impl Failure {
         self.error.as_ref().map(|error| self.context.clone() + &error.with_hint())
     }
 
+    /// Says what went wrong, for a command that goes on. Returns the exit that it calls for.
+    pub fn warn(self) -> Exit {
+        self.message().inspect(|message| warn(message));
+        self.exit
+    }
+
     /// An error, after words that say what it has prevented.
     pub fn because(prevented: impl Display, error: impl CommandError) -> Self {
         Self { context: format!("{prevented}: "), ..error.into() }
@@ -134,10 +140,7 @@ pub fn print_line(exit: Exit, line: &str) -> CommandResult {
 }
 
 pub fn exit_code(outcome: Result<i32, Failure>) -> i32 {
-    outcome.unwrap_or_else(|failure| {
-        failure.message().inspect(|message| warn(message));
-        failure.exit.code()
-    })
+    outcome.unwrap_or_else(|failure| failure.warn().code())
 }
 
 /// Writes a page or a proof. One that has payloads in the clear is for the user alone to pass on.

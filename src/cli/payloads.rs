@@ -58,7 +58,7 @@ pub fn reader(identity_files: &[PathBuf]) -> Result<PayloadReader, Failure> {
 
 pub fn exit_for(unopened: &Unopened) -> Exit {
     match unopened {
-        Unopened::NoIdentity | Unopened::Erased | Unopened::Expired => Exit::Good,
+        Unopened::NoIdentity | Unopened::Erased | Unopened::Expired | Unopened::Shipped => Exit::Good,
         Unopened::Altered(_) => Exit::Bad,
         _ => Exit::CouldNotLook,
     }
@@ -72,7 +72,10 @@ pub fn judge(troubles: &[Unopened], were_asked_for: bool) -> Exit {
             Unopened::NoIdentity if were_asked_for => {
                 warn("some payloads are sealed; give --identity FILE to open them")
             }
-            Unopened::NoIdentity | Unopened::Erased | Unopened::Expired => {}
+            Unopened::Shipped if were_asked_for => {
+                warn("some payloads were removed here once they were shipped; only the collector has them")
+            }
+            Unopened::NoIdentity | Unopened::Erased | Unopened::Expired | Unopened::Shipped => {}
             _ => warn(format_args!("a payload could not be opened: {trouble}")),
         }
     }

@@ -12,6 +12,7 @@ use super::{CommandResult, Exit, Failure, outcome};
 use crate::audit::inputs::Inputs;
 use crate::english::counted;
 use crate::evidence::{self, Depth};
+use crate::ledger::fleet::FleetFolder;
 use crate::ledger::pack;
 use crate::output::terminal::safe;
 use crate::recorder::defaults::{Defaults, default_ledger};
@@ -39,7 +40,7 @@ pub fn ledger_or_default(given: Option<PathBuf>) -> Result<PathBuf, Failure> {
         return Ok(path);
     }
     let mut ledgers = Inputs::expand(std::slice::from_ref(&path)).map_err(Failure::could_not_look)?.ledgers;
-    ledgers.retain(|ledger| !pack::is_rows(ledger));
+    ledgers.retain(|ledger| !pack::is_rows(ledger) && !FleetFolder::is_roster(ledger));
     match <[_; 1]>::try_from(ledgers) {
         Ok([only]) => Ok(only),
         Err(found) => Err(Failure::could_not_look(format_args!(

@@ -24,11 +24,17 @@ pub struct Paths {
     /// Ledgers, plain or gzipped, or folders of them; - is standard input [default: your per-user ledger]
     #[arg(value_name = "PATH")]
     pub paths: Vec<PathBuf>,
+    /// In a collector's folder, only this machine; may be repeated
+    #[arg(long, value_name = "NAME")]
+    pub machine: Vec<String>,
 }
 
 impl Paths {
     pub fn inputs(&self) -> Result<Inputs, Failure> {
-        let inputs = Inputs::expand(&self.paths)?;
+        let mut inputs = Inputs::expand(&self.paths)?;
+        if !self.machine.is_empty() {
+            inputs.narrow_to_machines(&self.machine)?;
+        }
         for path in &inputs.left_out {
             let why = if path.is_dir() { "is a link to a folder" } else { "has no ledger rows" };
             warn(format_args!("{} {why}, and is left out", path.display()));

@@ -68,7 +68,12 @@ pub fn warn_of_ledgers(audited: &Audited) -> Exit {
             verdict::warnings(ledger).iter().for_each(warn);
         }
     }
-    audited.trust().into()
+    // A roster's findings are for `verify` and `fleet`. But a reader must not be silent about a log that it should have read.
+    let missing = audited.machines.iter().filter(|machine| machine.lacks_a_log);
+    let missing = missing.inspect(|machine| {
+        warn(format_args!("a log of {} is missing; run verify for details", machine.name))
+    });
+    if missing.count() > 0 { Exit::Bad } else { audited.trust().into() }
 }
 
 /// What has been said of all that a search could not look into. A follower says each thing only once.
@@ -117,8 +122,9 @@ pub fn warn_of_search(search: &Search, shows_payloads: bool) -> Exit {
             "only digests were kept of some prompts, and digests cannot be searched; record with --seal RECIPIENT or --raw",
         );
     }
-    let lacked_key =
-        search.filter.reads_payloads() && search.payloads.troubles.contains(&Unopened::NoIdentity);
+    let is_unsearched = |trouble: &Unopened| matches!(trouble, Unopened::NoIdentity | Unopened::Shipped);
+    let lacked_payloads =
+        search.filter.reads_payloads() && search.payloads.troubles.iter().any(is_unsearched);
     let FileCalls { compared, unseen } = search.file_calls;
     let file = search.filter.file.as_ref();
     if let Some(folder) = file.and_then(|file| file.ignored_folder.as_ref()) {
@@ -130,7 +136,7 @@ pub fn warn_of_search(search: &Search, shows_payloads: bool) -> Exit {
         warn("--file could not look: no call that can write was compared in that file's work tree");
     }
     let missed_file = file.is_some_and(|file| unseen > 0 || compared == 0 || file.ignored_folder.is_some());
-    if (is_grep && calls + prompts > 0) || lacked_key || missed_file {
+    if (is_grep && calls + prompts > 0) || lacked_payloads || missed_file {
         exit.max(Exit::CouldNotLook)
     } else {
         exit

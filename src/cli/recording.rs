@@ -53,6 +53,7 @@ impl Recording {
                 .map(|every| AutoPin { every, pinning: self.pin_args.pinning(crate::recorder::PIN_TIMEOUT) }),
             payloads: protocol::PayloadOptions { raw: self.raw, bind_inputs: self.bind_inputs, new_key },
             recipients,
+            ships: false,
             fault: None,
         })
     }
@@ -73,17 +74,28 @@ impl RecordingArgs {
         for mistake in defaults.mistakes() {
             warn(format_args!("{mistake} (recording goes on without it)"));
         }
+        let locked_flags = defaults.locked_flags(&self.matches);
+        for flag in &locked_flags {
+            warn(format_args!("--{flag} is ignored, since the system's settings lock it"));
+        }
         let merged = defaults.beneath(&self.matches).ok().and_then(|merged| merged.settings().ok());
-        let flags_drop_seal = alone.payloads.raw || alone.payloads.bind_inputs;
+        let flags_drop_seal = [("raw", alone.payloads.raw), ("bind-inputs", alone.payloads.bind_inputs)];
+        let flags_drop_seal =
+            flags_drop_seal.iter().any(|(flag, is_given)| *is_given && !locked_flags.contains(flag));
         let mut settings = merged.unwrap_or_else(|| {
             warn("the settings do not go with these flags, and are left out; `arcaeon-adapter status` lists them");
-            alone
+ defaults.locked_beneath(&self.matches).and_then(|locked| locked.settings().ok()).unwrap_or(alone)
         });
         if defaults.may_want_seal() && !flags_drop_seal {
             // A plain digest confirms a guess, and can never be erased. Without a recipient, the key of each digest is thrown away.
             settings.payloads.new_key = Some(rand::random);
         }
-        Ok(Settings { files: Some(files), settings_ledger: defaults.ledger().ok(), ..settings })
+        Ok(Settings {
+            files: Some(files),
+            settings_ledger: defaults.ledger().ok(),
+            ships: defaults.shipping().is_some(),
+            ..settings
+        })
     }
 
     /// For `selftest`, whose scratch ledgers must not be sealed or signed as the real one is.

@@ -95,6 +95,7 @@ fn repeat_command(args: &Args, period: Period) -> String {
         words.extend(time.into_iter().flat_map(|time| [flag.into(), utc_millis(time)]));
     }
     words.extend(args.trust.words());
+    words.extend(args.paths.machine.iter().map(|machine| format!("--machine={machine}")));
     let default = args.paths.paths.is_empty().then(|| default_ledger().ok()).flatten();
     let paths: Vec<_> =
         args.paths.paths.iter().chain(&default).map(|path| path.display().to_string()).collect();

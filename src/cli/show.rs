@@ -100,7 +100,7 @@ fn sum_up(
         conversations.first().ok_or_else(|| reading::no_conversation(record, &args.name, &search))?;
     if *has_more && args.name != LAST {
         return Err(Failure::usage(format_args!(
-            "{} fits several conversations; give the harness's own id",
+            "{} fits several conversations; give the harness's own id, or --machine",
             args.name
         )));
     }

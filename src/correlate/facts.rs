@@ -27,6 +27,8 @@ pub struct Origin {
     /// The index of its ledger.
     pub ledger: usize,
     pub scope: Scope,
+    /// Whose rows they are, if they come from a collector.
+    pub machine: Option<Arc<str>>,
     /// The index of its session.
     pub session: usize,
     pub seam: Option<Seam>,
@@ -81,6 +83,8 @@ pub struct Facts {
     by_kind: [Vec<FactId>; Event::COUNT],
     /// The rows that name a list of changes on disk, in order.
     pub(super) with_changes: Vec<FactId>,
+    /// By the index of a ledger: its machine. No id joins the rows of two machines.
+    pub machines: Vec<Option<Arc<str>>>,
     pub origins: Vec<Origin>,
     pub sessions: Vec<Session>,
     pub tools: Vec<ToolName>,
@@ -93,7 +97,8 @@ pub struct Facts {
 }
 
 /// The fields that make an origin.
-const ORIGIN_KEYS: [Key; 11] = [
+const ORIGIN_KEYS: [Key; 12] = [
+    Key::Machine,
     Key::Seam,
     Key::Server,
     Key::Session,
@@ -117,8 +122,11 @@ impl Facts {
         trust: Option<Mark>,
     ) -> Result<(), TryReserveError> {
         self.all.try_reserve(1)?;
-        let fact = Fact::of(row, self.origin_of(row, ledger, scope), self.tool_of(row)).with(trust);
+        let mut fact = Fact::of(row, self.origin_of(row, ledger, scope), self.tool_of(row)).with(trust);
         let origin = &mut self.origins[fact.origin as usize];
+        if let Some(machine) = &origin.machine {
+            fact.call_id = fact.call_id.map(|call_id| id((call_id, machine)));
+        }
         origin.period = Period { first: fact.began, last: fact.began }.join(Some(origin.period));
         let session = &mut self.sessions[origin.session];
         session.period = fact.span().join(Some(session.period));
@@ -162,10 +170,17 @@ impl Facts {
         self.name_bytes += 400 + fields.iter().map(|field| field.len()).sum::<usize>();
         let (seam, server) =
             (row.word(Key::Seam).and_then(Seam::from_word), row.text(Key::Server).unwrap_or_default());
+        // A roster's rows name the machine that they are about.
+        let named = || {
+            row.text(Key::Machine)
+                .filter(|_| matches!(row.evt(), Some(Event::Roster | Event::Erasure)))
+                .map(Arc::from)
+        };
+        let machine = self.machines.get(ledger).cloned().flatten().or_else(named);
         let conversation = row
             .text(Key::HarnessSessionDigest)
-            .map(|digest| Conversation { id: id(&digest), digest: digest.into() });
-        let session = self.session_of(row, scope);
+            .map(|digest| Conversation { id: id((&digest, &machine)), digest: digest.into() });
+        let session = self.session_of(row, scope, machine.as_deref());
         // One gateway may see many conversations.
         if seam != Some(Seam::Gateway) && self.sessions[session].conversation.is_none() {
             self.sessions[session].conversation.clone_from(&conversation);
@@ -178,6 +193,7 @@ impl Facts {
         self.origins.push(Origin {
             ledger,
             scope,
+            machine,
             session,
             seam,
             harness: harness::by_name(&server).filter(|_| seam == Some(Seam::Hook)),
@@ -192,9 +208,9 @@ impl Facts {
         self.origins.len() as u32 - 1
     }
 
-    fn session_of(&mut self, row: Row, scope: Scope) -> usize {
+    fn session_of(&mut self, row: Row, scope: Scope, machine: Option<&str>) -> usize {
         let name = row.session_id().unwrap_or_default();
-        let key = id(("session", name, (!is_distinctive(name)).then_some(scope)));
+        let key = id(("session", name, machine, (!is_distinctive(name)).then_some(scope)));
         *self.indexes.entry(key).or_insert_with(|| {
             self.sessions.push(Session {
                 names: [Key::Session, Key::Run].map(|key| row.text(key).unwrap_or_default().into()),

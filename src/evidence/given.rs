@@ -52,6 +52,8 @@ pub struct Matcher<'a> {
     used_namespaces: BTreeSet<String>,
     /// By a key's text: the first ledger that it has signed.
     used_keys: HashMap<String, PathBuf>,
+    /// The keys that have signed a collected log. Each signs any number of those.
+    collectors_keys: BTreeSet<String>,
     without_pins: usize,
     without_checkpoint: usize,
 }
@@ -83,6 +85,7 @@ impl Evidence {
             owners,
             used_namespaces: BTreeSet::new(),
             used_keys: HashMap::new(),
+            collectors_keys: BTreeSet::new(),
             without_pins: 0,
             without_checkpoint: 0,
         }
@@ -91,8 +94,21 @@ impl Evidence {
 
 impl Matcher<'_> {
     /// Reads a ledger's evidence and asks the witnesses, before the ledger itself is read.
-    pub fn begin(&mut self, ledger: &Path) -> EvidenceCheck {
+    ///
+    /// `is_in_roster` says that a collector's roster names this ledger, and is checked too.
+    pub fn begin(&mut self, ledger: &Path, is_in_roster: bool) -> EvidenceCheck {
         let mut check = self.check_checkpoint(ledger, names::split_segment(ledger).is_some());
+        if let Some(key) = check.collectors_key() {
+            self.collectors_keys.insert(key.to_string());
+            if !is_in_roster
+                && self.evidence.policy.as_ref().is_some_and(|policy| !policy.witnesses.is_empty())
+            {
+                let limit = "witnesses cosign only the roster of this log's collector; give that collector's folder, or its whole pack";
+                check.report.say(Level::Unsure, limit.into());
+            }
+            self.find_pins(ledger, &mut check);
+            return check;
+        }
         match check.signer().map(|key| self.used_keys.entry(key.to_string()).or_insert_with(|| ledger.into()))
         {
             Some(first) if first != ledger && !is_part(first) && !is_part(ledger) => {
@@ -142,6 +158,9 @@ impl Matcher<'_> {
             let mut check = EvidenceCheck::default();
             let note = read_text(&path);
             check.read_checkpoint(policy, &path, &note);
+            if check.collectors_key().is_some() {
+                return check;
+            }
             check.consult(policy, &path, asking);
             if self.evidence.offline && !is_old && check.signer().is_some() && !policy.witnesses.is_empty() {
                 let limit = "offline: no witness was asked, so an old ledger put back with its old checkpoint would pass";
@@ -190,7 +209,9 @@ impl Matcher<'_> {
     /// `new_files` ledgers were found without evidence only because a rotation has just begun them.
     pub fn unmatched(self, new_files: usize) -> Vec<Unmatched> {
         let keys = self.evidence.policy.iter().flat_map(|policy| &policy.logs);
-        let unused = keys.filter(|key| !self.used_keys.contains_key(&key.to_string()));
+        let unused = keys.filter(|key| {
+            !self.used_keys.contains_key(&key.to_string()) && !self.collectors_keys.contains(&key.to_string())
+        });
         let unused: BTreeSet<_> = unused.map(Verifier::fingerprint).collect();
         let file =
             self.pin_file.and_then(|(_, file)| file.ok()).filter(|_| self.evidence.namespace.is_none());

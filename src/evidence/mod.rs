@@ -4,6 +4,7 @@
 //! A leaf is a ledger line that is not blank, without its line ending. Trusted keys come only from the person
 //! who verifies, never from the evidence. `docs/evidence.md` gives the threat model.
 
+mod collected;
 mod consistency;
 mod cosign;
 mod given;
@@ -24,12 +25,14 @@ mod vouch;
 mod witness;
 mod witnessed;
 
+pub use collected::{Receipt, sign_roster};
 pub use consistency::{ConsistencyProofs, ConsistencyProver};
 pub use given::{Evidence, Matcher, Unmatched};
 pub use keys::{Signer, Verifier};
-pub use note::Checkpoint;
+pub use note::{Checkpoint, Signed};
 pub use of_settings::OwnPinning;
 pub use pin::{Depth, PinError, Pinning, SignedHead};
+pub use pinfile::Pin;
 pub use policy::{Policy, Postdated};
 pub use proof::Proof;
 pub use report::{EvidenceFailure, EvidenceReport, VouchedBy, Voucher};

@@ -55,13 +55,38 @@ impl SignatureLine {
 
 impl Checkpoint {
     pub fn sign(tree: &Edge, signer: &Signer) -> Self {
-        let origin = signer.verifier.name.clone();
-        let size = tree.size();
-        let root = tree.root();
-        let text = format!("{origin}\n{size}\n{}\n", encode(root));
-        let bytes = [&signer.verifier.id()[..], &signer.sign(text.as_bytes())].concat();
-        let line = SignatureLine { name: origin.clone(), bytes };
-        Self { origin, size, root, text, signatures: vec![line] }
+        Self::sign_as(signer.verifier.name.clone(), tree, "", signer)
+    }
+
+    /// `extension` is whole lines that follow the root, and are signed with it.
+    pub(super) fn sign_as(origin: String, tree: &Edge, extension: &str, signer: &Signer) -> Self {
+        let (size, root) = (tree.size(), tree.root());
+        let text = format!("{origin}\n{size}\n{}\n{extension}", encode(root));
+        let mut checkpoint = Self { origin, size, root, text, signatures: Vec::new() };
+        checkpoint.add_signature(signer);
+        checkpoint
+    }
+
+    pub fn add_signature(&mut self, signer: &Signer) {
+        let bytes = [&signer.verifier.id()[..], &signer.sign(self.text.as_bytes())].concat();
+        self.add(SignatureLine { name: signer.verifier.name.clone(), bytes });
+    }
+
+    /// The value of the extension line `NAME VALUE`.
+    pub(super) fn extension(&self, name: &str) -> Option<&str> {
+        self.text.lines().skip(3).find_map(|line| line.strip_prefix(name)?.strip_prefix(' '))
+    }
+
+    /// Whether the origin is the key's name, or that of a log which the key signs as a collector.
+    pub(super) fn has_origin_of(&self, key: &Verifier) -> bool {
+        self.origin
+            .strip_prefix(&key.name)
+            .is_some_and(|rest| rest.is_empty() || (rest.starts_with('/') && self.is_collectors()))
+    }
+
+    /// Whether a collector has made it for a machine's log. Witnesses see only that collector's roster.
+    pub(super) fn is_collectors(&self) -> bool {
+        self.extension("machine").is_some()
     }
 
     pub fn signed_by(&self, key: &Verifier) -> Signed {
@@ -99,7 +124,7 @@ impl Checkpoint {
 
     /// Whether the note has a line under another name than its log's.
     pub fn is_cosigned(&self) -> bool {
-        self.signatures.iter().any(|line| line.name != self.origin)
+        !self.is_collectors() && self.signatures.iter().any(|line| line.name != self.origin)
     }
 
     /// Whether the note has a line from each key that `other` has one from.

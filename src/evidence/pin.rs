@@ -153,6 +153,9 @@ impl Pinning {
         if pack::is_rows(ledger) {
             return Err(about(ledger)("it is in a pack; pin the ledger that it was made from"));
         }
+        if names::collected(ledger).exists() {
+            return Err(about(ledger)("it is a collector's copy, which that collector signs"));
+        }
         let signer = self.read_signer()?;
         // A bad policy must be found before the key commits to this head.
         self.read_policy()?;

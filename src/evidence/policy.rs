@@ -65,13 +65,13 @@ impl Policy {
         Ok(())
     }
 
-    /// The trusted key that signed a checkpoint and whose name is the checkpoint's origin. `None` also if a signature
+    /// The trusted key that signed a checkpoint and whose name the checkpoint's origin has. `None` also if a signature
     /// by any key that the policy knows is forged.
     pub fn signer_of(&self, checkpoint: &Checkpoint) -> Option<&Verifier> {
         let known = self.logs.iter().chain(self.witnesses.iter().map(|witness| &witness.key));
         let is_forged = known.into_iter().any(|key| checkpoint.signed_by(key) == Signed::Forged);
         self.logs.iter().find(|key| {
-            !is_forged && key.name == checkpoint.origin && checkpoint.signed_by(key) != Signed::No
+            !is_forged && checkpoint.has_origin_of(key) && checkpoint.signed_by(key) != Signed::No
         })
     }
 

@@ -66,6 +66,11 @@ impl EvidenceCheck {
         self.checkpoint.as_ref().map(|(_, key)| key)
     }
 
+    /// The key that has signed the checkpoint, if it did so as the collector of this log.
+    pub(super) fn collectors_key(&self) -> Option<&Verifier> {
+        self.checkpoint.as_ref().filter(|(checkpoint, _)| checkpoint.is_collectors()).map(|(_, key)| key)
+    }
+
     pub(super) fn has_witness_ahead(&self) -> bool {
         !self.ahead.is_empty()
     }
@@ -202,7 +207,10 @@ impl EvidenceCheck {
         mut kept: impl Iterator<Item = Checkpoint>,
     ) -> bool {
         let Some((newest, key)) = &mut self.checkpoint else { return false };
-        let is_as_good = |kept: &Checkpoint| policy.signer_of(kept) == Some(key) && policy.has_quorum(kept);
+        let is_as_good = |kept: &Checkpoint| {
+            let has_quorum = newest.is_collectors() || policy.has_quorum(kept);
+            kept.origin == newest.origin && policy.signer_of(kept) == Some(key) && has_quorum
+        };
         let Some(earlier) = kept.find(is_as_good).filter(|earlier| earlier.size < newest.size) else {
             return false;
         };

@@ -173,6 +173,8 @@ keys! {
     FoldersUnread = "folders_unread",
     ChangesDigest = "changes_digest",
     Changes = "changes",
+    Machine = "machine",
+    Entry = "entry",
 }
 
 impl Key {

@@ -2,6 +2,7 @@
 //!
 //! `docs/ledger-format.md` is the specification.
 
+mod age;
 mod builder;
 pub mod chain;
 pub mod changes;
@@ -11,6 +12,7 @@ mod finished;
 mod gaps;
 mod key;
 mod lost_rows;
+mod machine_name;
 pub mod merkle;
 mod open;
 pub mod pack;
@@ -18,13 +20,17 @@ mod place;
 mod read_position;
 mod reason;
 mod render;
+pub mod roster;
+pub mod roster_entry;
 mod row;
 mod row_id;
 pub mod sealed;
 pub mod segment;
+pub mod shipment;
 pub mod time;
 mod words;
 
+pub use age::Age;
 pub use builder::RowBuilder;
 pub use chain::ChainValue;
 pub use fields::{FieldSlice, Fields, write_object};
@@ -32,6 +38,7 @@ pub use finished::{RowMeta, Rows};
 pub use gaps::{Gaps, is_zero};
 pub use key::Key;
 pub use lost_rows::LostRows;
+pub use machine_name::MachineName;
 pub use open::{OpenRow, OpenRows, Slot};
 pub use place::{LONGEST_PATH, Place};
 pub use read_position::ReadPosition;

@@ -8,7 +8,7 @@ use super::expiry::Expiry;
 use super::merkle::{self, Edge, Hash};
 use super::segment::{LogId, Opening, Prefix};
 use super::time::{self, Period};
-use super::{ChainValue, Key, Row};
+use super::{ChainValue, Key, MachineName, Row};
 
 const VERSION: u32 = 1;
 
@@ -28,6 +28,8 @@ pub struct Manifest {
     pub expired: Option<Expiry>,
     /// Stands for the machine and the folder of the ledger that was packed. Packs of release 1.1.0 have none.
     pub folder: Option<String>,
+    /// Whose log it is, if it was packed at a collector.
+    pub machine: Option<MachineName>,
 }
 
 /// Something of the period that the log did not hold when it was packed, and that its machine knew of.
@@ -67,6 +69,8 @@ struct Stored {
     expired: Option<Expiry>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     folder: Option<String>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    machine: Option<MachineName>,
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -93,6 +97,7 @@ impl Manifest {
             omissions: self.omissions.clone(),
             expired: self.expired,
             folder: self.folder.clone(),
+            machine: self.machine.clone(),
         };
         serde_json::to_string_pretty(&stored).unwrap_or_default() + "\n"
     }
@@ -120,6 +125,7 @@ impl Manifest {
             omissions: stored.omissions,
             expired: stored.expired,
             folder: stored.folder,
+            machine: stored.machine,
         })
     }
 

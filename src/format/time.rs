@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use chrono::DateTime;
+use chrono::{DateTime, SecondsFormat};
 use serde::{Deserialize, Serialize};
 
 /// Milliseconds since 1970, UTC.
@@ -16,6 +16,11 @@ pub fn parse(text: &[u8]) -> Option<UnixMs> {
 /// `2026-08-19T14:18:08Z`.
 pub fn utc(time: UnixMs) -> String {
     DateTime::from_timestamp_millis(time).unwrap_or_default().format("%Y-%m-%dT%H:%M:%SZ").to_string()
+}
+
+/// `2026-08-19T14:18:08.123Z`.
+pub fn utc_millis(time: UnixMs) -> String {
+    DateTime::from_timestamp_millis(time).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
 /// The last millisecond of the year 9999. A later time cannot be spelled in a row.

@@ -46,6 +46,7 @@ words! {
         AgentReply = "agent_reply",
         HarnessMessage = "harness_message",
         TurnChanges = "turn_changes",
+        Roster = "roster",
     }
 }
 

@@ -6,6 +6,8 @@
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
+use super::collected::Label;
+use super::fleet::FleetFolder;
 use super::sealed::{Identities, Rewrite, RewriteError};
 use super::write::{Blocked, append_standalone};
 use super::{Location, names, pack};
@@ -26,7 +28,7 @@ pub enum EraseError {
 }
 
 /// Returns the ledger that got the row, which is the one that the side file's folder is named after.
-/// After an outside rename, that is the new file.
+/// After an outside rename, that is the new file. At a collector, the roster gets the row.
 pub fn erase(
     side_file: &Path,
     digests: &BTreeSet<SealedDigest>,
@@ -36,12 +38,17 @@ pub fn erase(
     if pack::is_rows(&ledger) {
         return Err(EraseError::InPack);
     }
+    let machine = Label::of(&ledger).map(|label| label.machine.to_string());
+    let ledger =
+        FleetFolder::holding(&ledger).filter(|_| machine.is_some()).map_or(ledger, |fleet| fleet.roster());
     let rewrite = Rewrite::stage(side_file, &digests.iter().map(SealedDigest::tag).collect(), identities)?;
     let texts: Vec<_> = digests.iter().map(SealedDigest::to_string).collect();
     let mut rows = Rows::default();
     for texts in texts.chunks(DIGESTS_IN_A_ROW) {
         let row = rows.push(Event::Erasure, clock::now(), None);
-        row.number(Key::Count, texts.len()).json(Key::Digests, &texts.into(), false);
+        row.number(Key::Count, texts.len())
+            .json(Key::Digests, &texts.into(), false)
+            .optional_text(Key::Machine, &machine);
     }
     append_standalone(&Location::new(&ledger), &rows)?;
     rewrite.finish()?;

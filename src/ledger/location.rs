@@ -150,6 +150,11 @@ impl Location {
             let why = "it is in a pack, which never changes; name the ledger that it was made from";
             return Err(not_a_ledger(why));
         }
+        if names::collected(&self.path).exists() {
+            return Err(not_a_ledger(
+                "it is a collector's copy, to which only its machine's shipments are added",
+            ));
+        }
         let (file, len) = self.open()?;
         let mut start = [0; 3];
         if len >= 3 {

@@ -2,8 +2,11 @@
 //!
 //! No row is ever rewritten, and none is appended without the ledger's lock.
 
+pub mod begun;
+pub mod collected;
 pub mod elsewhere;
 pub mod erase;
+pub mod fleet;
 mod folder_id;
 pub mod inflight;
 pub mod location;
@@ -14,8 +17,11 @@ pub mod obstacles;
 pub mod pack;
 mod progress;
 pub mod read;
+pub mod receive;
+pub mod roster_file;
 pub mod sealed;
 pub mod segments;
+pub mod shipped;
 pub mod spool;
 mod tail;
 pub mod write;

@@ -113,6 +113,31 @@ pub fn consistency_proofs(ledger: &Path) -> PathBuf {
     beside(&beside(ledger, "bridges"), STATE)
 }
 
+/// How far a ledger's collector has acknowledged it.
+pub fn shipped(ledger: &Path) -> PathBuf {
+    beside(&beside(ledger, "shipped"), STATE)
+}
+
+/// Held by the ledger's background shipper.
+pub fn shipper_lock(ledger: &Path) -> PathBuf {
+    lock(&beside(ledger, "shipper"))
+}
+
+/// At a collector: whose log a ledger is.
+pub fn collected(ledger: &Path) -> PathBuf {
+    beside(&beside(ledger, "collected"), STATE)
+}
+
+/// At a collector: how far a ledger had come when it was last signed.
+pub fn received(ledger: &Path) -> PathBuf {
+    beside(&beside(ledger, "received"), STATE)
+}
+
+/// At a collector: the sessions and the calls that have begun, and have not ended in the ledger.
+pub fn begun(ledger: &Path) -> PathBuf {
+    beside(&beside(ledger, "begun"), STATE)
+}
+
 /// The ledger, if `path` is that of its checkpoint.
 pub fn ledger_of_checkpoint(path: &Path) -> Option<PathBuf> {
     path.extension().is_some_and(|extension| extension == CHECKPOINT).then(|| path.with_extension(""))

@@ -42,7 +42,7 @@ pub(super) fn read_first_line(reader: &mut impl Read, start: &mut Vec<u8>) -> io
 }
 
 /// The text of a file, plain or gzipped, from `offset` on.
-pub(super) fn text_from(mut file: &File, offset: u64) -> io::Result<Box<dyn BufRead + '_>> {
+pub fn text_from(mut file: &File, offset: u64) -> io::Result<Box<dyn BufRead + '_>> {
     let mut start = [0; GZIP.len()];
     if files::read_at(file, 0, &mut start).is_err() || start != GZIP {
         file.seek(SeekFrom::Start(offset))?;
@@ -59,7 +59,7 @@ pub fn opening(file: &File) -> Option<Opening> {
     first_line(file)?.opening
 }
 
-pub(super) fn first_line(file: &File) -> Option<FirstLine> {
+pub fn first_line(file: &File) -> Option<FirstLine> {
     read_first_line(&mut text_from(file, 0).ok()?, &mut Vec::new()).ok()?
 }
 

@@ -49,7 +49,7 @@ impl From<io::Error> for FetchError {
 
 pub struct Fetcher {
     pool: Pool<Full<Bytes>>,
-    timeout: Duration,
+    pub timeout: Duration,
 }
 
 impl Fetcher {
@@ -60,8 +60,15 @@ impl Fetcher {
 
     /// For requests to a URL whose name may lead only to the addresses that `filter` allows.
     pub fn limited(url: &Uri, timeout: Duration, filter: Option<AddressFilter>) -> io::Result<Self> {
-        let destination = Destination::by_environment(url.clone());
-        Ok(Self { pool: Pool::new(&destination, filter, Diagnostics::default())?, timeout })
+        Self::to(&Destination::by_environment(url.clone()), timeout, filter)
+    }
+
+    pub fn to(
+        destination: &Destination,
+        timeout: Duration,
+        filter: Option<AddressFilter>,
+    ) -> io::Result<Self> {
+        Ok(Self { pool: Pool::new(destination, filter, Diagnostics::default())?, timeout })
     }
 
     pub async fn fetch(&self, mut request: Request<Vec<u8>>) -> Result<Response<Vec<u8>>, FetchError> {

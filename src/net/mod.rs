@@ -3,6 +3,8 @@
 //! Without the `network` feature only URLs are left here, and the message for what that build cannot do.
 
 #[cfg(feature = "network")]
+mod backlog;
+#[cfg(feature = "network")]
 mod connector;
 #[cfg(feature = "network")]
 mod destination;
@@ -17,7 +19,11 @@ mod tls;
 mod url;
 
 #[cfg(feature = "network")]
+pub use backlog::lengthen_backlog;
+#[cfg(feature = "network")]
 pub use destination::{Destination, Proxy, is_exempt, parse_proxy};
+#[cfg(feature = "network")]
+pub use tls::server_config;
 #[cfg(feature = "network")]
 pub use url::basic_login;
 pub use url::{is_loopback, parse_url};

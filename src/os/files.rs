@@ -306,6 +306,41 @@ pub fn replace(path: &Path, bytes: &[u8], like: Option<fs::Metadata>) -> io::Res
     Staged::write(path, bytes, like)?.rename_to(path)
 }
 
+/// Reads a file of JSON that this program has written. `None` if it is not there.
+pub fn read_json<T: serde::de::DeserializeOwned>(path: &Path) -> io::Result<Option<T>> {
+    match read_regular(path, 64) {
+        Err(error) if is_absent(&error) => Ok(None),
+        read => Ok(Some(serde_json::from_slice(&read?)?)),
+    }
+}
+
+/// Replaces a file with one line of JSON, as [`replace`] does.
+pub fn replace_json(path: &Path, value: &impl serde::Serialize) -> io::Result<()> {
+    replace(path, (serde_json::to_string(value)? + "\n").as_bytes(), None)
+}
+
+/// A file's length and the time of its last change.
+pub type FileVersion = (u64, std::time::SystemTime);
+
+pub fn version(path: &Path) -> Option<FileVersion> {
+    path.metadata().ok().and_then(|file| Some((file.len(), file.modified().ok()?)))
+}
+
+/// Reads whole lines until they have `size` bytes. A last line that lacks its LF is left out.
+pub fn whole_lines(reader: &mut impl io::BufRead, size: usize) -> io::Result<Vec<u8>> {
+    let mut block = Vec::new();
+    while block.len() < size && reader.read_until(b'\n', &mut block)? > 0 {}
+    block.truncate(memchr::memrchr(b'\n', &block).map_or(0, |at| at + 1));
+    Ok(block)
+}
+
+/// Up to 64 bytes before an offset, in hex. In a ledger or a side file they tell one file from any other.
+pub fn bytes_before(file: &File, offset: u64) -> io::Result<String> {
+    let mut bytes = vec![0; offset.min(64) as usize];
+    read_at(file, offset - bytes.len() as u64, &mut bytes)?;
+    Ok(hex::encode(bytes))
+}
+
 /// Gives a new file the mode and the owner of another.
 pub fn copy_access(file: &File, like: &fs::Metadata) -> io::Result<()> {
     ownership::give(file, like);

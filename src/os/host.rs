@@ -8,6 +8,13 @@ pub fn name() -> String {
     std::env::var("COMPUTERNAME").unwrap_or_default()
 }
 
+/// The user's name, as far as the environment or else the home folder tells it. Clients pass few variables on to their servers.
+pub fn user() -> String {
+    let named = ["USER", "USERNAME", "LOGNAME"].into_iter().find_map(|name| std::env::var(name).ok());
+    let of_home = || Some(std::env::home_dir()?.file_name()?.to_string_lossy().into());
+    named.filter(|name| !name.is_empty()).or_else(of_home).unwrap_or_else(|| "user".into())
+}
+
 /// A text that changes when the machine restarts. Until then, what a killed process wrote is safe even if it was never synced.
 #[cfg(not(any(target_os = "macos", windows)))]
 pub fn boot_id() -> Option<String> {

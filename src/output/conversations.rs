@@ -20,6 +20,7 @@ use crate::query::{RecordError, Timeline, who};
 pub struct ListedConversation<'a> {
     id: &'a str,
     harness: &'a str,
+    machine: Option<&'a str>,
     directory: Option<&'a str>,
     repository: Option<&'a str>,
     branch: Option<&'a str>,
@@ -71,6 +72,7 @@ impl<'a> ListedConversation<'a> {
             changes,
             id: who::short(&conversation.id),
             harness: &conversation.harness_name,
+            machine: conversation.machine.as_deref(),
             directory: place.map(|place| &*place.directory),
             repository: place.and_then(|place| place.repository.as_deref()),
             branch: place.and_then(|place| place.branch.as_deref()),
@@ -96,7 +98,7 @@ impl<'a> ListedConversation<'a> {
     }
 
     fn facts(&self, columns: usize) -> Line {
-        let Conversation { harness_name, place, last, .. } = self.conversation;
+        let last = &self.conversation.last;
         let start = vec![
             (BOLD, format!("{}  ", safe(self.id))),
             (Style::new(), format!("{}  ", time::day_and_minute(*last))),
@@ -105,16 +107,23 @@ impl<'a> ListedConversation<'a> {
         let counts = Line::from_iter(
             [(Style::new(), format!(", {}", counted(self.calls, "call")))].into_iter().chain(failures),
         );
-        let who = vec![(Style::new(), safe(&wording::harness_in(harness_name, place.as_ref())).into())];
+        let who = vec![(Style::new(), safe(&who_had(self.conversation)).into())];
         let room = columns.saturating_sub(width_of(&start) + width_of(&counts));
         [start, cut(who, room), counts].concat()
     }
+}
+
+/// `claude-code in shop (main)`, with the machine if the conversation was read from a collector.
+fn who_had(Conversation { harness_name, place, machine, .. }: &Conversation) -> String {
+    wording::on_machine(wording::harness_in(harness_name, place.as_ref()), machine.as_deref())
 }
 
 /// A harness looks for a conversation among those of the working directory, so the command goes there first.
 fn resume_command(conversation: &Conversation, id: String) -> Option<String> {
     // An id comes from outside, and must not become an option of the harness.
     let id = Some(id).filter(|id| id.starts_with(|char: char| char.is_ascii_alphanumeric()))?;
+    // The transcript that the harness would resume is on the other machine.
+    let id = Some(id).filter(|_| conversation.machine.is_none())?;
     let resume = format!("{} {}", conversation.harness?.profile().resume?, shell_line(&[id]));
     let cd = conversation
         .place
@@ -150,11 +159,8 @@ pub fn for_terminal(listed: &[ListedConversation], columns: usize) -> String {
 
 pub fn for_pipe(listed: &[ListedConversation]) -> String {
     let line = |one: &ListedConversation| {
-        let Conversation { harness_name, place, last, .. } = one.conversation;
-        let (who, counts) = (
-            wording::harness_in(harness_name, place.as_ref()),
-            wording::calls_and_failures(one.calls, one.failures),
-        );
+        let last = &one.conversation.last;
+        let (who, counts) = (who_had(one.conversation), wording::calls_and_failures(one.calls, one.failures));
         let prompt = one.gist.as_ref().map(|gist| format!("  {}", gist.quoted())).unwrap_or_default();
         let changes = one.changes_in_brief().map(|words| format!("  ({})", safe(&words))).unwrap_or_default();
         format!("{}  {}  {}  {counts}{prompt}{changes}\n", safe(one.id), time::local(*last), safe(&who))

@@ -26,7 +26,7 @@ fn inert(text: &str) -> Cow<'_, str> {
 
 pub fn header(has_payloads: bool) -> String {
     let (payloads, changes) = if has_payloads { (PAYLOAD_COLUMNS, ",changes") } else { ("", "") };
-    format!("{COLUMNS}{payloads}{LAST_COLUMNS}{changes}\n")
+    format!("{COLUMNS}{payloads}{LAST_COLUMNS}{changes},machine\n")
 }
 
 pub fn records<'a>(actions: impl Iterator<Item = Exported<'a>>) -> Vec<u8> {
@@ -78,4 +78,5 @@ fn add_cells(exported: &Exported, mut add: impl FnMut(Option<&str>)) {
     add(files.map(|count| digits.format(count)));
     add(commits.map(|count| digits.format(count)));
     payloads.iter().for_each(|kept| add(kept.changes.as_deref()));
+    add(action.machine.as_deref());
 }

@@ -65,6 +65,7 @@ pub fn facts(action: &Action, place: impl Fn(&SourceRow) -> String) -> Vec<Line>
         ("Subagent", subagent),
         ("Model", action.model().map(String::from)),
         ("Mode", action.callers(Key::PermissionMode).map(String::from)),
+        ("Machine", action.machine.as_deref().map(String::from)),
         ("Principal", action.principal.as_deref().map(String::from)),
         ("Reconciled", action.class.map(|class| class.word().into())),
         ("Notes", Some(wording::notes(action, ", "))),

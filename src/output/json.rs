@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use serde_json::{Map, Value, json};
 
 use super::wording;
-use super::{models, reconcile};
+use super::{fleet, models, reconcile};
 use crate::audit::losses::Loss;
 use crate::audit::pack::{PackReport, Proven};
 use crate::audit::sessions::Finding;
@@ -36,10 +36,12 @@ const COUNTS: [(&str, Status); Status::COUNT] = [
     ("outcome_unknown", Status::Unknown),
 ];
 
-/// One object for each ledger, and one for each that the evidence names and that is not there.
+/// One object for each ledger, and one for each that the evidence names and that is not there. A fleet adds one
+/// for each machine.
 pub fn ledgers(audited: &Audited, complete: bool) -> Vec<Value> {
     let read = audited.each().map(|(found, verdict)| ledger(found, &verdict, complete));
-    read.chain(audited.strays.iter().filter_map(lost_ledger)).collect()
+    let lost = audited.strays.iter().filter_map(lost_ledger);
+    read.chain(lost).chain(audited.machines.iter().map(fleet::report_json)).collect()
 }
 
 fn lost_ledger(stray: &Stray) -> Option<Value> {
@@ -86,6 +88,7 @@ fn ledger(ledger: &LedgerReport, own: &Verdict, complete: bool) -> Value {
     };
     object.extend(members(json!({
         "file": ledger.path.to_string_lossy(),
+        "machine": ledger.machine,
         "ok": own.judgement(complete),
         "chain_ok": ledger.chain(),
         "error": ledger.read.as_ref().err().filter(|_| !ledger.awaits_first_row).map(ReadError::to_string),
@@ -222,6 +225,7 @@ pub fn report(summary: &Summary) -> Value {
         "principals": Value::from_iter(summary.principals().into_iter().map(|found| principal(summary, found))),
         "latest_open": Value::from_iter(summary.calls.open.iter().map(|found| call(summary, found))),
         "declared": summary.declared,
+        "machines": Value::from_iter(summary.audited.machines.iter().map(fleet::report_json)),
         "ledgers": Value::from_iter(summary.audited.each().map(|(found, own)| ledger(found, &own, false))),
         "servers": Value::from_iter(summary.servers.iter().map(|(key, found)| server(key, found))),
         "tools": Value::from_iter(summary.tools().into_iter().map(tool)),
@@ -257,6 +261,7 @@ fn conversation(summary: &Summary, conversation: &ConversationSummary) -> Value 
         "subagents": conversation.subagents.len(),
         "models": conversation.models,
         "principals": conversation.principals,
+        "machines": summary.machines_of(&conversation.files),
         "files": files(summary, &conversation.files),
     })
 }
@@ -301,6 +306,7 @@ fn call(summary: &Summary, call: &CountedCall) -> Value {
         "file": call.line.map_or_else(|| ledger.clone(), |line| line.file(ledger)).to_string_lossy(),
         "line": call.line.map(|line| line.number),
         "principal": summary.principal_of(call),
+        "machine": summary.audited.ledgers[call.file].machine,
     })
 }
 

@@ -7,6 +7,7 @@ pub mod detail;
 mod diff;
 pub mod document;
 pub mod exported;
+pub mod fleet;
 pub mod gist;
 pub mod harnesses;
 pub mod html;

@@ -239,6 +239,7 @@ pub fn state(content: &Content) -> &'static str {
         Content::Unopened(Unopened::NoIdentity) => "sealed",
         Content::Unopened(Unopened::Erased) => "erased",
         Content::Unopened(Unopened::Expired) => "expired",
+        Content::Unopened(Unopened::Shipped) => "shipped",
         Content::Unopened(Unopened::NotInPack) => "not_in_pack",
         Content::Unopened(Unopened::WrongKey) => "wrong_key",
         Content::Unopened(Unopened::NoSideFile(_)) => "side_file_missing",

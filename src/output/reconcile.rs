@@ -85,7 +85,7 @@ fn table_of(actions: &[Action], list: &mut impl FnMut(Action) -> Listed) -> Stri
             plain(reference(action)),
             plain(time::local(action.began)),
             plain(action.class.map_or("", Class::word)),
-            plain(action.server()),
+            plain(wording::on_machine(action.server().into(), action.machine.as_deref())),
             plain(action.conversation.as_deref().map_or("", who::short)),
             plain(tool(&list(action.clone()))),
         ]
@@ -124,6 +124,7 @@ fn action_json(action: &Action) -> Value {
         "class": action.class.map(Class::word),
         "started": time::utc_millis(action.began),
         "server": action.server(),
+        "machine": action.machine.as_deref(),
         "tool": action.name(),
         "tool_use_id": action.field(Key::ToolUseId),
         "conversation": action.conversation.as_deref().map(who::short),

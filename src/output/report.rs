@@ -71,7 +71,10 @@ fn conversations(summary: &Summary) -> String {
     let row = |conversation: &ConversationSummary| {
         [
             plain(who::short(&conversation.id)),
-            plain(&conversation.harness),
+            plain(wording::on_machine(
+                conversation.harness.clone(),
+                summary.machines_of(&conversation.files).first().map(String::as_str),
+            )),
             plain(time::local(conversation.first)),
             plain(conversation.prompts),
             plain(conversation.calls),

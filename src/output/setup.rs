@@ -28,7 +28,9 @@ pub fn settings(
         lines.push(
             "Your agents run as you, so they can read those keys, as they can their own transcripts.".into(),
         );
-        lines.push("What keeps an agent from rewriting the log is its harness's sandbox.".into());
+        lines.push(
+            "What keeps an agent from rewriting the log is its harness's sandbox, or a collector.".into(),
+        );
     }
     if now.is_on("seal") && !now.is_on("identity") {
         lines.push("Payloads are sealed to your own recipient. Set `identity` to its key, and readers will open them.".into());

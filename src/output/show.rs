@@ -151,6 +151,7 @@ impl<'a> Details<'a> {
             "agent_type": action.callers(Key::AgentType),
             "model": action.model(),
             "permission_mode": action.callers(Key::PermissionMode),
+            "machine": action.machine.as_deref(),
             "principal": action.principal.as_deref(),
             "prompt_is_of_its_turn": users_prompt.map(|(relation, _)| *relation == Relation::SameTurn),
             "verified": action.trust() == RowTrust::Sound && !self.is_in_broken_ledger,

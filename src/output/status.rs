@@ -12,7 +12,7 @@ use super::{harnesses, settings, wording};
 use crate::clients::{Client, ConfigFile, ConfigSelection, CoverageState, Via};
 use crate::english::counted;
 use crate::format::time;
-use crate::query::ledger_health::LedgerState;
+use crate::query::ledger_health::{LedgerState, ShippingState};
 use crate::query::status::{Listed, Setup};
 
 /// The first line, and a second if only digests are kept.
@@ -43,7 +43,7 @@ pub fn describe(setup: &Setup, configs: &ConfigSelection, screen: &Screen) -> St
 pub fn to_json(setup: &Setup, configs: &ConfigSelection) -> Value {
     let Setup { listed, harnesses, defaults, ledgers, .. } = setup;
     let ledgers = ledgers.checked.iter().map(|(path, state)| {
-        json!({"file": path.to_string_lossy(), "ok": state.problems.is_empty(), "problems": state.problems, "remarks": remarks(state)})
+        json!({"file": path.to_string_lossy(), "ok": state.problems.is_empty(), "problems": state.problems, "remarks": remarks(state), "shipping": state.shipping.as_ref().map(shipping_json)})
     });
     json!({
         "headline": first_line(setup, configs).1,
@@ -56,10 +56,41 @@ pub fn to_json(setup: &Setup, configs: &ConfigSelection) -> Value {
     })
 }
 
+fn shipping_json(ShippingState { rows_behind, shipped }: &ShippingState) -> Value {
+    json!({
+        "collector": shipped.collector,
+        "rows_behind": rows_behind,
+        "complete_until": shipped.complete_ms.map(time::utc),
+        "error": shipped.failure.as_ref().map(|failure| &failure.message),
+    })
+}
+
 fn remarks(state: &LedgerState) -> Vec<String> {
     let checked = wording::checked_segments(&state.log).filter(|_| state.log.skips_segments());
     let checked = checked.map(|checked| format!("{checked}; `verify` checks them all"));
-    checked.into_iter().chain(state.remarks.iter().cloned()).collect()
+    checked
+        .into_iter()
+        .chain(state.remarks.iter().cloned())
+        .chain(state.shipping.as_ref().map(shipping))
+        .collect()
+}
+
+/// How far a ledger is ahead of its collector, as the last shipper has noted it.
+fn shipping(ShippingState { rows_behind, shipped }: &ShippingState) -> String {
+    let (collector, rows) = (&shipped.collector, counted(*rows_behind, "row"));
+    let since = shipped
+        .complete_ms
+        .map_or("it has never had all".into(), |time| format!("it last had all at {}", local(time)));
+    let passing = shipped.failure.as_ref().filter(|failure| !failure.is_lasting);
+    let why =
+        passing.map(|failure| format!(" At the last attempt, {}.", failure.message)).unwrap_or_default();
+    match rows_behind {
+        0 if shipped.complete_ms.is_some() => format!("{collector} has acknowledged every row.{why}"),
+        0 => format!("{collector} has not been reached yet; `arcaeon-adapter ship` tries it now.{why}"),
+        _ => {
+            format!("{collector} is {rows} behind, and {since}; `arcaeon-adapter ship` sends them now.{why}")
+        }
+    }
 }
 
 /// A line on a remote server that is not recorded: why not, and whether hooks make up for it.

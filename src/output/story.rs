@@ -38,6 +38,7 @@ struct Heading {
     conversation: Option<Arc<str>>,
     day: String,
     who: String,
+    machine: Option<Arc<str>>,
 }
 
 pub struct StoryWriter<W> {
@@ -102,10 +103,11 @@ impl<W: Write> StoryWriter<W> {
 
     fn heading_of(&self, action: &Action) -> Heading {
         let (conversation, place) = (action.conversation.clone(), action.place.as_deref());
-        let current = self
-            .heading
-            .as_ref()
-            .filter(|current| conversation.is_some() && current.conversation == conversation);
+        let current = self.heading.as_ref().filter(|current| {
+            conversation.is_some()
+                && current.conversation == conversation
+                && current.machine == action.machine
+        });
         let who = match (current, action.seam) {
             // A row that says nothing of its place stays under its conversation's heading.
             (Some(current), _) if place.is_none() => current.who.clone(),
@@ -115,15 +117,16 @@ impl<W: Write> StoryWriter<W> {
             }
             _ => wording::harness_in(&action.callers(Key::Server).unwrap_or_default(), place),
         };
-        Heading { conversation, day: time::day(action.began), who }
+        Heading { conversation, day: time::day(action.began), who, machine: action.machine.clone() }
     }
 
-    fn heading_line(&self, Heading { conversation, day, who }: &Heading) -> Line {
+    fn heading_line(&self, Heading { conversation, day, who, machine }: &Heading) -> Line {
+        let machine = machine.as_ref().map(|machine| format!(" on {}", safe(machine))).unwrap_or_default();
         let id = conversation
             .as_deref()
             .map(|id| format!(", conversation {}", safe(who::short(id))))
             .unwrap_or_default();
-        let tail = vec![(BOLD, format!(", {day}")), (DIM, id)];
+        let tail = vec![(BOLD, format!("{machine}, {day}")), (DIM, id)];
         [cut(vec![(BOLD, safe(who).into())], self.columns.saturating_sub(width_of(&tail))), tail].concat()
     }
 

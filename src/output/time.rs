@@ -1,8 +1,9 @@
 //! Times and durations as people read them.
 
-use chrono::{DateTime, Local, SecondsFormat};
+use chrono::{DateTime, Local};
 
 use crate::format::time::UnixMs;
+pub use crate::format::time::utc_millis;
 use crate::os::clock;
 
 fn on_local_clock(time: UnixMs) -> DateTime<Local> {
@@ -31,11 +32,6 @@ pub fn minute(time: UnixMs) -> String {
 
 pub fn day_and_minute(time: UnixMs) -> String {
     format!("{} {}", day(time), minute(time))
-}
-
-/// `2026-08-19T14:18:08.123Z`.
-pub fn utc_millis(time: UnixMs) -> String {
-    DateTime::from_timestamp_millis(time).unwrap_or_default().to_rfc3339_opts(SecondsFormat::Millis, true)
 }
 
 /// `12 ms`, `3.4 s`, `2 min`.

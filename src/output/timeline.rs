@@ -144,7 +144,13 @@ impl<W: Write> TimelineWriter<W> {
             self.settings_shown.insert(conversation.clone(), shown);
         }
         add("principal", action.principal.as_deref());
-        add("ledger", self.layout.names_ledgers.then(|| action.lead().ledger.to_string_lossy()).as_deref());
+        add("machine", action.machine.as_deref());
+        add(
+            "ledger",
+            (self.layout.names_ledgers && action.machine.is_none())
+                .then(|| action.lead().ledger.to_string_lossy())
+                .as_deref(),
+        );
         parts
     }
 

@@ -5,7 +5,7 @@ use std::fmt::Write;
 use clap::builder::styling::Style;
 
 use super::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
-use super::wording;
+use super::{fleet, wording};
 use crate::audit::losses::Loss;
 use crate::audit::sessions::SessionCounts;
 use crate::audit::verdict::{Finding, Tone, Verdict};
@@ -76,7 +76,11 @@ pub fn style(tone: Tone) -> Style {
 /// `whole` is the verdict on all of `audited`.
 pub fn text(audited: &Audited, whole: &Verdict, complete: bool) -> String {
     let mut out = String::new();
-    for (ledger, verdict) in audited.each() {
+    // A fleet has too many logs to list those that are sound. Its table of machines stands for them.
+    let is_listed = |(ledger, verdict): &(&LedgerReport, Verdict)| {
+        ledger.collected.is_none() || verdict.tone > Tone::Calm
+    };
+    for (ledger, verdict) in audited.each().filter(is_listed) {
         let (label, summary) = headline(ledger, &verdict, complete);
         let _ = writeln!(
             out,
@@ -90,8 +94,16 @@ pub fn text(audited: &Audited, whole: &Verdict, complete: bool) -> String {
             let _ = writeln!(out, "  {}", safe(&line));
         }
     }
+    if !audited.machines.is_empty() {
+        out += &format!("\n{}", fleet::table(&audited.machines));
+    }
     let _ = writeln!(out, "\n{}", Paint(style(whole.tone), &whole.headline));
-    for line in listed(whole.findings.iter().filter(|finding| finding.ledger.is_none())) {
+    let of_all = whole.findings.iter().filter(|finding| finding.ledger.is_none());
+    for line in if audited.machines.is_empty() {
+        listed(of_all)
+    } else {
+        of_all.map(|finding| finding.text.clone()).collect()
+    } {
         let _ = writeln!(out, "  {}", safe(&line));
     }
     for (question, answer) in whole.answers() {
@@ -148,7 +160,11 @@ pub fn warnings(ledger: &LedgerReport) -> Vec<String> {
     let evidence = remarks
         .filter(|(judgement, _)| *judgement != Judgement::Good)
         .map(|(_, text)| format!("{}: {text}", ledger.title()));
-    let extent = extent.into_iter().flatten().filter(|_| ledger.copy_of.is_none());
+    // The extent of each of a fleet's many logs would drown all else.
+    let is_expired = log.asks_for_expired();
+    let extent = extent.into_iter().flatten().filter(|_| {
+        ledger.copy_of.is_none() && (is_expired || !(ledger.collected.is_some() || ledger.is_roster))
+    });
     faults.chain(extent).chain(losses).chain(chain).chain(evidence).collect()
 }
 
@@ -174,7 +190,9 @@ pub fn notes(ledger: &LedgerReport) -> Vec<String> {
     if running > unended {
         notes.push(format!("{} still running", counted(running - unended, "session")));
     }
-    if unended > 0 {
+    if unended > 0 && ledger.machine.is_some() {
+        notes.push(format!("{} open when the machine was last heard from", counted(unended, "session")));
+    } else if unended > 0 {
         notes.push(format!("{} still running, or killed without a word", counted(unended, "hook session")));
     }
     notes

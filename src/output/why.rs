@@ -203,6 +203,7 @@ impl Answer<'_> {
                     action.place.as_deref(),
                 );
                 let id = who::short(action.conversation.as_deref().unwrap_or_default());
+                let who = wording::on_machine(who, action.machine.as_deref());
                 let heading = format!("{who}, {}, conversation {id}", time::day(action.began));
                 lines.extend([Line::new(), cut(vec![(BOLD, safe(&heading).into())], columns)]);
                 for (relation, prompt) in prompts {
@@ -305,6 +306,7 @@ struct During {
     reference: Option<String>,
     started: String,
     conversation: Option<String>,
+    machine: Option<String>,
     tool: Option<String>,
     gist: Option<String>,
     prompt: Option<Shown>,
@@ -321,6 +323,7 @@ impl During {
             reference: action.chain().map(|_| reference(action)),
             started: time::utc_millis(action.began),
             conversation: action.conversation.as_deref().map(|id| who::short(id).into()),
+            machine: action.machine.as_deref().map(String::from),
             tool: action.name().map(String::from),
             gist: gist.map(|gist| gist.brief(action.place.as_deref())),
             prompt: users.and_then(|(_, prompt)| Shown::of(&reader.input(prompt)?, secrets)),

@@ -33,6 +33,7 @@ pub fn name(action: &Action) -> Cow<'_, str> {
         Some(Event::ConfigChange) => "settings change",
         Some(Event::Erasure) => "erasure",
         Some(Event::Prune) => "prune",
+        Some(Event::Roster) => "roster",
         Some(Event::SegmentBegin) => "rotation",
         None => "(another program's row)",
     }))
@@ -77,6 +78,11 @@ fn place(place: &Place) -> String {
 /// `claude-code in shop (main)`.
 pub fn harness_in(harness: &str, at: Option<&Place>) -> String {
     at.map_or_else(|| harness.into(), |at| format!("{harness} in {}", redact::prose(&place(at))))
+}
+
+/// `claude-code on ada@elm`, for rows that were read from a collector.
+pub fn on_machine(who: String, machine: Option<&str>) -> String {
+    machine.map(|machine| format!("{who} on {machine}")).unwrap_or(who)
 }
 
 /// `3 calls, 1 failed`.

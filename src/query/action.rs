@@ -27,6 +27,8 @@ pub struct Action {
     /// The digest of the harness's session id.
     pub conversation: Option<Arc<str>>,
     pub principal: Option<Arc<str>>,
+    /// `None` unless it was read from a collector.
+    pub machine: Option<Arc<str>>,
     pub place: Option<Arc<Place>>,
     /// The harness whose own tool this is.
     pub harness: Option<&'static dyn Harness>,
@@ -81,6 +83,7 @@ impl Action {
             class: comparison.class,
             conversation: outline.conversation().cloned(),
             principal: outline.principal().cloned(),
+            machine: outline.origin().machine.clone(),
             place: outline.place().cloned(),
             harness: outline.origin().harness,
             notes: note::of_action(outline, &rows, script.as_ref()),

@@ -27,6 +27,7 @@ pub struct Conversation {
     pub id: Arc<str>,
     /// The `server` of its hook's rows, or else of its gateway's.
     pub harness_name: String,
+    pub machine: Option<Arc<str>>,
     pub harness: Option<&'static dyn Harness>,
     has_hooks: bool,
     /// Where it began, with the branch that it was last on there.
@@ -57,17 +58,25 @@ impl Conversation {
         for action in timeline.outlines().filter(|&action| is_activity(action)) {
             let seen = action.as_its_caller_saw_it();
             if let Some(id) = seen.conversation().filter(|id| is_wanted(id)) {
-                let (first, last) = (action.fact.began, action.fact.began);
+                let (first, last, machine) = (action.fact.began, action.fact.began, &action.origin().machine);
                 by_id
-                    .entry(id)
-                    .or_insert_with(|| Self { id: id.clone(), first, last, ..Self::default() })
+                    .entry((id, machine))
+                    .or_insert_with(|| Self {
+                        id: id.clone(),
+                        machine: machine.clone(),
+                        first,
+                        last,
+                        ..Self::default()
+                    })
                     .add(action);
             }
         }
         let mut all = Vec::from_iter(by_id.into_values());
         all.iter_mut().for_each(|one| one.prompts.sort_by_key(|&prompt| timeline.facts[prompt].began));
         all.iter_mut().for_each(|one| one.rows_with_changes.sort_unstable());
-        all.sort_by(|one, other| (other.last, &other.id).cmp(&(one.last, &one.id)));
+        all.sort_by(|one, other| {
+            (other.last, &other.id, &one.machine).cmp(&(one.last, &one.id, &other.machine))
+        });
         all
     }
 

@@ -14,6 +14,7 @@ use crate::format::time::UnixMs;
 use crate::ledger::obstacles::{self, Obstacle};
 use crate::ledger::read::log::LogReport;
 use crate::ledger::read::{ChainVerdict, Judgement, ReadError};
+use crate::ledger::shipped::{ShipFailure, Shipped};
 use crate::ledger::write::acknowledge_loss;
 use crate::ledger::{Location, log_note};
 use crate::recorder::defaults::Defaults;
@@ -44,6 +45,14 @@ pub struct LedgerState {
     pub problems: Vec<String>,
     /// What is worth knowing, and is no problem.
     pub remarks: Vec<String>,
+    /// `None` unless the settings name a collector.
+    pub shipping: Option<ShippingState>,
+}
+
+/// How far a ledger is ahead of its collector.
+pub struct ShippingState {
+    pub rows_behind: u64,
+    pub shipped: Shipped,
 }
 
 pub struct Ledgers {
@@ -86,6 +95,14 @@ impl Ledgers {
             if ledger.is_written {
                 checked.problems.extend(obstacles_to(&ledger.path, defaults));
             }
+            checked.shipping =
+                defaults.shipping().map(|shipping| ShippingState::of(&resolved, shipping.collector()));
+            let failure = checked.shipping.as_ref().and_then(|state| state.shipped.failure.as_ref());
+            checked.problems.extend(
+                failure
+                    .filter(|failure| failure.is_lasting)
+                    .map(|failure| format!("shipping has stopped: {}", failure.message)),
+            );
             (resolved, checked)
         };
         let checked = ledgers.into_iter().map(check_one).collect();
@@ -102,6 +119,20 @@ impl Ledgers {
         let time = self.checked.get(&ledger)?.times.get(&found.label).copied();
         let writers = self.writers.get(&(ledger, found.label.clone()));
         Some(LastSeen { time, is_shared: writers.is_some_and(|&count| count > 1) })
+    }
+}
+
+impl ShippingState {
+    fn of(ledger: &Path, collector: String) -> Self {
+        let shipped = Shipped::read(ledger).filter(|shipped| shipped.collector == collector);
+        let mut shipped = shipped.unwrap_or(Shipped { collector, ..Shipped::default() });
+        #[cfg(not(feature = "network"))]
+        shipped.failure.replace(ShipFailure { message: crate::net::NoNetwork.to_string(), is_lasting: true });
+        let rows_behind = shipped.lines_behind(ledger).unwrap_or_else(|error| {
+            shipped.failure = Some(ShipFailure { message: error.to_string(), is_lasting: true });
+            0
+        });
+        Self { rows_behind, shipped }
     }
 }
 
@@ -138,7 +169,7 @@ fn check(ledger: &InUse, servers: &[&str], acknowledges: bool, bytes_read: Arc<A
     }
     let is_empty = matches!(report.read, Err(ReadError::Missing) | Ok(ChainVerdict { rows: 0, .. }));
     let trust = (!is_empty).then(|| report.chain());
-    LedgerState { log: report.log, trust, times, problems, remarks }
+    LedgerState { log: report.log, trust, times, problems, remarks, shipping: None }
 }
 
 fn obstacles_to(ledger: &Path, defaults: &Defaults) -> Option<String> {

@@ -14,6 +14,7 @@ pub mod conversations;
 pub mod erasure;
 mod error;
 mod filter;
+pub mod fleet;
 mod follower;
 pub mod last_seen;
 pub mod ledger_health;

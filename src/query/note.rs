@@ -216,6 +216,12 @@ fn of_row(row: Row) -> Vec<Note> {
         Event::UserPrompt | Event::AgentReply | Event::HarnessMessage | Event::TurnChanges => Vec::new(),
         Event::ConfigChange => vec![verbatim(Key::Source), verbatim(Key::FilePath)],
         Event::Erasure => vec![row.number(Key::Count).map(Note::PayloadCount)],
+        Event::Roster => {
+            let entry: Value = row.parse(Key::Entry).unwrap_or_default();
+            ["kind", "message"]
+                .map(|name| entry[name].as_str().map(|text| Note::Verbatim(text.into())))
+                .into()
+        }
         Event::SegmentBegin => vec![row.number(Key::Segment).map(Note::Segment)],
         Event::Prune => vec![
             row.parse(Key::Scope)

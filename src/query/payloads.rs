@@ -11,7 +11,8 @@ use crate::format::sealed::SealedDigest;
 use crate::json::{Digest, string};
 use crate::ledger::read::declared_expiry;
 use crate::ledger::sealed::{Identities, Opened, SideFiles, Unopened};
-use crate::ledger::{names, pack};
+use crate::ledger::shipped::Shipped;
+use crate::ledger::{Location, names, pack, segments};
 
 const ESCAPE_LEVELS: usize = 4;
 
@@ -81,8 +82,17 @@ pub struct PayloadReader {
     pub troubles: Vec<Unopened>,
     /// The user has named no key, so a payload that is sealed to another is no mistake of theirs.
     pub expects_other_keys: bool,
-    /// By ledger, once it has been asked: the last segment whose payloads have expired.
-    expired_through: HashMap<PathBuf, u64>,
+    /// By ledger, once it has been asked.
+    removals: HashMap<PathBuf, Removals>,
+}
+
+/// Why a ledger's side files may lack a payload.
+#[derive(Clone, Copy)]
+struct Removals {
+    /// The last segment whose payloads have expired. At a collector that can be the active one.
+    expired_through: u64,
+    active_segment: u64,
+    has_dropped_shipped: bool,
 }
 
 impl PayloadReader {
@@ -169,6 +179,11 @@ impl PayloadReader {
             {
                 Unopened::Expired
             }
+            Unopened::NoSideFile(_) | Unopened::NotInSideFile(_)
+                if self.removals(row).has_dropped_shipped =>
+            {
+                Unopened::Shipped
+            }
             Unopened::NoSideFile(_) | Unopened::NotInSideFile(_) if pack::is_rows(&row.ledger) => {
                 Unopened::NotInPack
             }
@@ -177,11 +192,19 @@ impl PayloadReader {
         })
     }
 
+    fn removals(&mut self, row: &SourceRow) -> Removals {
+        *self.removals.entry(names::ledger_of(&row.ledger)).or_insert_with_key(|ledger| Removals {
+            expired_through: declared_expiry(ledger).payloads,
+            active_segment: std::fs::File::open(ledger).map_or(u64::MAX, |file| segments::number(&file)),
+            has_dropped_shipped: Shipped::read(&Location::real_path(ledger))
+                .is_some_and(|shipped| shipped.has_dropped_payloads),
+        })
+    }
+
     fn has_expired(&mut self, row: &SourceRow) -> bool {
         let alone = || names::split_segment(&row.ledger).map(|(_, number)| number);
-        let Some(segment) = row.line.segment.or_else(alone) else { return false };
-        let declared = |ledger: &PathBuf| declared_expiry(ledger).payloads;
-        segment <= *self.expired_through.entry(names::ledger_of(&row.ledger)).or_insert_with_key(declared)
+        let removals = self.removals(row);
+        row.line.segment.or_else(alone).unwrap_or(removals.active_segment) <= removals.expired_through
     }
 
     /// The first of `candidates` that can be read, and is surely the action's own. Failing that, the first that was kept at all.

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
-use std::time::SystemTime;
 
 use foldhash::quality::FixedState;
 
 use super::source_row::{RowTrust, SourceRow};
 use crate::format::{Event, Key, Row};
-use crate::ledger::Location;
 use crate::ledger::inflight::{self, Liveness, OpenSession};
+use crate::ledger::{Location, names};
+use crate::os::files::{self, FileVersion};
 use crate::recorder::preview;
 
 pub fn rows_of(ledger: &Path, session: &OpenSession) -> Vec<SourceRow> {
@@ -31,8 +31,7 @@ pub struct PendingRows(BTreeMap<PathBuf, InflightFile>);
 
 /// What an in-flight file held when it was last read.
 struct InflightFile {
-    /// Its length and its modification time.
-    stamp: Option<(u64, SystemTime)>,
+    stamp: Option<FileVersion>,
     state: Option<Liveness>,
     rows: Vec<SourceRow>,
 }
@@ -44,7 +43,7 @@ impl PendingRows {
         let mut before = std::mem::take(&mut self.0);
         let mut has_changed = false;
         for found in inflight::find(&real_path) {
-            let stamp = found.path.metadata().ok().and_then(|file| Some((file.len(), file.modified().ok()?)));
+            let stamp = files::version(&found.path);
             // A kill changes no file, so the lock of a recorder with open calls must be tried.
             let has_died = |known: &InflightFile| {
                 known.state == Some(Liveness::Running)
@@ -59,6 +58,17 @@ impl PendingRows {
                 InflightFile { stamp, state: session.map(|session| session.state), rows }
             });
             self.0.insert(found.path, file);
+        }
+        let begun = names::begun(&real_path);
+        if let stamp @ Some(_) = files::version(&begun) {
+            let known = before.remove(&begun).filter(|known| known.stamp == stamp);
+            has_changed |= known.is_none();
+            let read =
+                || inflight::shipped_sessions(&real_path).flat_map(|session| rows_of(ledger, &session));
+            self.0.insert(
+                begun,
+                known.unwrap_or_else(|| InflightFile { stamp, state: None, rows: read().collect() }),
+            );
         }
         has_changed || !before.is_empty()
     }

@@ -187,13 +187,16 @@ impl Record {
     /// Whether the evidence that was given covers a row.
     pub fn coverage(&self, row: &SourceRow) -> Coverage<'_> {
         let ledger = self.ledger_of(row);
-        let position =
-            match self.first_rows[self.ledger_index(row)].filter(|_| row.trust != RowTrust::Pending) {
-                // The row before a pack's period has no fact, so there the line's own number counts.
-                Some(_) if ledger.pack.is_some() => row.line.number.min(ledger.rows()),
-                Some(first) => u64::from(row.id - first) + 1,
-                None => u64::MAX,
-            };
+        let position = match self.first_rows[self.ledger_index(row)]
+            .filter(|_| row.trust != RowTrust::Pending)
+        {
+            // The row before a pack's period has no fact, nor have most of a roster's, so there the line's own number counts.
+            Some(_) if ledger.pack.is_some() || ledger.is_roster => row.line.number.min(ledger.rows()),
+            Some(first) => {
+                u64::from(row.id - first) + 1 + ledger.collected.as_ref().map_or(0, |log| log.repeated_rows)
+            }
+            None => u64::MAX,
+        };
         if self.audited.has_evidence { Coverage::at(position, ledger) } else { Coverage::NotAsked }
     }
 }

@@ -7,6 +7,7 @@ use super::error::RecordError;
 use super::row_store::RowStore;
 use super::source_row::{RowTrust, SourceRow};
 use crate::correlate::{FactId, Facts, Mark, Scope};
+use crate::ledger::collected::machine_of;
 use crate::ledger::folder_id;
 use crate::ledger::read::Line;
 
@@ -18,13 +19,18 @@ const MOST_BYTES: usize = 2 << 30;
 pub struct Input {
     pub path: Arc<Path>,
     scope: Scope,
+    machine: Option<Arc<str>>,
 }
 
 impl Input {
     pub fn all(paths: &[PathBuf]) -> Vec<Self> {
         paths
             .iter()
-            .map(|path| Self { path: path.as_path().into(), scope: Scope::new(&folder_id(path)) })
+            .map(|path| Self {
+                path: path.as_path().into(),
+                scope: Scope::new(&folder_id(path)),
+                machine: machine_of(path).map(|name| name.as_str().into()),
+            })
             .collect()
     }
 }
@@ -40,7 +46,8 @@ pub struct Scan {
 
 impl Scan {
     pub fn new(ledgers: Vec<Input>) -> Self {
-        let (facts, rows) = (Facts::default(), RowStore::new());
+        let (mut facts, rows) = (Facts::default(), RowStore::new());
+        facts.machines = ledgers.iter().map(|ledger| ledger.machine.clone()).collect();
         Self { ledgers, facts, rows, most_bytes: MOST_BYTES, failure: None }
     }
 
@@ -68,7 +75,7 @@ impl Scan {
 
     fn add_marked(&mut self, ledger: usize, line: Line, trust: Option<Mark>) -> Option<FactId> {
         let row = line.row.filter(|_| self.failure.is_none())?;
-        let (Input { path, scope }, count) = (&self.ledgers[ledger], self.facts.len());
+        let (Input { path, scope, .. }, count) = (&self.ledgers[ledger], self.facts.len());
         let has_room = self.facts.bytes() + self.rows.bytes() < self.most_bytes;
         self.failure = if has_room && self.facts.add(row, ledger, *scope, trust).is_ok() {
             self.rows.add(path, line).err()

@@ -5,6 +5,7 @@ use chrono::{
     Weekday,
 };
 
+use crate::format::Age;
 use crate::format::time::{Period, UnixMs};
 
 /// The first and the last millisecond that some words cover: a whole day for a date, a whole minute for `14:30`.
@@ -52,7 +53,7 @@ fn parse_at<Zone: TimeZone>(text: &str, now: &DateTime<Zone>) -> Option<Period> 
         _ if word == "today" => day(today),
         _ if word == "yesterday" => day(today.pred_opt()?),
         _ if word == "now" => lasting(now.timestamp_millis(), 1),
-        _ => lasting(now.timestamp_millis().checked_sub(age(&word)?)?, 1),
+        _ => lasting(now.timestamp_millis().checked_sub(Age::millis_of(&word)?)?, 1),
     }
 }
 
@@ -75,20 +76,6 @@ fn local<Zone: TimeZone>(zone: &Zone, time: NaiveDateTime, millis: i64) -> Optio
     let (change, _) =
         (1..=24 * 60).find_map(|later| moments(minute.checked_add_signed(TimeDelta::minutes(later))?))?;
     Some(Period { first: change, last: change - 1 })
-}
-
-/// An age such as `2h` or `3 days ago`, in milliseconds.
-pub fn age(text: &str) -> Option<i64> {
-    let (number, unit) = text.split_at(text.find(|char: char| !char.is_ascii_digit())?);
-    let seconds = match unit.trim_end_matches("ago").trim() {
-        "s" | "sec" | "second" | "seconds" => 1,
-        "m" | "min" | "minute" | "minutes" => 60,
-        "h" | "hour" | "hours" => 3600,
-        "d" | "day" | "days" => 86_400,
-        "w" | "week" | "weeks" => 604_800,
-        _ => return None,
-    };
-    number.parse::<i64>().ok()?.checked_mul(seconds * 1000)
 }
 
 #[cfg(test)]

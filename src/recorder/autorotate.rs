@@ -46,7 +46,7 @@ impl FromStr for RotateWhen {
 }
 
 /// As in GNU's tools, `k` and `kib` are 1,024 bytes, and `kb` is 1,000.
-fn size(text: &str) -> Option<u64> {
+pub fn size(text: &str) -> Option<u64> {
     let (number, unit) = text.split_at(text.find(|char: char| !char.is_ascii_digit()).unwrap_or(text.len()));
     let unit = unit.trim_start();
     let (power, base) = match unit.find(['k', 'm', 'g', 't']) {

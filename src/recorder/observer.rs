@@ -11,6 +11,7 @@ use super::queue::{self, Item, QueueReceiver, QueueSender, Receipt};
 use super::recovery::Recovery;
 use super::seal::store_sealed;
 use super::settings::Settings;
+use super::shipper::ShipperWatch;
 use super::sync::Syncer;
 use super::trouble::{LOCK_TIMEOUT, Trouble};
 use crate::fault::Fault;
@@ -41,7 +42,7 @@ impl<T: Send + 'static> Recorder<T> {
     {
         let (sender, queue) = queue::channel(settings.fault != Some(Fault::ArrivalOrder));
         let auto_pin = settings.auto_pin_for(log.location());
-        let Settings { mut payloads, fail_closed, diagnostics, fault, rotate, .. } = *settings;
+        let Settings { mut payloads, fail_closed, diagnostics, fault, rotate, ships, .. } = *settings;
         if fault == Some(Fault::PlainDigests) {
             payloads.new_key = None;
         }
@@ -65,6 +66,7 @@ impl<T: Send + 'static> Recorder<T> {
                 recovery: Recovery::start(&log, diagnostics),
                 rotator: rotate.and_then(|when| when.start(log.location().clone(), diagnostics)),
                 pinner: auto_pin.and_then(|auto_pin| auto_pin.start(ledger.clone(), diagnostics)),
+                shipper: ships.then(|| ShipperWatch::new(ledger.clone())),
                 trouble: Trouble::new(ledger.clone(), diagnostics),
                 log,
                 fault,
@@ -105,6 +107,7 @@ struct Observer<P: Protocol> {
     recovery: Recovery,
     rotator: Option<Rotator>,
     pinner: Option<Pinner>,
+    shipper: Option<ShipperWatch>,
     fault: Option<Fault>,
 }
 
@@ -286,6 +289,9 @@ impl<P: Protocol> Observer<P> {
         }
         self.trouble.note(&result);
         self.syncer.request();
+        if let Some(shipper) = &mut self.shipper {
+            shipper.after_commit();
+        }
         if let Some(rotator) = &self.rotator {
             rotator.nudge();
         }
@@ -324,6 +330,9 @@ impl<P: Protocol> Observer<P> {
         self.trouble.note_end(result, rows_left, synced);
         if let Some(rotator) = self.rotator {
             rotator.finish();
+        }
+        if let Some(shipper) = self.shipper {
+            shipper.finish();
         }
         if let Some(pinner) = self.pinner {
             pinner.finish();

@@ -34,6 +34,8 @@ pub struct Settings {
     pub auto_pin: Option<AutoPin>,
     pub payloads: PayloadOptions,
     pub recipients: Option<Recipients>,
+    /// The settings name a collector.
+    pub ships: bool,
     pub diagnostics: Diagnostics,
     pub fault: Option<Fault>,
 }

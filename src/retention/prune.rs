@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use super::age::LateRows;
+use super::collected;
 use super::needs::{self, Need};
 use super::payloads::OldPayloads;
 use crate::diagnostics::{CommandError, ErrorKind};
@@ -15,7 +16,8 @@ use crate::evidence::{ConsistencyProofs, ConsistencyProver};
 use crate::format::expiry::Prune;
 use crate::format::segment::Opening;
 use crate::format::time::UnixMs;
-use crate::format::{PruneScope, Rows};
+use crate::format::{Age, PruneScope, Rows};
+use crate::ledger::collected::Label;
 use crate::ledger::read::log::{Cursor, Extent, Numbers, SegmentFault};
 use crate::ledger::read::{Opener, ReadError, declared_expiry};
 use crate::ledger::sealed::RewriteError;
@@ -34,6 +36,15 @@ pub struct Request {
     /// The age that this comes from, as the user gave it.
     pub older_than: String,
     pub force: bool,
+    /// The settings name a collector, so only what that has acknowledged may go.
+    pub has_collector: bool,
+}
+
+impl Request {
+    pub fn new(scope: PruneScope, age: &Age) -> Self {
+        let cutoff = clock::now().saturating_sub(age.millis);
+        Self { scope, cutoff, older_than: age.text.clone(), force: false, has_collector: false }
+    }
 }
 
 #[derive(Debug, thiserror::Error)]
@@ -48,6 +59,8 @@ pub enum PruneError {
     Unreadable(#[from] ReadError),
     #[error("the prune cannot be written to it: {0}")]
     Undeclared(#[from] Blocked),
+    #[error("the prune cannot be written to its collector's roster: {0}")]
+    Roster(io::Error),
     #[error(transparent)]
     Busy(#[from] RotateError),
     #[error(transparent)]
@@ -97,6 +110,7 @@ impl PrunePlan {
         }
         let first =
             log.report.expired.as_ref().map_or(gone, |expired| *expired.numbers.0.end()).saturating_add(1);
+        let first = first.max(Label::of(&ledger).map_or(1, |label| label.first_segment));
         let is_old = |opening: &&Opening| {
             opening.segment > first && opening.earlier_lifetime().last - 999 <= request.cutoff
         };
@@ -106,6 +120,7 @@ impl PrunePlan {
         let mut needs = if is_whole { needs::of(&ledger) } else { Vec::new() };
         let late = LateRows::find(&ledger, first, last_end, &openings, request.cutoff, clock::now())?;
         needs.push(Need::Age(late));
+        needs.extend(needs::of_shipping(&ledger, request.has_collector, request.cutoff));
         let is_binding = |need: &&Need| !(request.force && need.when_forced().is_some());
         let objection = |end: &Opening| needs.iter().filter(is_binding).find(|need| !need.allows(end));
         let end = ends.iter().rfind(|end| objection(end).is_none());
@@ -184,7 +199,9 @@ impl Removal {
         if let Some(proofs) = &self.proofs {
             proofs.write(&self.ledger)?;
         }
-        if declared_expiry(&self.ledger).through(self.row.scope) < last {
+        if let Some(label) = Label::of(&self.ledger) {
+            collected::declare(&self.ledger, label, &self.row, false).map_err(PruneError::Roster)?;
+        } else if declared_expiry(&self.ledger).through(self.row.scope) < last {
             let mut rows = Rows::default();
             self.row.add_row(clock::now(), &mut rows);
             append_standalone(&location, &rows)?;

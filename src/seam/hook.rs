@@ -24,7 +24,8 @@ use crate::protocol::harness::{
 };
 use crate::protocol::{Moment, Output, Protocol};
 use crate::recorder::{
-    ChosenLedger, NewSession, Settings, Unstored, UnusableLedger, observe_unread, place, store_sealed,
+    ChosenLedger, NewSession, Settings, Unstored, UnusableLedger, observe_unread, place, start_shipper,
+    store_sealed,
 };
 
 /// How long to wait for the other hooks of the session. `wrap` has the harness wait ten seconds for most events.
@@ -186,7 +187,7 @@ fn try_record(
         new_session: NewSession::new(Seam::Hook, harness.name().into(), subject),
         lock_timeout: if is_brief { BRIEF_TIMEOUT } else { SESSION_TIMEOUT },
     };
-    match event.kind {
+    let recorded = match event.kind {
         HookEventKind::SessionStart => hook.on_start(false),
         HookEventKind::SessionRestart => hook.on_start(true),
         HookEventKind::SessionEnd => hook.on_end(),
@@ -204,7 +205,11 @@ fn try_record(
                 is_oversize,
             })
         }
+    };
+    if settings.ships {
+        start_shipper(&hook.ledger.location.path);
     }
+    recorded
 }
 
 struct Hook<'a> {

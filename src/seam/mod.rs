@@ -12,7 +12,7 @@ pub mod http;
 #[cfg(feature = "network")]
 pub mod run;
 #[cfg(feature = "network")]
-mod signals;
+pub mod signals;
 pub mod stdio;
 
 pub use error::RecorderError;

@@ -3,6 +3,8 @@
 mod agreement;
 #[cfg(unix)]
 mod changes;
+#[cfg(feature = "network")]
+mod collector;
 mod complete;
 mod config_changes;
 mod configs;

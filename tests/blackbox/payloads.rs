@@ -246,7 +246,7 @@ fn exports_have_payloads_only_when_asked() {
     sealed()
         .run(&["export", "--format", "csv", "--payloads", LEDGER])
         .exits(0)
-        .says(",,,sealed,,,,,,,\n")
+        .says(",,,sealed,,,,,,,,\n")
         .says("--identity");
 }
 

@@ -49,6 +49,12 @@ pub fn of_ledger(ledger: &LedgerReport) -> Vec<Finding> {
         Some(expired) => add(Tone::Calm, Topic::Unchecked("rows that have expired"), expired.to_string()),
         None => {}
     }
+    if let Some(period) = ledger.log.uncollected.filter(|period| period.overlaps(ledger.log.period)) {
+        // Only the roster tells whether the machine owed those rows.
+        let tone = if ledger.collected.is_some() { Tone::Calm } else { Tone::Unsure };
+        let text = format!("its first segments, which held {period}, are not in this copy");
+        add(tone, Topic::Unchecked("rows from before a log was shipped"), text);
+    }
     if ledger.log.is_alone && ledger.copy_of.is_none() {
         let text = format!(
             "segment {} was checked alone; give its ledger's path or folder to check the whole log",
@@ -238,6 +244,11 @@ pub fn of_stray(stray: &Stray) -> Finding {
             Topic::Unchecked("evidence of a ledger that was not given"),
             unmatched.owner.to_string(),
         ),
+        Stray::OfFleet(Judgement::Good, text) => (Tone::Calm, Topic::Remark, text.clone()),
+        Stray::OfFleet(Judgement::Unsure, text) => {
+            (Tone::Unsure, Topic::Unchecked("a machine's part of the period"), text.clone())
+        }
+        Stray::OfFleet(Judgement::Bad, text) => (Tone::Bad, Topic::Missing, text.clone()),
         Stray::LeftOut(path) => (
             Tone::Calm,
             Topic::Unchecked("a file that was left out"),

@@ -61,7 +61,8 @@ impl Audited {
 
     /// Each ledger with its own verdict. A single ledger's also has what else was not checked, but no other ledger's loss.
     pub fn each(&self) -> impl Iterator<Item = (&LedgerReport, Verdict)> {
-        let is_own = |stray: &&Stray| self.ledgers.len() == 1 && !matches!(stray, Stray::Lost(_));
+        let is_own =
+            |stray: &&Stray| self.ledgers.len() == 1 && !matches!(stray, Stray::Lost(_) | Stray::OfFleet(..));
         let strays: Vec<_> = self.strays.iter().filter(is_own).collect();
         self.ledgers.iter().map(move |ledger| (ledger, Verdict::of(std::slice::from_ref(ledger), &strays)))
     }
@@ -77,11 +78,14 @@ impl Verdict {
         let has_pinning_stopped = ledgers.iter().any(|ledger| ledger.pinning_stopped.is_some());
         let failure = failure.or(has_pinning_stopped.then_some(EvidenceFailure::PinningStopped));
         let is_ledger_lost = strays.iter().any(|stray| matches!(stray, Stray::Lost(_)));
+        let of_fleet =
+            |stray: &&Stray| if let Stray::OfFleet(judgement, _) = stray { Some(*judgement) } else { None };
+        let fleets = Judgement::worst(strays.iter().filter_map(of_fleet));
         let chain = chain_answer(ledgers, vouching.rows);
         let mut verdict = Self {
             tone: Tone::Good,
             headline: String::new(),
-            missing: missing_answer(ledgers, &chain, failure, is_ledger_lost),
+            missing: with_machines(missing_answer(ledgers, &chain, failure, is_ledger_lost), fleets),
             chain,
             vouched: vouched_answer(&vouching, failure, is_ledger_lost),
             unchecked: unchecked_answer(&findings),
@@ -91,7 +95,8 @@ impl Verdict {
             vouched_rows: vouching.vouched_rows,
             segment_fault: first_fault(ledgers).filter(|_| breaks(ledgers) == 0).map(SegmentFault::headline),
             sessions: Judgement::worst(ledgers.iter().map(LedgerReport::completeness)),
-            in_any_case: Judgement::worst(ledgers.iter().map(LedgerReport::completeness_in_any_case)),
+            in_any_case: Judgement::worst(ledgers.iter().map(LedgerReport::completeness_in_any_case))
+                .max(fleets),
         };
         verdict.tone = verdict.answers().iter().map(|(_, answer)| answer.tone).fold(Tone::Good, Tone::max);
         verdict.headline = verdict.headline(ledgers.len(), failure);
@@ -220,6 +225,16 @@ fn missing_answer(
         (Tone::Good, format!("within {sessions}, nothing missing{running}"))
     };
     Answer { tone, text }
+}
+
+/// `fleets` is the worst that the rosters show of their machines.
+fn with_machines(missing: Answer, fleets: Judgement) -> Answer {
+    let text = match fleets {
+        _ if missing.tone >= fleets.into() => return missing,
+        Judgement::Bad => "possibly anything of the machines that are named",
+        _ => "perhaps rows that the machines which are named never shipped",
+    };
+    Answer { tone: fleets.into(), text: text.into() }
 }
 
 fn vouched_answer(vouching: &Vouching, failure: Option<EvidenceFailure>, is_ledger_lost: bool) -> Answer {

@@ -15,6 +15,7 @@ pub struct Vouching<'a> {
     pub vouched_rows: u64,
     ledgers: usize,
     has_pack: bool,
+    has_fleet: bool,
     /// The evidence of each ledger that something vouches for, and that has not failed.
     sound: Vec<&'a EvidenceReport>,
 }
@@ -30,6 +31,7 @@ impl<'a> Vouching<'a> {
             vouched_rows: sound.iter().filter_map(|found| furthest(found)).map(|voucher| voucher.rows).sum(),
             ledgers: counted().filter(|ledger| !ledger.awaits_first_row).count(),
             has_pack: ledgers.iter().any(|ledger| ledger.pack.is_some()),
+            has_fleet: ledgers.iter().any(|ledger| ledger.is_roster || ledger.machine.is_some()),
             sound,
         }
     }
@@ -77,7 +79,11 @@ impl<'a> Vouching<'a> {
                 unconfirmed().any(|found| found.pinned() > 0),
                 "an older ledger put back with its older pin file",
             ),
-            (self.ledgers > 1 && !self.sound.is_empty(), "ledgers trading file names"),
+            (self.ledgers > 1 && !self.sound.is_empty() && !self.has_fleet, "ledgers trading file names"),
+            (
+                self.has_fleet,
+                "rows that a machine left out or made up before it shipped them, and machines that never enrolled",
+            ),
             (self.has_pack, "rows before the first pack's period, or after the last one's"),
             (self.has_pack, "rows that were written late or dated wrongly, and so stand outside a pack"),
             (true, "calls that went around the recorder"),

@@ -8,6 +8,7 @@ use std::time::Duration;
 use super::lines::Header;
 use super::replay::{ReplayError, SavedSession};
 use crate::json::Digest;
+use crate::ledger::begun::Begun;
 use crate::ledger::names::{self, HOOK_PREFIX};
 use crate::ledger::segments;
 use crate::os::files;
@@ -53,6 +54,8 @@ pub struct OpenSession {
     /// Finished rows wait in the file, and no process is at work on them.
     pub owes_rows: bool,
     pub path: PathBuf,
+    /// At a collector, which has no in-flight files: the rows of the calls that the session has begun.
+    pub shipped_calls: Option<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -70,7 +73,22 @@ pub enum Liveness {
 
 /// The sessions that have an in-flight file beside `ledger`. Changes nothing.
 pub fn open_sessions(ledger: &Path) -> Vec<OpenSession> {
-    find(ledger).iter().filter_map(|found| found.open_session(ledger)).collect()
+    find(ledger)
+        .iter()
+        .filter_map(|found| found.open_session(ledger))
+        .chain(shipped_sessions(ledger))
+        .collect()
+}
+
+/// The sessions of a collected log that were open when its machine was last heard from.
+pub fn shipped_sessions(ledger: &Path) -> impl Iterator<Item = OpenSession> {
+    Begun::read(ledger).unwrap_or_default().0.into_iter().map(|(id, session)| OpenSession {
+        id,
+        state: Liveness::Unended,
+        owes_rows: false,
+        path: names::begun(ledger),
+        shipped_calls: Some(session.calls.into_values().map(|line| line + "\n").collect()),
+    })
 }
 
 impl Found {
@@ -127,7 +145,7 @@ impl Found {
         let has_waiting_rows = || saved().is_some_and(|saved| !saved.waiting.is_empty());
         let owes_rows =
             state == Liveness::Gone || (state == Liveness::Unended && is_free && has_waiting_rows());
-        Some(OpenSession { id, state, owes_rows, path: self.path.clone() })
+        Some(OpenSession { id, state, owes_rows, path: self.path.clone(), shipped_calls: None })
     }
 }
 

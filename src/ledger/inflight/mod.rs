@@ -11,7 +11,7 @@ mod writer;
 
 pub(super) use file::InflightFile;
 pub(super) use find::idle_time;
-pub use find::{Found, Liveness, OpenSession, find, find_among, hook_name, open_sessions};
+pub use find::{Found, Liveness, OpenSession, find, find_among, hook_name, open_sessions, shipped_sessions};
 pub use lines::{Header, SessionOwner};
 pub(super) use lines::{SavedProgress, SessionTotals};
 pub use replay::ReplayError;

@@ -318,6 +318,7 @@ fn row_id(row: Value, evt: Event) -> Option<RowId> {
         | Event::TurnChanges
         | Event::ConfigChange
         | Event::Erasure
+        | Event::Roster
         | Event::SegmentBegin
         | Event::Prune => None,
     }

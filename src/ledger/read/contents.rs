@@ -11,6 +11,7 @@ use crate::format::expiry::Expiry;
 use crate::format::segment::{FirstLine, LogId, Opening, Prefix};
 use crate::format::time::{Period, UnixMs};
 use crate::format::{ChainValue, Event, Key, merkle};
+use crate::ledger::collected::Label;
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Contents {
@@ -75,8 +76,11 @@ impl Contents {
     }
 }
 
-/// All that a log has declared expired, from a look through its active file.
+/// All that a log has declared expired, from a look through its active file. Of a collected log, only its collector declares that.
 pub fn declared_expiry(ledger: &Path) -> Expiry {
+    if let Some(label) = Label::of(ledger) {
+        return label.expired;
+    }
     let look = || -> Result<Expiry, ReadError> {
         let mut source = Source::open_closed(ledger)?;
         let Some(opening) = source.first_line()?.and_then(|first| first.opening) else {

@@ -7,7 +7,7 @@ use std::collections::{BTreeSet, HashMap};
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use crate::ledger::inflight::{Found, OpenSession, open_sessions};
+use crate::ledger::inflight::{Found, OpenSession, open_sessions, shipped_sessions};
 use crate::ledger::missed::Markers;
 use crate::ledger::{Location, names, segments};
 use crate::os::files;
@@ -55,7 +55,7 @@ impl Listing {
     /// The open sessions of a ledger that now has this length, or does not exist.
     pub fn open_sessions(&self, ledger: &Path, len: Option<u64>) -> Vec<OpenSession> {
         if self.lengths.get(ledger) == Some(&len) {
-            self.listed(ledger).collect()
+            self.listed(ledger).chain(shipped_sessions(ledger)).collect()
         } else {
             open_sessions(ledger)
         }

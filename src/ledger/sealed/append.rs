@@ -38,6 +38,16 @@ impl SideFileWriter {
     /// append returned.
     pub fn append(&mut self, records: &Records, recipients: &Recipients, last_len: u64) -> io::Result<u64> {
         self.encrypt(records, recipients)?;
+        self.write_frames(last_len)
+    }
+
+    /// As [`SideFileWriter::append`], for whole frames that were sealed elsewhere.
+    pub fn append_frames(&mut self, frames: Vec<u8>, last_len: u64) -> io::Result<u64> {
+        self.frames = frames;
+        self.write_frames(last_len)
+    }
+
+    fn write_frames(&mut self, last_len: u64) -> io::Result<u64> {
         let _lock = self.lock()?;
         let mut file = files::open_or_create(files::private().read(true).write(true), &self.path)?;
         let mut len = file.metadata()?.len();

@@ -46,6 +46,17 @@ pub fn end_of_frames(file: &File, mut offset: u64, len: u64) -> io::Result<u64> 
     Ok(offset)
 }
 
+/// The whole frames at the start of some bytes, each with its index. A frame that lists no payload ends them.
+pub fn frames_in(mut bytes: &[u8]) -> impl Iterator<Item = (&[u8], Vec<Listed>)> {
+    std::iter::from_fn(move || {
+        let (size, index) = frame::parse_head(&bytes[..bytes.len().min(HEAD_SIZE)])?;
+        let has_its_index = size > (PREFIX_SIZE + START.len() + index.len()) as u64;
+        let listed =
+            Some(Vec::from_iter(frame::parse_index(index))).filter(|all| has_its_index && !all.is_empty())?;
+        Some((bytes.split_off(..usize::try_from(size).ok()?)?, listed))
+    })
+}
+
 pub fn read_range(file: &File, range: &Range<u64>) -> io::Result<Vec<u8>> {
     let mut bytes = vec![0; usize::try_from(range.end - range.start).map_err(io::Error::other)?];
     files::read_at(file, range.start, &mut bytes)?;

@@ -10,7 +10,7 @@ mod read;
 mod rewrite;
 
 pub use append::SideFileWriter;
-pub use file::copy_frames;
+pub use file::{copy_frames, frames_in, next_frame, read_range};
 pub use keys::{Identities, Recipients, generate, generate_classic, recipients_of};
 pub use read::{Opened, SideFiles, Unopened, sessions_of};
 pub use rewrite::{Rewrite, RewriteError, remove};

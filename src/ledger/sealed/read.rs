@@ -33,6 +33,8 @@ pub enum Unopened {
     Erased,
     #[error("expired")]
     Expired,
+    #[error("removed here once it was shipped, as keep-payloads says; read it at the collector")]
+    Shipped,
     #[error("not in this pack: it was made without --payloads, or after they had expired")]
     NotInPack,
     #[error("sealed to another key; give the identity of a recipient that --seal was given")]

@@ -14,6 +14,9 @@ use crate::os::clock;
 ///
 /// There are none if the file cannot be read, as on Windows while its recorder holds the lock.
 pub fn preview(ledger: &Path, session: &OpenSession, observe: ObserveUnread) -> Vec<u8> {
+    if let Some(calls) = &session.shipped_calls {
+        return calls.clone().into();
+    }
     let lines = match session.state {
         Liveness::Running | Liveness::Unended => open_calls(ledger, &session.path),
         Liveness::Gone => recovered_rows(ledger, &session.path, observe),

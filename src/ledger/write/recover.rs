@@ -3,6 +3,7 @@
 //! Recovery writes as any recorder does, holding the lock of the dead session's in-flight file. If it is killed
 //! or raced, the next one reads what landed and goes on from there. So each row is written exactly once.
 
+use std::fs::File;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
@@ -101,6 +102,18 @@ impl Recovery<'_> {
         self.run_among(&files::list(files::folder(&self.location.path)), true)
     }
 
+    /// Runs, and first ends each hook session too, however recent its last event. That is for a machine whose work is over.
+    pub fn end_all(&self) -> Vec<Unrecoverable> {
+        let is_hook = |found: &Found| found.is_recent_hook();
+        let end = |found: Found| {
+            let ended = self.close(self.location, &found, |_| true);
+            ended.err().map(|cause| Unrecoverable { path: found.path, cause })
+        };
+        let failures =
+            Vec::from_iter(inflight::find(&self.location.path).into_iter().filter(is_hook).filter_map(end));
+        failures.into_iter().chain(self.run()).collect()
+    }
+
     /// Runs for a process that must be quick. Among many open sessions it does nothing if another such process has
     /// looked within the last minute. The modification time of the ledger's lock file says when the next may look.
     pub fn run_if_due(&self) -> Vec<Unrecoverable> {
@@ -149,12 +162,22 @@ impl Recovery<'_> {
     }
 
     fn close_if_abandoned(&self, location: &Location, found: &Found) -> Result<(), ReplayError> {
+        self.close(location, found, |file| found.is_abandoned_if_free(file))
+    }
+
+    /// Closes a session if its lock is free, and its file then `is_abandoned`.
+    fn close(
+        &self,
+        location: &Location,
+        found: &Found,
+        is_abandoned: impl Fn(&File) -> bool,
+    ) -> Result<(), ReplayError> {
         let file = match InflightFile::take(&found.path, false, READER_TIMEOUT) {
             // Another user's session is theirs to close.
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => None,
             taken => taken?,
         };
-        let Some(file) = file.filter(|file| found.is_abandoned_if_free(&file.file)) else { return Ok(()) };
+        let Some(file) = file.filter(|file| is_abandoned(&file.file)) else { return Ok(()) };
         let claim = Claim::read(location, file)?;
         if !claim.has_session() && inflight::idle_time(&claim.file.file) > EMPTY_FILE_LIFETIME {
             claim.file.remove();

@@ -10,7 +10,7 @@
 //! takes the first two steps back.
 
 use std::fs::File;
-use std::io::{self, BufRead, BufReader, Seek, SeekFrom};
+use std::io::{self, BufReader, Seek, SeekFrom};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
@@ -22,6 +22,7 @@ use crate::diagnostics::{CommandError, ErrorKind};
 use crate::format::segment::Opening;
 use crate::format::{ChainValue, Counts, Renderer, Rows};
 use crate::json::strip_bom;
+use crate::ledger::fleet::FleetFolder;
 use crate::ledger::read::{Break, ChainWalk, Contents};
 use crate::ledger::{Location, names, segments};
 use crate::os::{clock, files};
@@ -32,6 +33,8 @@ const BLOCK_SIZE: usize = 256 << 10;
 pub enum RotateError {
     #[error("another process is rotating or pruning it; try again")]
     Busy,
+    #[error("it is a collector's roster, which stays one file")]
+    Roster,
     #[error("another program replaced it meanwhile; try again")]
     Replaced,
     #[error("it does not follow {}, which stands beside it; run verify for details", .0.display())]
@@ -103,6 +106,9 @@ impl Rotation {
         // Probing a ledger makes it.
         location.path.metadata()?;
         location.probe()?;
+        if FleetFolder::is_roster(&location.path) {
+            return Err(RotateError::Roster);
+        }
         let lock = RotationLock::take(location, timeout)?;
         Ok(Self {
             location: location.clone(),
@@ -119,7 +125,7 @@ impl Rotation {
     pub fn resume(&mut self) {
         let text = std::fs::read(names::rotation_bookmark(&self.location.path)).unwrap_or_default();
         if let Ok(Bookmark { offset, last_bytes, contents }) = serde_json::from_slice(&text)
-            && self.bytes_before(offset).is_ok_and(|found| found == last_bytes)
+            && files::bytes_before(&self.file, offset).is_ok_and(|found| found == last_bytes)
         {
             self.offset = offset;
             self.contents = contents;
@@ -128,27 +134,18 @@ impl Rotation {
 
     /// Leaves a bookmark for [`Rotation::resume`]. It only saves time, so it is not synced.
     pub fn save_progress(&self) -> io::Result<()> {
-        let last_bytes = self.bytes_before(self.offset)?;
+        let last_bytes = files::bytes_before(&self.file, self.offset)?;
         let bookmark = Bookmark { offset: self.offset, last_bytes, contents: self.contents.clone() };
         let path = names::rotation_bookmark(&self.location.path);
         let file = files::open_or_create(files::private().write(true).truncate(true), &path)?;
         files::write_counted(&file, &serde_json::to_vec(&bookmark)?, &mut 0)
     }
 
-    fn bytes_before(&self, offset: u64) -> io::Result<String> {
-        let mut bytes = vec![0; offset.min(64) as usize];
-        files::read_at(&self.file, offset - bytes.len() as u64, &mut bytes)?;
-        Ok(hex::encode(bytes))
-    }
-
     /// Reads about one block of whole lines. Returns their size, or `None` if they reach the end of the file.
     pub fn read_block(&mut self) -> io::Result<Option<u64>> {
         self.file.seek(SeekFrom::Start(self.offset))?;
-        let mut reader = BufReader::with_capacity(64 << 10, &self.file);
-        let mut block = Vec::new();
-        while block.len() < BLOCK_SIZE && reader.read_until(b'\n', &mut block)? > 0 {}
-        let has_more = block.len() >= BLOCK_SIZE && block.ends_with(b"\n");
-        block.truncate(memchr::memrchr(b'\n', &block).map_or(0, |at| at + 1));
+        let block = files::whole_lines(&mut BufReader::with_capacity(64 << 10, &self.file), BLOCK_SIZE)?;
+        let has_more = block.len() >= BLOCK_SIZE;
         let lines = if self.offset == 0 { strip_bom(&block) } else { &block };
         self.walk.feed(lines, &mut |line| self.contents.visit(line));
         self.offset += block.len() as u64;
@@ -193,7 +190,7 @@ impl Rotation {
         }
         files::sync(&self.file)?;
         let segment = names::segment(&path, self.contents.segment);
-        let switched = switch_files(&path, &segment, &opening);
+        let switched = switch_files(&path, &segment, &line_of(&opening));
         if switched.is_err() {
             let _ = segments::undo_unfinished_rotation(&path, &self.file);
         }
@@ -201,9 +198,14 @@ impl Rotation {
     }
 }
 
-fn switch_files(ledger: &Path, segment: &Path, opening: &Opening) -> Result<(), RotateError> {
+/// Closes the active file as `segment`, and begins the next with `first_lines`. The caller holds the ledger's lock.
+pub fn switch_files(ledger: &Path, segment: &Path, first_lines: &[u8]) -> Result<(), RotateError> {
     let next = names::next_segment(ledger);
-    write_opening(&next, opening, &ledger.metadata()?)?;
+    let file = files::private().write(true).create_new(true).open(&next)?;
+    files::copy_access(&file, &ledger.metadata()?)?;
+    files::write_counted(&file, first_lines, &mut 0)?;
+    files::sync_all(&file)?;
+    drop(file);
     // A pin replaces the checkpoint by a rename, so the second name keeps this one.
     match files::link(&names::checkpoint(ledger), &names::checkpoint(segment)) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::AlreadyExists) => {}
@@ -217,15 +219,11 @@ fn switch_files(ledger: &Path, segment: &Path, opening: &Opening) -> Result<(), 
     Ok(())
 }
 
-/// Makes a file that holds the opening row alone, with the mode and the owner of `like`.
-fn write_opening(path: &Path, opening: &Opening, like: &std::fs::Metadata) -> io::Result<()> {
+fn line_of(opening: &Opening) -> Vec<u8> {
     let mut rows = Rows::default();
     opening.add_row(&mut rows);
     let mut line = Vec::new();
     let mut renderer = Renderer::without_session(rand::random);
     renderer.render(rows.get(0), &mut ChainValue::genesis(), &mut Counts::default(), &mut line);
-    let file = files::private().write(true).create_new(true).open(path)?;
-    files::copy_access(&file, like)?;
-    files::write_counted(&file, &line, &mut 0)?;
-    files::sync_all(&file)
+    line
 }

@@ -7,6 +7,7 @@
 //! - [`Wire`] reads and writes one direction: standard input to the server, or the server to standard output.
 //! - [`exit_code`] turns an exit status into the number that a ledger holds.
 
+mod detached;
 mod event;
 #[cfg(feature = "network")]
 mod invocation;
@@ -15,6 +16,7 @@ mod unix;
 #[cfg(windows)]
 mod windows;
 
+pub use detached::{let_go_of_parent, start_detached};
 pub use event::ProcessEvent;
 #[cfg(feature = "network")]
 pub use invocation::Invocation;

@@ -9,9 +9,10 @@ pub use payloads::ListedPayloads;
 
 use super::terminal::safe;
 use super::time::duration;
+use super::{fleet, models, reconcile};
 use super::{line, report, verdict, wording};
-use super::{models, reconcile};
 use crate::audit::LedgerReport;
+use crate::audit::fleet::MachineReport;
 use crate::audit::verdict::{Tone, Topic, Verdict};
 use crate::correlate::Class;
 use crate::english::counted;
@@ -114,6 +115,17 @@ impl Page<'_> {
             if self.has_many_ledgers() { report::ledger_names(self.summary, files) } else { String::new() },
         ];
         Vec::from_iter(facts.iter().filter(|fact| !fact.is_empty()).map(|fact| self.shown(fact))).join(" · ")
+    }
+
+    /// The machines of a fleet, those that are not proven first.
+    fn machines(&self) -> Vec<&MachineReport> {
+        let mut machines = Vec::from_iter(&self.summary.audited.machines);
+        machines.sort_by_key(|machine| std::cmp::Reverse(machine.judgement));
+        machines
+    }
+
+    fn standing_class(&self, machine: &MachineReport) -> &'static str {
+        self.class(&machine.judgement.into())
     }
 
     fn disagreements(&self) -> u64 {

@@ -82,6 +82,7 @@ pub fn span(exported: &Exported) -> Value {
         text("vcs.ref.head.name", branch),
         text("arcaeon.directory", directory),
         text("arcaeon.repository", repository),
+        text("arcaeon.machine", action.machine.as_deref()),
         text("arcaeon.principal", action.principal.as_deref()),
         text("arcaeon.turn_id", action.callers(Key::TurnId).as_deref()),
         text("arcaeon.permission_mode", action.callers(Key::PermissionMode).as_deref()),

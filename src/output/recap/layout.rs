@@ -28,7 +28,7 @@ struct Layout {
 
 impl Recapped<'_> {
     pub fn document(&self, conversation: &Conversation, is_passed_on: bool) -> Document {
-        let Conversation { id, harness_name, place, first, last, prompts, calls, failures, .. } =
+        let Conversation { id, harness_name, machine, place, first, last, prompts, calls, failures, .. } =
             conversation;
         let layout = Layout { is_dated: is_passed_on, spans_days: time::day(*first) != time::day(*last) };
         let end = if first / 60_000 == last / 60_000 {
@@ -63,7 +63,10 @@ impl Recapped<'_> {
                 own("Conversation "),
                 outside(who::short(id)),
                 own(": "),
-                outside(wording::harness_in(harness_name, place.as_ref())),
+                outside(wording::on_machine(
+                    wording::harness_in(harness_name, place.as_ref()),
+                    machine.as_deref(),
+                )),
             ],
             subtitle: format!("{span}, {counts}"),
             sections: sections

@@ -177,9 +177,11 @@ impl Viewer {
     }
 }
 
-/// The server, the name and the status. A subagent's actions are marked.
+/// The server with any machine, the name and the status. A subagent's actions are marked.
 fn cells(action: &Action) -> [String; 3] {
     let [server, name, status] = timeline::cells(action);
+    let server =
+        action.machine.as_ref().map(|machine| format!("{} {server}", safe(machine))).unwrap_or(server);
     [server, if action.callers(Key::AgentId).is_some() { format!("↳ {name}") } else { name }, status]
 }
 

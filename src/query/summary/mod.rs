@@ -79,8 +79,10 @@ impl Builder {
     fn visit(&mut self, id: FactId, file: usize, row: Row) {
         let Some(evt) = row.evt() else { return };
         // Rows about the ledger itself stand outside of all sessions.
-        if matches!(evt, Event::Erasure | Event::SegmentBegin | Event::Prune | Event::LedgerNotice)
-            && row.session_id().is_none()
+        if matches!(
+            evt,
+            Event::Erasure | Event::SegmentBegin | Event::Prune | Event::LedgerNotice | Event::Roster
+        ) && row.session_id().is_none()
         {
             return;
         }
@@ -117,6 +119,7 @@ impl Builder {
             | Event::HarnessMessage
             | Event::TurnChanges
             | Event::Erasure
+            | Event::Roster
             | Event::SegmentBegin
             | Event::Prune
             | Event::ToolProposed
@@ -241,6 +244,14 @@ impl Summary {
 
     pub fn principal_of(&self, call: &CountedCall) -> Option<&str> {
         Some(&self.calls.principals[call.principal?].name)
+    }
+
+    /// The machines of the ledgers with these indexes.
+    pub fn machines_of(&self, files: &BTreeSet<usize>) -> BTreeSet<String> {
+        files
+            .iter()
+            .filter_map(|&file| Some(self.audited.ledgers[file].machine.as_ref()?.to_string()))
+            .collect()
     }
 
     pub fn session_count(&self) -> u64 {

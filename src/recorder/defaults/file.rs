@@ -2,11 +2,11 @@
 
 use std::error::Error;
 use std::path::PathBuf;
-use std::sync::LazyLock;
 
 use clap::{Arg, ArgAction, Command};
 use toml_edit::{Document, Item, Value};
 
+use super::other::{IDENTITY, LOCKED, OTHER_SETTINGS};
 use crate::json::Digest;
 use crate::ledger::sealed::Recipients;
 use crate::os::{files, text};
@@ -15,11 +15,6 @@ use crate::recorder::flags;
 const LARGEST_MIB: u64 = 1;
 /// Flags that differ from one server or run to the next.
 const NOT_SETTINGS: [&str; 2] = ["server", "session"];
-
-/// The one setting that is for readers, and so is no recording flag.
-pub const IDENTITY: &str = "identity";
-static IDENTITY_FLAG: LazyLock<Arg> =
-    LazyLock::new(|| Arg::new(IDENTITY).action(ArgAction::Append).value_parser(clap::value_parser!(PathBuf)));
 
 pub struct SettingsFile {
     pub path: PathBuf,
@@ -128,10 +123,7 @@ impl SettingsFile {
     }
 
     fn values_of(&self, key: &str, item: &Item) -> Result<Vec<String>, String> {
-        let flag = flags::definition(key)
-            .filter(|_| !NOT_SETTINGS.contains(&key))
-            .or_else(|| (key == IDENTITY).then(|| &*IDENTITY_FLAG))
-            .ok_or_else(|| no_such_key(key))?;
+        let flag = definitions().find(|flag| flag.get_long() == Some(key)).ok_or_else(|| no_such_key(key))?;
         let is_switch = !flag.get_action().takes_values();
         let is_repeatable = matches!(flag.get_action(), ArgAction::Append);
         let plain = |value: &Value| {
@@ -168,12 +160,22 @@ impl SettingsFile {
     }
 }
 
+fn definitions() -> impl Iterator<Item = &'static Arg> {
+    let is_setting = |flag: &&Arg| flag.get_long().is_some_and(|name| !NOT_SETTINGS.contains(&name));
+    flags::definitions().filter(is_setting).chain(&*OTHER_SETTINGS)
+}
+
 fn check_together(key: &str, values: &[String]) -> Result<(), String> {
     match key {
         _ if values.is_empty() => Ok(()),
         "seal" => Recipients::parse(values).map(drop).map_err(|error| error.to_string()),
         IDENTITY if values.iter().any(|path| path.contains("AGE-SECRET-KEY")) => {
             Err("give the name of a file, not the key itself".into())
+        }
+        LOCKED => {
+            let is_known =
+                |key: &String| definitions().any(|flag| flag.get_long() == Some(&key.replace('_', "-")));
+            values.iter().find(|key| !is_known(key)).map_or(Ok(()), |key| Err(no_such_key(key)))
         }
         "authority" if !values.iter().any(|pair| pair.starts_with("principal=")) => {
             Err("give a principal too".into())
@@ -186,12 +188,7 @@ fn no_such_key(key: &str) -> String {
     if NOT_SETTINGS.contains(&key) {
         return format!("{key} is not the same for every server, so give it as a flag");
     }
-    let keys = || {
-        flags::definitions()
-            .filter_map(Arg::get_long)
-            .filter(|known| !NOT_SETTINGS.contains(known))
-            .chain([IDENTITY])
-    };
+    let keys = || definitions().filter_map(Arg::get_long);
     let likeness = |known: &str| strsim::normalized_damerau_levenshtein(&key.to_lowercase(), known);
     let best = keys().max_by(|one, other| likeness(one).total_cmp(&likeness(other)));
     let all = keys().collect::<Vec<_>>().join(", ");

@@ -1,14 +1,16 @@
 //! Which settings are in force, given both files and a command line's own flags.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use clap::parser::ValueSource;
-use clap::{ArgMatches, Args, Command, FromArgMatches};
+use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use serde_json::{Value, json};
 
-use super::file::{IDENTITY, Setting, SettingsFile};
+use super::file::{Setting, SettingsFile};
+use super::locks::Locks;
+use super::other::{COLLECTOR, COLLECTOR_CA, IDENTITY, KEEP_PAYLOADS, KEEP_ROWS, LOCKED, Shipping};
 use crate::evidence::OwnPinning;
 use crate::ledger::location::{self, Location, PathError};
 use crate::recorder::flags::{self, PinArgs, Recording};
@@ -17,13 +19,19 @@ const FILE_NAME: &str = "settings.toml";
 /// A key signs one ledger, and a name in a pin file stands for one.
 const PINNING: [&str; 5] = ["auto-pin", "witness", "ns", "key", "trust"];
 /// Each of these needs one of the others beside it.
-const NEEDS: [(&str, &[&str]); 3] =
-    [("ns", &["witness"]), ("trust", &["key"]), ("auto-pin", &["witness", "key"])];
+const NEEDS: [(&str, &[&str]); 5] = [
+    ("ns", &["witness"]),
+    ("trust", &["key"]),
+    ("auto-pin", &["witness", "key"]),
+    (KEEP_ROWS, &[COLLECTOR]),
+    (KEEP_PAYLOADS, &[COLLECTOR]),
+];
 
 pub struct Defaults {
     /// The settings files that exist, the system's first.
     pub files: Vec<SettingsFile>,
     pub in_force: Vec<Setting>,
+    locks: Locks,
 }
 
 /// The ledger of a command that names none.
@@ -48,10 +56,14 @@ impl Defaults {
     }
 
     pub fn read() -> Self {
-        Self::of(Self::paths().into_iter().flatten().filter_map(SettingsFile::read).collect())
+        let [system, user] = Self::paths().map(|path| SettingsFile::read(path?));
+        Self::of(system, user)
     }
 
-    fn of(mut files: Vec<SettingsFile>) -> Self {
+    fn of(system: Option<SettingsFile>, mut user: Option<SettingsFile>) -> Self {
+        let locks = system.as_ref().map(Locks::of).unwrap_or_default();
+        user.iter_mut().for_each(|user| locks.enforce_on(user));
+        let mut files = Vec::from_iter(system.into_iter().chain(user));
         let mut in_force: Vec<Setting> = Vec::new();
         for file in &files {
             // A `ledger` that is switched off has no value, and stands for the usual ledger.
@@ -74,15 +86,17 @@ impl Defaults {
             }
         }
         if files.iter().any(|file| !file.mistakes.is_empty()) {
-            in_force.retain(|setting| setting.key != "raw");
+            in_force.retain(|setting| setting.key != "raw" || locks.holds("raw"));
         }
-        Self { files, in_force }
+        Self { files, in_force, locks }
     }
 
-    /// Adds a mistake for each key, trust or identity file that is not there. A recorder finds that out only when it pins.
+    /// Adds a mistake for each file of a key, a policy or a certificate that is not there. A recorder finds that out only when it pins.
     pub fn with_missing_files_noted(mut self) -> Self {
-        for setting in
-            self.in_force.iter().filter(|setting| ["key", "trust", IDENTITY].contains(&setting.key.as_str()))
+        for setting in self
+            .in_force
+            .iter()
+            .filter(|setting| ["key", "trust", IDENTITY, COLLECTOR_CA].contains(&setting.key.as_str()))
         {
             let mut paths = setting.values.iter().filter_map(|path| location::expand(Path::new(path)).ok());
             if paths.any(|path| !path.exists())
@@ -123,9 +137,10 @@ impl Defaults {
         self.in_force.iter().any(|setting| setting.key == key)
     }
 
-    /// Whether either file has this key, even if only to switch it off.
+    /// Whether either file has this key, even if only to switch it off or to lock it.
     pub fn mentions(&self, key: &str) -> bool {
-        self.files.iter().flat_map(|file| &file.settings).any(|setting| setting.key == key)
+        self.locks.forbids(key)
+            || self.files.iter().flat_map(|file| &file.settings).any(|setting| setting.key == key)
     }
 
     /// The files with which readers open payloads, unless they are given others.
@@ -136,6 +151,23 @@ impl Defaults {
             .filter(|setting| setting.key == IDENTITY)
             .flat_map(|setting| &setting.values);
         paths.filter_map(|path| location::expand(Path::new(path)).ok()).collect()
+    }
+
+    pub fn shipping(&self) -> Option<Shipping> {
+        Shipping::of(|key| self.value(key))
+    }
+
+    /// The flags of a command line that would change a locked setting, and so are left out.
+    pub fn locked_flags(&self, given: &ArgMatches) -> Vec<&'static str> {
+        given_flags(given).map(|(key, _)| key).filter(|key| self.locks.forbids(key)).collect()
+    }
+
+    /// What is left of the flags and the settings if they do not go together: the flags that name things, and all that is locked.
+    pub fn locked_beneath(&self, given: &ArgMatches) -> Option<Recording> {
+        let mut settings = self.in_force.clone();
+        settings.retain(|setting| self.locks.forbids(&setting.key));
+        let flags = given_flags(given).filter(|(key, _)| ["ledger", "server", "session"].contains(key));
+        self.merge(flags, settings).ok().filter(|_| self.is_on(LOCKED))
     }
 
     pub fn names_ledger(&self) -> bool {
@@ -173,24 +205,28 @@ impl Defaults {
 
     /// The recording flags of a command line, with the settings that they leave open.
     pub fn beneath(&self, given: &ArgMatches) -> Result<Recording, clap::Error> {
-        let mut words = vec![OsString::new()];
-        let mut keys = Vec::new();
-        for (key, flag) in flags::definitions().filter_map(|flag| Some((flag.get_long()?, flag))) {
-            let id = flag.get_id().as_str();
-            if given.value_source(id) == Some(ValueSource::CommandLine) {
-                let values =
-                    given.get_raw(id).into_iter().flatten().filter(|_| flag.get_action().takes_values());
-                words.extend(as_words(key, values.collect()));
-                keys.push((key, false));
-            }
+        self.merge(given_flags(given), self.in_force.clone())
+    }
+
+    fn merge<'a>(
+        &self,
+        flags: impl Iterator<Item = (&'static str, Vec<&'a OsStr>)>,
+        mut settings: Vec<Setting>,
+    ) -> Result<Recording, clap::Error> {
+        let (mut words, mut keys, mut ledger) = (vec![OsString::new()], Vec::new(), None);
+        for (key, values) in flags.filter(|(key, _)| !self.locks.forbids(key)) {
+            ledger = ledger.or(values.first().filter(|_| key == "ledger").map(|&path| Path::new(path)));
+            words.extend(as_words(key, values));
+            keys.push((key, false));
         }
-        let mut settings = self.in_force.clone();
-        give_way(&mut settings, &keys, given.get_one::<PathBuf>("ledger").map(PathBuf::as_path));
+        give_way(&mut settings, &keys, ledger);
         if !settings.iter().any(|setting| setting.key == "auto-pin") && !keys.contains(&("auto-pin", false)) {
             // Without `auto-pin`, the pinning settings are only for `pin`.
             settings.retain(|setting| !PINNING.contains(&setting.key.as_str()));
         }
-        for Setting { key, values, .. } in settings.iter().filter(|setting| setting.key != IDENTITY) {
+        for Setting { key, values, .. } in
+            settings.iter().filter(|setting| flags::definition(&setting.key).is_some())
+        {
             words.extend(as_words(key, values.iter().map(AsRef::as_ref).collect()));
         }
         let matches = Recording::augment_args(Command::new("settings")).try_get_matches_from(words)?;
@@ -227,7 +263,16 @@ fn give_way(settings: &mut Vec<Setting>, given: &[(&str, bool)], ledger: Option<
     });
 }
 
-fn as_words(key: &str, values: Vec<&std::ffi::OsStr>) -> Vec<OsString> {
+/// The recording flags that a command line gives, each with its values.
+fn given_flags(given: &ArgMatches) -> impl Iterator<Item = (&'static str, Vec<&OsStr>)> {
+    let is_given = |flag: &&Arg| given.value_source(flag.get_id().as_str()) == Some(ValueSource::CommandLine);
+    flags::definitions().filter(is_given).filter_map(|flag| {
+        let values = given.get_raw(flag.get_id().as_str()).into_iter().flatten();
+        Some((flag.get_long()?, values.filter(|_| flag.get_action().takes_values()).collect()))
+    })
+}
+
+fn as_words(key: &str, values: Vec<&OsStr>) -> Vec<OsString> {
     if values.is_empty() {
         return vec![format!("--{key}").into()];
     }
@@ -238,14 +283,19 @@ fn as_words(key: &str, values: Vec<&std::ffi::OsStr>) -> Vec<OsString> {
 mod tests {
     use super::*;
 
-    /// The keys in force, each with its first value, and then the mistakes.
-    fn outcome(system: &str, user: &str) -> String {
+    fn defaults(system: &str, user: &str) -> Defaults {
         let folder = tempfile::tempdir().unwrap();
         let file = |(name, text): (&str, &str)| {
             std::fs::write(folder.path().join(name), text).unwrap();
             SettingsFile::read(folder.path().join(name)).unwrap()
         };
-        let defaults = Defaults::of([("system", system), ("user", user)].map(file).into());
+        let [system, user] = [("system", system), ("user", user)].map(file);
+        Defaults::of(Some(system), Some(user))
+    }
+
+    /// The keys in force, each with its first value, and then the mistakes.
+    fn outcome(system: &str, user: &str) -> String {
+        let defaults = defaults(system, user);
         let settings = defaults
             .in_force
             .iter()
@@ -266,6 +316,55 @@ mod tests {
         ];
         for (system, user, expected) in cases {
             assert_eq!(outcome(system, user), expected, "{system} {user}");
+        }
+    }
+
+    const LOCKING: &str = "locked = ['collector', 'raw', 'auto_pin']\ncollector = 'https://a'\nraw = true\n";
+
+    #[test]
+    fn the_users_file_cannot_change_a_locked_key() {
+        let in_force = "locked collectorrawauto_pin; collector https://a; raw";
+        assert_eq!(outcome(LOCKING, "collector = 'https://a'\nauto-pin = false"), in_force);
+        let recipient = crate::ledger::sealed::generate_classic().1;
+        for user in [
+            "collector = false",
+            "collector = 'https://b'",
+            "auto-pin = 1",
+            "locked = []",
+            &format!("seal = '{recipient}'"),
+        ] {
+            let defaults = defaults(LOCKING, user);
+            assert_eq!(defaults.shipping().unwrap().collector(), "https://a", "{user}");
+            assert!(
+                defaults.is_on("raw") && !defaults.is_on("seal") && !defaults.is_on("auto-pin"),
+                "{user}"
+            );
+            assert_eq!(defaults.mistakes().count(), 1, "{user}");
+        }
+        assert!(outcome("locked = ['colector']", "").contains("did you mean 'collector'?"));
+    }
+
+    #[test]
+    fn no_flag_changes_a_locked_key_or_drops_it() {
+        let recipient = crate::ledger::sealed::generate_classic().1;
+        let defaults = defaults(
+            &format!("locked = ['seal', 'key', 'ledger']\nseal = '{recipient}'\nledger = '~/a'"),
+            "",
+        );
+        let given = |flags: &[&str]| {
+            Recording::augment_args(Command::new("")).no_binary_name(true).get_matches_from(flags)
+        };
+        let flags = given(&["--raw", "--ledger", "b", "--server", "shop"]);
+        assert_eq!(defaults.locked_flags(&flags), ["ledger", "raw"]);
+        // Without its key, `--auto-pin` does not go with the settings at all.
+        let clashing = given(&["--raw", "--server", "shop", "--auto-pin", "1", "--key", "k"]);
+        assert!(defaults.beneath(&clashing).is_err());
+        for merged in [defaults.beneath(&flags).unwrap(), defaults.locked_beneath(&clashing).unwrap()] {
+            assert_eq!(
+                (merged.raw, merged.seal, merged.ledger),
+                (false, vec![recipient.clone()], Some("~/a".into()))
+            );
+            assert_eq!(merged.server.unwrap(), "shop");
         }
     }
 

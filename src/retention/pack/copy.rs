@@ -54,6 +54,7 @@ impl<'a, W: Write> Copier<'a, W> {
             omissions: Vec::new(),
             expired: None,
             folder: None,
+            machine: None,
             log,
             period: run.period,
             before: start.clone(),

@@ -18,7 +18,7 @@ use crate::format::pack::{Manifest, Omission};
 use crate::format::time::Period;
 use crate::ledger::read::Opener;
 use crate::ledger::read::log::{Cursor, Extent, LogReport, Reading};
-use crate::ledger::{Location, folder_id, names, pack, sealed};
+use crate::ledger::{Location, collected, folder_id, names, pack, sealed};
 use crate::os::files;
 
 const README: &str = include_str!("readme.txt");
@@ -82,6 +82,7 @@ pub fn write(request: &Request, opener: &Opener) -> Result<Packed, PackError> {
     from_start.search(opener, |line| copier.visit(line))?;
     let (mut manifest, payloads) = copier.finish()?;
     manifest.folder = Some(folder_id(&ledger));
+    manifest.machine = collected::machine_of(&ledger);
     manifest.omissions = request.omissions.into();
     manifest.expired = log.report.expired.as_ref().filter(|_| period.since().is_none()).map(|expired| {
         Expiry { segments: *expired.numbers.0.end(), period: Some(expired.period), payloads: 0 }

@@ -54,6 +54,8 @@ pub fn find(log: &mut Cursor, period: Period, opener: &Opener) -> Result<Run, Pa
     let after_expired =
         log.openings().next().filter(|_| first_index > 0).map(|oldest| oldest.earlier_lifetime().last + 1);
     let since = period.since().or(after_expired);
+    // A collector's copy may begin later than the period, and owes nothing before that.
+    let since = since.max(after_expired.filter(|_| log.report.uncollected.is_some()));
     if let Some(expired) = log.report.expired.as_ref().filter(|_| since > Some(period.last)) {
         return Err(PackError::Expired(expired.to_string()));
     }

@@ -53,8 +53,7 @@ pub async fn accept<D: Dialect>(
     let limit = (descriptors.saturating_sub(RESERVED) / 2).max(4);
     let mut clients = Clients { limit, open: Vec::new() };
     let mut has_refused = false;
-    #[cfg(unix)]
-    let _ = lengthen_backlog(&listener);
+    crate::net::lengthen_backlog(&listener, MOST_CONNECTIONS);
     loop {
         let Ok((stream, _)) = listener.accept().await else {
             // The system has most likely run out of descriptors, and gets one back when a connection closes.
@@ -73,14 +72,6 @@ pub async fn accept<D: Dialect>(
         }
         let _ = timeout(GRACE, refuse(stream)).await;
     }
-}
-
-/// The standard library lets 128 connections wait to be accepted. In a larger burst the rest are dropped, and their
-/// clients try again only after a second.
-#[cfg(unix)]
-fn lengthen_backlog(listener: &tokio::net::TcpListener) -> io::Result<()> {
-    let socket = std::os::fd::AsFd::as_fd(listener).try_clone_to_owned()?;
-    tokio::net::TcpSocket::from_std_stream(socket.into()).listen(MOST_CONNECTIONS as u32).map(drop)
 }
 
 struct Clients {

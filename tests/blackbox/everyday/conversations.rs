@@ -17,7 +17,7 @@ fn it_lists_the_latest_first_with_all_that_tells_them_apart() {
         "id": short_id(FIX), "harness": "claude-code", "directory": "/home/me/shop", "repository": "/home/me/shop", "branch": "fix/rounding",
         "first": "2026-03-02T14:00:34.000Z", "last": "2026-03-02T14:03:24.000Z", "prompts": 2, "calls": 7, "failures": 1, "prompt": null,
         "changes": null, "commits": null, "unlisted_changes": 0, "unlisted_commits": 0, "calls_compared": 0, "calls_not_compared": 0,
-        "resume": format!("cd /home/me/shop && claude --resume {FIX}"),
+        "machine": null, "resume": format!("cd /home/me/shop && claude --resume {FIX}"),
     });
     assert_eq!(latest, expected);
 }

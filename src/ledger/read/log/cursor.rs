@@ -113,6 +113,7 @@ impl Cursor {
             is_cut_at_end: is_alone || later.is_some(),
             period,
             expired: plan.expired,
+            uncollected: plan.uncollected,
             faults: plan.faults,
         };
         let open_sessions = source.as_mut().map(|source| std::mem::take(&mut source.open_sessions));

@@ -10,6 +10,7 @@ use super::report::{Expired, Numbers, SegmentFault};
 use crate::format::expiry::Expiry;
 use crate::format::segment::{FirstLine, Opening};
 use crate::format::time::{Period, UnixMs};
+use crate::ledger::collected::Label;
 use crate::ledger::read::{Contents, ReadError, Source, declared_expiry};
 use crate::ledger::{names, segments};
 use crate::os::files;
@@ -30,6 +31,8 @@ pub struct SegmentPlan {
     pub newest: u64,
     /// `None` unless the plan goes back as far as that.
     pub expired: Option<Expired>,
+    /// As [`LogReport::uncollected`](super::LogReport::uncollected).
+    pub uncollected: Option<Period>,
     /// What the log is known to have declared so far.
     expiry: Expiry,
 }
@@ -59,8 +62,15 @@ impl SegmentPlan {
                 listed = later;
             }
         }
-        plan.expiry = oldest.as_ref().map(|newest| newest.expired).unwrap_or_default();
+        let label = Label::of(ledger);
+        let declared =
+            label.as_ref().map(|label| label.expired).or(oldest.as_ref().map(|newest| newest.expired));
+        plan.expiry = declared.unwrap_or_default();
         while let Some(after) = oldest.take().filter(&needs_earlier) {
+            if label.as_ref().is_some_and(|label| after.segment <= label.first_segment) {
+                plan.uncollected = Some(after.earlier_period);
+                break;
+            }
             oldest = plan.add_before(ledger, after, &listed)?;
         }
         Ok(plan)

@@ -30,6 +30,8 @@ pub struct LogReport {
     pub period: Period,
     /// The segments that `prune` has removed, if the reading would have needed them.
     pub expired: Option<Expired>,
+    /// The period of the segments that were gone before the log reached its collector, if the reading would have needed them.
+    pub uncollected: Option<Period>,
     pub faults: Vec<SegmentFault>,
 }
 

@@ -93,7 +93,8 @@ impl Upkeep {
     }
 
     fn prune(&self, scope: PruneScope) -> Result<bool, String> {
-        let request = Request { scope, cutoff: i64::MAX, older_than: "0s".into(), force: false };
+        let request =
+            Request { scope, cutoff: i64::MAX, older_than: "0s".into(), force: false, has_collector: false };
         let plan = prune::PrunePlan::make(&self.location.path, &request, 0, &Opener::default()).unwrap();
         plan.removal
             .map_or(Ok(false), |removal| removal.carry_out().map(|()| true))

@@ -13,7 +13,7 @@ use rustix::process::{Pid, Signal};
 
 use group_probe::GroupProbe;
 pub use signals::Signals;
-pub use wire::Wire;
+pub use wire::{Wire, close_inherited};
 
 use super::event::ProcessEvent;
 

@@ -1,0 +1,116 @@
+//! Each thing that a collector holds against a machine, in words.
+
+use crate::english::counted;
+use crate::format::MachineName;
+use crate::format::roster::{Log, Roster};
+use crate::format::roster_entry::{Cause, Finding, LogStart};
+use crate::format::shipment::{MachineStatus, Position};
+use crate::format::time::{self, Period, UnixMs};
+use crate::ledger::receive::{Intake, Received};
+use crate::os::clock;
+
+/// A finding that puts the time from `since` until now in doubt.
+fn since(since: UnixMs, cause: Cause, message: String) -> Finding {
+    Finding { cause, message, period: Period::whole_seconds(since, clock::now()) }
+}
+
+/// `known` is when the collector last had all that the earlier enrolments wrote.
+pub fn second_enrolment(number: usize, known: UnixMs) -> Finding {
+    let message = format!(
+        "it has enrolled again (enrolment {number}): it was re-imaged, or another machine uses its name"
+    );
+    since(known, Cause::SecondEnrolment, message)
+}
+
+/// A machine begins a new log in a ledger that had the `earlier` one. `received` is `None` if that one cannot be opened.
+pub fn new_log(start: &LogStart, earlier: &Log, received: Option<&Received>) -> Finding {
+    let known = received.and_then(|received| received.complete_until_ms).unwrap_or(earlier.begun);
+    let (cause, what) = match received.map(|received| &received.position) {
+        _ if start.id != earlier.start.id => {
+            (Cause::LogReplaced, "was deleted or replaced, and a new log has begun")
+        }
+        Some(held) if start.first_segment > held.segment => (
+            Cause::SegmentsMissing,
+            "goes on after segments that were removed or changed before they were shipped",
+        ),
+        Some(_) => (
+            Cause::LogDiverged,
+            "does not extend what was shipped: it was rewritten or rolled back, or the machine was cloned",
+        ),
+        None => (Cause::LogDiverged, "was shipped anew, since the collector's copy was pruned or is damaged"),
+    };
+    since(
+        known,
+        cause,
+        format!("{} {what}; log {} is kept apart from log {}", start.ledger, start.log, earlier.start.log),
+    )
+}
+
+/// A log that another machine is shipping too.
+pub fn cloned(roster: &Roster, name: &MachineName, start: &LogStart) -> Option<Finding> {
+    let other =
+        roster.machine(roster.first_senders.get(&start.id).filter(|first| *first != name)?.as_str())?;
+    let is_open = other.enrolments.iter().any(|enrolment| enrolment.closed.is_none());
+    let message =
+        format!("log {} begins as one of {} does: the machine was cloned or renamed", start.log, other.name);
+    is_open.then(|| since(clock::now(), Cause::LogCloned, message))
+}
+
+pub fn log_gone(log: &Log, complete: Option<UnixMs>) -> Finding {
+    let message =
+        format!("{} was deleted or emptied; log {} has what was shipped", log.start.ledger, log.start.log);
+    since(complete.unwrap_or(log.begun), Cause::LogGone, message)
+}
+
+/// What a shipment shows. `complete` is when the collector last had all of the log, if it ever did. What was lost before that first
+/// time was lost before the machine owed anything, or has a finding of its own.
+pub fn of_intake(
+    intake: &Intake,
+    log: usize,
+    complete: Option<UnixMs>,
+    missing_payloads: usize,
+) -> Vec<Finding> {
+    let Position { segment, .. } = intake.received.position;
+    let broken = intake.broken.map(|period| Finding {
+        cause: Cause::ChainBroken,
+        message: format!("segment {segment} of log {log} came with a broken chain; run verify for details"),
+        period,
+    });
+    let lost = intake.lost.filter(|_| complete.is_some()).map(|lost| Finding {
+        cause: Cause::RowsLost,
+        message: format!("log {log} declares that it lost {lost}"),
+        period: Period::whole_seconds(lost.period.first, lost.period.last),
+    });
+    let payloads = complete.filter(|_| missing_payloads > 0).map(|complete| {
+        let what = "were erased, removed or never stored before they were shipped";
+        since(complete, Cause::PayloadsMissing, format!("payloads of segment {segment} of log {log} {what}"))
+    });
+    let withdrawn = intake.withdrawn.iter().min().map(|&began| {
+        let (calls, first) = (counted(intake.withdrawn.len() as u64, "call"), time::utc(began));
+        let message = format!(
+            "log {log} never got a row for {calls} that had begun, from {first} on; `log` shows what is known"
+        );
+        since(began.min(clock::now()), Cause::CallWithdrawn, message)
+    });
+    [broken, lost, payloads, withdrawn].into_iter().flatten().collect()
+}
+
+/// Harnesses and servers that were recorded when `earlier` came, at the time `received`, and are not now.
+pub fn recording_stopped(earlier: &MachineStatus, received: UnixMs, now: &MachineStatus) -> Option<Finding> {
+    // Another folder, or other variables, may have other configs.
+    let was_recorded =
+        |name| earlier.context == now.context && earlier.coverage().any(|entry| entry == (name, &true));
+    let stopped = now.coverage().filter(|&(name, &is_recorded)| !is_recorded && was_recorded(name));
+    let names = Vec::from_iter(stopped.map(|(name, _)| name.as_str())).join(", ");
+    (!names.is_empty())
+        .then(|| since(received, Cause::RecordingStopped, format!("recording has stopped for {names:.1000}")))
+}
+
+/// A machine that is retired or revoked, and was last known to have shipped all at the time `known`.
+pub fn silent(known: UnixMs) -> Finding {
+    since(
+        known,
+        Cause::Silent,
+        format!("it was given up with its log still open, and is known only up to {}", time::utc(known)),
+    )
+}
