@@ -6,7 +6,8 @@
 //! id again, so such an end goes to the latest task of that id that began before it and has no end of its own.
 //!
 //! A hook's call can outlive its session, as when a permission prompt waits over a weekend. The next session then writes the
-//! call's end as a `tool_call` row with the same id.
+//! call's end as a `tool_call` row with the same id. That also happens to a call that a collector has as begun, if the log is
+//! deleted while it runs.
 
 use std::collections::{BTreeMap, VecDeque};
 
@@ -85,7 +86,9 @@ fn resumed_calls(facts: &Facts) -> Vec<Link> {
         let is_hooks = facts.origin(call).seam == Some(Seam::Hook);
         Some(id((call.call_id.filter(|_| is_hooks)?, facts.conversation_id(call)?, call.tool, turn)))
     };
-    let cut_off = facts.of_kind(Event::ToolCall).filter(|(_, call)| call.has(Mark::CutOff));
+    let is_shipped = |call: &Fact| facts.machines.get(facts.origin(call).ledger).is_some_and(Option::is_some);
+    let is_cut_off = |call: &Fact| call.has(Mark::CutOff) || (call.has(Mark::Pending) && is_shipped(call));
+    let cut_off = facts.of_kind(Event::ToolCall).filter(|(_, call)| is_cut_off(call));
     let mut waiting = HashMap::<Id, FactId>::default();
     for (row, key) in cut_off.filter_map(|(row, call)| Some((row, key(call)?))) {
         waiting.entry(key).or_insert(row);

@@ -1,6 +1,6 @@
 //! The rows that are only in in-flight files: open calls, and all that a killed recorder has left for recovery.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 use std::hash::BuildHasher;
 use std::path::{Path, PathBuf};
 
@@ -23,6 +23,25 @@ pub fn rows_of(ledger: &Path, session: &OpenSession) -> Vec<SourceRow> {
 pub fn landing_key(row: Row) -> Option<u64> {
     let evt = row.evt().filter(|evt| matches!(evt, Event::ToolCall | Event::SessionEnd))?;
     Some(FixedState::default().hash_one((row.session_id(), evt, row.raw(Key::Call))))
+}
+
+/// The calls that a collector has as begun, by their landing keys, each with whether a row stands for it already.
+/// A machine that forks its log while a call runs ships that call to both logs, and its row to only one.
+pub struct BegunCalls(HashMap<u64, bool>);
+
+impl BegunCalls {
+    pub fn read(ledgers: &[PathBuf]) -> Self {
+        let rows = ledgers.iter().flat_map(|ledger| {
+            inflight::shipped_sessions(ledger).flat_map(|session| rows_of(ledger, &session))
+        });
+        Self(rows.filter_map(|row| Some((landing_key(row.fields())?, false))).collect())
+    }
+
+    /// Notes a row. Returns false if it is that of a begun call which has a row already.
+    pub fn note(&mut self, row: Row) -> bool {
+        let has_row = (!self.0.is_empty()).then(|| self.0.get_mut(&landing_key(row)?)).flatten();
+        !has_row.is_some_and(|has_row| std::mem::replace(has_row, true))
+    }
 }
 
 /// The pending rows of a ledger that is followed, by the path of each in-flight file.

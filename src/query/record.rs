@@ -116,15 +116,18 @@ impl Record {
     ) -> Result<Self, RecordError> {
         let mut scan = Scan::new(Input::all(&inputs.ledgers));
         let mut first_rows = vec![None; inputs.ledgers.len()];
+        let mut begun = pending::BegunCalls::read(&inputs.ledgers);
         let mut audited = audit.run(inputs, |ledger, line| {
             if let Some((id, row)) = scan.add(ledger, line).zip(line.row) {
+                begun.note(row);
                 first_rows[ledger].get_or_insert(id);
                 visit(id, ledger, row);
             }
         });
         for (index, ledger) in audited.ledgers.iter().enumerate() {
-            for row in ledger.open_sessions.iter().flat_map(|session| pending::rows_of(&ledger.path, session))
-            {
+            let rows =
+                ledger.open_sessions.iter().flat_map(|session| pending::rows_of(&ledger.path, session));
+            for row in rows.filter(|row| begun.note(row.fields())) {
                 scan.add_held(index, &row);
             }
         }

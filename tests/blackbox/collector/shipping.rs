@@ -56,6 +56,31 @@ fn a_call_that_was_shipped_as_begun_counts_once_when_it_ends() {
 }
 
 #[test]
+fn a_call_counts_once_though_the_log_is_deleted_or_forked_while_it_runs() {
+    let id = "toolu_01AbCdEfGhIjKlMnOpQrStUv";
+    for is_deleted in [true, false] {
+        let centre = Centre::new();
+        let ash = centre.machine("ash");
+        ash.work("first");
+        ash.offline(|| ash.hook("PreToolUse", id));
+        ash.ship();
+        if is_deleted {
+            ash.inflight()
+                .into_iter()
+                .chain([ash.path(LEDGER)])
+                .for_each(|path| std::fs::remove_file(path).unwrap());
+        } else {
+            ash.write(LEDGER, ash.read(LEDGER).replacen("\"ok\"", "\"no\"", 1));
+            ash.ship();
+            assert_eq!(centre.calls(&["--tool", "Bash"]), ["ash Bash open"]);
+        }
+        ash.offline(|| ash.hook("PostToolUse", id));
+        ash.ship();
+        assert_eq!(centre.calls(&["--tool", "Bash"]), ["ash Bash ok"]);
+    }
+}
+
+#[test]
 fn closing_ends_open_sessions_and_a_closed_log_is_never_stale_until_it_goes_on() {
     let centre = Centre::new();
     let job = centre.machine("job");
