@@ -122,7 +122,7 @@ fn pack_fleet(fleet: &FleetFolder, period: Period, args: &Args) -> CommandResult
         json!({"ok": exit, "folder": args.out.to_string_lossy(), "machines": Value::from_iter(machines.iter().map(fleet::report_json))}).to_string()
     } else {
         format!(
-            "packed the roster and {}, for {period}, in {}",
+            "packed the roster and {}, from {period}, in {}",
             counted(packed.logs, "log"),
             args.out.display()
         )

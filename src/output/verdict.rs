@@ -17,8 +17,7 @@ use crate::ledger::read::{ChainVerdict, Judgement, ReadError};
 /// Lists longer than this are cut, and say so. `--json` has more.
 const SHOWN: usize = 30;
 
-const CHAIN_ALONE: &str =
-    "A chain alone cannot show that nothing was cut from the end, or rewritten; `pin` closes that.";
+const CHAIN_ALONE: &str = "A chain alone cannot show that nothing was cut from the end, or rewritten";
 
 /// A label for one ledger, such as `BROKEN`, and a short explanation. Without `complete`, the label for a ledger whose
 /// sessions have findings is `INTACT`, since those do not decide the exit code.
@@ -117,7 +116,9 @@ pub fn text(audited: &Audited, whole: &Verdict, complete: bool) -> String {
         whole.not_covered.join(&format!("\n{:15}", ""))
     );
     if whole.chain.tone == Tone::Good && audited.ledgers.iter().all(|ledger| ledger.evidence.is_none()) {
-        let _ = writeln!(out, "{}", Paint(DIM, CHAIN_ALONE));
+        let is_collected = audited.ledgers.iter().any(|ledger| ledger.is_roster);
+        let remedy = if is_collected { "--vkey with the collector's key" } else { "`pin`" };
+        let _ = writeln!(out, "{}", Paint(DIM, format_args!("{CHAIN_ALONE}; {remedy} closes that.")));
     }
     out
 }
