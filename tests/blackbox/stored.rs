@@ -355,3 +355,32 @@ fn the_changes_on_disk_of_1_2_0() {
     assert_eq!(pick(&home.rows(), "tool_call", &["compared"]), ["work_tree", "no_snapshot"]);
     home.run(&["verify", "--complete", LEDGER]).exits(0);
 }
+
+/// The sample's machine lost one log, which was accepted. In its second log one call is erased, and one is still open.
+#[cfg(target_os = "linux")]
+#[test]
+fn a_collectors_folder_its_pack_and_its_machine_of_1_2_0() {
+    let (home, key) = (home_with("1.2.0-collector"), ["--payloads", "--identity", "payloads.key"]);
+    std::fs::rename(home.path("local"), home.path(".local")).unwrap();
+    let vkey = home.read("fleet/collector.vkey");
+    let verify = |folder| home.run(&["verify", folder, "--vkey", vkey.trim()]);
+    let calls = || {
+        let exported = home.run(&[&["export", "--format", "jsonl", "fleet"], &key[..]].concat()).lines();
+        pick(&exported, "tool_call", &["tool_use_id", "status", "payloads"])
+    };
+    verify("pack").exits(3).says("24 of 24 rows").says("had no row yet");
+    verify("fleet").says("Chain        intact: 24 rows in 3 ledgers").says("accepted: /home/me/seam.jsonl");
+    let stored = ["one ok opened", "two ok erased", "three ok opened", "four open opened"];
+    assert_eq!(calls(), stored);
+    home.run(&["fleet", "fleet", "--stale", "9000w"]).exits(0).says("me@example");
+
+    // The machine ships with its stored credential and no token. Its ledger has another path now, so it begins a third log.
+    let mut collector = Live::spawn(&mut home.command(&["collect", "fleet", "--listen", "127.0.0.1:0"]));
+    home.write(
+        crate::settings::file(),
+        format!("ledger = '~/seam.jsonl'\ncollector = '{}'", collector.line().trim()),
+    );
+    home.run(&["ship"]).exits(0).says("has all of me@example: 8 rows");
+    collector.kill();
+    assert_eq!(calls(), stored);
+}
