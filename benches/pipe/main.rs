@@ -3,6 +3,7 @@
 mod bridge;
 mod changes;
 mod client;
+mod collector;
 mod contender;
 mod day_file;
 mod gateway;
@@ -26,7 +27,7 @@ pub const BIN: &str = env!("CARGO_BIN_EXE_arcaeon-adapter");
 
 #[derive(Parser)]
 pub struct Options {
-    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, setup, changes, monorepo, verify, log, report, scale, segments, year
+    /// Only these rows: small, pause, pipelined, source, objects, start, http, connect, gateway, hook, setup, changes, monorepo, collector, verify, log, report, scale, segments, year
     rows: Vec<String>,
     /// Interleaved runs of each contender
     #[arg(long, default_value_t = 9)]
@@ -91,6 +92,7 @@ fn main() {
     hooks::run(&bench);
     setup::run(&bench);
     changes::run(&bench);
+    collector::run(&bench);
     tools::run(&bench);
     scale::run(&bench);
     segments::run(&bench);

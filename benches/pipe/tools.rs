@@ -10,7 +10,7 @@ use crate::table::{Table, compared, plain};
 use crate::{BIN, Bench};
 
 /// A real ledger of this many calls, recorded once.
-fn ledger(bench: &Bench, calls: usize) -> PathBuf {
+pub fn ledger(bench: &Bench, calls: usize) -> PathBuf {
     let path = bench.path(&format!("{calls}.jsonl"));
     if !path.exists() {
         let mut command = bench.command(BIN);
