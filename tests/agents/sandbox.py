@@ -37,7 +37,8 @@ def text_of(path):
 def recorders_are_running(binary):
     def runs_it(process):
         try:
-            return os.path.samefile(process / "exe", binary)
+            is_shipper = b"--background" in (process / "cmdline").read_bytes()
+            return os.path.samefile(process / "exe", binary) and not is_shipper
         except OSError:
             return False
 
@@ -122,6 +123,8 @@ def main(job):
     for action, argument in job["user"]:
         if action == "find":
             until(f"the file {argument}", Path(argument).exists)
+        elif action == "read":
+            until(f"the text in {argument}", lambda wanted=argument: wanted[1] in text_of(Path(wanted[0])))
         elif action == "await_row":
             until(f"a {argument} row", lambda evt=argument: f'"evt": "{evt}"' in text_of(ledger))
         else:

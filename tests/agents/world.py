@@ -234,9 +234,9 @@ class World:
     ):
         """Has a client follow the script "main", until it exits.
 
-        `user` lists what a person does meanwhile: ("find", FILE) waits for a file, ("await_row", EVT) for a row,
-        ("see", PATTERN) for text on the terminal, ("press", KEYS) types, ("hold", KEY) presses a key until the client
-        exits, and ("signal", NAME) signals the client's process group.
+        `user` lists what a person does meanwhile: ("find", FILE) waits for a file, ("read", [FILE, TEXT]) for text in
+        one, ("await_row", EVT) for a row, ("see", PATTERN) for text on the terminal, ("press", KEYS) types,
+        ("hold", KEY) presses a key until the client exits, and ("signal", NAME) signals the client's process group.
 
         `under` is a command that starts the client, and `mode` replaces the arguments before its prompt.
 
