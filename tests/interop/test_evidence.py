@@ -96,8 +96,9 @@ class Witness:
         home.start("ssh-agent", "-D", "-a", self.agent, stdout=subprocess.DEVNULL)
         until((home.path / self.agent).exists)
         home.run("ssh-add", "wkey")
-        home.run(str(TORCHWOOD / "witnessctl"), "add-log", "-db", "w.db", "-origin", ORIGIN)
-        home.run(str(TORCHWOOD / "witnessctl"), "add-key", "-db", "w.db", "-origin", ORIGIN, "-key", vkey)
+        log = ["-db", "w.db", "-origin", vkey.split("+")[0]]
+        home.run(str(TORCHWOOD / "witnessctl"), "add-log", *log)
+        home.run(str(TORCHWOOD / "witnessctl"), "add-key", *log, "-key", vkey)
         self.start()
         key = (home.path / "w.log").read_text().split("vkey=")[1].split()[0].strip('"')
         (home.path / "policy").write_text(f"log {vkey}\nwitness w {key} http://127.0.0.1:{self.port}\nquorum w\n")
