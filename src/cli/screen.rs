@@ -1,11 +1,11 @@
 //! The terminal of `watch`: its event loop, and putting it back however the program ends.
 
-use std::io;
+use std::io::{self, Write};
 use std::time::{Duration, Instant};
 
-use ratatui::DefaultTerminal;
-use ratatui::crossterm::event::{self, Event, KeyEventKind};
-use ratatui::crossterm::{cursor, execute};
+use crossterm::event::{self, Event, KeyEventKind};
+use crossterm::terminal::{self, Clear, ClearType};
+use crossterm::{cursor, execute, queue};
 
 use crate::os::clock;
 use crate::output::viewer::{Pressed, Viewer};
@@ -17,13 +17,36 @@ const TICK: Duration = Duration::from_millis(500);
 pub fn run(live: &mut Live, viewer: &mut Viewer) -> io::Result<()> {
     #[cfg(unix)]
     restore_on_signals()?;
-    // This also has a panic restore the terminal before its message is printed.
-    let result = ratatui::try_init().and_then(|mut terminal| event_loop(&mut terminal, live, viewer));
+    // A panic's message must be printed on the restored screen.
+    let report_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        restore();
+        report_panic(panic);
+    }));
+    let result = take_over().and_then(|()| event_loop(live, viewer));
     restore();
     result
 }
 
-fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut Viewer) -> io::Result<()> {
+fn take_over() -> io::Result<()> {
+    terminal::enable_raw_mode()?;
+    execute!(io::stdout(), terminal::EnterAlternateScreen, terminal::DisableLineWrap, cursor::Hide)
+}
+
+/// Writes the lines that differ from those that are `shown`.
+fn draw(viewer: &mut Viewer, shown: &mut Vec<String>) -> io::Result<()> {
+    let (columns, height) = terminal::size()?;
+    let (lines, mut output) = (viewer.draw((columns.into(), height.into()), clock::now()), Vec::new());
+    for (row, line) in (0..).zip(&lines).filter(|&(row, line)| shown.get(usize::from(row)) != Some(line)) {
+        queue!(output, cursor::MoveTo(0, row), Clear(ClearType::CurrentLine))?;
+        output.extend(line.as_bytes());
+    }
+    *shown = lines;
+    io::stdout().write_all(&output).and_then(|()| io::stdout().flush())
+}
+
+fn event_loop(live: &mut Live, viewer: &mut Viewer) -> io::Result<()> {
+    let mut shown = Vec::new();
     let mut next_poll = Instant::now();
     let mut next_draw = Some(next_poll);
     // `erase` writes its row before it replaces the side file, so each change is drawn once more a moment later.
@@ -41,7 +64,7 @@ fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut View
         }
         let is_searching = viewer.search_on();
         if is_searching || next_draw.is_some_and(|due| now >= due) {
-            terminal.draw(|frame| viewer.draw(frame, clock::now()))?;
+            draw(viewer, &mut shown)?;
             next_draw = (std::mem::take(&mut has_changed) || viewer.has_open_calls()).then_some(now + TICK);
         }
         let mut timeout =
@@ -50,11 +73,14 @@ fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut View
             timeout = Duration::ZERO;
         }
         while event::poll(timeout)? {
-            if let Event::Key(key) = event::read()?
-                && key.kind != KeyEventKind::Release
-                && viewer.press(key) == Pressed::Quit
-            {
-                return Ok(());
+            match event::read()? {
+                Event::Key(key)
+                    if key.kind != KeyEventKind::Release && viewer.press(key) == Pressed::Quit =>
+                {
+                    return Ok(());
+                }
+                Event::Resize(..) => shown.clear(),
+                _ => {}
             }
             next_draw = Some(now);
             timeout = Duration::ZERO;
@@ -64,10 +90,11 @@ fn event_loop(terminal: &mut DefaultTerminal, live: &mut Live, viewer: &mut View
 
 /// Does nothing unless the terminal has been taken over.
 fn restore() {
-    if ratatui::crossterm::terminal::is_raw_mode_enabled().unwrap_or(true) {
+    if terminal::is_raw_mode_enabled().unwrap_or(true) {
         // Neither can be done for a terminal that is gone.
-        let _ = ratatui::try_restore();
-        let _ = execute!(io::stdout(), cursor::Show);
+        let _ = terminal::disable_raw_mode();
+        let _ =
+            execute!(io::stdout(), terminal::EnableLineWrap, terminal::LeaveAlternateScreen, cursor::Show);
     }
 }
 

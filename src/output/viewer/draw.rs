@@ -1,20 +1,15 @@
 //! Draws the screen: a title, the list, the detail pane, the chain's state and the keys.
 
-use clap::builder::styling::{AnsiColor, Color, Effects, Style};
-use ratatui::Frame;
-use ratatui::layout::{Constraint, Layout, Rect};
-use ratatui::style::{self, Modifier};
-use ratatui::text::{self, Span};
-use ratatui::widgets::Paragraph;
+use clap::builder::styling::Style;
 
 use super::state::{Narrowing, Viewer};
 use crate::english::counted;
 use crate::format::Key;
 use crate::format::time::UnixMs;
 use crate::output::gist::Gist;
-use crate::output::line::{Line, cut, pad, shorten, width, wrap};
+use crate::output::line::{Line, cut, pad, shorten, width, width_of, wrap};
 use crate::output::listed::Listed;
-use crate::output::terminal::{BAD, BOLD, DIM, GOOD, UNSURE, safe};
+use crate::output::terminal::{BAD, BOLD, DIM, GOOD, Paint, UNSURE, safe};
 use crate::output::timeline::{self, outcome_style, reference};
 use crate::output::{changes, detail, time, wording};
 use crate::query::live::ChainState;
@@ -24,29 +19,31 @@ use crate::query::{Action, RowTrust, prompts, who};
 /// About how many bytes of each payload the pane has. `show` gives the rest.
 const DETAIL_ROOM: usize = 16 << 10;
 /// From this many columns on, each line has its `REF`.
-const WIDE: u16 = 100;
+const WIDE: usize = 100;
 
 const LIST_KEYS: &str = "↑↓ move|Enter details|/ search|c conversation|s server|t status|q quit";
 const DETAIL_KEYS: &str = "↑↓ move|PgUp/PgDn scroll|Enter close|/ search|c/s/t filter|q quit";
 
 impl Viewer {
-    pub fn draw(&mut self, frame: &mut Frame, now: UnixMs) {
-        let pane = if self.detail.is_some() { Constraint::Fill(2) } else { Constraint::Length(0) };
-        let one = Constraint::Length(1);
-        let [title, list, pane, chain, keys] =
-            Layout::vertical([one, Constraint::Fill(1), pane, one, one]).areas(frame.area());
+    /// The text of each of the screen's lines.
+    pub fn draw(&mut self, (columns, height): (usize, usize), now: UnixMs) -> Vec<String> {
+        let free_height = height.saturating_sub(3);
+        let pane_height = if self.detail.is_some() { free_height * 2 / 3 } else { 0 };
+        let list_height = free_height - pane_height;
         let parts = [
-            (title, vec![self.title_line(title.width.into())]),
-            (list, self.list(list, now)),
-            (pane, self.pane(pane)),
-            (chain, vec![chain_line(self.chain)]),
-            (keys, vec![self.keys_line()]),
+            (1, vec![self.title_line(columns)]),
+            (list_height, self.list((columns, list_height), now)),
+            (pane_height, self.pane((columns, pane_height))),
+            (2, vec![chain_line(self.chain), self.keys_line()]),
         ];
-        for (area, lines) in parts {
-            let span = |(style, text)| Span::styled(text, convert(style, self.has_colour));
-            let lines = lines.into_iter().map(|line| line.into_iter().map(span).collect::<text::Line>());
-            frame.render_widget(Paragraph::new(lines.collect::<Vec<_>>()), area);
-        }
+        let lines = parts.into_iter().flat_map(|(height, mut lines)| {
+            lines.resize(height, Line::new());
+            lines
+        });
+        let paint = |(style, text): (Style, String)| {
+            Paint(if self.has_colour { style } else { style.fg_color(None) }, text).to_string()
+        };
+        lines.take(height).map(|line| cut(line, columns).into_iter().map(paint).collect()).collect()
     }
 
     /// The filters in force, or else what is watched. At the right, where the selection is.
@@ -74,8 +71,8 @@ impl Viewer {
         vec![(BOLD, pad(&safe(&left), columns.saturating_sub(width(&right)))), (DIM, right)]
     }
 
-    fn list(&mut self, area: Rect, now: UnixMs) -> Vec<Line> {
-        let height = usize::from(area.height).max(1);
+    fn list(&mut self, (columns, height): (usize, usize), now: UnixMs) -> Vec<Line> {
+        let height = height.max(1);
         self.page = height;
         let Some(selected) = self.selected() else {
             let why = if self.lines.is_empty() {
@@ -95,7 +92,6 @@ impl Viewer {
             .clamp((selected + 1).saturating_sub(height), selected);
         let visible: Vec<_> =
             self.shown[self.top..].iter().take(height).map(|&index| &self.lines[index]).collect();
-        let columns = usize::from(area.width);
         let widest = |column: usize, most: usize| {
             let actions =
                 visible.iter().map(|line| &line.action).filter(|action| column == 0 || action.is_traffic());
@@ -116,14 +112,14 @@ impl Viewer {
                 .chain(changes)
                 .reduce(|gist, changes| format!("{} {changes}", shorten(&gist, columns / 3)));
             let gist = gist.map(|words| safe(&words).into());
-            let mut line = action_line(listed, gist, widths, area.width >= WIDE, now);
+            let mut line = action_line(listed, gist, widths, columns >= WIDE, now);
             if project_width > 0 {
                 line.insert(1, (Style::new(), format!(" {}", pad(&project(listed), project_width))));
             }
             line.insert(0, (BOLD, if place == selected { ">" } else { " " }.into()));
             line = cut(line, columns);
             if place == selected {
-                line.push((Style::new(), " ".repeat(columns)));
+                line.push((Style::new(), " ".repeat(columns.saturating_sub(width_of(&line)))));
                 line.iter_mut().for_each(|(style, _)| *style = Style::new().invert());
             }
             lines.push(line);
@@ -131,7 +127,7 @@ impl Viewer {
         lines
     }
 
-    fn pane(&mut self, area: Rect) -> Vec<Line> {
+    fn pane(&mut self, (columns, height): (usize, usize)) -> Vec<Line> {
         let (Some(scroll), Some(selected)) = (self.detail, self.selected()) else { return Vec::new() };
         let action = &self.lines[self.shown[selected]].action;
         let behind = prompts::behind(action, self.lines.iter().map(|line| &line.action));
@@ -152,9 +148,8 @@ impl Viewer {
         };
         lines.extend(detail::facts(action, place));
 
-        let columns = usize::from(area.width);
         let lines: Vec<_> = lines.into_iter().flat_map(|line| wrap(line, columns, 4)).collect();
-        self.page = usize::from(area.height).saturating_sub(1).max(1);
+        self.page = height.saturating_sub(1).max(1);
         let scroll = scroll.min(lines.len().saturating_sub(self.page));
         self.detail = Some(scroll);
         let position = format!(
@@ -261,21 +256,4 @@ fn chain_line(chain: ChainState) -> Line {
     let replaced =
         (chain.replacements > 0).then(|| (DIM, format!("; {}", counted(chain.replacements, "new file"))));
     [state].into_iter().chain(replaced).collect()
-}
-
-/// One of our styles, as ratatui spells it.
-fn convert(ours: Style, has_colour: bool) -> style::Style {
-    let theirs = match ours.get_fg_color().filter(|_| has_colour) {
-        Some(Color::Ansi(AnsiColor::Green)) => style::Style::new().green(),
-        Some(Color::Ansi(AnsiColor::Red)) => style::Style::new().red(),
-        Some(Color::Ansi(AnsiColor::Yellow)) => style::Style::new().yellow(),
-        _ => style::Style::new(),
-    };
-    let effects = [
-        (Effects::BOLD, Modifier::BOLD),
-        (Effects::DIMMED, Modifier::DIM),
-        (Effects::INVERT, Modifier::REVERSED),
-    ];
-    let modifiers = effects.into_iter().filter(|(effect, _)| ours.get_effects().contains(*effect));
-    modifiers.fold(theirs, |style, (_, modifier)| style.add_modifier(modifier))
 }
