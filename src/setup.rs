@@ -29,7 +29,7 @@ pub enum SetupError {
     #[error("nothing was changed, since the settings have a mistake. Fix it, and run setup again. {0}")]
     Mistake(String),
     #[error(
-        "nothing was changed, since the settings name another collector, or lock that key. `arcaeon-adapter status` shows where"
+        "nothing was changed, since the settings name another collector or another machine, or lock that key. `arcaeon-adapter status` shows where"
     )]
     OtherCollector,
     #[error("cannot use {}: {}; check that path, and run setup again", .0.display(), .1)]
@@ -98,7 +98,9 @@ impl UserSettings {
     /// Checks, before anything is changed, that the settings can be made to say this.
     pub fn check_shipping(&self, shipping: &Shipping) -> Result<(), SetupError> {
         let in_force = self.defaults.shipping().map(|in_force| in_force.collector());
-        if self.defaults.mentions("collector") && in_force != Some(shipping.collector()) {
+        let name = self.defaults.shipping().and_then(|in_force| in_force.machine);
+        let is_renamed = name.zip(shipping.machine.as_ref()).is_some_and(|(name, wanted)| name != *wanted);
+        if is_renamed || (self.defaults.mentions("collector") && in_force != Some(shipping.collector())) {
             return Err(SetupError::OtherCollector);
         }
         let mut files = shipping.token.iter().chain(&shipping.ca);

@@ -58,12 +58,12 @@ fn ship(ledger: Option<PathBuf>, closes: bool, retries_for: Duration) -> Command
     })?;
     let job =
         Job { shipping: &shipping, ledger: ledger.as_deref(), closes, retries_for, diagnostics: DIAGNOSTICS };
-    let Delivered { machine, new_rows, rows } =
+    let Delivered { machine, new_rows } =
         job.run().map_err(|error| Failure::because("not all rows are shipped", error))?;
-    let (collector, rows, closed) =
-        (shipping.collector(), counted(rows, "row"), if closes { ", and its log is closed" } else { "" });
-    outcome::print_line(
-        Exit::Good,
-        &format!("{collector} has all of {machine}: {rows}, {new_rows} of them new{closed}"),
-    )
+    let (collector, rows, closed) = (
+        shipping.collector(),
+        counted(new_rows, "new row"),
+        if closes { ", and its log is closed" } else { "" },
+    );
+    outcome::print_line(Exit::Good, &format!("{collector} has all that {machine} owes it: {rows}{closed}"))
 }

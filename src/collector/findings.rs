@@ -4,6 +4,7 @@ use crate::english::counted;
 use crate::format::MachineName;
 use crate::format::roster::{Log, Roster};
 use crate::format::roster_entry::{Cause, Finding, LogStart};
+use crate::format::segment::FirstLine;
 use crate::format::shipment::{MachineStatus, Position};
 use crate::format::time::{self, Period, UnixMs};
 use crate::ledger::receive::{Intake, Received};
@@ -12,6 +13,18 @@ use crate::os::clock;
 /// A finding that puts the time from `since` until now in doubt.
 fn since(since: UnixMs, cause: Cause, message: String) -> Finding {
     Finding { cause, message, period: Period::whole_seconds(since, clock::now()) }
+}
+
+/// `None` if one of the `open` findings says the same of the same time. A harm that comes again may go on with each shipment, so
+/// its next finding puts the coming hour in doubt too, and the roster stays small.
+pub fn unless_known(mut new: Finding, open: &[Finding]) -> Option<Finding> {
+    const HOUR_MS: i64 = 3_600_000;
+    let alike = Vec::from_iter(open.iter().filter(|open| open.message == new.message));
+    if alike.iter().any(|open| open.period.covers(new.period)) {
+        return None;
+    }
+    new.period.last = new.period.last.saturating_add(if alike.is_empty() { 0 } else { HOUR_MS });
+    Some(new)
 }
 
 /// `known` is when the collector last had all that the earlier enrolments wrote.
@@ -31,18 +44,32 @@ pub fn new_log(start: &LogStart, earlier: &Log, received: Option<&Received>) -> 
         }
         Some(held) if start.first_segment > held.segment => (
             Cause::SegmentsMissing,
-            "goes on after segments that were removed or changed before they were shipped",
+            "goes on after segments that were removed or changed before they were shipped, or that a restored collector has lost",
         ),
         Some(_) => (
             Cause::LogDiverged,
             "does not extend what was shipped: it was rewritten or rolled back, or the machine was cloned",
         ),
-        None => (Cause::LogDiverged, "was shipped anew, since the collector's copy was pruned or is damaged"),
+        None => (Cause::LogDiverged, "was shipped anew, since the collector's copy is missing or damaged"),
     };
     since(
         known,
         cause,
         format!("{} {what}; log {} is kept apart from log {}", start.ledger, start.log, earlier.start.log),
+    )
+}
+
+/// The collector knows nothing of a log that it had acknowledged. `first_line` is the oldest line that the machine still has.
+pub fn forgotten(start: &LogStart, first_line: &[u8]) -> Finding {
+    let opening = FirstLine::of(first_line).and_then(|first| first.opening);
+    let message = format!(
+        "the collector lacks rows or payloads of {} that it had acknowledged: its folder was restored from a backup, or replaced",
+        start.ledger
+    );
+    since(
+        opening.map_or(start.first_row_ms, |opening| opening.earlier_period.first).min(clock::now()),
+        Cause::CopyLost,
+        message,
     )
 }
 
@@ -73,7 +100,7 @@ pub fn of_intake(
     let Position { segment, .. } = intake.received.position;
     let broken = intake.broken.map(|period| Finding {
         cause: Cause::ChainBroken,
-        message: format!("segment {segment} of log {log} came with a broken chain; run verify for details"),
+        message: format!("segment {segment} of log {log} came with a broken chain or a false opening row; run verify for details"),
         period,
     });
     let lost = intake.lost.filter(|_| complete.is_some()).map(|lost| Finding {
@@ -82,7 +109,7 @@ pub fn of_intake(
         period: Period::whole_seconds(lost.period.first, lost.period.last),
     });
     let payloads = complete.filter(|_| missing_payloads > 0).map(|complete| {
-        let what = "were erased, removed or never stored before they were shipped";
+        let what = "were erased, removed or never stored before they were shipped, or a restored collector has lost them";
         since(complete, Cause::PayloadsMissing, format!("payloads of segment {segment} of log {log} {what}"))
     });
     let withdrawn = intake.withdrawn.iter().min().map(|&began| {

@@ -37,7 +37,7 @@ impl KeptLog {
         Ok(Some(Self { log, number, version: rand::random(), unsigned_since, last_used: Instant::now() }))
     }
 
-    /// Notes that the machine was heard from. `has_changed` says that it has sent anything.
+    /// Notes that the machine was heard from. With `has_changed`, a repeat of its shipment is stale.
     pub fn touch(&mut self, has_changed: bool) {
         self.last_used = Instant::now();
         self.unsigned_since.get_or_insert(self.last_used);

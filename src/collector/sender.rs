@@ -51,7 +51,7 @@ impl Sender {
                 let held = self.held(store, &shipment.ledger)?;
                 match shipment.log {
                     _ if held.version != shipment.version => return Ok(Reply { is_stale: true, ..held }),
-                    None => self.begin_log(store, &shipment.ledger, rows)?,
+                    None => self.begin_log(store, &shipment, rows)?,
                     Some(number) if held.logs.iter().any(|(own, _)| *own == number) => {
                         // After a failure, what is on disk may differ from what is in memory, so the log stays closed.
                         let mut kept = self.logs.remove(&number).expect("`held` has opened it");
@@ -109,7 +109,7 @@ impl Sender {
         machine.enrolments[self.enrolment - 1].closed.is_some()
     }
 
-    /// Appends what `decide` gives to the roster, without any finding that is there already and not yet accepted.
+    /// Appends what `decide` gives to the roster, without the findings that say nothing new.
     fn record(
         &mut self,
         store: &Store,
@@ -117,10 +117,12 @@ impl Sender {
     ) -> io::Result<()> {
         let rows = store.record(|roster| {
             let Some(machine) = roster.machine(self.machine.as_str()) else { return Vec::new() };
-            let is_repeat = |entry: &RosterEntry| {
-                matches!(entry, RosterEntry::Finding(new) if machine.open_findings().iter().any(|open| open.message == new.message))
-            };
-            let entries = decide(self, roster, machine).into_iter().filter(|entry| !is_repeat(entry));
+            let entries = decide(self, roster, machine).into_iter().filter_map(|entry| match entry {
+                RosterEntry::Finding(new) => {
+                    findings::unless_known(new, machine.open_findings()).map(RosterEntry::Finding)
+                }
+                other => Some(other),
+            });
             entries.map(|entry| (self.machine.clone(), entry)).collect()
         })?;
         self.allowance.charge_roster_rows(rows);
@@ -128,7 +130,8 @@ impl Sender {
     }
 
     /// Begins a log with the first line of `rows`. The reply tells the machine to go on from there.
-    fn begin_log(&mut self, store: &Store, ledger: &str, rows: &[u8]) -> Result<(), Refusal> {
+    fn begin_log(&mut self, store: &Store, shipment: &Shipment, rows: &[u8]) -> Result<(), Refusal> {
+        let ledger = shipment.ledger.as_str();
         let blank = rows.len() - strip_bom(rows).trim_ascii_start().len();
         let line = &rows[..memchr::memchr(b'\n', &rows[blank..]).map_or(0, |end| blank + end + 1)];
         let position = start_of(line)?;
@@ -141,7 +144,11 @@ impl Sender {
             first_segment: position.segment,
             first_row_ms: first_row.and_then(|row| row.get().time(Key::Ts)).unwrap_or(0),
         };
-        self.record(store, |sender, roster, machine| sender.announce(store, roster, machine, &mut start))?;
+        self.record(store, |sender, roster, machine| {
+            let is_forgotten = shipment.has_dropped_shipped && !roster.first_senders.contains_key(&start.id);
+            let forgotten = is_forgotten.then(|| RosterEntry::Finding(findings::forgotten(&start, line)));
+            forgotten.into_iter().chain(sender.announce(store, roster, machine, &mut start)).collect()
+        })?;
         let machine_folder = ledger.trim_end_matches(|char| char != '/' && char != '\\');
         let label = Label {
             collected: 1,
@@ -181,7 +188,12 @@ impl Sender {
         start.log = machine.logs.len() + 1;
         let finding = match earlier {
             Some(earlier) if is_unborn(earlier) && earlier.start.id == start.id => None,
-            Some(earlier) if earlier.is_missed && earlier.start.id != start.id => None,
+            Some(earlier) if earlier.is_pruned_whole() && earlier.start.id == start.id => None,
+            Some(earlier)
+                if earlier.is_missed(self.complete(store, earlier)) && earlier.start.id != start.id =>
+            {
+                None
+            }
             Some(earlier) => Some(findings::new_log(start, earlier, self.received(earlier.start.log))),
             None => findings::cloned(roster, &self.machine, start),
         };
@@ -241,7 +253,8 @@ impl Sender {
         let has_changed = !rows.is_empty() || intake.begun != kept.log.begun;
         let new_rows = intake.received.position.through.rows - kept.log.position().through.rows;
         kept.log.append(rows, intake)?;
-        kept.touch(has_changed);
+        // A repeat of a shipment must not say once more that the machine has no further row.
+        kept.touch(has_changed || shipment.is_complete);
         if has_changed {
             store.count_rows(new_rows);
         }

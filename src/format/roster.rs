@@ -51,8 +51,8 @@ pub struct Log {
     pub last_head_time: Option<UnixMs>,
     /// When the machine last said that the ledger was gone, or began another log in it.
     displaced: Option<UnixMs>,
-    /// A finding says that the ledger is gone, so the next log in it needs none.
-    pub is_missed: bool,
+    /// A finding has said that the ledger is gone.
+    was_missed: bool,
     pub pruned: Option<Pruned>,
 }
 
@@ -131,10 +131,8 @@ impl Machine {
             }
             RosterEntry::Reopened { enrolment } => {
                 let enrolment = numbered(&mut self.enrolments, enrolment)?;
-                // An auditor may not have counted the row that closed the enrolment, and then nothing is excused.
-                if enrolment.closed.take().is_some() {
-                    enrolment.owes_since = time;
-                }
+                // What the machine has recorded since its close may still be on its way.
+                enrolment.owes_since = enrolment.closed.take().unwrap_or(enrolment.owes_since);
             }
             RosterEntry::Revoked { enrolment } => {
                 numbered(&mut self.enrolments, enrolment)?.is_revoked = true
@@ -151,7 +149,7 @@ impl Machine {
                     heads,
                     last_head_time: None,
                     displaced: None,
-                    is_missed: false,
+                    was_missed: false,
                     pruned: None,
                 });
             }
@@ -166,7 +164,7 @@ impl Machine {
             RosterEntry::LogGone { log } => {
                 let log = numbered(&mut self.logs, log)?;
                 log.displaced = Some(time);
-                log.is_missed = numbered(&mut self.enrolments, log.start.enrolment)?.closed.is_none();
+                log.was_missed = numbered(&mut self.enrolments, log.start.enrolment)?.closed.is_none();
             }
             RosterEntry::Pruned(pruned) => {
                 numbered(&mut self.logs, pruned.log)?.pruned = Some(pruned.clone())
@@ -220,7 +218,7 @@ impl Machine {
     pub fn may_hold(&self, log: &Log, period: Period) -> bool {
         let closed = self.enrolments.iter().find(|enrolment| enrolment.number == log.start.enrolment);
         let closed = closed.and_then(|enrolment| enrolment.closed);
-        log.start.first_row_ms <= period.last
+        log.start.first_row_ms.min(log.begun) <= period.last
             && closed.is_none_or(|closed| !is_after_second(period.first, closed))
     }
 }
@@ -237,6 +235,11 @@ impl Log {
 
     pub fn is_pruned_whole(&self) -> bool {
         self.pruned.as_ref().is_some_and(|pruned| pruned.whole)
+    }
+
+    /// Whether a finding says that the ledger is gone, and it has not come back. The next log in it needs no finding then.
+    pub fn is_missed(&self, complete: Option<UnixMs>) -> bool {
+        self.was_missed && !self.is_live(complete)
     }
 
     /// Whether the machine still has this log, given when the collector last had all of it. A clone goes on with a log that its

@@ -107,6 +107,7 @@ pub enum Cause {
     PayloadsMissing,
     CallWithdrawn,
     RecordingStopped,
+    CopyLost,
     /// The machine was retired or revoked without having closed its log.
     Silent,
 }

@@ -61,6 +61,8 @@ pub struct Shipment {
     pub version: u64,
     /// The number of the log that the rows go on with. `None` begins a new log.
     pub log: Option<usize>,
+    /// For a new log: the collector at this URL has acknowledged rows or payloads of it, and the machine no longer has those.
+    pub has_dropped_shipped: bool,
     /// The rows are the first of the log's next segment.
     pub opens_segment: bool,
     /// For each side file that has frames here: its session's id, and how many bytes they have.

@@ -56,6 +56,10 @@ impl Period {
         (self.first..=self.last).contains(&time)
     }
 
+    pub fn covers(self, other: Self) -> bool {
+        self.contains(other.first) && self.contains(other.last)
+    }
+
     pub fn overlaps(self, other: Self) -> bool {
         self.first <= other.last && other.first <= self.last
     }

@@ -12,7 +12,7 @@ use serde::{Deserialize, Serialize};
 use super::names;
 use crate::format::shipment::{LONGEST_BEGUN_CALL, MOST_OPEN_SESSIONS};
 use crate::format::time::UnixMs;
-use crate::format::{Event, Key, OwnedRow, Row};
+use crate::format::{Event, Key, OwnedRow, Row, Status};
 use crate::json::Scanner;
 use crate::os::files;
 
@@ -36,6 +36,13 @@ pub struct BegunSession {
 pub fn call_key(row: Row<'_>) -> Option<(&str, u64)> {
     let number = row.number(Key::Call).filter(|_| row.evt() == Some(Event::ToolCall))?;
     Some((std::str::from_utf8(row.session_id()?).ok()?, number))
+}
+
+/// Whether `row` tells of the call what its `begun` row did, given that both have one session and number.
+pub fn goes_on_as(begun: Row, row: Row) -> bool {
+    let agree_on = |key| begun.raw(key) == row.raw(key);
+    // What a killed recorder has left in its spool gets another sealed digest each time that it is read.
+    agree_on(Key::Tool) && (agree_on(Key::ArgsDigest) || begun.status() != Some(Status::Open))
 }
 
 impl Begun {
@@ -76,7 +83,16 @@ impl Begun {
 
     /// Forgets a call whose row has come. Returns whether it had been kept as begun.
     pub fn land(&mut self, row: Row) -> bool {
-        call_key(row).and_then(|(id, number)| self.0.get_mut(id)?.calls.remove(&number)).is_some()
+        let Some((session, number)) =
+            call_key(row).and_then(|(id, number)| Some((self.0.get_mut(id)?, number)))
+        else {
+            return false;
+        };
+        let begun = session
+            .calls
+            .get(&number)
+            .and_then(|line| OwnedRow::parse(line.as_bytes(), &mut Scanner::default()));
+        begun.is_some_and(|begun| goes_on_as(begun.get(), row)) && session.calls.remove(&number).is_some()
     }
 
     /// Notes that a session is over. Returns when each of its calls began that are left without a row.

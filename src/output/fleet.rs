@@ -77,7 +77,9 @@ fn reasons(machine: &MachineOverview) -> Vec<String> {
         known.map(|known| format!("the collector has all its rows only up to {}", day_and_minute(known)));
     let findings = machine.findings.iter().map(|finding| finding.message.clone());
     let unrecorded = listed("not recorded", machine.unaccepted.iter());
-    stale.into_iter().chain(findings).chain(unrecorded).chain(machine.problems.iter().cloned()).collect()
+    let mut reasons = Vec::from_iter(stale.into_iter().chain(findings).chain(unrecorded));
+    reasons.dedup();
+    reasons.into_iter().chain(machine.problems.iter().cloned()).collect()
 }
 
 pub fn json(machine: &MachineOverview) -> Value {
@@ -109,7 +111,7 @@ pub fn standing(machine: &MachineReport) -> &'static str {
 
 /// Up to when a machine's rows are known to be all there.
 pub fn extent(machine: &MachineReport) -> String {
-    match (machine.complete_until, machine.closed) {
+    match (machine.complete_until.or(machine.last_known), machine.closed) {
         (Some(known), _) => utc(known),
         (None, Some(closed)) => format!("its close, {}", utc(closed)),
         (None, None) => "its end".into(),
@@ -127,7 +129,7 @@ pub fn table(machines: &[MachineReport]) -> String {
         [plain(&machine.name), (style, standing(machine).into()), plain(machine.rows), plain(extent(machine))]
     };
     table::table(
-        ["machine", "the period", ">rows", "all rows are here up to"],
+        ["machine", "the period", ">rows read", "all rows are here up to"],
         &Vec::from_iter(machines.iter().map(row)),
     )
 }

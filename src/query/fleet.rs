@@ -127,6 +127,11 @@ impl MachineOverview {
         let damaged = damaged.map(|(log, _)| {
             format!("the collector's copy of log {} is missing or cut; restore it", log.start.log)
         });
+        let is_torn = |(_, received): &(&Log, &Option<Received>)| {
+            received.as_ref().is_some_and(|received| received.ends_torn)
+        };
+        let torn = machine.logs.iter().zip(&received).filter(is_torn);
+        let torn = torn.map(|(log, _)| format!("log {} ends in a line that is no row", log.start.log));
         let own_problems =
             status.iter().filter(|_| complete_until.is_some()).flat_map(|status| status.problems.clone());
         Self {
@@ -136,7 +141,7 @@ impl MachineOverview {
             last_contact,
             complete_until,
             last_call: received.iter().flatten().filter_map(|received| received.last_call_ms).max(),
-            problems: damaged.chain(own_problems).collect(),
+            problems: damaged.chain(torn).chain(own_problems).collect(),
             status,
             unrecorded_harnesses,
             unrecorded_servers,

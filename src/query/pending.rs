@@ -8,6 +8,7 @@ use foldhash::quality::FixedState;
 
 use super::source_row::{RowTrust, SourceRow};
 use crate::format::{Event, Key, Row};
+use crate::ledger::begun::goes_on_as;
 use crate::ledger::inflight::{self, Liveness, OpenSession};
 use crate::ledger::{Location, names};
 use crate::os::files::{self, FileVersion};
@@ -27,20 +28,22 @@ pub fn landing_key(row: Row) -> Option<u64> {
 
 /// The calls that a collector has as begun, by their landing keys, each with whether a row stands for it already.
 /// A machine that forks its log while a call runs ships that call to both logs, and its row to only one.
-pub struct BegunCalls(HashMap<u64, bool>);
+pub struct BegunCalls(HashMap<u64, (SourceRow, bool)>);
 
 impl BegunCalls {
     pub fn read(ledgers: &[PathBuf]) -> Self {
         let rows = ledgers.iter().flat_map(|ledger| {
             inflight::shipped_sessions(ledger).flat_map(|session| rows_of(ledger, &session))
         });
-        Self(rows.filter_map(|row| Some((landing_key(row.fields())?, false))).collect())
+        Self(rows.filter_map(|row| Some((landing_key(row.fields())?, (row, false)))).collect())
     }
 
     /// Notes a row. Returns false if it is that of a begun call which has a row already.
     pub fn note(&mut self, row: Row) -> bool {
-        let has_row = (!self.0.is_empty()).then(|| self.0.get_mut(&landing_key(row)?)).flatten();
-        !has_row.is_some_and(|has_row| std::mem::replace(has_row, true))
+        let found = (!self.0.is_empty()).then(|| self.0.get_mut(&landing_key(row)?)).flatten();
+        !found.is_some_and(|(begun, has_row)| {
+            goes_on_as(begun.fields(), row) && std::mem::replace(has_row, true)
+        })
     }
 }
 

@@ -72,7 +72,7 @@ impl EndedLog {
         // A prune that was killed may have removed the active file already.
         let declared =
             log.pruned.as_ref().filter(|pruned| pruned.whole).and_then(|pruned| pruned.expired.period);
-        let period = declared.or_else(|| period_of(&ledger))?;
+        let period = declared.or_else(|| Some(period_of(&ledger)?.join(received.period)))?;
         let is_old =
             period.last - 999 <= cutoff || received.last_contact_ms.is_some_and(|contact| contact <= cutoff);
         let segments = log.start.first_segment..=received.position.segment;

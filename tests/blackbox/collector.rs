@@ -1,6 +1,7 @@
 //! A collector, and machines that ship to it. TLS, other users and real clients are in `tests/interop/` and `tests/agents/`.
 
 mod auditing;
+mod false_claims;
 mod retention;
 mod serving;
 mod shipping;

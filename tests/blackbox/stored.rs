@@ -380,7 +380,7 @@ fn a_collectors_folder_its_pack_and_its_machine_of_1_2_0() {
         crate::settings::file(),
         format!("ledger = '~/seam.jsonl'\ncollector = '{}'", collector.line().trim()),
     );
-    home.run(&["ship"]).exits(0).says("has all of me@example: 8 rows");
+    home.run(&["ship"]).exits(0).says("has all that me@example owes it: 8 new rows");
     collector.kill();
     assert_eq!(calls(), stored);
 }

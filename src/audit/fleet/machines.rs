@@ -6,6 +6,7 @@ use std::path::Path;
 use super::log_check::{CollectedLog, Fleet};
 use crate::english::counted;
 use crate::format::roster::{Log, Machine};
+use crate::format::roster_entry::{Cause, Finding};
 use crate::format::time::{self, Period, UnixMs};
 use crate::format::{Age, MachineName};
 use crate::ledger::read::Judgement;
@@ -30,6 +31,8 @@ pub struct MachineReport {
     pub closed: Option<UnixMs>,
     /// Up to when the collector has all its rows. `None` if it owes none.
     pub complete_until: Option<UnixMs>,
+    /// If it was retired: up to when the collector has all its rows.
+    pub last_known: Option<UnixMs>,
     pub rows: u64,
     /// The roster names a log of it that is not there.
     pub lacks_a_log: bool,
@@ -116,10 +119,16 @@ impl MachineCheck<'_> {
                 format!("the collector has all its rows only up to {}; {advice}", time::utc(known)),
             ));
         }
+        let closed = machine.closed(|log| self.complete(log));
+        let is_retirement = |finding: &&Finding| {
+            finding.cause == Cause::Silent
+                && closed.is_some_and(|closed| finding.period.widened(1000).contains(closed))
+        };
         MachineReport {
+            last_known: machine.findings.iter().rfind(is_retirement).map(|finding| finding.period.first),
             name: machine.name.clone(),
             enrolled: machine.enrolments.first().map(|enrolment| enrolment.enrolled),
-            closed: machine.closed(|log| self.complete(log)),
+            closed,
             complete_until,
             rows: machine.logs.iter().filter_map(|log| self.read(log)).map(|read| read.rows).sum(),
             lacks_a_log: machine.logs.iter().any(|log| self.is_missing(log)),

@@ -84,6 +84,7 @@ impl<'a> Vouching<'a> {
                 self.has_fleet,
                 "rows that a machine left out or made up before it shipped them, and machines that never enrolled",
             ),
+            (self.has_fleet, "sealed payloads that are gone or damaged; `export --payloads` opens each"),
             (self.has_pack, "rows before the first pack's period, or after the last one's"),
             (self.has_pack, "rows that were written late or dated wrongly, and so stand outside a pack"),
             (true, "calls that went around the recorder"),

@@ -42,6 +42,10 @@ pub fn run(ledger: &Path) {
     let (shipper, watch) = (Shipper::new(ledger.clone(), shipping.collector()), Watch::new(ledger.clone()));
     let mut background = Background { shipping, shipper, watch, link: None, directory, sent_status: None };
     let has_new_settings = background.follow(&lock);
+    if has_new_settings {
+        // The old collector gets a last shipment, so that it learns of the change. Another may need the same rows.
+        (background.shipping.keep_rows, background.shipping.keep_payloads) = (None, None);
+    }
     // What comes from here on finds the lock free, or is seen by the look below.
     background.watch.has_changed();
     background.finish();

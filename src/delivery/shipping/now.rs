@@ -35,8 +35,6 @@ pub struct Job<'a> {
 pub struct Delivered {
     pub machine: MachineName,
     pub new_rows: u64,
-    /// The rows that the collector has acknowledged, in all the machine's ledgers.
-    pub rows: u64,
 }
 
 impl Job<'_> {
@@ -49,7 +47,7 @@ impl Job<'_> {
             ledgers.insert(0, given);
         }
         ledgers.iter().for_each(|ledger| self.end_sessions(ledger));
-        let mut shipped = Delivered { machine: link.machine().clone(), new_rows: 0, rows: 0 };
+        let mut shipped = Delivered { machine: link.machine().clone(), new_rows: 0 };
         let mut unreadable = None;
         for ledger in &ledgers {
             let mut shipper = Shipper::new(ledger.clone(), self.shipping.collector());
@@ -59,7 +57,6 @@ impl Job<'_> {
                 finished => finished?,
             }
             shipped.new_rows += shipper.lines_sent;
-            shipped.rows += shipper.shipped.acknowledged.map_or(0, |(_, position)| position.through.rows);
         }
         link.ask(&Request::Status(status::read(&std::env::current_dir().unwrap_or_default())))?;
         unreadable.map_or(Ok(()), Err)?;

@@ -19,6 +19,7 @@ struct SideFile {
     session: String,
     path: PathBuf,
     is_open: bool,
+    version: Option<files::FileVersion>,
 }
 
 impl SideFiles {
@@ -29,10 +30,9 @@ impl SideFiles {
         let sessions = sealed::sessions_of(ledger);
         let open =
             HashSet::<_>::from_iter(inflight::open_sessions(ledger).into_iter().map(|session| session.id));
-        let side_file = |session: String| SideFile {
-            path: names::side_file(&names::sealed_folder(ledger), &session),
-            is_open: open.contains(&session),
-            session,
+        let side_file = |session: String| {
+            let path = names::side_file(&names::sealed_folder(ledger), &session);
+            SideFile { version: files::version(&path), path, is_open: open.contains(&session), session }
         };
         Self(sessions.into_iter().map(side_file).collect())
     }
@@ -59,11 +59,9 @@ impl SideFiles {
 impl SideFile {
     fn drop_shipped_frames(&self, shipper: &Shipper) -> Result<(), RewriteError> {
         // A session that begins has its side file a moment before its in-flight file, and so it is looked for once more.
-        let has_begun_since = || {
-            shipper.shipped.side_files.contains_key(&self.session)
-                || names::inflight(&shipper.ledger, &self.session).exists()
-        };
-        if !self.is_open && !has_begun_since() {
+        let has_begun_since =
+            || inflight::open_sessions(&shipper.ledger).iter().any(|open| open.id == self.session);
+        if !self.is_open && !has_begun_since() && files::version(&self.path) == self.version {
             return sealed::remove(&self.path);
         }
         let file = files::private().read(true).open(&self.path)?;

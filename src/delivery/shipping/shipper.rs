@@ -78,6 +78,9 @@ impl Shipper {
     /// Writes down how far the collector has come. A state that stays behind loses nothing.
     pub fn save(&mut self) -> std::io::Result<()> {
         if self.saved.as_ref() != Some(&self.shipped) {
+            // Another shipper of this ledger may have dropped some.
+            self.shipped.has_dropped_payloads |=
+                Shipped::read(&self.ledger).is_some_and(|other| other.has_dropped_payloads);
             self.shipped.write(&self.ledger)?;
             self.saved = Some(self.shipped.clone());
         }
@@ -195,9 +198,11 @@ impl Shipper {
     fn begin_log(
         &mut self,
         link: &mut dyn Link,
-        shipment: Shipment,
+        mut shipment: Shipment,
         source: &Source,
     ) -> Result<Step, ShipError> {
+        let is_partial = self.shipped.has_dropped_payloads || source.has_earlier_segments();
+        shipment.has_dropped_shipped = self.shipped.acknowledged.is_some() && is_partial;
         let line = source.first_lines().map_err(ShipError::at(&self.ledger))?;
         let is_stale =
             self.held.insert(link.send(&Message::encode(&Request::Shipment(shipment), &[], &line))?).is_stale;

@@ -65,6 +65,10 @@ impl Source {
         self.path == ledger && files::still_named(&self.file, ledger)
     }
 
+    pub fn has_earlier_segments(&self) -> bool {
+        self.first.segment() > 1
+    }
+
     pub fn has(&self, position: &Position, comparison: Comparison) -> io::Result<bool> {
         let is_there = (&self.first.log, self.first.segment()) == (&position.id, position.segment)
             && position.offset <= self.file.metadata()?.len()

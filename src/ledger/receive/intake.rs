@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::format::sealed::Tag;
-use crate::format::segment::{FirstLine, Prefix};
+use crate::format::segment::{FIRST_LINE_LIMIT, FirstLine, Prefix};
 use crate::format::shipment::{Malformed, Position, Shipment};
 use crate::format::time::{Period, UnixMs};
 use crate::format::{ChainValue, Event, Key, LostRows, Notice, Row, merkle};
@@ -26,6 +26,20 @@ pub struct Received {
     pub complete_until_ms: Option<UnixMs>,
     /// When the latest call began.
     pub last_call_ms: Option<UnixMs>,
+    /// From the earliest `ts` to the latest, in the active file and in the whole log. No opening row may say less.
+    pub segment_period: Option<Period>,
+    pub period: Option<Period>,
+    /// The last line is no row. Only a `torn_line` notice may follow it.
+    #[serde(default)]
+    pub ends_torn: bool,
+}
+
+impl Received {
+    pub fn at(position: Position) -> Self {
+        let (last_contact_ms, complete_until_ms, last_call_ms, segment_period, period, ends_torn) =
+            Default::default();
+        Self { position, last_contact_ms, complete_until_ms, last_call_ms, segment_period, period, ends_torn }
+    }
 }
 
 /// The position before the first line of a file that begins with `rows`.
@@ -34,7 +48,9 @@ pub fn start_of(rows: &[u8]) -> Result<Position, Malformed> {
     let is_text =
         rows.first().is_some_and(u8::is_ascii) && !rows.starts_with(&[0x1f]) || strip_bom(rows) != rows;
     let is_id = |id: &str| id.len() == 32 && id.bytes().all(|byte| byte.is_ascii_hexdigit());
-    let first = FirstLine::of(rows).filter(|first| is_text && is_id(&first.log.0));
+    // Readers look no further for a file's first line.
+    let first = FirstLine::of(&rows[..rows.len().min(2 * FIRST_LINE_LIMIT)])
+        .filter(|first| is_text && is_id(&first.log.0));
     let first = first.ok_or(Malformed("a file of a log must begin with a row"))?;
     let segment = first.segment();
     let through = first.opening.map_or_else(Prefix::default, |opening| opening.before);
@@ -48,7 +64,7 @@ pub struct Intake {
     pub begun: Begun,
     /// A session or a call has begun that the collector had not heard of.
     pub has_new_work: bool,
-    /// When the rows were written whose chain values do not hold.
+    /// When the rows were written whose chain values do not hold, or that an opening row misdates.
     pub broken: Option<Period>,
     /// What the latest `log_lost` notice declares.
     pub lost: Option<LostRows>,
@@ -74,11 +90,7 @@ impl Intake {
     /// Takes a shipment that came at the time `now`.
     pub fn add_shipment(&mut self, shipment: &Shipment, rows: &[u8], now: UnixMs) -> Result<(), Malformed> {
         if shipment.opens_segment {
-            let opening = FirstLine::of(rows).and_then(|first| first.opening);
-            if !opening.is_some_and(|opening| self.received.position.is_followed_by(&opening)) {
-                return Err(Malformed("its first row does not open the next segment"));
-            }
-            self.received.position = start_of(rows)?;
+            self.open_segment(rows)?;
         }
         // The machine lists its sessions before it reads its rows. So only a session that was known earlier must be in the list.
         let listed: HashSet<_> = shipment.open_sessions.iter().collect();
@@ -100,6 +112,24 @@ impl Intake {
         Ok(())
     }
 
+    /// Moves to the start of the segment that `rows` begin.
+    fn open_segment(&mut self, rows: &[u8]) -> Result<(), Malformed> {
+        let (received, start) = (&mut self.received, start_of(rows)?);
+        let opening = FirstLine::of(rows).and_then(|first| first.opening);
+        let opening = opening
+            .filter(|opening| start.segment == opening.segment && received.position.is_followed_by(opening));
+        let opening = opening.ok_or(Malformed("its first row does not open the next segment"))?;
+        // Readers skip segments by the periods in an opening row, so a false one would hide rows.
+        let claims = [
+            (opening.previous_period, received.segment_period.take()),
+            (opening.earlier_period, received.period),
+        ];
+        let hidden = |(claimed, real): (Period, Option<Period>)| real.filter(|&real| !claimed.covers(real));
+        self.broken = claims.into_iter().find_map(hidden);
+        (received.position, received.ends_torn) = (start, false);
+        Ok(())
+    }
+
     /// Takes whole lines.
     pub fn add_rows(&mut self, rows: &[u8], now: UnixMs) {
         let position = &mut self.received.position;
@@ -114,13 +144,18 @@ impl Intake {
     fn add_line(&mut self, line: Line, now: UnixMs) {
         let position = &mut self.received.position;
         position.through.tree.push(merkle::leaf(line.text));
+        let follows_torn_line = std::mem::replace(&mut self.received.ends_torn, line.row.is_none());
         let Some(row) = line.row else { return };
         position.through.rows += 1;
         let chain = row.word(Key::Chain).filter(|chain| chain.len() <= LONGEST_CHAIN);
+        let written = row.time(Key::Ts).map(|time| Period::whole_seconds(time, time));
+        for period in [&mut self.received.segment_period, &mut self.received.period] {
+            *period = written.map(|written| written.join(*period)).or(*period);
+        }
         // Rows without a chain value are no break until the chain has begun.
-        if !line.sound && (chain.is_some() || position.chained_rows > 0) {
-            let time = row.time(Key::Ts).unwrap_or(now);
-            self.broken = Some(Period::whole_seconds(time, time).join(self.broken));
+        let is_break = !line.sound && (chain.is_some() || position.chained_rows > 0);
+        if is_break || (follows_torn_line && notice_of(row) != Some(Notice::TornLine)) {
+            self.broken = Some(written.unwrap_or(Period::whole_seconds(now, now)).join(self.broken));
         }
         if let Some(chain) = chain.filter(|chain| chain.is_ascii() && !chain.contains(&b'\\')) {
             position.chain.set(chain);
@@ -147,12 +182,14 @@ impl Intake {
                 self.begun.open(&session());
             }
             Some(Event::SessionEnd) => self.withdrawn.append(&mut self.begun.end(&session())),
-            Some(Event::LedgerNotice)
-                if row.word(Key::Kind).and_then(Notice::from_word) == Some(Notice::LogLost) =>
-            {
+            _ if notice_of(row) == Some(Notice::LogLost) => {
                 self.lost = Some(LostRows::of_notice(row));
             }
             _ => {}
         }
     }
+}
+
+fn notice_of(row: Row) -> Option<Notice> {
+    (row.evt() == Some(Event::LedgerNotice)).then(|| Notice::from_word(row.word(Key::Kind)?)).flatten()
 }

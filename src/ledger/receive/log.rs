@@ -135,16 +135,9 @@ fn resume(mut file: &File, saved: Option<Received>) -> io::Result<Option<Receive
     let Ok(start) = start_of(&files::whole_lines(&mut BufReader::new(file), FIRST_LINE_LIMIT)?) else {
         return Ok(None);
     };
-    let Some(saved) = saved else {
-        return Ok(Some(Received {
-            position: start,
-            last_contact_ms: None,
-            complete_until_ms: None,
-            last_call_ms: None,
-        }));
-    };
+    let Some(saved) = saved else { return Ok(Some(Received::at(start))) };
     if saved.position.segment < start.segment {
-        return Ok(Some(Received { position: start, ..saved }));
+        return Ok(Some(Received { position: start, segment_period: None, ends_torn: false, ..saved }));
     }
     let found = files::bytes_before(file, saved.position.offset);
     Ok(found.is_ok_and(|found| found == saved.position.last_bytes).then_some(saved))

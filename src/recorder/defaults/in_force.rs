@@ -9,15 +9,13 @@ use clap::{Arg, ArgMatches, Args, Command, FromArgMatches};
 use serde_json::{Value, json};
 
 use super::file::{Setting, SettingsFile};
-use super::locks::Locks;
+use super::locks::{Locks, PINNING};
 use super::other::{COLLECTOR, COLLECTOR_CA, IDENTITY, KEEP_PAYLOADS, KEEP_ROWS, LOCKED, Shipping};
 use crate::evidence::OwnPinning;
 use crate::ledger::location::{self, Location, PathError};
 use crate::recorder::flags::{self, PinArgs, Recording};
 
 const FILE_NAME: &str = "settings.toml";
-/// A key signs one ledger, and a name in a pin file stands for one.
-const PINNING: [&str; 5] = ["auto-pin", "witness", "ns", "key", "trust"];
 /// Each of these needs one of the others beside it.
 const NEEDS: [(&str, &[&str]); 5] = [
     ("ns", &["witness"]),
@@ -342,6 +340,15 @@ mod tests {
             assert_eq!(defaults.mistakes().count(), 1, "{user}");
         }
         assert!(outcome("locked = ['colector']", "").contains("did you mean 'collector'?"));
+    }
+
+    #[test]
+    fn locked_pinning_keeps_its_ledger_and_all_its_settings() {
+        let system = "locked = ['auto-pin']\nledger = '~/a'\nwitness = '~/w'\nauto-pin = 9";
+        for user in ["ledger = '~/b'", "witness = false", "ns = 'other'"] {
+            let in_force = "locked auto-pin; ledger ~/a; witness ~/w; auto-pin 9; line 1: ";
+            assert!(outcome(system, user).starts_with(in_force), "{}", outcome(system, user));
+        }
     }
 
     #[test]

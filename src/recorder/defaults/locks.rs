@@ -6,6 +6,9 @@ use super::file::{Setting, SettingsFile};
 use super::other::LOCKED;
 use crate::recorder::flags;
 
+/// A key signs one ledger, and a name in a pin file stands for one.
+pub const PINNING: [&str; 5] = ["auto-pin", "witness", "ns", "key", "trust"];
+
 #[derive(Default)]
 pub struct Locks {
     /// Each locked key, with the system's setting of it. Without one, it is locked off.
@@ -17,10 +20,14 @@ impl Locks {
     pub fn of(system: &SettingsFile) -> Self {
         let setting =
             |key: &str| system.settings.iter().find(|setting| setting.key == key && !setting.is_off);
-        let keys =
-            setting(LOCKED).into_iter().flat_map(|locked| &locked.values).map(|key| key.replace('_', "-"));
+        let locked = setting(LOCKED).into_iter().flat_map(|locked| &locked.values);
+        let mut keys = Vec::from_iter(locked.map(|key| key.replace('_', "-")));
+        // Pinning stops if any of its other settings changes, or its ledger.
+        if keys.iter().any(|key| PINNING.contains(&key.as_str()) && setting(key).is_some()) {
+            keys.extend(PINNING.into_iter().chain(["ledger"]).map(String::from));
+        }
         Self {
-            keys: keys.map(|key| (key.clone(), setting(&key).cloned())).collect(),
+            keys: keys.iter().map(|key| (key.clone(), setting(key).cloned())).collect(),
             file: system.path.clone(),
         }
     }

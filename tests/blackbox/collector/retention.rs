@@ -124,3 +124,46 @@ fn a_machine_cannot_have_its_rows_pruned_early_by_backdating_its_segments() {
     centre.run(&["prune", FLEET, "--older-than", "30d", "--yes"]).exits(0);
     assert_eq!(centre.calls(&[]), ["ash echo ok"]);
 }
+
+#[test]
+fn a_restored_collector_has_a_finding_for_what_a_machine_that_it_forgot_has_dropped() {
+    for (keeps, causes) in
+        [("", &[][..]), ("keep-payloads = '0s'", &["copy_lost"]), ("keep-rows = '0s'", &["copy_lost"])]
+    {
+        let mut centre = Centre::new();
+        copy_folder(&centre.path(FLEET), &centre.path("backup"));
+        let mut ash = centre.machine_with("ash", &(sealing(&centre) + keeps));
+        ash.work("one");
+        ash.run(&["rotate"]).exits(0);
+        a_second_between();
+        ash.ship();
+        let old_url = centre.url.clone();
+        centre.kill();
+        fs::remove_dir_all(centre.path(FLEET)).unwrap();
+        fs::rename(centre.path("backup"), centre.path(FLEET)).unwrap();
+        centre.start(&[]);
+        // A real collector would be back at its address.
+        let state = format!("{LEDGER}.shipped.state");
+        ash.write(&state, ash.read(&state).replace(&old_url, &centre.url));
+        ash.point_at(&centre.url);
+        ash.ship();
+        assert_eq!(centre.causes("ash"), causes, "{keeps}");
+    }
+}
+
+#[test]
+fn closing_drops_each_payload_though_another_shipper_has_sent_the_sessions_end() {
+    let centre = Centre::new();
+    let job = centre.machine_with("job", &(sealing(&centre) + "keep-payloads = '0s'"));
+    job.offline(|| job.hook("PreToolUse", "a"));
+    job.ship();
+    let state = format!("{LEDGER}.shipped.state");
+    let earlier = job.read(&state);
+    job.offline(|| ["PostToolUse", "SessionEnd"].map(|event| job.hook(event, "a")));
+    copy_folder(&job.path(format!("{LEDGER}.sealed")), &job.path("sealed"));
+    job.ship();
+    copy_folder(&job.path("sealed"), &job.path(format!("{LEDGER}.sealed")));
+    job.write(&state, earlier);
+    job.run(&["ship", "--close"]).exits(0);
+    assert_eq!(side_files(&job, &format!("{LEDGER}.sealed")), 0);
+}

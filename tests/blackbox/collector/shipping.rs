@@ -100,7 +100,7 @@ fn closing_ends_open_sessions_and_a_closed_log_is_never_stale_until_it_goes_on()
 #[test]
 fn a_job_without_any_row_can_close() {
     let centre = Centre::new();
-    centre.machine("job").run(&["ship", "--close"]).exits(0).says("0 rows");
+    centre.machine("job").run(&["ship", "--close"]).exits(0).says("0 new rows");
     centre.fleet(&["--stale", "0s"]).exits(0);
     centre.verify(&["--until", "2999-01-01"]).exits(0);
 }
@@ -127,7 +127,7 @@ fn rows_wait_through_an_outage_and_rotations_and_prune_keeps_them() {
 
     centre.start(&[]);
     ash.point_at(&centre.url);
-    ash.ship().says("11 rows, 8 of them new");
+    ash.ship().says("8 new rows");
     for segment in [".segment-000001", ".segment-000002", ""] {
         assert_eq!(centre.read(format!("{COPY}{segment}")), ash.read(format!("{LEDGER}{segment}")));
     }
@@ -280,7 +280,7 @@ fn setup_enrols_the_machine_and_never_changes_its_collector() {
     setup(&centre.url).exits(3).says("token");
     assert!(!home.path(settings::file()).exists());
     home.write("token", format!("\u{feff}{}\r\n", centre.read("fleet/private/enrol.token").trim()));
-    setup(&centre.url).exits(0).says("has all of ash");
+    setup(&centre.url).exits(0).says("has all that ash owes");
     assert_eq!(centre.standing("ash")["version"], env!("CARGO_PKG_VERSION"));
     setup("http://127.0.0.1:9").exits(1).says("another collector");
 }
