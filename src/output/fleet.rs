@@ -103,6 +103,7 @@ pub fn json(machine: &MachineOverview) -> Value {
 /// How a machine stands for the period that was checked.
 pub fn standing(machine: &MachineReport) -> &'static str {
     match machine.judgement {
+        Judgement::Good if machine.has_accepted_gaps => "accepted gaps",
         Judgement::Good => "complete",
         Judgement::Unsure => "not proven",
         Judgement::Bad => "FINDING",
@@ -122,6 +123,7 @@ pub fn extent(machine: &MachineReport) -> String {
 pub fn table(machines: &[MachineReport]) -> String {
     let row = |machine: &MachineReport| {
         let style = match machine.judgement {
+            Judgement::Good if machine.has_accepted_gaps => Style::new(),
             Judgement::Good => GOOD,
             Judgement::Unsure => UNSURE,
             Judgement::Bad => BAD,

@@ -36,6 +36,8 @@ pub struct MachineReport {
     pub rows: u64,
     /// The roster names a log of it that is not there.
     pub lacks_a_log: bool,
+    /// A finding that has been accepted touches the period.
+    pub has_accepted_gaps: bool,
     /// Whether the period is proven for it.
     pub judgement: Judgement,
     /// Why not, and as `Good` what else is worth knowing.
@@ -131,6 +133,9 @@ impl MachineCheck<'_> {
             closed,
             complete_until,
             rows: machine.logs.iter().filter_map(|log| self.read(log)).map(|read| read.rows).sum(),
+            has_accepted_gaps: machine.findings[..machine.accepted]
+                .iter()
+                .any(|finding| finding.period.overlaps(self.period)),
             lacks_a_log: machine.logs.iter().any(|log| self.is_missing(log)),
             judgement: Judgement::worst(remarks.iter().map(|(judgement, _)| *judgement)),
             remarks,

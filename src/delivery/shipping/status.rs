@@ -40,8 +40,7 @@ pub fn read(directory: &Path) -> MachineStatus {
 fn add_coverage(configs: &ConfigSelection, status: &mut MachineStatus) {
     let covered = configs.coverage();
     let harnesses = HarnessReport::all(configs, &covered);
-    status.harnesses =
-        harnesses.iter().map(|report| (report.client.name().into(), report.is_recorded())).collect();
+    status.harnesses = harnesses.iter().map(|report| (report.client.name(), report.is_recorded())).collect();
     let mut servers = Vec::new();
     for file in &covered {
         for entry in file.entries.iter().filter(|entry| entry.hook_gaps.is_none()) {

@@ -20,6 +20,7 @@ use crate::evidence::VouchedBy;
 use crate::format::Key;
 use crate::format::time::{self, UnixMs};
 use crate::format::{Seam, Status};
+use crate::ledger::read::Judgement;
 use crate::os::clock;
 use crate::query::Action;
 use crate::query::source_row::short_ref;
@@ -125,7 +126,8 @@ impl Page<'_> {
     }
 
     fn standing_class(&self, machine: &MachineReport) -> &'static str {
-        self.class(&machine.judgement.into())
+        let is_plain = machine.has_accepted_gaps && machine.judgement == Judgement::Good;
+        if is_plain { "" } else { self.class(&machine.judgement.into()) }
     }
 
     fn disagreements(&self) -> u64 {

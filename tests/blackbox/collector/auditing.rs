@@ -81,6 +81,7 @@ fn a_silent_machine_is_stale_until_it_is_retired_and_its_silence_stays_on_record
     centre.fleet(&["--stale", "1s", "--accept", "ash"]).exits(0);
     centre.verify(&[]).exits(0);
     centre.verify(&["--until", &end]).exits(3).says("machine ash: accepted: it was given up");
+    centre.verify(&[]).exits(0).says("accepted gaps");
 }
 
 #[test]

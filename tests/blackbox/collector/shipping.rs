@@ -14,7 +14,7 @@ fn the_settings_alone_ship_rows_byte_for_byte_with_their_payloads() {
     centre.run(&["log", FLEET, "--identity", "key", "--grep", "hush"]).exits(0).says("machine ash");
     let side_file = |home: &Home, ledger: &str| {
         fs::read(
-            &files_below(&home.path(format!("{ledger}.sealed")))
+            files_below(&home.path(format!("{ledger}.sealed")))
                 .into_iter()
                 .find(|path| path.extension().unwrap() == "frames")
                 .unwrap(),
