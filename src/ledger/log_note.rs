@@ -10,7 +10,7 @@ use std::path::{Path, PathBuf};
 use memchr::memmem;
 use serde::{Deserialize, Serialize};
 
-use super::{Anchor, elsewhere, names, segments};
+use super::{Anchor, elsewhere, segments};
 use crate::format::LostRows;
 use crate::format::segment::{FirstLine, LogId};
 use crate::format::time::{self, Period, UnixMs};
@@ -207,14 +207,7 @@ struct Kept {
 fn possible_files(ledger: &Path) -> impl Iterator<Item = PathBuf> {
     let others = std::iter::once_with(move || {
         let newest = segments::list(ledger).pop().and_then(|number| segments::find(ledger, number));
-        let is_renamed = |path: &PathBuf| {
-            names::rotated_from(path).is_some_and(|from| from == ledger)
-                && names::split_segment(path).is_none()
-                && !names::is_sidecar(path)
-        };
-        Vec::from_iter(
-            newest.into_iter().chain(files::list(files::folder(ledger)).into_iter().filter(is_renamed)),
-        )
+        Vec::from_iter(newest.into_iter().chain(segments::renamed_files(ledger)))
     });
     std::iter::once(ledger.into()).chain(others.flatten())
 }

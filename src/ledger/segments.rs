@@ -63,6 +63,15 @@ pub fn first_line(file: &File) -> Option<FirstLine> {
     read_first_line(&mut text_from(file, 0).ok()?, &mut Vec::new()).ok()?
 }
 
+/// The files beside a ledger that another program, such as `logrotate`, has made of it by renaming.
+pub fn renamed_files(ledger: &Path) -> impl Iterator<Item = PathBuf> {
+    files::list(files::folder(ledger)).into_iter().filter(move |path| {
+        names::rotated_from(path).is_some_and(|from| from == ledger)
+            && names::split_segment(path).is_none()
+            && !names::is_sidecar(path)
+    })
+}
+
 /// Which segment of its log a file is.
 pub fn number(file: &File) -> u64 {
     opening(file).map_or(1, |opening| opening.segment)

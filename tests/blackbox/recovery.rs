@@ -292,3 +292,23 @@ fn a_sync_tools_copies_of_an_inflight_file_are_neither_recovered_nor_read() {
     assert_eq!(pick(&home.verified(), "tool_call", &["reason"]), ["session_ended:child_exit"]);
     home.run(&["verify", "--complete", "."]).exits(0);
 }
+
+#[test]
+fn a_row_that_landed_just_before_the_kill_is_found_in_a_ledger_that_logrotate_has_renamed() {
+    let home = Home::new();
+    let mut live = home.start(&["--fail-closed"]);
+    live.echo(0);
+    home.wait_for_calls(1);
+    live.send(call(1, "hang", json!({})));
+    live.ping();
+    let path = home.inflight().remove(0);
+    let before_the_answer = home.read(&path);
+    live.say(b"{\"jsonrpc\":\"2.0\",\"id\":1,\"result\":{}}\n");
+    home.wait_for_calls(2);
+    live.kill();
+    home.write(&path, before_the_answer);
+    fs::rename(home.path(LEDGER), home.path(format!("{LEDGER}.1"))).unwrap();
+    home.record(&[], "");
+    assert_eq!(pick(&home.rows(), "tool_call", &["call"]), [""; 0]);
+    home.run(&["verify", "--complete", LEDGER, &format!("{LEDGER}.1")]).exits(0);
+}

@@ -207,7 +207,11 @@ impl Replay {
 
     /// Counts the session's rows that reached the ledger after the last mark.
     fn catch_up(&mut self, header: &Header, ledger: &Path) -> io::Result<()> {
-        let Some(active) = files::if_found(files::private().read(true).open(ledger))? else { return Ok(()) };
+        let active = files::if_found(files::private().read(true).open(ledger))?;
+        if let Some((renamed, offset)) = self.mark_in_renamed_file(ledger, active.as_ref()) {
+            self.read_landed(header, &renamed, segments::number(&renamed), offset)?;
+        }
+        let Some(active) = active else { return Ok(()) };
         let newest = segments::number(&active);
         let (first, mut offset) = self.place_of_mark(ledger, &active, newest);
         self.first_needed_segment = Some(first);
@@ -216,6 +220,15 @@ impl Replay {
             self.read_landed(header, &File::open(path)?, segment, std::mem::take(&mut offset))?;
         }
         self.read_landed(header, &active, newest, offset)
+    }
+
+    /// The file and the offset of the mark's last row, if another program has renamed that file since.
+    fn mark_in_renamed_file(&self, ledger: &Path, active: Option<&File>) -> Option<(File, u64)> {
+        let anchor = self.mark.progress.anchor.as_ref();
+        let anchor = anchor.filter(|anchor| active.is_none_or(|active| !anchor.holds_in(active)))?;
+        let mut renamed =
+            segments::renamed_files(ledger).filter_map(|path| files::private().read(true).open(path).ok());
+        Some((renamed.find(|file| anchor.holds_in(file))?, anchor.offset))
     }
 
     /// The segment and the offset after which the mark may not know of the session's rows.
