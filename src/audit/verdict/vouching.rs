@@ -6,6 +6,7 @@ use crate::audit::ledger_report::LedgerReport;
 use crate::english::counted;
 use crate::evidence::{EvidenceReport, Voucher};
 use crate::format::time;
+use crate::ledger::names;
 
 /// Vouchers past this many are counted, not named.
 const NAMED: usize = 3;
@@ -16,6 +17,7 @@ pub struct Vouching<'a> {
     ledgers: usize,
     has_pack: bool,
     has_fleet: bool,
+    has_payloads: bool,
     /// The evidence of each ledger that something vouches for, and that has not failed.
     sound: Vec<&'a EvidenceReport>,
 }
@@ -31,6 +33,7 @@ impl<'a> Vouching<'a> {
             vouched_rows: sound.iter().filter_map(|found| furthest(found)).map(|voucher| voucher.rows).sum(),
             ledgers: counted().filter(|ledger| !ledger.awaits_first_row).count(),
             has_pack: ledgers.iter().any(|ledger| ledger.pack.is_some()),
+            has_payloads: ledgers.iter().any(|ledger| names::sealed_folder(&ledger.path).exists()),
             has_fleet: ledgers.iter().any(|ledger| ledger.is_roster || ledger.machine.is_some()),
             sound,
         }
@@ -84,7 +87,7 @@ impl<'a> Vouching<'a> {
                 self.has_fleet,
                 "rows that a machine left out or made up before it shipped them, and machines that never enrolled",
             ),
-            (self.has_fleet, "sealed payloads that are gone or damaged; `export --payloads` opens each"),
+            (self.has_payloads, "sealed payloads that are gone or damaged; `export --payloads` opens each"),
             (self.has_pack, "rows before the first pack's period, or after the last one's"),
             (self.has_pack, "rows that were written late or dated wrongly, and so stand outside a pack"),
             (true, "calls that went around the recorder"),
