@@ -12,7 +12,7 @@ use crate::collector::folder;
   arcaeon-adapter collect fleet --listen 0.0.0.0:7433 --tls-cert cert.pem --tls-key key.pem
   arcaeon-adapter collect fleet --new-token
 
-Run it as a user that no agent runs as. It prints its URL. Its first start makes DIR/collector.vkey, for auditors,
+Run it as a user that no agent runs as. It prints its URL. Its first start makes DIR/collector.vkey, for auditors, \
 and DIR/private/enrol.token, for machines.")]
 pub struct Args {
     /// The collector's folder

@@ -29,7 +29,7 @@ use crate::recorder::defaults::Defaults;
   arcaeon-adapter erase --identity ~/.keys/payloads.key --grep ada@example.com
   arcaeon-adapter erase --identity ~/.keys/payloads.key --conversation 3f9a61c2 --yes
 
-It cannot reach backups, rows recorded with --raw, servers' commands or tool names.")]
+It cannot reach backups, rows recorded with --raw, or tool names.")]
 pub struct Args {
     #[command(flatten)]
     paths: Paths,

@@ -29,10 +29,10 @@ pub struct Args {
     /// A machine is stale once the collector has not had all its rows for this long
     #[arg(long, value_name = "AGE", default_value = STALE_AFTER)]
     stale: Age,
-    /// Record that you know of all that is held against this machine, and retire it if it is stale; may be repeated
+    /// Acknowledge this machine's findings and what it leaves unrecorded, and retire it if it is stale; may be repeated
     #[arg(long, value_name = "NAME")]
     accept: Vec<String>,
-    /// Take nothing more from this machine's credentials; may be repeated
+    /// Revoke this machine's credentials; may be repeated
     #[arg(long, value_name = "NAME")]
     revoke: Vec<String>,
     /// Print one JSON object a line, for each machine
@@ -46,7 +46,7 @@ pub fn run(args: Args) -> CommandResult {
     for name in &args.revoke {
         decisions::revoke(&folder, name)?;
         warn(format_args!(
-            "revoked {name}. It can enrol anew while it has the token, which `collect --new-token` replaces"
+            "revoked {name}. It can enrol again while it has the token, which `collect --new-token` replaces"
         ));
     }
     for name in &args.accept {

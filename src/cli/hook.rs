@@ -29,7 +29,7 @@ const ADVICE: &str = "this command is for a harness's hooks, which `wrap --hooks
   arcaeon-adapter wrap --hooks
   arcaeon-adapter hook claude-code < event.json
 
-It works out which harness is really calling, and answers so that the tool runs. After a failure that is exit code 1
+It works out which harness is really calling, and answers so that the tool runs. After a failure that is exit code 1 \
 for claude-code and codex, and 0 for any other. With --fail-closed, 2 blocks a call that could not be recorded.")]
 pub struct Args {
     /// The harness for which this handler is installed

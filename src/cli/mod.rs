@@ -66,7 +66,7 @@ use proxy::UpstreamKind;
   arcaeon-adapter verify --complete
   arcaeon-adapter --ledger ~/seam.log.jsonl -- npx -y @modelcontextprotocol/server-filesystem ~/work
 
-The recorder ends as its server did; its own failures are 125, 126 (not executable) and 127 (not found).
+The recorder ends as its server did; its own failures are 125, 126 (not executable) and 127 (not found). \
 Other commands exit 0 (good), 1 (a bad finding), 2 (usage) or 3 (could not look).",
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
@@ -94,11 +94,11 @@ enum Verb {
     Http(proxy::HttpArgs),
     /// Start an agent, and record what its model asks for
     Run(run::Args),
-    /// Record what a model asks for, as a reverse proxy before its API
+    /// Record what a model asks for, as a reverse proxy in front of its API
     Gateway(proxy::GatewayArgs),
     /// Record one event from a harness's hooks
     Hook(hook::Args),
-    /// Put the recorder before every stdio server in your clients' configs
+    /// Put the recorder in front of every stdio server in your clients' configs
     Wrap(wrap::WrapArgs),
     /// Take the recorder out of your clients' configs
     Unwrap(wrap::UnwrapArgs),
@@ -108,17 +108,17 @@ enum Verb {
     Conversations(conversations::Args),
     /// Show what the agent did, as a timeline
     Log(log::Args),
-    /// Sum up a conversation, or show one call in full
+    /// Summarize a conversation, or show one call in full
     Show(show::Args),
     /// Find the calls, and their prompts, that changed a file or made a commit
     Why(why::Args),
     /// Watch calls as they begin and end, in the terminal
     Watch(watch::Args),
-    /// Sum up many ledgers, for the terminal or as one HTML page
+    /// Summarize ledgers, for the terminal or as one HTML page
     Report(report::Args),
     /// Check what ran against what the model asked for
     Reconcile(reconcile::Args),
-    /// Write calls as CSV or as OpenTelemetry spans
+    /// Write calls as CSV, JSON lines or OpenTelemetry spans
     Export(export::Args),
     /// Remove sealed payloads for good, and keep their rows
     Erase(erase::Args),
@@ -128,7 +128,7 @@ enum Verb {
     Digest(digest::Args),
     /// Make a key that signs one ledger, or one that opens sealed payloads
     Keygen(keygen::Args),
-    /// Vouch for a ledger as it stands, so that cutting or rewriting it shows
+    /// Sign a checkpoint or write a pin, so that truncating or rewriting the ledger shows
     Pin(pin::Args),
     /// Prove one row without disclosing the others
     Prove(prove::Args),
@@ -140,9 +140,9 @@ enum Verb {
     Prune(prune::Args),
     /// Keep a copy of each machine's log, out of its agent's reach
     Collect(collect::Args),
-    /// Send the collector all that this machine owes it, and wait
+    /// Send the collector every row that it has not acknowledged, and wait
     Ship(ship::Args),
-    /// Say how each of a collector's machines stands
+    /// Show the status of each of a collector's machines
     Fleet(fleet::Args),
     /// Show that each guarantee holds, and that its check fails when it is broken
     Selftest(selftest::Args),

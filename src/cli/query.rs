@@ -89,7 +89,7 @@ pub struct Filters {
     /// Only calls of this tool; may be repeated
     #[arg(long, value_name = "NAME")]
     tool: Vec<String>,
-    /// Only this outcome: ok, error, unanswered, cancelled, input_required, task or open; may be repeated
+    /// Only this outcome: ok, error, unknown, unanswered, cancelled, input_required, task or open; may be repeated
     #[arg(long, value_delimiter = ',', value_parser = status)]
     status: Vec<Status>,
     /// Only this session, by its id or the first 8 digits of a UUID; may be repeated

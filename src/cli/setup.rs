@@ -24,10 +24,10 @@ Without that, the record has only each call's tool, time and outcome. [Y/n] ";
   arcaeon-adapter setup --yes
   arcaeon-adapter setup --collector https://collector.example.com --collector-token enrol.token
 
-It makes two keys, adds the settings that are missing, and then runs `wrap --hooks` and `status`. It never changes a
+It makes two keys, adds the settings that are missing, and then runs `wrap --hooks` and `status`. It never changes a \
 setting or a key that is there. `unwrap --everywhere` takes the recorder out again.")]
 pub struct Args {
-    /// Do not ask, and keep what calls did, encrypted
+    /// Do not ask, and keep prompts, arguments and results, encrypted
     #[arg(long, short)]
     yes: bool,
     /// Ship the log to the collector at this URL

@@ -16,7 +16,7 @@ use crate::recorder::defaults::Defaults;
   arcaeon-adapter ship
   arcaeon-adapter ship --close --timeout 5m
 
-With `collector` in the settings, recorders and hooks ship by themselves. This sends what is owed now, and exits 0
+With `collector` in the settings, recorders and hooks ship by themselves. This sends what is owed now, and exits 0 \
 once the collector has it on disk, or else 3.")]
 pub struct Args {
     /// A ledger to ship beside yours and those that have been shipped before

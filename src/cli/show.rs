@@ -41,7 +41,7 @@ pub struct Args {
     /// Look only in this repository and its worktrees, or outside git in this folder
     #[arg(long)]
     here: bool,
-    /// Sum up a conversation as Markdown, fit to paste into a pull request
+    /// Summarize a conversation as Markdown, fit to paste into a pull request
     #[arg(long, conflicts_with_all = ["json", "reveal"])]
     markdown: bool,
     /// Print one JSON object

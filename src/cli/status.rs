@@ -17,7 +17,7 @@ use crate::query::status::Setup;
   arcaeon-adapter status claude-code --json
   arcaeon-adapter status --strict
 
-It exits 1 if an enabled stdio server is not recorded; if installed hooks are broken, switched off or not loaded in this
+It exits 1 if an enabled stdio server is not recorded; if installed hooks are broken, switched off or not loaded in this \
 folder; if the settings have a mistake; or if a ledger is broken, has lost rows, cannot be written or can no longer be pinned.")]
 pub struct Args {
     #[command(flatten)]

@@ -26,9 +26,9 @@ pub enum ConfigError {
     Read(io::Error),
     #[error(transparent)]
     Utf16(#[from] BadUtf16),
-    #[error("is left alone, since it cannot be parsed at {0}. Mend that and try again")]
+    #[error("is left alone, since it cannot be parsed at {0}. Fix that and try again")]
     Syntax(#[from] SyntaxError),
-    #[error("is left alone, since {0}. Mend that and try again")]
+    #[error("is left alone, since {0}. Fix that and try again")]
     Hooks(#[from] BadHooks),
     #[error(transparent)]
     Save(#[from] SaveError),

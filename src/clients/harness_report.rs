@@ -25,7 +25,7 @@ pub struct HarnessReport {
     pub sandbox: Option<Sandbox>,
 }
 
-/// What mends one file, in the order in which to do it.
+/// What fixes one file, in the order in which to do it.
 fn steps(configs: &ConfigSelection, client: Client, file: &ConfigFile, gaps: &[HookGap]) -> Vec<String> {
     let wrap = configs.wrap_command();
     let name = client.name();
@@ -102,7 +102,7 @@ impl HarnessReport {
             advice.dedup();
             if installs.is_empty() && any_unreadable {
                 advice.push(format!(
-                    "mend its settings, which `arcaeon-adapter status {}` names",
+                    "fix its settings, which `arcaeon-adapter status {}` names",
                     client.name()
                 ));
             } else if installs.is_empty() {

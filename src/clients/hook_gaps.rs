@@ -41,7 +41,7 @@ pub enum HookGap {
         count: usize,
         of: usize,
     },
-    /// Calls are recorded, but `wrap --hooks` has something to add or to mend.
+    /// Calls are recorded, but `wrap --hooks` has something to add or to fix.
     Outdated,
 }
 

@@ -1,4 +1,4 @@
-//! The words that put a recorder before a server's command: this program, or the Python original.
+//! The words that put a recorder in front of a server's command: this program, or the Python original.
 
 use super::flags::Flags;
 

@@ -35,7 +35,7 @@ fn advice(error: &io::Error) -> &'static str {
         ErrorKind::PermissionDenied => "check the permissions of the file and its folder",
         ErrorKind::ReadOnlyFilesystem => "mount it for writing, or run this where it is writable",
         ErrorKind::StorageFull | ErrorKind::QuotaExceeded => "free some space",
-        _ => "mend that and try again",
+        _ => "fix that and try again",
     }
 }
 

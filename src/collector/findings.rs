@@ -50,7 +50,7 @@ pub fn new_log(start: &LogStart, earlier: &Log, received: Option<&Received>) -> 
             Cause::LogDiverged,
             "does not extend what was shipped: it was rewritten or rolled back, or the machine was cloned",
         ),
-        None => (Cause::LogDiverged, "was shipped anew, since the collector's copy is missing or damaged"),
+        None => (Cause::LogDiverged, "was shipped again, since the collector's copy is missing or damaged"),
     };
     since(
         known,

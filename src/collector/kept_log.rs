@@ -22,7 +22,7 @@ pub type HeadRule = fn(&KeptLog, &Log) -> Option<Head>;
 pub struct KeptLog {
     pub log: ReceivingLog,
     number: usize,
-    /// Changes with all that a shipment depends on, and when the log is opened anew.
+    /// Changes with all that a shipment depends on, and when the log is opened again.
     pub version: u64,
     /// Since when the log has had something that its checkpoint does not say.
     pub unsigned_since: Option<Instant>,

@@ -30,7 +30,7 @@ pub struct Store {
     pub diagnostics: Diagnostics,
 }
 
-/// A thread that has panicked leaves nothing half done that matters: each log is opened anew from the disk after a failure.
+/// A thread that has panicked leaves nothing half done that matters: each log is opened again from the disk after a failure.
 pub fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

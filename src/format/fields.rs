@@ -177,7 +177,7 @@ impl Fields {
         let repairs = object.get(Key::RecordRepair.name());
         let mut fields = Self::default();
         let mut seen = [false; Key::COUNT];
-        // This list is not kept as a field. It is made anew from the fields' own marks.
+        // This list is not kept as a field. It is made again from the fields' own marks.
         seen[Key::RecordRepair as usize] = true;
         for (name, value) in object.members() {
             let Some(key) = name.bytes().and_then(|name| Key::from_name(&name)) else { continue };

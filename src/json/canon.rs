@@ -315,7 +315,7 @@ impl Out<'_> {
         Ok(())
     }
 
-    /// Copies a string, spelling anew those escapes that Python would not have written.
+    /// Copies a string, spelling again those escapes that Python would not have written.
     fn respell(&mut self, raw: &[u8]) -> Result<(), NoText> {
         let mut copied = 0;
         let mut at = super::search::next_special(raw, 1, &mut false);

@@ -21,7 +21,7 @@ const DIGESTS_IN_A_ROW: usize = 1000;
 pub enum EraseError {
     #[error(transparent)]
     Rewrite(#[from] RewriteError),
-    #[error("it is in a pack, which never changes; delete the pack, and make it anew if you need it")]
+    #[error("it is in a pack, which never changes; delete the pack, and make it again if you need it")]
     InPack,
     #[error("the erasure cannot be written to its ledger: {0}; run this again when it can")]
     Undeclared(#[from] Blocked),

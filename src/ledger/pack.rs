@@ -1,6 +1,6 @@
 //! The files of a pack, and the list of their hashes.
 //!
-//! That list catches any change that was not meant to deceive. Anybody can make it anew, so only the checkpoint is evidence.
+//! That list catches any change that was not meant to deceive. Anybody can make it again, so only the checkpoint is evidence.
 
 use std::collections::BTreeMap;
 use std::fs::{self, File};

@@ -77,7 +77,7 @@ impl RotateWhen {
     }
 
     /// Rotates if that is due. It stops reading once `is_late` returns true, and leaves the rest to the next attempt.
-    /// Returns false, with a message, after a failure that trying again would not mend at once.
+    /// Returns false, with a message, after a failure that trying again would not fix at once.
     pub fn rotate_if_due(
         self,
         location: &Location,

@@ -138,7 +138,7 @@ fn redaction(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     Ok(Seen { evidence: column(&lab::read(&ledger)?.1, "command"), judgement })
 }
 
-/// Cutting the tail and chaining anew both leave a chain that holds. The pin alone must show either, and so must
+/// Cutting the tail and re-chaining both leave a chain that holds. The pin alone must show either, and so must
 /// the checkpoint alone.
 fn vouched(lab: &mut Lab, mutation: Option<Mutation>) -> io::Result<Seen> {
     let ledger = lab.record(&Run::default(), &three_calls())?;

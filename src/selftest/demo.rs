@@ -80,7 +80,7 @@ pub fn demo(out: &mut String) -> io::Result<bool> {
     stage.say(&format!("Somebody changes one digit on line {edited}:"));
     stage.run(&["verify", LEDGER], 1)?;
     std::fs::write(&ledger, lab::rechain(&std::fs::read_to_string(&ledger)?)?)?;
-    stage.say("They mend the chain too, but without the key they cannot sign it:");
+    stage.say("They re-chain the ledger too, but without the key they cannot sign it:");
     stage.run(&verify, 1)?;
     let _ = writeln!(stage.out, "To record your own agents, run `arcaeon-adapter setup`.");
     Ok(stage.is_as_expected)

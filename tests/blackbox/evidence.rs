@@ -12,7 +12,7 @@ pub fn keyed() -> (Home, String) {
     (home, vkey.strip_suffix('\n').unwrap().into())
 }
 
-/// The ledger with its tail cut, and the ledger with one row changed and the chain made anew.
+/// The ledger with its tail cut, and the ledger with one row changed and the chain made again.
 pub fn forgeries(home: &Home) -> [(String, &'static str); 2] {
     let mut rows = home.rows();
     let cut = home.read(LEDGER).split_inclusive('\n').take(rows.len() - 1).collect();

@@ -120,7 +120,7 @@ fn one_key_and_one_name_go_on_across_rotations_and_cover_the_closed_segments() {
     home.run(&["prove", LEDGER, "--line", "3", "--out", "proof", "--json"]).exits(0).says("\"index\":11");
     home.run(&["verify", "proof", "--vkey", &vkey]).exits(0);
 
-    // A forger chains a segment anew, and mends the next file to fit.
+    // A forger chains a segment again, and fixes the next file to fit.
     let mut files = [segment(2), LEDGER.into()].map(|name| (home.rows_of(&name), name));
     files[0].0[2]["tool"] = json!("other");
     let mut head = None;

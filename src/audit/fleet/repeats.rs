@@ -1,6 +1,6 @@
 //! Finds the rows that a collector holds twice, so that they count once.
 //!
-//! A log that was rolled back or cloned is shipped anew from its start. The rows that it shares with the earlier copy have the same
+//! A log that was rolled back or cloned is shipped again from its start. The rows that it shares with the earlier copy have the same
 //! chain values, and no other rows do.
 
 use std::collections::{HashMap, HashSet};

@@ -132,7 +132,7 @@ impl Bridged {
     fn move_headers(&mut self, taken: &mut Members) -> Result<(), String> {
         let mut take = |key: &str| taken.get_mut(key).map(Value::take);
         let text = |value: &Value, key: &str| {
-            let not_text = format!("its \"{key}\" holds something that is no string; mend that");
+            let not_text = format!("its \"{key}\" holds something that is no string; fix that");
             value.as_str().map(String::from).ok_or(not_text)
         };
         for key in ["headers", "http_headers"] {
@@ -208,7 +208,7 @@ fn table(value: Option<Value>, key: &str) -> Result<Members, String> {
     match value {
         Some(Value::Object(members)) => Ok(members),
         None => Ok(Members::new()),
-        Some(_) => Err(format!("its \"{key}\" is not a table of names and values; mend that")),
+        Some(_) => Err(format!("its \"{key}\" is not a table of names and values; fix that")),
     }
 }
 

@@ -16,7 +16,7 @@ use crate::recorder::preview;
 /// The calls past this many bytes in one shipment reach the collector only once they have ended.
 const MOST_BYTES: usize = 128 << 10;
 
-/// What has been read of each in-flight file. It must be begun anew if the collector may not have got all of that.
+/// What has been read of each in-flight file. It must be begun again if the collector may not have got all of that.
 #[derive(Default)]
 pub struct BegunCalls(HashMap<PathBuf, Seen>);
 

@@ -61,7 +61,7 @@ impl HttpLink {
         answer.map_err(|(status, text)| {
             ShipError::Refused(match status {
                 StatusCode::FORBIDDEN => format!(
-                    "the collector says: {text}. If its owner agrees, delete {}, and the machine enrols anew",
+                    "the collector says: {text}. If its owner agrees, delete {}, and the machine enrols again",
                     self.credential.path.display()
                 ),
                 _ => self.unexpected(status, &text),

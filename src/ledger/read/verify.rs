@@ -144,7 +144,7 @@ pub struct ChainWalk {
     scratch: Block,
 }
 
-/// In a pack the chain starts anew with each segment, at an opening row that must name the place where it stands.
+/// In a pack the chain starts again with each segment, at an opening row that must name the place where it stands.
 struct PackPlace {
     first_index: u64,
     /// The value that the latest row claims. `None` before the first.
@@ -178,7 +178,7 @@ impl ChainWalk {
         }
     }
 
-    /// Goes on after a row with this chain value. Line numbers and counts start anew.
+    /// Goes on after a row with this chain value. Line numbers and counts start again.
     pub fn after(chain: &ChainValue) -> Self {
         Self { previous: chain.clone(), ..Self::new(true) }
     }

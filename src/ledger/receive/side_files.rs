@@ -127,7 +127,7 @@ impl ReceivedPayloads {
     }
 }
 
-/// A machine that ships its log anew also sends payloads that have been erased here. This gives the frame of such a payload as `erase`
+/// A machine that ships its log again also sends payloads that have been erased here. This gives the frame of such a payload as `erase`
 /// has left it in another of the machine's logs, or else nothing.
 fn after_erasure(ledger: &Path, session: Uuid, tag: Tag) -> io::Result<Vec<u8>> {
     let folders = files::list(files::folder(ledger))

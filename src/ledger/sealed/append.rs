@@ -1,6 +1,6 @@
 //! Appends a session's payloads to its side file.
 //!
-//! The file is opened anew each time, under the folder's append lock, because `erase` may have replaced it.
+//! The file is opened again each time, under the folder's append lock, because `erase` may have replaced it.
 
 use std::fs::File;
 use std::io::{self, Seek, SeekFrom};

@@ -17,7 +17,7 @@ use crate::os::files;
 
 /// How many side files stay open.
 const OPEN_FILES: usize = 64;
-/// How many side files, and how many of their payloads, stay indexed. To index a file anew for each of its rows would take
+/// How many side files, and how many of their payloads, stay indexed. To index a file again for each of its rows would take
 /// quadratic time.
 const INDEXED_FILES: usize = 4096;
 const INDEXED_PAYLOADS: usize = 500_000;

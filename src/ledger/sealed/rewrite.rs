@@ -1,4 +1,4 @@
-//! Makes a side file anew without some of its payloads, while its recorder may be appending to it.
+//! Makes a side file again without some of its payloads, while its recorder may be appending to it.
 //!
 //! The new file is built under a temporary name and renamed into place, so a kill leaves the old one or the new.
 
@@ -45,7 +45,7 @@ pub struct Rewrite {
 }
 
 impl Rewrite {
-    /// Builds the file at `path` anew, without the payloads that have these tags.
+    /// Builds the file at `path` again, without the payloads that have these tags.
     pub fn stage(path: &Path, tags: &HashSet<Tag>, identities: &Identities) -> Result<Self, RewriteError> {
         Self::replacing(path, |found, old| {
             let has_any = found.index().any(|listed| !listed.is_erased && tags.contains(&listed.tag));
@@ -53,7 +53,7 @@ impl Rewrite {
         })
     }
 
-    /// Builds it anew without the frames that hold no other payloads than these. That needs no key.
+    /// Builds it again without the frames that hold no other payloads than these. That needs no key.
     pub fn stage_without_frames(path: &Path, tags: &HashSet<Tag>) -> Result<Self, RewriteError> {
         Self::replacing(path, |found, _| {
             Ok(found.index().all(|listed| tags.contains(&listed.tag)).then(Vec::new))
@@ -67,7 +67,7 @@ impl Rewrite {
     ) -> Result<Self, RewriteError> {
         let erase_lock = lock(&names::erase_lock(files::folder(path)))?;
         let old = files::private().read(true).open(path)?;
-        // An append that fails is taken back, so only a length that is read between two appends can be relied on.
+        // An append that fails is rolled back, so only a length that is read between two appends can be relied on.
         let metadata = lock(&names::append_lock(files::folder(path))).map(|_held| old.metadata())??;
         // The name is always the same, so the copy that a killed run has left is overwritten and not kept for ever.
         let staged = Staged::named(names::temporary(path));

@@ -1,6 +1,6 @@
 //! A ledger whose lock this process holds.
 //!
-//! The ledger and its lock are opened anew for each commit. A writer knows the file by its content: it is the
+//! The ledger and its lock are opened again for each commit. A writer knows the file by its content: it is the
 //! same ledger if the session's last row is still where it was put. That one test covers a rename, a deletion
 //! and a truncation, on every platform.
 

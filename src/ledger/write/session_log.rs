@@ -260,7 +260,7 @@ impl SessionLog {
         let mut pause = Duration::from_micros(200);
         loop {
             let result = self.commit(open);
-            // Waiting does not mend an in-flight file, and would keep its lock from the session's other hooks.
+            // Waiting does not fix an in-flight file, and would keep its lock from the session's other hooks.
             if matches!(result.ledger, Ok(()) | Err(Blocked::Unsaved)) || give_up() {
                 return result;
             }

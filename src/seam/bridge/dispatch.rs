@@ -125,7 +125,7 @@ impl Bridge {
         })
     }
 
-    /// Sends a line, and once more if the server says that it did not run it and the bridge has mended the cause.
+    /// Sends a line, and once more if the server says that it did not run it and the bridge has fixed the cause.
     async fn send_and_mend(
         self: &Rc<Self>,
         session: Rc<Session>,
@@ -133,7 +133,7 @@ impl Bridge {
     ) -> Result<(), Failure> {
         let call = self.post_of(&exchange.message, &session);
         let reply = self.post(&call, &session, exchange).await?;
-        let Some(session) = self.mend(&call, &reply, &session, exchange).await? else {
+        let Some(session) = self.repair(&call, &reply, &session, exchange).await? else {
             return self.receive(reply, &session, exchange).await;
         };
         if exchange.is_settled() {
@@ -144,7 +144,7 @@ impl Bridge {
     }
 
     /// The session in which to send a line again. `None` if it must not be, since it may have run or would fail the same way.
-    async fn mend(
+    async fn repair(
         self: &Rc<Self>,
         call: &Call,
         reply: &Reply,
@@ -173,7 +173,7 @@ impl Bridge {
         self.live_session().await
     }
 
-    /// Learns the tools' headers anew. The client may have its list from a cache, or the tool may have changed.
+    /// Learns the tools' headers again. The client may have its list from a cache, or the tool may have changed.
     async fn list_tools(self: &Rc<Self>, call: &Outgoing, session: &Rc<Session>) {
         let mut cursor = None;
         for _ in 0..MOST_PAGES {

@@ -1,4 +1,4 @@
-//! The proxy before a model API. Of the headers, only a subagent's kind and id are recorded, and the digest of a session's id.
+//! The proxy in front of a model API. Of the headers, only a subagent's kind and id are recorded, and the digest of a session's id.
 
 use bytes::Bytes;
 use hyper::http::{request, response};

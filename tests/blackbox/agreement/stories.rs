@@ -7,7 +7,7 @@ use crate::support::*;
 pub enum Harness {
     /// Its ids are distinctive, and reach the server.
     Claude,
-    /// Claude Code with a model whose ids are `call_0`, `call_1` and so on, anew in each turn.
+    /// Claude Code with a model whose ids are `call_0`, `call_1` and so on, again in each turn.
     CountingClaude,
     /// It has no ids, and names no conversation to its model.
     Gemini,

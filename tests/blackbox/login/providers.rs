@@ -7,7 +7,7 @@ use super::*;
 
 const OTHER_ISSUER: &str = "https://other.invalid/{tenant}";
 
-/// Has the token refused once, and checks that a bridge mends that by a refresh.
+/// Has the token refused once, and checks that a bridge fixes that by a refresh.
 fn refreshes(home: &Home, server: &Protected) {
     server.state().is_expired = true;
     server.bridge(home, &[]).echo(1);
