@@ -1,4 +1,4 @@
-//! Records an AI agent's tool calls in a hash-chained ledger. `docs/architecture.md` is the map.
+//! Records an AI agent's tool calls in a hash-chained ledger. `docs/development/architecture.md` is the map.
 
 // Only `os` and `json::search` lift this.
 #![deny(unsafe_code)]

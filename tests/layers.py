@@ -8,7 +8,7 @@ from pathlib import Path
 
 SOURCE = Path(__file__).parent.parent / "src"
 
-# From the top down, as docs/architecture.md lists them. Each may use only those after it.
+# From the top down, as docs/development/architecture.md lists them. Each may use only those after it.
 LAYERS = (
     "cli selftest output setup delivery collector query audit retention clients seam remote recorder changes "
     "correlate protocol command evidence ledger format json net os diagnostics english fault"

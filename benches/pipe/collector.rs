@@ -175,7 +175,7 @@ fn backlog(bench: &Bench, collector: &Collector) {
     });
 }
 
-/// Speaks the protocol of `docs/collector-format.md`, since a thousand real shippers would measure this machine instead.
+/// Speaks the protocol of `docs/formats/collector.md`, since a thousand real shippers would measure this machine instead.
 struct Connection(BufReader<TcpStream>);
 
 impl Connection {

@@ -1,4 +1,4 @@
-//! One client and one server, through each contender in turn. `docs/performance.md` gives the method.
+//! One client and one server, through each contender in turn. `docs/development/performance.md` gives the method.
 
 mod bridge;
 mod changes;

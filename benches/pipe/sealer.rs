@@ -1,4 +1,4 @@
-//! Seals payloads as `docs/sealed-format.md` says, for a log that is written without a recorder.
+//! Seals payloads as `docs/formats/sealed.md` says, for a log that is written without a recorder.
 #![expect(
     deprecated,
     reason = "a classic key is the quicker one to open with, and so the harder to be faster with"

@@ -1,4 +1,4 @@
-//! `--changes`: finds what changed in a git work tree during each call. `docs/changes.md` says what that shows.
+//! `--changes`: finds what changed in a git work tree during each call. `docs/reference/changes.md` says what that shows.
 //!
 //! A work tree has one *snapshot*, which all conversations in it share. A hook compares the tree with the snapshot whenever a call
 //! that can write begins or ends, and at both ends of a turn. So the same calls were open for all the time between two scans, and

@@ -1,4 +1,4 @@
-//! How much one enrolment may send, and how fast machines may enrol. `docs/collector-format.md` states the limits.
+//! How much one enrolment may send, and how fast machines may enrol. `docs/formats/collector.md` states the limits.
 
 use std::time::{Duration, Instant};
 

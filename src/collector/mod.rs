@@ -1,7 +1,7 @@
 //! The collector: keeps a copy of each machine's log where that machine's agent cannot reach it.
 //!
 //! `server` speaks HTTP, and hands each message to the `hub`. That finds the `sender`, which is one enrolment of one machine,
-//! and the sender adds to its own logs and to the `store`'s roster. `docs/collector-format.md` gives the files and the protocol.
+//! and the sender adds to its own logs and to the `store`'s roster. `docs/formats/collector.md` gives the files and the protocol.
 
 #[cfg(feature = "network")]
 mod connections;

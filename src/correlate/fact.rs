@@ -100,7 +100,7 @@ pub struct Fact {
     pub status: Option<Status>,
 }
 
-// Readers hold one for each row. `docs/reading.md` states the memory that this takes.
+// Readers hold one for each row. `docs/reference/reading.md` states the memory that this takes.
 const _: () = assert!(size_of::<Fact>() <= 72);
 
 impl Fact {

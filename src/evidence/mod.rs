@@ -2,7 +2,7 @@
 //!
 //! The formats are those of transparency logs (RFC 6962 and C2SP), so other people's tools can check them.
 //! A leaf is a ledger line that is not blank, without its line ending. Trusted keys come only from the person
-//! who verifies, never from the evidence. `docs/evidence.md` gives the threat model.
+//! who verifies, never from the evidence. `docs/reference/evidence.md` gives the threat model.
 
 mod collected;
 mod consistency;

@@ -1,6 +1,6 @@
 //! The ledger's format: field names, values, rows and the chain. Nothing here does I/O or reads a clock.
 //!
-//! `docs/ledger-format.md` is the specification.
+//! `docs/formats/ledger.md` is the specification.
 
 mod age;
 mod builder;

@@ -1,4 +1,4 @@
-//! The rows of a roster, which is a collector's own log. `docs/collector-format.md` is the specification.
+//! The rows of a roster, which is a collector's own log. `docs/formats/collector.md` is the specification.
 
 use serde::{Deserialize, Serialize};
 use serde_json::json;

@@ -1,6 +1,6 @@
 //! A sealed payload: the digest that its row holds, and the record that opens that digest.
 //!
-//! `docs/sealed-format.md` is the specification.
+//! `docs/formats/sealed.md` is the specification.
 
 use std::fmt;
 

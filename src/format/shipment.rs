@@ -1,4 +1,4 @@
-//! What a machine and its collector say to each other. `docs/collector-format.md` is the specification.
+//! What a machine and its collector say to each other. `docs/formats/collector.md` is the specification.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,7 @@
 //! Markers of what could not be recorded. The next recorder that can write the ledger declares them there.
 //!
 //! A marker is an empty file whose name says it all, so it can be made on a full disk. It stands beside the ledger, or else
-//! in the user's notes folder, or else in shared memory. `docs/inflight-format.md` gives the name.
+//! in the user's notes folder, or else in shared memory. `docs/formats/inflight.md` gives the name.
 
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};

@@ -15,7 +15,7 @@ use crate::query::conversations::Conversation;
 use crate::query::payloads::PayloadReader;
 use crate::query::{RecordError, Timeline, who};
 
-/// A conversation as it is listed. `docs/everyday.md` has the fields of the JSON.
+/// A conversation as it is listed. `docs/guides/my-machine.md` has the fields of the JSON.
 #[derive(Serialize)]
 pub struct ListedConversation<'a> {
     id: &'a str,

@@ -1,4 +1,4 @@
-//! `export --format jsonl`: one joined action or other event a line. `docs/exports.md` lists the fields.
+//! `export --format jsonl`: one joined action or other event a line. `docs/reference/exports.md` lists the fields.
 
 use std::borrow::Cow;
 

@@ -278,7 +278,7 @@ fn now_word(now: FileNow) -> &'static str {
     }
 }
 
-/// `docs/changes.md` lists the fields.
+/// `docs/reference/changes.md` lists the fields.
 #[derive(Serialize)]
 struct Json<'a> {
     answer: Finding,

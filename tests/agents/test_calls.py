@@ -49,7 +49,9 @@ def test_an_everyday_session(world, client):
     by_subagent = [record["tool"] for record in records if record["agent_id"]]
     assert by_subagent == [call.name for [call] in scripts["helper"] if tools.names_subagents]
     assert re.search(
-        rf"^\| {TITLES[client]} [\d.]+ \| {made} \| {len(records)} \|", (REPO / "docs/testing.md").read_text(), re.M
+        rf"^\| {TITLES[client]} [\d.]+ \| {made} \| {len(records)} \|",
+        (REPO / "docs/development/testing.md").read_text(),
+        re.M,
     )
 
 
@@ -108,7 +110,7 @@ def test_claude_code_reports_the_change_that_switches_its_hooks_off(world):
 
 
 def test_what_gemini_never_tells(world):
-    """If this fails because Gemini CLI has begun to tell, docs/hooks.md is out of date."""
+    """If this fails because Gemini CLI has begun to tell, docs/reference/hooks.md is out of date."""
     tools = TOOLS["gemini"]
     told = [tools.shell("echo > last")]
     world.adapter("wrap", "--hooks")
@@ -117,7 +119,7 @@ def test_what_gemini_never_tells(world):
 
 
 def test_what_claude_code_never_tells(world):
-    """If this fails because a skill's inline command has a row, docs/hooks.md is out of date."""
+    """If this fails because a skill's inline command has a row, docs/reference/hooks.md is out of date."""
     world.remove_servers()
     skill = "---\nname: peek\ndescription: Looks around\nallowed-tools: Bash\n---\nSee !`echo > by-skill`\n"
     world.write(".claude/skills/peek/SKILL.md", skill)

@@ -35,3 +35,36 @@ fn each_command_has_examples_completions_and_a_section_in_the_man_page() {
         );
     }
 }
+
+/// The anchor that GitHub gives a heading.
+fn anchor(heading: &str) -> String {
+    let kept = heading.trim().chars().filter(|&char| char.is_alphanumeric() || " -_".contains(char));
+    kept.collect::<String>().to_lowercase().replace(' ', "-")
+}
+
+#[test]
+fn each_link_in_the_manual_leads_to_a_file_and_a_heading() {
+    let root = std::path::Path::new(env!("CARGO_MANIFEST_DIR"));
+    let pages = files_below(&root.join("docs")).into_iter().filter(|path| path.extension().unwrap() == "md");
+    let (mut links, mut broken) = (0, Vec::new());
+    for page in pages.chain(["README.md", "CHANGELOG.md"].map(|name| root.join(name))) {
+        let text = std::fs::read_to_string(&page).unwrap();
+        let targets = text.split("](").skip(1).map(|rest| rest.split(')').next().unwrap());
+        for target in targets.filter(|target| !target.starts_with("https://")) {
+            let (file, wanted) = target.split_once('#').unwrap_or((target, ""));
+            let path = if file.is_empty() { page.clone() } else { page.with_file_name("").join(file) };
+            let has_heading = |text: String| {
+                text.lines()
+                    .filter_map(|line| line.strip_prefix('#'))
+                    .any(|line| anchor(line.trim_start_matches('#')) == wanted)
+            };
+            links += 1;
+            if !(path.exists()
+                && (wanted.is_empty() || std::fs::read_to_string(&path).is_ok_and(has_heading)))
+            {
+                broken.push(format!("{}: {target}", page.display()));
+            }
+        }
+    }
+    assert!(links > 100 && broken.is_empty(), "{broken:#?}");
+}

@@ -103,7 +103,7 @@ def tangled(home, monkeypatch):
 
 def documented(engine):
     """The queries under an engine's heading in the docs."""
-    section = (REPO / "docs/exports.md").read_text().split(f"## {engine}\n")[1].split("\n## ")[0]
+    section = (REPO / "docs/reference/exports.md").read_text().split(f"## {engine}\n")[1].split("\n## ")[0]
     return re.findall(r"```sql\n(.*?)```", section, re.S)
 
 

@@ -1,4 +1,4 @@
-"""The commands of docs/fleets.md, as they stand there, over a quarter. Each machine is a set of namespaces."""
+"""The commands of the team's guide over a quarter, and then the auditor's. Each machine is a set of namespaces."""
 
 import ctypes
 import json
@@ -14,10 +14,11 @@ from pathlib import Path
 
 import pytest
 from conftest import BIN, INSTALLED, PEERS, REPO, call, program, until, wait_for_port
+from guides import assert_shows, steps
 from test_evidence import Witness
 from test_exports import by_tool
 
-GUIDE = (REPO / "docs/fleets.md").read_text()
+GUIDE = (REPO / "docs/guides/team.md").read_text()
 STEPS = dict(re.findall(r"^### \d\. (.*?)\n.*?```sh\n(.*?)```", GUIDE, re.S | re.M))
 DUCKDB_QUERY, CLICKHOUSE_QUERY = re.findall(r"```sql\n(.*?)```", GUIDE, re.S)
 CLONE_NEWNET = 0x40000000
@@ -264,8 +265,24 @@ def test_a_team_proves_march_with_one_key_and_counts_it_in_s3(own_network, home)
     assert by_tool(report) == [("claude-code", "Bash", 12, 0), ("shop", "echo", 12, 0)]
     assert count_in_s3(team) == (by_tool(report), by_tool(report))
 
-    team.run("rm -r march/machines/ci-3")
-    assert "ci-3" in team.run("arcaeon-adapter verify march --trust policy", code=1)
+    team.run(f"cp fleet/collector.vkey {PEERS / 'check.go'} .; cp policy policy.txt")
+    for _, script, shown in steps("auditor"):
+        assert_shows(team.run(script), shown)
+
+
+def test_one_person_follows_the_guide_with_a_second_account(own_network, home):
+    [(_, script, _)] = [step for step in steps("team") if step[0] == "One person"]
+    start, rest = script.split(" &\n")
+    # A new /home has the second account's folder, and a copy of the binary that this account can reach.
+    prepare = f"""
+        mount -t tmpfs tmpfs /home; install -d -o nobody /home/audit; cp {BIN} /home; PATH=/home:$PATH
+        sudo() {{ if [ "$1" = -u ]; then shift 2; setpriv --reuid=nobody "$@"; else "$@"; fi; }}
+    """
+    wait = "until [ -s url ]; do sleep 0.02; done"
+    check = "arcaeon-adapter fleet /home/audit/fleet; stat -c %U /home/audit/fleet/roster.jsonl"
+    script = "\n".join([prepare, f"{start} > url &", wait, rest.replace(" setup ", " setup --yes "), check])
+    output = home.run("unshare", "--mount", "--pid", "--kill-child", "--mount-proc", "sh", "-ec", script)
+    assert output.endswith("1 machine, and none needs attention.\nnobody\n")
 
 
 def test_the_service_files_start_a_collector_under_a_user_that_is_not_root(own_network, home):

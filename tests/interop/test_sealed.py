@@ -24,7 +24,7 @@ def recipient(home, request):
 
 def unsealed(home):
     """What the format page's script prints, as payloads by their digests."""
-    [script] = re.findall(r"```python\n(.*?)```", (REPO / "docs/sealed-format.md").read_text(), re.S)
+    [script] = re.findall(r"```python\n(.*?)```", (REPO / "docs/formats/sealed.md").read_text(), re.S)
     [side_file] = home.path.glob("seam.jsonl.sealed/*.frames")
     lines = home.run(sys.executable, "-X", "utf8", "-c", script, "payloads.key", side_file).splitlines()
     return {digest: json.loads(text) for digest, text in (line.split(" ", 1) for line in lines)}

@@ -5,6 +5,7 @@ import os
 import shutil
 import signal
 import subprocess
+import sys
 import tarfile
 import tomllib
 import zipfile
@@ -53,7 +54,7 @@ class User:
     def wraps_with(self, *program):
         assert VERSION in self.run(*program, "--version")
         assert ", 0 failed" in self.run(*program, "selftest")
-        self.run(*program, "wrap")
+        self.run(*program, "setup", "--yes")
         self.has_a_call_recorded()
 
     def has_a_call_recorded(self):
@@ -101,6 +102,15 @@ def test_uv_tool_install(user):
     assert LATER in user.run("uv", "tool", "list")
     user.run("uv", "cache", "clean")
     user.has_a_call_recorded()
+
+
+def test_the_guides_commands_work_from_the_wheel(user):
+    user.run("uv", "tool", "install", WHEEL)
+    tests = [f"tests/interop/test_{name}.py" for name in ["guide", "fleet"]]
+    installed = os.environ | {"ADAPTER": str((user.home / ".local/bin" / COMMAND).resolve())}
+    subprocess.run(
+        [sys.executable, "-B", "-m", "pytest", "-p", "no:cacheprovider", *tests], cwd=REPO, env=installed, check=True
+    )
 
 
 def test_uvx(user):

@@ -231,7 +231,7 @@ fn missing_answer(
 fn with_machines(missing: Answer, fleets: Judgement) -> Answer {
     let text = match fleets {
         _ if missing.tone >= fleets.into() => return missing,
-        Judgement::Bad => "possibly anything of the machines that are named",
+        Judgement::Bad => "possibly rows of the machines with a finding",
         _ => "perhaps rows that the machines which are named never shipped",
     };
     Answer { tone: fleets.into(), text: text.into() }

@@ -57,7 +57,7 @@ fn on_each_table_no_secret_leaks_and_at_most_a_twentieth_of_the_harmless_words_a
     let tables: Vec<_> = fs::read_dir(folder).unwrap().map(|entry| entry.unwrap().path()).collect();
     let all: Vec<_> = tables.iter().map(|path| (path, measure(&fs::read_to_string(path).unwrap()))).collect();
     assert!(!all.is_empty());
-    // `--nocapture` shows the figures for docs/recording.md.
+    // `--nocapture` shows the figures for docs/reference/recording.md.
     println!("{all:#?}");
     for (path, Measured { secrets, leaked, harmless, hidden }) in all {
         assert!(secrets > 0 && leaked.is_empty(), "{path:?} leaks {leaked:#?}");

@@ -1,7 +1,7 @@
 //! The in-flight file: what a session still owes the ledger, kept where `kill -9` cannot take it.
 //!
 //! One stands beside the ledger for each open session. Only the holder of its lock may write that session's
-//! rows. `docs/inflight-format.md` is the specification.
+//! rows. `docs/formats/inflight.md` is the specification.
 
 mod file;
 mod find;

@@ -1,6 +1,6 @@
 //! Side files: each holds one session's sealed payloads, as frames that only a key's holder can open.
 //!
-//! `docs/sealed-format.md` is the specification.
+//! `docs/formats/sealed.md` is the specification.
 
 mod append;
 mod file;

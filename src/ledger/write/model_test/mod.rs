@@ -203,7 +203,7 @@ impl World {
         }
     }
 
-    /// Recovery cannot see rows that went with a renamed file (`docs/recording.md` says so). So the ledger is
+    /// Recovery cannot see rows that went with a renamed file (`docs/reference/recording.md` says so). So the ledger is
     /// renamed only while each in-flight file knows of all its session's rows.
     fn rename(&mut self) {
         if self.location.path.exists() && self.model.values().all(|model| !model.may_be_ahead) {
