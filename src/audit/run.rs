@@ -72,6 +72,11 @@ struct Ledger<'a> {
 impl Audit<'_> {
     /// Reads the ledgers one after another, and shows each line to `visit` with the index of its file.
     pub fn run(&self, inputs: &Inputs, mut visit: impl FnMut(usize, Line) + Send) -> Audited {
+        self.run_with(inputs, &mut visit)
+    }
+
+    /// The work of [`Audit::run`], which is too large to be compiled once for each caller.
+    fn run_with(&self, inputs: &Inputs, visit: &mut (dyn FnMut(usize, Line) + Send)) -> Audited {
         let paths = &inputs.ledgers;
         let mut matcher = self.evidence.map(|evidence| evidence.matcher(&inputs.originals()));
         let opener = Opener::of(paths, self.bytes_read.clone());

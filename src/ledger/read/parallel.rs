@@ -25,7 +25,7 @@ pub fn walk(
     mut walk: ChainWalk,
     mut visit: impl FnMut(Line) + Send,
 ) -> Result<ChainVerdict, ReadError> {
-    walk_while(source, &mut walk, |line| {
+    walk_while(source, &mut walk, &mut |line| {
         visit(line);
         true
     })?;
@@ -37,7 +37,7 @@ pub fn walk(
 pub(super) fn walk_while(
     source: &mut Source,
     walk: &mut ChainWalk,
-    mut goes_on: impl FnMut(Line) -> bool + Send,
+    goes_on: &mut (dyn FnMut(Line) -> bool + Send),
 ) -> Result<bool, ReadError> {
     let len = source.len.unwrap_or(u64::MAX);
     let threads = parallel::threads_for(len.div_ceil(BLOCK_SIZE).try_into().unwrap_or(usize::MAX));

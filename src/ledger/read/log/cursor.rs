@@ -215,11 +215,11 @@ impl Cursor {
         mut goes_on: impl FnMut(Line) -> bool + Send,
     ) -> Result<(), ReadError> {
         while let Some(OpenFile { mut source, mut walk, mut about }) = self.next_file(opener)? {
-            let each = |line: Line| {
+            let mut each = |line: Line| {
                 about.visit(line);
                 goes_on(line)
             };
-            if !walk_while(&mut source, &mut walk, each).map_err(|error| about.blame(error))? {
+            if !walk_while(&mut source, &mut walk, &mut each).map_err(|error| about.blame(error))? {
                 self.chain.append(walk.verdict());
                 break;
             }

@@ -181,7 +181,7 @@ impl Tail {
         files::read_at(&self.file, end - self.last_bytes.len() as u64, &mut self.last_bytes)?;
         let mut source = Opener::default().part_of(self.file.try_clone()?, self.offset..end, None)?;
         self.offset = end;
-        walk_while(&mut source, &mut self.walk, |line| {
+        walk_while(&mut source, &mut self.walk, &mut |line| {
             visit(line);
             true
         })
