@@ -1,3 +1,4 @@
+import contextlib
 import shutil
 import tempfile
 from pathlib import Path
@@ -14,6 +15,11 @@ def world():
     # The path must be short, since clients put Unix sockets under it.
     folder = Path(tempfile.mkdtemp(prefix="agents"))
     yield World(folder)
+    # The spools of killed recorders would stay in shared memory for a day. Each names its ledger.
+    for spool in Path("/dev/shm").glob("arcaeon-adapter-*.spool"):
+        with contextlib.suppress(FileNotFoundError):
+            if bytes(folder) in spool.read_bytes():
+                spool.unlink()
     shutil.rmtree(folder)
 
 

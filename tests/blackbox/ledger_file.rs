@@ -53,6 +53,15 @@ fn with_no_usable_ledger_at_all_traffic_still_flows() {
         run(&mut command, CALL.as_bytes()).exits(0).says("3 rows could not be written").lines().len(),
         1
     );
+    #[cfg(target_os = "linux")]
+    {
+        let ledgers = ["file/a", "file/.local/state/arcaeon-adapter/seam.log.jsonl"];
+        let stems = ledgers.map(|ledger| shared_memory_stem(&home.path(ledger)));
+        let is_own =
+            |path: &std::path::PathBuf| stems.iter().any(|stem| path.to_string_lossy().starts_with(stem));
+        let markers = fs::read_dir("/dev/shm").unwrap().map(|entry| entry.unwrap().path()).filter(is_own);
+        assert_eq!(markers.map(|marker| fs::remove_file(marker).unwrap()).count(), 1);
+    }
 }
 
 #[test]

@@ -263,15 +263,9 @@ fn the_bookmark_of_an_export_of_1_1_0_that_was_killed_with_a_call_waiting() {
 #[cfg(target_os = "linux")]
 #[test]
 fn the_spool_of_a_killed_recorder_of_1_2_0() {
-    use sha2::Digest;
-
     let home = home_with("1.2.0");
-    // A spool is named for its host and its ledger, and both differ from run to run.
-    let host = std::fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
-    let owner = format!("{}\0{}", host.trim(), home.path("spooled.jsonl").canonicalize().unwrap().display());
-    let (hash, session) = (sha2::Sha256::digest(owner), &home.rows_of("spooled.jsonl")[0]["session"]);
-    let name = format!("arcaeon-adapter-{}.{}.spool", hex::encode(&hash[..16]), session.as_str().unwrap());
-    let spool = std::path::Path::new("/dev/shm").join(name);
+    let stem = shared_memory_stem(&home.path("spooled.jsonl").canonicalize().unwrap());
+    let spool = format!("{stem}.{}.spool", home.rows_of("spooled.jsonl")[0]["session"].as_str().unwrap());
     let mut sample =
         flate2::read::GzDecoder::new(std::fs::File::open(home.path("spooled.spool.gz")).unwrap());
     std::io::copy(&mut sample, &mut std::fs::File::create_new(&spool).unwrap()).unwrap();

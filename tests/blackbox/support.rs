@@ -327,6 +327,14 @@ impl Home {
     }
 }
 
+/// How the names of a ledger's files in shared memory begin. That stands for the host and the ledger's path.
+#[cfg(target_os = "linux")]
+pub fn shared_memory_stem(ledger: &Path) -> String {
+    let host = fs::read_to_string("/proc/sys/kernel/hostname").unwrap();
+    let hash = Sha256::digest(format!("{}\0{}", host.trim(), ledger.display()));
+    format!("/dev/shm/arcaeon-adapter-{}", hex::encode(&hash[..16]))
+}
+
 /// The spools of killed recorders would stay in shared memory for a day.
 impl Drop for Home {
     fn drop(&mut self) {

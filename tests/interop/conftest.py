@@ -1,3 +1,4 @@
+import contextlib
 import json
 import os
 import socket
@@ -91,6 +92,11 @@ class Home:
         for process in self.started:
             process.kill()
             process.wait()
+        # The spools of killed recorders would stay in shared memory for a day. Each names its ledger.
+        for spool in Path("/dev/shm").glob("arcaeon-adapter-*.spool"):
+            with contextlib.suppress(FileNotFoundError):
+                if bytes(self.path) + b"/" in spool.read_bytes():
+                    spool.unlink()
 
     def recorder(self, *flags, ledger=None):
         return [BIN, "--ledger", ledger or self.ledger, *flags, "--"]
