@@ -99,8 +99,16 @@ impl Link for OwnLink<'_, '_> {
     }
 }
 
+/// Removes each file by itself, which also works under Wine while a shipper has one open.
+fn remove_folder(folder: &Path) {
+    for path in files::list(folder) {
+        if path.is_dir() { remove_folder(&path) } else { fs::remove_file(path).unwrap() }
+    }
+    files::if_found(fs::remove_dir(folder)).unwrap();
+}
+
 fn copy_folder(from: &Path, to: &Path) {
-    let _ = fs::remove_dir_all(to);
+    remove_folder(to);
     fs::create_dir_all(to).unwrap();
     for path in files::list(from) {
         let copy = to.join(path.file_name().unwrap());
@@ -284,9 +292,9 @@ impl Machine {
                 self.write_session();
             }
             Harm::Rollback => copy_folder(&self.backup(), &self.folder),
-            Harm::Wipe => fs::remove_dir_all(&self.folder).unwrap(),
+            Harm::Wipe => remove_folder(&self.folder),
             Harm::Reimage => {
-                fs::remove_dir_all(&self.folder).unwrap();
+                remove_folder(&self.folder);
                 *self = Self::new(&self.name, self.folder.clone());
             }
             Harm::Clone => {
