@@ -127,8 +127,11 @@ impl<P: Protocol> Observer<P> {
         self.queue.register_thread();
         // `session_begin` may still be waiting for the ledger, and has yet to be synced and pinned.
         self.commit();
+        let mut is_behind = false;
         loop {
-            match self.observe_batch() {
+            let batch = self.observe_batch(is_behind);
+            is_behind = matches!(batch, Batch::Full);
+            match batch {
                 Batch::Full => self.commit_batch(),
                 Batch::Drained => {
                     self.commit_batch();
@@ -149,7 +152,7 @@ impl<P: Protocol> Observer<P> {
     }
 
     /// Observes what is queued or has fallen due, without waiting for more.
-    fn observe_batch(&mut self) -> Batch {
+    fn observe_batch(&mut self, is_behind: bool) -> Batch {
         let deadline = Instant::now() + BATCH_TIME;
         let mut had_input = false;
         while let Some(stamped) = self.queue.poll() {
@@ -158,6 +161,10 @@ impl<P: Protocol> Observer<P> {
             match stamped.item {
                 Item::Input(input, receipt) => self.observe(input, receipt),
                 Item::Finish(end) => return Batch::SessionEnded(end),
+            }
+            if !is_behind && self.receipts.is_empty() {
+                // A relay, a client or a server that wakes on this core would otherwise wait for the whole batch.
+                std::thread::yield_now();
             }
             if self.out.rows.size() + self.out.sealed.text().len() >= BATCH_BYTES
                 || Instant::now() >= deadline
