@@ -7,6 +7,9 @@ use crate::{BIN, Bench};
 
 pub const FLOOR: &str = "floor";
 
+/// A key of the kind that `setup` makes. Nothing is opened here, so its identity is not needed.
+const CLASSIC_RECIPIENT: &str = "age13gyf3qezegv0267lanrfrr3hmfpl03ltz5nk5dqynsdypgwfa4yq9g2sqc";
+
 pub struct Contender {
     pub name: String,
     words: Vec<String>,
@@ -30,10 +33,23 @@ fn new_recipient(bench: &Bench) -> String {
 }
 
 pub fn all(bench: &Bench) -> Vec<Contender> {
+    // The flags that stand for the settings which `setup` writes.
+    let setup = [
+        "--seal",
+        CLASSIC_RECIPIENT,
+        "--rotate",
+        "daily",
+        "--auto-pin",
+        "100",
+        "--key",
+        "{ledger}.key",
+        "--",
+    ];
     let mut all = vec![
         contender("no proxy", &[], 1),
         contender(FLOOR, &[&this_program(), "relay"], 1),
         contender("default", &[BIN, "--ledger", "{ledger}", "--"], 1),
+        contender("setup", &[&[BIN, "--ledger", "{ledger}"], &setup[..]].concat(), 1),
         contender(
             "auto-pin",
             &[BIN, "--ledger", "{ledger}", "--auto-pin", "1000", "--key", "{ledger}.key", "--"],
@@ -84,7 +100,7 @@ impl Contender {
 
     pub fn command(&self, bench: &Bench, ledger: &Path, result: &str) -> Command {
         let key = format!("{}.key", ledger.display());
-        if self.name == "auto-pin" && !Path::new(&key).exists() {
+        if self.words.iter().any(|word| word == "--key") && !Path::new(&key).exists() {
             assert!(
                 bench
                     .command(BIN)
