@@ -48,7 +48,7 @@ impl CommandError for CollectorError {
     }
 }
 
-/// Its text goes to the machine, so it names no path and no other machine.
+/// Why a request is refused. The text goes to the machine, so it names no path and no other machine.
 #[derive(Debug, thiserror::Error)]
 pub enum Refusal {
     #[error("the request is malformed: {0}")]

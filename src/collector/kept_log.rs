@@ -77,7 +77,7 @@ impl KeptLog {
         is_due.then(|| self.new_head(in_roster)).flatten()
     }
 
-    /// Whether it can be closed with nothing left to do.
+    /// Whether the log can be closed with nothing left to do.
     pub fn is_idle(&self, in_roster: &Log) -> bool {
         self.last_used.elapsed() > CLOSED_AFTER
             && self.unsigned_since.is_none()

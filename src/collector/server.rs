@@ -35,7 +35,7 @@ const MOST_CONNECTIONS: usize = 8192;
 const DISK_THREADS: usize = 32;
 /// Descriptors for all but the connections.
 const RESERVED_DESCRIPTORS: usize = 16 + 6 * DISK_THREADS;
-/// For a TLS handshake, for a request's head, and between two requests.
+/// How long a TLS handshake, a request's head, and the pause between two requests may take.
 const HEAD_TIMEOUT: Duration = Duration::from_secs(15);
 const BODY_TIMEOUT: Duration = Duration::from_secs(120);
 const LARGEST_HEAD: usize = 16 << 10;

@@ -18,7 +18,7 @@ use crate::ledger::roster_file::{self, RosterFile};
 
 pub struct Store {
     open: OpenFolder,
-    /// It is never locked across a write to the disk, so the thread that serves connections may read it.
+    /// The roster is never locked across a write to the disk, so the thread that serves connections may read it.
     roster: RwLock<RosterFile>,
     /// Held from deciding on new rows for the roster until they have been read back.
     appending: Mutex<()>,

@@ -11,7 +11,7 @@ use super::{Event, Key, Row};
 
 #[derive(Default)]
 pub struct Roster {
-    /// By the name in lower case.
+    /// Each machine, by its name in lower case.
     machines: BTreeMap<String, Machine>,
     /// By the digest of a credential: whose it is, and the number of that enrolment.
     credentials: HashMap<String, (MachineName, usize)>,

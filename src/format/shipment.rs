@@ -57,7 +57,7 @@ pub enum Request {
 #[serde(default)]
 pub struct Shipment {
     pub ledger: String,
-    /// That of the last reply. If the collector's has changed since, it takes nothing.
+    /// The version in the last reply. If the collector's has changed since, it takes nothing.
     pub version: u64,
     /// The number of the log that the rows go on with. `None` begins a new log.
     pub log: Option<usize>,
@@ -84,7 +84,7 @@ pub struct MachineStatus {
     pub version: String,
     /// Stands for the folder and the variables that decided which configs were read.
     pub context: String,
-    /// By name: whether each is recorded.
+    /// Whether each harness, and each server, is recorded.
     pub harnesses: BTreeMap<String, bool>,
     pub servers: BTreeMap<String, bool>,
     pub settings: BTreeMap<String, String>,

@@ -20,7 +20,7 @@ use crate::os::files;
 const MOST_BYTES: usize = 1 << 20;
 const LONGEST_SESSION_ID: usize = 64;
 
-/// By the session's id.
+/// The open sessions of one log, by their ids.
 #[derive(Clone, Default, PartialEq, Serialize, Deserialize)]
 pub struct Begun(pub BTreeMap<String, BegunSession>);
 

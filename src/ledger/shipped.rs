@@ -58,7 +58,7 @@ impl Shipped {
         files::read_json(&names::shipped(ledger)).unwrap_or_else(|_| Some(Self::default()))
     }
 
-    /// It is not synced. Nothing is written once the ledger's folder is gone.
+    /// Saves the state without syncing it. Nothing is written once the ledger's folder is gone.
     pub fn write(&self, ledger: &Path) -> io::Result<()> {
         let path = names::shipped(ledger);
         files::folder(&path).metadata()?;

@@ -20,7 +20,7 @@ pub fn start_shipper(ledger: &Path) {
     }
 }
 
-/// For a recorder that writes again and again.
+/// Keeps a shipper running for a recorder that writes again and again.
 pub struct ShipperWatch {
     ledger: PathBuf,
     last_look: Option<Instant>,

@@ -26,7 +26,7 @@ pub struct Fleet<'a> {
 /// What a collected log has shown.
 #[derive(Default)]
 pub struct CollectedLog {
-    /// That of its newest checkpoint. If a key was given, that key has signed it.
+    /// The receipt in the log's newest checkpoint. If a key was given, that key has signed it.
     pub receipt: Option<Receipt>,
     /// How it differs from what the roster says.
     pub contradictions: Vec<String>,

@@ -10,7 +10,7 @@ use crate::ledger::shipped::ShipFailure;
 
 #[derive(Debug, thiserror::Error)]
 pub enum ShipError {
-    /// With how long the collector has asked to be left alone.
+    /// The cause, and how long the collector has asked to be left alone.
     #[error("the collector did not take them ({0}); they stay here, and go with the next attempt")]
     Unavailable(String, Duration),
     /// Trying again will not help. The text says what will.

@@ -26,7 +26,7 @@ pub type Marks = BTreeMap<String, SideFileMark>;
 /// The sessions of some rows.
 #[derive(Default)]
 pub struct Sessions {
-    /// Those whose side files are still to be read.
+    /// The sessions whose side files are still to be read.
     due: BTreeSet<Uuid>,
     pub ended: Vec<String>,
 }

@@ -21,7 +21,7 @@ pub fn remember(ledger: &Path) {
     }
 }
 
-/// For a ledger that is gone, once the collector knows.
+/// Takes a ledger off the list, once the collector knows that it is gone.
 pub fn forget(ledger: &Path) {
     entry(ledger).map(std::fs::remove_file);
 }

@@ -15,7 +15,7 @@ use crate::os::files;
 
 /// About this many bytes of rows go into one shipment.
 const ROWS_IN_A_SHIPMENT: usize = LARGEST_BODY / 2;
-/// That leaves a message room for its request and for some frames.
+/// The longest line that is shipped. It leaves a message room for its request and for some frames.
 const LONGEST_LINE: u64 = (LARGEST_MESSAGE - 2 * LARGEST_BODY) as u64;
 
 /// One file of a log. It stays open, so its last rows can be shipped even after the agent has deleted it.
@@ -28,9 +28,9 @@ pub struct Source {
 /// How closely a file is compared with what the collector has of it.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Comparison {
-    /// That shows a cut, a roll-back and a new chain.
+    /// Comparing the last bytes shows a truncation, a rollback and a new chain.
     LastBytes,
-    /// That also shows a row that was edited in place.
+    /// Comparing every line also shows a row that was edited in place.
     EveryLine,
 }
 

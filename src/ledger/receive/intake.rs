@@ -20,7 +20,7 @@ const LONGEST_CHAIN: usize = 64;
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Received {
     pub position: Position,
-    /// By the collector's clock.
+    /// When the machine last sent a shipment, by the collector's clock.
     pub last_contact_ms: Option<UnixMs>,
     /// When the machine last said that it had no further row, by the collector's clock.
     pub complete_until_ms: Option<UnixMs>,
