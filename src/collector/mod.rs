@@ -20,5 +20,7 @@ mod store;
 mod upkeep;
 mod upload;
 
+#[cfg(any(test, feature = "network"))]
 pub use hub::Hub;
+#[cfg(any(test, feature = "network"))]
 pub use limits::DEFAULT_QUOTA;
