@@ -23,7 +23,7 @@ pub fn behind<'a>(
     }
     let is_candidate = |other: &&Action| {
         other.evt == Some(Event::UserPrompt)
-            && other.conversation == action.conversation
+            && (&other.conversation, &other.machine) == (&action.conversation, &action.machine)
             && other.began <= action.began
     };
     let newest_first: Vec<_> = earlier.rev().filter(is_candidate).collect();

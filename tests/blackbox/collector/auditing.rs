@@ -253,3 +253,20 @@ fn nothing_but_the_collector_writes_to_its_copies() {
     centre.run(&["verify", "call.tlog-proof", "--vkey", &centre.vkey()]).exits(0);
     centre.verify(&["--complete"]).exits(0);
 }
+
+#[test]
+fn a_call_never_gets_the_prompt_of_another_machine_that_has_the_same_conversation() {
+    let centre = Centre::new();
+    let [ash, elm] = ["ash", "elm"].map(|name| centre.machine_with(name, "raw = true"));
+    let prompt = json!({"session_id": "s", "hook_event_name": "UserPromptSubmit", "prompt": "elm's prompt"});
+    elm.offline(|| run(&mut elm.command(&["hook", "claude-code"]), prompt.to_string().as_bytes()).exits(0));
+    for machine in [&ash, &elm] {
+        machine.offline(|| ["PreToolUse", "PostToolUse"].map(|event| machine.hook(event, "a")));
+        machine.ship();
+    }
+    let prompt_shown = |machine: &Machine| {
+        let chain = pick(&machine.rows(), "tool_call", &["chain"]).remove(0);
+        centre.run(&["show", &chain, FLEET]).out.contains("elm's prompt")
+    };
+    assert_eq!([&ash, &elm].map(prompt_shown), [false, true]);
+}
