@@ -16,6 +16,7 @@ pub struct ConfigSelection {
     /// The one file that takes the place of the clients' usual ones.
     pub config: Option<PathBuf>,
 }
+use super::table::Client;
 
 /// What one file has, or why that is unknown.
 pub struct FileCoverage {
@@ -31,8 +32,22 @@ impl ConfigSelection {
     pub fn files(&self, new_hooks: bool) -> Vec<ConfigFile> {
         match &self.config {
             Some(path) => vec![self.search.given(path, new_hooks)],
+            None if new_hooks && self.search.clients.is_empty() && self.search.scope.is_none() => {
+                self.without_managed_harnesses(self.search.files(true))
+            }
             None => self.search.files(new_hooks),
         }
+    }
+
+    /// A harness that managed hooks record gets none of the user's, since each event would then come twice.
+    fn without_managed_harnesses(&self, mut files: Vec<ConfigFile>) -> Vec<ConfigFile> {
+        let recording = recording_hooks(&self.coverage());
+        files.retain_mut(|file| {
+            let is_managed = recording.contains(&(file.hooks_client(), ConfigScope::Managed));
+            file.wants_hooks &= !is_managed;
+            !is_managed || file.path.exists()
+        });
+        files
     }
 
     /// Reads the selected files, and then all others, whose entries may share a ledger or a harness with theirs.
@@ -70,12 +85,17 @@ impl ConfigSelection {
     }
 }
 
+/// The harness and the scope of each file whose hooks record.
+fn recording_hooks(covered: &[FileCoverage]) -> Vec<(Option<Client>, ConfigScope)> {
+    let records = |entry: &Coverage| entry.hook_gaps.is_some() && entry.is_recorded();
+    let recorded = covered.iter().filter(|found| found.entries.iter().any(records));
+    recorded.map(|found| (found.file.hooks_client(), found.file.scope)).collect()
+}
+
 /// Marks hooks that do not run as `disabled`, where nothing is lost by that. Managed hooks that record a harness make
 /// up for any gap in the user's own. Other hooks that record it make up for a file that does not apply in this folder.
 fn excuse_idle_hooks(covered: &mut [FileCoverage]) {
-    let records = |entry: &Coverage| entry.hook_gaps.is_some() && entry.is_recorded();
-    let recorded = covered.iter().filter(|found| found.entries.iter().any(records));
-    let recording: Vec<_> = recorded.map(|found| (found.file.hooks_client(), found.file.scope)).collect();
+    let recording = recording_hooks(covered);
     for FileCoverage { file, entries, .. } in
         covered.iter_mut().filter(|found| found.file.scope != ConfigScope::Managed)
     {

@@ -70,6 +70,7 @@ class Machine:
         self.home, self.name = home, name
         config = home.path / name / ".cursor/mcp.json"
         config.parent.mkdir(parents=True)
+        (home.path / name / ".claude/projects").mkdir(parents=True)
         config.write_text(json.dumps({"mcpServers": {"shop": {"command": "./shop", "args": ["selftest", "serve"]}}}))
         flags = ["--mount", "--uts", "--pid", "--kill-child", "--mount-proc"]
         pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
@@ -131,6 +132,8 @@ class Team:
     def laptop(self, name):
         laptop = Machine(self.home, name)
         laptop.run(STEPS["Set up each laptop"])
+        # The managed hooks record Claude Code, and the user's would bring each event twice.
+        laptop.run("test -e ~/.cursor/hooks.json; test ! -e ~/.claude/settings.json")
         return laptop
 
     def job(self, number, dies=False):
