@@ -10,8 +10,8 @@ use super::recording::RecordingArgs;
 use super::stderr::{DIAGNOSTICS, warn};
 use super::{CommandResult, Exit, Failure, outcome};
 use crate::clients::{
-    self, Change, Config, ConfigFile, ConfigScope, ConfigSelection, Direction, Edit, Flags, HarnessReport,
-    Program, RemoteVerdict, WrapRequest, managed,
+    self, Change, Client, Config, ConfigFile, ConfigScope, ConfigSelection, Direction, Edit, Flags,
+    HarnessReport, Program, RemoteVerdict, WrapRequest, managed,
 };
 use crate::output::terminal::{UNSURE, safe};
 use crate::output::{self, harnesses};
@@ -132,7 +132,11 @@ fn rewrite(
         dry_run,
         diagnostics: DIAGNOSTICS,
     };
-    if hooks && !files.iter().any(|file| file.wants_hooks) {
+    let managed = if hooks { configs.left_to_managed_hooks() } else { Vec::new() };
+    if !managed.is_empty() {
+        let names = Vec::from_iter(managed.into_iter().map(Client::name)).join(", ");
+        warn(format_args!("managed hooks already record {names}"));
+    } else if hooks && !files.iter().any(|file| file.wants_hooks) {
         let names = harness::ALL.map(Harness::name).join(", ");
         if files.is_empty() || configs.config.is_some() || !configs.search.clients.is_empty() {
             return Err(Failure::usage(format_args!(

@@ -10,13 +10,13 @@ use super::remote::UrlPolicies;
 use super::search::{ConfigFile, ConfigScope, Search};
 use super::shell::shell_line;
 use super::switches::Switches;
+use super::table::Client;
 
 pub struct ConfigSelection {
     pub search: Search,
     /// The one file that takes the place of the clients' usual ones.
     pub config: Option<PathBuf>,
 }
-use super::table::Client;
 
 /// What one file has, or why that is unknown.
 pub struct FileCoverage {
@@ -32,18 +32,28 @@ impl ConfigSelection {
     pub fn files(&self, new_hooks: bool) -> Vec<ConfigFile> {
         match &self.config {
             Some(path) => vec![self.search.given(path, new_hooks)],
-            None if new_hooks && self.search.clients.is_empty() && self.search.scope.is_none() => {
-                self.without_managed_harnesses(self.search.files(true))
-            }
-            None => self.search.files(new_hooks),
+            None if new_hooks => self.without_managed_harnesses(self.search.files(true)),
+            None => self.search.files(false),
         }
     }
 
-    /// A harness that managed hooks record gets none of the user's, since each event would then come twice.
+    /// The harnesses that managed hooks record. They get none of the user's hooks, since each event would then come twice.
+    /// Arguments that name a file, a client or a scope overrule that.
+    pub fn left_to_managed_hooks(&self) -> Vec<Client> {
+        if self.config.is_some() || !self.search.clients.is_empty() || self.search.scope.is_some() {
+            return Vec::new();
+        }
+        let recording = recording_hooks(&self.coverage()).into_iter();
+        recording
+            .filter(|(_, scope)| *scope == ConfigScope::Managed)
+            .filter_map(|(client, _)| client)
+            .collect()
+    }
+
     fn without_managed_harnesses(&self, mut files: Vec<ConfigFile>) -> Vec<ConfigFile> {
-        let recording = recording_hooks(&self.coverage());
+        let managed = self.left_to_managed_hooks();
         files.retain_mut(|file| {
-            let is_managed = recording.contains(&(file.hooks_client(), ConfigScope::Managed));
+            let is_managed = file.hooks_client().is_some_and(|client| managed.contains(&client));
             file.wants_hooks &= !is_managed;
             !is_managed || file.path.exists()
         });

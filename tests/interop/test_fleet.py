@@ -273,6 +273,16 @@ def test_a_team_proves_march_with_one_key_and_counts_it_in_s3(own_network, home)
         assert_shows(team.run(script), shown)
 
 
+def test_a_job_with_only_managed_harnesses_and_no_server_follows_the_guide(own_network, home):
+    team = Team(home)
+    team.start_collector()
+    team.run(STEPS["Make the package"])
+    runner = Machine(home, "runner")
+    steps_of_job = STEPS["Record in CI"].replace("./run-agent", "")
+    said = runner.run(f"rm -r ~/.cursor ~/.claude; exec 2>&1; BUILD_ID=1\n{steps_of_job}")
+    assert "managed hooks already record claude-code, codex, copilot" in said
+
+
 def test_one_person_follows_the_guide_with_a_second_account(own_network, home):
     [(_, script, _)] = [step for step in steps("team") if step[0] == "One person"]
     start, rest = script.split(" &\n")
