@@ -45,11 +45,6 @@ pub struct Args {
 }
 
 pub fn run(args: Args) -> CommandResult {
-    if !args.yes && !io::stdin().is_terminal() {
-        return Err(Failure::usage(
-            "setup has a question, and no terminal to ask it on; give --yes to keep what calls did, encrypted",
-        ));
-    }
     let configs = Configs::all_or(None).select()?;
     let covered = configs.coverage();
     let recorders = Vec::from_iter(covered.iter().flat_map(|file| &file.entries));
@@ -65,6 +60,11 @@ pub fn run(args: Args) -> CommandResult {
     shipping.as_ref().map_or(Ok(()), |shipping| settings.check_shipping(shipping))?;
     let seals = match args.yes || !settings.may_seal() {
         true => true,
+        false if !io::stdin().is_terminal() => {
+            return Err(Failure::usage(
+                "setup has a question, and no terminal to ask it on; give --yes to keep what calls did, encrypted",
+            ));
+        }
         false => ask(QUESTION, true).ok_or_else(|| Failure::usage("nothing was changed; answer y or n"))?,
     };
     let screen = screen_for(&configs);

@@ -115,11 +115,21 @@ fn the_users_own_recipient_or_identity_gets_no_second_key() {
 }
 
 #[test]
+fn once_its_question_is_settled_it_needs_no_terminal() {
+    let home = with_claude_code();
+    home.run(&["setup", "--yes"]).exits(0);
+    home.run(&["setup"]).exits(0).says("Nothing was added");
+}
+
+#[test]
 fn without_a_terminal_or_with_a_mistake_in_the_settings_nothing_is_changed() {
     let home = with_claude_code();
-    home.write(own("settings.toml"), "sael = 'age1'\n");
     let before = every_file(&home);
     home.run(&["setup"]).exits(2).says("--yes");
+    assert_eq!(every_file(&home), before);
+
+    home.write(own("settings.toml"), "sael = 'age1'\n");
+    let before = every_file(&home);
     home.run(&["setup", "--yes"]).exits(1).says("did you mean 'seal'");
     assert_eq!(every_file(&home), before);
 }
