@@ -11,7 +11,26 @@ use crate::query::status::Setup;
 pub fn first_line(setup: &Setup, configs: &ConfigSelection) -> (Style, String) {
     let to_fix = first_to_fix(setup, configs);
     let style = if setup.fails(false) { BAD } else { UNSURE };
-    to_fix.map_or_else(|| recording(setup), |fault| (style, format!("To fix: {fault}.")))
+    if let Some(fault) = to_fix {
+        return (style, format!("To fix: {fault}."));
+    }
+    let (style, line) = recording(setup);
+    match rows_held_back(setup) {
+        0 => (style, line),
+        rows => (
+            UNSURE,
+            format!(
+                "{line} The collector is {} behind, since the last attempt to ship failed.",
+                counted(rows, "row")
+            ),
+        ),
+    }
+}
+
+/// The rows that wait because the last attempt to ship them failed. That is normal offline, so it is nothing to fix.
+fn rows_held_back(setup: &Setup) -> u64 {
+    let shipping = setup.ledgers.checked.values().filter_map(|state| state.shipping.as_ref());
+    shipping.filter(|shipping| shipping.shipped.failure.is_some()).map(|shipping| shipping.rows_behind).sum()
 }
 
 /// What has lost rows comes first, then what is losing them, and then what could record more.

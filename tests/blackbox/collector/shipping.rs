@@ -118,8 +118,10 @@ fn rows_wait_through_an_outage_and_rotations_and_prune_keeps_them() {
         ash.run(&["rotate"]).exits(0);
     }
     ash.run(&["ship", "--timeout", "0s"]).exits(3).says("they stay here");
+    ash.run(&["wrap", "claude-code", "--hooks"]).exits(0);
     let status = ash.run(&["status", "--json"]).exits(0).json();
     assert_eq!(status["ledgers"][0]["shipping"]["rows_behind"], 11);
+    assert!(status["headline"].as_str().unwrap().contains("The collector is 11 rows behind"), "{status}");
     ash.run(&["prune", "--older-than", "0s", "--yes"])
         .exits(0)
         .says("the collector has not acknowledged all of it");
