@@ -73,7 +73,11 @@ pub fn judge(
     let period = asked.intersect(packed);
     let owed_until = period.until().unwrap_or(now.saturating_sub(Age::millis_of(STALE_AFTER).unwrap_or(0)));
     let machines = roster.machines().filter(|machine| fleet.input.asks_about(&machine.name));
-    let check = |machine| MachineCheck { fleet, read, machine, period, packed, owed_until }.report();
+    let at_best = if is_within { Judgement::Good } else { Judgement::Unsure };
+    let check = |machine| {
+        let report = MachineCheck { fleet, read, machine, period, packed, owed_until }.report();
+        MachineReport { judgement: Judgement::worst([report.judgement, at_best]), ..report }
+    };
     (machines.map(check).collect(), doubt)
 }
 

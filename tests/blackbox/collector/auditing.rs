@@ -44,7 +44,8 @@ fn a_period_is_proven_for_a_machine_once_it_has_shipped_after_its_end() {
         |flags: &[&str]| centre.run(&[&["verify", "pack", "--vkey", &centre.vkey()], flags].concat());
     verify_pack(&[]).exits(0);
     verify_pack(&period).exits(0);
-    verify_pack(&["--until", "2999-01-01"]).exits(3).says("reaches beyond this pack's");
+    let beyond = verify_pack(&["--until", "2999-01-01"]).exits(3).says("reaches beyond this pack's");
+    assert_eq!(beyond.out.matches("not proven").count(), 3, "{}", beyond.out);
     assert_eq!(
         pick(&centre.run(&["export", "--format", "jsonl", "pack"]).lines(), "tool_call", &["machine"]),
         ["ash", "ash", "job"]
