@@ -1,7 +1,7 @@
 //! `wrap` and `unwrap`: put the recorder into client configs, and take it out.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::json;
 
@@ -190,8 +190,12 @@ fn rewrite(
     } else if is_for_setup {
         output::wrap::describe_briefly(&rewritten, &screen)
     } else {
-        let has_digests_only =
-            is_wrap && !Defaults::read().keeps_payloads() && changes().any(Change::keeps_only_digests);
+        // The settings of this machine say nothing about a package for other machines.
+        let is_for_this_machine = root.as_ref().is_none_or(|root| root.parent().is_none());
+        let has_digests_only = is_wrap
+            && is_for_this_machine
+            && !Defaults::read().keeps_payloads()
+            && changes().any(Change::keeps_only_digests);
         let up_front = if has_digests_only {
             screen.prose(UNSURE, output::wording::ONLY_DIGESTS) + "\n"
         } else {
@@ -203,11 +207,21 @@ fn rewrite(
             String::new()
         };
         up_front
-            + &output::wrap::describe(&rewritten, direction, dry_run, remote)
+            + &output::wrap::describe(&rewritten, direction, dry_run, remote, &undoing(&configs, root))
             + &harnesses::left_to_do(&reports, &configs)
             + &stays
     };
     outcome::printed(exit, anstream::stdout().write_all(text.as_bytes()))
+}
+
+/// The command that undoes a `wrap` of these files.
+fn undoing(configs: &ConfigSelection, root: Option<PathBuf>) -> String {
+    let word = |path: &Path| clients::shell_line(&[path.display().to_string()]);
+    match (root, &configs.config) {
+        (Some(root), _) => format!("arcaeon-adapter unwrap --scope managed --root {}", word(&root)),
+        (None, Some(config)) => format!("arcaeon-adapter unwrap --config {}", word(config)),
+        (None, None) => "arcaeon-adapter unwrap".into(),
+    }
 }
 
 /// With `--scope managed`: the folder that stands for the machine's root.

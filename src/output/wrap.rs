@@ -63,6 +63,7 @@ pub fn describe(
     direction: Direction,
     dry_run: bool,
     remote: bool,
+    undoing: &str,
 ) -> String {
     let mut out = String::new();
     let mut changed = 0;
@@ -117,7 +118,8 @@ pub fn describe(
         }
         (_, true) => format!("Dry run: {entries} not made.\n"),
         _ if direction == Direction::Wrap => format!(
-            "{entries} made; `arcaeon-adapter unwrap` undoes that. Restart the clients, then run `arcaeon-adapter status`.\n"
+            "{entries} made; `{}` undoes that. Restart the clients, then run `arcaeon-adapter status`.\n",
+            safe(undoing)
         ),
         _ => format!("{entries} made. Restart the clients.\n"),
     }

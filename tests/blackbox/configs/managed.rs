@@ -80,6 +80,19 @@ fn a_program_that_only_its_user_can_reach_is_copied_and_no_hook_names_the_root()
 }
 
 #[test]
+fn wrap_names_the_command_that_undoes_it_and_judges_no_package_by_this_machines_settings() {
+    let home = Home::new();
+    home.write("servers.json", r#"{"mcpServers": {"shop": {"command": "shop"}}}"#);
+    let packaged = managed(&home, &["wrap", "--hooks"]).exits(0).out;
+    assert!(!packaged.contains("Only digests"), "{packaged}");
+    let of_file = home.run(&["wrap", "--config", "servers.json"]).exits(0).out;
+    for (said, undone) in [(packaged, "3 changes made"), (of_file, "1 change made")] {
+        let command = said.split_once("made; `arcaeon-adapter ").unwrap().1.split_once('`').unwrap().0;
+        run(home.program("sh").args(["-c", &format!("\"$0\" {command}"), BIN]), b"").exits(0).says(undone);
+    }
+}
+
+#[test]
 fn what_cannot_be_managed_is_refused() {
     let home = Home::new();
     managed(&home, &["wrap", "gemini", "codex", "--hooks"]).exits(2).says("claude-code, codex, copilot");
