@@ -156,7 +156,7 @@ fn words_for(leftover: Leftover) -> (&'static str, Option<&'static str>) {
         Leftover::ManagedHooks => {
             ("Hooks for all users, which still record", Some("sudo arcaeon-adapter unwrap --scope managed"))
         }
-        Leftover::Program => ("This program", Some("use cargo, pip or npm, as you installed it")),
+        Leftover::Program => ("This program", Some("uninstall it as you installed it")),
     }
 }
 

@@ -76,7 +76,7 @@ pub fn leftovers() -> Vec<(Leftover, PathBuf)> {
         (Leftover::Logins, location::logins_folder().ok()),
         (Leftover::Data, data),
         (Leftover::Snapshots, changes::snapshots_folder().ok()),
-        (Leftover::SystemSettings, system),
+        (Leftover::SystemSettings, folder(&system)),
     ];
     let managed = managed_files().into_iter().map(|file| (Leftover::ManagedHooks, Some(file.path)));
     let all = paths.into_iter().chain(managed).chain([(Leftover::Program, std::env::current_exe().ok())]);

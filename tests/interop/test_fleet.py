@@ -281,6 +281,7 @@ def test_a_job_with_only_managed_harnesses_and_no_server_follows_the_guide(own_n
     steps_of_job = STEPS["Record in CI"].replace("./run-agent", "")
     said = runner.run(f"rm -r ~/.cursor ~/.claude; exec 2>&1; BUILD_ID=1\n{steps_of_job}")
     assert "managed hooks already record claude-code, codex, copilot" in said
+    assert "/etc/arcaeon-adapter: an administrator" in runner.run("arcaeon-adapter unwrap --everywhere")
 
 
 def test_one_person_follows_the_guide_with_a_second_account(own_network, home):
