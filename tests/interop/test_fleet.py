@@ -108,10 +108,8 @@ class Team:
         for name, text in {"run-agent": agent, "shop": '#!/bin/sh\nexec arcaeon-adapter "$@"\n'}.items():
             (home.path / name).write_text(text)
             (home.path / name).chmod(0o755)
-        self.run(
-            "openssl req -x509 -newkey ed25519 -nodes -days 400 -keyout key.pem -out cert.pem -subj /CN=collector"
-            " -addext subjectAltName=DNS:collector.example.com -addext basicConstraints=critical,CA:FALSE"
-        )
+        [certificate] = [script for heading, script, _ in steps("team") if heading == "Laptops and CI"]
+        self.run(certificate)
 
     def go_to(self, day):
         noon = datetime.fromisoformat(f"2026-{day}T12:00").replace(tzinfo=UTC)
