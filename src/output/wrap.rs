@@ -166,17 +166,17 @@ fn removal((leftover, path): &(Leftover, PathBuf)) -> String {
     words_for(*leftover).1.map_or_else(delete, |advice| format!("{}: {advice}", path.display()))
 }
 
+/// On macOS and Windows, several leftovers share a folder. Its command stands once, under all that it would delete.
 pub fn leftovers(leftovers: &[(Leftover, PathBuf)], screen: &Screen) -> String {
     let item = |leftover: &(Leftover, PathBuf)| {
-        format!(
-            "{}    {}\n",
-            screen.indented(2, Style::new(), words_for(leftover.0).0),
-            safe(&removal(leftover))
-        )
+        let sharing = Vec::from_iter(leftovers.iter().filter(|(_, path)| *path == leftover.1));
+        let names: String =
+            sharing.iter().map(|(kind, _)| screen.indented(2, Style::new(), words_for(*kind).0)).collect();
+        (sharing[0] == leftover).then(|| format!("{names}    {}\n", safe(&removal(leftover))))
     };
     let unknown = "Any ledger that a flag named stays too. So do the edits of release 1.1.0 in a project that your ledger does not \
                    name; run `arcaeon-adapter unwrap` there.";
-    let items: String = leftovers.iter().map(item).collect();
+    let items: String = leftovers.iter().filter_map(item).collect();
     format!(
         "\n{}{items}{}",
         screen.heading("What stays, and how to remove it"),
@@ -192,4 +192,19 @@ pub fn leftovers_json(leftovers: &[(Leftover, PathBuf)]) -> Value {
 fn command_line(style: Style, sign: char, words: &[String]) -> String {
     let shown = format!("{sign} {}", safe(&shell_line(&redacted(words))));
     if words.is_empty() { String::new() } else { format!("    {}\n", Paint(style, shown)) }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn no_command_for_notes_deletes_the_record_unannounced() {
+        let kept = [(Leftover::Record, "shared"), (Leftover::Logins, "other"), (Leftover::Data, "shared")];
+        let text =
+            leftovers(&kept.map(|(kind, path)| (kind, path.into())), &Screen::new(None, "/home".as_ref()));
+        let (above, below) = text.split_once("shared").unwrap();
+        assert!(above.contains("The record") && above.contains("Notes and bookmarks"), "{text}");
+        assert!(below.contains("Logins") && !below.contains("shared"), "{text}");
+    }
 }

@@ -1,5 +1,6 @@
 //! `unwrap --everywhere`.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use super::*;
@@ -35,9 +36,8 @@ fn every_edit_in_every_project_is_undone_and_what_stays_is_listed() {
 
     // What the list names is all that is left beside the user's own files.
     let again = home.run(&["unwrap", "--everywhere", "--json"]).exits(0).json();
-    for leftover in again["stays"].as_array().unwrap().iter().filter(|leftover| leftover["kind"] != "program")
-    {
-        let path = Path::new(leftover["path"].as_str().unwrap());
+    let folders = again["stays"].as_array().unwrap().iter().filter(|leftover| leftover["kind"] != "program");
+    for path in BTreeSet::from_iter(folders.map(|leftover| Path::new(leftover["path"].as_str().unwrap()))) {
         assert!(path.starts_with(home.path("")), "{path:?}");
         std::fs::remove_dir_all(path).unwrap();
     }
