@@ -159,6 +159,8 @@ fn segments_that_are_pruned_during_an_outage_are_declared() {
     let errors = std::fs::File::create(home.path("errors")).unwrap();
     let mut export = collector.command(&home, &[]).stderr(errors).spawn().unwrap();
     collector.fails_with(503, &home, "a", 1);
+    // The export has the first segment open, and can read the rest of it even after the prune.
+    record(&home, "rest");
     for tool in ["pruned", "b"] {
         home.run(&["rotate", LEDGER]).exits(0);
         record(&home, tool);
@@ -168,7 +170,7 @@ fn segments_that_are_pruned_during_an_outage_are_declared() {
         (!home.path("seam.jsonl.segment-000002").exists()).then_some(())
     });
     collector.status.store(200, SeqCst);
-    collector.gets(&home, &["a", "b"]);
+    collector.gets(&home, &["a", "rest", "b"]);
     export.kill().and_then(|()| export.wait()).unwrap();
     assert!(home.read("errors").contains("the rows of segment 2 are left out"), "{}", home.read("errors"));
 }

@@ -103,6 +103,8 @@ impl GrowingCursor {
             // Asked before reading, so that a rotated file is read to its end before it is left.
             let is_current = files::still_named(&tail.file, &self.path);
             let was_emptied = tail.was_emptied();
+            // A file that has lost its name may have been pruned or moved away, so nobody can count on reading a line from it again.
+            let visit = |line: Line| visit(Line { offset: line.offset.filter(|_| is_current), ..line });
             let has_grown = !was_emptied && tail.read(visit)?;
             if was_emptied || !(has_grown || is_current) {
                 let active = File::open(&self.path).map_or(0, |active| segments::number(&active));
