@@ -321,10 +321,11 @@ fn wrap_puts_seal_in_the_place_of_raw_and_shows_which_key() {
 #[test]
 fn the_whole_command_is_a_payload_that_is_masked_when_shown_and_can_be_erased() {
     let (home, recipient) = sealing();
-    let command = ["true", "swordfish", "-pHunter2"];
+    let does_nothing: &[&str] = if cfg!(windows) { &["cmd", "/c", "rem"] } else { &["true"] };
+    let command = [does_nothing, &["swordfish", "-pHunter2"]].concat();
     home.run(&[&["--ledger", LEDGER, "--seal", &recipient, "--"], &command[..]].concat()).exits(0);
     let begin = home.verified().remove(0);
-    assert_eq!(begin["command"], json!(["true"]));
+    assert_eq!(begin["command"], json!([command[0]]));
     assert_eq!(payloads_of(&home, "session_begin", "command_digest"), [json!(command)]);
     assert_hidden(&home, &[&json!(command)]);
 
